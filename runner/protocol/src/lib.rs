@@ -2,10 +2,11 @@
 //!
 //! The runner reads JSON Lines on stdin and writes JSON Lines on stdout. A run that has been given
 //! a secret answers with [`answer::Reply`] or [`fingerprint::Reply`], which have no field that could
-//! carry text. Free text comes only from [`inspect`] and [`probe`], which are given nothing
-//! private.
+//! carry text. Free text comes only from [`device`], [`inspect`] and [`probe`], which are given
+//! nothing private.
 
 pub mod answer;
+pub mod device;
 pub mod engine;
 pub mod fingerprint;
 pub mod inspect;
