@@ -6,6 +6,8 @@
 
 #pragma once
 
+#include <type_traits>
+
 #include "tiles.cuh"
 
 struct QueryTile {
@@ -24,7 +26,10 @@ struct Stretch {
 
 // Heads of fewer than DIM channels are padded with zeros.
 template <int DIM, int QUERIES, int KEYS>
-struct Attention : Kernel<QUERIES / 16 * WARP> {
+struct Attention : Kernel<QUERIES / 16 * WARP, DIM <= 256 ? 2 : 1> {
+    // Whether a warp keeps its queries in registers. They then only pass through shared memory,
+    // where the keys and values take their place, and two blocks fit on a multiprocessor.
+    static constexpr bool HOLDS_QUERIES = DIM <= 256;
     // Registers hold no more channels of the output. A wider head takes a block for each slice.
     static constexpr int SLICE = DIM < 256 ? DIM : 256;
     // Eight threads fetch a row together, so a block fetches this many at once.
@@ -41,11 +46,20 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
         int behind, ahead;
         float scale;
     };
-    struct Shared {
-        Tile<QUERIES, DIM> q;
+    struct KeysAndValues {
         Tile<KEYS, DIM> keys;
         Tile<KEYS, SLICE> values;
     };
+    union Overlaid {
+        Tile<QUERIES, DIM> q;
+        KeysAndValues path;
+    };
+    struct Apart {
+        Tile<QUERIES, DIM> q;
+        KeysAndValues path;
+    };
+    using Shared = std::conditional_t<HOLDS_QUERIES, Overlaid, Apart>;
+    using HeldQueries = unsigned[HOLDS_QUERIES ? DIM / 16 : 1][4];
     // A lane's share of its two queries' softmax so far.
     struct Softmax {
         float highest[2] = {-INFINITY, -INFINITY}, total[2] = {};
@@ -55,7 +69,7 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
     template <int ROWS, int COLUMNS>
     static DEVICE void fetch_row(Tile<ROWS, COLUMNS>& tile, int pass, const bf16* head, int start,
                                  int head_dim) {
-        bf16* to = tile.at[pass * FETCHED + threadIdx.x / 8];
+        bf16* to = tile.piece(pass * FETCHED + threadIdx.x / 8, 0);
 #pragma unroll 4
         for (int done = 0; done < COLUMNS; done += 8 * PIECE) {
             const int column = done + threadIdx.x % 8 * PIECE;
@@ -63,14 +77,27 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
         }
     }
 
-    static DEVICE void score(const Shared& shared, float (&scores)[KEYS / 8][4]) {
-#pragma unroll 8
+    // Takes the queries that are being fetched, and leaves their place free.
+    static DEVICE void hold(Shared& shared, HeldQueries& held) {
+        end_copy_group();
+        await_copies<0>();
+        __syncthreads();
+#pragma unroll
         for (int channel = 0; channel < DIM; channel += 16) {
-            unsigned q[4], keys[4];
-            load_left(q, shared.q, threadIdx.x / WARP * 16, channel);
+            load_left(held[channel / 16], shared.q, threadIdx.x / WARP * 16, channel);
+        }
+        __syncthreads();
+    }
+
+    static DEVICE void score(Shared& shared, HeldQueries& held, float (&scores)[KEYS / 8][4]) {
+#pragma unroll 16
+        for (int channel = 0; channel < DIM; channel += 16) {
+            unsigned(&q)[4] = held[HOLDS_QUERIES ? channel / 16 : 0];
+            if (!HOLDS_QUERIES) load_left(q, shared.q, threadIdx.x / WARP * 16, channel);
+            unsigned keys[4];
 #pragma unroll
             for (int n = 0; n < KEYS / 8; n += 2) {
-                load_right_rows(keys, shared.keys, n * 8, channel);
+                load_right_rows(keys, shared.path.keys, n * 8, channel);
                 multiply_add(scores[n], q, keys[0], keys[1]);
                 multiply_add(scores[n + 1], q, keys[2], keys[3]);
             }
@@ -105,8 +132,7 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
         for (int i = 0; i < SLICE / 4; i++) softmax.mixed[i / 2][2 * half + i % 2] *= shrink;
     }
 
-    static DEVICE void mix(const Shared& shared, const float (&weights)[KEYS / 8][4],
-                           Softmax& softmax) {
+    static DEVICE void mix(Shared& shared, const float (&weights)[KEYS / 8][4], Softmax& softmax) {
 #pragma unroll
         for (int n = 0; n < KEYS / 8; n += 2) {
             // Two blocks of sums lie in the lanes just as one left factor must.
@@ -118,7 +144,7 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
             }
 #pragma unroll
             for (int m = 0; m < SLICE / 8; m += 2) {
-                load_right_columns(values, shared.values, n * 8, m * 8);
+                load_right_columns(values, shared.path.values, n * 8, m * 8);
                 multiply_add(softmax.mixed[m], left, values[0], values[1]);
                 multiply_add(softmax.mixed[m + 1], left, values[2], values[3]);
             }
@@ -127,7 +153,7 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
 
     static DEVICE void run(const Args& a, Shared& shared) {
         const QueryTile tile = a.tiles[blockIdx.x];
-        const int kv_head = blockIdx.y, slice_start = blockIdx.z * SLICE;
+        const int kv_head = blockIdx.y, slice_start = DIM > SLICE ? blockIdx.z * SLICE : 0;
         const int fetcher = threadIdx.x / 8, warp_start = tile.start + threadIdx.x / WARP * 16;
         const auto position = [&](int query) { return tile.position + query / a.group; };
         const auto offset = [&](int query) {
@@ -138,16 +164,19 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
         const int first_key = max(position(tile.start) - a.behind, 0) / KEYS * KEYS;
         const int last_key = min(position(tile.end - 1) + a.ahead, tile.length - 1);
 
-        const Stretch* stretch = a.stretches + tile.stretch;
-        i64 key_offsets[KEYS / FETCHED];
+        // Kept as ints, not as pointers: the widest head that holds its queries has no register
+        // to spare.
+        int stretch = tile.stretch, key_rows[KEYS / FETCHED] = {};
+        const auto key_offset = [&](int pass) {
+            return (i64(key_rows[pass]) * a.kv_heads + kv_head) * a.head_dim;
+        };
         const auto fetch_keys = [&](int start) {
 #pragma unroll
             for (int pass = 0; pass < KEYS / FETCHED; pass++) {
                 const int key = min(start + pass * FETCHED + fetcher, last_key);
-                while (key >= stretch->end) stretch++;
-                const i64 row = key + stretch->row_minus_position;
-                key_offsets[pass] = (row * a.kv_heads + kv_head) * a.head_dim;
-                fetch_row(shared.keys, pass, a.keys + key_offsets[pass], 0, a.head_dim);
+                while (key >= a.stretches[stretch].end) stretch++;
+                key_rows[pass] = key + a.stretches[stretch].row_minus_position;
+                fetch_row(shared.path.keys, pass, a.keys + key_offset(pass), 0, a.head_dim);
             }
             end_copy_group();
         };
@@ -155,6 +184,8 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
             const int query = min(tile.start + pass * FETCHED + fetcher, tile.end - 1);
             fetch_row(shared.q, pass, a.q + offset(query), 0, a.head_dim);
         }
+        HeldQueries held;
+        if constexpr (HOLDS_QUERIES) hold(shared, held);
         fetch_keys(first_key);
 
         Softmax softmax;
@@ -166,12 +197,12 @@ struct Attention : Kernel<QUERIES / 16 * WARP> {
             __syncthreads();
 #pragma unroll
             for (int pass = 0; pass < KEYS / FETCHED; pass++) {
-                const bf16* head = a.values + key_offsets[pass];
-                fetch_row(shared.values, pass, head, slice_start, a.head_dim);
+                const bf16* head = a.values + key_offset(pass);
+                fetch_row(shared.path.values, pass, head, slice_start, a.head_dim);
             }
             end_copy_group();
             float scores[KEYS / 8][4] = {};
-            if (warp_has_queries) score(shared, scores);
+            if (warp_has_queries) score(shared, held, scores);
 
             await_copies<0>();
             __syncthreads();

@@ -5,29 +5,50 @@
 using i64 = long long;
 
 constexpr int WARP = 32;
-// The most that a block can have at compute capability 12.0.
-constexpr unsigned MAX_SHARED_BYTES = 99 * 1024;
+// The shared memory of a multiprocessor at compute capability 12.0, the least of any supported
+// card, and what the driver keeps of it for each block.
+constexpr unsigned SM_SHARED_BYTES = 100 * 1024, RESERVED_SHARED_BYTES = 1024;
 
 // A kernel derives from this, and adds `Args` and `run(Args, Shared&)`. The fields of `Args` are
 // those of its launch, in order.
 template <int BLOCK_THREADS, int RESIDENT_BLOCKS = 1>
 struct Kernel {
     static constexpr int THREADS = BLOCK_THREADS;
-    // The compiler leaves registers for this many blocks on one multiprocessor.
+    // This many blocks fit on one multiprocessor, by their registers and their shared memory.
     static constexpr int RESIDENT = RESIDENT_BLOCKS;
     struct Shared {};
 
     static DEVICE i64 thread_in_grid() { return i64(blockIdx.x) * THREADS + threadIdx.x; }
 };
 
-template <class Shared>
-struct SharedBytes {
-    static_assert(sizeof(Shared) <= MAX_SHARED_BYTES);
-    static constexpr unsigned VALUE = __is_empty(Shared) ? 0 : sizeof(Shared);
+// What the host needs to know to launch a kernel.
+struct Launch {
+    unsigned threads, shared_bytes, arg_bytes;
 };
 
 template <class Kind>
-constexpr unsigned shared_bytes = SharedBytes<typename Kind::Shared>::VALUE;
+constexpr Launch launch_of() {
+    using Shared = typename Kind::Shared;
+    static_assert(Kind::RESIDENT * (sizeof(Shared) + RESERVED_SHARED_BYTES) <= SM_SHARED_BYTES);
+    return {Kind::THREADS, __is_empty(Shared) ? 0 : sizeof(Shared), sizeof(typename Kind::Args)};
+}
+
+// A matrix whose rows start `stride` values apart, such as some columns of a wider one.
+template <class T>
+struct Strided {
+    T* values;
+    i64 stride;
+
+    DEVICE T* at(i64 row, int column) const { return values + row * stride + column; }
+};
+
+// A thread's first value, in a kernel that has a thread for each pack.
+struct Cell {
+    i64 row;
+    int column;
+
+    DEVICE Cell(i64 index, int width) : row(index / width), column(int(index - row * width)) {}
+};
 
 // Aligned so that it moves in as few instructions as there can be.
 template <class T, int N>

@@ -16,7 +16,8 @@ struct Convolve : Kernel<128> {
     static constexpr int AHEAD = 4;
 
     struct Args {
-        const T *input, *history;
+        Strided<const T> input;
+        const T* history;
         const float* taps;
         const ConvolveTile* tiles;
         T* out;
@@ -38,13 +39,14 @@ struct Convolve : Kernel<128> {
             if (back == 0) continue;
             const i64 in_history = i64(tile.span + 1) * a.reach + row - tile.span_start;
             const bool own = row >= tile.span_start;
-            window[tap] = load<N>(own ? a.input + at(row) : a.history + at(in_history));
+            window[tap] = load<N>(own ? a.input.at(row, channel) : a.history + at(in_history));
         }
 
         for (int row = tile.start; row < tile.end; row += AHEAD) {
 #pragma unroll
             for (int next = 0; next < AHEAD; next++) {
-                window[TAPS - 1 + next] = load<N>(a.input + at(min(row + next, tile.end - 1)));
+                const int source = min(row + next, tile.end - 1);
+                window[TAPS - 1 + next] = load<N>(a.input.at(source, channel));
             }
 #pragma unroll
             for (int next = 0; next < AHEAD; next++) {

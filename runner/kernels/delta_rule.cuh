@@ -25,7 +25,8 @@ struct DeltaRule : Kernel<128, 2> {
     static constexpr float MIN_SCALE = 1e-6f;
 
     struct Args {
-        const T *qkv, *a, *b;
+        const T* qkv;
+        Strided<const T> a, b;
         const float *a_log, *dt_bias;
         const DeltaSpan* spans;
         float* states;
@@ -87,11 +88,10 @@ struct DeltaRule : Kernel<128, 2> {
         prepare_units(a, queries, stride, count, rsqrtf(float(a.key_dim)), shared.queries);
         prepare_units(a, queries + key_width, stride, count, 1.0f, shared.keys);
         if (thread < count) {
-            const i64 at = (row + thread) * a.value_heads + head;
-            const float x = float(a.a[at]) + a.dt_bias[head];
+            const float x = float(*a.a.at(row + thread, head)) + a.dt_bias[head];
             const float softplus = fmaxf(x, 0.0f) + log1pf(expf(-fabsf(x)));
             shared.decay[thread] = expf(-expf(a.a_log[head]) * softplus);
-            shared.strength[thread] = sigmoid(float(a.b[at]));
+            shared.strength[thread] = sigmoid(float(*a.b.at(row + thread, head)));
         }
     }
 

@@ -1,5 +1,5 @@
 // What nvcc compiles: the kernels, on top of the only lines that need a GPU.
-// tests/cuda/emulator/device.h defines the same names for a CPU.
+// tests/gallery/cuda/emulator/device.h defines the same names for a CPU.
 
 #include <cuda_bf16.h>
 
@@ -65,15 +65,16 @@ DEVICE void multiply_add(float (&sum)[4], const unsigned (&a)[4], unsigned b0, u
 
 extern __shared__ __align__(16) unsigned char shared_memory[];
 
-// The host reads `NAME_block` to learn a block's threads and bytes of shared memory.
-#define KERNEL(name, ...)                                                                       \
-    using name##_kernel = __VA_ARGS__;                                                          \
-    extern "C" {                                                                                \
-    __device__ unsigned name##_block[2] = {name##_kernel::THREADS, shared_bytes<name##_kernel>}; \
-    __global__ void __launch_bounds__(name##_kernel::THREADS, name##_kernel::RESIDENT)          \
-        name(const name##_kernel::Args args) {                                                  \
-        name##_kernel::run(args, *reinterpret_cast<name##_kernel::Shared*>(shared_memory));     \
-    }                                                                                           \
+// The host reads `NAME_launch`, so a block's size can be tuned without building the host again.
+#define KERNEL(name, ...)                                                                   \
+    using name##_kernel = __VA_ARGS__;                                                      \
+    constexpr Launch name##_sizes = launch_of<name##_kernel>();                             \
+    extern "C" {                                                                            \
+    __device__ Launch name##_launch = name##_sizes;                                         \
+    __global__ void __launch_bounds__(name##_kernel::THREADS, name##_kernel::RESIDENT)      \
+        name(const name##_kernel::Args args) {                                              \
+        name##_kernel::run(args, *reinterpret_cast<name##_kernel::Shared*>(shared_memory)); \
+    }                                                                                       \
     }
 
 #include "kernels.cuh"

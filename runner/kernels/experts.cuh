@@ -11,7 +11,8 @@
 // If GATED, gate and up rows alternate in eights, so that one lane gets both sums of an output.
 template <bool GATED>
 struct ExpertProduct : Kernel<256, 2> {
-    static constexpr int ROWS = EXPERT_TILE_ROWS, WEIGHT_ROWS = 128, DEPTH = 32, STAGES = 4;
+    static constexpr int ROWS = EXPERT_TILE_ROWS, WEIGHT_ROWS = 128, STAGES = 3;
+    static constexpr int DEPTH = NarrowTile<ROWS>::COLUMNS;
     static constexpr int OUTPUTS = GATED ? WEIGHT_ROWS / 2 : WEIGHT_ROWS;
     // Two warps down and four across.
     static constexpr int WARP_ROWS = ROWS / 2, WARP_WEIGHT_ROWS = WEIGHT_ROWS / 4;
@@ -30,8 +31,8 @@ struct ExpertProduct : Kernel<256, 2> {
         Activation activation;
     };
     struct Stage {
-        Tile<ROWS, DEPTH> input;
-        Tile<WEIGHT_ROWS, DEPTH> weights;
+        NarrowTile<ROWS> input;
+        NarrowTile<WEIGHT_ROWS> weights;
     };
     struct Shared {
         Stage stages[STAGES];
@@ -46,7 +47,7 @@ struct ExpertProduct : Kernel<256, 2> {
         return GATED ? weight_row / 16 * 8 + weight_row % 8 : weight_row;
     }
 
-    static DEVICE void multiply(const Stage& stage, Sums& sums) {
+    static DEVICE void multiply(Stage& stage, Sums& sums) {
 #pragma unroll
         for (int depth = 0; depth < DEPTH; depth += 16) {
             unsigned weights[WARP_WEIGHT_ROWS / 16][4], input[4];
@@ -113,8 +114,8 @@ struct ExpertProduct : Kernel<256, 2> {
 #pragma unroll
             for (int pass = 0; pass < ROWS / FETCHED && step < steps; pass++) {
                 const int row = pass * FETCHED + fetcher, column = step * DEPTH + piece;
-                fetch_piece(&stage.input.at[row][piece], input[pass], column, a.inputs);
-                fetch_piece(&stage.weights.at[row][piece], weights[pass], column, a.inputs);
+                fetch_piece(stage.input.piece(row, piece), input[pass], column, a.inputs);
+                fetch_piece(stage.weights.piece(row, piece), weights[pass], column, a.inputs);
             }
             // Empty past the last step, which keeps the number of pending groups the same.
             end_copy_group();

@@ -4,6 +4,7 @@
 #include "convolve.cuh"
 #include "delta_rule.cuh"
 #include "experts.cuh"
+#include "norm.cuh"
 #include "routing.cuh"
 #include "rowwise.cuh"
 
@@ -17,10 +18,19 @@ template <class T, int N>
 using Convolve4 = Convolve<T, N, 4>;
 template <class T, int N>
 using Convolve8 = Convolve<T, N, 8>;
+template <class T, int N>
+using PlainNorm = RmsNorm<T, N, PLAIN>;
+template <class T, int N>
+using AddNorm = RmsNorm<T, N, ADDED>;
+template <class T, int N>
+using GatedNorm = RmsNorm<T, N, GATED_BY_SILU>;
 
+PACKED_KERNELS(copy_rows, CopyRows)
 PACKED_KERNELS(affine, Affine)
 PACKED_KERNELS(gate, Gate)
-PACKED_KERNELS(rms_norm, RmsNorm)
+PACKED_KERNELS(rms_norm, PlainNorm)
+PACKED_KERNELS(add_norm, AddNorm)
+PACKED_KERNELS(gated_norm, GatedNorm)
 PACKED_KERNELS(rope, Rope)
 PACKED_KERNELS(convolve4, Convolve4)
 PACKED_KERNELS(convolve8, Convolve8)

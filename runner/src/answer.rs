@@ -64,6 +64,8 @@ pub fn run(
     if !wave.is_empty() {
         session.answer(&wave)?;
     }
+    // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.
+    engine.backend.check()?;
     Ok(lines::write(&mut session.output, &Reply::Done(session.summary))?)
 }
 

@@ -2,11 +2,9 @@
 
 use std::{io, panic, thread};
 
-use candle_core::Tensor;
-
 use crate::decoder::{Decoder, Layer, Readout, Weights};
 use crate::error::RunError;
-use crate::ops::Backend;
+use crate::ops::{Backend, Matrix};
 use crate::source::{Source, Stored};
 use crate::wave::Wave;
 
@@ -74,7 +72,7 @@ impl<'a> Engine<'a> {
         let Self { decoder, backend, source, .. } = self;
         let wave = Wave::plan(prompts, self.budget.batch_rows, decoder.sharing());
         let mut carried = decoder.begin(&wave, *source, backend)?;
-        let mut residuals: Vec<Option<Tensor>> = Vec::new();
+        let mut residuals: Vec<Option<Matrix>> = Vec::new();
 
         let (mut rows_done, rows_due) = (0, wave.rows * decoder.layers.len());
         let mut products = 0;
@@ -129,7 +127,7 @@ impl<'a> Engine<'a> {
                 next = loads.next();
                 visit(layer, &weights)?;
                 // A GPU only queues the work, and these weights are held until it is done.
-                self.backend.device().synchronize()?;
+                self.backend.wait()?;
             }
             Ok(())
         })

@@ -5,6 +5,10 @@ use std::io;
 
 use reax_protocol::answer::Abort;
 
+use crate::ops::cuda::CudaError;
+
+pub type Result<T, E = RunError> = std::result::Result<T, E>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
     /// The files are at fault. Each reason starts with a file's name.
@@ -56,8 +60,12 @@ impl Findings {
 pub enum RunError {
     #[error(transparent)]
     Model(#[from] ModelError),
-    #[error("cannot open the device: {0}")]
-    Device(candle_core::Error),
+    #[error(transparent)]
+    Cuda(#[from] CudaError),
+    #[error("the self-check of {op} {outcome}")]
+    SelfCheck { op: &'static str, outcome: String },
+    #[error("an op was given a matrix of another backend")]
+    OtherBackend,
     #[error("the computation failed: {0}")]
     Compute(#[from] candle_core::Error),
     #[error("an input line is not a prompt")]
@@ -72,8 +80,9 @@ impl RunError {
         match self {
             Self::Model(ModelError::Refused(_)) => Abort::BadModel,
             Self::Model(ModelError::Io { .. }) | Self::Pipe(_) => Abort::Io,
-            Self::Device(_) => Abort::Device,
-            Self::Compute(_) => Abort::Compute,
+            Self::Cuda(cause) if cause.may_come_from_model() => Abort::Compute,
+            Self::Cuda(_) | Self::SelfCheck { .. } => Abort::Device,
+            Self::Compute(_) | Self::OtherBackend => Abort::Compute,
             Self::BadInput => Abort::BadInput,
         }
     }

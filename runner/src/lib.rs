@@ -21,6 +21,7 @@ pub mod probe;
 pub mod screen;
 pub mod serve;
 pub mod source;
+pub mod start;
 pub mod tokenizer;
 pub mod wave;
 

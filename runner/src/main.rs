@@ -1,25 +1,24 @@
 //! The `reax-runner` command line.
 
 use std::io::{self, Write};
-use std::num::NonZeroUsize;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::thread;
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use reax_protocol::answer::{Abort, DeviceKind};
-use reax_runner::confine::{Strictness, confine};
+use clap::{CommandFactory, Parser, Subcommand};
+use reax_protocol::answer::Abort;
+use reax_protocol::device::Report;
+use reax_runner::confine::Strictness;
 use reax_runner::error::RunError;
-use reax_runner::ops::{self, Backend};
+use reax_runner::ops::{Backend, Device, cuda};
 use reax_runner::package::Package;
+use reax_runner::start::{Hardware, enter_sandbox};
 use reax_runner::{VERSION, answer, bench, fingerprint, inspect, lines, probe, screen, serve};
 
 const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const HOST_FAULT: u8 = 3;
-const MAX_THREADS: i64 = 1024;
 
 /// Opens and runs REAX model packages. Speaks JSON Lines on stdin and stdout.
 #[derive(Parser)]
@@ -49,6 +48,11 @@ enum Command {
         #[command(flatten)]
         hardware: Hardware,
     },
+    /// Open the device, and report what it is.
+    Device {
+        #[command(flatten)]
+        hardware: Hardware,
+    },
     /// Hash a model, and take its responses to the words that the key on stdin picks.
     Fingerprint {
         #[arg(long, value_name = "DIR")]
@@ -64,6 +68,8 @@ enum Command {
         #[arg(long)]
         licences: bool,
     },
+    /// List the CUDA libraries that an image needs, besides the driver's.
+    Libraries,
     /// Make the attempts on stdin, to show what the sandbox allows.
     Probe {
         /// The folder that stays readable under --confine.
@@ -87,17 +93,24 @@ enum Command {
     Version,
 }
 
-#[derive(Args)]
-struct Hardware {
-    #[arg(long, value_name = "cpu|cuda", default_value = "cpu")]
-    device: DeviceKind,
-    /// [default: all available cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
-    threads: Option<u16>,
+impl Command {
+    fn hardware(&self) -> Option<&Hardware> {
+        match self {
+            Self::Answer { hardware, .. }
+            | Self::Bench { hardware, .. }
+            | Self::Device { hardware }
+            | Self::Fingerprint { hardware, .. }
+            | Self::Serve { hardware, .. } => Some(hardware),
+            _ => None,
+        }
+    }
 }
 
 fn main() -> ExitCode {
     let Cli { confine, command } = Cli::parse();
+    if command.hardware().is_some_and(Hardware::has_unused_kernels) {
+        Cli::command().error(ErrorKind::ArgumentConflict, "--kernels needs --device cuda").exit();
+    }
     let outcome = match command {
         Command::Answer { model, hardware } => {
             let outcome = run_private(confine, &model, hardware, answer_prompts);
@@ -106,8 +119,7 @@ fn main() -> ExitCode {
         }
         Command::Fingerprint { model, hardware } => {
             let reply = run_private(confine, &model, hardware, |package, backend| {
-                fingerprint::run(&model, package, backend, io::stdin().lock())
-                    .map_err(|it| it.code())
+                fingerprint::run(&model, package, backend, io::stdin().lock()).map_err(hushed)
             });
             return exit_code(
                 reply.as_ref().err().copied(),
@@ -115,6 +127,8 @@ fn main() -> ExitCode {
             );
         }
         Command::Bench { options, hardware } => run_bench(confine, &options, hardware),
+        Command::Device { hardware } => run_device(confine, hardware),
+        Command::Libraries => run_libraries(),
         Command::Inspect { model, licences } => run_inspect(confine, &model, licences),
         Command::Probe { model } => run_probe(confine, model.as_deref()),
         Command::Screen { model } => run_screen(confine, &model),
@@ -135,16 +149,16 @@ fn main() -> ExitCode {
 fn run_private<T>(
     strictness: Option<Strictness>,
     model: &Path,
-    Hardware { device, threads }: Hardware,
+    hardware: Hardware,
     work: impl FnOnce(&Package, Backend) -> Result<T, Abort>,
 ) -> Result<T, Abort> {
     hide_panic_messages();
-    let threads = threads.map_or_else(cores, usize::from);
-    enter_sandbox(strictness, Some(model), device).map_err(explain(Abort::Confinement))?;
-    start_threads(threads).map_err(explain(Abort::Io))?;
-    ops::keep_freed_memory();
+    let device =
+        hardware.start(strictness, Some(model)).map_err(|cause| explain(cause.code())(cause))?;
     panic::catch_unwind(AssertUnwindSafe(|| {
-        let backend = Backend::new(device).map_err(RunError::Device).map_err(shown)?;
+        // No model has been read yet, so none can be the cause.
+        let backend = Backend::open(&device).map_err(explain(Abort::Device))?;
+        backend.check().map_err(explain(Abort::Device))?;
         work(&Package::open(model).map_err(RunError::Model).map_err(shown)?, backend)
     }))
     .unwrap_or(Err(Abort::Compute))
@@ -153,12 +167,21 @@ fn run_private<T>(
 fn answer_prompts(package: &Package, backend: Backend) -> Result<(), Abort> {
     let engine = package.engine(backend).map_err(shown)?;
     answer::run(&engine, &package.tokenizer, io::stdin().lock(), io::stdout().lock())
-        .map_err(|cause| cause.code())
+        .map_err(hushed)
 }
 
-/// Only for a cause that arose before anything secret was read.
+/// Only for a cause whose text cannot hold a secret.
 fn shown(cause: RunError) -> Abort {
     explain(cause.code())(cause)
+}
+
+/// For a cause that arose after something secret was read. Only the card's failures say nothing of
+/// that secret.
+fn hushed(cause: RunError) -> Abort {
+    match cause {
+        RunError::Cuda(_) | RunError::SelfCheck { .. } => shown(cause),
+        _ => cause.code(),
+    }
 }
 
 /// A panic's message can quote a prompt; its place in the source cannot.
@@ -184,9 +207,7 @@ fn exit_code(abort: Option<Abort>, reported: io::Result<()>) -> ExitCode {
 }
 
 fn run_inspect(strictness: Option<Strictness>, model: &Path, licences: bool) -> anyhow::Result<()> {
-    let threads = cores();
-    enter_sandbox(strictness, Some(model), DeviceKind::Cpu)?;
-    start_threads(threads)?;
+    Hardware::default().start(strictness, Some(model))?;
     let line = serde_json::to_string(&inspect::inspect(model, licences)?)?;
     Ok(writeln!(io::stdout(), "{line}")?)
 }
@@ -194,65 +215,47 @@ fn run_inspect(strictness: Option<Strictness>, model: &Path, licences: bool) -> 
 fn run_bench(
     strictness: Option<Strictness>,
     options: &bench::Options,
-    Hardware { device, threads }: Hardware,
+    hardware: Hardware,
 ) -> anyhow::Result<()> {
     if let Some(shape) = options.shape.filter(|_| options.print_config) {
         return Ok(writeln!(io::stdout(), "{:#}", serde_json::Value::from(shape.config()))?);
     }
-    let (threads, prompts) = (threads.map_or_else(cores, usize::from), options.read_prompts()?);
-    enter_sandbox(strictness, options.model.as_deref(), device)?;
-    start_threads(threads)?;
-    ops::keep_freed_memory();
-    let line = serde_json::to_string(&bench::run(options, prompts.as_deref(), device)?)?;
+    let prompts = options.read_prompts()?;
+    let device = hardware.start(strictness, options.model.as_deref())?;
+    let line = serde_json::to_string(&bench::run(options, prompts.as_deref(), &device)?)?;
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
+fn run_device(strictness: Option<Strictness>, hardware: Hardware) -> anyhow::Result<()> {
+    let backend = Backend::open(&hardware.start(strictness, None)?)?;
+    let card = backend.card().map(|card| card.description.clone());
+    Ok(lines::write(&mut io::stdout(), &Report { runner_version: VERSION.into(), card })?)
+}
+
+fn run_libraries() -> anyhow::Result<()> {
+    let files = cuda::load_blas()?;
+    Ok(files.iter().try_for_each(|file| writeln!(io::stdout(), "{}", file.display()))?)
+}
+
 fn run_probe(strictness: Option<Strictness>, model: Option<&Path>) -> anyhow::Result<()> {
-    enter_sandbox(strictness, model, DeviceKind::Cpu)?;
+    enter_sandbox(strictness, model, &Device::Cpu)?;
     Ok(probe::run(io::stdin().lock(), io::stdout().lock())?)
 }
 
 fn run_screen(strictness: Option<Strictness>, folder: &Path) -> anyhow::Result<()> {
-    enter_sandbox(strictness, Some(folder), DeviceKind::Cpu)?;
+    enter_sandbox(strictness, Some(folder), &Device::Cpu)?;
     Ok(screen::run(folder, io::stdin().lock(), io::stdout().lock())?)
 }
 
 fn run_serve(
     strictness: Option<Strictness>,
     options: &serve::Options,
-    Hardware { device, threads }: Hardware,
+    hardware: Hardware,
 ) -> anyhow::Result<()> {
     if strictness.is_some() {
         let reason = "serve needs a socket, which --confine forbids";
         Cli::command().error(ErrorKind::ArgumentConflict, reason).exit();
     }
     hide_panic_messages();
-    start_threads(threads.map_or_else(cores, usize::from))?;
-    ops::keep_freed_memory();
-    serve::run(options, device)
-}
-
-fn enter_sandbox(
-    strictness: Option<Strictness>,
-    model: Option<&Path>,
-    device: DeviceKind,
-) -> anyhow::Result<()> {
-    // Also in a container, whose limit does not stop a dump that the host pipes to a program.
-    let Some(strictness) = strictness else {
-        return Ok(reax_runner::confine::forbid_core_dumps()?);
-    };
-    for skipped in confine(strictness, model, device)? {
-        eprintln!("reax-runner: warning: {skipped}");
-    }
-    Ok(())
-}
-
-/// Called before confinement, which then need not expose `/proc` or the cgroup files.
-fn cores() -> usize {
-    thread::available_parallelism().map_or(1, NonZeroUsize::get)
-}
-
-/// The main thread joins the pool, so an op starts without waking another thread first.
-fn start_threads(threads: usize) -> Result<(), rayon::ThreadPoolBuildError> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()
+    serve::run(options, &hardware.start(None, None)?)
 }

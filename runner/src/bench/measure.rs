@@ -7,13 +7,18 @@ use serde::Serialize;
 
 use crate::engine::{Engine, WaveOutput};
 use crate::error::RunError;
-use crate::ops::Backend;
+use crate::ops::{Backend, Matrix, Weight};
 use crate::source::InMemory;
 
 /// A question counts as clear if its two likeliest options differ by more than this in F32.
 const CLEAR_MARGIN: f64 = 0.05;
 /// Long enough for a GPU to settle at the clock that its power limit allows.
 const MATMUL_TIME: Duration = Duration::from_secs(1);
+const CPU_SIDE: usize = 768;
+const GPU_SIDE: usize = 8192;
+const SMALL_SIDE: usize = 768;
+/// Under 0.1 TFLOP/s. A real card is hundreds of times as fast.
+const SLOWEST_SMALL_PRODUCT: Duration = Duration::from_millis(10);
 
 pub struct Question {
     pub tokens: Vec<u32>,
@@ -49,20 +54,55 @@ pub fn timed_run(engine: &Engine, questions: &[Question]) -> Result<(WaveOutput,
 
 /// Floating-point operations a second in products of a size that suits the device.
 pub fn matmul_rate(backend: &Backend) -> Result<f64, RunError> {
-    let rows = backend.capacity().batch_rows;
-    let side = if backend.device().is_cuda() { 8192 } else { 768 };
-    let input = backend.upload(&InMemory::noise(rows, side, 1.0, 1).stored())?;
-    let weight = backend.matrix(&InMemory::noise(side, side, 1.0, 2).stored())?;
-    let multiply = |times: usize| {
-        (0..times).try_for_each(|_| backend.linear(&input, &weight, None).map(drop))?;
-        backend.device().synchronize().map(|()| times)
+    let products = match backend.card() {
+        None => Products::new(backend, backend.capacity().batch_rows, CPU_SIDE)?,
+        Some(_) => Products::for_card(backend)?,
     };
-    multiply(1)?;
+    products.run(1)?;
     let (start, mut done) = (Instant::now(), 0);
     while start.elapsed() < MATMUL_TIME {
-        done += multiply(8)?;
+        products.run(8)?;
+        done += 8;
     }
-    Ok(2.0 * (done * rows * side * side) as f64 / start.elapsed().as_secs_f64())
+    let each = products.input.rows() * products.side * products.side;
+    Ok(2.0 * (done * each) as f64 / start.elapsed().as_secs_f64())
+}
+
+/// Some rows times a square weight.
+struct Products<'a> {
+    backend: &'a Backend,
+    input: Matrix,
+    weight: Weight,
+    side: usize,
+}
+
+impl<'a> Products<'a> {
+    fn new(backend: &'a Backend, rows: usize, side: usize) -> Result<Self, RunError> {
+        let input = backend.upload(&InMemory::noise(rows, side, 1.0, 1).stored())?;
+        let weight = backend.weight(&InMemory::noise(side, side, 1.0, 2).stored())?;
+        Ok(Self { backend, input, weight, side })
+    }
+
+    /// The large ones, unless the card is an emulated one that would take hours for them.
+    fn for_card(backend: &'a Backend) -> Result<Self, RunError> {
+        let small = Self::new(backend, SMALL_SIDE, SMALL_SIDE)?;
+        // The first product may load its code.
+        for _ in 0..3 {
+            let start = Instant::now();
+            small.run(1)?;
+            if start.elapsed() < SLOWEST_SMALL_PRODUCT {
+                return Self::new(backend, GPU_SIDE, GPU_SIDE);
+            }
+        }
+        Ok(small)
+    }
+
+    fn run(&self, times: usize) -> Result<(), RunError> {
+        for _ in 0..times {
+            self.backend.linear(&self.input, &self.weight, None)?;
+        }
+        self.backend.wait()
+    }
 }
 
 /// A question without finite logits differs by 1, and agrees with nothing.

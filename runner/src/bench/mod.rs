@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::engine::Engine;
 use crate::error::RunError;
 use crate::lines::{self, Line};
-use crate::ops::Backend;
+use crate::ops::{Backend, Device, OpTime, Profile};
 use crate::package::Package;
 use crate::package::folder::BYTE_ORDER_MARK;
 use crate::source::InMemory;
@@ -53,6 +53,9 @@ pub struct Options {
     /// Answer again with the F32 reference, and report how the top answers agree.
     #[arg(long)]
     agree: bool,
+    /// Run again, and report the time of each op.
+    #[arg(long)]
+    profile: bool,
     /// Only print the shape's config.json.
     #[arg(long, conflicts_with = "model")]
     pub print_config: bool,
@@ -75,6 +78,8 @@ pub struct Report {
     matmul_share: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     agreement: Option<Agreement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ops: Option<Vec<OpTime>>,
 }
 
 impl Options {
@@ -114,7 +119,7 @@ impl Options {
 pub fn run(
     options: &Options,
     prompts: Option<&[Prompt]>,
-    device: DeviceKind,
+    device: &Device,
 ) -> anyhow::Result<Report> {
     match (&options.model, options.shape) {
         (Some(model), _) => {
@@ -123,7 +128,7 @@ pub fn run(
                 Some(prompts) => tokenize(&package.tokenizer, prompts)?,
                 None => options.random_questions(package.decoder.config.vocab_size),
             };
-            Ok(report(|backend| package.engine(backend), &questions, device, options.agree)?)
+            Ok(report(|backend| package.engine(backend), &questions, device, options)?)
         }
         (None, Some(shape)) => {
             let decoder = shape.decoder()?;
@@ -132,7 +137,7 @@ pub fn run(
             let letters = InMemory::noise(MAX_OPTIONS, hidden, bound, 0);
             let engine = |backend| Engine::new(&decoder, &weights, &letters.stored(), backend);
             let questions = options.random_questions(decoder.config.vocab_size);
-            Ok(report(engine, &questions, device, options.agree)?)
+            Ok(report(engine, &questions, device, options)?)
         }
         (None, None) => Err(bad_input("name a --model or a --shape".into()).into()),
     }
@@ -141,23 +146,29 @@ pub fn run(
 fn report<'a>(
     engine: impl Fn(Backend) -> Result<Engine<'a>, RunError>,
     questions: &[Question],
-    device: DeviceKind,
-    agree: bool,
+    device: &Device,
+    options: &Options,
 ) -> Result<Report, RunError> {
-    let backend = Backend::new(device).map_err(RunError::Device)?;
+    let backend = Backend::open(device)?;
+    backend.check()?;
     let before = measure::matmul_rate(&backend)?;
     let (output, seconds) = measure::timed_run(&engine(backend.clone())?, questions)?;
     let rate = before.max(measure::matmul_rate(&backend)?);
-    let agreement = if agree {
-        let reference = engine(Backend::reference(device).map_err(RunError::Device)?)?;
-        let (exact, _) = measure::timed_run(&reference, questions)?;
+    let agreement = if options.agree {
+        let reference = backend.reference();
+        reference.check()?;
+        let (exact, _) = measure::timed_run(&engine(reference)?, questions)?;
         Some(measure::agreement(questions, &output.logits, &exact.logits))
     } else {
         None
     };
+    let profile = options.profile.then(Profile::default);
+    if let Some(profile) = &profile {
+        measure::timed_run(&engine(backend.profiled(profile))?, questions)?;
+    }
     let prompt_tokens = questions.iter().map(|question| question.tokens.len()).sum();
     Ok(Report {
-        device,
+        device: device.kind(),
         dtype: backend.describe().1,
         threads: rayon::current_num_threads(),
         prompts: questions.len(),
@@ -169,6 +180,7 @@ fn report<'a>(
         matmul_gflops: rate / 1e9,
         matmul_share: 2.0 * output.products as f64 / seconds / rate,
         agreement,
+        ops: profile.map(|profile| profile.ops()),
     })
 }
 

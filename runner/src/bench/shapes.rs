@@ -32,6 +32,9 @@ pub enum Shape {
     /// With a readout head, and small enough for a CPU.
     #[value(name = "qwen3.5-200m")]
     QwenSmall,
+    /// With a readout head, and small enough for an emulated GPU.
+    #[value(name = "qwen3.5-tiny")]
+    QwenTiny,
 }
 
 impl Shape {
@@ -54,6 +57,16 @@ impl Shape {
                     "vocab_size": 49_152, "hidden_size": 1024, "intermediate_size": 3072,
                     "num_hidden_layers": 8, "num_attention_heads": 8, "num_key_value_heads": 2,
                     "linear_num_value_heads": 16,
+                }),
+            ),
+            Self::QwenTiny => (
+                "Qwen3_5Model",
+                "qwen3_5",
+                json!({
+                    "vocab_size": 1024, "hidden_size": 64, "intermediate_size": 128,
+                    "num_hidden_layers": 4, "num_attention_heads": 2, "num_key_value_heads": 1,
+                    "head_dim": 64, "linear_num_key_heads": 1, "linear_num_value_heads": 2,
+                    "linear_key_head_dim": 32, "linear_value_head_dim": 32,
                 }),
             ),
             Self::QwenMoe35 => (

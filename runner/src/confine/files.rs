@@ -38,8 +38,9 @@ const CUDA_READS: [&str; 15] = [
 const OWN_THREADS: &str = "/proc/self/task";
 
 /// Paths that do not exist are left out.
-pub fn restrict(model: Option<&Path>, device: DeviceKind) -> Result<(), ConfineError> {
-    let mut readable: Vec<&Path> = LIBRARIES.iter().map(Path::new).chain(model).collect();
+pub fn restrict(wanted: &[&Path], device: DeviceKind) -> Result<(), ConfineError> {
+    let mut readable: Vec<&Path> = LIBRARIES.iter().map(Path::new).collect();
+    readable.extend(wanted);
     let (mut devices, mut writable) = (Vec::new(), None);
     if device == DeviceKind::Cuda {
         readable.extend(CUDA_READS.iter().map(Path::new));
@@ -79,7 +80,7 @@ mod tests {
     /// From a thread that a restricted one starts, as the driver's are.
     fn can_write(device: DeviceKind, path: &Path) -> bool {
         let restricted = || {
-            restrict(None, device).unwrap();
+            restrict(&[], device).unwrap();
             thread::scope(|scope| scope.spawn(|| fs::write(path, "cuda").is_ok()).join().unwrap())
         };
         thread::scope(|scope| scope.spawn(restricted).join().unwrap())

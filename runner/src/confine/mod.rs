@@ -31,16 +31,17 @@ pub enum ConfineError {
     Seccomp(#[from] seccompiler::Error),
 }
 
-/// Returns the restrictions that best effort had to leave out.
+/// `readable` stays so, besides the system's libraries. Returns the restrictions that best effort
+/// had to leave out.
 pub fn confine(
     strictness: Strictness,
-    model: Option<&Path>,
+    readable: &[&Path],
     device: DeviceKind,
 ) -> Result<Vec<ConfineError>, ConfineError> {
     let steps = [
         forbid_new_privileges(),
         forbid_core_dumps(),
-        files::restrict(model, device),
+        files::restrict(readable, device),
         drop_capabilities(),
         syscalls::restrict(device).map_err(ConfineError::from),
     ];

@@ -1,13 +1,12 @@
 //! The self-attention block: grouped queries, rotary positions, and optional norms, window and gate.
 
-use candle_core::{Result, Tensor};
-
 use super::params::{Scope, halves};
 use super::rope;
-use super::step::Step;
+use super::step::{Projected, Step};
 use super::weights::{Linear, RmsNorm, Weights};
 use crate::config::{AttentionConfig, Keys};
-use crate::ops::{Activation, AttentionShape, Backend, Queries, select_rows};
+use crate::error::Result;
+use crate::ops::{Activation, AttentionShape, Backend, Matrix, Queries};
 use crate::wave::{Batch, Wave};
 
 pub struct Attention {
@@ -30,9 +29,9 @@ struct KeyValueProjections {
 /// What a layer keeps of each row for the wave's later micro-batches. Clones share the memory.
 #[derive(Clone)]
 pub struct KeyValues {
-    keys: Tensor,
-    values: Tensor,
-    rope: Tensor,
+    keys: Matrix,
+    values: Matrix,
+    rope: Matrix,
 }
 
 impl Attention {
@@ -77,51 +76,56 @@ impl Attention {
     }
 
     pub fn begin(&self, wave: &Wave, backend: &Backend) -> Result<KeyValues> {
+        let rope = &self.config.rope;
         Ok(KeyValues {
-            keys: backend.zeros(wave.rows, self.kv_width())?,
-            values: backend.zeros(wave.rows, self.kv_width())?,
-            rope: rope::table(&self.config.rope, wave.longest, backend.device())?,
+            keys: backend.zeros(wave.rows, self.kv_width(), backend.dtype())?,
+            values: backend.zeros(wave.rows, self.kv_width(), backend.dtype())?,
+            rope: backend.floats(rope::table(rope, wave.longest), rope.channels)?,
         })
     }
 
-    /// Stores the keys and values of all the batch's rows, unless they are another layer's.
-    pub fn remember(
-        &self,
-        weights: &Weights,
-        state: &KeyValues,
-        batch: &Batch,
-        input: &Tensor,
-    ) -> Result<()> {
-        let Some(own) = &self.own else { return Ok(()) };
-        let keys = own.k_proj.forward(weights, input)?;
-        let values = match own.v_proj {
-            Some(v_proj) => v_proj.forward(weights, input)?,
-            None => keys.clone(),
-        };
-        let positions = batch.spans.iter().flat_map(|span| span.positions());
-        let keys = self.rotate(weights, state, own.k_norm, keys, positions)?;
-        state.keys.slice_set(&keys, 0, batch.first_row)?;
-        state.values.slice_set(&RmsNorm::optional(own.v_norm, weights, values)?, 0, batch.first_row)
-    }
-
-    /// `input` holds the rows that the step must produce, which have been remembered.
+    /// Stores the keys and values of all the batch's rows, unless they are another layer's, and
+    /// gives the rows that the step must produce, if it has any.
     pub fn forward(
         &self,
         weights: &Weights,
         state: &KeyValues,
         step: &Step,
-        input: &Tensor,
-    ) -> Result<Tensor> {
+        input: &Matrix,
+    ) -> Result<Option<Matrix>> {
+        let asking: Vec<_> = [self.q_proj].into_iter().chain(self.gate_proj).collect();
+        let own = self.own.iter().flat_map(|own| [own.k_proj].into_iter().chain(own.v_proj));
+        let Projected { of_produced, of_given } =
+            step.project(weights, input, &asking, &own.collect::<Vec<_>>())?;
+        self.remember(weights, state, step.batch, &of_given)?;
+        let [q, gate @ ..] = &of_produced[..] else { return Ok(None) };
+
         let (backend, KeyValues { keys, values, .. }) = (&weights.backend, state);
         let positions = step.queries.iter().flat_map(Queries::positions);
-        let q = self.q_proj.forward(weights, input)?;
-        let q = self.rotate(weights, state, self.q_norm, q, positions)?;
+        let q = self.rotate(weights, state, self.q_norm, q.clone(), positions)?;
         let mut mixed = backend.attention(&q, keys, values, &step.queries, &self.config.shape)?;
-        if let Some(gate_proj) = self.gate_proj {
-            mixed =
-                backend.gate(Activation::Sigmoid, &gate_proj.forward(weights, input)?, &mixed)?;
+        if let [gate] = gate {
+            mixed = backend.gate(Activation::Sigmoid, gate, &mixed)?;
         }
-        self.o_proj.forward(weights, &mixed)
+        self.o_proj.forward(weights, &mixed).map(Some)
+    }
+
+    /// `projected` has the keys and then the values, or one matrix that serves as both.
+    fn remember(
+        &self,
+        weights: &Weights,
+        state: &KeyValues,
+        batch: &Batch,
+        projected: &[Matrix],
+    ) -> Result<()> {
+        let (Some(own), [keys, values] | [keys @ values]) = (&self.own, projected) else {
+            return Ok(());
+        };
+        let positions = batch.spans.iter().flat_map(|span| span.positions());
+        let keys = self.rotate(weights, state, own.k_norm, keys.clone(), positions)?;
+        let values = RmsNorm::optional(own.v_norm, weights, values.clone())?;
+        weights.backend.set_rows(&state.keys, batch.first_row, &keys)?;
+        weights.backend.set_rows(&state.values, batch.first_row, &values)
     }
 
     fn rotate(
@@ -129,11 +133,11 @@ impl Attention {
         weights: &Weights,
         state: &KeyValues,
         norm: Option<RmsNorm>,
-        heads: Tensor,
+        heads: Matrix,
         positions: impl Iterator<Item = usize>,
-    ) -> Result<Tensor> {
+    ) -> Result<Matrix> {
         let heads = RmsNorm::optional(norm, weights, heads)?;
-        let angles = select_rows(&state.rope, positions)?;
+        let angles = weights.backend.select_rows(&state.rope, positions)?;
         weights.backend.rope(&heads, &angles, self.config.shape.head_dim)
     }
 }

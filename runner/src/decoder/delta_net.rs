@@ -1,11 +1,12 @@
 //! The Gated DeltaNet block: a short convolution, then a recurrence with one matrix per head.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::DType;
 
 use super::params::Scope;
-use super::step::Step;
+use super::step::{Projected, Step};
 use super::weights::{Linear, RmsNorm, Vector, Weights};
-use crate::ops::{Activation, Backend, DeltaInput, DeltaShape, select_rows};
+use crate::error::Result;
+use crate::ops::{Backend, DeltaInput, DeltaShape, Matrix};
 use crate::wave::{Batch, Span, Wave};
 
 pub struct DeltaNet {
@@ -25,11 +26,11 @@ pub struct DeltaNet {
 
 /// What a layer keeps at the forks of the wave's tree, for the spans that go on from there.
 pub struct Forks {
-    states: Tensor,
+    states: Matrix,
     /// The wave's rows that are within the convolution's reach of a later span, ascending.
     tail_rows: Vec<usize>,
     /// The convolution's input at each of `tail_rows`, and then a row of zeros.
-    tails: Tensor,
+    tails: Matrix,
 }
 
 impl DeltaNet {
@@ -40,8 +41,9 @@ impl DeltaNet {
         Self {
             shape,
             reach: taps - 1,
-            in_proj_qkv: scope.linear("in_proj_qkv", hidden, shape.qkv_width(), false),
+            // In the order in which `forward` applies them, which makes them one product.
             in_proj_z: scope.linear("in_proj_z", hidden, shape.value_width(), false),
+            in_proj_qkv: scope.linear("in_proj_qkv", hidden, shape.qkv_width(), false),
             in_proj_a: scope.linear("in_proj_a", hidden, heads, false),
             in_proj_b: scope.linear("in_proj_b", hidden, heads, false),
             conv1d: scope.taps("conv1d", shape.qkv_width(), taps),
@@ -55,68 +57,61 @@ impl DeltaNet {
     pub fn begin(&self, wave: &Wave, backend: &Backend) -> Result<Forks> {
         let spans = wave.batches.iter().flat_map(|batch| &batch.spans);
         let tail_rows: Vec<usize> = spans.flat_map(|span| self.tail(span)).collect();
-        let states = (wave.places.max(1), self.shape.state_len());
         Ok(Forks {
-            states: Tensor::zeros(states, DType::F32, backend.device())?,
-            tails: backend.zeros(tail_rows.len() + 1, self.shape.qkv_width())?,
+            states: backend.zeros(wave.places.max(1), self.shape.state_len(), DType::F32)?,
+            tails: backend.zeros(tail_rows.len() + 1, self.shape.qkv_width(), backend.dtype())?,
             tail_rows,
         })
     }
 
-    /// Takes all the batch's rows through the recurrence.
-    pub fn recur(
-        &self,
-        weights: &Weights,
-        forks: &Forks,
-        batch: &Batch,
-        input: &Tensor,
-    ) -> Result<Tensor> {
-        let backend = &weights.backend;
-        let qkv = {
-            let projected = self.in_proj_qkv.forward(weights, input)?;
-            let history = self.history(forks, batch, &projected)?;
-            backend.convolve(&projected, &history, self.conv1d.get(weights), batch)?
-        };
-        let input = DeltaInput {
-            qkv: &qkv,
-            a: &self.in_proj_a.forward(weights, input)?,
-            b: &self.in_proj_b.forward(weights, input)?,
-            a_log: self.a_log.get(weights),
-            dt_bias: self.dt_bias.get(weights),
-        };
-        backend.delta_rule(&input, &forks.states, batch, &self.shape)
-    }
-
-    /// `recalled` is what [`Self::recur`] gave, and `input` the rows that the step must produce.
+    /// Takes all the batch's rows through the recurrence, and gives those that the step must
+    /// produce, if it has any.
     pub fn forward(
         &self,
         weights: &Weights,
-        recalled: &Tensor,
+        forks: &Forks,
         step: &Step,
-        input: &Tensor,
-    ) -> Result<Tensor> {
-        let gated = weights.backend.gate(
-            Activation::Silu,
-            &self.in_proj_z.forward(weights, input)?,
-            &self.norm.forward(weights, &step.narrow(recalled)?)?,
-        )?;
-        self.out_proj.forward(weights, &gated)
+        input: &Matrix,
+    ) -> Result<Option<Matrix>> {
+        let (backend, batch) = (&weights.backend, step.batch);
+        let recurrent = [self.in_proj_qkv, self.in_proj_a, self.in_proj_b];
+        let Projected { of_produced, of_given } =
+            step.project(weights, input, &[self.in_proj_z], &recurrent)?;
+        let history = self.history(backend, forks, batch, &of_given[0])?;
+        let input = DeltaInput {
+            qkv: &backend.convolve(&of_given[0], &history, self.conv1d.get(weights), batch)?,
+            a: &of_given[1],
+            b: &of_given[2],
+            a_log: self.a_log.get(weights),
+            dt_bias: self.dt_bias.get(weights),
+        };
+        let recalled = backend.delta_rule(&input, &forks.states, batch, &self.shape)?;
+        let [gate] = &of_produced[..] else { return Ok(None) };
+        let recalled = step.narrow(backend, &recalled)?;
+        let gated = backend.gated_norm(&recalled, gate, self.norm.get(weights))?;
+        self.out_proj.forward(weights, &gated).map(Some)
     }
 
     /// Keeps the batch's tails, and gives the rows that come before each of its spans.
-    fn history(&self, forks: &Forks, batch: &Batch, projected: &Tensor) -> Result<Tensor> {
+    fn history(
+        &self,
+        backend: &Backend,
+        forks: &Forks,
+        batch: &Batch,
+        projected: &Matrix,
+    ) -> Result<Matrix> {
         let place = |row: usize| forks.tail_rows.partition_point(|&earlier| earlier < row);
         let mut tails = batch.spans.iter().flat_map(|span| self.tail(span)).peekable();
         if tails.peek().is_some() {
-            let tails = select_rows(projected, tails.map(|row| row - batch.first_row))?;
-            forks.tails.slice_set(&tails, 0, place(batch.first_row))?;
+            let tails = backend.select_rows(projected, tails.map(|row| row - batch.first_row))?;
+            backend.set_rows(&forks.tails, place(batch.first_row), &tails)?;
         }
         let before = |span: &Span| {
             let earlier = span.context.iter().cloned().flatten().rev().map(place);
             let zeros = std::iter::repeat(forks.tail_rows.len());
             earlier.chain(zeros).take(self.reach).collect::<Vec<_>>().into_iter().rev()
         };
-        select_rows(&forks.tails, batch.spans.iter().flat_map(before))
+        backend.select_rows(&forks.tails, batch.spans.iter().flat_map(before))
     }
 
     /// A fork's last rows; none of any other span.

@@ -1,11 +1,10 @@
 //! The half of a layer that takes each position alone: an MLP, routed experts, or both.
 
-use candle_core::{Result, Tensor};
-
 use super::params::Scope;
 use super::weights::{ExpertSet, Linear, RmsNorm, Vector, Weights};
 use crate::config::{ExpertsConfig, FeedForwardConfig, MlpConfig};
-use crate::ops::{Activation, Routing};
+use crate::error::Result;
+use crate::ops::{Activation, Matrix, Routing};
 
 pub enum FeedForward {
     Dense(Mlp),
@@ -70,7 +69,7 @@ impl FeedForward {
     }
 
     /// `input` is `residual` after the layer's norm.
-    pub fn forward(&self, weights: &Weights, residual: &Tensor, input: &Tensor) -> Result<Tensor> {
+    pub fn forward(&self, weights: &Weights, residual: &Matrix, input: &Matrix) -> Result<Matrix> {
         let backend = &weights.backend;
         match self {
             Self::Dense(mlp) => mlp.forward(weights, input),
@@ -107,12 +106,11 @@ impl Mlp {
         }
     }
 
-    fn forward(&self, weights: &Weights, input: &Tensor) -> Result<Tensor> {
-        let inner = weights.backend.gate(
-            self.activation,
-            &self.gate_proj.forward(weights, input)?,
-            &self.up_proj.forward(weights, input)?,
-        )?;
+    fn forward(&self, weights: &Weights, input: &Matrix) -> Result<Matrix> {
+        let inner = {
+            let both = weights.project(input, &[self.gate_proj, self.up_proj])?;
+            weights.backend.gate(self.activation, &both[0], &both[1])?
+        };
         self.down_proj.forward(weights, &inner)
     }
 }
@@ -128,7 +126,7 @@ impl Mixture {
         }
     }
 
-    fn forward(&self, weights: &Weights, router_input: &Tensor, input: &Tensor) -> Result<Tensor> {
+    fn forward(&self, weights: &Weights, router_input: &Matrix, input: &Matrix) -> Result<Matrix> {
         let routing = Routing {
             logits: &self.router.forward(weights, router_input)?,
             top_k: self.config.top_k,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use candle_core::{Context, Result, Tensor};
+use candle_core::Context;
 
 use super::attention::{Attention, KeyValues};
 use super::delta_net::{DeltaNet, Forks};
@@ -12,8 +12,8 @@ use super::per_layer::{PerLayerInput, TokenRows};
 use super::step::{Stage, Step};
 use super::weights::{RmsNorm, Scalar, Weights};
 use crate::config::{DecoderConfig, Keys, MixerConfig};
-use crate::error::RunError;
-use crate::ops::Backend;
+use crate::error::Result;
+use crate::ops::{Backend, Matrix};
 use crate::source::Source;
 use crate::wave::{Batch, Wave};
 
@@ -121,11 +121,7 @@ impl Layer {
         self.params.tensors.iter().map(|param| &*param.name)
     }
 
-    pub fn load(
-        &self,
-        source: &dyn Source,
-        backend: &Backend,
-    ) -> std::result::Result<Weights, RunError> {
+    pub fn load(&self, source: &dyn Source, backend: &Backend) -> Result<Weights> {
         Weights::load(&self.params, source, backend)
     }
 
@@ -136,7 +132,7 @@ impl Layer {
         source: &dyn Source,
         wave: &Wave,
         carried: &mut Carried,
-    ) -> std::result::Result<LayerPass<'a>, RunError> {
+    ) -> Result<LayerPass<'a>> {
         let mixer = match &self.mixer {
             Mixer::DeltaNet(it) => MixerPass::DeltaNet(it, it.begin(wave, &weights.backend)?),
             Mixer::Attention(it) => {
@@ -166,12 +162,13 @@ fn lender(mixer: &MixerConfig) -> Option<usize> {
 
 impl LayerPass<'_> {
     /// `None` stands for no rows: a batch that ends no prompt has none after narrowing.
-    pub fn forward(&self, batch: &Batch, hidden: &Tensor) -> Result<Option<Tensor>> {
+    pub fn forward(&self, batch: &Batch, hidden: &Matrix) -> Result<Option<Matrix>> {
         let (layer, weights, backend) = (self.layer, self.weights, &self.weights.backend);
         let step = Step::new(batch, layer.stage);
         let Some(mixed) = self.mix(&step, hidden)? else { return Ok(None) };
-        let mut hidden = backend.add(&step.narrow(hidden)?, &mixed)?;
-        hidden = backend.add(&hidden, &self.feed_forward(&hidden)?)?;
+        let norm = layer.feed_forward_norm.get(weights);
+        let [residual, input] = backend.add_norm(&step.narrow(backend, hidden)?, &mixed, norm)?;
+        let mut hidden = backend.add(&residual, &self.feed_forward(&residual, &input)?)?;
         if let Some((block, inputs)) = &self.per_layer_input {
             hidden = backend.add(&hidden, &block.forward(weights, inputs, &step, &hidden)?)?;
         }
@@ -182,9 +179,10 @@ impl LayerPass<'_> {
     }
 
     /// What the mixer and the feed-forward block would each add to every row of `hidden`.
-    pub fn responses(&self, batch: &Batch, hidden: &Tensor) -> Result<[Tensor; 2]> {
+    pub fn responses(&self, batch: &Batch, hidden: &Matrix) -> Result<[Matrix; 2]> {
         let mixed = self.mix(&Step::new(batch, Stage::AllRows), hidden)?;
-        Ok([mixed.context("a batch has no rows")?, self.feed_forward(hidden)?])
+        let input = self.layer.feed_forward_norm.forward(self.weights, hidden)?;
+        Ok([mixed.context("a batch has no rows")?, self.feed_forward(hidden, &input)?])
     }
 
     /// The factor on the residual with which the layer ends.
@@ -192,29 +190,23 @@ impl LayerPass<'_> {
         self.layer.scalar.map(|scalar| scalar.get(self.weights))
     }
 
-    fn feed_forward(&self, hidden: &Tensor) -> Result<Tensor> {
+    /// `input` is `residual` after the block's norm.
+    fn feed_forward(&self, residual: &Matrix, input: &Matrix) -> Result<Matrix> {
         let (layer, weights) = (self.layer, self.weights);
-        let input = layer.feed_forward_norm.forward(weights, hidden)?;
-        let output = layer.feed_forward.forward(weights, hidden, &input)?;
+        let output = layer.feed_forward.forward(weights, residual, input)?;
         RmsNorm::optional(layer.feed_forward_output_norm, weights, output)
     }
 
     /// Later batches depend on this one's rows even if it has none to produce.
-    fn mix(&self, step: &Step, hidden: &Tensor) -> Result<Option<Tensor>> {
-        let (weights, wanted) = (self.weights, !step.queries.is_empty());
+    fn mix(&self, step: &Step, hidden: &Matrix) -> Result<Option<Matrix>> {
+        let weights = self.weights;
         let input = &self.layer.input_norm.forward(weights, hidden)?;
         let mixed = match &self.mixer {
-            MixerPass::Attention(block, state) => {
-                block.remember(weights, state, step.batch, input)?;
-                wanted.then(|| block.forward(weights, state, step, &step.narrow(input)?))
-            }
-            MixerPass::DeltaNet(block, forks) => {
-                let recalled = block.recur(weights, forks, step.batch, input)?;
-                wanted.then(|| block.forward(weights, &recalled, step, &step.narrow(input)?))
-            }
+            MixerPass::Attention(block, state) => block.forward(weights, state, step, input)?,
+            MixerPass::DeltaNet(block, forks) => block.forward(weights, forks, step, input)?,
         };
         mixed
-            .map(|mixed| RmsNorm::optional(self.layer.mixer_output_norm, weights, mixed?))
+            .map(|mixed| RmsNorm::optional(self.layer.mixer_output_norm, weights, mixed))
             .transpose()
     }
 }

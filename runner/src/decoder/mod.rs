@@ -16,11 +16,9 @@ mod weights;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use candle_core::{DType, Tensor};
-
 use crate::config::{DecoderConfig, FeedForwardConfig, MixerConfig};
-use crate::error::RunError;
-use crate::ops::{Backend, Mask, Matrix};
+use crate::error::Result;
+use crate::ops::{Backend, Mask, Matrix, Weight};
 use crate::source::{Source, Stored};
 use crate::wave::{Sharing, Wave};
 pub use layer::{Carried, Layer};
@@ -46,7 +44,7 @@ pub struct Decoder {
 pub struct Readout {
     norm: RmsNorm,
     weights: Weights,
-    letters: Matrix,
+    letters: Weight,
     cap: Option<f32>,
 }
 
@@ -100,12 +98,7 @@ impl Decoder {
         hidden + per_layer + state(true).sum::<usize>() + state(false).max().unwrap_or(0)
     }
 
-    pub fn embed(
-        &self,
-        tokens: &[u32],
-        source: &dyn Source,
-        backend: &Backend,
-    ) -> Result<Tensor, RunError> {
+    pub fn embed(&self, tokens: &[u32], source: &dyn Source, backend: &Backend) -> Result<Matrix> {
         let (rows, width) = (tokens.iter().map(|&token| token as usize), self.config.hidden_size);
         let rows = backend.upload(&Stored::gather(source, &self.embedding, rows, width))?;
         if self.config.scaled_embedding {
@@ -114,12 +107,7 @@ impl Decoder {
         Ok(rows)
     }
 
-    pub fn begin(
-        &self,
-        wave: &Wave,
-        source: &dyn Source,
-        backend: &Backend,
-    ) -> Result<Carried, RunError> {
+    pub fn begin(&self, wave: &Wave, source: &dyn Source, backend: &Backend) -> Result<Carried> {
         let mut carried = Carried { keys: HashMap::new(), embeddings: None };
         if self.config.per_layer_input.is_some() {
             let tokens = wave.batches.iter().flat_map(|batch| batch.tokens.iter().copied());
@@ -135,11 +123,11 @@ impl Decoder {
         letters: &Stored,
         source: &dyn Source,
         backend: &Backend,
-    ) -> Result<Readout, RunError> {
+    ) -> Result<Readout> {
         Ok(Readout {
             norm: self.norm,
             weights: Weights::load(&self.params, source, backend)?,
-            letters: backend.matrix(letters)?,
+            letters: backend.weight(letters)?,
             cap: self.config.logit_cap,
         })
     }
@@ -147,10 +135,10 @@ impl Decoder {
 
 impl Readout {
     /// The logits of all letters, for each row of the last layer's output.
-    pub fn logits(&self, hidden: &Tensor) -> candle_core::Result<Vec<Vec<f32>>> {
+    pub fn logits(&self, hidden: &Matrix) -> Result<Vec<Vec<f32>>> {
         let hidden = self.norm.forward(&self.weights, hidden)?;
         let logits = self.weights.backend.linear(&hidden, &self.letters, None)?;
-        let mut logits: Vec<Vec<f32>> = logits.to_dtype(DType::F32)?.to_vec2()?;
+        let mut logits: Vec<Vec<f32>> = self.weights.backend.read(&logits)?.to_vec2()?;
         if let Some(cap) = self.cap {
             logits.iter_mut().flatten().for_each(|logit| *logit = cap * (*logit / cap).tanh());
         }

@@ -3,13 +3,11 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::sync::Arc;
 
-use candle_core::{Result, Tensor};
-
 use super::params::Scope;
 use super::step::Step;
 use super::weights::{Linear, RmsNorm, Weights};
-use crate::error::RunError;
-use crate::ops::{Activation, select_rows};
+use crate::error::Result;
+use crate::ops::{Activation, Matrix};
 use crate::source::{Source, Stored};
 
 pub struct PerLayerInput {
@@ -29,7 +27,7 @@ pub struct PerLayerInput {
 /// A wave's distinct tokens, ascending, and a row for each.
 pub struct TokenRows {
     pub tokens: Arc<[u32]>,
-    pub rows: Tensor,
+    pub rows: Matrix,
 }
 
 impl PerLayerInput {
@@ -69,7 +67,7 @@ impl PerLayerInput {
         weights: &Weights,
         source: &dyn Source,
         embeddings: &TokenRows,
-    ) -> std::result::Result<TokenRows, RunError> {
+    ) -> Result<TokenRows> {
         let backend = &weights.backend;
         let rows = embeddings.tokens.iter().map(|&token| token as usize * self.layers + self.layer);
         let stored = backend.upload(&Stored::gather(source, &self.table, rows, self.width))?;
@@ -86,10 +84,10 @@ impl PerLayerInput {
         weights: &Weights,
         inputs: &TokenRows,
         step: &Step,
-        hidden: &Tensor,
-    ) -> Result<Tensor> {
+        hidden: &Matrix,
+    ) -> Result<Matrix> {
         let place = |row: usize| inputs.tokens.partition_point(|&it| it < step.batch.tokens[row]);
-        let inputs = select_rows(&inputs.rows, step.rows().map(place))?;
+        let inputs = weights.backend.select_rows(&inputs.rows, step.rows().map(place))?;
         let gate = self.input_gate.forward(weights, hidden)?;
         let gated = weights.backend.gate(self.activation, &gate, &inputs)?;
         self.output_norm.forward(weights, &self.projection.forward(weights, &gated)?)

@@ -2,12 +2,10 @@
 
 use std::f32::consts::TAU;
 
-use candle_core::{Device, Result, Tensor};
-
 use crate::config::{RopeConfig, RopeScaling};
 
 /// One row per position: the cosine of each channel pair's angle, then the sines.
-pub fn table(config: &RopeConfig, positions: usize, device: &Device) -> Result<Tensor> {
+pub fn table(config: &RopeConfig, positions: usize) -> Vec<f32> {
     let frequencies = frequencies(config);
     let mut table = Vec::with_capacity(positions * config.channels);
     for position in 0..positions {
@@ -15,7 +13,7 @@ pub fn table(config: &RopeConfig, positions: usize, device: &Device) -> Result<T
         table.extend(angles.clone().map(f32::cos));
         table.extend(angles.map(f32::sin));
     }
-    Tensor::from_vec(table, (positions, config.channels), device)
+    table
 }
 
 /// Radians per position.
@@ -55,8 +53,7 @@ mod tests {
     #[test]
     fn positions_past_256_keep_their_own_angles() {
         let config = RopeConfig { channels: 2, theta: 1e4, scaling: RopeScaling::None };
-        let rows: Vec<Vec<f32>> = table(&config, 8192, &Device::Cpu).unwrap().to_vec2().unwrap();
-        for (position, row) in rows.iter().enumerate() {
+        for (position, row) in table(&config, 8192).chunks(2).enumerate() {
             let (sine, cosine) = (position as f64).sin_cos();
             let error = (f64::from(row[0]) - cosine).abs().max((f64::from(row[1]) - sine).abs());
             assert!(error < 1e-6, "position {position}");

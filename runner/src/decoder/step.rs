@@ -1,8 +1,8 @@
 //! Which rows of a micro-batch a layer is given, and which it must produce.
 
-use candle_core::{Result, Tensor};
-
-use crate::ops::{Queries, select_rows};
+use super::weights::{Linear, Weights};
+use crate::error::Result;
+use crate::ops::{Backend, Matrix, Queries};
 use crate::wave::Batch;
 
 /// The readout needs last positions only, so the other rows are dropped in the last layer that
@@ -20,6 +20,13 @@ pub struct Step<'a> {
     /// The rows to produce, span by span.
     pub queries: Vec<Queries<'a>>,
     stage: Stage,
+}
+
+/// The results of [`Step::project`], in the order of its layers.
+pub struct Projected {
+    /// Empty if the step has no row to produce.
+    pub of_produced: Vec<Matrix>,
+    pub of_given: Vec<Matrix>,
 }
 
 impl<'a> Step<'a> {
@@ -40,11 +47,33 @@ impl<'a> Step<'a> {
     }
 
     /// From the rows that the layer is given to those that it must produce.
-    pub fn narrow(&self, given: &Tensor) -> Result<Tensor> {
+    pub fn narrow(&self, backend: &Backend, given: &Matrix) -> Result<Matrix> {
         if self.stage == Stage::Narrowing {
-            select_rows(given, self.rows())
+            backend.select_rows(given, self.rows())
         } else {
             Ok(given.clone())
         }
+    }
+
+    /// Applies some linear layers to the rows to produce, and others to all the given rows. Where
+    /// those are the same rows, all are applied together.
+    pub fn project(
+        &self,
+        weights: &Weights,
+        given: &Matrix,
+        for_produced: &[Linear],
+        for_given: &[Linear],
+    ) -> Result<Projected> {
+        let for_produced = if self.queries.is_empty() { &[] } else { for_produced };
+        if self.stage == Stage::Narrowing && !for_produced.is_empty() {
+            let produced = self.narrow(&weights.backend, given)?;
+            return Ok(Projected {
+                of_produced: weights.project(&produced, for_produced)?,
+                of_given: weights.project(given, for_given)?,
+            });
+        }
+        let mut of_produced = weights.project(given, &[for_produced, for_given].concat())?;
+        let of_given = of_produced.split_off(for_produced.len());
+        Ok(Projected { of_produced, of_given })
     }
 }

@@ -2,18 +2,16 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use candle_core::{Result, Tensor};
-
 use super::params::{Params, Recipe, Rows};
-use crate::error::RunError;
-use crate::ops::{Activation, Backend, Experts, Matrix, Routing};
+use crate::error::Result;
+use crate::ops::{Activation, Backend, Experts, Matrix, Norm, Projection, Routing, Weight};
 use crate::source::{Source, Stored};
 
 /// The weights of one [`Params`], in the same order, on the backend.
 pub struct Weights {
     pub(super) backend: Backend,
-    matrices: Vec<Matrix>,
-    vectors: Vec<Tensor>,
+    matrices: Vec<Weight>,
+    vectors: Vec<Matrix>,
     scalars: Vec<f32>,
     experts: Vec<Experts>,
     products: AtomicU64,
@@ -47,24 +45,17 @@ pub struct ExpertSet {
 }
 
 impl Weights {
-    pub(super) fn load(
-        params: &Params,
-        source: &dyn Source,
-        backend: &Backend,
-    ) -> std::result::Result<Self, RunError> {
+    pub(super) fn load(params: &Params, source: &dyn Source, backend: &Backend) -> Result<Self> {
         let stored =
             |rows: &Rows| Stored { source, pieces: rows.pieces.clone(), width: rows.width };
         let mut this = Self {
             backend: backend.clone(),
-            matrices: Vec::new(),
+            matrices: backend.weights(&params.matrices.iter().map(stored).collect::<Vec<_>>())?,
             vectors: Vec::new(),
             scalars: Vec::new(),
             experts: Vec::new(),
             products: AtomicU64::new(0),
         };
-        for rows in &params.matrices {
-            this.matrices.push(backend.matrix(&stored(rows))?);
-        }
         for (rows, count) in &params.experts {
             let Ok(matrices) = rows.try_map(|rows| Ok::<_, std::convert::Infallible>(stored(rows)));
             this.experts.push(backend.experts(&matrices, *count)?);
@@ -95,14 +86,24 @@ impl Weights {
         self.products.swap(0, Ordering::Relaxed)
     }
 
-    fn count(&self, input: &Tensor, products_per_row: usize) -> Result<()> {
-        self.products.fetch_add((input.dim(0)? * products_per_row) as u64, Ordering::Relaxed);
-        Ok(())
+    /// Each layer's result for the same input. On a GPU, layers that were declared one after the
+    /// other, in this order, are one product.
+    pub(super) fn project(&self, input: &Matrix, layers: &[Linear]) -> Result<Vec<Matrix>> {
+        self.count(input, layers.iter().map(|layer| layer.products).sum());
+        let projection = |layer: &Linear| Projection {
+            weight: &self.matrices[layer.matrix],
+            bias: layer.bias.map(|bias| bias.get(self)),
+        };
+        self.backend.linears(input, &layers.iter().map(projection).collect::<Vec<_>>())
+    }
+
+    fn count(&self, input: &Matrix, products_per_row: usize) {
+        self.products.fetch_add((input.rows() * products_per_row) as u64, Ordering::Relaxed);
     }
 }
 
 impl Vector {
-    pub fn get(self, weights: &Weights) -> &Tensor {
+    pub fn get(self, weights: &Weights) -> &Matrix {
         &weights.vectors[self.0]
     }
 }
@@ -114,21 +115,23 @@ impl Scalar {
 }
 
 impl Linear {
-    pub fn forward(self, weights: &Weights, input: &Tensor) -> Result<Tensor> {
-        weights.count(input, self.products)?;
-        let bias = self.bias.map(|bias| bias.get(weights));
-        weights.backend.linear(input, &weights.matrices[self.matrix], bias)
+    pub fn forward(self, weights: &Weights, input: &Matrix) -> Result<Matrix> {
+        Ok(weights.project(input, &[self])?.remove(0))
     }
 }
 
 impl RmsNorm {
     /// An input wider than the norm is normalised in groups, such as heads.
-    pub fn forward(self, weights: &Weights, input: &Tensor) -> Result<Tensor> {
-        weights.backend.rms_norm(input, self.scale.get(weights), self.eps)
+    pub fn forward(self, weights: &Weights, input: &Matrix) -> Result<Matrix> {
+        weights.backend.rms_norm(input, self.get(weights))
+    }
+
+    pub fn get(self, weights: &Weights) -> Norm<'_, Matrix> {
+        Norm { scale: self.scale.get(weights), eps: self.eps }
     }
 
     /// For a norm that only some models have.
-    pub fn optional(norm: Option<Self>, weights: &Weights, input: Tensor) -> Result<Tensor> {
+    pub fn optional(norm: Option<Self>, weights: &Weights, input: Matrix) -> Result<Matrix> {
         match norm {
             Some(norm) => norm.forward(weights, &input),
             None => Ok(input),
@@ -140,11 +143,11 @@ impl ExpertSet {
     pub fn forward(
         self,
         weights: &Weights,
-        input: &Tensor,
-        routing: &Routing,
+        input: &Matrix,
+        routing: &Routing<Matrix>,
         activation: Activation,
-    ) -> Result<Tensor> {
-        weights.count(input, self.products * routing.top_k)?;
+    ) -> Result<Matrix> {
+        weights.count(input, self.products * routing.top_k);
         weights.backend.mixture(input, &weights.experts[self.index], routing, activation)
     }
 }

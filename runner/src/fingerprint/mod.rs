@@ -12,7 +12,6 @@ use std::io::BufRead;
 use std::path::Path;
 use std::sync::Arc;
 
-use candle_core::Tensor;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PROBE_OPTIONS, Request};
 
 pub use hashes::Hasher;
@@ -20,7 +19,7 @@ use rounded::Rounded;
 
 use crate::error::RunError;
 use crate::lines::{self, Line};
-use crate::ops::{Backend, Isa, select_rows};
+use crate::ops::{Backend, Isa, Matrix};
 use crate::package::Package;
 use crate::source::Stored;
 use crate::wave::{Sharing, Wave};
@@ -66,7 +65,7 @@ pub fn take(
         layers.push([mixer?, feed_forward?]);
         // Later layers can undo a negated residual, and so must be given one.
         if pass.scalar().is_some_and(f32::is_sign_negative) {
-            input = input.neg()?;
+            input = probing.scale(&input, -1.0)?;
         }
     }
     let letters = package.letters();
@@ -103,8 +102,8 @@ impl Words {
         Self { wave, rows }
     }
 
-    fn in_order(&self, rows: &Tensor) -> candle_core::Result<Tensor> {
-        select_rows(rows, self.rows.iter().copied())
+    fn in_order(&self, rows: &Matrix) -> Result<Matrix, RunError> {
+        Backend::portable_cpu().select_rows(rows, self.rows.iter().copied())
     }
 }
 
@@ -123,5 +122,7 @@ fn answers(
         let logits = output.logits.iter().map(|logits| logits.first_chunk().copied());
         answers.extend(logits.map(|it| it.filter(|it| it.iter().all(|logit| logit.is_finite()))));
     }
+    // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.
+    engine.backend.check()?;
     Ok(answers)
 }

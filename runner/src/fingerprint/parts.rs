@@ -3,19 +3,21 @@
 //! Reordering or rescaling inside a block leaves its responses as they are. Rotating or rescaling the
 //! residual stream moves responses and embeddings alike, and leaves the angles between them.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::DType;
 use reax_protocol::fingerprint::{PART_VALUES, Part};
 
 use super::{PHRASE, WORDS};
+use crate::error::Result;
+use crate::ops::Matrix;
 
 /// How many others each word is paired with, and how many letters the head is asked for. Noise in the
 /// rows of later letters would cost a model next to nothing.
 const PER_WORD: usize = PART_VALUES / WORDS;
 
 /// The cosines between each word's response and the embeddings of words in other phrases.
-pub fn of_block(embeddings: &Tensor, responses: &Tensor) -> Result<Part> {
-    let directions = |rows: &Tensor| -> Result<Vec<Vec<f64>>> {
-        Ok(centred(rows.to_dtype(DType::F64)?.to_vec2()?).into_iter().map(unit).collect())
+pub fn of_block(embeddings: &Matrix, responses: &Matrix) -> Result<Part> {
+    let directions = |rows: &Matrix| -> Result<Vec<Vec<f64>>> {
+        Ok(centred(rows.host()?.to_dtype(DType::F64)?.to_vec2()?).into_iter().map(unit).collect())
     };
     let (embeddings, responses) = (directions(embeddings)?, directions(responses)?);
     let cosines = responses.iter().enumerate().flat_map(|(word, response)| {

@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{DType, Tensor};
 use reax_protocol::answer::{DeviceKind, Dtype};
 
-use super::check;
 use super::cpu::{self, Isa, Probing};
-use super::cuda::{self, Driver, Gpu};
-use crate::error::RunError;
-use crate::source::{Source, Stored};
+use super::cuda::{Card, Gpu};
+use super::{Device, Matrix, Profile, check};
+use crate::error::Result;
+use crate::source::Source;
 
 #[derive(Clone, Debug)]
 pub struct Backend {
-    device: Device,
-    dtype: DType,
     pub(super) kernels: Kernels,
     pub(super) probing: Option<Probing>,
+    pub(super) profile: Option<Profile>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,24 +35,27 @@ pub struct Capacity {
 }
 
 impl Backend {
-    /// The fastest backend for the device.
-    pub fn new(kind: DeviceKind) -> Result<Self> {
-        match kind {
-            DeviceKind::Cpu => Ok(Self::fused_cpu(Isa::best())),
-            DeviceKind::Cuda => Self::gpu(cuda::first_card()?, Dtype::Bf16).checked(),
-        }
+    /// The fastest backend for the device. A GPU must pass [`Self::check`] before it is trusted.
+    pub fn open(device: &Device) -> Result<Self> {
+        Ok(match device {
+            Device::Cpu => Self::fused_cpu(Isa::best()),
+            Device::Cuda { libraries, fatbin } => {
+                let card = Card::open(libraries, fatbin.clone())?;
+                Self::gpu(Gpu::new(Arc::new(card), DType::BF16))
+            }
+        })
     }
 
-    /// An F32 backend for the device, to judge the fastest one's answers by.
-    pub fn reference(kind: DeviceKind) -> Result<Self> {
-        match kind {
-            DeviceKind::Cpu => Ok(Self::portable_cpu()),
-            DeviceKind::Cuda => Self::gpu(cuda::first_card()?, Dtype::F32).checked(),
+    /// An F32 backend on the same device, to judge this one's answers by.
+    pub fn reference(&self) -> Self {
+        match &self.kernels {
+            Kernels::Cuda(gpu) => Self::gpu(Gpu { dtype: DType::F32, ..gpu.clone() }),
+            _ => Self::portable_cpu(),
         }
     }
 
     pub fn fused_cpu(isa: Isa) -> Self {
-        Self { device: Device::Cpu, dtype: DType::F32, kernels: Kernels::Cpu(isa), probing: None }
+        Self::with(Kernels::Cpu(isa))
     }
 
     /// For fingerprints, not for answers: see [`Probing`]. All weights must come from `source`.
@@ -63,33 +65,39 @@ impl Backend {
     }
 
     pub fn portable_cpu() -> Self {
-        Self { device: Device::Cpu, dtype: DType::F32, kernels: Kernels::Portable, probing: None }
+        Self::with(Kernels::Portable)
     }
 
-    pub fn gpu(driver: Arc<dyn Driver>, dtype: Dtype) -> Self {
-        let dtype = match dtype {
-            Dtype::Bf16 => DType::BF16,
-            Dtype::F32 => DType::F32,
-        };
-        let device = driver.device().clone();
-        Self { device, dtype, kernels: Kernels::Cuda(Gpu { driver, dtype }), probing: None }
+    pub fn gpu(gpu: Gpu) -> Self {
+        Self::with(Kernels::Cuda(gpu))
     }
 
-    fn checked(self) -> Result<Self> {
-        check::all(&self).map(|()| self)
+    fn with(kernels: Kernels) -> Self {
+        Self { kernels, probing: None, profile: None }
     }
 
-    pub fn device(&self) -> &Device {
-        &self.device
+    /// Runs the self-check, if this is a GPU.
+    pub fn check(&self) -> Result<()> {
+        self.card().map_or(Ok(()), |_| check::all(self))
+    }
+
+    pub fn card(&self) -> Option<&Card> {
+        match &self.kernels {
+            Kernels::Cuda(gpu) => Some(&gpu.card),
+            _ => None,
+        }
     }
 
     pub fn dtype(&self) -> DType {
-        self.dtype
+        match &self.kernels {
+            Kernels::Cuda(gpu) => gpu.dtype,
+            _ => DType::F32,
+        }
     }
 
     pub fn describe(&self) -> (DeviceKind, Dtype) {
-        let kind = if self.device.is_cuda() { DeviceKind::Cuda } else { DeviceKind::Cpu };
-        (kind, if self.dtype == DType::BF16 { Dtype::Bf16 } else { Dtype::F32 })
+        let kind = if self.card().is_some() { DeviceKind::Cuda } else { DeviceKind::Cpu };
+        (kind, if self.dtype() == DType::BF16 { Dtype::Bf16 } else { Dtype::F32 })
     }
 
     pub fn capacity(&self) -> Capacity {
@@ -99,24 +107,16 @@ impl Backend {
         Capacity { wave_bytes: 512 << 20, wave_tokens: 1 << 15, batch_rows: cpu::batch_rows() }
     }
 
-    /// As a plain matrix in the backend's dtype. May be called while another thread computes.
-    pub fn upload(&self, stored: &Stored) -> std::result::Result<Tensor, RunError> {
-        match &self.kernels {
-            Kernels::Cuda(gpu) => gpu.upload(stored),
-            _ => self.floats(stored.floats()?, stored.width),
-        }
+    /// Waits until the ops so far are done. A GPU only queues them.
+    pub fn wait(&self) -> Result<()> {
+        Ok(self.card().map_or(Ok(()), Card::wait)?)
     }
 
-    /// As an F32 matrix of this width. May be called while another thread computes.
-    pub fn floats(&self, values: Vec<f32>, width: usize) -> std::result::Result<Tensor, RunError> {
-        if let Kernels::Cuda(gpu) = &self.kernels {
-            return gpu.floats(&values, width);
+    /// The result of an op that has run on the host, whatever the device.
+    pub(super) fn adopt(&self, result: Tensor) -> Result<Matrix> {
+        if self.card().is_none() {
+            return Ok(result.into());
         }
-        let rows = values.len() / width;
-        Ok(Tensor::from_vec(values, (rows, width), &self.device)?)
-    }
-
-    pub fn zeros(&self, rows: usize, width: usize) -> Result<Tensor> {
-        Tensor::zeros((rows, width), self.dtype, &self.device)
+        self.activations(result.flatten_all()?.to_vec1()?, result.dim(1)?)
     }
 }

@@ -1,206 +1,196 @@
 //! The arithmetic that blocks are written in, each op with a portable, a CPU and a GPU form.
 //!
-//! Activations are contiguous matrices with one row per token, in the backend's dtype. Vectors of
-//! weights, such as a norm's, are F32. The portable forms use only candle's own ops, run on any
-//! device, and are the reference that the other forms are tested against.
+//! Activations are matrices with one row per token, in the backend's dtype. Vectors of weights,
+//! such as a norm's, are F32. The portable forms use only candle's own ops on the CPU, and are the
+//! reference that the other forms are tested against.
 
 mod backend;
 pub mod check;
 mod cpu;
-mod cuda;
+pub mod cuda;
+mod device;
+mod matrix;
 mod portable;
+mod profile;
 mod shapes;
+mod weights;
 
-use candle_core::{Result, Tensor};
-
-use crate::error::RunError;
-use crate::source::Stored;
+use crate::error::Result;
 use crate::wave::Batch;
 use backend::Kernels;
 pub use backend::{Backend, Capacity};
 pub use cpu::{Isa, keep_freed_memory};
-pub use cuda::{Driver, Part, Transfer};
+pub use device::Device;
+pub use matrix::Matrix;
+pub use profile::{OpTime, Profile};
 pub use shapes::{
-    Activation, AttentionShape, DeltaInput, DeltaShape, Gated, Mask, Queries, Routing,
+    Activation, AttentionShape, DeltaInput, DeltaShape, Gated, Mask, Norm, Queries, Routing,
 };
-
-/// A linear layer's weight, laid out for its backend.
-pub struct Matrix(Layout<Tensor, cpu::Panels, cpu::Unread>);
-
-/// The weights of all a layer's experts, laid out for their backend.
-pub struct Experts(Layout<Gated<Tensor>, Gated<Vec<cpu::Panels>>, Gated<Vec<cpu::Unread>>>);
-
-enum Layout<Plain, Packed, Unread> {
-    Plain(Plain),
-    Packed(Packed),
-    Unread(Unread),
-}
+pub use weights::{Experts, Projection, Weight};
 
 impl Backend {
-    /// `stored` has one row per output. May be called while another thread computes.
-    pub fn matrix(&self, stored: &Stored) -> std::result::Result<Matrix, RunError> {
-        Ok(Matrix(match &self.kernels {
-            _ if let Some(probing) = &self.probing => Layout::Unread(probing.unread(stored)),
-            Kernels::Portable | Kernels::Cuda(_) => Layout::Plain(self.upload(stored)?),
-            &Kernels::Cpu(isa) => Layout::Packed(cpu::pack(isa, stored)?),
-        }))
+    pub fn rms_norm(&self, input: &Matrix, norm: Norm<Matrix>) -> Result<Matrix> {
+        let Norm { scale, eps } = norm;
+        self.timed("rms_norm", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => portable::rms_norm(input.host()?, scale.host()?, eps)?.into(),
+                &Kernels::Cpu(isa) => cpu::rms_norm(isa, input.host()?, scale.host()?, eps)?.into(),
+                Kernels::Cuda(gpu) => gpu.rms_norm(input.card()?, norm.on_card()?)?.into(),
+            })
+        })
     }
 
-    /// Each of `stored` has the matrices of `count` experts, one below the other. May be called
-    /// while another thread computes.
-    pub fn experts(
+    /// `left + right`, and the norm of that.
+    pub fn add_norm(
         &self,
-        stored: &Gated<Stored>,
-        count: usize,
-    ) -> std::result::Result<Experts, RunError> {
-        Ok(Experts(match &self.kernels {
-            _ if let Some(probing) = &self.probing => Layout::Unread(stored.try_map(|all| {
-                let each = all.split(all.rows() / count);
-                Ok::<_, RunError>(each.iter().map(|one| probing.unread(one)).collect())
-            })?),
-            Kernels::Portable | Kernels::Cuda(_) => Layout::Plain(stored.try_map(|all| {
-                Ok::<_, RunError>(self.upload(all)?.reshape((count, (), all.width))?)
-            })?),
-            &Kernels::Cpu(isa) => Layout::Packed(stored.try_map(|all| {
-                all.split(all.rows() / count).iter().map(|one| cpu::pack(isa, one)).collect()
-            })?),
-        }))
+        left: &Matrix,
+        right: &Matrix,
+        norm: Norm<Matrix>,
+    ) -> Result<[Matrix; 2]> {
+        let Kernels::Cuda(gpu) = &self.kernels else {
+            let sum = self.add(left, right)?;
+            let normed = self.rms_norm(&sum, norm)?;
+            return Ok([sum, normed]);
+        };
+        self.timed("add_norm", || {
+            Ok(gpu.add_norm(left.card()?, right.card()?, norm.on_card()?)?.map(Matrix::Card))
+        })
     }
 
-    pub fn linear(&self, input: &Tensor, weight: &Matrix, bias: Option<&Tensor>) -> Result<Tensor> {
-        match &weight.0 {
-            Layout::Plain(weight) if let Kernels::Cuda(gpu) = &self.kernels => {
-                gpu.linear(input, weight, bias)
-            }
-            Layout::Plain(weight) => portable::linear(input, weight, bias),
-            Layout::Packed(panels) => cpu::linear(panels, input, bias),
-            Layout::Unread(weight) => weight.linear(input, bias),
-        }
+    /// `silu(gate) * norm(input)`.
+    pub fn gated_norm(&self, input: &Matrix, gate: &Matrix, norm: Norm<Matrix>) -> Result<Matrix> {
+        let Kernels::Cuda(gpu) = &self.kernels else {
+            return self.gate(Activation::Silu, gate, &self.rms_norm(input, norm)?);
+        };
+        self.timed("gated_norm", || {
+            Ok(gpu.gated_norm(input.card()?, gate.card()?, norm.on_card()?)?.into())
+        })
     }
 
-    /// Normalises each group of as many values as `scale` has.
-    pub fn rms_norm(&self, input: &Tensor, scale: &Tensor, eps: f32) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => portable::rms_norm(input, scale, eps),
-            &Kernels::Cpu(isa) => cpu::rms_norm(isa, input, scale, eps),
-            Kernels::Cuda(gpu) => gpu.rms_norm(input, scale, eps),
-        }
+    pub fn add(&self, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+        self.timed("add", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => (left.host()? + right.host()?)?.into(),
+                Kernels::Cpu(_) => cpu::add(left.host()?, right.host()?)?.into(),
+                Kernels::Cuda(gpu) => {
+                    gpu.affine(left.card()?, 1.0, Some(right.card()?), None)?.into()
+                }
+            })
+        })
     }
 
-    pub fn add(&self, left: &Tensor, right: &Tensor) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => left + right,
-            Kernels::Cpu(_) => cpu::add(left, right),
-            Kernels::Cuda(gpu) => gpu.affine(left, 1.0, Some(right), None),
-        }
+    pub fn scale(&self, input: &Matrix, factor: f32) -> Result<Matrix> {
+        self.timed("scale", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => (input.host()? * f64::from(factor))?.into(),
+                Kernels::Cpu(_) => cpu::scale(input.host()?, factor)?.into(),
+                Kernels::Cuda(gpu) => gpu.affine(input.card()?, factor, None, None)?.into(),
+            })
+        })
     }
 
-    pub fn scale(&self, input: &Tensor, factor: f32) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => input * f64::from(factor),
-            Kernels::Cpu(_) => cpu::scale(input, factor),
-            Kernels::Cuda(gpu) => gpu.affine(input, factor, None, None),
-        }
+    /// `function(gate) * values`. The gate has the values' width, or one column for all of them.
+    pub fn gate(&self, function: Activation, gate: &Matrix, values: &Matrix) -> Result<Matrix> {
+        self.timed("gate", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => portable::gate(function, gate.host()?, values.host()?)?.into(),
+                &Kernels::Cpu(isa) => {
+                    cpu::gate(isa, function, gate.host()?, values.host()?)?.into()
+                }
+                Kernels::Cuda(gpu) => gpu.gate(function, gate.card()?, values.card()?)?.into(),
+            })
+        })
     }
 
-    /// `activation(gate) * values`. The gate has the values' width, or one column for all of them.
-    pub fn gate(&self, activation: Activation, gate: &Tensor, values: &Tensor) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => portable::gate(activation, gate, values),
-            &Kernels::Cpu(isa) => cpu::gate(isa, activation, gate, values),
-            Kernels::Cuda(gpu) => gpu.gate(activation, gate, values),
-        }
-    }
-
-    /// Rotates the leading channels of each head. A row of `angles` is n cosines and then n sines,
-    /// in F32; channel i is paired with channel n + i.
-    pub fn rope(&self, input: &Tensor, angles: &Tensor, head_dim: usize) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => portable::rope(input, angles, head_dim),
-            &Kernels::Cpu(isa) => cpu::rope(isa, input, angles, head_dim),
-            Kernels::Cuda(gpu) => gpu.rope(input, angles, head_dim),
-        }
+    /// Rotates the leading channels of each head of `dim`. A row of `angles` is n cosines and then
+    /// n sines, in F32; channel i is paired with channel n + i.
+    pub fn rope(&self, input: &Matrix, angles: &Matrix, dim: usize) -> Result<Matrix> {
+        self.timed("rope", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => portable::rope(input.host()?, angles.host()?, dim)?.into(),
+                &Kernels::Cpu(isa) => cpu::rope(isa, input.host()?, angles.host()?, dim)?.into(),
+                Kernels::Cuda(gpu) => gpu.rope(input.card()?, angles.card()?, dim)?.into(),
+            })
+        })
     }
 
     /// `q` holds the rows of `queries` in order; `keys` and `values` hold the rows of the whole wave.
     pub fn attention(
         &self,
-        q: &Tensor,
-        keys: &Tensor,
-        values: &Tensor,
+        q: &Matrix,
+        keys: &Matrix,
+        values: &Matrix,
         queries: &[Queries],
         shape: &AttentionShape,
-    ) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Cuda(gpu) if gpu.uses_tensor_cores() => {
-                gpu.attention(q, keys, values, queries, shape)
-            }
-            Kernels::Portable | Kernels::Cuda(_) => {
-                portable::attention(q, keys, values, queries, shape)
-            }
-            &Kernels::Cpu(isa) if self.probing.is_some() && shape.mask == Mask::Open => {
-                let shape = AttentionShape { mask: Mask::Causal, ..*shape };
-                cpu::attention(isa, q, keys, values, queries, &shape)
-            }
-            &Kernels::Cpu(isa) => cpu::attention(isa, q, keys, values, queries, shape),
-        }
+    ) -> Result<Matrix> {
+        let is_probing = self.probing.is_some() && shape.mask == Mask::Open;
+        let shape =
+            if is_probing { &AttentionShape { mask: Mask::Causal, ..*shape } } else { shape };
+        self.timed("attention", || {
+            let isa = match &self.kernels {
+                Kernels::Portable => {
+                    let (q, keys, values) = (q.host()?, keys.host()?, values.host()?);
+                    return Ok(portable::attention(q, keys, values, queries, shape)?.into());
+                }
+                Kernels::Cuda(gpu) if gpu.uses_tensor_cores() => {
+                    let (q, keys, values) = (q.card()?, keys.card()?, values.card()?);
+                    return Ok(gpu.attention(q, keys, values, queries, shape)?.into());
+                }
+                Kernels::Cuda(_) => Isa::best(),
+                &Kernels::Cpu(isa) => isa,
+            };
+            let (q, keys, values) = (self.read(q)?, self.read(keys)?, self.read(values)?);
+            self.adopt(cpu::attention(isa, &q, &keys, &values, queries, shape)?)
+        })
     }
 
     /// SiLU of a causal depthwise convolution along each span. `taps` is F32 with a row per tap,
     /// oldest first. `history` has the `taps - 1` rows that come before each span, span by span.
     pub fn convolve(
         &self,
-        input: &Tensor,
-        history: &Tensor,
-        taps: &Tensor,
+        input: &Matrix,
+        history: &Matrix,
+        taps: &Matrix,
         batch: &Batch,
-    ) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => portable::convolve(input, history, taps, batch),
-            &Kernels::Cpu(isa) => cpu::convolve(isa, input, history, taps, batch),
-            Kernels::Cuda(gpu) => gpu.convolve(input, history, taps, batch),
-        }
+    ) -> Result<Matrix> {
+        self.timed("convolve", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => {
+                    portable::convolve(input.host()?, history.host()?, taps.host()?, batch)?.into()
+                }
+                &Kernels::Cpu(isa) => {
+                    cpu::convolve(isa, input.host()?, history.host()?, taps.host()?, batch)?.into()
+                }
+                Kernels::Cuda(gpu) => {
+                    gpu.convolve(input.card()?, history.card()?, taps.card()?, batch)?.into()
+                }
+            })
+        })
     }
 
     /// The gated delta rule along each span, on queries and keys scaled to unit length. `states` is
     /// F32 with a row for each of the wave's places; spans resume from it and save into it.
     pub fn delta_rule(
         &self,
-        input: &DeltaInput,
-        states: &Tensor,
+        input: &DeltaInput<Matrix>,
+        states: &Matrix,
         batch: &Batch,
         shape: &DeltaShape,
-    ) -> Result<Tensor> {
-        match &self.kernels {
-            Kernels::Portable => portable::delta_rule(input, states, batch, shape),
-            &Kernels::Cpu(isa) => cpu::delta_rule(isa, input, states, batch, shape),
-            Kernels::Cuda(gpu) => gpu.delta_rule(input, states, batch, shape),
-        }
+    ) -> Result<Matrix> {
+        let on_host = || input.try_map(Matrix::host);
+        self.timed("delta_rule", || {
+            Ok(match &self.kernels {
+                Kernels::Portable => {
+                    portable::delta_rule(&on_host()?, states.host()?, batch, shape)?.into()
+                }
+                &Kernels::Cpu(isa) => {
+                    cpu::delta_rule(isa, &on_host()?, states.host()?, batch, shape)?.into()
+                }
+                Kernels::Cuda(gpu) => {
+                    let input = input.try_map(Matrix::card)?;
+                    gpu.delta_rule(&input, states.card()?, batch, shape)?.into()
+                }
+            })
+        })
     }
-
-    /// The weighted sum of each row's chosen experts.
-    pub fn mixture(
-        &self,
-        input: &Tensor,
-        experts: &Experts,
-        routing: &Routing,
-        activation: Activation,
-    ) -> Result<Tensor> {
-        match &experts.0 {
-            Layout::Plain(experts)
-                if let Kernels::Cuda(gpu) = &self.kernels
-                    && gpu.uses_tensor_cores() =>
-            {
-                gpu.mixture(input, experts, routing, activation)
-            }
-            Layout::Plain(experts) => portable::mixture(input, experts, routing, activation),
-            Layout::Packed(experts) => cpu::mixture(input, experts, routing, activation),
-            Layout::Unread(experts) => cpu::fading_mixture(input, experts, routing, activation),
-        }
-    }
-}
-
-pub fn select_rows(matrix: &Tensor, rows: impl Iterator<Item = usize>) -> Result<Tensor> {
-    let rows = rows.map(u32::try_from).collect::<std::result::Result<Vec<_>, _>>()?;
-    matrix.index_select(&Tensor::new(rows, matrix.device())?, 0)
 }

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use candle_core::Tensor;
 
+use super::Matrix;
+use super::cuda::CardMatrix;
+use crate::error::RunError;
 use crate::wave::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,29 +53,36 @@ pub struct DeltaShape {
 }
 
 /// A batch's input to the gated delta rule.
-pub struct DeltaInput<'a> {
+pub struct DeltaInput<'a, M = Tensor> {
     /// Each row has all query heads, then all key heads, then all value heads.
-    pub qkv: &'a Tensor,
+    pub qkv: &'a M,
     /// A column per value head. The state decays by `exp(-exp(a_log) * softplus(a + dt_bias))`.
-    pub a: &'a Tensor,
+    pub a: &'a M,
     /// A column per value head. A token is written with strength `sigmoid(b)`.
-    pub b: &'a Tensor,
+    pub b: &'a M,
     /// F32, a value per value head.
-    pub a_log: &'a Tensor,
+    pub a_log: &'a M,
     /// F32, a value per value head.
-    pub dt_bias: &'a Tensor,
+    pub dt_bias: &'a M,
 }
 
 /// How a row's experts are chosen and weighted: by the softmax of their logits, in F32.
-pub struct Routing<'a> {
+pub struct Routing<'a, M = Tensor> {
     /// A column per expert.
-    pub logits: &'a Tensor,
+    pub logits: &'a M,
     /// The experts with the highest logits are used; of equal ones, the first.
     pub top_k: usize,
     /// Whether the chosen weights are scaled to sum to one.
     pub normalise: bool,
     /// F32, a last factor per expert.
-    pub scales: Option<&'a Tensor>,
+    pub scales: Option<&'a M>,
+}
+
+/// An RMS norm of each group of as many values as `scale` has.
+pub struct Norm<'a, M> {
+    /// F32, one row.
+    pub scale: &'a M,
+    pub eps: f32,
 }
 
 /// The three matrices of a gated feed-forward block.
@@ -119,6 +129,34 @@ impl DeltaShape {
     /// The values of one recurrent state: `[value_heads, key_dim, value_dim]`.
     pub fn state_len(&self) -> usize {
         self.key_dim * self.value_width()
+    }
+}
+
+impl<'a, M> DeltaInput<'a, M> {
+    pub(super) fn try_map<U, E>(
+        &self,
+        map: impl Fn(&'a M) -> Result<&'a U, E>,
+    ) -> Result<DeltaInput<'a, U>, E> {
+        Ok(DeltaInput {
+            qkv: map(self.qkv)?,
+            a: map(self.a)?,
+            b: map(self.b)?,
+            a_log: map(self.a_log)?,
+            dt_bias: map(self.dt_bias)?,
+        })
+    }
+}
+
+impl<M> Routing<'_, M> {
+    /// The same routing, with its matrices in another form.
+    pub(super) fn with<'a, U>(&self, logits: &'a U, scales: Option<&'a U>) -> Routing<'a, U> {
+        Routing { logits, top_k: self.top_k, normalise: self.normalise, scales }
+    }
+}
+
+impl<'a> Norm<'a, Matrix> {
+    pub(super) fn on_card(&self) -> Result<Norm<'a, CardMatrix>, RunError> {
+        Ok(Norm { scale: self.scale.card()?, eps: self.eps })
     }
 }
 

@@ -14,13 +14,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::anyhow;
-use reax_protocol::answer::DeviceKind;
 use reax_protocol::engine::{MODEL_DIR_ENV, MODEL_ID_ENV, SOCKET_ENV, TOKEN_FILE_ENV};
 use reax_protocol::prompt::TEMPERATURE;
 use tokio::sync::mpsc;
 
 use crate::error::RunError;
-use crate::ops::Backend;
+use crate::ops::{Backend, Device};
 use crate::package::Package;
 use http::{Service, Token};
 
@@ -51,7 +50,7 @@ pub struct Options {
 }
 
 /// Returns only if it cannot serve: SIGTERM and SIGINT end the process.
-pub fn run(options: &Options, device: DeviceKind) -> anyhow::Result<()> {
+pub fn run(options: &Options, device: &Device) -> anyhow::Result<()> {
     let (sender, mut waiting) = mpsc::channel(MAX_WAITING.into());
     let ready = Arc::new(OnceLock::new());
     let service = Service {
@@ -64,7 +63,8 @@ pub fn run(options: &Options, device: DeviceKind) -> anyhow::Result<()> {
     let _socket = socket::listen(&options.socket, http::router(service))?;
 
     eprintln!("reax-runner: loading {}", options.model.display());
-    let backend = Backend::new(device).map_err(RunError::Device)?;
+    let backend = Backend::open(device)?;
+    backend.check()?;
     let package = Arc::new(Package::open(&options.model).map_err(RunError::Model)?);
     let engine = package.engine(backend)?.into_resident()?;
     // The first wave pays for cold memory and kernels, and shows that the model runs at all.

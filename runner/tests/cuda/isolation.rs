@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use candle_core::{DType, Device, Tensor};
-use reax_protocol::answer::Dtype;
+use candle_core::DType;
+use reax_runner::error::Result;
 use reax_runner::ops::*;
 use reax_runner::source::{InMemory, noise};
 use reax_runner::wave::{Sharing, Wave};
 
-use crate::emulator::gpu;
+use crate::stand_in::gpu;
 
 const ROWS: usize = 20;
 /// The middle one of three siblings.
@@ -21,18 +21,19 @@ fn siblings() -> Wave {
 }
 
 /// With `value` in the first `columns` of the rows `SPOILT`, if there is one.
-fn matrix(width: usize, columns: usize, value: Option<f32>) -> Tensor {
+fn matrix(backend: &Backend, width: usize, columns: usize, value: Option<f32>) -> Matrix {
     let mut values: Vec<f32> = noise(1).take(ROWS * width).collect();
     for row in SPOILT {
         value.inspect(|&value| values[row * width..][..columns].fill(value));
     }
-    Tensor::from_vec(values, (ROWS, width), &Device::Cpu).unwrap().to_dtype(DType::BF16).unwrap()
+    backend.activations(values, width).unwrap()
 }
 
 #[track_caller]
-fn assert_contained(op: impl Fn(&Backend, Option<f32>) -> candle_core::Result<Tensor>) {
+fn assert_contained(op: impl Fn(&Backend, Option<f32>) -> Result<Matrix>) {
+    let backend = gpu(DType::BF16);
     let rows = |value| -> Vec<Vec<f32>> {
-        op(&gpu(Dtype::Bf16), value).unwrap().to_dtype(DType::F32).unwrap().to_vec2().unwrap()
+        backend.read(&op(&backend, value).unwrap()).unwrap().to_vec2().unwrap()
     };
     let clean = rows(None);
     for value in [f32::NAN, -f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
@@ -55,7 +56,8 @@ fn attention_keeps_a_nan_in_its_span() {
         let shape =
             AttentionShape { heads: 2, kv_heads: 1, head_dim, mask: Mask::Causal, scale: 1.0 };
         assert_contained(|backend, value| {
-            let [q, keys] = [2 * head_dim, head_dim].map(|width| matrix(width, width, value));
+            let [q, keys] =
+                [2 * head_dim, head_dim].map(|width| matrix(backend, width, width, value));
             backend.attention(&q, &keys, &keys, &queries, &shape)
         });
     }
@@ -67,13 +69,14 @@ fn the_convolution_and_the_delta_rule_keep_a_nan_in_its_span() {
         (siblings(), DeltaShape { key_heads: 1, value_heads: 1, key_dim: 5, value_dim: 6 });
     let (batch, width) = (&wave.batches[0], shape.qkv_width());
     assert_contained(|backend, value| {
-        let history = backend.zeros(2 * batch.spans.len(), width)?;
-        let taps = Tensor::ones((3, width), DType::F32, &Device::Cpu)?;
-        backend.convolve(&matrix(width, width, value), &history, &taps, batch)
+        let history = backend.zeros(2 * batch.spans.len(), width, DType::BF16)?;
+        let taps = backend.floats(vec![1.0; 3 * width], width)?;
+        backend.convolve(&matrix(backend, width, width, value), &history, &taps, batch)
     });
     assert_contained(|backend, value| {
-        let zeros = |width| Tensor::zeros((1, width), DType::F32, &Device::Cpu);
-        let (qkv, a, by_head) = (&matrix(width, width, value), &matrix(1, 1, value), &zeros(1)?);
+        let zeros = |width| backend.zeros(1, width, DType::F32);
+        let (qkv, a, by_head) =
+            (&matrix(backend, width, width, value), &matrix(backend, 1, 1, value), &zeros(1)?);
         let input = DeltaInput { qkv, a, b: a, a_log: by_head, dt_bias: by_head };
         backend.delta_rule(&input, &zeros(shape.state_len())?, batch, &shape)
     });
@@ -86,10 +89,15 @@ fn a_mixture_gives_nan_for_a_row_with_a_bad_input_or_any_bad_logit() {
     let stored = Gated { gate: weights.stored(), up: weights.stored(), down: weights.stored() };
     for (bad_inputs, bad_logits) in [(width, 0), (0, 1), (0, experts)] {
         assert_contained(|backend, value| {
-            let logits = &matrix(experts, bad_logits, value);
+            let logits = &matrix(backend, experts, bad_logits, value);
             let routing = Routing { logits, top_k: 2, normalise: true, scales: None };
             let experts = backend.experts(&stored, experts).unwrap();
-            backend.mixture(&matrix(width, bad_inputs, value), &experts, &routing, Activation::Silu)
+            backend.mixture(
+                &matrix(backend, width, bad_inputs, value),
+                &experts,
+                &routing,
+                Activation::Silu,
+            )
         });
     }
 }

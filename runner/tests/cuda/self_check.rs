@@ -1,42 +1,30 @@
-//! The check that a GPU must pass at start.
+//! The check that a GPU must pass before and after its work.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use reax_protocol::answer::Dtype;
+use candle_core::DType;
+use reax_runner::ops::Backend;
 use reax_runner::ops::check::{self, cases};
-use reax_runner::ops::{Backend, Driver};
 
-use crate::emulator::{Emulator, LIBRARY, gpu};
+use crate::stand_in::{gpu, kernels, launches};
 
 #[test]
 fn the_self_check_passes_and_launches_every_kernel() {
-    let emulator = Arc::new(Emulator::default());
-    for dtype in [Dtype::Bf16, Dtype::F32] {
-        check::all(&Backend::gpu(emulator.clone(), dtype)).unwrap();
-    }
-    let launches = emulator.launches.lock().unwrap();
-    assert_eq!(BTreeSet::from_iter(&*launches), BTreeSet::from_iter(&LIBRARY.kernels));
+    let backend = gpu(DType::BF16);
+    backend.check().unwrap();
+    backend.reference().check().unwrap();
+    let mut unused = kernels();
+    assert!(!unused.is_empty());
+    unused.retain(|kernel| launches(kernel) == 0);
+    assert_eq!(unused, [""; 0]);
 }
 
 #[test]
-fn a_kernel_that_does_nothing_fails_the_self_check_by_name() {
-    for (kernel, op) in [("rms_norm_bf16_x8", "rms_norm"), ("rope_bf16_x1", "rope")] {
-        let driver: Arc<dyn Driver> =
-            Arc::new(Emulator { broken: Some(kernel.into()), ..Emulator::default() });
-        let error = check::all(&Backend::gpu(driver, Dtype::Bf16)).unwrap_err().to_string();
-        assert!(error.starts_with(&format!("the self-check of {op} gives NaN")), "{error}");
-    }
-}
-
-#[test]
-fn a_result_that_is_slightly_off_is_a_mismatch() {
-    for (dtype, factor) in [(Dtype::Bf16, 1.05), (Dtype::F32, 1.0005)] {
-        let backend = gpu(dtype);
-        let off = |it: &Backend| {
-            let factor = if std::ptr::eq(it, &backend) { factor } else { 1.0 };
-            Ok(it.scale(&cases::rms_norm(it, 64)?, factor)?)
+fn a_result_that_is_slightly_off_or_not_finite_is_a_mismatch() {
+    for (dtype, factor) in [(DType::BF16, 1.05), (DType::F32, 1.0005), (DType::BF16, f32::NAN)] {
+        let off = |on: &Backend| {
+            let factor = if on.card().is_some() { factor } else { 1.0 };
+            Ok(vec![on.scale(&cases::rms_norm(on, 64)?[0], factor)?])
         };
-        assert!(check::compare(&backend, "rms_norm", off).is_err());
+        let error = check::compare(&gpu(dtype), "rms_norm", off).unwrap_err().to_string();
+        assert!(error.starts_with("the self-check of rms_norm gives"), "{error}");
     }
 }

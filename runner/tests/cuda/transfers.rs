@@ -3,13 +3,13 @@
 use std::io;
 
 use candle_core::DType;
-use reax_protocol::answer::{Abort, Dtype};
+use reax_protocol::answer::Abort;
 use reax_runner::error::ModelError;
-use reax_runner::ops::Part;
 use reax_runner::ops::check::compare;
+use reax_runner::ops::cuda::Part;
 use reax_runner::source::{InMemory, Piece, Source, Stored, noise};
 
-use crate::emulator::gpu;
+use crate::stand_in::gpu;
 
 const WIDTH: usize = 1001;
 /// More than one part in either dtype.
@@ -18,11 +18,11 @@ const ROWS: usize = Part::MAX_BYTES / 2 / WIDTH + 7;
 #[test]
 fn a_matrix_of_several_parts_arrives_whole() {
     let matrix = InMemory::noise(ROWS, WIDTH, 1.0, 1);
-    for dtype in [Dtype::Bf16, Dtype::F32] {
-        compare(&gpu(dtype), "upload", |it| it.upload(&matrix.stored())).unwrap();
+    for dtype in [DType::BF16, DType::F32] {
+        compare(&gpu(dtype), "upload", |on| Ok(vec![on.upload(&matrix.stored())?])).unwrap();
     }
     let values: Vec<f32> = noise(2).take(ROWS * WIDTH).collect();
-    compare(&gpu(Dtype::F32), "floats", |it| it.floats(values.clone(), WIDTH)).unwrap();
+    compare(&gpu(DType::F32), "floats", |on| Ok(vec![on.floats(values.clone(), WIDTH)?])).unwrap();
 }
 
 #[test]
@@ -42,5 +42,5 @@ fn a_read_that_fails_in_a_later_part_is_a_host_fault() {
 
     let pieces = vec![Piece { tensor: "weight".into(), rows: 0..ROWS }];
     let stored = Stored { source: &Failing, pieces, width: WIDTH };
-    assert_eq!(gpu(Dtype::Bf16).upload(&stored).unwrap_err().code(), Abort::Io);
+    assert_eq!(gpu(DType::BF16).upload(&stored).unwrap_err().code(), Abort::Io);
 }

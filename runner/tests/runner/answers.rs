@@ -152,9 +152,3 @@ fn a_malformed_line_aborts_without_being_quoted() {
 fn an_absent_folder_is_a_host_fault() {
     assert_aborted(&run(&["answer", "--confine"], &fixture("absent"), ""), Abort::Io, 3);
 }
-
-#[test]
-fn cuda_in_a_build_without_it_is_a_host_fault() {
-    let output = run(&["answer", "--confine", "--device", "cuda"], &fixture("llama"), "");
-    assert_aborted(&output, Abort::Device, 3);
-}

@@ -1,17 +1,24 @@
 //! Fused ops equal portable ones at sizes that the tiny checkpoints do not reach.
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::{DType, Tensor};
+use reax_runner::error::Result;
 use reax_runner::ops::*;
 use reax_runner::source::InMemory;
 use reax_runner::wave::{Sharing, Span, Wave};
 
-fn noise(rows: usize, width: usize, seed: u64) -> Tensor {
+fn noise(rows: usize, width: usize, seed: u64) -> Matrix {
     let values = reax_runner::source::noise(seed).take(rows * width).collect();
-    Tensor::from_vec(values, (rows, width), &Device::Cpu).unwrap()
+    Backend::portable_cpu().floats(values, width).unwrap()
 }
 
-fn assert_fused_equals_portable(op: impl Fn(&Backend) -> Result<Tensor>) {
-    let values = |backend| op(&backend).unwrap().flatten_all().unwrap().to_vec1::<f32>().unwrap();
+fn scaled(matrix: &Matrix, factor: f32) -> Matrix {
+    Backend::portable_cpu().scale(matrix, factor).unwrap()
+}
+
+fn assert_fused_equals_portable(op: impl Fn(&Backend) -> Result<Matrix>) {
+    let values = |backend| {
+        op(&backend).unwrap().host().unwrap().flatten_all().unwrap().to_vec1::<f32>().unwrap()
+    };
     let expected = values(Backend::portable_cpu());
     for isa in Isa::available() {
         let actual = values(Backend::fused_cpu(isa));
@@ -27,7 +34,7 @@ fn products_agree_across_depth_blocks_and_ragged_edges() {
     for (rows, inputs, outputs) in [(1, 1, 1), (6, 1024, 64), (205, 1601, 131)] {
         let (input, weight) = (noise(rows, inputs, 1), InMemory::noise(outputs, inputs, 1.0, 2));
         assert_fused_equals_portable(|it| {
-            it.linear(&input, &it.matrix(&weight.stored()).unwrap(), None)
+            it.linear(&input, &it.weight(&weight.stored()).unwrap(), None)
         });
     }
 }
@@ -36,7 +43,7 @@ fn products_agree_across_depth_blocks_and_ragged_edges() {
 fn every_gate_agrees_near_zero_and_far_from_it() {
     for activation in [Activation::Silu, Activation::Gelu, Activation::Sigmoid] {
         for (width, size) in [(77, 3.0), (77, 200.0), (1, 3.0)] {
-            let (gate, values) = ((noise(40, width, 1) * size).unwrap(), noise(40, 77, 2));
+            let (gate, values) = (scaled(&noise(40, width, 1), size), noise(40, 77, 2));
             assert_fused_equals_portable(|backend| backend.gate(activation, &gate, &values));
         }
     }
@@ -68,12 +75,12 @@ fn the_delta_rule_agrees_on_heads_of_several_strips() {
         qkv: &noise(wave.rows, shape.qkv_width(), 1),
         a: &noise(wave.rows, 6, 2),
         b: &noise(wave.rows, 6, 3),
-        a_log: &(noise(1, 6, 4) * 5.0).unwrap(),
+        a_log: &scaled(&noise(1, 6, 4), 5.0),
         dt_bias: &noise(1, 6, 5),
     };
     assert_fused_equals_portable(|backend| {
-        let states = Tensor::zeros((wave.places, shape.state_len()), DType::F32, &Device::Cpu)?;
-        backend.delta_rule(&input, &states, &wave.batches[0], &shape)? * 100.0
+        let states = backend.zeros(wave.places, shape.state_len(), DType::F32)?;
+        Ok(scaled(&backend.delta_rule(&input, &states, &wave.batches[0], &shape)?, 100.0))
     });
 }
 
@@ -82,10 +89,10 @@ fn a_mixture_agrees_when_experts_are_crowded_tied_or_idle() {
     let weights = [(3, 70), (4, 70)].map(|(seed, width)| InMemory::noise(5 * width, 24, 0.3, seed));
     let down = InMemory::noise(5 * 24, 70, 0.3, 5);
     let stored = Gated { gate: weights[0].stored(), up: weights[1].stored(), down: down.stored() };
-    let logits = noise(300, 5, 2).round().unwrap();
+    let logits = noise(300, 5, 2).host().unwrap().round().unwrap();
     let logits =
-        logits.broadcast_add(&Tensor::new(&[9f32, 0., 0., 0., -9.], &Device::Cpu).unwrap());
-    let (logits, scales) = (logits.unwrap(), noise(1, 5, 6));
+        logits.broadcast_add(&Tensor::new(&[9f32, 0., 0., 0., -9.], logits.device()).unwrap());
+    let (logits, scales) = (logits.unwrap().into(), noise(1, 5, 6));
     let routing = Routing { logits: &logits, top_k: 2, normalise: true, scales: Some(&scales) };
     assert_fused_equals_portable(|it| {
         it.mixture(&noise(300, 24, 1), &it.experts(&stored, 5).unwrap(), &routing, Activation::Gelu)

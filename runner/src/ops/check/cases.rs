@@ -1,11 +1,12 @@
 //! Each op on fixed inputs of a given size.
 
-use candle_core::{DType, Tensor};
+use candle_core::DType;
 
 use super::Outcome;
+use crate::error::Result;
 use crate::ops::{
-    Activation, AttentionShape, Backend, DeltaInput, DeltaShape, Gated, Queries, Routing,
-    select_rows,
+    Activation, AttentionShape, Backend, DeltaInput, DeltaShape, Gated, Matrix, Norm, Projection,
+    Queries, Routing,
 };
 use crate::source::{InMemory, noise};
 use crate::wave::{Sharing, Span, Wave};
@@ -22,11 +23,21 @@ pub struct MixtureShape {
     pub normalise: bool,
 }
 
-fn matrix(backend: &Backend, rows: usize, width: usize, bound: f32, seed: u64) -> Outcome {
+fn matrix(backend: &Backend, rows: usize, width: usize, bound: f32, seed: u64) -> Result<Matrix> {
     backend.upload(&InMemory::noise(rows, width, bound, seed).stored())
 }
 
-fn floats(backend: &Backend, rows: usize, width: usize, bound: f32, seed: u64) -> Outcome {
+/// On a GPU some columns of a wider matrix, as the results of a joint product are.
+fn view(backend: &Backend, rows: usize, width: usize, bound: f32, seed: u64) -> Result<Matrix> {
+    let matrix = matrix(backend, rows, width, bound, seed)?;
+    let Matrix::Card(wider) = backend.zeros(rows, width + 24, backend.dtype())? else {
+        return Ok(matrix);
+    };
+    let view = wider.slice_columns(8..8 + width)?.into();
+    backend.set_rows(&view, 0, &matrix).map(|()| view)
+}
+
+fn floats(backend: &Backend, rows: usize, width: usize, bound: f32, seed: u64) -> Result<Matrix> {
     backend.floats(noise(seed).take(rows * width).map(|x| x * bound).collect(), width)
 }
 
@@ -44,49 +55,70 @@ fn forked_wave() -> Wave {
     Wave::plan(&prompts.each_ref().map(Vec::as_slice), 48, Sharing::Prefixes)
 }
 
-pub fn move_rows(backend: &Backend) -> Outcome {
-    let (from, to) = (matrix(backend, ROWS, 7, 1.0, 1)?, backend.zeros(6, 7)?);
-    to.slice_set(&select_rows(&from, [9, 0, 4].into_iter())?, 0, 2)?;
-    Ok(to)
+pub fn move_rows(backend: &Backend, width: usize) -> Outcome {
+    let to = view(backend, 6, width, 1.0, 1)?;
+    let from = view(backend, ROWS, width, 1.0, 2)?;
+    backend.set_rows(&to, 2, &backend.select_rows(&from, [9, 0, 4].into_iter())?)?;
+    let floats = floats(backend, ROWS, width, 1.0, 3)?;
+    Ok(vec![to, backend.select_rows(&floats, [10, 10, 1].into_iter())?])
 }
 
+/// Three layers in one product, and the last two without the first.
 pub fn linear(backend: &Backend, inputs: usize, outputs: usize) -> Outcome {
-    let weight = backend.matrix(&InMemory::noise(outputs, inputs, 1.0, 1).stored())?;
-    let (input, bias) =
-        (matrix(backend, ROWS, inputs, 1.0, 2)?, floats(backend, 1, outputs, 2.0, 3)?);
-    Ok(backend.linear(&input, &weight, Some(&bias))?)
+    let all = InMemory::noise(2 * outputs + outputs.min(8), inputs, 1.0, 1);
+    let weights = backend.weights(&all.stored().split(outputs))?;
+    let input = view(backend, ROWS, inputs, 1.0, 2)?;
+    let bias = floats(backend, 1, outputs, 2.0, 3)?;
+    let layers = weights.iter().zip([None, Some(&bias), None]);
+    let layers: Vec<_> = layers.map(|(weight, bias)| Projection { weight, bias }).collect();
+    Ok([backend.linears(&input, &layers)?, backend.linears(&input, &layers[1..])?].concat())
 }
 
 pub fn scale_and_add(backend: &Backend, width: usize) -> Outcome {
-    let scaled = backend.scale(&matrix(backend, ROWS, width, 1.0, 1)?, 0.7)?;
-    Ok(backend.add(&scaled, &matrix(backend, ROWS, width, 1.0, 2)?)?)
+    let scaled = backend.scale(&view(backend, ROWS, width, 1.0, 1)?, 0.7)?;
+    Ok(vec![backend.add(&scaled, &view(backend, ROWS, width, 1.0, 2)?)?])
 }
 
 pub fn rms_norm(backend: &Backend, width: usize) -> Outcome {
-    let input = matrix(backend, ROWS, 3 * width, 2.0, 1)?;
-    Ok(backend.rms_norm(&input, &floats(backend, 1, width, 1.0, 2)?, 0.5)?)
+    let input = view(backend, ROWS, 3 * width, 2.0, 1)?;
+    let scale = &floats(backend, 1, width, 1.0, 2)?;
+    Ok(vec![backend.rms_norm(&input, Norm { scale, eps: 0.5 })?])
+}
+
+pub fn add_norm(backend: &Backend, width: usize) -> Outcome {
+    let left = matrix(backend, ROWS, width, 2.0, 1)?;
+    let right = view(backend, ROWS, width, 2.0, 2)?;
+    let scale = &floats(backend, 1, width, 1.0, 3)?;
+    Ok(backend.add_norm(&left, &right, Norm { scale, eps: 0.5 })?.into())
+}
+
+pub fn gated_norm(backend: &Backend, width: usize) -> Outcome {
+    let input = matrix(backend, ROWS, 2 * width, 2.0, 1)?;
+    let gate = view(backend, ROWS, 2 * width, 4.0, 2)?;
+    let scale = &floats(backend, 1, width, 1.0, 3)?;
+    Ok(vec![backend.gated_norm(&input, &gate, Norm { scale, eps: 0.5 })?])
 }
 
 pub fn gate(backend: &Backend, activation: Activation, gates: usize, width: usize) -> Outcome {
-    let gate = matrix(backend, ROWS, gates, 4.0, 1)?;
-    Ok(backend.gate(activation, &gate, &matrix(backend, ROWS, width, 1.0, 2)?)?)
+    let gate = view(backend, ROWS, gates, 4.0, 1)?;
+    Ok(vec![backend.gate(activation, &gate, &view(backend, ROWS, width, 1.0, 2)?)?])
 }
 
 pub fn rope(backend: &Backend, head_dim: usize, channels: usize) -> Outcome {
-    let input = matrix(backend, ROWS, 3 * head_dim, 1.0, 1)?;
-    Ok(backend.rope(&input, &floats(backend, ROWS, channels, 1.0, 2)?, head_dim)?)
+    let input = view(backend, ROWS, 3 * head_dim, 1.0, 1)?;
+    Ok(vec![backend.rope(&input, &floats(backend, ROWS, channels, 1.0, 2)?, head_dim)?])
 }
 
 pub fn convolve(backend: &Backend, taps: usize, width: usize) -> Outcome {
     let batch = &forked_wave().batches[0];
-    let input = matrix(backend, batch.tokens.len(), width, 1.0, 1)?;
+    let input = view(backend, batch.tokens.len(), width, 1.0, 1)?;
     let history = matrix(backend, batch.spans.len() * (taps - 1), width, 1.0, 2)?;
-    Ok(backend.convolve(&input, &history, &floats(backend, taps, width, 1.0, 3)?, batch)?)
+    Ok(vec![backend.convolve(&input, &history, &floats(backend, taps, width, 1.0, 3)?, batch)?])
 }
 
 pub fn delta_rule(backend: &Backend, shape: &DeltaShape) -> Outcome {
     let (wave, heads) = (forked_wave(), shape.value_heads);
-    let states = Tensor::zeros((wave.places, shape.state_len()), DType::F32, backend.device())?;
+    let states = backend.zeros(wave.places, shape.state_len(), DType::F32)?;
     // From heads that forget next to nothing to ones that forget nearly all at each token.
     let a_log =
         backend.floats((0..heads).map(|at| (at % 4) as f32 * 2.0 - 4.0).collect(), heads)?;
@@ -96,14 +128,14 @@ pub fn delta_rule(backend: &Backend, shape: &DeltaShape) -> Outcome {
         let rows = batch.tokens.len();
         let input = DeltaInput {
             qkv: &matrix(backend, rows, shape.qkv_width(), 1.0, seed)?,
-            a: &matrix(backend, rows, heads, 2.0, seed + 1)?,
-            b: &matrix(backend, rows, heads, 2.0, seed + 2)?,
+            a: &view(backend, rows, heads, 2.0, seed + 1)?,
+            b: &view(backend, rows, heads, 2.0, seed + 2)?,
             a_log: &a_log,
             dt_bias: &dt_bias,
         };
         outputs.push(backend.delta_rule(&input, &states, batch, shape)?);
     }
-    Ok(Tensor::cat(&outputs, 0)?)
+    Ok(outputs)
 }
 
 /// A whole prompt, a span on a scattered path, and the last row of another.
@@ -118,7 +150,7 @@ pub fn attention(backend: &Backend, shape: &AttentionShape) -> Outcome {
         spans.iter().zip([9, 36, 1]).map(|(span, count)| Queries { span, count }).collect();
     let q = matrix(backend, 46, shape.heads * shape.head_dim, 1.0, 1)?;
     let of_wave = |seed| matrix(backend, 110, shape.kv_heads * shape.head_dim, 1.0, seed);
-    Ok(backend.attention(&q, &of_wave(2)?, &of_wave(3)?, &queries, shape)?)
+    Ok(vec![backend.attention(&q, &of_wave(2)?, &of_wave(3)?, &queries, shape)?])
 }
 
 /// The first expert is chosen by every row, and the last by none unless all are needed.
@@ -137,9 +169,14 @@ pub fn mixture(backend: &Backend, shape: &MixtureShape) -> Outcome {
         _ => (4.0 * x).round() / 4.0,
     };
     let logits = noise(4).take(rows * experts).enumerate().map(logit).collect();
-    let logits = backend.floats(logits, experts)?.to_dtype(backend.dtype())?;
+    let logits = backend.activations(logits, experts)?;
     let scales = normalise.then(|| floats(backend, 1, experts, 1.0, 5)).transpose()?;
     let routing = Routing { logits: &logits, top_k, normalise, scales: scales.as_ref() };
     let activation = if normalise { Activation::Gelu } else { Activation::Silu };
-    Ok(backend.mixture(&matrix(backend, rows, hidden, 1.0, 6)?, &weights, &routing, activation)?)
+    Ok(vec![backend.mixture(
+        &matrix(backend, rows, hidden, 1.0, 6)?,
+        &weights,
+        &routing,
+        activation,
+    )?])
 }

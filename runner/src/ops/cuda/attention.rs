@@ -1,10 +1,8 @@
 //! Attention: one launch for all of a batch's spans.
 
-use candle_core::{Result, Tensor, bail};
-
-use super::Gpu;
+use super::error::ensure;
 use super::launch::Arg::{Float, Int, Pointer};
-use super::launch::{ensure, expect};
+use super::{CardMatrix, CudaError, Gpu, Result};
 use crate::ops::{AttentionShape, Mask, Queries};
 
 /// The widest head of each variant, and the queries in its tile.
@@ -45,22 +43,22 @@ impl Tables {
 impl Gpu {
     pub fn attention(
         &self,
-        q: &Tensor,
-        keys: &Tensor,
-        values: &Tensor,
+        q: &CardMatrix,
+        keys: &CardMatrix,
+        values: &CardMatrix,
         queries: &[Queries],
         shape: &AttentionShape,
-    ) -> Result<Tensor> {
+    ) -> Result<CardMatrix> {
         let AttentionShape { heads, kv_heads, head_dim, mask, scale } = *shape;
         let Some((widest, tile_queries)) = VARIANTS.into_iter().find(|it| head_dim <= it.0) else {
-            bail!("no attention kernel takes heads of {head_dim}");
+            return Err(CudaError::Sizes("heads of at most 1,024 channels"));
         };
         ensure(head_dim.is_multiple_of(2) && heads.is_multiple_of(kv_heads), "regular heads")?;
         let dims = (queries.iter().map(|it| it.count).sum(), heads * head_dim);
-        let (group, key_rows) = (heads / kv_heads, keys.dim(0)?);
-        expect(q, dims, self.dtype)?;
-        expect(keys, (key_rows, kv_heads * head_dim), self.dtype)?;
-        expect(values, keys.dims2()?, self.dtype)?;
+        let (group, key_rows) = (heads / kv_heads, keys.rows());
+        q.expect(dims, self.dtype)?;
+        keys.expect((key_rows, kv_heads * head_dim), self.dtype)?;
+        values.expect(keys.dims(), self.dtype)?;
         let (behind, ahead) = match mask {
             Mask::Causal => (UNLIMITED, 0),
             Mask::Window(window) => (window.clamp(1, UNLIMITED) - 1, 0),
@@ -72,7 +70,7 @@ impl Gpu {
         let (tiles, stretches) = (self.table(&tables.tiles)?, self.table(&tables.stretches)?);
         // SAFETY: the sizes and paths are checked above, and the tiles cover every query of `out`.
         unsafe {
-            let out = self.driver.uninitialised(dims, self.dtype)?;
+            let out = self.card.uninitialised(dims, self.dtype)?;
             let matrices = [q, keys, values, &tiles, &stretches, &out].map(Pointer);
             let sizes = [kv_heads, group, head_dim, behind, ahead].map(Int);
             let args = [&matrices[..], &sizes, &[Float(scale)]].concat();

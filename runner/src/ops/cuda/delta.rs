@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::DType;
 
-use super::Gpu;
-use super::launch::Arg::{Float, Int, Pointer};
-use super::launch::{ensure, expect};
+use super::error::ensure;
+use super::launch::Arg::{self, Float, Int, Pointer};
+use super::launch::Packed;
+use super::{CardMatrix, CudaError, Gpu, Result};
 use crate::ops::{DeltaInput, DeltaShape};
 use crate::wave::{Batch, Span};
 
@@ -21,19 +22,19 @@ const DELTA_VARIANTS: [(usize, usize); 2] = [(128, 128), (256, 64)];
 impl Gpu {
     pub fn convolve(
         &self,
-        input: &Tensor,
-        history: &Tensor,
-        taps: &Tensor,
+        input: &CardMatrix,
+        history: &CardMatrix,
+        taps: &CardMatrix,
         batch: &Batch,
-    ) -> Result<Tensor> {
-        let ((rows, width), count) = (self.dims(input)?, taps.dim(0)?);
+    ) -> Result<CardMatrix> {
+        let ((rows, width), count) = (self.dims(input)?, taps.rows());
         let Some(most) = CONVOLVE_VARIANTS.into_iter().find(|&it| (1..=it).contains(&count)) else {
-            bail!("no convolution kernel takes {count} taps");
+            return Err(CudaError::Sizes("1 to 8 taps"));
         };
         let reach = count - 1;
         ensure_spans_cover(batch, rows)?;
-        expect(history, (batch.spans.len() * reach, width), self.dtype)?;
-        expect(taps, (count, width), DType::F32)?;
+        history.expect((batch.spans.len() * reach, width), self.dtype)?;
+        taps.expect((count, width), DType::F32)?;
 
         let mut tiles = Vec::new();
         for (index, span) in batch.spans.iter().enumerate() {
@@ -41,14 +42,14 @@ impl Gpu {
             let tile = |start| [index, rows.start, start, rows.end.min(start + CONVOLVE_TILE_ROWS)];
             tiles.extend(rows.clone().step_by(CONVOLVE_TILE_ROWS).map(tile));
         }
-        let variant = self.packed(&format!("convolve{most}"), &[width]);
+        let variant = Packed::of(&format!("convolve{most}"), input, [], &[]);
         let grid = [tiles.len(), width.div_ceil(CONVOLVE_THREADS * variant.pack), 1];
         let tiles = self.table(&tiles)?;
         // SAFETY: the sizes are checked above, and the spans' tiles cover every row of `out`.
         unsafe {
-            let out = self.driver.uninitialised((rows, width), self.dtype)?;
-            let matrices = [input, history, taps, &tiles, &out].map(Pointer);
-            let args = [&matrices[..], &[Int(width), Int(reach)]].concat();
+            let out = self.card.uninitialised((rows, width), self.dtype)?;
+            let matrices = [history, taps, &tiles, &out].map(Pointer);
+            let args = [&[Arg::strided(input)], &matrices[..], &[Int(width), Int(reach)]].concat();
             self.launch(&variant.kernel, grid, &args)?;
             Ok(out)
         }
@@ -56,26 +57,26 @@ impl Gpu {
 
     pub fn delta_rule(
         &self,
-        input: &DeltaInput,
-        states: &Tensor,
+        input: &DeltaInput<CardMatrix>,
+        states: &CardMatrix,
         batch: &Batch,
         shape: &DeltaShape,
-    ) -> Result<Tensor> {
+    ) -> Result<CardMatrix> {
         let DeltaShape { key_heads, value_heads, key_dim, value_dim } = *shape;
         let DeltaInput { qkv, a, b, a_log, dt_bias } = *input;
         let Some((most, strip)) = DELTA_VARIANTS.into_iter().find(|it| key_dim <= it.0) else {
-            bail!("no delta rule kernel takes heads of {key_dim} keys");
+            return Err(CudaError::Sizes("heads of at most 256 keys"));
         };
-        let (rows, places) = (qkv.dim(0)?, states.dim(0)?);
+        let (rows, places) = (qkv.rows(), states.rows());
         ensure_spans_cover(batch, rows)?;
         ensure(value_heads.is_multiple_of(key_heads), "regular heads")?;
         let mut used = batch.spans.iter().flat_map(|span| [span.resumes, span.saves]).flatten();
         ensure(used.all(|place| place < places), "a row of state for each place")?;
-        expect(qkv, (rows, shape.qkv_width()), self.dtype)?;
-        expect(states, (places, shape.state_len()), DType::F32)?;
+        qkv.expect((rows, shape.qkv_width()), self.dtype)?;
+        states.expect((places, shape.state_len()), DType::F32)?;
         for (by_row, by_head) in [(a, a_log), (b, dt_bias)] {
-            expect(by_row, (rows, value_heads), self.dtype)?;
-            expect(by_head, (1, value_heads), DType::F32)?;
+            by_row.expect((rows, value_heads), self.dtype)?;
+            by_head.expect((1, value_heads), DType::F32)?;
         }
 
         // Long spans start first, so that short ones fill the end of a launch.
@@ -89,12 +90,13 @@ impl Gpu {
         let kernel = self.kernel(&format!("delta_rule{most}"));
         let sizes = [key_heads, value_heads, key_dim, value_dim].map(Int);
         // SAFETY: the spans cover every row of `out`, and each is launched below.
-        let out = unsafe { self.driver.uninitialised((rows, shape.value_width()), self.dtype)? };
+        let out = unsafe { self.card.uninitialised((rows, shape.value_width()), self.dtype)? };
         let mut done = 0;
         for generation in ordered.chunk_by(|a, b| a.generation == b.generation) {
-            let spans = table.narrow(0, done, generation.len())?;
-            let matrices = [qkv, a, b, a_log, dt_bias, &spans, states, &out].map(Pointer);
-            let args = [&matrices[..], &sizes, &[Float(DeltaShape::UNIT_EPS)]].concat();
+            let spans = table.slice_rows(done..done + generation.len())?;
+            let by_row = [Pointer(qkv), Arg::strided(a), Arg::strided(b)];
+            let matrices = [a_log, dt_bias, &spans, states, &out].map(Pointer);
+            let args = [&by_row[..], &matrices, &sizes, &[Float(DeltaShape::UNIT_EPS)]].concat();
             let grid = [generation.len() * value_heads, value_dim.div_ceil(strip), 1];
             // SAFETY: the sizes, rows and places are checked above.
             unsafe { self.launch(&kernel, grid, &args)? };

@@ -1,28 +1,38 @@
-//! What every op's launch has in common: arguments, tables, variants and checks of size.
+//! What every op's launch has in common: arguments, tables and variants.
 
-use candle_core::{DType, Result, Tensor, bail};
+use candle_core::DType;
 
-use super::Gpu;
+use super::error::{ensure, narrow};
+use super::{CardMatrix, Gpu, Result};
 use crate::ops::Activation;
 
-/// The values that a thread takes at once, where the widths allow it.
+/// The values that a thread takes at once, where the matrices allow it.
 const PACK: usize = 8;
+/// The alignment of the widest load, and of an asynchronous copy.
+const PACK_BYTES: u64 = 16;
 /// The block of each kernel that has a thread for each pack.
 pub const FLAT_THREADS: usize = 256;
 
 /// One field of a kernel's `Args`.
 #[derive(Clone, Copy)]
 pub enum Arg<'a> {
-    Pointer(&'a Tensor),
+    /// To a dense matrix. Its rows are aligned for every pack that divides its width.
+    Pointer(&'a CardMatrix),
     Null,
+    /// A `Strided`, which may be null.
+    Strided(Option<&'a CardMatrix>),
     Int(usize),
     Long(usize),
     Float(f32),
 }
 
 impl<'a> Arg<'a> {
-    pub fn optional(tensor: Option<&'a Tensor>) -> Self {
-        tensor.map_or(Self::Null, Self::Pointer)
+    pub fn optional(matrix: Option<&'a CardMatrix>) -> Self {
+        matrix.map_or(Self::Null, Self::Pointer)
+    }
+
+    pub fn strided(matrix: &'a CardMatrix) -> Self {
+        Self::Strided(Some(matrix))
     }
 
     pub fn activation(activation: Activation) -> Self {
@@ -41,6 +51,25 @@ pub struct Packed {
 }
 
 impl Packed {
+    /// The variant with the largest pack that suits these matrices, which have one dtype, and that
+    /// divides these further widths.
+    pub fn of<'a>(
+        name: &str,
+        first: &'a CardMatrix,
+        others: impl IntoIterator<Item = &'a CardMatrix>,
+        widths: &[usize],
+    ) -> Self {
+        let suits = |matrix: &CardMatrix| {
+            let sizes = [matrix.width(), matrix.stride()];
+            matrix.address().is_multiple_of(PACK_BYTES)
+                && sizes.iter().chain(widths).all(|size| size.is_multiple_of(PACK))
+        };
+        let is_packed =
+            first.dtype() == DType::BF16 && suits(first) && others.into_iter().all(suits);
+        let pack = if is_packed { PACK } else { 1 };
+        Self { kernel: format!("{name}_{}_x{pack}", first.dtype().as_str()), pack }
+    }
+
     /// A thread for each pack of so many values.
     pub fn flat_grid(&self, values: usize) -> [usize; 3] {
         [values.div_ceil(self.pack * FLAT_THREADS), 1, 1]
@@ -52,31 +81,24 @@ impl Gpu {
         format!("{name}_{}", self.dtype.as_str())
     }
 
-    /// The variant with the largest pack that divides all these widths.
-    pub(super) fn packed(&self, name: &str, widths: &[usize]) -> Packed {
-        let fits = widths.iter().all(|width| width.is_multiple_of(PACK));
-        let pack = if fits && self.dtype == DType::BF16 { PACK } else { 1 };
-        Packed { kernel: format!("{}_x{pack}", self.kernel(name)), pack }
-    }
-
     /// The rows and width of a matrix of activations.
-    pub(super) fn dims(&self, matrix: &Tensor) -> Result<(usize, usize)> {
-        let dims = matrix.dims2()?;
-        expect(matrix, dims, self.dtype).map(|()| dims)
+    pub(super) fn dims(&self, matrix: &CardMatrix) -> Result<(usize, usize)> {
+        matrix.expect(matrix.dims(), self.dtype).map(|()| matrix.dims())
     }
 
-    /// Structs of `N` ints, on the device. `None` becomes -1.
-    pub(super) fn table<const N: usize, T>(&self, entries: &[[T; N]]) -> Result<Tensor>
+    /// Structs of `N` ints, on the card. `None` becomes -1.
+    pub(super) fn table<const N: usize, T>(&self, entries: &[[T; N]]) -> Result<CardMatrix>
     where
         T: Copy + Into<Option<usize>>,
     {
-        let int = |value: &T| (*value).into().map_or(Ok(-1), i32::try_from).map(i32::cast_unsigned);
-        let ints = entries.as_flattened().iter().map(int).collect::<std::result::Result<_, _>>()?;
-        Tensor::from_vec(ints, (entries.len(), N), self.driver.device())
+        let int = |value: &T| (*value).into().map_or(Ok(-1), narrow);
+        let ints: Vec<i32> = entries.as_flattened().iter().map(int).collect::<Result<_>>()?;
+        self.card.ints::<N>(ints.as_chunks().0)
     }
 
     /// # Safety
-    /// As for [`super::Driver::launch`].
+    /// `args` must be the kernel's `Args`, and what it reaches from them on this grid must lie
+    /// within their matrices.
     pub(super) unsafe fn launch(&self, kernel: &str, grid: [usize; 3], args: &[Arg]) -> Result<()> {
         // Laid out as C does: each field, and the whole, aligned to its size.
         let mut bytes = Vec::new();
@@ -86,39 +108,27 @@ impl Gpu {
         };
         for arg in args {
             match *arg {
-                Arg::Pointer(tensor) => push(&self.pointer(tensor)?.to_ne_bytes()),
+                Arg::Pointer(matrix) => push(&pointer(matrix)?.to_ne_bytes()),
                 Arg::Null => push(&0u64.to_ne_bytes()),
-                Arg::Int(value) => push(&i32::try_from(value)?.to_ne_bytes()),
-                Arg::Long(value) => push(&i64::try_from(value)?.to_ne_bytes()),
+                Arg::Strided(matrix) => {
+                    push(&matrix.map_or(0, CardMatrix::address).to_ne_bytes());
+                    push(&narrow::<i64>(matrix.map_or(0, CardMatrix::stride))?.to_ne_bytes());
+                }
+                Arg::Int(value) => push(&narrow::<i32>(value)?.to_ne_bytes()),
+                Arg::Long(value) => push(&narrow::<i64>(value)?.to_ne_bytes()),
                 Arg::Float(value) => push(&value.to_ne_bytes()),
             }
         }
         bytes.resize(bytes.len().next_multiple_of(size_of::<u64>()), 0);
-        let [x, y, z] = grid.map(u32::try_from);
-        // SAFETY: the caller vouches for the arguments, and `pointer` for their device.
-        unsafe { self.driver.launch(kernel, [x?, y?, z?], &bytes) }
-    }
-
-    /// Whole rows of a matrix are aligned for every pack that divides its width.
-    fn pointer(&self, tensor: &Tensor) -> Result<u64> {
-        let start = tensor.layout().start_offset();
-        let whole_rows = tensor.dims().last().is_some_and(|&width| start.is_multiple_of(width));
-        let on_device = tensor.device().same_device(self.driver.device());
-        if !(tensor.is_contiguous() && whole_rows && on_device) {
-            bail!("a kernel needs whole, contiguous rows on its own device");
-        }
-        Ok(self.driver.address(tensor)? + (start * tensor.dtype().size_in_bytes()) as u64)
+        // SAFETY: the caller vouches for the arguments, and the copier hands over only finished
+        // matrices.
+        unsafe { self.card.kernels.launch(kernel, grid, &bytes) }
     }
 }
 
-pub fn expect(matrix: &Tensor, (rows, width): (usize, usize), dtype: DType) -> Result<()> {
-    if matrix.dims() != [rows, width] || matrix.dtype() != dtype {
-        bail!("a kernel needs {rows} by {width} in {dtype:?}, not {:?}", matrix.layout());
-    }
-    Ok(())
-}
-
-/// `what` says what must hold.
-pub fn ensure(holds: bool, what: &str) -> Result<()> {
-    if holds { Ok(()) } else { bail!("a kernel needs {what}") }
+fn pointer(matrix: &CardMatrix) -> Result<u64> {
+    let is_aligned =
+        !matrix.width().is_multiple_of(PACK) || matrix.address().is_multiple_of(PACK_BYTES);
+    ensure(matrix.is_dense() && is_aligned, "whole rows without gaps")?;
+    Ok(matrix.address())
 }

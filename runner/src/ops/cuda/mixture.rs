@@ -1,10 +1,11 @@
 //! A mixture of experts in five launches: route, group, two products and combine.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::DType;
 
-use super::Gpu;
+use super::error::ensure;
 use super::launch::Arg::{self, Int, Long, Null, Pointer};
-use super::launch::{ensure, expect};
+use super::launch::Packed;
+use super::{CardMatrix, Gpu, Result};
 use crate::ops::{Activation, Gated, Routing};
 
 /// A lane keeps each choice of a row.
@@ -18,8 +19,8 @@ const SCRATCH_DIVISOR: usize = 32;
 
 struct Mixture<'a> {
     gpu: &'a Gpu,
-    weights: &'a Gated<Tensor>,
-    routing: &'a Routing<'a>,
+    weights: &'a Gated<CardMatrix>,
+    routing: &'a Routing<'a, CardMatrix>,
     activation: Activation,
     experts: usize,
     hidden: usize,
@@ -28,36 +29,38 @@ struct Mixture<'a> {
 
 /// Some rows' choices, as the kernels of `routing.cuh` list them.
 struct Choices {
-    weights: Tensor,
-    by_expert: Tensor,
-    tiles: Tensor,
+    weights: CardMatrix,
+    by_expert: CardMatrix,
+    tiles: CardMatrix,
 }
 
 impl Gpu {
-    /// Each of `weights` is `[experts, outputs, inputs]`.
+    /// Each of `weights` has the experts' matrices one below the other.
     pub fn mixture(
         &self,
-        input: &Tensor,
-        weights: &Gated<Tensor>,
-        routing: &Routing,
+        input: &CardMatrix,
+        weights: &Gated<CardMatrix>,
+        routing: &Routing<CardMatrix>,
         activation: Activation,
-    ) -> Result<Tensor> {
-        let ((rows, hidden), (experts, inner, _)) = (self.dims(input)?, weights.gate.dims3()?);
+    ) -> Result<CardMatrix> {
+        let (rows, hidden) = self.dims(input)?;
+        let experts = routing.logits.width();
+        let inner = weights.down.width();
         ensure((1..=experts.min(MAX_TOP_K)).contains(&routing.top_k), "a top k within its range")?;
-        expect(routing.logits, (rows, experts), self.dtype)?;
-        routing.scales.map_or(Ok(()), |scales| expect(scales, (1, experts), DType::F32))?;
-        expect(&weights.gate.flatten_to(1)?, (experts * inner, hidden), self.dtype)?;
-        expect(&weights.up.flatten_to(1)?, (experts * inner, hidden), self.dtype)?;
-        expect(&weights.down.flatten_to(1)?, (experts * hidden, inner), self.dtype)?;
+        routing.logits.expect((rows, experts), self.dtype)?;
+        routing.scales.map_or(Ok(()), |scales| scales.expect((1, experts), DType::F32))?;
+        weights.gate.expect((experts * inner, hidden), self.dtype)?;
+        weights.up.expect((experts * inner, hidden), self.dtype)?;
+        weights.down.expect((experts * hidden, inner), self.dtype)?;
 
         let mixture = Mixture { gpu: self, weights, routing, activation, experts, hidden, inner };
         let row_bytes = routing.top_k * (hidden + inner) * self.dtype.size_in_bytes();
-        let part_rows = (self.driver.memory_bytes() / SCRATCH_DIVISOR / row_bytes).max(1);
+        let part_rows = (self.memory_bytes / SCRATCH_DIVISOR / row_bytes).max(1);
         // SAFETY: the sizes are checked above, and the parts cover every row of `out`.
         unsafe {
-            let out = self.driver.uninitialised((rows, hidden), self.dtype)?;
+            let out = self.card.uninitialised((rows, hidden), self.dtype)?;
             for start in (0..rows).step_by(part_rows) {
-                let part = |all: &Tensor| all.narrow(0, start, part_rows.min(rows - start));
+                let part = |all: &CardMatrix| all.slice_rows(start..rows.min(start + part_rows));
                 mixture.run(&part(input)?, &part(routing.logits)?, &part(&out)?)?;
             }
             Ok(out)
@@ -68,9 +71,9 @@ impl Gpu {
 impl Mixture<'_> {
     /// # Safety
     /// The three have the same rows, and every size is as [`Gpu::mixture`] checks it.
-    unsafe fn run(&self, input: &Tensor, logits: &Tensor, out: &Tensor) -> Result<()> {
+    unsafe fn run(&self, input: &CardMatrix, logits: &CardMatrix, out: &CardMatrix) -> Result<()> {
         let Self { gpu, weights, routing: &Routing { top_k, .. }, hidden, .. } = *self;
-        let (count, combine) = (out.elem_count(), gpu.packed("combine", &[hidden]));
+        let (count, combine) = (out.values(), Packed::of("combine", out, [], &[]));
         // SAFETY: each step gets the caller's matrices, or a row for each of their choices.
         unsafe {
             let choices = self.choose(logits)?;
@@ -84,12 +87,12 @@ impl Mixture<'_> {
 
     /// # Safety
     /// `logits` has a column for each expert.
-    unsafe fn choose(&self, logits: &Tensor) -> Result<Choices> {
+    unsafe fn choose(&self, logits: &CardMatrix) -> Result<Choices> {
         let Self { gpu, experts, routing: &Routing { top_k, normalise, scales, .. }, .. } = *self;
-        let rows = logits.dim(0)?;
+        let rows = logits.rows();
         // SAFETY: `route` writes every choice, and `group` every place and every tile.
         unsafe {
-            let per_choice = |dtype| gpu.driver.uninitialised((rows, top_k), dtype);
+            let per_choice = |dtype| gpu.card.uninitialised((rows, top_k), dtype);
             let (chosen, weights) = (per_choice(DType::U32)?, per_choice(DType::F32)?);
             let matrices =
                 [Pointer(logits), Arg::optional(scales), Pointer(&chosen), Pointer(&weights)];
@@ -97,7 +100,7 @@ impl Mixture<'_> {
             gpu.launch(&gpu.kernel("route"), [rows.div_ceil(ROUTED_ROWS_PER_BLOCK), 1, 1], &args)?;
 
             let by_expert = per_choice(DType::U32)?;
-            let tiles = gpu.driver.uninitialised((rows * top_k / TILE + experts, 3), DType::U32)?;
+            let tiles = gpu.card.uninitialised((rows * top_k / TILE + experts, 3), DType::U32)?;
             let args = [Pointer(&chosen), Pointer(&by_expert), Pointer(&tiles), Int(rows * top_k)];
             gpu.launch(&gpu.kernel("group"), [experts, 1, 1], &args)?;
             Ok(Choices { weights, by_expert, tiles })
@@ -111,20 +114,19 @@ impl Mixture<'_> {
     unsafe fn multiply(
         &self,
         choices: &Choices,
-        input: &Tensor,
-        weights: &Tensor,
-        up: Option<&Tensor>,
-    ) -> Result<Tensor> {
+        input: &CardMatrix,
+        weights: &CardMatrix,
+        up: Option<&CardMatrix>,
+    ) -> Result<CardMatrix> {
         let Self { gpu, hidden, inner, .. } = *self;
         let (name, up, sizes @ [_, outputs, _], tile_outputs) = match up {
             Some(up) => ("experts_in", Pointer(up), [hidden, inner, self.routing.top_k], TILE / 2),
             None => ("experts_out", Null, [inner, hidden, 1], TILE),
         };
-        let grid = [choices.tiles.dim(0)? * outputs.div_ceil(tile_outputs), 1, 1];
+        let grid = [choices.tiles.rows() * outputs.div_ceil(tile_outputs), 1, 1];
         // SAFETY: every choice is in one tile, whose expert is in range.
         unsafe {
-            let out =
-                gpu.driver.uninitialised((choices.weights.elem_count(), outputs), gpu.dtype)?;
+            let out = gpu.card.uninitialised((choices.weights.values(), outputs), gpu.dtype)?;
             let args = [
                 &[Pointer(input), Pointer(weights), up][..],
                 &[&choices.tiles, &choices.by_expert, &out].map(Pointer),

@@ -1,80 +1,57 @@
 //! The GPU's ops: which of the kernels in `runner/kernels` runs, on what grid, with what tables.
 //!
-//! Nothing here but `card` needs CUDA. The rest speaks to a [`Driver`], so tests run it on a CPU.
-//! Kernels trust their arguments, so each op checks every size that its kernel relies on.
+//! Kernels trust their arguments, so each op checks every size that its kernel relies on. Ops only
+//! queue their work; a failure on the card shows at a later call.
 
 mod attention;
-#[cfg(feature = "cuda")]
 mod card;
 mod delta;
+mod error;
+mod fatbin;
 mod launch;
+mod libraries;
+mod linear;
 mod mixture;
+mod norm;
+mod rows;
 mod rowwise;
 mod transfer;
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
-use candle_core::{DType, Device, Result, Tensor};
+use candle_core::DType;
 
 use super::Capacity;
-use crate::error::RunError;
-pub use transfer::{Part, Transfer};
+pub use card::{Card, CardMatrix};
+pub use error::CudaError;
+pub use fatbin::Fatbin;
+pub use libraries::{Libraries, load_blas};
+pub use transfer::Part;
 
-/// What the ops need of a card. Work runs in the order in which it is given.
-pub trait Driver: Debug + Send + Sync {
-    fn device(&self) -> &Device;
-
-    /// All of the card's memory, whether free or not.
-    fn memory_bytes(&self) -> usize;
-
-    /// # Safety
-    /// Each value must be written before it is read.
-    unsafe fn uninitialised(&self, shape: (usize, usize), dtype: DType) -> Result<Tensor>;
-
-    /// Where the tensor's storage starts.
-    fn address(&self, tensor: &Tensor) -> Result<u64>;
-
-    /// # Safety
-    /// `args` must be the kernel's `Args`, and what it reaches from them on this grid must lie
-    /// within tensors of this device that no other thread is using.
-    unsafe fn launch(&self, kernel: &str, grid: [u32; 3], args: &[u8]) -> Result<()>;
-
-    /// `input` times the transpose of `weight`, summed in F32.
-    fn product(&self, input: &Tensor, weight: &Tensor) -> Result<Tensor>;
-
-    /// Returns once the matrix is on the device. May be called while another thread computes.
-    fn receive(&self, transfer: &Transfer) -> std::result::Result<Tensor, RunError>;
-}
+type Result<T> = std::result::Result<T, CudaError>;
 
 #[derive(Clone, Debug)]
 pub struct Gpu {
-    pub driver: Arc<dyn Driver>,
+    pub card: Arc<Card>,
     /// BF16 or F32.
     pub dtype: DType,
-}
-
-/// The first card that the driver lists.
-pub fn first_card() -> Result<Arc<dyn Driver>> {
-    #[cfg(feature = "cuda")]
-    return Ok(Arc::new(card::Card::open()?));
-    #[cfg(not(feature = "cuda"))]
-    candle_core::bail!("this runner was built without the cuda feature")
+    /// What waves and scratch memory are sized by. It is the card's whole memory, so that other
+    /// programs cannot change the batches, and with them the answers.
+    pub memory_bytes: usize,
 }
 
 impl Gpu {
-    /// Tensor cores would round F32 values, so attention and mixtures are portable in F32.
+    pub fn new(card: Arc<Card>, dtype: DType) -> Self {
+        Self { memory_bytes: card.memory_bytes(), card, dtype }
+    }
+
+    /// Tensor cores would round F32 values, so attention and mixtures have no F32 kernels.
     pub fn uses_tensor_cores(&self) -> bool {
         self.dtype == DType::BF16
     }
 
-    /// From the card's whole memory, so that other programs cannot change the batches, and with
-    /// them the answers. Three quarters stay for two layers and a batch's activations.
+    /// Three quarters of the memory stay for two layers and a batch's activations.
     pub fn capacity(&self) -> Capacity {
-        Capacity {
-            wave_bytes: self.driver.memory_bytes() / 4,
-            wave_tokens: 1 << 20,
-            batch_rows: 8192,
-        }
+        Capacity { wave_bytes: self.memory_bytes / 4, wave_tokens: 1 << 20, batch_rows: 8192 }
     }
 }

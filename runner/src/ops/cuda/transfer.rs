@@ -4,19 +4,19 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-use candle_core::{DType, Tensor};
+use candle_core::DType;
 use half::bf16;
 
-use super::Gpu;
-use super::launch::ensure;
-use crate::error::RunError;
+use super::error::ensure;
+use super::{CardMatrix, Gpu};
+use crate::error::Result;
 use crate::source::Stored;
 
 /// About as many as it takes to fill a PCIe link from the page cache.
 const MAX_READERS: usize = 8;
 
 pub struct Transfer<'a> {
-    pub shape: (usize, usize),
+    pub dims: (usize, usize),
     pub dtype: DType,
     parts: Vec<Part<'a>>,
 }
@@ -38,7 +38,7 @@ impl Part<'_> {
     pub const MAX_BYTES: usize = 8 << 20;
 
     /// `out` must be as long as the part.
-    pub fn read_into(&self, out: &mut [u8]) -> Result<(), RunError> {
+    pub fn read_into(&self, out: &mut [u8]) -> Result<()> {
         match &self.values {
             Values::Stored(stored) if stored.dtype()? == self.dtype => stored.read_into(out)?,
             Values::Stored(stored) => self.encode(&stored.floats()?, out),
@@ -61,22 +61,18 @@ impl Part<'_> {
 impl<'a> Transfer<'a> {
     /// Each of `parts` but the last has `part_len` values.
     fn new(
-        shape: (usize, usize),
+        dims: (usize, usize),
         dtype: DType,
         part_len: usize,
         parts: impl Iterator<Item = Values<'a>>,
     ) -> Self {
-        let start =
-            |index: usize| (index * part_len).min(shape.0 * shape.1) * dtype.size_in_bytes();
+        let start = |index: usize| (index * part_len).min(dims.0 * dims.1) * dtype.size_in_bytes();
         let part = |(index, values)| Part { bytes: start(index)..start(index + 1), dtype, values };
-        Self { shape, dtype, parts: parts.enumerate().map(part).collect() }
+        Self { dims, dtype, parts: parts.enumerate().map(part).collect() }
     }
 
     /// Visits the parts on threads of their own: the global pool's are for computing.
-    pub fn for_each_part(
-        &self,
-        visit: impl Fn(&Part) -> Result<(), RunError> + Sync,
-    ) -> Result<(), RunError> {
+    pub fn for_each_part(&self, visit: impl Fn(&Part) -> Result<()> + Sync) -> Result<()> {
         let next = AtomicUsize::new(0);
         let take = || self.parts.get(next.fetch_add(1, Ordering::Relaxed));
         let read = || std::iter::from_fn(take).try_for_each(&visit);
@@ -91,17 +87,18 @@ impl<'a> Transfer<'a> {
 }
 
 impl Gpu {
-    pub fn upload(&self, stored: &Stored) -> Result<Tensor, RunError> {
+    pub fn upload(&self, stored: &Stored) -> Result<CardMatrix> {
         let rows = Part::MAX_BYTES / (stored.width * self.dtype.size_in_bytes());
         ensure(rows > 0, "rows that fit a staging buffer")?;
         let parts = stored.split(rows).into_iter().map(Values::Stored);
-        let shape = (stored.rows(), stored.width);
-        self.driver.receive(&Transfer::new(shape, self.dtype, rows * stored.width, parts))
+        let dims = (stored.rows(), stored.width);
+        self.card.copier.receive(&Transfer::new(dims, self.dtype, rows * stored.width, parts))
     }
 
-    pub fn floats(&self, values: &[f32], width: usize) -> Result<Tensor, RunError> {
-        let (rows, part_len) = (values.len() / width, Part::MAX_BYTES / size_of::<f32>());
+    pub fn upload_floats(&self, values: &[f32], width: usize, dtype: DType) -> Result<CardMatrix> {
+        let rows = values.len() / width;
+        let part_len = Part::MAX_BYTES / dtype.size_in_bytes();
         let parts = values[..rows * width].chunks(part_len).map(Values::Floats);
-        self.driver.receive(&Transfer::new((rows, width), DType::F32, part_len, parts))
+        self.card.copier.receive(&Transfer::new((rows, width), dtype, part_len, parts))
     }
 }

@@ -2,7 +2,8 @@
 
 use candle_core::{D, DType, Result, Tensor};
 
-use crate::ops::{AttentionShape, Queries, select_rows};
+use super::select_rows;
+use crate::ops::{AttentionShape, Queries};
 
 /// Bounds the score matrix of a long prompt.
 const QUERY_BLOCK: usize = 256;

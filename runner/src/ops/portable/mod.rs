@@ -1,4 +1,4 @@
-//! The reference form of each op, in candle's own ops. All but the products work in F32.
+//! The reference form of each op, in candle's own ops.
 
 mod attention;
 mod delta;
@@ -10,6 +10,11 @@ use super::Activation;
 pub use attention::attention;
 pub use delta::{convolve, delta_rule};
 pub use mixture::mixture;
+
+pub fn select_rows(matrix: &Tensor, rows: impl Iterator<Item = usize>) -> Result<Tensor> {
+    let rows = rows.map(u32::try_from).collect::<std::result::Result<Vec<_>, _>>()?;
+    matrix.index_select(&Tensor::new(rows, matrix.device())?, 0)
+}
 
 pub fn linear(input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
     let product = input.matmul(&weight.t()?)?;

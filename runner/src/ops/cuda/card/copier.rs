@@ -2,92 +2,110 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use candle_core::cuda::cudarc::driver::sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC;
-use candle_core::cuda::cudarc::driver::{
-    CudaStream, DevicePtr, DeviceRepr, PinnedHostSlice, result,
-};
-use candle_core::cuda::{CudaDType, WrapErr};
-use candle_core::op::BackpropOp;
-use candle_core::{CudaDevice, CudaStorage, DType, Storage, Tensor};
-use half::bf16;
+use cudarc::driver::result::{self, event};
+use cudarc::driver::sys::CUevent;
+use cudarc::driver::sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC;
 
-use crate::error::RunError;
-use crate::ops::cuda::{Part, Transfer};
+use super::Context;
+use crate::error::Result;
+use crate::ops::cuda::transfer::{Part, Transfer};
+use crate::ops::cuda::{CardMatrix, CudaError};
 
-/// Not write-combined, which is cudarc's default: a source may read back what it has written.
+/// Not write-combined: a source may read back what it has written.
 const ORDINARY_MEMORY: u32 = 0;
 
 #[derive(Debug)]
 pub struct Copier {
-    device: CudaDevice,
-    stream: Arc<CudaStream>,
+    context: Arc<Context>,
     /// Buffers that no copy is reading. Pinning is slow, so they are kept.
-    idle: Mutex<Vec<PinnedHostSlice<u8>>>,
+    idle: Mutex<Vec<Buffer>>,
 }
 
+/// [`Part::MAX_BYTES`] of pinned memory, and the event that says when a copy has left it.
+#[derive(Debug)]
+struct Buffer {
+    context: Arc<Context>,
+    bytes: *mut u8,
+    copied: CUevent,
+}
+
+// SAFETY: a buffer owns its memory, and an event may be used from any thread that has its context.
+unsafe impl Send for Buffer {}
+
 impl Copier {
-    pub fn new(device: &CudaDevice) -> candle_core::Result<Self> {
-        let stream = device.cuda_stream().context().new_stream().w()?;
-        Ok(Self { device: device.clone(), stream, idle: Mutex::default() })
+    pub fn new(context: &Arc<Context>) -> Self {
+        Self { context: context.clone(), idle: Mutex::default() }
     }
 
-    pub fn receive(&self, transfer: &Transfer) -> Result<Tensor, RunError> {
-        let storage = match transfer.dtype {
-            DType::BF16 => self.fill::<bf16>(transfer)?,
-            _ => self.fill::<f32>(transfer)?,
-        };
-        Ok(Tensor::from_storage(Storage::Cuda(storage), transfer.shape, BackpropOp::none(), false))
-    }
-
-    fn fill<T: CudaDType + DeviceRepr>(
-        &self,
-        transfer: &Transfer,
-    ) -> Result<CudaStorage, RunError> {
-        let len = transfer.shape.0 * transfer.shape.1;
+    /// Returns once the matrix is on the card. May be called while another thread computes.
+    pub fn receive(&self, transfer: &Transfer) -> Result<CardMatrix> {
+        let context = &self.context;
         // Allocated on this stream, so that the copies do not wait for queued computing.
-        // SAFETY: the parts cover the matrix, and it is dropped unread if one of them fails.
-        let matrix = unsafe { self.stream.alloc::<T>(len) }.w()?;
-        let start = matrix.device_ptr(&self.stream).0;
-        transfer.for_each_part(|part| {
+        let matrix = CardMatrix::new(context, transfer.dims, transfer.dtype, context.copying)?;
+        let sent = transfer.for_each_part(|part| {
             // SAFETY: a part's bytes lie within the matrix, and no two parts overlap.
-            unsafe { self.send(part, start + part.bytes.start as u64) }
-        })?;
-        // SAFETY: the allocation has `len` values and no other owner, and every copy has ended.
-        // It now belongs to the computing stream, which frees it after the kernels that read it.
-        let matrix = unsafe { self.device.cuda_stream().upgrade_device_ptr(matrix.leak(), len) };
-        Ok(CudaStorage::wrap_cuda_slice::<T>(matrix, self.device.clone()))
+            unsafe { self.send(part, matrix.address() + part.bytes.start as u64) }
+        });
+        // Also after a failure: from here on the computing stream uses the matrix, and frees it.
+        context.wait(context.copying)?;
+        sent.map(|()| matrix)
     }
 
     /// Returns once the copy has ended. Meanwhile other threads read their parts.
     ///
     /// # Safety
-    /// `to` must have room for the part, in memory that was allocated on this stream.
-    unsafe fn send(&self, part: &Part, to: u64) -> Result<(), RunError> {
+    /// `to` must have room for the part, in memory that was allocated on the copying stream.
+    unsafe fn send(&self, part: &Part, to: u64) -> Result<()> {
+        let context = &self.context;
         let spare = self.idle().pop();
-        let mut buffer = spare.map_or_else(|| self.new_buffer(), Ok)?;
-        let bytes = &mut buffer.as_mut_slice().w()?[..part.bytes.len()];
+        let mut buffer = spare.map_or_else(|| Buffer::new(context), Ok)?;
+        let copied = buffer.copied;
+        let bytes = &mut buffer.bytes()[..part.bytes.len()];
         part.read_into(bytes)?;
-        let done = self.stream.context().new_event(Some(CU_EVENT_BLOCKING_SYNC)).w()?;
-        // SAFETY: the caller vouches for `to`, and the buffer is left alone until `done`.
-        // `new_event` has bound the context to this thread.
-        unsafe { result::memcpy_htod_async(to, bytes, self.stream.cu_stream()) }.w()?;
-        done.record(&self.stream).and_then(|()| done.synchronize()).w()?;
+        // SAFETY: the caller vouches for `to`, and the buffer is left alone until the event.
+        unsafe {
+            let copy = || result::memcpy_htod_async(to, bytes, context.copying);
+            context.call("cuMemcpyHtoDAsync", copy)?;
+            context.call("cuEventRecord", || event::record(copied, context.copying))?;
+            context.call("cuEventSynchronize", || event::synchronize(copied))?;
+        }
         self.idle().push(buffer);
         Ok(())
     }
 
-    fn new_buffer(&self) -> candle_core::Result<PinnedHostSlice<u8>> {
-        // SAFETY: the buffer is zeroed, within its length, before anything reads it.
-        unsafe {
-            let context = self.stream.context();
-            let mut buffer =
-                context.alloc_pinned_with_flags::<u8>(Part::MAX_BYTES, ORDINARY_MEMORY).w()?;
-            buffer.as_mut_ptr().w()?.write_bytes(0, Part::MAX_BYTES);
-            Ok(buffer)
-        }
+    fn idle(&self) -> MutexGuard<'_, Vec<Buffer>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Buffer {
+    fn new(context: &Arc<Context>) -> Result<Self, CudaError> {
+        let copied = context.call("cuEventCreate", || event::create(CU_EVENT_BLOCKING_SYNC))?;
+        // SAFETY: the memory is zeroed, within its length, before anything reads it.
+        let bytes = unsafe {
+            // Not through `call`, which would take a lack of the host's memory for the card's.
+            let bytes = result::malloc_host(Part::MAX_BYTES, ORDINARY_MEMORY);
+            let bytes = bytes.map_err(CudaError::of("cuMemHostAlloc"))?.cast::<u8>();
+            bytes.write_bytes(0, Part::MAX_BYTES);
+            bytes
+        };
+        Ok(Self { context: context.clone(), bytes, copied })
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<PinnedHostSlice<u8>>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: `new` allocated and wrote that many bytes, and they have no other owner.
+        unsafe { std::slice::from_raw_parts_mut(self.bytes, Part::MAX_BYTES) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let context = &self.context;
+        context.wait(context.copying).ok();
+        // SAFETY: no copy is reading the memory, and nothing can use it or the event after this.
+        unsafe {
+            context.call("cuMemFreeHost", || result::free_host(self.bytes.cast())).ok();
+            context.call("cuEventDestroy", || event::destroy(self.copied)).ok();
+        }
     }
 }

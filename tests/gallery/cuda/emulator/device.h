@@ -1,4 +1,4 @@
-// What kernels/device.cu and CUDA's headers give the kernels, for a CPU.
+// What the kernels' device.cu and CUDA's headers give the kernels, for a CPU.
 //
 // Fragments are laid out as the PTX manual describes `ldmatrix` and `mma.m16n8k16`.
 
@@ -9,6 +9,7 @@
 #include <cstring>
 #include <vector>
 
+#include "bf16.h"
 #include "threads.h"
 
 #define DEVICE inline
@@ -23,18 +24,6 @@ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline void __syncthreads() { meet_block(); }
 #define __expf expf
-
-struct bf16 {
-    unsigned short bits;
-
-    bf16() = default;
-    // To the nearest, and to even on a tie.
-    explicit bf16(float value) {
-        const unsigned all = __float_as_uint(value);
-        bits = std::isnan(value) ? 0x7fff : (all + 0x7fff + (all >> 16 & 1)) >> 16;
-    }
-    explicit operator float() const { return __builtin_bit_cast(float, unsigned(bits) << 16); }
-};
 
 inline unsigned pack_pair(float low, float high) {
     return bf16(low).bits | unsigned(bf16(high).bits) << 16;

@@ -1,0 +1,49 @@
+#include "kernels.h"
+
+#include "device.h"
+
+namespace {
+
+std::vector<EmulatedKernel> all;
+const void* launch_args;
+void* shared_memory;
+
+template <class Kind>
+void run_thread() {
+    const auto& args = *static_cast<const typename Kind::Args*>(launch_args);
+    Kind::run(args, *static_cast<typename Kind::Shared*>(shared_memory));
+}
+
+}  // namespace
+
+#define KERNEL(name, ...)                                                                \
+    constexpr Launch name##_sizes = launch_of<__VA_ARGS__>();                            \
+    static const EmulatedKernel name = all.emplace_back(                                 \
+        EmulatedKernel{#name, name##_sizes.threads, name##_sizes.shared_bytes,           \
+                       name##_sizes.arg_bytes, run_thread<__VA_ARGS__>});
+
+#include "kernels.cuh"
+
+const std::vector<EmulatedKernel>& emulated_kernels() { return all; }
+
+const char* emulate(const EmulatedKernel& kernel, Index grid, const void* args) {
+    launch_args = args;
+    std::vector<unsigned char> shared(max(kernel.shared_bytes, 1u));
+    shared_memory = shared.data();
+
+    for (blockIdx.z = 0; blockIdx.z < grid.z; blockIdx.z++) {
+        for (blockIdx.y = 0; blockIdx.y < grid.y; blockIdx.y++) {
+            for (blockIdx.x = 0; blockIdx.x < grid.x; blockIdx.x++) {
+                // NaN in either float type.
+                std::fill(shared.begin(), shared.end(), 0xff);
+                const bool backwards = (blockIdx.x + blockIdx.y) % 2;
+                const char* error = run_block(kernel.threads, backwards, kernel.thread);
+                if (error) return error;
+                for (unsigned thread = 0; thread < kernel.threads; thread++) {
+                    if (!copies[thread].empty()) return "a block ends with a copy in flight";
+                }
+            }
+        }
+    }
+    return nullptr;
+}
