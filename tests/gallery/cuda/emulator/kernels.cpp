@@ -1,17 +1,30 @@
 #include "kernels.h"
 
+#include <sys/mman.h>
+
 #include "device.h"
 
 namespace {
 
 std::vector<EmulatedKernel> all;
 const void* launch_args;
-void* shared_memory;
+unsigned char* shared_memory;
+
+// It ends at closed pages, so that a block that goes past its shared memory crashes.
+unsigned char* shared_memory_of(unsigned bytes) {
+    constexpr size_t SIZE = 256 << 10;
+    static unsigned char* const end = [] {
+        void* start = mmap(nullptr, 2 * SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mprotect(start, SIZE, PROT_READ | PROT_WRITE);
+        return static_cast<unsigned char*>(start) + SIZE;
+    }();
+    return end - (bytes + 15) / 16 * 16;
+}
 
 template <class Kind>
 void run_thread() {
     const auto& args = *static_cast<const typename Kind::Args*>(launch_args);
-    Kind::run(args, *static_cast<typename Kind::Shared*>(shared_memory));
+    Kind::run(args, *reinterpret_cast<typename Kind::Shared*>(shared_memory));
 }
 
 }  // namespace
@@ -28,14 +41,13 @@ const std::vector<EmulatedKernel>& emulated_kernels() { return all; }
 
 const char* emulate(const EmulatedKernel& kernel, Index grid, const void* args) {
     launch_args = args;
-    std::vector<unsigned char> shared(max(kernel.shared_bytes, 1u));
-    shared_memory = shared.data();
+    shared_memory = shared_memory_of(kernel.shared_bytes);
 
     for (blockIdx.z = 0; blockIdx.z < grid.z; blockIdx.z++) {
         for (blockIdx.y = 0; blockIdx.y < grid.y; blockIdx.y++) {
             for (blockIdx.x = 0; blockIdx.x < grid.x; blockIdx.x++) {
                 // NaN in either float type.
-                std::fill(shared.begin(), shared.end(), 0xff);
+                memset(shared_memory, 0xff, kernel.shared_bytes);
                 const bool backwards = (blockIdx.x + blockIdx.y) % 2;
                 const char* error = run_block(kernel.threads, backwards, kernel.thread);
                 if (error) return error;
