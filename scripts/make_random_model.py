@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from random_weights import fill, owner, saved_tensors
 from readout_package import READOUT_ARCHITECTURE, write_json, write_readout_files
 from safetensors.torch import save_file
 from transformers import Qwen3_5Config, Qwen3_5Model
 
 TOKENIZER_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json"]
 DTYPE = torch.bfloat16
 SHARD_BYTES = 256 << 20
 FAMILY = {
@@ -32,6 +33,15 @@ FAMILY = {
     },
 }
 SHAPES = {
+    "qwen3.5-tiny": {
+        "num_hidden_layers": 4,
+        "hidden_size": 64,
+        "intermediate_size": 128,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "linear_num_key_heads": 1,
+        "linear_num_value_heads": 2,
+    },
     "qwen3.5-200m": {
         "num_hidden_layers": 8,
         "hidden_size": 1024,
@@ -106,6 +116,16 @@ def write_weights(model: torch.nn.Module, folder: Path) -> None:
     print(f"{size / DTYPE.itemsize / 1e6:.0f}M parameters, {size / 2**30:.2f} GiB in {folder}")
 
 
+def write_package(shape: str, folder: Path, tokenizer_folder: Path) -> None:
+    torch.manual_seed(1)
+    for file in TOKENIZER_FILES:
+        shutil.copyfile(tokenizer_folder / file, folder / file)
+    model: Any = skeleton(shape)
+    model.config.save_pretrained(folder)
+    write_readout_files(folder, DTYPE)
+    write_weights(model, folder)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", choices=list(SHAPES), required=True)
@@ -115,13 +135,8 @@ def main() -> None:
     if any(args.out.iterdir()):
         parser.error(f"{args.out} is not empty")
 
-    torch.manual_seed(1)
-    for file in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copyfile(hf_hub_download(TOKENIZER_REPO, file), args.out / file)
-    model: Any = skeleton(args.shape)
-    model.config.save_pretrained(args.out)
-    write_readout_files(args.out, DTYPE)
-    write_weights(model, args.out)
+    tokenizer = snapshot_download(TOKENIZER_REPO, allow_patterns=TOKENIZER_FILES)
+    write_package(args.shape, args.out, Path(tokenizer))
 
 
 if __name__ == "__main__":

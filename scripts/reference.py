@@ -59,9 +59,18 @@ class Reference:
         bos = self.tokenizer.bos_token or ""
         return self.encode(self.wrapper.format(bos=bos, system=SYSTEM, user=prompt["user"]))
 
-    @torch.inference_mode()
+    def to(self, device: str) -> "Reference":
+        self.model.to(device)
+        if self.readout is not None:
+            self.readout = self.readout.to(device)
+        return self
+
     def answer(self, prompt: Prompt) -> list[float]:
-        ids = torch.tensor([self.token_ids(prompt)])
+        return probabilities(self.logits(prompt).tolist())
+
+    @torch.inference_mode()
+    def logits(self, prompt: Prompt) -> torch.Tensor:
+        ids = torch.tensor([self.token_ids(prompt)], device=self.model.device)
         if self.readout is None:
             output = self.model(input_ids=ids, use_cache=False, logits_to_keep=1)
             logits = output.logits[0, -1, self.letters]
@@ -69,4 +78,4 @@ class Reference:
             no_masks = {"full_attention": None, "linear_attention": None}
             output = self.model.language_model(ids, attention_mask=no_masks, use_cache=False)
             logits = self.readout @ output.last_hidden_state[0, -1]
-        return probabilities(logits[: prompt["options"]].tolist())
+        return logits[: prompt["options"]]
