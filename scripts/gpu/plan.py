@@ -55,7 +55,7 @@ ON_A_CARD = Plan(
 
 REHEARSAL = Plan(
     fixtures="qwen35-moe*",
-    fixture_prompts=1,
+    fixture_prompts=2,
     brief=Load("qwen3.5-tiny", 1, 16),
     draw=Load("qwen3.5-tiny", 4, 16),
     profile=Load("qwen3.5-tiny", 2, 16),
