@@ -73,7 +73,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def prepare(args: argparse.Namespace, scratch: Path) -> Setup:
     stand_in = StandIn.build(scratch / "stand-in", args.fault) if args.rehearse else None
-    folders = [stand_in.folder] if stand_in else cublas_folders()
+    folders = [stand_in.folder] if stand_in else cublas_folders(scratch / "links")
     library_path = list(dict.fromkeys(folders + inherited_folders()))
     return Setup(Runner(args.runner, args.kernels, library_path).startable(), scratch, stand_in)
 

@@ -27,10 +27,17 @@ def first_with(library: str, folders: list[Path]) -> list[Path]:
     return [folder for folder in folders if os.path.exists(folder / library)][:1]
 
 
-def cublas_folders() -> list[Path]:
-    """Those of cuBLAS and of NVRTC, which it loads later. pip's CUDA 12 keeps the two apart."""
+def cublas_folders(links: Path) -> list[Path]:
+    """Those of cuBLAS and of NVRTC, which it loads later. pip's CUDA 12 keeps the two apart.
+
+    cudarc tries the name without a version first. pip has no such file, so a toolkit's would be
+    loaded together with pip's cuBLASLt. A link in the new folder `links` prevents that.
+    """
     folders = candidates()
     for major in MAJOR_VERSIONS:
-        if cublas := first_with(f"libcublas.so.{major}", folders):
-            return cublas + first_with(f"libnvrtc.so.{major}", cublas + folders)
+        name = f"libcublas.so.{major}"
+        if cublas := first_with(name, folders):
+            links.mkdir()
+            (links / "libcublas.so").symlink_to(cublas[0] / name)
+            return [*cublas, links, *first_with(f"libnvrtc.so.{major}", cublas + folders)]
     return []

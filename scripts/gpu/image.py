@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import struct
 from pathlib import Path
 
 from gpu.commands import run
@@ -9,6 +10,8 @@ from gpu.runner import Runner
 from gpu.stand_in import SETTINGS_FILE
 from gpu.verdict import CheckFailed
 
+ELF_64 = b"\x7fELF\x02"
+PT_INTERP = 3
 RUNNER = Path("/reax-runner")
 LIBRARIES = Path("/libs")
 DRIVER_FOLDER = Path("/usr/lib64")
@@ -41,11 +44,14 @@ def place(source: Path, root: Path, path: Path) -> None:
 
 def system_loader(runner: Runner) -> Path:
     """The loader's path as the binary names it."""
-    with runner.binary.open("rb") as binary:
-        found = re.search(rb"/[\w/-]*/ld-[\w.-]+(?=\0)", binary.read(4096))
-    if found is None:
-        raise CheckFailed(f"{runner.binary} names no loader")
-    return Path(found[0].decode())
+    elf = runner.binary.read_bytes()
+    if elf.startswith(ELF_64):
+        table, entry_bytes, entries = struct.unpack_from("<32xQ14xHH", elf)
+        for entry in range(entries):
+            kind, start, size = struct.unpack_from("<I4xQ16xQ", elf, table + entry * entry_bytes)
+            if kind == PT_INTERP:
+                return Path(elf[start : start + size].rstrip(b"\0").decode())
+    raise CheckFailed(f"{runner.binary} names no loader")
 
 
 def needs(runner: Runner, file: Path, preload: str = "") -> dict[str, Path]:

@@ -14,7 +14,7 @@ from runner_process import ROOT
 from gpu.commands import run
 from gpu.setup import Setup
 from gpu.stand_in import NAME_MARK
-from gpu.verdict import CheckFailed, Verdict, note, target
+from gpu.verdict import CheckFailed, Verdict, attempt, note, target
 
 PACKAGES = ("torch", "transformers", "triton", "fla-core", "einops", "causal-conv1d")
 CARD_FACTS = "name,uuid,driver_version,memory.total,memory.used,power.limit,clocks.max.sm"
@@ -60,6 +60,7 @@ def machine(setup: Setup) -> Iterator[Verdict]:
     yield note(f"LD_LIBRARY_PATH={runner.environment()['LD_LIBRARY_PATH']}")
     if runner.loader:
         yield note("the runner does not start with this machine's glibc, and uses the archive's")
+    yield attempt("CUDA libraries", lambda: note(runner.run("libraries").strip()))
 
     card = setup.card()
     yield note(", ".join(f"{key} {value}" for key, value in card.items()))
