@@ -102,7 +102,7 @@ impl Decoder {
         let (rows, width) = (tokens.iter().map(|&token| token as usize), self.config.hidden_size);
         let rows = backend.upload(&Stored::gather(source, &self.embedding, rows, width))?;
         if self.config.scaled_embedding {
-            return Ok(backend.scale(&rows, (width as f32).sqrt())?);
+            return backend.scale(&rows, (width as f32).sqrt());
         }
         Ok(rows)
     }

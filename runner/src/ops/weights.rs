@@ -13,8 +13,11 @@ pub struct Weight(Layout<Tensor, cpu::Panels, cpu::Unread, CardMatrix>);
 
 /// The weights of all a layer's experts.
 pub struct Experts(
-    Layout<Gated<Tensor>, Gated<Vec<cpu::Panels>>, Gated<Vec<cpu::Unread>>, Gated<CardMatrix>>,
+    Layout<Gated<Tensor>, OfEach<cpu::Panels>, OfEach<cpu::Unread>, Gated<CardMatrix>>,
 );
+
+/// A weight for each expert, in place of one matrix for all.
+type OfEach<T> = Gated<Vec<T>>;
 
 enum Layout<Plain, Packed, Unread, OnCard> {
     Plain(Plain),
