@@ -10,7 +10,7 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
-use super::simd::{Isa, Level, reduce, sigmoid, silu};
+use super::simd::{Isa, Level, reduce};
 use super::vector::{Vector, prefetch};
 use super::{Floats, by_row_blocks};
 use crate::ops::{DeltaInput, DeltaShape};
@@ -32,7 +32,7 @@ pub fn convolve(
     by_row_blocks(shape, ROWS_PER_TASK, |rows, out| {
         isa.vectorised(
             #[inline(always)]
-            || {
+            |math| {
                 for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
                     let span = batch.spans.partition_point(|span| batch.local(span).end <= row);
                     let offset = row - batch.local(&batch.spans[span]).start;
@@ -47,7 +47,7 @@ pub fn convolve(
                         }
                     }
                     for out in out {
-                        *out = silu(*out);
+                        *out = math.silu(*out);
                     }
                 }
             },
@@ -169,7 +169,7 @@ impl Rule<'_> {
         let mut scaled = vec![0.0; (rows.len() + 1) * dim];
         self.isa.vectorised(
             #[inline(always)]
-            || {
+            |_| {
                 for (row, out) in rows.clone().zip(scaled.chunks_exact_mut(dim)) {
                     let head = &self.qkv[row * stride + column..][..dim];
                     let squares = reduce(head, 0.0, |x| x * x, |a, b| a + b);
@@ -189,7 +189,7 @@ impl Rule<'_> {
         let softplus = step.max(0.0) + (-step.abs()).exp().ln_1p();
         let decay = (-self.a_log[head].exp() * softplus).exp();
         // A subnormal factor is slow, and as good as zero.
-        (if decay.is_subnormal() { 0.0 } else { decay }, sigmoid(self.b[at]))
+        (if decay.is_subnormal() { 0.0 } else { decay }, (1.0 + (-self.b[at]).exp()).recip())
     }
 }
 

@@ -3,14 +3,12 @@
 //! candle's product packs its operands on every call and does not use AVX-512. A layer's weights
 //! meet every row of a wave, so here they are packed as they are loaded.
 
-use std::ops::Range;
-
-use candle_core::{Result, Tensor, bail};
+use std::mem::MaybeUninit;
 
 use super::simd::Isa;
-use super::tile::{self, Tile};
-use super::vector::CACHE_LINE_FLOATS;
-use super::{BLOCK_ROWS, Floats, by_row_blocks};
+use super::tile::{self, Out, PanelProduct};
+use super::transpose::fill_panel;
+use super::vector::{CACHE_LINE_FLOATS, floats_to_cache_line};
 use crate::error::ModelError;
 use crate::source::Stored;
 
@@ -22,134 +20,109 @@ pub struct Panels {
     isa: Isa,
     depth: usize,
     columns: usize,
-    width: usize,
     values: Vec<f32>,
     /// Where the first panel starts: on a cache line.
     start: usize,
 }
 
-/// Rows that start `stride` values apart.
-pub struct Strided<T> {
-    pub values: T,
-    pub stride: usize,
-}
-
 impl Panels {
-    pub fn zeros(isa: Isa, depth: usize, columns: usize) -> Self {
-        let width = tile::width(isa);
-        let values = vec![0.0; depth * columns.next_multiple_of(width) + CACHE_LINE_FLOATS];
-        let start = values.as_ptr().addr().wrapping_neg() / size_of::<f32>() % CACHE_LINE_FLOATS;
-        Self { isa, depth, columns, width, values, start }
+    /// Has no columns yet, and room for `columns`.
+    fn with_capacity(isa: Isa, depth: usize, columns: usize) -> Self {
+        let length = depth * columns.next_multiple_of(tile::width(isa));
+        let mut values = Vec::with_capacity(length + CACHE_LINE_FLOATS);
+        let start = floats_to_cache_line(&values);
+        values.resize(start, 0.0);
+        Self { isa, depth, columns: 0, values, start }
     }
 
-    pub fn width(&self) -> usize {
-        self.width
+    /// From one column after the other, of `depth` values each.
+    pub fn from_columns(isa: Isa, depth: usize, columns: &[f32]) -> Self {
+        let mut panels = Self::with_capacity(isa, depth, columns.len() / depth);
+        for columns in columns.chunks(depth * tile::width(isa)) {
+            panels.push_panel(columns);
+        }
+        panels
     }
 
     pub fn isa(&self) -> Isa {
         self.isa
     }
 
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
     pub fn columns(&self) -> usize {
         self.columns
     }
 
-    /// `out = rows * self` on one thread, for whole rows without gaps.
-    pub fn apply(&self, rows: &[f32], out: &mut [f32]) {
-        let count = out.len() / self.columns;
-        let left = Strided { values: rows, stride: self.depth };
-        let out = Strided { values: out, stride: self.columns };
-        self.multiply(left, out, count, 0..self.depth, 0..self.columns);
+    /// Only the last panel may have fewer columns than a tile's width.
+    fn push_panel(&mut self, columns: &[f32]) {
+        let start = self.values.len();
+        self.values.resize(start + self.depth * tile::width(self.isa), 0.0);
+        let columns: Vec<_> = columns.chunks_exact(self.depth).collect();
+        fill_panel(&mut self.values[start..], tile::width(self.isa), &columns);
+        self.columns += columns.len();
     }
 
-    /// Fills one panel from its columns, of `depth` values each.
-    pub fn set_panel(&mut self, panel: usize, columns: &[&[f32]]) {
-        let start = self.offset(0, panel * self.width);
-        let rows = self.values[start..][..self.depth * self.width].chunks_exact_mut(self.width);
-        for (row, values) in rows.enumerate() {
-            values.iter_mut().zip(columns).for_each(|(value, column)| *value = column[row]);
-        }
+    /// `rows * self` on one thread, for whole rows without gaps.
+    pub fn product(&self, rows: &[f32]) -> Vec<f32> {
+        let length = rows.len() / self.depth * self.columns;
+        let mut values = Vec::with_capacity(length);
+        self.write_product(rows, &mut values.spare_capacity_mut()[..length]);
+        // SAFETY: `write_product` has initialised these elements.
+        unsafe { values.set_len(length) };
+        values
     }
 
-    pub fn set_row(&mut self, row: usize, values: &[f32]) {
-        for (panel, values) in values.chunks(self.width).enumerate() {
-            let start = self.offset(row, panel * self.width);
-            self.values[start..][..values.len()].copy_from_slice(values);
-        }
-    }
-
-    /// `column` is the first of a panel.
-    fn offset(&self, row: usize, column: usize) -> usize {
-        self.start + column * self.depth + row * self.width
-    }
-
-    /// `out = left * self[depth, columns]` on one thread, for `rows` rows. The first column of
-    /// `left` meets `depth.start`; the first of `out` is `columns.start`, which starts a panel.
-    pub fn multiply(
+    /// Fills all of `out`, which is not empty, with the first rows of `rows * self`, and gives it back.
+    pub fn write_product<'a>(
         &self,
-        left: Strided<&[f32]>,
-        out: Strided<&mut [f32]>,
-        rows: usize,
-        depth: Range<usize>,
-        columns: Range<usize>,
-    ) {
+        rows: &[f32],
+        out: &'a mut [MaybeUninit<f32>],
+    ) -> &'a mut [f32] {
+        let count = out.len() / self.columns;
+        assert_eq!(count * self.columns, out.len());
+        self.multiply_block(rows, count, 0, Out::initialise(out));
+        // SAFETY: the tiles cover `count` whole rows, and each has stored all its sums.
+        let out = unsafe { out.assume_init_mut() };
+        for first_step in (BLOCK_DEPTH..self.depth).step_by(BLOCK_DEPTH) {
+            self.multiply_block(rows, count, first_step, Out::add_to(out));
+        }
+        out
+    }
+
+    /// The part of the product that one block of the depth gives.
+    fn multiply_block(&self, left: &[f32], rows: usize, first_step: usize, mut out: Out) {
+        let width = tile::width(self.isa);
         // The tiles of one panel fetch the next between them, slowly enough for memory to keep up.
-        let pace = self.width.div_ceil(rows.div_ceil(tile::ROWS).max(1)).min(CACHE_LINE_FLOATS);
-        let mut step = depth.start;
-        while step < depth.end {
-            // Blocks end at fixed places, so that a sum is the same whatever range holds it.
-            let steps = depth.end.min((step + 1).next_multiple_of(BLOCK_DEPTH)) - step;
-            for column in columns.clone().step_by(self.width) {
-                let right = &self.values[self.offset(step, column)..][..steps * self.width];
-                let next_panel = right.as_ptr().wrapping_add(self.depth * self.width);
-                for (index, row) in (0..rows).step_by(tile::ROWS).enumerate() {
-                    let tile = Tile {
-                        left: &left.values[row * left.stride + step - depth.start..],
-                        left_stride: left.stride,
-                        right,
-                        out: &mut out.values[row * out.stride + column - columns.start..],
-                        out_stride: out.stride,
-                        rows: tile::ROWS.min(rows - row),
-                        columns: self.width.min(columns.end - column),
-                        depth: steps,
-                        accumulate: step > depth.start,
-                        prefetch: next_panel.wrapping_add(index * steps * pace),
-                        prefetch_pace: pace,
-                    };
-                    tile.run(self.isa);
-                }
-            }
-            step += steps;
+        let tiles = rows.div_ceil(tile::rows(self.isa));
+        let pace = width.div_ceil(tiles).min(CACHE_LINE_FLOATS);
+        for column in (0..self.columns).step_by(width) {
+            let right = &self.values[self.start + column * self.depth + first_step * width..];
+            let product = PanelProduct {
+                left: &left[first_step..],
+                left_stride: self.depth,
+                left_step: 1,
+                right,
+                out: out.skip(column),
+                out_stride: self.columns,
+                rows,
+                columns: width.min(self.columns - column),
+                depth: BLOCK_DEPTH.min(self.depth - first_step),
+                prefetch: right.as_ptr().wrapping_add(self.depth * width),
+                prefetch_pace: pace,
+            };
+            product.run(self.isa);
         }
     }
 }
 
 /// Packs a linear layer's weight, reading one panel at a time so that no second copy is made.
-pub fn pack(isa: Isa, weight: &Stored) -> std::result::Result<Panels, ModelError> {
-    let mut panels = Panels::zeros(isa, weight.width, weight.rows());
-    for (panel, rows) in weight.split(panels.width).iter().enumerate() {
-        panels.set_panel(panel, &rows.floats()?.chunks_exact(weight.width).collect::<Vec<_>>());
+pub fn pack(isa: Isa, weight: &Stored) -> Result<Panels, ModelError> {
+    let mut panels = Panels::with_capacity(isa, weight.width, weight.rows());
+    for rows in weight.split(tile::width(isa)) {
+        panels.push_panel(&rows.floats()?);
     }
     Ok(panels)
-}
-
-pub fn linear(weight: &Panels, input: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
-    let (rows, depth) = input.dims2()?;
-    if depth != weight.depth {
-        bail!("a matrix of {} inputs was given {depth}", weight.depth);
-    }
-    let input = &*Floats::of(input)?;
-    let bias = bias.map(Floats::of).transpose()?;
-    let bias = bias.as_deref();
-    // Every thread gets the same number of blocks.
-    let blocks = rows.div_ceil(BLOCK_ROWS).max(1).next_multiple_of(rayon::current_num_threads());
-    let block_rows = rows.div_ceil(blocks).max(1).next_multiple_of(tile::ROWS);
-    by_row_blocks((rows, weight.columns), block_rows, |rows, out| {
-        weight.apply(&input[rows.start * depth..], out);
-        if let Some(bias) = bias {
-            for row in out.chunks_exact_mut(weight.columns) {
-                row.iter_mut().zip(bias).for_each(|(out, bias)| *out += bias);
-            }
-        }
-    })
 }

@@ -72,12 +72,8 @@ impl Group {
             [&experts.gate, &experts.up, &experts.down].map(|it| &it[self.expert]);
         let mut rows = Vec::with_capacity(self.rows.len() * width);
         self.rows.iter().for_each(|row| rows.extend_from_slice(&input[row * width..][..width]));
-        let mut inner = vec![0.0; 2 * self.rows.len() * gate.columns()];
-        let (gated, values) = inner.split_at_mut(self.rows.len() * gate.columns());
-        gate.apply(&rows, gated);
-        up.apply(&rows, values);
-        gate_in_place(gate.isa(), activation, gated, values);
-        down.apply(gated, &mut rows);
-        rows
+        let mut inner = gate.product(&rows);
+        gate_in_place(gate.isa(), activation, &mut inner, &up.product(&rows));
+        down.product(&inner)
     }
 }

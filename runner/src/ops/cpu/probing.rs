@@ -56,21 +56,21 @@ impl Unread {
 
     /// Here the input is the packed side, since the weights are used only once.
     fn apply(&self, input: &[f32]) -> Result<Vec<f32>> {
-        let rows: Vec<_> = input.chunks_exact(self.width).collect();
-        let mut packed = Panels::zeros(self.probing.isa, self.width, rows.len());
-        for (panel, rows) in rows.chunks(packed.width()).enumerate() {
-            packed.set_panel(panel, rows);
-        }
+        let packed = Panels::from_columns(self.probing.isa, self.width, input);
+        let rows = packed.columns();
         let (source, pieces) = (&*self.probing.source, self.pieces.clone());
         let weight = Stored { source, pieces, width: self.width };
-        let block_rows = (BLOCK_VALUES / self.width).max(1).next_multiple_of(4 * tile::ROWS);
-        let mut transposed = vec![0.0; weight.rows() * rows.len()];
-        let blocks = transposed.par_chunks_mut(block_rows * rows.len());
+        let block_rows =
+            (BLOCK_VALUES / self.width).max(1).next_multiple_of(2 * tile::ROW_MULTIPLE);
+        let mut transposed = vec![0.0; weight.rows() * rows];
+        let blocks = transposed.par_chunks_mut(block_rows * rows);
         blocks.zip(weight.split(block_rows)).try_for_each(|(out, block)| {
-            block.floats().map(|weights| packed.apply(&weights, out)).map_err(Error::wrap)
+            let weights = block.floats().map_err(Error::wrap)?;
+            out.copy_from_slice(&packed.product(&weights));
+            Ok::<_, Error>(())
         })?;
-        let row = |row| transposed.iter().skip(row).step_by(rows.len()).copied();
-        Ok((0..rows.len()).flat_map(row).collect())
+        let row = |row| transposed.iter().skip(row).step_by(rows).copied();
+        Ok((0..rows).flat_map(row).collect())
     }
 }
 

@@ -36,21 +36,32 @@ impl Isa {
         self.0
     }
 
+    /// The floats in one register.
+    pub(super) fn lanes(self) -> usize {
+        match self.0 {
+            Level::Baseline => 4,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => 8,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => 16,
+        }
+    }
+
     /// Runs `work` compiled for this instruction set. That reaches only code that is inlined, so
     /// the closure and its hot callees must be `#[inline(always)]`.
-    pub(super) fn vectorised(self, work: impl FnOnce()) {
+    pub(super) fn vectorised(self, work: impl FnOnce(Math)) {
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx2,fma")]
-        fn avx2(work: impl FnOnce()) {
-            work();
+        fn avx2(work: impl FnOnce(Math)) {
+            work(Math { fused: true });
         }
         #[cfg(target_arch = "x86_64")]
         #[target_feature(enable = "avx512f")]
-        fn avx512(work: impl FnOnce()) {
-            work();
+        fn avx512(work: impl FnOnce(Math)) {
+            work(Math { fused: true });
         }
         match self.0 {
-            Level::Baseline => work(),
+            Level::Baseline => work(Math { fused: false }),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `available` detected AVX2 and FMA.
             Level::Avx2 => unsafe { avx2(work) },
@@ -61,38 +72,55 @@ impl Isa {
     }
 }
 
-/// `e^x` to about 3e-7, without branches. Zero below -87, constant above 88, NaN for NaN.
-#[inline(always)]
-pub fn exp(x: f32) -> f32 {
-    /// Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    /// ln 2 in two parts, the first short enough for its multiples to be exact.
-    const LN_2: (f32, f32) = (355.0 / 512.0, -2.121_944_4e-4);
-    let bounded = x.clamp(-87.0, 88.0);
-    let rounded = bounded * std::f32::consts::LOG2_E + ROUNDER;
-    let doublings = rounded - ROUNDER;
-    let r = bounded - doublings * LN_2.0 - doublings * LN_2.1;
-    let high = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0));
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * high)));
-    let power = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()));
-    if x < -87.0 { 0.0 } else { series * power }
+/// Elementary functions for the instruction set that the caller is compiled for.
+#[derive(Clone, Copy)]
+pub struct Math {
+    /// Whether that set multiplies and adds in one instruction.
+    fused: bool,
 }
 
-#[inline(always)]
-pub fn sigmoid(x: f32) -> f32 {
-    1.0 / (1.0 + exp(-x))
-}
+impl Math {
+    #[inline(always)]
+    fn mul_add(self, left: f32, right: f32, sum: f32) -> f32 {
+        if self.fused { left.mul_add(right, sum) } else { left * right + sum }
+    }
 
-#[inline(always)]
-pub fn silu(x: f32) -> f32 {
-    x / (1.0 + exp(-x))
-}
+    /// `e^x` to about 3e-7, without branches. Zero below -87, constant above 88, NaN for NaN.
+    #[inline(always)]
+    pub fn exp(self, x: f32) -> f32 {
+        /// Adding 1.5 * 2^23 leaves the nearest integer in the low bits.
+        const ROUNDER: f32 = 12_582_912.0;
+        /// ln 2 in two parts, the first short enough for its multiples to be exact.
+        const LN_2: (f32, f32) = (355.0 / 512.0, -2.121_944_4e-4);
+        let bounded = x.clamp(-87.0, 88.0);
+        let rounded = self.mul_add(bounded, std::f32::consts::LOG2_E, ROUNDER);
+        let doublings = rounded - ROUNDER;
+        let rest = self.mul_add(doublings, -LN_2.0, bounded);
+        let rest = self.mul_add(doublings, -LN_2.1, rest);
+        let mut series = 1.0 / 720.0;
+        for coefficient in [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+            series = self.mul_add(series, rest, coefficient);
+        }
+        let power = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()));
+        if x < -87.0 { 0.0 } else { series * power }
+    }
 
-/// The tanh approximation, through `(1 + tanh(y)) / 2 = sigmoid(2 y)`.
-#[inline(always)]
-pub fn gelu(x: f32) -> f32 {
-    const TWICE_SQRT_2_OVER_PI: f32 = 1.595_769;
-    x / (1.0 + exp(-TWICE_SQRT_2_OVER_PI * x * (1.0 + 0.044_715 * x * x)))
+    #[inline(always)]
+    pub fn sigmoid(self, x: f32) -> f32 {
+        1.0 / (1.0 + self.exp(-x))
+    }
+
+    #[inline(always)]
+    pub fn silu(self, x: f32) -> f32 {
+        x / (1.0 + self.exp(-x))
+    }
+
+    /// The tanh approximation, through `(1 + tanh(y)) / 2 = sigmoid(2 y)`.
+    #[inline(always)]
+    pub fn gelu(self, x: f32) -> f32 {
+        const TWICE_SQRT_2_OVER_PI: f32 = 1.595_769;
+        x / (1.0 + self.exp(-TWICE_SQRT_2_OVER_PI * x * (1.0 + 0.044_715 * x * x)))
+    }
 }
 
 /// Folds `map` of each value with `combine`, for which `start` must be neutral.
@@ -125,15 +153,21 @@ pub fn reduce(
 
 #[cfg(test)]
 mod tests {
-    use super::exp;
+    use super::Isa;
 
     #[test]
     fn exp_is_accurate_over_its_whole_range() {
-        for step in -8700..=8800 {
-            let x = step as f32 / 100.0;
-            assert!((f64::from(exp(x)) / f64::from(x).exp() - 1.0).abs() < 4e-7, "{x}");
+        for isa in Isa::available() {
+            isa.vectorised(|math| {
+                for step in -8700..=8800 {
+                    let x = step as f32 / 100.0;
+                    let error = f64::from(math.exp(x)) / f64::from(x).exp() - 1.0;
+                    assert!(error.abs() < 4e-7, "{x} with {isa:?}");
+                }
+                assert_eq!(math.exp(0.0), 1.0);
+                assert_eq!(math.exp(f32::NEG_INFINITY), 0.0);
+                assert!(math.exp(f32::NAN).is_nan());
+            });
         }
-        assert_eq!(exp(f32::NEG_INFINITY), 0.0);
-        assert!(exp(f32::NAN).is_nan());
     }
 }

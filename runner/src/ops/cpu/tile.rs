@@ -1,55 +1,110 @@
-//! The innermost matrix product: six rows times one panel, summed in registers.
+//! The innermost matrix product: rows times one panel, a tile of them at a time in registers.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m256, __m512};
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
 use super::simd::{Isa, Level};
 use super::vector::{Vector, prefetch};
 
-pub const ROWS: usize = 6;
-const MAX_WIDTH: usize = 64;
+/// A multiple of every instruction set's [`rows`].
+pub const ROW_MULTIPLE: usize = 12;
+/// The largest [`width`].
+pub const MAX_WIDTH: usize = 64;
 
-/// `out (+)= left * right`.
-pub struct Tile<'a> {
-    /// `rows` rows of `depth` values, `left_stride` apart.
+/// `out (+)= left * right`. Each sum runs over the depth in order, whatever tile holds it.
+pub struct PanelProduct<'a> {
+    /// `rows` rows of `depth` values.
     pub left: &'a [f32],
+    /// From one row of `left` to the next.
     pub left_stride: usize,
+    /// From one value of a row of `left` to the next.
+    pub left_step: usize,
     /// `depth` rows of [`width`] values.
     pub right: &'a [f32],
     /// `rows` rows of `columns` values, `out_stride` apart.
-    pub out: &'a mut [f32],
+    pub out: Out<'a>,
     pub out_stride: usize,
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
-    pub accumulate: bool,
     /// The start of values that are needed soon. Never read, so it may dangle.
     pub prefetch: *const f32,
-    /// How many of them to fetch in each of the `depth` steps.
+    /// How many of them to fetch in each step of each tile.
     pub prefetch_pace: usize,
 }
 
-/// The columns of a panel: as many as leave [`ROWS`] rows of sums in registers.
-pub fn width(isa: Isa) -> usize {
-    match isa.level() {
-        Level::Baseline => 2 * <[f32; 4]>::LANES,
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx2 => 2 * __m256::LANES,
-        #[cfg(target_arch = "x86_64")]
-        Level::Avx512 => 4 * __m512::LANES,
+/// Where a product goes. It is read only if the product is added to it.
+pub struct Out<'a> {
+    start: *mut f32,
+    length: usize,
+    accumulate: bool,
+    borrow: PhantomData<&'a mut [f32]>,
+}
+
+impl<'a> Out<'a> {
+    pub fn initialise(values: &'a mut [MaybeUninit<f32>]) -> Self {
+        let start = values.as_mut_ptr().cast();
+        Self { start, length: values.len(), accumulate: false, borrow: PhantomData }
+    }
+
+    pub fn replace(values: &'a mut [f32]) -> Self {
+        let start = values.as_mut_ptr();
+        Self { start, length: values.len(), accumulate: false, borrow: PhantomData }
+    }
+
+    pub fn add_to(values: &'a mut [f32]) -> Self {
+        Self { accumulate: true, ..Self::replace(values) }
+    }
+
+    /// The part from `offset` on.
+    pub fn skip(&mut self, offset: usize) -> Out<'_> {
+        assert!(offset <= self.length);
+        Out { start: self.start.wrapping_add(offset), length: self.length - offset, ..*self }
     }
 }
 
-impl Tile<'_> {
-    pub fn run(self, isa: Isa) {
-        assert!((1..=ROWS).contains(&self.rows) && self.columns <= width(isa));
-        assert!(self.left.len() >= (self.rows - 1) * self.left_stride + self.depth);
-        assert!(self.right.len() >= self.depth * width(isa));
-        assert!(self.out.len() >= (self.rows - 1) * self.out_stride + self.columns);
+/// The most rows of a tile. With AVX2, four rows of three vectors need one load fewer for each
+/// step than six rows of two.
+pub fn rows(isa: Isa) -> usize {
+    match isa.level() {
+        Level::Baseline => 6,
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => 4,
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => 6,
+    }
+}
+
+/// The columns of a panel: as many as leave [`rows`] rows of sums in registers.
+pub fn width(isa: Isa) -> usize {
+    match isa.level() {
+        Level::Baseline => 2 * isa.lanes(),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => 3 * isa.lanes(),
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => 4 * isa.lanes(),
+    }
+}
+
+/// The columns that a product computes when it is asked for `columns`: two vectors, or the width.
+pub fn padded_columns(isa: Isa, columns: usize) -> usize {
+    let narrow = 2 * isa.lanes();
+    if columns <= narrow { narrow } else { width(isa) }
+}
+
+impl PanelProduct<'_> {
+    pub fn run(mut self, isa: Isa) {
+        assert!(self.rows > 0 && self.columns <= width(isa));
+        assert!(self.depth > 0 && self.right.len() >= self.depth * width(isa));
+        let last_left = (self.rows - 1) * self.left_stride + (self.depth - 1) * self.left_step;
+        assert!(last_left < self.left.len());
+        assert!(self.out.length >= (self.rows - 1) * self.out_stride + self.columns);
         // SAFETY: the sizes were just checked, and an `Isa` exists only if the CPU has it.
         unsafe {
             match isa.level() {
-                Level::Baseline => self.multiply::<[f32; 4], 2>(),
+                Level::Baseline => self.multiply::<[f32; 4], 6, 2, 2>(),
                 #[cfg(target_arch = "x86_64")]
                 Level::Avx2 => self.avx2(),
                 #[cfg(target_arch = "x86_64")]
@@ -60,66 +115,105 @@ impl Tile<'_> {
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
-    unsafe fn avx2(self) {
+    unsafe fn avx2(&mut self) {
         // SAFETY: the caller checked the sizes; this function has the vector's features.
-        unsafe { self.multiply::<__m256, 2>() }
+        unsafe {
+            match self.columns.div_ceil(__m256::LANES) {
+                ..=2 => self.multiply::<__m256, 4, 2, 3>(),
+                _ => self.multiply::<__m256, 4, 3, 3>(),
+            }
+        }
     }
 
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512f")]
-    unsafe fn avx512(self) {
+    unsafe fn avx512(&mut self) {
         // SAFETY: the caller checked the sizes; this function has the vector's features.
-        unsafe { self.multiply::<__m512, 4>() }
+        unsafe {
+            match self.columns.div_ceil(__m512::LANES) {
+                ..=2 => self.multiply::<__m512, 6, 2, 4>(),
+                _ => self.multiply::<__m512, 6, 4, 4>(),
+            }
+        }
     }
 
+    /// Computes the first `N` vectors of a panel that has `PANEL` of them.
+    ///
     /// # Safety
-    /// The CPU has `V`, and the checks of [`Self::run`] hold for a width of `N` vectors.
+    /// The CPU has `V`, the columns fit in `N` vectors, and the checks of [`Self::run`] hold for a
+    /// width of `PANEL` vectors.
     #[inline(always)]
-    unsafe fn multiply<V: Vector, const N: usize>(self) {
+    unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const PANEL: usize>(
+        &mut self,
+    ) {
+        let whole_tiles = if self.columns == N * V::LANES { self.rows / ROWS } else { 0 };
         // SAFETY: every offset below is within the sizes that the caller checked.
         unsafe {
-            // A short tile repeats its last row, and does not store the repeats.
+            for first in (0..whole_tiles).map(|tile| tile * ROWS) {
+                let sums = self.sums::<V, ROWS, N, PANEL>(first, ROWS);
+                let out = self.out.start.add(first * self.out_stride);
+                store(sums, out, self.out_stride, self.out.accumulate);
+            }
+            for first in (whole_tiles * ROWS..self.rows).step_by(ROWS) {
+                let rows = ROWS.min(self.rows - first);
+                let sums = self.sums::<V, ROWS, N, PANEL>(first, rows);
+                let mut whole = [[0.0; MAX_WIDTH]; ROWS];
+                store(sums, whole.as_mut_ptr().cast(), MAX_WIDTH, false);
+                for (row, sums) in (first..first + rows).zip(&whole) {
+                    for (column, &sum) in sums[..self.columns].iter().enumerate() {
+                        let to = self.out.start.add(row * self.out_stride + column);
+                        to.write(if self.out.accumulate { to.read() + sum } else { sum });
+                    }
+                }
+            }
+        }
+    }
+
+    /// The tile of `rows` rows from `first` on. A short tile repeats its last row.
+    ///
+    /// # Safety
+    /// As for [`Self::multiply`], and the product has those rows.
+    #[inline(always)]
+    unsafe fn sums<V: Vector, const ROWS: usize, const N: usize, const PANEL: usize>(
+        &mut self,
+        first: usize,
+        rows: usize,
+    ) -> [[V; N]; ROWS] {
+        // SAFETY: every offset below is within the sizes that the caller checked.
+        unsafe {
             let mut left = [self.left.as_ptr(); ROWS];
             for (row, start) in left.iter_mut().enumerate() {
-                *start = start.add(row.min(self.rows - 1) * self.left_stride);
-            }
-            for row in 0..self.rows {
-                prefetch(self.out.as_ptr().wrapping_add(row * self.out_stride), N * V::LANES + 1);
+                let row = first + row.min(rows - 1);
+                *start = start.add(row * self.left_stride);
+                prefetch(self.out.start.wrapping_add(row * self.out_stride), N * V::LANES + 1);
             }
             let mut sums = [[V::splat(0.0); N]; ROWS];
+            // Not unrolled: the compiler would start the next step's loads early. It has no
+            // registers for them, and the rate would halve.
             for step in 0..self.depth {
                 prefetch(self.prefetch.wrapping_add(step * self.prefetch_pace), 1);
                 let mut right = [V::splat(0.0); N];
                 for (index, vector) in right.iter_mut().enumerate() {
-                    *vector = V::load(self.right.as_ptr().add((step * N + index) * V::LANES));
+                    *vector = V::load(self.right.as_ptr().add((step * PANEL + index) * V::LANES));
                 }
                 for (sums, left) in sums.iter_mut().zip(&left) {
-                    let factor = V::splat(*left.add(step));
+                    let factor = V::splat(*left.add(step * self.left_step));
                     for (sum, right) in sums.iter_mut().zip(&right) {
                         *sum = factor.mul_add(*right, *sum);
                     }
                 }
             }
-            if self.rows == ROWS && self.columns == N * V::LANES {
-                store(sums, self.out.as_mut_ptr(), self.out_stride, self.accumulate);
-                return;
-            }
-            let mut whole = [[0.0; MAX_WIDTH]; ROWS];
-            store(sums, whole.as_mut_ptr().cast(), MAX_WIDTH, false);
-            for (row, sums) in whole.iter().enumerate().take(self.rows) {
-                let out = &mut self.out[row * self.out_stride..][..self.columns];
-                for (out, sum) in out.iter_mut().zip(sums) {
-                    *out = if self.accumulate { *out + sum } else { *sum };
-                }
-            }
+            self.prefetch = self.prefetch.wrapping_add(self.depth * self.prefetch_pace);
+            sums
         }
     }
 }
 
 /// # Safety
-/// The CPU has `V`, and `out` has [`ROWS`] rows of `N` vectors, `stride` apart.
+/// The CPU has `V`, and `out` has `ROWS` rows of `N` vectors, `stride` apart. They are initialised
+/// if `accumulate` is set.
 #[inline(always)]
-unsafe fn store<V: Vector, const N: usize>(
+unsafe fn store<V: Vector, const ROWS: usize, const N: usize>(
     sums: [[V; N]; ROWS],
     out: *mut f32,
     stride: usize,

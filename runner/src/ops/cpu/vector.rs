@@ -5,6 +5,11 @@ use std::arch::x86_64::*;
 
 pub const CACHE_LINE_FLOATS: usize = 16;
 
+/// How many floats to skip so that the rest of `values` starts on a cache line.
+pub fn floats_to_cache_line(values: &[f32]) -> usize {
+    values.as_ptr().addr().wrapping_neg() / size_of::<f32>() % CACHE_LINE_FLOATS
+}
+
 /// Asks for the cache lines of `count` floats that are needed soon. `start` may dangle.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
