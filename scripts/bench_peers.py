@@ -1,156 +1,126 @@
 #!/usr/bin/env python3
-"""Times reax-runner and PyTorch transformers on the same prompts, device and threads."""
+"""Times the runner and the whole `eval` command beside PyTorch, llama.cpp and candle-transformers.
+
+All answer the same prompts in F32, on all the cores that this script may use.
+"""
 
 import argparse
-import importlib.util
-import json
 import os
-import random
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import contenders
+import llama_cpp_peer
 import torch
 import transformers
-from item_prompts import read_prompts
-from prompt_text import write_lines
-from reference import Reference, model_folder
-from runner_process import add_runner_option, positive
-from torch_peer import DTYPES, Peer, Tokens
+from contenders import Answers, Contender, Workload
+from reference import model_folder
+from runner_process import add_runner_option, add_worker_option, executable, positive
 
-SHAPES = ("qwen3.5-27b", "gemma4-31b", "qwen3.5-35b-a3b", "qwen3.5-200m")
-MAX_PROMPT_TOKENS = 8191
-
-Report = dict[str, Any]
+# A peer that is further from the runner computes something else, and its speed means nothing.
+# llama.cpp's flash attention keeps keys and values in F16.
+PEER_TOLERANCE = 1e-2
 
 
-@dataclass
-class Workload:
-    # What selects these prompts and this model for `reax-runner bench`.
-    runner_arguments: list[str]
-    prompts: list[Tokens]
-    load_peer: Callable[[], Peer]
+def largest_difference(ours: Answers, theirs: Answers) -> float:
+    pairs = zip(ours, theirs, strict=True)
+    return max(abs(a - b) for left, right in pairs for a, b in zip(left, right, strict=True))
 
 
-def runner_output(runner: Path, arguments: list[str]) -> str:
-    command = [str(runner), "bench", *arguments]
-    result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(f"`{' '.join(command)}` exited with {result.returncode}\n{result.stdout}".strip())
-    return result.stdout
+def print_table(field: list[Contender], baseline: Contender, tokens: int, ours: Answers) -> None:
+    headings = ("median", "lowest", "highest", "x PyTorch", "difference")
+    print(f"\n{'prompt tokens/s':<42}" + "".join(f"{heading:>12}" for heading in headings))
+    for contender in field:
+        median = statistics.median(contender.seconds)
+        times = (median, max(contender.seconds), min(contender.seconds))
+        cells = [f"{tokens / seconds:.0f}" for seconds in times]
+        cells.append(f"{statistics.median(baseline.seconds) / median:.2f}")
+        if contender.answers:
+            cells.append(f"{largest_difference(ours, contender.answers):.1e}")
+        print(f"{contender.name:<42}" + "".join(f"{cell:>12}" for cell in cells))
 
 
-def item_workload(args: argparse.Namespace, prompts_file: Path) -> Workload:
-    folder = model_folder(args.model)
-    reference = Reference(folder, DTYPES[args.device])
-    encoded = [(p, reference.token_ids(p)) for p in read_prompts(args.items)[: args.limit]]
-    # The runner fails a longer prompt without computing it, which would flatter it.
-    encoded = [(prompt, ids) for prompt, ids in encoded if len(ids) <= MAX_PROMPT_TOKENS]
-    if not encoded:
-        sys.exit(f"{args.items} has no question of at most {MAX_PROMPT_TOKENS} tokens")
-    write_lines(prompts_file, (prompt for prompt, _ in encoded))
-    return Workload(
-        ["--model", str(folder), "--prompts", str(prompts_file)],
-        [ids for _, ids in encoded],
-        lambda: Peer.from_reference(reference, args.device),
-    )
-
-
-def shape_workload(args: argparse.Namespace) -> Workload:
-    config = json.loads(runner_output(args.runner, ["--shape", args.shape, "--print-config"]))
-    vocabulary, rng = range(config.get("text_config", config)["vocab_size"]), random.Random(1)
-    return Workload(
-        ["--shape", args.shape, "--count", str(args.count), "--tokens", str(args.tokens)],
-        [rng.choices(vocabulary, k=args.tokens) for _ in range(args.count)],
-        lambda: Peer.from_config(config, args.device),
-    )
-
-
-def print_table(reports: list[Report], peer_rates: list[float], batch_size: int) -> None:
+def print_share(reports: list[dict[str, Any]]) -> None:
     def median(key: str) -> float:
         return statistics.median(report[key] for report in reports)
 
-    rates = [report["prompt_tokens_per_s"] for report in reports]
-    print(f"\n{'prompt tokens/s':<20}{'median':>10}{'lowest':>10}{'highest':>10}")
-    for name, values in (("reax-runner", rates), (f"PyTorch, batch {batch_size}", peer_rates)):
-        cells = (statistics.median(values), min(values), max(values))
-        print(f"{name:<20}" + "".join(f"{cell:>10.1f}" for cell in cells))
-    print(f"{'ratio':<20}{statistics.median(rates) / statistics.median(peer_rates):>10.2f}")
     print(
         f"\nreax-runner computed {reports[0]['computed_tokens']} tokens "
-        f"at {median('computed_tokens_per_s'):.1f} tokens/s: {median('matmul_share'):.0%} "
+        f"at {median('computed_tokens_per_s'):.0f} tokens/s: {median('matmul_share'):.1%} "
         f"of a matmul rate of {median('matmul_gflops'):.0f} GFLOP/s"
     )
 
 
-def compare(args: argparse.Namespace, workload: Workload) -> None:
-    def time_runner() -> Report:
-        options = ["--device", args.device, "--threads", str(args.threads)]
-        return json.loads(runner_output(args.runner, workload.runner_arguments + options))
+def optional_peers(args: argparse.Namespace, workload: Workload) -> list[Contender]:
+    peers = []
+    if not args.llama_server:
+        print("llama.cpp is left out: no --llama-server")
+    elif not llama_cpp_peer.can_convert(workload.reference):
+        print("llama.cpp is left out: only a Llama without rope scaling is converted")
+    else:
+        peers.append(contenders.llama_cpp(args.llama_server, workload))
+    if not args.candle_peer:
+        print("candle-transformers is left out: no --candle-peer")
+    elif workload.reference.architecture not in contenders.CANDLE_ARCHITECTURES:
+        print("candle-transformers is left out: the model is neither Llama nor Qwen3")
+    else:
+        peers.append(contenders.candle(args.candle_peer, workload))
+    return peers
 
-    tokens = sum(map(len, workload.prompts))
+
+def compare(args: argparse.Namespace, workload: Workload) -> None:
     print(
-        f"{args.shape or args.model}: {len(workload.prompts)} prompts, {tokens} tokens, "
-        f"{args.device}, {args.threads} threads, {args.rounds} rounds"
+        f"{args.model}: {len(workload.prompts)} prompts, {workload.token_count} tokens, "
+        f"{workload.threads} threads, {args.rounds} rounds"
     )
     print(f"torch {torch.__version__}, transformers {transformers.__version__}", flush=True)
-    # A GPU may not hold both models, so there the runner finishes before PyTorch loads. On a CPU
-    # they take turns, so that a drift in the machine's speed reaches both.
-    reports = [time_runner() for _ in range(args.rounds if args.device == "cuda" else 1)]
-    if (counted := reports[0]["prompt_tokens"]) != tokens:
-        print(f"warning: reax-runner counted {counted} tokens", file=sys.stderr)
-    peer = workload.load_peer()
-    if args.device == "cuda":
-        print(torch.cuda.get_device_name())
-        if peer.has_delta_net and importlib.util.find_spec("fla") is None:
-            print("flash-linear-attention is not installed: DeltaNet runs in plain PyTorch ops")
-    trials = peer.try_batch_sizes(workload.prompts)
-    listed = ", ".join(f"{size}: {rate:.1f}" for size, rate in trials.items())
-    print(f"PyTorch tokens/s on a subset, by batch size: {listed}", flush=True)
-    batch_size = max(trials, key=trials.__getitem__)
-    peer_rates = []
+    ours = contenders.runner_answers(args.runner, workload)
+    reports: list[dict[str, Any]] = []
+    pytorch = contenders.pytorch(workload)
+    field = [
+        contenders.runner(args.runner, workload, reports),
+        contenders.whole_eval(args.worker, workload),
+        pytorch,
+        *optional_peers(args, workload),
+    ]
+    # They take turns, so that a drift in the machine's speed reaches all.
     for _ in range(args.rounds):
-        peer_rates.append(peer.tokens_per_s(workload.prompts, batch_size))
-        if len(reports) < args.rounds:
-            reports.append(time_runner())
-    print_table(reports, peer_rates, batch_size)
+        for contender in field:
+            contender.take_turn()
+    print_table(field, pytorch, workload.token_count, ours)
+    print_share(reports)
+    for contender in field:
+        if contender.answers and largest_difference(ours, contender.answers) > PEER_TOLERANCE:
+            sys.exit(f"{contender.name} does not give the runner's answers")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--model", help="a folder or a Hub repo")
-    source.add_argument("--shape", choices=SHAPES, help="random weights and token ids")
-    parser.add_argument("--items", type=Path, help="with --model: an item file")
-    parser.add_argument("--limit", type=positive, help="with --model: only the first prompts")
-    parser.add_argument("--count", type=positive, default=64, help="with --shape: prompts (64)")
-    parser.add_argument("--tokens", type=positive, default=512, help="with --shape: length (512)")
-    parser.add_argument("--device", choices=list(DTYPES), default="cpu", help="default: cpu")
-    parser.add_argument(
-        "--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all cores"
-    )
+    parser.add_argument("--model", required=True, help="a folder or a Hub repo")
+    parser.add_argument("--items", type=Path, required=True, help="an item file")
     parser.add_argument("--rounds", type=positive, default=1, help="timed runs of each (1)")
+    parser.add_argument("--llama-server", type=Path, help="llama.cpp's program of that name")
+    parser.add_argument("--candle-peer", type=executable, help="the runner's example of that name")
     add_runner_option(parser)
+    add_worker_option(parser)
     args = parser.parse_args()
-    if (args.model is None) != (args.items is None):
-        parser.error("--model and --items go together")
-    if args.device == "cuda" and not torch.cuda.is_available():
-        parser.error("PyTorch finds no CUDA device")
+    for path in (args.items, args.llama_server):
+        if path and not path.is_file():
+            parser.error(f"{path} is missing")
     return args
 
 
 def main() -> None:
     args = parse_arguments()
-    torch.set_num_threads(args.threads)
+    # `eval` takes all cores, so `taskset` is the way to use fewer.
+    threads = len(os.sched_getaffinity(0))
+    torch.set_num_threads(threads)
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:
-        prompts_file = Path(scratch) / "prompts.jsonl"
-        compare(args, shape_workload(args) if args.shape else item_workload(args, prompts_file))
+        compare(args, Workload(model_folder(args.model), args.items, threads, Path(scratch)))
 
 
 if __name__ == "__main__":
