@@ -4,7 +4,7 @@ use super::params::Scope;
 use super::weights::{ExpertSet, Linear, RmsNorm, Vector, Weights};
 use crate::config::{ExpertsConfig, FeedForwardConfig, MlpConfig};
 use crate::error::Result;
-use crate::ops::{Activation, Matrix, Routing};
+use crate::ops::{Activation, Gated, Matrix, Routing};
 
 pub enum FeedForward {
     Dense(Mlp),
@@ -107,11 +107,12 @@ impl Mlp {
     }
 
     fn forward(&self, weights: &Weights, input: &Matrix) -> Result<Matrix> {
-        let inner = {
-            let both = weights.project(input, &[self.gate_proj, self.up_proj])?;
-            weights.backend.gate(self.activation, &both[0], &both[1])?
+        let layers = Gated {
+            gate: weights.counted(input, self.gate_proj),
+            up: weights.counted(input, self.up_proj),
+            down: weights.counted(input, self.down_proj),
         };
-        self.down_proj.forward(weights, &inner)
+        weights.backend.mlp(input, &layers, self.activation)
     }
 }
 

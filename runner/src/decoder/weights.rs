@@ -89,12 +89,15 @@ impl Weights {
     /// Each layer's result for the same input. On a GPU, layers that were declared one after the
     /// other, in this order, are one product.
     pub(super) fn project(&self, input: &Matrix, layers: &[Linear]) -> Result<Vec<Matrix>> {
-        self.count(input, layers.iter().map(|layer| layer.products).sum());
-        let projection = |layer: &Linear| Projection {
-            weight: &self.matrices[layer.matrix],
-            bias: layer.bias.map(|bias| bias.get(self)),
-        };
-        self.backend.linears(input, &layers.iter().map(projection).collect::<Vec<_>>())
+        let projections: Vec<_> = layers.iter().map(|&layer| self.counted(input, layer)).collect();
+        self.backend.linears(input, &projections)
+    }
+
+    /// The layer's weights. Its products with as many rows as `input` has are counted.
+    pub(super) fn counted(&self, input: &Matrix, layer: Linear) -> Projection<'_> {
+        self.count(input, layer.products);
+        let bias = layer.bias.map(|bias| bias.get(self));
+        Projection { weight: &self.matrices[layer.matrix], bias }
     }
 
     fn count(&self, input: &Matrix, products_per_row: usize) {

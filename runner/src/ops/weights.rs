@@ -34,6 +34,15 @@ pub struct Projection<'a> {
     pub bias: Option<&'a Matrix>,
 }
 
+impl Weight {
+    fn packed(&self) -> Option<&cpu::Panels> {
+        match &self.0 {
+            Layout::Packed(panels) => Some(panels),
+            _ => None,
+        }
+    }
+}
+
 impl Backend {
     /// `stored` has one row per output. May be called while another thread computes.
     pub fn weight(&self, stored: &Stored) -> Result<Weight> {
@@ -98,6 +107,25 @@ impl Backend {
             Kernels::Cuda(gpu) => project_on_card(gpu, input.card()?, projections),
             _ => projections.iter().map(|one| project_on_host(input.host()?, one)).collect(),
         })
+    }
+
+    /// `down(activation(gate(input)) * up(input))`.
+    pub fn mlp(
+        &self,
+        input: &Matrix,
+        layers: &Gated<Projection>,
+        activation: Activation,
+    ) -> Result<Matrix> {
+        if let Ok(weights) = layers.try_map(|layer| layer.weight.packed().ok_or(())) {
+            let biases = layers.try_map(|layer| layer.bias.map(Matrix::host).transpose())?;
+            let run = || Ok(cpu::mlp(input.host()?, &weights, &biases, activation)?.into());
+            return self.timed("mlp", run);
+        }
+        let inner = {
+            let both = self.linears(input, &[layers.gate, layers.up])?;
+            self.gate(activation, &both[0], &both[1])?
+        };
+        self.linear(&inner, layers.down.weight, layers.down.bias)
     }
 
     /// The weighted sum of each row's chosen experts.

@@ -40,6 +40,26 @@ fn products_agree_across_depth_blocks_and_ragged_edges() {
 }
 
 #[test]
+fn an_mlp_agrees_with_biases_over_several_blocks_of_rows() {
+    let input = noise(205, 70, 1);
+    let stored = Gated {
+        gate: InMemory::noise(1101, 70, 0.2, 2),
+        up: InMemory::noise(1101, 70, 0.2, 3),
+        down: InMemory::noise(41, 1101, 0.1, 4),
+    };
+    let biases = Gated { gate: noise(1, 1101, 5), up: noise(1, 1101, 6), down: noise(1, 41, 7) };
+    assert_fused_equals_portable(|backend| {
+        let weights = stored.try_map(|matrix| backend.weight(&matrix.stored()))?;
+        let layers = Gated {
+            gate: Projection { weight: &weights.gate, bias: Some(&biases.gate) },
+            up: Projection { weight: &weights.up, bias: Some(&biases.up) },
+            down: Projection { weight: &weights.down, bias: Some(&biases.down) },
+        };
+        backend.mlp(&input, &layers, Activation::Silu)
+    });
+}
+
+#[test]
 fn every_gate_agrees_near_zero_and_far_from_it() {
     for activation in [Activation::Silu, Activation::Gelu, Activation::Sigmoid] {
         for (width, size) in [(77, 3.0), (77, 200.0), (1, 3.0)] {
@@ -63,6 +83,46 @@ fn attention_agrees_on_wide_heads_and_a_long_scattered_path() {
         let shape = AttentionShape { heads: 4, kv_heads: 2, head_dim: 128, mask, scale: 0.3 };
         let queries = [Queries { span: &span, count: 50 }];
         assert_fused_equals_portable(|it| it.attention(&q, &keys, &values, &queries, &shape));
+    }
+}
+
+#[test]
+fn attention_agrees_when_scores_lie_far_apart_and_heads_fill_no_tile() {
+    let span = Span { rows: 0..301, ..Span::default() };
+    let keys = scaled(&noise(301, 7, 2), 40.0);
+    let values = noise(301, 7, 3);
+    for mask in [Mask::Causal, Mask::Window(1), Mask::Window(130), Mask::Open] {
+        let shape = AttentionShape { heads: 5, kv_heads: 1, head_dim: 7, mask, scale: 1.0 };
+        for count in [1, 301] {
+            let q = noise(count, 5 * 7, 1);
+            let queries = [Queries { span: &span, count }];
+            assert_fused_equals_portable(|backend| {
+                backend.attention(&q, &keys, &values, &queries, &shape)
+            });
+        }
+    }
+}
+
+#[test]
+fn a_query_gets_the_same_bits_whatever_queries_share_its_panel() {
+    let span = Span { rows: 0..400, ..Span::default() };
+    let q = noise(400, 3 * 16, 1);
+    let keys = scaled(&noise(400, 16, 2), 5.0);
+    let values = noise(400, 16, 3);
+    for backend in Isa::available().into_iter().map(Backend::fused_cpu) {
+        for mask in [Mask::Causal, Mask::Window(150)] {
+            let shape = AttentionShape { heads: 3, kv_heads: 1, head_dim: 16, mask, scale: 0.5 };
+            let last_rows = |count: usize| -> Vec<Vec<f32>> {
+                let q = q.host().unwrap().narrow(0, 400 - count, count).unwrap().into();
+                let queries = [Queries { span: &span, count }];
+                let output = backend.attention(&q, &keys, &values, &queries, &shape).unwrap();
+                output.host().unwrap().to_vec2().unwrap()
+            };
+            let all = last_rows(400);
+            for count in [1, 43, 165] {
+                assert_eq!(last_rows(count), all[400 - count..], "{mask:?}, {count} queries");
+            }
+        }
     }
 }
 
