@@ -19,16 +19,26 @@ const MAX_REASONS: usize = 40;
 const MAX_REASON_CHARS: usize = 400;
 const MAX_MANIFEST_VALUE_BYTES: usize = 1024;
 
+#[derive(Clone, Copy, clap::Args)]
+pub struct Options {
+    /// Also identify the text of each licence file.
+    #[arg(long)]
+    licences: bool,
+    /// Leave out the files' hashes, for which all weights must be read.
+    #[arg(long)]
+    no_hashes: bool,
+}
+
 /// Fails only for a fault of the host. A refused model is a result.
-pub fn inspect(path: &Path, with_licences: bool) -> Result<Inspection, ModelError> {
+pub fn inspect(path: &Path, options: Options) -> Result<Inspection, ModelError> {
     let folder = Folder::open(path)?;
     let mut findings = Findings::default();
     let listing = Listing::read(&folder, &mut findings)?;
     Ok(Inspection {
         runner_version: crate::VERSION.into(),
-        model: reportable(facts(&folder, &listing, findings))?,
+        model: reportable(facts(&folder, &listing, findings, options))?,
         manifest: reportable(manifest(&folder, &listing))?.map_err(|reasons| reasons.concat()),
-        licences: if with_licences { licence::identify(&folder, &listing)? } else { Vec::new() },
+        licences: if options.licences { licence::identify(&folder, &listing)? } else { Vec::new() },
     })
 }
 
@@ -36,6 +46,7 @@ fn facts(
     folder: &Folder,
     listing: &Listing,
     mut findings: Findings,
+    options: Options,
 ) -> Result<ModelFacts, ModelError> {
     if !listing.is_plain {
         return findings.conclude(None);
@@ -50,16 +61,13 @@ fn facts(
     let shards = findings.note(Shard::open_all(folder, names))?;
     let (package, (shards, _)) = findings.conclude(package.zip(shards))?;
 
+    let hashed = if options.no_hashes { Vec::new() } else { package.files() };
     let hash = |name: &str| Ok((name.to_owned(), folder.sha256(name)?));
     Ok(ModelFacts {
         architecture: package.architecture.name.into(),
         parameters: shards.iter().map(Shard::parameters).sum(),
         weight_bytes: shards.iter().map(|shard| shard.size_bytes).sum(),
-        file_sha256: package
-            .files()
-            .into_par_iter()
-            .map(hash)
-            .collect::<Result<_, ModelError>>()?,
+        file_sha256: hashed.into_par_iter().map(hash).collect::<Result<_, ModelError>>()?,
     })
 }
 

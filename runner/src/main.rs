@@ -64,9 +64,8 @@ enum Command {
     Inspect {
         #[arg(long, value_name = "DIR")]
         model: PathBuf,
-        /// Also identify the text of each licence file.
-        #[arg(long)]
-        licences: bool,
+        #[command(flatten)]
+        options: inspect::Options,
     },
     /// List the CUDA libraries that an image needs, besides the driver's.
     Libraries,
@@ -129,7 +128,7 @@ fn main() -> ExitCode {
         Command::Bench { options, hardware } => run_bench(confine, &options, hardware),
         Command::Device { hardware } => run_device(confine, hardware),
         Command::Libraries => run_libraries(),
-        Command::Inspect { model, licences } => run_inspect(confine, &model, licences),
+        Command::Inspect { model, options } => run_inspect(confine, &model, options),
         Command::Probe { model } => run_probe(confine, model.as_deref()),
         Command::Screen { model } => run_screen(confine, &model),
         Command::Serve { options, hardware } => run_serve(confine, &options, hardware),
@@ -206,9 +205,13 @@ fn exit_code(abort: Option<Abort>, reported: io::Result<()>) -> ExitCode {
     })
 }
 
-fn run_inspect(strictness: Option<Strictness>, model: &Path, licences: bool) -> anyhow::Result<()> {
+fn run_inspect(
+    strictness: Option<Strictness>,
+    model: &Path,
+    options: inspect::Options,
+) -> anyhow::Result<()> {
     Hardware::default().start(strictness, Some(model))?;
-    let line = serde_json::to_string(&inspect::inspect(model, licences)?)?;
+    let line = serde_json::to_string(&inspect::inspect(model, options)?)?;
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 

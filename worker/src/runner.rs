@@ -238,6 +238,11 @@ pub async fn inspect(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunE
     inspection(sandbox, model, &["inspect"]).await
 }
 
+/// Leaves out the hashes, which take a read of all weights and which only a stored result needs.
+pub async fn inspect_unhashed(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
+    inspection(sandbox, model, &["inspect", "--no-hashes"]).await
+}
+
 /// Also identifies the licence files, which only admission needs.
 pub async fn inspect_entry(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
     inspection(sandbox, model, &["inspect", "--licences"]).await

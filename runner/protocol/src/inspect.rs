@@ -38,7 +38,8 @@ pub struct ModelFacts {
     pub parameters: u64,
     /// Bytes of all safetensors files.
     pub weight_bytes: u64,
-    /// SHA-256 in hex, by path, of each file that the runner reads to answer.
+    /// SHA-256 in hex, by path, of each file that the runner reads to answer. Empty with
+    /// `--no-hashes`.
     pub file_sha256: std::collections::BTreeMap<String, String>,
 }
 

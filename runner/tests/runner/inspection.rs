@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_protocol::inspect::MANIFEST_FILE;
+use reax_protocol::inspect::{Inspection, MANIFEST_FILE};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -26,6 +26,14 @@ fn facts_count_all_weights_and_hash_the_files_that_are_read() {
     let hashes = ["config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json"]
         .map(|file| (file.to_owned(), hex::encode(Sha256::digest(model.read(file)))));
     assert_eq!(facts.file_sha256, hashes.into());
+}
+
+#[test]
+fn no_hashes_leaves_out_nothing_else() {
+    let mut expected = inspect(&fixture("qwen3"));
+    expected.model.as_mut().unwrap().file_sha256.clear();
+    let output = run(&["inspect", "--no-hashes"], &fixture("qwen3"), "");
+    assert_eq!(parse_lines::<Inspection>(&output.stdout), [expected]);
 }
 
 #[test]

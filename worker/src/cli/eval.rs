@@ -106,7 +106,7 @@ pub(super) async fn require_runnable(
     model: &Path,
     name: impl Display,
 ) -> anyhow::Result<()> {
-    let inspection = runner::inspect(sandbox, model).await.map_err(exit::host_fault)?;
+    let inspection = runner::inspect_unhashed(sandbox, model).await.map_err(exit::host_fault)?;
     check_model(&inspection).map(drop).map_err(|findings| {
         let line = |it: &Finding| format!("\n  {} ({})", plain(&it.problem), it.remedy);
         let findings: String = findings.iter().map(line).collect();
