@@ -62,8 +62,11 @@ pub enum RunError {
     Model(#[from] ModelError),
     #[error(transparent)]
     Cuda(#[from] CudaError),
-    #[error("the self-check of {op} {outcome}")]
-    SelfCheck { op: &'static str, outcome: String },
+    #[error("the self-check of {op} fails: {cause}")]
+    SelfCheckFailed { op: &'static str, cause: Box<RunError> },
+    /// A wrong value may be what an earlier op left in the card's memory.
+    #[error("the self-check of {op} gives {difference}")]
+    SelfCheckDiffers { op: &'static str, difference: String },
     #[error("an op was given a matrix of another backend")]
     OtherBackend,
     #[error("the computation failed: {0}")]
@@ -81,7 +84,9 @@ impl RunError {
             Self::Model(ModelError::Refused(_)) => Abort::BadModel,
             Self::Model(ModelError::Io { .. }) | Self::Pipe(_) => Abort::Io,
             Self::Cuda(cause) if cause.may_come_from_model() => Abort::Compute,
-            Self::Cuda(_) | Self::SelfCheck { .. } => Abort::Device,
+            Self::Cuda(_) | Self::SelfCheckFailed { .. } | Self::SelfCheckDiffers { .. } => {
+                Abort::Device
+            }
             Self::Compute(_) | Self::OtherBackend => Abort::Compute,
             Self::BadInput => Abort::BadInput,
         }

@@ -1,5 +1,6 @@
 //! The `reax-runner` command line.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
@@ -151,13 +152,13 @@ fn run_private<T>(
     hardware: Hardware,
     work: impl FnOnce(&Package, Backend) -> Result<T, Abort>,
 ) -> Result<T, Abort> {
-    hide_panic_messages();
     let device =
         hardware.start(strictness, Some(model)).map_err(|cause| explain(cause.code())(cause))?;
+    // No model has been read yet, so none can be the cause.
+    let backend = Backend::open(&device).map_err(explain(Abort::Device))?;
+    backend.check().map_err(explain(Abort::Device))?;
+    hide_panic_messages();
     panic::catch_unwind(AssertUnwindSafe(|| {
-        // No model has been read yet, so none can be the cause.
-        let backend = Backend::open(&device).map_err(explain(Abort::Device))?;
-        backend.check().map_err(explain(Abort::Device))?;
         work(&Package::open(model).map_err(RunError::Model).map_err(shown)?, backend)
     }))
     .unwrap_or(Err(Abort::Compute))
@@ -178,7 +179,11 @@ fn shown(cause: RunError) -> Abort {
 /// that secret.
 fn hushed(cause: RunError) -> Abort {
     match cause {
-        RunError::Cuda(_) | RunError::SelfCheck { .. } => shown(cause),
+        RunError::Cuda(_) | RunError::SelfCheckFailed { .. } => shown(cause),
+        RunError::SelfCheckDiffers { op, .. } => shown(RunError::SelfCheckDiffers {
+            op,
+            difference: "a wrong result after the run".into(),
+        }),
         _ => cause.code(),
     }
 }
@@ -190,7 +195,7 @@ fn hide_panic_messages() {
     }));
 }
 
-fn explain<E: std::fmt::Display>(code: Abort) -> impl Fn(E) -> Abort {
+fn explain<E: Display>(code: Abort) -> impl Fn(E) -> Abort {
     move |cause| {
         eprintln!("reax-runner: {cause}");
         code

@@ -3,6 +3,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::thread;
 
 use reax_protocol::answer::{Abort, DeviceKind};
@@ -12,6 +13,8 @@ use crate::ops::cuda::CudaError;
 use crate::ops::{self, Device};
 
 const MAX_THREADS: i64 = 1024;
+/// Only CUDA needs it, so it comes after the nodes that a display or `nvidia-smi` needs.
+const LAST_DEVICE_NODE: &str = "/dev/nvidia-uvm";
 
 #[derive(Default, clap::Args)]
 pub struct Hardware {
@@ -61,12 +64,27 @@ impl Hardware {
         let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = self.threads.map_or_else(cores, usize::from);
         let device = Device::prepare(self.device, self.kernels.as_deref())?;
+        if strictness.is_some() && self.device == DeviceKind::Cuda {
+            make_device_nodes();
+        }
         enter_sandbox(strictness, model, &device)?;
         // The main thread joins the pool, so an op starts without waking another thread first.
         rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
         ops::keep_freed_memory();
         Ok(device)
     }
+}
+
+/// After a boot the driver makes its device nodes for the first program that uses it, which takes
+/// rights that the sandbox gives up. So a runner that is given no model and no input goes first.
+fn make_device_nodes() {
+    if Path::new(LAST_DEVICE_NODE).exists() {
+        return;
+    }
+    let mut first = Command::new("/proc/self/exe");
+    first.args(["device", "--device", "cuda"]);
+    // If it fails, so will this runner, and say why.
+    first.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().ok();
 }
 
 pub fn enter_sandbox(

@@ -49,7 +49,7 @@ fn a_wrong_kernel_is_noticed_before_the_model_is_read() {
 fn a_kernel_that_goes_wrong_during_a_run_voids_its_answers() {
     let output = answer(&format!("wrong_kernel gate_bf16_x8\nwrong_after {}", launches_at_start()));
     assert!(replies(&output).iter().any(|reply| matches!(reply, Reply::Answer { .. })));
-    assert_device_fault(&output, "the self-check of gate gives");
+    assert_device_fault(&output, "the self-check of gate gives a wrong result after the run");
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! How the runner finds its libraries, its card and its kernels, and what it says when it cannot.
 
-use std::fs;
+use std::path::Path;
 use std::process::Output;
+use std::{env, fs};
 
 use reax_protocol::answer::{Abort, Reply};
 use reax_protocol::device::{Card, Report};
@@ -57,6 +58,25 @@ fn a_missing_library_is_named_and_is_a_host_fault() {
 }
 
 #[test]
+fn a_library_that_lacks_a_function_is_a_host_fault() {
+    let machine = Machine::new("");
+    let empty = machine.path().join("libnvrtc-builtins.so.13.0");
+    fs::copy(empty, machine.path().join("libcublas.so")).unwrap();
+    assert_host_fault(&machine.answer(&fixture("llama"), &[]), "lacks \"cublasGetProperty\"");
+}
+
+#[test]
+fn a_confined_runner_starts_on_a_host_whose_driver_has_not_made_its_nodes() {
+    if Path::new("/dev/nvidia-uvm").exists() {
+        assert!(env::var_os("CI").is_none(), "this test needs a host without NVIDIA's nodes");
+        return eprintln!("SKIPPED: this host has NVIDIA's device nodes");
+    }
+    let nodes = tempfile::tempdir().unwrap();
+    let machine = Machine::new(&format!("node {}/uvm", nodes.path().display()));
+    assert_eq!(card(&machine.runner(&DEVICE).output().unwrap()).capability, "12.0");
+}
+
+#[test]
 fn the_cpu_needs_none_of_nvidias_libraries() {
     let machine = Machine::new("").without("libcuda.so.1").without("libcublas.so.13");
     let output = machine.runner(&["device"]).output().unwrap();
@@ -71,6 +91,32 @@ fn the_list_of_libraries_has_those_that_are_loaded_later_and_needs_no_driver() {
         ["libcublas.so.13", "libcublasLt.so.13", "libnvrtc.so.13", "libnvrtc-builtins.so.13.0"];
     let expected = names.map(|name| format!("{}/{name}\n", machine.path().display()));
     assert_eq!(str::from_utf8(&output.stdout).unwrap(), expected.concat());
+}
+
+/// pip's package has no `libcublas.so`, and cudarc looks for that name first.
+#[test]
+fn the_parts_of_two_installations_of_cublas_are_not_mixed() {
+    let [pip, toolkit] = ["", ""].map(Machine::new);
+    fs::remove_file(pip.path().join("libcublas.so")).unwrap();
+    fs::copy(toolkit.path().join("libcublas.so.13"), toolkit.path().join("libcublas.so")).unwrap();
+    let both = env::join_paths([pip.path(), toolkit.path()]).unwrap();
+    let mut command = pip.runner(&["libraries"]);
+    let output = command.env("LD_LIBRARY_PATH", both).output().unwrap();
+    let files: Vec<_> = str::from_utf8(&output.stdout).unwrap().lines().map(Path::new).collect();
+    assert_eq!(files.len(), 4);
+    assert!(files.iter().all(|file| file.starts_with(toolkit.path())), "{files:?}");
+}
+
+#[test]
+fn a_cublas_that_is_older_than_the_card_is_refused_by_its_file() {
+    let open = |capability: u32, version: &str| {
+        let machine = Machine::new(&format!("capability {capability}"));
+        machine.runner(&DEVICE).env("STAND_IN_CUBLAS", version).output().unwrap()
+    };
+    assert_eq!(card(&open(90, "12.4")).cublas, "12.4.0");
+    assert_eq!(card(&open(120, "12.8")).cublas, "12.8.0");
+    assert_host_fault(&open(120, "12.4"), "libcublas.so.13 is cuBLAS 12.4.0");
+    assert_host_fault(&open(90, "11.11"), "this card needs 12.0");
 }
 
 #[test]

@@ -63,27 +63,26 @@ pub fn compare(
     op: &'static str,
     case: impl Fn(&Backend) -> Outcome,
 ) -> Result<()> {
-    let failure = |outcome| RunError::SelfCheck { op, outcome };
     let results = |backend: &Backend| {
         let read = |matrix: &Matrix| Ok(backend.read(matrix)?.flatten_all()?.to_vec1::<f32>()?);
         let all = case(backend).and_then(|all| all.iter().map(read).collect::<Result<Vec<_>>>());
-        all.map_err(|cause| failure(format!("fails: {cause}")))
+        all.map_err(|cause| RunError::SelfCheckFailed { op, cause: cause.into() })
     };
     let tolerance = if backend.dtype() == DType::BF16 { BF16_TOLERANCE } else { F32_TOLERANCE };
     let actual = results(backend)?;
     let expected = results(&Backend::portable_cpu())?;
     let mut pairs = actual.iter().zip(&expected);
     let difference = pairs.find_map(|(actual, expected)| difference(actual, expected, tolerance));
-    difference.map(failure).map_or(Ok(()), Err)
+    difference.map_or(Ok(()), |difference| Err(RunError::SelfCheckDiffers { op, difference }))
 }
 
 fn difference(actual: &[f32], expected: &[f32], tolerance: f32) -> Option<String> {
     if actual.len() != expected.len() {
-        return Some(format!("gives {} values, not {}", actual.len(), expected.len()));
+        return Some(format!("{} values, not {}", actual.len(), expected.len()));
     }
     let typical = (expected.iter().map(|x| x * x).sum::<f32>() / expected.len() as f32).sqrt();
     actual.iter().zip(expected).enumerate().find_map(|(index, (actual, expected))| {
         let is_close = (actual - expected).abs() <= tolerance * (expected.abs() + typical);
-        (!is_close).then(|| format!("gives {actual} for value {index}, not {expected}"))
+        (!is_close).then(|| format!("{actual} for value {index}, not {expected}"))
     })
 }

@@ -2,6 +2,8 @@
 //!
 //! No text here depends on a prompt, so each may be shown after a private run too.
 
+use std::path::PathBuf;
+
 use cudarc::cublas::sys::cublasStatus_t;
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::CUresult;
@@ -10,6 +12,12 @@ use cudarc::driver::sys::CUresult;
 pub enum CudaError {
     #[error("cannot load {name} ({cause}); {remedy}")]
     NoLibrary { name: &'static str, cause: String, remedy: &'static str },
+    #[error(
+        "{} is cuBLAS {version}, and this card needs {}.{} or later; put a folder with a newer one, \
+         named or linked as libcublas.so, first on LD_LIBRARY_PATH",
+        file.display(), needed[0], needed[1]
+    )]
+    OldBlas { file: PathBuf, version: String, needed: [i32; 2] },
     #[error("the kernels in {file} cannot be used: {cause}")]
     BadFatbin { file: String, cause: String },
     #[error(
@@ -22,6 +30,7 @@ pub enum CudaError {
     OtherKernel(String),
     #[error("{call} fails with {}", name(*.code))]
     Driver { call: &'static str, code: CUresult },
+    /// On a card that the driver finds sound.
     #[error("{call} fails with {status:?}")]
     Blas { call: &'static str, status: cublasStatus_t },
     #[error("the card is full: other programs hold about {taken_mib} of its {total_mib} MiB")]
@@ -38,9 +47,8 @@ impl CudaError {
     /// miner must have no way to bring it about.
     pub fn may_come_from_model(&self) -> bool {
         use CUresult::*;
-        use cublasStatus_t::*;
         match self {
-            Self::TooLarge { .. } | Self::Sizes(_) => true,
+            Self::TooLarge { .. } | Self::Sizes(_) | Self::Blas { .. } => true,
             Self::Driver { code, .. } => matches!(
                 code,
                 CUDA_ERROR_INVALID_VALUE
@@ -48,13 +56,12 @@ impl CudaError {
                     | CUDA_ERROR_MISALIGNED_ADDRESS
                     | CUDA_ERROR_INVALID_ADDRESS_SPACE
                     | CUDA_ERROR_ILLEGAL_INSTRUCTION
+                    | CUDA_ERROR_LAUNCH_FAILED
                     | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
                     | CUDA_ERROR_LAUNCH_TIMEOUT
             ),
-            Self::Blas { status, .. } => {
-                matches!(status, CUBLAS_STATUS_INVALID_VALUE | CUBLAS_STATUS_NOT_SUPPORTED)
-            }
             Self::NoLibrary { .. }
+            | Self::OldBlas { .. }
             | Self::BadFatbin { .. }
             | Self::KernelsRefused { .. }
             | Self::OtherKernel(_)

@@ -14,12 +14,15 @@ use libloading::Library;
 
 use super::CudaError;
 
+/// The first major capability that CUDA 12.0 does not know.
+const BLACKWELL: i32 = 10;
+
 /// One of the two libraries that cudarc opens.
 struct Needed {
-    /// The usual name. cudarc also tries others, such as CUDA 12's.
+    /// The usual name. cudarc first tries it without the number, and later also CUDA 12's.
     name: &'static str,
-    /// Any function of it.
-    symbol: &'static CStr,
+    /// Its newest functions among those that are called. cudarc would panic on a missing one.
+    symbols: [&'static CStr; 2],
     remedy: &'static str,
     is_present: unsafe fn() -> bool,
     open: unsafe fn() -> &'static Library,
@@ -27,7 +30,7 @@ struct Needed {
 
 const DRIVER: Needed = Needed {
     name: "libcuda.so.1",
-    symbol: c"cuInit",
+    symbols: [c"cuMemAllocAsync", c"cuDeviceGetUuid_v2"],
     remedy: "install NVIDIA's driver, or give the container a GPU",
     is_present: driver::is_culib_present,
     open: driver::culib,
@@ -35,7 +38,7 @@ const DRIVER: Needed = Needed {
 
 const BLAS: Needed = Needed {
     name: "libcublas.so.13",
-    symbol: c"cublasGemmEx",
+    symbols: [c"cublasGetProperty", c"cublasSetWorkspace_v2"],
     remedy: "install cuBLAS 13 (pip has it as nvidia-cublas), and put its folder on LD_LIBRARY_PATH",
     is_present: cublas::is_culib_present,
     open: cublas::culib,
@@ -45,6 +48,7 @@ const BLAS: Needed = Needed {
 #[derive(Clone, Debug)]
 pub struct Libraries {
     driver: PathBuf,
+    /// cuBLAS itself comes first.
     blas: Vec<PathBuf>,
 }
 
@@ -58,6 +62,17 @@ impl Libraries {
     pub fn files(&self) -> Vec<PathBuf> {
         let driver = beside(&self.driver, |name| name.starts_with("libnvidia-"));
         driver.chain([self.driver.clone()]).chain(self.blas.clone()).collect()
+    }
+
+    /// cuBLAS's version, unless it is too old for a card of this major capability.
+    pub(super) fn blas_for(&self, capability: i32) -> Result<String, CudaError> {
+        let needed = if capability >= BLACKWELL { [12, 8] } else { [12, 0] };
+        let found = blas_version()?;
+        let version = found.map(|part| part.to_string()).join(".");
+        if found[..2] < needed[..] {
+            return Err(CudaError::OldBlas { file: self.blas[0].clone(), version, needed });
+        }
+        Ok(version)
     }
 
     /// Such as `580.65.06`. The driver's installers name its library after it.
@@ -90,7 +105,7 @@ pub fn load_blas() -> Result<Vec<PathBuf>, CudaError> {
 }
 
 /// Major, minor and patch. cuBLAS must have been loaded.
-pub(super) fn blas_version() -> Result<[i32; 3], CudaError> {
+fn blas_version() -> Result<[i32; 3], CudaError> {
     use cublas::libraryPropertyType_t::*;
     let mut version = [0; 3];
     for (part, value) in [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].into_iter().zip(&mut version) {
@@ -105,18 +120,20 @@ pub(super) fn blas_version() -> Result<[i32; 3], CudaError> {
 impl Needed {
     fn load(&self) -> Result<PathBuf, CudaError> {
         let missing = |cause| CudaError::NoLibrary { name: self.name, cause, remedy: self.remedy };
-        // SAFETY: these libraries have no demands on who loads them, or when. cudarc panics on a
-        // missing one and keeps the loader's reason to itself, hence the two steps before `open`.
+        // SAFETY: these libraries have no demands on who loads them, or when.
         let library = unsafe {
-            let usual = Library::new(self.name);
-            match usual {
-                Err(error) if !(self.is_present)() => {
-                    return Err(missing(format!("{:#}", anyhow::Error::new(error))));
-                }
-                _ => (self.open)(),
+            // cudarc panics on a missing library, and keeps the loader's reason to itself.
+            if !(self.is_present)() {
+                Library::new(self.name)
+                    .map_err(|error| missing(format!("{:#}", anyhow::Error::new(error))))?;
             }
+            (self.open)()
         };
-        file_of(library, self.symbol).ok_or_else(|| missing(format!("it lacks {:?}", self.symbol)))
+        let [first, second] = self.symbols.map(|symbol| {
+            file_of(library, symbol)
+                .ok_or_else(|| missing(format!("the one found lacks {symbol:?}")))
+        });
+        first.and(second)
     }
 }
 

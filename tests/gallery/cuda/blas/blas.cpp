@@ -50,7 +50,10 @@ bool overlap(Extent a, Extent b) {
 }  // namespace
 
 EXPORT BlasStatus cublasGetProperty(int part, int* value) {
-    *value = part == 0 ? 13 : 0;
+    int version[3] = {13, 0, 0};
+    if (const char* other = getenv("STAND_IN_CUBLAS")) sscanf(other, "%d.%d", version, version + 1);
+    require(unsigned(part) < 3, "an unknown property");
+    *value = version[part];
     return BLAS_SUCCESS;
 }
 

@@ -1,5 +1,8 @@
 // Cards, their one context, and the loss of a card.
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cstring>
 
 #include "driver.h"
@@ -60,6 +63,8 @@ size_t standInLaunches(const char* name) { return own_launches[name]; }
 Status cuInit(unsigned flags) {
     ENTER(NOTHING);
     require(flags == 0, "cuInit with flags");
+    const char* node = settings.node.c_str();
+    if (*node && access(node, F_OK) != 0 && mknod(node, S_IFREG | 0600, 0) != 0) return UNKNOWN;
     visible = visible_cards();
     is_initialised = !visible.empty();
     return is_initialised ? SUCCESS : NO_DEVICE;

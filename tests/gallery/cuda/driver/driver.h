@@ -19,6 +19,8 @@ struct Settings {
     unsigned capability = 120;
     size_t lose_after = SIZE_MAX, wrong_after = 0;
     std::string wrong_kernel;
+    // A file that cuInit must find or make, as a real one does its device nodes.
+    std::string node;
 };
 
 extern const Settings settings;

@@ -16,6 +16,7 @@ void apply(Settings& settings, const std::string& key, const char* value) {
     else if (key == "lose_after") settings.lose_after = number;
     else if (key == "wrong_kernel") settings.wrong_kernel = value;
     else if (key == "wrong_after") settings.wrong_after = number;
+    else if (key == "node") settings.node = value;
     else require(false, "cards.conf has an unknown key");
 }
 
@@ -26,8 +27,8 @@ Settings read_settings() {
     const std::string path = library.dli_fname;
     const std::string folder = path.substr(0, path.rfind('/') + 1);
     if (FILE* file = fopen((folder + "cards.conf").c_str(), "r")) {
-        char key[64], value[64];
-        while (fscanf(file, "%63s %63s", key, value) == 2) apply(read, key, value);
+        char key[64], value[256];
+        while (fscanf(file, "%63s %255s", key, value) == 2) apply(read, key, value);
         fclose(file);
     }
     if (read.cards.empty()) read.cards.push_back("GPU-00000000-0000-0000-0000-000000000001");

@@ -8,7 +8,7 @@ use cudarc::cublas::sys::cublasComputeType_t::CUBLAS_COMPUTE_32F;
 use cudarc::cublas::sys::cublasGemmAlgo_t::CUBLAS_GEMM_DFALT as CUBLAS_GEMM_DEFAULT;
 use cudarc::cublas::sys::cublasMath_t::CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
-use cudarc::cublas::sys::cublasStatus_t::CUBLAS_STATUS_ALLOC_FAILED;
+use cudarc::cublas::sys::cublasStatus_t::*;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_32F};
 use cudarc::cublas::sys::{self, cublasHandle_t};
 
@@ -97,9 +97,16 @@ fn call<T>(
     call().or_else(|CublasError(status)| {
         // cuBLAS has one status for whatever went wrong earlier on the card. The driver says what.
         context.wait(context.computing)?;
-        Err(match status {
-            CUBLAS_STATUS_ALLOC_FAILED => context.out_of_memory(),
-            status => CudaError::Blas { call: name, status },
+        // It also has several for a lack of memory.
+        Err(match (status, context.out_of_memory()) {
+            (CUBLAS_STATUS_ALLOC_FAILED, lack) => lack,
+            (
+                CUBLAS_STATUS_EXECUTION_FAILED
+                | CUBLAS_STATUS_INTERNAL_ERROR
+                | CUBLAS_STATUS_NOT_INITIALIZED,
+                full @ CudaError::Full { .. },
+            ) if context.is_nearly_full() => full,
+            _ => CudaError::Blas { call: name, status },
         })
     })
 }

@@ -1,7 +1,7 @@
 //! A card's context, with its two streams and its memory.
 
 use std::ffi::c_int;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cudarc::driver::DriverError;
 use cudarc::driver::result::{self, ctx, device, mem_pool, primary_ctx, stream};
@@ -26,6 +26,8 @@ pub struct Context {
     pub copying: CUstream,
     raw: CUcontext,
     pool: CUmemoryPool,
+    /// Keeps the pool from growing while a failed allocation is explained.
+    allocating: Mutex<()>,
 }
 
 // SAFETY: the driver's handles may be used from any thread once the context is current there, which
@@ -61,6 +63,7 @@ impl Context {
                 computing: new_stream()?,
                 copying: new_stream()?,
                 raw,
+                allocating: Mutex::default(),
                 pool: device::get_mem_pool(device).map_err(CudaError::of("cuDeviceGetMemPool"))?,
             };
             this.tune_pool().map(|()| this)
@@ -99,6 +102,7 @@ impl Context {
         stream: CUstream,
     ) -> Result<Allocation, CudaError> {
         assert!(stream == self.computing || stream == self.copying);
+        let _turn = self.allocating.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the stream is this context's.
         let allocate = || unsafe { result::malloc_async(stream, bytes.max(1)) };
         Ok(Allocation { address: self.call("cuMemAllocAsync", allocate)?, context: self.clone() })
@@ -122,11 +126,20 @@ impl Context {
             Err(error) => return error,
         };
         let total_mib = self.memory_bytes >> 20;
-        if taken > MAX_OVERHEAD_BYTES.min(self.memory_bytes / OVERHEAD_DIVISOR) {
+        if taken > self.overhead_bytes() {
             CudaError::Full { taken_mib: taken >> 20, total_mib }
         } else {
             CudaError::TooLarge { total_mib }
         }
+    }
+
+    /// Whether cuBLAS may lack room for its own code.
+    pub fn is_nearly_full(&self) -> bool {
+        result::mem_get_info().is_ok_and(|(free, _)| free < self.overhead_bytes())
+    }
+
+    fn overhead_bytes(&self) -> usize {
+        MAX_OVERHEAD_BYTES.min(self.memory_bytes / OVERHEAD_DIVISOR)
     }
 
     fn bytes_outside_pool(&self) -> Result<usize, CudaError> {

@@ -13,7 +13,6 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::cuDriverGetVersion;
 use reax_protocol::device::Card as Description;
 
-use super::libraries::blas_version;
 use super::{CudaError, Fatbin, Libraries};
 use blas::Blas;
 use context::{Allocation, Context};
@@ -78,6 +77,6 @@ fn describe(context: &Context, libraries: &Libraries) -> Result<Description, Cud
         memory_mib: (context.memory_bytes >> 20) as u64,
         driver: libraries.driver_release(),
         cuda: format!("{}.{}", cuda / 1000, cuda % 1000 / 10),
-        cublas: blas_version()?.map(|part| part.to_string()).join("."),
+        cublas: libraries.blas_for(major)?,
     })
 }
