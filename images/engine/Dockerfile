@@ -17,7 +17,14 @@ FROM scratch
 # names such as *.safetensors, *.bin, *.pt and *.npy, and data files over 64 MiB. It reads every
 # layer, so deleting a file in a later step does not help.
 COPY root/ /
-ENV LD_LIBRARY_PATH=/libs
+
+# NVIDIA's container toolkit mounts the host's driver into one of the last two folders.
+ENV LD_LIBRARY_PATH=/libs:/usr/lib64:/usr/lib/x86_64-linux-gnu
+ENV NVIDIA_DRIVER_CAPABILITIES=compute
+
+# "cpu", or "cuda", for which /libs must also hold cuBLAS and what it loads.
+ARG DEVICE=cpu
+ENV REAX_DEVICE=$DEVICE
 
 # The most requests in one wave; 1 turns batching off.
 ARG MAX_BATCH=256
