@@ -30,6 +30,7 @@ fn doctor(site: &Site) -> Command {
 #[test]
 fn the_generalist_track_is_checked_beside_a_running_worker() {
     let mut site = Site::new(SandboxKind::Process);
+    site.set("sandbox", "memory_mib", 1024);
     let (hub, node) =
         (MockHub::serving(model_ref("known"), site.model_dir("base")), MockNode::with_uids(2));
     site.set("models", "hub", true);
@@ -42,7 +43,7 @@ fn the_generalist_track_is_checked_beside_a_running_worker() {
     let ran = run(&mut doctor(&site)).expect(0, "");
     assert_eq!(
         checks(&ran, "ok").replace(" disk", "").replace(" clock", ""),
-        "keys store sandbox pool runway chain hub"
+        "keys store sandbox memory pool runway chain hub"
     );
     drop(running);
 
@@ -55,7 +56,7 @@ fn the_generalist_track_is_checked_beside_a_running_worker() {
     site.set_time(Timestamp::now() - SignedDuration::from_hours(1));
     assert_eq!(checks(&run(&mut doctor(&site)), "failed"), "gpu sandbox disk clock pool chain hub");
     site.owner("doctor", "")
-        .expect(1, "7 of 16 checks failed")
+        .expect(1, "7 of 18 checks failed")
         .says("chmod")
         .says("remedy: turn on time");
 }
@@ -80,6 +81,7 @@ fn docker_and_the_engine_track_are_checked() {
     else {
         return;
     };
+    site.set("engine", "memory_mib", 512);
     build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
     let with_card = |site: &Site, card: &str| {
         let mut command = doctor(site);

@@ -25,7 +25,7 @@ fn new_owner() -> String {
 }
 
 fn small_job<'a>(args: &'a [&'a str], input: &'a [u8], private: bool) -> Job<'a> {
-    Job { args, model: None, input, private, max_line_bytes: 100, max_lines: 1 }
+    Job { args, model: None, input, private, computes: false, max_line_bytes: 100, max_lines: 1 }
 }
 
 /// Also checks that the run, however it ended, left no container.

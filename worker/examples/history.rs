@@ -6,6 +6,7 @@
 use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use reax_protocol::answer::{DeviceKind, Dtype};
+use reax_protocol::device::Card;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::copies::{Marks, NearestBase};
@@ -65,6 +66,15 @@ fn provenance(pool: &Pool) -> Provenance {
         sandbox: SandboxKind::Docker,
         image: Some(format!("sha256:{:064}", 0)),
         device: DeviceKind::Cuda,
+        card: Some(Card {
+            uuid: "GPU-00000000-0000-0000-0000-000000000001".into(),
+            name: "NVIDIA RTX PRO 6000 Blackwell Server Edition".into(),
+            capability: "12.0".into(),
+            memory_mib: 97_887,
+            driver: Some("580.65.06".into()),
+            cuda: "13.0".into(),
+            cublas: "13.1.0".into(),
+        }),
         dtype: Dtype::Bf16,
         pool_version: pool.version().into(),
     }

@@ -150,6 +150,7 @@ impl Config {
             .map_err(|it| ConfigError::Value(format!("remote.approval_key: {it}")))?;
         let ModelSettings { known_bases, official_base, .. } = &mut config.models;
         known_bases.extend(official_base.clone().filter(|base| !known_bases.contains(base)));
+        config.sandbox.gpu = config.engine.gpu.clone();
         config.dir = path.canonicalize().map_err(unreadable)?;
         config.dir.pop();
         let paths = [

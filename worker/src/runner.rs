@@ -1,11 +1,15 @@
-//! The worker's side of the protocol: asking the runner to inspect, answer, fingerprint or probe.
+//! The worker's side of the protocol: asking the runner to inspect, answer, fingerprint or probe,
+//! and for its card.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use reax_protocol::Prompt;
-use reax_protocol::answer::{Abort, MAX_REPLY_LINE_BYTES, QuestionFailure, Reply, Summary};
+use reax_protocol::answer::{
+    Abort, DeviceKind, MAX_REPLY_LINE_BYTES, QuestionFailure, Reply, Summary,
+};
+use reax_protocol::device::{Card, MAX_REPORT_BYTES, Report};
 use reax_protocol::fingerprint::{self, Fingerprint};
 use reax_protocol::inspect::{Inspection, MAX_INSPECTION_BYTES, ModelFacts};
 use reax_protocol::probe::{Attempt, Outcome};
@@ -15,7 +19,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::samples;
 use crate::sandbox::{Ending, Finished, Job, Sandbox, SandboxError, SandboxKind};
+use crate::text::plain;
 
 const MAX_PROBE_LINE_BYTES: usize = 64 << 10;
 
@@ -30,6 +36,40 @@ pub enum RunError {
     Ended(Ending),
     #[error("{}: {:?}", .0.ending, .0.stderr)]
     EndedSaying(Finished),
+    /// The text is the stderr of a run on public prompts.
+    #[error("{0}: {1:?}")]
+    AbortedSaying(Abort, String),
+    #[error("the GPU cannot be opened")]
+    NoCard(#[source] Box<RunError>),
+    #[error("the sandbox was given the card {given:?} in place of {pinned:?}")]
+    OtherCard { given: String, pinned: String },
+}
+
+impl RunError {
+    pub fn abort(&self) -> Option<Abort> {
+        match self {
+            Self::Aborted(code) | Self::AbortedSaying(code, _) => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub fn is_device_failure(&self) -> bool {
+        self.abort() == Some(Abort::Device)
+    }
+
+    /// Whether it arose without any model.
+    pub fn stops_every_run(&self) -> bool {
+        matches!(self, Self::Sandbox(_) | Self::NoCard(_) | Self::OtherCard { .. })
+    }
+
+    fn saying(self, stderr: String) -> Self {
+        match self {
+            _ if stderr.is_empty() => self,
+            Self::Aborted(code) => Self::AbortedSaying(code, stderr),
+            Self::Ended(ending) => Self::EndedSaying(Finished { ending, stderr }),
+            other => other,
+        }
+    }
 }
 
 /// What made a result. All of it is public.
@@ -39,7 +79,10 @@ pub struct Provenance {
     pub runner_version: String,
     pub sandbox: SandboxKind,
     pub image: Option<String>,
-    pub device: reax_protocol::answer::DeviceKind,
+    pub device: DeviceKind,
+    /// As [`card`] reported it just before the run. Results from before version 0.2.0 have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub card: Option<Card>,
     pub dtype: reax_protocol::answer::Dtype,
     pub pool_version: String,
 }
@@ -59,6 +102,7 @@ pub struct Questions {
     /// Each question's option count; `None` where it has too few or too many to be asked.
     options: Vec<Option<usize>>,
     input: Vec<u8>,
+    is_public: bool,
 }
 
 impl Questions {
@@ -68,7 +112,12 @@ impl Questions {
 
     pub fn new(prompts: Vec<Option<Prompt>>) -> Self {
         let options = prompts.iter().map(|prompt| Some(prompt.as_ref()?.options)).collect();
-        Self { options, input: json_lines(prompts.iter().flatten()) }
+        Self { options, input: json_lines(prompts.iter().flatten()), is_public: false }
+    }
+
+    /// Questions that are no secret, so that a run on them may say why it fails.
+    pub fn public(prompts: Vec<Option<Prompt>>) -> Self {
+        Self { is_public: true, ..Self::new(prompts) }
     }
 
     pub fn asked(&self) -> usize {
@@ -108,30 +157,87 @@ fn json_lines<'a, T: Serialize + 'a>(values: impl IntoIterator<Item = &'a T>) ->
     lines.collect::<String>().into_bytes()
 }
 
+/// The card that runs get, with its driver and cuBLAS as they are now; `None` on the CPU.
+pub async fn card(sandbox: &Sandbox) -> Result<Option<Card>, RunError> {
+    if sandbox.settings().device == DeviceKind::Cpu {
+        return Ok(None);
+    }
+    let job = Job {
+        args: &["device", "--device", DeviceKind::Cuda.as_str()],
+        model: None,
+        input: &[],
+        private: false,
+        computes: true,
+        max_line_bytes: MAX_REPORT_BYTES,
+        max_lines: 1,
+    };
+    let card = public_run::<Report>(sandbox, &job).await.and_then(|mut reports| {
+        reports.pop().and_then(|report| report.card).ok_or(RunError::Ended(Ending::OutputRefused))
+    });
+    let card = card.map_err(|error| RunError::NoCard(error.into()))?;
+    match sandbox.card_choice().pin(&card.uuid) {
+        pinned if pinned == card.uuid => Ok(Some(card)),
+        pinned => Err(RunError::OtherCard { given: card.uuid, pinned: pinned.into() }),
+    }
+}
+
+/// So that no model is given its card by an index.
+async fn pin_card(sandbox: &Sandbox) -> Result<(), RunError> {
+    if sandbox.card_choice().is_pinned() { Ok(()) } else { card(sandbox).await.map(drop) }
+}
+
+/// For people. Takes what [`card`] gives.
+pub fn describe_device(card: Option<&Card>) -> String {
+    let Some(Card { uuid, name, driver, cuda, cublas, .. }) = card else { return "the CPU".into() };
+    let driver = driver.clone().unwrap_or_else(|| format!("for CUDA {cuda}"));
+    plain(&format!("{name} ({uuid}, driver {driver}, cuBLAS {cublas})"))
+}
+
 pub async fn answer(
+    sandbox: &Sandbox,
+    model: &Path,
+    questions: &Questions,
+    on_progress: impl FnMut(usize),
+) -> Result<Answered, RunError> {
+    pin_card(sandbox).await?;
+    match answer_once(sandbox, model, questions, on_progress).await {
+        Err(error) if !questions.is_public => Err(with_cause(sandbox, model, error).await),
+        answered => answered,
+    }
+}
+
+/// A private run cannot say why its device failed. So the same model is asked public questions, and
+/// if the device fails there too, that run's error takes the place of `error`.
+async fn with_cause(sandbox: &Sandbox, model: &Path, error: RunError) -> RunError {
+    if !error.is_device_failure() {
+        return error;
+    }
+    match answer_once(sandbox, model, &samples::questions(), |_| {}).await {
+        Err(public) if public.is_device_failure() => public,
+        _ => error,
+    }
+}
+
+async fn answer_once(
     sandbox: &Sandbox,
     model: &Path,
     questions: &Questions,
     mut on_progress: impl FnMut(usize),
 ) -> Result<Answered, RunError> {
+    let device = sandbox.settings().device.as_str();
     let job = Job {
-        args: &[
-            "answer",
-            "--device",
-            sandbox.settings().device.as_str(),
-            "--threads",
-            &threads(sandbox),
-        ],
+        args: &["answer", "--device", device, "--threads", &threads(sandbox)],
         model: Some(model),
         input: &questions.input,
-        private: true,
+        private: !questions.is_public,
+        computes: true,
         max_line_bytes: MAX_REPLY_LINE_BYTES,
         max_lines: 2 * questions.asked() + 2,
     };
     let mut replies = Replies::to(questions);
     let mut on_line = |line: &[u8]| flow(replies.accept(line, &mut on_progress));
-    let ending = sandbox.run(&job, &mut on_line).await?.ending;
-    replies.finish(ending)
+    let Finished { ending, stderr } = sandbox.run(&job, &mut on_line).await?;
+    replies.finish(ending).map_err(|error| error.saying(stderr))
 }
 
 /// What an `answer` run has written so far.
@@ -216,11 +322,13 @@ pub async fn fingerprint(
     key: &ProbeKey,
 ) -> Result<Fingerprint, RunError> {
     let device = sandbox.settings().device.as_str();
+    pin_card(sandbox).await?;
     let job = Job {
         args: &["fingerprint", "--device", device, "--threads", &threads(sandbox)],
         model: Some(model),
         input: &json_lines([&fingerprint::Request { key: key.0, is_whole: true }]),
         private: true,
+        computes: true,
         max_line_bytes: fingerprint::MAX_REPLY_BYTES,
         max_lines: 1,
     };
@@ -229,7 +337,7 @@ pub async fn fingerprint(
         |line: &[u8]| flow(serde_json::from_slice(line).ok().map(|it| reply = Some(it)));
     match (sandbox.run(&job, &mut on_line).await?.ending, reply) {
         (Ending::Exited(0), Some(Ok(taken))) if taken.is_well_formed() => Ok(taken),
-        (_, Some(Err(code))) => Err(RunError::Aborted(code)),
+        (_, Some(Err(code))) => Err(with_cause(sandbox, model, RunError::Aborted(code)).await),
         (ending, _) => Err(RunError::Ended(ending)),
     }
 }
@@ -258,6 +366,7 @@ async fn inspection(
         model: Some(model),
         input: &[],
         private: false,
+        computes: false,
         max_line_bytes: MAX_INSPECTION_BYTES,
         max_lines: 1,
     };
@@ -266,9 +375,13 @@ async fn inspection(
 
 /// Has a model that is known to be sound answer a public question.
 pub async fn control(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
-    let prompt = Prompt::new("null", "Is the host well?", ["Yes", "No"].into_iter());
     inspect(sandbox, model).await?;
-    answer(sandbox, model, &Questions::new(vec![prompt.ok()]), |_| {}).await.map(drop)
+    answer_public_question(sandbox, model).await
+}
+
+pub async fn answer_public_question(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
+    let prompt = Prompt::new("null", "Is the host well?", ["Yes", "No"].into_iter());
+    answer(sandbox, model, &Questions::public(vec![prompt.ok()]), |_| {}).await.map(drop)
 }
 
 /// One outcome for each attempt.
@@ -282,6 +395,7 @@ pub async fn probe(
         model,
         input: &json_lines(attempts),
         private: false,
+        computes: false,
         max_line_bytes: MAX_PROBE_LINE_BYTES,
         max_lines: attempts.len(),
     };
@@ -304,10 +418,8 @@ async fn public_run<T: DeserializeOwned>(
     let finished = sandbox.run(job, &mut on_line).await?;
     if finished.ending == Ending::Exited(0) && values.len() == job.max_lines {
         Ok(values)
-    } else if finished.stderr.is_empty() {
-        Err(RunError::Ended(finished.ending))
     } else {
-        Err(RunError::EndedSaying(finished))
+        Err(RunError::Ended(finished.ending).saying(finished.stderr))
     }
 }
 

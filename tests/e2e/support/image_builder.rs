@@ -8,7 +8,7 @@ use std::process::Command;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use reax_rules::engine::ImageRef;
-use reax_worker::sandbox::image::libraries;
+use reax_worker::sandbox::image::linked_files;
 use serde_json::{Value, json};
 
 use super::registry::{Registry, sha256};
@@ -57,7 +57,7 @@ impl ImageBuilder {
     /// Adds a layer with the program as `/engine`, and the libraries that it needs.
     pub fn binary(self, program: &Path) -> Self {
         let mut files = vec![("engine".to_owned(), fs::read(program).unwrap())];
-        for (place, source) in libraries(program).unwrap() {
+        for (place, source) in linked_files(program).unwrap() {
             let place = place.strip_prefix("root").unwrap().display().to_string();
             files.push((place, fs::read(source).unwrap()));
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use jiff::Timestamp;
+use reax_protocol::answer::DeviceKind;
 use reax_rules::{Coldkey, DrawNumber, Hotkey, ModelRef, next_due};
 use reax_worker::chain::{BlockHash, Row, Snapshot};
 use reax_worker::clock::Clock;
@@ -163,7 +164,9 @@ impl Site {
             return self.set("sandbox", "runner", context.join("script").to_str().unwrap());
         }
 
-        let build = async { image::build(&image::connect().await.unwrap(), &runner_path()).await };
+        let build = async {
+            image::build(&image::connect().await.unwrap(), &runner_path(), DeviceKind::Cpu).await
+        };
         let real = tokio::runtime::Runtime::new().unwrap().block_on(build).unwrap();
         fs::copy("/bin/sh", context.join("sh")).unwrap();
         let dockerfile =

@@ -9,19 +9,11 @@ use super::*;
 const RERUN: &str = "the canary's answers have moved by";
 
 #[test]
-fn the_canary_runs_every_eighth_cycle_and_after_a_change_of_runner_or_driver() {
+fn the_canary_runs_every_eighth_cycle_and_after_a_change_of_runner() {
     let mut site = Site::new(SandboxKind::Process);
     site.misbehave("moody.sh");
-    build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
-    let reruns = |site: &Site| {
-        let mut command = site.command(&["run", "--once"]);
-        command.env("LD_LIBRARY_PATH", site.path("")).env("FAKE_GPU", "card|0");
-        command.env("FAKE_GPU_EVENT", "upgraded").env("FAKE_GPU_MARK", site.path("upgraded"));
-        run(&mut command).expect(0, "").stderr.contains(RERUN)
-    };
+    let reruns = |site: &Site| site.run_once().expect(0, "").stderr.contains(RERUN);
     assert_eq!((1..=10).filter(|_| reruns(&site)).collect::<Vec<_>>(), [9]);
-    fs::write(site.path("upgraded"), "").unwrap();
-    assert_eq!([reruns(&site), reruns(&site)], [true, false]);
     site.set("sandbox", "runner", runner_path().to_str().unwrap());
     assert_eq!([reruns(&site), reruns(&site)], [true, false]);
 }

@@ -3,15 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use reax_protocol::answer::Abort;
 use reax_protocol::inspect::{Inspection, ModelFacts};
 use reax_rules::admission::{Finding, Listing};
 use reax_rules::admission::{check_against_base, check_entry, check_model, declared_base};
 use reax_rules::{Hotkey, ModelRef, Repo, commitment};
 use serde::Serialize;
 
-use super::eval::{mountable, open_sandbox};
+use super::eval::mountable;
+use super::local::{DeviceChoice, open_on, open_sandbox};
 use super::{exit, print, until_done};
-use crate::cycle::plain;
+use crate::cycle::{describe, plain};
 use crate::models::{Cache, FetchError, Fetched, Hub, Keep, Role, folder};
 use crate::runner;
 use crate::sandbox::{Sandbox, SandboxKind, SandboxSettings};
@@ -26,6 +28,9 @@ pub struct Args {
     hotkey: Hotkey,
     #[arg(long, value_enum, default_value_t)]
     sandbox: SandboxKind,
+    /// Also have the model answer a question there [default: it is not run]
+    #[arg(long, value_enum)]
+    device: Option<DeviceChoice>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -65,9 +70,12 @@ async fn check(args: &Args) -> anyhow::Result<Report> {
         Some((Ok(repo), revision)) if !revision.is_empty() => Some((repo, revision)),
         _ => anyhow::bail!("{name} is not a folder, nor a Hub repo written OWNER/NAME@REVISION"),
     };
-    let sandbox =
-        open_sandbox(SandboxSettings { kind: args.sandbox, ..Default::default() }).await?;
-    let mut check = Check { sandbox, hotkey: &args.hotkey, report: Report::default() };
+    let sandbox = match args.device {
+        Some(device) => open_on(device, args.sandbox, None).await?,
+        None => open_sandbox(SandboxSettings { kind: args.sandbox, ..Default::default() }).await?,
+    };
+    let runs_model = args.device.is_some();
+    let mut check = Check { sandbox, hotkey: &args.hotkey, runs_model, report: Report::default() };
     match on_hub {
         Some((repo, revision)) => check.repo(&repo, revision).await?,
         None => check.folder(&args.model).await?,
@@ -78,6 +86,7 @@ async fn check(args: &Args) -> anyhow::Result<Report> {
 struct Check<'a> {
     sandbox: Sandbox,
     hotkey: &'a Hotkey,
+    runs_model: bool,
     report: Report,
 }
 
@@ -142,8 +151,24 @@ impl Check<'_> {
         if let Ok(model) = &inspection.model {
             self.report.architecture = Some(model.architecture.clone());
             self.report.parameters = Some(model.parameters);
+            if self.runs_model {
+                self.run_model(dir).await?;
+            }
         }
         Ok((inspection, base))
+    }
+
+    async fn run_model(&mut self, dir: &Path) -> anyhow::Result<()> {
+        match runner::answer_public_question(&self.sandbox, dir).await {
+            Ok(()) => tracing::info!("the model answers a question"),
+            Err(error) if matches!(error.abort(), Some(Abort::BadModel | Abort::Compute)) => {
+                let problem = format!("it does not run here: {}", describe(&error));
+                let remedy = "see that it fits this device's memory, and that transformers runs it";
+                self.report.findings.push(Finding::new(problem, remedy));
+            }
+            Err(error) => return Err(exit::host_fault(error)),
+        }
+        Ok(())
     }
 
     async fn base(

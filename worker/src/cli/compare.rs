@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use reax_protocol::answer::{Abort, DeviceKind};
 use reax_protocol::fingerprint::Fingerprint;
 use reax_rules::copies::{Comparison, CopyRules, Likeness, PartLikeness, Place, Relation};
 use serde::Serialize;
 
-use super::eval::{locate, open_sandbox, require_runnable};
+use super::eval::{locate, require_runnable};
+use super::local::{DeviceChoice, open_on, run_exit};
 use super::owner::home_exit;
-use super::{exit, print, until_done};
+use super::{print, until_done};
 use crate::config::Config;
 use crate::home;
-use crate::runner::{self, ProbeKey, RunError};
-use crate::sandbox::{Sandbox, SandboxKind, SandboxSettings};
+use crate::runner::{self, ProbeKey};
+use crate::sandbox::{Sandbox, SandboxKind};
 use crate::store::Store;
 
 const MODEL: &str = "DIR|REPO[@REV]";
@@ -36,8 +36,8 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     sandbox: SandboxKind,
     /// Where the probe questions are answered
-    #[arg(long, value_name = "cpu|cuda", default_value = "cpu")]
-    device: DeviceKind,
+    #[arg(long, value_enum, default_value_t)]
+    device: DeviceChoice,
     /// A runner image that the Docker engine has [default: built from the local runner]
     #[arg(long)]
     image: Option<String>,
@@ -108,20 +108,13 @@ impl Taker<'_> {
         let sandbox = match &mut self.sandbox {
             Some(sandbox) => sandbox,
             none => {
-                let (kind, device, image) =
-                    (self.args.sandbox, self.args.device, self.args.image.clone());
-                none.insert(
-                    open_sandbox(SandboxSettings { kind, device, image, ..Default::default() })
-                        .await?,
-                )
+                let Args { device, sandbox, image, .. } = self.args;
+                none.insert(open_on(*device, *sandbox, image.clone()).await?)
             }
         };
         require_runnable(sandbox, &dir, model.display()).await?;
         tracing::info!("taking the fingerprint of {}", model.display());
-        runner::fingerprint(sandbox, &dir, &self.key).await.map_err(|error| match error {
-            RunError::Aborted(Abort::BadModel) => exit::refused(error),
-            _ => exit::host_fault(error),
-        })
+        runner::fingerprint(sandbox, &dir, &self.key).await.map_err(run_exit)
     }
 }
 

@@ -14,6 +14,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::demo_engine::{self, DemoEngine};
+use super::local::{DeviceChoice, open_on};
 use super::owner::{home_exit, open_worker, print_status, serve_api};
 use super::{exit, print, until_signal};
 use crate::chain::{BlockHash, Row, Snapshot};
@@ -41,6 +42,9 @@ pub struct Args {
     /// [default: docker if it answers, else process]
     #[arg(long, value_enum)]
     sandbox: Option<SandboxKind>,
+    /// Where the models answer
+    #[arg(long, value_enum, default_value_t = DeviceChoice::Cpu)]
+    device: DeviceChoice,
     /// Leave out the entry from the Hub
     #[arg(long)]
     offline: bool,
@@ -116,6 +120,7 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
             SandboxKind::Process
         }
     };
+    let device = open_on(args.device, sandbox, None).await?.settings().device;
     let weights = home::init(dir).map_err(home_exit)?.engine.weights;
     let engine = match sandbox {
         SandboxKind::Docker => Some(demo_engine::build(&weights).await.map_err(exit::host_fault)?),
@@ -124,7 +129,7 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
     let settings = json!({
         "api": { "listen": args.listen },
         "models": { "hub": false },
-        "sandbox": { "kind": sandbox },
+        "sandbox": { "kind": sandbox, "device": device },
         "engine": { "enabled": engine.is_some(), "pull": false },
         "remote": { "approval_key": hex::encode(owner_key().verifying_key()) },
         "rulebook": [{

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use reax_protocol::answer::DeviceKind;
 use reax_rules::engine::ImageRef;
 use reax_rules::{Hotkey, ModelRef};
 use serde_json::{Value, json};
@@ -22,7 +23,8 @@ pub struct DemoEngine {
 /// Both images add only settings to the runner's, so nothing is pulled and they take no room.
 pub async fn build(weights: &Path) -> anyhow::Result<DemoEngine> {
     let docker = image::connect().await?;
-    let runner = image::build(&docker, &SandboxSettings::default().runner_path()?).await?;
+    let program = SandboxSettings::default().runner_path()?;
+    let runner = image::build(&docker, &program, DeviceKind::Cpu).await?;
     let hotkey = Hotkey::from_account(&[0; 32]);
     let engine = async |name: &str, flags: &[&str]| {
         let entrypoint = json!([&["/reax-runner", "serve"], flags].concat());

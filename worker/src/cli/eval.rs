@@ -7,17 +7,17 @@ use std::time::Instant;
 
 use anyhow::{Context, anyhow};
 use indicatif::{ProgressBar, ProgressStyle};
-use reax_protocol::answer::{Abort, DeviceKind};
 use reax_rules::Repo;
 use reax_rules::admission::{Finding, check_model};
 use sealed_pools::{DrawSeed, Item};
 use tempfile::{NamedTempFile, TempDir};
 
+use super::local::{DeviceChoice, open_on, run_exit};
 use super::{exit, until_done};
-use crate::cycle::{describe, plain};
+use crate::cycle::plain;
 use crate::models::{Cache, FetchError, Hub, Keep, Role, folder};
-use crate::runner::{self, Answer, Questions, RunError};
-use crate::sandbox::{Sandbox, SandboxKind, SandboxSettings};
+use crate::runner::{self, Answer, Questions};
+use crate::sandbox::{Sandbox, SandboxKind};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,8 +32,8 @@ pub struct Args {
     out: PathBuf,
     #[arg(long, value_enum, default_value_t)]
     sandbox: SandboxKind,
-    #[arg(long, value_name = "cpu|cuda", default_value = "cpu")]
-    device: DeviceKind,
+    #[arg(long, value_enum, default_value_t)]
+    device: DeviceChoice,
     /// Picks the options that are served where a question has over 26
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -75,9 +75,7 @@ fn temporary_beside(out: &Path) -> anyhow::Result<NamedTempFile> {
 }
 
 async fn answer(args: &Args, questions: &Questions) -> anyhow::Result<Vec<Answer>> {
-    let (kind, device, image) = (args.sandbox, args.device, args.image.clone());
-    let sandbox =
-        open_sandbox(SandboxSettings { kind, device, image, ..Default::default() }).await?;
+    let sandbox = open_on(args.device, args.sandbox, args.image.clone()).await?;
     let (model, _staged) = locate(&args.model).await?;
     require_runnable(&sandbox, &model, "the model").await?;
 
@@ -87,10 +85,7 @@ async fn answer(args: &Args, questions: &Questions) -> anyhow::Result<Vec<Answer
     let started = Instant::now();
     let result = runner::answer(&sandbox, &model, questions, |n| bar.set_position(n as u64)).await;
     bar.finish_and_clear();
-    let answered = result.map_err(|error| match error {
-        RunError::Aborted(Abort::BadModel) => exit::refused(error),
-        _ => exit::host_fault(error),
-    })?;
+    let answered = result.map_err(run_exit)?;
     tracing::info!(
         "answered {} of {} questions ({} tokens) in {:.1?}",
         answered.answers.iter().flatten().count(),
@@ -112,26 +107,6 @@ pub(super) async fn require_runnable(
         let findings: String = findings.iter().map(line).collect();
         exit::refused(anyhow!("{name} is refused:{findings}"))
     })
-}
-
-/// A sandbox for a miner's own machine.
-pub(super) async fn open_sandbox(settings: SandboxSettings) -> anyhow::Result<Sandbox> {
-    let settings = SandboxSettings {
-        // A preview takes all cores and as long as it needs.
-        cpus: std::num::NonZeroU32::MAX,
-        timeout_s: std::num::NonZeroU32::MAX,
-        ..settings
-    };
-    let owner = format!("eval-{:016x}", rand::random::<u64>());
-    let mut sandbox = Sandbox::open(&settings, &owner).await.map_err(exit::host_fault)?;
-    if settings.kind == SandboxKind::Process
-        && let Err(error) = runner::probe(&sandbox, None, &[]).await
-        && let Sandbox::Process(process) = &mut sandbox
-    {
-        tracing::warn!("the sandbox cannot hide your files from the model: {}", describe(&error));
-        process.allow_partial_confinement();
-    }
-    Ok(sandbox)
 }
 
 /// The folder to mount, and the guard of a staged copy where the given one would not do.

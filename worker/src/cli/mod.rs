@@ -15,6 +15,7 @@ mod engine_eval;
 mod eval;
 pub mod exit;
 mod follow;
+mod local;
 mod logs;
 mod order;
 mod owner;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use reax_protocol::answer::Abort;
 use reax_rules::{Fault, ModelRef};
 
-use super::{Abstention, Worker, describe};
+use super::{Abstention, CanaryPass, Worker, describe};
 use crate::models::FetchError;
 use crate::runner::{self, RunError};
 use crate::samples;
@@ -34,17 +34,19 @@ impl Worker {
     ) -> Result<Fault, Abstention> {
         let description = describe(&failure);
         let fault = match failure {
-            Failure::Run(error @ RunError::Sandbox(_)) => return Err(error.into()),
+            Failure::Run(error) if error.stops_every_run() => return Err(error.into()),
             Failure::Run(error) => {
                 self.run_control().await?;
-                match error {
-                    RunError::Aborted(Abort::BadModel) => Fault::Miner,
-                    RunError::EndedSaying(end) if end.ending == UNREADABLE_FOLDER => Fault::Host,
-                    // A crash, a timeout or a full memory may be our runner's doing or our limits'.
-                    RunError::Aborted(_) | RunError::Ended(_) | RunError::EndedSaying(_) => {
-                        Fault::Unknown
+                match (error.abort(), error) {
+                    (Some(Abort::BadModel), _) => Fault::Miner,
+                    // The control is small, so it also fits a card that another program has partly
+                    // filled. A model that is too large by itself aborts with `Compute`.
+                    (Some(Abort::Device), _) => Fault::Host,
+                    (_, RunError::EndedSaying(end)) if end.ending == UNREADABLE_FOLDER => {
+                        Fault::Host
                     }
-                    RunError::Sandbox(_) => Fault::Host,
+                    // A crash, a timeout or a full memory may be our runner's doing or our limits'.
+                    _ => Fault::Unknown,
                 }
             }
             // Admission judges these itself, so here we have lost our copy of an admitted model.
@@ -83,8 +85,13 @@ impl Worker {
         Ok(dir)
     }
 
-    /// Runs our own sample model on a public question. If that fails too, the host is at fault.
-    async fn run_control(&self) -> Result<(), RunError> {
-        runner::control(&self.sandbox, &self.sample_dir()?).await
+    /// Runs our own sample model on a public question. If that fails too, the host is at fault, and
+    /// no model is sent an item again until the canary has passed.
+    async fn run_control(&self) -> Result<(), Abstention> {
+        let Err(error) = runner::control(&self.sandbox, &self.sample_dir()?).await else {
+            return Ok(());
+        };
+        self.store.remove_note::<CanaryPass>("")?;
+        Err(error.into())
     }
 }

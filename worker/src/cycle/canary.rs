@@ -2,20 +2,18 @@
 
 use std::num::NonZeroU32;
 
-use reax_protocol::Prompt;
+use reax_protocol::answer::DeviceKind;
+use reax_protocol::device::Card;
 use reax_rules::ModelRef;
 use sealed_pools::Answers;
 use serde::{Deserialize, Serialize};
 
 use super::blame::Failure;
 use super::{Abstention, Worker, describe};
-use crate::engine::gpu::Gpu;
 use crate::home::{self, Turn};
 use crate::models::Role;
-use crate::runner::{self, Questions};
 use crate::store::Note;
-
-const QUESTIONS: usize = 24;
+use crate::{runner, samples};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -56,26 +54,12 @@ impl Note for CanaryPass {
     const KIND: &str = "canary pass";
 }
 
-/// Of many lengths and option counts. A change here makes every worker take a new reference.
-fn questions() -> Questions {
-    const WORDS: [&str; 7] = ["glad", "angry", "invoice", "violin", "broken", "Tuesday", "search"];
-    let question = |number: usize| {
-        let word = |place: usize| WORDS[(place * place + number) % WORDS.len()];
-        let state = (0..1 + number * number / 4).map(word).collect::<Vec<_>>().join(" ");
-        let options: Vec<_> = (0..2 + number).map(|it| format!("{} {it}", word(it))).collect();
-        Prompt::new(&format!("{state:?}"), "Which fits best?", options.iter().map(String::as_str))
-            .ok()
-    };
-    Questions::new((0..QUESTIONS).map(question).collect())
-}
-
 impl Worker {
-    /// Runs it if the runner, the card or its driver has changed, or if its cycle has come. After a
-    /// failure it runs in every cycle, until it passes.
+    /// Runs it if the runner, the card, its driver or cuBLAS has changed, or if its cycle has come.
+    /// After a failure it runs in every cycle, until it passes.
     pub(super) async fn check_canary(&self) -> Result<(), Abstention> {
         let settings = &self.config.canary;
-        let gpu = Gpu::open(&self.config.engine.gpu).await.ok().map(|it| (it.uuid, it.driver));
-        let setup = format!("{:?}", (self.sandbox.identity(), gpu, &settings.model));
+        let setup = format!("{:?}", (self.sandbox.identity(), self.card().await?, &settings.model));
         let last = self.store.note::<CanaryPass>("")?.filter(|last| last.setup == setup);
         let cycles_ago = last.map(|last| last.cycles_ago + 1);
         let cycles_ago = cycles_ago.filter(|&ago| ago < settings.every_cycles.get());
@@ -86,8 +70,17 @@ impl Worker {
         Ok(self.store.set_note("", &CanaryPass { setup, cycles_ago: cycles_ago.unwrap_or(0) })?)
     }
 
+    async fn card(&self) -> Result<Option<Card>, Abstention> {
+        if self.config.sandbox.device == DeviceKind::Cpu {
+            return Ok(None);
+        }
+        let _turn = home::turn(&self.config, Turn::Gpu).await?;
+        Ok(runner::card(&self.sandbox).await?)
+    }
+
     async fn run_canary(&self) -> Result<(), Abstention> {
-        let (_turn, questions) = (home::turn(&self.config, Turn::Gpu).await?, questions());
+        let _turn = home::turn(&self.config, Turn::Gpu).await?;
+        let questions = samples::questions();
         let answered = async {
             let dir = match &self.config.canary.model {
                 Some(model) => self.fetch_and_inspect(model, Role::Other).await?.0.path,

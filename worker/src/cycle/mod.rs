@@ -5,6 +5,7 @@ mod blame;
 mod canary;
 mod catch_up;
 mod copies;
+mod device_failure;
 mod draw;
 mod engine;
 mod official_base;

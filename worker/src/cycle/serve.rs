@@ -31,7 +31,7 @@ pub(super) struct Checked<'a> {
 }
 
 impl Worker {
-    /// Finds every failure that can be found without showing the model an item.
+    /// Finds every failure that can be found without showing the model an item of the draw.
     pub(super) async fn prepare<'a>(
         &self,
         live: &Live,
@@ -41,7 +41,13 @@ impl Worker {
         if let Some(answers) = self.store.answers(live.number, model)? {
             return Ok(Ok(Ready::Answered(answers)));
         }
-        Ok(match self.check(model, admitted_digest).await {
+        let checked = match self.check(model, admitted_digest).await {
+            Ok(checked) => {
+                self.repeat_failed_draw(live, model, &checked.dir.path).await?.map(|()| checked)
+            }
+            Err(failure) => Err(failure),
+        };
+        Ok(match checked {
             Ok(checked) => Ok(Ready::Checked(checked)),
             Err(failure) => Err(self.blame(model, failure).await?),
         })
@@ -88,7 +94,9 @@ impl Worker {
 
     /// Stores either the answers or a fault.
     async fn try_once(&self, live: &Live, checked: &Checked<'_>) -> Result<(), Abstention> {
-        let (model, started) = (checked.model, Instant::now());
+        let model = checked.model;
+        let card = runner::card(&self.sandbox).await?;
+        let started = Instant::now();
         let id = self.store.begin_try(live.number, model)?;
         let answered =
             match runner::answer(&self.sandbox, &checked.dir.path, &live.questions, |_| {}).await {
@@ -102,6 +110,9 @@ impl Worker {
         let answered = match answered {
             Ok(answered) => answered,
             Err(failure) => {
+                if matches!(&failure, Failure::Run(error) if error.is_device_failure()) {
+                    self.note_device_failure(model, live.number)?;
+                }
                 return Ok(self.store.fail_try(id, self.blame(model, failure).await?)?);
             }
         };
@@ -111,11 +122,18 @@ impl Worker {
             sandbox: self.sandbox.settings().kind,
             image: self.sandbox.image().map(Into::into),
             device: answered.summary.device,
+            card,
             dtype: answered.summary.dtype,
             pool_version: live.pool_version.clone(),
         };
         self.store.save_run(live.number, model, &provenance, &answered.into_answers())?;
-        tracing::info!("draw {}: {model} answered in {:.1?}", live.number.0, started.elapsed());
+        self.forget_device_failure(model)?;
+        tracing::info!(
+            "draw {}: {model} answered in {:.1?} on {}",
+            live.number.0,
+            started.elapsed(),
+            runner::describe_device(provenance.card.as_ref()),
+        );
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
-//! The machine: Docker, the GPU, the sandbox, the disks and the clock.
+//! The machine: Docker, the sandbox, the disks and the clock.
 
+use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::time::Duration;
@@ -7,14 +8,13 @@ use std::time::Duration;
 use bollard::models::SystemInfo;
 use indicatif::HumanBytes;
 use jiff::{SignedDuration, Timestamp};
-use reax_protocol::answer::DeviceKind;
 use reax_protocol::probe::Attempt;
 use reax_rules::admission::MAX_DOWNLOAD_GIB;
 
+use super::gpu::CUDA_REMEDY;
 use super::{Finding, OrRemedy, Trouble, engines, failed, folder, skipped, warning};
 use crate::config::Config;
 use crate::cycle::{Worker, open_sandbox};
-use crate::engine::gpu::Gpu;
 use crate::engine::runtime_shortfall;
 use crate::home::{self, Turn};
 use crate::models::folder::{free_bytes, nearest_existing};
@@ -61,30 +61,34 @@ pub async fn runtime(config: &Config) -> Finding {
     Ok(chosen.last().copied().or(info.default_runtime.as_ref()).cloned().unwrap_or_default())
 }
 
-pub async fn gpu(config: &Config) -> Finding {
-    const REMEDY: &str = "see that `nvidia-smi` works here, and that engine.gpu names the card";
-    let wanted = engines::track(config).ok().and_then(|track| track.gpu.as_ref());
-    if wanted.is_none() && config.sandbox.device == DeviceKind::Cpu {
-        return Err(skipped("everything runs on the CPU"));
-    }
-    let gpu = Gpu::open(&config.engine.gpu).await.or_remedy(REMEDY)?;
-    let free_mib = gpu.reading().await.or_remedy(REMEDY)?.free_mib;
-    match wanted.filter(|wanted| **wanted != gpu.name) {
-        Some(wanted) => Err(failed(
-            format!("it is {:?}, and the engine track needs {wanted:?}", gpu.name),
-            "name that card in engine.gpu",
-        )),
-        None => Ok(format!("{}, driver {}, {free_mib} MiB free", gpu.name, gpu.driver)),
-    }
+/// Even a small run would spoil a timing on the same card.
+pub(super) async fn gpu_turn(config: &Config) -> Result<File, Trouble> {
+    let turn = tokio::time::timeout(GPU_WAIT, home::turn(config, Turn::Gpu)).await;
+    let turn = turn.map_err(|_| skipped("the worker is in a task; try again when it is idle"))?;
+    turn.or_remedy("run this as the user who owns the worker's folder")
+}
+
+pub(super) fn doctor_label(config: &Config) -> String {
+    format!("{}-doctor", Worker::owner_label(config))
+}
+
+pub(super) async fn answer_sample(
+    config: &Config,
+    sandbox: &Sandbox,
+    remedy: &str,
+) -> Result<(), Trouble> {
+    const NO_ROOM: &str = "make room in the worker's folder";
+    let dir = tempfile::tempdir_in(&config.dir).or_remedy(NO_ROOM)?;
+    let model = dir.path().join("sample");
+    samples::write(samples::EXPERT, &model).or_remedy(NO_ROOM)?;
+    runner::control(sandbox, &model).await.or_remedy(remedy)
 }
 
 pub async fn sandbox(config: &Config) -> Finding {
     const REMEDY: &str =
         "check the settings under [sandbox]; docs/operations.md says how to build the images";
-    // Even a small run would spoil a timing on the same card.
-    let turn = tokio::time::timeout(GPU_WAIT, home::turn(config, Turn::Gpu)).await;
-    let _turn = turn.map_err(|_| skipped("the worker is in a task; try again when it is idle"))?;
-    let owner = format!("{}-doctor", Worker::owner_label(config));
+    let _turn = gpu_turn(config).await?;
+    let owner = doctor_label(config);
     let sandbox = open_sandbox(config, &owner).await.or_remedy(REMEDY)?;
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).or_remedy("bring loopback up")?;
@@ -100,18 +104,16 @@ pub async fn sandbox(config: &Config) -> Finding {
         return Err(failed("the runner has a network", REMEDY));
     }
     if let Ok(track) = engines::track(config) {
-        const REMEDY: &str = "name a CPU runner image in engine.screen_image";
+        const REMEDY: &str = "name a runner image in engine.screen_image";
         let screen =
             Sandbox::open(&config.engine_host(track).sandbox, &owner).await.or_remedy(REMEDY)?;
         runner::probe(&screen, None, &[Attempt::Identity]).await.or_remedy(REMEDY)?;
     }
-    let dir = tempfile::tempdir_in(&config.dir).or_remedy("make room in the worker's folder")?;
-    let model = dir.path().join("sample");
-    samples::write(samples::EXPERT, &model).or_remedy("make room in the worker's folder")?;
-    runner::control(&sandbox, &model).await.or_remedy(REMEDY)?;
+    let card = runner::card(&sandbox).await.or_remedy(CUDA_REMEDY)?;
+    answer_sample(config, &sandbox, if card.is_some() { CUDA_REMEDY } else { REMEDY }).await?;
     Ok(format!(
-        "a model answers on the {}, and reaches neither the secret nor the network",
-        config.sandbox.device.as_str()
+        "a model answers on {}, and reaches neither the secret nor the network",
+        runner::describe_device(card.as_ref())
     ))
 }
 

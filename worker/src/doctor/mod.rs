@@ -2,7 +2,9 @@
 
 mod engines;
 mod folder;
+mod gpu;
 mod machine;
+mod memory;
 mod sources;
 
 use serde::Serialize;
@@ -66,8 +68,10 @@ pub async fn examine(config: &Config) -> Vec<Check> {
         ("store", folder::store(config)),
         ("docker", machine::docker(config).await),
         ("runtime", machine::runtime(config).await),
-        ("gpu", machine::gpu(config).await),
+        ("gpu", gpu::card(config).await),
         ("sandbox", machine::sandbox(config).await),
+        ("engine_gpu", gpu::under_engine_runtime(config).await),
+        ("memory", memory::memory(config)),
         ("disk", machine::disk(config)),
         ("clock", machine::clock(config)),
     ];

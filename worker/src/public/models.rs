@@ -101,7 +101,8 @@ pub struct ResultView {
     pub over_holder: Option<Gain>,
     pub over_base: Option<Gain>,
     pub gap_flag: Option<bool>,
-    /// The files, runner, sandbox, device and pool version that made it.
+    /// The files, runner, sandbox, device and pool version that made it. On a GPU, `card` names the
+    /// card, its driver and cuBLAS.
     #[schema(value_type = Option<Object>)]
     pub run: Option<Provenance>,
 }

@@ -1,26 +1,32 @@
 //! The Docker sandbox: one locked-down container per run, always removed.
 
+use std::collections::HashMap;
 use std::io;
+use std::ops::ControlFlow;
 
 use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, DeviceRequest, HostConfig};
+use bollard::models::{ContainerCreateBody, HostConfig};
 use bollard::query_parameters::AttachContainerOptions;
 use futures_util::StreamExt;
-use reax_protocol::answer::DeviceKind;
 use tokio::task::JoinSet;
 
+use super::card::{CardChoice, device_request};
 use super::container::{Container, bind, locked_down, remove_leftovers};
 use super::output::{Chunk, exchange};
-use super::{Finished, Job, OnLine, SandboxError, SandboxSettings, image};
+use super::{Ending, Finished, Job, OnLine, SandboxError, SandboxSettings, VERSION, image};
 
 pub const MODEL_MOUNT: &str = "/model";
 const USER: &str = "10003:10003";
+const MAX_VERSION_BYTES: usize = 64;
+const DRIVER_TMP_OPTIONS: &str = "rw,noexec,nosuid,nodev,size=256m";
+const DRIVER_SHM_BYTES: i64 = 64 << 20;
 
 pub struct DockerSandbox {
     pub(super) settings: SandboxSettings,
     pub(super) image_id: String,
+    pub(super) card: CardChoice,
     docker: Docker,
     owner: String,
     cpus: i64,
@@ -32,10 +38,9 @@ impl DockerSandbox {
         let docker = image::connect().await?;
         remove_leftovers(&docker, owner).await?;
 
-        let name = match (&settings.image, settings.device) {
-            (Some(name), _) => name.clone(),
-            (None, DeviceKind::Cpu) => image::build(&docker, &settings.runner_path()?).await?,
-            (None, DeviceKind::Cuda) => return Err(SandboxError::NoCudaImage),
+        let name = match &settings.image {
+            Some(name) => name.clone(),
+            None => image::build(&docker, &settings.runner_path()?, settings.device).await?,
         };
         let image_id = match docker.inspect_image(&name).await {
             Ok(image) => image.id.unwrap_or(name),
@@ -43,13 +48,44 @@ impl DockerSandbox {
         };
         // Docker refuses a limit above the cores that it has.
         let cpus = docker.info().await?.ncpu.unwrap_or(1).min(settings.cpus.get().into());
-        Ok(Self { settings: settings.clone(), image_id, docker, owner: owner.into(), cpus })
+        let card = CardChoice::new(&settings.gpu);
+        let sandbox =
+            Self { settings: settings.clone(), image_id, card, docker, owner: owner.into(), cpus };
+        if let Some(name) = &settings.image {
+            sandbox.check_version(name).await?;
+        }
+        Ok(sandbox)
+    }
+
+    async fn check_version(&self, image: &str) -> Result<(), SandboxError> {
+        let job = Job {
+            args: &["version"],
+            model: None,
+            input: &[],
+            private: false,
+            computes: false,
+            max_line_bytes: MAX_VERSION_BYTES,
+            max_lines: 1,
+        };
+        let mut found = String::new();
+        let mut on_line = |line: &[u8]| {
+            found = String::from_utf8_lossy(line).into();
+            ControlFlow::Continue(())
+        };
+        let Finished { ending, stderr } = self.run(&job, &mut on_line).await?;
+        if ending != Ending::Exited(0) {
+            Err(SandboxError::NoRunnerInImage { image: image.into(), ending, stderr })
+        } else if found != VERSION {
+            Err(SandboxError::OtherVersion { image: image.into(), found })
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) async fn tidy(&mut self) -> Result<(), SandboxError> {
         remove_leftovers(&self.docker, &self.owner).await?;
         if self.docker.inspect_image(&self.image_id).await.is_err() {
-            *self = Self::open(&self.settings, &self.owner).await?;
+            self.image_id = Self::open(&self.settings, &self.owner).await?.image_id;
         }
         Ok(())
     }
@@ -59,8 +95,9 @@ impl DockerSandbox {
         job: &Job<'_>,
         on_line: OnLine<'_>,
     ) -> Result<Finished, SandboxError> {
-        let container =
-            Container::create(&self.docker, "runner", &self.owner, self.container_config(job)?)?;
+        let card = self.settings.uses_gpu(job).then(|| self.card.name()).transpose()?;
+        let config = self.container_config(job, card)?;
+        let container = Container::create(&self.docker, "runner", &self.owner, config)?;
         let (docker, name) = (&self.docker, container.name.as_str());
         let streams = AttachContainerOptions {
             stream: true,
@@ -70,7 +107,12 @@ impl DockerSandbox {
             ..Default::default()
         };
         let attached = docker.attach_container(name, Some(streams)).await?;
-        docker.start_container(name, None).await?;
+        docker.start_container(name, None).await.map_err(|error| match (card, &error) {
+            (Some(card), Error::DockerResponseServerError { .. }) => {
+                SandboxError::NoGpuContainer(card.into(), error)
+            }
+            _ => error.into(),
+        })?;
 
         let output = attached.output.map(|frame| match frame {
             Ok(LogOutput::StdErr { message }) => Ok(Chunk::Stderr(message)),
@@ -89,27 +131,34 @@ impl DockerSandbox {
         exchange(job, self.settings.timeout(), attached.input, output, exit, on_line).await
     }
 
-    fn container_config(&self, job: &Job<'_>) -> io::Result<ContainerCreateBody> {
+    fn container_config(
+        &self,
+        job: &Job<'_>,
+        card: Option<&str>,
+    ) -> io::Result<ContainerCreateBody> {
         let mut cmd: Vec<String> = job.args.iter().map(|&arg| arg.into()).collect();
         let mut mounts = Vec::new();
         if let Some(model) = job.model {
             cmd.extend(["--model".into(), MODEL_MOUNT.into()]);
             mounts.push(bind(model, MODEL_MOUNT, true)?);
         }
-        let gpu = DeviceRequest {
-            count: Some(1),
-            capabilities: Some(vec![vec!["gpu".into()]]),
-            ..Default::default()
-        };
-        let host_config = HostConfig {
+        let mut host_config = HostConfig {
             // Also leaves out /dev/shm, the one place that would be writable.
             ipc_mode: Some("none".into()),
             mounts: Some(mounts),
             runtime: self.settings.runtime.clone(),
-            device_requests: (self.settings.device == DeviceKind::Cuda).then(|| vec![gpu]),
             ..locked_down(self.settings.memory_bytes(), self.cpus * 1_000_000_000)
         };
+        if let Some(card) = card {
+            host_config.device_requests = Some(vec![device_request(card)]);
+            // NVIDIA does not say that its driver can do without these two, or without a home.
+            // Both are in memory, count towards its limit, and end with the container.
+            host_config.ipc_mode = Some("private".into());
+            host_config.shm_size = Some(DRIVER_SHM_BYTES);
+            host_config.tmpfs = Some(HashMap::from([("/tmp".into(), DRIVER_TMP_OPTIONS.into())]));
+        }
         Ok(ContainerCreateBody {
+            env: card.map(|_| vec!["HOME=/tmp".into()]),
             image: Some(self.image_id.clone()),
             cmd: Some(cmd),
             user: Some(USER.into()),

@@ -1,16 +1,26 @@
-//! The CPU runner image, built from the local binary and its libraries, with no registry.
+//! The runner's images, built from the local binary and its libraries, with no registry.
 
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bollard::Docker;
 use bollard::query_parameters::BuildImageOptions;
 use futures_util::TryStreamExt;
+use reax_protocol::answer::DeviceKind;
 use sha2::{Digest, Sha256};
+use tokio::net::unix::pipe;
+use tokio_util::io::ReaderStream;
 
-use super::SandboxError;
+use super::{SandboxError, libraries};
 
-const REPOSITORY: &str = "reax-runner-cpu";
-const DOCKERFILE: &str = include_str!("../../../images/runner-cpu/Dockerfile");
+const CPU_DOCKERFILE: &str = include_str!("../../../images/runner-cpu/Dockerfile");
+const CUDA_DOCKERFILE: &str = include_str!("../../../images/runner-cuda/Dockerfile");
+/// Docker answers only once it has stored the whole context.
+const UPLOAD_LIMIT: Duration = Duration::from_secs(1800);
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// The engine that `DOCKER_HOST` names, or the local one, at an API version that it speaks.
 pub async fn connect() -> Result<Docker, SandboxError> {
@@ -18,73 +28,108 @@ pub async fn connect() -> Result<Docker, SandboxError> {
     docker.negotiate_version().await.map_err(SandboxError::NoDocker)
 }
 
-/// The image's name. It is tagged by its content, so it is built only once per binary.
-pub async fn build(docker: &Docker, runner: &Path) -> Result<String, SandboxError> {
-    let context = build_context(runner)?;
-    let tag = format!("{REPOSITORY}:{:.16}", hex::encode(Sha256::digest(&context)));
-    build_once(docker, &tag, context).await?;
+/// The image's name. It is tagged by what goes into it, so it is built only once.
+pub async fn build(
+    docker: &Docker,
+    runner: &Path,
+    device: DeviceKind,
+) -> Result<String, SandboxError> {
+    let mut files = vec![("root/reax-runner".into(), runner.into())];
+    files.extend(linked_files(runner)?);
+    let mut hash = Sha256::new();
+    for (place, source) in &files {
+        writeln!(hash, "{place:?} {}", source.metadata()?.len())?;
+        io::copy(&mut File::open(source)?, &mut hash)?;
+    }
+    let dockerfile = match device {
+        DeviceKind::Cpu => CPU_DOCKERFILE,
+        DeviceKind::Cuda => {
+            for (name, source) in libraries::for_cuda(runner)? {
+                writeln!(hash, "{name} {}", stamp(&source)?)?;
+                files.push((format!("cuda/{name}").into(), source));
+            }
+            CUDA_DOCKERFILE
+        }
+    };
+    let hash = hex::encode(hash.chain_update(dockerfile).finalize());
+    let tag = format!("reax-runner-{}:{hash:.16}", device.as_str());
+    build_once(docker, &tag, Context { dockerfile: dockerfile.into(), files }).await?;
     Ok(tag)
 }
 
 /// The id of an image that only changes the settings of one that Docker has.
 pub async fn derive(docker: &Docker, tag: &str, dockerfile: &str) -> Result<String, SandboxError> {
-    let mut archive = tar::Builder::new(Vec::new());
-    add(&mut archive, Path::new("Dockerfile"), dockerfile.as_bytes())?;
-    build_once(docker, tag, archive.into_inner()?).await?;
+    build_once(docker, tag, Context { dockerfile: dockerfile.into(), files: Vec::new() }).await?;
     Ok(docker.inspect_image(tag).await?.id.unwrap_or_default())
 }
 
-async fn build_once(docker: &Docker, tag: &str, context: Vec<u8>) -> Result<(), SandboxError> {
-    if docker.inspect_image(tag).await.is_err() {
-        tracing::info!("building the image {tag}");
-        let options = BuildImageOptions {
-            dockerfile: "Dockerfile".into(),
-            t: Some(tag.into()),
-            rm: true,
-            forcerm: true,
-            ..Default::default()
+/// Each linked library's place in the build context, and its path on this machine.
+pub fn linked_files(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>, SandboxError> {
+    let place = |name: &str| match name.strip_prefix('/') {
+        Some(loader) => Path::new("root").join(loader),
+        None => Path::new("root/libs").join(name),
+    };
+    Ok(libraries::linked(program)?.into_iter().map(|(name, path)| (place(&name), path)).collect())
+}
+
+/// Stands for the content of a file that is too large to hash at every start. No write leaves it
+/// the same.
+fn stamp(path: &Path) -> Result<String, SandboxError> {
+    let unreadable = |error| SandboxError::Image(format!("{}: {error}", path.display()));
+    let file = path.metadata().map_err(unreadable)?;
+    Ok(format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+struct Context {
+    dockerfile: String,
+    /// Each file's place in the context, and its path on this machine.
+    files: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Context {
+    fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut archive = tar::Builder::new(out);
+        let mut add = |place: &Path, size: u64, content: &mut dyn Read| {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(size);
+            header.set_mode(0o755);
+            archive.append_data(&mut header, place, content.take(size))
         };
-        let steps = docker.build_image(options, None, Some(bollard::body_full(context.into())));
-        steps.try_collect::<Vec<_>>().await?;
-    }
-    Ok(())
-}
-
-fn add(archive: &mut tar::Builder<Vec<u8>>, path: &Path, content: &[u8]) -> std::io::Result<()> {
-    let mut header = tar::Header::new_gnu();
-    header.set_size(content.len() as u64);
-    header.set_mode(0o755);
-    archive.append_data(&mut header, path, content)
-}
-
-fn build_context(runner: &Path) -> Result<Vec<u8>, SandboxError> {
-    let mut archive = tar::Builder::new(Vec::new());
-    add(&mut archive, Path::new("Dockerfile"), DOCKERFILE.as_bytes())?;
-    add(&mut archive, Path::new("root/reax-runner"), &std::fs::read(runner)?)?;
-    for (place, source) in libraries(runner)? {
-        add(&mut archive, &place, &std::fs::read(source)?)?;
-    }
-    Ok(archive.into_inner()?)
-}
-
-/// Each shared object's place in the build context, and its path on this machine.
-pub fn libraries(runner: &Path) -> Result<Vec<(PathBuf, PathBuf)>, SandboxError> {
-    let listing = std::process::Command::new("ldd").arg(runner).output();
-    let listing = listing.map_err(|error| SandboxError::Image(format!("ldd: {error}")))?;
-    let mut libraries = Vec::new();
-    for line in String::from_utf8_lossy(&listing.stdout).lines() {
-        let object = line.rsplit_once(" (0x").map_or(line, |(object, _address)| object).trim();
-        match object.split_once(" => ").unwrap_or((object, object)) {
-            (name, "not found") => return Err(SandboxError::Image(format!("{name} is missing"))),
-            // The loader, which the binary names by its whole path.
-            (name, path) if name.starts_with('/') => {
-                libraries.push((format!("root{name}").into(), path.into()));
-            }
-            (name, path) if path.starts_with('/') => {
-                libraries.push((format!("root/libs/{name}").into(), path.into()));
-            }
-            _ => {}
+        for (place, source) in &self.files {
+            let mut file = File::open(source)?;
+            add(place, file.metadata()?.len(), &mut file)?;
         }
+        // It comes last, so that Docker builds nothing from a context that was cut short.
+        let mut dockerfile = self.dockerfile.as_bytes();
+        add(Path::new("Dockerfile"), dockerfile.len() as u64, &mut dockerfile)?;
+        archive.finish()
     }
-    Ok(libraries)
+}
+
+/// The context is streamed, since CUDA's libraries have over 600 MB.
+async fn build_once(docker: &Docker, tag: &str, context: Context) -> Result<(), SandboxError> {
+    if docker.inspect_image(tag).await.is_ok() {
+        return Ok(());
+    }
+    tracing::info!("building the image {tag}");
+    let options = BuildImageOptions {
+        dockerfile: "Dockerfile".into(),
+        t: Some(tag.into()),
+        rm: true,
+        forcerm: true,
+        ..Default::default()
+    };
+    let (reader, writer) = io::pipe()?;
+    let reader = pipe::Receiver::from_owned_fd(reader.into())?;
+    let body = bollard::body_try_stream(ReaderStream::with_capacity(reader, CHUNK_BYTES));
+    let writing = tokio::task::spawn_blocking(move || context.write(writer));
+    let docker = docker.clone().with_timeout(UPLOAD_LIMIT);
+    let built = docker.build_image(options, None, Some(body)).try_collect::<Vec<_>>().await;
+    match (built, writing.await.map_err(io::Error::other)?) {
+        // A broken pipe only follows from Docker's failure.
+        (_, Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(SandboxError::Image(format!("cannot read one of its files: {error}")))
+        }
+        (built, _) => Ok(built.map(drop)?),
+    }
 }

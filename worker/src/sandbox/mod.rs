@@ -1,8 +1,10 @@
 //! Two sandboxes behind one interface: start the runner on a model, feed it, read its lines.
 
+pub(crate) mod card;
 pub(crate) mod container;
 mod docker;
 pub mod image;
+mod libraries;
 mod output;
 mod process;
 
@@ -15,10 +17,12 @@ use std::time::Duration;
 use reax_protocol::answer::DeviceKind;
 use serde::{Deserialize, Serialize};
 
+use card::{CardChoice, FIRST_CARD};
 pub use container::OWNER_LABEL;
 pub use docker::{DockerSandbox, MODEL_MOUNT};
 pub use process::ProcessSandbox;
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 const MAX_OPEN_FILES: u32 = 4096;
 /// A process that is stuck in a driver outlives its SIGKILL.
 const STOP_LIMIT: Duration = Duration::from_secs(10);
@@ -38,6 +42,9 @@ pub enum SandboxKind {
 pub struct SandboxSettings {
     pub kind: SandboxKind,
     pub device: DeviceKind,
+    /// The card for `cuda`: an index or a UUID. In a worker's config it is `engine.gpu`.
+    #[serde(skip)]
+    pub gpu: String,
     pub memory_mib: NonZeroU32,
     pub cpus: NonZeroU32,
     pub timeout_s: NonZeroU32,
@@ -54,6 +61,7 @@ impl Default for SandboxSettings {
         Self {
             kind: SandboxKind::default(),
             device: DeviceKind::default(),
+            gpu: FIRST_CARD.into(),
             memory_mib: const { NonZeroU32::new(48 << 10).unwrap() },
             cpus: const { NonZeroU32::new(8).unwrap() },
             timeout_s: const { NonZeroU32::new(3600).unwrap() },
@@ -71,6 +79,10 @@ impl SandboxSettings {
             None => std::env::current_exe()?.with_file_name("reax-runner"),
         };
         if path.is_file() { Ok(path) } else { Err(SandboxError::NoRunner(path)) }
+    }
+
+    fn uses_gpu(&self, job: &Job<'_>) -> bool {
+        job.computes && self.device == DeviceKind::Cuda
     }
 
     fn memory_bytes(&self) -> i64 {
@@ -91,8 +103,22 @@ pub enum SandboxError {
     Docker(#[from] bollard::errors::Error),
     #[error("the Docker engine has no image {0}; load it, or leave out sandbox.image")]
     NoImage(String, #[source] bollard::errors::Error),
-    #[error("the built runner image is for the CPU; name a CUDA one, or use the process sandbox")]
-    NoCudaImage,
+    #[error(
+        "the image {image} holds runner {found:?}, and this worker is {VERSION}; build the image \
+         again, or name none"
+    )]
+    OtherVersion { image: String, found: String },
+    #[error("the image {image} holds no runner that starts: {ending}: {stderr:?}")]
+    NoRunnerInImage { image: String, ending: Ending, stderr: String },
+    #[error("libcuda.so.1 cannot be loaded; install NVIDIA's driver")]
+    NoDriver,
+    #[error("CUDA_VISIBLE_DEVICES hides every card")]
+    CardsHidden,
+    #[error(
+        "Docker cannot start a container on GPU {0}; that needs the card, NVIDIA's driver \
+         (libcuda.so.1) and its container toolkit"
+    )]
+    NoGpuContainer(String, #[source] bollard::errors::Error),
     #[error("{0} is missing; build the whole workspace, or set sandbox.runner")]
     NoRunner(PathBuf),
     #[error("cannot build the runner image: {0}")]
@@ -110,6 +136,8 @@ pub struct Job<'a> {
     pub input: &'a [u8],
     /// Whether the input may be sealed. If so, stderr is never read.
     pub private: bool,
+    /// Whether it computes on the sandbox's device. No other run is given the GPU.
+    pub computes: bool,
     pub max_line_bytes: usize,
     pub max_lines: usize,
 }
@@ -163,6 +191,13 @@ impl Sandbox {
         match self {
             Self::Docker(docker) => &docker.settings,
             Self::Process(process) => &process.settings,
+        }
+    }
+
+    pub fn card_choice(&self) -> &CardChoice {
+        match self {
+            Self::Docker(docker) => &docker.card,
+            Self::Process(process) => &process.card,
         }
     }
 

@@ -3,29 +3,31 @@
 //! The runner applies Landlock and seccomp to itself before it reads anything, because a filter
 //! that denies `exec` cannot be installed before the `exec` that starts it.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use reax_protocol::answer::DeviceKind;
 use rustix::process::{
     Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit,
 };
 use tokio::process::Command;
 use tokio_util::io::ReaderStream;
 
+use super::card::{CardChoice, VISIBLE_CARDS};
 use super::output::{Chunk, exchange};
 use super::{
     Ending, Finished, Job, MAX_OPEN_FILES, OnLine, STOP_LIMIT, SandboxError, SandboxSettings,
 };
 
-/// The only variables that are passed on.
-const CARD_CHOICE: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
+const CARD_ORDER: &str = "CUDA_DEVICE_ORDER";
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 
 pub struct ProcessSandbox {
     pub(super) settings: SandboxSettings,
+    pub(super) card: CardChoice,
     runner: PathBuf,
     confine_flag: &'static str,
 }
@@ -34,6 +36,7 @@ impl ProcessSandbox {
     pub fn new(settings: &SandboxSettings) -> Result<Self, SandboxError> {
         Ok(Self {
             settings: settings.clone(),
+            card: CardChoice::new(&settings.gpu),
             runner: settings.runner_path()?,
             confine_flag: "--confine",
         })
@@ -71,22 +74,26 @@ impl ProcessSandbox {
         finished
     }
 
-    fn command(&self, job: &Job<'_>) -> io::Result<Command> {
+    fn command(&self, job: &Job<'_>) -> Result<Command, SandboxError> {
         let mut command = Command::new(&self.runner);
         command.args(job.args).arg(self.confine_flag);
         if let Some(model) = job.model {
             command.arg("--model").arg(model.canonicalize()?);
         }
         command.env_clear().current_dir("/").kill_on_drop(true);
-        command
-            .envs(std::env::vars_os().filter(|(name, _)| CARD_CHOICE.iter().any(|it| name == it)));
+        let on_gpu = self.settings.uses_gpu(job);
+        if on_gpu {
+            command.env(VISIBLE_CARDS, self.card.name()?);
+            // In this order an index means the same card as it does to `nvidia-smi` and to Docker.
+            command.env(CARD_ORDER, std::env::var_os(CARD_ORDER).unwrap_or("PCI_BUS_ID".into()));
+            command.envs(library_path().map(|folders| (LIBRARY_PATH, folders)));
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.stderr(if job.private { Stdio::null() } else { Stdio::piped() });
         // Ctrl-C then reaches only the worker, which does not take the runner's death for a fault.
         command.process_group(0);
 
         // The data limit leaves out read-only file mappings, as a container's limit in effect does.
-        let on_gpu = self.settings.device == DeviceKind::Cuda;
         let limits = [
             (Resource::Data, Some(self.settings.memory_bytes().unsigned_abs())),
             (Resource::Nofile, Some(MAX_OPEN_FILES.into())),
@@ -105,4 +112,11 @@ impl ProcessSandbox {
         unsafe { command.pre_exec(limit_child) };
         Ok(command)
     }
+}
+
+/// Ours, with each folder made absolute, since the runner starts in `/`.
+fn library_path() -> Option<OsString> {
+    let folders = std::env::var_os(LIBRARY_PATH)?;
+    let folders = std::env::split_paths(&folders).flat_map(std::path::absolute);
+    std::env::join_paths(folders).ok()
 }

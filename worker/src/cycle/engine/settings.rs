@@ -3,7 +3,6 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use reax_protocol::answer::DeviceKind;
 use reax_rules::engine::{Track, TrackModel};
 use sealed_pools::engine::Holdout;
 use serde::Deserialize;
@@ -13,6 +12,7 @@ use crate::cycle::describe;
 use crate::engine::{HostSettings, Mode, read_holdout};
 use crate::models::path_in;
 use crate::sandbox::SandboxSettings;
+use crate::sandbox::card::FIRST_CARD;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,11 +26,11 @@ pub struct EngineSettings {
     pub pull: bool,
     /// Otherwise `review/engines`.
     pub review_dir: Option<PathBuf>,
-    /// A CPU runner image, in which layers are listed. Otherwise the sandbox's, if that is for the CPU.
+    /// The runner image in which layers are listed. Otherwise the sandbox's.
     pub screen_image: Option<String>,
     pub pins: Option<PathBuf>,
     pub holdout: Option<PathBuf>,
-    /// An index or a UUID.
+    /// The card of both tracks: an index or a UUID.
     pub gpu: String,
     /// Without it, the one that the track demands, or else Docker's.
     pub runtime: Option<String>,
@@ -49,7 +49,7 @@ impl Default for EngineSettings {
             screen_image: None,
             pins: None,
             holdout: None,
-            gpu: "0".into(),
+            gpu: FIRST_CARD.into(),
             runtime: None,
             memory_mib: const { NonZeroU32::new(65_536).unwrap() },
             cpus: const { NonZeroU32::new(8).unwrap() },
@@ -73,9 +73,7 @@ impl Config {
     pub fn engine_host(&self, track: &Track) -> HostSettings {
         let engine = &self.engine;
         let snapshot = |it: &TrackModel| (it.name.clone(), path_in(&engine.weights, &it.snapshot));
-        // A CUDA runner does not start without a GPU.
-        let on_cpu = Some(self.sandbox.clone()).filter(|it| it.device == DeviceKind::Cpu);
-        let SandboxSettings { runner, image, .. } = on_cpu.unwrap_or_default();
+        let SandboxSettings { runner, image, .. } = self.sandbox.clone();
         let image = engine.screen_image.clone().or(image);
         HostSettings {
             workdir: engine.workdir.clone(),

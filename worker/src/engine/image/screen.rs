@@ -117,6 +117,7 @@ impl Images<'_> {
             model: Some(&staging.folder()),
             input: &format!("{}\n", serde_json::json!(request)).into_bytes(),
             private: false,
+            computes: false,
             max_line_bytes: MAX_LINE_BYTES,
             max_lines: 2 * MAX_ENTRIES + request.layers.len(),
         };

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::models::{ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig};
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
 use bollard::query_parameters::AttachContainerOptions;
 use futures_util::StreamExt;
 
 use super::{Failure, Launch, Watch};
+use crate::sandbox::card::device_request;
 use crate::sandbox::container::{Container, bind, locked_down};
 use crate::sandbox::{Ending, SandboxError};
 
@@ -75,11 +76,6 @@ impl Containers {
     fn config(&self, launch: &Launch, run: &Path) -> std::io::Result<ContainerCreateBody> {
         let environment =
             launch.environment(RUN_DIR.as_ref(), MODEL_DIR.as_ref(), PINS_DIR.as_ref());
-        let gpu = launch.gpu.map(|gpu| DeviceRequest {
-            device_ids: Some(vec![gpu.uuid.clone()]),
-            capabilities: Some(vec![vec!["gpu".into()]]),
-            ..Default::default()
-        });
         let host_config = HostConfig {
             mounts: Some(vec![
                 bind(launch.snapshot, MODEL_DIR, true)?,
@@ -89,7 +85,7 @@ impl Containers {
             tmpfs: Some(HashMap::from([("/tmp".into(), TMP_OPTIONS.into())])),
             shm_size: Some(SHM_BYTES),
             runtime: self.runtime.clone(),
-            device_requests: gpu.map(|gpu| vec![gpu]),
+            device_requests: launch.gpu.map(|gpu| vec![device_request(&gpu.uuid)]),
             ..locked_down(self.memory_bytes, (self.cpus * 1e9) as i64)
         };
         Ok(ContainerCreateBody {
