@@ -34,11 +34,8 @@ fn with_docker_the_demo_measures_an_engine_too_and_its_log_passes_the_audit() {
     let mut command = worker();
     command.args(["demo", "--offline", "--listen", "127.0.0.1:0"]);
     let mut demo = Running::start(&mut command, dir.path().join("log"));
-    // There is a session for each day until the slot, so the deadline is for a step, not for all.
-    let mut log = String::new();
-    while !log.contains("Serving until Ctrl-C") {
-        log = eventually("the demo to go on", || Some(demo.log()).filter(|now| *now != log));
-    }
+    // There is a session for each day until the slot.
+    demo.wait_while_it_logs("Serving until Ctrl-C");
     demo.wait_for_log("begins session");
     let has_both =
         |it: &serde_json::Value| it["session"]["parts"].as_array().map(Vec::len) == Some(2);

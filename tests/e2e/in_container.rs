@@ -6,25 +6,8 @@ use std::process::Command;
 use reax_worker::cycle::Worker;
 use reax_worker::sandbox::SandboxKind;
 
+use crate::support::built_image::BuiltImage;
 use crate::support::*;
-
-struct Image(String);
-
-impl Image {
-    fn build(kind: &str, site: &Site) -> Self {
-        let tag = format!("reax-test-{kind}:{}", Worker::owner_label(&site.config()));
-        let mut build = Command::new(repo_path("scripts/build-image"));
-        run(build.args([kind, "--tag", &tag, "--from"]).arg(runner_path().parent().unwrap()))
-            .expect(0, "");
-        Self(tag)
-    }
-}
-
-impl Drop for Image {
-    fn drop(&mut self) {
-        run(Command::new("docker").args(["rmi", &self.0]));
-    }
-}
 
 #[test]
 fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
@@ -32,8 +15,9 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
         return;
     }
     let mut site = Site::new(SandboxKind::Docker);
-    let (worker, runner) = (Image::build("worker", &site), Image::build("runner-cpu", &site));
-    site.set("sandbox", "image", runner.0.as_str());
+    let worker = BuiltImage::of(&mut BuiltImage::command("worker"));
+    let runner = BuiltImage::of(&mut BuiltImage::command("runner-cpu"));
+    site.set("sandbox", "image", runner.tag.as_str());
     site.enter(1, "expert");
     let socket = std::env::var("DOCKER_HOST")
         .unwrap_or("/var/run/docker.sock".into())
@@ -57,7 +41,7 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
             "-v",
             &format!("{}:{at}", home.display()),
         ]);
-        run(docker.arg(&worker.0).args(command))
+        run(docker.arg(&worker.tag).args(command))
     };
 
     // Docker finds nothing at the first path, and other files at the second.

@@ -8,6 +8,7 @@ mod chain;
 mod check;
 mod competition;
 mod copies;
+mod cuda;
 mod cutover;
 mod demo;
 mod doctor;

@@ -1,7 +1,7 @@
 /* Stands in for libnvidia-ml.so.1: one card, described by the environment.
  *
  * FAKE_GPU is "NAME|USED_MIB". Once the file FAKE_GPU_MARK exists, FAKE_GPU_EVENT happens: "lost",
- * "hangs", "capped", "upgraded", or "busy" or "grows" for as long as the file is locked. */
+ * "hangs", "capped", or "busy" or "grows" for as long as the file is locked. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,8 +24,8 @@ static int happens(const char *event, int only_while_locked) {
 
 int nvmlInit_v2(void) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }
-int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, happens("upgraded", 0) ? "590.0" : "580.0"); return SUCCESS; }
-int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { snprintf(out, size, "GPU-0"); return SUCCESS; }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "580.0"); return SUCCESS; }
+int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { snprintf(out, size, "GPU-00000000-0000-0000-0000-000000000001"); return SUCCESS; }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
     *device = device;

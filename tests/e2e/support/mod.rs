@@ -2,6 +2,8 @@
 
 pub mod arena;
 pub mod browser;
+pub mod built_image;
+pub mod driver;
 pub mod engines;
 pub mod image_builder;
 pub mod mock_hub;
@@ -11,6 +13,7 @@ pub mod registry;
 pub mod relay;
 mod running;
 mod site;
+mod toolkit;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -28,6 +31,8 @@ pub const NO_HUB: &str = "http://127.0.0.1:1";
 pub fn worker() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_reax-worker"));
     command.env("HF_ENDPOINT", NO_HUB).env("RUST_LOG", "trace");
+    // So that `--device auto` means the CPU on any machine.
+    command.env("CUDA_VISIBLE_DEVICES", "");
     command
 }
 

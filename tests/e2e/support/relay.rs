@@ -1,11 +1,15 @@
 //! A relay in front of a server, which a test can make go away and come back.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
+
+use super::toolkit::Toolkit;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Link {
@@ -24,6 +28,7 @@ pub struct Relay {
     /// With the scheme of the server's.
     pub url: String,
     link: watch::Sender<Link>,
+    toolkit: Option<Arc<Toolkit>>,
     _runtime: Runtime,
 }
 
@@ -40,28 +45,46 @@ impl Relay {
                     client,
                     TcpStream::connect(&server).await.unwrap(),
                     state.clone(),
+                    None,
                 ));
             }
         });
-        Self { url, link, _runtime: runtime }
+        Self { url, link, toolkit: None, _runtime: runtime }
     }
 
     /// For `DOCKER_HOST`. The socket is made at `path`, in a folder that others cannot enter.
     pub fn before_docker(path: &Path) -> Self {
+        Self::before_docker_with(path, None)
+    }
+
+    /// The same, and a container that asks for a GPU gets the driver in this folder.
+    pub fn with_toolkit(path: &Path, driver: &Path) -> Self {
+        let toolkit = Toolkit { driver: driver.into(), created: Default::default() };
+        Self::before_docker_with(path, Some(toolkit.into()))
+    }
+
+    /// The config of each container that the toolkit has seen.
+    pub fn created(&self) -> Vec<Value> {
+        self.toolkit.as_ref().unwrap().created.lock().unwrap().clone()
+    }
+
+    fn before_docker_with(path: &Path, toolkit: Option<Arc<Toolkit>>) -> Self {
         let engine = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into());
         let (engine, runtime) = (engine.replace("unix://", ""), Runtime::new().unwrap());
         let listener = runtime.block_on(async { UnixListener::bind(path) }).unwrap();
         let (link, state) = watch::channel(Link::Up);
+        let shared = toolkit.clone();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(pass(
                     client,
                     UnixStream::connect(&engine).await.unwrap(),
                     state.clone(),
+                    shared.clone(),
                 ));
             }
         });
-        Self { url: format!("unix://{}", path.display()), link, _runtime: runtime }
+        Self { url: format!("unix://{}", path.display()), link, toolkit, _runtime: runtime }
     }
 
     pub fn set(&self, link: Link) {
@@ -73,6 +96,7 @@ async fn pass(
     client: impl AsyncRead + AsyncWrite,
     server: impl AsyncRead + AsyncWrite,
     mut link: watch::Receiver<Link>,
+    toolkit: Option<Arc<Toolkit>>,
 ) {
     let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
         (tokio::io::split(client), tokio::io::split(server));
@@ -83,10 +107,16 @@ async fn pass(
             let now = *state.borrow();
             let gpu = buffer[..count].windows(14).position(|it| it == b"DeviceRequests");
             gpu.into_iter().filter(|_| now == Link::WithoutGpu).for_each(|at| buffer[at] = b'_');
+            let request = match &toolkit {
+                Some(toolkit) if Toolkit::creates_container(&buffer[..count]) => {
+                    &toolkit.rewrite(&buffer[..count], &mut from_client).await
+                }
+                _ => &buffer[..count],
+            };
             match (now, buffer.starts_with(b"DELETE ")) {
                 (Link::Stuck, true) => std::future::pending().await,
                 (Link::Undeleting, true) => return,
-                _ if to_server.write_all(&buffer[..count]).await.is_err() => break,
+                _ if to_server.write_all(request).await.is_err() => break,
                 _ => {}
             }
         }

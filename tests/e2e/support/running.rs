@@ -41,6 +41,15 @@ impl Running {
         })
     }
 
+    /// The same, with the deadline for each step on the way, not for all.
+    pub fn wait_while_it_logs(&mut self, text: &str) {
+        let mut log = String::new();
+        while !log.contains(text) && self.child.try_wait().unwrap().is_none() {
+            log = eventually("the log to go on", || Some(self.log()).filter(|now| *now != log));
+        }
+        self.wait_for_log(text);
+    }
+
     pub fn get(&self, path: &str) -> Value {
         let (status, body) = http(&self.address, "GET", path);
         assert_eq!(status, 200, "{path}: {body}");
