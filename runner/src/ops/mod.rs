@@ -47,24 +47,35 @@ impl Backend {
         right: &Matrix,
         norm: Norm<Matrix>,
     ) -> Result<[Matrix; 2]> {
-        let Kernels::Cuda(gpu) = &self.kernels else {
-            let sum = self.add(left, right)?;
-            let normed = self.rms_norm(&sum, norm)?;
-            return Ok([sum, normed]);
-        };
-        self.timed("add_norm", || {
-            Ok(gpu.add_norm(left.card()?, right.card()?, norm.on_card()?)?.map(Matrix::Card))
-        })
+        let Norm { scale, eps } = norm;
+        match &self.kernels {
+            Kernels::Portable => {
+                let sum = self.add(left, right)?;
+                let normed = self.rms_norm(&sum, norm)?;
+                Ok([sum, normed])
+            }
+            &Kernels::Cpu(isa) => self.timed("add_norm", || {
+                let both = cpu::add_norm(isa, left.host()?, right.host()?, scale.host()?, eps)?;
+                Ok(both.map(Matrix::Host))
+            }),
+            Kernels::Cuda(gpu) => self.timed("add_norm", || {
+                Ok(gpu.add_norm(left.card()?, right.card()?, norm.on_card()?)?.map(Matrix::Card))
+            }),
+        }
     }
 
     /// `silu(gate) * norm(input)`.
     pub fn gated_norm(&self, input: &Matrix, gate: &Matrix, norm: Norm<Matrix>) -> Result<Matrix> {
-        let Kernels::Cuda(gpu) = &self.kernels else {
-            return self.gate(Activation::Silu, gate, &self.rms_norm(input, norm)?);
-        };
-        self.timed("gated_norm", || {
-            Ok(gpu.gated_norm(input.card()?, gate.card()?, norm.on_card()?)?.into())
-        })
+        let Norm { scale, eps } = norm;
+        match &self.kernels {
+            Kernels::Portable => self.gate(Activation::Silu, gate, &self.rms_norm(input, norm)?),
+            &Kernels::Cpu(isa) => self.timed("gated_norm", || {
+                Ok(cpu::gated_norm(isa, input.host()?, gate.host()?, scale.host()?, eps)?.into())
+            }),
+            Kernels::Cuda(gpu) => self.timed("gated_norm", || {
+                Ok(gpu.gated_norm(input.card()?, gate.card()?, norm.on_card()?)?.into())
+            }),
+        }
     }
 
     pub fn add(&self, left: &Matrix, right: &Matrix) -> Result<Matrix> {

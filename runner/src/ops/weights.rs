@@ -105,7 +105,7 @@ impl Backend {
     pub fn linears(&self, input: &Matrix, projections: &[Projection]) -> Result<Vec<Matrix>> {
         self.timed("linear", || match &self.kernels {
             Kernels::Cuda(gpu) => project_on_card(gpu, input.card()?, projections),
-            _ => projections.iter().map(|one| project_on_host(input.host()?, one)).collect(),
+            _ => project_on_host(input.host()?, projections),
         })
     }
 
@@ -158,14 +158,19 @@ impl Backend {
     }
 }
 
-fn project_on_host(input: &Tensor, projection: &Projection) -> Result<Matrix> {
-    let bias = projection.bias.map(Matrix::host).transpose()?;
-    Ok(Matrix::Host(match &projection.weight.0 {
-        Layout::Plain(weight) => portable::linear(input, weight, bias)?,
-        Layout::Packed(panels) => cpu::linear(panels, input, bias)?,
-        Layout::Unread(weight) => weight.linear(input, bias)?,
-        Layout::OnCard(_) => return Err(RunError::OtherBackend),
-    }))
+fn project_on_host(input: &Tensor, all: &[Projection]) -> Result<Vec<Matrix>> {
+    let biases = all.iter().map(|projection| projection.bias.map(Matrix::host).transpose());
+    let biases = biases.collect::<Result<Vec<_>>>()?;
+    let packed: Option<Vec<_>> = all.iter().map(|projection| projection.weight.packed()).collect();
+    if let Some(weights) = packed {
+        return Ok(cpu::linears(input, &weights, &biases)?.into_iter().map(Matrix::Host).collect());
+    }
+    let project = |(projection, bias): (&Projection, _)| match &projection.weight.0 {
+        Layout::Plain(weight) => Ok(portable::linear(input, weight, bias)?.into()),
+        Layout::Unread(weight) => Ok(weight.linear(input, bias)?.into()),
+        Layout::Packed(_) | Layout::OnCard(_) => Err(RunError::OtherBackend),
+    };
+    all.iter().zip(biases).map(project).collect()
 }
 
 fn project_on_card(gpu: &Gpu, input: &CardMatrix, all: &[Projection]) -> Result<Vec<Matrix>> {

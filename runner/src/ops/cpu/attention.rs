@@ -9,12 +9,13 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor, bail};
 use rayon::prelude::*;
 
+use super::Floats;
+use super::blocks::zeroed;
 use super::simd::Isa;
 use super::softmax::RunningSoftmax;
 use super::tile::{self, Out, PanelProduct};
 use super::transpose::{fill_panel, read_panel};
 use super::vector::{CACHE_LINE_FLOATS, floats_to_cache_line};
-use super::{Floats, zeroed};
 use crate::ops::{AttentionShape, Queries};
 
 /// Keys that are scored in one go. Blocks start at its multiples, so that a query's sums are the

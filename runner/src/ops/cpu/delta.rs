@@ -10,9 +10,10 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
+use super::Floats;
+use super::blocks::by_row_blocks;
 use super::simd::{Isa, Level, reduce};
 use super::vector::{Vector, prefetch};
-use super::{Floats, by_row_blocks};
 use crate::ops::{DeltaInput, DeltaShape};
 use crate::wave::Batch;
 

@@ -4,17 +4,25 @@ use std::mem::MaybeUninit;
 
 use candle_core::{Result, Tensor, bail};
 
+use super::blocks::matrices_by_row_blocks;
 use super::matmul::Panels;
-use super::rowwise::gate_in_place;
-use super::{BLOCK_ROWS, Floats, by_uninit_row_blocks, tile};
+use super::rowwise::{add_in_place, gate_in_place};
+use super::{BLOCK_ROWS, Floats, tile};
 use crate::ops::{Activation, Gated};
 
-pub fn linear(weight: &Panels, input: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
-    let bias = bias.map(Floats::of).transpose()?;
-    let bias = bias.as_deref();
-    map_blocks(input, weight, weight.columns(), |rows, out| {
-        let out = weight.write_product(rows, out);
-        add_bias(out, bias);
+/// A result for each weight and its bias, all of the same input.
+pub fn linears(
+    input: &Tensor,
+    weights: &[&Panels],
+    biases: &[Option<&Tensor>],
+) -> Result<Vec<Tensor>> {
+    let locks = biases.iter().map(|bias| bias.map(Floats::of).transpose());
+    let locks = locks.collect::<Result<Vec<_>>>()?;
+    let biases: Vec<_> = locks.iter().map(Option::as_deref).collect();
+    let widths: Vec<_> = weights.iter().map(|weight| weight.columns()).collect();
+    map_blocks(input, weights, &widths, |index, rows, out| {
+        let out = weights[index].write_product(rows, out);
+        add_bias(out, biases[index]);
         out
     })
 }
@@ -28,14 +36,14 @@ pub fn mlp(
     activation: Activation,
 ) -> Result<Tensor> {
     let Gated { gate, up, down } = *weights;
-    if up.depth() != gate.depth() || [gate.columns(), up.columns()] != [down.depth(); 2] {
+    if [gate.columns(), up.columns()] != [down.depth(); 2] {
         bail!("the matrices of an MLP do not fit together");
     }
     let biases = biases.try_map(|bias| bias.map(Floats::of).transpose())?;
     let gate_bias = biases.gate.as_deref();
     let up_bias = biases.up.as_deref();
     let down_bias = biases.down.as_deref();
-    map_blocks(input, gate, down.columns(), |rows, out| {
+    let mut outputs = map_blocks(input, &[gate, up], &[down.columns()], |_, rows, out| {
         let mut inner = gate.product(rows);
         add_bias(&mut inner, gate_bias);
         let mut values = up.product(rows);
@@ -44,33 +52,33 @@ pub fn mlp(
         let out = down.write_product(&inner, out);
         add_bias(out, down_bias);
         out
-    })
+    })?;
+    Ok(outputs.remove(0))
 }
 
-/// Has `map` turn each block of the input, which `first` is the first to multiply, into as many
-/// rows of `width` values.
+/// Has `map` turn each block of the input into as many rows of each output, which it knows by its
+/// index in `widths`. `readers` are the weights that multiply the input.
 fn map_blocks(
     input: &Tensor,
-    first: &Panels,
-    width: usize,
-    map: impl for<'a> Fn(&[f32], &'a mut [MaybeUninit<f32>]) -> &'a mut [f32] + Sync,
-) -> Result<Tensor> {
+    readers: &[&Panels],
+    widths: &[usize],
+    map: impl for<'a> Fn(usize, &[f32], &'a mut [MaybeUninit<f32>]) -> &'a mut [f32] + Sync,
+) -> Result<Vec<Tensor>> {
     let (rows, depth) = input.dims2()?;
-    if depth != first.depth() {
-        bail!("a matrix of {} inputs was given {depth}", first.depth());
+    if let Some(weight) = readers.iter().find(|weight| weight.depth() != depth) {
+        bail!("a matrix of {} inputs was given {depth}", weight.depth());
     }
     let input = &*Floats::of(input)?;
+    let tile_rows = readers.first().map_or(1, |weight| tile::rows(weight.isa()));
     // Every thread gets the same number of blocks.
     let blocks = rows.div_ceil(BLOCK_ROWS).max(1).next_multiple_of(rayon::current_num_threads());
-    let block_rows = rows.div_ceil(blocks).max(1).next_multiple_of(tile::rows(first.isa()));
-    by_uninit_row_blocks((rows, width), block_rows, |rows, out| {
-        map(&input[rows.start * depth..rows.end * depth], out)
+    let block_rows = rows.div_ceil(blocks).max(1).next_multiple_of(tile_rows);
+    matrices_by_row_blocks(rows, widths, block_rows, |index, rows, out| {
+        map(index, &input[rows.start * depth..rows.end * depth], out)
     })
 }
 
 fn add_bias(rows: &mut [f32], bias: Option<&[f32]>) {
     let Some(bias) = bias else { return };
-    for row in rows.chunks_exact_mut(bias.len()) {
-        row.iter_mut().zip(bias).for_each(|(value, bias)| *value += bias);
-    }
+    rows.chunks_exact_mut(bias.len()).for_each(|row| add_in_place(row, bias));
 }

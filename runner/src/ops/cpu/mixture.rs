@@ -3,9 +3,10 @@
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
+use super::blocks::by_row_blocks;
 use super::matmul::Panels;
 use super::rowwise::gate_in_place;
-use super::{BLOCK_ROWS, Floats, by_row_blocks};
+use super::{BLOCK_ROWS, Floats};
 use crate::ops::shapes::route;
 use crate::ops::{Activation, Gated, Routing};
 

@@ -4,6 +4,7 @@
 //! depends neither on the number of threads nor on the other rows.
 
 mod attention;
+mod blocks;
 mod delta;
 mod linear;
 mod matmul;
@@ -16,19 +17,17 @@ mod tile;
 mod transpose;
 mod vector;
 
-use std::mem::MaybeUninit;
 use std::ops::{Deref, Range};
 
-use candle_core::{CpuStorage, Device, Result, Storage, StorageRef, Tensor, bail};
-use rayon::prelude::*;
+use candle_core::{CpuStorage, Result, Storage, StorageRef, Tensor, bail};
 
 pub use attention::attention;
 pub use delta::{convolve, delta_rule};
-pub use linear::{linear, mlp};
+pub use linear::{linears, mlp};
 pub use matmul::{Panels, pack};
 pub use mixture::mixture;
 pub use probing::{Probing, Unread, fading_mixture};
-pub use rowwise::{add, gate, rms_norm, rope, scale};
+pub use rowwise::{add, add_norm, gate, gated_norm, rms_norm, rope, scale};
 pub use simd::Isa;
 
 /// The most rows in one thread's share of a matrix product. They stay in its L2 cache.
@@ -76,43 +75,4 @@ impl Deref for Floats<'_> {
             _ => unreachable!("checked when the storage was locked"),
         }
     }
-}
-
-/// Builds a matrix in parallel. `fill` gets the range of a block of rows and those rows, zeroed.
-fn by_row_blocks(
-    shape: (usize, usize),
-    block_rows: usize,
-    fill: impl Fn(Range<usize>, &mut [f32]) + Sync,
-) -> Result<Tensor> {
-    by_uninit_row_blocks(shape, block_rows, |rows, block| {
-        // Zeroed by the thread that fills it, so that the block is already in that core's cache.
-        let block = zeroed(block);
-        fill(rows, block);
-        block
-    })
-}
-
-/// Like [`by_row_blocks`], but `fill` initialises its block, and shows that by giving it back.
-fn by_uninit_row_blocks(
-    (rows, width): (usize, usize),
-    block_rows: usize,
-    fill: impl Fn(Range<usize>, &mut [MaybeUninit<f32>]) -> &mut [f32] + Sync,
-) -> Result<Tensor> {
-    let mut values: Vec<f32> = Vec::with_capacity(rows * width);
-    let blocks = values.spare_capacity_mut()[..rows * width].par_chunks_mut(block_rows * width);
-    // Any block can be stolen, since a thread may lose its core to the one that loads weights.
-    blocks.with_max_len(1).enumerate().for_each(|(index, block)| {
-        let first = index * block_rows;
-        let whole = std::ptr::from_ref(block) as *const [f32];
-        assert!(std::ptr::eq(whole, fill(first..first + block.len() / width, block)));
-    });
-    // SAFETY: the blocks cover these elements, and each came back as initialised floats.
-    unsafe { values.set_len(rows * width) };
-    Tensor::from_vec(values, (rows, width), &Device::Cpu)
-}
-
-fn zeroed(values: &mut [MaybeUninit<f32>]) -> &mut [f32] {
-    values.fill(MaybeUninit::new(0.0));
-    // SAFETY: every element has just been written.
-    unsafe { values.assume_init_mut() }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 
+use super::Floats;
+use super::blocks::{by_row_blocks, matrices_by_row_blocks};
 use super::simd::{Isa, Math, reduce};
-use super::{Floats, by_row_blocks, by_uninit_row_blocks};
 use crate::ops::Activation;
 
 const ROWS_PER_TASK: usize = 16;
@@ -17,16 +18,60 @@ fn changed_copy(
 ) -> Result<Tensor> {
     let (rows, width) = input.dims2()?;
     let input = &*Floats::of(input)?;
-    by_uninit_row_blocks((rows, width), ROWS_PER_TASK, |rows, block| {
+    let mut copies = matrices_by_row_blocks(rows, &[width], ROWS_PER_TASK, |_, rows, block| {
         let block = block.write_copy_of_slice(&input[rows.start * width..rows.end * width]);
         change(rows, block);
         block
-    })
+    })?;
+    Ok(copies.remove(0))
 }
 
 pub fn rms_norm(isa: Isa, input: &Tensor, scale: &Tensor, eps: f32) -> Result<Tensor> {
     let scale = &*Floats::of(scale)?;
     changed_copy(input, |_, block| norm_in_place(isa, block, scale, eps))
+}
+
+/// `left + right`, and the norm of that.
+pub fn add_norm(
+    isa: Isa,
+    left: &Tensor,
+    right: &Tensor,
+    scale: &Tensor,
+    eps: f32,
+) -> Result<[Tensor; 2]> {
+    let (rows, width) = left.dims2()?;
+    let left = &*Floats::of(left)?;
+    let right = &*Floats::of(right)?;
+    let scale = &*Floats::of(scale)?;
+    let mut both =
+        matrices_by_row_blocks(rows, &[width; 2], ROWS_PER_TASK, |index, rows, block| {
+            let range = rows.start * width..rows.end * width;
+            let block = block.write_copy_of_slice(&left[range.clone()]);
+            add_in_place(block, &right[range]);
+            if index == 1 {
+                norm_in_place(isa, block, scale, eps);
+            }
+            block
+        })?;
+    Ok([both.remove(0), both.remove(0)])
+}
+
+/// `silu(gate) * norm(input)`.
+pub fn gated_norm(
+    isa: Isa,
+    input: &Tensor,
+    gate: &Tensor,
+    scale: &Tensor,
+    eps: f32,
+) -> Result<Tensor> {
+    let width = gate.dim(1)?;
+    let input = &*Floats::of(input)?;
+    let scale = &*Floats::of(scale)?;
+    changed_copy(gate, |rows, block| {
+        let mut normed = input[rows.start * width..rows.end * width].to_vec();
+        norm_in_place(isa, &mut normed, scale, eps);
+        gate_in_place(isa, Activation::Silu, block, &normed);
+    })
 }
 
 /// Normalises each group of as many values as `scale` has.
@@ -50,10 +95,12 @@ pub fn add(left: &Tensor, right: &Tensor) -> Result<Tensor> {
     let width = left.dim(1)?;
     let right = &*Floats::of(right)?;
     changed_copy(left, |rows, block| {
-        for (sum, right) in block.iter_mut().zip(&right[rows.start * width..rows.end * width]) {
-            *sum += right;
-        }
+        add_in_place(block, &right[rows.start * width..rows.end * width])
     })
+}
+
+pub(super) fn add_in_place(sums: &mut [f32], values: &[f32]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }
 
 pub fn scale(input: &Tensor, factor: f32) -> Result<Tensor> {
