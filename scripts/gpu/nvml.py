@@ -40,18 +40,14 @@ class Reading:
 
 
 class Card:
-    def __init__(self, library: str, which: int | str) -> None:
-        """`which` is an index or a UUID."""
+    def __init__(self, library: str, uuid: str) -> None:
         try:
             self.library = ctypes.CDLL(library)
         except OSError as cause:
             raise CheckFailed(f"cannot load NVML: {cause}") from None
         self.handle = c_void_p()
         self.call("nvmlInit_v2")
-        if isinstance(which, int):
-            self.call("nvmlDeviceGetHandleByIndex_v2", c_uint(which), byref(self.handle))
-        else:
-            self.call("nvmlDeviceGetHandleByUUID", which.encode(), byref(self.handle))
+        self.call("nvmlDeviceGetHandleByUUID", uuid.encode(), byref(self.handle))
 
     def call(self, function: str, *arguments: object, also_fine: int = SUCCESS) -> None:
         if not hasattr(self.library, function):

@@ -46,18 +46,16 @@ def readings_during_a_run(setup: Setup, card: Card) -> list[Reading]:
 
 
 def open_card(setup: Setup) -> Card:
-    if setup.stand_in is None:
-        return Card(LIBRARY, setup.card()["uuid"])
-    os.environ.update(setup.stand_in.nvml_environment())
-    # This stand-in knows its one card only by index.
-    return Card(str(setup.stand_in.folder / LIBRARY), 0)
+    library = LIBRARY
+    if setup.stand_in:
+        os.environ.update(setup.stand_in.nvml_environment())
+        library = str(setup.stand_in.folder / LIBRARY)
+    return Card(library, setup.card()["uuid"])
 
 
 def nvml(setup: Setup) -> Iterator[Verdict]:
     reported, card = setup.card(), open_card(setup)
-    yield setup.card_target(
-        card.uuid() == reported["uuid"], f"NVML finds {card.uuid()} for {reported['uuid']}"
-    )
+    yield target(card.uuid() == reported["uuid"], f"NVML finds {card.uuid()} by the runner's UUID")
     yield setup.card_target(
         card.name() == reported["name"] and reported["driver"] in (None, card.driver()),
         f"NVML sees {card.name()} on driver {card.driver()}; "

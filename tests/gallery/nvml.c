@@ -9,7 +9,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { SUCCESS = 0, INVALID_ARGUMENT = 2, GPU_IS_LOST = 15, SW_POWER_CAP = 4 };
+/* The default card of the stand-in for the driver. */
+#define UUID "GPU-00000000-0000-0000-0000-000000000001"
+
+enum { SUCCESS = 0, INVALID_ARGUMENT = 2, NOT_FOUND = 6, GPU_IS_LOST = 15, SW_POWER_CAP = 4 };
 typedef unsigned long long u64;
 typedef struct { unsigned version; u64 total, reserved, free, used; } Memory;
 typedef struct { unsigned gpu, memory; } Utilization;
@@ -25,11 +28,16 @@ static int happens(const char *event, int only_while_locked) {
 int nvmlInit_v2(void) { return SUCCESS; }
 int nvmlShutdown(void) { return SUCCESS; }
 int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "580.0"); return SUCCESS; }
-int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { snprintf(out, size, "GPU-00000000-0000-0000-0000-000000000001"); return SUCCESS; }
+int nvmlDeviceGetUUID(void *device, char *out, unsigned size) { snprintf(out, size, UUID); return SUCCESS; }
 
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, void **device) {
     *device = device;
     return index == 0 ? SUCCESS : INVALID_ARGUMENT;
+}
+
+int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
+    *device = device;
+    return strcmp(uuid, UUID) ? NOT_FOUND : SUCCESS;
 }
 
 int nvmlDeviceGetName(void *device, char *out, unsigned size) {
