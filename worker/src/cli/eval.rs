@@ -77,15 +77,20 @@ fn temporary_beside(out: &Path) -> anyhow::Result<NamedTempFile> {
 async fn answer(args: &Args, questions: &Questions) -> anyhow::Result<Vec<Answer>> {
     let sandbox = open_on(args.device, args.sandbox, args.image.clone()).await?;
     let (model, _staged) = locate(&args.model).await?;
-    require_runnable(&sandbox, &model, "the model").await?;
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} questions, {eta} left")?;
     let bar = ProgressBar::new(questions.asked() as u64).with_style(style);
     bar.tick();
     let started = Instant::now();
-    let result = runner::answer(&sandbox, &model, questions, |n| bar.set_position(n as u64)).await;
+    let on_progress = |done| bar.set_position(done as u64);
+    // Both start by reading the tokenizer, on one core each. A refusal ends the run, and says more
+    // than the run's own failure does.
+    let outcomes = tokio::try_join!(require_runnable(&sandbox, &model, "the model"), async {
+        Ok(runner::answer(&sandbox, &model, questions, on_progress).await)
+    });
     bar.finish_and_clear();
-    let answered = result.map_err(run_exit)?;
+    let ((), answered) = outcomes?;
+    let answered = answered.map_err(run_exit)?;
     tracing::info!(
         "answered {} of {} questions ({} tokens) in {:.1?}",
         answered.answers.iter().flatten().count(),

@@ -12,39 +12,53 @@ pub fn by_row_blocks(
     block_rows: usize,
     fill: impl Fn(Range<usize>, &mut [f32]) + Sync,
 ) -> Result<Tensor> {
-    let mut matrices = matrices_by_row_blocks(rows, &[width], block_rows, |_, rows, block| {
-        // Zeroed by the thread that fills it, so that the block is already in that core's cache.
-        let block = zeroed(block);
-        fill(rows, block);
-        block
-    })?;
+    let mut matrices = matrices_by_row_blocks(
+        rows,
+        &[width],
+        |_| block_rows,
+        |_, rows, block| {
+            // Zeroed by the thread that fills it, so that the block is already in that core's cache.
+            let block = zeroed(block);
+            fill(rows, block);
+            block
+        },
+    )?;
     Ok(matrices.remove(0))
 }
 
 /// Builds a matrix for each of `widths`. One thread fills the same rows of all, so what they are
 /// made from is fetched once.
 ///
+/// Threads take the blocks in order. `block_rows` gives the next one's size from the rows left.
 /// `fill` gets a matrix's index, the range of a block of rows, and that block. It initialises the
 /// block, and shows that by giving it back.
 pub fn matrices_by_row_blocks(
     rows: usize,
     widths: &[usize],
-    block_rows: usize,
+    block_rows: impl Fn(usize) -> usize,
     fill: impl Fn(usize, Range<usize>, &mut [MaybeUninit<f32>]) -> &mut [f32] + Sync,
 ) -> Result<Vec<Tensor>> {
     let mut matrices: Vec<Vec<f32>> =
         widths.iter().map(|width| Vec::with_capacity(rows * width)).collect();
-    let mut tasks: Vec<_> =
-        (0..rows).step_by(block_rows).map(|first| (first, Vec::new())).collect();
-    for (values, width) in matrices.iter_mut().zip(widths) {
-        let blocks = values.spare_capacity_mut()[..rows * width].chunks_mut(block_rows * width);
-        tasks.iter_mut().zip(blocks).for_each(|((_, blocks), block)| blocks.push(block));
+    let mut left: Vec<_> = matrices.iter_mut().map(Vec::spare_capacity_mut).collect();
+    let mut tasks = Vec::new();
+    let mut first = 0;
+    while first < rows {
+        let count = block_rows(rows - first).min(rows - first);
+        let mut blocks = Vec::new();
+        for (left, width) in left.iter_mut().zip(widths) {
+            let block;
+            (block, *left) = std::mem::take(left).split_at_mut(count * width);
+            blocks.push(block);
+        }
+        tasks.push((first..first + count, blocks));
+        first += count;
     }
-    // Any task can be stolen, since a thread may lose its core to the one that loads weights.
-    tasks.into_par_iter().with_max_len(1).for_each(|(first, blocks)| {
+    // From one queue, since a thread may lose its core to the one that loads weights.
+    tasks.into_iter().par_bridge().for_each(|(rows, blocks)| {
         for (index, block) in blocks.into_iter().enumerate() {
             let whole = std::ptr::from_ref(block) as *const [f32];
-            assert!(std::ptr::eq(whole, fill(index, first..rows.min(first + block_rows), block)));
+            assert!(std::ptr::eq(whole, fill(index, rows.clone(), block)));
         }
     });
     let finish = |(mut values, &width): (Vec<f32>, &usize)| {

@@ -10,6 +10,9 @@ use super::rowwise::{add_in_place, gate_in_place};
 use super::{BLOCK_ROWS, Floats, tile};
 use crate::ops::{Activation, Gated};
 
+/// Fewer rows would not repay fetching the weights.
+const MIN_BLOCK_ROWS: usize = BLOCK_ROWS / 4;
+
 /// A result for each weight and its bias, all of the same input.
 pub fn linears(
     input: &Tensor,
@@ -70,9 +73,11 @@ fn map_blocks(
     }
     let input = &*Floats::of(input)?;
     let tile_rows = readers.first().map_or(1, |weight| tile::rows(weight.isa()));
-    // Every thread gets the same number of blocks.
-    let blocks = rows.div_ceil(BLOCK_ROWS).max(1).next_multiple_of(rayon::current_num_threads());
-    let block_rows = rows.div_ceil(blocks).max(1).next_multiple_of(tile_rows);
+    // The last blocks are smaller, so that the threads finish together.
+    let block_rows = |left: usize| {
+        let share = left / rayon::current_num_threads();
+        share.clamp(MIN_BLOCK_ROWS, BLOCK_ROWS).next_multiple_of(tile_rows)
+    };
     matrices_by_row_blocks(rows, widths, block_rows, |index, rows, out| {
         map(index, &input[rows.start * depth..rows.end * depth], out)
     })

@@ -18,11 +18,16 @@ fn changed_copy(
 ) -> Result<Tensor> {
     let (rows, width) = input.dims2()?;
     let input = &*Floats::of(input)?;
-    let mut copies = matrices_by_row_blocks(rows, &[width], ROWS_PER_TASK, |_, rows, block| {
-        let block = block.write_copy_of_slice(&input[rows.start * width..rows.end * width]);
-        change(rows, block);
-        block
-    })?;
+    let mut copies = matrices_by_row_blocks(
+        rows,
+        &[width],
+        |_| ROWS_PER_TASK,
+        |_, rows, block| {
+            let block = block.write_copy_of_slice(&input[rows.start * width..rows.end * width]);
+            change(rows, block);
+            block
+        },
+    )?;
     Ok(copies.remove(0))
 }
 
@@ -43,8 +48,11 @@ pub fn add_norm(
     let left = &*Floats::of(left)?;
     let right = &*Floats::of(right)?;
     let scale = &*Floats::of(scale)?;
-    let mut both =
-        matrices_by_row_blocks(rows, &[width; 2], ROWS_PER_TASK, |index, rows, block| {
+    let mut both = matrices_by_row_blocks(
+        rows,
+        &[width; 2],
+        |_| ROWS_PER_TASK,
+        |index, rows, block| {
             let range = rows.start * width..rows.end * width;
             let block = block.write_copy_of_slice(&left[range.clone()]);
             add_in_place(block, &right[range]);
@@ -52,7 +60,8 @@ pub fn add_norm(
                 norm_in_place(isa, block, scale, eps);
             }
             block
-        })?;
+        },
+    )?;
     Ok([both.remove(0), both.remove(0)])
 }
 
