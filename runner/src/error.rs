@@ -83,6 +83,10 @@ impl RunError {
         match self {
             Self::Model(ModelError::Refused(_)) => Abort::BadModel,
             Self::Model(ModelError::Io { .. }) | Self::Pipe(_) => Abort::Io,
+            Self::Cuda(CudaError::TooLarge { .. }) => Abort::TooLarge,
+            Self::SelfCheckFailed { cause, .. } if cause.code() == Abort::TooLarge => {
+                Abort::TooLarge
+            }
             Self::Cuda(cause) if cause.may_come_from_model() => Abort::Compute,
             Self::Cuda(_) | Self::SelfCheckFailed { .. } | Self::SelfCheckDiffers { .. } => {
                 Abort::Device

@@ -206,7 +206,9 @@ fn exit_code(abort: Option<Abort>, reported: io::Result<()>) -> ExitCode {
     ExitCode::from(match (reported, abort) {
         (Ok(()), None) => 0,
         (Err(_), _) | (_, Some(Abort::Io | Abort::Device | Abort::Confinement)) => HOST_FAULT,
-        (Ok(()), Some(Abort::BadModel | Abort::BadInput | Abort::Compute)) => REFUSED,
+        (Ok(()), Some(Abort::BadModel | Abort::BadInput | Abort::TooLarge | Abort::Compute)) => {
+            REFUSED
+        }
     })
 }
 

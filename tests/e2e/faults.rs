@@ -123,3 +123,23 @@ fn an_older_snapshot_is_no_withdrawal() {
     site.run_once().expect(3, "block 0, but block 1000 was seen");
     assert_eq!(site.entry(1)["status"], "pending_confirm");
 }
+
+#[test]
+fn a_host_that_breaks_under_the_official_base_opens_no_draw() {
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
+    site.misbehave("breaks-host.sh");
+    site.set("canary", "every_cycles", 100);
+    site.enter(1, "adept");
+    site.crown(&clock);
+    let draws = site.status()["draws"].clone();
+
+    let official = site.model_dir("official");
+    reax_worker::samples::write("novice", &official).unwrap();
+    fs::write(official.join("fails.json"), "{}").unwrap();
+    site.set("models", "official_base", model_ref("official").to_string());
+    site.enter(2, "expert");
+    site.set_time(clock.now());
+    site.run_once().expect(3, "cannot compare UID 1");
+    assert_eq!(site.status()["draws"], draws);
+}

@@ -206,14 +206,15 @@ pub async fn answer(
     }
 }
 
-/// A private run cannot say why its device failed. So the same model is asked public questions, and
-/// if the device fails there too, that run's error takes the place of `error`.
+/// A private run cannot say why it failed on a GPU. So the same model is asked public questions,
+/// and if it fails alike, that run's error takes the place of `error`.
 async fn with_cause(sandbox: &Sandbox, model: &Path, error: RunError) -> RunError {
-    if !error.is_device_failure() {
+    let is_on_gpu = sandbox.settings().device == DeviceKind::Cuda;
+    if !(is_on_gpu && matches!(error.abort(), Some(Abort::Device | Abort::Compute))) {
         return error;
     }
     match answer_once(sandbox, model, &samples::questions(), |_| {}).await {
-        Err(public) if public.is_device_failure() => public,
+        Err(public) if public.abort() == error.abort() => public,
         _ => error,
     }
 }

@@ -47,8 +47,10 @@ pub enum Abort {
     BadInput,
     #[error("the runner cannot read the model's files")]
     Io,
-    #[error("the device is missing or fails its self-check")]
+    #[error("the device is missing, full or faulty")]
     Device,
+    #[error("the model needs more memory than the GPU has; a larger card or the CPU may run it")]
+    TooLarge,
     #[error("the sandbox cannot be set up")]
     Confinement,
     #[error("the computation failed")]

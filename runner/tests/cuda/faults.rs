@@ -1,8 +1,9 @@
 //! A card that is full, lost or wrong is noticed, and is the host's fault.
 
+use std::fs;
 use std::process::Output;
 
-use candle_core::DType;
+use candle_core::{DType, Device, Tensor, safetensors};
 use reax_protocol::answer::{Abort, Reply};
 use reax_runner::ops::check;
 
@@ -71,9 +72,39 @@ fn a_model_that_does_not_fit_is_the_hosts_fault_only_if_others_hold_memory() {
 }
 
 #[test]
+fn a_model_that_does_not_fit_an_empty_card_aborts_with_its_own_code() {
+    const WIDE: usize = 1 << 16;
+    let model = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(fixture("qwen3")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), model.path().join(file.file_name())).unwrap();
+    }
+    let config_file = model.path().join("config.json");
+    let mut config: serde_json::Value =
+        serde_json::from_slice(&fs::read(&config_file).unwrap()).unwrap();
+    let hidden = config["hidden_size"].as_u64().unwrap() as usize;
+    config["intermediate_size"] = WIDE.into();
+    fs::write(config_file, config.to_string()).unwrap();
+    let weights_file = model.path().join("model.safetensors");
+    let mut tensors = safetensors::load(&weights_file, &Device::Cpu).unwrap();
+    for (name, tensor) in tensors.iter_mut().filter(|(name, _)| name.contains(".mlp.")) {
+        let shape = if name.contains("down_proj") { (hidden, WIDE) } else { (WIDE, hidden) };
+        *tensor = Tensor::zeros(shape, DType::BF16, &Device::Cpu).unwrap();
+    }
+    safetensors::save(&tensors, weights_file).unwrap();
+
+    // Each token then takes 256 KiB in the MLP.
+    let machine = Machine::new("memory_mib 140");
+    let mut command = machine.runner(&["answer", "--device", "cuda", "--model"]);
+    let prompts = fs::File::open(fixture("prompts.jsonl")).unwrap();
+    let output = command.arg(model.path()).stdin(prompts).output().unwrap();
+    assert_eq!(replies(&output).last(), Some(&Reply::Aborted { code: Abort::TooLarge }));
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
 fn a_matrix_larger_than_an_empty_card_may_be_the_models_doing_and_leaves_the_card_usable() {
     let backend = gpu(DType::BF16);
     let error = backend.zeros(1 << 30, 1 << 10, DType::F32).unwrap_err();
-    assert_eq!(error.code(), Abort::Compute);
+    assert_eq!(error.code(), Abort::TooLarge);
     check::compare(&backend, "rope", |on| check::cases::rope(on, 8, 8)).unwrap();
 }

@@ -161,7 +161,12 @@ impl Check<'_> {
     async fn run_model(&mut self, dir: &Path) -> anyhow::Result<()> {
         match runner::answer_public_question(&self.sandbox, dir).await {
             Ok(()) => tracing::info!("the model answers a question"),
-            Err(error) if matches!(error.abort(), Some(Abort::BadModel | Abort::Compute)) => {
+            Err(error)
+                if matches!(
+                    error.abort(),
+                    Some(Abort::BadModel | Abort::TooLarge | Abort::Compute)
+                ) =>
+            {
                 let problem = format!("it does not run here: {}", describe(&error));
                 let remedy = "see that it fits this device's memory, and that transformers runs it";
                 self.report.findings.push(Finding::new(problem, remedy));

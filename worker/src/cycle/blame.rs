@@ -40,7 +40,7 @@ impl Worker {
                 match (error.abort(), error) {
                     (Some(Abort::BadModel), _) => Fault::Miner,
                     // The control is small, so it also fits a card that another program has partly
-                    // filled. A model that is too large by itself aborts with `Compute`.
+                    // filled. A model that is too large by itself aborts with `TooLarge`.
                     (Some(Abort::Device), _) => Fault::Host,
                     (_, RunError::EndedSaying(end)) if end.ending == UNREADABLE_FOLDER => {
                         Fault::Host

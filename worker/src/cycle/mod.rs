@@ -191,8 +191,9 @@ impl Worker {
         let started = self.clock.now();
         let mut left_undone = BTreeSet::new();
         loop {
-            if has_models {
-                self.compare_holders_with_official_base().await;
+            if has_models && let Err(abstention) = self.compare_holders_with_official_base().await {
+                has_models = false;
+                abstentions.push(abstention);
             }
             // A hold that was given during the last task must come before a crowning.
             if self.has_orders() {

@@ -4,7 +4,7 @@ use anyhow::{Context, anyhow};
 use jiff::SignedDuration;
 use reax_rules::{DrawKind, DrawNumber, DrawResult, Entry, ModelRef};
 
-use super::{Worker, describe};
+use super::{Abstention, Worker, describe};
 use crate::dossier::BaseComparison;
 use crate::home::{self, Turn};
 use crate::models::Role;
@@ -20,11 +20,12 @@ fn draw_of(entry: &Entry) -> Option<&DrawResult> {
 
 impl Worker {
     /// It decides nothing, so a failure only leaves the award without this evidence until the next try.
-    pub(super) async fn compare_holders_with_official_base(&mut self) {
+    /// That is an error only if the host has failed too.
+    pub(super) async fn compare_holders_with_official_base(&mut self) -> Result<(), Abstention> {
         let now = self.clock.now();
-        let Some(base) = self.config.models.official_base.as_ref() else { return };
+        let Some(base) = self.config.models.official_base.as_ref() else { return Ok(()) };
         if now < self.next_base_try || self.state.open_draw.is_some() {
-            return;
+            return Ok(());
         }
         for entry in self.state.in_play(self.state.holders()) {
             if let Err(error) = self.compare(entry, base).await {
@@ -32,8 +33,10 @@ impl Worker {
                 tracing::warn!("cannot compare UID {uid} with {base}: {}", describe(&*error));
                 let retry_s = self.config.rulebook.at(now).faults.retry_s;
                 self.next_base_try = now + SignedDuration::from_secs(retry_s.into());
+                self.check_canary().await?;
             }
         }
+        Ok(())
     }
 
     async fn compare(&self, entry: &Entry, base: &ModelRef) -> anyhow::Result<()> {

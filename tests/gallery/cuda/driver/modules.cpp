@@ -1,6 +1,7 @@
 // Modules and launches. A fatbin decides whether it loads and which kernels it has; the emulator's
 // build of the same sources is what runs.
 
+#include <algorithm>
 #include <cstring>
 #include <string_view>
 
@@ -92,6 +93,12 @@ const char* standInKernelName(size_t index) {
 
 Status cuModuleLoadData(Module** module, const void* image) {
     ENTER(CONTEXT);
+    const auto is_wrong = [](const EmulatedKernel& kernel) {
+        return settings.wrong_kernel == kernel.name;
+    };
+    const auto& all = emulated_kernels();
+    require(settings.wrong_kernel.empty() || std::any_of(all.begin(), all.end(), is_wrong),
+            "wrong_kernel in cards.conf names no kernel");
     require(reinterpret_cast<Address>(image) % 8 == 0, "a misaligned fatbin");
     const auto* fatbin = static_cast<const FatbinHeader*>(image);
     if (fatbin->magic != 0xba55ed50) return INVALID_IMAGE;
