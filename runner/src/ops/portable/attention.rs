@@ -1,6 +1,6 @@
 //! Attention, one span at a time.
 
-use candle_core::{D, DType, Result, Tensor};
+use candle_core::{D, Result, Tensor};
 
 use super::select_rows;
 use crate::ops::{AttentionShape, Queries};
@@ -22,9 +22,9 @@ pub fn attention(
         let positions: Vec<usize> = group.positions().collect();
         for block in positions.chunks(QUERY_BLOCK) {
             let q = by_head(&q.narrow(0, row, block.len())?, shape)?;
-            let scores = (q.matmul(&keys.t()?)?.to_dtype(DType::F32)? * f64::from(shape.scale))?;
+            let scores = (q.matmul(&keys.t()?)? * f64::from(shape.scale))?;
             let scores = scores.broadcast_add(&mask(block, &scores, shape)?)?;
-            let mixed = softmax(&scores)?.to_dtype(values.dtype())?.matmul(&values)?;
+            let mixed = softmax(&scores)?.matmul(&values)?;
             outputs.push(mixed.transpose(0, 1)?.reshape((block.len(), ()))?);
             row += block.len();
         }

@@ -13,11 +13,10 @@ pub fn convolve(input: &Tensor, history: &Tensor, taps: &Tensor, batch: &Batch) 
         let rows = batch.local(span);
         let own = input.narrow(0, rows.start, rows.len())?;
         let all = Tensor::cat(&[history.narrow(0, index * earlier, earlier)?, own], 0)?;
-        let all = all.to_dtype(DType::F32)?;
         let term = |tap| all.narrow(0, tap, rows.len())?.broadcast_mul(&taps.get(tap)?);
         outputs.push((1..=earlier).try_fold(term(0)?, |sum, tap| sum + term(tap)?)?);
     }
-    Tensor::cat(&outputs, 0)?.silu()?.to_dtype(input.dtype())
+    Tensor::cat(&outputs, 0)?.silu()
 }
 
 pub fn delta_rule(
@@ -27,15 +26,15 @@ pub fn delta_rule(
     shape: &DeltaShape,
 ) -> Result<Tensor> {
     let DeltaShape { value_heads: heads, key_dim, value_dim, .. } = *shape;
-    let qkv = input.qkv.to_dtype(DType::F32)?;
+    let qkv = input.qkv;
     let (rows, key_width) = (qkv.dim(0)?, shape.key_width());
     let q = (unit_heads(&qkv.narrow(1, 0, key_width)?, shape)? / (key_dim as f64).sqrt())?;
     let k = unit_heads(&qkv.narrow(1, key_width, key_width)?, shape)?;
     let v = qkv.narrow(1, 2 * key_width, shape.value_width())?.reshape((rows, heads, 1, ()))?;
-    let step = softplus(&input.a.to_dtype(DType::F32)?.broadcast_add(input.dt_bias)?)?;
+    let step = softplus(&input.a.broadcast_add(input.dt_bias)?)?;
     let decay = step.broadcast_mul(&input.a_log.exp()?)?.neg()?.exp()?;
     let decay = decay.reshape((rows, heads, 1, 1))?;
-    let beta = sigmoid(&input.b.to_dtype(DType::F32)?)?.reshape((rows, heads, 1, 1))?;
+    let beta = sigmoid(input.b)?.reshape((rows, heads, 1, 1))?;
 
     let mut outputs = Vec::new();
     for span in &batch.spans {
@@ -54,7 +53,7 @@ pub fn delta_rule(
             states.slice_set(&state.reshape((1, ()))?, 0, place)?;
         }
     }
-    Tensor::stack(&outputs, 0)?.to_dtype(input.qkv.dtype())
+    Tensor::stack(&outputs, 0)
 }
 
 /// From rows of key heads to `[rows, value_heads, key_dim, 1]`, each head of unit length.

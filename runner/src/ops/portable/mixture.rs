@@ -1,4 +1,4 @@
-//! A mixture of experts, one expert at a time, with the routing done on the host.
+//! A mixture of experts, one expert at a time.
 
 use candle_core::{DType, Result, Tensor};
 
@@ -15,7 +15,7 @@ pub fn mixture(
 ) -> Result<Tensor> {
     let scales = routing.scales.map(|scales| scales.flatten_all()?.to_vec1()).transpose()?;
     let mut chosen = vec![(Vec::new(), Vec::new()); experts.gate.dim(0)?];
-    for (logits, row) in routing.logits.to_dtype(DType::F32)?.to_vec2()?.iter().zip(0u32..) {
+    for (logits, row) in routing.logits.to_vec2()?.iter().zip(0u32..) {
         for (expert, weight) in route(logits, routing.top_k, routing.normalise, scales.as_deref()) {
             chosen[expert].0.push(row);
             chosen[expert].1.push(weight);
@@ -31,8 +31,8 @@ pub fn mixture(
         let apply = |all: &Tensor, input: &Tensor| linear(input, &all.get(expert)?, None);
         let input = input.index_select(&rows, 0)?;
         let inner = gate(activation, &apply(&experts.gate, &input)?, &apply(&experts.up, &input)?)?;
-        let output = apply(&experts.down, &inner)?.to_dtype(DType::F32)?;
+        let output = apply(&experts.down, &inner)?;
         sum = sum.index_add(&rows, &output.broadcast_mul(&weights)?, 0)?;
     }
-    sum.to_dtype(input.dtype())
+    Ok(sum)
 }

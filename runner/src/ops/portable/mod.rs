@@ -1,10 +1,10 @@
-//! The reference form of each op, in candle's own ops.
+//! The reference form of each op, in candle's own ops, in F32 on the CPU.
 
 mod attention;
 mod delta;
 mod mixture;
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{Result, Tensor};
 
 use super::Activation;
 pub use attention::attention;
@@ -19,25 +19,21 @@ pub fn select_rows(matrix: &Tensor, rows: impl Iterator<Item = usize>) -> Result
 pub fn linear(input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<Tensor> {
     let product = input.matmul(&weight.t()?)?;
     match bias {
-        Some(bias) => product.broadcast_add(&bias.to_dtype(product.dtype())?),
+        Some(bias) => product.broadcast_add(bias),
         None => Ok(product),
     }
 }
 
 pub fn rms_norm(input: &Tensor, scale: &Tensor, eps: f32) -> Result<Tensor> {
-    let groups = input.reshape(((), scale.elem_count()))?.to_dtype(DType::F32)?;
+    let groups = input.reshape(((), scale.elem_count()))?;
     let rms = (groups.sqr()?.mean_keepdim(1)? + f64::from(eps))?.sqrt()?;
-    groups
-        .broadcast_div(&rms)?
-        .broadcast_mul(scale)?
-        .to_dtype(input.dtype())?
-        .reshape(input.shape())
+    groups.broadcast_div(&rms)?.broadcast_mul(scale)?.reshape(input.shape())
 }
 
 pub fn rope(input: &Tensor, angles: &Tensor, head_dim: usize) -> Result<Tensor> {
     let (rows, channels) = angles.dims2()?;
     let half = channels / 2;
-    let heads = input.reshape((rows, (), head_dim))?.to_dtype(DType::F32)?;
+    let heads = input.reshape((rows, (), head_dim))?;
     let angles = angles.unsqueeze(1)?;
     let (cos, sin) = (angles.narrow(2, 0, half)?, angles.narrow(2, half, half)?);
     let (x, y) = (heads.narrow(2, 0, half)?, heads.narrow(2, half, half)?);
@@ -48,17 +44,16 @@ pub fn rope(input: &Tensor, angles: &Tensor, head_dim: usize) -> Result<Tensor> 
     if channels < head_dim {
         parts.push(heads.narrow(2, channels, head_dim - channels)?);
     }
-    Tensor::cat(&parts, 2)?.to_dtype(input.dtype())?.reshape(input.shape())
+    Tensor::cat(&parts, 2)?.reshape(input.shape())
 }
 
 pub fn gate(activation: Activation, gate: &Tensor, values: &Tensor) -> Result<Tensor> {
-    let gate = gate.to_dtype(DType::F32)?;
     let gate = match activation {
         Activation::Silu => gate.silu()?,
         Activation::Gelu => gate.gelu()?,
-        Activation::Sigmoid => sigmoid(&gate)?,
+        Activation::Sigmoid => sigmoid(gate)?,
     };
-    values.to_dtype(DType::F32)?.broadcast_mul(&gate)?.to_dtype(values.dtype())
+    values.broadcast_mul(&gate)
 }
 
 fn sigmoid(input: &Tensor) -> Result<Tensor> {
