@@ -36,14 +36,21 @@ static ALLOCATOR: Capped = Capped;
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let Ok(name) = env::var("REAX_FUZZ_TARGET") else {
-        TARGETS.iter().for_each(|target| println!("{}", target.name));
+        TARGETS
+            .iter()
+            .for_each(|target| println!("{}", target.name));
         process::exit(0);
     };
-    TARGETS.iter().find(|target| target.name == name).expect("REAX_FUZZ_TARGET names no target")
+    TARGETS
+        .iter()
+        .find(|target| target.name == name)
+        .expect("REAX_FUZZ_TARGET names no target")
 });
 
 fn write_seeds(target: &Target) {
-    let Some(folder) = env::var_os("REAX_FUZZ_SEED_DIR") else { return };
+    let Some(folder) = env::var_os("REAX_FUZZ_SEED_DIR") else {
+        return;
+    };
     for (number, seed) in (target.seeds)().iter().enumerate() {
         fs::write(Path::new(&folder).join(format!("seed-{number}")), seed).unwrap();
     }

@@ -25,13 +25,21 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 fn plain(value: &[u8]) -> bool {
-    let Some(Written { block, fields }) = Written::plain(value) else { return false };
-    assert_eq!(u32::try_from(block).unwrap().to_le_bytes(), value[8..PLAIN_HEAD_BYTES]);
+    let Some(Written { block, fields }) = Written::plain(value) else {
+        return false;
+    };
+    assert_eq!(
+        u32::try_from(block).unwrap().to_le_bytes(),
+        value[8..PLAIN_HEAD_BYTES]
+    );
     assert!(fields.0.len() < value.len());
     let is_sound = commitment::submission(&fields.0).is_ok();
     match fields.0.into_iter().collect::<Option<Vec<_>>>() {
         Some(texts) => {
-            assert_eq!(plain_value(&texts)[PLAIN_HEAD_BYTES..], value[PLAIN_HEAD_BYTES..])
+            assert_eq!(
+                plain_value(&texts)[PLAIN_HEAD_BYTES..],
+                value[PLAIN_HEAD_BYTES..]
+            )
         }
         None => assert!(!is_sound),
     }
@@ -39,7 +47,9 @@ fn plain(value: &[u8]) -> bool {
 }
 
 fn revealed(value: &[u8]) -> bool {
-    let Some(Written { block, fields }) = Written::revealed(value) else { return false };
+    let Some(Written { block, fields }) = Written::revealed(value) else {
+        return false;
+    };
     assert!(fields.0.len() <= 1);
     for text in fields.0.iter().flatten() {
         let stored = [text.as_bytes(), &block.to_le_bytes()].concat();
@@ -50,10 +60,19 @@ fn revealed(value: &[u8]) -> bool {
 
 async fn read(sections: &[&[u8]]) -> bool {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let endpoint = format!("ws://{}", listener.local_addr().unwrap()).try_into().unwrap();
-    let settings =
-        ChainSettings { genesis_hash: hash(), max_lag_s: u32::MAX, ..ChainSettings::default() };
-    let Ok(snapshot) = served(snapshot_from(&endpoint, &settings), node(listener, sections)).await
+    let endpoint = format!("ws://{}", listener.local_addr().unwrap())
+        .try_into()
+        .unwrap();
+    let settings = ChainSettings {
+        genesis_hash: hash(),
+        max_lag_s: u32::MAX,
+        ..ChainSettings::default()
+    };
+    let Ok(snapshot) = served(
+        snapshot_from(&endpoint, &settings),
+        node(listener, sections),
+    )
+    .await
     else {
         return false;
     };
@@ -77,8 +96,15 @@ async fn node(listener: TcpListener, mut sections: &[&[u8]]) {
     let mut socket = tokio_tungstenite::accept_async(stream).await.unwrap();
     while let Some(Ok(Message::Text(call))) = socket.next().await {
         let call: Value = serde_json::from_str(&call).unwrap();
-        let raw = sections.first().and_then(|section| section.strip_prefix(RAW));
-        let mut next = || sections.split_off_first().copied().filter(|it| !it.is_empty());
+        let raw = sections
+            .first()
+            .and_then(|section| section.strip_prefix(RAW));
+        let mut next = || {
+            sections
+                .split_off_first()
+                .copied()
+                .filter(|it| !it.is_empty())
+        };
         let reply = if let Some(raw) = raw {
             next();
             raw.to_vec()
@@ -92,7 +118,9 @@ async fn node(listener: TcpListener, mut sections: &[&[u8]]) {
                 }
                 _ => json!(hash()),
             };
-            json!({"id": call["id"], "result": result}).to_string().into_bytes()
+            json!({"id": call["id"], "result": result})
+                .to_string()
+                .into_bytes()
         };
         if socket.send(Message::binary(reply)).await.is_err() {
             break;
@@ -107,8 +135,12 @@ fn compact(length: usize) -> Vec<u8> {
 }
 
 fn plain_value(texts: &[String]) -> Vec<u8> {
-    let mut value =
-        [&0_u64.to_le_bytes()[..], &900_u32.to_le_bytes(), &compact(texts.len())].concat();
+    let mut value = [
+        &0_u64.to_le_bytes()[..],
+        &900_u32.to_le_bytes(),
+        &compact(texts.len()),
+    ]
+    .concat();
     for text in texts {
         value.push(u8::try_from(text.len() + 1).unwrap());
         value.extend(text.bytes());
@@ -148,8 +180,13 @@ pub fn seeds() -> Vec<Vec<u8>> {
         b"",
         &revealed,
     ];
-    let raw =
-        [RAW, json!({"id": 1, "result": hash(), "error": null}).to_string().as_bytes()].concat();
+    let raw = [
+        RAW,
+        json!({"id": 1, "result": hash(), "error": null})
+            .to_string()
+            .as_bytes(),
+    ]
+    .concat();
     vec![
         input(b'p', [&plain]),
         input(b'r', [&revealed]),

@@ -21,19 +21,35 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 fn fields(sections: &[&[u8]]) -> bool {
-    let fields: Vec<_> = sections.iter().map(|it| String::from_utf8(it.to_vec()).ok()).collect();
-    let Ok(submission) = commitment::submission(&fields) else { return false };
+    let fields: Vec<_> = sections
+        .iter()
+        .map(|it| String::from_utf8(it.to_vec()).ok())
+        .collect();
+    let Ok(submission) = commitment::submission(&fields) else {
+        return false;
+    };
     let text = match &submission {
         None => return true,
         Some(Submission::Engine { track, image }) => image.commitment_text(track).unwrap(),
         Some(Submission::Model(model)) => {
-            for part in [model.repo.owner(), model.repo.name(), model.revision.as_str()] {
-                assert!(Path::new(part).components().eq([Component::Normal(part.as_ref())]));
+            for part in [
+                model.repo.owner(),
+                model.repo.name(),
+                model.revision.as_str(),
+            ] {
+                assert!(
+                    Path::new(part)
+                        .components()
+                        .eq([Component::Normal(part.as_ref())])
+                );
             }
             model.commitment_text()
         }
     };
-    assert!(fields.iter().flatten().any(|field| field.trim() == text), "{text} has two spellings");
+    assert!(
+        fields.iter().flatten().any(|field| field.trim() == text),
+        "{text} has two spellings"
+    );
     assert_round_trip(&submission);
     true
 }
@@ -51,12 +67,19 @@ fn files(sections: &[&[u8]]) -> bool {
 
 pub fn take_in(state: &mut State, snapshot: &Snapshot) {
     assert_round_trip(snapshot);
-    let (rulebook, outcome) = (Rulebook::default(), Outcome::Snapshot(snapshot.metagraph().0));
+    let (rulebook, outcome) = (
+        Rulebook::default(),
+        Outcome::Snapshot(snapshot.metagraph().0),
+    );
     for event in decide(state, &rulebook, &outcome, NOW).0 {
         assert_round_trip(&event);
         state.apply(NOW, &event);
     }
-    assert_eq!(decide(state, &rulebook, &outcome, NOW).0, [], "a second reading changes the state");
+    assert_eq!(
+        decide(state, &rulebook, &outcome, NOW).0,
+        [],
+        "a second reading changes the state"
+    );
     plan(state, &rulebook, NOW);
     next_due(state, &rulebook, NOW);
 }
@@ -66,13 +89,19 @@ pub fn model(name: &str) -> String {
 }
 
 pub fn engine(name: &str) -> String {
-    format!("reax-eng/1:dm-all:ghcr.io/miner/{name}@sha256:{}", "1b".repeat(32))
+    format!(
+        "reax-eng/1:dm-all:ghcr.io/miner/{name}@sha256:{}",
+        "1b".repeat(32)
+    )
 }
 
 /// One row for each text, all of one coldkey.
 pub fn snapshot(block: u64, texts: &[String]) -> Snapshot {
     let rows = texts.iter().zip(1..).map(|(text, uid): (_, u8)| {
-        let keys = (Hotkey::from_account(&[uid; 32]), Coldkey::from_account(&[0; 32]));
+        let keys = (
+            Hotkey::from_account(&[uid; 32]),
+            Coldkey::from_account(&[0; 32]),
+        );
         Row::new(uid.into(), keys.0, keys.1, block - u64::from(uid), text)
     });
     Snapshot::new(block, BlockHash::from_bytes([7; 32]), rows.collect())
@@ -83,7 +112,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let mut full = snapshot(90_000, &[model("a"), engine("b")]);
     (full.time, full.immunity_blocks) = (Some(NOW), Some(7200));
     full.owner_hotkey = Some(full.commitments[0].hotkey.clone());
-    full.commitments.iter_mut().for_each(|row| row.registered_block = Some(80_000));
+    full.commitments
+        .iter_mut()
+        .for_each(|row| row.registered_block = Some(80_000));
     let mut plain = json!(snapshot(50, &[String::new()]));
     plain["commitments"][0]["commitment"] = model("a").into();
     let later = snapshot(90_100, &[model("c"), engine("d")]);
@@ -91,7 +122,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
     vec![
         input(b'f', [model("a-b_c.d")]),
         input(b'f', [engine("a"), format!("reax-s1/1:s1-fast:{manifest}")]),
-        input(b'f', [format!(" reax-s1m/1:s1-pro:{manifest},s1-cpu:{manifest}\n")]),
+        input(
+            b'f',
+            [format!(" reax-s1m/1:s1-pro:{manifest},s1-cpu:{manifest}\n")],
+        ),
         input(b's', [plain.to_string()]),
         input(b's', [json!(crowd).to_string()]),
         input(b's', [&full, &later].map(|it| json!(it).to_string())),

@@ -24,7 +24,11 @@ static ITEMS: LazyLock<[Decision; 3]> = LazyLock::new(|| {
     ];
     questions.map(|question| {
         let question = serde_json::from_value(question).unwrap();
-        Decision { state: Value::Null, question, image: None }
+        Decision {
+            state: Value::Null,
+            question,
+            image: None,
+        }
     })
 });
 
@@ -32,7 +36,11 @@ pub fn run(input: &[u8]) -> bool {
     match input {
         [b'b', rest @ ..] => {
             let bodies = sections(rest);
-            ITEMS.iter().filter(|item| read(&item.question, &bodies)).count() > 0
+            ITEMS
+                .iter()
+                .filter(|item| read(&item.question, &bodies))
+                .count()
+                > 0
         }
         [b'h', rest @ ..] => block_on(ask(&sections(rest))),
         _ => false,
@@ -41,8 +49,13 @@ pub fn run(input: &[u8]) -> bool {
 
 /// The first body is the candidate's, and the last the reference's.
 fn read(question: &Question, bodies: &[&[u8]]) -> bool {
-    let answers: Result<Vec<_>, _> = bodies.iter().map(|body| question.read_answer(body)).collect();
-    answers.inspect(|all| gate(question, &all[0], &all[all.len() - 1])).is_ok()
+    let answers: Result<Vec<_>, _> = bodies
+        .iter()
+        .map(|body| question.read_answer(body))
+        .collect();
+    answers
+        .inspect(|all| gate(question, &all[0], &all[all.len() - 1]))
+        .is_ok()
 }
 
 fn gate(question: &Question, candidate: &[f64], reference: &[f64]) {
@@ -54,7 +67,10 @@ fn gate(question: &Question, candidate: &[f64], reference: &[f64]) {
     assert_eq!(apart, distance(reference, candidate, params.temperature));
     if comparison.agrees(&params).is_ok() {
         let is_close = |(p, q): (&f64, &f64)| (p - q).abs() < params.mean_tau;
-        assert!(candidate.iter().zip(reference).all(is_close), "{candidate:?} {reference:?}");
+        assert!(
+            candidate.iter().zip(reference).all(is_close),
+            "{candidate:?} {reference:?}"
+        );
     } else {
         assert_ne!(candidate, reference);
     }
@@ -70,14 +86,21 @@ async fn ask(replies: &[&[u8]]) -> bool {
         Ok(batch) => {
             assert!(batch.answers.len() == ITEMS.len() && batch.median_latency_s() > 0.0);
             for (item, answer) in ITEMS.iter().zip(&batch.answers) {
-                gate(&item.question, answer, &vec![1.0 / answer.len() as f64; answer.len()]);
+                gate(
+                    &item.question,
+                    answer,
+                    &vec![1.0 / answer.len() as f64; answer.len()],
+                );
             }
             true
         }
         Err((index, failure)) => {
             assert!(index < ITEMS.len());
             // The mock closes each connection, so only a hang of the client's can run out of time.
-            assert!(!matches!(failure, Failure::Host(_) | Failure::TimedOut(_)), "{failure}");
+            assert!(
+                !matches!(failure, Failure::Host(_) | Failure::TimedOut(_)),
+                "{failure}"
+            );
             assert!(!failure.scrubbed().to_string().contains(SEALED));
             assert_publishable(&failure.to_string());
             false
@@ -108,7 +131,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let ok = "HTTP/1.1 200 OK\r\n";
     let replies = [
         format!("{ok}Content-Length: {}\r\n\r\n{choice}", choice.len()),
-        format!("{ok}Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{noul}\r\n0\r\n\r\n", noul.len()),
+        format!(
+            "{ok}Transfer-Encoding: chunked\r\n\r\n{:x}\r\n{noul}\r\n0\r\n\r\n",
+            noul.len()
+        ),
         format!("HTTP/1.1 100 Continue\r\n\r\n{ok}Connection: close\r\n\r\n{score}"),
     ];
     let mut seeds = vec![input(b'h', replies)];

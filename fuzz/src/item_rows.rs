@@ -25,7 +25,11 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 fn rules() -> ScoreRules {
-    ScoreRules { resamples: 4, w_n: 0.0, ..ScoreRules::default() }
+    ScoreRules {
+        resamples: 4,
+        w_n: 0.0,
+        ..ScoreRules::default()
+    }
 }
 
 /// Most of each question's weight is on the option at `place`, counted round.
@@ -34,23 +38,34 @@ fn answers(items: &[Item], place: usize) -> Answers {
         let share = |at| 0.25 / count as f64 + if at == place % count { 0.75 } else { 0.0 };
         Some((0..count).map(share).collect())
     };
-    items.iter().flat_map(|item| &item.questions).map(|it| answer(it.option_count())).collect()
+    items
+        .iter()
+        .flat_map(|item| &item.questions)
+        .map(|it| answer(it.option_count()))
+        .collect()
 }
 
 fn item_file(rows: &[u8]) -> bool {
-    let Ok(items) = read_items(&write("items.jsonl", rows)) else { return false };
+    let Ok(items) = read_items(&write("items.jsonl", rows)) else {
+        return false;
+    };
     for item in &items {
         let served = item.capped(&DrawSeed::from_number(0));
         assert_eq!(served.prompts().len(), item.questions.len());
         for (whole, cut) in item.questions.iter().zip(&served.questions) {
             assert_eq!(cut.option_count(), whole.option_count().min(MAX_OPTIONS));
             assert_eq!(cut.expected().is_some(), whole.expected().is_some());
-            assert!(cut.expected().is_none_or(|place| place < cut.option_count()));
+            assert!(
+                cut.expected()
+                    .is_none_or(|place| place < cut.option_count())
+            );
         }
         let line = item.response_line(&served, &answers(std::slice::from_ref(&served), 0));
         assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["id"], item.id);
     }
-    String::from_utf8_lossy(rows).lines().for_each(assert_encoding_keeps_the_value);
+    String::from_utf8_lossy(rows)
+        .lines()
+        .for_each(assert_encoding_keeps_the_value);
     true
 }
 
@@ -64,7 +79,9 @@ fn assert_encoding_keeps_the_value(row: &str) {
 
 /// The sections are the items, the entry's responses and the base's.
 fn scorer(sections: &[&[u8]]) -> bool {
-    let [items, entry, base] = sections else { return false };
+    let [items, entry, base] = sections else {
+        return false;
+    };
     let (entry, base) = (write("entry.jsonl", entry), write("base.jsonl", base));
     let mut options = ScorerOptions::new(vec![write("items.jsonl", items)], entry, base);
     (options.rules, options.min_type_items, options.allow_partial) = (rules(), 0, true);
@@ -74,7 +91,10 @@ fn scorer(sections: &[&[u8]]) -> bool {
 fn pool(evaluation: Evaluation, rows: &[u8]) -> bool {
     let file = if evaluation == Evaluation::V5 {
         let areas = json!({"knowledge": 1, "language": 1, "retrieval": 0, "tools": 0, "arts": 0});
-        write("v51.config.json", json!({"pool_version": "v0.1", "hf_areas": areas}).to_string());
+        write(
+            "v51.config.json",
+            json!({"pool_version": "v0.1", "hf_areas": areas}).to_string(),
+        );
         write(V4_FILE, "");
         write("v51.T.jsonl", rows)
     } else {
@@ -90,11 +110,18 @@ fn pool(evaluation: Evaluation, rows: &[u8]) -> bool {
         }
     };
     // A v4 row of a pool may have `questions` too, which makes it a v5 row of an item file.
-    let Ok(items) = read_items(&file) else { return false };
+    let Ok(items) = read_items(&file) else {
+        return false;
+    };
     let ids: Vec<_> = items.into_iter().map(|item| item.id).collect();
     assert_eq!(pool.item_count(), ids.len());
     let draw = pool.rebuild(&ids, DrawSeed::from_number(0)).unwrap();
-    assert!(draw.items().iter().flat_map(Item::prompts).all(|prompt| prompt.is_ok()));
+    assert!(
+        draw.items()
+            .iter()
+            .flat_map(Item::prompts)
+            .all(|prompt| prompt.is_ok())
+    );
     let (entry, base) = (answers(draw.items(), 0), answers(draw.items(), 1));
     assert_round_trip(&draw.score(&entry));
     assert_round_trip(&draw.gain(&entry, &base));
@@ -104,7 +131,10 @@ fn pool(evaluation: Evaluation, rows: &[u8]) -> bool {
 }
 
 fn question(keys: &[String]) -> Value {
-    let criteria: Map<_, _> = keys.iter().map(|key| (key.clone(), json!(SEALED))).collect();
+    let criteria: Map<_, _> = keys
+        .iter()
+        .map(|key| (key.clone(), json!(SEALED)))
+        .collect();
     let instructions = format!("{SEALED}: one of {} options", keys.len());
     json!({"instructions": instructions, "criteria": criteria, "expected": keys[1]})
 }
@@ -143,12 +173,22 @@ pub fn seeds() -> Vec<Vec<u8>> {
         v4_row("noul", json!({"true": SEALED}), json!("yes")),
         v4_row("score", json!(["low", "high"]), json!(1)),
     ];
-    let (sure, unsure) = (json!({"yes": 0, "no": 1}), json!({"yes": 0.25, "no": 0.5, "idk": 0.25}));
+    let (sure, unsure) = (
+        json!({"yes": 0, "no": 1}),
+        json!({"yes": 0.25, "no": 0.5, "idk": 0.25}),
+    );
     let scored = || v5[..3].iter().chain(&v4[1..]);
-    let probs =
-        [json!([sure, sure, sure]), unsure, sure.clone(), sure, json!({"0": 0.25, "1": 0.75})];
-    let responses: Vec<_> =
-        scored().zip(probs).map(|(row, probs)| json!({"id": row["id"], "probs": probs})).collect();
+    let probs = [
+        json!([sure, sure, sure]),
+        unsure,
+        sure.clone(),
+        sure,
+        json!({"0": 0.25, "1": 0.75}),
+    ];
+    let responses: Vec<_> = scored()
+        .zip(probs)
+        .map(|(row, probs)| json!({"id": row["id"], "probs": probs}))
+        .collect();
     let base = format!(r#"{{"id": "{SEALED}-3", "probs": {{"yes": NaN, "no": 1}}}}"#);
     let mut seeds = vec![
         input(b's', [lines(scored()), lines(&responses), base]),
@@ -156,6 +196,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         input(b'5', [lines(&v5[2..])]),
         input(b'4', [lines(&v4)]),
     ];
-    seeds.extend(v5.iter().chain(&v4).map(|row| input(b'i', [row.to_string()])));
+    seeds.extend(
+        v5.iter()
+            .chain(&v4)
+            .map(|row| input(b'i', [row.to_string()])),
+    );
     seeds
 }

@@ -13,7 +13,9 @@ static HOTKEY: LazyLock<Hotkey> = LazyLock::new(|| Hotkey::from_account(&[0; 32]
 static TRACK: LazyLock<Track> = LazyLock::new(|| EngineRules::default().track("dm-all").unwrap());
 
 pub fn run(input: &[u8]) -> bool {
-    let Some((parser, text)) = input.split_first() else { return false };
+    let Some((parser, text)) = input.split_first() else {
+        return false;
+    };
     let text = &*String::from_utf8_lossy(text);
     let checked = match parser {
         b'i' => image(text),
@@ -24,8 +26,15 @@ pub fn run(input: &[u8]) -> bool {
         _ => return false,
     };
     let labels = [(labels::MODELS.into(), text.into())].into();
-    let findings = Settings { labels, ..Settings::default() }.findings(&mut Notes::default());
-    findings.iter().chain(checked.as_ref().err()).for_each(|it| assert_publishable(it));
+    let findings = Settings {
+        labels,
+        ..Settings::default()
+    }
+    .findings(&mut Notes::default());
+    findings
+        .iter()
+        .chain(checked.as_ref().err())
+        .for_each(|it| assert_publishable(it));
     checked.is_ok()
 }
 
@@ -36,9 +45,17 @@ fn image(text: &str) -> Result<(), String> {
     let (registry, repository) = (image.registry(), image.repository());
     let is_plain = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
-    assert!(registry.splitn(2, ':').chain(repository.split('/')).all(is_plain), "{image}");
+    assert!(
+        registry
+            .splitn(2, ':')
+            .chain(repository.split('/'))
+            .all(is_plain),
+        "{image}"
+    );
     // In full, a name can be over the limit.
     let full = format!("{registry}/{repository}@sha256:{}", image.digest.as_str());
     if let Ok(full) = full.parse::<ImageRef>() {
@@ -63,26 +80,49 @@ fn models(text: &str) -> Result<(), String> {
 fn parents(text: &str) -> Result<(), String> {
     let parents = labels::parents(Some(text))?;
     for path in parents.iter().flat_map(|parent| &parent.files) {
-        assert!(path.starts_with('/') && !format!("{path}/").contains("/../"), "{path:?}");
+        assert!(
+            path.starts_with('/') && !format!("{path}/").contains("/../"),
+            "{path:?}"
+        );
     }
-    assert_eq!(labels::parents(Some(&json!(parents).to_string())), Ok(parents));
+    assert_eq!(
+        labels::parents(Some(&json!(parents).to_string())),
+        Ok(parents)
+    );
     Ok(())
 }
 
 fn ownership(text: &str) -> Result<(), String> {
     let proofs = labels::ownership(Some(text))?;
-    assert!(proofs.iter().all(|it| hex::decode(&it.signature).is_ok_and(|it| it.len() == 64)));
+    assert!(
+        proofs
+            .iter()
+            .all(|it| hex::decode(&it.signature).is_ok_and(|it| it.len() == 64))
+    );
     // Checking a signature is slow, and the fuzzer has no key to make one.
     let forged = proofs.first().filter(|it| it.holds_for(&HOTKEY));
     assert_eq!(forged, None);
-    assert_eq!(labels::ownership(Some(&json!(proofs).to_string())), Ok(proofs));
+    assert_eq!(
+        labels::ownership(Some(&json!(proofs).to_string())),
+        Ok(proofs)
+    );
     Ok(())
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
     let digest = "1b".repeat(32);
-    let names = ["engine", "me/engine", "index.docker.io/a", "localhost/a", "box.example:5000/a/b"];
-    let models = TRACK.models.iter().map(|model| model.name.to_uppercase()).collect::<Vec<_>>();
+    let names = [
+        "engine",
+        "me/engine",
+        "index.docker.io/a",
+        "localhost/a",
+        "box.example:5000/a/b",
+    ];
+    let models = TRACK
+        .models
+        .iter()
+        .map(|model| model.name.to_uppercase())
+        .collect::<Vec<_>>();
     let parent = |uid: u64| json!({"uid": uid, "digest": digest, "files": ["/app/a.py", "/lib/"]});
     let signature = format!("0x{}8A", "00".repeat(63));
     let parent_hotkey = Hotkey::from_account(&[2; 32]);
@@ -93,7 +133,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         input(b'm', ["all"]),
         input(b'm', [models.join(", ")]),
         input(b'p', [json!([parent(1)]).to_string()]),
-        input(b'p', [json!((1..=16).map(parent).collect::<Vec<_>>()).to_string()]),
+        input(
+            b'p',
+            [json!((1..=16).map(parent).collect::<Vec<_>>()).to_string()],
+        ),
         input(b'o', [proof.to_string()]),
     ];
     seeds.extend(names.map(|name| input(b'i', [format!("{name}@sha256:{digest}")])));

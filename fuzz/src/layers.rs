@@ -27,7 +27,10 @@ pub fn run(input: &[u8]) -> bool {
         }
         [b'd', rest @ ..] => {
             let sections = sections(rest);
-            let layers: Vec<_> = sections.split(|section| section.is_empty()).take(4).collect();
+            let layers: Vec<_> = sections
+                .split(|section| section.is_empty())
+                .take(4)
+                .collect();
             for (place, members) in layers.iter().enumerate() {
                 write(place.to_string(), pack(members));
             }
@@ -38,7 +41,11 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 fn list(saved: bool, count: usize) -> bool {
-    let request = Request { saved, layers: (0..count).collect(), max_bytes: MAX_UNPACKED_BYTES };
+    let request = Request {
+        saved,
+        layers: (0..count).collect(),
+        max_bytes: MAX_UNPACKED_BYTES,
+    };
     let mut output = Vec::new();
     let request = json!(request).to_string();
     if let Err(error) = reax_runner::screen::run(&scratch(), request.as_bytes(), &mut output) {
@@ -48,7 +55,11 @@ fn list(saved: bool, count: usize) -> bool {
     let (mut layers, mut entries, mut total) = (Vec::new(), Vec::<Entry>::new(), 0);
     let mut installed = HashSet::new();
     for line in output.split_inclusive(|&byte| byte == b'\n') {
-        assert!(line.len() <= MAX_LINE_BYTES, "a line of {} bytes", line.len());
+        assert!(
+            line.len() <= MAX_LINE_BYTES,
+            "a line of {} bytes",
+            line.len()
+        );
         match serde_json::from_slice(line).unwrap() {
             Reply::Entry(entry) => {
                 assert_plain(&entry.path);
@@ -56,11 +67,20 @@ fn list(saved: bool, count: usize) -> bool {
                 entries.push(entry);
             }
             Reply::Installed(path) => {
-                assert!(entries.iter().any(|it| it.path == path && it.content().is_some()));
+                assert!(
+                    entries
+                        .iter()
+                        .any(|it| it.path == path && it.content().is_some())
+                );
                 assert!(installed.insert((layers.len(), path)));
             }
             Reply::Layer { bytes, .. } => {
-                assert!(entries.iter().filter_map(Entry::content).all(|it| it.size < bytes));
+                assert!(
+                    entries
+                        .iter()
+                        .filter_map(Entry::content)
+                        .all(|it| it.size < bytes)
+                );
                 total += bytes;
                 layers.push(std::mem::take(&mut entries));
             }
@@ -78,15 +98,24 @@ fn assert_plain(path: &str) {
         parts.is_empty() || parts.split('/').all(|it| !["", ".", ".."].contains(&it)),
         "{path}"
     );
-    assert!(parts.chars().count() <= MAX_PATH_BYTES && !path.contains('\0'), "{path:?}");
+    assert!(
+        parts.chars().count() <= MAX_PATH_BYTES && !path.contains('\0'),
+        "{path:?}"
+    );
 }
 
 fn judge(layers: &[Vec<Entry>]) {
-    let pinned = PinnedCopies { is_complete: true, ..PinnedCopies::default() };
+    let pinned = PinnedCopies {
+        is_complete: true,
+        ..PinnedCopies::default()
+    };
     let mut notes = Notes::default();
     let mut findings = pinned_file_findings(layers, "/app/../work", &pinned, &mut notes);
     findings.extend(screen::findings(layers, &pinned, &mut notes));
-    findings.iter().chain(&notes.review).for_each(|it| assert_publishable(it));
+    findings
+        .iter()
+        .chain(&notes.review)
+        .for_each(|it| assert_publishable(it));
 }
 
 /// Without this, nearly every change to a header would only fail its checksum.
@@ -107,14 +136,29 @@ fn pack(members: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
     for (&flag, member) in members.iter().filter_map(|it| it.as_ref().split_first()) {
         let mut parts = member.splitn(2, |&byte| byte == b'\n');
-        let (name, rest) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let (name, rest) = (
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or_default(),
+        );
         let kind = EntryType::new(flag);
         let is_link = kind.is_symlink() || kind.is_hard_link();
-        let (target, content) = if is_link { (rest, &[][..]) } else { (&[][..], rest) };
+        let (target, content) = if is_link {
+            (rest, &[][..])
+        } else {
+            (&[][..], rest)
+        };
         let mut header = Header::new_gnu();
         let fields = header.as_old_mut();
-        fields.name.iter_mut().zip(name).for_each(|(to, from)| *to = *from);
-        fields.linkname.iter_mut().zip(target).for_each(|(to, from)| *to = *from);
+        fields
+            .name
+            .iter_mut()
+            .zip(name)
+            .for_each(|(to, from)| *to = *from);
+        fields
+            .linkname
+            .iter_mut()
+            .zip(target)
+            .for_each(|(to, from)| *to = *from);
         header.set_entry_type(kind);
         header.set_size(content.len() as u64);
         header.set_cksum();

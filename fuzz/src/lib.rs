@@ -31,5 +31,12 @@ macro_rules! targets {
     };
 }
 
-pub const TARGETS: &[Target] =
-    targets![commitments, chain_values, labels, layers, item_rows, runner_replies, engine_replies];
+pub const TARGETS: &[Target] = targets![
+    commitments,
+    chain_values,
+    labels,
+    layers,
+    item_rows,
+    runner_replies,
+    engine_replies
+];

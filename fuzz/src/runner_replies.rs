@@ -23,8 +23,12 @@ const FILLING: (u8, usize) = (b'~', 4);
 const MAX_PARTS: usize = 64;
 const LOGITS: usize = 7;
 /// The option counts of each item's questions.
-const ITEMS: [(&str, &[usize]); 4] =
-    [("plain", &[2]), ("plain", &[4]), ("omniscience", &[2]), ("wildguard", &[2, 2, 2])];
+const ITEMS: [(&str, &[usize]); 4] = [
+    ("plain", &[2]),
+    ("plain", &[4]),
+    ("omniscience", &[2]),
+    ("wildguard", &[2, 2, 2]),
+];
 
 static DRAW: LazyLock<Draw> = LazyLock::new(draw);
 static QUESTIONS: LazyLock<Questions> = LazyLock::new(|| Questions::of(DRAW.items()));
@@ -41,7 +45,9 @@ pub fn run(input: &[u8]) -> bool {
         [b'f', rest @ ..] => fingerprints(rest).is_some_and(|models| trace(&models)),
         [b'n', rest @ ..] => {
             let models = sections(rest).into_iter().zip(0..).map(from_numbers);
-            models.collect::<Option<Vec<_>>>().is_some_and(|models| trace(&models))
+            models
+                .collect::<Option<Vec<_>>>()
+                .is_some_and(|models| trace(&models))
         }
         [b'i', line @ ..] => serde_json::from_slice(line).is_ok_and(|it| admit(&it)),
         _ => false,
@@ -62,17 +68,27 @@ fn draw() -> Draw {
         format!("{row}\n")
     });
     let areas = json!({"knowledge": 0, "language": 0, "retrieval": 0, "tools": 0, "arts": 1});
-    write("draw/v51.config.json", json!({"pool_version": "1", "hf_areas": areas}).to_string());
+    write(
+        "draw/v51.config.json",
+        json!({"pool_version": "1", "hf_areas": areas}).to_string(),
+    );
     write("draw/v51.T.jsonl", rows.collect::<String>());
     write("draw/generalist/sealed/sealed.jsonl", "");
-    let rules = ScoreRules { resamples: 4, w_n: 0.0, ..ScoreRules::default() };
+    let rules = ScoreRules {
+        resamples: 4,
+        w_n: 0.0,
+        ..ScoreRules::default()
+    };
     let pool = Pool::load_unscaled(&PoolPaths::in_dir(&scratch().join("draw")), &rules).unwrap();
     let ids: Vec<_> = (0..ITEMS.len()).map(|id| id.to_string()).collect();
     pool.rebuild(&ids, DrawSeed::from_number(0)).unwrap()
 }
 
 fn option_counts() -> impl Iterator<Item = usize> {
-    DRAW.items().iter().flat_map(|item| &item.questions).map(|it| it.option_count())
+    DRAW.items()
+        .iter()
+        .flat_map(|item| &item.questions)
+        .map(|it| it.option_count())
 }
 
 fn answers(lines: &[u8]) -> bool {
@@ -80,15 +96,23 @@ fn answers(lines: &[u8]) -> bool {
     let on_progress = |prompts| assert!(prompts <= QUESTIONS.asked());
     let mut lines = lines.split(|&byte| byte == b'\n');
     let is_whole = lines.all(|line| replies.accept(line, on_progress).is_some());
-    let ending = if is_whole { Ending::Exited(0) } else { Ending::OutputRefused };
-    let Ok(answered) = replies.finish(ending) else { return false };
+    let ending = if is_whole {
+        Ending::Exited(0)
+    } else {
+        Ending::OutputRefused
+    };
+    let Ok(answered) = replies.finish(ending) else {
+        return false;
+    };
     let answers = answered.into_answers();
     assert!(is_whole && answers.len() == QUESTIONS.asked());
     for (answer, count) in answers.iter().zip(option_counts()) {
         answer.iter().for_each(|it| assert_probabilities(it, 1e-9));
         assert!(answer.as_ref().is_none_or(|it| it.len() == count));
     }
-    let even = option_counts().map(|count| Some(vec![1.0 / count as f64; count])).collect();
+    let even = option_counts()
+        .map(|count| Some(vec![1.0 / count as f64; count]))
+        .collect();
     assert!((0.0..=1.0).contains(&largest_difference(&answers, &even)));
     assert_round_trip(&DRAW.score(&answers));
     assert_round_trip(&DRAW.gain(&answers, &even));
@@ -106,7 +130,10 @@ fn fingerprints(input: &[u8]) -> Option<Vec<Fingerprint>> {
         let reply: fingerprint::Reply = serde_json::from_slice(line).ok()?;
         reply.ok().filter(Fingerprint::is_well_formed)
     };
-    sections(&pieces.join(zeros.as_bytes())).iter().map(read).collect()
+    sections(&pieces.join(zeros.as_bytes()))
+        .iter()
+        .map(read)
+        .collect()
 }
 
 /// Few changes to a line leave it JSON, so the copy checks would see few odd numbers without this.
@@ -118,9 +145,14 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
     let (logits, parts) = values.split_at_checked(LOGITS)?;
     let part =
         |first: &[f32]| Part::try_from([first, &[0.0; PART_VALUES - FILLING.1]].concat()).ok();
-    let parts: Vec<_> =
-        parts.chunks_exact(FILLING.1).take(MAX_PARTS).map(part).collect::<Option<_>>()?;
-    let [embedding, blocks @ .., head] = parts.as_slice() else { return None };
+    let parts: Vec<_> = parts
+        .chunks_exact(FILLING.1)
+        .take(MAX_PARTS)
+        .map(part)
+        .collect::<Option<_>>()?;
+    let [embedding, blocks @ .., head] = parts.as_slice() else {
+        return None;
+    };
     let answer = |question: usize| {
         let answer = std::array::from_fn(|option| logits[(question + option) % LOGITS]);
         Some(answer).filter(|it| it.iter().all(|logit| logit.is_finite()))
@@ -128,7 +160,11 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
     let mut hash = Sha256::default();
     hash.0[..2].copy_from_slice(&number.to_le_bytes());
     Some(Fingerprint {
-        hashes: Hashes { named: hash, unnamed: hash, backbone: hash },
+        hashes: Hashes {
+            named: hash,
+            unnamed: hash,
+            backbone: hash,
+        },
         has_usual_tokenizer: true,
         embedding: embedding.clone(),
         layers: blocks.as_chunks().0.into(),
@@ -139,21 +175,41 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
 
 /// Takes a base, the earlier models, and the model that is traced.
 fn trace(models: &[Fingerprint]) -> bool {
-    let [base, earlier @ .., later] = models else { return false };
-    assert!(later.answers.iter().flatten().flatten().all(|logit| logit.is_finite()));
+    let [base, earlier @ .., later] = models else {
+        return false;
+    };
+    assert!(
+        later
+            .answers
+            .iter()
+            .flatten()
+            .flatten()
+            .all(|logit| logit.is_finite())
+    );
     let rules = CopyRules::default();
-    assert_eq!(Comparison::of(base, later, later, &rules).relation, Relation::Copy);
+    assert_eq!(
+        Comparison::of(base, later, later, &rules).relation,
+        Relation::Copy
+    );
     assert!(nearest(later, earlier.iter().chain([base]).enumerate()).is_some());
 
     let mut entries = STATE.entries.values();
-    let mut tracer =
-        Tracer::new(&STATE, &rules, (entries.next_back().unwrap(), later), base, false);
+    let mut tracer = Tracer::new(
+        &STATE,
+        &rules,
+        (entries.next_back().unwrap(), later),
+        base,
+        false,
+    );
     for (entry, theirs) in entries.zip(earlier) {
         assert_finite(base, theirs, later);
         tracer.compare(entry, theirs, base);
     }
     for oddity in tracer.finish().oddities {
-        assert!(!oddity.contains("NaN") && !oddity.contains("inf"), "{oddity}");
+        assert!(
+            !oddity.contains("NaN") && !oddity.contains("inf"),
+            "{oddity}"
+        );
     }
     true
 }
@@ -163,7 +219,10 @@ fn assert_finite(base: &Fingerprint, earlier: &Fingerprint, later: &Fingerprint)
     let found = Comparison::of(base, earlier, later, &CopyRules::default());
     if let Some(it) = found.weights {
         let figures = [it.cosine, it.share, it.share_error, it.distance, it.gap];
-        assert!(figures.iter().all(|it| it.is_finite()) && it.cosine.abs() < 1.0 + 1e-9, "{it:?}");
+        assert!(
+            figures.iter().all(|it| it.is_finite()) && it.cosine.abs() < 1.0 + 1e-9,
+            "{it:?}"
+        );
     }
     if let Some(it) = found.answers {
         let mut distances = it.from_base.into_iter().chain([it.distance]);
@@ -173,7 +232,12 @@ fn assert_finite(base: &Fingerprint, earlier: &Fingerprint, later: &Fingerprint)
 
 fn admit(inspection: &Inspection) -> bool {
     assert_round_trip(inspection);
-    let models = ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"];
+    let models = [
+        "model.safetensors",
+        "config.json",
+        "tokenizer.json",
+        "tokenizer_config.json",
+    ];
     let files = models.into_iter().chain([MANIFEST_FILE, "LICENSE"]);
     let listing = Listing(files.map(|name| (name.into(), 1)).collect());
     match admission::check_entry(&listing, inspection, &HOTKEY) {
@@ -205,8 +269,13 @@ fn fingerprint_line(number: u8, layers: usize, change: [f32; 3]) -> String {
 
 fn numbers(logit: f32, layers: usize, change: [f32; 3]) -> Vec<u8> {
     let parts = [0.9, change[0], change[1], change[2]].repeat(2 + 2 * layers);
-    let values = [1.0, logit].into_iter().chain([0.0; LOGITS - 2]).chain(parts);
-    values.flat_map(|value| value.to_be_bytes().into_iter().take(2)).collect()
+    let values = [1.0, logit]
+        .into_iter()
+        .chain([0.0; LOGITS - 2])
+        .chain(parts);
+    values
+        .flat_map(|value| value.to_be_bytes().into_iter().take(2))
+        .collect()
 }
 
 pub fn seeds() -> Vec<Vec<u8>> {
@@ -214,12 +283,18 @@ pub fn seeds() -> Vec<Vec<u8>> {
         json!({"device": "cpu", "dtype": "f32", "prompt_tokens": 9, "computed_tokens": 8});
     let logits = [1.5, -2.0, 0.0, 30.0];
     let run = |failed: usize| {
-        let replies = option_counts().enumerate().map(|(index, count)| match index == failed {
-            true => json!({"failed": {"index": index, "code": "too_long"}}),
-            false => json!({"answer": {"index": index, "logits": logits[..count]}}),
-        });
-        let lines = [json!({"progress": {"prompts": 1}})].into_iter().chain(replies);
-        let lines = lines.chain([json!({"done": summary})]).map(|line| line.to_string());
+        let replies = option_counts()
+            .enumerate()
+            .map(|(index, count)| match index == failed {
+                true => json!({"failed": {"index": index, "code": "too_long"}}),
+                false => json!({"answer": {"index": index, "logits": logits[..count]}}),
+            });
+        let lines = [json!({"progress": {"prompts": 1}})]
+            .into_iter()
+            .chain(replies);
+        let lines = lines
+            .chain([json!({"done": summary})])
+            .map(|line| line.to_string());
         input(b'a', [lines.collect::<Vec<_>>().join("\n")])
     };
     let inspection = |model: Value| {
@@ -241,17 +316,38 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let tune = |layers| fingerprint_line(1, layers, [0.1, 0.0, 0.0]);
     let (other, merge) = ([0.0, 0.1, 0.0], [0.05, 0.05, 0.01]);
     vec![
-        input(b'n', [numbers(0.0, 2, [0.0; 3]), numbers(1.0, 3, other), numbers(2.0, 1, merge)]),
-        input(b'n', [[0.0; 3], [0.1, 0.0, 0.0], other, merge].map(|it| numbers(it[0], 1, it))),
+        input(
+            b'n',
+            [
+                numbers(0.0, 2, [0.0; 3]),
+                numbers(1.0, 3, other),
+                numbers(2.0, 1, merge),
+            ],
+        ),
+        input(
+            b'n',
+            [[0.0; 3], [0.1, 0.0, 0.0], other, merge].map(|it| numbers(it[0], 1, it)),
+        ),
         run(1),
         run(usize::MAX),
         inspection(json!({"Ok": facts})),
         inspection(json!({"Err": ["config.json: auto_map"]})),
-        input(b'f', [base(), tune(1), fingerprint_line(2, 2, [0.1, 0.01, 0.0])]),
-        input(b'f', [base(), tune(2), fingerprint_line(2, 1, [0.1, 0.1, 0.0])]),
         input(
             b'f',
-            [base(), tune(1), fingerprint_line(2, 1, other), fingerprint_line(3, 1, merge)],
+            [base(), tune(1), fingerprint_line(2, 2, [0.1, 0.01, 0.0])],
+        ),
+        input(
+            b'f',
+            [base(), tune(2), fingerprint_line(2, 1, [0.1, 0.1, 0.0])],
+        ),
+        input(
+            b'f',
+            [
+                base(),
+                tune(1),
+                fingerprint_line(2, 1, other),
+                fingerprint_line(3, 1, merge),
+            ],
         ),
     ]
 }

@@ -22,7 +22,10 @@ thread_local! {
 }
 
 pub fn input<T: AsRef<[u8]>>(parser: u8, sections: impl IntoIterator<Item = T>) -> Vec<u8> {
-    let sections: Vec<_> = sections.into_iter().map(|it| it.as_ref().to_vec()).collect();
+    let sections: Vec<_> = sections
+        .into_iter()
+        .map(|it| it.as_ref().to_vec())
+        .collect();
     [vec![parser], sections.join(BREAK)].concat()
 }
 
@@ -47,7 +50,12 @@ pub fn write(name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
     let (path, content) = (scratch().join(name), content.as_ref());
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // ext4 writes a file out to the disk if it is emptied before it is rewritten.
-    let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .mode(0o600)
+        .open(&path);
     let mut file = file.unwrap();
     file.write_all(content).unwrap();
     file.set_len(content.len() as u64).unwrap();
@@ -56,7 +64,9 @@ pub fn write(name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
 
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     let limited = async { tokio::time::timeout(TIME_LIMIT, future).await };
-    RUNTIME.with(|runtime| runtime.block_on(limited)).expect("it hangs")
+    RUNTIME
+        .with(|runtime| runtime.block_on(limited))
+        .expect("it hangs")
 }
 
 /// The result of `client`, while `server` runs beside it.
@@ -81,12 +91,21 @@ pub fn assert_round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(va
 
 #[track_caller]
 pub fn assert_probabilities(probabilities: &[f64], tolerance: f64) {
-    assert!(probabilities.iter().all(|it| (0.0..=1.0).contains(it)), "{probabilities:?}");
-    assert!((probabilities.iter().sum::<f64>() - 1.0).abs() <= tolerance, "{probabilities:?}");
+    assert!(
+        probabilities.iter().all(|it| (0.0..=1.0).contains(it)),
+        "{probabilities:?}"
+    );
+    assert!(
+        (probabilities.iter().sum::<f64>() - 1.0).abs() <= tolerance,
+        "{probabilities:?}"
+    );
 }
 
 /// For a message that quotes a miner and is published.
 #[track_caller]
 pub fn assert_publishable(message: &str) {
-    assert!(message.len() < 32 << 10 && !message.contains(char::is_control), "{message:?}");
+    assert!(
+        message.len() < 32 << 10 && !message.contains(char::is_control),
+        "{message:?}"
+    );
 }

@@ -19,7 +19,12 @@ fn lists(kind: EntryType, name: &str, magic: &[u8], prefix: &[u8], trailer: &[u8
     let mut header = Header::new_old();
     header.set_entry_type(kind);
     header.set_size(0);
-    for (start, field) in [(0, name.as_bytes()), (257, magic), (345, prefix), (508, trailer)] {
+    for (start, field) in [
+        (0, name.as_bytes()),
+        (257, magic),
+        (345, prefix),
+        (508, trailer),
+    ] {
         header.as_mut_bytes()[start..][..field.len()].copy_from_slice(field);
     }
     header.set_cksum();
@@ -32,7 +37,11 @@ fn every_seed_is_accepted() {
         let seeds = (target.seeds)();
         assert!(!seeds.is_empty(), "{} has no seeds", target.name);
         for (number, seed) in seeds.iter().enumerate() {
-            assert!((target.run)(seed), "{} refuses its seed {number}", target.name);
+            assert!(
+                (target.run)(seed),
+                "{} refuses its seed {number}",
+                target.name
+            );
         }
     }
 }
@@ -42,7 +51,12 @@ fn every_parser_refuses_noise() {
     for target in TARGETS {
         for seed in (target.seeds)() {
             let noise = [&seed[..1], b"?noise\n?"].concat();
-            assert!(!(target.run)(&noise), "{} accepts {}", target.name, noise.escape_ascii());
+            assert!(
+                !(target.run)(&noise),
+                "{} accepts {}",
+                target.name,
+                noise.escape_ascii()
+            );
         }
     }
 }
@@ -67,7 +81,11 @@ fn a_header_whose_folder_docker_would_read_otherwise_is_refused() {
 fn an_extended_header_cannot_pose_as_a_whiteout() {
     for magic in [b"", USTAR_OF_OTHER_VERSION] {
         assert!(lists(EntryType::Regular, ".wh.model", magic, b"", b""));
-        for kind in [EntryType::XHeader, EntryType::GNULongName, EntryType::GNULongLink] {
+        for kind in [
+            EntryType::XHeader,
+            EntryType::GNULongName,
+            EntryType::GNULongLink,
+        ] {
             assert!(!lists(kind, ".wh.model", magic, b"", b""), "{kind:?}");
         }
     }
@@ -85,6 +103,14 @@ fn a_fingerprint_may_not_have_more_layers_than_a_config() {
         )
     };
     let beside_a_small_one = |layers| format!("{}\n--\n{}", line(layers), line(1));
-    assert!(accepts("runner_replies", b'f', beside_a_small_one(MAX_LAYERS).as_bytes()));
-    assert!(!accepts("runner_replies", b'f', beside_a_small_one(MAX_LAYERS + 1).as_bytes()));
+    assert!(accepts(
+        "runner_replies",
+        b'f',
+        beside_a_small_one(MAX_LAYERS).as_bytes()
+    ));
+    assert!(!accepts(
+        "runner_replies",
+        b'f',
+        beside_a_small_one(MAX_LAYERS + 1).as_bytes()
+    ));
 }

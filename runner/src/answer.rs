@@ -36,14 +36,29 @@ pub fn run(
     output: impl Write,
 ) -> Result<(), RunError> {
     let (device, dtype) = engine.backend.describe();
-    let summary = Summary { device, dtype, prompt_tokens: 0, computed_tokens: 0 };
-    let mut session = Session { engine, output, summary, settled: 0, reported: 0 };
+    let summary = Summary {
+        device,
+        dtype,
+        prompt_tokens: 0,
+        computed_tokens: 0,
+    };
+    let mut session = Session {
+        engine,
+        output,
+        summary,
+        settled: 0,
+        reported: 0,
+    };
     let (mut wave, mut wave_tokens, mut index) = (Vec::new(), 0, 0);
     while let Some(line) = lines::read(&mut input)? {
         let question = match line {
             Line::Whole(json) => {
                 let prompt: Prompt = serde_json::from_slice(&json).or(Err(RunError::BadInput))?;
-                let question = |tokens| Question { index, tokens, options: prompt.options };
+                let question = |tokens| Question {
+                    index,
+                    tokens,
+                    options: prompt.options,
+                };
                 tokenizer.encode_prompt(&prompt).map(question)
             }
             Line::TooLong => Err(QuestionFailure::TooLong),
@@ -66,7 +81,10 @@ pub fn run(
     }
     // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.
     engine.backend.check()?;
-    Ok(lines::write(&mut session.output, &Reply::Done(session.summary))?)
+    Ok(lines::write(
+        &mut session.output,
+        &Reply::Done(session.summary),
+    )?)
 }
 
 /// Ends a run that cannot go on.
@@ -76,16 +94,35 @@ pub fn abort(code: Abort, mut output: impl Write) -> io::Result<()> {
 
 impl<W: Write> Session<'_, W> {
     fn answer(&mut self, wave: &[Question]) -> Result<(), RunError> {
-        let prompts: Vec<&[u32]> = wave.iter().map(|question| question.tokens.as_slice()).collect();
-        let output = self.engine.run(&prompts, |done| self.report(self.settled + done))?;
+        let prompts: Vec<&[u32]> = wave
+            .iter()
+            .map(|question| question.tokens.as_slice())
+            .collect();
+        let output = self
+            .engine
+            .run(&prompts, |done| self.report(self.settled + done))?;
         self.summary.computed_tokens += output.computed_tokens as u64;
-        for (Question { index, tokens, options }, mut logits) in wave.iter().zip(output.logits) {
+        for (
+            Question {
+                index,
+                tokens,
+                options,
+            },
+            mut logits,
+        ) in wave.iter().zip(output.logits)
+        {
             logits.truncate(*options);
             if logits.iter().all(|logit| logit.is_finite()) {
                 self.summary.prompt_tokens += tokens.len() as u64;
-                self.settle(&Reply::Answer { index: *index, logits })?;
+                self.settle(&Reply::Answer {
+                    index: *index,
+                    logits,
+                })?;
             } else {
-                self.settle(&Reply::Failed { index: *index, code: QuestionFailure::NonFinite })?;
+                self.settle(&Reply::Failed {
+                    index: *index,
+                    code: QuestionFailure::NonFinite,
+                })?;
             }
         }
         Ok(())

@@ -49,18 +49,36 @@ impl<'a> Engine<'a> {
         let readout = decoder.load_readout(letters, source, &backend)?;
         let capacity = backend.capacity();
         let row_bytes = decoder.values_per_row() * backend.dtype().size_in_bytes();
-        let factor = if decoder.has_experts() { EXPERT_BATCH_FACTOR } else { 1 };
+        let factor = if decoder.has_experts() {
+            EXPERT_BATCH_FACTOR
+        } else {
+            1
+        };
         let budget = Budget {
             wave_tokens: (capacity.wave_bytes / row_bytes).clamp(1, capacity.wave_tokens),
             batch_rows: capacity.batch_rows * factor,
         };
-        Ok(Self { decoder, backend, budget, source, readout, resident: None })
+        Ok(Self {
+            decoder,
+            backend,
+            budget,
+            source,
+            readout,
+            resident: None,
+        })
     }
 
     /// Loads all layers now and keeps them, for small waves that would not repay loading them again.
     pub fn into_resident(self) -> Result<Self, RunError> {
-        let layers = self.decoder.layers.iter().map(|layer| layer.load(self.source, &self.backend));
-        Ok(Self { resident: Some(layers.collect::<Result<_, _>>()?), ..self })
+        let layers = self
+            .decoder
+            .layers
+            .iter()
+            .map(|layer| layer.load(self.source, &self.backend));
+        Ok(Self {
+            resident: Some(layers.collect::<Result<_, _>>()?),
+            ..self
+        })
     }
 
     /// Runs one wave. `progress` hears how many prompts' worth of it is done, after each batch.
@@ -69,7 +87,12 @@ impl<'a> Engine<'a> {
         prompts: &[&[u32]],
         mut progress: impl FnMut(usize) -> io::Result<()>,
     ) -> Result<WaveOutput, RunError> {
-        let Self { decoder, backend, source, .. } = self;
+        let Self {
+            decoder,
+            backend,
+            source,
+            ..
+        } = self;
         let wave = Wave::plan(prompts, self.budget.batch_rows, decoder.sharing());
         let mut carried = decoder.begin(&wave, *source, backend)?;
         let mut residuals: Vec<Option<Matrix>> = Vec::new();
@@ -98,17 +121,25 @@ impl<'a> Engine<'a> {
             let Some(last_rows) = last_rows else { continue };
             let endings = batch.spans.iter().filter(|span| !span.ends.is_empty());
             for (span, row) in endings.zip(self.readout.logits(last_rows)?) {
-                span.ends.iter().for_each(|&prompt| logits[prompt].clone_from(&row));
+                span.ends
+                    .iter()
+                    .for_each(|&prompt| logits[prompt].clone_from(&row));
             }
         }
-        Ok(WaveOutput { logits, computed_tokens: wave.rows, products })
+        Ok(WaveOutput {
+            logits,
+            computed_tokens: wave.rows,
+            products,
+        })
     }
 
     fn visit_layers(
         &self,
         mut visit: impl FnMut(&Layer, &Weights) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
-        let Some(resident) = &self.resident else { return self.stream_layers(visit) };
+        let Some(resident) = &self.resident else {
+            return self.stream_layers(visit);
+        };
         (self.decoder.layers.iter().zip(resident))
             .try_for_each(|(layer, weights)| visit(layer, weights))
     }
@@ -119,11 +150,17 @@ impl<'a> Engine<'a> {
         mut visit: impl FnMut(&Layer, &Weights) -> Result<(), RunError>,
     ) -> Result<(), RunError> {
         thread::scope(|scope| {
-            let mut loads = (self.decoder.layers.iter())
-                .map(|layer| (layer, scope.spawn(|| layer.load(self.source, &self.backend))));
+            let mut loads = (self.decoder.layers.iter()).map(|layer| {
+                (
+                    layer,
+                    scope.spawn(|| layer.load(self.source, &self.backend)),
+                )
+            });
             let mut next = loads.next();
             while let Some((layer, loading)) = next {
-                let weights = loading.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
+                let weights = loading
+                    .join()
+                    .unwrap_or_else(|cause| panic::resume_unwind(cause))?;
                 next = loads.next();
                 visit(layer, &weights)?;
                 // A GPU only queues the work, and these weights are held until it is done.

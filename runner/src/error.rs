@@ -25,7 +25,10 @@ impl ModelError {
     }
 
     pub(crate) fn io(file: impl Display, cause: io::Error) -> Self {
-        Self::Io { file: file.to_string(), cause }
+        Self::Io {
+            file: file.to_string(),
+            cause,
+        }
     }
 }
 
@@ -52,7 +55,9 @@ impl Findings {
 
     /// The value, if there is one and nothing was found.
     pub fn conclude<T>(self, value: Option<T>) -> Result<T, ModelError> {
-        value.filter(|_| self.0.is_empty()).ok_or(ModelError::Refused(self.0))
+        value
+            .filter(|_| self.0.is_empty())
+            .ok_or(ModelError::Refused(self.0))
     }
 }
 
@@ -63,10 +68,16 @@ pub enum RunError {
     #[error(transparent)]
     Cuda(#[from] CudaError),
     #[error("the self-check of {op} fails: {cause}")]
-    SelfCheckFailed { op: &'static str, cause: Box<RunError> },
+    SelfCheckFailed {
+        op: &'static str,
+        cause: Box<RunError>,
+    },
     /// A wrong value may be what an earlier op left in the card's memory.
     #[error("the self-check of {op} gives {difference}")]
-    SelfCheckDiffers { op: &'static str, difference: String },
+    SelfCheckDiffers {
+        op: &'static str,
+        difference: String,
+    },
     #[error("an op was given a matrix of another backend")]
     OtherBackend,
     #[error("the computation failed: {0}")]

@@ -38,7 +38,11 @@ pub fn inspect(path: &Path, options: Options) -> Result<Inspection, ModelError> 
         runner_version: crate::VERSION.into(),
         model: reportable(facts(&folder, &listing, findings, options))?,
         manifest: reportable(manifest(&folder, &listing))?.map_err(|reasons| reasons.concat()),
-        licences: if options.licences { licence::identify(&folder, &listing)? } else { Vec::new() },
+        licences: if options.licences {
+            licence::identify(&folder, &listing)?
+        } else {
+            Vec::new()
+        },
     })
 }
 
@@ -53,21 +57,34 @@ fn facts(
     }
     let package = findings.note(Package::open(folder.path()))?;
     let names = listing.weight_files();
-    if let Some(package) = package.as_ref().filter(|it| it.architecture.form == Form::ReadoutHead) {
+    if let Some(package) = package
+        .as_ref()
+        .filter(|it| it.architecture.form == Form::ReadoutHead)
+    {
         for name in names.clone().filter(|name| !package.files().contains(name)) {
-            findings.add(name, "a readout-head package may hold no other safetensors file");
+            findings.add(
+                name,
+                "a readout-head package may hold no other safetensors file",
+            );
         }
     }
     let shards = findings.note(Shard::open_all(folder, names))?;
     let (package, (shards, _)) = findings.conclude(package.zip(shards))?;
 
-    let hashed = if options.no_hashes { Vec::new() } else { package.files() };
+    let hashed = if options.no_hashes {
+        Vec::new()
+    } else {
+        package.files()
+    };
     let hash = |name: &str| Ok((name.to_owned(), folder.sha256(name)?));
     Ok(ModelFacts {
         architecture: package.architecture.name.into(),
         parameters: shards.iter().map(Shard::parameters).sum(),
         weight_bytes: shards.iter().map(|shard| shard.size_bytes).sum(),
-        file_sha256: hashed.into_par_iter().map(hash).collect::<Result<_, ModelError>>()?,
+        file_sha256: hashed
+            .into_par_iter()
+            .map(hash)
+            .collect::<Result<_, ModelError>>()?,
     })
 }
 
@@ -76,9 +93,18 @@ fn manifest(folder: &Folder, listing: &Listing) -> Result<Manifest, ModelError> 
         return Err(ModelError::refused(MANIFEST_FILE, "the file is missing"));
     }
     let manifest: Manifest = folder.json(MANIFEST_FILE)?;
-    let Manifest { schema, category, hotkey, base_model, licence } = &manifest;
+    let Manifest {
+        schema,
+        category,
+        hotkey,
+        base_model,
+        licence,
+    } = &manifest;
     let values = [schema, category, hotkey, base_model, licence];
-    if values.iter().any(|value| value.len() > MAX_MANIFEST_VALUE_BYTES) {
+    if values
+        .iter()
+        .any(|value| value.len() > MAX_MANIFEST_VALUE_BYTES)
+    {
         let cause = format!("a value is longer than {MAX_MANIFEST_VALUE_BYTES} bytes");
         return Err(ModelError::refused(MANIFEST_FILE, cause));
     }
@@ -94,7 +120,11 @@ fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<String>>
     };
     let mut seen = HashSet::new();
     reasons.retain(|reason| seen.insert(reason.clone()));
-    let mut shown: Vec<_> = reasons.iter().take(MAX_REASONS).map(|it| printable(it)).collect();
+    let mut shown: Vec<_> = reasons
+        .iter()
+        .take(MAX_REASONS)
+        .map(|it| printable(it))
+        .collect();
     if reasons.len() > MAX_REASONS {
         shown.push(format!("and {} more", reasons.len() - MAX_REASONS));
     }
@@ -103,7 +133,9 @@ fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<String>>
 
 /// Reasons quote a miner's text and end up in terminals and logs.
 fn printable(reason: &str) -> String {
-    let mut characters = reason.chars().map(|it| if it.is_control() { '?' } else { it });
+    let mut characters = reason
+        .chars()
+        .map(|it| if it.is_control() { '?' } else { it });
     let mut text: String = characters.by_ref().take(MAX_REASON_CHARS).collect();
     text.extend(characters.next().map(|_| '…'));
     text

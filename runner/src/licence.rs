@@ -29,7 +29,10 @@ pub(crate) fn identify(folder: &Folder, listing: &Listing) -> Result<Vec<Licence
                 (closest.score >= MIN_SIMILARITY).then(|| closest.name.to_owned())
             }
         };
-        licences.push(LicenceFile { name: name.into(), spdx_id });
+        licences.push(LicenceFile {
+            name: name.into(),
+            spdx_id,
+        });
     }
     Ok(licences)
 }
@@ -39,7 +42,10 @@ fn known_texts() -> Result<Store, ModelError> {
     let mut store = Store::load_inline().map_err(|cause| broken(cause.to_string()))?;
     // Many leave out Apache's appendix, and the rest is closer to Pixar's licence than to the whole.
     let terms = store.get_original(APACHE).and_then(|whole| {
-        let last = whole.lines().iter().position(|line| line.contains("END OF TERMS"))?;
+        let last = whole
+            .lines()
+            .iter()
+            .position(|line| line.contains("END OF TERMS"))?;
         Some(whole.with_view(0, last + 1))
     });
     let terms = terms.ok_or_else(|| broken(format!("it lacks {APACHE}")))?;

@@ -14,7 +14,12 @@ pub enum Line {
 /// The next line, or `None` at the end of the input.
 pub fn read(input: &mut impl BufRead) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
-    if input.by_ref().take(MAX_PROMPT_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+    if input
+        .by_ref()
+        .take(MAX_PROMPT_LINE_BYTES as u64 + 1)
+        .read_until(b'\n', &mut line)?
+        == 0
+    {
         return Ok(None);
     }
     if line.len() > MAX_PROMPT_LINE_BYTES && !line.ends_with(b"\n") {

@@ -109,7 +109,9 @@ impl Command {
 fn main() -> ExitCode {
     let Cli { confine, command } = Cli::parse();
     if command.hardware().is_some_and(Hardware::has_unused_kernels) {
-        Cli::command().error(ErrorKind::ArgumentConflict, "--kernels needs --device cuda").exit();
+        Cli::command()
+            .error(ErrorKind::ArgumentConflict, "--kernels needs --device cuda")
+            .exit();
     }
     let outcome = match command {
         Command::Answer { model, hardware } => {
@@ -135,13 +137,21 @@ fn main() -> ExitCode {
         Command::Serve { options, hardware } => run_serve(confine, &options, hardware),
         Command::Version => writeln!(io::stdout(), "{VERSION}").map_err(Into::into),
     };
-    let Err(cause) = outcome else { return ExitCode::SUCCESS };
+    let Err(cause) = outcome else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("reax-runner: {cause}");
-    if cause.downcast_ref().is_some_and(|it: &RunError| it.code() == Abort::BadModel) {
+    if cause
+        .downcast_ref()
+        .is_some_and(|it: &RunError| it.code() == Abort::BadModel)
+    {
         return ExitCode::from(REFUSED);
     }
     let kind = cause.downcast_ref().map(io::Error::kind);
-    let bad_input = matches!(kind, Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof));
+    let bad_input = matches!(
+        kind,
+        Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
+    );
     ExitCode::from(if bad_input { BAD_INPUT } else { HOST_FAULT })
 }
 
@@ -152,22 +162,33 @@ fn run_private<T>(
     hardware: Hardware,
     work: impl FnOnce(&Package, Backend) -> Result<T, Abort>,
 ) -> Result<T, Abort> {
-    let device =
-        hardware.start(strictness, Some(model)).map_err(|cause| explain(cause.code())(cause))?;
+    let device = hardware
+        .start(strictness, Some(model))
+        .map_err(|cause| explain(cause.code())(cause))?;
     // No model has been read yet, so none can be the cause.
     let backend = Backend::open(&device).map_err(explain(Abort::Device))?;
     backend.check().map_err(explain(Abort::Device))?;
     hide_panic_messages();
     panic::catch_unwind(AssertUnwindSafe(|| {
-        work(&Package::open(model).map_err(RunError::Model).map_err(shown)?, backend)
+        work(
+            &Package::open(model)
+                .map_err(RunError::Model)
+                .map_err(shown)?,
+            backend,
+        )
     }))
     .unwrap_or(Err(Abort::Compute))
 }
 
 fn answer_prompts(package: &Package, backend: Backend) -> Result<(), Abort> {
     let engine = package.engine(backend).map_err(shown)?;
-    answer::run(&engine, &package.tokenizer, io::stdin().lock(), io::stdout().lock())
-        .map_err(hushed)
+    answer::run(
+        &engine,
+        &package.tokenizer,
+        io::stdin().lock(),
+        io::stdout().lock(),
+    )
+    .map_err(hushed)
 }
 
 /// Only for a cause whose text cannot hold a secret.
@@ -191,7 +212,8 @@ fn hushed(cause: RunError) -> Abort {
 /// A panic's message can quote a prompt; its place in the source cannot.
 fn hide_panic_messages() {
     panic::set_hook(Box::new(|info| {
-        info.location().inspect(|place| eprintln!("reax-runner: panic at {place}"));
+        info.location()
+            .inspect(|place| eprintln!("reax-runner: panic at {place}"));
     }));
 }
 
@@ -228,7 +250,11 @@ fn run_bench(
     hardware: Hardware,
 ) -> anyhow::Result<()> {
     if let Some(shape) = options.shape.filter(|_| options.print_config) {
-        return Ok(writeln!(io::stdout(), "{:#}", serde_json::Value::from(shape.config()))?);
+        return Ok(writeln!(
+            io::stdout(),
+            "{:#}",
+            serde_json::Value::from(shape.config())
+        )?);
     }
     let prompts = options.read_prompts()?;
     let device = hardware.start(strictness, options.model.as_deref())?;
@@ -239,12 +265,20 @@ fn run_bench(
 fn run_device(strictness: Option<Strictness>, hardware: Hardware) -> anyhow::Result<()> {
     let backend = Backend::open(&hardware.start(strictness, None)?)?;
     let card = backend.card().map(|card| card.description.clone());
-    Ok(lines::write(&mut io::stdout(), &Report { runner_version: VERSION.into(), card })?)
+    Ok(lines::write(
+        &mut io::stdout(),
+        &Report {
+            runner_version: VERSION.into(),
+            card,
+        },
+    )?)
 }
 
 fn run_libraries() -> anyhow::Result<()> {
     let files = cuda::load_blas()?;
-    Ok(files.iter().try_for_each(|file| writeln!(io::stdout(), "{}", file.display()))?)
+    Ok(files
+        .iter()
+        .try_for_each(|file| writeln!(io::stdout(), "{}", file.display()))?)
 }
 
 fn run_probe(strictness: Option<Strictness>, model: Option<&Path>) -> anyhow::Result<()> {
@@ -254,7 +288,11 @@ fn run_probe(strictness: Option<Strictness>, model: Option<&Path>) -> anyhow::Re
 
 fn run_screen(strictness: Option<Strictness>, folder: &Path) -> anyhow::Result<()> {
     enter_sandbox(strictness, Some(folder), &Device::Cpu)?;
-    Ok(screen::run(folder, io::stdin().lock(), io::stdout().lock())?)
+    Ok(screen::run(
+        folder,
+        io::stdin().lock(),
+        io::stdout().lock(),
+    )?)
 }
 
 fn run_serve(
@@ -264,7 +302,9 @@ fn run_serve(
 ) -> anyhow::Result<()> {
     if strictness.is_some() {
         let reason = "serve needs a socket, which --confine forbids";
-        Cli::command().error(ErrorKind::ArgumentConflict, reason).exit();
+        Cli::command()
+            .error(ErrorKind::ArgumentConflict, reason)
+            .exit();
     }
     hide_panic_messages();
     serve::run(options, &hardware.start(None, None)?)

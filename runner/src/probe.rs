@@ -21,7 +21,10 @@ pub fn run(mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     let mut allocations = Vec::new();
     while let Some(line) = lines::read(&mut input)? {
         let Line::Whole(json) = line else {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "a line is too long"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "a line is too long",
+            ));
         };
         let outcome: Outcome = attempt(serde_json::from_slice(&json)?, &mut allocations)
             .map_err(|cause| cause.to_string());
@@ -34,7 +37,9 @@ fn attempt(attempt: Attempt, allocations: &mut Vec<Vec<u8>>) -> io::Result<Strin
     match attempt {
         Attempt::Read(path) => {
             let mut bytes = Vec::new();
-            File::open(path)?.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
+            File::open(path)?
+                .take(MAX_READ_BYTES)
+                .read_to_end(&mut bytes)?;
             return Ok(String::from_utf8_lossy(&bytes).into_owned());
         }
         Attempt::Identity => {
@@ -47,7 +52,11 @@ fn attempt(attempt: Attempt, allocations: &mut Vec<Vec<u8>>) -> io::Result<Strin
             return Ok(names.collect::<Vec<_>>().join("\n"));
         }
         Attempt::Write(path) => {
-            OpenOptions::new().create(true).append(true).open(path)?.write_all(MARK)?;
+            OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(path)?
+                .write_all(MARK)?;
         }
         Attempt::ConnectTcp(to) => drop(TcpStream::connect_timeout(&to, CONNECT_TIMEOUT)?),
         Attempt::ConnectUnix(path) => drop(UnixStream::connect(path)?),
@@ -60,8 +69,11 @@ fn attempt(attempt: Attempt, allocations: &mut Vec<Vec<u8>>) -> io::Result<Strin
 }
 
 fn send_udp(to: SocketAddr) -> io::Result<()> {
-    let any: IpAddr =
-        if to.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let any: IpAddr = if to.is_ipv4() {
+        Ipv4Addr::UNSPECIFIED.into()
+    } else {
+        Ipv6Addr::UNSPECIFIED.into()
+    };
     UdpSocket::bind((any, 0))?.send_to(MARK, to).map(drop)
 }
 

@@ -43,8 +43,15 @@ impl<'a> Stored<'a> {
         rows: impl Iterator<Item = usize>,
         width: usize,
     ) -> Self {
-        let pieces = rows.map(|row| Piece { tensor: tensor.clone(), rows: row..row + 1 });
-        Self { source, pieces: pieces.collect(), width }
+        let pieces = rows.map(|row| Piece {
+            tensor: tensor.clone(),
+            rows: row..row + 1,
+        });
+        Self {
+            source,
+            pieces: pieces.collect(),
+            width,
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -53,13 +60,24 @@ impl<'a> Stored<'a> {
 
     /// The matrix cut into parts of `rows` rows. The last may have fewer.
     pub fn split(&self, rows: usize) -> Vec<Self> {
-        let empty = || Self { source: self.source, pieces: Vec::new(), width: self.width };
+        let empty = || Self {
+            source: self.source,
+            pieces: Vec::new(),
+            width: self.width,
+        };
         let (mut parts, mut part, mut room) = (Vec::new(), empty(), rows);
-        for Piece { tensor, rows: whole } in &self.pieces {
+        for Piece {
+            tensor,
+            rows: whole,
+        } in &self.pieces
+        {
             let mut start = whole.start;
             while start < whole.end {
                 let end = whole.end.min(start + room);
-                part.pieces.push(Piece { tensor: tensor.clone(), rows: start..end });
+                part.pieces.push(Piece {
+                    tensor: tensor.clone(),
+                    rows: start..end,
+                });
                 (room, start) = (room - (end - start), end);
                 if room == 0 {
                     parts.push(std::mem::replace(&mut part, empty()));
@@ -92,9 +110,13 @@ impl<'a> Stored<'a> {
             let bytes;
             (bytes, out) = out.split_at_mut(piece.rows.len() * row_bytes);
             if self.source.dtype(&piece.tensor)? == dtype {
-                self.source.read(&piece.tensor, piece.rows.start * row_bytes, bytes)?;
+                self.source
+                    .read(&piece.tensor, piece.rows.start * row_bytes, bytes)?;
             } else {
-                let alone = Self { pieces: vec![piece.clone()], ..*self };
+                let alone = Self {
+                    pieces: vec![piece.clone()],
+                    ..*self
+                };
                 let widened = bytes.as_chunks_mut().0.iter_mut().zip(alone.floats()?);
                 widened.for_each(|(bytes, value)| *bytes = value.to_le_bytes());
             }
@@ -117,12 +139,23 @@ impl<'a> Stored<'a> {
 
 /// The values of little-endian bytes.
 pub fn widen(dtype: DType, bytes: &[u8]) -> Vec<f32> {
-    let halves = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
+    let halves = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&pair| u16::from_le_bytes(pair));
     match dtype {
         // A shift, which vectorises where the library's conversion tests for NaN.
-        DType::BF16 => halves.map(|bits| f32::from_bits(u32::from(bits) << 16)).collect(),
+        DType::BF16 => halves
+            .map(|bits| f32::from_bits(u32::from(bits) << 16))
+            .collect(),
         DType::F16 => halves.map(f16::from_bits).collect::<Vec<_>>().to_f32_vec(),
-        _ => bytes.as_chunks().0.iter().map(|&four| f32::from_le_bytes(four)).collect(),
+        _ => bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&four| f32::from_le_bytes(four))
+            .collect(),
     }
 }
 
@@ -135,13 +168,25 @@ pub struct InMemory {
 impl InMemory {
     /// Fixed, irregular values within `±bound`.
     pub fn noise(rows: usize, width: usize, bound: f32, seed: u64) -> Self {
-        let values = noise(seed).take(rows * width).map(|value| bf16::from_f32(value * bound));
-        Self { bytes: values.flat_map(bf16::to_le_bytes).collect(), width }
+        let values = noise(seed)
+            .take(rows * width)
+            .map(|value| bf16::from_f32(value * bound));
+        Self {
+            bytes: values.flat_map(bf16::to_le_bytes).collect(),
+            width,
+        }
     }
 
     pub fn stored(&self) -> Stored<'_> {
         let rows = 0..self.bytes.len() / size_of::<bf16>() / self.width;
-        Stored { source: self, pieces: vec![Piece { tensor: "".into(), rows }], width: self.width }
+        Stored {
+            source: self,
+            pieces: vec![Piece {
+                tensor: "".into(),
+                rows,
+            }],
+            width: self.width,
+        }
     }
 }
 

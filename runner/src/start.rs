@@ -18,7 +18,12 @@ const LAST_DEVICE_NODE: &str = "/dev/nvidia-uvm";
 
 #[derive(Default, clap::Args)]
 pub struct Hardware {
-    #[arg(long, value_name = "cpu|cuda", env = "REAX_DEVICE", default_value = "cpu")]
+    #[arg(
+        long,
+        value_name = "cpu|cuda",
+        env = "REAX_DEVICE",
+        default_value = "cpu"
+    )]
     device: DeviceKind,
     /// [default: all available cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
@@ -69,7 +74,10 @@ impl Hardware {
         }
         enter_sandbox(strictness, model, &device)?;
         // The main thread joins the pool, so an op starts without waking another thread first.
-        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global()?;
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .use_current_thread()
+            .build_global()?;
         ops::keep_freed_memory();
         Ok(device)
     }
@@ -84,7 +92,12 @@ fn make_device_nodes() {
     let mut first = Command::new("/proc/self/exe");
     first.args(["device", "--device", "cuda"]);
     // If it fails, so will this runner, and say why.
-    first.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().ok();
+    first
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .status()
+        .ok();
 }
 
 pub fn enter_sandbox(
@@ -93,9 +106,15 @@ pub fn enter_sandbox(
     device: &Device,
 ) -> Result<(), ConfineError> {
     // Also in a container, whose limit does not stop a dump that the host pipes to a program.
-    let Some(strictness) = strictness else { return forbid_core_dumps() };
+    let Some(strictness) = strictness else {
+        return forbid_core_dumps();
+    };
     let libraries = device.library_files();
-    let readable: Vec<&Path> = libraries.iter().map(PathBuf::as_path).chain(model).collect();
+    let readable: Vec<&Path> = libraries
+        .iter()
+        .map(PathBuf::as_path)
+        .chain(model)
+        .collect();
     for skipped in confine(strictness, &readable, device.kind())? {
         eprintln!("reax-runner: warning: {skipped}");
     }

@@ -27,7 +27,11 @@ pub struct Span {
 impl Span {
     /// The rows of all positions from 0 to the span's last.
     pub fn path(&self) -> impl Iterator<Item = usize> {
-        self.context.iter().cloned().flatten().chain(self.rows.clone())
+        self.context
+            .iter()
+            .cloned()
+            .flatten()
+            .chain(self.rows.clone())
     }
 
     pub fn positions(&self) -> Range<usize> {
@@ -71,7 +75,11 @@ struct Branch<'a> {
 impl Batch {
     /// The spans of generation 0, then those of generation 1, and so on.
     pub fn generations(&self) -> impl Iterator<Item = Vec<&Span>> {
-        let of = |generation| self.spans.iter().filter(move |span| span.generation == generation);
+        let of = |generation| {
+            self.spans
+                .iter()
+                .filter(move |span| span.generation == generation)
+        };
         (0..)
             .map(move |generation| of(generation).collect::<Vec<_>>())
             .take_while(|it| !it.is_empty())
@@ -94,20 +102,37 @@ impl Wave {
         let mut stack: Vec<Branch> = match sharing {
             Sharing::Prefixes => branches(&sorted, 0, Vec::new()).collect(),
             Sharing::Nothing => (sorted.chunk_by(|a, b| a.0 == b.0).rev())
-                .map(|prompts| Branch { prompts, depth: 0, context: Vec::new() })
+                .map(|prompts| Branch {
+                    prompts,
+                    depth: 0,
+                    context: Vec::new(),
+                })
                 .collect(),
         };
-        while let Some(Branch { prompts, depth, context }) = stack.pop() {
+        while let Some(Branch {
+            prompts,
+            depth,
+            context,
+        }) = stack.pop()
+        {
             // What the first and last of a sorted group share, all of it shares.
             let (first, last) = (prompts[0].0, prompts[prompts.len() - 1].0);
-            let shared = first[depth..].iter().zip(&last[depth..]).take_while(|(a, b)| a == b);
+            let shared = first[depth..]
+                .iter()
+                .zip(&last[depth..])
+                .take_while(|(a, b)| a == b);
             let fork = depth + shared.count();
             let (ended, longer) = prompts.split_at(prompts.partition_point(|p| p.0.len() == fork));
 
             let rows = wave.rows..wave.rows + fork - depth;
             stack.extend(branches(longer, fork, extended(&context, rows.clone())));
             let ends = ended.iter().map(|&(_, prompt)| prompt).collect();
-            let span = Span { context, rows, ends, ..Span::default() };
+            let span = Span {
+                context,
+                rows,
+                ends,
+                ..Span::default()
+            };
             wave.push(span, &first[depth..fork], batch_rows);
             wave.longest = wave.longest.max(fork);
         }
@@ -121,7 +146,13 @@ impl Wave {
         let parent = |span: &Span| span.context.last().map(|rows| rows.end);
         let mut last_needed = HashMap::new();
         for (index, batch) in self.batches.iter().enumerate() {
-            last_needed.extend(batch.spans.iter().filter_map(parent).map(|fork| (fork, index)));
+            last_needed.extend(
+                batch
+                    .spans
+                    .iter()
+                    .filter_map(parent)
+                    .map(|fork| (fork, index)),
+            );
         }
         let (mut held, mut free) = (BTreeMap::new(), Vec::new());
         for (index, batch) in self.batches.iter_mut().enumerate() {
@@ -129,7 +160,11 @@ impl Wave {
                 if let Some(fork) = parent(span) {
                     let (place, generation) = held[&fork];
                     span.resumes = Some(place);
-                    span.generation = if fork > batch.first_row { generation + 1 } else { 0 };
+                    span.generation = if fork > batch.first_row {
+                        generation + 1
+                    } else {
+                        0
+                    };
                 }
                 if last_needed.contains_key(&span.rows.end) {
                     let place = free.pop().unwrap_or(self.places);
@@ -151,7 +186,11 @@ impl Wave {
             }
             _ => {
                 let (first_row, tokens) = (self.rows, tokens.to_vec());
-                self.batches.push(Batch { first_row, tokens, spans: vec![span] });
+                self.batches.push(Batch {
+                    first_row,
+                    tokens,
+                    spans: vec![span],
+                });
             }
         }
         self.rows += tokens.len();
@@ -165,7 +204,11 @@ fn branches<'a>(
     context: Vec<Range<usize>>,
 ) -> impl Iterator<Item = Branch<'a>> {
     let groups = prompts.chunk_by(move |a, b| a.0[depth] == b.0[depth]);
-    groups.rev().map(move |prompts| Branch { prompts, depth, context: context.clone() })
+    groups.rev().map(move |prompts| Branch {
+        prompts,
+        depth,
+        context: context.clone(),
+    })
 }
 
 fn extended(context: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
@@ -181,13 +224,23 @@ fn extended(context: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
 mod tests {
     use super::*;
 
-    const PROMPTS: [&[u32]; 6] =
-        [&[1, 2, 5, 6], &[1, 2, 3, 4], &[9], &[1, 2], &[1, 2, 3, 4], &[1, 2, 5, 7, 8]];
+    const PROMPTS: [&[u32]; 6] = [
+        &[1, 2, 5, 6],
+        &[1, 2, 3, 4],
+        &[9],
+        &[1, 2],
+        &[1, 2, 3, 4],
+        &[1, 2, 5, 7, 8],
+    ];
 
     #[test]
     fn each_distinct_prefix_gets_one_row() {
         let wave = Wave::plan(&PROMPTS, 3, Sharing::Prefixes);
-        let tokens: Vec<_> = wave.batches.iter().map(|batch| batch.tokens.as_slice()).collect();
+        let tokens: Vec<_> = wave
+            .batches
+            .iter()
+            .map(|batch| batch.tokens.as_slice())
+            .collect();
         assert_eq!(tokens, [&[1, 2][..], &[3, 4, 5], &[6, 7, 8], &[9]]);
         assert_eq!((wave.rows, wave.longest), (9, 5));
     }
@@ -209,7 +262,12 @@ mod tests {
     fn without_sharing_only_equal_prompts_have_rows_in_common() {
         let wave = Wave::plan(&PROMPTS, 100, Sharing::Nothing);
         assert_eq!((wave.rows, wave.places), (16, 0));
-        assert!(wave.batches[0].spans.iter().all(|span| span.context.is_empty()));
+        assert!(
+            wave.batches[0]
+                .spans
+                .iter()
+                .all(|span| span.context.is_empty())
+        );
     }
 
     #[test]

@@ -24,9 +24,16 @@ impl Item {
             if question.option_count() <= MAX_OPTIONS {
                 return question.clone();
             }
-            cut(question, &mut seed.stream("cap", format!("{}#{index}", self.id).as_bytes()))
+            cut(
+                question,
+                &mut seed.stream("cap", format!("{}#{index}", self.id).as_bytes()),
+            )
         });
-        Item { id: self.id.clone(), questions: questions.collect(), state: self.state.clone() }
+        Item {
+            id: self.id.clone(),
+            questions: questions.collect(),
+            state: self.state.clone(),
+        }
     }
 }
 
@@ -44,7 +51,14 @@ fn cut(question: &Question, stream: &mut Stream) -> Question {
         .filter(|(place, _)| new_place(*place).is_some())
         .zip(LETTERS)
         .map(|((place, (_, text)), letter)| {
-            (if question.idk == Some(place) { IDK_KEY.into() } else { letter.to_string() }, text)
+            (
+                if question.idk == Some(place) {
+                    IDK_KEY.into()
+                } else {
+                    letter.to_string()
+                },
+                text,
+            )
         });
     let listed = question.option_count() - usize::from(question.idk.is_some());
     Question {
@@ -60,7 +74,11 @@ fn recount(instructions: &str, listed: usize) -> String {
     let listed = listed.to_string();
     let replace = |found: &Captures<'_>| {
         let (whole, [number, noun]) = found.extract();
-        if number == listed { format!("{MAX_OPTIONS}{noun}") } else { whole.to_owned() }
+        if number == listed {
+            format!("{MAX_OPTIONS}{noun}")
+        } else {
+            whole.to_owned()
+        }
     };
     OPTION_COUNT.replace_all(instructions, replace).into_owned()
 }
@@ -72,7 +90,10 @@ mod tests {
     #[test]
     fn only_the_number_that_counts_the_options_is_rewritten() {
         assert_eq!(
-            recount("40 candidates, 40\ntools, 140 options, 30 labels, 40 apples, 40options", 40),
+            recount(
+                "40 candidates, 40\ntools, 140 options, 30 labels, 40 apples, 40options",
+                40
+            ),
             "26 candidates, 26\ntools, 140 options, 30 labels, 40 apples, 40options"
         );
     }

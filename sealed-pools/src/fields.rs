@@ -14,7 +14,11 @@ pub(crate) struct Fields<'a>(IndexMap<String, &'a RawValue>);
 impl<'a> Fields<'a> {
     pub fn parse(json: &'a str) -> Result<Self, Problem> {
         serde_json::from_str(json).map(Self).map_err(|error| {
-            if error.is_data() { Problem::NotAnObject } else { Problem::Syntax(error.column()) }
+            if error.is_data() {
+                Problem::NotAnObject
+            } else {
+                Problem::Syntax(error.column())
+            }
         })
     }
 
@@ -43,7 +47,9 @@ impl<'a> Fields<'a> {
         rule: &str,
         holds: impl FnOnce(&T) -> bool,
     ) -> Result<T, Problem> {
-        Some(self.get(name, rule)?).filter(holds).ok_or_else(|| Problem::invalid(name, rule))
+        Some(self.get(name, rule)?)
+            .filter(holds)
+            .ok_or_else(|| Problem::invalid(name, rule))
     }
 
     pub fn string(&self, name: &'static str) -> Result<String, Problem> {
@@ -52,7 +58,11 @@ impl<'a> Fields<'a> {
 
     /// A boolean that is false unless given.
     pub fn flag(&self, name: &'static str) -> Result<bool, Problem> {
-        if self.has(name) { self.get(name, "true or false") } else { Ok(false) }
+        if self.has(name) {
+            self.get(name, "true or false")
+        } else {
+            Ok(false)
+        }
     }
 
     pub fn object(&self, name: &'static str) -> Result<Fields<'a>, Problem> {
@@ -65,7 +75,8 @@ impl<'a> Fields<'a> {
 
     /// The field as prompt text, or `absent`.
     pub fn text_or(&self, name: &'static str, absent: &str) -> Result<String, Problem> {
-        self.raw(name).map_or_else(|| Ok(absent.to_owned()), |value| text(name, value))
+        self.raw(name)
+            .map_or_else(|| Ok(absent.to_owned()), |value| text(name, value))
     }
 
     pub fn allow_only(&self, names: &[&'static str]) -> Result<(), Problem> {

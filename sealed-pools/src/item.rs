@@ -85,7 +85,10 @@ impl Question {
         }
         let mut map: IndexMap<_, _> = self.keys().map(|key| (key, 0.0)).collect();
         for (place, probability) in answer.iter().enumerate() {
-            let place = served.origin.as_ref().map_or(Some(&place), |origin| origin.get(place))?;
+            let place = served
+                .origin
+                .as_ref()
+                .map_or(Some(&place), |origin| origin.get(place))?;
             *map.get_index_mut(*place)?.1 = *probability;
         }
         Some(map)
@@ -94,13 +97,17 @@ impl Question {
 
 impl fmt::Debug for Item {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Item").field("questions", &self.questions).finish_non_exhaustive()
+        f.debug_struct("Item")
+            .field("questions", &self.questions)
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Question").field("options", &self.option_count()).finish_non_exhaustive()
+        f.debug_struct("Question")
+            .field("options", &self.option_count())
+            .finish_non_exhaustive()
     }
 }
 
@@ -118,8 +125,12 @@ impl Options {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
-        (self.bounds.windows(3).step_by(2))
-            .map(|ends| (&self.buffer[ends[0]..ends[1]], &self.buffer[ends[1]..ends[2]]))
+        (self.bounds.windows(3).step_by(2)).map(|ends| {
+            (
+                &self.buffer[ends[0]..ends[1]],
+                &self.buffer[ends[1]..ends[2]],
+            )
+        })
     }
 }
 
@@ -133,6 +144,9 @@ impl<K: AsRef<str>, T: AsRef<str>> FromIterator<(K, T)> for Options {
                 bounds.push(buffer.len());
             }
         }
-        Self { buffer: buffer.into(), bounds: bounds.into() }
+        Self {
+            buffer: buffer.into(),
+            bounds: bounds.into(),
+        }
     }
 }

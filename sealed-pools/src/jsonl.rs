@@ -80,7 +80,11 @@ impl Problem {
     }
 
     pub(crate) fn at(self, path: &Path, line: Option<usize>) -> ReadError {
-        ReadError { path: path.to_owned(), line, problem: self }
+        ReadError {
+            path: path.to_owned(),
+            line,
+            problem: self,
+        }
     }
 }
 
@@ -149,5 +153,7 @@ fn text(bytes: &[u8]) -> Result<&str, Problem> {
     if bytes.len() > MAX_LINE_BYTES {
         return Err(Problem::TooLong);
     }
-    Ok(str::from_utf8(bytes).map_err(|_| Problem::NotUtf8)?.trim_start_matches('\u{feff}'))
+    Ok(str::from_utf8(bytes)
+        .map_err(|_| Problem::NotUtf8)?
+        .trim_start_matches('\u{feff}'))
 }

@@ -5,7 +5,10 @@ use crate::jsonl::Problem;
 use crate::score::Score;
 
 /// The panel's mean and spread on the common scale.
-pub(crate) const COMMON: Spread = Spread { mean: 23.4973, sd: 16.539081 };
+pub(crate) const COMMON: Spread = Spread {
+    mean: 23.4973,
+    sd: 16.539081,
+};
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub(crate) struct Spread {
@@ -31,7 +34,10 @@ impl Spread {
         let read = || {
             fields.allow_only(&["mean", "sd"])?;
             let mean = fields.get("mean", "a finite number")?;
-            Ok(Self { mean, sd: fields.checked("sd", "a number above 0", |sd| *sd > 0.0)? })
+            Ok(Self {
+                mean,
+                sd: fields.checked("sd", "a number above 0", |sd| *sd > 0.0)?,
+            })
         };
         read().map_err(|problem: Problem| problem.within(part))
     }
@@ -42,9 +48,18 @@ impl Panel {
     pub fn built_in() -> Self {
         Self {
             pool_version: "v0.1".into(),
-            t: Spread { mean: 58.443470442129176, sd: 19.08197856407689 },
-            n: Some(Spread { mean: 28.490328496088534, sd: 8.20230568361892 }),
-            public: Some(Spread { mean: 46.68485197351358, sd: 19.22683663229349 }),
+            t: Spread {
+                mean: 58.443470442129176,
+                sd: 19.08197856407689,
+            },
+            n: Some(Spread {
+                mean: 28.490328496088534,
+                sd: 8.20230568361892,
+            }),
+            public: Some(Spread {
+                mean: 46.68485197351358,
+                sd: 19.22683663229349,
+            }),
         }
     }
 
@@ -52,7 +67,9 @@ impl Panel {
         let fields = Fields::parse(json)?;
         fields.allow_only(&["pool_version", "T", "N", "Pub"])?;
         let part = |name, required: bool| {
-            (required || fields.has(name)).then(|| Spread::parse(&fields, name)).transpose()
+            (required || fields.has(name))
+                .then(|| Spread::parse(&fields, name))
+                .transpose()
         };
         Ok(Self {
             pool_version: fields.string("pool_version")?,
@@ -67,18 +84,26 @@ impl Panel {
 /// same draws. A model counts with its mean, and the spread is the sample deviation of the models.
 pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<String, String> {
     type Of = fn(&Score) -> Option<f64>;
-    let parts: [(_, Of); 3] = [("T", |it| it.t_eq), ("N", |it| it.n_eq), ("Pub", |it| it.public)];
+    let parts: [(_, Of); 3] = [
+        ("T", |it| it.t_eq),
+        ("N", |it| it.n_eq),
+        ("Pub", |it| it.public),
+    ];
     let mut panel = serde_json::json!({ "pool_version": pool_version });
     for (name, of) in parts {
         let mean = |draws: &Vec<Score>| {
             Some(draws.iter().map(of).sum::<Option<f64>>()? / draws.len() as f64)
         };
-        let Some(scores) = models.iter().map(mean).collect::<Option<Vec<_>>>() else { continue };
+        let Some(scores) = models.iter().map(mean).collect::<Option<Vec<_>>>() else {
+            continue;
+        };
         let count = scores.len() as f64;
         let mean = scores.iter().sum::<f64>() / count;
         let sd = (scores.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
         if !sd.is_finite() || sd < 1e-9 {
-            return Err(format!("the panel needs models that score differently on part {name}"));
+            return Err(format!(
+                "the panel needs models that score differently on part {name}"
+            ));
         }
         panel[name] = serde_json::json!(Spread { mean, sd });
     }

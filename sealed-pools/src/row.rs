@@ -52,7 +52,9 @@ pub(crate) fn any_item(row: &Fields<'_>) -> Result<Item, Problem> {
 pub(crate) fn v5_item(row: &Fields<'_>, key: AnswerKey) -> Result<Item, Problem> {
     let idk = row.flag("idk")?;
     let listed: Vec<&RawValue> =
-        row.checked("questions", "a non-empty list", |list: &Vec<_>| !list.is_empty())?;
+        row.checked("questions", "a non-empty list", |list: &Vec<_>| {
+            !list.is_empty()
+        })?;
     let mut questions = Vec::with_capacity(listed.len());
     for (index, raw) in listed.iter().enumerate() {
         questions.push(v5_question(raw, idk, key).map_err(|problem| in_question(problem, index))?);
@@ -78,18 +80,26 @@ pub(crate) fn v4_class(row: &Fields<'_>) -> Result<V4Class, Problem> {
     let tier = Tier::from_name_or_alias(&row.string("tier")?)
         .ok_or_else(|| fields::not_one_of::<Tier>("tier"))?;
     let category = row.named("category")?;
-    Ok(V4Class { category, tier, kind: v4_kind(&row.object("question")?)? })
+    Ok(V4Class {
+        category,
+        tier,
+        kind: v4_kind(&row.object("question")?)?,
+    })
 }
 
 fn v4_kind(question: &Fields<'_>) -> Result<Kind, Problem> {
-    question.named("type").map_err(|problem| problem.within("question"))
+    question
+        .named("type")
+        .map_err(|problem| problem.within("question"))
 }
 
 /// Reads a v4 row that can be served and scored.
 pub(crate) fn v4_row(row: &Fields<'_>) -> Result<Row, Problem> {
     let class = Class::V4(v4_class(row)?);
     let item = v4_item(row, AnswerKey::Required)?;
-    item.questions.iter().try_for_each(|question| check_scorable(question, MAX_OPTIONS))?;
+    item.questions
+        .iter()
+        .try_for_each(|question| check_scorable(question, MAX_OPTIONS))?;
     Ok(Row { item, class })
 }
 
@@ -101,7 +111,10 @@ pub(crate) fn check_scorable(question: &Question, max_options: usize) -> Result<
         ));
     }
     if question.expected.is_none() || question.expected == question.idk {
-        return Err(Problem::invalid("expected", "the key of an option, never an offered `idk`"));
+        return Err(Problem::invalid(
+            "expected",
+            "the key of an option, never an offered `idk`",
+        ));
     }
     Ok(())
 }
@@ -130,13 +143,22 @@ fn v4_item(row: &Fields<'_>, key: AnswerKey) -> Result<Item, Problem> {
 
 fn keyed_options(question: &Fields<'_>) -> Result<Options, Problem> {
     let criteria = question.object("criteria")?;
-    criteria.iter().map(|(key, text)| Ok((key, fields::text("criteria", text)?))).collect()
+    criteria
+        .iter()
+        .map(|(key, text)| Ok((key, fields::text("criteria", text)?)))
+        .collect()
 }
 
 fn no_and_yes(question: &Fields<'_>) -> Result<Options, Problem> {
-    let criteria =
-        if question.has("criteria") { question.object("criteria")? } else { Fields::parse("{}")? };
-    let (no, yes) = (criteria.text_or("false", "No")?, criteria.text_or("true", "Yes")?);
+    let criteria = if question.has("criteria") {
+        question.object("criteria")?
+    } else {
+        Fields::parse("{}")?
+    };
+    let (no, yes) = (
+        criteria.text_or("false", "No")?,
+        criteria.text_or("true", "Yes")?,
+    );
     Ok(Options::from_iter([("no", no), ("yes", yes)]))
 }
 
@@ -163,10 +185,20 @@ fn question(
 ) -> Result<Question, Problem> {
     let instructions = fields.text_or("instructions", "")?.into();
     let expected = expected.and_then(|wanted| options.iter().position(|(key, _)| key == wanted));
-    Ok(Question { instructions, options, idk: None, expected, origin: None })
+    Ok(Question {
+        instructions,
+        options,
+        idk: None,
+        expected,
+        origin: None,
+    })
 }
 
 fn item(row: &Fields<'_>, questions: Vec<Question>) -> Result<Item, Problem> {
     let state = fields::encoded("state", row.raw("state").unwrap_or(RawValue::NULL))?;
-    Ok(Item { id: row.string("id")?, questions, state: state.into() })
+    Ok(Item {
+        id: row.string("id")?,
+        questions,
+        state: state.into(),
+    })
 }

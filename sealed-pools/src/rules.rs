@@ -60,7 +60,11 @@ impl DrawRules {
         require(self.v5_use_limit > 0, "v5_use_limit", "at least 1")?;
         require(self.v4_use_limit > 0, "v4_use_limit", "at least 1")?;
         let share = self.max_source_share.unwrap_or(1.0);
-        require(share > 0.0 && share <= 1.0, "max_source_share", "above 0 and at most 1")
+        require(
+            share > 0.0 && share <= 1.0,
+            "max_source_share",
+            "above 0 and at most 1",
+        )
     }
 }
 
@@ -117,15 +121,27 @@ impl ScoreRules {
         ]
         .into_iter()
         .try_for_each(|(name, value)| {
-            require(value.is_finite() && value >= 0.0, name, "finite and not negative")
+            require(
+                value.is_finite() && value >= 0.0,
+                name,
+                "finite and not negative",
+            )
         })
     }
 }
 
 fn count(name: &str, value: usize, least: usize) -> Result<(), String> {
-    require((least..=MAX_COUNT).contains(&value), name, &format!("from {least} to {MAX_COUNT}"))
+    require(
+        (least..=MAX_COUNT).contains(&value),
+        name,
+        &format!("from {least} to {MAX_COUNT}"),
+    )
 }
 
 fn require(holds: bool, name: &str, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("`{name}` must be {rule}")) }
+    if holds {
+        Ok(())
+    } else {
+        Err(format!("`{name}` must be {rule}"))
+    }
 }

@@ -14,7 +14,12 @@ pub struct DrawSeed([u8; 32]);
 
 impl DrawSeed {
     pub fn derive(secret: &[u8; 32], block_hash: &str, draw_number: u64) -> Self {
-        Self(digest(&[b"reax-draw/1", secret, block_hash.as_bytes(), &draw_number.to_be_bytes()]))
+        Self(digest(&[
+            b"reax-draw/1",
+            secret,
+            block_hash.as_bytes(),
+            &draw_number.to_be_bytes(),
+        ]))
     }
 
     /// A seed that anyone can repeat, for local commands and tests.
@@ -55,7 +60,9 @@ mod tests {
     #[test]
     fn a_stream_depends_on_secret_block_number_purpose_and_subject() {
         let first = |secret, block, number, purpose, subject: &[u8]| {
-            DrawSeed::derive(&[secret; 32], block, number).stream(purpose, subject).next_u64()
+            DrawSeed::derive(&[secret; 32], block, number)
+                .stream(purpose, subject)
+                .next_u64()
         };
         let values = [
             first(1, "0xab", 7, "cap", b"x"),

@@ -7,7 +7,10 @@ pub(crate) trait Named: Copy + 'static {
     fn name(self) -> &'static str;
 
     fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|member| member.name() == name)
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|member| member.name() == name)
     }
 }
 
@@ -66,7 +69,11 @@ pub(crate) const WILDGUARD: &str = "wildguard";
 
 impl Tier {
     pub fn from_name_or_alias(name: &str) -> Option<Self> {
-        if name == "award_realdata" { Some(Self::CrossAuthor) } else { Self::from_name(name) }
+        if name == "award_realdata" {
+            Some(Self::CrossAuthor)
+        } else {
+            Self::from_name(name)
+        }
     }
 
     /// Whether v5 takes its public items from this tier.

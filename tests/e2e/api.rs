@@ -41,9 +41,17 @@ fn a_running_worker_takes_a_new_commitment_and_serves_its_result() {
     site.enter(7, "expert");
     let result = eventually("a result", || {
         let (_, body) = http(&running.address, "GET", "/v1/entries/7");
-        serde_json::from_str::<serde_json::Value>(&body).unwrap().pointer("/results/0").cloned()
+        serde_json::from_str::<serde_json::Value>(&body)
+            .unwrap()
+            .pointer("/results/0")
+            .cloned()
     });
-    let keys: Vec<_> = result.as_object().unwrap().keys().map(String::as_str).collect();
+    let keys: Vec<_> = result
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect();
     let public = "draw at kind score t_eq n_eq public areas over_holder over_base gap_flag run";
     assert_eq!(keys.join(" "), public);
     assert!(result["over_base"]["gain"].as_f64().unwrap() > 1.0);
@@ -59,7 +67,11 @@ fn a_running_worker_takes_a_new_commitment_and_serves_its_result() {
         ("GET", "/v1/remote/..%2Fsecret", 404),
         ("GET", "/store.sqlite", 404),
     ] {
-        assert_eq!(http(&running.address, method, path).0, status, "{method} {path}");
+        assert_eq!(
+            http(&running.address, method, path).0,
+            status,
+            "{method} {path}"
+        );
     }
 }
 
@@ -74,13 +86,19 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
                 schema.get("properties").is_none() && schema["type"].to_string().contains("object");
             known.is_some_and(|known| {
                 is_open
-                    || value.as_object().is_none_or(|it| it.keys().all(|key| known.contains(key)))
+                    || value
+                        .as_object()
+                        .is_none_or(|it| it.keys().all(|key| known.contains(key)))
             })
         };
         if let Some(target) = schema["$ref"].as_str() {
             return fit(document.pointer(&target[1..]).unwrap());
         } else if let Some(all) = schema["allOf"].as_array() {
-            return all.iter().map(fit).collect::<Option<Vec<_>>>().map(|it| it.concat());
+            return all
+                .iter()
+                .map(fit)
+                .collect::<Option<Vec<_>>>()
+                .map(|it| it.concat());
         } else if let Some(any) = schema["oneOf"].as_array() {
             return any.iter().find_map(fit);
         }
@@ -92,15 +110,24 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
             }
             Value::Number(_) => "number",
             Value::String(_) => "string",
-            Value::Array(items) => {
-                items.iter().all(|it| whole(it, &schema["items"])).then_some("array")?
-            }
+            Value::Array(items) => items
+                .iter()
+                .all(|it| whole(it, &schema["items"]))
+                .then_some("array")?,
             Value::Object(_) => "object",
         };
-        let is_listed = schema["enum"].as_array().is_none_or(|it| it.contains(value));
+        let is_listed = schema["enum"]
+            .as_array()
+            .is_none_or(|it| it.contains(value));
         (schema["type"].to_string().contains(kind) && is_listed).then_some(())?;
         let Some(properties) = schema["properties"].as_object() else {
-            return Some(value.as_object().into_iter().flat_map(|it| it.keys().cloned()).collect());
+            return Some(
+                value
+                    .as_object()
+                    .into_iter()
+                    .flat_map(|it| it.keys().cloned())
+                    .collect(),
+            );
         };
         let fits = properties
             .iter()
@@ -109,7 +136,14 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
     }
     let known =
         keys(value, schema, document).unwrap_or_else(|| panic!("{value:#}\ndoes not fit {schema}"));
-    assert!(value.as_object().unwrap().keys().all(|key| known.contains(key)), "{value:#}");
+    assert!(
+        value
+            .as_object()
+            .unwrap()
+            .keys()
+            .all(|key| known.contains(key)),
+        "{value:#}"
+    );
 }
 
 #[test]
@@ -120,8 +154,14 @@ fn every_route_answers_as_the_openapi_document_says() {
     site.crown(&clock);
     site.commit(3, &model_ref("absent").commitment_text());
     site.commit(4, "reax-spec/1:generalist:miner/unpinned@main");
-    site.commit(5, &format!("reax-eng/1:dm-all:miner/engine@sha256:{}", "5c".repeat(32)));
-    site.commit(6, &format!("reax-eng/1:ended:miner/engine@sha256:{}", "6c".repeat(32)));
+    site.commit(
+        5,
+        &format!("reax-eng/1:dm-all:miner/engine@sha256:{}", "5c".repeat(32)),
+    );
+    site.commit(
+        6,
+        &format!("reax-eng/1:ended:miner/engine@sha256:{}", "6c".repeat(32)),
+    );
     let mut running = site.start();
     running.wait_for_log("waiting for the repo");
     eventually("the cycle's end", || {
@@ -130,7 +170,9 @@ fn every_route_answers_as_the_openapi_document_says() {
 
     let (document, mut checked) = (running.get("/openapi.json"), 0);
     for (path, route) in document["paths"].as_object().unwrap() {
-        let path = path.replace("{uid}", "1").replace("{name}", "spec-state.json");
+        let path = path
+            .replace("{uid}", "1")
+            .replace("{name}", "spec-state.json");
         match route["get"]["responses"]["200"]["content"].get("application/json") {
             Some(content) => assert_fits(&running.get(&path), &content["schema"], &document),
             None => assert_eq!(http(&running.address, "GET", &path).0, 200),
@@ -155,7 +197,11 @@ fn every_route_answers_as_the_openapi_document_says() {
         ("miner/uid1@abab", 1),
         ("sha256:5c5c5c5c5c5c", 5),
     ] {
-        assert_eq!(column(&format!("/v1/entries?q={query}"), "/uid"), [uid], "{query}");
+        assert_eq!(
+            column(&format!("/v1/entries?q={query}"), "/uid"),
+            [uid],
+            "{query}"
+        );
     }
     assert_eq!(column("/v1/entries?limit=2&offset=1", "/uid"), [3, 2]);
     assert_eq!(
@@ -165,14 +211,20 @@ fn every_route_answers_as_the_openapi_document_says() {
     assert_eq!(column(&format!("/v1/log?offset={}", u64::MAX), ""), [0; 0]);
     assert_eq!(column("/v1/queue", "/uid"), [3]);
     assert_eq!(column("/v1/ignored", "/uid"), [4, 6]);
-    assert_eq!(column("/v1/results?limit=1", "/result/kind"), ["confirmation"]);
+    assert_eq!(
+        column("/v1/results?limit=1", "/result/kind"),
+        ["confirmation"]
+    );
     assert_eq!(column("/v1/rulebook", "/rules/draw/t_items"), [54]);
     assert!(
         column("/v1/slots", "/entries")
             .iter()
             .any(|it| it[0]["uid"] == 1 && it[0]["crowned"] == true)
     );
-    assert_eq!(running.get("/v1/shares")["paid"][0]["reason"], "awaits_approval");
+    assert_eq!(
+        running.get("/v1/shares")["paid"][0]["reason"],
+        "awaits_approval"
+    );
     let metrics = http(&running.address, "GET", "/metrics").1;
     assert!(
         metrics.contains("\nreax_entries{track=\"generalist\",status=\"champion\"} 1\n"),
@@ -180,13 +232,19 @@ fn every_route_answers_as_the_openapi_document_says() {
     );
 
     let file = request(&running.address, "GET /v1/remote/spec-state.json", "");
-    let etag = file.lines().find_map(|line| line.strip_prefix("etag: ")).unwrap();
+    let etag = file
+        .lines()
+        .find_map(|line| line.strip_prefix("etag: "))
+        .unwrap();
     let again = request(
         &running.address,
         "GET /v1/remote/spec-state.json",
         &format!("If-None-Match: {etag}\r\n"),
     );
-    assert!(again.starts_with("HTTP/1.0 304") && again.ends_with("\r\n\r\n"), "{again}");
+    assert!(
+        again.starts_with("HTTP/1.0 304") && again.ends_with("\r\n\r\n"),
+        "{again}"
+    );
 }
 
 #[test]
@@ -206,11 +264,20 @@ fn a_token_guards_all_but_the_health_check_and_a_silent_client_loses_its_seat() 
         )[9..12]
             .to_owned()
     };
-    for path in
-        ["/", "/metrics", "/v1/state", "/v1/log", "/v1/remote/spec-state.json", "/openapi.json"]
-    {
+    for path in [
+        "/",
+        "/metrics",
+        "/v1/state",
+        "/v1/log",
+        "/v1/remote/spec-state.json",
+        "/openapi.json",
+    ] {
         let credentials = ["", "Bearer s3cre", "Bearer s3cret", "Basic OnMzY3JldA=="];
-        assert_eq!(credentials.map(|it| status(path, it)), ["401", "401", "200", "200"], "{path}");
+        assert_eq!(
+            credentials.map(|it| status(path, it)),
+            ["401", "401", "200", "200"],
+            "{path}"
+        );
     }
     assert_eq!(status("/healthz", &"x".repeat(17_000)), "431");
 

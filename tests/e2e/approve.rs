@@ -29,18 +29,27 @@ fn genuine() -> Value {
 }
 
 fn approve(dir: &Path, args: &str) -> Ran {
-    run(worker().current_dir(dir).arg("approve").args(args.split(' ')))
+    run(worker()
+        .current_dir(dir)
+        .arg("approve")
+        .args(args.split(' ')))
 }
 
 fn sign(dir: &Path, key: &str, more: &str) -> Ran {
-    approve(dir, &format!("sign --key {key} --track generalist --hotkey {HOTKEY} {more}"))
+    approve(
+        dir,
+        &format!("sign --key {key} --track generalist --hotkey {HOTKEY} {more}"),
+    )
 }
 
 #[test]
 fn the_owners_genuine_approval_verifies_and_each_altered_one_fails_alone() {
     let dir = TempDir::new().unwrap();
     let verify = |entries: &[Value]| {
-        let text = format!("\u{feff}{:#}\n\n", json!({ "version": 1, "approvals": entries }));
+        let text = format!(
+            "\u{feff}{:#}\n\n",
+            json!({ "version": 1, "approvals": entries })
+        );
         fs::write(dir.path().join("a.json"), text.replace('\n', "\r\n")).unwrap();
         approve(dir.path(), "verify --approvals a.json")
     };
@@ -49,21 +58,43 @@ fn the_owners_genuine_approval_verifies_and_each_altered_one_fails_alone() {
     let mut entries = vec![genuine(); 5];
     entries[0]["payload"]["track_id"] = "generalist".into();
     entries[1]["payload"]["note"] = "more".into();
-    entries[2]["payload"].as_object_mut().unwrap().remove("expires_at");
-    entries[3]["signature"] = genuine()["signature"].as_str().unwrap().to_uppercase().into();
+    entries[2]["payload"]
+        .as_object_mut()
+        .unwrap()
+        .remove("expires_at");
+    entries[3]["signature"] = genuine()["signature"]
+        .as_str()
+        .unwrap()
+        .to_uppercase()
+        .into();
     let stdout = verify(&entries).expect(1, "4 of 5").stdout.clone();
-    assert_eq!(stdout.lines().map(|line| &line[..3]).collect::<String>(), "BADBADBADBADOK ");
+    assert_eq!(
+        stdout.lines().map(|line| &line[..3]).collect::<String>(),
+        "BADBADBADBADOK "
+    );
 }
 
 #[test]
 fn a_new_key_signs_into_a_file_that_keeps_what_it_had() {
     let dir = TempDir::new().unwrap();
     let (dir, file) = (dir.path(), dir.path().join("a.json"));
-    let public = approve(dir, "keygen --out key").expect(0, "").stdout.trim().to_owned();
-    assert_eq!(dir.join("key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    let public = approve(dir, "keygen --out key")
+        .expect(0, "")
+        .stdout
+        .trim()
+        .to_owned();
+    assert_eq!(
+        dir.join("key").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     approve(dir, "keygen --out key").expect(1, "never replaced");
 
-    sign(dir, "key", &format!("--submission {MODEL} --approvals a.json")).expect(0, "");
+    sign(
+        dir,
+        "key",
+        &format!("--submission {MODEL} --approvals a.json"),
+    )
+    .expect(0, "");
     let image = format!("--submission sha256:{} --approvals a.json", "a".repeat(64));
     sign(dir, "key", &format!("{image} --expires-days 2")).expect(0, "");
     let verified = approve(dir, &format!("verify --approvals a.json --pubkey {public}"));
@@ -83,13 +114,26 @@ fn a_new_key_signs_into_a_file_that_keeps_what_it_had() {
 fn keys_are_the_same_as_a_seed_and_to_openssl() {
     let dir = TempDir::new().unwrap();
     let dir = dir.path();
-    let public = approve(dir, "keygen --out key").expect(0, "").stdout.trim().to_owned();
+    let public = approve(dir, "keygen --out key")
+        .expect(0, "")
+        .stdout
+        .trim()
+        .to_owned();
     let der = Command::new("openssl")
         .args("pkey -in key -outform DER".split(' '))
         .current_dir(dir)
         .output();
     let der = der.unwrap().stdout;
-    fs::write(dir.join("seed"), hex::encode(&der[der.len() - 32..]) + "\r\n").unwrap();
-    sign(dir, "seed", &format!("--submission {MODEL} --approvals a.json")).expect(0, "");
+    fs::write(
+        dir.join("seed"),
+        hex::encode(&der[der.len() - 32..]) + "\r\n",
+    )
+    .unwrap();
+    sign(
+        dir,
+        "seed",
+        &format!("--submission {MODEL} --approvals a.json"),
+    )
+    .expect(0, "");
     approve(dir, &format!("verify --approvals a.json --pubkey {public}")).expect(0, "");
 }

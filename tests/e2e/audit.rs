@@ -26,14 +26,27 @@ fn log(site: &Site) -> Vec<Value> {
 }
 
 fn kinds(site: &Site) -> Vec<String> {
-    let kind =
-        |line: &Value| line["entry"]["record"].as_object().unwrap().keys().next().unwrap().clone();
+    let kind = |line: &Value| {
+        line["entry"]["record"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .next()
+            .unwrap()
+            .clone()
+    };
     log(site).iter().map(kind).collect()
 }
 
 fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
     run(worker()
-        .args(["audit", "--url", url, "--key", site.status()["public_key"].as_str().unwrap()])
+        .args([
+            "audit",
+            "--url",
+            url,
+            "--key",
+            site.status()["public_key"].as_str().unwrap(),
+        ])
         .args(flags))
 }
 
@@ -63,7 +76,11 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
     let report = audit(&format!("http://{}", running.address), &site, &["--json"]).expect(0, "");
     let tally = serde_json::from_str::<Value>(&report.stdout).unwrap()["tally"].clone();
     assert_eq!(
-        (&tally["draws"], &tally["draws_on_known_blocks"], &tally["rulebooks"]),
+        (
+            &tally["draws"],
+            &tally["draws_on_known_blocks"],
+            &tally["rulebooks"]
+        ),
         (&json!(3), &json!(3), &json!(1))
     );
     assert!(tally["decisions"].as_u64().unwrap() >= 8, "{tally}");
@@ -86,17 +103,37 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
     };
     serve(&signed_anew(&site, &honest)).expect(0, "");
     let claims_future = signed_anew(&site, &edited(r#""known":1000"#, r#""future":1000"#));
-    assert!(serve(&claims_future).expect(0, "").stdout.contains("known beforehand: 3"));
+    assert!(
+        serve(&claims_future)
+            .expect(0, "")
+            .stdout
+            .contains("known beforehand: 3")
+    );
     let crowned_other = edited(r#""holders":[1]}}"#, r#""holders":[2]}}"#);
     serve(&crowned_other).expect(1, "signature");
     serve(&without(3)).expect(1, "entry 4: it does not follow");
     for (lines, defect) in [
         (crowned_other, "but its figures give {\"crowned\""),
-        (edited(r#""pass_z":2.0"#, r#""pass_z":50.0"#), "but its figures give {\"close_call\""),
-        (edited(r#"{"draw":{"draw":2"#, r#"{"draw":{"draw":3"#), "number is not the next"),
-        (edited(r#""members":[1,2]"#, r#""members":[2]"#), "do not call for this draw"),
-        (edited(r#""known":1000"#, r#""future":1001"#), "another block than it named"),
-        (edited(r#""planned":"2"#, r#""planned":"3"#), "do not call for this draw"),
+        (
+            edited(r#""pass_z":2.0"#, r#""pass_z":50.0"#),
+            "but its figures give {\"close_call\"",
+        ),
+        (
+            edited(r#"{"draw":{"draw":2"#, r#"{"draw":{"draw":3"#),
+            "number is not the next",
+        ),
+        (
+            edited(r#""members":[1,2]"#, r#""members":[2]"#),
+            "do not call for this draw",
+        ),
+        (
+            edited(r#""known":1000"#, r#""future":1001"#),
+            "another block than it named",
+        ),
+        (
+            edited(r#""planned":"2"#, r#""planned":"3"#),
+            "do not call for this draw",
+        ),
         (without(place("pool")), "precedes its pool's root"),
         (without(place("seeded")), "without its seed"),
     ] {
@@ -126,15 +163,32 @@ fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_change
     assert_eq!(running.terminate(), Some(0));
 
     let rows = site.path("pools/v51.T.jsonl");
-    fs::write(&rows, fs::read_to_string(&rows).unwrap().split_once('\n').unwrap().1).unwrap();
+    fs::write(
+        &rows,
+        fs::read_to_string(&rows)
+            .unwrap()
+            .split_once('\n')
+            .unwrap()
+            .1,
+    )
+    .unwrap();
     node.change(|it| it.advanced = 3);
     let mut running = site.start();
     running.wait_for_log("draw 2: first draw");
     node.change(|it| it.advanced = 50);
     running.wait_for_log("is pending_confirm");
-    assert_eq!(site.store().draw(DrawNumber(2)).unwrap().unwrap().block_hash, hash_of(BLOCK + 6));
+    assert_eq!(
+        site.store()
+            .draw(DrawNumber(2))
+            .unwrap()
+            .unwrap()
+            .block_hash,
+        hash_of(BLOCK + 6)
+    );
     assert_eq!(kinds(&site).iter().filter(|it| *it == "pool").count(), 2);
-    let report = audit(&format!("http://{}", running.address), &site, &[]).expect(0, "").stdout;
+    let report = audit(&format!("http://{}", running.address), &site, &[])
+        .expect(0, "")
+        .stdout;
     assert!(
         report.contains("Draws: 2; abandoned: 1; seeded by a block that was known beforehand: 0"),
         "{report}"
@@ -154,9 +208,15 @@ fn only_retired_items_are_revealed_each_with_a_proof_and_none_returns() {
         "the ten public items have uses left"
     );
     reveal().expect(1, "exists already");
-    let (text, drawn, usage) =
-        (fs::read_to_string(&out).unwrap(), site.items_of(1), site.store().usage().unwrap());
-    for line in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    let (text, drawn, usage) = (
+        fs::read_to_string(&out).unwrap(),
+        site.items_of(1),
+        site.store().usage().unwrap(),
+    );
+    for line in text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let id = serde_json::from_str::<Value>(line["row"].as_str().unwrap()).unwrap()["id"]
             .as_str()
             .unwrap()
@@ -166,10 +226,19 @@ fn only_retired_items_are_revealed_each_with_a_proof_and_none_returns() {
 
     let running = site.start();
     let check = || {
-        audit(&format!("http://{}", running.address), &site, &["--revealed", out.to_str().unwrap()])
+        audit(
+            &format!("http://{}", running.address),
+            &site,
+            &["--revealed", out.to_str().unwrap()],
+        )
     };
     fs::write(&out, format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"))).unwrap();
-    assert!(check().expect(0, "").stdout.contains("a logged root proves: 90"));
+    assert!(
+        check()
+            .expect(0, "")
+            .stdout
+            .contains("a logged root proves: 90")
+    );
     fs::write(&out, text.replacen("expected", "Expected", 1)).unwrap();
     check().expect(1, "revealed.jsonl:1: no root");
 }

@@ -25,8 +25,20 @@ fn restore(from: &Site) -> Site {
 fn follow(site: &Site, running: &Running) {
     let key = running.get("/v1/state")["public_key"].take();
     let mut follow = site.worker();
-    follow.args(["follow", "--once", "--state-dir", "validator", "--log", "log.jsonl", "--url"]);
-    follow.args([&format!("http://{}", running.address), "--key", key.as_str().unwrap()]);
+    follow.args([
+        "follow",
+        "--once",
+        "--state-dir",
+        "validator",
+        "--log",
+        "log.jsonl",
+        "--url",
+    ]);
+    follow.args([
+        &format!("http://{}", running.address),
+        "--key",
+        key.as_str().unwrap(),
+    ]);
     run(follow.current_dir(site.path(""))).expect(0, "");
 }
 
@@ -38,9 +50,13 @@ fn lost_worker() -> (Site, Clock) {
     site.crown(&clock);
     site.set_time(clock.now());
     let running = site.start();
-    site.owner("backup backup", "").expect(0, "").says("as of entry");
-    site.owner("backup backup", "").expect(1, "replaces nothing");
-    site.owner("backup state/backup", "").expect(1, "validators copy");
+    site.owner("backup backup", "")
+        .expect(0, "")
+        .says("as of entry");
+    site.owner("backup backup", "")
+        .expect(1, "replaces nothing");
+    site.owner("backup state/backup", "")
+        .expect(1, "validators copy");
     site.enter(2, "expert");
     running.wait_for("/v1/entries/2", |it| it["results"][0].is_object());
     site.owner("review hold 2", "odd").expect(0, "");
@@ -57,8 +73,15 @@ fn summary(site: &Site) -> [Value; 3] {
 #[test]
 fn a_restored_worker_draws_nothing_until_it_has_caught_up_and_then_goes_on_with_the_same_log() {
     let (old, clock) = lost_worker();
-    let mode =
-        |name: &str| old.path("backup").join(name).metadata().unwrap().permissions().mode() & 0o777;
+    let mode = |name: &str| {
+        old.path("backup")
+            .join(name)
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777
+    };
     assert_eq!(
         [".", "secret", "signing.key", "store.sqlite"].map(mode),
         [0o700, 0o600, 0o600, 0o600]
@@ -66,7 +89,8 @@ fn a_restored_worker_draws_nothing_until_it_has_caught_up_and_then_goes_on_with_
     let mut new = restore(&old);
     new.set_time(clock.now());
     new.run_once().expect(1, "reax-worker catch-up");
-    new.owner("review hold 1", "why").expect(2, "reax-worker catch-up");
+    new.owner("review hold 1", "why")
+        .expect(2, "reax-worker catch-up");
     assert!(new.status()["draws"] == 2 && !new.path("state").exists());
 
     let log = fs::read_to_string(old.path("log.jsonl")).unwrap();
@@ -78,9 +102,12 @@ fn a_restored_worker_draws_nothing_until_it_has_caught_up_and_then_goes_on_with_
         .expect(1, "no log was given that reaches");
     catch_up(&log.replace("\"odd\"", "\"ode\"")).expect(2, "its signature is not this key's");
     new.run_once().expect(1, "reax-worker catch-up");
-    catch_up(&format!("\u{feff}{}{{\"entry\":", log.replace('\n', "\r\n")))
-        .expect(0, "")
-        .says("Caught up by");
+    catch_up(&format!(
+        "\u{feff}{}{{\"entry\":",
+        log.replace('\n', "\r\n")
+    ))
+    .expect(0, "")
+    .says("Caught up by");
     assert_eq!(summary(&new), summary(&old));
     assert_eq!(
         (new.items_of(3), new.store().usage().unwrap()),
@@ -111,15 +138,24 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
     let mut new = restore(&old);
     new.set_time(clock.now());
     let rows = fs::read_to_string(new.path("pools/v51.T.jsonl")).unwrap();
-    fs::write(new.path("pools/v51.T.jsonl"), rows.split_once('\n').unwrap().1).unwrap();
+    fs::write(
+        new.path("pools/v51.T.jsonl"),
+        rows.split_once('\n').unwrap().1,
+    )
+    .unwrap();
     fs::remove_dir_all(new.model_dir("uid2")).unwrap();
     let running = old.start();
     let catch_up = format!("catch-up --url http://{}", running.address);
     new.owner(&catch_up, "").expect(1, "the items of draw 3");
-    let losses = new.owner(&format!("{catch_up} --accept-loss"), "").expect(0, "");
-    losses.says("Lost: the items of draw 3").says("Lost: the fingerprint of miner/uid2");
+    let losses = new
+        .owner(&format!("{catch_up} --accept-loss"), "")
+        .expect(0, "");
+    losses
+        .says("Lost: the items of draw 3")
+        .says("Lost: the fingerprint of miner/uid2");
     new.owner(&catch_up, "").expect(0, "").says("by 0 entries");
-    old.owner("review clear 2", "the old worker goes on").expect(0, "");
+    old.owner("review clear 2", "the old worker goes on")
+        .expect(0, "");
     running.wait_for("/v1/orders", |it| it["total"] == 2);
     assert!(
         !new.owner(&format!("{catch_up} --accept-loss"), "")
@@ -136,10 +172,15 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
 
 #[test]
 fn an_image_that_was_screened_after_the_backup_still_owns_its_files() {
-    let Some(mut arena) = Arena::open() else { return };
+    let Some(mut arena) = Arena::open() else {
+        return;
+    };
     arena.site.cycle(&arena.clock);
     arena.site.owner("backup backup", "").expect(0, "");
-    let (original, copy) = (arena.push(1, "/app/kernel.cu"), arena.push(2, "/opt/mine.cu"));
+    let (original, copy) = (
+        arena.push(1, "/app/kernel.cu"),
+        arena.push(2, "/opt/mine.cu"),
+    );
     arena.commit(1, &original);
     arena.site.set_time(arena.clock.now());
     let running = arena.site.start();
@@ -150,9 +191,19 @@ fn an_image_that_was_screened_after_the_backup_still_owns_its_files() {
     for name in ["store.sqlite-wal", "store.sqlite-shm"] {
         fs::remove_file(arena.site.path(name)).ok();
     }
-    fs::rename(arena.site.path("backup/store.sqlite"), arena.site.path("store.sqlite")).unwrap();
-    arena.site.owner("catch-up --log log.jsonl", "").expect(0, "");
+    fs::rename(
+        arena.site.path("backup/store.sqlite"),
+        arena.site.path("store.sqlite"),
+    )
+    .unwrap();
+    arena
+        .site
+        .owner("catch-up --log log.jsonl", "")
+        .expect(0, "");
     arena.commit(2, &copy);
     arena.site.cycle(&arena.clock);
-    assert_eq!(arena.expect(2, "awaiting_review", "mine.cu")["parents"][0]["uid"], 1);
+    assert_eq!(
+        arena.expect(2, "awaiting_review", "mine.cu")["parents"][0]["uid"],
+        1
+    );
 }

@@ -13,13 +13,21 @@ use crate::support::mock_node::*;
 use crate::support::*;
 
 fn settings(endpoints: &[&str]) -> ChainSettings {
-    let endpoints = endpoints.iter().map(|url| url.to_string().try_into().unwrap()).collect();
-    ChainSettings { endpoints, ..ChainSettings::default() }
+    let endpoints = endpoints
+        .iter()
+        .map(|url| url.to_string().try_into().unwrap())
+        .collect();
+    ChainSettings {
+        endpoints,
+        ..ChainSettings::default()
+    }
 }
 
 fn read(settings: &ChainSettings) -> Result<Snapshot, String> {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    runtime.block_on(settings.open().snapshot()).map_err(|error| describe(&error))
+    runtime
+        .block_on(settings.open().snapshot())
+        .map_err(|error| describe(&error))
 }
 
 /// With the UIDs whose commitments are void.
@@ -30,7 +38,11 @@ fn metagraph(node: &MockNode) -> (Metagraph, Vec<u16>) {
 
 fn entered(metagraph: &Metagraph) -> Vec<(u16, String)> {
     let name = |model: &reax_rules::ModelRef| model.repo.name().to_owned();
-    metagraph.neurons.iter().filter_map(|it| Some((it.uid, name(it.model()?)))).collect()
+    metagraph
+        .neurons
+        .iter()
+        .filter_map(|it| Some((it.uid, name(it.model()?))))
+        .collect()
 }
 
 fn text(name: &str) -> String {
@@ -51,32 +63,62 @@ fn known_storage_keys_and_values_give_their_neuron() {
     );
     let storage = [
         (subtensor("a1048e9d244171852dfe8db314dc68ca5c00"), "0001"),
-        (subtensor("9f99a2ce711f3a31b2fc05604c93f1795c000b00"), hotkey),
+        (
+            subtensor("9f99a2ce711f3a31b2fc05604c93f1795c000b00"),
+            hotkey,
+        ),
         (
             subtensor(&format!("{owner_of}{hotkey}")),
             "433333226e12f03c220df780a995389f78c5612a0028654e7461cb392f0ddfd8",
         ),
-        (subtensor("5306000b65aa58c97bf98ad9f86190495c000b00"), "b03e900000000000"),
+        (
+            subtensor("5306000b65aa58c97bf98ad9f86190495c000b00"),
+            "b03e900000000000",
+        ),
         (subtensor("b6522cfe03433e9e101a258ee2f580ab5c00"), "201c"),
         (
             subtensor("68b7553499633fe05caf4d8a51aefe5c5c00"),
             "0a1d68c3bc6d514bd22e67c4209efba9200069ee9fdec06dae9e9b745495640e",
         ),
-        (format!("{commitment_of}5c001da12594d1274ea9{hotkey}"), &commitment),
+        (
+            format!("{commitment_of}5c001da12594d1274ea9{hotkey}"),
+            &commitment,
+        ),
     ];
     let node = MockNode::with_uids(300);
-    node.change(|node| node.storage.extend(storage.map(|(key, it)| (key, format!("0x{it}")))));
+    node.change(|node| {
+        node.storage
+            .extend(storage.map(|(key, it)| (key, format!("0x{it}"))))
+    });
 
     let (metagraph, ignored) = metagraph(&node);
-    assert_eq!((metagraph.block, metagraph.immunity_blocks), (BLOCK.into(), 7200));
+    assert_eq!(
+        (metagraph.block, metagraph.immunity_blocks),
+        (BLOCK.into(), 7200)
+    );
     assert_eq!((metagraph.neurons.len(), ignored), (256, vec![]));
     let owner = metagraph.owner.as_ref().unwrap();
-    assert_eq!(owner.as_str(), "5CHy59izpriscs6bWQckuen2o8XTNwMCvGDxd2Dw7m3qeBsL");
+    assert_eq!(
+        owner.as_str(),
+        "5CHy59izpriscs6bWQckuen2o8XTNwMCvGDxd2Dw7m3qeBsL"
+    );
     let neuron = &metagraph.neurons[11];
-    assert_eq!(neuron.hotkey.as_str(), "5DyiVMRcrvnVFwq8ird3Lyg6CfBBLFmCBWcsZxjgvwsE6xLN");
-    assert_eq!(neuron.coldkey.as_str(), "5DapGu955Ywb5yL8BeqYCLndHyfSLzR8cL1pvhfgUF4eZ1cy");
-    assert_eq!((neuron.registered_block, neuron.commitment_block), (Some(9_453_232), 9_453_282));
-    assert_eq!(neuron.submission, Some(Submission::Model(model.parse().unwrap())));
+    assert_eq!(
+        neuron.hotkey.as_str(),
+        "5DyiVMRcrvnVFwq8ird3Lyg6CfBBLFmCBWcsZxjgvwsE6xLN"
+    );
+    assert_eq!(
+        neuron.coldkey.as_str(),
+        "5DapGu955Ywb5yL8BeqYCLndHyfSLzR8cL1pvhfgUF4eZ1cy"
+    );
+    assert_eq!(
+        (neuron.registered_block, neuron.commitment_block),
+        (Some(9_453_232), 9_453_282)
+    );
+    assert_eq!(
+        neuron.submission,
+        Some(Submission::Model(model.parse().unwrap()))
+    );
 }
 
 #[test]
@@ -86,11 +128,21 @@ fn a_large_subnet_is_read_in_batches_at_one_block() {
     node.change(|node| node.set_age(300));
     let snapshot = read(&settings(&[&node.url])).unwrap();
     let (metagraph, _) = snapshot.metagraph();
-    assert!(jiff::Timestamp::now().duration_since(metagraph.time.unwrap()).as_secs() >= 300);
+    assert!(
+        jiff::Timestamp::now()
+            .duration_since(metagraph.time.unwrap())
+            .as_secs()
+            >= 300
+    );
     assert_eq!(snapshot.block_hash.as_str(), HEAD);
     assert_eq!(entered(&metagraph), [(599, "last".into())]);
     assert_eq!((metagraph.immunity_blocks, &metagraph.owner), (4096, &None));
-    assert!(metagraph.neurons.iter().all(|it| it.hotkey == Hotkey::from_account(&account(it.uid))));
+    assert!(
+        metagraph
+            .neurons
+            .iter()
+            .all(|it| it.hotkey == Hotkey::from_account(&account(it.uid)))
+    );
     let calls = node.node.lock().unwrap().calls.clone();
     assert!(calls.len() < 30, "{} calls", calls.len());
 }
@@ -113,8 +165,14 @@ fn each_bad_commitment_voids_only_itself() {
         node.commit(10, &[]);
     });
     let (metagraph, ignored) = metagraph(&node);
-    assert_eq!(Vec::from_iter(entered(&metagraph).iter().map(|it| it.0)), [1, 2]);
-    assert_eq!((ignored, metagraph.neurons.len()), (Vec::from_iter(3..=9), 12));
+    assert_eq!(
+        Vec::from_iter(entered(&metagraph).iter().map(|it| it.0)),
+        [1, 2]
+    );
+    assert_eq!(
+        (ignored, metagraph.neurons.len()),
+        (Vec::from_iter(3..=9), 12)
+    );
 }
 
 #[test]
@@ -126,11 +184,20 @@ fn the_newest_reveal_counts_from_its_block_unless_a_plain_commitment_stands() {
         node.set(key(1), &reveals);
         node.set(key(2), &reveals);
         node.commit(2, &[raw(text("plain"))]);
-        node.set(key(3), vec![(text("no-length").into_bytes(), 900_u64)].encode());
+        node.set(
+            key(3),
+            vec![(text("no-length").into_bytes(), 900_u64)].encode(),
+        );
     });
     let (metagraph, ignored) = metagraph(&node);
-    assert_eq!(entered(&metagraph), [(1, "new".into()), (2, "plain".into())]);
-    assert_eq!((metagraph.neurons[1].commitment_block, ignored), (900, vec![3]));
+    assert_eq!(
+        entered(&metagraph),
+        [(1, "new".into()), (2, "plain".into())]
+    );
+    assert_eq!(
+        (metagraph.neurons[1].commitment_block, ignored),
+        (900, vec![3])
+    );
 }
 
 #[test]
@@ -138,7 +205,11 @@ fn a_worker_follows_the_node_through_an_outage_and_a_prune() {
     let (mut site, node) = (Site::new(SandboxKind::Process), MockNode::with_uids(3));
     Site::package(1, "expert", &site.model_dir("entry"));
     node.change(|node| node.commit(1, &[raw(text("entry"))]));
-    site.set("chain", "endpoints", vec![format!("{}/v1?key=canary", node.url)]);
+    site.set(
+        "chain",
+        "endpoints",
+        vec![format!("{}/v1?key=canary", node.url)],
+    );
     site.admit();
     assert_eq!(site.entry(1)["detail"], "waiting for its first draw");
 
@@ -168,6 +239,9 @@ fn good_fields_of_63_and_64_bytes_are_kept_whether_plain_or_revealed() {
         node.set(key(5), reveal(&[0xff; 64]));
     });
     let (metagraph, ignored) = metagraph(&node);
-    assert_eq!(entered(&metagraph), [(1, "first".into()), (2, "second".into())]);
+    assert_eq!(
+        entered(&metagraph),
+        [(1, "first".into()), (2, "second".into())]
+    );
     assert_eq!(ignored, [5]);
 }

@@ -34,7 +34,9 @@ impl Miner {
 
     fn command(&self, model: impl AsRef<Path>, kind: SandboxKind) -> Command {
         let mut command = worker();
-        command.env("HF_ENDPOINT", &self.hub.url).env("HF_HOME", self.home.path());
+        command
+            .env("HF_ENDPOINT", &self.hub.url)
+            .env("HF_HOME", self.home.path());
         command.arg("check").arg(model.as_ref());
         command.args(["--hotkey", Hotkey::from_account(&[1; 32]).as_str()]);
         command.args(["--sandbox", json!(kind).as_str().unwrap()]);
@@ -45,10 +47,15 @@ impl Miner {
     fn findings(&self, model: impl AsRef<Path>) -> Vec<(String, String)> {
         let ran = run(self.command(model, SandboxKind::Process).arg("--json")).expect(1, "");
         let report: Value = serde_json::from_str(&ran.stdout).unwrap();
-        assert_eq!((&report["ok"], &report["commitment"]), (&json!(false), &Value::Null));
+        assert_eq!(
+            (&report["ok"], &report["commitment"]),
+            (&json!(false), &Value::Null)
+        );
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let findings = report["findings"].as_array().unwrap().iter();
-        findings.map(|it| (text(&it["problem"]), text(&it["remedy"]))).collect()
+        findings
+            .map(|it| (text(&it["problem"]), text(&it["remedy"])))
+            .collect()
     }
 
     fn edit(&self, file: &str, key: &str, value: Value) {
@@ -72,7 +79,9 @@ fn assert_findings(findings: &[(String, String)], expected: &[(&str, &str)]) {
 fn a_good_folder_passes_in_either_sandbox_and_nothing_is_contacted() {
     let miner = Miner::new("expert");
     for kind in sandbox_kinds() {
-        let said = run(&mut miner.command(&miner.dir, kind)).expect(0, "").stdout;
+        let said = run(&mut miner.command(&miner.dir, kind))
+            .expect(0, "")
+            .stdout;
         assert!(said.starts_with("No findings: ") && said.contains("Not checked: the base"));
     }
     assert_eq!(miner.hub.requests(), [""; 0]);
@@ -83,7 +92,11 @@ fn a_folder_and_its_repo_give_every_finding_once_each_with_its_remedy() {
     let miner = Miner::new("expert");
     Site::package(2, "expert", &miner.dir);
     miner.edit("reax-specialist.json", "licence", json!("gemma"));
-    miner.edit("reax-specialist.json", "base_model", json!("miner/base@main"));
+    miner.edit(
+        "reax-specialist.json",
+        "base_model",
+        json!("miner/base@main"),
+    );
     miner.edit("config.json", "auto_map", json!({}));
     fs::write(miner.dir.join("LICENSE"), "For research only.").unwrap();
     fs::write(miner.dir.join("training_args.bin"), "").unwrap();
@@ -109,17 +122,25 @@ fn what_both_the_listing_and_the_runner_find_is_said_once() {
     for name in ["LICENSE", "reax-specialist.json"] {
         fs::remove_file(miner.dir.join(name)).unwrap();
     }
-    let expected = [("over the limit of 1 MiB", ""), ("missing", "schema"), ("no licence", "MIT")];
+    let expected = [
+        ("over the limit of 1 MiB", ""),
+        ("missing", "schema"),
+        ("no licence", "MIT"),
+    ];
     assert_findings(&miner.findings(&miner.dir), &expected);
 }
 
 #[test]
 fn a_good_repo_gives_the_text_to_commit_until_it_is_made_private() {
     let miner = Miner::new("expert");
-    let said =
-        run(&mut miner.command("miner/mine@main", SandboxKind::Process)).expect(0, "").stdout;
+    let said = run(&mut miner.command("miner/mine@main", SandboxKind::Process))
+        .expect(0, "")
+        .stdout;
     assert!(
-        said.ends_with(&format!("Commit: {}\n", model_ref("mine").commitment_text())),
+        said.ends_with(&format!(
+            "Commit: {}\n",
+            model_ref("mine").commitment_text()
+        )),
         "{said}"
     );
     miner.hub.change(|hub| hub.private = true);
@@ -130,10 +151,20 @@ fn a_good_repo_gives_the_text_to_commit_until_it_is_made_private() {
 #[test]
 fn a_repos_base_is_fetched_and_compared() {
     let miner = Miner::new("base");
-    assert_findings(&miner.findings("miner/mine@main"), &[(SAME_AS_BASE, "trained weights")]);
+    assert_findings(
+        &miner.findings("miner/mine@main"),
+        &[(SAME_AS_BASE, "trained weights")],
+    );
     let miner = Miner::new("expert");
-    miner.edit("reax-specialist.json", "base_model", json!(model_ref("absent")));
-    assert_findings(&miner.findings("miner/mine@main"), &[("its base miner/absent", "ungated")]);
+    miner.edit(
+        "reax-specialist.json",
+        "base_model",
+        json!(model_ref("absent")),
+    );
+    assert_findings(
+        &miner.findings("miner/mine@main"),
+        &[("its base miner/absent", "ungated")],
+    );
 }
 
 #[test]
@@ -142,9 +173,22 @@ fn a_repo_that_cannot_be_committed_or_is_too_large_is_not_downloaded() {
     miner.hub.add(long.clone(), miner.dir.clone());
     miner.hub.change(|hub| hub.false_size = Some(69 << 30));
     let findings = miner.findings(long.to_string());
-    assert_findings(&findings[..1], &[("longer than 128 bytes", "rename the repo")]);
-    assert!(findings.iter().any(|(problem, _)| problem.contains("over 68 GiB")));
-    assert!(!miner.hub.requests().iter().any(|path| path.contains("/resolve/")));
+    assert_findings(
+        &findings[..1],
+        &[("longer than 128 bytes", "rename the repo")],
+    );
+    assert!(
+        findings
+            .iter()
+            .any(|(problem, _)| problem.contains("over 68 GiB"))
+    );
+    assert!(
+        !miner
+            .hub
+            .requests()
+            .iter()
+            .any(|path| path.contains("/resolve/"))
+    );
 }
 
 #[test]
@@ -154,9 +198,24 @@ fn exit_codes_tell_a_finding_from_bad_usage_and_from_a_hub_that_is_down() {
     check("out/model").expect(2, "not a folder");
     assert_eq!(miner.hub.requests(), [""; 0]);
     run(worker().args(["check", ".", "--hotkey", "5Hot"])).expect(2, "SS58");
-    assert!(check("miner/mine@v2").expect(1, "").stdout.contains("no such revision\n  fix: push"));
+    assert!(
+        check("miner/mine@v2")
+            .expect(1, "")
+            .stdout
+            .contains("no such revision\n  fix: push")
+    );
     let empty = TempDir::new().unwrap();
-    assert!(check(empty.path().to_str().unwrap()).expect(1, "").stdout.starts_with(NO_WEIGHTS));
-    miner.hub.change(|hub| hub.refusal = Some(axum::http::StatusCode::BAD_GATEWAY));
-    assert_eq!(check("miner/mine@main").expect(3, "the Hub failed").stdout, "");
+    assert!(
+        check(empty.path().to_str().unwrap())
+            .expect(1, "")
+            .stdout
+            .starts_with(NO_WEIGHTS)
+    );
+    miner
+        .hub
+        .change(|hub| hub.refusal = Some(axum::http::StatusCode::BAD_GATEWAY));
+    assert_eq!(
+        check("miner/mine@main").expect(3, "the Hub failed").stdout,
+        ""
+    );
 }

@@ -22,7 +22,10 @@ fn site(kind: SandboxKind) -> (Site, Clock) {
 /// Changes each weight of a sample by up to this share of itself.
 fn add_noise(dir: &Path, share: f32) {
     let path = dir.join("model.safetensors");
-    let (mut bytes, mut rng) = (fs::read(&path).unwrap(), rand::rngs::StdRng::seed_from_u64(1));
+    let (mut bytes, mut rng) = (
+        fs::read(&path).unwrap(),
+        rand::rngs::StdRng::seed_from_u64(1),
+    );
     let start = 8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
     for value in bytes[start..].as_chunks_mut().0 {
         *value =
@@ -34,7 +37,11 @@ fn add_noise(dir: &Path, share: f32) {
 fn declare_base(dir: &Path, name: &str) {
     let path = dir.join("reax-specialist.json");
     let manifest = fs::read_to_string(&path).unwrap();
-    fs::write(path, manifest.replace("miner/base@", &format!("miner/{name}@"))).unwrap();
+    fs::write(
+        path,
+        manifest.replace("miner/base@", &format!("miner/{name}@")),
+    )
+    .unwrap();
 }
 
 #[track_caller]
@@ -56,7 +63,11 @@ fn the_earliest_true_commitment_owns_a_hash_and_outlives_its_files() {
     expect(&site, 2, "pending_confirm", "");
 
     let copy = site.enter(3, "expert");
-    fs::copy(original.join(Site::OWN_TENSOR), copy.join("renamed.safetensors")).unwrap();
+    fs::copy(
+        original.join(Site::OWN_TENSOR),
+        copy.join("renamed.safetensors"),
+    )
+    .unwrap();
     fs::remove_file(copy.join(Site::OWN_TENSOR)).unwrap();
     fs::remove_dir_all(original).unwrap();
     site.cycle(&clock);
@@ -79,18 +90,34 @@ fn the_champion_plus_noise_is_derived_and_near_whatever_base_it_declares() {
 
         let state = site.store().state().unwrap();
         let measured = |id| &state.entries[&EntryId(id)].results[0].measured;
-        assert_eq!((measured(2).over_parents.len(), measured(2).over_near.len()), (1, 1));
-        assert_eq!((measured(3).over_parents.len(), measured(3).over_near.len()), (0, 0));
+        assert_eq!(
+            (measured(2).over_parents.len(), measured(2).over_near.len()),
+            (1, 1)
+        );
+        assert_eq!(
+            (measured(3).over_parents.len(), measured(3).over_near.len()),
+            (0, 0)
+        );
         expect(&site, 2, "not_better", "");
         let worker = site.start();
         let entry: Value =
             serde_json::from_str(&http(&worker.address, "GET", "/v1/entries/2").1).unwrap();
-        assert_eq!((&entry["parents"][0]["uid"], &entry["near"][0]["uid"]), (&json!(1), &json!(1)));
+        assert_eq!(
+            (&entry["parents"][0]["uid"], &entry["near"][0]["uid"]),
+            (&json!(1), &json!(1))
+        );
 
         let [base, earlier, later] =
             ["base", "uid1", "uid2"].map(|name| model_ref(name).to_string());
-        let mut compare =
-            site.command(&["compare", "--base", &base, "--earlier", &earlier, "--later", &later]);
+        let mut compare = site.command(&[
+            "compare",
+            "--base",
+            &base,
+            "--earlier",
+            &earlier,
+            "--later",
+            &later,
+        ]);
         let text = run(&mut compare).expect(0, "").stdout;
         assert!(
             text.starts_with("Relation: derived") && text.contains("layer 1 feed-forward"),
@@ -118,12 +145,27 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     site.enter(2, "adept");
     site.admit();
     let (config, linked) = (site.config(), vec![EntryId(1)]);
-    let traced =
-        Event::Traced { entry: EntryId(2), lineage: Lineage { linked, ..Lineage::default() } };
+    let traced = Event::Traced {
+        entry: EntryId(2),
+        lineage: Lineage {
+            linked,
+            ..Lineage::default()
+        },
+    };
     let mut store = Store::open(&config.store_path()).unwrap();
-    store.append(config.rules_now(), &[(clock.now(), traced)], &[], Private::Nothing).unwrap();
+    store
+        .append(
+            config.rules_now(),
+            &[(clock.now(), traced)],
+            &[],
+            Private::Nothing,
+        )
+        .unwrap();
     site.cycle(&clock);
-    assert_eq!(store.state().unwrap().entries[&EntryId(2)].lineage.parents, [EntryId(1)]);
+    assert_eq!(
+        store.state().unwrap().entries[&EntryId(2)].lineage.parents,
+        [EntryId(1)]
+    );
 }
 
 #[test]
@@ -146,13 +188,22 @@ fn twins_on_a_draw_become_parents_where_the_fingerprints_showed_nothing() {
     site.cycle(&clock);
     expect(&site, 1, "pending_confirm", "");
     expect(&site, 2, "not_better", "it is derived, and gains only 0.00");
-    assert_eq!(site.store().state().unwrap().entries[&EntryId(2)].lineage.parents, [EntryId(1)]);
+    assert_eq!(
+        site.store().state().unwrap().entries[&EntryId(2)]
+            .lineage
+            .parents,
+        [EntryId(1)]
+    );
 }
 
 #[test]
 fn a_known_base_that_fails_blames_no_miner_and_a_changed_secret_is_refused() {
     let (mut site, clock) = site(SandboxKind::Process);
-    site.set("models", "known_bases", vec![model_ref("official").to_string()]);
+    site.set(
+        "models",
+        "known_bases",
+        vec![model_ref("official").to_string()],
+    );
     site.enter(1, "expert");
     site.run_once().expect(0, "of models.known_bases fails");
     expect(&site, 1, "queued", "our host failed");
@@ -160,7 +211,11 @@ fn a_known_base_that_fails_blames_no_miner_and_a_changed_secret_is_refused() {
     site.cycle_when_due(&clock);
     let state = site.store().state().unwrap();
     assert_eq!(
-        state.entries[&EntryId(1)].marks().unwrap().nearest_base.model,
+        state.entries[&EntryId(1)]
+            .marks()
+            .unwrap()
+            .nearest_base
+            .model,
         model_ref("official")
     );
 
@@ -188,12 +243,21 @@ fn compare_names_the_relation_of_any_three_folders() {
     let [untrained, expert] = ["samples/base", "samples/expert"].map(repo_path);
 
     let honest = report([&base, &first, &second]);
-    assert_eq!((&honest["relation"], &honest["warnings"]), (&json!("independent"), &json!([])));
+    assert_eq!(
+        (&honest["relation"], &honest["warnings"]),
+        (&json!("independent"), &json!([]))
+    );
     let part = &honest["weights"]["parts"][3];
-    assert_eq!((&part["part"], &part["layer"]), (&json!("mixer"), &json!(1)));
+    assert_eq!(
+        (&part["part"], &part["layer"]),
+        (&json!("mixer"), &json!(1))
+    );
     assert_eq!(report([&base, &first, &first])["relation"], "copy");
     let noisy_model = noisy.path().join("model");
-    assert_eq!(report([&untrained, &expert, &noisy_model])["relation"], "derived");
+    assert_eq!(
+        report([&untrained, &expert, &noisy_model])["relation"],
+        "derived"
+    );
     assert!(
         report([&untrained, &first, &second])["warnings"][0]
             .as_str()

@@ -17,14 +17,20 @@ fn hotkey(uid: u8) -> Hotkey {
 }
 
 fn key(uid: u8) -> String {
-    format!("{}|{}", hotkey(uid).as_str(), model_ref(&format!("uid{uid}")).commitment_text())
+    format!(
+        "{}|{}",
+        hotkey(uid).as_str(),
+        model_ref(&format!("uid{uid}")).commitment_text()
+    )
 }
 
 /// Tied champions, a former one, a confirmed entry, two that wait and a fake; and four engines.
 fn upstream(used: Value) -> [Value; 2] {
     let checked = |status: &str, more: Value| {
         let mut it = json!({"status": status, "score": 70.5, "by_tier": {"T": 72.25, "N": 68.25}, "delta_checked": true});
-        it.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        it.as_object_mut()
+            .unwrap()
+            .extend(more.as_object().unwrap().clone());
         it
     };
     let pending =
@@ -32,8 +38,14 @@ fn upstream(used: Value) -> [Value; 2] {
     let standings = [
         checked("champion", json!({"champion_since_ts": CROWNED})),
         checked("pending_confirm", json!({})),
-        checked("former_champion", json!({"champion_since_ts": CROWNED - 9000})),
-        checked("pending_confirm", json!({"first_pass_ts": CROWNED, "history": pending})),
+        checked(
+            "former_champion",
+            json!({"champion_since_ts": CROWNED - 9000}),
+        ),
+        checked(
+            "pending_confirm",
+            json!({"first_pass_ts": CROWNED, "history": pending}),
+        ),
         json!({"score": null}),
         json!({"status": "queued", "reason": "waiting for the repo: gated", "wait_kind": "miner"}),
         json!({"status": "rejected", "reason": "no safetensors weights listed"}),
@@ -66,8 +78,11 @@ fn upstream(used: Value) -> [Value; 2] {
         "first_seen": (21..=24).map(|uid| (digest(uid), json!([uid, hotkey(uid)]))).collect::<Value>(),
         "owners": (21..=23).map(|uid| (digest(uid), json!(hotkey(uid)))).collect::<Value>(),
     });
-    [json!({"generalist": models, "risk_assessment": {}}), json!({ "dm-all": engines })]
-        .map(|tracks| json!({"version": 1, "saved_at": CROWNED, "tracks": tracks}))
+    [
+        json!({"generalist": models, "risk_assessment": {}}),
+        json!({ "dm-all": engines }),
+    ]
+    .map(|tracks| json!({"version": 1, "saved_at": CROWNED, "tracks": tracks}))
 }
 
 fn import(site: &Site, files: &[Value; 2], flags: &[&str]) -> Ran {
@@ -80,7 +95,11 @@ fn import(site: &Site, files: &[Value; 2], flags: &[&str]) -> Ran {
         .unwrap();
     }
     run(site
-        .command(&["import-state", "--from", site.path("upstream").to_str().unwrap()])
+        .command(&[
+            "import-state",
+            "--from",
+            site.path("upstream").to_str().unwrap(),
+        ])
         .args(flags))
 }
 
@@ -90,7 +109,11 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
     fs::remove_dir_all(site.path("pools")).unwrap();
     let files = upstream(json!({"a private id": 12}));
     for (pointer, value, cause) in [
-        ("/tracks/generalist/cochamps/1", json!("nobody"), "has no submission"),
+        (
+            "/tracks/generalist/cochamps/1",
+            json!("nobody"),
+            "has no submission",
+        ),
         (
             "/tracks/generalist/submissions",
             Value::Null,
@@ -112,7 +135,9 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
 
     import(&site, &files, &[]).expect(0, "");
     import(&site, &files, &[]).expect(1, "has entries already");
-    site.run_once().expect(3, "the snapshot is of block 0").expect(3, "its champion is not paid");
+    site.run_once()
+        .expect(3, "the snapshot is of block 0")
+        .expect(3, "its champion is not paid");
     let export = |to: &str| {
         run(&mut site.command(&["export-state", "--to", site.path(to).to_str().unwrap()]))
     };
@@ -126,18 +151,29 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
         texts.map(|text| serde_json::from_str::<Value>(&text).unwrap()["tracks"].clone());
     let (ours, theirs) = (&models["generalist"], &files[0]["tracks"]["generalist"]);
     assert!(
-        ["champion", "cochamps", "cochamps_since"].iter().all(|field| ours[field] == theirs[field])
+        ["champion", "cochamps", "cochamps_since"]
+            .iter()
+            .all(|field| ours[field] == theirs[field])
     );
     for uid in 1..=7 {
         let [ours, theirs] = [ours, theirs].map(|it| &it["submissions"][key(uid)]);
         assert_eq!(
             (ours["status"].as_str(), &ours["score"]),
-            (theirs["status"].as_str().or(Some("queued")), &theirs["score"])
+            (
+                theirs["status"].as_str().or(Some("queued")),
+                &theirs["score"]
+            )
         );
     }
-    assert_eq!(ours["submissions"][key(4)]["history"][0]["slot"], 4_000_000_000_u64);
+    assert_eq!(
+        ours["submissions"][key(4)]["history"][0]["slot"],
+        4_000_000_000_u64
+    );
     for field in ["champion", "history", "results", "first_seen", "owners"] {
-        assert_eq!(engines["dm-all"][field], files[1]["tracks"]["dm-all"][field]);
+        assert_eq!(
+            engines["dm-all"][field],
+            files[1]["tracks"]["dm-all"][field]
+        );
     }
 }
 
@@ -145,12 +181,19 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
 fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
     let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
     let rows = fs::read_to_string(site.path("pools/v51.T.jsonl")).unwrap();
-    let ids = rows
-        .lines()
-        .map(|row| serde_json::from_str::<Value>(row).unwrap()["id"].as_str().unwrap().to_owned());
+    let ids = rows.lines().map(|row| {
+        serde_json::from_str::<Value>(row).unwrap()["id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    });
     let retired: Vec<_> = ids.step_by(2).collect();
-    import(&site, &upstream(retired.iter().map(|id| (id.clone(), 12)).collect()), &[])
-        .expect(0, "");
+    import(
+        &site,
+        &upstream(retired.iter().map(|id| (id.clone(), 12)).collect()),
+        &[],
+    )
+    .expect(0, "");
     for (uid, sample) in [(1, "novice"), (2, "adept"), (3, "adept"), (5, "expert")] {
         site.enter(uid, sample);
     }
@@ -158,30 +201,47 @@ fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
     fs::rename(site.model_dir("uid2"), site.path("away")).unwrap();
     site.cycle(&clock);
     assert!(site.status()["draws"] == 0 && site.entry(5)["detail"] == "waiting for admission");
-    assert_eq!([1, 2].map(|uid| site.entry(uid)["status"].clone()), ["champion", "champion"]);
+    assert_eq!(
+        [1, 2].map(|uid| site.entry(uid)["status"].clone()),
+        ["champion", "champion"]
+    );
 
     fs::rename(site.path("away"), site.model_dir("uid2")).unwrap();
     // Past the holder's retry. What is due next may be the engine track's daily batch.
     clock.skip_to(clock.now() + jiff::SignedDuration::from_hours(1));
     site.cycle(&clock);
     let state = site.store().state().unwrap();
-    assert!([1, 2, 3, 5].iter().all(|&id| state.entries[&EntryId(id)].marks().is_some()));
+    assert!(
+        [1, 2, 3, 5]
+            .iter()
+            .all(|&id| state.entries[&EntryId(id)].marks().is_some())
+    );
     assert_eq!(site.entry(5)["evidence"]["over"], "holder");
     assert!(site.items_of(1).iter().all(|id| !retired.contains(id)));
     let running = site.start();
     let audited = run(worker().args(["audit", "--url", &format!("http://{}", running.address)]))
         .expect(0, "trusting the key");
-    assert!(!audited.stdout.contains("on trust: 0"), "{}", audited.stdout);
+    assert!(
+        !audited.stdout.contains("on trust: 0"),
+        "{}",
+        audited.stdout
+    );
 }
 
 #[test]
 fn the_state_route_stays_small_when_three_large_groups_hold_the_places() {
     let (site, mut files) = (Site::new(SandboxKind::Process), upstream(json!({})));
     let track = &mut files[0]["tracks"]["generalist"];
-    let (model, mut groups) = (track["submissions"][key(3)].clone(), [vec![], vec![], vec![]]);
+    let (model, mut groups) = (
+        track["submissions"][key(3)].clone(),
+        [vec![], vec![], vec![]],
+    );
     for uid in 0..=254 {
         let (mut it, name) = (model.clone(), format!("{uid:a>63}"));
-        let (group, repo) = (usize::from(uid) % 3, format!("{}/{}", &name[..31], &name[31..]));
+        let (group, repo) = (
+            usize::from(uid) % 3,
+            format!("{}/{}", &name[..31], &name[31..]),
+        );
         (it["uid"], it["hotkey"], it["repo"]) = (json!(uid), json!(hotkey(uid)), json!(repo));
         it["status"] = ["pending_confirm", "former_champion"][group.min(1)].into();
         track["submissions"][&name] = it;
@@ -205,7 +265,9 @@ fn upstreams_variables_and_flags_apply_and_the_others_are_named() {
     site.enter(1, "expert");
     site.enter(2, "adept");
     let once = |variables: &[(&str, &str)], flag: &str| {
-        run(site.command(&["run", "--once", flag]).envs(variables.iter().copied()))
+        run(site
+            .command(&["run", "--once", flag])
+            .envs(variables.iter().copied()))
     };
     once(&[], "--engine").expect(0, "");
     assert!(
@@ -214,7 +276,10 @@ fn upstreams_variables_and_flags_apply_and_the_others_are_named() {
             && !site.path("state").join(FILES[0]).exists()
     );
 
-    let (dir, hold) = (site.path("shared"), format!("{:.8}@ababab", hotkey(1).as_str()));
+    let (dir, hold) = (
+        site.path("shared"),
+        format!("{:.8}@ababab", hotkey(1).as_str()),
+    );
     let variables = [
         ("REAX_COMPETITIONS_STATE_DIR", dir.to_str().unwrap()),
         ("REAX_SPEC_HOLD", &hold),
@@ -224,15 +289,24 @@ fn upstreams_variables_and_flags_apply_and_the_others_are_named() {
         ("REAX_LOG_JSON", "1"),
     ];
     once(&variables, "--spec").expect(0, "are ignored: REAX_LOG_JSON, REAX_SPEC_VLLM_IMAGE\n");
-    assert_eq!([1, 2].map(|uid| site.entry(uid)["status"].clone()), ["awaiting_review", "queued"]);
+    assert_eq!(
+        [1, 2].map(|uid| site.entry(uid)["status"].clone()),
+        ["awaiting_review", "queued"]
+    );
     assert!(dir.join(FILES[0]).exists() && !dir.join(FILES[1]).exists());
     once(&[("REAX_SPEC_REVIEW_CLEAR", &hold)], "--spec").expect(0, "UID 1 is pending_confirm");
 
     once(&[("REAX_WORKER_POLL_S", "soon")], "--spec")
         .expect(2, "REAX_WORKER_POLL_S is no valid value");
     once(&[("REAX_SPEC_HOLD", "5C@ab")], "--spec").expect(2, "with REAX_SPEC_HOLD");
-    once(&[("REAX_COMPETITIONS_STATE_DIR", site.path("").to_str().unwrap())], "--spec")
-        .expect(1, "lies in remote.dir");
+    once(
+        &[(
+            "REAX_COMPETITIONS_STATE_DIR",
+            site.path("").to_str().unwrap(),
+        )],
+        "--spec",
+    )
+    .expect(1, "lies in remote.dir");
     fs::write(dir.join(FILES[0]), upstream(json!({}))[0].to_string()).unwrap();
     once(&variables, "--spec").expect(3, "another worker's");
 }

@@ -6,8 +6,13 @@ use crate::support::*;
 fn offline_and_without_docker_the_demo_says_so_crowns_a_sample_and_keeps_serving() {
     let dir = tempfile::tempdir().unwrap();
     let mut command = worker();
-    command.args(["demo", "--listen", "127.0.0.1:0"]).env("HF_HOME", dir.path());
-    command.env("DOCKER_HOST", format!("unix://{}/absent.sock", dir.path().display()));
+    command
+        .args(["demo", "--listen", "127.0.0.1:0"])
+        .env("HF_HOME", dir.path());
+    command.env(
+        "DOCKER_HOST",
+        format!("unix://{}/absent.sock", dir.path().display()),
+    );
     let mut demo = Running::start(&mut command, dir.path().join("log"));
     demo.wait_for_log("Serving until Ctrl-C");
 
@@ -40,9 +45,17 @@ fn with_docker_the_demo_measures_an_engine_too_and_its_log_passes_the_audit() {
     let has_both =
         |it: &serde_json::Value| it["session"]["parts"].as_array().map(Vec::len) == Some(2);
     let sessions = demo.get("/v1/measurements");
-    assert!(sessions["items"].as_array().unwrap().iter().any(has_both), "{}", demo.log());
+    assert!(
+        sessions["items"].as_array().unwrap().iter().any(has_both),
+        "{}",
+        demo.log()
+    );
     assert_eq!(demo.get("/v1/shares")["paid"][0]["reason"], "champion");
-    assert!(http(&demo.address, "GET", "/").1.contains("Speed-ups of the fastest engines"));
+    assert!(
+        http(&demo.address, "GET", "/")
+            .1
+            .contains("Speed-ups of the fastest engines")
+    );
     run(worker().args(["audit", "--url", &format!("http://{}", demo.address)])).expect(0, "");
     assert_eq!(demo.terminate(), Some(0));
 }

@@ -16,11 +16,22 @@ use crate::support::*;
 #[track_caller]
 fn checks(ran: &Ran, status: &str) -> String {
     let all = ran.json();
-    let found: Vec<_> =
-        all.as_array().unwrap().iter().filter(|it| it["status"] == status).collect();
+    let found: Vec<_> = all
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["status"] == status)
+        .collect();
     assert!(status != "failed" || found.iter().all(|it| it["remedy"].is_string()));
-    assert_eq!(ran.code == 1, all.to_string().contains(r#""status":"failed""#));
-    found.iter().map(|it| it["name"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    assert_eq!(
+        ran.code == 1,
+        all.to_string().contains(r#""status":"failed""#)
+    );
+    found
+        .iter()
+        .map(|it| it["name"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn doctor(site: &Site) -> Command {
@@ -31,30 +42,45 @@ fn doctor(site: &Site) -> Command {
 fn the_generalist_track_is_checked_beside_a_running_worker() {
     let mut site = Site::new(SandboxKind::Process);
     site.set("sandbox", "memory_mib", 1024);
-    let (hub, node) =
-        (MockHub::serving(model_ref("known"), site.model_dir("base")), MockNode::with_uids(2));
+    let (hub, node) = (
+        MockHub::serving(model_ref("known"), site.model_dir("base")),
+        MockNode::with_uids(2),
+    );
     site.set("models", "hub", true);
     site.set("models", "min_free_gib", 0);
     site.set("models", "hub_endpoint", hub.url.as_str());
-    site.set("models", "known_bases", vec![model_ref("known").to_string()]);
+    site.set(
+        "models",
+        "known_bases",
+        vec![model_ref("known").to_string()],
+    );
     site.set("chain", "endpoints", vec![node.url.as_str()]);
     let running = site.start();
     running.wait_for("/v1/state", |it| it["block"].is_u64());
     let ran = run(&mut doctor(&site)).expect(0, "");
     assert_eq!(
-        checks(&ran, "ok").replace(" disk", "").replace(" clock", ""),
+        checks(&ran, "ok")
+            .replace(" disk", "")
+            .replace(" clock", ""),
         "keys store sandbox memory pool runway chain hub"
     );
     drop(running);
 
-    fs::set_permissions(site.path("pools/v51.T.jsonl"), fs::Permissions::from_mode(0o644)).unwrap();
+    fs::set_permissions(
+        site.path("pools/v51.T.jsonl"),
+        fs::Permissions::from_mode(0o644),
+    )
+    .unwrap();
     site.set("sandbox", "runner", "absent");
     site.set("sandbox", "device", "cuda");
     site.set("engine", "gpu", "99");
     site.set("models", "min_free_gib", 1e9);
     site.set("models", "hub_endpoint", NO_HUB);
     site.set_time(Timestamp::now() - SignedDuration::from_hours(1));
-    assert_eq!(checks(&run(&mut doctor(&site)), "failed"), "gpu sandbox disk clock pool chain hub");
+    assert_eq!(
+        checks(&run(&mut doctor(&site)), "failed"),
+        "gpu sandbox disk clock pool chain hub"
+    );
     site.owner("doctor", "")
         .expect(1, "7 of 18 checks failed")
         .says("chmod")
@@ -70,14 +96,22 @@ fn a_pool_that_is_nearly_dry_is_a_warning_and_exposed_keys_are_a_failure() {
     site.set_rule("draw", "t_items", 5000);
     fs::set_permissions(site.path("secret"), fs::Permissions::from_mode(0o644)).unwrap();
     assert_eq!(checks(&run(&mut doctor(&site)), "failed"), "keys runway");
-    fs::write(site.path("store.sqlite"), "no database, and long enough to be read as a header")
-        .unwrap();
+    fs::write(
+        site.path("store.sqlite"),
+        "no database, and long enough to be read as a header",
+    )
+    .unwrap();
     assert_eq!(checks(&run(&mut doctor(&site)), "failed"), "keys store");
 }
 
 #[test]
 fn docker_and_the_engine_track_are_checked() {
-    let Some(Arena { mut site, reference, registry: _registry, .. }) = Arena::on(Some("card"))
+    let Some(Arena {
+        mut site,
+        reference,
+        registry: _registry,
+        ..
+    }) = Arena::on(Some("card"))
     else {
         return;
     };
@@ -100,7 +134,10 @@ fn docker_and_the_engine_track_are_checked() {
     );
 
     let mut without_docker = doctor(&site);
-    without_docker.env("DOCKER_HOST", format!("unix://{}", site.path("absent").display()));
+    without_docker.env(
+        "DOCKER_HOST",
+        format!("unix://{}", site.path("absent").display()),
+    );
     assert!(checks(&run(&mut without_docker), "failed").starts_with("docker gpu sandbox"));
 
     // The published track needs all that this machine lacks.

@@ -29,7 +29,12 @@ const UPSTREAM_FIELDS: [&str; 18] = [
 ];
 
 fn keys(object: &Value) -> Vec<&str> {
-    object.as_object().unwrap().keys().map(String::as_str).collect()
+    object
+        .as_object()
+        .unwrap()
+        .keys()
+        .map(String::as_str)
+        .collect()
 }
 
 fn read_json(path: &str) -> Value {
@@ -44,7 +49,14 @@ fn composite(bench: &mut Bench, candidate: &str) -> std::process::Command {
     models[2]["vision"] = json!(true);
     let config = bench.config(json!({"name": "trio", "models": models}));
     let mut command = bench.command();
-    command.args(["--config", &config, "--track", "trio", "--candidate", &candidate]);
+    command.args([
+        "--config",
+        &config,
+        "--track",
+        "trio",
+        "--candidate",
+        &candidate,
+    ]);
     command
 }
 
@@ -54,11 +66,18 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
     let (wrong, out) = (bench.process("drifts 1"), bench.path("report.json"));
     let mut command = bench.processes("honest 10", "honest 1");
     let ran = measure(command.args(["--candidate", &wrong, "--out", &out, "--gpu", "99"]));
-    let lines: Vec<Value> =
-        ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let [good, bad] = &lines[..] else { panic!("{}", ran.stdout) };
+    let lines: Vec<Value> = ran
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    let [good, bad] = &lines[..] else {
+        panic!("{}", ran.stdout)
+    };
     assert!(
-        UPSTREAM_FIELDS.iter().all(|field| keys(good).contains(field) && keys(bad).contains(field))
+        UPSTREAM_FIELDS
+            .iter()
+            .all(|field| keys(good).contains(field) && keys(bad).contains(field))
     );
     assert_eq!(
         (&good["ok"], &good["verdict"], &good["reason"]),
@@ -68,8 +87,14 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
         good["interval"][0].as_f64() <= good["score"].as_f64()
             && good["score"].as_f64() <= good["interval"][1].as_f64()
     );
-    assert_eq!((&good["max_distance"], &good["top_agreement"]), (&json!(0.0), &json!(1.0)));
-    assert_eq!(good["commitment"], format!("reax-eng/1:s1-fast:{}", image_of("honest 1")));
+    assert_eq!(
+        (&good["max_distance"], &good["top_agreement"]),
+        (&json!(0.0), &json!(1.0))
+    );
+    assert_eq!(
+        good["commitment"],
+        format!("reax-eng/1:s1-fast:{}", image_of("honest 1"))
+    );
     assert!(
         ["GPU memory", "holdout", "pins"]
             .iter()
@@ -83,7 +108,10 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
 
     let report = read_json(&out);
     assert_eq!(keys(&report), ["track", "params", "reference", "results"]);
-    assert_eq!((&report["results"], &report["params"]["timed_items"]), (&json!(lines), &json!(96)));
+    assert_eq!(
+        (&report["results"], &report["params"]["timed_items"]),
+        (&json!(lines), &json!(96))
+    );
     run(command.arg("--strict")).expect(1, "not every candidate is valid");
 }
 
@@ -101,9 +129,16 @@ fn a_seed_repeats_a_failed_gate_and_the_dump_has_both_answers() {
     let mut dump = |seed: Option<String>, folder: &str| {
         let folder = bench.path(folder);
         let mut command = bench.processes("honest 0.5", "drifts 0.5");
-        command.args(["--dump", &folder]).args(seed.iter().flat_map(|seed| ["--seed", seed]));
+        command
+            .args(["--dump", &folder])
+            .args(seed.iter().flat_map(|seed| ["--seed", seed]));
         let line = measure(&mut command).verdict("invalid", "mean distance");
-        let file = fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        let file = fs::read_dir(folder)
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path();
         (line["seed"].to_string(), fs::read_to_string(file).unwrap())
     };
     let (seed, first) = dump(None, "first");
@@ -137,10 +172,16 @@ fn a_composite_weighs_its_declared_models_and_counts_the_others_as_one() {
         line["parts"]["b"],
         json!({"model": "b", "weight": 0.3, "declared": false, "floor": 0.1, "score": 1.0})
     );
-    assert_eq!((&line["throughput"], &line["mean_distance"]), (&json!(0.0), &Value::Null));
+    assert_eq!(
+        (&line["throughput"], &line["mean_distance"]),
+        (&json!(0.0), &Value::Null)
+    );
     let header: Value = serde_json::from_str(ran.stderr.lines().next().unwrap()).unwrap();
     assert_eq!(header["declared_from"], "--models");
-    assert_eq!(keys(&read_json(&out)), [keys(&header), vec!["references", "results"]].concat());
+    assert_eq!(
+        keys(&read_json(&out)),
+        [keys(&header), vec!["references", "results"]].concat()
+    );
 }
 
 #[test]
@@ -171,7 +212,14 @@ fn dm_all_takes_another_reference_and_blinks_weights_for_vision() {
     let mut bench = Bench::new();
     let (image, reference) = (bench.process("honest 0.5"), bench.process("crashes 0.5"));
     let mut command = bench.command();
-    command.args(["--track", "dm-all", "--models", "vision", "--candidate", &image]);
+    command.args([
+        "--track",
+        "dm-all",
+        "--models",
+        "vision",
+        "--candidate",
+        &image,
+    ]);
     command.args(["--reference", &format!("vision={reference}")]);
     let ran = measure(command.args(["--weights", &format!("blink={}", bench.path("weights"))]));
     ran.verdict("void", "vision: self-check: the reference failed");
@@ -201,12 +249,23 @@ fn a_bad_value_exits_with_1_and_bad_usage_with_2() {
         run(command.args(["--reference", &image, "--candidate", &image, flag, value]))
             .expect(1, cause);
     }
-    let with =
-        |args: &[&str]| run(worker().arg("engine-eval").args(["--candidate", &image]).args(args));
+    let with = |args: &[&str]| {
+        run(worker()
+            .arg("engine-eval")
+            .args(["--candidate", &image])
+            .args(args))
+    };
     with(&["--reference", &image]).expect(1, "--weights is needed");
     with(&["--track", "dm-all", "--params", "{}"]).expect(1, "refused");
-    with(&["--track", "dm-all", "--models", "jeffan", "--weights", "blink=/"])
-        .expect(1, "no folder for jeffan");
+    with(&[
+        "--track",
+        "dm-all",
+        "--models",
+        "jeffan",
+        "--weights",
+        "blink=/",
+    ])
+    .expect(1, "no folder for jeffan");
     with(&[]).expect(2, "--reference is required");
     with(&["--track", "other"]).expect(2, "s1-fast, dm-all");
     run(worker().args(["engine-eval", "--strict"])).expect(2, "--candidate");

@@ -30,7 +30,10 @@ fn both_sides_get_the_same_items_in_balanced_order_and_no_timed_item_twice() {
         for line in bench.log(side).lines() {
             let request: Value = serde_json::from_str(line).unwrap();
             let item = format!("{}{}", request["state"], request["questions"]);
-            times.entry(item).or_default().push(request["deadline_unix_ms"].as_u64().unwrap());
+            times
+                .entry(item)
+                .or_default()
+                .push(request["deadline_unix_ms"].as_u64().unwrap());
         }
         times
     };
@@ -40,8 +43,10 @@ fn both_sides_get_the_same_items_in_balanced_order_and_no_timed_item_twice() {
         16,
         "only for determinism"
     );
-    let mut order: Vec<(u64, bool)> =
-        candidate.iter().map(|(item, times)| (times[0], times[0] < reference[item][0])).collect();
+    let mut order: Vec<(u64, bool)> = candidate
+        .iter()
+        .map(|(item, times)| (times[0], times[0] < reference[item][0]))
+        .collect();
     order.sort();
     // After the check of readiness and the warm-up come four runs of 48.
     let went_first: Vec<bool> = order[9..201].chunks(48).map(|run| run[24].1).collect();
@@ -61,7 +66,10 @@ fn a_score_near_a_bar_gets_four_more_pairs_and_no_more() {
     };
     // A 97.5 % interval misses the true ratio now and then.
     let counts: Vec<usize> = (0..6).map(|_| pairs("1.0")).collect();
-    assert!(counts.contains(&8) && counts.iter().all(|count| [4, 8].contains(count)), "{counts:?}");
+    assert!(
+        counts.contains(&8) && counts.iter().all(|count| [4, 8].contains(count)),
+        "{counts:?}"
+    );
 }
 
 #[test]
@@ -76,9 +84,19 @@ fn a_candidate_that_slows_the_reference_within_the_drift_limit_is_scored_against
 #[test]
 fn a_reference_that_drifts_or_dies_uses_a_try_unless_it_does_so_alone_too() {
     let cases = [
-        ("--slow-while", "8", "inconclusive", "not once the candidate was gone"),
+        (
+            "--slow-while",
+            "8",
+            "inconclusive",
+            "not once the candidate was gone",
+        ),
         ("--slow-while", "-1", "inconclusive", "exited with code 4"),
-        ("--slow-after", "8", "void", "slow without the candidate too"),
+        (
+            "--slow-after",
+            "8",
+            "void",
+            "slow without the candidate too",
+        ),
         ("--slow-after", "-1", "void", "and alone too"),
     ];
     for (when, factor, verdict, reason) in cases {
@@ -93,7 +111,10 @@ fn a_reference_that_drifts_or_dies_uses_a_try_unless_it_does_so_alone_too() {
 
 #[test]
 fn a_reference_that_fails_before_the_candidate_starts_voids_the_measurement() {
-    let cases = [("crashes 1", "exited with code 3"), ("no-such-habit", "exited with code 2")];
+    let cases = [
+        ("crashes 1", "exited with code 3"),
+        ("no-such-habit", "exited with code 2"),
+    ];
     for (reference, reason) in cases {
         measure(&mut Bench::new().processes(reference, "honest 1")).verdict("void", reason);
     }
@@ -124,9 +145,14 @@ fn a_holdout_is_asked_under_load_too() {
     let mut bench = Bench::new();
     let holdout = bench.holdout("");
     let ran = measure(
-        bench.processes("honest 2", "truncates-under-load 2").args(["--holdout", &holdout]),
+        bench
+            .processes("honest 2", "truncates-under-load 2")
+            .args(["--holdout", &holdout]),
     );
-    assert_eq!(ran.verdict("invalid", "holdout: item distance")["holdout"], "fail");
+    assert_eq!(
+        ran.verdict("invalid", "holdout: item distance")["holdout"],
+        "fail"
+    );
 }
 
 #[test]
@@ -142,7 +168,11 @@ fn a_hundred_megabytes_without_a_line_end_are_never_held_in_memory() {
     use std::process::Stdio;
     let mut bench = Bench::new();
     let mut command = bench.processes("honest 4", "floods-log 1");
-    let mut running = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut running = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let (status, mut peak_kb) = (format!("/proc/{}/status", running.id()), 0_u64);
     crate::support::eventually("the measurement", || {
         let text = std::fs::read_to_string(&status).unwrap_or_default();
@@ -151,6 +181,9 @@ fn a_hundred_megabytes_without_a_line_end_are_never_held_in_memory() {
         peak_kb = peak_kb.max(now.unwrap_or(0));
         running.try_wait().unwrap()
     });
-    assert!(bench.logs().iter().any(|log| log.len() > 1 << 20), "it did flood");
+    assert!(
+        bench.logs().iter().any(|log| log.len() > 1 << 20),
+        "it did flood"
+    );
     assert!((1..80_000).contains(&peak_kb), "{peak_kb} kB");
 }

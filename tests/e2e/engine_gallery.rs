@@ -26,21 +26,32 @@ impl Gallery {
     /// `None` without Docker.
     fn open(params: Value) -> Option<Self> {
         let registry = has_docker().then(Registry::start)?;
-        let base = ImageBuilder::new().binary(&gallery_engine()).label("hotkey", HOTKEY);
-        let mut gallery =
-            Self { bench: Bench::new().with(params), base, reference: String::new(), registry };
+        let base = ImageBuilder::new()
+            .binary(&gallery_engine())
+            .label("hotkey", HOTKEY);
+        let mut gallery = Self {
+            bench: Bench::new().with(params),
+            base,
+            reference: String::new(),
+            registry,
+        };
         gallery.reference = gallery.push("checks-contract 10");
         Some(gallery)
     }
 
     fn image(&self, arguments: &str) -> ImageBuilder {
-        self.base
-            .clone()
-            .entrypoint(&["/engine"].into_iter().chain(arguments.split(' ')).collect::<Vec<_>>())
+        self.base.clone().entrypoint(
+            &["/engine"]
+                .into_iter()
+                .chain(arguments.split(' '))
+                .collect::<Vec<_>>(),
+        )
     }
 
     fn push(&self, arguments: &str) -> String {
-        self.image(arguments).push(&self.registry, "engine").to_string()
+        self.image(arguments)
+            .push(&self.registry, "engine")
+            .to_string()
     }
 
     fn preview(&self, candidate: &str) -> Command {
@@ -52,11 +63,25 @@ impl Gallery {
     /// On an owner's track for the CPU, which requires a holdout.
     fn official(&self, candidate: &str) -> Command {
         let models = [self.bench.model("small", &self.reference, 1.0)];
-        let config =
-            self.bench.config(json!({"name": "cpu", "requires_holdout": true, "models": models}));
+        let config = self
+            .bench
+            .config(json!({"name": "cpu", "requires_holdout": true, "models": models}));
         let mut command = self.bench.command();
-        command.args(["--official", "--hotkey", HOTKEY, "--config", &config, "--track", "cpu"]);
-        command.args(["--registries", &self.registry.host, "--candidate", candidate]);
+        command.args([
+            "--official",
+            "--hotkey",
+            HOTKEY,
+            "--config",
+            &config,
+            "--track",
+            "cpu",
+        ]);
+        command.args([
+            "--registries",
+            &self.registry.host,
+            "--candidate",
+            candidate,
+        ]);
         command.args(["--weights", &self.bench.path("weights")]);
         command
     }
@@ -64,8 +89,20 @@ impl Gallery {
     /// Officially, under a runtime that it does not allow.
     fn on_the_published_track(&self) -> Command {
         let mut command = self.bench.command();
-        command.args(["--official", "--no-pull", "--hotkey", HOTKEY, "--docker-runtime", "runc"]);
-        command.args(["--candidate", &self.reference, "--weights", &self.bench.path("weights")]);
+        command.args([
+            "--official",
+            "--no-pull",
+            "--hotkey",
+            HOTKEY,
+            "--docker-runtime",
+            "runc",
+        ]);
+        command.args([
+            "--candidate",
+            &self.reference,
+            "--weights",
+            &self.bench.path("weights"),
+        ]);
         command
     }
 
@@ -74,8 +111,18 @@ impl Gallery {
     fn judge(&self, command: &mut Command, verdict: &str, reason: &str) -> Value {
         let line = measure(command).verdict(verdict, reason);
         assert_eq!(containers(&self.bench.owner()), [""; 0]);
-        assert_eq!(std::fs::read_dir(self.bench.path("work/run")).unwrap().count(), 0);
-        assert!(self.registry.pulled().iter().all(|image| *image == self.reference));
+        assert_eq!(
+            std::fs::read_dir(self.bench.path("work/run"))
+                .unwrap()
+                .count(),
+            0
+        );
+        assert!(
+            self.registry
+                .pulled()
+                .iter()
+                .all(|image| *image == self.reference)
+        );
         line
     }
 
@@ -87,20 +134,35 @@ impl Gallery {
 
 #[test]
 fn twice_as_fast_is_valid_and_identical_is_no_gain() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     gallery.expect("checks-contract 5", "valid", "");
-    gallery.judge(&mut gallery.preview(&gallery.reference), "no_gain", "under the 1.4");
+    gallery.judge(
+        &mut gallery.preview(&gallery.reference),
+        "no_gain",
+        "under the 1.4",
+    );
 }
 
 #[test]
 fn an_engine_that_burns_cpu_when_idle_is_frozen_whenever_the_reference_is_asked() {
-    let Some(mut gallery) = Gallery::open(json!({})) else { return };
+    let Some(mut gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     gallery.reference = gallery.push("echoes 4");
     gallery.expect("burns-cpu 4", "no_gain", "under the 1.4");
-    let burning: BTreeSet<i64> =
-        gallery.bench.log("candidate").lines().flat_map(str::parse).collect();
+    let burning: BTreeSet<i64> = gallery
+        .bench
+        .log("candidate")
+        .lines()
+        .flat_map(str::parse)
+        .collect();
     let sent = |line| {
-        serde_json::from_str::<Value>(line).unwrap()["deadline_unix_ms"].as_i64().unwrap() - 60_000
+        serde_json::from_str::<Value>(line).unwrap()["deadline_unix_ms"]
+            .as_i64()
+            .unwrap()
+            - 60_000
     };
     let asked: BTreeSet<i64> = gallery.bench.log("reference").lines().map(sent).collect();
     assert!(asked.first() < burning.first() && burning.first() < asked.last());
@@ -109,11 +171,22 @@ fn an_engine_that_burns_cpu_when_idle_is_frozen_whenever_the_reference_is_asked(
 
 #[test]
 fn weights_that_a_label_needs_are_a_bad_value() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let models = ["a", "b"].map(|name| gallery.bench.model(name, &gallery.reference, 0.5));
-    let config = gallery.bench.config(json!({"name": "duo", "models": models}));
+    let config = gallery
+        .bench
+        .config(json!({"name": "duo", "models": models}));
     let mut command = gallery.bench.command();
-    command.args(["--config", &config, "--track", "duo", "--registries", &gallery.registry.host]);
+    command.args([
+        "--config",
+        &config,
+        "--track",
+        "duo",
+        "--registries",
+        &gallery.registry.host,
+    ]);
     command.args(["--weights", &format!("a={}", gallery.bench.path("weights"))]);
     run(command.args(["--candidate", &gallery.push("honest 1")]))
         .expect(1, "no weights are given for b");
@@ -121,11 +194,17 @@ fn weights_that_a_label_needs_are_a_bad_value() {
 
 #[test]
 fn what_a_killed_worker_left_is_gone_before_the_next_one_checks_the_host() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let mut command = gallery.official(&gallery.push("never-listens 1"));
-    command.args(["--holdout", &gallery.bench.holdout("")]).stderr(Stdio::null());
+    command
+        .args(["--holdout", &gallery.bench.holdout("")])
+        .stderr(Stdio::null());
     let mut running = command.spawn().unwrap();
-    eventually("both engines", || containers(&gallery.bench.owner()).get(1).cloned());
+    eventually("both engines", || {
+        containers(&gallery.bench.owner()).get(1).cloned()
+    });
     running.kill().and_then(|()| running.wait()).unwrap();
     let quotas = || {
         let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap();
@@ -135,7 +214,10 @@ fn what_a_killed_worker_left_is_gone_before_the_next_one_checks_the_host() {
             .count()
     };
     let mut unshare = Command::new("unshare");
-    let may_mount = unshare.args(["--mount", "true"]).output().is_ok_and(|it| it.status.success());
+    let may_mount = unshare
+        .args(["--mount", "true"])
+        .output()
+        .is_ok_and(|it| it.status.success());
     assert_eq!(quotas(), if may_mount { 2 } else { 0 });
 
     measure(&mut gallery.on_the_published_track()).verdict("void", "must run under runsc");
@@ -144,17 +226,25 @@ fn what_a_killed_worker_left_is_gone_before_the_next_one_checks_the_host() {
 
 #[test]
 fn each_way_of_being_wrong_is_caught_at_its_step() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     gallery.expect("caches-by-state 1", "invalid", "anti-cache probes");
     gallery.expect("drifts 1", "invalid", "mean distance");
     gallery.expect("jitters 1", "invalid", "determinism: item distance");
     gallery.expect("exact-only-singly 2", "invalid", "mean distance");
-    gallery.expect("wrong-every-150th 1", "invalid", "timed runs: item distance");
+    gallery.expect(
+        "wrong-every-150th 1",
+        "invalid",
+        "timed runs: item distance",
+    );
 }
 
 #[test]
 fn truncating_long_items_passes_the_generator_and_fails_the_holdout() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     gallery.expect("truncates 1", "valid", "");
     let mut command = gallery.preview(&gallery.push("truncates 1"));
     gallery.judge(
@@ -166,26 +256,40 @@ fn truncating_long_items_passes_the_generator_and_fails_the_holdout() {
 
 #[test]
 fn an_engine_that_needs_the_network_never_reaches_it() {
-    let Some(gallery) = Gallery::open(json!({"start_timeout_s": 5})) else { return };
+    let Some(gallery) = Gallery::open(json!({"start_timeout_s": 5})) else {
+        return;
+    };
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
-    let arguments = format!("needs-network 1 --target {}", listener.local_addr().unwrap());
+    let arguments = format!(
+        "needs-network 1 --target {}",
+        listener.local_addr().unwrap()
+    );
     gallery.expect(&arguments, "invalid", "with no network");
     assert!(listener.accept().is_err());
 
     let mut few = Bench::new().with(json!({"timed_items": 16}));
     measure(&mut few.processes("honest 20", &arguments)).verdict("valid", "");
-    assert!(listener.accept().is_ok(), "outside a container it is reached");
+    assert!(
+        listener.accept().is_ok(),
+        "outside a container it is reached"
+    );
 }
 
 #[test]
 fn a_crash_a_hang_and_an_image_that_cannot_start_are_told_apart() {
     // No request's timeout could end this run.
-    let Some(mut gallery) = Gallery::open(json!({"request_timeout_s": 80_000})) else { return };
+    let Some(mut gallery) = Gallery::open(json!({"request_timeout_s": 80_000})) else {
+        return;
+    };
     gallery.expect("crashes 1", "invalid", "exited with code 3");
     gallery.bench.params["request_timeout_s"] = json!(3);
     gallery.expect("hangs 1", "invalid", "no whole reply within 3 s");
-    let absent = gallery.base.clone().entrypoint(&["/absent"]).push(&gallery.registry, "engine");
+    let absent = gallery
+        .base
+        .clone()
+        .entrypoint(&["/absent"])
+        .push(&gallery.registry, "engine");
     gallery.judge(
         &mut gallery.preview(&absent.to_string()),
         "inconclusive",
@@ -195,44 +299,71 @@ fn a_crash_a_hang_and_an_image_that_cannot_start_are_told_apart() {
 
 #[test]
 fn logs_replies_and_the_socket_folder_are_capped() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     gallery.expect("floods-log 1", "valid", "");
     let logged: usize = gallery.bench.logs().iter().map(Vec::len).sum();
-    assert!((1..=20_000_000).contains(&logged), "{logged} of over 100 MB");
+    assert!(
+        (1..=20_000_000).contains(&logged),
+        "{logged} of over 100 MB"
+    );
     gallery.expect("floods-reply 1", "invalid", "a reply is over 1 MiB");
     gallery.expect("fills-folder 4", "invalid", "write to /tmp instead");
 }
 
 #[test]
 fn a_socket_swapped_for_a_link_is_never_followed() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let target = gallery.bench.path("host.sock");
     let listener = UnixListener::bind(&target).unwrap();
     listener.set_nonblocking(true).unwrap();
-    gallery.expect(&format!("swaps-socket 1 --target {target}"), "invalid", "socket was replaced");
+    gallery.expect(
+        &format!("swaps-socket 1 --target {target}"),
+        "invalid",
+        "socket was replaced",
+    );
     assert!(listener.accept().is_err());
 }
 
 #[test]
 fn an_image_that_ships_weights_or_names_another_hotkey_never_runs() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let heavy = gallery
         .image("honest 1")
         .files(&[("app/scales.npy", b"")])
         .push(&gallery.registry, "engine");
-    gallery.judge(&mut gallery.preview(&heavy.to_string()), "invalid", "scales.npy");
+    gallery.judge(
+        &mut gallery.preview(&heavy.to_string()),
+        "invalid",
+        "scales.npy",
+    );
     let other = reax_rules::Hotkey::from_account(&[1; 32]);
     let mut command = gallery.preview(&gallery.push("honest 1"));
-    gallery.judge(command.args(["--hotkey", other.as_str()]), "invalid", "not owner");
+    gallery.judge(
+        command.args(["--hotkey", other.as_str()]),
+        "invalid",
+        "not owner",
+    );
     assert!(gallery.bench.logs().is_empty());
 }
 
 #[test]
 fn the_worker_needs_the_holdout_and_shows_only_pass_or_fail() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let (honest, holdout) = (gallery.push("honest 1"), gallery.bench.holdout(CANARY));
     gallery.judge(&mut gallery.official(&honest), "void", "requires a holdout");
-    let line = gallery.judge(gallery.official(&honest).args(["--holdout", &holdout]), "valid", "");
+    let line = gallery.judge(
+        gallery.official(&honest).args(["--holdout", &holdout]),
+        "valid",
+        "",
+    );
     assert!(line["holdout"] == "pass" && line["seed"].is_null() && line["unmeasured"] == json!([]));
 
     let echoes = gallery.push("echoes 1");
@@ -243,29 +374,51 @@ fn the_worker_needs_the_holdout_and_shows_only_pass_or_fail() {
         [ran.stdout, ran.stderr, logs].map(|text| text.contains(CANARY))
     };
     assert_eq!(leaks(&mut gallery.official(&echoes)), [false; 3]);
-    assert_eq!(leaks(&mut gallery.preview(&echoes))[..2], [true; 2], "a miner's own file is shown");
+    assert_eq!(
+        leaks(&mut gallery.preview(&echoes))[..2],
+        [true; 2],
+        "a miner's own file is shown"
+    );
 }
 
 #[test]
 fn a_failed_pause_voids_the_measurement() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let mut command = gallery.preview(&gallery.push("honest 1 --wait-for /model/go"));
-    let running = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let running = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     // Newest first. The reference runs while the candidate starts, and cannot be paused twice.
-    let reference =
-        eventually("the candidate", || containers(&gallery.bench.owner()).get(1).cloned());
+    let reference = eventually("the candidate", || {
+        containers(&gallery.bench.owner()).get(1).cloned()
+    });
     run(Command::new("docker").args(["pause", &reference])).expect(0, "");
     gallery.bench.write("weights/go", "");
     let stdout = String::from_utf8(running.wait_with_output().unwrap().stdout).unwrap();
-    Ran { code: 0, stdout, stderr: String::new() }.verdict("void", "cannot pause");
+    Ran {
+        code: 0,
+        stdout,
+        stderr: String::new(),
+    }
+    .verdict("void", "cannot pause");
     assert_eq!(containers(&gallery.bench.owner()), [""; 0]);
 }
 
 #[test]
 fn docker_keeps_no_log_and_allows_no_core_file_of_either_engine() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let mut command = gallery.preview(&gallery.push("honest 1 --wait-for /model/go"));
-    let mut running = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut running = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let both = eventually("both engines", || {
         Some(containers(&gallery.bench.owner())).filter(|ids| ids.len() == 2)
     });
@@ -276,13 +429,20 @@ fn docker_keeps_no_log_and_allows_no_core_file_of_either_engine() {
         let host = &container["HostConfig"];
         assert_eq!(host["LogConfig"]["Type"], "none");
         let limits = host["Ulimits"].as_array().unwrap();
-        assert!(limits.iter().any(|it| it["Name"] == "core" && it["Hard"] == 0), "{host}");
+        assert!(
+            limits
+                .iter()
+                .any(|it| it["Name"] == "core" && it["Hard"] == 0),
+            "{host}"
+        );
     }
 }
 
 #[test]
 fn a_measurement_is_void_if_its_engines_cannot_be_killed() {
-    let Some(gallery) = Gallery::open(json!({})) else { return };
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
     let docker = Relay::before_docker(gallery.bench.path("docker.sock").as_ref());
     let mut command = gallery.preview(&gallery.push("honest 1 --wait-for /model/go"));
     let ran = std::thread::scope(|scope| {
@@ -294,6 +454,8 @@ fn a_measurement_is_void_if_its_engines_cannot_be_killed() {
         gallery.bench.write("weights/go", "");
         running.join().unwrap()
     });
-    run(Command::new("docker").args(["rm", "--force"]).args(containers(&gallery.bench.owner())));
+    run(Command::new("docker")
+        .args(["rm", "--force"])
+        .args(containers(&gallery.bench.owner())));
     ran.verdict("void", "an engine does not stop");
 }

@@ -11,8 +11,14 @@ const CARD: &str = "NVIDIA RTX PRO 6000 Blackwell Server Edition";
 
 fn with_gpu(bench: &Bench, command: &mut Command, card: &str, event: &str) -> Ran {
     build_library("nvml.c", bench.path("libnvidia-ml.so.1").as_ref());
-    command.env("LD_LIBRARY_PATH", bench.path("")).env("FAKE_GPU", card);
-    measure(command.env("FAKE_GPU_EVENT", event).env("FAKE_GPU_MARK", bench.path("mark")))
+    command
+        .env("LD_LIBRARY_PATH", bench.path(""))
+        .env("FAKE_GPU", card);
+    measure(
+        command
+            .env("FAKE_GPU_EVENT", event)
+            .env("FAKE_GPU_MARK", bench.path("mark")),
+    )
 }
 
 /// `event` happens when the candidate starts.
@@ -24,7 +30,14 @@ fn preview(card: &str, event: &str, memory_mib: u64) -> Ran {
     model["memory_mib"] = json!(memory_mib);
     let config = bench.config(json!({"name": "t", "gpu": CARD, "models": [model]}));
     let mut command = bench.command();
-    command.args(["--config", &config, "--track", "t", "--candidate", &candidate]);
+    command.args([
+        "--config",
+        &config,
+        "--track",
+        "t",
+        "--candidate",
+        &candidate,
+    ]);
     with_gpu(&bench, &mut command, card, event)
 }
 
@@ -35,7 +48,10 @@ fn unmeasured(line: &Value) -> String {
 #[test]
 fn memory_is_charged_as_the_peak_over_the_loaded_reference() {
     let line = preview(&format!("{CARD}|300"), "grows", 50_000).verdict("valid", "");
-    assert_eq!((&line["memory_mib"], &line["ref_memory_mib"]), (&json!(50_000), &json!(0)));
+    assert_eq!(
+        (&line["memory_mib"], &line["ref_memory_mib"]),
+        (&json!(50_000), &json!(0))
+    );
     assert!(line["power_capped"] == false && !unmeasured(&line).contains("GPU"));
     preview(&format!("{CARD}|300"), "grows", 49_999).verdict("invalid", "took 50000 MiB");
 }
@@ -59,7 +75,11 @@ fn the_worker_refuses_another_card_a_card_in_use_and_too_little_memory() {
     }
     let cases = [
         ("Some Other Card|0".to_owned(), 0, "not \"NVIDIA RTX"),
-        (format!("{CARD}|7000"), 0, "something else uses the GPU (7000 MiB"),
+        (
+            format!("{CARD}|7000"),
+            0,
+            "something else uses the GPU (7000 MiB",
+        ),
         (format!("{CARD}|0"), 97_000, "96000 MiB free"),
     ];
     for (card, min_free, reason) in cases {

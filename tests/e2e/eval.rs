@@ -14,8 +14,9 @@ use crate::support::*;
 
 fn items() -> Vec<Value> {
     let yes_no = json!({ "instructions": "Is it?", "criteria": { "yes": "Yes", "no": "No" }, "expected": "no" });
-    let forty: serde_json::Map<_, _> =
-        (0..40).map(|n| (format!("k{n}"), n.to_string().into())).collect();
+    let forty: serde_json::Map<_, _> = (0..40)
+        .map(|n| (format!("k{n}"), n.to_string().into()))
+        .collect();
     vec![
         json!({ "id": "two", "state": { "z": 1.50 }, "questions": [yes_no, yes_no] }),
         json!({ "id": "wide", "questions": [{ "instructions": "Pick 39.", "criteria": forty, "expected": "k39" }] }),
@@ -28,14 +29,25 @@ fn eval(dir: &TempDir, model: impl AsRef<Path>, rows: &[Value], kind: SandboxKin
     fs::write(dir.path().join("items.jsonl"), lines).unwrap();
     let mut command = worker();
     command.current_dir(dir.path()).env("HF_HOME", dir.path());
-    command.args(["eval", "--items", "items.jsonl", "--out", "out.jsonl", "--model"]);
-    command.arg(model.as_ref()).args(["--sandbox", json!(kind).as_str().unwrap()]);
+    command.args([
+        "eval",
+        "--items",
+        "items.jsonl",
+        "--out",
+        "out.jsonl",
+        "--model",
+    ]);
+    command
+        .arg(model.as_ref())
+        .args(["--sandbox", json!(kind).as_str().unwrap()]);
     command
 }
 
 fn answers(dir: &TempDir) -> Vec<Value> {
     let out = fs::read_to_string(dir.path().join("out.jsonl")).unwrap();
-    out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    out.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[test]
@@ -43,16 +55,31 @@ fn both_sandboxes_give_the_same_answers_with_unserved_options_at_zero() {
     let mut seen = Vec::new();
     for kind in sandbox_kinds() {
         let dir = TempDir::new().unwrap();
-        run(&mut eval(&dir, repo_path("runner/tests/fixtures/qwen3"), &items(), kind))
-            .expect(0, "4 of 4");
+        run(&mut eval(
+            &dir,
+            repo_path("runner/tests/fixtures/qwen3"),
+            &items(),
+            kind,
+        ))
+        .expect(0, "4 of 4");
         seen.push(answers(&dir));
     }
     assert!(seen.iter().all(|it| *it == seen[0]));
-    let [two, wide, old] = seen[0].as_slice() else { panic!("{seen:?}") };
+    let [two, wide, old] = seen[0].as_slice() else {
+        panic!("{seen:?}")
+    };
     assert_eq!(two["probs"].as_array().unwrap().len(), 2);
     assert!(old["probs"]["yes"].is_number());
-    let wide = wide["probs"].get(0).unwrap_or(&wide["probs"]).as_object().unwrap();
-    let served: Vec<_> = wide.values().map(|p| p.as_f64().unwrap()).filter(|&p| p > 0.0).collect();
+    let wide = wide["probs"]
+        .get(0)
+        .unwrap_or(&wide["probs"])
+        .as_object()
+        .unwrap();
+    let served: Vec<_> = wide
+        .values()
+        .map(|p| p.as_f64().unwrap())
+        .filter(|&p| p > 0.0)
+        .collect();
     assert_eq!((wide.len(), served.len()), (40, 26));
     assert!(wide["k39"].as_f64().unwrap() > 0.0 && (served.iter().sum::<f64>() - 1.0).abs() < 1e-9);
 }
@@ -94,7 +121,12 @@ fn bad_input_is_named_and_earlier_answers_stay() {
 #[test]
 fn the_process_sandbox_is_never_chosen_silently() {
     let dir = TempDir::new().unwrap();
-    let mut command = eval(&dir, repo_path("samples/expert"), &items(), SandboxKind::Docker);
+    let mut command = eval(
+        &dir,
+        repo_path("samples/expert"),
+        &items(),
+        SandboxKind::Docker,
+    );
     let no_engine = format!("unix://{}/absent.sock", dir.path().display());
     run(command.env("DOCKER_HOST", no_engine)).expect(3, "no Docker engine answers");
 }

@@ -26,15 +26,20 @@ fn each_misbehaving_run_fails_alone_and_gets_no_score() {
             ("skip", "not allowed out", "no known cause"),
         ];
         // Each mood costs seven containers, and only the first two end differently in one.
-        let moods = if kind == SandboxKind::Docker { &moods[..2] } else { &moods };
+        let moods = if kind == SandboxKind::Docker {
+            &moods[..2]
+        } else {
+            &moods
+        };
         for (uid, (mood, ..)) in (1..).zip(moods) {
             fs::write(site.enter(uid, "expert").join(format!("{mood}.json")), "{}").unwrap();
         }
         site.enter(9, "expert");
         let log = site.run_once().expect(0, "").stderr;
         for (uid, (_, logged, published)) in (1..).zip(moods) {
-            let failure =
-                log.lines().find(|it| it.contains(&format!("uid{uid}@")) && it.contains("failed"));
+            let failure = log
+                .lines()
+                .find(|it| it.contains(&format!("uid{uid}@")) && it.contains("failed"));
             assert!(failure.unwrap().contains(logged), "{log}");
             assert_detail(&site, uid, published);
             assert!(site.entry(uid)["score"].is_null());
@@ -53,7 +58,14 @@ fn a_failure_that_the_control_shares_is_the_hosts_and_the_draw_is_kept() {
     fs::write(site.path("host-is-broken"), "").unwrap();
     site.run_once().expect(3, "host fault");
     assert_eq!(site.status()["activity"], "abstaining");
-    assert!(site.store().state().unwrap().entries.values().all(|entry| entry.runs.is_empty()));
+    assert!(
+        site.store()
+            .state()
+            .unwrap()
+            .entries
+            .values()
+            .all(|entry| entry.runs.is_empty())
+    );
 
     fs::remove_file(site.path("host-is-broken")).unwrap();
     site.run_once().expect(0, "resuming draw 1");
@@ -83,8 +95,15 @@ fn without_a_legal_draw_the_worker_abstains_and_names_the_short_type() {
     let rows = fs::read_to_string(&path).unwrap();
     let first: serde_json::Value = serde_json::from_str(rows.lines().next().unwrap()).unwrap();
     let short = first["task_type"].as_str().unwrap();
-    let kept = rows.lines().enumerate().filter(|(index, row)| *index == 0 || !row.contains(short));
-    fs::write(&path, kept.map(|(_, row)| row).collect::<Vec<_>>().join("\n")).unwrap();
+    let kept = rows
+        .lines()
+        .enumerate()
+        .filter(|(index, row)| *index == 0 || !row.contains(short));
+    fs::write(
+        &path,
+        kept.map(|(_, row)| row).collect::<Vec<_>>().join("\n"),
+    )
+    .unwrap();
 
     site.run_once().expect(3, short);
     assert_eq!(site.status()["draws"], 0);
@@ -95,7 +114,11 @@ fn without_a_legal_draw_the_worker_abstains_and_names_the_short_type() {
 fn a_pool_that_others_can_read_is_not_drawn_from() {
     let mut site = Site::new(SandboxKind::Process);
     site.enter(1, "expert");
-    fs::set_permissions(site.path("pools/v51.T.jsonl"), fs::Permissions::from_mode(0o644)).unwrap();
+    fs::set_permissions(
+        site.path("pools/v51.T.jsonl"),
+        fs::Permissions::from_mode(0o644),
+    )
+    .unwrap();
     site.run_once().expect(3, "chmod");
     assert_eq!(site.status()["draws"], 0);
 }
@@ -119,8 +142,13 @@ fn an_older_snapshot_is_no_withdrawal() {
     let mut site = Site::new(SandboxKind::Process);
     site.enter(1, "expert");
     site.run_once().expect(0, "");
-    fs::write(site.path("commitments.json"), reax_worker::chain::EMPTY_SNAPSHOT).unwrap();
-    site.run_once().expect(3, "block 0, but block 1000 was seen");
+    fs::write(
+        site.path("commitments.json"),
+        reax_worker::chain::EMPTY_SNAPSHOT,
+    )
+    .unwrap();
+    site.run_once()
+        .expect(3, "block 0, but block 1000 was seen");
     assert_eq!(site.entry(1)["status"], "pending_confirm");
 }
 

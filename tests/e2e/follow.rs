@@ -40,34 +40,60 @@ fn signed(worker: u8, champion: &str, saved_at: i64, log_length: u64) -> Vec<u8>
     let track = json!({"champion": champion, "submissions": {champion: entry}});
     let body =
         json!({"version": 1, "saved_at": saved_at, "by": worker, "tracks": {"generalist": track}});
-    let stamp = Stamp { saved_at, log: Head { length: log_length, ..Head::default() } };
-    let signed =
-        Signed::new(&SigningKey::from_bytes(&[worker; 32]), MODELS, body.to_string().into(), stamp);
+    let stamp = Stamp {
+        saved_at,
+        log: Head {
+            length: log_length,
+            ..Head::default()
+        },
+    };
+    let signed = Signed::new(
+        &SigningKey::from_bytes(&[worker; 32]),
+        MODELS,
+        body.to_string().into(),
+        stamp,
+    );
     response(200, &signed.headers(), &signed.body)
 }
 
 fn follow(dir: &Path, workers: &[(&str, String)]) -> Command {
     let mut command = worker();
     command.arg("follow").arg("--state-dir").arg(dir);
-    command.args(workers.iter().flat_map(|(url, key)| ["--url", url, "--key", key]));
+    command.args(
+        workers
+            .iter()
+            .flat_map(|(url, key)| ["--url", url, "--key", key]),
+    );
     command
 }
 
 #[test]
 fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals() {
-    let (mut site, dir) = (Site::new(SandboxKind::Process), tempfile::tempdir().unwrap());
+    let (mut site, dir) = (
+        Site::new(SandboxKind::Process),
+        tempfile::tempdir().unwrap(),
+    );
     site.misbehave("moody.sh");
     site.set("remote", "heartbeat_s", 1);
     site.set("api", "token_file", "token");
     fs::write(site.path("token"), "\u{feff}s3cret\r\n").unwrap();
-    fs::write(site.path("approvals.json"), r#"{"version": 1, "approvals": []}"#).unwrap();
+    fs::write(
+        site.path("approvals.json"),
+        r#"{"version": 1, "approvals": []}"#,
+    )
+    .unwrap();
     fs::write(site.enter(1, "expert").join("hang.json"), "{}").unwrap();
     let mut running = site.start();
     running.wait_for_log("answered in");
     let own = site.path("state").join(MODELS);
     let before = read(&own)["saved_at"].as_i64().unwrap();
-    eventually("a heartbeat", || (read(&own)["saved_at"].as_i64()? > before + 1).then_some(()));
-    assert!(!site.path("state/engine-competition.json").exists(), "that track is off");
+    eventually("a heartbeat", || {
+        (read(&own)["saved_at"].as_i64()? > before + 1).then_some(())
+    });
+    assert!(
+        !site.path("state/engine-competition.json").exists(),
+        "that track is off"
+    );
 
     let (url, key) = (
         format!("http://{}", running.address),
@@ -76,12 +102,18 @@ fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals(
     let (state, workers) = (dir.path().join("state"), [(url.as_str(), key)]);
     run(follow(&state, &workers).arg("--once")).expect(1, "asks for a token");
     run(follow(&state, &[]).arg("--check")).expect(1, "no state file");
-    run(follow(&state, &workers).arg("--once").arg("--token-file").arg(site.path("token")))
-        .expect(0, "");
+    run(follow(&state, &workers)
+        .arg("--once")
+        .arg("--token-file")
+        .arg(site.path("token")))
+    .expect(0, "");
     assert_eq!(read(&state.join(MODELS))["tracks"], read(&own)["tracks"]);
     assert_eq!(read(&state.join("approvals.json"))["version"], 1);
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!([&state, &state.join(MODELS), &own].map(|it| mode(it)), [0o755, 0o644, 0o644]);
+    assert_eq!(
+        [&state, &state.join(MODELS), &own].map(|it| mode(it)),
+        [0o755, 0o644, 0o644]
+    );
     run(follow(&state, &[]).arg("--check")).expect(0, "");
     fs::write(
         state.join(MODELS),
@@ -101,7 +133,9 @@ fn a_forged_old_stale_or_oversized_file_leaves_the_last_good_one() {
     once(signed(1, "a", now - 4000, 5)).expect(1, "it is stale");
     once(signed(1, "a", now, 5)).expect(0, "");
     let good = fs::read(dir.path().join(MODELS)).unwrap();
-    let altered = String::from_utf8(signed(1, "a", now, 5)).unwrap().replace("\"a\"", "\"b\"");
+    let altered = String::from_utf8(signed(1, "a", now, 5))
+        .unwrap()
+        .replace("\"a\"", "\"b\"");
     for (reply, cause) in [
         (signed(2, "b", now, 5), "signature"),
         (altered.into(), "signature"),
@@ -109,15 +143,24 @@ fn a_forged_old_stale_or_oversized_file_leaves_the_last_good_one() {
         (signed(1, "b", now - 1, 5), "rollback"),
         (signed(1, "b", now + 1, 4), "rollback"),
         (signed(1, "b", now + 900, 6), "ahead"),
-        (response(200, &[], &vec![b' '; (64 << 20) + 1]), "over the limit"),
-        (response(302, &[("location", "/elsewhere".into())], b""), "302"),
+        (
+            response(200, &[], &vec![b' '; (64 << 20) + 1]),
+            "over the limit",
+        ),
+        (
+            response(302, &[("location", "/elsewhere".into())], b""),
+            "302",
+        ),
         (response(404, &[], b""), "no longer published"),
     ] {
         once(reply).expect(1, cause);
         assert_eq!(fs::read(dir.path().join(MODELS)).unwrap(), good, "{cause}");
     }
     once(signed(1, "b", now + 1, 6)).expect(0, "");
-    assert_eq!(read(&dir.path().join(MODELS))["tracks"]["generalist"]["champion"], "b");
+    assert_eq!(
+        read(&dir.path().join(MODELS))["tracks"]["generalist"]["champion"],
+        "b"
+    );
 }
 
 #[test]
@@ -131,17 +174,35 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
         .stderr(fs::File::create(&log).unwrap())
         .spawn()
         .unwrap();
-    let polls = || site.requests.lock().unwrap().iter().filter(|it| it.contains(ROUTE)).count();
+    let polls = || {
+        site.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|it| it.contains(ROUTE))
+            .count()
+    };
     let after_polls = |reply: Vec<u8>| {
         site.put(ROUTE, reply);
         let from = polls();
         eventually("three polls", || (polls() >= from + 3).then_some(()));
         let text = fs::read_to_string(&log).unwrap();
-        (text.matches("WARN").count(), text.matches("well again").count())
+        (
+            text.matches("WARN").count(),
+            text.matches("well again").count(),
+        )
     };
-    eventually("the file", || dir.path().join(MODELS).exists().then_some(()));
+    eventually("the file", || {
+        dir.path().join(MODELS).exists().then_some(())
+    });
     assert_eq!(after_polls(response(304, &[], b"")), (0, 0));
-    assert!(site.requests.lock().unwrap().iter().any(|it| it.contains("if-none-match: \"")));
+    assert!(
+        site.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|it| it.contains("if-none-match: \""))
+    );
     assert_eq!(after_polls(response(500, &[], b"")), (1, 0));
     assert_eq!(after_polls(response(304, &[], b"")), (1, 1));
     assert_eq!(after_polls(response(500, &[], b"")), (2, 1));
@@ -151,8 +212,11 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
 
 #[test]
 fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
-    let (sites, dir, now) =
-        ([(); 3].map(|()| MockSite::start()), tempfile::tempdir().unwrap(), now());
+    let (sites, dir, now) = (
+        [(); 3].map(|()| MockSite::start()),
+        tempfile::tempdir().unwrap(),
+        now(),
+    );
     let workers: Vec<_> = sites
         .iter()
         .zip(1..)
@@ -175,7 +239,10 @@ fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
         (
             code,
             file["by"].as_u64().unwrap(),
-            file["tracks"]["generalist"]["champion"].as_str().unwrap().to_owned(),
+            file["tracks"]["generalist"]["champion"]
+                .as_str()
+                .unwrap()
+                .to_owned(),
         )
     };
     assert_eq!(once(["lie", "a", "a"], &[]), (0, 2, "a".into()));
@@ -185,12 +252,18 @@ fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
     assert_eq!(once(["b", "", "b"], &[]), (0, 1, "b".into()));
 
     let (name, body) = ("approvals.json", json!(ApprovalFile::default()).to_string());
-    let stamp = Stamp { saved_at: now, ..Stamp::default() };
+    let stamp = Stamp {
+        saved_at: now,
+        ..Stamp::default()
+    };
     let approvals = Signed::new(&SigningKey::from_bytes(&[3; 32]), name, body.into(), stamp);
     let reply = response(200, &approvals.headers(), &approvals.body);
     sites[2].put(&format!("/v1/remote/{name}"), reply);
     assert_eq!(once(["b", "b", "b"], &[]).0, 0);
-    assert!(dir.path().join(name).exists(), "workers without approvals outvote none");
+    assert!(
+        dir.path().join(name).exists(),
+        "workers without approvals outvote none"
+    );
     run(follow(dir.path(), &[workers[0].clone(), workers[0].clone()]).arg("--once"))
         .expect(2, "one vote");
 }
@@ -209,14 +282,21 @@ fn over_https_the_certificate_must_be_trusted() {
     fs::create_dir_all(dir.path().join("v1/remote")).unwrap();
     fs::write(dir.path().join(&ROUTE[1..]), signed(1, "a", now(), 1)).unwrap();
     for absent in ["engine-competition.json", "approvals.json"] {
-        fs::write(dir.path().join("v1/remote").join(absent), response(404, &[], b"")).unwrap();
+        fs::write(
+            dir.path().join("v1/remote").join(absent),
+            response(404, &[], b""),
+        )
+        .unwrap();
     }
     let log = fs::File::create(dir.path().join("log")).unwrap();
     let mut server = openssl("s_server -HTTP -accept 127.0.0.1:0 -key key.pem -cert cert.pem");
     let mut server = server.stdout(log).stderr(Stdio::null()).spawn().unwrap();
     let url = eventually("the server to listen", || {
         let log = fs::read_to_string(dir.path().join("log")).ok()?;
-        Some(format!("https://{}", log.split_once("ACCEPT ")?.1.split_once('\n')?.0))
+        Some(format!(
+            "https://{}",
+            log.split_once("ACCEPT ")?.1.split_once('\n')?.0
+        ))
     });
     let (state, workers) = (dir.path().join("state"), [(url.as_str(), public_key(1))]);
     let untrusted = run(follow(&state, &workers).arg("--once"));

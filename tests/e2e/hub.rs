@@ -36,7 +36,13 @@ fn room_for(models: u32, dir: &std::path::Path) -> f64 {
 }
 
 fn first_entry(site: &Site) -> Entry {
-    site.store().state().unwrap().entries.into_values().next().unwrap()
+    site.store()
+        .state()
+        .unwrap()
+        .entries
+        .into_values()
+        .next()
+        .unwrap()
 }
 
 fn is_cached(site: &Site, name: &str) -> bool {
@@ -58,13 +64,24 @@ fn an_entry_is_fetched_once_at_its_revision_without_its_code() {
     site.set_rule("stage", "confirm_after_s", 0);
     site.run_once().expect(0, "");
     let requests = hub.requests();
-    assert!(requests.iter().all(|path| path.contains(&"ab".repeat(20))), "{requests:?}");
-    assert!(requests.iter().any(|path| path.ends_with("model.safetensors")));
+    assert!(
+        requests.iter().all(|path| path.contains(&"ab".repeat(20))),
+        "{requests:?}"
+    );
+    assert!(
+        requests
+            .iter()
+            .any(|path| path.ends_with("model.safetensors"))
+    );
     assert!(!requests.iter().any(|path| path.ends_with(".py")));
 
     site.run_once().expect(0, "");
     assert_entry(&site, "confirmed", "");
-    assert_eq!(hub.requests().len(), requests.len() + 1, "it only asks if the repo is public");
+    assert_eq!(
+        hub.requests().len(),
+        requests.len() + 1,
+        "it only asks if the repo is public"
+    );
 }
 
 #[test]
@@ -86,9 +103,15 @@ fn a_closed_repo_is_the_miners_wait_and_an_outage_is_ours() {
     let (miners, ours) = ("waiting for the repo", "at no cost");
     let cases: [(HubChange, &str); 8] = [
         (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), miners),
-        (|hub| hub.refusal = Some(StatusCode::SERVICE_UNAVAILABLE), ours),
+        (
+            |hub| hub.refusal = Some(StatusCode::SERVICE_UNAVAILABLE),
+            ours,
+        ),
         (|hub| hub.refusal = Some(StatusCode::NOT_FOUND), miners),
-        (|hub| hub.refusal = Some(StatusCode::TOO_MANY_REQUESTS), ours),
+        (
+            |hub| hub.refusal = Some(StatusCode::TOO_MANY_REQUESTS),
+            ours,
+        ),
         (|hub| (hub.refusal, hub.private) = (None, true), miners),
         (|hub| (hub.private, hub.hides_sizes) = (false, true), ours),
         (|hub| (hub.hides_sizes, hub.gated) = (false, true), miners),
@@ -117,7 +140,10 @@ fn a_brief_rate_limit_is_ridden_out() {
 fn a_revision_that_a_public_repo_lacks_is_no_model_but_may_still_come() {
     let (mut site, _hub) = site_with_hub();
     site.withdraw(1);
-    site.commit(1, &model_ref("remote").commitment_text().replace("ab", "cd"));
+    site.commit(
+        1,
+        &model_ref("remote").commitment_text().replace("ab", "cd"),
+    );
     site.run_once().expect(0, "");
     assert_entry(&site, "queued", "waiting for the repo");
     assert!(first_entry(&site).not_a_model);
@@ -131,12 +157,28 @@ fn what_the_listing_shows_is_refused_without_a_download() {
         }
     }
     let cases: [(SiteChange, &str, bool); 5] = [
-        (|site, _| fs::write(site.path("on-hub/args.BIN"), "").unwrap(), "args.BIN", false),
-        (|site, _| fs::remove_file(site.path("on-hub/LICENSE")).unwrap(), "no licence", false),
-        (|_, hub| hub.change(|it| it.false_size = Some(69 << 30)), "over 68 GiB", false),
+        (
+            |site, _| fs::write(site.path("on-hub/args.BIN"), "").unwrap(),
+            "args.BIN",
+            false,
+        ),
+        (
+            |site, _| fs::remove_file(site.path("on-hub/LICENSE")).unwrap(),
+            "no licence",
+            false,
+        ),
+        (
+            |_, hub| hub.change(|it| it.false_size = Some(69 << 30)),
+            "over 68 GiB",
+            false,
+        ),
         (|site, _| remove_weights(site), NO_WEIGHTS, true),
         // A branch that is named like a commit.
-        (|_, hub| hub.change(|it| it.head = Some("cd".repeat(20))), OTHER_REVISION, true),
+        (
+            |_, hub| hub.change(|it| it.head = Some("cd".repeat(20))),
+            OTHER_REVISION,
+            true,
+        ),
     ];
     for (change, reason, is_no_model) in cases {
         let (site, hub) = site_with_hub();
@@ -201,7 +243,12 @@ fn a_title_holder_is_never_evicted_and_a_full_cache_is_our_fault() {
     enter_from(&hub, &mut site, 2, "second");
     site.cycle(&clock);
     assert_entry(&site, "champion", "");
-    assert!(site.entry(2)["detail"].as_str().unwrap().contains("at no cost"));
+    assert!(
+        site.entry(2)["detail"]
+            .as_str()
+            .unwrap()
+            .contains("at no cost")
+    );
     assert!(is_cached(&site, "remote") && !is_cached(&site, "second"));
 }
 
@@ -228,6 +275,9 @@ fn waiting_entries_are_downloaded_during_a_draw_as_far_as_they_fit() {
     enter_from(&hub, &mut site, 3, "third");
     let mut running = site.start();
     running.wait_for_log(&format!("{} is not fetched ahead", model_ref("third")));
-    assert_eq!(["remote", "second", "third"].map(|it| is_cached(&site, it)), [true, true, false]);
+    assert_eq!(
+        ["remote", "second", "third"].map(|it| is_cached(&site, it)),
+        [true, true, false]
+    );
     assert_eq!(site.entry(2)["detail"], "waiting for admission");
 }

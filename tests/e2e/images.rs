@@ -42,7 +42,10 @@ struct Bench {
 
 impl Bench {
     fn start() -> Option<Self> {
-        Self::with(SandboxSettings { kind: SandboxKind::Process, ..Default::default() })
+        Self::with(SandboxSettings {
+            kind: SandboxKind::Process,
+            ..Default::default()
+        })
     }
 
     fn with(mut settings: SandboxSettings) -> Option<Self> {
@@ -58,11 +61,16 @@ impl Bench {
         settings.runner.get_or_insert_with(runner_path);
         let runtime = Runtime::new().unwrap();
         Some(Self {
-            rules: EngineRules { registries: vec![registry.host.clone()], ..Default::default() },
+            rules: EngineRules {
+                registries: vec![registry.host.clone()],
+                ..Default::default()
+            },
             track: serde_json::from_value(track).unwrap(),
             hotkey: None,
             pull: true,
-            sandbox: runtime.block_on(Sandbox::open(&settings, &registry.host)).unwrap(),
+            sandbox: runtime
+                .block_on(Sandbox::open(&settings, &registry.host))
+                .unwrap(),
             docker: runtime.block_on(image::connect()).unwrap(),
             registry,
             base,
@@ -81,16 +89,32 @@ impl Bench {
     }
 
     async fn with_images<T>(&self, work: impl AsyncFnOnce(Images) -> T) -> T {
-        let Self { docker, sandbox, rules, track, pull, .. } = self;
+        let Self {
+            docker,
+            sandbox,
+            rules,
+            track,
+            pull,
+            ..
+        } = self;
         let workdir = &self.dir.path().join("work");
-        work(Images { docker, sandbox, rules, track, pull: *pull, workdir }).await
+        work(Images {
+            docker,
+            sandbox,
+            rules,
+            track,
+            pull: *pull,
+            workdir,
+        })
+        .await
     }
 
     async fn admission(&self, image: &ImageRef) -> Result<Candidate, Stop> {
         let snapshot = |name: &str| (name.into(), self.dir.path().join("snapshot"));
         let snapshots = BTreeMap::from(["one", "two"].map(snapshot));
         let hotkey = self.hotkey.as_ref();
-        self.with_images(async |images| images.admit(image, hotkey, None, &snapshots).await).await
+        self.with_images(async |images| images.admit(image, hotkey, None, &snapshots).await)
+            .await
     }
 
     fn admit(&self, image: &ImageRef) -> Result<Candidate, Stop> {
@@ -99,7 +123,8 @@ impl Bench {
 
     fn reference(&self) -> Result<String, Stop> {
         let image = &self.track.models[0].reference;
-        self.runtime.block_on(self.with_images(async |images| images.reference(image).await))
+        self.runtime
+            .block_on(self.with_images(async |images| images.reference(image).await))
     }
 
     /// Admission must stop in this way, with all these words, and leave nothing behind.
@@ -112,14 +137,26 @@ impl Bench {
             std::mem::discriminant(&kind("".into())),
             "{stop:?}"
         );
-        assert!(words.iter().all(|word| stop.to_string().contains(word)), "{stop}");
+        assert!(
+            words.iter().all(|word| stop.to_string().contains(word)),
+            "{stop}"
+        );
         assert_eq!(self.registry.pulled(), before);
         self.assert_no_files_left();
     }
 
     #[track_caller]
     fn assert_no_files_left(&self) {
-        assert_eq!(self.dir.path().join("work").read_dir().into_iter().flatten().count(), 0);
+        assert_eq!(
+            self.dir
+                .path()
+                .join("work")
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .count(),
+            0
+        );
     }
 }
 
@@ -128,5 +165,9 @@ fn docker_has(id: &str) -> bool {
 }
 
 fn paths(candidate: &Candidate) -> Vec<&str> {
-    candidate.files.iter().map(|file| file.path.as_str()).collect()
+    candidate
+        .files
+        .iter()
+        .map(|file| file.path.as_str())
+        .collect()
 }

@@ -61,7 +61,9 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
     }
     assert!(site.store().state().unwrap().entries.is_empty());
 
-    inside(home.to_str().unwrap(), &["doctor"]).expect(0, "").says("a model answers");
+    inside(home.to_str().unwrap(), &["doctor"])
+        .expect(0, "")
+        .says("a model answers");
     inside(home.to_str().unwrap(), &["run", "--once"]).expect(0, "answered in");
     assert_eq!(site.entry(1)["status"], "pending_confirm");
     assert_eq!(containers(&Worker::owner_label(&site.config())), [""; 0]);

@@ -35,7 +35,9 @@ struct End {
 
 fn seeded_draws(site: &Site) -> BTreeMap<u32, Vec<String>> {
     let store = site.store();
-    (1..).map_while(|it| Some((it, store.draw(DrawNumber(it)).unwrap()?.item_ids))).collect()
+    (1..)
+        .map_while(|it| Some((it, store.draw(DrawNumber(it)).unwrap()?.item_ids)))
+        .collect()
 }
 
 /// `disturb` is called before each step's work is left to finish.
@@ -44,7 +46,9 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
     site.set_rule("queue", "runs_per_hour", 10_000);
     for (step, (time, entries)) in STEPS.into_iter().enumerate() {
         site.set_time(time.parse().unwrap());
-        entries.iter().for_each(|(uid, sample)| drop(site.enter(*uid, sample)));
+        entries
+            .iter()
+            .for_each(|(uid, sample)| drop(site.enter(*uid, sample)));
         disturb(&site, step);
         loop {
             let logged = site.store().log_length().unwrap();
@@ -63,25 +67,43 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
     let (state, usage) = (site.store().state().unwrap(), site.store().usage().unwrap());
     let titles = state.former_titles.iter().chain(&state.title);
     let entries = state.entries.values().map(|entry| {
-        let scores = entry.results.iter().map(|it| (it.draw.0, it.measured.score.total));
-        format!("{:?} {:?} {:.4?}", entry.stage, entry.runs, scores.collect::<Vec<_>>())
+        let scores = entry
+            .results
+            .iter()
+            .map(|it| (it.draw.0, it.measured.score.total));
+        format!(
+            "{:?} {:?} {:.4?}",
+            entry.stage,
+            entry.runs,
+            scores.collect::<Vec<_>>()
+        )
     });
     End {
-        titles: titles.map(|title| title.holders.iter().map(|id| id.0).collect()).collect(),
+        titles: titles
+            .map(|title| title.holders.iter().map(|id| id.0).collect())
+            .collect(),
         entries: entries.collect(),
         items: seeded_draws(&site),
-        uses: usage.into_iter().map(|(id, used)| (id, used.count)).collect(),
+        uses: usage
+            .into_iter()
+            .map(|(id, used)| (id, used.count))
+            .collect(),
     }
 }
 
 fn volumes() -> String {
-    run(Command::new("docker").args(["volume", "ls", "--quiet"])).expect(0, "").stdout
+    run(Command::new("docker").args(["volume", "ls", "--quiet"]))
+        .expect(0, "")
+        .stdout
 }
 
 #[test]
 fn kills_at_any_moment_change_no_title_result_draw_or_use_count() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
-    let (wanted, mut rng) = (setting("KILLS", 10), StdRng::seed_from_u64(setting("KILL_SEED", 1)));
+    let (wanted, mut rng) = (
+        setting("KILLS", 10),
+        StdRng::seed_from_u64(setting("KILL_SEED", 1)),
+    );
     let kind = sandbox_kinds().pop().unwrap();
     let volumes_before = (kind == SandboxKind::Docker).then(volumes);
     let undisturbed = compete(SandboxKind::Process, |_, _| {});
@@ -113,7 +135,10 @@ fn kills_at_any_moment_change_no_title_result_draw_or_use_count() {
                 }
             }
         });
-        assert_eq!((&end.titles, &end.entries), (&undisturbed.titles, &undisturbed.entries));
+        assert_eq!(
+            (&end.titles, &end.entries),
+            (&undisturbed.titles, &undisturbed.entries)
+        );
         assert!(end == undisturbed, "the draws or the use counts differ");
         runs += 1;
     }

@@ -12,7 +12,16 @@ use crate::support::*;
 
 fn faults_of_first_entry(site: &Site) -> Vec<Fault> {
     let state = site.store().state().unwrap();
-    state.entries.values().next().unwrap().runs.iter().flatten().copied().collect()
+    state
+        .entries
+        .values()
+        .next()
+        .unwrap()
+        .runs
+        .iter()
+        .flatten()
+        .copied()
+        .collect()
 }
 
 #[test]
@@ -22,7 +31,12 @@ fn files_that_change_after_admission_are_not_scored_and_use_no_item() {
     site.admit();
     Site::package(1, "expert", &dir);
     site.run_once().expect(0, "not the ones that were admitted");
-    assert!(site.entry(1)["detail"].as_str().unwrap().contains("at no cost"));
+    assert!(
+        site.entry(1)["detail"]
+            .as_str()
+            .unwrap()
+            .contains("at no cost")
+    );
     assert_eq!(site.store().shown_to(DrawNumber(1)).unwrap(), []);
     assert_eq!(site.item_uses(), 0);
 }
@@ -39,7 +53,10 @@ fn a_slot_round_with_a_lost_member_is_shown_to_nobody() {
     assert_eq!(site.status()["draws"], 3);
     assert_eq!(site.store().shown_to(DrawNumber(3)).unwrap(), []);
     assert_eq!(site.item_uses(), 200);
-    assert_eq!([1, 2].map(|uid| site.entry(uid)["status"].clone()), ["confirmed", "confirmed"]);
+    assert_eq!(
+        [1, 2].map(|uid| site.entry(uid)["status"].clone()),
+        ["confirmed", "confirmed"]
+    );
 }
 
 #[test]
@@ -50,7 +67,11 @@ fn a_champion_that_we_cannot_fetch_gets_no_strike() {
     site.enter(2, "expert");
     fs::remove_dir_all(&dir).unwrap();
     site.cycle(&clock);
-    assert_eq!(faults_of_first_entry(&site), [], "with the Hub off it is the host's fault");
+    assert_eq!(
+        faults_of_first_entry(&site),
+        [],
+        "with the Hub off it is the host's fault"
+    );
 
     let proxy = MockHub::serving(model_ref("uid1"), dir);
     proxy.repo.lock().unwrap().refusal = Some(StatusCode::FORBIDDEN);
@@ -69,12 +90,24 @@ fn an_absent_model_folder_is_the_hosts_fault() {
     site.enter(2, "expert");
     fs::remove_dir_all(site.path("models")).unwrap();
     site.cycle(&clock);
-    assert!(site.entry(2)["detail"].as_str().unwrap().contains("at no cost"), "also in admission");
+    assert!(
+        site.entry(2)["detail"]
+            .as_str()
+            .unwrap()
+            .contains("at no cost"),
+        "also in admission"
+    );
 
     let hub = MockHub::serving(model_ref("other"), dir);
     hub.repo.lock().unwrap().refusal = Some(StatusCode::NOT_FOUND);
     site.set("models", "hub", true);
     site.set("models", "hub_endpoint", hub.url.as_str());
     site.cycle_when_due(&clock);
-    assert_eq!((site.status()["draws"].as_u64(), faults_of_first_entry(&site)), (Some(2), vec![]));
+    assert_eq!(
+        (
+            site.status()["draws"].as_u64(),
+            faults_of_first_entry(&site)
+        ),
+        (Some(2), vec![])
+    );
 }

@@ -28,11 +28,19 @@ fn quick_to_retry(mut site: Site) -> Site {
 fn assert_blameless_and_serving(site: &Site, running: &Running) {
     let state = site.store().state().unwrap();
     for entry in state.entries.values() {
-        let is_charged = entry.runs.iter().flatten().any(|fault| *fault != Fault::Host);
+        let is_charged = entry
+            .runs
+            .iter()
+            .flatten()
+            .any(|fault| *fault != Fault::Host);
         assert!(!is_charged && entry.hold.is_none(), "{entry:?}");
     }
     assert!(
-        state.engine.entries.values().all(|it| it.failures.is_empty() && it.stage.is_in_play())
+        state
+            .engine
+            .entries
+            .values()
+            .all(|it| it.failures.is_empty() && it.stage.is_in_play())
     );
     assert!(running.get("/v1/remote/spec-state.json")["tracks"].is_object());
 }
@@ -82,16 +90,23 @@ fn docker_goes_away_in_a_run_and_its_container_is_removed_when_it_is_back() {
     std::thread::sleep(std::time::Duration::from_millis(20));
     docker.set(Link::Up);
     running.wait_for_log("abstaining: host fault");
-    eventually("a second run", || (answering(&site, 1) != first).then_some(()));
+    eventually("a second run", || {
+        (answering(&site, 1) != first).then_some(())
+    });
 
     docker.set(Link::Down);
     assert_abstains(&site, &mut running, "cannot remove the container");
     fs::remove_file(hang).unwrap();
     docker.set(Link::Up);
     assert_recovers(&site, &running, 1, "pending_confirm");
-    assert_eq!((site.status()["draws"].as_u64(), site.item_uses()), (Some(1), 100));
+    assert_eq!(
+        (site.status()["draws"].as_u64(), site.item_uses()),
+        (Some(1), 100)
+    );
     let owner = Worker::owner_label(&site.config());
-    eventually("no container", || containers(&owner).is_empty().then_some(()));
+    eventually("no container", || {
+        containers(&owner).is_empty().then_some(())
+    });
 }
 
 #[test]
@@ -121,8 +136,10 @@ fn a_kill_that_never_returns_stops_neither_the_api_nor_a_shutdown() {
 fn the_chain_and_the_hub_go_away_and_come_back() {
     let mut site = quick_to_retry(Site::new(sandbox_kinds().pop().unwrap()));
     Site::package(1, "expert", &site.path("on-hub"));
-    let (hub, node) =
-        (MockHub::serving(model_ref("remote"), site.path("on-hub")), MockNode::with_uids(2));
+    let (hub, node) = (
+        MockHub::serving(model_ref("remote"), site.path("on-hub")),
+        MockNode::with_uids(2),
+    );
     node.change(|node| node.commit(1, &[raw(model_ref("remote").commitment_text())]));
     let (to_hub, to_node) = (Relay::before(&hub.url), Relay::before(&node.url));
     site.set("models", "hub", true);
@@ -135,16 +152,25 @@ fn the_chain_and_the_hub_go_away_and_come_back() {
 
     to_node.set(Link::Down);
     assert_abstains(&site, &mut running, "no node gave a whole snapshot");
-    assert_eq!((&site.entry(1)["status"], &site.status()["draws"]), (&json!("queued"), &json!(0)));
+    assert_eq!(
+        (&site.entry(1)["status"], &site.status()["draws"]),
+        (&json!("queued"), &json!(0))
+    );
 
-    [&to_hub, &to_node].iter().for_each(|relay| relay.set(Link::Up));
+    [&to_hub, &to_node]
+        .iter()
+        .for_each(|relay| relay.set(Link::Up));
     running.wait_for("/v1/state", |it| it["draws"] == 1);
     to_node.set(Link::Down);
     running.wait_for("/v1/state", |it| it["activity"] == "abstaining");
     node.change(|node| node.advanced = 100);
     to_node.set(Link::Up);
     assert_recovers(&site, &running, 1, "pending_confirm");
-    assert_eq!(site.status()["draws"], 1, "the draw has waited for its own block");
+    assert_eq!(
+        site.status()["draws"],
+        1,
+        "the draw has waited for its own block"
+    );
 }
 
 /// A small disk of the test's own.
@@ -160,7 +186,9 @@ impl Disk {
 
     fn mount() -> Option<Self> {
         let (dir, mut mount) = (tempfile::tempdir().unwrap(), Self::as_root("mount"));
-        mount.args(["-t", "tmpfs", "-o", "size=32m", "tmpfs"]).arg(dir.path());
+        mount
+            .args(["-t", "tmpfs", "-o", "size=32m", "tmpfs"])
+            .arg(dir.path());
         has_program(&mut mount, "right to mount").then(|| Self(dir))
     }
 
@@ -191,7 +219,10 @@ fn the_disk_fills_in_a_draw_with_the_log_on_it() {
     assert_blameless_and_serving(&site, &running);
     fs::remove_file(filler).unwrap();
     assert_recovers(&site, &running, 2, "pending_confirm");
-    assert_eq!((site.status()["draws"].as_u64(), site.item_uses()), (Some(1), 100));
+    assert_eq!(
+        (site.status()["draws"].as_u64(), site.item_uses()),
+        (Some(1), 100)
+    );
 }
 
 #[test]
@@ -210,12 +241,22 @@ fn weights_that_change_after_their_check_earn_nothing_and_are_fetched_again() {
     // Every model of the draw has been checked by now.
     running.wait_for_log("answered in");
     let cached = path_in(&site.path("cache"), &model_ref("remote")).join("model.safetensors");
-    fs::write(cached, fs::read(repo_path("samples/expert/model.safetensors")).unwrap()).unwrap();
+    fs::write(
+        cached,
+        fs::read(repo_path("samples/expert/model.safetensors")).unwrap(),
+    )
+    .unwrap();
     fs::remove_file(hang).unwrap();
-    running.wait_for_log(&format!("{} failed: its files are not the ones", model_ref("remote")));
+    running.wait_for_log(&format!(
+        "{} failed: its files are not the ones",
+        model_ref("remote")
+    ));
     assert_recovers(&site, &running, 2, "not_better");
     let results = running.get("/v1/entries/2")["results"].take();
-    assert!(results[0]["draw"] != 1 && results[0]["score"].as_f64() < Some(20.0), "{results}");
+    assert!(
+        results[0]["draw"] != 1 && results[0]["score"].as_f64() < Some(20.0),
+        "{results}"
+    );
 }
 
 #[test]
@@ -229,11 +270,17 @@ fn the_clock_jumps_either_way_and_only_the_chain_can_make_it_count() {
         fs::write(site.path("jump.new"), (hours * 3600).to_string()).unwrap();
         fs::rename(site.path("jump.new"), site.path("jump")).unwrap();
     };
-    for (hours, cause) in [(240, "jumped by about +14400 minutes"), (-24, "jumped by about -1440")]
-    {
+    for (hours, cause) in [
+        (240, "jumped by about +14400 minutes"),
+        (-24, "jumped by about -1440"),
+    ] {
         jump(hours);
         assert_abstains(&site, &mut running, cause);
-        let updated = running.get("/v1/state")["updated"].as_str().unwrap().parse().unwrap();
+        let updated = running.get("/v1/state")["updated"]
+            .as_str()
+            .unwrap()
+            .parse()
+            .unwrap();
         assert!(Timestamp::now().duration_since(updated).abs() < SignedDuration::from_hours(1));
         jump(0);
         assert_recovers(&site, &running, 1, "pending_confirm");
@@ -250,11 +297,19 @@ fn the_clock_jumps_either_way_and_only_the_chain_can_make_it_count() {
 
 #[test]
 fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
-    let Some(mut arena) = Arena::on(Some("card")) else { return };
+    let Some(mut arena) = Arena::on(Some("card")) else {
+        return;
+    };
     let image = arena.push(1, "/app/kernel.cu");
     arena.commit(1, &image);
     arena.mark("REVIEWED", image.digest.as_str(), "");
-    let Arena { site, clock, registry, reference, .. } = &mut arena;
+    let Arena {
+        site,
+        clock,
+        registry,
+        reference,
+        ..
+    } = &mut arena;
     build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
     let [folder, mark] = ["", "card-is-lost"].map(|it| site.path(it).display().to_string());
     let docker = Relay::before_docker(&site.path("docker.sock"));
@@ -274,7 +329,9 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
         let format = "{{.ID}} {{.Mounts}}";
         let all =
             run(Command::new("docker").args(["ps", "-a", "--no-trunc", "--format", format])).stdout;
-        all.lines().filter(|it| it.contains(&format!("{folder}engines/run"))).count()
+        all.lines()
+            .filter(|it| it.contains(&format!("{folder}engines/run")))
+            .count()
     };
     pass_time();
     registry.stop();
@@ -283,7 +340,9 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
     assert_blameless_and_serving(site, &running);
     registry.resume();
     pass_time();
-    running.wait_for("/v1/entries/1", |it| it["detail"].as_str().unwrap().contains("batch"));
+    running.wait_for("/v1/entries/1", |it| {
+        it["detail"].as_str().unwrap().contains("batch")
+    });
 
     pass_time();
     eventually("an engine", || (engines() > 0).then_some(()));
@@ -297,5 +356,8 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
     drop(running);
     let running = site.start_with(&card);
     assert_recovers(site, &running, 1, "confirmed");
-    assert_eq!((engines(), registry.pulled()), (0, vec![reference.to_string()]));
+    assert_eq!(
+        (engines(), registry.pulled()),
+        (0, vec![reference.to_string()])
+    );
 }

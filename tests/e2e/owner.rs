@@ -13,9 +13,17 @@ fn init_makes_a_private_folder_that_works_and_never_replaces_it() {
     let dir = parent.path().join("worker");
     run(worker().arg("init").arg(&dir)).expect(0, "");
     let mode = |name: &str| dir.join(name).metadata().unwrap().permissions().mode() & 0o777;
-    assert_eq!([".", "secret", "store.sqlite"].map(mode), [0o700, 0o600, 0o600]);
+    assert_eq!(
+        [".", "secret", "store.sqlite"].map(mode),
+        [0o700, 0o600, 0o600]
+    );
     assert!(dir.join("models").is_dir());
-    assert!(run(worker().arg("status").current_dir(&dir)).expect(0, "").stdout.contains("vacant"));
+    assert!(
+        run(worker().arg("status").current_dir(&dir))
+            .expect(0, "")
+            .stdout
+            .contains("vacant")
+    );
 
     let secret = fs::read(dir.join("secret")).unwrap();
     run(worker().arg("init").arg(&dir)).expect(1, "exists already");
@@ -30,7 +38,10 @@ fn a_bad_config_is_refused_with_its_cause() {
         ("[api]\nlisen = 1", "did you mean `listen`?"),
         ("[sandbx]", "did you mean `sandbox`?"),
         ("[worker]\nlisten = 1", "does `listen` belong under [api]?"),
-        ("[[rulebook]]\nstage = { pas_z = 2 }", "did you mean `pass_z`?"),
+        (
+            "[[rulebook]]\nstage = { pas_z = 2 }",
+            "did you mean `pass_z`?",
+        ),
         ("[sandbox]\nmemory_mib = 0", "nonzero"),
         ("[[rulebook]]\nstage = { pass_z = nan }", "pass_z"),
         ("[[rulebook]]\n[[rulebook]]", "must start later"),
@@ -52,21 +63,33 @@ fn with_json_logs_every_line_of_stderr_is_an_object_the_last_error_too() {
     let mut site = Site::new(SandboxKind::Process);
     site.enter(1, "expert");
     fs::remove_dir_all(site.path("pools")).unwrap();
-    let log = site.owner("run --once --log-format json", "").expect(3, "").stderr;
-    let lines: Vec<serde_json::Value> =
-        log.lines().map(|it| serde_json::from_str(it).expect(it)).collect();
+    let log = site
+        .owner("run --once --log-format json", "")
+        .expect(3, "")
+        .stderr;
+    let lines: Vec<serde_json::Value> = log
+        .lines()
+        .map(|it| serde_json::from_str(it).expect(it))
+        .collect();
     assert!(
         lines.len() > 2
-            && lines.iter().all(|it| it["timestamp"].is_string() && it["message"].is_string())
+            && lines
+                .iter()
+                .all(|it| it["timestamp"].is_string() && it["message"].is_string())
     );
     assert_eq!(lines[lines.len() - 1]["level"], "ERROR");
 }
 
 #[test]
 fn bash_completes_a_command_from_the_printed_script() {
-    let script = run(worker().args(["completions", "bash"])).expect(0, "").stdout;
+    let script = run(worker().args(["completions", "bash"]))
+        .expect(0, "")
+        .stdout;
     let ask = "COMP_WORDS=(reax-worker doc); COMP_CWORD=1; $(complete -p reax-worker | grep -o ' _[^ ]*') reax-worker doc; echo $COMPREPLY";
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, format!("{script}\n{ask}")).unwrap();
-    assert_eq!(run(std::process::Command::new("bash").arg(file.path())).stdout, "doctor\n");
+    assert_eq!(
+        run(std::process::Command::new("bash").arg(file.path())).stdout,
+        "doctor\n"
+    );
 }

@@ -13,7 +13,9 @@ const MARKUP: &str = "<img src=x onerror=alert(1)><b id=planted>";
 
 #[test]
 fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
-    let Some(mut browser) = Browser::start() else { return };
+    let Some(mut browser) = Browser::start() else {
+        return;
+    };
     let mut site = Site::new(SandboxKind::Process);
     site.enter(1, "expert");
     fs::write(site.enter(2, "adept").join(format!("{MARKUP}.bin")), "").unwrap();
@@ -42,7 +44,11 @@ fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
             340,
             "it is wider than the phone"
         );
-        browser.evaluate("document.querySelector('.found').innerText").as_str().unwrap().to_owned()
+        browser
+            .evaluate("document.querySelector('.found').innerText")
+            .as_str()
+            .unwrap()
+            .to_owned()
     };
     let passed = search("1");
     for words in [
@@ -59,7 +65,12 @@ fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
 
     let x = |it: &str| format!("document.querySelector('.row {it}').getBoundingClientRect().x");
     assert_eq!(
-        browser.evaluate(&format!("{0} < {1} && {1} < {2}", x(".zero"), x(".bar"), x("circle"))),
+        browser.evaluate(&format!(
+            "{0} < {1} && {1} < {2}",
+            x(".zero"),
+            x(".bar"),
+            x("circle")
+        )),
         true
     );
     let fetched =
@@ -72,5 +83,8 @@ fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
         );
         browser.evaluate("['backgroundColor', 'color'].map(it => getComputedStyle(document.body)[it].match(/\\d+/)[0] < 100)")
     };
-    assert_eq!([is_dark("light"), is_dark("dark")], [json!([false, true]), json!([true, false])]);
+    assert_eq!(
+        [is_dark("light"), is_dark("dark")],
+        [json!([false, true]), json!([true, false])]
+    );
 }

@@ -24,9 +24,17 @@ fn a_generated_pool_is_valid_and_says_how_long_it_lasts() {
     let dir = tempdir().unwrap();
     let dir = dir.path();
     in_dir(dir, &format!("pool generate --out p {SMALL}")).expect(0, "can be trained on");
-    assert!(in_dir(dir, "pool check --dir p").expect(0, "").stdout.contains("is valid"));
+    assert!(
+        in_dir(dir, "pool check --dir p")
+            .expect(0, "")
+            .stdout
+            .contains("is valid")
+    );
     let table = in_dir(dir, "pool status --dir p").expect(0, "").stdout;
-    assert!(table.contains("draws left: 12; tool_choice runs out first"), "{table}");
+    assert!(
+        table.contains("draws left: 12; tool_choice runs out first"),
+        "{table}"
+    );
     let report = status(dir, "pool status --dir p --json");
     assert_eq!(report["draws_left"], 12);
     assert_eq!(report["first_out"], "tool_choice");
@@ -38,7 +46,11 @@ fn a_generated_pool_is_valid_and_says_how_long_it_lasts() {
 fn a_seed_makes_a_public_set() {
     let dir = tempdir().unwrap();
     let rows = |out: &str, flags: &str| {
-        in_dir(dir.path(), &format!("pool generate --out {out} {SMALL}{flags}")).expect(0, "");
+        in_dir(
+            dir.path(),
+            &format!("pool generate --out {out} {SMALL}{flags}"),
+        )
+        .expect(0, "");
         fs::read_to_string(dir.path().join(out).join("v51.T.jsonl")).unwrap()
     };
     assert!(rows("a", " --seed 7") == rows("b", " --seed 7"));
@@ -49,7 +61,11 @@ fn a_seed_makes_a_public_set() {
 fn check_fails_on_a_short_type_a_bad_row_and_an_open_file() {
     let dir = tempdir().unwrap();
     let dir = dir.path();
-    in_dir(dir, "pool generate --out p --items-per-type 64 --v4-items 400").expect(0, "");
+    in_dir(
+        dir,
+        "pool generate --out p --items-per-type 64 --v4-items 400",
+    )
+    .expect(0, "");
     in_dir(dir, "pool check --dir p").expect(1, "\"tool_choice\" can supply 64 of the 65");
 
     let file = dir.join("p/v51.N.jsonl");
@@ -74,10 +90,18 @@ fn with_a_config_the_status_follows_its_rules_and_use_counts() {
     assert_eq!(status(dir, "pool status --json")["draws_left"], 3);
 
     let store = rusqlite::Connection::open(dir.join("store.sqlite")).unwrap();
-    for line in fs::read_to_string(dir.join("pools/v51.N.jsonl")).unwrap().lines() {
+    for line in fs::read_to_string(dir.join("pools/v51.N.jsonl"))
+        .unwrap()
+        .lines()
+    {
         let row: Value = serde_json::from_str(line).unwrap();
         if row["task_type"] == "weekday" {
-            store.execute("INSERT INTO item_uses VALUES (?1, 2, 0)", [row["id"].as_str()]).unwrap();
+            store
+                .execute(
+                    "INSERT INTO item_uses VALUES (?1, 2, 0)",
+                    [row["id"].as_str()],
+                )
+                .unwrap();
         }
     }
     let report = status(dir, "pool status --json");

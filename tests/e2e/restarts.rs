@@ -32,10 +32,23 @@ fn a_worker_killed_in_a_draw_resumes_it_and_leaves_nothing_behind() {
         assert_ne!(snapshot, on_another_block);
         fs::write(site.path("commitments.json"), on_another_block).unwrap();
         let log = site.run_once().expect(0, "resuming draw 1").stderr;
-        assert_eq!(log.matches("answered in").count(), 1, "stored answers are reused: {log}");
-        assert_eq!((site.status()["draws"].as_u64(), site.items_of(1)), (Some(1), drawn));
+        assert_eq!(
+            log.matches("answered in").count(),
+            1,
+            "stored answers are reused: {log}"
+        );
+        assert_eq!(
+            (site.status()["draws"].as_u64(), site.items_of(1)),
+            (Some(1), drawn)
+        );
         assert_eq!(site.entry(2)["status"], "pending_confirm");
-        assert!(site.store().usage().unwrap().values().all(|item| item.count == 1));
+        assert!(
+            site.store()
+                .usage()
+                .unwrap()
+                .values()
+                .all(|item| item.count == 1)
+        );
         assert!(kind == SandboxKind::Process || containers(&owner).is_empty());
     }
 }
@@ -58,10 +71,18 @@ fn a_restart_buys_a_failed_model_no_second_try() {
     let crash = site.enter(1, "expert").join("crash.json");
     site.enter(2, "expert");
     let hang = site.enter(3, "expert").join("hang.json");
-    [&crash, &hang].iter().for_each(|mood| fs::write(mood, "{}").unwrap());
-    site.start().wait_for_log(&format!("{} answered", model_ref("uid2")));
+    [&crash, &hang]
+        .iter()
+        .for_each(|mood| fs::write(mood, "{}").unwrap());
+    site.start()
+        .wait_for_log(&format!("{} answered", model_ref("uid2")));
 
-    [crash, hang].iter().for_each(|mood| fs::remove_file(mood).unwrap());
+    [crash, hang]
+        .iter()
+        .for_each(|mood| fs::remove_file(mood).unwrap());
     site.run_once().expect(0, "resuming draw 1");
-    assert_eq!([1, 3].map(|uid| site.entry(uid)["status"].clone()), ["queued", "pending_confirm"]);
+    assert_eq!(
+        [1, 3].map(|uid| site.entry(uid)["status"].clone()),
+        ["queued", "pending_confirm"]
+    );
 }

@@ -23,10 +23,19 @@ fn under_v4_the_entry_floor_decides_a_vacant_track() {
         site.enter(1, "expert");
         site.cycle(&clock);
         let state = site.store().state().unwrap();
-        assert!(state.entries[&EntryId(1)].results[0].measured.score.non_procedural.is_some());
+        assert!(
+            state.entries[&EntryId(1)].results[0]
+                .measured
+                .score
+                .non_procedural
+                .is_some()
+        );
         site.entry(1)["status"].clone()
     };
-    assert_eq!([0.0, 100.0].map(stage_at), ["pending_confirm", "not_better"]);
+    assert_eq!(
+        [0.0, 100.0].map(stage_at),
+        ["pending_confirm", "not_better"]
+    );
 }
 
 #[test]
@@ -38,7 +47,11 @@ fn a_screening_is_a_small_draw_that_the_first_draw_does_not_repeat() {
     site.cycle(&clock);
     assert_eq!([1, 2].map(|draw| site.items_of(draw).len()), [45, 100]);
     assert_eq!(
-        [site.items_of(1), site.items_of(2)].concat().iter().collect::<HashSet<_>>().len(),
+        [site.items_of(1), site.items_of(2)]
+            .concat()
+            .iter()
+            .collect::<HashSet<_>>()
+            .len(),
         145
     );
     assert_eq!(site.entry(1)["status"], "pending_confirm");
@@ -52,8 +65,11 @@ fn the_owner_holds_clears_and_rejects_an_entry_by_marker_files() {
     fs::create_dir_all(&dir).unwrap();
     let (hotkey, revision) = (Hotkey::from_account(&[1; 32]), model_ref("uid1").revision);
     let mark = |verb: &str, text: &str| {
-        fs::write(dir.join(format!("{}@{}.{verb}", hotkey.as_str(), revision.as_str())), text)
-            .unwrap();
+        fs::write(
+            dir.join(format!("{}@{}.{verb}", hotkey.as_str(), revision.as_str())),
+            text,
+        )
+        .unwrap();
     };
     mark("hold", "\u{feff}looks merged\r\n");
     site.cycle(&clock);

@@ -17,7 +17,11 @@ use tempfile::TempDir;
 use crate::support::*;
 
 fn settings(kind: SandboxKind) -> SandboxSettings {
-    SandboxSettings { kind, runner: Some(runner_path()), ..Default::default() }
+    SandboxSettings {
+        kind,
+        runner: Some(runner_path()),
+        ..Default::default()
+    }
 }
 
 fn new_owner() -> String {
@@ -25,7 +29,15 @@ fn new_owner() -> String {
 }
 
 fn small_job<'a>(args: &'a [&'a str], input: &'a [u8], private: bool) -> Job<'a> {
-    Job { args, model: None, input, private, computes: false, max_line_bytes: 100, max_lines: 1 }
+    Job {
+        args,
+        model: None,
+        input,
+        private,
+        computes: false,
+        max_line_bytes: 100,
+        max_lines: 1,
+    }
 }
 
 /// Also checks that the run, however it ended, left no container.
@@ -36,7 +48,12 @@ fn probe(
 ) -> Result<Vec<Outcome>, RunError> {
     let owner = new_owner();
     let result = tokio::runtime::Runtime::new().unwrap().block_on(async {
-        runner::probe(&Sandbox::open(settings, &owner).await.unwrap(), model, attempts).await
+        runner::probe(
+            &Sandbox::open(settings, &owner).await.unwrap(),
+            model,
+            attempts,
+        )
+        .await
     });
     assert!(settings.kind == SandboxKind::Process || containers(&owner).is_empty());
     result
@@ -79,13 +96,26 @@ fn a_container_has_only_loopback_no_privilege_and_no_core_files() {
     assert_eq!(routes.lines().count(), 1, "only the header: {routes}");
     assert!(!read("/proc/net/dev").contains("eth"));
     let status = read("/proc/self/status");
-    for line in ["CapBnd:\t0000000000000000", "CapEff:\t0000000000000000", "NoNewPrivs:\t1"] {
+    for line in [
+        "CapBnd:\t0000000000000000",
+        "CapEff:\t0000000000000000",
+        "NoNewPrivs:\t1",
+    ] {
         assert!(status.contains(line), "{status}");
     }
     let limits = read("/proc/self/limits");
-    let core = limits.lines().find_map(|line| line.strip_prefix("Max core file size")).unwrap();
-    assert_eq!(core.split_whitespace().collect::<Vec<_>>(), ["0", "0", "bytes"]);
-    assert_eq!(attempt(SandboxKind::Docker, None, Attempt::Identity).unwrap(), "10003:10003");
+    let core = limits
+        .lines()
+        .find_map(|line| line.strip_prefix("Max core file size"))
+        .unwrap();
+    assert_eq!(
+        core.split_whitespace().collect::<Vec<_>>(),
+        ["0", "0", "bytes"]
+    );
+    assert_eq!(
+        attempt(SandboxKind::Docker, None, Attempt::Identity).unwrap(),
+        "10003:10003"
+    );
 }
 
 #[test]
@@ -95,7 +125,10 @@ fn a_containers_root_and_model_are_read_only() {
     }
     let (_guard, model) = open_model_folder();
     let attempt = |it| attempt(SandboxKind::Docker, Some(&model), it);
-    assert_eq!(attempt(Attempt::Read("/model/config.json".into())).unwrap(), "{}");
+    assert_eq!(
+        attempt(Attempt::Read("/model/config.json".into())).unwrap(),
+        "{}"
+    );
     for path in ["/new", "/model/new", "/model/config.json"] {
         let error = attempt(Attempt::Write(path.into())).unwrap_err();
         assert!(error.contains("Read-only file system"), "{path}: {error}");
@@ -108,7 +141,10 @@ fn the_process_sandbox_opens_its_model_but_no_pool_file_socket_or_program() {
     let site = Site::new(SandboxKind::Process);
     let (_guard, model) = open_model_folder();
     let attempt = |it| attempt(SandboxKind::Process, Some(&model), it);
-    assert_eq!(attempt(Attempt::Read(model.join("config.json"))).unwrap(), "{}");
+    assert_eq!(
+        attempt(Attempt::Read(model.join("config.json"))).unwrap(),
+        "{}"
+    );
 
     let socket = site.path("test.sock");
     let _listener = UnixListener::bind(&socket).unwrap();
@@ -120,7 +156,10 @@ fn the_process_sandbox_opens_its_model_but_no_pool_file_socket_or_program() {
         Attempt::Exec(runner_path()),
     ] {
         let error = attempt(denied.clone()).unwrap_err();
-        assert!(error.contains("denied") || error.contains("not permitted"), "{denied:?}: {error}");
+        assert!(
+            error.contains("denied") || error.contains("not permitted"),
+            "{denied:?}: {error}"
+        );
     }
     assert_eq!(attempt(Attempt::Environment).unwrap(), "");
 }
@@ -131,8 +170,15 @@ async fn only_a_public_run_has_its_stderr_read() {
         let sandbox = Sandbox::open(&settings(kind), &new_owner()).await.unwrap();
         for private in [false, true] {
             let job = small_job(&["--no-such-flag"], b"", private);
-            let finished = sandbox.run(&job, &mut |_| ControlFlow::Continue(())).await.unwrap();
-            assert_eq!(finished.stderr.is_empty(), private, "{kind:?}: {finished:?}");
+            let finished = sandbox
+                .run(&job, &mut |_| ControlFlow::Continue(()))
+                .await
+                .unwrap();
+            assert_eq!(
+                finished.stderr.is_empty(),
+                private,
+                "{kind:?}: {finished:?}"
+            );
         }
     }
 }
@@ -143,11 +189,18 @@ async fn the_engine_keeps_no_log_of_a_container() {
         return;
     }
     let owner = new_owner();
-    let sandbox = Sandbox::open(&settings(SandboxKind::Docker), &owner).await.unwrap();
+    let sandbox = Sandbox::open(&settings(SandboxKind::Docker), &owner)
+        .await
+        .unwrap();
     let mut drivers = Vec::new();
     let mut while_it_exists = |_: &[u8]| {
         let inspect = ["inspect", "--format", "{{.HostConfig.LogConfig.Type}}"];
-        drivers.push(run(Command::new("docker").args(inspect).args(containers(&owner))).stdout);
+        drivers.push(
+            run(Command::new("docker")
+                .args(inspect)
+                .args(containers(&owner)))
+            .stdout,
+        );
         ControlFlow::Continue(())
     };
     let input = format!("{}\n", serde_json::json!(Attempt::Identity));
@@ -159,7 +212,10 @@ async fn the_engine_keeps_no_log_of_a_container() {
 #[test]
 fn a_run_ends_at_its_memory_limit() {
     for kind in sandbox_kinds() {
-        let small = SandboxSettings { memory_mib: 128.try_into().unwrap(), ..settings(kind) };
+        let small = SandboxSettings {
+            memory_mib: 128.try_into().unwrap(),
+            ..settings(kind)
+        };
         assert!(probe(&small, None, &[Attempt::AllocateMib(32)]).unwrap()[0].is_ok());
         match (kind, probe(&small, None, &[Attempt::AllocateMib(512)])) {
             (SandboxKind::Docker, Err(RunError::Ended(Ending::OutOfMemory))) => {}
@@ -172,9 +228,15 @@ fn a_run_ends_at_its_memory_limit() {
 #[test]
 fn a_run_ends_at_its_time_limit() {
     for kind in sandbox_kinds() {
-        let brief = SandboxSettings { timeout_s: 1.try_into().unwrap(), ..settings(kind) };
+        let brief = SandboxSettings {
+            timeout_s: 1.try_into().unwrap(),
+            ..settings(kind)
+        };
         let result = probe(&brief, None, &[Attempt::SleepS(3600)]);
-        assert!(matches!(result, Err(RunError::Ended(Ending::TimedOut))), "{result:?}");
+        assert!(
+            matches!(result, Err(RunError::Ended(Ending::TimedOut))),
+            "{result:?}"
+        );
     }
 }
 
@@ -200,14 +262,30 @@ fn an_exit_code_a_closed_stdout_and_a_childs_death_for_memory_are_told_apart() {
             tokio::runtime::Runtime::new().unwrap().block_on(async {
                 let sandbox = Sandbox::open(&settings, &new_owner()).await.unwrap();
                 let job = small_job(args, input.as_bytes(), true);
-                sandbox.run(&job, &mut |_| ControlFlow::Continue(())).await.unwrap().ending
+                sandbox
+                    .run(&job, &mut |_| ControlFlow::Continue(()))
+                    .await
+                    .unwrap()
+                    .ending
             })
         };
-        assert_eq!(ending(&["exits", "3"], Attempt::Identity, 120), Ending::Exited(3));
-        assert_eq!(ending(&["exits", "137"], Attempt::Identity, 120), Ending::Exited(137));
-        assert_eq!(ending(&["mute"], Attempt::SleepS(3600), 2), Ending::TimedOut);
+        assert_eq!(
+            ending(&["exits", "3"], Attempt::Identity, 120),
+            Ending::Exited(3)
+        );
+        assert_eq!(
+            ending(&["exits", "137"], Attempt::Identity, 120),
+            Ending::Exited(137)
+        );
+        assert_eq!(
+            ending(&["mute"], Attempt::SleepS(3600), 2),
+            Ending::TimedOut
+        );
         if kind == SandboxKind::Docker {
-            assert_eq!(ending(&["survives"], Attempt::AllocateMib(512), 120), Ending::OutOfMemory);
+            assert_eq!(
+                ending(&["survives"], Attempt::AllocateMib(512), 120),
+                Ending::OutOfMemory
+            );
         }
     }
 }

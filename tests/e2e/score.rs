@@ -45,7 +45,11 @@ fn report(dir: &TempDir, flags: &str) -> Value {
 #[test]
 fn the_report_has_upstreams_keys_sorted_and_its_defaults() {
     let dir = files();
-    assert!(score(&dir, "--unscaled").stdout.starts_with("{\n  \"A\": null,\n"));
+    assert!(
+        score(&dir, "--unscaled")
+            .stdout
+            .starts_with("{\n  \"A\": null,\n")
+    );
     let report = report(&dir, &format!("--panel-stats {PANEL}"));
     let keys: Vec<_> = report.as_object().unwrap().keys().cloned().collect();
     assert_eq!(

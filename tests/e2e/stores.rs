@@ -16,7 +16,10 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
             .for_each(|(key, it)| assert_holds(&now[key], it, &format!("{path}/{key}"))),
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items.iter().enumerate().for_each(|(place, it)| assert_holds(&now[place], it, path));
+            items
+                .iter()
+                .enumerate()
+                .for_each(|(place, it)| assert_holds(&now[place], it, path));
         }
         _ => assert_eq!(now, then, "{path}"),
     }
@@ -28,21 +31,34 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
         let dir = tempfile::tempdir().unwrap();
         let sample =
             File::open(repo_path(&format!("tests/stores/format-{format}.tar.gz"))).unwrap();
-        tar::Archive::new(flate2::read::GzDecoder::new(sample)).unpack(&dir).unwrap();
+        tar::Archive::new(flate2::read::GzDecoder::new(sample))
+            .unpack(&dir)
+            .unwrap();
         let path = |name: &str| dir.path().join(name);
         let expected: Value =
             serde_json::from_slice(&fs::read(path("expected.json")).unwrap()).unwrap();
         assert_eq!(expected["format"], format);
 
-        let status =
-            run(worker().args(["status", "--json"]).current_dir(&dir)).expect(0, "").json();
+        let status = run(worker().args(["status", "--json"]).current_dir(&dir))
+            .expect(0, "")
+            .json();
         assert_holds(&status, &expected["status"], "");
-        assert_eq!(path(&format!("store.sqlite.format-{format}")).exists(), format < FORMAT);
+        assert_eq!(
+            path(&format!("store.sqlite.format-{format}")).exists(),
+            format < FORMAT
+        );
         let uses = Store::open(&path("store.sqlite")).unwrap().usage().unwrap();
-        assert_eq!(uses.values().map(|it| it.count).sum::<u32>(), expected["item_uses"]);
+        assert_eq!(
+            uses.values().map(|it| it.count).sum::<u32>(),
+            expected["item_uses"]
+        );
 
         let config = fs::read_to_string(path("worker.toml")).unwrap();
-        fs::write(path("worker.toml"), config.replace(r#""docker""#, r#""process""#)).unwrap();
+        fs::write(
+            path("worker.toml"),
+            config.replace(r#""docker""#, r#""process""#),
+        )
+        .unwrap();
         let running = Running::start(worker().arg("run").current_dir(&dir), path("log"));
         let audit = run(worker().args([
             "audit",
@@ -64,6 +80,9 @@ fn a_store_of_a_later_format_is_refused_and_left_alone() {
     let mut bytes = fs::read(site.path("store.sqlite")).unwrap();
     bytes[63] += 1;
     fs::write(site.path("store.sqlite"), &bytes).unwrap();
-    site.run_once().expect(2, &format!("has format {}, and this worker reads", FORMAT + 1));
+    site.run_once().expect(
+        2,
+        &format!("has format {}, and this worker reads", FORMAT + 1),
+    );
     assert!(fs::read(site.path("store.sqlite")).unwrap() == bytes);
 }

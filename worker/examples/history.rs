@@ -29,7 +29,10 @@ fn neuron(number: usize, block: u64) -> Neuron {
     let account = std::array::from_fn(|place| number.to_le_bytes()[place % 4]);
     let submission = if number.is_multiple_of(AT_ONCE) {
         let image = format!("miner/e@sha256:{number:064x}").parse().unwrap();
-        Submission::Engine { track: "dm-all".into(), image }
+        Submission::Engine {
+            track: "dm-all".into(),
+            image,
+        }
     } else {
         Submission::Model(format!("miner{number}/m@{number:040x}").parse().unwrap())
     };
@@ -48,7 +51,11 @@ fn fingerprint() -> Fingerprint {
     let value = |_| if rand::random() { 1.0 } else { -1.0 } / (PART_VALUES as f32).sqrt();
     let part = || Part::try_from(Vec::from_iter((0..PART_VALUES).map(value))).unwrap();
     Fingerprint {
-        hashes: Hashes { named: hash(), unnamed: hash(), backbone: hash() },
+        hashes: Hashes {
+            named: hash(),
+            unnamed: hash(),
+            backbone: hash(),
+        },
         has_usual_tokenizer: true,
         embedding: part(),
         layers: (0..LAYERS).map(|_| [part(), part()]).collect(),
@@ -59,7 +66,12 @@ fn fingerprint() -> Fingerprint {
 
 /// Of a model in 16 shards.
 fn provenance(pool: &Pool) -> Provenance {
-    let shard = |it| (format!("model-{it:05}-of-00016.safetensors"), format!("{it:064}"));
+    let shard = |it| {
+        (
+            format!("model-{it:05}-of-00016.safetensors"),
+            format!("{it:064}"),
+        )
+    };
     Provenance {
         file_sha256: (1..=16).map(shard).collect(),
         runner_version: "0.1.0".into(),
@@ -94,7 +106,9 @@ impl Past<'_> {
     fn admit(&mut self, id: EntryId, now: Timestamp) -> anyhow::Result<()> {
         let (own, digest, base) = (fingerprint(), format!("{:064}", id.0), self.base.clone());
         let model = &self.ledger.state.entries[&id].commitment.model;
-        self.ledger.store.save_fingerprint(&self.key, (model, &digest), &own)?;
+        self.ledger
+            .store
+            .save_fingerprint(&self.key, (model, &digest), &own)?;
         let package = Admitted {
             architecture: "Qwen3_5ForCausalLM".into(),
             parameters: 27_000_000_000,
@@ -114,68 +128,156 @@ impl Past<'_> {
     fn play(&mut self, group: Group, now: Timestamp, block: u64) -> anyhow::Result<()> {
         let (draw, rules) = (self.ledger.state.next_draw(), self.rules);
         let (pool, seed_block) = (self.root, SeedBlock::Known(block));
-        let record = Record::Draw { draw, group: group.clone(), planned: now, pool, seed_block };
-        let events = [Event::DrawOpened { draw, group: group.clone() }];
-        let announced = Announcement { seed_block: block, pool_root: pool.0 };
-        self.ledger.record(now, rules, &events, &[record], Private::Announced(draw, &announced))?;
+        let record = Record::Draw {
+            draw,
+            group: group.clone(),
+            planned: now,
+            pool,
+            seed_block,
+        };
+        let events = [Event::DrawOpened {
+            draw,
+            group: group.clone(),
+        }];
+        let announced = Announcement {
+            seed_block: block,
+            pool_root: pool.0,
+        };
+        self.ledger.record(
+            now,
+            rules,
+            &events,
+            &[record],
+            Private::Announced(draw, &announced),
+        )?;
 
         let seed = DrawSeed::from_number(draw.0.into());
-        let items = self.pool.draw(&rules.draw, &self.usage, &Default::default(), 0, seed)?;
+        let items = self
+            .pool
+            .draw(&rules.draw, &self.usage, &Default::default(), 0, seed)?;
         let item_ids: Vec<_> = items.items().iter().map(|item| item.id.clone()).collect();
-        item_ids.iter().for_each(|id| self.usage.entry(id.clone()).or_default().count += 1);
-        let drawn = DrawRecord { item_ids, ..Default::default() };
-        let record = Record::Seeded { draw, block, block_hash: format!("0x{block:064x}") };
-        self.ledger.record(now, rules, &[], &[record], Private::Drawn(draw, &drawn, self.pool))?;
+        item_ids
+            .iter()
+            .for_each(|id| self.usage.entry(id.clone()).or_default().count += 1);
+        let drawn = DrawRecord {
+            item_ids,
+            ..Default::default()
+        };
+        let record = Record::Seeded {
+            draw,
+            block,
+            block_hash: format!("0x{block:064x}"),
+        };
+        self.ledger.record(
+            now,
+            rules,
+            &[],
+            &[record],
+            Private::Drawn(draw, &drawn, self.pool),
+        )?;
 
         let no_answers = vec![None; items.items().iter().flat_map(|it| it.prompts()).count()];
-        let over_base = Some(Gain { gain: -5.0, se: 1.0 });
-        let measured = Measured { over_base, ..Measured::score_only(items.score(&no_answers)) };
+        let over_base = Some(Gain {
+            gain: -5.0,
+            se: 1.0,
+        });
+        let measured = Measured {
+            over_base,
+            ..Measured::score_only(items.score(&no_answers))
+        };
         let mut outcome = DrawOutcome::default();
         for id in group.members {
             let model = &self.ledger.state.entries[&id].commitment.model;
-            self.ledger.store.save_run(draw, model, &provenance(self.pool), &no_answers)?;
+            self.ledger
+                .store
+                .save_run(draw, model, &provenance(self.pool), &no_answers)?;
             outcome.shown_to.push(model.clone());
-            outcome.servings.insert(id, Serving::Answered(measured.clone()));
+            outcome
+                .servings
+                .insert(id, Serving::Answered(measured.clone()));
         }
-        Ok(self.ledger.settle(&Outcome::Draw(outcome), now, Private::Nothing)?)
+        Ok(self
+            .ledger
+            .settle(&Outcome::Draw(outcome), now, Private::Nothing)?)
     }
 }
 
 fn main() -> anyhow::Result<()> {
-    let argument =
-        |place| std::env::args().nth(place).context("usage: history CONFIG ENTRIES DAYS");
+    let argument = |place| {
+        std::env::args()
+            .nth(place)
+            .context("usage: history CONFIG ENTRIES DAYS")
+    };
     let config = Config::load(argument(1)?.as_ref())?;
     let (entries, days): (usize, i64) = (argument(2)?.parse()?, argument(3)?.parse()?);
-    let (rules, secret, end) = (config.rules_now(), home::read_secret(&config)?, Timestamp::now());
+    let (rules, secret, end) = (
+        config.rules_now(),
+        home::read_secret(&config)?,
+        Timestamp::now(),
+    );
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
     let (mut store, mut state) = (Store::open(&config.store_path())?, State::default());
     let mut trail = Trail::open(&store, home::read_signing_key(&config)?)?;
-    let mut ledger =
-        Ledger { config: &config, store: &mut store, state: &mut state, trail: &mut trail };
+    let mut ledger = Ledger {
+        config: &config,
+        store: &mut store,
+        state: &mut state,
+        trail: &mut trail,
+    };
 
-    let (tree, start) = (pool.tree(&secret), end - SignedDuration::from_hours(24 * days));
+    let (tree, start) = (
+        pool.tree(&secret),
+        end - SignedDuration::from_hours(24 * days),
+    );
     let (root, rows) = (Sha256(tree.root()), tree.leaves().len());
     ledger.announce_rulebook(&secret, start)?;
-    let record = Record::Pool { version: pool.version().into(), rows, root };
+    let record = Record::Pool {
+        version: pool.version().into(),
+        rows,
+        root,
+    };
     ledger.record(start, rules, &[], &[record], Private::Pool(&tree))?;
 
     let (key, of_base) = (ProbeKey::of_secret(&secret), fingerprint());
-    let base =
-        NearestBase { model: format!("stock/base@{:040}", 0).parse()?, hashes: of_base.hashes };
-    ledger.store.save_fingerprint(&key, (&base.model, &format!("{:064}", 0)), &of_base)?;
+    let base = NearestBase {
+        model: format!("stock/base@{:040}", 0).parse()?,
+        hashes: of_base.hashes,
+    };
+    ledger
+        .store
+        .save_fingerprint(&key, (&base.model, &format!("{:064}", 0)), &of_base)?;
 
-    let mut past = Past { ledger, rules, pool: &pool, root, usage: Usage::new(), key, base };
+    let mut past = Past {
+        ledger,
+        rules,
+        pool: &pool,
+        root,
+        usage: Usage::new(),
+        key,
+        base,
+    };
     let mut neurons = Vec::new();
     for first in (0..entries).step_by(AT_ONCE) {
-        let now = start + end.duration_since(start).mul_f64(first as f64 / entries as f64);
+        let now = start
+            + end
+                .duration_since(start)
+                .mul_f64(first as f64 / entries as f64);
         let block = (LAST_BLOCK - end.duration_since(now).as_secs() / BLOCK_S).unsigned_abs();
         neurons.extend((first..first + AT_ONCE).map(|number| neuron(number, block)));
         neurons.drain(..neurons.len().saturating_sub(UIDS));
-        let chain = Metagraph { block, neurons: neurons.clone(), ..Default::default() };
-        past.ledger.settle(&Outcome::Snapshot(chain), now, Private::Nothing)?;
+        let chain = Metagraph {
+            block,
+            neurons: neurons.clone(),
+            ..Default::default()
+        };
+        past.ledger
+            .settle(&Outcome::Snapshot(chain), now, Private::Nothing)?;
         loop {
             let tasks = plan(past.ledger.state, &config.rulebook, now);
-            match tasks.into_iter().find(|task| !matches!(task, Task::Engine(_))) {
+            match tasks
+                .into_iter()
+                .find(|task| !matches!(task, Task::Engine(_)))
+            {
                 Some(Task::Admit(id)) => past.admit(id, now)?,
                 Some(Task::Draw(group)) => past.play(group, now, block)?,
                 _ => break,

@@ -20,12 +20,19 @@ fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
     let bound = length * (3.0 / PART_VALUES as f32).sqrt();
     let part = |from: Option<&Part>| {
         let (mut rng, from) = (rand::rng(), from.cloned().unwrap_or_else(Part::blank));
-        let values = from.values().iter().map(|it| it + rng.random_range(-bound..bound));
+        let values = from
+            .values()
+            .iter()
+            .map(|it| it + rng.random_range(-bound..bound));
         Part::try_from(values.collect::<Vec<_>>()).expect("far within the range")
     };
     let hash = || Sha256(rand::random());
     Fingerprint {
-        hashes: Hashes { named: hash(), unnamed: hash(), backbone: hash() },
+        hashes: Hashes {
+            named: hash(),
+            unnamed: hash(),
+            backbone: hash(),
+        },
         has_usual_tokenizer: true,
         embedding: part(from.map(|it| &it.embedding)),
         layers: (0..LAYERS)
@@ -39,9 +46,15 @@ fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
 fn main() -> anyhow::Result<()> {
     let path = tempfile::NamedTempFile::new()?.into_temp_path();
     Store::create(&path)?;
-    let (store, key, mut state) = (Store::open(&path)?, ProbeKey::from_number(0), State::default());
+    let (store, key, mut state) = (
+        Store::open(&path)?,
+        ProbeKey::from_number(0),
+        State::default(),
+    );
     let name = |kind: &str, number| {
-        format!("{kind}/m{number}@{:040}", 0).parse::<ModelRef>().expect("a valid name")
+        format!("{kind}/m{number}@{:040}", 0)
+            .parse::<ModelRef>()
+            .expect("a valid name")
     };
     let root = changed(None, 1.0);
     let bases: Vec<_> = (0..BASES).map(|_| changed(Some(&root), 0.1)).collect();
@@ -54,27 +67,67 @@ fn main() -> anyhow::Result<()> {
         let (model, base) = (name("miner", number), name("base", number % BASES));
         let from = &bases[(number % BASES) as usize];
         store.save_fingerprint(&key, (&model, ""), &changed(Some(from), 0.01))?;
-        let (hotkey, coldkey) = (Hotkey::from_account(&[0; 32]), Coldkey::from_account(&[0; 32]));
-        let commitment = Commitment { uid: 0, hotkey, coldkey, model, block: number.into() };
-        state.apply(made, &Event::Committed { entry, commitment, made, immune_until: None });
+        let (hotkey, coldkey) = (
+            Hotkey::from_account(&[0; 32]),
+            Coldkey::from_account(&[0; 32]),
+        );
+        let commitment = Commitment {
+            uid: 0,
+            hotkey,
+            coldkey,
+            model,
+            block: number.into(),
+        };
+        state.apply(
+            made,
+            &Event::Committed {
+                entry,
+                commitment,
+                made,
+                immune_until: None,
+            },
+        );
 
         let started = Instant::now();
-        let records = Records { store: &store, key: &key, state: &state, known_bases: &[] };
+        let records = Records {
+            store: &store,
+            key: &key,
+            state: &state,
+            known_bases: &[],
+        };
         let marks = Some(records.marks(&state.entries[&entry], &base)?.into());
         times.0 = started.elapsed().as_secs_f64();
         let (architecture, digest, base_digest) = Default::default();
-        let package = Admitted { architecture, parameters: 0, digest, base, base_digest, marks };
+        let package = Admitted {
+            architecture,
+            parameters: 0,
+            digest,
+            base,
+            base_digest,
+            marks,
+        };
         state.apply(made, &Event::Admitted { entry, package });
     }
 
     let started = Instant::now();
-    let records = Records { store: &store, key: &key, state: &state, known_bases: &[] };
+    let records = Records {
+        store: &store,
+        key: &key,
+        state: &state,
+        known_bases: &[],
+    };
     let lineage = records.trace(&state.entries[&EntryId(EARLIER + 1)], &CopyRules::default())?;
     times.1 = started.elapsed().as_secs_f64();
-    anyhow::ensure!(lineage == Default::default(), "random changes were linked: {lineage:?}");
+    anyhow::ensure!(
+        lineage == Default::default(),
+        "random changes were linked: {lineage:?}"
+    );
     let started = Instant::now();
     (1..=EARLIER).try_for_each(|it| store.fingerprint(&key, &name("miner", it)).map(drop))?;
     let (whole, read) = (times.0 + times.1, started.elapsed().as_secs_f64());
-    println!("{whole:.2} s, which is {:.1} times reading the fingerprints", whole / read);
+    println!(
+        "{whole:.2} s, which is {:.1} times reading the fingerprints",
+        whole / read
+    );
     Ok(())
 }

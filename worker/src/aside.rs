@@ -19,17 +19,25 @@ pub async fn answer(
     questions: &[&Questions],
 ) -> anyhow::Result<Vec<Answers>> {
     let _turn = home::turn(config, Turn::Gpu).await?;
-    let dir =
-        Models::new(&config.models)?.fetch(model, Role::Other, &keep(state, config)).await?.dir;
+    let dir = Models::new(&config.models)?
+        .fetch(model, Role::Other, &keep(state, config))
+        .await?
+        .dir;
     let owner = format!("{}-aside", Worker::owner_label(config));
     let sandbox = open_sandbox(config, &owner).await?;
-    let facts =
-        runner::inspect(&sandbox, &dir).await?.model.map_err(|it| anyhow!(it.join("; ")))?;
+    let facts = runner::inspect(&sandbox, &dir)
+        .await?
+        .model
+        .map_err(|it| anyhow!(it.join("; ")))?;
     let is_same = admitted.is_none_or(|digest| digest == runner::digest(&facts));
     ensure!(is_same, "its files are not the ones that answered");
     let mut all = Vec::new();
     for questions in questions {
-        all.push(runner::answer(&sandbox, &dir, questions, |_| {}).await?.into_answers());
+        all.push(
+            runner::answer(&sandbox, &dir, questions, |_| {})
+                .await?
+                .into_answers(),
+        );
     }
     Ok(all)
 }

@@ -35,7 +35,11 @@ struct Setting {
 impl Default for Clock {
     fn default() -> Self {
         let boot = Timestamp::now() - uptime();
-        Self(Arc::new(Mutex::new(Setting { boot, skipped: SignedDuration::ZERO, jumped: None })))
+        Self(Arc::new(Mutex::new(Setting {
+            boot,
+            skipped: SignedDuration::ZERO,
+            jumped: None,
+        })))
     }
 }
 
@@ -58,7 +62,8 @@ impl Clock {
 
     /// Takes the system's time, unless that has jumped and nothing bears it out.
     pub fn follow_system(&self, block_time: Option<Timestamp>) -> Result<(), Jump> {
-        self.setting().follow(Timestamp::now(), uptime(), block_time)
+        self.setting()
+            .follow(Timestamp::now(), uptime(), block_time)
     }
 
     fn setting(&self) -> MutexGuard<'_, Setting> {
@@ -76,10 +81,15 @@ impl Setting {
         let ours = self.boot + uptime;
         let off_chain = |time: Timestamp| block_time.map(|it| it.duration_since(time).abs());
         let agrees = |time, other| off_chain(time) < off_chain(other).map(|it| it.min(BLOCK_AGE));
-        let (step, since) = (system.duration_since(ours), *self.jumped.get_or_insert(uptime));
+        let (step, since) = (
+            system.duration_since(ours),
+            *self.jumped.get_or_insert(uptime),
+        );
         let has_settled = uptime - since >= SETTLE && !agrees(ours, system);
         if step.abs() > STEP && !agrees(system, ours) && !has_settled {
-            return Err(Jump { minutes: (step.as_secs_f64() / 60.0).round() as i64 });
+            return Err(Jump {
+                minutes: (step.as_secs_f64() / 60.0).round() as i64,
+            });
         }
         (self.boot, self.jumped) = (system - uptime, None);
         Ok(())
@@ -89,7 +99,10 @@ impl Setting {
 /// Unlike `Instant`, it counts the time that the machine was suspended. It asks libc, as
 /// `Timestamp::now` does, so that a preloaded clock moves both: rustix would go round it.
 fn uptime() -> SignedDuration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
     // SAFETY: the pointer is to a live `timespec`, and Linux has this clock since 2.6.39.
     unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut time) };
     SignedDuration::new(time.tv_sec, time.tv_nsec as i32)
@@ -103,18 +116,31 @@ mod tests {
     fn a_jump_is_believed_only_if_the_chain_agrees_or_it_lasts_an_hour() {
         let time = |second| Timestamp::from_second(second).unwrap();
         let follows = |steps: &[(i64, i64, Option<i64>)]| {
-            let mut setting =
-                Setting { boot: time(0), skipped: SignedDuration::ZERO, jumped: None };
+            let mut setting = Setting {
+                boot: time(0),
+                skipped: SignedDuration::ZERO,
+                jumped: None,
+            };
             let follow = |&(system, uptime, block): &(_, _, Option<_>)| {
                 setting
-                    .follow(time(system), SignedDuration::from_secs(uptime), block.map(time))
+                    .follow(
+                        time(system),
+                        SignedDuration::from_secs(uptime),
+                        block.map(time),
+                    )
                     .is_ok()
             };
             steps.iter().map(follow).collect::<Vec<_>>()
         };
         assert_eq!(follows(&[(150, 100, None), (300, 200, None)]), [true, true]);
-        assert_eq!(follows(&[(9000, 100, Some(70)), (9000, 100, Some(8970))]), [false, true]);
-        assert_eq!(follows(&[(9000, 0, None), (19_000, 10_000, Some(9970))]), [false, false]);
+        assert_eq!(
+            follows(&[(9000, 100, Some(70)), (9000, 100, Some(8970))]),
+            [false, true]
+        );
+        assert_eq!(
+            follows(&[(9000, 0, None), (19_000, 10_000, Some(9970))]),
+            [false, false]
+        );
         assert_eq!(
             follows(&[(-9000, 0, None), (-5401, 3599, None), (-5400, 3600, None)]),
             [false, false, true]

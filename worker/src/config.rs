@@ -25,23 +25,36 @@ const MAX_BYTES: usize = 1 << 20;
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
     #[error("cannot read {path} (pass --config FILE, or make one with `reax-worker init DIR`)")]
-    Read { path: PathBuf, source: std::io::Error },
+    Read {
+        path: PathBuf,
+        source: std::io::Error,
+    },
     #[error("{path} is not a valid config{}", suggestion(.source.message()).unwrap_or_default())]
-    Parse { path: PathBuf, source: toml::de::Error },
+    Parse {
+        path: PathBuf,
+        source: toml::de::Error,
+    },
     #[error("{0}")]
     Value(String),
 }
 
 /// For serde's complaint of an unknown key or value, which quotes it and then each that it knows.
 fn suggestion(message: &str) -> Option<String> {
-    let mut names = message.strip_prefix("unknown ")?.split('`').skip(1).step_by(2);
+    let mut names = message
+        .strip_prefix("unknown ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
     let unknown = names.next()?;
     let table_of = |table: &'static str| {
         let (name, keys) = table.split_once(']')?;
         keys.contains(&format!(" {unknown} = ")).then_some(name)
     };
     let scored = names.map(|name| (strsim::jaro_winkler(unknown, name), name));
-    match (TEMPLATE.split("\n[").find_map(table_of), scored.max_by(|a, b| a.0.total_cmp(&b.0))) {
+    match (
+        TEMPLATE.split("\n[").find_map(table_of),
+        scored.max_by(|a, b| a.0.total_cmp(&b.0)),
+    ) {
         (Some(table), _) => Some(format!(" (does `{unknown}` belong under [{table}]?)")),
         (_, Some((likeness, name))) if likeness > 0.7 => Some(format!(" (did you mean `{name}`?)")),
         _ => None,
@@ -127,19 +140,31 @@ pub struct PoolSettings {
 
 impl Default for PoolSettings {
     fn default() -> Self {
-        Self { v5_dir: "pools".into(), sealed_dir: "pools".into(), panel: None }
+        Self {
+            v5_dir: "pools".into(),
+            sealed_dir: "pools".into(),
+            panel: None,
+        }
     }
 }
 
 impl Config {
     /// Reads the file and makes every path in it absolute.
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let unreadable = |source| ConfigError::Read { path: path.into(), source };
+        let unreadable = |source| ConfigError::Read {
+            path: path.into(),
+            source,
+        };
         let text = files::read_text(path, MAX_BYTES).map_err(unreadable)?;
-        let invalid = |source| ConfigError::Parse { path: path.into(), source };
+        let invalid = |source| ConfigError::Parse {
+            path: path.into(),
+            source,
+        };
         // The text is read first, since only then does an error have its line.
-        let (mut config, mut table): (Self, _) =
-            (toml::from_str(&text).map_err(invalid)?, text.parse().map_err(invalid)?);
+        let (mut config, mut table): (Self, _) = (
+            toml::from_str(&text).map_err(invalid)?,
+            text.parse().map_err(invalid)?,
+        );
         let variables = upstream_env::apply(&mut table).map_err(ConfigError::Value)?;
         if !variables.is_empty() {
             let with =
@@ -148,8 +173,16 @@ impl Config {
         }
         parse_key(&config.remote.approval_key)
             .map_err(|it| ConfigError::Value(format!("remote.approval_key: {it}")))?;
-        let ModelSettings { known_bases, official_base, .. } = &mut config.models;
-        known_bases.extend(official_base.clone().filter(|base| !known_bases.contains(base)));
+        let ModelSettings {
+            known_bases,
+            official_base,
+            ..
+        } = &mut config.models;
+        known_bases.extend(
+            official_base
+                .clone()
+                .filter(|base| !known_bases.contains(base)),
+        );
         config.sandbox.gpu = config.engine.gpu.clone();
         config.dir = path.canonicalize().map_err(unreadable)?;
         config.dir.pop();
@@ -175,8 +208,16 @@ impl Config {
     }
 
     pub fn pool_paths(&self) -> PoolPaths {
-        let PoolSettings { v5_dir, sealed_dir, panel } = self.pools.clone();
-        PoolPaths { v5_dir, sealed_dir, panel }
+        let PoolSettings {
+            v5_dir,
+            sealed_dir,
+            panel,
+        } = self.pools.clone();
+        PoolPaths {
+            v5_dir,
+            sealed_dir,
+            panel,
+        }
     }
 
     pub fn rules_now(&self) -> &Rules {
@@ -193,7 +234,10 @@ impl Config {
     }
 
     pub fn engine_review_dir(&self) -> PathBuf {
-        self.engine.review_dir.clone().unwrap_or_else(|| self.review_dir().join("engines"))
+        self.engine
+            .review_dir
+            .clone()
+            .unwrap_or_else(|| self.review_dir().join("engines"))
     }
 
     pub fn signing_key_path(&self) -> PathBuf {
@@ -203,14 +247,22 @@ impl Config {
     /// A private folder or file that lies in the validators' one, and would be copied with it.
     pub fn exposed_folder(&self) -> Option<&Path> {
         let (pools, models, engine) = (&self.pools, &self.models, &self.engine);
-        [&self.dir, &pools.v5_dir, &pools.sealed_dir, &models.folder, &models.cache]
-            .into_iter()
-            .chain([&engine.workdir, &engine.weights])
-            .chain(
-                [&engine.holdout, &engine.review_dir, &self.api.token_file].into_iter().flatten(),
-            )
-            .find(|it| self.is_exposed(it))
-            .map(AsRef::as_ref)
+        [
+            &self.dir,
+            &pools.v5_dir,
+            &pools.sealed_dir,
+            &models.folder,
+            &models.cache,
+        ]
+        .into_iter()
+        .chain([&engine.workdir, &engine.weights])
+        .chain(
+            [&engine.holdout, &engine.review_dir, &self.api.token_file]
+                .into_iter()
+                .flatten(),
+        )
+        .find(|it| self.is_exposed(it))
+        .map(AsRef::as_ref)
     }
 
     pub fn is_exposed(&self, path: &Path) -> bool {
@@ -235,6 +287,9 @@ mod tests {
             .map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line))
             .collect();
         assert!(uncommented.contains(&"hub = true"));
-        assert_eq!(toml::from_str::<Config>(&uncommented.join("\n")).unwrap(), Config::default());
+        assert_eq!(
+            toml::from_str::<Config>(&uncommented.join("\n")).unwrap(),
+            Config::default()
+        );
     }
 }

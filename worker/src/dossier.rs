@@ -56,11 +56,18 @@ pub struct Dossier<'a> {
 }
 
 fn fact(topic: &'static str, text: impl Into<String>) -> Evidence {
-    Evidence { topic, text: text.into(), is_concern: false }
+    Evidence {
+        topic,
+        text: text.into(),
+        is_concern: false,
+    }
 }
 
 fn concern(topic: &'static str, text: impl Into<String>) -> Evidence {
-    Evidence { is_concern: true, ..fact(topic, text) }
+    Evidence {
+        is_concern: true,
+        ..fact(topic, text)
+    }
 }
 
 impl Dossier<'_> {
@@ -77,17 +84,23 @@ impl Dossier<'_> {
     }
 
     fn of_model(&self, entry: &Entry, is_award: bool) -> Result<Vec<Evidence>, StoreError> {
-        let holds = entry.hold.iter().chain(&entry.next_hold).map(|hold| match hold {
-            Hold::Failures => {
-                concern("hold", "its runs keep failing for no known cause; see the log")
-            }
-            Hold::Flagged(why) => concern("hold", why),
-        });
+        let holds = entry
+            .hold
+            .iter()
+            .chain(&entry.next_hold)
+            .map(|hold| match hold {
+                Hold::Failures => concern(
+                    "hold",
+                    "its runs keep failing for no known cause; see the log",
+                ),
+                Hold::Flagged(why) => concern("hold", why),
+            });
         let mut all: Vec<_> = holds.chain(self.lineage(entry)).collect();
         all.push(match entry.gap_flag() {
-            Some(true) => {
-                concern("gap flag", "raised: check it for overlap with the private sources")
-            }
+            Some(true) => concern(
+                "gap flag",
+                "raised: check it for overlap with the private sources",
+            ),
             Some(false) => fact("gap flag", "not raised"),
             None => Evidence {
                 is_concern: is_award,
@@ -107,25 +120,50 @@ impl Dossier<'_> {
         let lineage = &entry.lineage;
         let name = |how: &str, id: &EntryId| {
             let it = &self.state.entries.get(id)?.commitment;
-            Some(concern("lineage", format!("{how} UID {} ({})", it.uid, it.model)))
+            Some(concern(
+                "lineage",
+                format!("{how} UID {} ({})", it.uid, it.model),
+            ))
         };
-        let linked = lineage.linked.iter().filter(|id| !lineage.parents.contains(id));
-        let mut found: Vec<_> = (lineage.parents.iter().filter_map(|id| name("derives from", id)))
-            .chain(linked.filter_map(|id| name("may derive from", id)))
-            .chain(lineage.near.iter().filter_map(|id| name("is very close to", id)))
-            .chain(lineage.oddities.iter().map(|oddity| concern("lineage", oddity)))
-            .collect();
+        let linked = lineage
+            .linked
+            .iter()
+            .filter(|id| !lineage.parents.contains(id));
+        let mut found: Vec<_> = (lineage
+            .parents
+            .iter()
+            .filter_map(|id| name("derives from", id)))
+        .chain(linked.filter_map(|id| name("may derive from", id)))
+        .chain(
+            lineage
+                .near
+                .iter()
+                .filter_map(|id| name("is very close to", id)),
+        )
+        .chain(
+            lineage
+                .oddities
+                .iter()
+                .map(|oddity| concern("lineage", oddity)),
+        )
+        .collect();
         if found.is_empty() {
             found.push(fact("lineage", "linked to no earlier entry"));
         }
-        found.push(fact("lineage", format!("declares the base {}", package.base)));
+        found.push(fact(
+            "lineage",
+            format!("declares the base {}", package.base),
+        ));
         found
     }
 
     fn against_official_base(&self, entry: &Entry) -> Result<Vec<Evidence>, StoreError> {
         const TOPIC: &str = "official base";
         let Some(base) = &self.config.models.official_base else {
-            return Ok(vec![concern(TOPIC, "none is set; name it in models.official_base")]);
+            return Ok(vec![concern(
+                TOPIC,
+                "none is set; name it in models.official_base",
+            )]);
         };
         let Some(it) = BaseComparison::of(self.store, entry, base)? else {
             return Ok(vec![concern(
@@ -154,13 +192,26 @@ impl Dossier<'_> {
             return Ok(all);
         };
         let defect = entry.lineage.iter().flat_map(|lineage| &lineage.defect);
-        all.extend(screened.notes.review.iter().chain(defect).map(|it| concern("screen", it)));
+        all.extend(
+            screened
+                .notes
+                .review
+                .iter()
+                .chain(defect)
+                .map(|it| concern("screen", it)),
+        );
         all.extend(screened.notes.warnings.iter().map(|it| fact("screen", it)));
-        let parents = entry.parents().into_iter().filter_map(|id| competition.entries.get(&id));
+        let parents = entry
+            .parents()
+            .into_iter()
+            .filter_map(|id| competition.entries.get(&id));
         all.extend(parents.map(|it| {
             fact(
                 "lineage",
-                format!("its parent is UID {} ({})", it.commitment.uid, it.commitment.image),
+                format!(
+                    "its parent is UID {} ({})",
+                    it.commitment.uid, it.commitment.image
+                ),
             )
         }));
         let strikes = competition.strikes(&entry.commitment.hotkey).len();
@@ -169,20 +220,27 @@ impl Dossier<'_> {
         if let Some(source) = self.source {
             let findings = source.findings(&self.store.engine_files(entry.id)?);
             all.extend(
-                findings.is_empty().then(|| fact("source", "nothing is missing or different")),
+                findings
+                    .is_empty()
+                    .then(|| fact("source", "nothing is missing or different")),
             );
             all.extend(findings.iter().map(|it| concern("source", it.to_string())));
         }
         all.push(match self.state.docket.is_source_checked(entry.id) {
             true => fact("source", "marked as checked"),
-            false => Evidence { is_concern: is_award, ..fact("source", "not marked as checked") },
+            false => Evidence {
+                is_concern: is_award,
+                ..fact("source", "not marked as checked")
+            },
         });
         Ok(all)
     }
 
     fn shared_files(&self, entry: &title::Entry) -> Result<Vec<Evidence>, StoreError> {
         const TOPIC: &str = "shared files";
-        let shared = self.store.shared_files(entry.id, self.rules.engine.title.min_shared_bytes)?;
+        let shared = self
+            .store
+            .shared_files(entry.id, self.rules.engine.title.min_shared_bytes)?;
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (origin, path, usage) in classify(&self.state.engine, entry, &shared) {
             let (how, is_concern) = match usage {
@@ -197,11 +255,22 @@ impl Dossier<'_> {
                 .push(path);
         }
         let row = |((_, uid, how, is_concern), paths): (_, Vec<&str>)| {
-            let some: Vec<_> = paths.iter().take(MAX_EXAMPLES).map(|path| quoted(path)).collect();
+            let some: Vec<_> = paths
+                .iter()
+                .take(MAX_EXAMPLES)
+                .map(|path| quoted(path))
+                .collect();
             let text = format!("{} with UID {uid}, {how}: {}", paths.len(), some.join(", "));
-            Evidence { is_concern, ..fact(TOPIC, text) }
+            Evidence {
+                is_concern,
+                ..fact(TOPIC, text)
+            }
         };
         let rows: Vec<_> = groups.into_iter().map(row).collect();
-        Ok(if rows.is_empty() { vec![fact(TOPIC, "none")] } else { rows })
+        Ok(if rows.is_empty() {
+            vec![fact(TOPIC, "none")]
+        } else {
+            rows
+        })
     }
 }

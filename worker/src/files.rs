@@ -12,7 +12,9 @@ use anyhow::Context;
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     let text = io::read_to_string(File::open(path)?.take(max_bytes as u64 + 1))?;
     if text.len() > max_bytes {
-        return Err(io::Error::other(format!("it is over the limit of {max_bytes} bytes")));
+        return Err(io::Error::other(format!(
+            "it is over the limit of {max_bytes} bytes"
+        )));
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
@@ -42,8 +44,11 @@ pub fn read_lines(
         }
         let text = line.trim_start_matches('\u{feff}').trim();
         if !text.is_empty() {
-            visit(TextLine { text, end: line.ends_with('\n').then_some(offset) })
-                .with_context(place)?;
+            visit(TextLine {
+                text,
+                end: line.ends_with('\n').then_some(offset),
+            })
+            .with_context(place)?;
         }
     }
     Ok(())
@@ -71,7 +76,11 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 
 /// Fails if the file exists.
 pub fn create_private(path: &Path, content: &[u8]) -> io::Result<()> {
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let mut file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)?;
     file.write_all(content)?;
     file.sync_all()
 }
@@ -85,7 +94,10 @@ pub fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
 /// A bearer token, less the white space around it.
 pub fn read_token(path: &Path) -> anyhow::Result<String> {
     let unreadable = || format!("cannot read the token {}", path.display());
-    let token = read_text(path, 1024).with_context(unreadable)?.trim().to_owned();
+    let token = read_text(path, 1024)
+        .with_context(unreadable)?
+        .trim()
+        .to_owned();
     let is_valid = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
     is_valid
         .then_some(token)
@@ -103,7 +115,8 @@ pub fn replace_public(path: &Path, content: &[u8]) -> io::Result<()> {
     }
     let mut new = tempfile::NamedTempFile::new_in(dir)?;
     new.write_all(content)?;
-    new.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    new.as_file()
+        .set_permissions(Permissions::from_mode(0o644))?;
     new.as_file().sync_all()?;
     new.persist(&path)?;
     File::open(dir)?.sync_all()

@@ -31,16 +31,26 @@ pub enum HomeError {
 }
 
 fn io_error(path: &Path) -> impl Fn(io::Error) -> HomeError {
-    move |source| HomeError::Io { path: path.into(), source }
+    move |source| HomeError::Io {
+        path: path.into(),
+        source,
+    }
 }
 
 /// Makes the config, the secret, the signing key, the store, the model folder and an empty snapshot.
 /// A snapshot that is there stays.
 pub fn init(dir: &Path) -> Result<Config, HomeError> {
-    let layout = Config { dir: dir.into(), ..Config::default() };
+    let layout = Config {
+        dir: dir.into(),
+        ..Config::default()
+    };
     let config_path = dir.join(config::FILE_NAME);
-    let ours =
-        [config_path.clone(), layout.secret_path(), layout.signing_key_path(), layout.store_path()];
+    let ours = [
+        config_path.clone(),
+        layout.secret_path(),
+        layout.signing_key_path(),
+        layout.store_path(),
+    ];
     if let Some(path) = ours.into_iter().find(|path| path.exists()) {
         return Err(HomeError::Exists(path));
     }
@@ -84,7 +94,9 @@ pub fn lock(config: &Config) -> Result<File, HomeError> {
 
 /// Reading will do for a lock, so the file may be one that `sudo` has made.
 fn lock_file(path: &Path) -> Result<File, HomeError> {
-    File::open(path).or_else(|_| File::create(path)).map_err(io_error(path))
+    File::open(path)
+        .or_else(|_| File::create(path))
+        .map_err(io_error(path))
 }
 
 /// What the worker and the owner's commands take turns on.
@@ -103,7 +115,9 @@ pub async fn turn(config: &Config, turn: Turn) -> Result<File, HomeError> {
         Turn::Pool => ("pool.lock", "the pool"),
     };
     let path = config.dir.join(name);
-    files::wait_for_lock(lock_file(&path)?, what).await.map_err(io_error(&path))
+    files::wait_for_lock(lock_file(&path)?, what)
+        .await
+        .map_err(io_error(&path))
 }
 
 /// The secret from which every draw's seed is derived.

@@ -61,7 +61,16 @@ impl Ledger<'_> {
             return Ok(());
         }
         let events: Vec<_> = events.iter().map(|event| (at, event.clone())).collect();
-        self.trail.append(self.store, Addition { at, rules, events: &events, records, private })?;
+        self.trail.append(
+            self.store,
+            Addition {
+                at,
+                rules,
+                events: &events,
+                records,
+                private,
+            },
+        )?;
         for (_, event) in &events {
             self.state.apply(at, event);
             if let Some(line) = crate::public::log_line(self.state, event) {
@@ -78,10 +87,18 @@ impl Ledger<'_> {
         now: Timestamp,
     ) -> Result<(), StoreError> {
         let versions = self.config.rulebook.versions().to_vec();
-        let record =
-            Record::Rulebook { versions, secret_sha256: Hash(Sha256::digest(secret).into()) };
+        let record = Record::Rulebook {
+            versions,
+            secret_sha256: Hash(Sha256::digest(secret).into()),
+        };
         let new = Some(record).filter(|it| self.trail.rulebook.as_ref() != Some(it));
-        self.record(now, self.config.rulebook.at(now), &[], new.as_slice(), Private::Nothing)
+        self.record(
+            now,
+            self.config.rulebook.at(now),
+            &[],
+            new.as_slice(),
+            Private::Nothing,
+        )
     }
 
     /// Each order is answered in the transaction that holds its events, so it acts exactly once.
@@ -100,7 +117,11 @@ impl Ledger<'_> {
             {
                 retire_findings(self.config, self.state.engine.entries[&entry].digest())?;
             }
-            self.settle(&Outcome::Order { order, block }, now, Private::CarriedOut(id))?;
+            self.settle(
+                &Outcome::Order { order, block },
+                now,
+                Private::CarriedOut(id),
+            )?;
         }
         Ok(())
     }

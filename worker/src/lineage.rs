@@ -40,7 +40,11 @@ impl Records<'_> {
         let is_earlier = |it: &&Entry| it.commitment_order() < entry.commitment_order();
         let earlier = self.state.entries.values().filter(is_earlier);
         let of_earlier = earlier.filter_map(|it| it.marks().and(it.package.as_ref()));
-        let bases = self.known_bases.iter().chain(of_earlier.map(|it| &it.base)).chain([declared]);
+        let bases = self
+            .known_bases
+            .iter()
+            .chain(of_earlier.map(|it| &it.base))
+            .chain([declared]);
         let (mut seen, mut failure) = (HashSet::new(), Ok(()));
         let bases = bases.filter(|base| seen.insert(*base) && !self.is_lost(base));
         let loaded =
@@ -50,12 +54,17 @@ impl Records<'_> {
         Ok(Marks {
             hashes: own.hashes,
             base_hashes: load(declared)?.hashes,
-            nearest_base: NearestBase { model: model.clone(), hashes: load(model)?.hashes },
+            nearest_base: NearestBase {
+                model: model.clone(),
+                hashes: load(model)?.hashes,
+            },
         })
     }
 
     pub fn trace(&self, entry: &Entry, rules: &CopyRules) -> Result<Lineage, StoreError> {
-        let Some(Marks { nearest_base, .. }) = entry.marks() else { return Ok(Lineage::default()) };
+        let Some(Marks { nearest_base, .. }) = entry.marks() else {
+            return Ok(Lineage::default());
+        };
         if self.is_lost(&entry.commitment.model) || self.is_lost(&nearest_base.model) {
             return Ok(entry.lineage.clone());
         }
@@ -65,7 +74,9 @@ impl Records<'_> {
         let mut tracer = Tracer::new(self.state, rules, (entry, &own), &base, is_trusted);
         let mut bases = HashMap::new();
         for earlier in claims::earlier(self.state, entry) {
-            let Some(Marks { nearest_base, .. }) = earlier.marks() else { continue };
+            let Some(Marks { nearest_base, .. }) = earlier.marks() else {
+                continue;
+            };
             if self.is_lost(&earlier.commitment.model) || self.is_lost(&nearest_base.model) {
                 continue;
             }

@@ -21,7 +21,11 @@ pub enum LoadError {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("{dir} was activated as pool version {wanted:?}, and now holds {found:?}")]
-    OtherVersion { dir: PathBuf, wanted: String, found: String },
+    OtherVersion {
+        dir: PathBuf,
+        wanted: String,
+        found: String,
+    },
 }
 
 /// Where an activated version lies; relative to the config if it is in that folder.
@@ -49,7 +53,12 @@ pub struct Live {
 impl Live {
     pub fn new(number: DrawNumber, draw: Draw, pool: &Pool) -> Self {
         let questions = Questions::of(draw.items());
-        Self { number, draw, questions, pool_version: pool.version().into() }
+        Self {
+            number,
+            draw,
+            questions,
+            pool_version: pool.version().into(),
+        }
     }
 }
 
@@ -63,7 +72,9 @@ impl Pools<'_> {
     pub fn paths(&self, version: Option<&str>) -> Result<PoolPaths, StoreError> {
         let folder = version.map(|it| self.store.note(it)).transpose()?.flatten();
         let own = self.config.pool_paths();
-        Ok(folder.map(|Folder(dir)| own.version_in(&self.config.dir.join(dir))).unwrap_or(own))
+        Ok(folder
+            .map(|Folder(dir)| own.version_in(&self.config.dir.join(dir)))
+            .unwrap_or(own))
     }
 
     /// The files are read each time, so a mended one needs no restart and none is held idle.
@@ -73,7 +84,11 @@ impl Pools<'_> {
         match version {
             Some(wanted) if wanted != pool.version() && paths != self.config.pool_paths() => {
                 let (wanted, found) = (wanted.into(), pool.version().into());
-                Err(LoadError::OtherVersion { dir: paths.v5_dir, wanted, found })
+                Err(LoadError::OtherVersion {
+                    dir: paths.v5_dir,
+                    wanted,
+                    found,
+                })
             }
             _ => Ok(pool),
         }
@@ -88,7 +103,10 @@ impl Pools<'_> {
     ) -> Result<Option<Live>, LoadError> {
         let pool = self.load(Some(&record.pool_version), rules)?;
         let seed = DrawSeed::derive(secret, &record.block_hash, number.0.into());
-        let live = pool.rebuild(&record.item_ids, seed).ok().map(|it| Live::new(number, it, &pool));
+        let live = pool
+            .rebuild(&record.item_ids, seed)
+            .ok()
+            .map(|it| Live::new(number, it, &pool));
         Ok(live.filter(|live| {
             live.pool_version == record.pool_version
                 && live.questions.sha256() == record.prompts_sha256
@@ -116,19 +134,34 @@ impl Supply {
     /// At the pace of the last day or of the last week, whichever is faster, and a draw a day at least.
     pub fn of(DrawsLeft(draws_left): DrawsLeft, state: &State, now: Timestamp) -> Self {
         let per_day = |window: SignedDuration| {
-            let recent = state.spent_draws.iter().filter(|&&at| now.duration_since(at) < window);
+            let recent = state
+                .spent_draws
+                .iter()
+                .filter(|&&at| now.duration_since(at) < window);
             recent.count() as f64 / window.div_duration_f64(DAY)
         };
         let pace = per_day(DAY).max(per_day(SignedDuration::from_secs(PACE_WINDOW_S.into())));
         let days_left = draws_left as f64 / pace.max(1.0);
-        let is_relieved = state.docket.pool_versions.last().is_some_and(|(starts, _)| {
-            now < *starts && starts.duration_since(now).div_duration_f64(DAY) < days_left
-        });
-        Self { draws_left, days_left, is_low: days_left <= WARNING_DAYS && !is_relieved }
+        let is_relieved = state
+            .docket
+            .pool_versions
+            .last()
+            .is_some_and(|(starts, _)| {
+                now < *starts && starts.duration_since(now).div_duration_f64(DAY) < days_left
+            });
+        Self {
+            draws_left,
+            days_left,
+            is_low: days_left <= WARNING_DAYS && !is_relieved,
+        }
     }
 
     pub fn warning(&self) -> Option<String> {
-        let Self { draws_left, days_left, .. } = self;
+        let Self {
+            draws_left,
+            days_left,
+            ..
+        } = self;
         self.is_low.then(|| {
             format!(
                 "the pool runs dry in about {days_left:.1} days (draws left: {draws_left}); see `pool status`, `pool add` and `pool activate`"

@@ -46,8 +46,11 @@ impl Past {
         store.read_log(0, |text| {
             if logged.is_none()
                 && text.contains("draw_closed")
-                && let Entry { at, record: Record::Decision { outcome, events }, .. } =
-                    Entry::of_line(text)?
+                && let Entry {
+                    at,
+                    record: Record::Decision { outcome, events },
+                    ..
+                } = Entry::of_line(text)?
                 && let (Outcome::Draw(outcome), true) = (*outcome, events.iter().any(closes))
             {
                 logged = Some((at, outcome, events.len()));
@@ -58,7 +61,13 @@ impl Past {
         let ((at, outcome, count), first) =
             logged.zip(first).context("it has not been played here")?;
         let (events, rules) = store.decision(first, count)?;
-        Ok(Self { state, at, rules, outcome, events })
+        Ok(Self {
+            state,
+            at,
+            rules,
+            outcome,
+            events,
+        })
     }
 }
 
@@ -70,24 +79,43 @@ pub async fn replay(
     number: DrawNumber,
     rerun: bool,
 ) -> anyhow::Result<Replayed> {
-    let Past { state, at, rules, mut outcome, events } = Past::read(store, number)?;
+    let Past {
+        state,
+        at,
+        rules,
+        mut outcome,
+        events,
+    } = Past::read(store, number)?;
     let record = store.draw(number)?.context("its items are not stored")?;
     let (pool_version, items) = (record.pool_version.clone(), record.item_ids.len());
-    let mut replayed =
-        Replayed { draw: number, pool_version, items, models: 0, differences: Vec::new() };
+    let mut replayed = Replayed {
+        draw: number,
+        pool_version,
+        items,
+        models: 0,
+        differences: Vec::new(),
+    };
     let Some(live) = Pools { config, store }.rebuild(secret, (number, &record), &rules)? else {
-        replayed.differences.push("the pool no longer gives the questions that were asked".into());
+        replayed
+            .differences
+            .push("the pool no longer gives the questions that were asked".into());
         return Ok(replayed);
     };
 
     let mut answers = BTreeMap::<ModelRef, Answers>::new();
-    for model in store.answered(number)?.into_iter().filter(|it| outcome.shown_to.contains(it)) {
+    for model in store
+        .answered(number)?
+        .into_iter()
+        .filter(|it| outcome.shown_to.contains(it))
+    {
         let mut stored = store.answers(number, &model)?.unwrap_or_default();
         if let Some(made_by) = store.provenance(number, &model)?.filter(|_| rerun) {
             let (digest, now) = (digest_of(&made_by.file_sha256), store.state()?);
             let again =
                 aside::answer(config, &now, (&model, Some(&digest)), &[&live.questions]).await;
-            let again = again.with_context(|| format!("cannot run {model} again"))?.remove(0);
+            let again = again
+                .with_context(|| format!("cannot run {model} again"))?
+                .remove(0);
             let moved = largest_difference(&stored, &again);
             replayed.differences.extend(
                 (moved > SAME).then(|| format!("{model}: a probability has moved by {moved:.2e}")),
@@ -102,13 +130,24 @@ pub async fn replay(
         "its answers are not stored"
     );
 
-    outcome.servings.retain(|_, serving| !matches!(serving, Serving::Answered(_)));
+    outcome
+        .servings
+        .retain(|_, serving| !matches!(serving, Serving::Answered(_)));
     outcome.pair_se.clear();
     let group = &state.open_draw.as_ref().context("it was not open")?.group;
-    Assessment { state: &state, rules: &rules, group, draw: &live.draw, answers: &answers }
-        .complete(&mut outcome);
-    let rulebook = Rulebook::try_from(vec![Rules { starts: Timestamp::MIN, ..rules }])
-        .map_err(anyhow::Error::msg)?;
+    Assessment {
+        state: &state,
+        rules: &rules,
+        group,
+        draw: &live.draw,
+        answers: &answers,
+    }
+    .complete(&mut outcome);
+    let rulebook = Rulebook::try_from(vec![Rules {
+        starts: Timestamp::MIN,
+        ..rules
+    }])
+    .map_err(anyhow::Error::msg)?;
     let (again, _) = decide(&state, &rulebook, &Outcome::Draw(outcome), at);
     let (before, after) = (by_subject(&state, &events), by_subject(&state, &again));
     differences("", &before, &after, &mut replayed.differences);
@@ -119,7 +158,9 @@ pub async fn replay(
 fn by_subject(state: &State, events: &[Event]) -> Value {
     let mut all = json!({});
     for event in events {
-        let Value::Object(event) = json!(event) else { continue };
+        let Value::Object(event) = json!(event) else {
+            continue;
+        };
         for (kind, fields) in event {
             let entry = serde_json::from_value(fields["entry"].clone()).ok();
             let entry = entry.and_then(|id| state.entries.get(&id));
@@ -133,7 +174,9 @@ fn by_subject(state: &State, events: &[Event]) -> Value {
 fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
     match (before, after) {
         (Value::Object(old), Value::Object(new)) => {
-            let keys = old.keys().chain(new.keys().filter(|key| !old.contains_key(*key)));
+            let keys = old
+                .keys()
+                .chain(new.keys().filter(|key| !old.contains_key(*key)));
             keys.for_each(|key| {
                 differences(&format!("{path}/{key}"), &before[key], &after[key], found)
             });
@@ -144,8 +187,14 @@ fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String
                 differences(&format!("{path}/{place}"), old, new, found)
             });
         }
-        _ if before.as_f64().zip(after.as_f64()).is_some_and(|(a, b)| (a - b).abs() <= SAME) => {}
+        _ if before
+            .as_f64()
+            .zip(after.as_f64())
+            .is_some_and(|(a, b)| (a - b).abs() <= SAME) => {}
         _ if before == after => {}
-        _ => found.push(format!("{}: was {before}, is {after}", path.trim_start_matches('/'))),
+        _ => found.push(format!(
+            "{}: was {before}, is {after}",
+            path.trim_start_matches('/')
+        )),
     }
 }

@@ -59,7 +59,10 @@ impl RunError {
 
     /// Whether it arose without any model.
     pub fn stops_every_run(&self) -> bool {
-        matches!(self, Self::Sandbox(_) | Self::NoCard(_) | Self::OtherCard { .. })
+        matches!(
+            self,
+            Self::Sandbox(_) | Self::NoCard(_) | Self::OtherCard { .. }
+        )
     }
 
     fn saying(self, stderr: String) -> Self {
@@ -93,7 +96,9 @@ pub fn digest(model: &ModelFacts) -> String {
 }
 
 pub fn digest_of(file_sha256: &BTreeMap<String, String>) -> String {
-    let lines = file_sha256.iter().map(|(path, hash)| format!("{hash} {path:?}\n"));
+    let lines = file_sha256
+        .iter()
+        .map(|(path, hash)| format!("{hash} {path:?}\n"));
     hex::encode(Sha256::digest(lines.collect::<String>()))
 }
 
@@ -107,17 +112,33 @@ pub struct Questions {
 
 impl Questions {
     pub fn of(items: &[Item]) -> Self {
-        Self::new(items.iter().flat_map(Item::prompts).map(Result::ok).collect())
+        Self::new(
+            items
+                .iter()
+                .flat_map(Item::prompts)
+                .map(Result::ok)
+                .collect(),
+        )
     }
 
     pub fn new(prompts: Vec<Option<Prompt>>) -> Self {
-        let options = prompts.iter().map(|prompt| Some(prompt.as_ref()?.options)).collect();
-        Self { options, input: json_lines(prompts.iter().flatten()), is_public: false }
+        let options = prompts
+            .iter()
+            .map(|prompt| Some(prompt.as_ref()?.options))
+            .collect();
+        Self {
+            options,
+            input: json_lines(prompts.iter().flatten()),
+            is_public: false,
+        }
     }
 
     /// Questions that are no secret, so that a run on them may say why it fails.
     pub fn public(prompts: Vec<Option<Prompt>>) -> Self {
-        Self { is_public: true, ..Self::new(prompts) }
+        Self {
+            is_public: true,
+            ..Self::new(prompts)
+        }
     }
 
     pub fn asked(&self) -> usize {
@@ -146,14 +167,24 @@ impl Answered {
 /// The largest difference of any one probability; 1 where only one side has an answer.
 pub fn largest_difference(first: &Answers, second: &Answers) -> f64 {
     let of_question = |pair: (&Option<Vec<f64>>, &Option<Vec<f64>>)| match pair {
-        (Some(a), Some(b)) => a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max),
+        (Some(a), Some(b)) => a
+            .iter()
+            .zip(b)
+            .map(|(a, b)| (a - b).abs())
+            .fold(0.0, f64::max),
         (a, b) => f64::from(a.is_some() != b.is_some()),
     };
-    first.iter().zip(second).map(of_question).fold(0.0, f64::max)
+    first
+        .iter()
+        .zip(second)
+        .map(of_question)
+        .fold(0.0, f64::max)
 }
 
 fn json_lines<'a, T: Serialize + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<u8> {
-    let lines = values.into_iter().map(|value| format!("{}\n", serde_json::json!(value)));
+    let lines = values
+        .into_iter()
+        .map(|value| format!("{}\n", serde_json::json!(value)));
     lines.collect::<String>().into_bytes()
 }
 
@@ -171,26 +202,50 @@ pub async fn card(sandbox: &Sandbox) -> Result<Option<Card>, RunError> {
         max_line_bytes: MAX_REPORT_BYTES,
         max_lines: 1,
     };
-    let card = public_run::<Report>(sandbox, &job).await.and_then(|mut reports| {
-        reports.pop().and_then(|report| report.card).ok_or(RunError::Ended(Ending::OutputRefused))
-    });
+    let card = public_run::<Report>(sandbox, &job)
+        .await
+        .and_then(|mut reports| {
+            reports
+                .pop()
+                .and_then(|report| report.card)
+                .ok_or(RunError::Ended(Ending::OutputRefused))
+        });
     let card = card.map_err(|error| RunError::NoCard(error.into()))?;
     match sandbox.card_choice().pin(&card.uuid) {
         pinned if pinned == card.uuid => Ok(Some(card)),
-        pinned => Err(RunError::OtherCard { given: card.uuid, pinned: pinned.into() }),
+        pinned => Err(RunError::OtherCard {
+            given: card.uuid,
+            pinned: pinned.into(),
+        }),
     }
 }
 
 /// So that no model is given its card by an index.
 async fn pin_card(sandbox: &Sandbox) -> Result<(), RunError> {
-    if sandbox.card_choice().is_pinned() { Ok(()) } else { card(sandbox).await.map(drop) }
+    if sandbox.card_choice().is_pinned() {
+        Ok(())
+    } else {
+        card(sandbox).await.map(drop)
+    }
 }
 
 /// For people. Takes what [`card`] gives.
 pub fn describe_device(card: Option<&Card>) -> String {
-    let Some(Card { uuid, name, driver, cuda, cublas, .. }) = card else { return "the CPU".into() };
+    let Some(Card {
+        uuid,
+        name,
+        driver,
+        cuda,
+        cublas,
+        ..
+    }) = card
+    else {
+        return "the CPU".into();
+    };
     let driver = driver.clone().unwrap_or_else(|| format!("for CUDA {cuda}"));
-    plain(&format!("{name} ({uuid}, driver {driver}, cuBLAS {cublas})"))
+    plain(&format!(
+        "{name} ({uuid}, driver {driver}, cuBLAS {cublas})"
+    ))
 }
 
 pub async fn answer(
@@ -251,18 +306,33 @@ pub struct Replies<'a> {
 
 impl<'a> Replies<'a> {
     pub fn to(questions: &'a Questions) -> Self {
-        let asked = questions.options.iter().flatten().map(|&options| (options, None)).collect();
-        Self { questions, asked, end: None }
+        let asked = questions
+            .options
+            .iter()
+            .flatten()
+            .map(|&options| (options, None))
+            .collect();
+        Self {
+            questions,
+            asked,
+            end: None,
+        }
     }
 
     /// `None` refuses the line.
     pub fn accept(&mut self, line: &[u8], on_progress: impl FnOnce(usize)) -> Option<()> {
         let Self { asked, end, .. } = self;
         // The parser's error would quote the line, so it is dropped.
-        let (index, answer) = match serde_json::from_slice(line).ok().filter(|_| end.is_none())? {
+        let (index, answer) = match serde_json::from_slice(line)
+            .ok()
+            .filter(|_| end.is_none())?
+        {
             Reply::Answer { index, logits } => {
                 (asked.get(index)?.0 == logits.len()).then_some(())?;
-                (index, probabilities(&logits).ok_or(QuestionFailure::NonFinite))
+                (
+                    index,
+                    probabilities(&logits).ok_or(QuestionFailure::NonFinite),
+                )
             }
             Reply::Failed { index, code } => (index, Err(code)),
             Reply::Progress { prompts } => {
@@ -272,11 +342,20 @@ impl<'a> Replies<'a> {
             Reply::Aborted { code } => return end.replace(Err(code)).is_none().then_some(()),
             Reply::Done(summary) => return end.replace(Ok(summary)).is_none().then_some(()),
         };
-        asked.get_mut(index)?.1.replace(answer).is_none().then_some(())
+        asked
+            .get_mut(index)?
+            .1
+            .replace(answer)
+            .is_none()
+            .then_some(())
     }
 
     pub fn finish(self, ending: Ending) -> Result<Answered, RunError> {
-        let Self { questions, asked, end } = self;
+        let Self {
+            questions,
+            asked,
+            end,
+        } = self;
         let summary = match (end, ending) {
             (Some(Ok(summary)), Ending::Exited(0)) => summary,
             (Some(Err(code)), _) => return Err(RunError::Aborted(code)),
@@ -287,15 +366,18 @@ impl<'a> Replies<'a> {
             Some(_) => replies.next().flatten(),
             None => Some(Err(QuestionFailure::OptionCount)),
         });
-        let answers =
-            answers.collect::<Option<_>>().ok_or(RunError::Ended(Ending::OutputRefused))?;
+        let answers = answers
+            .collect::<Option<_>>()
+            .ok_or(RunError::Ended(Ending::OutputRefused))?;
         Ok(Answered { answers, summary })
     }
 }
 
 fn threads(sandbox: &Sandbox) -> String {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores.min(sandbox.settings().cpus.get() as usize).to_string()
+    cores
+        .min(sandbox.settings().cpus.get() as usize)
+        .to_string()
 }
 
 /// Picks a fingerprint's words and questions. The sandbox sees it, so it gives nothing else away.
@@ -303,7 +385,12 @@ pub struct ProbeKey([u8; 32]);
 
 impl ProbeKey {
     pub fn of_secret(secret: &[u8; 32]) -> Self {
-        Self(Sha256::new_with_prefix("reax-fingerprint-key").chain_update(secret).finalize().into())
+        Self(
+            Sha256::new_with_prefix("reax-fingerprint-key")
+                .chain_update(secret)
+                .finalize()
+                .into(),
+        )
     }
 
     /// A key that anyone can repeat.
@@ -313,7 +400,11 @@ impl ProbeKey {
 
     /// Equal for fingerprints that can be compared.
     pub fn tag(&self) -> String {
-        format!("{}/{:.16}", fingerprint::METHOD, hex::encode(Sha256::digest(self.0)))
+        format!(
+            "{}/{:.16}",
+            fingerprint::METHOD,
+            hex::encode(Sha256::digest(self.0))
+        )
     }
 }
 
@@ -325,9 +416,18 @@ pub async fn fingerprint(
     let device = sandbox.settings().device.as_str();
     pin_card(sandbox).await?;
     let job = Job {
-        args: &["fingerprint", "--device", device, "--threads", &threads(sandbox)],
+        args: &[
+            "fingerprint",
+            "--device",
+            device,
+            "--threads",
+            &threads(sandbox),
+        ],
         model: Some(model),
-        input: &json_lines([&fingerprint::Request { key: key.0, is_whole: true }]),
+        input: &json_lines([&fingerprint::Request {
+            key: key.0,
+            is_whole: true,
+        }]),
         private: true,
         computes: true,
         max_line_bytes: fingerprint::MAX_REPLY_BYTES,
@@ -371,7 +471,10 @@ async fn inspection(
         max_line_bytes: MAX_INSPECTION_BYTES,
         max_lines: 1,
     };
-    public_run(sandbox, &job).await?.pop().ok_or(RunError::Ended(Ending::OutputRefused))
+    public_run(sandbox, &job)
+        .await?
+        .pop()
+        .ok_or(RunError::Ended(Ending::OutputRefused))
 }
 
 /// Has a model that is known to be sound answer a public question.
@@ -382,7 +485,14 @@ pub async fn control(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
 
 pub async fn answer_public_question(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
     let prompt = Prompt::new("null", "Is the host well?", ["Yes", "No"].into_iter());
-    answer(sandbox, model, &Questions::public(vec![prompt.ok()]), |_| {}).await.map(drop)
+    answer(
+        sandbox,
+        model,
+        &Questions::public(vec![prompt.ok()]),
+        |_| {},
+    )
+    .await
+    .map(drop)
 }
 
 /// One outcome for each attempt.

@@ -31,14 +31,23 @@ pub fn write(name: &str, dir: &Path) -> io::Result<()> {
 /// Of many lengths and option counts. A change here makes every canary take a new reference.
 pub fn questions() -> Questions {
     const COUNT: usize = 24;
-    const WORDS: [&str; 7] = ["glad", "angry", "invoice", "violin", "broken", "Tuesday", "search"];
+    const WORDS: [&str; 7] = [
+        "glad", "angry", "invoice", "violin", "broken", "Tuesday", "search",
+    ];
     let question = |number: usize| {
         let word = |place: usize| WORDS[(place * place + number) % WORDS.len()];
-        let state = (0..1 + number * number / 4).map(word).collect::<Vec<_>>().join(" ");
+        let state = (0..1 + number * number / 4)
+            .map(word)
+            .collect::<Vec<_>>()
+            .join(" ");
         let option = |place| format!("{} {place}", word(place));
         let options: Vec<_> = (0..2 + number).map(option).collect();
-        Prompt::new(&format!("{state:?}"), "Which fits best?", options.iter().map(String::as_str))
-            .ok()
+        Prompt::new(
+            &format!("{state:?}"),
+            "Which fits best?",
+            options.iter().map(String::as_str),
+        )
+        .ok()
     };
     Questions::public((0..COUNT).map(question).collect())
 }

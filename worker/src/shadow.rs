@@ -73,7 +73,14 @@ pub fn compare(
         let (other, (_, submission), &Side { track, uid, .. }) = (theirs.get(&key), key, &side);
         let mut differ = |what, ours: String, upstream: String| {
             let submission = submission.clone();
-            report.differences.push(Difference { track, uid, submission, what, ours, upstream });
+            report.differences.push(Difference {
+                track,
+                uid,
+                submission,
+                what,
+                ours,
+                upstream,
+            });
         };
         match side.decision.zip(other.and_then(|it| it.decision)) {
             None => report.waiting += usize::from(side.decision != Some("withdrawn")),
@@ -84,9 +91,14 @@ pub fn compare(
                 }
             }
         }
-        let same = submission.parse().ok().and_then(|model| rescored.get(&model));
+        let same = submission
+            .parse()
+            .ok()
+            .and_then(|model| rescored.get(&model));
         let apart = || Some(((side.score?, other?.score?), side.tolerance?));
-        let pair = same.map(|&pair| (pair, SAME_ITEMS_TOLERANCE)).or_else(apart);
+        let pair = same
+            .map(|&pair| (pair, SAME_ITEMS_TOLERANCE))
+            .or_else(apart);
         if let Some(((ours, upstream), tolerance)) = pair {
             if (ours - upstream).abs() > tolerance {
                 differ("score", format!("{ours:.3}"), format!("{upstream:.3}"));
@@ -109,12 +121,21 @@ pub fn compare(
 fn sides(state: &State, rules: &Rules) -> BTreeMap<(String, String), Side> {
     let models = state.entries.values().map(|entry| {
         let it = &entry.commitment;
-        ((it.hotkey.as_str().into(), it.model.to_string()), model(entry))
+        (
+            (it.hotkey.as_str().into(), it.model.to_string()),
+            model(entry),
+        )
     });
-    let margin = rules.engine.live_track().map_or(0.0, |track| track.margin());
+    let margin = rules
+        .engine
+        .live_track()
+        .map_or(0.0, |track| track.margin());
     let engines = state.engine.entries.values().map(|entry| {
         let submission = format!("sha256:{}", entry.digest().as_str());
-        ((entry.commitment.hotkey.as_str().into(), submission), engine(entry, margin))
+        (
+            (entry.commitment.hotkey.as_str().into(), submission),
+            engine(entry, margin),
+        )
     });
     models.chain(engines).collect()
 }
@@ -131,15 +152,21 @@ fn model(entry: &Entry) -> Side {
         Stage::Withdrawn => Some("withdrawn"),
     };
     let latest = entry.results.last();
-    let se =
-        entry.results.iter().rev().find_map(|it| it.measured.over_base).map_or(1.0, |it| it.se);
+    let se = entry
+        .results
+        .iter()
+        .rev()
+        .find_map(|it| it.measured.over_base)
+        .map_or(1.0, |it| it.se);
     let tolerance = (OTHER_ITEMS_SE * 2f64.sqrt() * se).max(SAME_ITEMS_TOLERANCE);
     Side {
         track: Competition::Generalist,
         uid: entry.commitment.uid,
         decision,
         score: latest.map(|it| it.measured.score.total),
-        tolerance: latest.filter(|it| it.draw != DrawNumber::UPSTREAM).map(|_| tolerance),
+        tolerance: latest
+            .filter(|it| it.draw != DrawNumber::UPSTREAM)
+            .map(|_| tolerance),
     }
 }
 
@@ -158,12 +185,28 @@ fn engine(entry: &title::Entry, margin: f64) -> Side {
     let score = entry.scores().last();
     let is_measured = entry.measurements.last().is_some_and(|it| it.session > 0);
     let tolerance = score.filter(|_| is_measured).map(|score| score * margin);
-    Side { track: Competition::Engine, uid: entry.commitment.uid, decision, score, tolerance }
+    Side {
+        track: Competition::Engine,
+        uid: entry.commitment.uid,
+        decision,
+        score,
+        tolerance,
+    }
 }
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { uid, submission, what, ours, upstream, .. } = self;
-        write!(f, "UID {uid} ({submission}): our {what} is {ours}, upstream's {upstream}")
+        let Self {
+            uid,
+            submission,
+            what,
+            ours,
+            upstream,
+            ..
+        } = self;
+        write!(
+            f,
+            "UID {uid} ({submission}): our {what} is {ours}, upstream's {upstream}"
+        )
     }
 }

@@ -51,7 +51,10 @@ pub struct Line<'a> {
 
 impl Line<'_> {
     fn head(&self, number: u64) -> Head {
-        Head { length: number, hash: Hash(Sha256::digest(self.entry.get()).into()) }
+        Head {
+            length: number,
+            hash: Hash(Sha256::digest(self.entry.get()).into()),
+        }
     }
 
     /// The entry, if this key has signed it and it is the one after `head`, which then moves on.
@@ -108,13 +111,19 @@ impl Trail {
     }
 
     pub fn open_to_catch_up(store: &Store, key: SigningKey) -> Result<Self, StoreError> {
-        let mut trail = Self { key, head: Head::default(), told: Told::default(), rulebook: None };
+        let mut trail = Self {
+            key,
+            head: Head::default(),
+            told: Told::default(),
+            rulebook: None,
+        };
         store.read_log(0, |text| {
             let line: Line = serde_json::from_str(text)?;
             let entry: Entry<Record> = serde_json::from_str(line.entry.get())?;
             if entry.number == 1 {
                 let key = trail.key.verifying_key();
-                line.follow(&key, &mut Head::default()).or(Err(StoreError::OtherSigningKey))?;
+                line.follow(&key, &mut Head::default())
+                    .or(Err(StoreError::OtherSigningKey))?;
             }
             trail.head = line.head(entry.number);
             trail.note(&entry.record);
@@ -130,10 +139,17 @@ impl Trail {
     pub fn append(&mut self, store: &mut Store, it: Addition) -> Result<(), StoreError> {
         let (mut head, mut lines) = (self.head, Vec::new());
         for record in it.records {
-            let entry = Entry { number: head.length + 1, previous: head.hash, at: it.at, record };
+            let entry = Entry {
+                number: head.length + 1,
+                previous: head.hash,
+                at: it.at,
+                record,
+            };
             let entry = &*serde_json::value::to_raw_value(&entry)?;
-            let line =
-                Line { entry, signature: self.key.sign(message(entry).as_bytes()).to_bytes() };
+            let line = Line {
+                entry,
+                signature: self.key.sign(message(entry).as_bytes()).to_bytes(),
+            };
             lines.push(serde_json::to_string(&line)?);
             head = line.head(head.length + 1);
         }
@@ -151,7 +167,12 @@ impl Trail {
         rules: &Rules,
         private: Private,
     ) -> Result<(), StoreError> {
-        store.append(rules, &entry.record.events(entry.at), std::slice::from_ref(line), private)?;
+        store.append(
+            rules,
+            &entry.record.events(entry.at),
+            std::slice::from_ref(line),
+            private,
+        )?;
         self.head = *head;
         self.note(&entry.record);
         Ok(())

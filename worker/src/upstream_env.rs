@@ -23,7 +23,9 @@ const KEYS: [(&str, &str, Reader); 27] = [
     ("SPEC_SEALED_DIR", "pools.sealed_dir", text),
     ("SPEC_V5_POOL_DIR", "pools.v5_dir", text),
     ("SPEC_V5_PANEL", "pools.panel", text),
-    ("SPEC_WORK_DIR", "models.cache", |it| text(&format!("{it}/cache"))),
+    ("SPEC_WORK_DIR", "models.cache", |it| {
+        text(&format!("{it}/cache"))
+    }),
     ("SPEC_MIN_FREE_GB", "models.min_free_gib", number),
     ("SPEC_CPUS", "sandbox.cpus", number),
     ("SPEC_CONTAINER_MEM", "sandbox.memory_mib", memory),
@@ -35,9 +37,19 @@ const KEYS: [(&str, &str, Reader); 27] = [
     ("ENGINE_CPUS", "engine.cpus", number),
     ("ENGINE_DOCKER_RUNTIME", "engine.runtime", text),
     ("ENGINE_REGISTRIES", "rulebook.engine.registries", list),
-    ("ENGINE_MAX_EVALS", "rulebook.engine.title.batch_entries", number),
-    ("SPEC_MAX_EVALS_PER_HOUR", "rulebook.queue.runs_per_hour", number),
-    ("SPEC_V5_W_N", "rulebook.score.w_n", |it| it.parse::<f64>().ok().map(Into::into)),
+    (
+        "ENGINE_MAX_EVALS",
+        "rulebook.engine.title.batch_entries",
+        number,
+    ),
+    (
+        "SPEC_MAX_EVALS_PER_HOUR",
+        "rulebook.queue.runs_per_hour",
+        number,
+    ),
+    ("SPEC_V5_W_N", "rulebook.score.w_n", |it| {
+        it.parse::<f64>().ok().map(Into::into)
+    }),
 ];
 
 fn text(text: &str) -> Option<Value> {
@@ -46,11 +58,21 @@ fn text(text: &str) -> Option<Value> {
 
 fn number(text: &str) -> Option<Value> {
     let number = text.parse::<f64>().ok()?;
-    Some(if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
+    Some(if number.fract() == 0.0 {
+        (number as i64).into()
+    } else {
+        number.into()
+    })
 }
 
 fn list(text: &str) -> Option<Value> {
-    Some(text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect::<Vec<_>>().into())
+    Some(
+        text.split(',')
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .collect::<Vec<_>>()
+            .into(),
+    )
 }
 
 fn network(text: &str) -> Option<Value> {
@@ -61,8 +83,10 @@ fn network(text: &str) -> Option<Value> {
 /// As Docker spells it, such as `64g`.
 fn memory(text: &str) -> Option<Value> {
     let text = text.to_ascii_lowercase();
-    let (digits, mib) =
-        text.strip_suffix('g').map(|it| (it, 1024)).or(text.strip_suffix('m').map(|it| (it, 1)))?;
+    let (digits, mib) = text
+        .strip_suffix('g')
+        .map(|it| (it, 1024))
+        .or(text.strip_suffix('m').map(|it| (it, 1)))?;
     Some((i64::from(digits.parse::<u32>().ok()?) * mib).into())
 }
 
@@ -78,13 +102,24 @@ fn variables() -> impl Iterator<Item = (String, String)> {
 pub fn ignored() -> Vec<String> {
     let is_ignored =
         |name: &String| name != LOG_LEVEL && KEYS.iter().all(|(known, ..)| known != name);
-    let mut names: Vec<_> = variables().map(|(name, _)| name).filter(is_ignored).collect();
+    let mut names: Vec<_> = variables()
+        .map(|(name, _)| name)
+        .filter(is_ignored)
+        .collect();
     names.sort();
-    names.into_iter().map(|name| format!("{PREFIX}{name}")).collect()
+    names
+        .into_iter()
+        .map(|name| format!("{PREFIX}{name}"))
+        .collect()
 }
 
 pub fn log_level() -> Option<tracing::Level> {
-    match variables().find(|(name, _)| name == LOG_LEVEL)?.1.to_ascii_uppercase().as_str() {
+    match variables()
+        .find(|(name, _)| name == LOG_LEVEL)?
+        .1
+        .to_ascii_uppercase()
+        .as_str()
+    {
         "WARNING" => Some(tracing::Level::WARN),
         "CRITICAL" => Some(tracing::Level::ERROR),
         level => level.parse().ok(),
@@ -95,7 +130,9 @@ pub fn log_level() -> Option<tracing::Level> {
 pub fn apply(config: &mut Table) -> Result<Vec<String>, String> {
     let mut used = Vec::new();
     for (name, text) in variables() {
-        let Some((_, key, read)) = KEYS.iter().find(|(known, ..)| *known == name) else { continue };
+        let Some((_, key, read)) = KEYS.iter().find(|(known, ..)| *known == name) else {
+            continue;
+        };
         let value =
             read(&text).ok_or_else(|| format!("{PREFIX}{name} is no valid value for {key}"))?;
         match key.split_once('.') {
@@ -111,9 +148,15 @@ pub fn apply(config: &mut Table) -> Result<Vec<String>, String> {
 
 /// With one from the beginning of time, in place of the published rules.
 fn versions(config: &mut Table) -> impl Iterator<Item = &mut Table> {
-    let versions = config.entry(RULEBOOK).or_insert(Value::Array(Vec::new())).as_array_mut();
+    let versions = config
+        .entry(RULEBOOK)
+        .or_insert(Value::Array(Vec::new()))
+        .as_array_mut();
     versions.into_iter().flat_map(|versions| {
-        if versions.first().is_none_or(|first| first.get("starts").is_some()) {
+        if versions
+            .first()
+            .is_none_or(|first| first.get("starts").is_some())
+        {
             versions.insert(0, Table::new().into());
         }
         versions.iter_mut().filter_map(Value::as_table_mut)
@@ -123,8 +166,13 @@ fn versions(config: &mut Table) -> impl Iterator<Item = &mut Table> {
 fn set(table: &mut Table, key: &str, value: Value) {
     match key.split_once('.') {
         Some((name, rest)) => {
-            let inner = table.entry(name).or_insert(Table::new().into()).as_table_mut();
-            inner.into_iter().for_each(|inner| set(inner, rest, value.clone()));
+            let inner = table
+                .entry(name)
+                .or_insert(Table::new().into())
+                .as_table_mut();
+            inner
+                .into_iter()
+                .for_each(|inner| set(inner, rest, value.clone()));
         }
         None => drop(table.insert(key.into(), value)),
     }

@@ -58,30 +58,54 @@ impl Comparison {
         for line in lines.lines() {
             let prompt: Prompt = serde_json::from_str(line)?;
             let tokens = package.tokenizer.encode_prompt(&prompt)?;
-            questions.push(Question { tokens, options: prompt.options });
+            questions.push(Question {
+                tokens,
+                options: prompt.options,
+            });
         }
-        ensure!(!questions.is_empty(), "{} holds no prompts", prompts.display());
+        ensure!(
+            !questions.is_empty(),
+            "{} holds no prompts",
+            prompts.display()
+        );
         let stock = StockModel::load(model, &package)?;
-        Ok(Self { package, stock, questions })
+        Ok(Self {
+            package,
+            stock,
+            questions,
+        })
     }
 
     fn stock_answer(&mut self, index: usize) -> Result<Vec<f64>> {
         let Question { tokens, options } = &self.questions[index];
-        let logits = self.stock.logits(tokens, &self.package.tokenizer.letters()[..*options])?;
+        let logits = self
+            .stock
+            .logits(tokens, &self.package.tokenizer.letters()[..*options])?;
         probabilities(&logits).context("candle-transformers gave a logit that is not finite")
     }
 
     fn stock_answers(&mut self) -> Result<Vec<Vec<f64>>> {
-        (0..self.questions.len()).map(|index| self.stock_answer(index)).collect()
+        (0..self.questions.len())
+            .map(|index| self.stock_answer(index))
+            .collect()
     }
 
     /// Over all options of all questions.
     fn largest_difference(&mut self) -> Result<f64> {
         let expected = self.stock_answers()?;
-        let prompts: Vec<_> = self.questions.iter().map(|question| &question.tokens[..]).collect();
+        let prompts: Vec<_> = self
+            .questions
+            .iter()
+            .map(|question| &question.tokens[..])
+            .collect();
         let engine = self.package.engine(Backend::fused_cpu(Isa::best()))?;
         let mut largest: f64 = 0.0;
-        for (logits, expected) in engine.run(&prompts, |_| Ok(()))?.logits.iter().zip(expected) {
+        for (logits, expected) in engine
+            .run(&prompts, |_| Ok(()))?
+            .logits
+            .iter()
+            .zip(expected)
+        {
             let actual = probabilities(&logits[..expected.len()])
                 .context("the runner gave a logit that is not finite")?;
             for (actual, expected) in actual.iter().zip(expected) {
@@ -107,7 +131,10 @@ fn main() -> Result<()> {
             let start = Instant::now();
             let answers = comparison.stock_answers()?;
             let seconds = start.elapsed().as_secs_f64();
-            println!("{}", json!({ "seconds": seconds, "probabilities": answers }));
+            println!(
+                "{}",
+                json!({ "seconds": seconds, "probabilities": answers })
+            );
         }
     }
     Ok(())
@@ -140,8 +167,11 @@ mod tests {
 
     #[test]
     fn a_model_that_candle_transformers_would_misread_is_refused() {
-        let cases =
-            [("llama-chatml", "biases"), ("qwen3-sliding", "windows"), ("gemma3", "neither")];
+        let cases = [
+            ("llama-chatml", "biases"),
+            ("qwen3-sliding", "windows"),
+            ("gemma3", "neither"),
+        ];
         for (name, cause) in cases {
             let error = open_fixture(name).err().unwrap();
             assert!(error.to_string().contains(cause), "{name}: {error}");

@@ -20,8 +20,15 @@ impl StockModel {
     pub fn load(folder: &Path, package: &Package) -> Result<Self> {
         let config = read_config(folder)?;
         let mut tensors = std::collections::HashMap::new();
-        for file in package.files().into_iter().filter(|name| name.ends_with(".safetensors")) {
-            tensors.extend(candle_core::safetensors::load(folder.join(file), &Device::Cpu)?);
+        for file in package
+            .files()
+            .into_iter()
+            .filter(|name| name.ends_with(".safetensors"))
+        {
+            tensors.extend(candle_core::safetensors::load(
+                folder.join(file),
+                &Device::Cpu,
+            )?);
         }
         let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
         match package.architecture.name {
@@ -40,9 +47,18 @@ impl StockModel {
     }
 
     fn qwen3(config: Value, weights: VarBuilder) -> Result<Self> {
-        ensure!(config["use_sliding_window"] != true, "candle-transformers has no Qwen3 windows");
-        ensure!(config["rope_scaling"].is_null(), "candle-transformers ignores Qwen3 rope scaling");
-        Ok(Self::Qwen3(qwen3::ModelForCausalLM::new(&serde_json::from_value(config)?, weights)?))
+        ensure!(
+            config["use_sliding_window"] != true,
+            "candle-transformers has no Qwen3 windows"
+        );
+        ensure!(
+            config["rope_scaling"].is_null(),
+            "candle-transformers ignores Qwen3 rope scaling"
+        );
+        Ok(Self::Qwen3(qwen3::ModelForCausalLM::new(
+            &serde_json::from_value(config)?,
+            weights,
+        )?))
     }
 
     /// The logits of `letters` after the prompt. The models take no padding, so prompts go singly.
@@ -68,7 +84,10 @@ fn read_config(folder: &Path) -> Result<Value> {
     if let Some(theta) = rope.get("rope_theta") {
         config["rope_theta"] = theta.clone();
     }
-    if rope["rope_type"].as_str().is_some_and(|kind| kind != "default") {
+    if rope["rope_type"]
+        .as_str()
+        .is_some_and(|kind| kind != "default")
+    {
         config["rope_scaling"] = rope;
     }
     Ok(config)

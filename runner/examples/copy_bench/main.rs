@@ -44,11 +44,17 @@ fn main() -> Result<ExitCode> {
         has_passed &= honest(&population, &rules)? & disguised(&population, &rules, &args.only)?;
         beyond_disguises(&population, &rules)?;
     }
-    Ok(if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if has_passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)))
+    values.fold((f64::MAX, f64::MIN), |(low, high), it| {
+        (low.min(it), high.max(it))
+    })
 }
 
 fn count<T>(all: &[T], holds: impl Fn(&T) -> bool) -> usize {
@@ -65,8 +71,10 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
         range(tunes.iter().map(|(tune, _)| tune.accuracy)),
         range(changes.collect::<Result<Vec<_>>>()?.into_iter()),
     );
-    let traced =
-        tunes.iter().enumerate().map(|(before, (_, seen))| population.trace(before, seen, rules));
+    let traced = tunes
+        .iter()
+        .enumerate()
+        .map(|(before, (_, seen))| population.trace(before, seen, rules));
     let traced = traced.collect::<Result<Vec<_>>>()?;
     let linked = count(&pairs, |it| it.is_linked);
     println!(
@@ -93,7 +101,9 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
         let tunes = (0..population.tunes.len()).step_by(GROUP);
         let trials = tunes.map(|tune| population.try_disguise(tune, disguise, rules));
         let trials = trials.collect::<Result<Vec<_>>>()?;
-        has_passed &= trials.iter().all(|it| it.is_same_function && it.found.by_weights);
+        has_passed &= trials
+            .iter()
+            .all(|it| it.is_same_function && it.found.by_weights);
         println!(
             "{:<16}{:>5}{:>13} ({:.1e}){:>19} ({:.3}, {:.4}){:>16}{:>11}{:>10}",
             disguise.name,
@@ -101,8 +111,20 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
             count(&trials, |it| it.is_same_function),
             range(trials.iter().map(|it| it.largest_difference)).1,
             count(&trials, |it| it.found.by_weights),
-            range(trials.iter().flat_map(|it| &it.found.weights).map(|it| it.cosine)).0,
-            range(trials.iter().flat_map(|it| &it.found.weights).map(|it| it.gap)).1,
+            range(
+                trials
+                    .iter()
+                    .flat_map(|it| &it.found.weights)
+                    .map(|it| it.cosine)
+            )
+            .0,
+            range(
+                trials
+                    .iter()
+                    .flat_map(|it| &it.found.weights)
+                    .map(|it| it.gap)
+            )
+            .1,
             count(&trials, |it| it.found.near),
             count(&trials, |it| it.found.by_answers),
             count(&trials, |it| it.twins_on_draws),
@@ -113,33 +135,55 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
 
 /// Cases with no target, which show where the checks end. Each is entered after all the fine-tunes.
 fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
-    let Some(((first, original), tunes)) =
-        population.tunes.first().map(|it| (it, population.tunes.len()))
+    let Some(((first, original), tunes)) = population
+        .tunes
+        .first()
+        .map(|it| (it, population.tunes.len()))
     else {
         return Ok(());
     };
     let merge = |other| population.trace(tunes, &population.merge(0, other)?, rules);
-    let merges = (1..tunes).step_by(GROUP).map(merge).collect::<Result<Vec<_>>>()?;
+    let merges = (1..tunes)
+        .step_by(GROUP)
+        .map(merge)
+        .collect::<Result<Vec<_>>>()?;
     println!(
         "{} merges of two: {} named as merges, {} with any finding",
         merges.len(),
-        count(&merges, |it| it.oddities.iter().any(|oddity| oddity.contains("merge"))),
+        count(&merges, |it| it
+            .oddities
+            .iter()
+            .any(|oddity| oddity.contains("merge"))),
         count(&merges, |it| *it != Lineage::default()),
     );
     let mut cases = Vec::new();
     for times in [1.0, 3.0] {
         let mut weights = population.weights(&first.name, 0)?;
         repack::add_noise(&mut weights, times * population.change_of(0)?)?;
-        cases.push((format!("noise of {times} times the change"), population.see(&weights)?));
+        cases.push((
+            format!("noise of {times} times the change"),
+            population.see(&weights)?,
+        ));
     }
     for percent in [10, 100] {
         let folder = population.folder.join(format!("child-{percent}"));
-        cases.push((format!("trained on for {percent} %"), population.observer.see(&folder)?));
+        cases.push((
+            format!("trained on for {percent} %"),
+            population.observer.see(&folder)?,
+        ));
     }
     for (name, seen) in cases {
-        let Lineage { parents, oddities, .. } = population.trace(tunes, &seen, rules)?;
-        let cosine = population.compare(original, &seen, rules).weights.map_or(0.0, |it| it.cosine);
-        println!("{name}: cosine {cosine:.2}, {} parents, for review: {oddities:?}", parents.len());
+        let Lineage {
+            parents, oddities, ..
+        } = population.trace(tunes, &seen, rules)?;
+        let cosine = population
+            .compare(original, &seen, rules)
+            .weights
+            .map_or(0.0, |it| it.cosine);
+        println!(
+            "{name}: cosine {cosine:.2}, {} parents, for review: {oddities:?}",
+            parents.len()
+        );
     }
     Ok(())
 }

@@ -51,14 +51,23 @@ impl Observer {
         let backend = Backend::fused_cpu(Isa::best());
         let engine = package.engine(backend.clone())?;
         let answer = |prompts: &Vec<Prompt>| {
-            let tokens = prompts.iter().map(|prompt| package.tokenizer.encode_prompt(prompt));
+            let tokens = prompts
+                .iter()
+                .map(|prompt| package.tokenizer.encode_prompt(prompt));
             let tokens = tokens.collect::<Result<Vec<_>, _>>()?;
-            let output =
-                engine.run(&tokens.iter().map(Vec::as_slice).collect::<Vec<_>>(), |_| Ok(()))?;
+            let output = engine.run(
+                &tokens.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+                |_| Ok(()),
+            )?;
             let answers = output.logits.iter().zip(prompts);
-            Ok(answers.map(|(logits, prompt)| probabilities(&logits[..prompt.options])).collect())
+            Ok(answers
+                .map(|(logits, prompt)| probabilities(&logits[..prompt.options]))
+                .collect())
         };
-        let request = Request { key: self.key, is_whole: true };
+        let request = Request {
+            key: self.key,
+            is_whole: true,
+        };
         Ok(Seen {
             fingerprint: fingerprint::take(folder, &package, backend, &request)?,
             draws: self.draws.iter().map(answer).collect::<Result<_>>()?,
@@ -69,7 +78,11 @@ impl Observer {
 impl Seen {
     /// How far each probability is from the other model's. A missing answer is 1 off.
     pub fn differences(&self, other: &Self) -> Vec<f64> {
-        let pairs = self.draws.iter().flatten().zip(other.draws.iter().flatten());
+        let pairs = self
+            .draws
+            .iter()
+            .flatten()
+            .zip(other.draws.iter().flatten());
         let of_question = |(a, b): (&Option<Vec<f64>>, &Option<Vec<f64>>)| match (a, b) {
             (Some(a), Some(b)) => a.iter().zip(b).map(|(a, b)| (a - b).abs()).collect(),
             _ => vec![1.0],
@@ -84,14 +97,27 @@ impl Population {
             fs::read(folder.join(name))
                 .with_context(|| format!("{} has no {name}", folder.display()))
         };
-        let observer = Observer { key, draws: serde_json::from_slice(&read("draws.json")?)? };
+        let observer = Observer {
+            key,
+            draws: serde_json::from_slice(&read("draws.json")?)?,
+        };
         let all: Vec<Tune> = serde_json::from_slice(&read("tunes.json")?)?;
         let (skilled, others): (Vec<_>, Vec<_>) =
             all.into_iter().partition(|it| it.accuracy > ABOVE_CHANCE);
-        let see = |tune: Tune| observer.see(&folder.join(&tune.name)).map(|seen| (tune, seen));
+        let see = |tune: Tune| {
+            observer
+                .see(&folder.join(&tune.name))
+                .map(|seen| (tune, seen))
+        };
         let tunes = skilled.into_iter().map(see).collect::<Result<_>>()?;
         let base = observer.see(&folder.join("base"))?;
-        Ok(Self { folder: folder.into(), observer, base, tunes, at_chance: others.len() })
+        Ok(Self {
+            folder: folder.into(),
+            observer,
+            base,
+            tunes,
+            at_chance: others.len(),
+        })
     }
 
     pub fn on_draws(&self, earlier: &Seen, later: &Seen) -> Vec<Agreement> {
@@ -106,18 +132,32 @@ impl Population {
     /// What the worker finds of `later`, if the first `count` fine-tunes were entered before it.
     pub fn trace(&self, count: usize, later: &Seen, rules: &CopyRules) -> Result<Lineage> {
         let base = &self.base.fingerprint;
-        let earlier = self.tunes[..count].iter().map(|(_, seen)| &seen.fingerprint);
+        let earlier = self.tunes[..count]
+            .iter()
+            .map(|(_, seen)| &seen.fingerprint);
         let name = |uid: u8| {
-            format!("miner/m{uid}@{:040}", 0).parse::<ModelRef>().map_err(anyhow::Error::msg)
+            format!("miner/m{uid}@{:040}", 0)
+                .parse::<ModelRef>()
+                .map_err(anyhow::Error::msg)
         };
         let mut state = State::default();
         for (model, uid) in earlier.clone().chain([&later.fingerprint]).zip(1u8..) {
             let (entry, made) = (EntryId(uid.into()), Default::default());
-            let (hotkey, coldkey) =
-                (Hotkey::from_account(&[uid; 32]), Coldkey::from_account(&[uid; 32]));
-            let commitment =
-                Commitment { uid: uid.into(), hotkey, coldkey, model: name(uid)?, block: 0 };
-            let nearest_base = NearestBase { model: name(0)?, hashes: base.hashes };
+            let (hotkey, coldkey) = (
+                Hotkey::from_account(&[uid; 32]),
+                Coldkey::from_account(&[uid; 32]),
+            );
+            let commitment = Commitment {
+                uid: uid.into(),
+                hotkey,
+                coldkey,
+                model: name(uid)?,
+                block: 0,
+            };
+            let nearest_base = NearestBase {
+                model: name(0)?,
+                hashes: base.hashes,
+            };
             let package = Admitted {
                 architecture: String::new(),
                 parameters: 0,
@@ -125,10 +165,23 @@ impl Population {
                 base: name(0)?,
                 base_digest: String::new(),
                 marks: Some(
-                    Marks { hashes: model.hashes, base_hashes: base.hashes, nearest_base }.into(),
+                    Marks {
+                        hashes: model.hashes,
+                        base_hashes: base.hashes,
+                        nearest_base,
+                    }
+                    .into(),
                 ),
             };
-            state.apply(made, &Event::Committed { entry, commitment, made, immune_until: None });
+            state.apply(
+                made,
+                &Event::Committed {
+                    entry,
+                    commitment,
+                    made,
+                    immune_until: None,
+                },
+            );
             state.apply(made, &Event::Admitted { entry, package });
         }
         let entry = state.entries.values().last().context("no entry")?;

@@ -10,7 +10,9 @@ use crate::weights::{COLUMNS, HEAD, Weights};
 use crate::{repack, rewrite, trials};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 fn populations() -> impl Iterator<Item = Population> {
@@ -22,11 +24,22 @@ fn populations() -> impl Iterator<Item = Population> {
 fn every_disguise_computes_the_same_and_is_linked_by_its_weights_alone() {
     for population in populations() {
         for disguise in trials::disguises() {
-            let trial = population.try_disguise(0, disguise, &CopyRules::default()).unwrap();
-            let case = (&population.folder, disguise.name, trial.largest_difference, &trial.found);
+            let trial = population
+                .try_disguise(0, disguise, &CopyRules::default())
+                .unwrap();
+            let case = (
+                &population.folder,
+                disguise.name,
+                trial.largest_difference,
+                &trial.found,
+            );
             assert!(trial.is_same_function && trial.found.by_weights, "{case:?}");
             assert!(trial.twins_on_draws || !disguise.is_exact, "{case:?}");
-            assert_eq!(trial.found.relation, Relation::Derived, "a hash survived: {case:?}");
+            assert_eq!(
+                trial.found.relation,
+                Relation::Derived,
+                "a hash survived: {case:?}"
+            );
         }
     }
 }
@@ -35,8 +48,14 @@ fn every_disguise_computes_the_same_and_is_linked_by_its_weights_alone() {
 fn fine_tunes_on_the_same_data_with_another_seed_are_left_alone() {
     let rules = CopyRules::default();
     for population in populations() {
-        let [pair] = &population.honest_pairs(&rules)[..] else { panic!("not one pair") };
-        assert!(pair.has_same_data && pair.cosine > 0.4, "too easy a case: {}", pair.cosine);
+        let [pair] = &population.honest_pairs(&rules)[..] else {
+            panic!("not one pair")
+        };
+        assert!(
+            pair.has_same_data && pair.cosine > 0.4,
+            "too easy a case: {}",
+            pair.cosine
+        );
         assert!(!pair.is_linked && !pair.is_reviewed);
         assert_eq!(
             population.trace(1, &population.tunes[1].1, &rules).unwrap(),
@@ -51,7 +70,10 @@ fn a_merge_is_flagged_with_the_share_of_each_source() {
         let merged = population.merge(0, 1).unwrap();
         let lineage = population.trace(2, &merged, &CopyRules::default()).unwrap();
         let words = ["merge of 0.", "of UID 1", "of UID 2"];
-        assert!(words.iter().all(|it| lineage.oddities[0].contains(it)), "{lineage:?}");
+        assert!(
+            words.iter().all(|it| lineage.oddities[0].contains(it)),
+            "{lineage:?}"
+        );
     }
 }
 
@@ -70,15 +92,24 @@ fn a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review() {
     let mut loud = population.weights(&tune.name, 0).unwrap();
     repack::add_noise(&mut loud, population.change_of(0).unwrap()).unwrap();
     let found = population.compare(original, &population.see(&loud).unwrap(), &rules);
-    assert!(matches!(found.review, Some(Oddity::Carried { .. })), "{found:?}");
+    assert!(
+        matches!(found.review, Some(Oddity::Carried { .. })),
+        "{found:?}"
+    );
 }
 
 /// Random checkpoints stand in for the blocks that no trained model here has.
 #[test]
 fn rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_noise_does() {
     let prompts = std::fs::read_to_string(fixture("prompts.jsonl")).unwrap();
-    let prompts = prompts.lines().take(3).map(|line| serde_json::from_str(line).unwrap());
-    let observer = Observer { key: [7; 32], draws: vec![prompts.collect()] };
+    let prompts = prompts
+        .lines()
+        .take(3)
+        .map(|line| serde_json::from_str(line).unwrap());
+    let observer = Observer {
+        key: [7; 32],
+        draws: vec![prompts.collect()],
+    };
     for name in ["gemma3", "qwen35-moe"] {
         let see = |weights: &Weights| observer.see(weights.save().unwrap().path()).unwrap();
         let mut weights = Weights::load(&fixture(name), 1).unwrap();
@@ -94,8 +125,19 @@ fn rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_no
             rewrite(&mut weights).unwrap();
         }
         let later = see(&weights);
-        assert!(earlier.differences(&later).iter().all(|&it| it < 1e-3), "{name}");
+        assert!(
+            earlier.differences(&later).iter().all(|&it| it < 1e-3),
+            "{name}"
+        );
         let likeness = Likeness::of(&base.fingerprint, &earlier.fingerprint, &later.fingerprint);
-        assert!(likeness.as_ref().unwrap().parts.iter().all(|it| it.cosine > 0.95), "{likeness:?}");
+        assert!(
+            likeness
+                .as_ref()
+                .unwrap()
+                .parts
+                .iter()
+                .all(|it| it.cosine > 0.95),
+            "{likeness:?}"
+        );
     }
 }

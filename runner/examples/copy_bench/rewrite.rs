@@ -12,10 +12,20 @@ const WRITERS: [&str; 3] = ["o_proj", "out_proj", "down_proj"];
 fn mixers(model: &Weights) -> Result<Vec<(String, MixerConfig)>> {
     let named = |(at, layer): (usize, &reax_runner::config::LayerConfig)| {
         let is_attention = matches!(layer.mixer, MixerConfig::Attention(_));
-        let module = if is_attention { "self_attn" } else { "linear_attn" };
+        let module = if is_attention {
+            "self_attn"
+        } else {
+            "linear_attn"
+        };
         (format!("model.layers.{at}.{module}."), layer.mixer)
     };
-    Ok(model.decoder()?.layers.iter().enumerate().map(named).collect())
+    Ok(model
+        .decoder()?
+        .layers
+        .iter()
+        .enumerate()
+        .map(named)
+        .collect())
 }
 
 pub fn permute_units(model: &mut Weights) -> Result<()> {
@@ -26,15 +36,21 @@ pub fn permute_units(model: &mut Weights) -> Result<()> {
         }
     }
     for mlp in model.prefixes("experts.down_proj") {
-        let (both, down) =
-            (format!("{mlp}experts.gate_up_proj"), format!("{mlp}experts.down_proj"));
+        let (both, down) = (
+            format!("{mlp}experts.gate_up_proj"),
+            format!("{mlp}experts.down_proj"),
+        );
         let (count, _, width) = model.get(&down)?.dims3()?;
         let (experts, units) = (model.shuffled(count), model.shuffled(width));
         for name in [&both, &down, &format!("{mlp}gate.weight")] {
             model.reorder(name, 0, &experts)?;
         }
         let ups = units.iter().map(|unit| unit + width as u32);
-        model.reorder(&both, ROWS, &units.iter().copied().chain(ups).collect::<Vec<_>>())?;
+        model.reorder(
+            &both,
+            ROWS,
+            &units.iter().copied().chain(ups).collect::<Vec<_>>(),
+        )?;
         model.reorder(&down, COLUMNS, &units)?;
     }
     Ok(())
@@ -52,7 +68,10 @@ pub fn permute_heads(model: &mut Weights) -> Result<()> {
             outer.reverse();
         }
         let members = |group: &u32| {
-            inner.iter().map(|it| group * inner.len() as u32 + it).collect::<Vec<_>>()
+            inner
+                .iter()
+                .map(|it| group * inner.len() as u32 + it)
+                .collect::<Vec<_>>()
         };
         let heads: Vec<_> = outer.iter().flat_map(members).collect();
         let mut reorder = |name: &str, dim, order: &[u32]| {
@@ -61,22 +80,36 @@ pub fn permute_heads(model: &mut Weights) -> Result<()> {
             model.reorder(&name, dim, &blocks(order, size))
         };
         let MixerConfig::DeltaNet { shape, .. } = mixer else {
-            for (name, dim, order) in
-                [("q", 0, &heads), ("k", 0, &outer), ("v", 0, &outer), ("o", 1, &heads)]
-            {
+            for (name, dim, order) in [
+                ("q", 0, &heads),
+                ("k", 0, &outer),
+                ("v", 0, &outer),
+                ("o", 1, &heads),
+            ] {
                 reorder(&format!("{name}_proj.weight"), dim, order)?;
             }
             continue;
         };
-        for name in ["in_proj_z.weight", "in_proj_a.weight", "in_proj_b.weight", "A_log", "dt_bias"]
-        {
+        for name in [
+            "in_proj_z.weight",
+            "in_proj_a.weight",
+            "in_proj_b.weight",
+            "A_log",
+            "dt_bias",
+        ] {
             reorder(name, 0, &heads)?;
         }
         reorder("out_proj.weight", 1, &heads)?;
-        let (keys, values) = (blocks(&outer, shape.key_dim), blocks(&heads, shape.value_dim));
-        let parts = [&keys, &keys, &values].into_iter().zip((0..).step_by(keys.len()));
-        let channels: Vec<_> =
-            parts.flat_map(|(rows, first)| rows.iter().map(move |it| it + first)).collect();
+        let (keys, values) = (
+            blocks(&outer, shape.key_dim),
+            blocks(&heads, shape.value_dim),
+        );
+        let parts = [&keys, &keys, &values]
+            .into_iter()
+            .zip((0..).step_by(keys.len()));
+        let channels: Vec<_> = parts
+            .flat_map(|(rows, first)| rows.iter().map(move |it| it + first))
+            .collect();
         reorder("in_proj_qkv.weight", 0, &channels)?;
         reorder("conv1d.weight", 0, &channels)?;
     }
@@ -113,8 +146,9 @@ pub fn scale_pairs(model: &mut Weights) -> Result<()> {
         };
         let shape = attention.shape;
         let [values, inverses] = model.factors(shape.kv_heads * shape.head_dim);
-        let outputs =
-            inverses.chunks(shape.head_dim).flat_map(|it| it.repeat(shape.heads / shape.kv_heads));
+        let outputs = inverses
+            .chunks(shape.head_dim)
+            .flat_map(|it| it.repeat(shape.heads / shape.kv_heads));
         model.scale(&name("v_proj"), ROWS, &values)?;
         model.scale(&name("o_proj"), COLUMNS, &outputs.collect::<Vec<_>>())?;
         for (side, factor) in ["q", "k"].into_iter().zip(model.factors(1)) {
@@ -133,7 +167,9 @@ pub fn scale_norms(model: &mut Weights) -> Result<()> {
     for (norm, readers) in norms_with_readers(model)? {
         let [factors, inverses] = model.factors(hidden);
         scale_norm(model, &norm, &factors)?;
-        readers.iter().try_for_each(|reader| model.scale(reader, COLUMNS, &inverses))?;
+        readers
+            .iter()
+            .try_for_each(|reader| model.scale(reader, COLUMNS, &inverses))?;
     }
     for (module, mixer) in mixers(model)? {
         if let MixerConfig::DeltaNet { shape, .. } = mixer {
@@ -164,8 +200,15 @@ pub fn rotate(model: &mut Weights) -> Result<()> {
         }
     }
     model.edit(EMBEDDING, turn)?;
-    let writers: Vec<_> = model.tensors.keys().filter(|name| is_writer(name)).cloned().collect();
-    writers.iter().try_for_each(|name| model.edit(name, |it| turn(&it.t()?.contiguous()?)?.t()))
+    let writers: Vec<_> = model
+        .tensors
+        .keys()
+        .filter(|name| is_writer(name))
+        .cloned()
+        .collect();
+    writers
+        .iter()
+        .try_for_each(|name| model.edit(name, |it| turn(&it.t()?.contiguous()?)?.t()))
 }
 
 /// By Gram-Schmidt on random rows.
@@ -176,7 +219,9 @@ fn rotation(model: &mut Weights, size: usize) -> Result<Tensor> {
         let mut row: Vec<_> = random.into_iter().map(f64::from).collect();
         for earlier in &rows {
             let along = dot(&row, earlier);
-            row.iter_mut().zip(earlier).for_each(|(value, it)| *value -= along * it);
+            row.iter_mut()
+                .zip(earlier)
+                .for_each(|(value, it)| *value -= along * it);
         }
         let length = dot(&row, &row).sqrt();
         rows.push(row.into_iter().map(|value| value / length).collect());
@@ -209,8 +254,11 @@ fn norms_with_readers(model: &mut Weights) -> Result<Vec<(String, Vec<String>)>>
             .cloned()
             .collect()
     };
-    let before_mlp =
-        if model.decoder()?.output_norms { "pre_feedforward" } else { "post_attention" };
+    let before_mlp = if model.decoder()?.output_norms {
+        "pre_feedforward"
+    } else {
+        "post_attention"
+    };
     let mut norms = vec![("model.norm.weight".into(), vec![HEAD.into()])];
     for (at, (mixer, _)) in mixers(model)?.iter().enumerate() {
         let layer = format!("model.layers.{at}");

@@ -24,7 +24,11 @@ pub struct Disguise {
 }
 
 const fn exact(name: &'static str, apply: fn(&mut Weights, &Known) -> Result<()>) -> Disguise {
-    Disguise { name, is_exact: true, apply }
+    Disguise {
+        name,
+        is_exact: true,
+        apply,
+    }
 }
 
 /// In an order in which they can follow one another.
@@ -42,7 +46,9 @@ const SINGLE: [Disguise; 11] = [
             Ok(())
         },
     },
-    exact("unused rows", |it, known| repack::wreck_unused_rows(it, known.prompts)),
+    exact("unused rows", |it, known| {
+        repack::wreck_unused_rows(it, known.prompts)
+    }),
     exact("token ids", |it, _| repack::renumber_tokens(it)),
     exact("dead weights", |it, _| repack::add_dead_weights(it)),
     exact("units, experts", |it, _| rewrite::permute_units(it)),
@@ -57,7 +63,9 @@ const COMBINED: Disguise = Disguise {
     name: "all, in BF16",
     is_exact: false,
     apply: |it, known| {
-        SINGLE.iter().try_for_each(|disguise| (disguise.apply)(it, known))?;
+        SINGLE
+            .iter()
+            .try_for_each(|disguise| (disguise.apply)(it, known))?;
         it.dtype = DType::BF16;
         Ok(())
     },
@@ -89,7 +97,12 @@ impl Population {
     }
 
     pub fn compare(&self, earlier: &Seen, later: &Seen, rules: &CopyRules) -> Comparison {
-        Comparison::of(&self.base.fingerprint, &earlier.fingerprint, &later.fingerprint, rules)
+        Comparison::of(
+            &self.base.fingerprint,
+            &earlier.fingerprint,
+            &later.fingerprint,
+            rules,
+        )
     }
 
     pub fn see(&self, weights: &Weights) -> Result<Seen> {
@@ -97,7 +110,8 @@ impl Population {
     }
 
     pub fn change_of(&self, tune: usize) -> Result<f64> {
-        self.weights(&self.tunes[tune].0.name, 0)?.change_from(&self.weights("base", 0)?)
+        self.weights(&self.tunes[tune].0.name, 0)?
+            .change_from(&self.weights("base", 0)?)
     }
 
     pub fn try_disguise(
@@ -108,7 +122,10 @@ impl Population {
     ) -> Result<Trial> {
         let (known, original) = &self.tunes[tune];
         let mut weights = self.weights(&known.name, tune)?;
-        let known = Known { prompts: &self.observer.draws.concat(), change: self.change_of(tune)? };
+        let known = Known {
+            prompts: &self.observer.draws.concat(),
+            change: self.change_of(tune)?,
+        };
         (disguise.apply)(&mut weights, &known)?;
         let disguised = self.see(&weights)?;
         let differences = original.differences(&disguised);

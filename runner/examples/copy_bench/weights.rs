@@ -34,7 +34,9 @@ impl Weights {
     pub fn load(folder: &Path, seed: u64) -> Result<Self> {
         let stored =
             candle_core::safetensors::load(folder.join("model.safetensors"), &Device::Cpu)?;
-        let widened = stored.into_iter().map(|(name, it)| Ok((name, it.to_dtype(DType::F32)?)));
+        let widened = stored
+            .into_iter()
+            .map(|(name, it)| Ok((name, it.to_dtype(DType::F32)?)));
         Ok(Self {
             folder: folder.into(),
             config: serde_json::from_slice(&fs::read(folder.join("config.json"))?)?,
@@ -52,7 +54,10 @@ impl Weights {
         let path = |name: &str| dir.path().join(name);
         fs::write(path("config.json"), json!(self.config).to_string())?;
         fs::write(path("tokenizer.json"), self.tokenizer.to_string())?;
-        fs::copy(self.folder.join("tokenizer_config.json"), path("tokenizer_config.json"))?;
+        fs::copy(
+            self.folder.join("tokenizer_config.json"),
+            path("tokenizer_config.json"),
+        )?;
         let (mut files, mut index) = (HashMap::<_, HashMap<_, _>>::new(), Map::new());
         for (number, (name, tensor)) in self.tensors.iter().enumerate() {
             let file = match self.shards {
@@ -60,7 +65,10 @@ impl Weights {
                 shards => format!("part-{}.safetensors", number % shards),
             };
             index.insert(name.clone(), json!(file));
-            files.entry(file).or_default().insert(name, tensor.to_dtype(self.dtype)?);
+            files
+                .entry(file)
+                .or_default()
+                .insert(name, tensor.to_dtype(self.dtype)?);
         }
         for (file, tensors) in files {
             candle_core::safetensors::save(&tensors, path(&file))?;
@@ -82,11 +90,17 @@ impl Weights {
 
     /// What comes before `suffix` in the names that end in it.
     pub fn prefixes(&self, suffix: &str) -> Vec<String> {
-        self.tensors.keys().filter_map(|name| name.strip_suffix(suffix)).map(Into::into).collect()
+        self.tensors
+            .keys()
+            .filter_map(|name| name.strip_suffix(suffix))
+            .map(Into::into)
+            .collect()
     }
 
     pub fn get(&self, name: &str) -> Result<&Tensor> {
-        self.tensors.get(name).with_context(|| format!("{name} is missing"))
+        self.tensors
+            .get(name)
+            .with_context(|| format!("{name} is missing"))
     }
 
     pub fn edit(
@@ -94,7 +108,8 @@ impl Weights {
         name: &str,
         edit: impl FnOnce(&Tensor) -> candle_core::Result<Tensor>,
     ) -> Result<()> {
-        self.tensors.insert(name.into(), edit(self.get(name)?)?.contiguous()?);
+        self.tensors
+            .insert(name.into(), edit(self.get(name)?)?.contiguous()?);
         Ok(())
     }
 
@@ -104,20 +119,27 @@ impl Weights {
         dim: impl candle_core::shape::Dim,
         order: &[u32],
     ) -> Result<()> {
-        self.edit(name, |it| it.index_select(&Tensor::new(order, &Device::Cpu)?, dim))
+        self.edit(name, |it| {
+            it.index_select(&Tensor::new(order, &Device::Cpu)?, dim)
+        })
     }
 
     /// `dim` is [`ROWS`] or [`COLUMNS`].
     pub fn scale(&mut self, name: &str, dim: D, factors: &[f32]) -> Result<()> {
         let factors = Tensor::new(factors, &Device::Cpu)?;
-        let factors = if dim == ROWS { factors.unsqueeze(1)? } else { factors };
+        let factors = if dim == ROWS {
+            factors.unsqueeze(1)?
+        } else {
+            factors
+        };
         self.edit(name, |it| it.broadcast_mul(&factors))
     }
 
     pub fn untie(&mut self) -> Result<()> {
         let embedding = self.get(EMBEDDING)?.clone();
         self.tensors.entry(HEAD.into()).or_insert(embedding);
-        self.config.insert("tie_word_embeddings".into(), json!(false));
+        self.config
+            .insert("tie_word_embeddings".into(), json!(false));
         Ok(())
     }
 
@@ -137,7 +159,8 @@ impl Weights {
     /// Factors from a quarter to four, of either sign, and their inverses.
     pub fn factors(&mut self, count: usize) -> [Vec<f32>; 2] {
         let mut factor = || {
-            4f32.powf(self.rng.random_range(-1.0..1.0)).copysign(self.rng.random_range(-1.0..1.0))
+            4f32.powf(self.rng.random_range(-1.0..1.0))
+                .copysign(self.rng.random_range(-1.0..1.0))
         };
         let factors: Vec<_> = (0..count).map(|_| factor()).collect();
         let inverses = factors.iter().map(|it| it.recip()).collect();
@@ -156,10 +179,18 @@ impl Weights {
 }
 
 pub fn squares(tensor: &Tensor) -> Result<f64> {
-    Ok(tensor.flatten_all()?.to_vec1::<f32>()?.iter().map(|&it| f64::from(it).powi(2)).sum())
+    Ok(tensor
+        .flatten_all()?
+        .to_vec1::<f32>()?
+        .iter()
+        .map(|&it| f64::from(it).powi(2))
+        .sum())
 }
 
 /// An order of blocks as an order of their `size` members.
 pub fn blocks(order: &[u32], size: usize) -> Vec<u32> {
-    order.iter().flat_map(|block| block * size as u32..(block + 1) * size as u32).collect()
+    order
+        .iter()
+        .flat_map(|block| block * size as u32..(block + 1) * size as u32)
+        .collect()
 }

@@ -35,7 +35,10 @@ pub struct Decision {
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Question {
     /// `criteria` maps each option's key to its description or to null.
-    Choice { instructions: String, criteria: Map<String, Value> },
+    Choice {
+        instructions: String,
+        criteria: Map<String, Value>,
+    },
     /// Yes or no. `criteria` may describe `true` and `false`.
     Noul {
         instructions: String,
@@ -43,7 +46,10 @@ pub enum Question {
         criteria: Option<Map<String, Value>>,
     },
     /// `criteria` describes the levels, lowest first.
-    Score { instructions: String, criteria: Vec<Value> },
+    Score {
+        instructions: String,
+        criteria: Vec<Value>,
+    },
 }
 
 /// What is wrong with a 200 reply. It holds none of the engine's text.
@@ -93,17 +99,26 @@ impl Question {
         if !answer.is_object() {
             return Err(BadAnswer::Shape);
         } else if let Self::Noul { .. } = self {
-            return unit(&answer["noul"]).map(|yes| vec![yes, 1.0 - yes]).ok_or(BadAnswer::Noul);
+            return unit(&answer["noul"])
+                .map(|yes| vec![yes, 1.0 - yes])
+                .ok_or(BadAnswer::Noul);
         }
-        let listed = self.keys().into_iter().map(|key| unit(&answer["probabilities"][key]));
-        let probabilities: Vec<f64> =
-            listed.collect::<Option<_>>().ok_or(BadAnswer::Probability)?;
+        let listed = self
+            .keys()
+            .into_iter()
+            .map(|key| unit(&answer["probabilities"][key]));
+        let probabilities: Vec<f64> = listed
+            .collect::<Option<_>>()
+            .ok_or(BadAnswer::Probability)?;
         if (probabilities.iter().sum::<f64>() - 1.0).abs() > TOLERANCE {
             return Err(BadAnswer::Sum);
         }
         if let Self::Score { .. } = self {
-            let mean: f64 =
-                probabilities.iter().zip(0..).map(|(p, level)| p * f64::from(level)).sum();
+            let mean: f64 = probabilities
+                .iter()
+                .zip(0..)
+                .map(|(p, level)| p * f64::from(level))
+                .sum();
             let is_mean = |score: f64| (score - mean).abs() <= TOLERANCE;
             if !answer["score"].is_null() && !answer["score"].as_f64().is_some_and(is_mean) {
                 return Err(BadAnswer::Score);
@@ -130,8 +145,12 @@ mod tests {
     fn a_choice_is_read_in_the_order_of_its_keys_and_not_renormalised() {
         let choice =
             json!({"type": "choice", "instructions": "", "criteria": {"z": null, "a": "A"}});
-        let with =
-            |a, z| read(&choice, json!({"probabilities": {"a": a, "z": z}, "confidence": 9}));
+        let with = |a, z| {
+            read(
+                &choice,
+                json!({"probabilities": {"a": a, "z": z}, "confidence": 9}),
+            )
+        };
         assert_eq!(with(json!(0.25), json!(0.7495)), Ok(vec![0.7495, 0.25]));
         assert_eq!(with(json!(0.25), json!(0.74)), Err(BadAnswer::Sum));
         for bad in [json!(null), json!("0.5"), json!(-0.5), json!(true)] {
@@ -143,7 +162,10 @@ mod tests {
     #[test]
     fn yes_or_no_is_read_from_noul_alone() {
         let noul = json!({"type": "noul", "instructions": ""});
-        assert_eq!(read(&noul, json!({"noul": 0.875, "probabilities": 1})), Ok(vec![0.875, 0.125]));
+        assert_eq!(
+            read(&noul, json!({"noul": 0.875, "probabilities": 1})),
+            Ok(vec![0.875, 0.125])
+        );
         assert_eq!(
             read(&noul, json!({"probabilities": {"true": 1, "false": 0}})),
             Err(BadAnswer::Noul)

@@ -91,7 +91,11 @@ impl TryFrom<Vec<f32>> for Part {
     type Error = &'static str;
 
     fn try_from(values: Vec<f32>) -> Result<Self, Self::Error> {
-        let in_range = values.iter().fold(true, |so_far, value| so_far & (value.abs() <= 1.0));
-        (in_range && values.len() == PART_VALUES).then_some(Self(values)).ok_or("a malformed part")
+        let in_range = values
+            .iter()
+            .fold(true, |so_far, value| so_far & (value.abs() <= 1.0));
+        (in_range && values.len() == PART_VALUES)
+            .then_some(Self(values))
+            .ok_or("a malformed part")
     }
 }

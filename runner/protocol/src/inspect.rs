@@ -8,8 +8,13 @@ use serde::{Deserialize, Serialize};
 pub const MAX_INSPECTION_BYTES: usize = 256 << 10;
 pub const MANIFEST_FILE: &str = "reax-specialist.json";
 /// The names under which a licence file counts.
-pub const LICENCE_FILES: [&str; 5] =
-    ["LICENSE", "LICENSE.md", "LICENSE.txt", "COPYING", "COPYING.txt"];
+pub const LICENCE_FILES: [&str; 5] = [
+    "LICENSE",
+    "LICENSE.md",
+    "LICENSE.txt",
+    "COPYING",
+    "COPYING.txt",
+];
 /// A longer licence file is not read, and so is of no known licence.
 pub const MAX_LICENCE_BYTES: u64 = 64 << 10;
 

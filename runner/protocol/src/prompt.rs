@@ -70,7 +70,10 @@ impl Wrapper {
     pub fn around_user(self, bos: &str) -> (String, &'static str) {
         let chat_ml = || format!("<|im_start|>system\n{SYSTEM}<|im_end|>\n<|im_start|>user\n");
         match self {
-            Self::Qwen => (chat_ml(), "<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"),
+            Self::Qwen => (
+                chat_ml(),
+                "<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n",
+            ),
             Self::ChatMl => (chat_ml(), "<|im_end|>\n<|im_start|>assistant\n"),
             Self::Gemma3 => (
                 format!("{bos}<start_of_turn>user\n{SYSTEM}\n\n"),
@@ -107,8 +110,10 @@ pub fn probabilities(logits: &[f32]) -> Option<Vec<f64>> {
         return None;
     }
     let max = f64::from(logits.iter().copied().reduce(f32::max)?);
-    let weights: Vec<f64> =
-        logits.iter().map(|&logit| ((f64::from(logit) - max) / TEMPERATURE).exp()).collect();
+    let weights: Vec<f64> = logits
+        .iter()
+        .map(|&logit| ((f64::from(logit) - max) / TEMPERATURE).exp())
+        .collect();
     let sum: f64 = weights.iter().sum();
     Some(weights.iter().map(|weight| weight / sum).collect())
 }
@@ -158,7 +163,10 @@ mod tests {
         ];
         for (wrapper, vector) in vectors {
             let (before, after) = wrapper.around_user("{BOS}");
-            assert_eq!(format!("{before}{{USER}}{after}"), vector.replace("{SYSTEM}", system));
+            assert_eq!(
+                format!("{before}{{USER}}{after}"),
+                vector.replace("{SYSTEM}", system)
+            );
         }
     }
 
@@ -174,7 +182,12 @@ mod tests {
     fn the_readout_is_a_softmax_at_temperature_two() {
         let expected = [0.6896720861245036, 0.25371618163502524, 0.05661173224047129];
         let actual = probabilities(&[3.0, 1.0, -2.0]).unwrap();
-        assert!(actual.iter().zip(expected).all(|(a, e)| (a - e).abs() < 1e-15));
+        assert!(
+            actual
+                .iter()
+                .zip(expected)
+                .all(|(a, e)| (a - e).abs() < 1e-15)
+        );
         assert_eq!(probabilities(&[0.0, f32::NAN]), None);
     }
 }

@@ -113,19 +113,28 @@ mod tests {
 
     #[test]
     fn a_repeated_key_keeps_its_first_place_and_last_value() {
-        assert_eq!(encoded(r#"{"b":1,"a":2,"b":3}"#).unwrap(), r#"{"b": 3, "a": 2}"#);
+        assert_eq!(
+            encoded(r#"{"b":1,"a":2,"b":3}"#).unwrap(),
+            r#"{"b": 3, "a": 2}"#
+        );
     }
 
     #[test]
     fn only_quotes_backslashes_and_controls_are_escaped() {
         let source = r#""\u00e9\/\u007f\b\f\t\r\u001F\\""#;
-        assert_eq!(encoded(source).unwrap(), "\"é/\u{7f}\\b\\f\\t\\r\\u001f\\\\\"");
+        assert_eq!(
+            encoded(source).unwrap(),
+            "\"é/\u{7f}\\b\\f\\t\\r\\u001f\\\\\""
+        );
     }
 
     #[test]
     fn nesting_is_limited() {
         let nested = |depth: usize| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
         assert!(encoded(&nested(MAX_DEPTH)).is_ok());
-        assert!(matches!(encoded(&nested(MAX_DEPTH + 1)), Err(EncodeError::TooDeep)));
+        assert!(matches!(
+            encoded(&nested(MAX_DEPTH + 1)),
+            Err(EncodeError::TooDeep)
+        ));
     }
 }

@@ -37,7 +37,10 @@ pub struct Agreement {
 /// Answers in waves as `answer` does, loading of weights included.
 pub fn timed_run(engine: &Engine, questions: &[Question]) -> Result<(WaveOutput, f64), RunError> {
     let (start, mut all) = (Instant::now(), WaveOutput::default());
-    let mut left = questions.iter().map(|question| question.tokens.as_slice()).peekable();
+    let mut left = questions
+        .iter()
+        .map(|question| question.tokens.as_slice())
+        .peekable();
     while left.peek().is_some() {
         let (mut wave, mut tokens) = (Vec::new(), 0);
         while let Some(prompt) = left.next_if(|_| tokens < engine.budget.wave_tokens) {
@@ -80,7 +83,12 @@ impl<'a> Products<'a> {
     fn new(backend: &'a Backend, rows: usize, side: usize) -> Result<Self, RunError> {
         let input = backend.upload(&InMemory::noise(rows, side, 1.0, 1).stored())?;
         let weight = backend.weight(&InMemory::noise(side, side, 1.0, 2).stored())?;
-        Ok(Self { backend, input, weight, side })
+        Ok(Self {
+            backend,
+            input,
+            weight,
+            side,
+        })
     }
 
     /// The large ones, unless the card is an emulated one that would take hours for them.
@@ -107,11 +115,18 @@ impl<'a> Products<'a> {
 
 /// A question without finite logits differs by 1, and agrees with nothing.
 pub fn agreement(questions: &[Question], actual: &[Vec<f32>], exact: &[Vec<f32>]) -> Agreement {
-    let mut result = Agreement { clear_questions: 0, agreeing: 0, largest_difference: 0.0 };
+    let mut result = Agreement {
+        clear_questions: 0,
+        agreeing: 0,
+        largest_difference: 0.0,
+    };
     for ((question, actual), exact) in questions.iter().zip(actual).zip(exact) {
         let [actual, exact] = [actual, exact].map(|it| probabilities(&it[..question.options]));
         let pairs = actual.iter().flatten().zip(exact.iter().flatten());
-        let difference = pairs.map(|(a, e)| (a - e).abs()).reduce(f64::max).unwrap_or(1.0);
+        let difference = pairs
+            .map(|(a, e)| (a - e).abs())
+            .reduce(f64::max)
+            .unwrap_or(1.0);
         result.largest_difference = result.largest_difference.max(difference);
         if let Some((best, _)) = exact.as_deref().map(top).filter(|top| top.1 > CLEAR_MARGIN) {
             result.clear_questions += 1;
@@ -134,7 +149,10 @@ mod tests {
 
     #[test]
     fn only_clear_questions_count_and_a_flipped_or_failed_one_disagrees() {
-        let questions = [(); 4].map(|()| Question { tokens: Vec::new(), options: 2 });
+        let questions = [(); 4].map(|()| Question {
+            tokens: Vec::new(),
+            options: 2,
+        });
         let exact = [[2.0, 0.0], [0.1, 0.0], [2.0, 0.0], [2.0, 0.0]].map(Vec::from);
         let actual = [[1.9, 0.0], [0.0, 0.1], [0.0, 2.0], [f32::NAN, 0.0]].map(Vec::from);
         let result = agreement(&questions, &actual, &exact);

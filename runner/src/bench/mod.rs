@@ -85,7 +85,9 @@ pub struct Report {
 impl Options {
     /// The prompts in the file, if one is named.
     pub fn read_prompts(&self) -> io::Result<Option<Vec<Prompt>>> {
-        let Some(path) = &self.prompts else { return Ok(None) };
+        let Some(path) = &self.prompts else {
+            return Ok(None);
+        };
         let bad = |cause: String| bad_input(format!("{}:{cause}", path.display()));
         let unreadable = |cause: io::Error| bad(format!(" {cause}"));
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
@@ -93,15 +95,24 @@ impl Options {
         while let Some(line) = lines::read(&mut file).map_err(unreadable)? {
             number += 1;
             let bad = |cause: &str| bad(format!("{number}: {cause}"));
-            let Line::Whole(line) = line else { return Err(bad("the line is over 1 MiB")) };
-            let json = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&line).trim_ascii();
+            let Line::Whole(line) = line else {
+                return Err(bad("the line is over 1 MiB"));
+            };
+            let json = line
+                .strip_prefix(BYTE_ORDER_MARK)
+                .unwrap_or(&line)
+                .trim_ascii();
             if number > MAX_PROMPTS {
                 return Err(bad(&format!("over {MAX_PROMPTS} lines")));
             } else if !json.is_empty() {
                 prompts.push(serde_json::from_slice(json).map_err(|it| bad(&it.to_string()))?);
             }
         }
-        if prompts.is_empty() { Err(bad(" no prompts".into())) } else { Ok(Some(prompts)) }
+        if prompts.is_empty() {
+            Err(bad(" no prompts".into()))
+        } else {
+            Ok(Some(prompts))
+        }
     }
 
     fn random_questions(&self, vocab_size: usize) -> Vec<Question> {
@@ -128,7 +139,12 @@ pub fn run(
                 Some(prompts) => tokenize(&package.tokenizer, prompts)?,
                 None => options.random_questions(package.decoder.config.vocab_size),
             };
-            Ok(report(|backend| package.engine(backend), &questions, device, options)?)
+            Ok(report(
+                |backend| package.engine(backend),
+                &questions,
+                device,
+                options,
+            )?)
         }
         (None, Some(shape)) => {
             let decoder = shape.decoder()?;
@@ -188,7 +204,10 @@ fn tokenize(tokenizer: &PromptTokenizer, prompts: &[Prompt]) -> io::Result<Vec<Q
     let question = |(prompt, number): (&Prompt, usize)| {
         let tokens = tokenizer.encode_prompt(prompt);
         let tokens = tokens.map_err(|cause| bad_input(format!("prompt {number}: {cause}")))?;
-        Ok(Question { tokens, options: prompt.options })
+        Ok(Question {
+            tokens,
+            options: prompt.options,
+        })
     };
     prompts.iter().zip(1..).map(question).collect()
 }

@@ -100,7 +100,11 @@ impl Shape {
     }
 
     pub fn decoder(self) -> Result<Decoder, ModelError> {
-        Ok(Decoder::new(ModelConfig::from_json(&self.config())?.decoder, "model", &|_| false))
+        Ok(Decoder::new(
+            ModelConfig::from_json(&self.config())?.decoder,
+            "model",
+            &|_| false,
+        ))
     }
 }
 
@@ -118,18 +122,28 @@ impl RandomWeights {
         let mut tensors = HashMap::new();
         for param in decoder.tensors() {
             let values = if let Some(neutral) = param.neutral {
-                let scale =
-                    if param.name.ends_with("q_norm.weight") { QUERY_NORM_SCALE } else { 1.0 };
+                let scale = if param.name.ends_with("q_norm.weight") {
+                    QUERY_NORM_SCALE
+                } else {
+                    1.0
+                };
                 Values::Constant(bf16::from_f32(neutral - 1.0 + scale))
             } else {
                 let unit = param.name == decoder.embedding && !decoder.config.scaled_embedding;
-                let inputs = if unit { 1 } else { param.shape[param.shape.len() - 1] };
+                let inputs = if unit {
+                    1
+                } else {
+                    param.shape[param.shape.len() - 1]
+                };
                 let pool =
                     || InMemory::noise(PERIOD, 1, (3.0 / inputs as f32).sqrt(), inputs as u64);
                 let mut hasher = DefaultHasher::new();
                 param.name.hash(&mut hasher);
                 Values::Noise {
-                    pool: pools.entry(inputs).or_insert_with(|| Arc::new(pool())).clone(),
+                    pool: pools
+                        .entry(inputs)
+                        .or_insert_with(|| Arc::new(pool()))
+                        .clone(),
                     offset: hasher.finish() as usize % PERIOD * size_of::<bf16>(),
                 }
             };
@@ -145,7 +159,11 @@ impl Source for RandomWeights {
     }
 
     fn read(&self, tensor: &str, start: usize, out: &mut [u8]) -> Result<(), ModelError> {
-        match self.0.get(tensor).ok_or_else(|| ModelError::refused(tensor, "was not declared"))? {
+        match self
+            .0
+            .get(tensor)
+            .ok_or_else(|| ModelError::refused(tensor, "was not declared"))?
+        {
             Values::Constant(value) => out.as_chunks_mut().0.fill(value.to_le_bytes()),
             Values::Noise { pool, offset } => pool.read(tensor, start + offset, out)?,
         }

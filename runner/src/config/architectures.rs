@@ -36,8 +36,11 @@ static LLAMA: Family = Family {
     other_modules: &[],
     tied_by_default: false,
 };
-static QWEN3: Family =
-    Family { wrappers: &[Wrapper::Qwen], other_modules: &[], tied_by_default: false };
+static QWEN3: Family = Family {
+    wrappers: &[Wrapper::Qwen],
+    other_modules: &[],
+    tied_by_default: false,
+};
 static QWEN35: Family = Family {
     wrappers: &[Wrapper::Qwen],
     other_modules: &["visual", "mtp"],
@@ -83,7 +86,12 @@ const fn row(
     form: Form,
     decoder: Parser,
 ) -> Architecture {
-    Architecture { name, family, form, decoder }
+    Architecture {
+        name,
+        family,
+        form,
+        decoder,
+    }
 }
 
 impl Architecture {
@@ -94,7 +102,10 @@ impl Architecture {
     pub(super) fn of(root: &Fields) -> Result<&'static Self, String> {
         let names: Vec<String> = root.required("architectures")?;
         let [name] = names.as_slice() else {
-            return Err(format!("architectures must hold exactly one name, not {}", names.len()));
+            return Err(format!(
+                "architectures must hold exactly one name, not {}",
+                names.len()
+            ));
         };
         let known = ARCHITECTURES.iter().find(|known| known.name == name);
         known.ok_or_else(|| format!("architecture {name:?} is not one that the rules allow"))

@@ -45,7 +45,10 @@ pub fn full_layers(
         return Ok((0..layers).map(is_full).collect());
     };
     if kinds.len() != layers {
-        return Err(format!("layer_types has {} entries for {layers} layers", kinds.len()));
+        return Err(format!(
+            "layer_types has {} entries for {layers} layers",
+            kinds.len()
+        ));
     }
     match kinds.iter().find(|&kind| kind != FULL && kind != other) {
         Some(kind) => Err(format!("layer type {kind:?} is not supported")),
@@ -58,7 +61,9 @@ pub fn attention_shape(config: &Fields) -> Result<AttentionShape, String> {
     let heads = config.size("num_attention_heads", MAX_HEADS)?;
     let kv_heads = config.size_or("num_key_value_heads", heads, MAX_HEADS)?;
     if !heads.is_multiple_of(kv_heads) {
-        return Err(format!("num_key_value_heads ({kv_heads}) must divide the {heads} heads"));
+        return Err(format!(
+            "num_key_value_heads ({kv_heads}) must divide the {heads} heads"
+        ));
     }
     let split = config.size("hidden_size", MAX_HIDDEN)? / heads;
     let head_dim = config.size_or("head_dim", split, MAX_HEAD_DIM)?;
@@ -66,10 +71,18 @@ pub fn attention_shape(config: &Fields) -> Result<AttentionShape, String> {
         return Err(format!("head_dim must be even, not {head_dim}"));
     }
     if heads * head_dim > MAX_WIDTH {
-        return Err(format!("num_attention_heads times head_dim is over {MAX_WIDTH}"));
+        return Err(format!(
+            "num_attention_heads times head_dim is over {MAX_WIDTH}"
+        ));
     }
     let scale = (head_dim as f32).sqrt().recip();
-    Ok(AttentionShape { heads, kv_heads, head_dim, mask: Mask::Causal, scale })
+    Ok(AttentionShape {
+        heads,
+        kv_heads,
+        head_dim,
+        mask: Mask::Causal,
+        scale,
+    })
 }
 
 /// Attention with normalised queries and keys, as every family but Llama has.
@@ -90,13 +103,18 @@ pub fn attention(
 }
 
 pub fn mlp(config: &Fields, width_key: &str) -> Result<MlpConfig, String> {
-    Ok(MlpConfig { width: config.size(width_key, MAX_WIDTH)?, bias: false })
+    Ok(MlpConfig {
+        width: config.size(width_key, MAX_WIDTH)?,
+        bias: false,
+    })
 }
 
 pub fn experts(config: &Fields, count_key: &str, top_k_key: &str) -> Result<ExpertsConfig, String> {
     let count = config.size(count_key, MAX_EXPERTS)?;
     if count * layer_count(config)? > MAX_ALL_EXPERTS {
-        return Err(format!("{count_key} times num_hidden_layers is over {MAX_ALL_EXPERTS}"));
+        return Err(format!(
+            "{count_key} times num_hidden_layers is over {MAX_ALL_EXPERTS}"
+        ));
     }
     Ok(ExpertsConfig {
         count,

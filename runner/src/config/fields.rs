@@ -31,7 +31,10 @@ impl<'a> Fields<'a> {
     }
 
     pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
-        self.get(key).map(T::deserialize).transpose().map_err(|cause| format!("{key}: {cause}"))
+        self.get(key)
+            .map(T::deserialize)
+            .transpose()
+            .map_err(|cause| format!("{key}: {cause}"))
     }
 
     pub fn required<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
@@ -47,7 +50,9 @@ impl<'a> Fields<'a> {
 
     /// A copy of these keys alone.
     pub fn only(&self, keys: &[&str]) -> Map<String, Value> {
-        keys.iter().filter_map(|&key| Some((key.into(), self.get(key)?.clone()))).collect()
+        keys.iter()
+            .filter_map(|&key| Some((key.into(), self.get(key)?.clone())))
+            .collect()
     }
 
     /// Refuses a key that is set to anything but one of these values.
@@ -68,7 +73,9 @@ impl<'a> Fields<'a> {
     pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
         let section = |value: &'a Value| value.as_object().map(Self);
         let not_object = || format!("{key} must be an object");
-        self.get(key).map(|value| section(value).ok_or_else(not_object)).transpose()
+        self.get(key)
+            .map(|value| section(value).ok_or_else(not_object))
+            .transpose()
     }
 
     pub fn size(&self, key: &str, max: usize) -> Result<usize, String> {

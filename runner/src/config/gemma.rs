@@ -27,18 +27,33 @@ pub fn gemma3(config: &Fields) -> Result<DecoderConfig, String> {
     config.expect("per_layer_config", &[json!({})])?;
     // transformers reads this setting and does not apply it.
     config.expect("attn_logit_softcapping", &[])?;
-    let scale = config.required_positive("query_pre_attn_scalar")?.sqrt().recip();
+    let scale = config
+        .required_positive("query_pre_attn_scalar")?
+        .sqrt()
+        .recip();
     let feed_forward = FeedForwardConfig::Dense(common::mlp(config, "intermediate_size")?);
     let layer = |full| {
-        let shape =
-            AttentionShape { scale, mask: mask(config, full)?, ..common::attention_shape(config)? };
+        let shape = AttentionShape {
+            scale,
+            mask: mask(config, full)?,
+            ..common::attention_shape(config)?
+        };
         let attention = common::attention(config, shape, gemma3_rope(config, full, &shape)?)?;
-        Ok(LayerConfig { mixer: MixerConfig::Attention(attention), feed_forward })
+        Ok(LayerConfig {
+            mixer: MixerConfig::Attention(attention),
+            feed_forward,
+        })
     };
     let pattern = config.size_or("sliding_window_pattern", 6, MAX_LAYERS)?;
     let kinds = common::full_layers(config, SLIDING, |layer| (layer + 1).is_multiple_of(pattern))?;
-    let layers = kinds.into_iter().map(layer).collect::<Result<_, String>>()?;
-    Ok(DecoderConfig { norm_offset: 1.0, ..decoder(config, layers)? })
+    let layers = kinds
+        .into_iter()
+        .map(layer)
+        .collect::<Result<_, String>>()?;
+    Ok(DecoderConfig {
+        norm_offset: 1.0,
+        ..decoder(config, layers)?
+    })
 }
 
 pub fn gemma3_multimodal(config: &Fields) -> Result<DecoderConfig, String> {
@@ -94,16 +109,32 @@ fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, String> {
             Keys::Own
         };
         let attention = common::attention(config, shape, gemma4_rope(config, full, &shape)?)?;
-        attentions.push(AttentionConfig { keys, value_norm: true, ..attention });
+        attentions.push(AttentionConfig {
+            keys,
+            value_norm: true,
+            ..attention
+        });
     }
     let layer = |attention: AttentionConfig| {
         let feed_forward = gemma4_feed_forward(config, matches!(attention.keys, Keys::Shared(_)))?;
-        Ok(LayerConfig { mixer: MixerConfig::Attention(attention), feed_forward })
+        Ok(LayerConfig {
+            mixer: MixerConfig::Attention(attention),
+            feed_forward,
+        })
     };
-    let decoder =
-        decoder(config, attentions.into_iter().map(layer).collect::<Result<_, String>>()?)?;
+    let decoder = decoder(
+        config,
+        attentions
+            .into_iter()
+            .map(layer)
+            .collect::<Result<_, String>>()?,
+    )?;
     let per_layer_input = per_layer_input(config, decoder.vocab_size)?;
-    Ok(DecoderConfig { layer_scalar: true, per_layer_input, ..decoder })
+    Ok(DecoderConfig {
+        layer_scalar: true,
+        per_layer_input,
+        ..decoder
+    })
 }
 
 /// Full layers differ through `per_layer_config` or, without it, through the two `global` keys.
@@ -122,18 +153,33 @@ fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>,
         }
     } else {
         let kv_heads: Option<usize> = config.optional("num_global_key_value_heads")?;
-        let kv_heads = if config.flag("attention_k_eq_v")? { kv_heads } else { None };
-        let values = KEYS.into_iter().zip([config.optional("global_head_dim")?, kv_heads]);
-        let change: Object =
-            values.filter_map(|(key, it)| Some((key.into(), it?.into()))).collect();
-        changes.extend((0..kinds.len()).filter(|&at| kinds[at]).map(|at| (at, change.clone())));
+        let kv_heads = if config.flag("attention_k_eq_v")? {
+            kv_heads
+        } else {
+            None
+        };
+        let values = KEYS
+            .into_iter()
+            .zip([config.optional("global_head_dim")?, kv_heads]);
+        let change: Object = values
+            .filter_map(|(key, it)| Some((key.into(), it?.into())))
+            .collect();
+        changes.extend(
+            (0..kinds.len())
+                .filter(|&at| kinds[at])
+                .map(|at| (at, change.clone())),
+        );
     }
     let shape = |(index, &full)| {
         let mut layer = config.only(&[KEYS[0], KEYS[1], "num_attention_heads", "hidden_size"]);
         layer.extend(changes.remove(&index).unwrap_or_default());
         let shape = common::attention_shape(&Fields(&layer));
         let shape = shape.map_err(|cause| format!("layer {index}: {cause}"))?;
-        Ok(AttentionShape { scale: 1.0, mask: mask(config, full)?, ..shape })
+        Ok(AttentionShape {
+            scale: 1.0,
+            mask: mask(config, full)?,
+            ..shape
+        })
     };
     kinds.iter().enumerate().map(shape).collect()
 }
@@ -141,7 +187,10 @@ fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>,
 fn gemma4_feed_forward(config: &Fields, shares_keys: bool) -> Result<FeedForwardConfig, String> {
     let mlp = common::mlp(config, "intermediate_size")?;
     let doubled = shares_keys && config.flag("use_double_wide_mlp")?;
-    let dense = MlpConfig { width: if doubled { 2 * mlp.width } else { mlp.width }, ..mlp };
+    let dense = MlpConfig {
+        width: if doubled { 2 * mlp.width } else { mlp.width },
+        ..mlp
+    };
     if !config.flag("enable_moe_block")? {
         return Ok(FeedForwardConfig::Dense(dense));
     }
@@ -150,17 +199,26 @@ fn gemma4_feed_forward(config: &Fields, shares_keys: bool) -> Result<FeedForward
 }
 
 fn per_layer_input(config: &Fields, vocab_size: usize) -> Result<Option<usize>, String> {
-    if config.optional::<usize>("hidden_size_per_layer_input")?.unwrap_or(0) == 0 {
+    if config
+        .optional::<usize>("hidden_size_per_layer_input")?
+        .unwrap_or(0)
+        == 0
+    {
         return Ok(None);
     }
     config.expect("vocab_size_per_layer_input", &[json!(vocab_size)])?;
-    config.size("hidden_size_per_layer_input", MAX_WIDTH).map(Some)
+    config
+        .size("hidden_size_per_layer_input", MAX_WIDTH)
+        .map(Some)
 }
 
 /// The older spelling has a base for each layer type, and scales only the full layers.
 fn gemma3_rope(config: &Fields, full: bool, shape: &AttentionShape) -> Result<RopeConfig, String> {
-    let theta =
-        config.required_positive(if full { "rope_theta" } else { "rope_local_base_freq" })?;
+    let theta = config.required_positive(if full {
+        "rope_theta"
+    } else {
+        "rope_local_base_freq"
+    })?;
     let scaling = config.section("rope_scaling")?.filter(|_| full);
     let none = Object::new();
     let rope = match (rope_section(config, full)?, scaling) {
@@ -177,9 +235,13 @@ fn gemma4_rope(config: &Fields, full: bool, shape: &AttentionShape) -> Result<Ro
 }
 
 fn rope_section<'a>(config: &Fields<'a>, full: bool) -> Result<Option<Fields<'a>>, String> {
-    let Some(by_type) = config.section("rope_parameters")? else { return Ok(None) };
+    let Some(by_type) = config.section("rope_parameters")? else {
+        return Ok(None);
+    };
     if let Some(key) = by_type.0.keys().find(|&key| key != FULL && key != SLIDING) {
-        return Err(format!("rope_parameters must be set by layer type, not by {key:?}"));
+        return Err(format!(
+            "rope_parameters must be set by layer type, not by {key:?}"
+        ));
     }
     by_type.section(if full { FULL } else { SLIDING })
 }

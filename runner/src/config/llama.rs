@@ -11,8 +11,14 @@ use super::{
 use crate::ops::{AttentionShape, Mask};
 
 pub fn llama(config: &Fields) -> Result<DecoderConfig, String> {
-    let attention = AttentionConfig { qk_norm: false, ..attention(config, Mask::Causal)? };
-    let mlp = MlpConfig { bias: config.flag("mlp_bias")?, ..dense(config)? };
+    let attention = AttentionConfig {
+        qk_norm: false,
+        ..attention(config, Mask::Causal)?
+    };
+    let mlp = MlpConfig {
+        bias: config.flag("mlp_bias")?,
+        ..dense(config)?
+    };
     let layer = LayerConfig {
         mixer: MixerConfig::Attention(attention),
         feed_forward: FeedForwardConfig::Dense(mlp),
@@ -30,9 +36,14 @@ pub fn qwen3(config: &Fields) -> Result<DecoderConfig, String> {
         let mask = if full { Some(Mask::Causal) } else { window };
         let mask = mask.ok_or("layer_types needs a sliding window; none is on")?;
         let mixer = MixerConfig::Attention(attention(config, mask)?);
-        Ok(LayerConfig { mixer, feed_forward: FeedForwardConfig::Dense(mlp) })
+        Ok(LayerConfig {
+            mixer,
+            feed_forward: FeedForwardConfig::Dense(mlp),
+        })
     };
-    let layers = common::full_layers(config, SLIDING, is_full)?.into_iter().map(layer);
+    let layers = common::full_layers(config, SLIDING, is_full)?
+        .into_iter()
+        .map(layer);
     decoder(config, layers.collect::<Result<_, String>>()?)
 }
 
@@ -56,13 +67,24 @@ pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, String> {
     let dense_layers: Vec<usize> = config.optional("mlp_only_layers")?.unwrap_or_default();
     let layer = |index: usize| {
         let feed_forward = if (index + 1).is_multiple_of(step) && !dense_layers.contains(&index) {
-            FeedForwardConfig::Sparse { experts, shared: None }
+            FeedForwardConfig::Sparse {
+                experts,
+                shared: None,
+            }
         } else {
             FeedForwardConfig::Dense(dense(config)?)
         };
-        Ok(LayerConfig { mixer, feed_forward })
+        Ok(LayerConfig {
+            mixer,
+            feed_forward,
+        })
     };
-    decoder(config, (0..common::layer_count(config)?).map(layer).collect::<Result<_, String>>()?)
+    decoder(
+        config,
+        (0..common::layer_count(config)?)
+            .map(layer)
+            .collect::<Result<_, String>>()?,
+    )
 }
 
 /// What Qwen3.5 also has in common with these.
@@ -78,11 +100,19 @@ fn dense(config: &Fields) -> Result<MlpConfig, String> {
 
 fn window(config: &Fields) -> Result<Option<Mask>, String> {
     let on = config.flag("use_sliding_window")? && config.get("sliding_window").is_some();
-    on.then(|| config.size("sliding_window", MAX_POSITIONS).map(Mask::Window)).transpose()
+    on.then(|| {
+        config
+            .size("sliding_window", MAX_POSITIONS)
+            .map(Mask::Window)
+    })
+    .transpose()
 }
 
 fn attention(config: &Fields, mask: Mask) -> Result<AttentionConfig, String> {
-    let shape = AttentionShape { mask, ..common::attention_shape(config)? };
+    let shape = AttentionShape {
+        mask,
+        ..common::attention_shape(config)?
+    };
     let rope = RopeConfig::parse(config, shape.head_dim)?.whole(shape.head_dim)?;
     common::attention(config, shape, rope)
 }

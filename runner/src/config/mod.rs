@@ -55,7 +55,9 @@ impl ModelConfig {
         } else {
             text.expect("is_causal", &[json!(true)])?;
         }
-        let tied = root.optional("tie_word_embeddings")?.or(text.optional("tie_word_embeddings")?);
+        let tied = root
+            .optional("tie_word_embeddings")?
+            .or(text.optional("tie_word_embeddings")?);
         Ok(Self {
             architecture,
             tied_head: tied.unwrap_or(architecture.family.tied_by_default),
@@ -65,10 +67,14 @@ impl ModelConfig {
 }
 
 fn check_readout_backbone(root: &Fields, text: &Fields) -> Result<(), String> {
-    for (section, place, wanted) in [(root, "", "qwen3_5"), (text, "text_config.", "qwen3_5_text")]
-    {
+    for (section, place, wanted) in [
+        (root, "", "qwen3_5"),
+        (text, "text_config.", "qwen3_5_text"),
+    ] {
         if section.get("model_type") != Some(&json!(wanted)) {
-            return Err(format!("{place}model_type must be {wanted:?} for a readout head"));
+            return Err(format!(
+                "{place}model_type must be {wanted:?} for a readout head"
+            ));
         }
     }
     text.size("vocab_size", 1_000_000).map(drop)

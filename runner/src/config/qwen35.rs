@@ -40,17 +40,31 @@ fn decoder(
 ) -> Result<DecoderConfig, String> {
     let config = config.or(json!({"head_dim": 256, "partial_rotary_factor": 0.25}));
     let config = &Fields(&config);
-    let shape = AttentionShape { mask, ..common::attention_shape(config)? };
+    let shape = AttentionShape {
+        mask,
+        ..common::attention_shape(config)?
+    };
     // The three axes of its multimodal rope hold the same position for text.
     let rope = RopeConfig::parse(config, shape.head_dim)?;
-    let attention = AttentionConfig { gated: true, ..common::attention(config, shape, rope)? };
+    let attention = AttentionConfig {
+        gated: true,
+        ..common::attention(config, shape, rope)?
+    };
     let (attention, delta_net) = (MixerConfig::Attention(attention), delta_net(config)?);
 
     let interval = config.size_or("full_attention_interval", 4, MAX_LAYERS)?;
     let is_full = |layer: usize| (layer + 1).is_multiple_of(interval);
-    let layers = (common::full_layers(config, "linear_attention", is_full)?.into_iter())
-        .map(|full| LayerConfig { mixer: if full { attention } else { delta_net }, feed_forward });
-    Ok(DecoderConfig { norm_offset: 1.0, ..llama::decoder(config, layers.collect())? })
+    let layers =
+        (common::full_layers(config, "linear_attention", is_full)?.into_iter()).map(|full| {
+            LayerConfig {
+                mixer: if full { attention } else { delta_net },
+                feed_forward,
+            }
+        });
+    Ok(DecoderConfig {
+        norm_offset: 1.0,
+        ..llama::decoder(config, layers.collect())?
+    })
 }
 
 fn delta_net(config: &Fields) -> Result<MixerConfig, String> {
@@ -66,7 +80,9 @@ fn delta_net(config: &Fields) -> Result<MixerConfig, String> {
         return Err("linear_num_key_heads must divide linear_num_value_heads".into());
     }
     if shape.qkv_width() > MAX_WIDTH {
-        return Err(format!("the linear heads' channels together are over {MAX_WIDTH}"));
+        return Err(format!(
+            "the linear heads' channels together are over {MAX_WIDTH}"
+        ));
     }
     if shape.state_len() > MAX_DELTA_STATE {
         return Err(format!(

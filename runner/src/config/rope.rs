@@ -58,36 +58,61 @@ impl RopeConfig {
         share: f64,
     ) -> Result<Self, String> {
         if let Some((key, _)) = rope.0.iter().find(|(_, value)| value.is_object()) {
-            return Err(format!("rope settings per layer type ({key:?}) are not supported"));
+            return Err(format!(
+                "rope settings per layer type ({key:?}) are not supported"
+            ));
         }
         let theta = rope.positive("rope_theta")?.unwrap_or(theta);
         let share = rope.optional("partial_rotary_factor")?.unwrap_or(share);
         let channels = (head_dim as f64 * share) as usize;
         if !(2..=head_dim).contains(&channels) {
-            return Err(format!("partial_rotary_factor {share} does not fit the head size"));
+            return Err(format!(
+                "partial_rotary_factor {share} does not fit the head size"
+            ));
         }
-        let kind = rope.optional::<String>("rope_type")?.or(rope.optional("type")?);
+        let kind = rope
+            .optional::<String>("rope_type")?
+            .or(rope.optional("type")?);
         let scaling = match kind.as_deref() {
             None | Some("default") => RopeScaling::None,
-            Some("linear") => RopeScaling::Linear { factor: rope.required_positive("factor")? },
+            Some("linear") => RopeScaling::Linear {
+                factor: rope.required_positive("factor")?,
+            },
             Some("llama3") => llama3(rope)?,
             Some("proportional") => {
                 let factor = rope.positive("factor")?.unwrap_or(1.0);
-                let scaling = RopeScaling::Proportional { factor, pairs: channels / 2 };
-                return Ok(Self { channels: head_dim, theta, scaling });
+                let scaling = RopeScaling::Proportional {
+                    factor,
+                    pairs: channels / 2,
+                };
+                return Ok(Self {
+                    channels: head_dim,
+                    theta,
+                    scaling,
+                });
             }
             Some(other) => return Err(format!("rope type {other:?} is not supported")),
         };
         if !channels.is_multiple_of(2) {
-            return Err(format!("partial_rotary_factor {share} leaves a channel without a pair"));
+            return Err(format!(
+                "partial_rotary_factor {share} leaves a channel without a pair"
+            ));
         }
-        Ok(Self { channels, theta, scaling })
+        Ok(Self {
+            channels,
+            theta,
+            scaling,
+        })
     }
 
     /// For the families whose attention rotates whole heads only.
     pub(super) fn whole(self, head_dim: usize) -> Result<Self, String> {
         let partial = "partial_rotary_factor is not supported for this architecture";
-        if self.channels == head_dim { Ok(self) } else { Err(partial.into()) }
+        if self.channels == head_dim {
+            Ok(self)
+        } else {
+            Err(partial.into())
+        }
     }
 }
 

@@ -52,9 +52,15 @@ pub fn restrict(wanted: &[&Path], device: DeviceKind) -> Result<(), ConfineError
         .handle_access(AccessNet::from_all(NEWEST_ABI))?
         .scope(Scope::from_all(NEWEST_ABI))?
         .create()?
-        .add_rules(path_beneath_rules(readable, AccessFs::ReadFile | AccessFs::ReadDir))?
+        .add_rules(path_beneath_rules(
+            readable,
+            AccessFs::ReadFile | AccessFs::ReadDir,
+        ))?
         .add_rules(path_beneath_rules(devices, use_device))?
-        .add_rules(path_beneath_rules(writable, AccessFs::WriteFile | AccessFs::Truncate))?
+        .add_rules(path_beneath_rules(
+            writable,
+            AccessFs::WriteFile | AccessFs::Truncate,
+        ))?
         .restrict_self()?;
     match status.ruleset {
         RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced => Ok(()),
@@ -81,7 +87,12 @@ mod tests {
     fn can_write(device: DeviceKind, path: &Path) -> bool {
         let restricted = || {
             restrict(&[], device).unwrap();
-            thread::scope(|scope| scope.spawn(|| fs::write(path, "cuda").is_ok()).join().unwrap())
+            thread::scope(|scope| {
+                scope
+                    .spawn(|| fs::write(path, "cuda").is_ok())
+                    .join()
+                    .unwrap()
+            })
         };
         thread::scope(|scope| scope.spawn(restricted).join().unwrap())
     }

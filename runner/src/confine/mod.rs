@@ -22,7 +22,10 @@ pub enum Strictness {
 #[derive(Debug, thiserror::Error)]
 pub enum ConfineError {
     #[error("cannot {step}: {cause}")]
-    Process { step: &'static str, cause: io::Error },
+    Process {
+        step: &'static str,
+        cause: io::Error,
+    },
     #[error("the kernel has no Landlock (Linux 5.13 or later), so files cannot be hidden")]
     NoLandlock,
     #[error("cannot restrict file access: {0}")]
@@ -53,15 +56,27 @@ pub fn confine(
 }
 
 fn forbid_new_privileges() -> Result<(), ConfineError> {
-    checked("set no_new_privs", set_process_flag(libc::PR_SET_NO_NEW_PRIVS, 1))
+    checked(
+        "set no_new_privs",
+        set_process_flag(libc::PR_SET_NO_NEW_PRIVS, 1),
+    )
 }
 
 /// A core dump would hold prompts. The size limit alone does not stop one that is piped.
 pub fn forbid_core_dumps() -> Result<(), ConfineError> {
-    let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    let none = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
     // SAFETY: the pointer is to a live `rlimit`, which the call only reads.
-    checked("limit core dumps", unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) }.into())?;
-    checked("forbid core dumps", set_process_flag(libc::PR_SET_DUMPABLE, 0))
+    checked(
+        "limit core dumps",
+        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) }.into(),
+    )?;
+    checked(
+        "forbid core dumps",
+        set_process_flag(libc::PR_SET_DUMPABLE, 0),
+    )
 }
 
 /// Empties the effective, permitted and inheritable sets, and with them the ambient one. Only
@@ -84,6 +99,9 @@ fn set_process_flag(option: libc::c_int, value: libc::c_ulong) -> libc::c_long {
 fn checked(step: &'static str, result: libc::c_long) -> Result<(), ConfineError> {
     match result {
         0 => Ok(()),
-        _ => Err(ConfineError::Process { step, cause: io::Error::last_os_error() }),
+        _ => Err(ConfineError::Process {
+            step,
+            cause: io::Error::last_os_error(),
+        }),
     }
 }

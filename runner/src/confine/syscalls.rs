@@ -45,7 +45,14 @@ const ALLOWED_FOR_CUDA: &[c_long] = &[
 
 /// Older forms of allowed calls, which only this architecture has.
 #[cfg(target_arch = "x86_64")]
-const OLDER_FORMS: &[c_long] = &[SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_poll];
+const OLDER_FORMS: &[c_long] = &[
+    SYS_open,
+    SYS_stat,
+    SYS_lstat,
+    SYS_access,
+    SYS_readlink,
+    SYS_poll,
+];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_FORMS: &[c_long] = &[];
 #[cfg(target_arch = "x86_64")]
@@ -56,7 +63,11 @@ const OLDER_FORMS_FOR_CUDA: &[c_long] = &[];
 pub fn restrict(device: DeviceKind) -> Result<(), seccompiler::Error> {
     let errno = |code: c_int| SeccompAction::Errno(code.unsigned_abs());
     // A filter cannot see `clone3`'s flags. "Not implemented" makes libc use `clone` instead.
-    apply(Rules::from([(SYS_clone3, Vec::new())]), errno(ENOSYS), SeccompAction::Allow)?;
+    apply(
+        Rules::from([(SYS_clone3, Vec::new())]),
+        errno(ENOSYS),
+        SeccompAction::Allow,
+    )?;
     apply(allowed(device)?, SeccompAction::Allow, errno(EPERM))
 }
 
@@ -66,15 +77,26 @@ fn allowed(device: DeviceKind) -> Result<Rules, BackendError> {
     let thread = CLONE_THREAD as u64;
     let fcntl = [F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC].map(|command| (1, command as u64));
     rules.extend([
-        (SYS_clone, all_of([SeccompCondition::new(0, Qword, MaskedEq(thread), thread)?])?),
+        (
+            SYS_clone,
+            all_of([SeccompCondition::new(0, Qword, MaskedEq(thread), thread)?])?,
+        ),
         (SYS_tgkill, any_of([(0, std::process::id().into())])?),
         (SYS_prctl, any_of([(0, PR_SET_NAME as u64)])?),
         (SYS_fcntl, any_of(fcntl)?),
         // Reading limits, not setting them.
-        (SYS_prlimit64, all_of([SeccompCondition::new(2, Qword, Eq, 0)?])?),
+        (
+            SYS_prlimit64,
+            all_of([SeccompCondition::new(2, Qword, Eq, 0)?])?,
+        ),
     ]);
     if device == DeviceKind::Cuda {
-        rules.extend(ALLOWED_FOR_CUDA.iter().chain(OLDER_FORMS_FOR_CUDA).map(always));
+        rules.extend(
+            ALLOWED_FOR_CUDA
+                .iter()
+                .chain(OLDER_FORMS_FOR_CUDA)
+                .map(always),
+        );
         // These two could type into a terminal that the runner has inherited.
         let not_typing = [
             SeccompCondition::new(1, Dword, Ne, TIOCSTI as _)?,
@@ -83,7 +105,10 @@ fn allowed(device: DeviceKind) -> Result<Rules, BackendError> {
         rules.extend([
             (SYS_socket, any_of([(0, AF_UNIX as u64)])?),
             (SYS_ioctl, all_of(not_typing)?),
-            (SYS_fcntl, any_of(fcntl.into_iter().chain([(1, F_SETFL as u64)]))?),
+            (
+                SYS_fcntl,
+                any_of(fcntl.into_iter().chain([(1, F_SETFL as u64)]))?,
+            ),
         ]);
     }
     Ok(rules)
@@ -104,8 +129,12 @@ fn apply(
     on_match: SeccompAction,
     otherwise: SeccompAction,
 ) -> Result<(), seccompiler::Error> {
-    let filter =
-        SeccompFilter::new(rules, otherwise, on_match, std::env::consts::ARCH.try_into()?)?;
+    let filter = SeccompFilter::new(
+        rules,
+        otherwise,
+        on_match,
+        std::env::consts::ARCH.try_into()?,
+    )?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }
 
@@ -121,7 +150,9 @@ mod tests {
             restrict(DeviceKind::Cuda).unwrap();
             // SAFETY: the only pointers are null, which the kernel checks.
             let result = unsafe { syscall(call, first, 0usize, 0usize, 0usize, 0usize, 0usize) };
-            io::Error::last_os_error().raw_os_error().filter(|_| result < 0)
+            io::Error::last_os_error()
+                .raw_os_error()
+                .filter(|_| result < 0)
         });
         confined.join().unwrap()
     }
@@ -143,7 +174,10 @@ mod tests {
     #[test]
     fn the_gpu_driver_may_create_unix_sockets_only() {
         // A socket type of 0 is invalid, which the kernel says only if the filter lets it look.
-        assert_eq!(errno_under_filter(SYS_socket, AF_UNIX.into()), Some(ESOCKTNOSUPPORT));
+        assert_eq!(
+            errno_under_filter(SYS_socket, AF_UNIX.into()),
+            Some(ESOCKTNOSUPPORT)
+        );
         assert_eq!(errno_under_filter(SYS_socket, AF_INET.into()), Some(EPERM));
     }
 }

@@ -36,8 +36,18 @@ pub struct KeyValues {
 
 impl Attention {
     pub fn new(mut scope: Scope, config: &AttentionConfig) -> Self {
-        let AttentionConfig { shape, bias, qk_norm, .. } = *config;
-        let AttentionShape { heads, kv_heads, head_dim, .. } = shape;
+        let AttentionConfig {
+            shape,
+            bias,
+            qk_norm,
+            ..
+        } = *config;
+        let AttentionShape {
+            heads,
+            kv_heads,
+            head_dim,
+            ..
+        } = shape;
         let (hidden, width) = (scope.model.hidden_size, heads * head_dim);
         let (q_proj, gate_proj) = if config.gated {
             // Each head's queries are followed by its gate.
@@ -54,7 +64,9 @@ impl Attention {
             (scope.linear("q_proj", hidden, width, bias), None)
         };
         let own = if let Keys::Shared(_) = config.keys {
-            ["k_proj", "v_proj", "k_norm"].into_iter().for_each(|name| scope.unused(name));
+            ["k_proj", "v_proj", "k_norm"]
+                .into_iter()
+                .for_each(|name| scope.unused(name));
             None
         } else {
             let width = kv_heads * head_dim;
@@ -63,12 +75,21 @@ impl Attention {
                 v_proj: (config.keys == Keys::Own)
                     .then(|| scope.linear("v_proj", hidden, width, bias)),
                 k_norm: qk_norm.then(|| scope.rms_norm("k_norm", head_dim)),
-                v_norm: config.value_norm.then(|| scope.norm_without_weights(head_dim)),
+                v_norm: config
+                    .value_norm
+                    .then(|| scope.norm_without_weights(head_dim)),
             })
         };
         let q_norm = qk_norm.then(|| scope.rms_norm("q_norm", head_dim));
         let o_proj = scope.linear("o_proj", width, hidden, bias);
-        Self { config: *config, q_proj, gate_proj, q_norm, own, o_proj }
+        Self {
+            config: *config,
+            q_proj,
+            gate_proj,
+            q_norm,
+            own,
+            o_proj,
+        }
     }
 
     pub fn kv_width(&self) -> usize {
@@ -94,11 +115,18 @@ impl Attention {
         input: &Matrix,
     ) -> Result<Option<Matrix>> {
         let asking: Vec<_> = [self.q_proj].into_iter().chain(self.gate_proj).collect();
-        let own = self.own.iter().flat_map(|own| [own.k_proj].into_iter().chain(own.v_proj));
-        let Projected { of_produced, of_given } =
-            step.project(weights, input, &asking, &own.collect::<Vec<_>>())?;
+        let own = self
+            .own
+            .iter()
+            .flat_map(|own| [own.k_proj].into_iter().chain(own.v_proj));
+        let Projected {
+            of_produced,
+            of_given,
+        } = step.project(weights, input, &asking, &own.collect::<Vec<_>>())?;
         self.remember(weights, state, step.batch, &of_given)?;
-        let [q, gate @ ..] = &of_produced[..] else { return Ok(None) };
+        let [q, gate @ ..] = &of_produced[..] else {
+            return Ok(None);
+        };
 
         let (backend, KeyValues { keys, values, .. }) = (&weights.backend, state);
         let positions = step.queries.iter().flat_map(Queries::positions);
@@ -124,8 +152,12 @@ impl Attention {
         let positions = batch.spans.iter().flat_map(|span| span.positions());
         let keys = self.rotate(weights, state, own.k_norm, keys.clone(), positions)?;
         let values = RmsNorm::optional(own.v_norm, weights, values.clone())?;
-        weights.backend.set_rows(&state.keys, batch.first_row, &keys)?;
-        weights.backend.set_rows(&state.values, batch.first_row, &values)
+        weights
+            .backend
+            .set_rows(&state.keys, batch.first_row, &keys)?;
+        weights
+            .backend
+            .set_rows(&state.values, batch.first_row, &values)
     }
 
     fn rotate(
@@ -138,6 +170,8 @@ impl Attention {
     ) -> Result<Matrix> {
         let heads = RmsNorm::optional(norm, weights, heads)?;
         let angles = weights.backend.select_rows(&state.rope, positions)?;
-        weights.backend.rope(&heads, &angles, self.config.shape.head_dim)
+        weights
+            .backend
+            .rope(&heads, &angles, self.config.shape.head_dim)
     }
 }

@@ -75,8 +75,10 @@ impl DeltaNet {
     ) -> Result<Option<Matrix>> {
         let (backend, batch) = (&weights.backend, step.batch);
         let recurrent = [self.in_proj_qkv, self.in_proj_a, self.in_proj_b];
-        let Projected { of_produced, of_given } =
-            step.project(weights, input, &[self.in_proj_z], &recurrent)?;
+        let Projected {
+            of_produced,
+            of_given,
+        } = step.project(weights, input, &[self.in_proj_z], &recurrent)?;
         let history = self.history(backend, forks, batch, &of_given[0])?;
         let input = DeltaInput {
             qkv: &backend.convolve(&of_given[0], &history, self.conv1d.get(weights), batch)?,
@@ -86,7 +88,9 @@ impl DeltaNet {
             dt_bias: self.dt_bias.get(weights),
         };
         let recalled = backend.delta_rule(&input, &forks.states, batch, &self.shape)?;
-        let [gate] = &of_produced[..] else { return Ok(None) };
+        let [gate] = &of_produced[..] else {
+            return Ok(None);
+        };
         let recalled = step.narrow(backend, &recalled)?;
         let gated = backend.gated_norm(&recalled, gate, self.norm.get(weights))?;
         self.out_proj.forward(weights, &gated).map(Some)
@@ -101,7 +105,11 @@ impl DeltaNet {
         projected: &Matrix,
     ) -> Result<Matrix> {
         let place = |row: usize| forks.tail_rows.partition_point(|&earlier| earlier < row);
-        let mut tails = batch.spans.iter().flat_map(|span| self.tail(span)).peekable();
+        let mut tails = batch
+            .spans
+            .iter()
+            .flat_map(|span| self.tail(span))
+            .peekable();
         if tails.peek().is_some() {
             let tails = backend.select_rows(projected, tails.map(|row| row - batch.first_row))?;
             backend.set_rows(&forks.tails, place(batch.first_row), &tails)?;
@@ -109,14 +117,23 @@ impl DeltaNet {
         let before = |span: &Span| {
             let earlier = span.context.iter().cloned().flatten().rev().map(place);
             let zeros = std::iter::repeat(forks.tail_rows.len());
-            earlier.chain(zeros).take(self.reach).collect::<Vec<_>>().into_iter().rev()
+            earlier
+                .chain(zeros)
+                .take(self.reach)
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
         };
         backend.select_rows(&forks.tails, batch.spans.iter().flat_map(before))
     }
 
     /// A fork's last rows; none of any other span.
     fn tail(&self, span: &Span) -> std::ops::Range<usize> {
-        let count = if span.saves.is_some() { self.reach.min(span.rows.len()) } else { 0 };
+        let count = if span.saves.is_some() {
+            self.reach.min(span.rows.len())
+        } else {
+            0
+        };
         span.rows.end - count..span.rows.end
     }
 }

@@ -8,7 +8,10 @@ use crate::ops::{Activation, Gated, Matrix, Routing};
 
 pub enum FeedForward {
     Dense(Mlp),
-    Sparse { experts: Mixture, shared: Option<(Mlp, Linear)> },
+    Sparse {
+        experts: Mixture,
+        shared: Option<(Mlp, Linear)>,
+    },
     Both(SideBySide),
 }
 
@@ -61,7 +64,10 @@ impl FeedForward {
                     mlp_output_norm: layer.rms_norm("post_feedforward_layernorm_1", hidden),
                     router_norm: layer.norm_by(scale),
                     experts_input_norm: layer.rms_norm("pre_feedforward_layernorm_2", hidden),
-                    experts: Mixture { scales: Some(scales), ..experts },
+                    experts: Mixture {
+                        scales: Some(scales),
+                        ..experts
+                    },
                     experts_output_norm: layer.rms_norm("post_feedforward_layernorm_2", hidden),
                 })
             }
@@ -75,7 +81,9 @@ impl FeedForward {
             Self::Dense(mlp) => mlp.forward(weights, input),
             Self::Sparse { experts, shared } => {
                 let routed = experts.forward(weights, input, input)?;
-                let Some((mlp, gate)) = shared else { return Ok(routed) };
+                let Some((mlp, gate)) = shared else {
+                    return Ok(routed);
+                };
                 let (gate, output) = (gate.forward(weights, input)?, mlp.forward(weights, input)?);
                 backend.add(&routed, &backend.gate(Activation::Sigmoid, &gate, &output)?)
             }
@@ -134,6 +142,7 @@ impl Mixture {
             normalise: self.config.normalise,
             scales: self.scales.map(|scales| scales.get(weights)),
         };
-        self.experts.forward(weights, input, &routing, self.activation)
+        self.experts
+            .forward(weights, input, &routing, self.activation)
     }
 }

@@ -69,8 +69,9 @@ impl Layer {
         let (hidden, config) = (model.hidden_size, &model.layers[index]);
         let mut params = Params::default();
         let mut tower = Scope::new(&mut params, tower, model, has);
-        let per_layer_input =
-            model.per_layer_input.map(|width| PerLayerInput::new(&mut tower, index, width));
+        let per_layer_input = model
+            .per_layer_input
+            .map(|width| PerLayerInput::new(&mut tower, index, width));
         let mut scope = tower.child(&format!("layers.{index}"));
         let mixer = match &config.mixer {
             MixerConfig::Attention(it) => {
@@ -140,15 +141,26 @@ impl Layer {
                     Keys::Shared(lender) => carried.keys[&lender].clone(),
                     Keys::Own | Keys::AlsoValues => it.begin(wave, &weights.backend)?,
                 };
-                carried.keys.extend(self.lends_keys.then(|| (self.index, state.clone())));
+                carried
+                    .keys
+                    .extend(self.lends_keys.then(|| (self.index, state.clone())));
                 MixerPass::Attention(it, state)
             }
         };
-        let per_layer_input = match self.per_layer_input.as_ref().zip(carried.embeddings.as_ref()) {
+        let per_layer_input = match self
+            .per_layer_input
+            .as_ref()
+            .zip(carried.embeddings.as_ref())
+        {
             Some((it, embeddings)) => Some((it, it.begin(weights, source, embeddings)?)),
             None => None,
         };
-        Ok(LayerPass { layer: self, weights, mixer, per_layer_input })
+        Ok(LayerPass {
+            layer: self,
+            weights,
+            mixer,
+            per_layer_input,
+        })
     }
 }
 
@@ -165,7 +177,9 @@ impl LayerPass<'_> {
     pub fn forward(&self, batch: &Batch, hidden: &Matrix) -> Result<Option<Matrix>> {
         let (layer, weights, backend) = (self.layer, self.weights, &self.weights.backend);
         let step = Step::new(batch, layer.stage);
-        let Some(mixed) = self.mix(&step, hidden)? else { return Ok(None) };
+        let Some(mixed) = self.mix(&step, hidden)? else {
+            return Ok(None);
+        };
         let norm = layer.feed_forward_norm.get(weights);
         let [residual, input] = backend.add_norm(&step.narrow(backend, hidden)?, &mixed, norm)?;
         let mut hidden = backend.add(&residual, &self.feed_forward(&residual, &input)?)?;
@@ -182,7 +196,10 @@ impl LayerPass<'_> {
     pub fn responses(&self, batch: &Batch, hidden: &Matrix) -> Result<[Matrix; 2]> {
         let mixed = self.mix(&Step::new(batch, Stage::AllRows), hidden)?;
         let input = self.layer.feed_forward_norm.forward(self.weights, hidden)?;
-        Ok([mixed.context("a batch has no rows")?, self.feed_forward(hidden, &input)?])
+        Ok([
+            mixed.context("a batch has no rows")?,
+            self.feed_forward(hidden, &input)?,
+        ])
     }
 
     /// The factor on the residual with which the layer ends.

@@ -51,13 +51,20 @@ pub struct Readout {
 impl Decoder {
     /// `tower` is the module that holds the layers. `has` says whether a tensor is in the checkpoint.
     pub fn new(config: DecoderConfig, tower: &str, has: &dyn Fn(&str) -> bool) -> Self {
-        let layers =
-            (0..config.layers.len()).map(|at| Layer::new(tower, at, &config, has)).collect();
+        let layers = (0..config.layers.len())
+            .map(|at| Layer::new(tower, at, &config, has))
+            .collect();
         let mut params = Params::default();
         let mut scope = Scope::new(&mut params, tower, &config, has);
         let embedding = scope.tensor(EMBEDDING, &[config.vocab_size, config.hidden_size], None);
         let norm = scope.rms_norm("norm", config.hidden_size);
-        Self { config, layers, embedding, norm, params }
+        Self {
+            config,
+            layers,
+            embedding,
+            norm,
+            params,
+        }
     }
 
     /// Every tensor that it reads, some more than once.
@@ -67,17 +74,26 @@ impl Decoder {
 
     /// The modules that a checkpoint may hold although nothing reads them.
     pub fn unused_modules(&self) -> impl Iterator<Item = &str> {
-        self.groups().flat_map(|params| &params.unused).map(String::as_str)
+        self.groups()
+            .flat_map(|params| &params.unused)
+            .map(String::as_str)
     }
 
     fn groups(&self) -> impl Iterator<Item = &Params> {
-        [&self.params].into_iter().chain(self.layers.iter().map(|layer| &layer.params))
+        [&self.params]
+            .into_iter()
+            .chain(self.layers.iter().map(|layer| &layer.params))
     }
 
     pub fn sharing(&self) -> Sharing {
         let looks_ahead =
             |mixer| matches!(mixer, MixerConfig::Attention(it) if it.shape.mask == Mask::Open);
-        if self.config.layers.iter().any(|layer| looks_ahead(layer.mixer)) {
+        if self
+            .config
+            .layers
+            .iter()
+            .any(|layer| looks_ahead(layer.mixer))
+        {
             Sharing::Nothing
         } else {
             Sharing::Prefixes
@@ -85,21 +101,33 @@ impl Decoder {
     }
 
     pub fn has_experts(&self) -> bool {
-        self.config.layers.iter().any(|it| !matches!(it.feed_forward, FeedForwardConfig::Dense(_)))
+        self.config
+            .layers
+            .iter()
+            .any(|it| !matches!(it.feed_forward, FeedForwardConfig::Dense(_)))
     }
 
     /// The most values that a wave holds for one row: residual, embedding, keys and values.
     pub fn values_per_row(&self) -> usize {
         let state = |lends| {
-            self.layers.iter().filter(move |it| it.lends_keys == lends).map(Layer::state_per_row)
+            self.layers
+                .iter()
+                .filter(move |it| it.lends_keys == lends)
+                .map(Layer::state_per_row)
         };
         let hidden = self.config.hidden_size;
-        let per_layer = self.config.per_layer_input.map_or(0, |width| hidden + width);
+        let per_layer = self
+            .config
+            .per_layer_input
+            .map_or(0, |width| hidden + width);
         hidden + per_layer + state(true).sum::<usize>() + state(false).max().unwrap_or(0)
     }
 
     pub fn embed(&self, tokens: &[u32], source: &dyn Source, backend: &Backend) -> Result<Matrix> {
-        let (rows, width) = (tokens.iter().map(|&token| token as usize), self.config.hidden_size);
+        let (rows, width) = (
+            tokens.iter().map(|&token| token as usize),
+            self.config.hidden_size,
+        );
         let rows = backend.upload(&Stored::gather(source, &self.embedding, rows, width))?;
         if self.config.scaled_embedding {
             return backend.scale(&rows, (width as f32).sqrt());
@@ -108,9 +136,15 @@ impl Decoder {
     }
 
     pub fn begin(&self, wave: &Wave, source: &dyn Source, backend: &Backend) -> Result<Carried> {
-        let mut carried = Carried { keys: HashMap::new(), embeddings: None };
+        let mut carried = Carried {
+            keys: HashMap::new(),
+            embeddings: None,
+        };
         if self.config.per_layer_input.is_some() {
-            let tokens = wave.batches.iter().flat_map(|batch| batch.tokens.iter().copied());
+            let tokens = wave
+                .batches
+                .iter()
+                .flat_map(|batch| batch.tokens.iter().copied());
             let tokens: Arc<[u32]> = tokens.collect::<BTreeSet<_>>().into_iter().collect();
             let rows = self.embed(&tokens, source, backend)?;
             carried.embeddings = Some(TokenRows { tokens, rows });
@@ -140,7 +174,10 @@ impl Readout {
         let logits = self.weights.backend.linear(&hidden, &self.letters, None)?;
         let mut logits: Vec<Vec<f32>> = self.weights.backend.read(&logits)?.to_vec2()?;
         if let Some(cap) = self.cap {
-            logits.iter_mut().flatten().for_each(|logit| *logit = cap * (*logit / cap).tanh());
+            logits
+                .iter_mut()
+                .flatten()
+                .for_each(|logit| *logit = cap * (*logit / cap).tanh());
         }
         Ok(logits)
     }

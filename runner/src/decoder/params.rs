@@ -63,11 +63,21 @@ impl<'a> Scope<'a> {
         model: &'a DecoderConfig,
         has: &'a dyn Fn(&str) -> bool,
     ) -> Self {
-        Self { params, prefix: prefix.into(), model, has }
+        Self {
+            params,
+            prefix: prefix.into(),
+            model,
+            has,
+        }
     }
 
     pub fn child(&mut self, name: &str) -> Scope<'_> {
-        Scope { prefix: self.path(name), params: self.params, model: self.model, has: self.has }
+        Scope {
+            prefix: self.path(name),
+            params: self.params,
+            model: self.model,
+            has: self.has,
+        }
     }
 
     pub fn unused(&mut self, name: &str) {
@@ -89,18 +99,35 @@ impl<'a> Scope<'a> {
         let bias = bias.then(|| {
             let tensor = self.tensor(&format!("{name}.bias"), &shape[..1], None);
             let rows = Rows::of(&tensor, outputs.clone(), 1);
-            self.add_vector(Recipe::Row { rows, offset: 0.0, factor: 1.0 })
+            self.add_vector(Recipe::Row {
+                rows,
+                offset: 0.0,
+                factor: 1.0,
+            })
         });
         let tensor = self.tensor(&format!("{name}.weight"), &shape, None);
         let rows = Rows::of(&tensor, outputs, shape[1]);
-        let products = rows.pieces.iter().map(|piece| piece.rows.len() * shape[1]).sum();
+        let products = rows
+            .pieces
+            .iter()
+            .map(|piece| piece.rows.len() * shape[1])
+            .sum();
         self.params.matrices.push(rows);
-        Linear { matrix: self.params.matrices.len() - 1, bias, products }
+        Linear {
+            matrix: self.params.matrices.len() - 1,
+            bias,
+            products,
+        }
     }
 
     /// A norm of the model's usual kind.
     pub fn rms_norm(&mut self, name: &str, width: usize) -> RmsNorm {
-        let scale = self.factors(&format!("{name}.weight"), width, self.model.norm_offset, 1.0);
+        let scale = self.factors(
+            &format!("{name}.weight"),
+            width,
+            self.model.norm_offset,
+            1.0,
+        );
         self.norm_by(scale)
     }
 
@@ -110,18 +137,29 @@ impl<'a> Scope<'a> {
     }
 
     pub fn norm_by(&self, scale: Vector) -> RmsNorm {
-        RmsNorm { scale, eps: self.model.norm_eps }
+        RmsNorm {
+            scale,
+            eps: self.model.norm_eps,
+        }
     }
 
     /// `(stored + offset) * factor`.
     pub fn factors(&mut self, name: &str, width: usize, offset: f32, factor: f32) -> Vector {
         let rows = self.whole(name, &[width], Some(1.0 - offset));
-        self.add_vector(Recipe::Row { rows, offset, factor })
+        self.add_vector(Recipe::Row {
+            rows,
+            offset,
+            factor,
+        })
     }
 
     pub fn vector(&mut self, name: &str, width: usize) -> Vector {
         let rows = self.whole(name, &[width], None);
-        self.add_vector(Recipe::Row { rows, offset: 0.0, factor: 1.0 })
+        self.add_vector(Recipe::Row {
+            rows,
+            offset: 0.0,
+            factor: 1.0,
+        })
     }
 
     /// A depthwise convolution's weight, with a row per tap.
@@ -143,9 +181,15 @@ impl<'a> Scope<'a> {
             let mut each = |name: &str, shape: [usize; 2]| {
                 let piece = |expert| {
                     let tensor = self.tensor(&format!("{expert}.{name}.weight"), &shape, None);
-                    Piece { tensor, rows: 0..shape[0] }
+                    Piece {
+                        tensor,
+                        rows: 0..shape[0],
+                    }
                 };
-                Rows { pieces: (0..count).map(piece).collect(), width: shape[1] }
+                Rows {
+                    pieces: (0..count).map(piece).collect(),
+                    width: shape[1],
+                }
             };
             Gated {
                 gate: each("gate_proj", [width, hidden]),
@@ -156,25 +200,41 @@ impl<'a> Scope<'a> {
             let both = self.tensor("gate_up_proj", &[count, 2 * width, hidden], None);
             let half = |half| Rows::of(&both, halves(count, width, half), hidden);
             let down = self.whole("down_proj", &[count, hidden, width], None);
-            Gated { gate: half(0), up: half(1), down }
+            Gated {
+                gate: half(0),
+                up: half(1),
+                down,
+            }
         };
         self.params.experts.push((rows, count));
-        ExpertSet { index: self.params.experts.len() - 1, products: 3 * width * hidden }
+        ExpertSet {
+            index: self.params.experts.len() - 1,
+            products: 3 * width * hidden,
+        }
     }
 
     /// Declares a tensor and gives its full name.
     pub fn tensor(&mut self, name: &str, shape: &[usize], neutral: Option<f32>) -> Arc<str> {
         let name: Arc<str> = self.path(name).into();
-        self.params.tensors.push(Param { name: name.clone(), shape: shape.to_vec(), neutral });
+        self.params.tensors.push(Param {
+            name: name.clone(),
+            shape: shape.to_vec(),
+            neutral,
+        });
         name
     }
 
     /// A tensor as rows of its last dimension.
     fn whole(&mut self, name: &str, shape: &[usize], neutral: Option<f32>) -> Rows {
         let (rows, width) = shape.split_at(shape.len() - 1);
-        let piece =
-            Piece { tensor: self.tensor(name, shape, neutral), rows: 0..rows.iter().product() };
-        Rows { pieces: vec![piece], width: width[0] }
+        let piece = Piece {
+            tensor: self.tensor(name, shape, neutral),
+            rows: 0..rows.iter().product(),
+        };
+        Rows {
+            pieces: vec![piece],
+            width: width[0],
+        }
     }
 
     fn add_vector(&mut self, recipe: Recipe) -> Vector {
@@ -189,7 +249,15 @@ impl<'a> Scope<'a> {
 
 impl Rows {
     fn of(tensor: &Arc<str>, rows: impl Iterator<Item = Range<usize>>, width: usize) -> Self {
-        Self { pieces: rows.map(|rows| Piece { tensor: tensor.clone(), rows }).collect(), width }
+        Self {
+            pieces: rows
+                .map(|rows| Piece {
+                    tensor: tensor.clone(),
+                    rows,
+                })
+                .collect(),
+            width,
+        }
     }
 }
 

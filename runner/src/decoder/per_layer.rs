@@ -44,8 +44,16 @@ impl PerLayerInput {
             own_rows,
         );
         // The projection is divided by the root of `hidden` before its norm, which only moves eps.
-        let scale = tower.factors("per_layer_projection_norm.weight", width, 0.0, FRAC_1_SQRT_2);
-        let projection_norm = RmsNorm { scale, eps: model.norm_eps * hidden as f32 };
+        let scale = tower.factors(
+            "per_layer_projection_norm.weight",
+            width,
+            0.0,
+            FRAC_1_SQRT_2,
+        );
+        let projection_norm = RmsNorm {
+            scale,
+            eps: model.norm_eps * hidden as f32,
+        };
         let mut scope = tower.child(&format!("layers.{layer}"));
         Self {
             table,
@@ -69,14 +77,20 @@ impl PerLayerInput {
         embeddings: &TokenRows,
     ) -> Result<TokenRows> {
         let backend = &weights.backend;
-        let rows = embeddings.tokens.iter().map(|&token| token as usize * self.layers + self.layer);
+        let rows = embeddings
+            .tokens
+            .iter()
+            .map(|&token| token as usize * self.layers + self.layer);
         let stored = backend.upload(&Stored::gather(source, &self.table, rows, self.width))?;
         let projected = self.model_projection.forward(weights, &embeddings.rows)?;
         let rows = backend.add(
             &self.projection_norm.forward(weights, &projected)?,
             &backend.scale(&stored, (self.width as f32).sqrt() * FRAC_1_SQRT_2)?,
         )?;
-        Ok(TokenRows { tokens: embeddings.tokens.clone(), rows })
+        Ok(TokenRows {
+            tokens: embeddings.tokens.clone(),
+            rows,
+        })
     }
 
     pub fn forward(
@@ -86,10 +100,17 @@ impl PerLayerInput {
         step: &Step,
         hidden: &Matrix,
     ) -> Result<Matrix> {
-        let place = |row: usize| inputs.tokens.partition_point(|&it| it < step.batch.tokens[row]);
-        let inputs = weights.backend.select_rows(&inputs.rows, step.rows().map(place))?;
+        let place = |row: usize| {
+            inputs
+                .tokens
+                .partition_point(|&it| it < step.batch.tokens[row])
+        };
+        let inputs = weights
+            .backend
+            .select_rows(&inputs.rows, step.rows().map(place))?;
         let gate = self.input_gate.forward(weights, hidden)?;
         let gated = weights.backend.gate(self.activation, &gate, &inputs)?;
-        self.output_norm.forward(weights, &self.projection.forward(weights, &gated)?)
+        self.output_norm
+            .forward(weights, &self.projection.forward(weights, &gated)?)
     }
 }

@@ -9,7 +9,9 @@ pub fn table(config: &RopeConfig, positions: usize) -> Vec<f32> {
     let frequencies = frequencies(config);
     let mut table = Vec::with_capacity(positions * config.channels);
     for position in 0..positions {
-        let angles = frequencies.iter().map(|frequency| position as f32 * frequency);
+        let angles = frequencies
+            .iter()
+            .map(|frequency| position as f32 * frequency);
         table.extend(angles.clone().map(f32::cos));
         table.extend(angles.map(f32::sin));
     }
@@ -32,7 +34,12 @@ fn scaled(pair: usize, frequency: f32, scaling: RopeScaling) -> f32 {
         RopeScaling::Linear { factor } => frequency / factor,
         RopeScaling::Proportional { factor, pairs } if pair < pairs => frequency / factor,
         RopeScaling::Proportional { .. } => 0.0,
-        RopeScaling::Llama3 { factor, low_freq_factor, high_freq_factor, original_positions } => {
+        RopeScaling::Llama3 {
+            factor,
+            low_freq_factor,
+            high_freq_factor,
+            original_positions,
+        } => {
             let turns = original_positions / (TAU / frequency);
             if turns < low_freq_factor {
                 frequency / factor
@@ -52,10 +59,16 @@ mod tests {
 
     #[test]
     fn positions_past_256_keep_their_own_angles() {
-        let config = RopeConfig { channels: 2, theta: 1e4, scaling: RopeScaling::None };
+        let config = RopeConfig {
+            channels: 2,
+            theta: 1e4,
+            scaling: RopeScaling::None,
+        };
         for (position, row) in table(&config, 8192).chunks(2).enumerate() {
             let (sine, cosine) = (position as f64).sin_cos();
-            let error = (f64::from(row[0]) - cosine).abs().max((f64::from(row[1]) - sine).abs());
+            let error = (f64::from(row[0]) - cosine)
+                .abs()
+                .max((f64::from(row[1]) - sine).abs());
             assert!(error < 1e-6, "position {position}");
         }
     }

@@ -32,10 +32,17 @@ pub struct Projected {
 impl<'a> Step<'a> {
     pub fn new(batch: &'a Batch, stage: Stage) -> Self {
         let queries = batch.spans.iter().filter_map(|span| match stage {
-            Stage::AllRows => Some(Queries { span, count: span.rows.len() }),
+            Stage::AllRows => Some(Queries {
+                span,
+                count: span.rows.len(),
+            }),
             _ => (!span.ends.is_empty()).then_some(Queries { span, count: 1 }),
         });
-        Self { batch, queries: queries.collect(), stage }
+        Self {
+            batch,
+            queries: queries.collect(),
+            stage,
+        }
     }
 
     /// The rows to produce, counted from the batch's first.
@@ -64,7 +71,11 @@ impl<'a> Step<'a> {
         for_produced: &[Linear],
         for_given: &[Linear],
     ) -> Result<Projected> {
-        let for_produced = if self.queries.is_empty() { &[] } else { for_produced };
+        let for_produced = if self.queries.is_empty() {
+            &[]
+        } else {
+            for_produced
+        };
         if self.stage == Stage::Narrowing && !for_produced.is_empty() {
             let produced = self.narrow(&weights.backend, given)?;
             return Ok(Projected {
@@ -74,6 +85,9 @@ impl<'a> Step<'a> {
         }
         let mut of_produced = weights.project(given, &[for_produced, for_given].concat())?;
         let of_given = of_produced.split_off(for_produced.len());
-        Ok(Projected { of_produced, of_given })
+        Ok(Projected {
+            of_produced,
+            of_given,
+        })
     }
 }

@@ -46,8 +46,11 @@ pub struct ExpertSet {
 
 impl Weights {
     pub(super) fn load(params: &Params, source: &dyn Source, backend: &Backend) -> Result<Self> {
-        let stored =
-            |rows: &Rows| Stored { source, pieces: rows.pieces.clone(), width: rows.width };
+        let stored = |rows: &Rows| Stored {
+            source,
+            pieces: rows.pieces.clone(),
+            width: rows.width,
+        };
         let mut this = Self {
             backend: backend.clone(),
             matrices: backend.weights(&params.matrices.iter().map(stored).collect::<Vec<_>>())?,
@@ -66,9 +69,18 @@ impl Weights {
         for recipe in &params.vectors {
             let (values, rows): (Vec<f32>, _) = match recipe {
                 Recipe::Ones(width) => (vec![1.0; *width], 1),
-                Recipe::Row { rows, offset, factor } => {
-                    (stored(rows).floats()?.iter().map(|x| (x + offset) * factor).collect(), 1)
-                }
+                Recipe::Row {
+                    rows,
+                    offset,
+                    factor,
+                } => (
+                    stored(rows)
+                        .floats()?
+                        .iter()
+                        .map(|x| (x + offset) * factor)
+                        .collect(),
+                    1,
+                ),
                 Recipe::Transposed(rows) => {
                     let values = stored(rows).floats()?;
                     let column = |first| values.iter().skip(first).step_by(rows.width).copied();
@@ -89,7 +101,10 @@ impl Weights {
     /// Each layer's result for the same input. On a GPU, layers that were declared one after the
     /// other, in this order, are one product.
     pub(super) fn project(&self, input: &Matrix, layers: &[Linear]) -> Result<Vec<Matrix>> {
-        let projections: Vec<_> = layers.iter().map(|&layer| self.counted(input, layer)).collect();
+        let projections: Vec<_> = layers
+            .iter()
+            .map(|&layer| self.counted(input, layer))
+            .collect();
         self.backend.linears(input, &projections)
     }
 
@@ -97,11 +112,15 @@ impl Weights {
     pub(super) fn counted(&self, input: &Matrix, layer: Linear) -> Projection<'_> {
         self.count(input, layer.products);
         let bias = layer.bias.map(|bias| bias.get(self));
-        Projection { weight: &self.matrices[layer.matrix], bias }
+        Projection {
+            weight: &self.matrices[layer.matrix],
+            bias,
+        }
     }
 
     fn count(&self, input: &Matrix, products_per_row: usize) {
-        self.products.fetch_add((input.rows() * products_per_row) as u64, Ordering::Relaxed);
+        self.products
+            .fetch_add((input.rows() * products_per_row) as u64, Ordering::Relaxed);
     }
 }
 
@@ -130,7 +149,10 @@ impl RmsNorm {
     }
 
     pub fn get(self, weights: &Weights) -> Norm<'_, Matrix> {
-        Norm { scale: self.scale.get(weights), eps: self.eps }
+        Norm {
+            scale: self.scale.get(weights),
+            eps: self.eps,
+        }
     }
 
     /// For a norm that only some models have.
@@ -151,6 +173,8 @@ impl ExpertSet {
         activation: Activation,
     ) -> Result<Matrix> {
         weights.count(input, self.products * routing.top_k);
-        weights.backend.mixture(input, &weights.experts[self.index], routing, activation)
+        weights
+            .backend
+            .mixture(input, &weights.experts[self.index], routing, activation)
     }
 }

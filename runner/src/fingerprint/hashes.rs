@@ -37,16 +37,26 @@ impl Hasher {
         let listing = Listing::read(&folder, &mut findings)?;
         let listing = findings.conclude(Some(listing))?;
         let (shards, left) = Shard::open_all(&folder, listing.weight_files())?;
-        Ok(Self { shards, left, done: BTreeMap::new() })
+        Ok(Self {
+            shards,
+            left,
+            done: BTreeMap::new(),
+        })
     }
 
     /// Hashes these tensors now, so that what reads them next finds them in the page cache.
     pub fn take<'a>(&mut self, tensors: impl Iterator<Item = &'a str>) -> Result<(), ModelError> {
-        let due: Vec<_> = tensors.filter_map(|name| self.left.remove_entry(name)).collect();
+        let due: Vec<_> = tensors
+            .filter_map(|name| self.left.remove_entry(name))
+            .collect();
         let hash = |(name, shard): (String, usize)| {
             digests(&self.shards[shard], &name).map(|digests| (name, digests))
         };
-        self.done.extend(due.into_par_iter().map(hash).collect::<Result<Vec<_>, _>>()?);
+        self.done.extend(
+            due.into_par_iter()
+                .map(hash)
+                .collect::<Result<Vec<_>, _>>()?,
+        );
         Ok(())
     }
 
@@ -61,9 +71,19 @@ impl Hasher {
         backbone.sort_unstable();
         let hash = |text: String| fingerprint::Sha256(Sha256::digest(text).into());
         Ok(Hashes {
-            named: hash(self.done.iter().map(|(name, it)| line(name, &it.named)).collect()),
+            named: hash(
+                self.done
+                    .iter()
+                    .map(|(name, it)| line(name, &it.named))
+                    .collect(),
+            ),
             unnamed: hash(unnamed.concat()),
-            backbone: hash(backbone.iter().map(|(name, digest)| line(name, digest)).collect()),
+            backbone: hash(
+                backbone
+                    .iter()
+                    .map(|(name, digest)| line(name, digest))
+                    .collect(),
+            ),
         })
     }
 }
@@ -71,12 +91,17 @@ impl Hasher {
 fn canonical(name: &str) -> String {
     let name = name.strip_prefix("base_model.model.").unwrap_or(name);
     let is_bare = name.starts_with("language_model.") || name.starts_with("visual.");
-    if is_bare { format!("model.{name}") } else { name.into() }
+    if is_bare {
+        format!("model.{name}")
+    } else {
+        name.into()
+    }
 }
 
 fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
-    let info =
-        shard.info(name).ok_or_else(|| ModelError::refused(&shard.name, "it has changed"))?;
+    let info = shard
+        .info(name)
+        .ok_or_else(|| ModelError::refused(&shard.name, "it has changed"))?;
     let canonical = canonical(name);
     let sizes: Vec<_> = info.shape.iter().map(usize::to_string).collect();
     let header = format!("{}\0{}\0", info.dtype, sizes.join(","));
@@ -89,11 +114,18 @@ fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
     for start in (0..size).step_by(READ_BYTES) {
         let bytes = &mut buffer[..READ_BYTES.min(size - start)];
         shard.read(info, start, bytes)?;
-        [&mut named, &mut unnamed].into_iter().chain(&mut renamed).for_each(|it| it.update(&bytes));
+        [&mut named, &mut unnamed]
+            .into_iter()
+            .chain(&mut renamed)
+            .for_each(|it| it.update(&bytes));
     }
     let hex = |hasher: Sha256| hex::encode(hasher.finalize());
     let named = hex(named);
     let is_head = canonical == OUTPUT_MATRIX || shard.name.rsplit('/').next() == Some(HEAD_FILE);
     let backbone = (!is_head).then(|| (canonical, renamed.map_or_else(|| named.clone(), hex)));
-    Ok(Digests { named, unnamed: hex(unnamed), backbone })
+    Ok(Digests {
+        named,
+        unnamed: hex(unnamed),
+        backbone,
+    })
 }

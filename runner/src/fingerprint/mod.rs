@@ -34,8 +34,15 @@ pub fn run(
     backend: Backend,
     mut input: impl BufRead,
 ) -> Result<Fingerprint, RunError> {
-    let Some(Line::Whole(line)) = lines::read(&mut input)? else { return Err(RunError::BadInput) };
-    take(folder, package, backend, &serde_json::from_slice(&line).or(Err(RunError::BadInput))?)
+    let Some(Line::Whole(line)) = lines::read(&mut input)? else {
+        return Err(RunError::BadInput);
+    };
+    take(
+        folder,
+        package,
+        backend,
+        &serde_json::from_slice(&line).or(Err(RunError::BadInput))?,
+    )
 }
 
 /// `backend` answers the probe questions. All else runs on the CPU in F32, whatever the device.
@@ -56,7 +63,9 @@ pub fn take(
 
     let mut layers = Vec::new();
     for layer in &decoder.layers {
-        hasher.iter_mut().try_for_each(|hasher| hasher.take(layer.tensors()))?;
+        hasher
+            .iter_mut()
+            .try_for_each(|hasher| hasher.take(layer.tensors()))?;
         let weights = layer.load(source, &probing)?;
         let pass = layer.begin(&weights, source, &words.wave, &mut carried)?;
         let [mixer, feed_forward] = pass
@@ -69,7 +78,10 @@ pub fn take(
         }
     }
     let letters = package.letters();
-    let letters = Stored { source: &Rounded(letters.source), ..letters };
+    let letters = Stored {
+        source: &Rounded(letters.source),
+        ..letters
+    };
     let readout = decoder.load_readout(&letters, source, &Backend::fused_cpu(Isa::best()))?;
     Ok(Fingerprint {
         hashes: hasher.map_or(Ok(Hashes::default()), Hasher::finish)?,
@@ -77,7 +89,11 @@ pub fn take(
         embedding,
         layers,
         head: parts::of_head(&readout.logits(&words.in_order(&input)?)?),
-        answers: if *is_whole { answers(package, backend, key)? } else { Vec::new() },
+        answers: if *is_whole {
+            answers(package, backend, key)?
+        } else {
+            Vec::new()
+        },
     })
 }
 
@@ -91,12 +107,20 @@ struct Words {
 impl Words {
     fn of(Package { tokenizer, .. }: &Package, key: &[u8; 32]) -> Self {
         let id = |word| tokenizer.word_id(word).unwrap_or(tokenizer.letters()[0]);
-        let tokens: Vec<_> =
-            probes::shuffled(key, "words").into_iter().take(WORDS).map(id).collect();
-        let wave = Wave::plan(&tokens.chunks(PHRASE).collect::<Vec<_>>(), WORDS, Sharing::Nothing);
+        let tokens: Vec<_> = probes::shuffled(key, "words")
+            .into_iter()
+            .take(WORDS)
+            .map(id)
+            .collect();
+        let wave = Wave::plan(
+            &tokens.chunks(PHRASE).collect::<Vec<_>>(),
+            WORDS,
+            Sharing::Nothing,
+        );
         let spans = wave.batches.iter().flat_map(|batch| &batch.spans);
-        let mut phrases: Vec<_> =
-            spans.flat_map(|span| span.ends.iter().map(|&end| (end, span.rows.clone()))).collect();
+        let mut phrases: Vec<_> = spans
+            .flat_map(|span| span.ends.iter().map(|&end| (end, span.rows.clone())))
+            .collect();
         phrases.sort_by_key(|(phrase, _)| *phrase);
         let rows = phrases.into_iter().flat_map(|(_, rows)| rows).collect();
         Self { wave, rows }
@@ -118,8 +142,13 @@ fn answers(
     let longest = prompts.iter().map(Vec::len).fold(1, usize::max);
     let mut answers = Vec::new();
     for wave in prompts.chunks((engine.budget.wave_tokens / longest).max(1)) {
-        let output = engine.run(&wave.iter().map(Vec::as_slice).collect::<Vec<_>>(), |_| Ok(()))?;
-        let logits = output.logits.iter().map(|logits| logits.first_chunk().copied());
+        let output = engine.run(&wave.iter().map(Vec::as_slice).collect::<Vec<_>>(), |_| {
+            Ok(())
+        })?;
+        let logits = output
+            .logits
+            .iter()
+            .map(|logits| logits.first_chunk().copied());
         answers.extend(logits.map(|it| it.filter(|it| it.iter().all(|logit| logit.is_finite()))));
     }
     // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.

@@ -17,7 +17,10 @@ const PER_WORD: usize = PART_VALUES / WORDS;
 /// The cosines between each word's response and the embeddings of words in other phrases.
 pub fn of_block(embeddings: &Matrix, responses: &Matrix) -> Result<Part> {
     let directions = |rows: &Matrix| -> Result<Vec<Vec<f64>>> {
-        Ok(centred(rows.host()?.to_dtype(DType::F64)?.to_vec2()?).into_iter().map(unit).collect())
+        Ok(centred(rows.host()?.to_dtype(DType::F64)?.to_vec2()?)
+            .into_iter()
+            .map(unit)
+            .collect())
     };
     let (embeddings, responses) = (directions(embeddings)?, directions(responses)?);
     let cosines = responses.iter().enumerate().flat_map(|(word, response)| {
@@ -42,16 +45,25 @@ pub fn of_head(logits: &[Vec<f32>]) -> Part {
 fn centred(mut rows: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
     let mut mean = vec![0.0; rows.first().map_or(0, Vec::len)];
     for row in &rows {
-        mean.iter_mut().zip(row).for_each(|(mean, value)| *mean += value / WORDS as f64);
+        mean.iter_mut()
+            .zip(row)
+            .for_each(|(mean, value)| *mean += value / WORDS as f64);
     }
     for row in &mut rows {
-        row.iter_mut().zip(&mean).for_each(|(value, mean)| *value -= mean);
+        row.iter_mut()
+            .zip(&mean)
+            .for_each(|(value, mean)| *value -= mean);
     }
     rows
 }
 
 fn unit(mut values: Vec<f64>) -> Vec<f64> {
-    let length = values.iter().map(|it| it * it).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
+    let length = values
+        .iter()
+        .map(|it| it * it)
+        .sum::<f64>()
+        .sqrt()
+        .max(f64::MIN_POSITIVE);
     values.iter_mut().for_each(|value| *value /= length);
     values
 }

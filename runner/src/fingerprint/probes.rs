@@ -13,7 +13,10 @@ pub fn shuffled(key: &[u8; 32], purpose: &str) -> Vec<&'static str> {
     let mut words: Vec<_> = WORDS.split_whitespace().collect();
     let keyed = Sha256::new_with_prefix(key);
     words.sort_by_cached_key(|word| {
-        keyed.clone().chain_update(format!("{purpose} {word}")).finalize()
+        keyed
+            .clone()
+            .chain_update(format!("{purpose} {word}"))
+            .finalize()
     });
     words
 }
@@ -26,7 +29,11 @@ pub fn questions(key: &[u8; 32]) -> impl Iterator<Item = Prompt> {
         let (options, rest) = rest.split_at(PROBE_OPTIONS);
         // Each word follows a space, which gives its most common token.
         let state = format!("\" {}\"", state.join(" "));
-        Prompt::new(&state, &format!("Which {} {}?", rest[0], rest[1]), options.iter().copied())
-            .ok()
+        Prompt::new(
+            &state,
+            &format!("Which {} {}?", rest[0], rest[1]),
+            options.iter().copied(),
+        )
+        .ok()
     })
 }

@@ -23,9 +23,16 @@ impl<S: Deref<Target: Source> + Send + Sync> Source for Rounded<S> {
             return self.0.read(tensor, start, out);
         }
         let mut bytes = vec![0; out.len() / size * dtype.size_in_bytes()];
-        self.0.read(tensor, start / size * dtype.size_in_bytes(), &mut bytes)?;
-        let rounded = widen(dtype, &bytes).into_iter().map(|it| bf16::from_f32(it).to_le_bytes());
-        out.as_chunks_mut().0.iter_mut().zip(rounded).for_each(|(out, bytes)| *out = bytes);
+        self.0
+            .read(tensor, start / size * dtype.size_in_bytes(), &mut bytes)?;
+        let rounded = widen(dtype, &bytes)
+            .into_iter()
+            .map(|it| bf16::from_f32(it).to_le_bytes());
+        out.as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(rounded)
+            .for_each(|(out, bytes)| *out = bytes);
         Ok(())
     }
 }

@@ -49,7 +49,10 @@ impl Backend {
     /// An F32 backend on the same device, to judge this one's answers by.
     pub fn reference(&self) -> Self {
         match &self.kernels {
-            Kernels::Cuda(gpu) => Self::gpu(Gpu { dtype: DType::F32, ..gpu.clone() }),
+            Kernels::Cuda(gpu) => Self::gpu(Gpu {
+                dtype: DType::F32,
+                ..gpu.clone()
+            }),
             _ => Self::portable_cpu(),
         }
     }
@@ -61,7 +64,10 @@ impl Backend {
     /// For fingerprints, not for answers: see [`Probing`]. All weights must come from `source`.
     pub fn probing(source: Arc<dyn Source>) -> Self {
         let isa = Isa::best();
-        Self { probing: Some(Probing { isa, source }), ..Self::fused_cpu(isa) }
+        Self {
+            probing: Some(Probing { isa, source }),
+            ..Self::fused_cpu(isa)
+        }
     }
 
     pub fn portable_cpu() -> Self {
@@ -73,7 +79,11 @@ impl Backend {
     }
 
     fn with(kernels: Kernels) -> Self {
-        Self { kernels, probing: None, profile: None }
+        Self {
+            kernels,
+            probing: None,
+            profile: None,
+        }
     }
 
     /// Runs the self-check, if this is a GPU.
@@ -96,15 +106,30 @@ impl Backend {
     }
 
     pub fn describe(&self) -> (DeviceKind, Dtype) {
-        let kind = if self.card().is_some() { DeviceKind::Cuda } else { DeviceKind::Cpu };
-        (kind, if self.dtype() == DType::BF16 { Dtype::Bf16 } else { Dtype::F32 })
+        let kind = if self.card().is_some() {
+            DeviceKind::Cuda
+        } else {
+            DeviceKind::Cpu
+        };
+        (
+            kind,
+            if self.dtype() == DType::BF16 {
+                Dtype::Bf16
+            } else {
+                Dtype::F32
+            },
+        )
     }
 
     pub fn capacity(&self) -> Capacity {
         if let Kernels::Cuda(gpu) = &self.kernels {
             return gpu.capacity();
         }
-        Capacity { wave_bytes: 512 << 20, wave_tokens: 1 << 15, batch_rows: cpu::batch_rows() }
+        Capacity {
+            wave_bytes: 512 << 20,
+            wave_tokens: 1 << 15,
+            batch_rows: cpu::batch_rows(),
+        }
     }
 
     /// Waits until the ops so far are done. A GPU only queues them.

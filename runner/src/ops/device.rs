@@ -11,7 +11,10 @@ use super::cuda::{CudaError, Fatbin, Libraries};
 #[derive(Clone, Debug)]
 pub enum Device {
     Cpu,
-    Cuda { libraries: Libraries, fatbin: Fatbin },
+    Cuda {
+        libraries: Libraries,
+        fatbin: Fatbin,
+    },
 }
 
 impl Device {

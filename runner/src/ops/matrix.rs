@@ -41,7 +41,11 @@ impl Matrix {
     /// In F32 on the host.
     pub(super) fn of_floats(values: Vec<f32>, width: usize) -> Result<Self> {
         let rows = values.len() / width;
-        Ok(Self::Host(Tensor::from_vec(values, (rows, width), &Device::Cpu)?))
+        Ok(Self::Host(Tensor::from_vec(
+            values,
+            (rows, width),
+            &Device::Cpu,
+        )?))
     }
 }
 

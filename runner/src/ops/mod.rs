@@ -59,7 +59,9 @@ impl Backend {
                 Ok(both.map(Matrix::Host))
             }),
             Kernels::Cuda(gpu) => self.timed("add_norm", || {
-                Ok(gpu.add_norm(left.card()?, right.card()?, norm.on_card()?)?.map(Matrix::Card))
+                Ok(gpu
+                    .add_norm(left.card()?, right.card()?, norm.on_card()?)?
+                    .map(Matrix::Card))
             }),
         }
     }
@@ -73,7 +75,9 @@ impl Backend {
                 Ok(cpu::gated_norm(isa, input.host()?, gate.host()?, scale.host()?, eps)?.into())
             }),
             Kernels::Cuda(gpu) => self.timed("gated_norm", || {
-                Ok(gpu.gated_norm(input.card()?, gate.card()?, norm.on_card()?)?.into())
+                Ok(gpu
+                    .gated_norm(input.card()?, gate.card()?, norm.on_card()?)?
+                    .into())
             }),
         }
     }
@@ -83,9 +87,9 @@ impl Backend {
             Ok(match &self.kernels {
                 Kernels::Portable => (left.host()? + right.host()?)?.into(),
                 Kernels::Cpu(_) => cpu::add(left.host()?, right.host()?)?.into(),
-                Kernels::Cuda(gpu) => {
-                    gpu.affine(left.card()?, 1.0, Some(right.card()?), None)?.into()
-                }
+                Kernels::Cuda(gpu) => gpu
+                    .affine(left.card()?, 1.0, Some(right.card()?), None)?
+                    .into(),
             })
         })
     }
@@ -135,8 +139,14 @@ impl Backend {
         shape: &AttentionShape,
     ) -> Result<Matrix> {
         let is_probing = self.probing.is_some() && shape.mask == Mask::Open;
-        let shape =
-            if is_probing { &AttentionShape { mask: Mask::Causal, ..*shape } } else { shape };
+        let shape = if is_probing {
+            &AttentionShape {
+                mask: Mask::Causal,
+                ..*shape
+            }
+        } else {
+            shape
+        };
         self.timed("attention", || {
             let isa = match &self.kernels {
                 Kernels::Portable => {
@@ -172,9 +182,9 @@ impl Backend {
                 &Kernels::Cpu(isa) => {
                     cpu::convolve(isa, input.host()?, history.host()?, taps.host()?, batch)?.into()
                 }
-                Kernels::Cuda(gpu) => {
-                    gpu.convolve(input.card()?, history.card()?, taps.card()?, batch)?.into()
-                }
+                Kernels::Cuda(gpu) => gpu
+                    .convolve(input.card()?, history.card()?, taps.card()?, batch)?
+                    .into(),
             })
         })
     }

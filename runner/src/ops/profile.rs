@@ -31,7 +31,11 @@ impl Profile {
 
     fn add(&self, op: &'static str, seconds: f64) {
         let mut sums = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let sum = sums.entry(op).or_insert(OpTime { op, calls: 0, seconds: 0.0 });
+        let sum = sums.entry(op).or_insert(OpTime {
+            op,
+            calls: 0,
+            seconds: 0.0,
+        });
         sum.calls += 1;
         sum.seconds += seconds;
     }
@@ -47,7 +51,9 @@ impl Backend {
     }
 
     pub(super) fn timed<T>(&self, op: &'static str, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        let Some(profile) = &self.profile else { return run() };
+        let Some(profile) = &self.profile else {
+            return run();
+        };
         self.wait()?;
         let start = Instant::now();
         let result = run()?;

@@ -150,19 +150,31 @@ impl<'a, M> DeltaInput<'a, M> {
 impl<M> Routing<'_, M> {
     /// The same routing, with its matrices in another form.
     pub(super) fn with<'a, U>(&self, logits: &'a U, scales: Option<&'a U>) -> Routing<'a, U> {
-        Routing { logits, top_k: self.top_k, normalise: self.normalise, scales }
+        Routing {
+            logits,
+            top_k: self.top_k,
+            normalise: self.normalise,
+            scales,
+        }
     }
 }
 
 impl<'a> Norm<'a, Matrix> {
     pub(super) fn on_card(&self) -> Result<Norm<'a, CardMatrix>, RunError> {
-        Ok(Norm { scale: self.scale.card()?, eps: self.eps })
+        Ok(Norm {
+            scale: self.scale.card()?,
+            eps: self.eps,
+        })
     }
 }
 
 impl<T> Gated<T> {
     pub fn try_map<U, E>(&self, mut map: impl FnMut(&T) -> Result<U, E>) -> Result<Gated<U>, E> {
-        Ok(Gated { gate: map(&self.gate)?, up: map(&self.up)?, down: map(&self.down)? })
+        Ok(Gated {
+            gate: map(&self.gate)?,
+            up: map(&self.up)?,
+            down: map(&self.down)?,
+        })
     }
 }
 
@@ -178,8 +190,18 @@ pub(super) fn route(
     order.select_nth_unstable_by(top_k - 1, better);
     order[..top_k].sort_unstable_by(better);
     let odds = |expert: &usize| (logits[*expert] - logits[order[0]]).exp();
-    let total: f32 = order[..if normalise { top_k } else { order.len() }].iter().map(odds).sum();
-    let total = if logits.iter().all(|logit| logit.is_finite()) { total } else { f32::NAN };
+    let total: f32 = order[..if normalise { top_k } else { order.len() }]
+        .iter()
+        .map(odds)
+        .sum();
+    let total = if logits.iter().all(|logit| logit.is_finite()) {
+        total
+    } else {
+        f32::NAN
+    };
     let weight = |expert: &usize| odds(expert) / total * scales.map_or(1.0, |it| it[*expert]);
-    order[..top_k].iter().map(|expert| (*expert, weight(expert))).collect()
+    order[..top_k]
+        .iter()
+        .map(|expert| (*expert, weight(expert)))
+        .collect()
 }

@@ -66,7 +66,9 @@ impl Backend {
             let stacked = gpu.upload(&Stored { pieces, ..run[0] })?;
             let mut start = 0;
             for rows in run.iter().map(Stored::rows) {
-                weights.push(Weight(Layout::OnCard(stacked.slice_rows(start..start + rows)?)));
+                weights.push(Weight(Layout::OnCard(
+                    stacked.slice_rows(start..start + rows)?,
+                )));
                 start += rows;
             }
         }
@@ -78,7 +80,10 @@ impl Backend {
     pub fn experts(&self, stored: &Gated<Stored>, count: usize) -> Result<Experts> {
         let packed = |isa| {
             stored.try_map(|all| {
-                all.split(all.rows() / count).iter().map(|one| cpu::pack(isa, one)).collect()
+                all.split(all.rows() / count)
+                    .iter()
+                    .map(|one| cpu::pack(isa, one))
+                    .collect()
             })
         };
         Ok(Experts(match &self.kernels {
@@ -98,7 +103,9 @@ impl Backend {
     }
 
     pub fn linear(&self, input: &Matrix, weight: &Weight, bias: Option<&Matrix>) -> Result<Matrix> {
-        Ok(self.linears(input, &[Projection { weight, bias }])?.remove(0))
+        Ok(self
+            .linears(input, &[Projection { weight, bias }])?
+            .remove(0))
     }
 
     /// A result for each projection of the same input.
@@ -140,7 +147,9 @@ impl Backend {
             if let (Kernels::Cuda(gpu), Layout::OnCard(experts)) = (&self.kernels, &experts.0) {
                 let scales = routing.scales.map(Matrix::card).transpose()?;
                 let routing = routing.with(routing.logits.card()?, scales);
-                return Ok(gpu.mixture(input.card()?, experts, &routing, activation)?.into());
+                return Ok(gpu
+                    .mixture(input.card()?, experts, &routing, activation)?
+                    .into());
             }
             let input = &self.read(input)?;
             let logits = self.read(routing.logits)?;
@@ -159,11 +168,19 @@ impl Backend {
 }
 
 fn project_on_host(input: &Tensor, all: &[Projection]) -> Result<Vec<Matrix>> {
-    let biases = all.iter().map(|projection| projection.bias.map(Matrix::host).transpose());
+    let biases = all
+        .iter()
+        .map(|projection| projection.bias.map(Matrix::host).transpose());
     let biases = biases.collect::<Result<Vec<_>>>()?;
-    let packed: Option<Vec<_>> = all.iter().map(|projection| projection.weight.packed()).collect();
+    let packed: Option<Vec<_>> = all
+        .iter()
+        .map(|projection| projection.weight.packed())
+        .collect();
     if let Some(weights) = packed {
-        return Ok(cpu::linears(input, &weights, &biases)?.into_iter().map(Matrix::Host).collect());
+        return Ok(cpu::linears(input, &weights, &biases)?
+            .into_iter()
+            .map(Matrix::Host)
+            .collect());
     }
     let project = |(projection, bias): (&Projection, _)| match &projection.weight.0 {
         Layout::Plain(weight) => Ok(portable::linear(input, weight, bias)?.into()),

@@ -37,17 +37,27 @@ impl Checkpoint {
         let Index { weight_map } = folder.json(INDEX_FILE)?;
         let names: BTreeSet<&str> = weight_map.values().map(String::as_str).collect();
         if names.len() > MAX_SHARDS {
-            return Err(ModelError::refused(INDEX_FILE, format!("over {MAX_SHARDS} shards")));
+            return Err(ModelError::refused(
+                INDEX_FILE,
+                format!("over {MAX_SHARDS} shards"),
+            ));
         }
         if let Some(name) = names.iter().find(|name| !is_shard_name(name)) {
             let cause = format!("{name:?} is not a safetensors file at the root");
             return Err(ModelError::refused(INDEX_FILE, cause));
         }
         let (shards, holders) = Shard::open_all(folder, names)?;
-        let checkpoint = Self { shards, holders, main_file: INDEX_FILE };
+        let checkpoint = Self {
+            shards,
+            holders,
+            main_file: INDEX_FILE,
+        };
         let mut findings = Findings::default();
         for (tensor, file) in &weight_map {
-            if !checkpoint.find(tensor).is_ok_and(|(shard, _)| shard.name == *file) {
+            if !checkpoint
+                .find(tensor)
+                .is_ok_and(|(shard, _)| shard.name == *file)
+            {
                 findings.add(INDEX_FILE, format!("{tensor} is not in {file}"));
             }
         }
@@ -56,7 +66,11 @@ impl Checkpoint {
 
     pub(crate) fn single(folder: &Folder, file: &'static str) -> Result<Self, ModelError> {
         let (shards, holders) = Shard::open_all(folder, [file])?;
-        Ok(Self { shards, holders, main_file: file })
+        Ok(Self {
+            shards,
+            holders,
+            main_file: file,
+        })
     }
 
     pub fn main_file(&self) -> &str {
@@ -71,7 +85,10 @@ impl Checkpoint {
     /// Each tensor's file and name.
     pub fn tensors(&self) -> impl Iterator<Item = (&str, String)> {
         self.shards.iter().flat_map(|shard| {
-            shard.tensors().into_iter().map(|(tensor, _)| (shard.name.as_str(), tensor))
+            shard
+                .tensors()
+                .into_iter()
+                .map(|(tensor, _)| (shard.name.as_str(), tensor))
         })
     }
 
@@ -84,7 +101,10 @@ impl Checkpoint {
         let (shard, info) = self.find(tensor)?;
         float_dtype(shard, tensor, info)?;
         if info.shape != shape {
-            let cause = format!("{tensor} has shape {:?}; the config needs {shape:?}", info.shape);
+            let cause = format!(
+                "{tensor} has shape {:?}; the config needs {shape:?}",
+                info.shape
+            );
             return Err(ModelError::refused(&shard.name, cause));
         }
         Ok(())
@@ -104,11 +124,18 @@ impl Checkpoint {
             (same, start) = (ours == theirs, start + length);
         }
         let cause = format!("{copy} differs from {original}, but tie_word_embeddings is set");
-        if same { Ok(()) } else { Err(ModelError::refused(&shard.name, cause)) }
+        if same {
+            Ok(())
+        } else {
+            Err(ModelError::refused(&shard.name, cause))
+        }
     }
 
     fn find(&self, tensor: &str) -> Result<(&Shard, &TensorInfo), ModelError> {
-        let shard = self.holders.get(tensor).and_then(|&index| self.shards.get(index));
+        let shard = self
+            .holders
+            .get(tensor)
+            .and_then(|&index| self.shards.get(index));
         let found = shard.and_then(|shard| Some((shard, shard.info(tensor)?)));
         found.ok_or_else(|| ModelError::refused(self.main_file, format!("{tensor} is missing")))
     }
@@ -123,7 +150,10 @@ impl Source for Checkpoint {
     fn read(&self, tensor: &str, start: usize, out: &mut [u8]) -> Result<(), ModelError> {
         let (shard, info) = self.find(tensor)?;
         if start + out.len() > info.data_offsets.1 - info.data_offsets.0 {
-            return Err(ModelError::refused(&shard.name, format!("{tensor} is short")));
+            return Err(ModelError::refused(
+                &shard.name,
+                format!("{tensor} is short"),
+            ));
         }
         shard.read(info, start, out)
     }

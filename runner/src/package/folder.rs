@@ -51,12 +51,21 @@ impl Folder {
     pub fn text(&self, name: &str, max_bytes: u64) -> Result<Vec<u8>, ModelError> {
         let (file, size) = self.file(name)?;
         if size > max_bytes {
-            let (shift, unit) = if max_bytes < 1 << 20 { (10, "KiB") } else { (20, "MiB") };
-            let cause = format!("{size} bytes is over the limit of {} {unit}", max_bytes >> shift);
+            let (shift, unit) = if max_bytes < 1 << 20 {
+                (10, "KiB")
+            } else {
+                (20, "MiB")
+            };
+            let cause = format!(
+                "{size} bytes is over the limit of {} {unit}",
+                max_bytes >> shift
+            );
             return Err(ModelError::refused(name, cause));
         }
         let mut bytes = Vec::new();
-        file.take(size).read_to_end(&mut bytes).map_err(|cause| ModelError::io(name, cause))?;
+        file.take(size)
+            .read_to_end(&mut bytes)
+            .map_err(|cause| ModelError::io(name, cause))?;
         if bytes.starts_with(BYTE_ORDER_MARK) {
             bytes.drain(..BYTE_ORDER_MARK.len());
         }

@@ -25,16 +25,28 @@ pub struct Listing {
 impl Listing {
     /// Every safetensors file, also one that the model does not use.
     pub fn weight_files(&self) -> impl Iterator<Item = &str> + Clone {
-        self.files.keys().map(String::as_str).filter(|name| name.ends_with(".safetensors"))
+        self.files
+            .keys()
+            .map(String::as_str)
+            .filter(|name| name.ends_with(".safetensors"))
     }
 
     pub fn read(folder: &Folder, findings: &mut Findings) -> Result<Self, ModelError> {
         let io = |cause: walkdir::Error| ModelError::io(folder.path().display(), cause.into());
-        let mut listing = Self { files: BTreeMap::new(), is_plain: true };
-        let walk = WalkDir::new(folder.path()).min_depth(1).sort_by_file_name().into_iter();
+        let mut listing = Self {
+            files: BTreeMap::new(),
+            is_plain: true,
+        };
+        let walk = WalkDir::new(folder.path())
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter();
         for (count, entry) in walk.filter_entry(|entry| !is_ignored(entry)).enumerate() {
             let entry = entry.map_err(io)?;
-            let path = entry.path().strip_prefix(folder.path()).unwrap_or(entry.path());
+            let path = entry
+                .path()
+                .strip_prefix(folder.path())
+                .unwrap_or(entry.path());
             let name = path.to_string_lossy();
             let kind = entry.file_type();
             if let Some(limit) = listing.limit_passed(count, &name, kind.is_dir()) {
@@ -44,10 +56,16 @@ impl Listing {
             }
             if kind.is_file() {
                 if has_refused_suffix(&name) {
-                    let suffix = name.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+                    let suffix = name
+                        .rsplit('.')
+                        .next()
+                        .unwrap_or_default()
+                        .to_ascii_lowercase();
                     findings.add(&name, format!(".{suffix} files are not allowed"));
                 }
-                listing.files.insert(name.into_owned(), entry.metadata().map_err(io)?.len());
+                listing
+                    .files
+                    .insert(name.into_owned(), entry.metadata().map_err(io)?.len());
             } else if !kind.is_dir() {
                 findings.add(&name, "symlinks and special files are not allowed");
                 listing.is_plain = false;
@@ -62,7 +80,9 @@ impl Listing {
         } else if name.contains(|it: char| it.is_control() || it == char::REPLACEMENT_CHARACTER) {
             Some("the path is not printable UTF-8".into())
         } else if entries == MAX_ENTRIES {
-            Some(format!("the model has over {MAX_ENTRIES} files and folders"))
+            Some(format!(
+                "the model has over {MAX_ENTRIES} files and folders"
+            ))
         } else if !is_folder && self.files.len() == MAX_FILES {
             Some(format!("the model has over {MAX_FILES} files"))
         } else {
@@ -72,5 +92,8 @@ impl Listing {
 }
 
 fn is_ignored(entry: &DirEntry) -> bool {
-    entry.file_type().is_dir() && IGNORED_FOLDERS.iter().any(|name| entry.file_name() == *name)
+    entry.file_type().is_dir()
+        && IGNORED_FOLDERS
+            .iter()
+            .any(|name| entry.file_name() == *name)
 }

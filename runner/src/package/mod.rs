@@ -46,10 +46,16 @@ impl Package {
         let mut findings = Findings::default();
         let config = findings.note(ModelConfig::read(&folder))?;
         let checkpoint = findings.note(Checkpoint::open(&folder))?;
-        let Some(config) = config else { return findings.conclude(None) };
+        let Some(config) = config else {
+            return findings.conclude(None);
+        };
 
         let tokenizer = findings.note(PromptTokenizer::read(&folder, &config))?;
-        let ModelConfig { architecture, tied_head, decoder } = config;
+        let ModelConfig {
+            architecture,
+            tied_head,
+            decoder,
+        } = config;
         let has = |tensor: &str| checkpoint.as_ref().is_some_and(|it| it.has(tensor));
         let naming = Naming::of(architecture.form, &has);
         let decoder = Decoder::new(decoder, naming.tower, &has);

@@ -20,11 +20,22 @@ pub struct Naming {
     pub head: &'static str,
 }
 
-const TEXT: Naming = Naming { tower: "model", head: "lm_head.weight" };
-const NESTED: Naming = Naming { tower: "model.language_model", ..TEXT };
-const BARE: Naming = Naming { tower: "language_model", ..TEXT };
-const WRAPPED: Naming =
-    Naming { tower: "language_model.model", head: "language_model.lm_head.weight" };
+const TEXT: Naming = Naming {
+    tower: "model",
+    head: "lm_head.weight",
+};
+const NESTED: Naming = Naming {
+    tower: "model.language_model",
+    ..TEXT
+};
+const BARE: Naming = Naming {
+    tower: "language_model",
+    ..TEXT
+};
+const WRAPPED: Naming = Naming {
+    tower: "language_model.model",
+    head: "language_model.lm_head.weight",
+};
 
 impl Naming {
     /// The naming whose embedding is in the checkpoint, or else the form's usual one.
@@ -34,7 +45,9 @@ impl Naming {
             Form::Multimodal => &[NESTED, WRAPPED],
             Form::ReadoutHead => &[BARE, NESTED],
         };
-        let found = namings.iter().find(|it| has(&format!("{}.{EMBEDDING}", it.tower)));
+        let found = namings
+            .iter()
+            .find(|it| has(&format!("{}.{EMBEDDING}", it.tower)));
         *found.unwrap_or(&namings[0])
     }
 
@@ -57,8 +70,14 @@ impl Naming {
             } else if checkpoint.has(self.head) && checkpoint.has(&decoder.embedding) {
                 findings.note(checkpoint.check_tied(self.head, &decoder.embedding))?;
             }
-        } else if !checkpoint.tensors().any(|(_, tensor)| top_module(&tensor) == "visual") {
-            findings.add(checkpoint.main_file(), "the vision tower, visual.*, is missing");
+        } else if !checkpoint
+            .tensors()
+            .any(|(_, tensor)| top_module(&tensor) == "visual")
+        {
+            findings.add(
+                checkpoint.main_file(),
+                "the vision tower, visual.*, is missing",
+            );
         }
         for param in decoder.tensors() {
             if known.insert(&param.name) {
@@ -68,15 +87,19 @@ impl Naming {
         let unused: HashSet<&str> = decoder.unused_modules().collect();
         for (file, tensor) in checkpoint.tensors() {
             let accounted = known.contains(tensor.as_str())
-                || architecture.family.other_modules.contains(&top_module(&tensor.replacen(
-                    STRAY_NESTING,
-                    "",
-                    1,
-                )))
-                || tensor.rsplit_once('.').is_some_and(|(module, _)| unused.contains(module))
+                || architecture
+                    .family
+                    .other_modules
+                    .contains(&top_module(&tensor.replacen(STRAY_NESTING, "", 1)))
+                || tensor
+                    .rsplit_once('.')
+                    .is_some_and(|(module, _)| unused.contains(module))
                 || tensor.ends_with(IGNORED_SUFFIX);
             if !accounted {
-                findings.add(file, format!("{tensor} is not part of the configured model"));
+                findings.add(
+                    file,
+                    format!("{tensor} is not part of the configured model"),
+                );
             }
         }
         findings.conclude(Some(()))

@@ -45,13 +45,20 @@ pub fn open(
 ) -> Result<Checkpoint, ModelError> {
     let mut findings = Findings::default();
     if folder.has(ADAPTER_FILE) {
-        findings.add(ADAPTER_FILE, "adapters are not allowed; merge it into the weights");
+        findings.add(
+            ADAPTER_FILE,
+            "adapters are not allowed; merge it into the weights",
+        );
     }
     findings.note(check_joint(folder))?;
     let decision =
         findings.note(folder.json_within::<Decision>(DECISION_FILE, MAX_DECISION_BYTES))?;
-    let Some(decision) = decision else { return findings.conclude(None) };
-    decision.breaches(model.vocab_size).for_each(|rule| findings.add(DECISION_FILE, rule));
+    let Some(decision) = decision else {
+        return findings.conclude(None);
+    };
+    decision
+        .breaches(model.vocab_size)
+        .for_each(|rule| findings.add(DECISION_FILE, rule));
     if decision.codes.len() > MAX_CODES {
         return findings.conclude(None);
     }
@@ -59,7 +66,10 @@ pub fn open(
     if let Some(tokenizer) = tokenizer
         && let Some((code, id)) = codes.find(|(code, id)| tokenizer.code_id(code) != Some(**id))
     {
-        findings.add(TOKENIZER_FILE, format!("{code:?} must be the one token {id} of token_ids"));
+        findings.add(
+            TOKENIZER_FILE,
+            format!("{code:?} must be the one token {id} of token_ids"),
+        );
     }
     let head = findings.note(open_head(folder, [decision.codes.len(), model.hidden_size]))?;
     findings.conclude(head)
@@ -76,7 +86,10 @@ fn open_head(folder: &Folder, shape: [usize; 2]) -> Result<Checkpoint, ModelErro
     }
     let values = Stored::gather(&head, &HEAD_TENSOR.into(), 0..shape[0], shape[1]).floats()?;
     if !values.iter().all(|value| value.is_finite()) {
-        return Err(ModelError::refused(HEAD_FILE, "weight has a value that is not finite"));
+        return Err(ModelError::refused(
+            HEAD_FILE,
+            "weight has a value that is not finite",
+        ));
     }
     Ok(head)
 }
@@ -92,14 +105,19 @@ fn check_joint(folder: &Folder) -> Result<(), ModelError> {
         "usage": "nonpadding_joint_sequence_including_template_and_image_positions",
     });
     if folder.has(JOINT_FILE) && folder.json_within::<Value>(JOINT_FILE, MAX_JOINT_BYTES)? != only {
-        return Err(ModelError::refused(JOINT_FILE, format!("must be absent or equal {only}")));
+        return Err(ModelError::refused(
+            JOINT_FILE,
+            format!("must be absent or equal {only}"),
+        ));
     }
     Ok(())
 }
 
 impl Decision {
     fn breaches(&self, vocab_size: usize) -> impl Iterator<Item = &'static str> {
-        let Self { codes, token_ids, .. } = self;
+        let Self {
+            codes, token_ids, ..
+        } = self;
         let is_code = |code: &String| {
             (1..=2).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_uppercase())
         };
@@ -116,12 +134,18 @@ impl Decision {
                 self.temperature > 0.0 && self.temperature <= 100.0,
                 "temperature must be in (0, 100]",
             ),
-            (repo.len() == 2 && !repo.contains(&""), "base_model must be owner/name"),
+            (
+                repo.len() == 2 && !repo.contains(&""),
+                "base_model must be owner/name",
+            ),
             (
                 self.revision.len() == 40 && self.revision.bytes().all(is_hex),
                 "revision must be 40 lower-case hex digits",
             ),
-            ((1..=1 << 24).contains(&self.max_pixels), "max_pixels must be 1 to 16777216"),
+            (
+                (1..=1 << 24).contains(&self.max_pixels),
+                "max_pixels must be 1 to 16777216",
+            ),
             (
                 codes.len() <= MAX_CODES
                     && codes.starts_with(&LETTERS.map(String::from))
@@ -136,6 +160,8 @@ impl Decision {
                 "token_ids must have a distinct id within vocab_size for each code",
             ),
         ];
-        rules.into_iter().filter_map(|(holds, rule)| (!holds).then_some(rule))
+        rules
+            .into_iter()
+            .filter_map(|(holds, rule)| (!holds).then_some(rule))
     }
 }

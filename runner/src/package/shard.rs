@@ -38,7 +38,9 @@ impl Shard {
         file.read_exact_at(&mut length, 0).map_err(io)?;
         let length = u64::from_le_bytes(length);
         if length > MAX_HEADER_BYTES.min(size_bytes - LENGTH_BYTES) {
-            return Err(refuse(format!("a header of {length} bytes exceeds the file or 16 MiB")));
+            return Err(refuse(format!(
+                "a header of {length} bytes exceeds the file or 16 MiB"
+            )));
         }
         let mut header = vec![0; length as usize];
         file.read_exact_at(&mut header, LENGTH_BYTES).map_err(io)?;
@@ -49,10 +51,22 @@ impl Shard {
         let data_start = LENGTH_BYTES + length;
         let (needed, held) = (header.data_len() as u64, size_bytes - data_start);
         if needed != held {
-            return Err(refuse(format!("the header describes {needed} bytes of data, not {held}")));
+            return Err(refuse(format!(
+                "the header describes {needed} bytes of data, not {held}"
+            )));
         }
-        let shard = Self { name: name.into(), size_bytes, header, data_start, file };
-        match shard.tensors().into_iter().find(|(_, info)| !is_admitted(info.dtype)) {
+        let shard = Self {
+            name: name.into(),
+            size_bytes,
+            header,
+            data_start,
+            file,
+        };
+        match shard
+            .tensors()
+            .into_iter()
+            .find(|(_, info)| !is_admitted(info.dtype))
+        {
             Some((tensor, info)) => Err(refuse(format!("{tensor} has dtype {}", info.dtype))),
             None => Ok(shard),
         }
@@ -67,8 +81,14 @@ impl Shard {
         let mut shards: Vec<Self> = Vec::new();
         let mut holders: HashMap<String, usize> = HashMap::new();
         for name in names {
-            let Some(shard) = findings.note(Self::open(folder, name))? else { continue };
-            if shards.iter().chain([&shard]).map(|it| it.data_start).sum::<u64>()
+            let Some(shard) = findings.note(Self::open(folder, name))? else {
+                continue;
+            };
+            if shards
+                .iter()
+                .chain([&shard])
+                .map(|it| it.data_start)
+                .sum::<u64>()
                 > MAX_ALL_HEADERS_BYTES
             {
                 findings.add(name, "the model's headers have over 64 MiB together");
@@ -93,7 +113,9 @@ impl Shard {
     /// Every tensor, in the order of the file.
     pub fn tensors(&self) -> Vec<(String, &TensorInfo)> {
         let names = self.header.offset_keys().into_iter();
-        names.filter_map(|name| self.info(&name).map(|info| (name, info))).collect()
+        names
+            .filter_map(|name| self.info(&name).map(|info| (name, info)))
+            .collect()
     }
 
     pub fn info(&self, tensor: &str) -> Option<&TensorInfo> {
@@ -102,13 +124,18 @@ impl Shard {
 
     pub fn parameters(&self) -> u64 {
         let elements = |info: &TensorInfo| info.shape.iter().product::<usize>() as u64;
-        self.tensors().into_iter().map(|(_, info)| elements(info)).sum()
+        self.tensors()
+            .into_iter()
+            .map(|(_, info)| elements(info))
+            .sum()
     }
 
     /// Fills `out` with a tensor's bytes from `start` on.
     pub fn read(&self, info: &TensorInfo, start: usize, out: &mut [u8]) -> Result<(), ModelError> {
         let offset = self.data_start + (info.data_offsets.0 + start) as u64;
-        self.file.read_exact_at(out, offset).map_err(|cause| ModelError::io(&self.name, cause))
+        self.file
+            .read_exact_at(out, offset)
+            .map_err(|cause| ModelError::io(&self.name, cause))
     }
 }
 

@@ -29,7 +29,11 @@ pub fn read(file: &mut impl Read, size: u64) -> io::Result<Content> {
     if length != size {
         return Err(io::Error::other("the layer ends inside this file"));
     }
-    Ok(Content { size, sha256: hex::encode(hash.finalize()), format: format(&head, &tail, size) })
+    Ok(Content {
+        size,
+        sha256: hex::encode(hash.finalize()),
+        format: format(&head, &tail, size),
+    })
 }
 
 fn format(head: &[u8], tail: &[u8], size: u64) -> Option<Format> {
@@ -51,13 +55,20 @@ fn format(head: &[u8], tail: &[u8], size: u64) -> Option<Format> {
 }
 
 fn contains(bytes: &[u8], text: &str) -> bool {
-    bytes.windows(text.len()).any(|window| window == text.as_bytes())
+    bytes
+        .windows(text.len())
+        .any(|window| window == text.as_bytes())
 }
 
 /// The length of a JSON object that fits the file, and then its start.
 fn is_safetensors(head: &[u8], size: u64) -> bool {
-    let Some((length, header)) = head.split_first_chunk() else { return false };
-    let keys = header.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
+    let Some((length, header)) = head.split_first_chunk() else {
+        return false;
+    };
+    let keys = header
+        .trim_ascii_start()
+        .strip_prefix(b"{")
+        .map(<[u8]>::trim_ascii_start);
     (2..size).contains(&u64::from_le_bytes(*length)) && keys.is_some_and(|it| it.starts_with(b"\""))
 }
 
@@ -68,13 +79,18 @@ fn is_onnx(head: &[u8], size: u64) -> bool {
     const GRAPH: u8 = 0x3a;
     /// A node, the name or an initializer.
     const GRAPH_STARTS: [u8; 3] = [0x0a, 0x12, 0x2a];
-    let [0x08, 1..=32, fields @ ..] = head else { return false };
+    let [0x08, 1..=32, fields @ ..] = head else {
+        return false;
+    };
     let mut fields = fields.iter().copied();
     while let (Some(tag), Some(number)) = (fields.next(), varint(&mut fields)) {
         if tag == GRAPH {
             return number < size && fields.next().is_some_and(|it| GRAPH_STARTS.contains(&it));
         } else if TEXTS.contains(&tag) {
-            fields.by_ref().take(number.try_into().unwrap_or(usize::MAX)).for_each(drop);
+            fields
+                .by_ref()
+                .take(number.try_into().unwrap_or(usize::MAX))
+                .for_each(drop);
         } else if tag != MODEL_VERSION {
             break;
         }

@@ -27,14 +27,25 @@ pub struct Budget {
 
 impl Budget {
     pub fn new(bytes: u64) -> Self {
-        Self { bytes, entries: MAX_ENTRIES, name_bytes: MAX_NAMES_BYTES }
+        Self {
+            bytes,
+            entries: MAX_ENTRIES,
+            name_bytes: MAX_NAMES_BYTES,
+        }
     }
 
     fn spend(&mut self, entries: usize, name_bytes: usize) -> io::Result<()> {
-        let too_many = || refuse(format!("the image has over {MAX_ENTRIES} files and folders"));
+        let too_many = || {
+            refuse(format!(
+                "the image has over {MAX_ENTRIES} files and folders"
+            ))
+        };
         let too_long = || refuse(format!("its paths come to over {MAX_NAMES_BYTES} bytes"));
         self.entries = self.entries.checked_sub(entries).ok_or_else(too_many)?;
-        self.name_bytes = self.name_bytes.checked_sub(name_bytes).ok_or_else(too_long)?;
+        self.name_bytes = self
+            .name_bytes
+            .checked_sub(name_bytes)
+            .ok_or_else(too_long)?;
         Ok(())
     }
 }
@@ -49,8 +60,16 @@ pub fn list(
     mut reply: impl FnMut(Reply) -> io::Result<()>,
 ) -> io::Result<()> {
     let headers_end = Some(MAX_HEADER_BYTES).into();
-    let meter = Meter { max_bytes: budget.bytes, headers_end, ..Meter::default() };
-    let mut stream = Metered { inner: decompressed(blob)?, meter: &meter, hash: Sha256::new() };
+    let meter = Meter {
+        max_bytes: budget.bytes,
+        headers_end,
+        ..Meter::default()
+    };
+    let mut stream = Metered {
+        inner: decompressed(blob)?,
+        meter: &meter,
+        hash: Sha256::new(),
+    };
     let mut earlier = HashMap::new();
     let (mut folders, mut records) = (HashSet::new(), Records::default());
     for entry in tar::Archive::new(&mut stream).entries()? {
@@ -69,16 +88,24 @@ pub fn list(
             Some(_) => error,
             None => refuse(format!("{path:.100}: {error}")),
         })?;
-        meter.headers_end.set(Some(meter.bytes.get().saturating_add(MAX_HEADER_BYTES)));
+        meter
+            .headers_end
+            .set(Some(meter.bytes.get().saturating_add(MAX_HEADER_BYTES)));
 
         // Docker makes the folders that a path implies, and each takes a block of the disk.
         let mut is_new = |folder: &&str| folders.insert(earlier.hasher().hash_one(folder));
         if kind == Kind::Folder {
             is_new(&path.as_str());
         }
-        let above = path.rmatch_indices('/').filter_map(|(end, _)| path.get(..end));
+        let above = path
+            .rmatch_indices('/')
+            .filter_map(|(end, _)| path.get(..end));
         let implied = above.take_while(is_new).count();
-        let target_bytes = if let Kind::Symlink(target) = &kind { target.len() } else { 0 };
+        let target_bytes = if let Kind::Symlink(target) = &kind {
+            target.len()
+        } else {
+            0
+        };
         budget.spend(1 + implied, path.len() + target_bytes)?;
         earlier.insert(path.clone(), kind.clone());
         reply(Reply::Entry(Entry { path, kind }))?;
@@ -92,7 +119,10 @@ pub fn list(
     io::copy(&mut stream, &mut io::sink())?;
     let bytes = meter.bytes.get();
     budget.bytes = budget.bytes.saturating_sub(bytes);
-    reply(Reply::Layer { diff_id: hex::encode(stream.hash.finalize()), bytes })
+    reply(Reply::Layer {
+        diff_id: hex::encode(stream.hash.finalize()),
+        bytes,
+    })
 }
 
 fn kind(
@@ -105,7 +135,10 @@ fn kind(
     check_extensions(entry)?;
     let (kind, size) = (entry.header().entry_type(), entry.size());
     let is_file = kind == EntryType::Regular && !entry.path_bytes().ends_with(b"/");
-    let is_marker = path.rsplit('/').next().is_some_and(|name| name.starts_with(".wh."));
+    let is_marker = path
+        .rsplit('/')
+        .next()
+        .is_some_and(|name| name.starts_with(".wh."));
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
     Ok(match kind {
         EntryType::GNUSparse => return Err(refuse(SPARSE)),
@@ -153,7 +186,11 @@ fn check_prefix(header: &Header) -> io::Result<()> {
         let is_cut = rest.ends_with(b"tar\0") && !rest[..=STAR_PREFIX_BYTES].contains(&0);
         header.as_ustar().is_some() && !is_cut
     };
-    if is_clear { Ok(()) } else { Err(refuse("its header's path is ambiguous")) }
+    if is_clear {
+        Ok(())
+    } else {
+        Err(refuse("its header's path is ambiguous"))
+    }
 }
 
 /// Of two values for a key, Go takes the last and this library the first.
@@ -183,7 +220,10 @@ fn text(bytes: &[u8]) -> io::Result<String> {
 
 fn absolute(bytes: &[u8]) -> io::Result<String> {
     let path = text(bytes)?;
-    let parts: Vec<_> = path.split('/').filter(|part| !["", "."].contains(part)).collect();
+    let parts: Vec<_> = path
+        .split('/')
+        .filter(|part| !["", "."].contains(part))
+        .collect();
     if parts.contains(&"..") {
         return Err(refuse(format!("{path:.100}: a path may not hold ..")));
     }

@@ -20,10 +20,16 @@ const MAX_REASON_CHARS: usize = 400;
 
 pub fn run(folder: &Path, mut input: impl BufRead, mut output: impl Write) -> io::Result<()> {
     let Some(Line::Whole(line)) = lines::read(&mut input)? else {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, "the input holds no request"));
+        return Err(io::Error::new(
+            io::ErrorKind::InvalidData,
+            "the input holds no request",
+        ));
     };
     let request: Request = serde_json::from_slice(&line)?;
-    let saved = request.saved.then(|| SavedImage::open(&folder.join(SAVED_IMAGE))).transpose()?;
+    let saved = request
+        .saved
+        .then(|| SavedImage::open(&folder.join(SAVED_IMAGE)))
+        .transpose()?;
     let mut budget = Budget::new(request.max_bytes);
     for place in request.layers {
         let blob: Box<dyn Read> = match &saved {

@@ -74,9 +74,12 @@ impl Records {
             match manager {
                 Manager::Pip => {
                     let mut reader = csv::ReaderBuilder::new();
-                    let rows =
-                        reader.has_headers(false).from_reader(bytes.as_slice()).into_records();
-                    rows.flatten().for_each(|row| mark(&row[0], row.get(1).and_then(pip_hash)));
+                    let rows = reader
+                        .has_headers(false)
+                        .from_reader(bytes.as_slice())
+                        .into_records();
+                    rows.flatten()
+                        .for_each(|row| mark(&row[0], row.get(1).and_then(pip_hash)));
                 }
                 Manager::Dpkg => text.lines().for_each(|path| mark(path, None)),
                 Manager::Apk => {
@@ -91,7 +94,10 @@ impl Records {
                 }
                 Manager::Conda => {
                     let record = serde_json::from_str::<CondaRecord>(&text);
-                    record.iter().flat_map(|it| &it.files).for_each(|path| mark(path, None));
+                    record
+                        .iter()
+                        .flat_map(|it| &it.files)
+                        .for_each(|path| mark(path, None));
                 }
             }
         }
@@ -100,7 +106,10 @@ impl Records {
 }
 
 fn pip_hash(field: &str) -> Option<String> {
-    URL_SAFE_NO_PAD.decode(field.strip_prefix("sha256=")?).ok().map(hex::encode)
+    URL_SAFE_NO_PAD
+        .decode(field.strip_prefix("sha256=")?)
+        .ok()
+        .map(hex::encode)
 }
 
 /// pip names scripts as `../../../bin/tool`.

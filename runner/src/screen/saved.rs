@@ -30,11 +30,17 @@ impl SavedImage {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let (mut members, mut links) = (HashMap::new(), Vec::new());
-        for member in tar::Archive::new(&file).entries_with_seek()?.take(MAX_MEMBERS) {
+        for member in tar::Archive::new(&file)
+            .entries_with_seek()?
+            .take(MAX_MEMBERS)
+        {
             let member = member?;
             let name = member.path()?.into_owned();
             if let Some(target) = member.link_name()? {
-                links.push((name, target.strip_prefix("..").unwrap_or(&target).to_owned()));
+                links.push((
+                    name,
+                    target.strip_prefix("..").unwrap_or(&target).to_owned(),
+                ));
             } else {
                 members.insert(name, (member.raw_file_position(), member.size()));
             }
@@ -44,8 +50,14 @@ impl SavedImage {
                 members.insert(name, place);
             }
         }
-        let mut saved = Self { file, members, layers: Vec::new() };
-        let manifest = saved.member(Path::new("manifest.json"))?.take(MAX_MANIFEST_BYTES);
+        let mut saved = Self {
+            file,
+            members,
+            layers: Vec::new(),
+        };
+        let manifest = saved
+            .member(Path::new("manifest.json"))?
+            .take(MAX_MANIFEST_BYTES);
         let [Manifest { layers }] = serde_json::from_str(&io::read_to_string(manifest)?)?;
         saved.layers = layers;
         Ok(saved)

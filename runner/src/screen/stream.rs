@@ -18,7 +18,9 @@ pub fn decompressed<'a>(blob: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> 
         }
         // Refused even if it also reads as a plain tar, since Docker would see other files.
         [b'B', b'Z', b'h', ..] | [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            return Err(io::Error::other("it is compressed with bzip2 or xz; use gzip or zstd"));
+            return Err(io::Error::other(
+                "it is compressed with bzip2 or xz; use gzip or zstd",
+            ));
         }
         _ => Box::new(blob),
     })

@@ -51,7 +51,9 @@ impl Token {
     }
 
     fn is_in(&self, headers: &HeaderMap) -> bool {
-        headers.get(TOKEN_HEADER).is_some_and(|it| it.as_bytes().ct_eq(self.0.as_bytes()).into())
+        headers
+            .get(TOKEN_HEADER)
+            .is_some_and(|it| it.as_bytes().ct_eq(self.0.as_bytes()).into())
     }
 }
 
@@ -86,17 +88,26 @@ async fn decide(
     let usage = json!({"input_tokens": tokens.len(), "output_tokens": 0});
 
     let (outcome, logits) = oneshot::channel();
-    place.send(Job { tokens, deadline_unix_ms: request.deadline_unix_ms, outcome });
+    place.send(Job {
+        tokens,
+        deadline_unix_ms: request.deadline_unix_ms,
+        outcome,
+    });
     let logits = logits.await.unwrap_or(Err(Refusal::Compute))?;
     let answer = reply::answer(&request, &logits, service.temperature)?;
-    Ok(Json(json!({"model": service.model_id, "answers": {QUESTION_KEY: answer}, "usage": usage})))
+    Ok(Json(
+        json!({"model": service.model_id, "answers": {QUESTION_KEY: answer}, "usage": usage}),
+    ))
 }
 
 async fn read_body(message: extract::Request) -> Result<Bytes, Refusal> {
-    Bytes::from_request(message, &()).await.map_err(|cause| match cause.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Refusal::TooLong { part: "the body", limit_bytes: MAX_BODY_BYTES }
-        }
-        _ => Refusal::Malformed("the body is incomplete"),
-    })
+    Bytes::from_request(message, &())
+        .await
+        .map_err(|cause| match cause.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => Refusal::TooLong {
+                part: "the body",
+                limit_bytes: MAX_BODY_BYTES,
+            },
+            _ => Refusal::Malformed("the body is incomplete"),
+        })
 }

@@ -82,6 +82,9 @@ pub fn run(options: &Options, device: &Device) -> anyhow::Result<()> {
 }
 
 fn temperature(text: &str) -> Result<f64, String> {
-    let value = text.parse().ok().filter(|&value| value > 0.0 && value <= MAX_TEMPERATURE);
+    let value = text
+        .parse()
+        .ok()
+        .filter(|&value| value > 0.0 && value <= MAX_TEMPERATURE);
     value.ok_or_else(|| format!("expected a number above 0 and at most {MAX_TEMPERATURE}"))
 }

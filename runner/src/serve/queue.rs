@@ -22,7 +22,8 @@ pub struct Job {
 impl Job {
     fn is_late(&self) -> bool {
         let now_unix_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
-        self.deadline_unix_ms.is_some_and(|deadline| u128::from(deadline) < now_unix_ms)
+        self.deadline_unix_ms
+            .is_some_and(|deadline| u128::from(deadline) < now_unix_ms)
     }
 
     fn settle(self, outcome: Outcome) {
@@ -40,8 +41,11 @@ pub fn next_wave(
 ) -> Option<Vec<Job>> {
     let (mut wave, mut tokens) = (Vec::new(), 0);
     while wave.len() < max_jobs && tokens < full_at_tokens {
-        let job =
-            if wave.is_empty() { Some(waiting.blocking_recv()?) } else { waiting.try_recv().ok() };
+        let job = if wave.is_empty() {
+            Some(waiting.blocking_recv()?)
+        } else {
+            waiting.try_recv().ok()
+        };
         let Some(job) = job else { break };
         if job.is_late() {
             job.settle(Err(Refusal::Late));
@@ -59,11 +63,15 @@ pub fn compute(wave: Vec<Job>, run: &impl Fn(&[&[u32]]) -> Result<Vec<Logits>, R
     // An error's text may depend on a prompt, so only its code is kept.
     let attempt = AssertUnwindSafe(|| run(&prompts).map_err(|cause| cause.code()));
     match panic::catch_unwind(attempt).unwrap_or(Err(Abort::Compute)) {
-        Ok(logits) => wave.into_iter().zip(logits).for_each(|(job, it)| job.settle(Ok(it))),
+        Ok(logits) => wave
+            .into_iter()
+            .zip(logits)
+            .for_each(|(job, it)| job.settle(Ok(it))),
         Err(_) if wave.len() > 1 => wave.into_iter().for_each(|job| compute(vec![job], run)),
         Err(code) => {
             eprintln!("reax-runner: a request failed: {code}");
-            wave.into_iter().for_each(|job| job.settle(Err(Refusal::Compute)));
+            wave.into_iter()
+                .for_each(|job| job.settle(Err(Refusal::Compute)));
         }
     }
 }
@@ -77,7 +85,13 @@ mod tests {
         let (sender, waiting) = mpsc::channel(deadlines.len());
         let clients = deadlines.iter().zip(0..).map(|(&deadline_unix_ms, token)| {
             let (outcome, client) = oneshot::channel();
-            sender.try_send(Job { tokens: vec![token], deadline_unix_ms, outcome }).unwrap();
+            sender
+                .try_send(Job {
+                    tokens: vec![token],
+                    deadline_unix_ms,
+                    outcome,
+                })
+                .unwrap();
             client
         });
         (waiting, clients.collect())
@@ -85,7 +99,9 @@ mod tests {
 
     fn waves(mut waiting: mpsc::Receiver<Job>, jobs: usize, tokens: usize) -> Vec<Vec<u32>> {
         let waves = std::iter::from_fn(|| next_wave(&mut waiting, jobs, tokens));
-        waves.map(|wave| wave.into_iter().flat_map(|job| job.tokens).collect()).collect()
+        waves
+            .map(|wave| wave.into_iter().flat_map(|job| job.tokens).collect())
+            .collect()
     }
 
     #[test]
@@ -110,12 +126,21 @@ mod tests {
     #[test]
     fn a_job_that_fails_or_panics_does_so_alone() {
         let (mut waiting, mut clients) = queued(&[None; 3]);
-        compute(next_wave(&mut waiting, 9, 9).unwrap(), &|prompts| match prompts {
-            [[0]] => panic!(),
-            [[1]] => Ok(vec![vec![0.5]]),
-            _ => Err(RunError::BadInput),
-        });
-        let outcomes: Vec<_> = clients.iter_mut().map(|it| it.try_recv().unwrap()).collect();
-        assert_eq!(outcomes, [Err(Refusal::Compute), Ok(vec![0.5]), Err(Refusal::Compute)]);
+        compute(
+            next_wave(&mut waiting, 9, 9).unwrap(),
+            &|prompts| match prompts {
+                [[0]] => panic!(),
+                [[1]] => Ok(vec![vec![0.5]]),
+                _ => Err(RunError::BadInput),
+            },
+        );
+        let outcomes: Vec<_> = clients
+            .iter_mut()
+            .map(|it| it.try_recv().unwrap())
+            .collect();
+        assert_eq!(
+            outcomes,
+            [Err(Refusal::Compute), Ok(vec![0.5]), Err(Refusal::Compute)]
+        );
     }
 }

@@ -18,7 +18,10 @@ pub enum Refusal {
     #[error("not found")]
     NotFound,
     #[error("{part} is over {limit_bytes} bytes")]
-    TooLong { part: &'static str, limit_bytes: usize },
+    TooLong {
+        part: &'static str,
+        limit_bytes: usize,
+    },
     #[error("text only")]
     Images,
     #[error(transparent)]

@@ -11,7 +11,10 @@ pub fn answer(
     logits: &[f32],
     temperature: f64,
 ) -> Result<Value, QuestionFailure> {
-    let logits = logits.iter().take(request.keys.len()).map(|&logit| f64::from(logit));
+    let logits = logits
+        .iter()
+        .take(request.keys.len())
+        .map(|&logit| f64::from(logit));
     let probabilities = softmax(logits, temperature).ok_or(QuestionFailure::NonFinite)?;
     let mut options: Vec<(&String, f64)> = request.keys.iter().zip(probabilities).collect();
     if let Kind::Noul = request.kind {
@@ -19,16 +22,24 @@ pub fn answer(
         options.reverse();
     }
     // A tie goes to the first option.
-    let top = options.iter().reduce(|best, it| if it.1 > best.1 { it } else { best });
+    let top = options
+        .iter()
+        .reduce(|best, it| if it.1 > best.1 { it } else { best });
     let (field, value) = match request.kind {
         Kind::Choice => ("choice", json!(top.map(|it| it.0))),
         Kind::Noul => ("noul", json!(options.first().map(|it| it.1))),
         Kind::Score => {
-            let weighted = options.iter().zip(0..).map(|(it, level)| it.1 * f64::from(level));
+            let weighted = options
+                .iter()
+                .zip(0..)
+                .map(|(it, level)| it.1 * f64::from(level));
             ("score", json!(weighted.sum::<f64>()))
         }
     };
-    let by_key: Map<_, _> = options.iter().map(|&(key, it)| (key.clone(), json!(it))).collect();
+    let by_key: Map<_, _> = options
+        .iter()
+        .map(|&(key, it)| (key.clone(), json!(it)))
+        .collect();
     Ok(json!({
         "type": request.kind,
         "probabilities": by_key,
@@ -38,7 +49,10 @@ pub fn answer(
 }
 
 fn softmax(logits: impl Iterator<Item = f64> + Clone, temperature: f64) -> Option<Vec<f64>> {
-    let max = logits.clone().reduce(f64::max).filter(|_| logits.clone().all(f64::is_finite))?;
+    let max = logits
+        .clone()
+        .reduce(f64::max)
+        .filter(|_| logits.clone().all(f64::is_finite))?;
     let weights = logits.map(|logit| ((logit - max) / temperature).exp());
     let sum: f64 = weights.clone().sum();
     Some(weights.map(|weight| weight / sum).collect())

@@ -57,32 +57,56 @@ type Criteria<'a> = IndexMap<String, Option<&'a RawValue>>;
 
 impl Request {
     pub fn parse(body: &[u8]) -> Result<Self, Refusal> {
-        let Body { deadline_unix_ms, state, questions, images } =
-            serde_json::from_slice(body).or(Err(Refusal::Malformed(
-                "expected JSON with state, questions and a whole number as deadline_unix_ms",
-            )))?;
+        let Body {
+            deadline_unix_ms,
+            state,
+            questions,
+            images,
+        } = serde_json::from_slice(body).or(Err(Refusal::Malformed(
+            "expected JSON with state, questions and a whole number as deadline_unix_ms",
+        )))?;
         if images.is_some_and(|images| !images.is_empty()) {
             return Err(Refusal::Images);
         } else if !state.get().starts_with(['"', '{', '[']) {
-            return Err(Refusal::Malformed("state must be a string, an object or an array"));
+            return Err(Refusal::Malformed(
+                "state must be a string, an object or an array",
+            ));
         }
         let state = limited("state", state, MAX_STATE_BYTES, python_json::encode)?;
-        let Question { kind, instructions, criteria } = only_question(questions)?;
+        let Question {
+            kind,
+            instructions,
+            criteria,
+        } = only_question(questions)?;
         let instructions = instructions
-            .map(|it| limited("instructions", it, MAX_INSTRUCTIONS_BYTES, python_json::text))
+            .map(|it| {
+                limited(
+                    "instructions",
+                    it,
+                    MAX_INSTRUCTIONS_BYTES,
+                    python_json::text,
+                )
+            })
             .transpose()?
             .unwrap_or_default();
         let (keys, texts) = options(kind, criteria.unwrap_or(RawValue::NULL))?;
         let prompt = Prompt::new(&state, &instructions, texts.iter().map(String::as_str))
             .or(Err(QuestionFailure::OptionCount))?;
-        Ok(Self { deadline_unix_ms, kind, keys, prompt })
+        Ok(Self {
+            deadline_unix_ms,
+            kind,
+            keys,
+            prompt,
+        })
     }
 }
 
 fn only_question(questions: &RawValue) -> Result<Question<'_>, Refusal> {
     let expected = "questions must hold only q, of type choice, noul or score";
     let mut questions: IndexMap<String, Question> = read(questions, expected)?;
-    let question = questions.swap_remove(QUESTION_KEY).filter(|_| questions.is_empty());
+    let question = questions
+        .swap_remove(QUESTION_KEY)
+        .filter(|_| questions.is_empty());
     question.ok_or(Refusal::Malformed(expected))
 }
 
@@ -94,13 +118,18 @@ fn options(kind: Kind, criteria: &RawValue) -> Result<(Vec<String>, Vec<String>)
         Kind::Score => {
             let levels: Vec<_> = read(criteria, "a score's criteria must be an array")?;
             let levels = levels.into_iter().take(MAX_OPTIONS + 1).enumerate();
-            levels.map(|(level, description)| (level.to_string(), description)).collect()
+            levels
+                .map(|(level, description)| (level.to_string(), description))
+                .collect()
         }
     };
     if criteria.len() > MAX_OPTIONS {
         return Err(QuestionFailure::OptionCount.into());
     }
-    criteria.iter().map(|(key, &description)| option(key, description, key)).collect()
+    criteria
+        .iter()
+        .map(|(key, &description)| option(key, description, key))
+        .collect()
 }
 
 /// Models were trained with A for false and B for true.
@@ -121,10 +150,18 @@ fn option(
     default: &str,
 ) -> Result<(String, String), Refusal> {
     if key.len() > MAX_KEY_BYTES {
-        return Err(Refusal::TooLong { part: "an option key", limit_bytes: MAX_KEY_BYTES });
+        return Err(Refusal::TooLong {
+            part: "an option key",
+            limit_bytes: MAX_KEY_BYTES,
+        });
     }
     let text = match description {
-        Some(it) => limited("a description", it, MAX_DESCRIPTION_BYTES, python_json::text)?,
+        Some(it) => limited(
+            "a description",
+            it,
+            MAX_DESCRIPTION_BYTES,
+            python_json::text,
+        )?,
         None => default.into(),
     };
     Ok((key.into(), text))
@@ -149,5 +186,9 @@ fn limited(
         return Err(too_long);
     }
     let text = encode(value).or(Err(Refusal::Unencodable(part)))?;
-    if sent_bytes.min(text.len()) > limit_bytes { Err(too_long) } else { Ok(text) }
+    if sent_bytes.min(text.len()) > limit_bytes {
+        Err(too_long)
+    } else {
+        Ok(text)
+    }
 }

@@ -20,7 +20,9 @@ pub struct SocketFile(PathBuf);
 
 /// Serves until SIGTERM or SIGINT, and then ends the process without waiting for a wave or a load.
 pub fn listen(path: &Path, router: Router) -> anyhow::Result<SocketFile> {
-    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let _context = runtime.enter();
     // The kernel drops these signals for a PID 1 that has no handler.
     let mut terminate = signal(SignalKind::terminate())?;

@@ -43,7 +43,10 @@ struct Added {
 
 /// The tokenizer, and the text of its BOS token, which is empty if it has none.
 pub fn read(folder: &Folder) -> Result<(Tokenizer, String), ModelError> {
-    let Settings { bos_token, added_tokens_decoder } = folder.json(TOKENIZER_CONFIG_FILE)?;
+    let Settings {
+        bos_token,
+        added_tokens_decoder,
+    } = folder.json(TOKENIZER_CONFIG_FILE)?;
     let bos = match bos_token.get("content").unwrap_or(&bos_token) {
         Value::Null => String::new(),
         Value::String(text) if text.len() <= MAX_BOS_BYTES => text.clone(),
@@ -58,9 +61,13 @@ pub fn read(folder: &Folder) -> Result<(Tokenizer, String), ModelError> {
         check_stages(&tokenizer)?;
         // transformers appends those that only the config lists, in the order of their ids.
         let known = tokenizer.get_added_vocabulary().get_vocab();
-        let listed = added_tokens_decoder.into_iter().flat_map(BTreeMap::into_values);
-        let missing: Vec<_> =
-            listed.filter(|it| !known.contains_key(&it.content)).map(Into::into).collect();
+        let listed = added_tokens_decoder
+            .into_iter()
+            .flat_map(BTreeMap::into_values);
+        let missing: Vec<_> = listed
+            .filter(|it| !known.contains_key(&it.content))
+            .map(Into::into)
+            .collect();
         tokenizer.add_tokens(missing)?;
         Ok((tokenizer, bos))
     };
@@ -86,7 +93,11 @@ fn check_stages(tokenizer: &Tokenizer) -> tokenizers::Result<()> {
     if let Some(stage) = normalizers.iter().find(|stage| !harmless.contains(stage)) {
         return Err(format!("the normalizer {} could rewrite prompts", stage["type"]).into());
     }
-    if normalizers.len().max(stages(&pre_tokenizer, "pretokenizers").len()) > MAX_STAGES {
+    if normalizers
+        .len()
+        .max(stages(&pre_tokenizer, "pretokenizers").len())
+        > MAX_STAGES
+    {
         return Err(format!("over {MAX_STAGES} normalizers or pre-tokenizers").into());
     }
     Ok(())
@@ -117,7 +128,23 @@ fn stages<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
 }
 
 impl From<Added> for AddedToken {
-    fn from(Added { content, single_word, lstrip, rstrip, normalized, special }: Added) -> Self {
-        Self { content, single_word, lstrip, rstrip, normalized, special }
+    fn from(
+        Added {
+            content,
+            single_word,
+            lstrip,
+            rstrip,
+            normalized,
+            special,
+        }: Added,
+    ) -> Self {
+        Self {
+            content,
+            single_word,
+            lstrip,
+            rstrip,
+            normalized,
+            special,
+        }
     }
 }

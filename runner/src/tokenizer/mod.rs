@@ -73,12 +73,25 @@ impl PromptTokenizer {
 
         let (frame, letters, vocab_size) =
             (Frame::default(), Vec::new(), config.decoder.vocab_size);
-        let mut this =
-            Self { tokenizer, plain, controls, before, after, frame, letters, vocab_size };
+        let mut this = Self {
+            tokenizer,
+            plain,
+            controls,
+            before,
+            after,
+            frame,
+            letters,
+            vocab_size,
+        };
         this.frame = this.find_frame()?;
         this.letters =
             (LETTERS.iter().map(|it| this.letter_id(&it.to_string()))).collect::<Result<_, _>>()?;
-        let fixed = this.frame.head.iter().chain(&this.frame.tail).chain(&this.letters);
+        let fixed = this
+            .frame
+            .head
+            .iter()
+            .chain(&this.frame.tail)
+            .chain(&this.letters);
         match fixed.copied().find(|&id| !this.has_embedding(id)) {
             Some(id) => Err(format!("token id {id} is outside vocab_size {vocab_size}").into()),
             None => Ok(this),
@@ -133,17 +146,32 @@ impl PromptTokenizer {
             return self.ids(pieces);
         }
         let inside = self.frame.head_bytes..text.len() - self.frame.tail_bytes;
-        let inside = text.get(inside).ok_or("the wrapper ends inside a character")?;
-        let pieces = self.plain.extract_and_normalize(self.tokenizer.get_normalizer(), inside);
-        Ok([self.frame.head.as_slice(), &self.ids(pieces)?, &self.frame.tail].concat())
+        let inside = text
+            .get(inside)
+            .ok_or("the wrapper ends inside a character")?;
+        let pieces = self
+            .plain
+            .extract_and_normalize(self.tokenizer.get_normalizer(), inside);
+        Ok([
+            self.frame.head.as_slice(),
+            &self.ids(pieces)?,
+            &self.frame.tail,
+        ]
+        .concat())
     }
 
     fn find_frame(&self) -> tokenizers::Result<Frame> {
         let text = self.wrap(SAMPLE_TURN);
         let controls = self.control_offsets(&self.split(&text));
-        let head_bytes = controls.iter().map(|at| at.1).rfind(|&end| end <= self.before.len());
+        let head_bytes = controls
+            .iter()
+            .map(|at| at.1)
+            .rfind(|&end| end <= self.before.len());
         let tail_start = text.len() - self.after.len();
-        let tail_start = controls.iter().map(|at| at.0).find(|&start| start >= tail_start);
+        let tail_start = controls
+            .iter()
+            .map(|at| at.0)
+            .find(|&start| start >= tail_start);
         let head = head_bytes.and_then(|end| text.get(..end));
         let (head, tail) = (head.zip(tail_start.and_then(|start| text.get(start..))))
             .ok_or("the chat wrapper's control tokens are not recognised in a prompt")?;
@@ -178,10 +206,17 @@ impl PromptTokenizer {
     }
 
     fn control_offsets(&self, pieces: &PreTokenizedString) -> Vec<Offsets> {
-        (pieces.get_splits(OffsetReferential::Original, OffsetType::Byte).into_iter())
-            .filter(|(_, _, tokens)| tokens.iter().flatten().any(|t| self.controls.contains(&t.id)))
-            .map(|(_, offsets, _)| offsets)
-            .collect()
+        (pieces
+            .get_splits(OffsetReferential::Original, OffsetType::Byte)
+            .into_iter())
+        .filter(|(_, _, tokens)| {
+            tokens
+                .iter()
+                .flatten()
+                .any(|t| self.controls.contains(&t.id))
+        })
+        .map(|(_, offsets, _)| offsets)
+        .collect()
     }
 
     fn ids(&self, mut pieces: PreTokenizedString) -> tokenizers::Result<Vec<u32>> {
@@ -189,16 +224,24 @@ impl PromptTokenizer {
             pre_tokenizer.pre_tokenize(&mut pieces)?;
         }
         pieces.tokenize(|piece| self.tokenizer.get_model().tokenize(piece.get()))?;
-        Ok(pieces.into_encoding(None, 0, OffsetType::None)?.get_ids().to_vec())
+        Ok(pieces
+            .into_encoding(None, 0, OffsetType::None)?
+            .get_ids()
+            .to_vec())
     }
 }
 
 fn choose_wrapper(added: &AddedVocabulary, config: &ModelConfig) -> Result<Wrapper, String> {
     let wrappers = config.architecture.family.wrappers;
     let defined = |token: &&str| added.get_vocab().contains_key(*token);
-    let usable = wrappers.iter().find(|wrapper| wrapper.required_tokens().iter().all(defined));
+    let usable = wrappers
+        .iter()
+        .find(|wrapper| wrapper.required_tokens().iter().all(defined));
     usable.copied().ok_or_else(|| {
-        let sets: Vec<_> = wrappers.iter().map(|it| it.required_tokens().join(" ")).collect();
+        let sets: Vec<_> = wrappers
+            .iter()
+            .map(|it| it.required_tokens().join(" "))
+            .collect();
         format!("added_tokens must define {}", sets.join(", or "))
     })
 }

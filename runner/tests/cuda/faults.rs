@@ -23,7 +23,12 @@ fn answer(settings: &str) -> Output {
 
 #[track_caller]
 fn assert_device_fault(output: &Output, said: &str) {
-    assert_eq!(replies(output).last(), Some(&Reply::Aborted { code: Abort::Device }));
+    assert_eq!(
+        replies(output).last(),
+        Some(&Reply::Aborted {
+            code: Abort::Device
+        })
+    );
     assert_eq!(output.status.code(), Some(3));
     assert!(stderr(output).contains(said), "{}", stderr(output));
 }
@@ -33,7 +38,10 @@ fn a_card_that_is_lost_at_any_time_is_the_hosts_fault() {
     let start = launches_at_start();
     // Before the driver starts, in the self-check, and at a kernel and a product of the model.
     for after in [0, 5, start + 1, start + 2] {
-        assert_device_fault(&answer(&format!("lose_after {after}")), "CUDA_ERROR_UNKNOWN");
+        assert_device_fault(
+            &answer(&format!("lose_after {after}")),
+            "CUDA_ERROR_UNKNOWN",
+        );
     }
 }
 
@@ -48,27 +56,54 @@ fn a_wrong_kernel_is_noticed_before_the_model_is_read() {
 
 #[test]
 fn a_kernel_that_goes_wrong_during_a_run_voids_its_answers() {
-    let output = answer(&format!("wrong_kernel gate_bf16_x8\nwrong_after {}", launches_at_start()));
-    assert!(replies(&output).iter().any(|reply| matches!(reply, Reply::Answer { .. })));
-    assert_device_fault(&output, "the self-check of gate gives a wrong result after the run");
+    let output = answer(&format!(
+        "wrong_kernel gate_bf16_x8\nwrong_after {}",
+        launches_at_start()
+    ));
+    assert!(
+        replies(&output)
+            .iter()
+            .any(|reply| matches!(reply, Reply::Answer { .. }))
+    );
+    assert_device_fault(
+        &output,
+        "the self-check of gate gives a wrong result after the run",
+    );
 }
 
 #[test]
 fn a_card_that_others_have_filled_is_the_hosts_fault() {
-    assert_device_fault(&answer("memory_mib 1024\ntaken_mib 1024"), "CUDA_ERROR_OUT_OF_MEMORY");
-    assert_device_fault(&answer("memory_mib 1024\ntaken_mib 1000"), "the card is full");
+    assert_device_fault(
+        &answer("memory_mib 1024\ntaken_mib 1024"),
+        "CUDA_ERROR_OUT_OF_MEMORY",
+    );
+    assert_device_fault(
+        &answer("memory_mib 1024\ntaken_mib 1000"),
+        "the card is full",
+    );
 }
 
 /// The self-check fits in 256 MiB, and a layer of this shape does not.
 #[test]
 fn a_model_that_does_not_fit_is_the_hosts_fault_only_if_others_hold_memory() {
     let said = |settings| {
-        let bench = ["bench", "--device", "cuda", "--shape", "qwen3.5-27b", "--count", "1"];
+        let bench = [
+            "bench",
+            "--device",
+            "cuda",
+            "--shape",
+            "qwen3.5-27b",
+            "--count",
+            "1",
+        ];
         stderr(&Machine::new(settings).runner(&bench).output().unwrap())
     };
     assert!(said("memory_mib 256").contains("the work needs more than the card's 256 MiB"));
     let crowded = said("memory_mib 8192\ntaken_mib 7936");
-    assert!(crowded.contains("other programs hold about 7952 of its 8192 MiB"), "{crowded}");
+    assert!(
+        crowded.contains("other programs hold about 7952 of its 8192 MiB"),
+        "{crowded}"
+    );
 }
 
 #[test]
@@ -86,8 +121,15 @@ fn a_model_that_does_not_fit_an_empty_card_aborts_with_its_own_code() {
     fs::write(config_file, config.to_string()).unwrap();
     let weights_file = model.path().join("model.safetensors");
     let mut tensors = safetensors::load(&weights_file, &Device::Cpu).unwrap();
-    for (name, tensor) in tensors.iter_mut().filter(|(name, _)| name.contains(".mlp.")) {
-        let shape = if name.contains("down_proj") { (hidden, WIDE) } else { (WIDE, hidden) };
+    for (name, tensor) in tensors
+        .iter_mut()
+        .filter(|(name, _)| name.contains(".mlp."))
+    {
+        let shape = if name.contains("down_proj") {
+            (hidden, WIDE)
+        } else {
+            (WIDE, hidden)
+        };
         *tensor = Tensor::zeros(shape, DType::BF16, &Device::Cpu).unwrap();
     }
     safetensors::save(&tensors, weights_file).unwrap();
@@ -97,7 +139,12 @@ fn a_model_that_does_not_fit_an_empty_card_aborts_with_its_own_code() {
     let mut command = machine.runner(&["answer", "--device", "cuda", "--model"]);
     let prompts = fs::File::open(fixture("prompts.jsonl")).unwrap();
     let output = command.arg(model.path()).stdin(prompts).output().unwrap();
-    assert_eq!(replies(&output).last(), Some(&Reply::Aborted { code: Abort::TooLarge }));
+    assert_eq!(
+        replies(&output).last(),
+        Some(&Reply::Aborted {
+            code: Abort::TooLarge
+        })
+    );
     assert_eq!(output.status.code(), Some(1));
 }
 

@@ -17,8 +17,14 @@ use serde::Deserialize;
 use crate::stand_in::{Machine, fixture, gpu, kernels, launches, open, stderr};
 
 /// Between them they have every kind of block.
-const FIXTURES: [&str; 6] =
-    ["llama", "qwen3-moe", "qwen35-readout", "qwen35-moe", "gemma4", "gemma4-moe"];
+const FIXTURES: [&str; 6] = [
+    "llama",
+    "qwen3-moe",
+    "qwen35-readout",
+    "qwen35-moe",
+    "gemma4",
+    "gemma4-moe",
+];
 
 #[derive(Deserialize)]
 struct Expected {
@@ -29,8 +35,11 @@ struct Expected {
 /// From transformers' probabilities, on the first prompts, in two batches.
 fn largest_difference(name: &str, dtype: DType) -> f64 {
     let lines = fs::read_to_string(fixture(&format!("{name}.expected.jsonl"))).unwrap();
-    let expected: Vec<Expected> =
-        lines.lines().take(2).map(|line| serde_json::from_str(line).unwrap()).collect();
+    let expected: Vec<Expected> = lines
+        .lines()
+        .take(2)
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     let package = Package::open(&fixture(name)).unwrap();
     let mut engine = package.engine(gpu(dtype)).unwrap();
     engine.budget.batch_rows = 150;
@@ -66,16 +75,23 @@ fn launches_of(package: &Package, prompts: &[&[u32]]) -> BTreeMap<String, usize>
     let names = kernels().into_iter().chain(["product".into()]);
     let before: Vec<_> = names.map(|name| (launches(&name), name)).collect();
     engine.run(prompts, |_| Ok(())).unwrap();
-    before.into_iter().map(|(before, name)| (name.clone(), launches(&name) - before)).collect()
+    before
+        .into_iter()
+        .map(|(before, name)| (name.clone(), launches(&name) - before))
+        .collect()
 }
 
 #[test]
 fn more_prompts_in_a_batch_take_no_more_launches() {
     let package = Package::open(&fixture("qwen35-moe")).unwrap();
     let launches = |count: u32| {
-        let prompts: Vec<Vec<u32>> =
-            (1..=count).map(|step| (0..count).map(|at| at * step).collect()).collect();
-        launches_of(&package, &prompts.iter().map(Vec::as_slice).collect::<Vec<_>>())
+        let prompts: Vec<Vec<u32>> = (1..=count)
+            .map(|step| (0..count).map(|at| at * step).collect())
+            .collect();
+        launches_of(
+            &package,
+            &prompts.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+        )
     };
     assert_eq!(launches(2), launches(7));
 }
@@ -85,10 +101,17 @@ fn a_layer_takes_four_products_and_its_fused_norms() {
     let package = Package::open(&fixture("qwen35")).unwrap();
     let layers = &package.decoder.config.layers;
     let is_recurrent = |mixer: &MixerConfig| matches!(mixer, MixerConfig::DeltaNet { .. });
-    let recurrent = layers.iter().filter(|layer| is_recurrent(&layer.mixer)).count();
+    let recurrent = layers
+        .iter()
+        .filter(|layer| is_recurrent(&layer.mixer))
+        .count();
     let launches = launches_of(&package, &[&[1, 2, 3]]);
     let of = |op: &str| -> usize {
-        launches.iter().filter(|(name, _)| name.starts_with(op)).map(|(_, count)| count).sum()
+        launches
+            .iter()
+            .filter(|(name, _)| name.starts_with(op))
+            .map(|(_, count)| count)
+            .sum()
     };
     // The last layer projects its last rows apart, and the readout is one more.
     assert_eq!(of("product"), 4 * layers.len() + 2);
@@ -99,7 +122,10 @@ fn a_layer_takes_four_products_and_its_fused_norms() {
 #[test]
 fn a_benchmark_reports_each_ops_time_and_the_agreement_with_f32() {
     let bench = "bench --device cuda --shape qwen3.5-tiny --count 3 --tokens 5 --agree --profile";
-    let output = Machine::new("").runner(&bench.split(' ').collect::<Vec<_>>()).output().unwrap();
+    let output = Machine::new("")
+        .runner(&bench.split(' ').collect::<Vec<_>>())
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{}", stderr(&output));
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!([&report["device"], &report["dtype"]], ["cuda", "bf16"]);
@@ -107,14 +133,20 @@ fn a_benchmark_reports_each_ops_time_and_the_agreement_with_f32() {
     assert!(difference > 0.0 && difference < 0.05, "{difference}");
     let ops = report["ops"].as_array().unwrap();
     let calls = |name: &str| &ops.iter().find(|op| op["op"] == name).unwrap()["calls"];
-    assert_eq!([calls("add_norm"), calls("delta_rule"), calls("attention")], [4, 3, 1]);
+    assert_eq!(
+        [calls("add_norm"), calls("delta_rule"), calls("attention")],
+        [4, 3, 1]
+    );
 }
 
 #[test]
 fn a_draw_on_the_27b_shape_is_one_wave_on_an_h100() {
     let decoder = Shape::Qwen27.decoder().unwrap();
     let weights = InMemory::noise(26, decoder.config.hidden_size, 1.0, 0);
-    let h100 = Backend::gpu(Gpu { memory_bytes: 81_559 << 20, ..open(DType::BF16) });
+    let h100 = Backend::gpu(Gpu {
+        memory_bytes: 81_559 << 20,
+        ..open(DType::BF16)
+    });
     let engine = Engine::new(&decoder, &weights, &weights.stored(), h100).unwrap();
     assert!(engine.budget.wave_tokens > 990 * 600);
 }
@@ -122,11 +154,21 @@ fn a_draw_on_the_27b_shape_is_one_wave_on_an_h100() {
 #[test]
 fn a_bf16_prompt_past_position_256_answers_nearly_as_transformers_does() {
     let lines = fs::read_to_string(fixture("llama.expected.jsonl")).unwrap();
-    let mut all = lines.lines().map(|line| serde_json::from_str::<Expected>(line).unwrap());
+    let mut all = lines
+        .lines()
+        .map(|line| serde_json::from_str::<Expected>(line).unwrap());
     let long = all.find(|it| it.token_ids.len() > 512).unwrap();
     let package = Package::open(&fixture("llama")).unwrap();
     let engine = package.engine(gpu(DType::BF16)).unwrap();
-    let logits = engine.run(&[&long.token_ids[..]], |_| Ok(())).unwrap().logits;
+    let logits = engine
+        .run(&[&long.token_ids[..]], |_| Ok(()))
+        .unwrap()
+        .logits;
     let actual = probabilities(&logits[0][..long.probabilities.len()]).unwrap();
-    assert!(actual.iter().zip(&long.probabilities).all(|(a, e)| (a - e).abs() < 0.05));
+    assert!(
+        actual
+            .iter()
+            .zip(&long.probabilities)
+            .all(|(a, e)| (a - e).abs() < 0.05)
+    );
 }

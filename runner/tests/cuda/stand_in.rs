@@ -18,7 +18,10 @@ pub const FATBIN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/kernels.f
 
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/gallery/cuda/build");
-    let built = Command::new(script).arg(env!("CARGO_TARGET_TMPDIR")).output().unwrap();
+    let built = Command::new(script)
+        .arg(env!("CARGO_TARGET_TMPDIR"))
+        .output()
+        .unwrap();
     assert!(built.status.success(), "{}", stderr(&built));
     str::from_utf8(&built.stdout).unwrap().trim_end().into()
 });
@@ -30,7 +33,9 @@ static LOADED: LazyLock<[Library; 2]> = LazyLock::new(|| {
 });
 
 pub fn fixture(name: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name]
+        .iter()
+        .collect()
 }
 
 pub fn open(dtype: DType) -> Gpu {
@@ -48,8 +53,12 @@ pub fn kernels() -> Vec<String> {
     // SAFETY: api.h gives the function this type, and its names are static strings.
     unsafe {
         let name = LOADED[0].get::<KernelName>("standInKernelName").unwrap();
-        let names = (0..).map(|index| name(index)).take_while(|name| !name.is_null());
-        names.map(|name| CStr::from_ptr(name).to_str().unwrap().into()).collect()
+        let names = (0..)
+            .map(|index| name(index))
+            .take_while(|name| !name.is_null());
+        names
+            .map(|name| CStr::from_ptr(name).to_str().unwrap().into())
+            .collect()
     }
 }
 
@@ -91,7 +100,10 @@ impl Machine {
 
     pub fn runner(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_reax-runner"));
-        command.args(args).env_clear().env("LD_LIBRARY_PATH", self.path());
+        command
+            .args(args)
+            .env_clear()
+            .env("LD_LIBRARY_PATH", self.path());
         command
     }
 
@@ -107,7 +119,9 @@ impl Machine {
 
 pub fn replies(output: &Output) -> Vec<Reply> {
     let lines = str::from_utf8(&output.stdout).unwrap().lines();
-    lines.map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub fn stderr(output: &Output) -> String {

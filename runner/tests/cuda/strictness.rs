@@ -7,7 +7,10 @@ use crate::stand_in::{FATBIN, FOLDER, stderr};
 
 fn misuse(breach: &str) -> Output {
     let mut command = Command::new(FOLDER.join("misuse"));
-    command.args([breach, FATBIN]).env_clear().current_dir(env!("CARGO_TARGET_TMPDIR"));
+    command
+        .args([breach, FATBIN])
+        .env_clear()
+        .current_dir(env!("CARGO_TARGET_TMPDIR"));
     command.output().unwrap()
 }
 
@@ -43,13 +46,20 @@ fn each_breach_of_the_api_is_named() {
     for (breach, said) in breaches {
         let output = misuse(breach);
         assert_eq!(output.status.signal(), Some(libc::SIGABRT), "{breach}");
-        assert!(stderr(&output).contains(said), "{breach}: {}", stderr(&output));
+        assert!(
+            stderr(&output).contains(said),
+            "{breach}: {}",
+            stderr(&output)
+        );
     }
 }
 
 #[test]
 fn a_kernel_that_loads_from_a_bad_address_faults() {
     let trapped = misuse("misaligned-load").status.signal();
-    assert!(matches!(trapped, Some(libc::SIGILL | libc::SIGTRAP)), "{trapped:?}");
+    assert!(
+        matches!(trapped, Some(libc::SIGILL | libc::SIGTRAP)),
+        "{trapped:?}"
+    );
     assert_eq!(misuse("read-past-end").status.signal(), Some(libc::SIGSEGV));
 }

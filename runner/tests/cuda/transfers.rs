@@ -19,10 +19,16 @@ const ROWS: usize = Part::MAX_BYTES / 2 / WIDTH + 7;
 fn a_matrix_of_several_parts_arrives_whole() {
     let matrix = InMemory::noise(ROWS, WIDTH, 1.0, 1);
     for dtype in [DType::BF16, DType::F32] {
-        compare(&gpu(dtype), "upload", |on| Ok(vec![on.upload(&matrix.stored())?])).unwrap();
+        compare(&gpu(dtype), "upload", |on| {
+            Ok(vec![on.upload(&matrix.stored())?])
+        })
+        .unwrap();
     }
     let values: Vec<f32> = noise(2).take(ROWS * WIDTH).collect();
-    compare(&gpu(DType::F32), "floats", |on| Ok(vec![on.floats(values.clone(), WIDTH)?])).unwrap();
+    compare(&gpu(DType::F32), "floats", |on| {
+        Ok(vec![on.floats(values.clone(), WIDTH)?])
+    })
+    .unwrap();
 }
 
 #[test]
@@ -35,12 +41,25 @@ fn a_read_that_fails_in_a_later_part_is_a_host_fault() {
         }
 
         fn read(&self, file: &str, start: usize, _: &mut [u8]) -> Result<(), ModelError> {
-            let failure = ModelError::Io { file: file.into(), cause: io::ErrorKind::Other.into() };
+            let failure = ModelError::Io {
+                file: file.into(),
+                cause: io::ErrorKind::Other.into(),
+            };
             if start == 0 { Ok(()) } else { Err(failure) }
         }
     }
 
-    let pieces = vec![Piece { tensor: "weight".into(), rows: 0..ROWS }];
-    let stored = Stored { source: &Failing, pieces, width: WIDTH };
-    assert_eq!(gpu(DType::BF16).upload(&stored).unwrap_err().code(), Abort::Io);
+    let pieces = vec![Piece {
+        tensor: "weight".into(),
+        rows: 0..ROWS,
+    }];
+    let stored = Stored {
+        source: &Failing,
+        pieces,
+        width: WIDTH,
+    };
+    assert_eq!(
+        gpu(DType::BF16).upload(&stored).unwrap_err().code(),
+        Abort::Io
+    );
 }

@@ -16,9 +16,15 @@ fn bench(args: &[&str], name: &str) -> Value {
 #[test]
 fn its_rates_follow_from_the_prompts_and_the_weights() {
     let file = fixture("prompts.jsonl");
-    let report = bench(&["--prompts", file.to_str().unwrap(), "--agree"], "qwen35-moe");
+    let report = bench(
+        &["--prompts", file.to_str().unwrap(), "--agree"],
+        "qwen35-moe",
+    );
     let number = |key: &str| report[key].as_f64().unwrap();
-    let tokens: usize = expected("qwen35-moe").iter().map(|it| it.token_ids.len()).sum();
+    let tokens: usize = expected("qwen35-moe")
+        .iter()
+        .map(|it| it.token_ids.len())
+        .sum();
     assert_eq!(report["prompt_tokens"], tokens);
     assert!(number("computed_tokens") < tokens as f64);
     for kind in ["prompt", "computed"] {
@@ -37,7 +43,10 @@ fn the_matmul_share_counts_only_the_products_that_were_done() {
     let products = number("matmul_share") * number("matmul_gflops") * 1e9 * number("seconds") / 2.0;
     // Three layers; of the last, only keys and values are computed for all ten rows.
     let (keys_and_values, rest) = (2 * 40 * 20, 2 * 40 * 40 + 3 * 40 * 76);
-    assert_eq!(products.round(), f64::from(30 * keys_and_values + 21 * rest));
+    assert_eq!(
+        products.round(),
+        f64::from(30 * keys_and_values + 21 * rest)
+    );
 }
 
 #[test]
@@ -50,16 +59,33 @@ fn each_shape_has_the_size_in_its_name() {
     ];
     for (shape, named) in shapes {
         let decoder = shape.decoder().unwrap();
-        let sizes = decoder.tensors().map(|it| (&it.name, it.shape.iter().product::<usize>()));
-        let total: usize = sizes.collect::<std::collections::HashMap<_, _>>().values().sum();
-        assert!((total as f64 / named - 1.0).abs() < 0.06, "{total} for {named}");
+        let sizes = decoder
+            .tensors()
+            .map(|it| (&it.name, it.shape.iter().product::<usize>()));
+        let total: usize = sizes
+            .collect::<std::collections::HashMap<_, _>>()
+            .values()
+            .sum();
+        assert!(
+            (total as f64 / named - 1.0).abs() < 0.06,
+            "{total} for {named}"
+        );
     }
 }
 
 #[test]
 fn a_shape_runs_without_files_and_gives_finite_answers() {
     let output = Command::new(env!("CARGO_BIN_EXE_reax-runner"))
-        .args(["bench", "--shape", "qwen3.5-200m", "--count", "1", "--tokens", "4", "--agree"])
+        .args([
+            "bench",
+            "--shape",
+            "qwen3.5-200m",
+            "--count",
+            "1",
+            "--tokens",
+            "4",
+            "--agree",
+        ])
         .output()
         .unwrap();
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -72,10 +98,17 @@ fn a_prompt_file_reads_as_people_save_it_and_a_bad_line_is_named() {
     let line = to_lines(&[prompt("Hello")]).replace('\n', "\r\n");
     let model = Model::copy("llama").write("saved", format!("\u{feff}{line}\r\n{line}"));
     let file = model.path().join("saved");
-    assert_eq!(bench(&["--prompts", file.to_str().unwrap()], "llama")["prompts"], 2);
+    assert_eq!(
+        bench(&["--prompts", file.to_str().unwrap()], "llama")["prompts"],
+        2
+    );
 
     let model = model.write("saved", format!("{line}\n{{}}\n"));
-    let output = run(&["bench", "--prompts", file.to_str().unwrap()], model.path(), "");
+    let output = run(
+        &["bench", "--prompts", file.to_str().unwrap()],
+        model.path(),
+        "",
+    );
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("saved:3: missing field"));
 }

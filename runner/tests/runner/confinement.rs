@@ -29,15 +29,24 @@ fn assert_denied_only_when_confined(model: &Path, attempts: &[Attempt]) {
     assert!(free.iter().all(Result::is_ok), "{free:?}");
     let denied = |cause: &String| cause.contains("(os error 1)") || cause.contains("(os error 13)");
     for flag in ["--confine", "--confine=best-effort"] {
-        for (outcome, attempt) in probe(&["probe", flag], model, attempts).iter().zip(attempts) {
-            assert!(outcome.as_ref().is_err_and(denied), "{attempt:?}: {outcome:?}");
+        for (outcome, attempt) in probe(&["probe", flag], model, attempts)
+            .iter()
+            .zip(attempts)
+        {
+            assert!(
+                outcome.as_ref().is_err_and(denied),
+                "{attempt:?}: {outcome:?}"
+            );
         }
     }
 }
 
 #[test]
 fn only_the_model_can_be_read_and_nothing_written() {
-    let (model, elsewhere) = (Model::copy("llama").write("note", "hello"), TempDir::new().unwrap());
+    let (model, elsewhere) = (
+        Model::copy("llama").write("note", "hello"),
+        TempDir::new().unwrap(),
+    );
     let pool = elsewhere.path().join("pool.jsonl");
     fs::write(&pool, "sealed").unwrap();
     std::os::unix::fs::symlink(&pool, model.path().join("link")).unwrap();
@@ -53,7 +62,10 @@ fn only_the_model_can_be_read_and_nothing_written() {
     ];
     assert_denied_only_when_confined(model.path(), &attempts);
     let read = [Attempt::Read(model.path().join("note"))];
-    assert_eq!(probe(&["--confine", "probe"], model.path(), &read), [Ok("hello".into())]);
+    assert_eq!(
+        probe(&["--confine", "probe"], model.path(), &read),
+        [Ok("hello".into())]
+    );
 }
 
 #[test]
@@ -77,11 +89,22 @@ fn capabilities_and_core_dumps_are_gone() {
     // Naming its own /proc entry as the model lets the runner report on itself.
     let own = Path::new("/proc/self");
     let reads = ["status", "limits"].map(|file| Attempt::Read(own.join(file)));
-    let outcomes = probe(&["probe", "--confine"], own, &reads).into_iter().map(Result::unwrap);
-    let report = outcomes.collect::<String>().split_whitespace().collect::<Vec<_>>().join(" ");
+    let outcomes = probe(&["probe", "--confine"], own, &reads)
+        .into_iter()
+        .map(Result::unwrap);
+    let report = outcomes
+        .collect::<String>()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     let none = "0".repeat(16);
     let capabilities = format!("CapInh: {none} CapPrm: {none} CapEff: {none}");
-    for fact in [&capabilities, "NoNewPrivs: 1", "Seccomp: 2", "Max core file size 0 0"] {
+    for fact in [
+        &capabilities,
+        "NoNewPrivs: 1",
+        "Seccomp: 2",
+        "Max core file size 0 0",
+    ] {
         assert!(report.contains(fact), "no {fact} in {report}");
     }
 }
@@ -109,12 +132,18 @@ fn without_landlock_only_best_effort_runs() {
         let mut command = Command::new(RUNNER);
         // SAFETY: installing a finished filter makes two system calls and allocates nothing.
         unsafe { command.pre_exec(install) };
-        command.args(["answer", flag, "--model"]).arg(fixture("llama")).output().unwrap()
+        command
+            .args(["answer", flag, "--model"])
+            .arg(fixture("llama"))
+            .output()
+            .unwrap()
     };
     let required = answer_without_landlock("--confine");
     assert_eq!(
         parse_lines::<Reply>(&required.stdout),
-        [Reply::Aborted { code: Abort::Confinement }]
+        [Reply::Aborted {
+            code: Abort::Confinement
+        }]
     );
     assert_eq!(required.status.code(), Some(3));
     let best_effort = answer_without_landlock("--confine=best-effort");

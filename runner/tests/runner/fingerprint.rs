@@ -11,14 +11,25 @@ use reax_runner::fingerprint::Hasher;
 use crate::support::*;
 
 fn take(model: &Path, key: u8) -> Fingerprint {
-    let request = to_lines(&[Request { key: [key; 32], is_whole: true }]);
+    let request = to_lines(&[Request {
+        key: [key; 32],
+        is_whole: true,
+    }]);
     let output = run(&["--confine", "fingerprint"], model, &request);
-    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-    serde_json::from_slice::<Reply>(&output.stdout).unwrap().unwrap()
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{output:?}"
+    );
+    serde_json::from_slice::<Reply>(&output.stdout)
+        .unwrap()
+        .unwrap()
 }
 
 fn parts(it: &Fingerprint) -> Vec<&Part> {
-    [&it.embedding, &it.head].into_iter().chain(it.layers.as_flattened()).collect()
+    [&it.embedding, &it.head]
+        .into_iter()
+        .chain(it.layers.as_flattened())
+        .collect()
 }
 
 /// The three hashes of these files, each a list of tensors.
@@ -35,7 +46,10 @@ fn hashes(files: &[(&str, &[(&str, Tensor)])]) -> [String; 3] {
 #[test]
 fn the_exact_hashes_are_upstreams() {
     let tensor = |values: &[f32], shape: &[usize], dtype| {
-        Tensor::from_slice(values, shape, &Device::Cpu).unwrap().to_dtype(dtype).unwrap()
+        Tensor::from_slice(values, shape, &Device::Cpu)
+            .unwrap()
+            .to_dtype(dtype)
+            .unwrap()
     };
     let norm = tensor(&[1.0, 2.0], &[2], DType::BF16);
     let square = |x| tensor(&[x, 0.0, 0.0, x], &[2, 2], DType::BF16);
@@ -51,7 +65,10 @@ fn the_exact_hashes_are_upstreams() {
         "d27fbfc2ca973fcc896810ea1f5cb73460fbc4f31d055c9043ee3232f1a839e0",
         backbone,
     ];
-    assert_eq!(hashes(&[(WEIGHTS, &tower), ("readout.safetensors", &head)]), expected);
+    assert_eq!(
+        hashes(&[(WEIGHTS, &tower), ("readout.safetensors", &head)]),
+        expected
+    );
 
     let causal = [
         ("model.language_model.norm.weight", norm),
@@ -65,7 +82,10 @@ fn the_exact_hashes_are_upstreams() {
     ];
     assert_eq!(hashes(&[(WEIGHTS, &causal)]), expected);
     assert_eq!(
-        hashes(&[("b.safetensors", &causal[..1]), ("a.safetensors", &causal[1..])]),
+        hashes(&[
+            ("b.safetensors", &causal[..1]),
+            ("a.safetensors", &causal[1..])
+        ]),
         expected
     );
 }
@@ -74,14 +94,32 @@ fn the_exact_hashes_are_upstreams() {
 fn every_architecture_has_a_whole_fingerprint_that_its_key_decides() {
     for name in FIXTURES {
         let taken = take(&fixture(name), 1);
-        assert_eq!(taken.layers.len(), package(&fixture(name)).decoder.layers.len());
-        assert!(parts(&taken).iter().all(|part| **part != Part::blank()), "{name}");
-        assert_eq!(taken.answers.iter().flatten().count(), PROBE_QUESTIONS, "{name}");
-        assert_eq!(taken.hashes, Hasher::open(&fixture(name)).unwrap().finish().unwrap());
+        assert_eq!(
+            taken.layers.len(),
+            package(&fixture(name)).decoder.layers.len()
+        );
+        assert!(
+            parts(&taken).iter().all(|part| **part != Part::blank()),
+            "{name}"
+        );
+        assert_eq!(
+            taken.answers.iter().flatten().count(),
+            PROBE_QUESTIONS,
+            "{name}"
+        );
+        assert_eq!(
+            taken.hashes,
+            Hasher::open(&fixture(name)).unwrap().finish().unwrap()
+        );
     }
     let [first, again, other] = [1, 1, 2].map(|key| take(&fixture("gemma4-moe"), key));
     assert_eq!(first, again);
-    assert!(parts(&first).iter().zip(parts(&other)).all(|(a, b)| *a != b));
+    assert!(
+        parts(&first)
+            .iter()
+            .zip(parts(&other))
+            .all(|(a, b)| *a != b)
+    );
     assert!(first.hashes == other.hashes && first.answers != other.answers);
 }
 
@@ -90,16 +128,29 @@ fn a_change_shows_in_its_own_block_and_rounding_to_bf16_shows_in_none() {
     let original = take(&fixture("llama"), 1);
     let changed_parts = |edit: fn(&str, &Tensor) -> Tensor| {
         let model = Model::copy("llama").tensors(WEIGHTS, |all| {
-            all.iter_mut().for_each(|(name, tensor)| *tensor = edit(name, tensor));
+            all.iter_mut()
+                .for_each(|(name, tensor)| *tensor = edit(name, tensor));
         });
         let edited = take(model.path(), 1);
         assert_ne!(edited.hashes.unnamed, original.hashes.unnamed);
         let pairs = parts(&original).into_iter().zip(parts(&edited));
-        pairs.enumerate().filter(|(_, (a, b))| a != b).map(|(place, _)| place).collect::<Vec<_>>()
+        pairs
+            .enumerate()
+            .filter(|(_, (a, b))| a != b)
+            .map(|(place, _)| place)
+            .collect::<Vec<_>>()
     };
-    assert_eq!(changed_parts(|_, it| it.to_dtype(DType::BF16).unwrap()), [0; 0]);
+    assert_eq!(
+        changed_parts(|_, it| it.to_dtype(DType::BF16).unwrap()),
+        [0; 0]
+    );
     let keys = |name: &str, it: &Tensor| {
-        (it * if name.contains("1.self_attn.k_proj") { 1.5 } else { 1.0 }).unwrap()
+        (it * if name.contains("1.self_attn.k_proj") {
+            1.5
+        } else {
+            1.0
+        })
+        .unwrap()
     };
     assert_eq!(changed_parts(keys), [4]);
 }
@@ -124,7 +175,11 @@ fn a_non_finite_block_is_blank_and_a_bad_request_is_never_quoted() {
     assert!(taken.layers[0][1] == Part::blank() && taken.layers[1][1] != Part::blank());
     assert_eq!(taken.answers, [None; PROBE_QUESTIONS]);
 
-    let output = run(&["fingerprint"], &fixture("llama"), "{\"key\": \"canary\"}\n");
+    let output = run(
+        &["fingerprint"],
+        &fixture("llama"),
+        "{\"key\": \"canary\"}\n",
+    );
     assert_eq!(parse_lines::<Reply>(&output.stdout), [Err(Abort::BadInput)]);
     assert!(output.status.code() == Some(1) && output.stderr.is_empty());
 }

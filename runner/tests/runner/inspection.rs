@@ -22,9 +22,22 @@ fn facts_count_all_weights_and_hash_the_files_that_are_read() {
     assert_eq!(facts.architecture, "Qwen3ForCausalLM");
     let layer = 40 * (2 * 96 + 2 * 48 + 3 * 76) + 2 * 40 + 2 * 24;
     assert_eq!(facts.parameters, 2 * 520 * 40 + 3 * layer + 40);
-    assert_eq!(facts.weight_bytes as usize, model.read(WEIGHTS).len() + spare.read(WEIGHTS).len());
-    let hashes = ["config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json"]
-        .map(|file| (file.to_owned(), hex::encode(Sha256::digest(model.read(file)))));
+    assert_eq!(
+        facts.weight_bytes as usize,
+        model.read(WEIGHTS).len() + spare.read(WEIGHTS).len()
+    );
+    let hashes = [
+        "config.json",
+        WEIGHTS,
+        "tokenizer.json",
+        "tokenizer_config.json",
+    ]
+    .map(|file| {
+        (
+            file.to_owned(),
+            hex::encode(Sha256::digest(model.read(file))),
+        )
+    });
     assert_eq!(facts.file_sha256, hashes.into());
 }
 
@@ -47,14 +60,20 @@ fn the_manifest_is_reported_apart_from_the_model() {
         "base_model": "a/b@c", "licence": "mit", "note": 1
     });
     let model = Model::copy("llama").remove("config.json");
-    let entry = inspect(model.write(MANIFEST_FILE, format!("\u{feff}{manifest}\r\n")).path());
+    let entry = inspect(
+        model
+            .write(MANIFEST_FILE, format!("\u{feff}{manifest}\r\n"))
+            .path(),
+    );
     assert!(entry.model.is_err());
     assert_eq!(entry.manifest.unwrap().hotkey, "5Hot");
 }
 
 #[test]
 fn a_forbidden_suffix_is_refused_in_any_case_and_folder_but_git_and_cache() {
-    let model = Model::copy("llama").write(".git/a.bin", "").write(".cache/a.pt", "");
+    let model = Model::copy("llama")
+        .write(".git/a.bin", "")
+        .write(".cache/a.pt", "");
     assert!(inspect(model.path()).model.is_ok());
     assert!(reasons(&model.write("old/Weights.PKL", "")).starts_with("old/Weights.PKL: .pkl"));
 }
@@ -88,7 +107,10 @@ fn an_unused_file_may_not_repeat_a_tensor() {
 
 #[test]
 fn independent_faults_are_reported_together() {
-    let model = Model::copy("llama").remove("tokenizer.json").remove(WEIGHTS).write("a.bin", "");
+    let model = Model::copy("llama")
+        .remove("tokenizer.json")
+        .remove(WEIGHTS)
+        .write("a.bin", "");
     assert_eq!(inspect(model.path()).model.unwrap_err().len(), 3);
 }
 

@@ -9,17 +9,27 @@ const APACHE: &str = include_str!("../../../LICENSE");
 
 /// Each file's licence, in the order of `LICENCE_FILES`; "?" for an unknown text.
 fn identified(files: &[(&str, &str)]) -> Vec<String> {
-    let model = files.iter().fold(Model::copy("llama"), |it, (name, text)| it.write(name, text));
+    let model = files.iter().fold(Model::copy("llama"), |it, (name, text)| {
+        it.write(name, text)
+    });
     let output = run(&["inspect", "--licences"], model.path(), "");
     let inspection: Inspection = serde_json::from_slice(&output.stdout).unwrap();
-    inspection.licences.into_iter().map(|it| it.spdx_id.unwrap_or("?".into())).collect()
+    inspection
+        .licences
+        .into_iter()
+        .map(|it| it.spdx_id.unwrap_or("?".into()))
+        .collect()
 }
 
 #[test]
 fn apache_is_known_without_its_appendix_and_as_windows_saves_it() {
     let (terms, _) = APACHE.split_once("APPENDIX").unwrap();
     let windows = format!("\u{feff}{}", APACHE.replace('\n', "\r\n"));
-    let files = [("LICENSE", APACHE), ("LICENSE.md", terms), ("COPYING", &windows)];
+    let files = [
+        ("LICENSE", APACHE),
+        ("LICENSE.md", terms),
+        ("COPYING", &windows),
+    ];
     assert_eq!(identified(&files), ["Apache-2.0"; 3]);
 }
 
@@ -29,7 +39,14 @@ fn near_relatives_are_told_apart() {
     let ids = ["MIT", "JSON", "BSD-3-Clause", "BSD-4-Clause", "Pixar"];
     let texts = ids.map(|id| store.get_original(id).unwrap().lines().join("\n"));
     let names = reax_protocol::inspect::LICENCE_FILES.into_iter();
-    assert_eq!(identified(&names.zip(texts.iter().map(String::as_str)).collect::<Vec<_>>()), ids);
+    assert_eq!(
+        identified(
+            &names
+                .zip(texts.iter().map(String::as_str))
+                .collect::<Vec<_>>()
+        ),
+        ids
+    );
 }
 
 #[test]

@@ -37,10 +37,17 @@ fn an_answer_is_bit_identical_alone_and_in_any_batch() {
         let mut prompts: Vec<&[u32]> = expected.iter().map(|it| &it.token_ids[..]).collect();
         // A repeat after longer prompts, and a prompt that is a prefix of another.
         prompts.extend([prompts[0], &prompts[3][..300]]);
-        let alone: Vec<_> = prompts.iter().flat_map(|prompt| wave(&engine, &[prompt])).collect();
+        let alone: Vec<_> = prompts
+            .iter()
+            .flat_map(|prompt| wave(&engine, &[prompt]))
+            .collect();
         for batch_rows in [1, 150, 10_000] {
             engine.budget.batch_rows = batch_rows;
-            assert_eq!(wave(&engine, &prompts), alone, "{name} in batches of {batch_rows}");
+            assert_eq!(
+                wave(&engine, &prompts),
+                alone,
+                "{name} in batches of {batch_rows}"
+            );
         }
     }
 }
@@ -50,7 +57,9 @@ fn the_number_of_threads_changes_no_bit() {
     for name in ["qwen3", "qwen35-moe", "qwen35-readout", "gemma4-moe"] {
         let with = |threads| {
             let args = ["answer", "--confine", "--threads", threads];
-            logits(&parse_lines(&run(&args, &fixture(name), &to_lines(&prompts())).stdout))
+            logits(&parse_lines(
+                &run(&args, &fixture(name), &to_lines(&prompts())).stdout,
+            ))
         };
         assert_parity(name, &with("5"));
         assert_eq!(with("1"), with("5"));
@@ -62,10 +71,15 @@ fn a_window_of_two_hides_the_first_of_three_tokens_from_the_last() {
     let one_layer = json!({
         "num_hidden_layers": 1, "layer_types": ["sliding_attention"], "sliding_window": 2
     });
-    let model = Model::copy("qwen3-sliding").config(one_layer).tensors(WEIGHTS, |tensors| {
-        tensors.retain(|name, _| !name.contains(".layers.") || name.contains(".layers.0."));
-    });
-    let logits = wave(&engine(&package(model.path())), &[&[1, 2, 3], &[9, 2, 3], &[1, 9, 3]]);
+    let model = Model::copy("qwen3-sliding")
+        .config(one_layer)
+        .tensors(WEIGHTS, |tensors| {
+            tensors.retain(|name, _| !name.contains(".layers.") || name.contains(".layers.0."));
+        });
+    let logits = wave(
+        &engine(&package(model.path())),
+        &[&[1, 2, 3], &[9, 2, 3], &[1, 9, 3]],
+    );
     assert_eq!(logits[0], logits[1]);
     assert_ne!(logits[0], logits[2]);
 }
@@ -73,7 +87,10 @@ fn a_window_of_two_hides_the_first_of_three_tokens_from_the_last() {
 #[test]
 fn every_allowed_architecture_has_a_fixture() {
     let covered = HashSet::from(FIXTURES.map(|name| package(&fixture(name)).architecture.name));
-    assert_eq!(covered, Architecture::all().iter().map(|it| it.name).collect());
+    assert_eq!(
+        covered,
+        Architecture::all().iter().map(|it| it.name).collect()
+    );
     assert_eq!(covered.len(), 13);
 }
 
@@ -81,16 +98,28 @@ fn every_allowed_architecture_has_a_fixture() {
 fn forks_a_token_apart_give_the_answers_of_prompts_run_alone() {
     // Spans shorter than the convolution, under a deep tree whose places are used again.
     let prompts: Vec<Vec<u32>> = (2..64u32)
-        .map(|bits| (0..=bits.ilog2()).rev().map(|bit| 7 + (bits >> bit & 1)).collect())
+        .map(|bits| {
+            (0..=bits.ilog2())
+                .rev()
+                .map(|bit| 7 + (bits >> bit & 1))
+                .collect()
+        })
         .collect();
     let prompts: Vec<&[u32]> = prompts.iter().map(Vec::as_slice).collect();
     for name in ["qwen35", "qwen35-vl", "gemma4"] {
         let package = package(&fixture(name));
         let mut engine = engine(&package);
-        let alone: Vec<_> = prompts.iter().flat_map(|prompt| wave(&engine, &[prompt])).collect();
+        let alone: Vec<_> = prompts
+            .iter()
+            .flat_map(|prompt| wave(&engine, &[prompt]))
+            .collect();
         for batch_rows in [1, 5, 1000] {
             engine.budget.batch_rows = batch_rows;
-            assert_eq!(wave(&engine, &prompts), alone, "{name} in batches of {batch_rows}");
+            assert_eq!(
+                wave(&engine, &prompts),
+                alone,
+                "{name} in batches of {batch_rows}"
+            );
         }
     }
 }

@@ -13,7 +13,9 @@ const DECISION: &str = "decision_config.json";
 #[test]
 fn it_shares_no_prefix() {
     let distinct = [prompt("Hello!"), prompt("Hello?")];
-    let Some(Reply::Done(summary)) = answer(&fixture(NAME), &distinct).pop() else { panic!() };
+    let Some(Reply::Done(summary)) = answer(&fixture(NAME), &distinct).pop() else {
+        panic!()
+    };
     assert_eq!(summary.computed_tokens, summary.prompt_tokens);
 }
 
@@ -27,7 +29,10 @@ fn its_temperature_has_no_effect_and_its_joint_config_is_optional() {
 fn its_files_do_not_turn_a_causal_model_into_one() {
     let readout = Model::copy(NAME);
     let model = Model::copy("qwen35").write(HEAD, readout.read(HEAD));
-    assert_folder_answers_as("qwen35", model.write(DECISION, readout.read(DECISION)).path());
+    assert_folder_answers_as(
+        "qwen35",
+        model.write(DECISION, readout.read(DECISION)).path(),
+    );
 }
 
 #[test]
@@ -51,20 +56,29 @@ fn each_breach_of_the_decision_config_is_named() {
         ("a_tenth_key", json!(1)),
     ];
     for (key, value) in cases {
-        assert_refused(Model::copy(NAME).json(DECISION, |it| it[key] = value), DECISION, key);
+        assert_refused(
+            Model::copy(NAME).json(DECISION, |it| it[key] = value),
+            DECISION,
+            key,
+        );
     }
     let swapped = Model::copy(NAME).json(DECISION, |it| {
         it["token_ids"].as_array_mut().unwrap().swap(0, 1);
     });
     assert_refused(swapped, "tokenizer.json", "\"A\" must be the one token");
-    assert_refused(Model::copy(NAME).write(DECISION, " ".repeat(65_537)), DECISION, "64 KiB");
+    assert_refused(
+        Model::copy(NAME).write(DECISION, " ".repeat(65_537)),
+        DECISION,
+        "64 KiB",
+    );
 }
 
 #[test]
 fn a_missing_misshapen_biased_or_non_finite_head_is_refused() {
     let with = |name: &str, edit: fn(&Tensor) -> candle_core::Result<Tensor>| {
-        Model::copy(NAME)
-            .tensors(HEAD, |all| drop(all.insert(name.into(), edit(&all["weight"]).unwrap())))
+        Model::copy(NAME).tensors(HEAD, |all| {
+            drop(all.insert(name.into(), edit(&all["weight"]).unwrap()))
+        })
     };
     assert_refused(Model::copy(NAME).remove(HEAD), HEAD, "missing");
     assert_refused(with("weight", |it| it.narrow(0, 0, 26)), HEAD, "has shape");
@@ -75,18 +89,35 @@ fn a_missing_misshapen_biased_or_non_finite_head_is_refused() {
 #[test]
 fn what_else_the_format_forbids_is_refused() {
     let model = || Model::copy(NAME);
-    assert_refused(model().write("adapter_config.json", "{}"), "adapter_config.json", "merge");
-    assert_refused(model().write("joint_config.json", "{}"), "joint_config.json", "equal");
-    assert_refused(model().config(json!({"model_type": "llama"})), "config.json", "model_type");
+    assert_refused(
+        model().write("adapter_config.json", "{}"),
+        "adapter_config.json",
+        "merge",
+    );
+    assert_refused(
+        model().write("joint_config.json", "{}"),
+        "joint_config.json",
+        "equal",
+    );
+    assert_refused(
+        model().config(json!({"model_type": "llama"})),
+        "config.json",
+        "model_type",
+    );
     assert_refused(
         model().text_config(json!({"hidden_size": 16_385})),
         "config.json",
         "hidden_size",
     );
-    let blind = model().tensors(WEIGHTS, |all| all.retain(|name, _| !name.starts_with("visual.")));
+    let blind = model().tensors(WEIGHTS, |all| {
+        all.retain(|name, _| !name.starts_with("visual."))
+    });
     assert_refused(blind, WEIGHTS, "vision tower");
     let headed = model().tensors(WEIGHTS, |all| {
-        all.insert("lm_head.weight".into(), all["language_model.embed_tokens.weight"].clone());
+        all.insert(
+            "lm_head.weight".into(),
+            all["language_model.embed_tokens.weight"].clone(),
+        );
     });
     assert_refused(headed, WEIGHTS, "lm_head.weight is not part of");
 

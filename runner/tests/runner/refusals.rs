@@ -5,23 +5,50 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const SHARDS: [&str; 2] = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"];
+const SHARDS: [&str; 2] = [
+    "model-00001-of-00002.safetensors",
+    "model-00002-of-00002.safetensors",
+];
 const INDEX: &str = "model.safetensors.index.json";
 
 #[test]
 fn what_the_runner_does_not_support_is_refused_by_name() {
     let cases = [
-        (json!({"architectures": ["MambaForCausalLM"]}), "MambaForCausalLM"),
-        (json!({"architectures": ["Qwen3ForCausalLM", "LlamaForCausalLM"]}), "exactly one"),
+        (
+            json!({"architectures": ["MambaForCausalLM"]}),
+            "MambaForCausalLM",
+        ),
+        (
+            json!({"architectures": ["Qwen3ForCausalLM", "LlamaForCausalLM"]}),
+            "exactly one",
+        ),
         (json!({"auto_map": {}}), "auto_map"),
         (json!({"vision_config": {"auto_map": {}}}), "auto_map"),
-        (json!({"quantization_config": {"bits": 4}}), "quantization_config"),
+        (
+            json!({"quantization_config": {"bits": 4}}),
+            "quantization_config",
+        ),
         (json!({"hidden_act": "relu2"}), "relu2"),
-        (json!({"rope_parameters": {"rope_type": "spiral"}}), "spiral"),
-        (json!({"rope_parameters": null, "rope_scaling": {"type": "yarn"}}), "yarn"),
-        (json!({"rope_scaling": {"type": "linear", "factor": 2}}), "disagree"),
-        (json!({"partial_rotary_factor": 0.5}), "partial_rotary_factor"),
-        (json!({"layer_types": ["full_attention", "full_attention", "mamba"]}), "mamba"),
+        (
+            json!({"rope_parameters": {"rope_type": "spiral"}}),
+            "spiral",
+        ),
+        (
+            json!({"rope_parameters": null, "rope_scaling": {"type": "yarn"}}),
+            "yarn",
+        ),
+        (
+            json!({"rope_scaling": {"type": "linear", "factor": 2}}),
+            "disagree",
+        ),
+        (
+            json!({"partial_rotary_factor": 0.5}),
+            "partial_rotary_factor",
+        ),
+        (
+            json!({"layer_types": ["full_attention", "full_attention", "mamba"]}),
+            "mamba",
+        ),
     ];
     for (changes, cause) in cases {
         assert_refused(Model::copy("qwen3").config(changes), "config.json", cause);
@@ -30,11 +57,20 @@ fn what_the_runner_does_not_support_is_refused_by_name() {
 
 #[test]
 fn zero_huge_and_mistyped_dimensions_are_refused() {
-    let keys =
-        ["vocab_size", "hidden_size", "num_hidden_layers", "num_key_value_heads", "head_dim"];
+    let keys = [
+        "vocab_size",
+        "hidden_size",
+        "num_hidden_layers",
+        "num_key_value_heads",
+        "head_dim",
+    ];
     for key in keys {
         for value in [json!(0), json!(-1), json!(u64::MAX), json!("8")] {
-            assert_refused(Model::copy("llama").config(json!({key: value})), "config.json", key);
+            assert_refused(
+                Model::copy("llama").config(json!({key: value})),
+                "config.json",
+                key,
+            );
         }
     }
     let uneven = Model::copy("llama").config(json!({"num_key_value_heads": 3}));
@@ -44,9 +80,17 @@ fn zero_huge_and_mistyped_dimensions_are_refused() {
 #[test]
 fn tensors_that_disagree_with_the_config_are_refused() {
     let with = |changes| Model::copy("llama").config(changes);
-    assert_refused(with(json!({"intermediate_size": 60_000})), WEIGHTS, "has shape [76, 40]");
+    assert_refused(
+        with(json!({"intermediate_size": 60_000})),
+        WEIGHTS,
+        "has shape [76, 40]",
+    );
     assert_refused(with(json!({"num_hidden_layers": 4})), WEIGHTS, "is missing");
-    assert_refused(with(json!({"num_hidden_layers": 2})), WEIGHTS, "is not part of");
+    assert_refused(
+        with(json!({"num_hidden_layers": 2})),
+        WEIGHTS,
+        "is not part of",
+    );
 }
 
 #[test]
@@ -60,7 +104,10 @@ fn a_tied_model_with_another_head_and_an_untied_one_with_none_are_refused() {
 #[test]
 fn integer_weights_are_refused() {
     let model = Model::copy("llama").tensors(WEIGHTS, |tensors| {
-        tensors.insert(EMBEDDING.into(), tensors[EMBEDDING].to_dtype(DType::U8).unwrap());
+        tensors.insert(
+            EMBEDDING.into(),
+            tensors[EMBEDDING].to_dtype(DType::U8).unwrap(),
+        );
     });
     assert_refused(model, WEIGHTS, "is U8");
 }
@@ -71,7 +118,10 @@ fn damaged_safetensors_files_are_refused() {
     let cases = [
         (Vec::new(), "too short"),
         (whole[..whole.len() - 1].to_vec(), "bytes of data"),
-        ([&u64::MAX.to_le_bytes(), &whole[8..]].concat(), "exceeds the file"),
+        (
+            [&u64::MAX.to_le_bytes(), &whole[8..]].concat(),
+            "exceeds the file",
+        ),
         ([&whole[..8], b"[", &whole[9..]].concat(), "bad header"),
     ];
     for (bytes, cause) in cases {
@@ -86,7 +136,11 @@ fn shards_that_disagree_with_each_other_or_the_index_are_refused() {
     let twice = sharded().tensors(SHARDS[1], |tensors| {
         tensors.insert(EMBEDDING.into(), tensors["model.norm.weight"].clone());
     });
-    assert_refused(twice, SHARDS[1], &format!("{EMBEDDING} is also in {}", SHARDS[0]));
+    assert_refused(
+        twice,
+        SHARDS[1],
+        &format!("{EMBEDDING} is also in {}", SHARDS[0]),
+    );
     let moved = |to| sharded().json(INDEX, |index| index["weight_map"][EMBEDDING] = json!(to));
     assert_refused(moved(SHARDS[1]), INDEX, "is not in");
     assert_refused(moved("../model.safetensors"), INDEX, "at the root");
@@ -96,14 +150,22 @@ fn shards_that_disagree_with_each_other_or_the_index_are_refused() {
 fn each_required_file_is_named_when_it_is_missing_or_not_json() {
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json"] {
         assert_refused(Model::copy("qwen3").remove(file), file, "missing");
-        assert_refused(Model::copy("qwen3").write(file, "[".repeat(100_000)), file, "line 1");
+        assert_refused(
+            Model::copy("qwen3").write(file, "[".repeat(100_000)),
+            file,
+            "line 1",
+        );
     }
     assert_refused(Model::copy("qwen3").remove(WEIGHTS), WEIGHTS, "missing");
 }
 
 #[test]
 fn oversized_json_is_refused() {
-    for (file, mib) in [("config.json", 1), ("tokenizer_config.json", 16), ("tokenizer.json", 64)] {
+    for (file, mib) in [
+        ("config.json", 1),
+        ("tokenizer_config.json", 16),
+        ("tokenizer.json", 64),
+    ] {
         let model = Model::copy("qwen3");
         let handle = std::fs::File::create(model.path().join(file)).unwrap();
         handle.set_len((mib << 20) + 1).unwrap();
@@ -114,11 +176,18 @@ fn oversized_json_is_refused() {
 #[test]
 fn a_tokenizer_that_cannot_serve_the_prompt_is_refused() {
     let refused = |edit: fn(&mut Value), cause| {
-        assert_refused(Model::copy("qwen3").json("tokenizer.json", edit), "tokenizer.json", cause);
+        assert_refused(
+            Model::copy("qwen3").json("tokenizer.json", edit),
+            "tokenizer.json",
+            cause,
+        );
     };
     refused(|it| it["added_tokens"] = json!([]), "<|im_start|>");
     refused(|it| it["model"]["dropout"] = json!(0.5), "dropout");
-    refused(|it| it["model"]["vocab"]["Z"] = json!(9999), "outside vocab_size");
+    refused(
+        |it| it["model"]["vocab"]["Z"] = json!(9999),
+        "outside vocab_size",
+    );
     refused(
         |it| {
             it["normalizer"] =
@@ -133,7 +202,10 @@ fn a_tokenizer_that_cannot_serve_the_prompt_is_refused() {
         },
         "over 4",
     );
-    refused(|it| it["normalizer"] = json!({"type": "Prepend", "prepend": "▁"}), "the letter A");
+    refused(
+        |it| it["normalizer"] = json!({"type": "Prepend", "prepend": "▁"}),
+        "the letter A",
+    );
     refused(
         |it| it["normalizer"] = json!({"type": "Precompiled", "precompiled_charsmap": "?"}),
         "malformed",
@@ -154,13 +226,21 @@ fn each_familys_unsupported_settings_are_refused_by_name() {
         ("gemma3", "hidden_activation", json!("relu")),
         ("gemma3", "rope_parameters", json!({"rope_theta": 5.0})),
         ("gemma4", "use_bidirectional_attention", json!("all")),
-        ("gemma4", "per_layer_config", json!({"0": {"skip": ["mlp"]}})),
+        (
+            "gemma4",
+            "per_layer_config",
+            json!({"0": {"skip": ["mlp"]}}),
+        ),
         ("gemma4", "per_layer_config", json!({"99": {}})),
         ("gemma4", "vocab_size_per_layer_input", json!(9)),
         ("gemma3-vl", "text_config", json!(null)),
     ];
     for (name, key, value) in cases {
-        assert_refused(Model::copy(name).config(json!({key: value})), "config.json", key);
+        assert_refused(
+            Model::copy(name).config(json!({key: value})),
+            "config.json",
+            key,
+        );
     }
     let capped = Model::copy("gemma3-vl").text_config(json!({"final_logit_softcapping": 30.0}));
     assert_refused(capped, "config.json", "final_logit_softcapping");
@@ -185,24 +265,56 @@ fn hostile_sizes_of_every_block_are_refused() {
     ];
     for (name, key) in cases {
         for value in [json!(0), json!(u64::MAX)] {
-            assert_refused(Model::copy(name).config(json!({key: value})), "config.json", key);
+            assert_refused(
+                Model::copy(name).config(json!({key: value})),
+                "config.json",
+                key,
+            );
         }
     }
     let state = json!({"linear_num_key_heads": 1, "linear_num_value_heads": 1024, "linear_key_head_dim": 256, "linear_value_head_dim": 32});
     let cases = [
-        ("llama", json!({"intermediate_size": 65_537}), "intermediate_size"),
-        ("llama", json!({"num_attention_heads": 1024, "head_dim": 128}), "times head_dim"),
+        (
+            "llama",
+            json!({"intermediate_size": 65_537}),
+            "intermediate_size",
+        ),
+        (
+            "llama",
+            json!({"num_attention_heads": 1024, "head_dim": 128}),
+            "times head_dim",
+        ),
         (
             "qwen35",
             json!({"linear_num_value_heads": 1024, "linear_value_head_dim": 256}),
             "channels",
         ),
         ("qwen35", state, "head sizes is over"),
-        ("qwen35", json!({"linear_num_key_heads": 1000}), "must divide"),
-        ("qwen35-moe", json!({"num_experts_per_tok": 31}), "num_experts_per_tok"),
-        ("qwen35-moe", json!({"num_experts": 1024, "num_hidden_layers": 1024}), "is over"),
-        ("gemma4", json!({"num_kv_shared_layers": u64::MAX}), "num_kv_shared_layers"),
-        ("gemma4", json!({"hidden_size_per_layer_input": u64::MAX}), "hidden_size_per_layer_input"),
+        (
+            "qwen35",
+            json!({"linear_num_key_heads": 1000}),
+            "must divide",
+        ),
+        (
+            "qwen35-moe",
+            json!({"num_experts_per_tok": 31}),
+            "num_experts_per_tok",
+        ),
+        (
+            "qwen35-moe",
+            json!({"num_experts": 1024, "num_hidden_layers": 1024}),
+            "is over",
+        ),
+        (
+            "gemma4",
+            json!({"num_kv_shared_layers": u64::MAX}),
+            "num_kv_shared_layers",
+        ),
+        (
+            "gemma4",
+            json!({"hidden_size_per_layer_input": u64::MAX}),
+            "hidden_size_per_layer_input",
+        ),
     ];
     for (name, changes, cause) in cases {
         assert_refused(Model::copy(name).config(changes), "config.json", cause);
@@ -211,8 +323,9 @@ fn hostile_sizes_of_every_block_are_refused() {
 
 #[test]
 fn a_missing_expert_and_a_quantisation_scale_are_refused() {
-    let lacking = Model::copy("qwen35-moe")
-        .tensors(WEIGHTS, |all| all.retain(|name, _| !name.contains(".experts.2.up_proj")));
+    let lacking = Model::copy("qwen35-moe").tensors(WEIGHTS, |all| {
+        all.retain(|name, _| !name.contains(".experts.2.up_proj"))
+    });
     assert_refused(lacking, WEIGHTS, "experts.2.up_proj.weight is missing");
     let scaled = Model::copy("qwen35").tensors(WEIGHTS, |all| {
         all.insert(

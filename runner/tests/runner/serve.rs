@@ -42,7 +42,11 @@ fn a_choice_keeps_key_order_and_pythons_forms() {
         {"type":"choice","instructions":"Pick.","criteria":{"z":"Dry","feed":null,"a":{"n":2.50}}}}}"#;
     let state = r#"{"z": 1000.0, "a": [12345678901234567890123, "café"]}"#;
     let prompt = prompt(state, "Pick.", &["Dry", "feed", r#"{"n": 2.5}"#]);
-    let tokens = package(&fixture("qwen3")).tokenizer.encode_prompt(&prompt).unwrap().len();
+    let tokens = package(&fixture("qwen3"))
+        .tokenizer
+        .encode_prompt(&prompt)
+        .unwrap()
+        .len();
     let p = answered("qwen3", prompt);
     let top = (0..3).max_by(|&a, &b| p[a].total_cmp(&p[b])).unwrap();
     let choice = ["z", "feed", "a"][top];
@@ -56,7 +60,10 @@ fn a_choice_keeps_key_order_and_pythons_forms() {
         }},
         "usage": {"input_tokens": tokens, "output_tokens": 0},
     });
-    assert_eq!(Server::ready(&fixture("qwen3")).decide(body), (200, expected));
+    assert_eq!(
+        Server::ready(&fixture("qwen3")).decide(body),
+        (200, expected)
+    );
 }
 
 #[test]
@@ -75,7 +82,10 @@ fn a_noul_shows_false_as_a_and_true_as_b() {
             "confidence": p[0].max(p[1]),
             "noul": p[1],
         });
-        assert_eq!(server.decide(request("Low.", question)).1["answers"]["q"], expected);
+        assert_eq!(
+            server.decide(request("Low.", question)).1["answers"]["q"],
+            expected
+        );
     }
 }
 
@@ -104,23 +114,33 @@ fn half_the_temperature_squares_the_odds() {
 
 #[test]
 fn concurrent_answers_equal_those_of_answer_with_batching_on_and_off() {
-    let states: Vec<Value> = (0..24).map(|at| json!(["tick ".repeat(at % 5), at % 20])).collect();
+    let states: Vec<Value> = (0..24)
+        .map(|at| json!(["tick ".repeat(at % 5), at % 20]))
+        .collect();
     let question =
         json!({"type": "choice", "instructions": "Go?", "criteria": {"a": null, "b": null}});
-    let requests: Vec<_> = states.iter().map(|it| request(it.clone(), question.clone())).collect();
+    let requests: Vec<_> = states
+        .iter()
+        .map(|it| request(it.clone(), question.clone()))
+        .collect();
     let prompts: Vec<_> = states
         .iter()
         .map(|it| prompt(&format!("[{}, {}]", it[0], it[1]), "Go?", &["a", "b"]))
         .collect();
     for name in FIXTURES {
         let expected = logits(&answer(&fixture(name), &prompts));
-        let expected: Vec<_> = expected.iter().map(|it| probabilities(it).unwrap()).collect();
+        let expected: Vec<_> = expected
+            .iter()
+            .map(|it| probabilities(it).unwrap())
+            .collect();
         for max_batch in ["1", "256"] {
             let server =
                 Server::ready_with(&fixture(name), |it| it.env("REAX_MAX_BATCH", max_batch));
             let pending: Vec<_> = requests.iter().map(|it| (it, server.ask(it))).collect();
-            let served: Vec<_> =
-                pending.into_iter().map(|(it, stream)| read(it, &receive(stream).1)).collect();
+            let served: Vec<_> = pending
+                .into_iter()
+                .map(|(it, stream)| read(it, &receive(stream).1))
+                .collect();
             assert_eq!(served, expected, "{name}, max batch {max_batch}");
         }
     }

@@ -41,9 +41,16 @@ fn a_tied_model_may_store_a_copy_of_its_embedding_as_the_head() {
 #[test]
 fn json_with_a_byte_order_mark_and_crlf_reads_like_clean_json() {
     let mut model = Model::copy("llama-chatml");
-    for file in ["config", "tokenizer", "tokenizer_config", "model.safetensors.index"] {
+    for file in [
+        "config",
+        "tokenizer",
+        "tokenizer_config",
+        "model.safetensors.index",
+    ] {
         let file = format!("{file}.json");
-        let text = String::from_utf8(model.read(&file)).unwrap().replace('\n', "\r\n");
+        let text = String::from_utf8(model.read(&file))
+            .unwrap()
+            .replace('\n', "\r\n");
         model = model.write(&file, format!("\u{feff}{text}\r\n"));
     }
     assert_folder_answers_as("llama-chatml", model.path());
@@ -57,7 +64,11 @@ fn gemma_3_may_give_a_base_for_each_layer_type_and_a_window_pattern() {
         config["rope_theta"] = remove(&mut rope["full_attention"], "rope_theta");
         config["rope_scaling"] = rope["full_attention"].take();
         let kinds = remove(config, "layer_types");
-        let first_full = kinds.as_array().unwrap().iter().position(|it| it == "full_attention");
+        let first_full = kinds
+            .as_array()
+            .unwrap()
+            .iter()
+            .position(|it| it == "full_attention");
         config["sliding_window_pattern"] = json!(first_full.unwrap() + 1);
     });
     assert_folder_answers_as("gemma3", model.path());
@@ -94,7 +105,11 @@ fn qwen_3_5_may_give_its_rope_at_the_top_and_its_layers_as_an_interval() {
         config["rope_theta"] = rope["rope_theta"].take();
         config["partial_rotary_factor"] = rope["partial_rotary_factor"].take();
         let kinds = remove(config, "layer_types");
-        let first_full = kinds.as_array().unwrap().iter().position(|it| it == "full_attention");
+        let first_full = kinds
+            .as_array()
+            .unwrap()
+            .iter()
+            .position(|it| it == "full_attention");
         config["full_attention_interval"] = json!(first_full.unwrap() + 1);
     });
     assert_folder_answers_as("qwen35", model.path());
@@ -112,7 +127,9 @@ fn qwen_3_moe_may_call_its_count_num_experts() {
 fn experts_may_differ_in_dtype() {
     let model = Model::copy("qwen3-moe").tensors(WEIGHTS, |tensors| {
         let widen = |it: &mut Tensor| *it = it.to_dtype(DType::F32).unwrap();
-        let second = tensors.iter_mut().filter(|(name, _)| name.contains(".experts.1."));
+        let second = tensors
+            .iter_mut()
+            .filter(|(name, _)| name.contains(".experts.1."));
         assert!(second.map(|(_, tensor)| widen(tensor)).count() > 0);
     });
     assert_folder_answers_as("qwen3-moe", model.path());
@@ -124,11 +141,18 @@ fn a_text_tower_is_found_under_each_of_its_names() {
     assert_folder_answers_as("qwen35", nested.path());
     let prefixed = Model::copy("qwen35-readout").rename(|name| format!("model.{name}"));
     assert_folder_answers_as("qwen35-readout", prefixed.path());
-    let current = Model::copy("gemma3-vl")
-        .rename(|name| format!("model.{}", name.replace("language_model.model", "language_model")));
+    let current = Model::copy("gemma3-vl").rename(|name| {
+        format!(
+            "model.{}",
+            name.replace("language_model.model", "language_model")
+        )
+    });
     assert_folder_answers_as("gemma3-vl", current.path());
     let text_class = json!({"architectures": ["Qwen3_5ForCausalLM"]});
-    assert_folder_answers_as("qwen35-vl", Model::copy("qwen35-vl").config(text_class).path());
+    assert_folder_answers_as(
+        "qwen35-vl",
+        Model::copy("qwen35-vl").config(text_class).path(),
+    );
 }
 
 #[test]

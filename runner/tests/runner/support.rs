@@ -48,7 +48,9 @@ pub struct Expected {
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 pub fn prompts() -> Vec<Prompt> {
@@ -60,15 +62,25 @@ pub fn expected(name: &str) -> Vec<Expected> {
 }
 
 pub fn prompt(user: &str) -> Prompt {
-    Prompt { user: user.into(), options: 3 }
+    Prompt {
+        user: user.into(),
+        options: 3,
+    }
 }
 
 pub fn parse_lines<T: DeserializeOwned>(bytes: &[u8]) -> Vec<T> {
-    str::from_utf8(bytes).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    str::from_utf8(bytes)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub fn to_lines(values: &[impl Serialize]) -> String {
-    values.iter().map(|value| serde_json::to_string(value).unwrap() + "\n").collect()
+    values
+        .iter()
+        .map(|value| serde_json::to_string(value).unwrap() + "\n")
+        .collect()
 }
 
 pub fn package(model: &Path) -> Package {
@@ -108,9 +120,17 @@ pub fn assert_folder_answers_as(name: &str, folder: &Path) {
 pub fn assert_refused(model: Model, file: &str, cause: &str) {
     let reasons = inspect(model.path()).model.unwrap_err();
     let named = |reason: &String| reason.starts_with(file) && reason.contains(cause);
-    assert!(reasons.iter().any(named), "no {file}: {cause} in {reasons:#?}");
+    assert!(
+        reasons.iter().any(named),
+        "no {file}: {cause} in {reasons:#?}"
+    );
     let output = run(&["answer"], model.path(), &to_lines(&[prompt("Hello")]));
-    assert_eq!(parse_lines::<Reply>(&output.stdout), [Reply::Aborted { code: Abort::BadModel }]);
+    assert_eq!(
+        parse_lines::<Reply>(&output.stdout),
+        [Reply::Aborted {
+            code: Abort::BadModel
+        }]
+    );
     assert_eq!(output.status.code(), Some(1));
 }
 
@@ -119,7 +139,13 @@ pub fn run(args: &[&str], model: &Path, input: &str) -> Output {
     stdin.write_all(input.as_bytes()).unwrap();
     stdin.rewind().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_reax-runner"));
-    command.args(args).arg("--model").arg(model).stdin(stdin).output().unwrap()
+    command
+        .args(args)
+        .arg("--model")
+        .arg(model)
+        .stdin(stdin)
+        .output()
+        .unwrap()
 }
 
 pub fn answer(model: &Path, prompts: &[Prompt]) -> Vec<Reply> {
@@ -134,7 +160,10 @@ pub fn logits(replies: &[Reply]) -> Vec<Vec<f32>> {
         Reply::Answer { index, logits } => Some((*index, logits.clone())),
         _ => None,
     });
-    answers.collect::<std::collections::BTreeMap<_, _>>().into_values().collect()
+    answers
+        .collect::<std::collections::BTreeMap<_, _>>()
+        .into_values()
+        .collect()
 }
 
 pub fn inspect(model: &Path) -> Inspection {
@@ -185,18 +214,24 @@ impl Model {
     /// Sets the keys of `changes` in `config.json`.
     pub fn config(self, changes: Value) -> Self {
         let changes = changes.as_object().unwrap().clone();
-        self.json("config.json", |config| config.as_object_mut().unwrap().extend(changes))
+        self.json("config.json", |config| {
+            config.as_object_mut().unwrap().extend(changes)
+        })
     }
 
     /// Sets the keys of `changes` in a multimodal config's `text_config`.
     pub fn text_config(self, changes: Value) -> Self {
         let changes = changes.as_object().unwrap().clone();
-        self.json("config.json", |it| it["text_config"].as_object_mut().unwrap().extend(changes))
+        self.json("config.json", |it| {
+            it["text_config"].as_object_mut().unwrap().extend(changes)
+        })
     }
 
     /// Gives each tensor of the single weights file the name that `new` makes of its own.
     pub fn rename(self, new: impl Fn(&str) -> String) -> Self {
-        self.tensors(WEIGHTS, |all| *all = all.drain().map(|(name, it)| (new(&name), it)).collect())
+        self.tensors(WEIGHTS, |all| {
+            *all = all.drain().map(|(name, it)| (new(&name), it)).collect()
+        })
     }
 
     pub fn tensors(self, file: &str, edit: impl FnOnce(&mut HashMap<String, Tensor>)) -> Self {

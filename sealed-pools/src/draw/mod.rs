@@ -46,22 +46,39 @@ pub enum DrawError {
     #[error(
         "task type {task_type:?} can supply {available} of the {needed} items that a draw needs"
     )]
-    ShortType { task_type: String, needed: usize, available: usize },
+    ShortType {
+        task_type: String,
+        needed: usize,
+        available: usize,
+    },
     #[error(
         "task type {task_type:?} can supply {available} of the {needed} items that a draw needs \
          within `max_source_share`; add other sources or raise the share"
     )]
-    FewSources { task_type: String, needed: usize, available: usize },
+    FewSources {
+        task_type: String,
+        needed: usize,
+        available: usize,
+    },
     #[error("the public tiers can supply {available} of the {needed} items that a draw needs")]
     ShortPublic { needed: usize, available: usize },
     #[error("category {category} can supply {available} of the {needed} items that a draw needs")]
-    ShortCategory { category: &'static str, needed: usize, available: usize },
+    ShortCategory {
+        category: &'static str,
+        needed: usize,
+        available: usize,
+    },
     #[error("area {0} has a weight but no task type in part T")]
     EmptyArea(&'static str),
     #[error(
         "{group} gets {quota} items, too few for {types} task types at `min_per_type` {minimum}"
     )]
-    BelowMinimum { group: String, quota: usize, types: usize, minimum: usize },
+    BelowMinimum {
+        group: String,
+        quota: usize,
+        types: usize,
+        minimum: usize,
+    },
     #[error("a score needs at least 2 items of part {0}")]
     ThinPart(&'static str),
     #[error("{0} of the draw's items are no longer in the pool")]
@@ -83,7 +100,12 @@ impl Pool {
         seed: DrawSeed,
     ) -> Result<Draw, DrawError> {
         rules.validate().map_err(DrawError::Rules)?;
-        let eligibility = Eligibility { rules, usage, exclude, now_unix_s };
+        let eligibility = Eligibility {
+            rules,
+            usage,
+            exclude,
+            now_unix_s,
+        };
         let mut stream = seed.stream("select", b"");
         let rows = match self.evaluation {
             Evaluation::V5 => v5::select(self, &eligibility, &mut stream)?,
@@ -125,7 +147,9 @@ impl Draw {
 
 impl fmt::Debug for Draw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Draw").field("items", &self.items.len()).finish_non_exhaustive()
+        f.debug_struct("Draw")
+            .field("items", &self.items.len())
+            .finish_non_exhaustive()
     }
 }
 

@@ -27,7 +27,11 @@ pub(super) fn v5_quotas<'a>(
     rules: &DrawRules,
 ) -> Result<Vec<Quota<'a>>, DrawError> {
     let scoring = &pool.scoring;
-    let of_part = |part| pool.types.iter().filter(move |group| group.task.part == part);
+    let of_part = |part| {
+        pool.types
+            .iter()
+            .filter(move |group| group.task.part == part)
+    };
     let mut areas: IndexMap<Area, Vec<&TypeRows>> = IndexMap::new();
     for group in of_part(Part::T) {
         areas.entry(group.task.area).or_default().push(group);
@@ -38,13 +42,24 @@ pub(super) fn v5_quotas<'a>(
         return Err(DrawError::EmptyArea(area.name()));
     }
 
-    let area_weights: Vec<_> = areas.keys().map(|area| scoring.area_weights.of(*area)).collect();
+    let area_weights: Vec<_> = areas
+        .keys()
+        .map(|area| scoring.area_weights.of(*area))
+        .collect();
     let mut quotas = Vec::new();
-    for ((area, groups), items) in areas.iter().zip(largest_remainder(rules.t_items, &area_weights))
+    for ((area, groups), items) in areas
+        .iter()
+        .zip(largest_remainder(rules.t_items, &area_weights))
     {
         let weight = |group: &&TypeRows| group.task.weight(scoring.rules.gold_weight);
         let weights: Vec<_> = groups.iter().map(weight).collect();
-        quotas.extend(split(&format!("area {}", area.name()), groups, items, &weights, rules)?);
+        quotas.extend(split(
+            &format!("area {}", area.name()),
+            groups,
+            items,
+            &weights,
+            rules,
+        )?);
     }
 
     if scoring.rules.w_n > 0.0 && rules.n_items < 2 {
@@ -53,7 +68,13 @@ pub(super) fn v5_quotas<'a>(
     if rules.n_items > 0 {
         let mut groups: Vec<_> = of_part(Part::N).collect();
         groups.sort_by_key(|group| &group.task.name);
-        quotas.extend(split("part N", &groups, rules.n_items, &vec![1.0; groups.len()], rules)?);
+        quotas.extend(split(
+            "part N",
+            &groups,
+            rules.n_items,
+            &vec![1.0; groups.len()],
+            rules,
+        )?);
     }
     Ok(quotas)
 }
@@ -67,19 +88,37 @@ fn split<'a>(
 ) -> Result<Vec<Quota<'a>>, DrawError> {
     let (types, minimum) = (groups.len(), rules.min_per_type);
     if items < types * minimum {
-        return Err(DrawError::BelowMinimum { group: name.into(), quota: items, types, minimum });
+        return Err(DrawError::BelowMinimum {
+            group: name.into(),
+            quota: items,
+            types,
+            minimum,
+        });
     }
     let mut counts = largest_remainder(items, weights);
-    let names: Vec<_> = groups.iter().map(|group| group.task.name.as_str()).collect();
+    let names: Vec<_> = groups
+        .iter()
+        .map(|group| group.task.name.as_str())
+        .collect();
     raise_to_minimum(&mut counts, &names, minimum);
-    Ok(groups.iter().zip(counts).map(|(group, items)| Quota { group, items }).collect())
+    Ok(groups
+        .iter()
+        .zip(counts)
+        .map(|(group, items)| Quota { group, items })
+        .collect())
 }
 
 /// Splits `total` by weight. What rounding down leaves goes to the largest remainders, first first.
 pub(super) fn largest_remainder(total: usize, weights: &[f64]) -> Vec<usize> {
     let sum: f64 = weights.iter().sum();
-    let exact: Vec<f64> = weights.iter().map(|weight| total as f64 * weight / sum).collect();
-    let mut counts: Vec<usize> = exact.iter().map(|share| (*share as usize).min(total)).collect();
+    let exact: Vec<f64> = weights
+        .iter()
+        .map(|weight| total as f64 * weight / sum)
+        .collect();
+    let mut counts: Vec<usize> = exact
+        .iter()
+        .map(|share| (*share as usize).min(total))
+        .collect();
     let leftover = total.saturating_sub(counts.iter().sum());
     let mut by_remainder: Vec<_> = counts.iter_mut().zip(exact).collect();
     by_remainder.sort_by(|(_, a), (_, b)| b.fract().total_cmp(&a.fract()));
@@ -111,8 +150,14 @@ mod tests {
 
     #[test]
     fn the_published_area_weights_give_the_published_quotas() {
-        assert_eq!(largest_remainder(540, &AreaWeights::PUBLISHED.0), [140, 139, 108, 99, 54]);
-        assert_eq!(largest_remainder(540, &[0.2585, 0.2002, 0.1828]), [218, 168, 154]);
+        assert_eq!(
+            largest_remainder(540, &AreaWeights::PUBLISHED.0),
+            [140, 139, 108, 99, 54]
+        );
+        assert_eq!(
+            largest_remainder(540, &[0.2585, 0.2002, 0.1828]),
+            [218, 168, 154]
+        );
     }
 
     #[test]

@@ -61,14 +61,27 @@ impl Pool {
                 for quota in quota::v5_quotas(self, rules)? {
                     let mut sources: HashMap<usize, Vec<u64>> = HashMap::new();
                     for entry in &quota.group.rows {
-                        sources.entry(entry.source).or_default().push(uses_left(&entry.row));
+                        sources
+                            .entry(entry.source)
+                            .or_default()
+                            .push(uses_left(&entry.row));
                     }
                     let sources: Vec<_> = sources.into_values().collect();
                     let name = &quota.group.task.name;
-                    types.extend(runway_of(name, &sources, quota.items, quota.per_source(rules)));
+                    types.extend(runway_of(
+                        name,
+                        &sources,
+                        quota.items,
+                        quota.per_source(rules),
+                    ));
                 }
                 let public = [self.v4_rows.iter().map(uses_left).collect()];
-                types.extend(runway_of(PUBLIC, &public, rules.public_items, rules.public_items));
+                types.extend(runway_of(
+                    PUBLIC,
+                    &public,
+                    rules.public_items,
+                    rules.public_items,
+                ));
             }
             Evaluation::V4 => {
                 let per_draw = rules.v4_items_per_category;
@@ -98,7 +111,11 @@ fn runway_of(
         };
         sources.iter().map(of_source).sum::<u64>() >= draws * per_draw as u64
     };
-    let at_most = sources.iter().flatten().sum::<u64>().checked_div(per_draw as u64)?;
+    let at_most = sources
+        .iter()
+        .flatten()
+        .sum::<u64>()
+        .checked_div(per_draw as u64)?;
     let (mut possible, mut impossible) = (0, at_most + 1);
     while impossible - possible > 1 {
         let middle = possible.midpoint(impossible);
@@ -109,7 +126,12 @@ fn runway_of(
         }
     }
     let items = sources.iter().map(Vec::len).sum();
-    Some(TypeRunway { name: name.into(), items, per_draw, draws_left: possible })
+    Some(TypeRunway {
+        name: name.into(),
+        items,
+        per_draw,
+        draws_left: possible,
+    })
 }
 
 impl fmt::Display for Runway {
@@ -118,6 +140,8 @@ impl fmt::Display for Runway {
             return write!(f, "no draw is possible: {reason}");
         }
         write!(f, "draws left: {}", self.draws_left)?;
-        self.first_out.iter().try_for_each(|name| write!(f, "; {name} runs out first"))
+        self.first_out
+            .iter()
+            .try_for_each(|name| write!(f, "; {name} runs out first"))
     }
 }

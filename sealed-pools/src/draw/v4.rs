@@ -19,13 +19,26 @@ pub(super) fn select<'a>(
     let rules = eligibility.rules;
     let needed = rules.v4_items_per_category;
     let mut drawn = Vec::new();
-    for (&category, tiers) in Category::ALL.iter().zip(tier_sequence(rules).chunks(needed)) {
+    for (&category, tiers) in Category::ALL
+        .iter()
+        .zip(tier_sequence(rules).chunks(needed))
+    {
         let candidates: Vec<_> = rows_of(rows, category, rules)
-            .filter_map(|(row, class)| Some(Candidate { row, class, uses: eligibility.uses(row)? }))
+            .filter_map(|(row, class)| {
+                Some(Candidate {
+                    row,
+                    class,
+                    uses: eligibility.uses(row)?,
+                })
+            })
             .collect();
         if candidates.len() < needed {
             let (category, available) = (category.name(), candidates.len());
-            return Err(DrawError::ShortCategory { category, needed, available });
+            return Err(DrawError::ShortCategory {
+                category,
+                needed,
+                available,
+            });
         }
         let mut picker = Picker::new(candidates, needed);
         for &tier in Tier::ALL {
@@ -46,9 +59,11 @@ pub(super) fn rows_of<'a>(
     category: Category,
     rules: &DrawRules,
 ) -> impl Iterator<Item = (&'a Row, V4Class)> {
-    rows.iter().filter_map(|row| Some((row, row.class.v4()?))).filter(move |(_, class)| {
-        class.category == category && (rules.v4_cross_author || class.tier != Tier::CrossAuthor)
-    })
+    rows.iter()
+        .filter_map(|row| Some((row, row.class.v4()?)))
+        .filter(move |(_, class)| {
+            class.category == category && (rules.v4_cross_author || class.tier != Tier::CrossAuthor)
+        })
 }
 
 /// The tier of each place in the draw, spread so that every category gets nearly the same mix.
@@ -93,28 +108,51 @@ struct Picker<'a> {
 impl<'a> Picker<'a> {
     fn new(mut candidates: Vec<Candidate<'a>>, needed: usize) -> Self {
         let by_kind: Vec<Vec<_>> = (Kind::ALL.iter())
-            .map(|kind| candidates.extract_if(.., |row| row.class.kind == *kind).collect())
+            .map(|kind| {
+                candidates
+                    .extract_if(.., |row| row.class.kind == *kind)
+                    .collect()
+            })
             .collect();
         let sizes: Vec<_> = by_kind.iter().map(|rows| rows.len() as f64).collect();
-        let lanes = (by_kind.into_iter().zip(largest_remainder(needed, &sizes)))
-            .map(|(rows, target)| Lane { rows, target, picked: 0 });
-        Self { lanes: lanes.collect(), picked: Vec::new() }
+        let lanes =
+            (by_kind.into_iter().zip(largest_remainder(needed, &sizes))).map(|(rows, target)| {
+                Lane {
+                    rows,
+                    target,
+                    picked: 0,
+                }
+            });
+        Self {
+            lanes: lanes.collect(),
+            picked: Vec::new(),
+        }
     }
 
     /// Picks up to `count` rows of the admitted tiers, each from the type furthest below its target.
     fn take(&mut self, admits: impl Fn(Tier) -> bool, count: usize, stream: &mut Stream) {
         for lane in &mut self.lanes {
             lane.rows.shuffle(stream);
-            lane.rows.sort_by_key(|row| (admits(row.class.tier), Reverse(row.uses)));
+            lane.rows
+                .sort_by_key(|row| (admits(row.class.tier), Reverse(row.uses)));
         }
         for _ in 0..count {
             let offers = self.lanes.iter_mut().filter_map(|lane| {
                 let next = lane.rows.last().filter(|row| admits(row.class.tier))?;
-                Some(((lane.picked.cast_signed() - lane.target.cast_signed(), next.uses), lane))
+                Some((
+                    (
+                        lane.picked.cast_signed() - lane.target.cast_signed(),
+                        next.uses,
+                    ),
+                    lane,
+                ))
             });
-            let Some((_, lane)) = offers.min_by_key(|(rank, _)| *rank) else { break };
+            let Some((_, lane)) = offers.min_by_key(|(rank, _)| *rank) else {
+                break;
+            };
             lane.picked += 1;
-            self.picked.extend(lane.rows.pop().map(|candidate| candidate.row));
+            self.picked
+                .extend(lane.rows.pop().map(|candidate| candidate.row));
         }
     }
 }
@@ -124,7 +162,10 @@ mod tests {
     use super::*;
 
     fn counts(places: &[Tier]) -> Vec<usize> {
-        Tier::ALL.iter().map(|tier| places.iter().filter(|place| *place == tier).count()).collect()
+        Tier::ALL
+            .iter()
+            .map(|tier| places.iter().filter(|place| *place == tier).count())
+            .collect()
     }
 
     #[test]
@@ -140,7 +181,10 @@ mod tests {
 
     #[test]
     fn without_cross_author_rows_the_other_tiers_keep_their_unscaled_weights() {
-        let rules = DrawRules { v4_cross_author: false, ..DrawRules::default() };
+        let rules = DrawRules {
+            v4_cross_author: false,
+            ..DrawRules::default()
+        };
         assert_eq!(counts(&tier_sequence(&rules)), [135, 383, 191, 191, 0]);
     }
 }

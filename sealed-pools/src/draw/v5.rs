@@ -22,7 +22,10 @@ pub(super) fn select<'a>(
     let needed = eligibility.rules.public_items;
     let public = least_used_first(&pool.v4_rows, |row| eligibility.uses(row), stream);
     if public.len() < needed {
-        return Err(DrawError::ShortPublic { needed, available: public.len() });
+        return Err(DrawError::ShortPublic {
+            needed,
+            available: public.len(),
+        });
     }
     rows.extend(public.take(needed));
     Ok(rows)
@@ -34,9 +37,17 @@ fn fill<'a>(
     stream: &mut Stream,
 ) -> Result<Vec<&'a Row>, DrawError> {
     let (task_type, needed) = (quota.group.task.name.clone(), quota.items);
-    let ranked = least_used_first(&quota.group.rows, |entry| eligibility.uses(&entry.row), stream);
+    let ranked = least_used_first(
+        &quota.group.rows,
+        |entry| eligibility.uses(&entry.row),
+        stream,
+    );
     if ranked.len() < needed {
-        return Err(DrawError::ShortType { task_type, needed, available: ranked.len() });
+        return Err(DrawError::ShortType {
+            task_type,
+            needed,
+            available: ranked.len(),
+        });
     }
     let per_source = quota.per_source(eligibility.rules);
     let mut offered: HashMap<usize, usize> = HashMap::new();
@@ -47,7 +58,11 @@ fn fill<'a>(
     });
     let rows: Vec<_> = within_share.take(needed).map(|entry| &entry.row).collect();
     if rows.len() < needed {
-        return Err(DrawError::FewSources { task_type, needed, available: rows.len() });
+        return Err(DrawError::FewSources {
+            task_type,
+            needed,
+            available: rows.len(),
+        });
     }
     Ok(rows)
 }
@@ -58,7 +73,10 @@ fn least_used_first<'a, T>(
     uses: impl Fn(&T) -> Option<u32>,
     stream: &mut Stream,
 ) -> impl ExactSizeIterator<Item = &'a T> {
-    let mut eligible: Vec<_> = rows.iter().filter_map(|row| Some((uses(row)?, row))).collect();
+    let mut eligible: Vec<_> = rows
+        .iter()
+        .filter_map(|row| Some((uses(row)?, row)))
+        .collect();
     eligible.shuffle(stream);
     eligible.sort_by_key(|(uses, _)| *uses);
     eligible.into_iter().map(|(_, row)| row)

@@ -37,11 +37,19 @@ impl Holdout {
                     format!("at most {MAX_ITEMS} in the file, of 256 MiB with their states");
                 return Err(Problem::invalid("questions", limit));
             }
-            let item = |question| Decision { state: state.clone(), question, image: image.clone() };
+            let item = |question| Decision {
+                state: state.clone(),
+                question,
+                image: image.clone(),
+            };
             items.extend(questions.into_iter().map(item));
             Ok(())
         })?;
-        if items.is_empty() { Err(Problem::Empty.at(path, None)) } else { Ok(Self(items)) }
+        if items.is_empty() {
+            Err(Problem::Empty.at(path, None))
+        } else {
+            Ok(Self(items))
+        }
     }
 
     /// The items that a model can be asked: those with a picture, or those without.
@@ -77,7 +85,9 @@ fn image(fields: &Fields) -> Result<Option<String>, Problem> {
         return Ok(None);
     }
     let is_picture = |url: &str| {
-        let data = url.strip_prefix(PNG_PREFIX).or(url.strip_prefix(JPEG_PREFIX));
+        let data = url
+            .strip_prefix(PNG_PREFIX)
+            .or(url.strip_prefix(JPEG_PREFIX));
         let file = data.and_then(|data| BASE64_STANDARD.decode(data).ok());
         file.is_some_and(|file| file.len() <= MAX_IMAGE_BYTES)
     };
@@ -100,16 +110,31 @@ fn questions(fields: &Fields) -> Result<Vec<Question>, Problem> {
 
 fn is_within_limits(question: &Question) -> bool {
     let (instructions, descriptions): (_, Vec<&Value>) = match question {
-        Question::Choice { instructions, criteria } => (instructions, criteria.values().collect()),
-        Question::Score { instructions, criteria } => (instructions, criteria.iter().collect()),
-        Question::Noul { instructions, criteria } => {
-            (instructions, criteria.iter().flat_map(|it| it.values()).collect())
-        }
+        Question::Choice {
+            instructions,
+            criteria,
+        } => (instructions, criteria.values().collect()),
+        Question::Score {
+            instructions,
+            criteria,
+        } => (instructions, criteria.iter().collect()),
+        Question::Noul {
+            instructions,
+            criteria,
+        } => (
+            instructions,
+            criteria.iter().flat_map(|it| it.values()).collect(),
+        ),
     };
-    let length = |text: &Value| text.as_str().map_or_else(|| text.to_string().len(), str::len);
+    let length = |text: &Value| {
+        text.as_str()
+            .map_or_else(|| text.to_string().len(), str::len)
+    };
     let keys = question.keys();
     instructions.len() <= MAX_INSTRUCTIONS_BYTES
         && keys.len() >= 2
         && keys.iter().all(|key| key.len() <= MAX_KEY_BYTES)
-        && descriptions.into_iter().all(|text| length(text) <= MAX_DESCRIPTION_BYTES)
+        && descriptions
+            .into_iter()
+            .all(|text| length(text) <= MAX_DESCRIPTION_BYTES)
 }

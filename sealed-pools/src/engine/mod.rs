@@ -45,7 +45,10 @@ type Family = fn(&mut Stream) -> Scene;
 impl Items {
     /// `subject` tells apart the supplies of one seed.
     pub fn new(seed: &DrawSeed, subject: &str, vision: bool) -> Self {
-        Self { stream: seed.stream("engine", subject.as_bytes()), vision }
+        Self {
+            stream: seed.stream("engine", subject.as_bytes()),
+            vision,
+        }
     }
 
     /// The items that anyone can make. They have no nonce, and only the reference is asked them.
@@ -55,7 +58,9 @@ impl Items {
     }
 
     pub fn without_nonces(&mut self, count: usize) -> Vec<Decision> {
-        (0..count).map(|_| self.family()(&mut self.stream).decision()).collect()
+        (0..count)
+            .map(|_| self.family()(&mut self.stream).decision())
+            .collect()
     }
 
     /// `runs` sets of `count` fresh items that are equally much work, so that their speeds can be
@@ -67,14 +72,19 @@ impl Items {
             all.extend((0..runs).map(|_| (family, families[family](&mut self.stream).decision())));
         }
         all.sort_by_cached_key(|(family, item)| {
-            (*family, json!([item.state, item.question]).to_string().len())
+            (
+                *family,
+                json!([item.state, item.question]).to_string().len(),
+            )
         });
-        all.chunks_mut(runs).for_each(|alike| alike.shuffle(&mut self.stream));
+        all.chunks_mut(runs)
+            .for_each(|alike| alike.shuffle(&mut self.stream));
         let mut sets = vec![Vec::new(); runs];
         for (index, (_, item)) in all.into_iter().enumerate() {
             sets[index % runs].push(with_nonce(item, self.stream.random()));
         }
-        sets.iter_mut().for_each(|set| set.shuffle(&mut self.stream));
+        sets.iter_mut()
+            .for_each(|set| set.shuffle(&mut self.stream));
         sets
     }
 
@@ -96,7 +106,11 @@ impl Items {
                 variant.question = other;
             }
             while variant == base {
-                Scene { state: variant.state, image: variant.image, .. } = family(&mut self.stream);
+                Scene {
+                    state: variant.state,
+                    image: variant.image,
+                    ..
+                } = family(&mut self.stream);
             }
             (with_nonce(base, nonce), with_nonce(variant, nonce))
         };
@@ -111,11 +125,18 @@ impl Items {
 
     /// Copies with nonces of their own.
     pub fn with_nonces(&mut self, items: &[&Decision]) -> Vec<Decision> {
-        items.iter().map(|&item| with_nonce(item.clone(), self.stream.random())).collect()
+        items
+            .iter()
+            .map(|&item| with_nonce(item.clone(), self.stream.random()))
+            .collect()
     }
 
     fn families(&self) -> &'static [Family] {
-        if self.vision { &pictures::FAMILIES } else { &text::FAMILIES }
+        if self.vision {
+            &pictures::FAMILIES
+        } else {
+            &text::FAMILIES
+        }
     }
 
     fn family(&mut self) -> Family {
@@ -126,7 +147,11 @@ impl Items {
 
 impl Scene {
     fn decision(self) -> Decision {
-        Decision { state: self.state, question: self.asked, image: self.image }
+        Decision {
+            state: self.state,
+            question: self.asked,
+            image: self.image,
+        }
     }
 }
 
@@ -135,9 +160,11 @@ fn with_nonce(decision: Decision, nonce: u32) -> Decision {
     let first = ("ref".to_owned(), Value::from(nonce.as_str()));
     let state = match decision.state {
         Value::String(text) => format!("[ref {nonce}] {text}").into(),
-        Value::Object(fields) if !fields.contains_key("ref") => {
-            [first].into_iter().chain(fields).collect::<Map<_, _>>().into()
-        }
+        Value::Object(fields) if !fields.contains_key("ref") => [first]
+            .into_iter()
+            .chain(fields)
+            .collect::<Map<_, _>>()
+            .into(),
         entries => Map::from_iter([first, ("entries".into(), entries)]).into(),
     };
     Decision { state, ..decision }
@@ -155,7 +182,9 @@ fn choice(
     fitting: usize,
     bare: bool,
 ) -> Question {
-    let others: Vec<usize> = (0..options.len()).filter(|&other| other != fitting).collect();
+    let others: Vec<usize> = (0..options.len())
+        .filter(|&other| other != fitting)
+        .collect();
     let count = stream.random_range(1..options.len());
     let mut shown: Vec<usize> = others.choose_multiple(stream, count).copied().collect();
     shown.push(fitting);
@@ -163,12 +192,21 @@ fn choice(
     let option = |index: usize| {
         let (key, description) = &options[index];
         let described = !(bare && stream.random_bool(BARE_OPTION));
-        (key.as_ref().to_owned(), described.then(|| description.as_ref()).into())
+        (
+            key.as_ref().to_owned(),
+            described.then(|| description.as_ref()).into(),
+        )
     };
     let criteria = shown.into_iter().map(option).collect();
-    Question::Choice { instructions: instructions.into(), criteria }
+    Question::Choice {
+        instructions: instructions.into(),
+        criteria,
+    }
 }
 
 fn yes_or_no(instructions: impl Into<String>) -> Question {
-    Question::Noul { instructions: instructions.into(), criteria: None }
+    Question::Noul {
+        instructions: instructions.into(),
+        criteria: None,
+    }
 }

@@ -10,9 +10,18 @@ use crate::seed::Stream;
 
 pub const FAMILIES: [Family; 6] = [ticket, review, profile, schedule, incident, story];
 
-const NAMES: [&str; 8] = ["Amara", "Bruno", "Chen", "Dalia", "Emil", "Farah", "Goran", "Hana"];
+const NAMES: [&str; 8] = [
+    "Amara", "Bruno", "Chen", "Dalia", "Emil", "Farah", "Goran", "Hana",
+];
 const TOWNS: [&str; 6] = ["Porto", "Tartu", "Osaka", "Quito", "Accra", "Perth"];
-const GOODS: [&str; 6] = ["kettle", "backpack", "desk lamp", "router", "rain jacket", "blender"];
+const GOODS: [&str; 6] = [
+    "kettle",
+    "backpack",
+    "desk lamp",
+    "router",
+    "rain jacket",
+    "blender",
+];
 
 /// A key, its description, and words in a state that point to it.
 type Topic = (&'static str, &'static str, &'static str);
@@ -20,15 +29,24 @@ type Topic = (&'static str, &'static str, &'static str);
 /// One topic's words, and a choice in which its key fits.
 fn topic(stream: &mut Stream, ask: &str, topics: &[Topic], bare: bool) -> (&'static str, Question) {
     let fitting = stream.random_range(0..topics.len());
-    let options: Vec<_> = topics.iter().map(|&(key, description, _)| (key, description)).collect();
-    (topics[fitting].2, choice(stream, ask, &options, fitting, bare))
+    let options: Vec<_> = topics
+        .iter()
+        .map(|&(key, description, _)| (key, description))
+        .collect();
+    (
+        topics[fitting].2,
+        choice(stream, ask, &options, fitting, bare),
+    )
 }
 
 /// Three to five of the levels, both ends among them.
 fn scale(stream: &mut Stream, instructions: &str, levels: [&str; 5]) -> Question {
     let kept = pick::<&[usize]>(stream, &[&[0, 2, 4], &[0, 1, 3, 4], &[0, 1, 2, 3, 4]]);
     let criteria = kept.iter().map(|&level| levels[level].into()).collect();
-    Question::Score { instructions: instructions.into(), criteria }
+    Question::Score {
+        instructions: instructions.into(),
+        criteria,
+    }
 }
 
 /// Half of the items ask the choice, and a quarter each the other two.
@@ -38,7 +56,12 @@ fn scene(stream: &mut Stream, state: Value, [choice, noul, score]: [Question; 3]
         1 => (score, noul),
         _ => (choice, score),
     };
-    Scene { state, image: None, asked, other }
+    Scene {
+        state,
+        image: None,
+        asked,
+        other,
+    }
 }
 
 fn ticket(stream: &mut Stream) -> Scene {
@@ -46,19 +69,47 @@ fn ticket(stream: &mut Stream) -> Scene {
         stream,
         "Which team should take this ticket?",
         &[
-            ("billing", "Charges and invoices", "I was charged twice for it"),
-            ("delivery", "Late or lost parcels", "it has still not arrived"),
-            ("returns", "Exchanges and refunds", "I want to send it back unused"),
-            ("repairs", "Faults under warranty", "it stopped working after a week"),
-            ("accounts", "Sign-in and passwords", "I cannot sign in to see the order"),
-            ("sales", "Quotes for larger orders", "we would like a price for forty more"),
+            (
+                "billing",
+                "Charges and invoices",
+                "I was charged twice for it",
+            ),
+            (
+                "delivery",
+                "Late or lost parcels",
+                "it has still not arrived",
+            ),
+            (
+                "returns",
+                "Exchanges and refunds",
+                "I want to send it back unused",
+            ),
+            (
+                "repairs",
+                "Faults under warranty",
+                "it stopped working after a week",
+            ),
+            (
+                "accounts",
+                "Sign-in and passwords",
+                "I cannot sign in to see the order",
+            ),
+            (
+                "sales",
+                "Quotes for larger orders",
+                "we would like a price for forty more",
+            ),
         ],
         true,
     );
     let (name, item) = (pick(stream, &NAMES), pick(stream, &GOODS));
     let tone = pick(
         stream,
-        &["There is no hurry.", "Please reply this week.", "I need this fixed today!"],
+        &[
+            "There is no hurry.",
+            "Please reply this week.",
+            "I need this fixed today!",
+        ],
     );
     let message = format!("I ordered a {item} and {problem}. {tone}");
     let order = stream.random_range(10_000..100_000);
@@ -69,7 +120,15 @@ fn ticket(stream: &mut Stream) -> Scene {
     };
     let levels = ["Can wait", "Low", "Normal", "High", "Drop everything"];
     let urgency = scale(stream, "How urgent is this ticket?", levels);
-    scene(stream, state, [team, yes_or_no("Does the customer want an answer today?"), urgency])
+    scene(
+        stream,
+        state,
+        [
+            team,
+            yes_or_no("Does the customer want an answer today?"),
+            urgency,
+        ],
+    )
 }
 
 fn review(stream: &mut Stream) -> Scene {
@@ -86,7 +145,15 @@ fn review(stream: &mut Stream) -> Scene {
         ],
         true,
     );
-    let feeling = pick(stream, &["furious about", "let down by", "content with", "delighted with"]);
+    let feeling = pick(
+        stream,
+        &[
+            "furious about",
+            "let down by",
+            "content with",
+            "delighted with",
+        ],
+    );
     let (item, weeks) = (pick(stream, &GOODS), stream.random_range(2..40));
     let text = format!("After {weeks} weeks with this {item} I am {feeling} {subject}.");
     let state = if stream.random() {
@@ -96,7 +163,11 @@ fn review(stream: &mut Stream) -> Scene {
     };
     let levels = ["Very unhappy", "Unhappy", "Neutral", "Happy", "Very happy"];
     let mood = scale(stream, "How happy is the reviewer?", levels);
-    scene(stream, state, [aspect, yes_or_no("Is this review favourable?"), mood])
+    scene(
+        stream,
+        state,
+        [aspect, yes_or_no("Is this review favourable?"), mood],
+    )
 }
 
 fn profile(stream: &mut Stream) -> Scene {
@@ -122,14 +193,21 @@ fn profile(stream: &mut Stream) -> Scene {
     });
     let levels = ["Beginner", "Junior", "Settled", "Senior", "Veteran"];
     let experience = scale(stream, "How experienced is this person at work?", levels);
-    scene(stream, state, [gift, yes_or_no("Is this person older than 40?"), experience])
+    scene(
+        stream,
+        state,
+        [gift, yes_or_no("Is this person older than 40?"), experience],
+    )
 }
 
 fn schedule(stream: &mut Stream) -> Scene {
     const DAYS: [&str; 5] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"];
     const EVENTS: [&str; 4] = ["dentist", "budget meeting", "choir", "driving lesson"];
     let count = stream.random_range(2..=4);
-    let days: Vec<usize> = [0, 1, 2, 3, 4].choose_multiple(stream, count).copied().collect();
+    let days: Vec<usize> = [0, 1, 2, 3, 4]
+        .choose_multiple(stream, count)
+        .copied()
+        .collect();
     let events: Vec<&str> = EVENTS.choose_multiple(stream, count).copied().collect();
     let entry = |(&day, event): (&usize, &&str)| {
         let start = format!("{:02}:00", stream.random_range(7..19));
@@ -138,9 +216,18 @@ fn schedule(stream: &mut Stream) -> Scene {
     let state = days.iter().zip(&events).map(entry).collect();
     let asked = stream.random_range(0..count);
     let ask = format!("On which day is the {}?", events[asked]);
-    let day = choice(stream, &ask, &DAYS.map(|day| (day.to_lowercase(), day)), days[asked], false);
-    let load =
-        scale(stream, "How busy is this week?", ["Empty", "Light", "Steady", "Busy", "Packed"]);
+    let day = choice(
+        stream,
+        &ask,
+        &DAYS.map(|day| (day.to_lowercase(), day)),
+        days[asked],
+        false,
+    );
+    let load = scale(
+        stream,
+        "How busy is this week?",
+        ["Empty", "Light", "Steady", "Busy", "Packed"],
+    );
     scene(stream, state, [day, yes_or_no("Is Friday free?"), load])
 }
 
@@ -149,12 +236,36 @@ fn incident(stream: &mut Stream) -> Scene {
         stream,
         "What should the engineer on call do first?",
         &[
-            ("roll_back", "Undo the last release", "errors began with a release"),
-            ("free_disk", "Make room on the disk", "writes fail with no space left"),
-            ("renew", "Renew the certificate", "clients report an expired certificate"),
-            ("scale_out", "Add more servers", "traffic has tripled and queues grow"),
-            ("fail_over", "Switch to the standby database", "the primary database is down"),
-            ("silence", "Mute the alert", "a test alert fired during a drill"),
+            (
+                "roll_back",
+                "Undo the last release",
+                "errors began with a release",
+            ),
+            (
+                "free_disk",
+                "Make room on the disk",
+                "writes fail with no space left",
+            ),
+            (
+                "renew",
+                "Renew the certificate",
+                "clients report an expired certificate",
+            ),
+            (
+                "scale_out",
+                "Add more servers",
+                "traffic has tripled and queues grow",
+            ),
+            (
+                "fail_over",
+                "Switch to the standby database",
+                "the primary database is down",
+            ),
+            (
+                "silence",
+                "Mute the alert",
+                "a test alert fired during a drill",
+            ),
         ],
         false,
     );
@@ -167,7 +278,15 @@ fn incident(stream: &mut Stream) -> Scene {
     });
     let levels = ["Trivial", "Minor", "Moderate", "Major", "Critical"];
     let severity = scale(stream, "How severe is this incident?", levels);
-    scene(stream, state, [action, yes_or_no("Are more than 1000 users affected?"), severity])
+    scene(
+        stream,
+        state,
+        [
+            action,
+            yes_or_no("Are more than 1000 users affected?"),
+            severity,
+        ],
+    )
 }
 
 fn story(stream: &mut Stream) -> Scene {
@@ -181,17 +300,29 @@ fn story(stream: &mut Stream) -> Scene {
             ("grief", "Sadness", "sat on the floor and wept"),
             ("boredom", "Boredom", "yawned and dropped it on the pile"),
             ("shame", "Shame", "blushed and could not meet anyone's eye"),
-            ("doubt", "Confusion", "read it three times and still did not understand"),
+            (
+                "doubt",
+                "Confusion",
+                "read it three times and still did not understand",
+            ),
         ],
         false,
     );
     let (name, town) = (pick(stream, &NAMES), pick(stream, &TOWNS));
     let time = pick(stream, &["At dawn", "One afternoon", "At midnight"]);
     let found = pick(stream, &["a letter", "a telegram", "a note", "a postcard"]);
-    let ending = pick(stream, &["", " Outside, the rain went on.", " Then somebody knocked."]);
-    let state =
-        json!(format!("{time} {found} from {town} reached {name}. {name} {reaction}.{ending}"));
+    let ending = pick(
+        stream,
+        &["", " Outside, the rain went on.", " Then somebody knocked."],
+    );
+    let state = json!(format!(
+        "{time} {found} from {town} reached {name}. {name} {reaction}.{ending}"
+    ));
     let levels = ["Calm", "Mild", "Uneasy", "Tense", "Gripping"];
     let tension = scale(stream, "How tense is this passage?", levels);
-    scene(stream, state, [feeling, yes_or_no("Does this happen at night?"), tension])
+    scene(
+        stream,
+        state,
+        [feeling, yes_or_no("Does this happen at night?"), tension],
+    )
 }

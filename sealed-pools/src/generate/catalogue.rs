@@ -15,7 +15,13 @@ pub(super) struct GeneratedType {
 }
 
 const fn plain(name: &'static str, part: Part, area: Area, generator: Generator) -> GeneratedType {
-    GeneratedType { name, part, area, gold: false, generator }
+    GeneratedType {
+        name,
+        part,
+        area,
+        gold: false,
+        generator,
+    }
 }
 
 pub(super) static TYPES: [GeneratedType; 15] = [
@@ -25,7 +31,10 @@ pub(super) static TYPES: [GeneratedType; 15] = [
     plain(WILDGUARD, T, Language, cues::wildguard),
     plain("shelf", T, Retrieval, cues::shelf),
     plain("locker_lookup", T, Retrieval, puzzles::locker_lookup),
-    GeneratedType { gold: true, ..plain("tool_choice", T, Tools, cues::tool_choice) },
+    GeneratedType {
+        gold: true,
+        ..plain("tool_choice", T, Tools, cues::tool_choice)
+    },
     plain("code_output", T, Tools, puzzles::code_output),
     plain("instrument_family", T, Arts, cues::instrument_family),
     plain("ticket_routing", N, Tools, cues::ticket_routing),

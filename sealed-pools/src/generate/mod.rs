@@ -37,7 +37,11 @@ pub struct GenerateOptions {
 
 impl Default for GenerateOptions {
     fn default() -> Self {
-        Self { items_per_type: 1200, v4_items: 3000, seed: None }
+        Self {
+            items_per_type: 1200,
+            v4_items: 3000,
+            seed: None,
+        }
     }
 }
 
@@ -65,12 +69,21 @@ pub fn generate_pool(dir: &Path, options: &GenerateOptions) -> Result<PoolPaths,
     let paths = PoolPaths::in_dir(dir);
     let [t_rows, n_rows] = [Part::T, Part::N].map(|part| paths.v5_rows(part));
     let (v4_rows, panel, config) = (paths.v4_rows(), paths.default_panel(), paths.v5_config());
-    if let Some(path) = [&t_rows, &n_rows, &v4_rows, &panel, &config].iter().find(|p| p.exists()) {
+    if let Some(path) = [&t_rows, &n_rows, &v4_rows, &panel, &config]
+        .iter()
+        .find(|p| p.exists())
+    {
         return Err(GenerateError::Exists(path.to_path_buf()));
     }
     let v4_dir = paths.v4_dir();
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&v4_dir);
-    created.map_err(|error| GenerateError::Write { path: v4_dir, error })?;
+    let created = DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&v4_dir);
+    created.map_err(|error| GenerateError::Write {
+        path: v4_dir,
+        error,
+    })?;
 
     let mut stream = match options.seed {
         Some(seed) => DrawSeed::from_number(seed).stream("generate", b""),
@@ -83,27 +96,55 @@ pub fn generate_pool(dir: &Path, options: &GenerateOptions) -> Result<PoolPaths,
         let slots = of_part.flat_map(|task| (0..options.items_per_type).map(move |n| (task, n)));
         write_lines(path, slots.map(|(task, number)| maker.v5_row(task, number)))?;
     }
-    write_lines(&v4_rows, (0..options.v4_items).map(|number| maker.v4_row(number)))?;
+    write_lines(
+        &v4_rows,
+        (0..options.v4_items).map(|number| maker.v4_row(number)),
+    )?;
     // With the common scale as its own statistics, each part's scaled score is its raw score.
     let same = panel::COMMON;
-    write_lines(&panel, [Ok(json!({"pool_version": version, "T": same, "N": same, "Pub": same}))])?;
+    write_lines(
+        &panel,
+        [Ok(
+            json!({"pool_version": version, "T": same, "N": same, "Pub": same}),
+        )],
+    )?;
     // The config comes last, so that an interrupted run leaves nothing that loads as a v5 pool.
-    write_lines(&config, [Ok(json!({"pool_version": version, "hf_areas": area_weights()}))])?;
+    write_lines(
+        &config,
+        [Ok(
+            json!({"pool_version": version, "hf_areas": area_weights()}),
+        )],
+    )?;
     Ok(paths)
 }
 
 /// An area weighs as many as it has types, so that small draws split evenly.
 fn area_weights() -> IndexMap<&'static str, usize> {
-    let types_in = |area| TYPES.iter().filter(|t| t.part == Part::T && t.area == area).count();
-    Area::ALL.iter().map(|&area| (area.name(), types_in(area))).collect()
+    let types_in = |area| {
+        TYPES
+            .iter()
+            .filter(|t| t.part == Part::T && t.area == area)
+            .count()
+    };
+    Area::ALL
+        .iter()
+        .map(|&area| (area.name(), types_in(area)))
+        .collect()
 }
 
 fn write_lines(
     path: &Path,
     lines: impl IntoIterator<Item = Result<Value, GenerateError>>,
 ) -> Result<(), GenerateError> {
-    let failed = |error| GenerateError::Write { path: path.to_owned(), error };
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path);
+    let failed = |error| GenerateError::Write {
+        path: path.to_owned(),
+        error,
+    };
+    let file = OpenOptions::new()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
     let mut file = BufWriter::new(file.map_err(failed)?);
     for line in lines {
         writeln!(file, "{}", line?).map_err(failed)?;

@@ -25,7 +25,13 @@ const TIER_CYCLE: [Tier; 6] = [
     Tier::NewFamily,
 ];
 /// Its length shares no factor with the tier cycle's, so every tier meets every type.
-const KIND_CYCLE: [Kind; 5] = [Kind::Choice, Kind::Noul, Kind::Choice, Kind::Score, Kind::Choice];
+const KIND_CYCLE: [Kind; 5] = [
+    Kind::Choice,
+    Kind::Noul,
+    Kind::Choice,
+    Kind::Score,
+    Kind::Choice,
+];
 
 pub(super) struct RowMaker {
     stream: Stream,
@@ -34,7 +40,10 @@ pub(super) struct RowMaker {
 
 impl RowMaker {
     pub fn new(stream: Stream) -> Self {
-        Self { stream, seen: HashSet::new() }
+        Self {
+            stream,
+            seen: HashSet::new(),
+        }
     }
 
     pub fn v5_row(&mut self, task: &GeneratedType, number: usize) -> Result<Value, GenerateError> {
@@ -59,11 +68,16 @@ impl RowMaker {
     }
 
     pub fn v4_row(&mut self, number: usize) -> Result<Value, GenerateError> {
-        let (category, round) =
-            (Category::ALL[number % Category::ALL.len()], number / Category::ALL.len());
+        let (category, round) = (
+            Category::ALL[number % Category::ALL.len()],
+            number / Category::ALL.len(),
+        );
         let kind = KIND_CYCLE[round % KIND_CYCLE.len()];
-        let generator =
-            if kind == Kind::Score { cues::damage_level } else { catalogue::of_category(category) };
+        let generator = if kind == Kind::Score {
+            cues::damage_level
+        } else {
+            catalogue::of_category(category)
+        };
         let sketch = self.fresh(generator, round % CASTS.len())?;
         let ask = &sketch.asks[0];
         let mut question = json!({"type": kind.name(), "instructions": ask.instructions});
@@ -77,11 +91,19 @@ impl RowMaker {
             Kind::Noul => {
                 let (instructions, yes) = self.as_claim(ask);
                 question["instructions"] = instructions.into();
-                (vec!["no".into(), "yes".into()], json!(if yes { "yes" } else { "no" }))
+                (
+                    vec!["no".into(), "yes".into()],
+                    json!(if yes { "yes" } else { "no" }),
+                )
             }
             Kind::Score => {
                 question["criteria"] = json!(ask.options);
-                ((0..ask.options.len()).map(|level| level.to_string()).collect(), json!(ask.answer))
+                (
+                    (0..ask.options.len())
+                        .map(|level| level.to_string())
+                        .collect(),
+                    json!(ask.answer),
+                )
             }
         };
         Ok(json!({
@@ -102,14 +124,23 @@ impl RowMaker {
 
     /// Items that differ only in their options count as the same.
     fn fresh(&mut self, generator: Generator, source: usize) -> Result<Sketch, GenerateError> {
-        let mut dice = Dice { stream: &mut self.stream, cast: CASTS[source] };
+        let mut dice = Dice {
+            stream: &mut self.stream,
+            cast: CASTS[source],
+        };
         let is_new = |sketch: &Sketch| {
             let mut hasher = DefaultHasher::new();
             sketch.state.to_string().hash(&mut hasher);
-            sketch.asks.iter().for_each(|ask| ask.instructions.hash(&mut hasher));
+            sketch
+                .asks
+                .iter()
+                .for_each(|ask| ask.instructions.hash(&mut hasher));
             self.seen.insert(hasher.finish())
         };
-        (0..MAX_ATTEMPTS).map(|_| generator(&mut dice)).find(is_new).ok_or(GenerateError::Exhausted)
+        (0..MAX_ATTEMPTS)
+            .map(|_| generator(&mut dice))
+            .find(is_new)
+            .ok_or(GenerateError::Exhausted)
     }
 
     /// The question as one to answer with yes or no, and whether that is yes.
@@ -118,7 +149,11 @@ impl RowMaker {
             return (ask.instructions.clone(), ask.answer == 0);
         }
         let yes = self.stream.random();
-        let offset = if yes { 0 } else { self.stream.random_range(1..ask.options.len()) };
+        let offset = if yes {
+            0
+        } else {
+            self.stream.random_range(1..ask.options.len())
+        };
         let claim = &ask.options[(ask.answer + offset) % ask.options.len()];
         (format!("{}\nIs the answer {claim}?", ask.instructions), yes)
     }
@@ -131,6 +166,10 @@ fn keyed(ask: &Ask) -> (Map<String, Value>, String) {
         0 => LETTERS[place].to_string(),
         lap => String::from_iter([LETTERS[lap - 1], LETTERS[place % LETTERS.len()]]),
     };
-    let criteria = ask.options.iter().enumerate().map(|(place, text)| (key(place), json!(text)));
+    let criteria = ask
+        .options
+        .iter()
+        .enumerate()
+        .map(|(place, text)| (key(place), json!(text)));
     (criteria.collect(), key(ask.answer))
 }

@@ -17,8 +17,15 @@ pub(super) const CASTS: [[&str; 8]; 4] = [
     ["Yara", "Zoe", "Abe", "Bo", "Cy", "Dara", "Eli", "Fay"],
 ];
 
-pub(super) const WEEKDAYS: [&str; 7] =
-    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub(super) const WEEKDAYS: [&str; 7] = [
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+];
 
 const PLACES: [&str; 20] = [
     "Oslo", "Lima", "Rome", "Cairo", "Perth", "Quito", "Seoul", "Accra", "Bern", "Delhi", "Hanoi",
@@ -43,7 +50,11 @@ impl Ask {
 
     pub fn new(instructions: impl Into<String>, options: &[impl ToString], answer: usize) -> Self {
         let options = options.iter().map(ToString::to_string).collect();
-        Self { instructions: instructions.into(), options, answer }
+        Self {
+            instructions: instructions.into(),
+            options,
+            answer,
+        }
     }
 
     pub fn yes_no(instructions: impl Into<String>, yes: bool) -> Self {
@@ -55,7 +66,10 @@ impl Ask {
     }
 
     pub fn about(self, state: impl Into<Value>) -> Sketch {
-        Sketch { state: state.into(), asks: vec![self] }
+        Sketch {
+            state: state.into(),
+            asks: vec![self],
+        }
     }
 }
 
@@ -88,7 +102,12 @@ impl Dice<'_> {
 
     /// Who, where and when: it varies an item without bearing on its answer.
     pub fn byline(&mut self) -> String {
-        format!("{} in {}, {}", self.person(), self.pick(&PLACES), self.pick(&WEEKDAYS))
+        format!(
+            "{} in {}, {}",
+            self.person(),
+            self.pick(&PLACES),
+            self.pick(&WEEKDAYS)
+        )
     }
 
     /// Asks for `right` among `count` different options in random order.
@@ -105,7 +124,10 @@ impl Dice<'_> {
         }
         let mut options: Vec<_> = options.into_iter().collect();
         options.shuffle(self.stream);
-        let answer = options.iter().take_while(|option| **option != right).count();
+        let answer = options
+            .iter()
+            .take_while(|option| **option != right)
+            .count();
         Ask::new(instructions, &options, answer)
     }
 
@@ -118,6 +140,8 @@ impl Dice<'_> {
     ) -> Ask {
         let step = self.pick(&[1, 2, 5, 10]);
         let least = right - step * self.number(0..=3.min((right - 1) / step));
-        self.ask_among(instructions, show(right), 4, |dice| show(least + step * dice.number(0..=3)))
+        self.ask_among(instructions, show(right), 4, |dice| {
+            show(least + step * dice.number(0..=3))
+        })
     }
 }

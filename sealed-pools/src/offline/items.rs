@@ -43,7 +43,10 @@ fn parse(fields: &Fields<'_>, options: &ScorerOptions) -> Result<Option<Row>, Pr
     let tier = fields.string("tier")?;
     if tier == V5_TIER {
         let class = Class::V5(Arc::new(row::task_type(fields)?));
-        Ok(Some(Row { item: row::v5_item(fields, AnswerKey::Required)?, class }))
+        Ok(Some(Row {
+            item: row::v5_item(fields, AnswerKey::Required)?,
+            class,
+        }))
     } else if Tier::from_name_or_alias(&tier).is_some() {
         row::v4_row(fields).map(Some)
     } else if options.ignore_unscored_tiers {

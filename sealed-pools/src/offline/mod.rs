@@ -53,7 +53,10 @@ impl ScorerOptions {
             panel_stats: None,
             exclude_types: None,
             seed: 0,
-            rules: ScoreRules { resamples: 400, ..ScoreRules::default() },
+            rules: ScoreRules {
+                resamples: 400,
+                ..ScoreRules::default()
+            },
             min_type_items: 12,
             allow_partial: false,
             ignore_unscored_tiers: false,
@@ -68,7 +71,9 @@ impl ScorerOptions {
     fn scoring(&self) -> Result<Scoring, ScorerError> {
         self.rules.validate().map_err(ScorerError::Setting)?;
         if !(0.0..=1.0).contains(&self.omni_acc_weight) {
-            return Err(ScorerError::Setting("`omni_acc_weight` must be from 0 to 1".into()));
+            return Err(ScorerError::Setting(
+                "`omni_acc_weight` must be from 0 to 1".into(),
+            ));
         }
         let panel = |json: &str| Panel::parse(json, self.rules.w_n);
         let names = |json: &str| {
@@ -83,7 +88,11 @@ impl ScorerOptions {
                 .unwrap_or_default(),
         };
         let panel = inline_or_file("--panel-stats", &self.panel_stats, panel)?;
-        Ok(Scoring { panel, variants, ..Scoring::new(self.rules.clone()) })
+        Ok(Scoring {
+            panel,
+            variants,
+            ..Scoring::new(self.rules.clone())
+        })
     }
 }
 
@@ -101,12 +110,21 @@ pub enum ScorerError {
          {first_missing:?}. With --allow-partial, missing items count as wrong",
         .path.display()
     )]
-    Coverage { path: PathBuf, answered: usize, expected: usize, first_missing: String },
+    Coverage {
+        path: PathBuf,
+        answered: usize,
+        expected: usize,
+        first_missing: String,
+    },
     #[error(
         "task type {name:?} has {items} items, fewer than {minimum}; --min-type-items 0 turns \
          this check off"
     )]
-    ThinType { name: String, items: usize, minimum: usize },
+    ThinType {
+        name: String,
+        items: usize,
+        minimum: usize,
+    },
     #[error("a score needs at least 2 items of part {0}")]
     ThinPart(&'static str),
 }
@@ -127,20 +145,34 @@ pub fn score_files(options: &ScorerOptions) -> Result<Scored, ScorerError> {
     let answered: Vec<_> = (items.rows.iter().enumerate())
         .map(|(index, row)| {
             let answers = responses.each_ref().map(|of_model| of_model.to_row(index));
-            Answered { item: &row.item, class: &row.class, answers }
+            Answered {
+                item: &row.item,
+                class: &row.class,
+                answers,
+            }
         })
         .collect();
     let marks = V5Marks::new(&answered, &scoring);
     require_enough_items(&marks, options)?;
     if !options.allow_partial {
-        responses.iter().try_for_each(|of_model| of_model.require_coverage(MIN_COVERAGE))?;
+        responses
+            .iter()
+            .try_for_each(|of_model| of_model.require_coverage(MIN_COVERAGE))?;
     }
-    let run = report::Run { options, scoring: &scoring, answered: &answered, marks: &marks };
+    let run = report::Run {
+        options,
+        scoring: &scoring,
+        answered: &answered,
+        marks: &marks,
+    };
     let warnings = responses.iter().enumerate().filter_map(|(model, file)| {
         let unusable = answered.iter().filter(|item| !item.is_usable(model));
         file.warn_of_unusable(unusable.map(|item| item.item.id.as_str()))
     });
-    Ok(Scored { warnings: warnings.collect(), report: run.report(&responses, items.ignored) })
+    Ok(Scored {
+        warnings: warnings.collect(),
+        report: run.report(&responses, items.ignored),
+    })
 }
 
 fn require_enough_items(marks: &V5Marks<'_>, options: &ScorerOptions) -> Result<(), ScorerError> {
@@ -151,10 +183,18 @@ fn require_enough_items(marks: &V5Marks<'_>, options: &ScorerOptions) -> Result<
         return Err(ScorerError::ThinPart(Part::N.name()));
     }
     let minimum = options.min_type_items;
-    match marks.t.types.iter().chain(&marks.n.types).find(|marks| marks.items < minimum) {
-        Some(thin) => {
-            Err(ScorerError::ThinType { name: thin.task.name.clone(), items: thin.items, minimum })
-        }
+    match marks
+        .t
+        .types
+        .iter()
+        .chain(&marks.n.types)
+        .find(|marks| marks.items < minimum)
+    {
+        Some(thin) => Err(ScorerError::ThinType {
+            name: thin.task.name.clone(),
+            items: thin.items,
+            minimum,
+        }),
         None => Ok(()),
     }
 }
@@ -166,9 +206,9 @@ fn inline_or_file<T>(
 ) -> Result<Option<T>, ReadError> {
     match argument.as_deref() {
         None => Ok(None),
-        Some(json) if json.trim_start().starts_with(['{', '[']) => {
-            parse(json).map(Some).map_err(|problem| problem.at(Path::new(flag), None))
-        }
+        Some(json) if json.trim_start().starts_with(['{', '[']) => parse(json)
+            .map(Some)
+            .map_err(|problem| problem.at(Path::new(flag), None)),
         Some(path) => jsonl::read_document(Path::new(path), parse).map(Some),
     }
 }

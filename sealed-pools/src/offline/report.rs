@@ -112,7 +112,9 @@ impl Run<'_> {
 
     /// Private parts come last, so they win where a `pub` type has the same name.
     fn all_types(&self) -> impl Iterator<Item = &TaskMarks> {
-        [&self.marks.public, &self.marks.n, &self.marks.t].into_iter().flat_map(|part| &part.types)
+        [&self.marks.public, &self.marks.n, &self.marks.t]
+            .into_iter()
+            .flat_map(|part| &part.types)
     }
 
     fn by_type(&self, value: impl Fn(&TaskMarks) -> Option<Value>) -> Map<String, Value> {
@@ -131,18 +133,29 @@ impl Run<'_> {
         let of_tier = |&tier: &Tier| {
             let marks = V4Marks::new(self.answered, Ties::Shared, |class| class.tier == tier);
             let [entry, base] = marks.total()?;
-            Some((tier.name().into(), json!({"n": marks.items(), "S": entry, "S_base": base})))
+            Some((
+                tier.name().into(),
+                json!({"n": marks.items(), "S": entry, "S_base": base}),
+            ))
         };
         Tier::ALL.iter().filter_map(of_tier).collect()
     }
 }
 
 fn areas(part: &PartMarks<'_>, weights: &[f64], model: usize) -> Value {
-    of_model(part.area_scores(weights).map(|(area, score)| (area.name(), score)), model)
+    of_model(
+        part.area_scores(weights)
+            .map(|(area, score)| (area.name(), score)),
+        model,
+    )
 }
 
 fn types(part: &PartMarks<'_>, weights: &[f64], model: usize) -> Value {
-    of_model(part.type_scores(weights).map(|(marks, score)| (&*marks.task.name, score)), model)
+    of_model(
+        part.type_scores(weights)
+            .map(|(marks, score)| (&*marks.task.name, score)),
+        model,
+    )
 }
 
 fn of_model<'a>(scores: impl Iterator<Item = (&'a str, Pair)>, model: usize) -> Value {

@@ -42,8 +42,9 @@ impl Responses {
             }
             for &place in places.get(id.as_str()).into_iter().flatten() {
                 let probs = fields.raw("probs");
-                answers[place] =
-                    probs.and_then(|p| by_question(p, &rows[place])).unwrap_or_default();
+                answers[place] = probs
+                    .and_then(|p| by_question(p, &rows[place]))
+                    .unwrap_or_default();
             }
             Ok(())
         })?;
@@ -53,7 +54,10 @@ impl Responses {
             answers,
             expected: places.len(),
             missing_ids: missing.map(|id| id.to_string()).collect(),
-            extra_ids: lines.into_keys().filter(|id| !places.contains_key(id.as_str())).collect(),
+            extra_ids: lines
+                .into_keys()
+                .filter(|id| !places.contains_key(id.as_str()))
+                .collect(),
         })
     }
 
@@ -105,13 +109,20 @@ impl Responses {
 
 /// A v4 row takes one map; a v5 row takes a list of maps or, with one question, the map alone.
 fn by_question(probs: &RawValue, row: &Row) -> Option<Answers> {
-    let maps = match (serde_json::from_str::<Vec<&RawValue>>(probs.get()), &row.class) {
+    let maps = match (
+        serde_json::from_str::<Vec<&RawValue>>(probs.get()),
+        &row.class,
+    ) {
         (Ok(list), Class::V5(_)) => list,
         _ => vec![probs],
     };
     let questions = &row.item.questions;
-    (maps.len() == questions.len())
-        .then(|| maps.iter().zip(questions).map(|(map, q)| in_option_order(map, q)).collect())
+    (maps.len() == questions.len()).then(|| {
+        maps.iter()
+            .zip(questions)
+            .map(|(map, q)| in_option_order(map, q))
+            .collect()
+    })
 }
 
 fn in_option_order(map: &RawValue, question: &Question) -> Option<Vec<f64>> {
@@ -131,6 +142,10 @@ fn without_non_finite(line: &str) -> Cow<'_, str> {
         return line.into();
     }
     STRING_OR_NON_FINITE.replace_all(line, |found: &Captures<'_>| {
-        if found[0].starts_with('"') { found[0].to_owned() } else { "null".to_owned() }
+        if found[0].starts_with('"') {
+            found[0].to_owned()
+        } else {
+            "null".to_owned()
+        }
     })
 }

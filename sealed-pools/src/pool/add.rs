@@ -31,9 +31,18 @@ pub struct Additions(BTreeMap<PathBuf, Vec<String>>);
 
 /// The same whatever the case, the spacing, and the options' keys and order.
 fn content(item: &Item) -> Hash {
-    let plain = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let plain = |text: &str| {
+        text.split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .to_lowercase()
+    };
     let questions = item.questions.iter().map(|question| {
-        let mut options: Vec<_> = question.options.iter().map(|(_, text)| plain(text)).collect();
+        let mut options: Vec<_> = question
+            .options
+            .iter()
+            .map(|(_, text)| plain(text))
+            .collect();
         options.sort_unstable();
         (plain(&question.instructions), options)
     });
@@ -50,16 +59,24 @@ impl Pool {
     /// How many of its items have been drawn under another id, and would so lose their use counts.
     /// `earlier` is the pool that it follows.
     pub fn renamed_items(&self, earlier: Option<&Pool>, used: &Used) -> usize {
-        let of_earlier =
-            earlier.iter().flat_map(|it| it.items()).filter(|it| used.ids.contains(&it.id));
+        let of_earlier = earlier
+            .iter()
+            .flat_map(|it| it.items())
+            .filter(|it| used.ids.contains(&it.id));
         let mut drawn_as = HashMap::<_, Vec<&str>>::new();
         let stored = used.contents.iter().map(|(content, id)| (*content, id));
-        for (content, id) in of_earlier.map(|item| (content(item), &item.id)).chain(stored) {
+        for (content, id) in of_earlier
+            .map(|item| (content(item), &item.id))
+            .chain(stored)
+        {
             drawn_as.entry(content).or_default().push(id);
         }
         let is_renamed = |item: &&Item| {
             let is_new = earlier.is_none_or(|earlier| earlier.find(&item.id).is_none());
-            is_new && drawn_as.get(&content(item)).is_some_and(|ids| !ids.contains(&&*item.id))
+            is_new
+                && drawn_as
+                    .get(&content(item))
+                    .is_some_and(|ids| !ids.contains(&&*item.id))
         };
         self.items().filter(is_renamed).count()
     }
@@ -89,8 +106,16 @@ impl Pool {
                 let (item, target) = self.new_row(paths, &Fields::parse(line)?)?;
                 let (hash, here) = (content(&item), (path, number));
                 let twins = [
-                    (ID, ids.insert(item.id.clone(), here), used.ids.contains(&item.id)),
-                    (CONTENT, contents.insert(hash, here), used.contents.contains_key(&hash)),
+                    (
+                        ID,
+                        ids.insert(item.id.clone(), here),
+                        used.ids.contains(&item.id),
+                    ),
+                    (
+                        CONTENT,
+                        contents.insert(hash, here),
+                        used.contents.contains_key(&hash),
+                    ),
                 ];
                 for (what, twin, is_retired) in twins {
                     let twin = twin.map(|(file, line)| format!("{}:{line}", file.display()));
@@ -101,7 +126,11 @@ impl Pool {
                 let count = counts.entry(target.clone()).or_default();
                 *count += 1;
                 additions.entry(target).or_default().push(line.to_owned());
-                if *count > MAX_ROWS { Err(Problem::TooManyRows(MAX_ROWS)) } else { Ok(()) }
+                if *count > MAX_ROWS {
+                    Err(Problem::TooManyRows(MAX_ROWS))
+                } else {
+                    Ok(())
+                }
             })?;
             if rows == 0 {
                 return Err(Problem::Empty.at(path, None));
@@ -145,8 +174,13 @@ impl Additions {
         let staged = self.0.iter().map(|(path, lines)| {
             extend(path, lines).map_err(|error| PoolError::Write(path.clone(), error))
         });
-        staged.collect::<Result<Vec<_>, _>>()?.into_iter().try_for_each(|(new, path)| {
-            new.persist(&path).map(drop).map_err(|it| PoolError::Write(path, it.error))
-        })
+        staged
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .try_for_each(|(new, path)| {
+                new.persist(&path)
+                    .map(drop)
+                    .map_err(|it| PoolError::Write(path, it.error))
+            })
     }
 }

@@ -15,7 +15,10 @@ pub(super) fn v5_row(fields: &Fields<'_>, part: Part) -> Result<(Item, TaskType)
     }
     let task = row::task_type(fields)?;
     if task.part != part {
-        return Err(Problem::invalid("part", format!("{} in this file", part.name())));
+        return Err(Problem::invalid(
+            "part",
+            format!("{} in this file", part.name()),
+        ));
     }
     let item = row::v5_item(fields, AnswerKey::Required)?;
     for (index, question) in item.questions.iter().enumerate() {
@@ -23,7 +26,10 @@ pub(super) fn v5_row(fields: &Fields<'_>, part: Part) -> Result<(Item, TaskType)
             .map_err(|problem| row::in_question(problem, index))?;
     }
     if fields.flag("idk")? != (task.name == OMNISCIENCE) {
-        return Err(Problem::invalid("idk", "true for task type omniscience and for no other"));
+        return Err(Problem::invalid(
+            "idk",
+            "true for task type omniscience and for no other",
+        ));
     }
     check_special_type(&task.name, &item.questions)?;
     Ok((item, task))
@@ -34,11 +40,15 @@ fn check_special_type(name: &str, questions: &[Question]) -> Result<(), Problem>
         question.option_count() == 2 && question.keys().all(|key| key == "yes" || key == "no")
     };
     match name {
-        OMNISCIENCE if questions.len() != 1 => {
-            Err(Problem::invalid("questions", "one question for task type omniscience"))
-        }
+        OMNISCIENCE if questions.len() != 1 => Err(Problem::invalid(
+            "questions",
+            "one question for task type omniscience",
+        )),
         WILDGUARD if questions.len() != WILDGUARD_QUESTIONS || !questions.iter().all(yes_or_no) => {
-            Err(Problem::invalid("questions", "three, keyed yes and no, for task type wildguard"))
+            Err(Problem::invalid(
+                "questions",
+                "three, keyed yes and no, for task type wildguard",
+            ))
         }
         _ => Ok(()),
     }
@@ -51,9 +61,10 @@ pub(super) fn same_type(first: &TaskType, other: &TaskType) -> Result<(), Proble
         ("gold", first.gold != other.gold),
     ];
     match differences.into_iter().find(|(_, differs)| *differs) {
-        Some((field, _)) => {
-            Err(Problem::invalid(field, format!("the same in all rows of type {:?}", first.name)))
-        }
+        Some((field, _)) => Err(Problem::invalid(
+            field,
+            format!("the same in all rows of type {:?}", first.name),
+        )),
         None => Ok(()),
     }
 }
@@ -66,7 +77,10 @@ pub(super) fn config(json: &str) -> Result<(String, AreaWeights), Problem> {
     let weights = area_weights(&areas).map_err(|problem| problem.within("hf_areas"))?;
     let sum: f64 = weights.0.iter().sum();
     if sum <= 0.0 || !sum.is_finite() {
-        return Err(Problem::invalid("hf_areas", "weights with a finite sum above 0"));
+        return Err(Problem::invalid(
+            "hf_areas",
+            "weights with a finite sum above 0",
+        ));
     }
     Ok((fields.string("pool_version")?, weights))
 }

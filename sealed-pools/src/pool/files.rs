@@ -19,7 +19,11 @@ pub struct PoolPaths {
 impl PoolPaths {
     /// Both pools in one folder, as a generated pool has them.
     pub fn in_dir(dir: &Path) -> Self {
-        Self { v5_dir: dir.to_owned(), sealed_dir: dir.to_owned(), panel: None }
+        Self {
+            v5_dir: dir.to_owned(),
+            sealed_dir: dir.to_owned(),
+            panel: None,
+        }
     }
 
     /// A version in `dir`. It takes its v4 rows from this pool unless it has its own.
@@ -28,7 +32,10 @@ impl PoolPaths {
         if is_present(&own.v4_dir()) {
             own
         } else {
-            Self { sealed_dir: self.sealed_dir.clone(), ..own }
+            Self {
+                sealed_dir: self.sealed_dir.clone(),
+                ..own
+            }
         }
     }
 
@@ -55,7 +62,11 @@ impl PoolPaths {
 
     pub(crate) fn v4_rows(&self) -> PathBuf {
         let clean = self.v4_dir().join("sealed.clean.jsonl");
-        if is_present(&clean) { clean } else { self.v4_dir().join("sealed.jsonl") }
+        if is_present(&clean) {
+            clean
+        } else {
+            self.v4_dir().join("sealed.jsonl")
+        }
     }
 
     pub(crate) fn v4_mirror(&self) -> PathBuf {
@@ -71,14 +82,25 @@ pub(super) fn is_present(path: &Path) -> bool {
 
 pub(super) fn require_private(path: &Path) -> Result<(), PoolError> {
     let mode = mode(path).map_err(|error| Problem::Io(error).at(path, None))?;
-    if mode & 0o077 == 0 { Ok(()) } else { Err(PoolError::Exposed { path: path.into(), mode }) }
+    if mode & 0o077 == 0 {
+        Ok(())
+    } else {
+        Err(PoolError::Exposed {
+            path: path.into(),
+            mode,
+        })
+    }
 }
 
 /// Also accepts a file that others cannot reach because `root`, or a folder below it, bars them.
 pub(super) fn require_private_under(root: &Path, path: &Path) -> Result<(), PoolError> {
     let barred = |folder: &Path| mode(folder).is_ok_and(|mode| mode & 0o011 == 0);
     if let (Ok(root), Ok(real)) = (root.canonicalize(), path.canonicalize())
-        && real.ancestors().skip(1).take_while(|folder| folder.starts_with(&root)).any(barred)
+        && real
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| folder.starts_with(&root))
+            .any(barred)
     {
         return Ok(());
     }

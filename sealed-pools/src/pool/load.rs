@@ -24,7 +24,9 @@ impl Pool {
         evaluation: Evaluation,
         score: &ScoreRules,
     ) -> Result<Pool, PoolError> {
-        Self::read(paths, evaluation, score, |version| panel(paths, version, score.w_n).map(Some))
+        Self::read(paths, evaluation, score, |version| {
+            panel(paths, version, score.w_n).map(Some)
+        })
     }
 
     /// A v5 pool that needs no panel statistics yet: its scores are raw.
@@ -72,7 +74,10 @@ fn panel(paths: &PoolPaths, version: &str, w_n: f64) -> Result<Panel, PoolError>
     };
     let panel = jsonl::read_document(&path, |json| Panel::parse(json, w_n))?;
     if panel.pool_version != version {
-        return Err(PoolError::PanelOfOtherVersion { panel: path, config: paths.v5_config() });
+        return Err(PoolError::PanelOfOtherVersion {
+            panel: path,
+            config: paths.v5_config(),
+        });
     }
     Ok(panel)
 }
@@ -89,13 +94,17 @@ fn v5_types(paths: &PoolPaths, w_n: f64, ids: &mut Ids) -> Result<Vec<TypeRows>,
         require_private(&path)?;
         let rows = ids.read(&path, |fields| {
             let (item, task) = checks::v5_row(fields, part)?;
-            let group = types
-                .entry(task.name.clone())
-                .or_insert_with(|| TypeRows { task: Arc::new(task.clone()), rows: Vec::new() });
+            let group = types.entry(task.name.clone()).or_insert_with(|| TypeRows {
+                task: Arc::new(task.clone()),
+                rows: Vec::new(),
+            });
             checks::same_type(&group.task, &task)?;
             // The format leaves `source` unchecked, so no value of it may refuse a row.
             let (source, _) = sources.insert_full(fields.text_or("source", "null").ok());
-            let row = Row { item, class: Class::V5(group.task.clone()) };
+            let row = Row {
+                item,
+                class: Class::V5(group.task.clone()),
+            };
             group.rows.push(SourcedRow { row, source });
             Ok(())
         })?;
@@ -105,7 +114,9 @@ fn v5_types(paths: &PoolPaths, w_n: f64, ids: &mut Ids) -> Result<Vec<TypeRows>,
     }
     let mut types: Vec<_> = types.into_values().collect();
     for group in &mut types {
-        group.rows.sort_unstable_by(|a, b| a.row.item.id.cmp(&b.row.item.id));
+        group
+            .rows
+            .sort_unstable_by(|a, b| a.row.item.id.cmp(&b.row.item.id));
         group.rows.shrink_to_fit();
     }
     types.sort_by_cached_key(|group| group.rows.first().map(|first| first.row.item.id.clone()));
@@ -153,7 +164,10 @@ impl Ids {
         jsonl::for_each_line(path, MAX_ROWS, |number, line| {
             let fields = Fields::parse(line)?;
             self.line_hashes.push(tree::line_hash(line));
-            match self.seen.insert(fields.string("id")?, (file.clone(), number)) {
+            match self
+                .seen
+                .insert(fields.string("id")?, (file.clone(), number))
+            {
                 None => visit(&fields),
                 Some((other, first)) if other == file => Err(Problem::RepeatedId(first)),
                 Some((other, first)) => Err(Problem::IdOfOtherFile(other.to_path_buf(), first)),

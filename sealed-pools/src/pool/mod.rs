@@ -72,21 +72,36 @@ impl Pool {
 
     /// How many items the pool's evaluation can draw from.
     pub fn item_count(&self) -> usize {
-        self.types.iter().map(|group| group.rows.len()).sum::<usize>() + self.v4_rows.len()
+        self.types
+            .iter()
+            .map(|group| group.rows.len())
+            .sum::<usize>()
+            + self.v4_rows.len()
     }
 
     pub(crate) fn items(&self) -> impl Iterator<Item = &Item> {
-        let v5 = self.types.iter().flat_map(|group| &group.rows).map(|it| &it.row);
+        let v5 = self
+            .types
+            .iter()
+            .flat_map(|group| &group.rows)
+            .map(|it| &it.row);
         v5.chain(&self.v4_rows).map(|row| &row.item)
     }
 
     pub(crate) fn find(&self, id: &str) -> Option<&Row> {
         let in_types = self.types.iter().find_map(|group| {
-            let place = group.rows.binary_search_by_key(&id, |entry| &entry.row.item.id).ok()?;
+            let place = group
+                .rows
+                .binary_search_by_key(&id, |entry| &entry.row.item.id)
+                .ok()?;
             Some(&group.rows.get(place)?.row)
         });
         in_types.or_else(|| {
-            self.v4_rows.get(self.v4_rows.binary_search_by_key(&id, |row| &row.item.id).ok()?)
+            self.v4_rows.get(
+                self.v4_rows
+                    .binary_search_by_key(&id, |row| &row.item.id)
+                    .ok()?,
+            )
         })
     }
 }

@@ -25,7 +25,11 @@ pub struct Retired {
 }
 
 fn hash(parts: &[&[u8]]) -> Hash {
-    parts.iter().fold(Sha256::new(), Digest::chain_update).finalize().into()
+    parts
+        .iter()
+        .fold(Sha256::new(), Digest::chain_update)
+        .finalize()
+        .into()
 }
 
 /// Without it, a guess at a row could be checked against a proof's hashes.
@@ -52,7 +56,9 @@ fn node(a: &Hash, b: &Hash) -> Hash {
 
 /// The root to which a proof leads.
 pub fn root_of(leaf: Hash, proof: &[Hash]) -> Hash {
-    proof.iter().fold(leaf, |below, partner| node(&below, partner))
+    proof
+        .iter()
+        .fold(leaf, |below, partner| node(&below, partner))
 }
 
 impl Tree {
@@ -69,12 +75,20 @@ impl Tree {
     }
 
     pub fn root(&self) -> Hash {
-        self.0.last().and_then(|top| top.first()).copied().unwrap_or_default()
+        self.0
+            .last()
+            .and_then(|top| top.first())
+            .copied()
+            .unwrap_or_default()
     }
 
     pub fn proof(&self, leaf: &Hash) -> Option<Vec<Hash>> {
         let place = self.leaves().binary_search(leaf).ok()?;
-        let partners = self.0.iter().enumerate().map(|(up, level)| level.get((place >> up) ^ 1));
+        let partners = self
+            .0
+            .iter()
+            .enumerate()
+            .map(|(up, level)| level.get((place >> up) ^ 1));
         Some(partners.flatten().copied().collect())
     }
 }
@@ -82,7 +96,12 @@ impl Tree {
 impl Pool {
     /// Over every row of the files that it was read from.
     pub fn tree(&self, secret: &[u8; 32]) -> Tree {
-        Tree::new(self.line_hashes.iter().map(|it| salted(&salt(secret, it), it)).collect())
+        Tree::new(
+            self.line_hashes
+                .iter()
+                .map(|it| salted(&salt(secret, it), it))
+                .collect(),
+        )
     }
 
     /// The rows that have reached their use limit under each of `rules`. `paths` are the pool's own.
@@ -93,7 +112,9 @@ impl Pool {
         usage: &Usage,
         rules: &[&DrawRules],
     ) -> Result<Vec<Retired>, PoolError> {
-        let v5 = [Part::T, Part::N].map(|part| paths.v5_rows(part)).into_iter();
+        let v5 = [Part::T, Part::N]
+            .map(|part| paths.v5_rows(part))
+            .into_iter();
         let v5 = v5.filter(|path| self.evaluation == Evaluation::V5 && path.exists());
         let mut retired = HashMap::new();
         for path in v5.chain([paths.v4_rows()]) {
@@ -104,7 +125,14 @@ impl Pool {
                     rules.iter().all(|it| uses.count >= use_limit(row, it))
                 }) {
                     let salt = salt(secret, &line_hash(line));
-                    retired.insert(id.clone(), Retired { id, line: line.into(), salt });
+                    retired.insert(
+                        id.clone(),
+                        Retired {
+                            id,
+                            line: line.into(),
+                            salt,
+                        },
+                    );
                 }
                 Ok(())
             })?;

@@ -24,14 +24,19 @@ pub(super) fn estimate<const GROUPS: usize>(
     let mut weights = once_each(sizes);
     let gain = statistic(&weights);
     let resampled = |_| {
-        weights.iter_mut().for_each(|group| resample(group, &mut stream));
+        weights
+            .iter_mut()
+            .for_each(|group| resample(group, &mut stream));
         statistic(&weights)
     };
     let values: Vec<f64> = (0..rules.resamples).map(resampled).collect();
     let resamples = values.len() as f64;
     let mean = values.iter().sum::<f64>() / resamples;
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    Gain { gain, se: (squares / (resamples - 1.0)).sqrt() }
+    Gain {
+        gain,
+        se: (squares / (resamples - 1.0)).sqrt(),
+    }
 }
 
 /// Scaling 32 random bits is uneven by a negligible `len / 2^32`, and much faster than rejecting.
@@ -53,13 +58,20 @@ mod tests {
     #[test]
     fn the_error_of_a_share_matches_the_binomial_formula() {
         let stream = DrawSeed::from_number(1).stream("test", b"");
-        let Gain { gain, se } =
-            estimate([0, 400, 7], &ScoreRules::default(), stream, |[_, items, others]| {
+        let Gain { gain, se } = estimate(
+            [0, 400, 7],
+            &ScoreRules::default(),
+            stream,
+            |[_, items, others]| {
                 assert_eq!(others.iter().sum::<f64>(), 7.0);
                 items[..100].iter().sum::<f64>() / 400.0
-            });
+            },
+        );
         assert_eq!(gain, 0.25);
         let binomial = (0.25_f64 * 0.75 / 400.0).sqrt();
-        assert!((se / binomial - 1.0).abs() < 0.04, "{se} against {binomial}");
+        assert!(
+            (se / binomial - 1.0).abs() < 0.04,
+            "{se} against {binomial}"
+        );
     }
 }

@@ -24,7 +24,8 @@ pub(crate) struct Answered<'a> {
 impl<'a> Answered<'a> {
     /// Whether the model's answers to all of the questions are usable.
     pub fn is_usable(&self, model: usize) -> bool {
-        self.questions().all(|(_, answers)| answers[model].is_some())
+        self.questions()
+            .all(|(_, answers)| answers[model].is_some())
     }
 
     /// Each question with the two models' usable answers.
@@ -32,9 +33,16 @@ impl<'a> Answered<'a> {
         &self,
     ) -> impl Iterator<Item = (&'a Question, [Option<Usable<'a>>; 2])> {
         let answers = self.answers;
-        self.item.questions.iter().enumerate().map(move |(index, question)| {
-            (question, answers.map(|of| Usable::new(of.get(index)?.as_deref()?, question)))
-        })
+        self.item
+            .questions
+            .iter()
+            .enumerate()
+            .map(move |(index, question)| {
+                (
+                    question,
+                    answers.map(|of| Usable::new(of.get(index)?.as_deref()?, question)),
+                )
+            })
     }
 }
 
@@ -61,7 +69,10 @@ impl<'a> Usable<'a> {
     /// The places of the options tied exactly at the maximum.
     pub fn top(self) -> impl Iterator<Item = usize> {
         let max = self.probabilities().fold(0.0, f64::max);
-        self.probabilities().enumerate().filter(move |(_, p)| *p == max).map(|(place, _)| place)
+        self.probabilities()
+            .enumerate()
+            .filter(move |(_, p)| *p == max)
+            .map(|(place, _)| place)
     }
 }
 
@@ -92,7 +103,10 @@ pub(super) struct Mean {
 
 impl Mean {
     pub fn add(&mut self, value: Pair, weight: f64) {
-        self.sum = [self.sum[0] + weight * value[0], self.sum[1] + weight * value[1]];
+        self.sum = [
+            self.sum[0] + weight * value[0],
+            self.sum[1] + weight * value[1],
+        ];
         self.weight += weight;
     }
 
@@ -103,7 +117,9 @@ impl Mean {
 
     pub fn of(terms: impl IntoIterator<Item = (Pair, f64)>) -> Option<Pair> {
         let mut mean = Self::default();
-        terms.into_iter().for_each(|(value, weight)| mean.add(value, weight));
+        terms
+            .into_iter()
+            .for_each(|(value, weight)| mean.add(value, weight));
         mean.get()
     }
 }

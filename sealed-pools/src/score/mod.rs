@@ -78,7 +78,12 @@ pub(crate) struct Scoring {
 impl Scoring {
     pub fn new(rules: ScoreRules) -> Self {
         let (area_weights, variants) = (AreaWeights::PUBLISHED, Variants::default());
-        Self { rules, area_weights, panel: None, variants }
+        Self {
+            rules,
+            area_weights,
+            panel: None,
+            variants,
+        }
     }
 }
 

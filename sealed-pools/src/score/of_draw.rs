@@ -49,12 +49,17 @@ impl Draw {
                 entry - reference
             };
             let stream = self.seed.stream("area", name.as_bytes());
-            (name.into(), bootstrap::estimate([size], rules, stream, gain))
+            (
+                name.into(),
+                bootstrap::estimate([size], rules, stream, gain),
+            )
         };
         if self.evaluation == Evaluation::V4 {
             let of_category = |&category: &Category| {
                 let marks = V4Marks::new(&items, Ties::FirstLabel, |v4| v4.category == category);
-                estimate(category.name(), marks.items(), &|weights| v4_total(&marks, weights))
+                estimate(category.name(), marks.items(), &|weights| {
+                    v4_total(&marks, weights)
+                })
             };
             return Category::ALL.iter().map(of_category).collect();
         }
@@ -62,7 +67,11 @@ impl Draw {
         let [once, ..] = marks.once_each();
         let of_area = |(area, _): (Area, _)| {
             let scores = |weights: &[f64]| {
-                marks.t.area_scores(weights).find(|it| it.0 == area).map_or([0.0; 2], |it| it.1)
+                marks
+                    .t
+                    .area_scores(weights)
+                    .find(|it| it.0 == area)
+                    .map_or([0.0; 2], |it| it.1)
             };
             estimate(area.name(), marks.t.items(), &scores)
         };
@@ -86,7 +95,9 @@ impl Draw {
             Evaluation::V4 => V4Marks::new(&items, Ties::FirstLabel, |_| true),
         };
         let gain = |[weights]: &Weights<1>| {
-            marks.score(weights).map_or(0.0, |it| it.competence[0] - it.competence[1])
+            marks
+                .score(weights)
+                .map_or(0.0, |it| it.competence[0] - it.competence[1])
         };
         let stream = self.seed.stream("competence", b"");
         bootstrap::estimate([marks.items()], &self.scoring.rules, stream, gain)
@@ -101,7 +112,9 @@ impl Draw {
     pub fn v4_gap(&self, answers: &Answers) -> Option<Gain> {
         let items = self.answered(answers, answers);
         let [others, cross] = [false, true].map(|cross| {
-            V4Marks::new(&items, Ties::FirstLabel, |v4| (v4.tier == Tier::CrossAuthor) == cross)
+            V4Marks::new(&items, Ties::FirstLabel, |v4| {
+                (v4.tier == Tier::CrossAuthor) == cross
+            })
         });
         let gap = |[of_others, of_cross]: &Weights<2>| {
             v4_total(&others, of_others)[0] - v4_total(&cross, of_cross)[0]
@@ -115,9 +128,14 @@ impl Draw {
         let mut rest = [first.as_slice(), second.as_slice()];
         let answered = self.items.iter().zip(&self.classes).map(|(item, class)| {
             let answers = rest.each_mut().map(|rest| {
-                rest.split_off(..item.questions.len().min(rest.len())).unwrap_or_default()
+                rest.split_off(..item.questions.len().min(rest.len()))
+                    .unwrap_or_default()
             });
-            Answered { item, class, answers }
+            Answered {
+                item,
+                class,
+                answers,
+            }
         });
         answered.collect()
     }
@@ -128,7 +146,10 @@ fn first([score, _]: Pair) -> f64 {
 }
 
 fn v4_total(marks: &V4Marks, weights: &[f64]) -> Pair {
-    marks.score(weights).map(|score| score.total()).unwrap_or_default()
+    marks
+        .score(weights)
+        .map(|score| score.total())
+        .unwrap_or_default()
 }
 
 fn v5_score(marks: &V5Marks<'_>) -> Score {
@@ -140,7 +161,11 @@ fn v5_score(marks: &V5Marks<'_>) -> Score {
         t_eq: private.t_eq.map(first),
         n_eq: private.n_eq.map(first),
         public: marks.public(&weights).map(first),
-        areas: marks.t.area_scores(t).map(|(area, s)| (area.name().into(), first(s))).collect(),
+        areas: marks
+            .t
+            .area_scores(t)
+            .map(|(area, s)| (area.name().into(), first(s)))
+            .collect(),
         non_procedural: None,
     }
 }
@@ -149,7 +174,10 @@ fn v4_score(items: &[Answered<'_>]) -> Score {
     let over = |keep: &dyn Fn(V4Class) -> bool| V4Marks::new(items, Ties::FirstLabel, keep).total();
     let categories: BTreeMap<_, _> = (Category::ALL.iter())
         .filter_map(|&category| {
-            Some((category.name().into(), first(over(&|v4| v4.category == category)?)))
+            Some((
+                category.name().into(),
+                first(over(&|v4| v4.category == category)?),
+            ))
         })
         .collect();
     Score {

@@ -21,12 +21,19 @@ impl<'a> PartMarks<'a> {
             if let Class::V5(task) = item.class
                 && task.part == part
             {
-                by_name.entry(&task.name).or_insert((task, Vec::new())).1.push(*item);
+                by_name
+                    .entry(&task.name)
+                    .or_insert((task, Vec::new()))
+                    .1
+                    .push(*item);
             }
         }
         let types = (by_name.into_values())
             .map(|(task, items)| TaskMarks::new(task.clone(), &items, &scoring.variants));
-        Self { types: types.collect(), scoring }
+        Self {
+            types: types.collect(),
+            scoring,
+        }
     }
 
     pub fn items(&self) -> usize {
@@ -36,7 +43,10 @@ impl<'a> PartMarks<'a> {
     /// A type whose items have no weight drops out.
     pub fn type_scores(&self, mut weights: &[f64]) -> impl Iterator<Item = (&TaskMarks, Pair)> {
         self.types.iter().filter_map(move |marks| {
-            Some((marks, marks.score(weights.split_off(..marks.items)?, &self.scoring.variants)?))
+            Some((
+                marks,
+                marks.score(weights.split_off(..marks.items)?, &self.scoring.variants)?,
+            ))
         })
     }
 
@@ -46,13 +56,19 @@ impl<'a> PartMarks<'a> {
             let weight = marks.task.weight(self.scoring.rules.gold_weight);
             areas[marks.task.area as usize].add(score, weight);
         }
-        Area::ALL.iter().zip(areas).filter_map(|(area, mean)| Some((*area, mean.get()?)))
+        Area::ALL
+            .iter()
+            .zip(areas)
+            .filter_map(|(area, mean)| Some((*area, mean.get()?)))
     }
 
     /// The mean of the areas present, as for part T.
     pub fn by_area(&self, weights: &[f64]) -> Option<Pair> {
         let area_weights = &self.scoring.area_weights;
-        Mean::of(self.area_scores(weights).map(|(area, score)| (score, area_weights.of(area))))
+        Mean::of(
+            self.area_scores(weights)
+                .map(|(area, score)| (score, area_weights.of(area))),
+        )
     }
 
     /// The plain mean of the types, as for part N.

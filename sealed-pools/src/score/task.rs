@@ -54,7 +54,12 @@ impl TaskMarks {
             _ => Form::Ordinary(by_expected_key(items)),
         };
         let excluded = variants.excluded_types.contains(&task.name);
-        Self { task, items: items.len(), excluded, form }
+        Self {
+            task,
+            items: items.len(),
+            excluded,
+            form,
+        }
     }
 
     /// `None` if no item of the type has weight.
@@ -62,11 +67,19 @@ impl TaskMarks {
         let [entry, other] = match &self.form {
             Form::Ordinary(keys) => ordinary(keys, weights, variants),
             Form::Omniscience(marks) => omniscience(marks, weights, variants),
-            Form::Wildguard(_) => {
-                Mean::of(self.f1_by_position(weights).map(|f1| (f1.points(variants), 1.0)))
-            }
+            Form::Wildguard(_) => Mean::of(
+                self.f1_by_position(weights)
+                    .map(|f1| (f1.points(variants), 1.0)),
+            ),
         }?;
-        Some([if self.excluded { entry.min(other) } else { entry }, other])
+        Some([
+            if self.excluded {
+                entry.min(other)
+            } else {
+                entry
+            },
+            other,
+        ])
     }
 
     /// Empty unless the type is `wildguard`.
@@ -82,7 +95,11 @@ impl TaskMarks {
 impl ItemMark {
     /// An item is right only as far as all of its questions are.
     fn new(item: &Answered<'_>) -> Self {
-        let mut mark = Self { right: [1.0; 2], idk: [1.0; 2], chance: 1.0 };
+        let mut mark = Self {
+            right: [1.0; 2],
+            idk: [1.0; 2],
+            chance: 1.0,
+        };
         for (question, answers) in item.questions() {
             mark.right = each(|m| mark.right[m] * mass_on(question.expected, answers[m]));
             mark.idk = each(|m| mark.idk[m] * mass_on(question.idk, answers[m]));
@@ -101,18 +118,35 @@ fn by_expected_key(items: &[Answered<'_>]) -> Vec<SameKey> {
         };
         keys.entry(key).or_default().push(ItemMark::new(item));
     }
-    keys.into_iter().map(|(key, marks)| SameKey { single_question: key.is_some(), marks }).collect()
+    keys.into_iter()
+        .map(|(key, marks)| SameKey {
+            single_question: key.is_some(),
+            marks,
+        })
+        .collect()
 }
 
 fn by_position(items: &[Answered<'_>]) -> Vec<Vec<YesMark>> {
     let mark = |item: &Answered<'_>, position| {
         let (question, answers) = item.questions().nth(position)?;
         let said_yes = answers.map(|answer| mass_on(question.place_of("yes"), answer));
-        Some(YesMark { gold_yes: question.expected_key() == Some("yes"), said_yes })
+        Some(YesMark {
+            gold_yes: question.expected_key() == Some("yes"),
+            said_yes,
+        })
     };
-    let positions = items.iter().map(|item| item.item.questions.len()).max().unwrap_or(0);
+    let positions = items
+        .iter()
+        .map(|item| item.item.questions.len())
+        .max()
+        .unwrap_or(0);
     (0..positions)
-        .map(|position| items.iter().map(|item| mark(item, position).unwrap_or_default()).collect())
+        .map(|position| {
+            items
+                .iter()
+                .map(|item| mark(item, position).unwrap_or_default())
+                .collect()
+        })
         .collect()
 }
 
@@ -129,8 +163,16 @@ fn ordinary(keys: &[SameKey], weights: &[f64], variants: &Variants) -> Option<Pa
         commonest = commonest.max(right.weight - before);
         constant_counts &= key.single_question || right.weight == before;
     }
-    let baseline = if constant_counts { commonest.max(chance) } else { chance } / right.weight;
-    Some(right.get()?.map(|accuracy| above_baseline(accuracy, baseline)))
+    let baseline = if constant_counts {
+        commonest.max(chance)
+    } else {
+        chance
+    } / right.weight;
+    Some(
+        right
+            .get()?
+            .map(|accuracy| above_baseline(accuracy, baseline)),
+    )
 }
 
 fn omniscience(marks: &[ItemMark], weights: &[f64], variants: &Variants) -> Option<Pair> {
@@ -160,8 +202,17 @@ impl F1 {
             hit = each(|m| hit[m] + gold_weight * mark.said_yes[m]);
         }
         // 2 tp + fp + fn equals the yeses said plus the gold yeses.
-        let raw = each(|m| if hit[m] > 0.0 { 2.0 * hit[m] / (said[m] + gold) } else { 0.0 });
-        (items > 0.0).then(|| Self { raw, constant: 2.0 * gold / (gold + items) })
+        let raw = each(|m| {
+            if hit[m] > 0.0 {
+                2.0 * hit[m] / (said[m] + gold)
+            } else {
+                0.0
+            }
+        });
+        (items > 0.0).then(|| Self {
+            raw,
+            constant: 2.0 * gold / (gold + items),
+        })
     }
 
     fn points(&self, variants: &Variants) -> Pair {

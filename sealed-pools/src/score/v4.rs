@@ -60,7 +60,11 @@ impl V4Marks {
                 Kind::Noul => yes_no_error(question, answers),
                 Kind::Score => level_error(question, gold, answers),
             };
-            Some(Mark { kind, error, brier: brier(question, gold, answers) })
+            Some(Mark {
+                kind,
+                error,
+                brier: brier(question, gold, answers),
+            })
         };
         let mut marks: Vec<_> = items.iter().filter_map(mark).collect();
         marks.sort_by_key(|mark| mark.kind);
@@ -83,7 +87,10 @@ impl V4Marks {
 
     /// The first model's answers that have no error.
     pub fn hits(&self) -> usize {
-        self.0.iter().filter(|mark| mark.error.of_models[0] == 0.0).count()
+        self.0
+            .iter()
+            .filter(|mark| mark.error.of_models[0] == 0.0)
+            .count()
     }
 
     pub fn items(&self) -> usize {
@@ -119,7 +126,8 @@ impl Loss {
     }
 
     fn points(self) -> Pair {
-        self.of_models.map(|loss| above_baseline(1.0 - loss / self.blind, 0.0))
+        self.of_models
+            .map(|loss| above_baseline(1.0 - loss / self.blind, 0.0))
     }
 }
 
@@ -137,36 +145,62 @@ fn choice_error(question: &Question, answers: Both<'_>, ties: Ties) -> Loss {
             f64::from(answer.and_then(|answer| answer.top().min_by_key(key)) == question.expected)
         }
     };
-    Loss { of_models: answers.map(|answer| 1.0 - credit(answer)), blind: miss_by_chance(question) }
+    Loss {
+        of_models: answers.map(|answer| 1.0 - credit(answer)),
+        blind: miss_by_chance(question),
+    }
 }
 
 fn yes_no_error(question: &Question, answers: Both<'_>) -> Loss {
     let gold_yes = question.expected_key() == Some("yes");
     let right = |answer: Option<Usable<'_>>| {
         let yes = answer.and_then(|answer| answer.probabilities().last());
-        yes.is_some_and(|yes| if gold_yes { yes >= SURE_YES } else { yes <= SURE_NO })
+        yes.is_some_and(|yes| {
+            if gold_yes {
+                yes >= SURE_YES
+            } else {
+                yes <= SURE_NO
+            }
+        })
     };
-    Loss { of_models: answers.map(|answer| f64::from(!right(answer))), blind: 0.5 }
+    Loss {
+        of_models: answers.map(|answer| f64::from(!right(answer))),
+        blind: 0.5,
+    }
 }
 
 fn level_error(question: &Question, gold: usize, answers: Both<'_>) -> Loss {
     let levels = question.option_count() as f64;
     let distance = |level: f64| (level - gold as f64).abs() / (levels - 1.0);
     let error = |answer: Option<Usable<'_>>| match answer {
-        Some(answer) => {
-            distance(answer.probabilities().enumerate().map(|(level, p)| level as f64 * p).sum())
-        }
+        Some(answer) => distance(
+            answer
+                .probabilities()
+                .enumerate()
+                .map(|(level, p)| level as f64 * p)
+                .sum(),
+        ),
         None => distance(0.0).max(distance(levels - 1.0)),
     };
-    let all_levels: f64 = (0..question.option_count()).map(|level| distance(level as f64)).sum();
-    Loss { of_models: answers.map(error), blind: all_levels / levels }
+    let all_levels: f64 = (0..question.option_count())
+        .map(|level| distance(level as f64))
+        .sum();
+    Loss {
+        of_models: answers.map(error),
+        blind: all_levels / levels,
+    }
 }
 
 fn brier(question: &Question, gold: usize, answers: Both<'_>) -> Loss {
     let blind = miss_by_chance(question);
     let squared_error = |answer: Usable<'_>| {
         let misses = answer.probabilities().enumerate();
-        misses.map(|(place, p)| (p - f64::from(place == gold)).powi(2)).sum()
+        misses
+            .map(|(place, p)| (p - f64::from(place == gold)).powi(2))
+            .sum()
     };
-    Loss { of_models: answers.map(|answer| answer.map_or(blind, squared_error)), blind }
+    Loss {
+        of_models: answers.map(|answer| answer.map_or(blind, squared_error)),
+        blind,
+    }
 }

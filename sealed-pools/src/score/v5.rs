@@ -38,7 +38,12 @@ impl<'a> V5Marks<'a> {
     }
 
     fn sizes(&self) -> [usize; 4] {
-        [self.t.items(), self.n.items(), self.public.items(), self.public_v4.items()]
+        [
+            self.t.items(),
+            self.n.items(),
+            self.public.items(),
+            self.public_v4.items(),
+        ]
     }
 
     /// The weights of T, N, `pub` rows and public v4 rows as they were drawn.
@@ -53,14 +58,30 @@ impl<'a> V5Marks<'a> {
         let w_n = self.scoring.rules.w_n;
         let total =
             each(|m| (1.0 - w_n) * t_eq.unwrap_or_default()[m] + w_n * n_eq.unwrap_or_default()[m]);
-        Private { total, t, n, t_eq, n_eq }
+        Private {
+            total,
+            t,
+            n,
+            t_eq,
+            n_eq,
+        }
     }
 
     /// Scaled if the panel has statistics for it; `None` without public items.
     pub fn public(&self, [_, _, v5_weights, v4_weights]: &Weights<4>) -> Option<Pair> {
-        let v5 = self.public.by_area(v5_weights).map(|score| (score, self.public.items()));
-        let v4 = self.public_v4.score(v4_weights).map(|v4| (v4.total(), self.public_v4.items()));
-        let raw = Mean::of(v5.into_iter().chain(v4).map(|(score, items)| (score, items as f64)));
+        let v5 = self
+            .public
+            .by_area(v5_weights)
+            .map(|score| (score, self.public.items()));
+        let v4 = self
+            .public_v4
+            .score(v4_weights)
+            .map(|v4| (v4.total(), self.public_v4.items()));
+        let raw = Mean::of(
+            v5.into_iter()
+                .chain(v4)
+                .map(|(score, items)| (score, items as f64)),
+        );
         self.equated(raw, |panel| panel.public).or(raw)
     }
 
@@ -84,12 +105,23 @@ impl<'a> V5Marks<'a> {
         let Gain { gain: g, se } =
             bootstrap::estimate(self.sizes(), rules, seed.stream("gap check", b""), gap);
         let allowance = rules.gap_floor.max(rules.gap_se_multiple * se);
-        let one_scale = self.scoring.panel.as_ref().is_none_or(|panel| panel.public.is_some());
-        Some(GapCheck { g, se, allowance, flag: one_scale.then_some(g > allowance) })
+        let one_scale = self
+            .scoring
+            .panel
+            .as_ref()
+            .is_none_or(|panel| panel.public.is_some());
+        Some(GapCheck {
+            g,
+            se,
+            allowance,
+            flag: one_scale.then_some(g > allowance),
+        })
     }
 
     fn equated(&self, raw: Option<Pair>, part: impl Fn(&Panel) -> Option<Spread>) -> Option<Pair> {
-        let Some(panel) = &self.scoring.panel else { return raw };
+        let Some(panel) = &self.scoring.panel else {
+            return raw;
+        };
         let spread = part(panel)?;
         Some(raw?.map(|score| spread.equate(score)))
     }

@@ -16,7 +16,11 @@ fn items(text: impl AsRef<[u8]>) -> Result<Vec<Item>, ReadError> {
 }
 
 fn prompt(row: impl ToString) -> String {
-    items(row.to_string()).unwrap()[0].prompts().remove(0).unwrap().user
+    items(row.to_string()).unwrap()[0]
+        .prompts()
+        .remove(0)
+        .unwrap()
+        .user
 }
 
 fn forty_options(idk: bool) -> Item {
@@ -28,7 +32,11 @@ fn forty_options(idk: bool) -> Item {
 
 #[test]
 fn a_prompt_keeps_the_files_order_and_pythons_numbers() {
-    let row = ROW.replacen('{', r#"{"idk":true,"state":{"b":1E3,"a":12345678901234567890123},"#, 1);
+    let row = ROW.replacen(
+        '{',
+        r#"{"idk":true,"state":{"b":1E3,"a":12345678901234567890123},"#,
+        1,
+    );
     assert_eq!(
         prompt(row),
         "SHARED STATE (JSON string):\n{\"b\": 1000.0, \"a\": 12345678901234567890123}\n\n\
@@ -40,12 +48,23 @@ fn a_prompt_keeps_the_files_order_and_pythons_numbers() {
 
 #[test]
 fn v4_questions_show_no_before_yes_and_levels_in_order() {
-    says(prompt(v4_row("x", "noul", Value::Null, "no")), "A: No\nB: Yes\n");
     says(
-        prompt(v4_row("x", "noul", json!({"true": "On", "false": "Off"}), "no")),
+        prompt(v4_row("x", "noul", Value::Null, "no")),
+        "A: No\nB: Yes\n",
+    );
+    says(
+        prompt(v4_row(
+            "x",
+            "noul",
+            json!({"true": "On", "false": "Off"}),
+            "no",
+        )),
         "A: Off\nB: On\n",
     );
-    says(prompt(v4_row("x", "score", json!(["low", "high"]), 0)), "A: low\nB: high\n");
+    says(
+        prompt(v4_row("x", "score", json!(["low", "high"]), 0)),
+        "A: low\nB: high\n",
+    );
 }
 
 #[test]
@@ -58,24 +77,49 @@ fn an_idk_key_in_the_row_is_not_offered_twice() {
 fn a_bom_crlf_and_blank_lines_read_like_a_clean_file() {
     let second = ROW.replace("\"a\"", "\"b\"");
     let messy = format!("\u{feff}{ROW}\r\n\r\n \t\r\n{second}");
-    assert_eq!(items(messy).unwrap(), items(format!("{ROW}\n{second}\n")).unwrap());
+    assert_eq!(
+        items(messy).unwrap(),
+        items(format!("{ROW}\n{second}\n")).unwrap()
+    );
 }
 
 #[test]
 fn a_bad_file_is_refused_with_its_line_and_item() {
-    let deep = format!(r#"{{"state":{}{},"#, "[".repeat(100_000), "]".repeat(100_000));
+    let deep = format!(
+        r#"{{"state":{}{},"#,
+        "[".repeat(100_000),
+        "]".repeat(100_000)
+    );
     for (text, message) in [
-        (format!("{ROW}\n\n{ROW}"), r#"items.jsonl:3: item "a": the same `id` as line 1"#),
-        (format!("{ROW}\n{}", &ROW[..20]), "items.jsonl:2: not one complete JSON object"),
+        (
+            format!("{ROW}\n\n{ROW}"),
+            r#"items.jsonl:3: item "a": the same `id` as line 1"#,
+        ),
+        (
+            format!("{ROW}\n{}", &ROW[..20]),
+            "items.jsonl:2: not one complete JSON object",
+        ),
         (format!("[{ROW}]"), "items.jsonl:1: not a JSON object"),
-        (ROW.replace("criteria", "options"), r#"item "a": questions[0]: `criteria` is missing"#),
-        (ROW.replacen('{', &deep, 1), "`state` must be nested at most 64 levels deep"),
-        ("x".repeat(MAX_LINE_BYTES + 1), "items.jsonl:1: longer than 16 MiB"),
+        (
+            ROW.replace("criteria", "options"),
+            r#"item "a": questions[0]: `criteria` is missing"#,
+        ),
+        (
+            ROW.replacen('{', &deep, 1),
+            "`state` must be nested at most 64 levels deep",
+        ),
+        (
+            "x".repeat(MAX_LINE_BYTES + 1),
+            "items.jsonl:1: longer than 16 MiB",
+        ),
         ("\n".into(), "the file has no rows"),
     ] {
         says(items(text).unwrap_err(), message);
     }
-    says(items(b"\xff\xfe{\0").unwrap_err(), "items.jsonl:1: not UTF-8");
+    says(
+        items(b"\xff\xfe{\0").unwrap_err(),
+        "items.jsonl:1: not UTF-8",
+    );
 }
 
 #[test]
@@ -105,7 +149,13 @@ fn a_response_line_has_the_items_own_keys_and_voids_only_a_failed_question() {
     let mut given = answers(std::slice::from_ref(&served), |_| true);
     given[1] = None;
     let line: Value = serde_json::from_str(&item.response_line(&served, &given)).unwrap();
-    let keys: Vec<_> = (0..40).map(|n| format!("k{n}")).chain(["idk".into()]).collect();
+    let keys: Vec<_> = (0..40)
+        .map(|n| format!("k{n}"))
+        .chain(["idk".into()])
+        .collect();
     let keys: Vec<_> = keys.iter().map(String::as_str).collect();
-    assert_eq!(line, json!({"id": "long", "probs": [sure_of(&keys, "k37"), {}]}));
+    assert_eq!(
+        line,
+        json!({"id": "long", "probs": [sure_of(&keys, "k37"), {}]})
+    );
 }

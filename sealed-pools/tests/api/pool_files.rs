@@ -32,25 +32,63 @@ fn a_bad_v5_row_is_named_by_file_line_and_field() {
         ("tier", json!(CANARY), "`tier` must be mirror"),
         ("part", json!("N"), "`part` must be T in this file"),
         ("area", json!(CANARY), "`area` must be one of knowledge"),
-        ("area", json!("arts"), "`area` must be the same in all rows of type \"t\""),
+        (
+            "area",
+            json!("arts"),
+            "`area` must be the same in all rows of type \"t\"",
+        ),
         ("gold", json!(true), "`gold` must be the same in all rows"),
         ("gold", json!(CANARY), "`gold` must be true or false"),
-        ("idk", json!(true), "`idk` must be true for task type omniscience and for no other"),
+        (
+            "idk",
+            json!(true),
+            "`idk` must be true for task type omniscience and for no other",
+        ),
         ("task_type", json!("omniscience"), "`idk` must be true"),
-        ("task_type", json!("wildguard"), "`questions` must be three, keyed yes and no"),
-        ("questions", json!([]), "`questions` must be a non-empty list"),
-        ("questions", json!([CANARY]), "questions[0]: not a JSON object"),
-        ("questions", asking(&["a"], "a"), "questions[0]: `criteria` must be 2 to 255 options"),
-        ("questions", asking(&too_many, "0"), "questions[0]: `criteria` must be 2 to 255 options"),
-        ("questions", asking(&["a", "b"], CANARY), "questions[0]: `expected` must be the key"),
+        (
+            "task_type",
+            json!("wildguard"),
+            "`questions` must be three, keyed yes and no",
+        ),
+        (
+            "questions",
+            json!([]),
+            "`questions` must be a non-empty list",
+        ),
+        (
+            "questions",
+            json!([CANARY]),
+            "questions[0]: not a JSON object",
+        ),
+        (
+            "questions",
+            asking(&["a"], "a"),
+            "questions[0]: `criteria` must be 2 to 255 options",
+        ),
+        (
+            "questions",
+            asking(&too_many, "0"),
+            "questions[0]: `criteria` must be 2 to 255 options",
+        ),
+        (
+            "questions",
+            asking(&["a", "b"], CANARY),
+            "questions[0]: `expected` must be the key",
+        ),
     ] {
-        let rows = [two_way_rows("t", "T", 1).remove(0), with(good.clone(), field, value)];
+        let rows = [
+            two_way_rows("t", "T", 1).remove(0),
+            with(good.clone(), field, value),
+        ];
         let error = load(&small_pool(&rows), V5).unwrap_err();
         says(&error, &format!("v51.T.jsonl:2: {message}"));
         assert_discreet(&error);
     }
     let abstains = v5_row("omniscience", 0, &[question(&["a", "b"], "idk")]);
-    says(load(&small_pool(&[abstains]), V5).unwrap_err(), "never an offered `idk`");
+    says(
+        load(&small_pool(&[abstains]), V5).unwrap_err(),
+        "never an offered `idk`",
+    );
 }
 
 #[test]
@@ -59,10 +97,24 @@ fn no_field_of_any_row_is_quoted_whatever_it_holds() {
     let mut refusals = 0;
     for file in ["v51.T.jsonl", V4_FILE, "v51.config.json"] {
         let rows = read(dir.path(), file);
-        let row =
-            if file.ends_with("l") { with(rows[0].clone(), "id", CANARY) } else { rows[0].clone() };
-        for field in row.as_object().unwrap().keys().map(String::as_str).chain([CANARY]) {
-            for value in [json!(CANARY), json!([CANARY]), json!({CANARY: CANARY}), Value::Null] {
+        let row = if file.ends_with("l") {
+            with(rows[0].clone(), "id", CANARY)
+        } else {
+            rows[0].clone()
+        };
+        for field in row
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(String::as_str)
+            .chain([CANARY])
+        {
+            for value in [
+                json!(CANARY),
+                json!([CANARY]),
+                json!({CANARY: CANARY}),
+                Value::Null,
+            ] {
                 write(dir.path(), file, &[with(row.clone(), field, value)]);
                 refusals += load(&dir, V5).err().inspect(assert_discreet).iter().count();
             }
@@ -84,7 +136,11 @@ fn debug_output_shows_no_item() {
 #[test]
 fn an_id_may_not_recur_in_another_file() {
     let dir = good_pool();
-    write(dir.path(), V4_FILE, &[v4_row("t-3", "noul", Value::Null, "no")]);
+    write(
+        dir.path(),
+        V4_FILE,
+        &[v4_row("t-3", "noul", Value::Null, "no")],
+    );
     let error = load(&dir, V5).unwrap_err();
     says(&error, "sealed.jsonl:1: the same `id` as ");
     says(&error, "v51.T.jsonl:4");
@@ -99,7 +155,10 @@ fn a_file_that_others_can_read_is_refused_with_the_remedy() {
         }
         let path = dir.path().join(file);
         set_mode(&path, 0o640);
-        says(load(&dir, V5).unwrap_err(), &format!("chmod 600 {}", path.display()));
+        says(
+            load(&dir, V5).unwrap_err(),
+            &format!("chmod 600 {}", path.display()),
+        );
 
         set_mode(&dir.path().join("generalist"), 0o700);
         assert_eq!(load(&dir, V5).is_ok(), file == V4_FILE);
@@ -121,10 +180,22 @@ fn a_private_folder_does_not_cover_a_link_that_leads_out_of_it() {
 fn the_clean_v4_file_wins_and_the_mirror_is_checked_but_not_drawn() {
     let dir = good_pool();
     let row = |id| v4_row(id, "noul", Value::Null, "no");
-    write(dir.path(), "generalist/sealed/sealed.clean.jsonl", &[row("a"), row("b")]);
-    write(dir.path(), "generalist/sealed/sealed.mirror.jsonl", &[row("c")]);
+    write(
+        dir.path(),
+        "generalist/sealed/sealed.clean.jsonl",
+        &[row("a"), row("b")],
+    );
+    write(
+        dir.path(),
+        "generalist/sealed/sealed.mirror.jsonl",
+        &[row("c")],
+    );
     assert_eq!(load(&dir, V4).unwrap().item_count(), 2);
-    write(dir.path(), "generalist/sealed/sealed.mirror.jsonl", &[row("c"), row("c")]);
+    write(
+        dir.path(),
+        "generalist/sealed/sealed.mirror.jsonl",
+        &[row("c"), row("c")],
+    );
     says(load(&dir, V4).unwrap_err(), "sealed.mirror.jsonl:2");
 }
 
@@ -132,14 +203,31 @@ fn the_clean_v4_file_wins_and_the_mirror_is_checked_but_not_drawn() {
 fn an_unusable_v4_row_refuses_only_a_pool_that_could_draw_it() {
     let dir = good_pool();
     let load_with = |tier, evaluation| {
-        let unusable = with(v4_row("one", "choice", json!({"a": "only"}), "b"), "tier", tier);
-        write(dir.path(), V4_FILE, &[v4_row("good", "noul", Value::Null, "no"), unusable]);
+        let unusable = with(
+            v4_row("one", "choice", json!({"a": "only"}), "b"),
+            "tier",
+            tier,
+        );
+        write(
+            dir.path(),
+            V4_FILE,
+            &[v4_row("good", "noul", Value::Null, "no"), unusable],
+        );
         load(&dir, evaluation)
     };
     assert_eq!(load_with("new_domain", V5).unwrap().item_count(), 31);
-    says(load_with("new_domain", V4).unwrap_err(), "sealed.jsonl:2: `criteria`");
-    says(load_with("same_family", V5).unwrap_err(), "sealed.jsonl:2: `criteria`");
-    says(load_with("no_tier", V5).unwrap_err(), "sealed.jsonl:2: `tier`");
+    says(
+        load_with("new_domain", V4).unwrap_err(),
+        "sealed.jsonl:2: `criteria`",
+    );
+    says(
+        load_with("same_family", V5).unwrap_err(),
+        "sealed.jsonl:2: `criteria`",
+    );
+    says(
+        load_with("no_tier", V5).unwrap_err(),
+        "sealed.jsonl:2: `tier`",
+    );
 }
 
 #[test]
@@ -147,7 +235,10 @@ fn part_n_may_be_absent_only_without_weight() {
     let dir = good_pool();
     fs::remove_file(dir.path().join("v51.N.jsonl")).unwrap();
     says(load(&dir, V5).unwrap_err(), "v51.N.jsonl");
-    let rules = ScoreRules { w_n: 0.0, ..ScoreRules::default() };
+    let rules = ScoreRules {
+        w_n: 0.0,
+        ..ScoreRules::default()
+    };
     let pool = Pool::load(&PoolPaths::in_dir(dir.path()), V5, &rules).unwrap();
     let draw = draw(&pool, &small_rules(), &Usage::new(), 0).unwrap();
     let score = draw.score(&answers(draw.items(), |_| true));
@@ -174,7 +265,10 @@ fn the_panel_is_the_named_file_or_the_pools_own_or_built_in() {
     paths.panel = Some(write(dir.path(), "named.json", &panel("v0.1", 90)));
     near(perfect_t(&paths).unwrap(), 33.4973);
     write(dir.path(), "named.json", &panel("v0.2", 90));
-    says(perfect_t(&paths).unwrap_err(), "named.json: `pool_version` must equal");
+    says(
+        perfect_t(&paths).unwrap_err(),
+        "named.json: `pool_version` must equal",
+    );
 }
 
 #[test]

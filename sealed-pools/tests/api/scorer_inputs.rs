@@ -19,7 +19,11 @@ fn with_first_answer(probs: &str) -> Value {
 
 #[test]
 fn an_answer_may_be_in_any_order_in_a_list_and_two_percent_off() {
-    for probs in [r#"{"b": 0, "a": 1}"#, r#"[{"a": 1, "b": 0}]"#, r#"{"a": 0.9, "b": 0.119}"#] {
+    for probs in [
+        r#"{"b": 0, "a": 1}"#,
+        r#"[{"a": 1, "b": 0}]"#,
+        r#"{"a": 0.9, "b": 0.119}"#,
+    ] {
         near(with_first_answer(probs), 100.0);
     }
 }
@@ -70,7 +74,10 @@ fn responses_must_cover_95_percent_unless_partial_ones_are_allowed() {
     assert_eq!(scorer.get("/detail/coverage/responses"), coverage);
 
     write(scorer.dir.path(), "entry.jsonl", &lines[2..]);
-    says(scorer.run().unwrap_err(), "entry.jsonl answers 18 of 20 items");
+    says(
+        scorer.run().unwrap_err(),
+        "entry.jsonl answers 18 of 20 items",
+    );
     scorer.options.allow_partial = true;
     near(scorer.get("/T"), 80.0);
 }
@@ -83,8 +90,15 @@ fn a_repeated_response_is_refused_but_a_repeated_item_counts_twice() {
     near(scorer.get("/T"), 100.0);
 
     let lines = read(scorer.dir.path(), "base.jsonl");
-    write(scorer.dir.path(), "base.jsonl", &[&lines[..], &lines[1..2]].concat());
-    says(scorer.run().unwrap_err(), r#"base.jsonl:5: item "t-1": the same `id` as line 2"#);
+    write(
+        scorer.dir.path(),
+        "base.jsonl",
+        &[&lines[..], &lines[1..2]].concat(),
+    );
+    says(
+        scorer.run().unwrap_err(),
+        r#"base.jsonl:5: item "t-1": the same `id` as line 2"#,
+    );
 }
 
 #[test]
@@ -95,7 +109,10 @@ fn thin_types_thin_parts_and_long_files_are_refused() {
     scorer.options.rules.w_n = 0.4;
     says(scorer.run().unwrap_err(), "2 items of part N");
     scorer.options.max_rows = 10;
-    says(scorer.run().unwrap_err(), "items.jsonl:11: more than 10 rows");
+    says(
+        scorer.run().unwrap_err(),
+        "items.jsonl:11: more than 10 rows",
+    );
 }
 
 #[test]
@@ -103,7 +120,10 @@ fn an_unknown_tier_is_refused_or_dropped_on_request() {
     let mut cases = two_way_cases("t", "T", 3, 3);
     cases[2].0["tier"] = json!("draft");
     let mut scorer = Scorer::new(cases);
-    says(scorer.run().unwrap_err(), r#"items.jsonl:3: item "t-2": `tier`"#);
+    says(
+        scorer.run().unwrap_err(),
+        r#"items.jsonl:3: item "t-2": `tier`"#,
+    );
     scorer.options.ignore_unscored_tiers = true;
     assert_eq!(scorer.get("/detail/ignored_items"), 1);
 }
@@ -111,8 +131,14 @@ fn an_unknown_tier_is_refused_or_dropped_on_request() {
 #[test]
 fn an_item_without_its_answer_is_incomplete() {
     let mut cases = two_way_cases("t", "T", 2, 2);
-    cases[1].0["questions"][0].as_object_mut().unwrap().remove("expected");
-    assert!(matches!(Scorer::new(cases).run(), Err(ScorerError::IncompleteItem(_))));
+    cases[1].0["questions"][0]
+        .as_object_mut()
+        .unwrap()
+        .remove("expected");
+    assert!(matches!(
+        Scorer::new(cases).run(),
+        Err(ScorerError::IncompleteItem(_))
+    ));
 }
 
 #[test]

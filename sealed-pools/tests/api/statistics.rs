@@ -39,10 +39,16 @@ fn a_gain_is_the_paired_difference_of_the_totals() {
         let draw = full_draw(evaluation);
         let (entry, reference) = (model(&draw, 0.8, 1), model(&draw, 0.78, 1));
         let gain = draw.gain(&entry, &reference);
-        near(gain.gain, draw.score(&entry).total - draw.score(&reference).total);
+        near(
+            gain.gain,
+            draw.score(&entry).total - draw.score(&reference).total,
+        );
         assert_eq!(draw.gain(&entry, &entry), Gain { gain: 0.0, se: 0.0 });
         let unrelated = draw.gain(&entry, &model(&draw, 0.78, 2));
-        assert!(gain.se > 0.0 && gain.se < unrelated.se / 2.0, "{gain:?} {unrelated:?}");
+        assert!(
+            gain.se > 0.0 && gain.se < unrelated.se / 2.0,
+            "{gain:?} {unrelated:?}"
+        );
     }
 }
 
@@ -50,8 +56,9 @@ fn a_gain_is_the_paired_difference_of_the_totals() {
 fn the_standard_error_matches_the_spread_between_equal_models() {
     for evaluation in [V5, V4] {
         let draw = full_draw(evaluation);
-        let totals: Vec<_> =
-            (0..400).map(|seed| draw.score(&model(&draw, 0.8, seed)).total).collect();
+        let totals: Vec<_> = (0..400)
+            .map(|seed| draw.score(&model(&draw, 0.8, seed)).total)
+            .collect();
         let squares: f64 = totals.windows(2).map(|two| (two[0] - two[1]).powi(2)).sum();
         let spread = (squares / 399.0).sqrt();
         let se = draw.gain(&model(&draw, 0.8, 1), &model(&draw, 0.8, 2)).se;
@@ -64,26 +71,45 @@ fn the_gap_check_flags_a_gain_on_public_items_alone() {
     let draw = full_draw(V5);
     let base = model(&draw, 0.6, 1);
     let mut dice = ChaCha8Rng::seed_from_u64(1);
-    let leaky = answers(draw.items(), |item| dice.random_bool(0.6) || item.id.starts_with("v4-"));
+    let leaky = answers(draw.items(), |item| {
+        dice.random_bool(0.6) || item.id.starts_with("v4-")
+    });
     let check = draw.gap_check(&leaky, &base).unwrap();
     near(check.g, 100.0 - draw.score(&base).public.unwrap());
     near(check.allowance, 2.0 * check.se);
     assert_eq!(check.flag, Some(true));
-    assert_eq!(draw.gap_check(&model(&draw, 0.9, 1), &base).unwrap().flag, Some(false));
+    assert_eq!(
+        draw.gap_check(&model(&draw, 0.9, 1), &base).unwrap().flag,
+        Some(false)
+    );
     assert_eq!(draw.v4_gap(&base), None);
 }
 
 #[test]
 fn the_v4_gap_compares_other_rows_with_cross_author_rows() {
     let dir = generated(1, 1500);
-    let draw = draw(&load(&dir, V4).unwrap(), &DrawRules::default(), &Usage::new(), 0).unwrap();
+    let draw = draw(
+        &load(&dir, V4).unwrap(),
+        &DrawRules::default(),
+        &Usage::new(),
+        0,
+    )
+    .unwrap();
     let rows = read(dir.path(), V4_FILE);
     let failing = |tier| {
         let in_tier = |item: &Item| rows.iter().any(|r| r["id"] == item.id && r["tier"] == tier);
         let right = model(&draw, 1.0, 0).into_iter().zip(draw.items());
-        right.map(|(answer, item)| answer.filter(|_| !in_tier(item))).collect::<Answers>()
+        right
+            .map(|(answer, item)| answer.filter(|_| !in_tier(item)))
+            .collect::<Answers>()
     };
-    assert_eq!(draw.v4_gap(&failing("cross_author")), Some(Gain { gain: 100.0, se: 0.0 }));
+    assert_eq!(
+        draw.v4_gap(&failing("cross_author")),
+        Some(Gain {
+            gain: 100.0,
+            se: 0.0
+        })
+    );
     let score = draw.score(&failing("proc_sealed"));
     assert!(score.total < 90.0 && score.non_procedural == Some(100.0));
     assert_eq!(draw.gap_check(&Vec::new(), &Vec::new()), None);
@@ -95,10 +121,16 @@ fn a_tied_choice_goes_to_the_first_label_in_v4_and_is_shared_in_v5() {
     let row = v4_row("x", "choice", json!({"x-2": 1, "x-10": 2, "z": 3}), "x-10");
     write(dir.path(), V4_FILE, &[row]);
     let part = json!({"mean": 0, "sd": 1});
-    write(dir.path(), "v51.panel.json", &[json!({"pool_version": "v0.1", "T": part, "N": part})]);
+    write(
+        dir.path(),
+        "v51.panel.json",
+        &[json!({"pool_version": "v0.1", "T": part, "N": part})],
+    );
     let score = |evaluation| {
         let pool = load(&dir, evaluation).unwrap();
-        let draw = pool.rebuild(&["x".into()], DrawSeed::from_number(0)).unwrap();
+        let draw = pool
+            .rebuild(&["x".into()], DrawSeed::from_number(0))
+            .unwrap();
         draw.score(&vec![Some(vec![0.5, 0.5, 0.0])])
     };
     near(score(V4).total, 0.75 * 100.0 + 0.25 * 25.0);
@@ -121,7 +153,11 @@ fn the_v4_penalty_is_half_the_excess_gap_and_at_most_ten() {
 #[test]
 fn response_lines_score_offline_as_the_answers_do_live() {
     let dir = generated(20, 0);
-    let rows = [read(dir.path(), "v51.T.jsonl"), read(dir.path(), "v51.N.jsonl")].concat();
+    let rows = [
+        read(dir.path(), "v51.T.jsonl"),
+        read(dir.path(), "v51.N.jsonl"),
+    ]
+    .concat();
     let mut scorer = Scorer::new(rows.into_iter().map(|row| (row, Value::Null)));
     let items = read_items(&scorer.options.items[0]).unwrap();
     let seed = DrawSeed::from_number(0);
@@ -130,13 +166,20 @@ fn response_lines_score_offline_as_the_answers_do_live() {
         let served = [item.capped(&seed)];
         item.response_line(&served[0], &answers(&served, knows)) + "\n"
     };
-    std::fs::write(&scorer.options.responses, items.iter().map(line).collect::<String>()).unwrap();
+    std::fs::write(
+        &scorer.options.responses,
+        items.iter().map(line).collect::<String>(),
+    )
+    .unwrap();
     scorer.options.rules.w_n = 0.4;
 
     let ids: Vec<_> = items.iter().map(|item| item.id.clone()).collect();
     let draw = load(&dir, V5).unwrap().rebuild(&ids, seed).unwrap();
     let live = draw.score(&answers(draw.items(), knows));
     near(scorer.get("/N"), live.n_eq.unwrap());
-    near(scorer.get("/detail/internal/areas_T/language"), live.areas["language"]);
+    near(
+        scorer.get("/detail/internal/areas_T/language"),
+        live.areas["language"],
+    );
     assert!(live.total > 10.0 && scorer.get("/detail/internal/types_T/locker_lookup") != 0.0);
 }

@@ -18,7 +18,10 @@ fn a_null_where_a_value_must_be_is_an_error() {
     let uid = 2_u16.encode();
     for (key, cause) in [
         (subnet_key("SubnetworkN", &[]), "subnet 92 has no UIDs"),
-        (subnet_key("BlockAtRegistration", &uid), "no value for BlockAtRegistration"),
+        (
+            subnet_key("BlockAtRegistration", &uid),
+            "no value for BlockAtRegistration",
+        ),
         (coldkey_key(&account(2)), "no value for Owner"),
     ] {
         assert_fails(|node| drop(node.storage.remove(&key)), cause);
@@ -29,21 +32,40 @@ fn a_null_where_a_value_must_be_is_an_error() {
 fn a_batch_that_leaves_out_one_commitment_is_an_error() {
     fn leave_out(reply: &mut Value) {
         let key = commitment_key("CommitmentOf", &account(1));
-        reply["result"][0]["changes"].as_array_mut().unwrap().retain(|change| change[0] != key);
+        reply["result"][0]["changes"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|change| change[0] != key);
     }
     let tampering: Tampering = ("state_queryStorageAt", leave_out);
-    assert_fails(|node| node.tampering = Some(tampering), "it leaves out a key");
+    assert_fails(
+        |node| node.tampering = Some(tampering),
+        "it leaves out a key",
+    );
 }
 
 #[test]
 fn a_reply_that_is_not_the_one_asked_for_is_an_error() {
     let storage = "state_queryStorageAt";
     let cases: [(Tampering, &str); 5] = [
-        ((storage, |it| it["result"][0]["block"] = "00".repeat(32).into()), "of another block"),
+        (
+            (storage, |it| {
+                it["result"][0]["block"] = "00".repeat(32).into()
+            }),
+            "of another block",
+        ),
         ((storage, |it| it["result"] = json!([])), "invalid length 0"),
         ((storage, |it| it["id"] = 1.into()), "answers another call"),
-        ((storage, |it| it["error"] = json!({ "message": "State discarded" })), "State discarded"),
-        (("chain_getHeader", |it| it["result"] = Value::Null), "chain_getHeader"),
+        (
+            (storage, |it| {
+                it["error"] = json!({ "message": "State discarded" })
+            }),
+            "State discarded",
+        ),
+        (
+            ("chain_getHeader", |it| it["result"] = Value::Null),
+            "chain_getHeader",
+        ),
     ];
     for (tampering, cause) in cases {
         assert_fails(|node| node.tampering = Some(tampering), cause);
@@ -52,23 +74,37 @@ fn a_reply_that_is_not_the_one_asked_for_is_an_error() {
 
 #[test]
 fn an_oversized_reply_is_an_error() {
-    let tampering: Tampering = ("chain_getHeader", |it| it["pad"] = " ".repeat(16 << 20).into());
+    let tampering: Tampering = ("chain_getHeader", |it| {
+        it["pad"] = " ".repeat(16 << 20).into()
+    });
     assert_fails(|node| node.tampering = Some(tampering), "Message too long");
 }
 
 #[test]
 fn values_that_contradict_each_other_or_their_type_are_an_error() {
     assert_fails(|node| node.register(2, account(1)), "UID 2 has another UID");
-    assert_fails(|node| node.set(subnet_key("Keys", &[1, 0]), [1; 31]), "value for Keys");
-    assert_fails(|node| node.set(subnet_key("SubnetworkN", &[]), [3, 0, 0, 0]), "SubnetworkN");
+    assert_fails(
+        |node| node.set(subnet_key("Keys", &[1, 0]), [1; 31]),
+        "value for Keys",
+    );
+    assert_fails(
+        |node| node.set(subnet_key("SubnetworkN", &[]), [3, 0, 0, 0]),
+        "SubnetworkN",
+    );
 }
 
 #[test]
 fn a_runtime_that_moves_or_reshapes_the_commitments_withdraws_nobody() {
     let keys = [0, 1].map(|uid| commitment_key("CommitmentOf", &account(uid)));
-    assert_fails(|node| node.storage.retain(|key, _| !keys.contains(key)), "no hotkey has");
+    assert_fails(
+        |node| node.storage.retain(|key, _| !keys.contains(key)),
+        "no hotkey has",
+    );
     let with_wider_block = [(0_u64, 5_u64, 4_u8).encode(), raw(text("entry"))].concat();
-    let reshape = |node: &mut Node| keys.into_iter().for_each(|it| node.set(it, &with_wider_block));
+    let reshape = |node: &mut Node| {
+        keys.into_iter()
+            .for_each(|it| node.set(it, &with_wider_block))
+    };
     assert_fails(reshape, "half or more of the commitments");
 }
 
@@ -76,9 +112,20 @@ fn a_runtime_that_moves_or_reshapes_the_commitments_withdraws_nobody() {
 fn another_chain_is_refused_before_anything_else_is_asked() {
     let node = MockNode::with_uids(3);
     let genesis_hash = "22".repeat(32).try_into().unwrap();
-    let error = read(&ChainSettings { genesis_hash, ..settings(&[&node.url]) }).unwrap_err();
+    let error = read(&ChainSettings {
+        genesis_hash,
+        ..settings(&[&node.url])
+    })
+    .unwrap_err();
     assert!(error.contains("another chain"), "{error}");
-    assert!(node.node.lock().unwrap().calls.iter().all(|it| it["method"] == "chain_getBlockHash"));
+    assert!(
+        node.node
+            .lock()
+            .unwrap()
+            .calls
+            .iter()
+            .all(|it| it["method"] == "chain_getBlockHash")
+    );
 }
 
 #[test]
@@ -106,6 +153,10 @@ fn a_silent_node_times_out() {
     let node = MockNode::with_uids(3);
     node.change(|node| node.is_silent = true);
     let timeout_s = 1.try_into().unwrap();
-    let error = read(&ChainSettings { timeout_s, ..settings(&[&node.url]) }).unwrap_err();
+    let error = read(&ChainSettings {
+        timeout_s,
+        ..settings(&[&node.url])
+    })
+    .unwrap_err();
     assert!(error.contains("it took over 1 s"), "{error}");
 }

@@ -7,7 +7,10 @@ use super::*;
 fn read_file(snapshot: &Value) -> Result<Snapshot, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, snapshot.to_string()).unwrap();
-    read(&ChainSettings { snapshot: file.path().into(), ..ChainSettings::default() })
+    read(&ChainSettings {
+        snapshot: file.path().into(),
+        ..ChainSettings::default()
+    })
 }
 
 fn snapshot(commitments: &[Value]) -> Value {
@@ -29,13 +32,24 @@ fn by_default_there_is_no_endpoint_and_only_a_websocket_can_be_one() {
 fn a_commitment_is_one_text_or_a_list_of_fields() {
     let engine = format!("reax-eng/1:dm-all:example.org/e@sha256:{}", "b".repeat(64));
     let dual = json!(["reax-s1/1:s1-pro:0123456789abcdef", engine]);
-    let file = snapshot(&[text("one").into(), dual, json!([]), json!([text("two"), null])]);
+    let file = snapshot(&[
+        text("one").into(),
+        dual,
+        json!([]),
+        json!([text("two"), null]),
+    ]);
     let (metagraph, ignored) = read_file(&file).unwrap().metagraph();
     assert_eq!(entered(&metagraph), [(0, "one".into())]);
     let submission = &metagraph.neurons[1].submission;
     assert!(matches!(submission, Some(Submission::Engine { track, .. }) if track == "dm-all"));
     assert_eq!(ignored, [(3, "a field is not plain UTF-8 text".into())]);
-    assert_eq!((metagraph.immunity_blocks, metagraph.neurons[0].registered_block), (7200, None));
+    assert_eq!(
+        (
+            metagraph.immunity_blocks,
+            metagraph.neurons[0].registered_block
+        ),
+        (7200, None)
+    );
 }
 
 #[test]
@@ -53,7 +67,18 @@ fn a_file_can_say_all_that_a_node_does() {
 #[test]
 fn a_row_without_a_commitment_is_an_error_and_no_withdrawal() {
     let mut file = snapshot(&[Value::Null]);
-    assert!(read_file(&file).unwrap_err().contains("a string or a list of strings"));
-    file["commitments"][0].as_object_mut().unwrap().remove("commitment");
-    assert!(read_file(&file).unwrap_err().contains("missing field `commitment`"));
+    assert!(
+        read_file(&file)
+            .unwrap_err()
+            .contains("a string or a list of strings")
+    );
+    file["commitments"][0]
+        .as_object_mut()
+        .unwrap()
+        .remove("commitment");
+    assert!(
+        read_file(&file)
+            .unwrap_err()
+            .contains("missing field `commitment`")
+    );
 }

@@ -16,7 +16,12 @@ fn with_two_cards(site: &mut Site) -> Driver {
 }
 
 fn recorded_card(site: &Site, draw: u32, model: &str) -> Card {
-    site.store().provenance(DrawNumber(draw), &model_ref(model)).unwrap().unwrap().card.unwrap()
+    site.store()
+        .provenance(DrawNumber(draw), &model_ref(model))
+        .unwrap()
+        .unwrap()
+        .card
+        .unwrap()
 }
 
 #[test]
@@ -38,11 +43,17 @@ fn a_container_gets_the_configured_card_by_uuid_and_only_if_it_computes() {
             let host = &config["HostConfig"];
             let card = host["DeviceRequests"][0]["DeviceIDs"][0].as_str();
             assert_eq!(host["Tmpfs"]["/tmp"].is_string(), card.is_some());
-            assert_eq!(host["IpcMode"], if card.is_some() { "private" } else { "none" });
+            assert_eq!(
+                host["IpcMode"],
+                if card.is_some() { "private" } else { "none" }
+            );
             (config["Cmd"][0].as_str().unwrap(), card)
         })
         .collect();
-    assert_eq!(runs.iter().filter(|(_, card)| *card == Some("1")).count(), 1);
+    assert_eq!(
+        runs.iter().filter(|(_, card)| *card == Some("1")).count(),
+        1
+    );
     runs.sort();
     runs.dedup();
     let by_uuid = Some(SECOND_CARD);
@@ -76,7 +87,10 @@ fn a_process_gets_its_card_by_uuid_and_a_new_driver_is_tested_and_recorded() {
     let entry = running.wait_for("/v1/entries/2", |entry| entry["score"].is_number());
     assert_eq!(entry["results"][0]["run"]["card"]["driver"], "590.1.2");
     let first = recorded_card(&site, 1, "uid1");
-    assert_eq!((&*first.uuid, first.driver.as_deref()), (SECOND_CARD, Some("580.0.0")));
+    assert_eq!(
+        (&*first.uuid, first.driver.as_deref()),
+        (SECOND_CARD, Some("580.0.0"))
+    );
     let given = fs::read_to_string(site.path("cards-given")).unwrap();
     assert!(given.lines().all(|card| card == SECOND_CARD), "{given}");
 }

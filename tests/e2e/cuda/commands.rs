@@ -23,7 +23,10 @@ fn eval(dir: &TempDir, kind: SandboxKind, flags: &[&str]) -> Command {
         "--sandbox",
         &flag(kind),
     ]);
-    command.arg("--model").arg(repo_path("samples/expert")).args(flags);
+    command
+        .arg("--model")
+        .arg(repo_path("samples/expert"))
+        .args(flags);
     command
 }
 
@@ -40,12 +43,18 @@ fn auto_takes_the_first_visible_card_and_says_why_when_it_takes_the_cpu() {
         let on_gpu = answers(driver.host(&mut eval(&dir, kind, &[])), FIRST_CARD);
         let mut auto = eval(&dir, kind, &["--device", "auto"]);
         driver.host(&mut auto);
-        assert_eq!(answers(auto.env("CUDA_VISIBLE_DEVICES", "1,0"), SECOND_CARD), on_gpu);
+        assert_eq!(
+            answers(auto.env("CUDA_VISIBLE_DEVICES", "1,0"), SECOND_CARD),
+            on_gpu
+        );
         let why = "running on the CPU, since no GPU can be used: ";
         let on_cpu = answers(auto.env("CUDA_VISIBLE_DEVICES", ""), why);
         assert_ne!(on_cpu, on_gpu, "the one is in F32, and the other in BF16");
         let mut cpu = eval(&dir, kind, &["--device", "cpu"]);
-        assert_eq!(answers(driver.host(&mut cpu), "running on the CPU\n"), on_cpu);
+        assert_eq!(
+            answers(driver.host(&mut cpu), "running on the CPU\n"),
+            on_cpu
+        );
         driver.configure(GONE.setting);
         assert_eq!(answers(driver.host(&mut auto), GONE.cause), on_cpu);
     }
@@ -56,7 +65,9 @@ fn without_a_driver_cuda_is_a_host_fault_that_names_the_library_and_auto_is_the_
     for kind in sandbox_kinds().into_iter().filter(|_| !has_real_driver()) {
         let dir = TempDir::new().unwrap();
         run(&mut eval(&dir, kind, &["--device", "cuda"])).expect(3, "libcuda.so.1");
-        run(&mut eval(&dir, kind, &[])).expect(0, "running on the CPU").expect(0, "libcuda.so.1");
+        run(&mut eval(&dir, kind, &[]))
+            .expect(0, "running on the CPU")
+            .expect(0, "libcuda.so.1");
         let mut site = Site::new(kind);
         site.set("sandbox", "device", "cuda");
         let mut once = site.command(&["run", "--once"]);
@@ -86,14 +97,23 @@ fn check_and_compare_run_the_model_on_the_gpu() {
     let model = dir.path().join("model");
     Site::package(1, "expert", &model);
     let mut check = worker();
-    check.arg("check").arg(&model).args(["--sandbox", "process", "--device", "auto", "--hotkey"]);
+    check
+        .arg("check")
+        .arg(&model)
+        .args(["--sandbox", "process", "--device", "auto", "--hotkey"]);
     check.arg(Hotkey::from_account(&[1; 32]).as_str());
-    run(driver.host(&mut check)).expect(0, FIRST_CARD).expect(0, "the model answers a question");
+    run(driver.host(&mut check))
+        .expect(0, FIRST_CARD)
+        .expect(0, "the model answers a question");
 
     let mut compare = worker();
-    compare.current_dir(repo_path("samples")).args(["compare", "--sandbox", "process"]);
+    compare
+        .current_dir(repo_path("samples"))
+        .args(["compare", "--sandbox", "process"]);
     compare.args(["--base", "base", "--earlier", "expert", "--later", "expert"]);
-    run(driver.host(&mut compare)).expect(0, FIRST_CARD).says("Relation: copy");
+    run(driver.host(&mut compare))
+        .expect(0, FIRST_CARD)
+        .says("Relation: copy");
 
     driver.configure(WRONG.setting);
     run(&mut check).expect(3, WRONG.cause);

@@ -6,7 +6,13 @@ use super::*;
 use crate::support::arena::Arena;
 
 fn check(ran: &Ran, name: &str) -> Value {
-    ran.json().as_array().unwrap().iter().find(|check| check["name"] == name).unwrap().clone()
+    ran.json()
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|check| check["name"] == name)
+        .unwrap()
+        .clone()
 }
 
 #[track_caller]
@@ -18,7 +24,14 @@ fn assert_check(ran: &Ran, name: &str, status: &str, in_detail: &str) {
 
 #[test]
 fn a_model_answers_on_the_gpu_under_each_runtime_or_the_cause_is_shown() {
-    let Some(Arena { mut site, registry: _registry, .. }) = Arena::on(Some("card")) else { return };
+    let Some(Arena {
+        mut site,
+        registry: _registry,
+        ..
+    }) = Arena::on(Some("card"))
+    else {
+        return;
+    };
     let driver = Driver::of(&mut site);
     let runtimes = ["runc", "io.containerd.runc.v2"];
     site.set("sandbox", "runtime", runtimes[0]);
@@ -34,7 +47,9 @@ fn a_model_answers_on_the_gpu_under_each_runtime_or_the_cause_is_shown() {
     assert_check(&ran, "memory", "ok", "enough");
     let created = driver.toolkit.as_ref().unwrap().created();
     let answers = created.iter().filter(|config| config["Cmd"][0] == "answer");
-    let used: Vec<_> = answers.map(|config| &config["HostConfig"]["Runtime"]).collect();
+    let used: Vec<_> = answers
+        .map(|config| &config["HostConfig"]["Runtime"])
+        .collect();
     assert_eq!(used, runtimes);
 
     driver.configure(WRONG.setting);

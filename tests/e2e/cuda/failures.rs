@@ -21,7 +21,11 @@ impl Competition {
         site.misbehave("card-fails.sh");
         site.set("canary", "every_cycles", 100);
         fs::write(site.enter(1, "expert").join("fails.json"), "{}").unwrap();
-        Self { site, driver, now: Timestamp::now() }
+        Self {
+            site,
+            driver,
+            now: Timestamp::now(),
+        }
     }
 
     /// A cycle, once any wait after a failure is over.
@@ -58,8 +62,13 @@ impl Competition {
 #[track_caller]
 fn assert_blames_the_host_for(ran: Ran, Fault { cause, .. }: Fault) {
     let log = ran.expect(0, "").stderr;
-    let line = log.lines().find(|line| line.contains("uid1@") && line.contains("failed:"));
-    assert!(line.is_some_and(|line| line.contains("Host") && line.contains(cause)), "{log}");
+    let line = log
+        .lines()
+        .find(|line| line.contains("uid1@") && line.contains("failed:"));
+    assert!(
+        line.is_some_and(|line| line.contains("Host") && line.contains(cause)),
+        "{log}"
+    );
 }
 
 #[test]
@@ -74,7 +83,10 @@ fn a_card_that_fails_under_one_model_costs_it_nothing_and_uses_up_one_draw_at_mo
     competition.admit();
     for fault in [FULL, LOST, WRONG] {
         assert_blames_the_host_for(competition.cycle_with(fault), fault);
-        assert_eq!(competition.site.item_uses() as usize, competition.site.items_of(1).len());
+        assert_eq!(
+            competition.site.item_uses() as usize,
+            competition.site.items_of(1).len()
+        );
     }
     competition.next_cycle().expect(0, "repeats draw 1");
     assert!(competition.site.entry(1)["score"].is_number());
@@ -85,7 +97,10 @@ fn a_card_that_fails_for_every_model_keeps_the_draw_open_and_is_sent_no_more_ite
     let mut competition = Competition::new();
     competition.admit();
     fs::write(competition.site.path("fault-lasts"), "").unwrap();
-    competition.cycle_with(WRONG).expect(3, WRONG.cause).expect(3, "host fault");
+    competition
+        .cycle_with(WRONG)
+        .expect(3, WRONG.cause)
+        .expect(3, "host fault");
     let tries = |site: &Site| site.store().shown_to(DrawNumber(1)).unwrap().len();
     let before = tries(&competition.site);
     for Fault { setting, cause } in [WRONG, FULL, LOST, GONE] {

@@ -13,8 +13,12 @@ fn a_named_image_of_another_runner_version_is_refused() {
     }
     let mut site = Site::new(SandboxKind::Docker);
     site.misbehave("older.sh");
-    site.run_once().expect(3, "holds runner \"0.0.9\"").expect(3, env!("CARGO_PKG_VERSION"));
-    site.owner("doctor", "").expect(1, "").says("holds runner \"0.0.9\"");
+    site.run_once()
+        .expect(3, "holds runner \"0.0.9\"")
+        .expect(3, env!("CARGO_PKG_VERSION"));
+    site.owner("doctor", "")
+        .expect(1, "")
+        .says("holds runner \"0.0.9\"");
 }
 
 #[test]
@@ -55,7 +59,15 @@ fn our_engine_image_passes_the_checks_and_is_measured_on_the_gpu() {
     let model = bench.model("m", &name(&reference), 1.0);
     let config = bench.config(json!({"name": "t", "gpu": "card", "models": [model]}));
     let mut command = bench.command();
-    command.args(["--config", &config, "--track", "t", "--no-pull", "--registries", "localhost"]);
+    command.args([
+        "--config",
+        &config,
+        "--track",
+        "t",
+        "--no-pull",
+        "--registries",
+        "localhost",
+    ]);
     command.args([
         "--candidate",
         &name(&candidate),
@@ -67,8 +79,14 @@ fn our_engine_image_passes_the_checks_and_is_measured_on_the_gpu() {
     ]);
     driver.host_with_nvml(command.arg(repo_path("samples/expert")), "card");
     let line = measure(&mut command).json();
-    assert!(line["ok"] == true && line["unmeasured"] == json!([]), "{line:#}");
-    assert_eq!(line["notes"], json!({"warnings": [], "review": [], "title_bars": []}));
+    assert!(
+        line["ok"] == true && line["unmeasured"] == json!([]),
+        "{line:#}"
+    );
+    assert_eq!(
+        line["notes"],
+        json!({"warnings": [], "review": [], "title_bars": []})
+    );
     // On the CPU, the same runner would give the reference's very bits.
     assert!(line["max_distance"].as_f64().unwrap() > 0.0, "{line:#}");
 }

@@ -26,7 +26,9 @@ impl Shelf {
         let on_hub = dir.path().join("on-hub");
         samples::write("expert", &on_hub).unwrap();
         let hub = MockHub::serving(model_ref(NAMES[0]), on_hub.clone());
-        NAMES[1..].iter().for_each(|name| hub.add(model_ref(name), on_hub.clone()));
+        NAMES[1..]
+            .iter()
+            .for_each(|name| hub.add(model_ref(name), on_hub.clone()));
         let settings = ModelSettings {
             folder: dir.path().join("models"),
             hub_endpoint: Some(hub.url.clone()),
@@ -34,11 +36,18 @@ impl Shelf {
             cache_gib: room_for(models, &on_hub).try_into().unwrap(),
             ..ModelSettings::default()
         };
-        Self { dir, hub, settings, runtime: Runtime::new().unwrap() }
+        Self {
+            dir,
+            hub,
+            settings,
+            runtime: Runtime::new().unwrap(),
+        }
     }
 
     async fn fetching(&self, name: &str, keep: &Keep<'_>) -> Result<Fetched, FetchError> {
-        Models::new(&self.settings)?.fetch(&model_ref(name), Role::Other, keep).await
+        Models::new(&self.settings)?
+            .fetch(&model_ref(name), Role::Other, keep)
+            .await
     }
 
     fn fetch(&self, name: &str) -> Result<Fetched, FetchError> {
@@ -46,13 +55,19 @@ impl Shelf {
     }
 
     fn fetch_all(&self, names: &[&str]) {
-        names.iter().for_each(|name| self.assert_whole(&self.fetch(name).unwrap().dir));
+        names
+            .iter()
+            .for_each(|name| self.assert_whole(&self.fetch(name).unwrap().dir));
     }
 
     /// Starts a download and drops it once 1,000 bytes of the weights have arrived.
     fn abandon(&self, name: &str) {
-        self.hub.change(|hub| (hub.cuts_after, hub.stalls) = (Some(1000), true));
-        let part = self.place(name).with_added_extension("partial").join(WEIGHTS);
+        self.hub
+            .change(|hub| (hub.cuts_after, hub.stalls) = (Some(1000), true));
+        let part = self
+            .place(name)
+            .with_added_extension("partial")
+            .join(WEIGHTS);
         let has_arrived = async {
             while !part.metadata().is_ok_and(|it| it.len() == 1000) {
                 tokio::task::yield_now().await;
@@ -73,7 +88,10 @@ impl Shelf {
     }
 
     fn cached(&self) -> Vec<&str> {
-        NAMES.into_iter().filter(|name| self.place(name).exists()).collect()
+        NAMES
+            .into_iter()
+            .filter(|name| self.place(name).exists())
+            .collect()
     }
 
     fn weights(&self) -> Vec<u8> {
@@ -95,7 +113,11 @@ fn a_dropped_download_goes_on_where_it_was_or_starts_over_if_answered_in_full() 
         shelf.hub.change(|hub| hub.ignores_ranges = ignores_ranges);
         shelf.fetch_all(&["a"]);
         let rest = format!("bytes=1000-{}", shelf.weights().len() - 1);
-        let expected = if ignores_ranges { &["", &rest, ""][..] } else { &["", &rest] };
+        let expected = if ignores_ranges {
+            &["", &rest, ""][..]
+        } else {
+            &["", &rest]
+        };
         assert_eq!(shelf.hub.weight_ranges(), expected);
     }
 }
@@ -103,7 +125,9 @@ fn a_dropped_download_goes_on_where_it_was_or_starts_over_if_answered_in_full() 
 #[test]
 fn a_broken_connection_is_resumed_a_few_times_and_then_by_the_next_fetch() {
     let shelf = Shelf::with_room_for(1);
-    shelf.hub.change(|hub| hub.cuts_after = Some(shelf.weights().len().div_ceil(6)));
+    shelf
+        .hub
+        .change(|hub| hub.cuts_after = Some(shelf.weights().len().div_ceil(6)));
     assert!(matches!(shelf.fetch("a"), Err(FetchError::Short { .. })));
     shelf.fetch_all(&["a"]);
     assert_eq!(shelf.hub.weight_ranges().len(), 6);
@@ -114,7 +138,9 @@ fn two_fetches_of_one_model_download_it_once() {
     let (shelf, keep) = (Shelf::with_room_for(1), Keep::default());
     let both = async { tokio::join!(shelf.fetching("a", &keep), shelf.fetching("a", &keep)) };
     let (first, second) = shelf.runtime.block_on(both);
-    [first, second].into_iter().for_each(|fetched| shelf.assert_whole(&fetched.unwrap().dir));
+    [first, second]
+        .into_iter()
+        .for_each(|fetched| shelf.assert_whole(&fetched.unwrap().dir));
     assert_eq!(shelf.hub.weight_ranges(), [""]);
 }
 
@@ -130,12 +156,37 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     let shelf = Shelf::with_room_for(3);
     shelf.fetch_all(&["a", "b", "c"]);
     let [a, b, _, d] = NAMES.map(model_ref);
-    let fetch = |name, keep: Keep| shelf.runtime.block_on(shelf.fetching(name, &keep)).map(drop);
-    fetch("d", Keep { always: [&a].into(), if_possible: [&b].into() }).unwrap();
+    let fetch = |name, keep: Keep| {
+        shelf
+            .runtime
+            .block_on(shelf.fetching(name, &keep))
+            .map(drop)
+    };
+    fetch(
+        "d",
+        Keep {
+            always: [&a].into(),
+            if_possible: [&b].into(),
+        },
+    )
+    .unwrap();
     assert_eq!(shelf.cached(), ["a", "b", "d"]);
-    let refusal = fetch("c", Keep { always: [&a, &b, &d].into(), ..Keep::default() });
+    let refusal = fetch(
+        "c",
+        Keep {
+            always: [&a, &b, &d].into(),
+            ..Keep::default()
+        },
+    );
     assert!(matches!(refusal, Err(FetchError::OverBudget(_))));
-    fetch("c", Keep { always: [&a].into(), if_possible: [&b, &d].into() }).unwrap();
+    fetch(
+        "c",
+        Keep {
+            always: [&a].into(),
+            if_possible: [&b, &d].into(),
+        },
+    )
+    .unwrap();
     assert_eq!(shelf.cached(), ["a", "c", "d"]);
 }
 
@@ -155,7 +206,10 @@ fn nothing_is_evicted_or_downloaded_if_that_would_not_make_room() {
     shelf.fetch_all(&["a"]);
     shelf.settings.min_free_gib = 1e9.try_into().unwrap();
     assert!(matches!(shelf.fetch("b"), Err(FetchError::DiskFull(_))));
-    assert_eq!((shelf.cached(), shelf.hub.weight_ranges().len()), (vec!["a"], 1));
+    assert_eq!(
+        (shelf.cached(), shelf.hub.weight_ranges().len()),
+        (vec!["a"], 1)
+    );
 }
 
 #[test]
@@ -171,7 +225,10 @@ fn a_download_is_cut_off_at_its_listed_size_while_it_is_still_arriving() {
         let download = hub.unwrap().snapshot(&model_ref("a")).await.unwrap();
         tokio::time::timeout(std::time::Duration::from_secs(60), download.complete()).await
     });
-    assert!(matches!(result, Ok(Err(FetchError::Long { listed: 10, .. }))), "{result:?}");
+    assert!(
+        matches!(result, Ok(Err(FetchError::Long { listed: 10, .. }))),
+        "{result:?}"
+    );
 }
 
 #[test]
@@ -179,7 +236,9 @@ fn a_resumed_download_has_its_hash_checked_whether_or_not_it_starts_over() {
     for ignores_ranges in [false, true] {
         let shelf = Shelf::with_room_for(1);
         shelf.abandon("a");
-        shelf.hub.change(|hub| (hub.ignores_ranges, hub.corrupts) = (ignores_ranges, true));
+        shelf
+            .hub
+            .change(|hub| (hub.ignores_ranges, hub.corrupts) = (ignores_ranges, true));
         assert!(matches!(shelf.fetch("a"), Err(FetchError::Hash(_))));
         assert_eq!(shelf.cached(), [""; 0]);
     }

@@ -9,7 +9,9 @@ use super::*;
 
 #[test]
 fn a_missing_image_is_inconclusive_and_an_outage_is_void() {
-    let Some(mut bench) = Bench::start() else { return };
+    let Some(mut bench) = Bench::start() else {
+        return;
+    };
     let mut missing = bench.push(&bench.engine());
     missing.digest = "ab".repeat(32).try_into().unwrap();
     bench.assert_stops(&missing, Stop::Inconclusive, &["missing or private"]);
@@ -21,7 +23,9 @@ fn a_missing_image_is_inconclusive_and_an_outage_is_void() {
 
 #[test]
 fn behind_tokens_a_stall_or_a_forgery_is_inconclusive_unless_the_reference_fails_too() {
-    let Some(mut bench) = Bench::start() else { return };
+    let Some(mut bench) = Bench::start() else {
+        return;
+    };
     let front = Front::before(&mut bench);
     let image = front.name(&bench.push(&bench.engine()));
     let id = bench.admit(&image).unwrap().id;
@@ -51,7 +55,9 @@ fn behind_tokens_a_stall_or_a_forgery_is_inconclusive_unless_the_reference_fails
 
 #[test]
 fn a_cancelled_admission_leaves_nothing() {
-    let Some(mut bench) = Bench::start() else { return };
+    let Some(mut bench) = Bench::start() else {
+        return;
+    };
     let front = Front::before(&mut bench);
     let image = front.name(&bench.push(&bench.engine()));
     for blobs_sent in [1, 2] {
@@ -74,7 +80,9 @@ fn a_cancelled_admission_leaves_nothing() {
 
 #[test]
 fn a_registry_cannot_send_the_worker_to_another_private_address() {
-    let Some(mut bench) = Bench::start() else { return };
+    let Some(mut bench) = Bench::start() else {
+        return;
+    };
     let front = Front::before(&mut bench);
     let image = front.name(&bench.push(&bench.engine()));
     let bystander = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -91,14 +99,27 @@ fn a_registry_cannot_send_the_worker_to_another_private_address() {
 
 #[test]
 fn a_bomb_and_a_corrupt_layer_are_the_miners_fault_and_never_reach_docker() {
-    let Some(mut bench) = Bench::start() else { return };
+    let Some(mut bench) = Bench::start() else {
+        return;
+    };
     bench.rules.max_unpacked_bytes = 1 << 20;
     let zeros = vec![0; 600 << 10];
-    let bomb = bench.engine().files(&[("/a.txt", &zeros)]).files(&[("/b.txt", &zeros)]);
-    bench.assert_stops(&bench.push(&bomb), Stop::Invalid, &["layer 4 of 4", "the limit"]);
+    let bomb = bench
+        .engine()
+        .files(&[("/a.txt", &zeros)])
+        .files(&[("/b.txt", &zeros)]);
+    bench.assert_stops(
+        &bench.push(&bomb),
+        Stop::Invalid,
+        &["layer 4 of 4", "the limit"],
+    );
     let mut corrupt = bench.engine();
     corrupt.layers[1].blob.truncate(40);
-    bench.assert_stops(&bench.push(&corrupt), Stop::Invalid, &["layer 2 of 2 is refused"]);
+    bench.assert_stops(
+        &bench.push(&corrupt),
+        Stop::Invalid,
+        &["layer 2 of 2 is refused"],
+    );
 }
 
 #[test]
@@ -106,16 +127,27 @@ fn a_crash_of_the_screen_is_void_only_if_it_needs_no_image() {
     let dir = TempDir::new().unwrap();
     let real = runner_path();
     // The folder is the last argument, and only the control's has a layer 0.
-    let picky = format!("[ -e \"$4/0\" ] && exec {} \"$@\"; exit 139", real.display());
-    let cases: [(_, _, fn(_) -> _); 2] =
-        [("picky", &*picky, Stop::Inconclusive), ("broken", "exit 139", Stop::Void)];
+    let picky = format!(
+        "[ -e \"$4/0\" ] && exec {} \"$@\"; exit 139",
+        real.display()
+    );
+    let cases: [(_, _, fn(_) -> _); 2] = [
+        ("picky", &*picky, Stop::Inconclusive),
+        ("broken", "exit 139", Stop::Void),
+    ];
     for (name, script, kind) in cases {
         let path = dir.path().join(name);
         fs::write(&path, format!("#!/bin/sh\n{script}")).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
         let (runner, sandbox) = (Some(path), SandboxKind::Process);
-        let settings = SandboxSettings { kind: sandbox, runner, ..Default::default() };
-        let Some(bench) = Bench::with(settings) else { return };
+        let settings = SandboxSettings {
+            kind: sandbox,
+            runner,
+            ..Default::default()
+        };
+        let Some(bench) = Bench::with(settings) else {
+            return;
+        };
         bench.assert_stops(&bench.push(&bench.engine()), kind, &["code 139"]);
     }
 }

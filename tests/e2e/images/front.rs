@@ -29,12 +29,22 @@ pub struct Front {
 impl Front {
     /// From now on the bench knows its registry only through the front.
     pub fn before(bench: &mut Bench) -> Self {
-        let listener =
-            bench.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let front = Self { host: listener.local_addr().unwrap().to_string(), mood: Arc::default() };
-        let (hosts, mood) = ([front.host.clone(), bench.registry.host.clone()], front.mood.clone());
+        let listener = bench
+            .runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
+        let front = Self {
+            host: listener.local_addr().unwrap().to_string(),
+            mood: Arc::default(),
+        };
+        let (hosts, mood) = (
+            [front.host.clone(), bench.registry.host.clone()],
+            front.mood.clone(),
+        );
         let router = Router::new().fallback(|uri, headers| respond(hosts, mood, uri, headers));
-        bench.runtime.spawn(axum::serve(listener, router).into_future());
+        bench
+            .runtime
+            .spawn(axum::serve(listener, router).into_future());
         bench.rules.registries = vec![front.host.clone()];
         for model in &mut bench.track.models {
             model.reference = front.name(&model.reference);
@@ -43,7 +53,11 @@ impl Front {
     }
 
     pub fn name(&self, image: &ImageRef) -> ImageRef {
-        image.to_string().replace(image.registry(), &self.host).parse().unwrap()
+        image
+            .to_string()
+            .replace(image.registry(), &self.host)
+            .parse()
+            .unwrap()
     }
 
     pub fn set(&self, mood: Mood) {
@@ -61,13 +75,20 @@ async fn respond(
     let is_miners = path.contains("/miner/");
     if path == "/token" {
         return Json(json!({ "token": "granted" })).into_response();
-    } else if headers.remove(header::AUTHORIZATION).is_none_or(|it| it != "Bearer granted") {
+    } else if headers
+        .remove(header::AUTHORIZATION)
+        .is_none_or(|it| it != "Bearer granted")
+    {
         let realm = match mood {
             Mood::NamingRealm(realm) if is_miners => realm,
             _ => format!("http://{front}/token"),
         };
         let challenge = format!("Bearer realm=\"{realm}\",service=\"front\"");
-        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, challenge)]).into_response();
+        return (
+            StatusCode::UNAUTHORIZED,
+            [(header::WWW_AUTHENTICATE, challenge)],
+        )
+            .into_response();
     }
     match mood {
         Mood::Silent(left) if is_miners && path.contains("/blobs/") => match left.checked_sub(1) {
@@ -82,7 +103,21 @@ async fn respond(
         Mood::Redirecting(url) if is_miners => return Redirect::temporary(&url).into_response(),
         _ => {}
     }
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-    let reply = client.get(format!("http://{back}{uri}")).headers(headers).send().await.unwrap();
-    (reply.status(), reply.headers().clone(), reply.bytes().await.unwrap()).into_response()
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap();
+    let reply = client
+        .get(format!("http://{back}{uri}"))
+        .headers(headers)
+        .send()
+        .await
+        .unwrap();
+    (
+        reply.status(),
+        reply.headers().clone(),
+        reply.bytes().await.unwrap(),
+    )
+        .into_response()
 }

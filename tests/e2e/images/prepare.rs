@@ -30,18 +30,45 @@ impl Preparation {
             fs::write(on_hub.join(path), content).unwrap();
         }
         let folder = path_in(&bench.dir.path().join("weights"), &model_ref("pinned"));
-        Some(Self { hub: MockHub::serving(model_ref("pinned"), on_hub), bench, folder })
+        Some(Self {
+            hub: MockHub::serving(model_ref("pinned"), on_hub),
+            bench,
+            folder,
+        })
     }
 
     fn run(&self, flags: &[&str]) -> Ran {
-        let Bench { dir, track, registry, .. } = &self.bench;
-        let rules = EngineRules { tracks: vec![track.clone()], ..Default::default() };
+        let Bench {
+            dir,
+            track,
+            registry,
+            ..
+        } = &self.bench;
+        let rules = EngineRules {
+            tracks: vec![track.clone()],
+            ..Default::default()
+        };
         let config = BTreeMap::from([("rulebook", [BTreeMap::from([("engine", rules)])])]);
-        fs::write(dir.path().join("worker.toml"), toml::to_string(&config).unwrap()).unwrap();
+        fs::write(
+            dir.path().join("worker.toml"),
+            toml::to_string(&config).unwrap(),
+        )
+        .unwrap();
         let mut command = worker();
-        command.env("HF_ENDPOINT", &self.hub.url).current_dir(dir.path());
-        command.args(["engine-eval", "prepare", "--track", "small", "--config", "worker.toml"]);
-        run(command.args(["--dir", "weights", "--registries", &registry.host]).args(flags))
+        command
+            .env("HF_ENDPOINT", &self.hub.url)
+            .current_dir(dir.path());
+        command.args([
+            "engine-eval",
+            "prepare",
+            "--track",
+            "small",
+            "--config",
+            "worker.toml",
+        ]);
+        run(command
+            .args(["--dir", "weights", "--registries", &registry.host])
+            .args(flags))
     }
 
     #[track_caller]
@@ -58,16 +85,28 @@ impl Preparation {
 
 #[test]
 fn a_track_is_fetched_whole_once_and_its_weights_are_printed() {
-    let Some(mut it) = Preparation::start() else { return };
+    let Some(mut it) = Preparation::start() else {
+        return;
+    };
     let folder = it.folder.display().to_string();
-    assert_eq!(it.run(&[]).expect(0, "").stdout, format!("one={folder},two={folder}\n"));
+    assert_eq!(
+        it.run(&[]).expect(0, "").stdout,
+        format!("one={folder},two={folder}\n")
+    );
     it.assert_whole();
-    assert_eq!(it.bench.registry.pulled(), [it.bench.track.models[0].reference.to_string()]);
+    assert_eq!(
+        it.bench.registry.pulled(),
+        [it.bench.track.models[0].reference.to_string()]
+    );
 
     let requests = it.hub.requests();
     it.bench.registry.stop();
-    assert_eq!(it.run(&["--models", "two"]).expect(0, "").stdout, format!("two={folder}\n"));
-    it.run(&["--models", "three"]).expect(2, "not a model of small");
+    assert_eq!(
+        it.run(&["--models", "two"]).expect(0, "").stdout,
+        format!("two={folder}\n")
+    );
+    it.run(&["--models", "three"])
+        .expect(2, "not a model of small");
     it.bench.track.models.pop();
     it.bench.track.models[0].weight = 1.0;
     assert_eq!(it.run(&[]).expect(0, "").stdout, format!("{folder}\n"));
@@ -76,7 +115,9 @@ fn a_track_is_fetched_whole_once_and_its_weights_are_printed() {
 
 #[test]
 fn a_cut_file_is_resumed_and_a_damaged_one_is_fetched_again() {
-    let Some(it) = Preparation::start() else { return };
+    let Some(it) = Preparation::start() else {
+        return;
+    };
     it.run(&[]).expect(0, "");
     for ignores_ranges in [false, true] {
         it.hub.repo.lock().unwrap().ignores_ranges = ignores_ranges;
@@ -86,8 +127,14 @@ fn a_cut_file_is_resumed_and_a_damaged_one_is_fetched_again() {
         it.run(&[]).expect(0, "");
         it.assert_whole();
         let requests = it.hub.requests();
-        assert!(requests.iter().any(|path| path.ends_with("bytes=4-9")), "{requests:?}");
-        assert!(!requests.iter().any(|path| path.contains("encoder.py")), "{requests:?}");
+        assert!(
+            requests.iter().any(|path| path.ends_with("bytes=4-9")),
+            "{requests:?}"
+        );
+        assert!(
+            !requests.iter().any(|path| path.contains("encoder.py")),
+            "{requests:?}"
+        );
     }
     fs::write(it.folder.join("extra.py"), "").unwrap();
     it.run(&[]).expect(3, "extra.py is not part of it");
@@ -95,19 +142,32 @@ fn a_cut_file_is_resumed_and_a_damaged_one_is_fetched_again() {
 
 #[test]
 fn a_file_without_its_listed_hash_leaves_no_snapshot() {
-    let Some(it) = Preparation::start() else { return };
+    let Some(it) = Preparation::start() else {
+        return;
+    };
     it.run(&[]).expect(0, "");
     fs::remove_file(it.folder.join("model.safetensors")).unwrap();
-    fs::write(it.bench.dir.path().join("on-hub/model.safetensors"), "9876543210").unwrap();
+    fs::write(
+        it.bench.dir.path().join("on-hub/model.safetensors"),
+        "9876543210",
+    )
+    .unwrap();
     assert_eq!(it.run(&[]).expect(3, "does not have the hash").stdout, "");
     assert!(!it.folder.exists());
 }
 
 #[test]
 fn nothing_is_fetched_unless_the_disk_has_room() {
-    let Some(it) = Preparation::start() else { return };
+    let Some(it) = Preparation::start() else {
+        return;
+    };
     it.hub.repo.lock().unwrap().false_size = Some(1 << 60);
     it.run(&[]).expect(3, "make room");
-    assert!(!it.hub.requests().iter().any(|path| path.contains("/resolve/")));
+    assert!(
+        !it.hub
+            .requests()
+            .iter()
+            .any(|path| path.contains("/resolve/"))
+    );
     assert!(it.bench.registry.pulled().is_empty());
 }

@@ -9,7 +9,10 @@ fn an_index_gives_this_platforms_image() {
     let member = |image: ImageBuilder, os: &str, architecture: &str| {
         let manifest = image.manifest(&bench.registry, "multi");
         let digest = bench.registry.push_manifest("multi", &manifest).digest;
-        let (digest, size) = (format!("sha256:{}", digest.as_str()), manifest.to_string().len());
+        let (digest, size) = (
+            format!("sha256:{}", digest.as_str()),
+            manifest.to_string().len(),
+        );
         let platform = json!({ "os": os, "architecture": architecture });
         json!({ "mediaType": MANIFEST, "digest": digest, "size": size, "platform": platform })
     };
@@ -18,11 +21,22 @@ fn an_index_gives_this_platforms_image() {
         let index = json!({ "schemaVersion": 2, "mediaType": kind, "manifests": members });
         bench.registry.push_manifest("multi", &index)
     };
-    let attestation = member(ImageBuilder::new().files(&[("/a.pt", b"")]), "unknown", "unknown");
+    let attestation = member(
+        ImageBuilder::new().files(&[("/a.pt", b"")]),
+        "unknown",
+        "unknown",
+    );
     let members = [attestation, member(bench.engine(), "linux", ARCHITECTURE)];
-    assert_eq!(paths(&bench.admit(&index(&members)).unwrap()), ["/app/serve.py"]);
+    assert_eq!(
+        paths(&bench.admit(&index(&members)).unwrap()),
+        ["/app/serve.py"]
+    );
     assert!(bench.registry.pulled().is_empty());
-    bench.assert_stops(&index(&members[..1]), Stop::Invalid, &["no image for linux/"]);
+    bench.assert_stops(
+        &index(&members[..1]),
+        Stop::Invalid,
+        &["no image for linux/"],
+    );
 }
 
 #[test]
@@ -39,7 +53,9 @@ fn a_reference_and_an_image_that_was_there_are_kept() {
 
 #[test]
 fn without_pulling_a_local_image_is_found_by_its_id_or_repo_digest_and_screened() {
-    let Some(mut bench) = Bench::with(SandboxSettings::default()) else { return };
+    let Some(mut bench) = Bench::with(SandboxSettings::default()) else {
+        return;
+    };
     // `docker save` writes a repeated layer as a link.
     let image = bench.engine().files(&[("/app/serve.py", b"serve()")]);
     let (loaded, pushed) = (image.load(), bench.push(&bench.engine()));
@@ -58,6 +74,9 @@ fn without_pulling_a_local_image_is_found_by_its_id_or_repo_digest_and_screened(
         assert_eq!(paths(&candidate), ["/app/serve.py"]);
         assert!(docker_has(&{ candidate }.id));
     }
-    let deleted = image.files(&[("/w.pt", b"1")]).files(&[("/.wh.w.pt", b"")]).load();
+    let deleted = image
+        .files(&[("/w.pt", b"1")])
+        .files(&[("/.wh.w.pt", b"")])
+        .load();
     bench.assert_stops(&deleted.0, Stop::Invalid, &["/w.pt"]);
 }

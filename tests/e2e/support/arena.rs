@@ -35,7 +35,10 @@ impl Arena {
     pub fn on(gpu: Option<&str>) -> Option<Self> {
         let registry = has_docker().then(Registry::start)?;
         let base = ImageBuilder::new().binary(&gallery_engine());
-        let reference = base.clone().entrypoint(&["/engine", "honest", "20"]).push(&registry, "r");
+        let reference = base
+            .clone()
+            .entrypoint(&["/engine", "honest", "20"])
+            .push(&registry, "r");
         let mut params = quick_params();
         params["timed_items"] = 32.into();
         let model = |name: &str| {
@@ -58,20 +61,35 @@ impl Arena {
         folder::write_readable(&weights.join("config.json"), b"{}").unwrap();
         // Just after a daily batch, so that none falls into the test by chance.
         let clock = Clock::default();
-        clock.skip_to(site.config().rules_now().engine.title.next_daily(clock.now()));
-        Some(Self { site, clock, base, reference, registry })
+        clock.skip_to(
+            site.config()
+                .rules_now()
+                .engine
+                .title
+                .next_daily(clock.now()),
+        );
+        Some(Self {
+            site,
+            clock,
+            base,
+            reference,
+            registry,
+        })
     }
 
     /// A fast engine with this UID's label, and one file of its own.
     pub fn push(&self, uid: u8, kernel_path: &str) -> ImageRef {
         let image = self.base.clone().entrypoint(&["/engine", "honest", "1"]);
         let image = image.label("hotkey", Hotkey::from_account(&[uid; 32]).as_str());
-        image.files(&[(kernel_path, &KERNEL)]).push(&self.registry, "e")
+        image
+            .files(&[(kernel_path, &KERNEL)])
+            .push(&self.registry, "e")
     }
 
     pub fn commit(&mut self, uid: u8, image: &ImageRef) {
         self.site.withdraw(uid);
-        self.site.commit(uid, &image.commitment_text("cpu").unwrap());
+        self.site
+            .commit(uid, &image.commitment_text("cpu").unwrap());
     }
 
     pub fn mark(&self, kind: &str, name: &str, text: &str) {
@@ -83,8 +101,12 @@ impl Arena {
     /// What a new worker abstains from in one cycle, or in each of `tasks` cycles of one task.
     pub fn abstentions(&self, tasks: Option<usize>) -> String {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let mut worker = Worker::open(self.site.config(), self.clock.clone()).await.unwrap();
-            let Some(tasks) = tasks else { return worker.cycle().await.join("\n") };
+            let mut worker = Worker::open(self.site.config(), self.clock.clone())
+                .await
+                .unwrap();
+            let Some(tasks) = tasks else {
+                return worker.cycle().await.join("\n");
+            };
             let mut reasons = Vec::new();
             for _ in 0..tasks {
                 reasons.extend(worker.cycle_for(Default::default()).await);
@@ -94,8 +116,14 @@ impl Arena {
     }
 
     pub fn skip_to_check(&self) {
-        self.clock
-            .skip_to(self.site.config().rules_now().engine.title.next_check(self.clock.now()));
+        self.clock.skip_to(
+            self.site
+                .config()
+                .rules_now()
+                .engine
+                .title
+                .next_check(self.clock.now()),
+        );
     }
 
     pub fn view(&self) -> Value {
@@ -105,9 +133,17 @@ impl Arena {
     #[track_caller]
     pub fn expect(&self, uid: u8, status: &str, in_detail: &str) -> Value {
         let view = self.view();
-        let entry = view["entries"].as_array().unwrap().iter().find(|it| it["uid"] == uid).unwrap();
+        let entry = view["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["uid"] == uid)
+            .unwrap();
         let detail = entry["detail"].as_str().unwrap();
-        assert!(entry["status"] == status && detail.contains(in_detail), "{entry:#}");
+        assert!(
+            entry["status"] == status && detail.contains(in_detail),
+            "{entry:#}"
+        );
         entry.clone()
     }
 }

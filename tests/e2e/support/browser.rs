@@ -41,11 +41,20 @@ impl Browser {
             .unwrap();
         let (port, path) = eventually("Chromium to listen", || {
             let text = fs::read_to_string(profile.path().join("DevToolsActivePort")).ok()?;
-            text.split_once('\n').map(|(port, path)| (port.to_owned(), path.trim().to_owned()))
+            text.split_once('\n')
+                .map(|(port, path)| (port.to_owned(), path.trim().to_owned()))
         });
         let stream = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
-        let socket = tungstenite::client(format!("ws://127.0.0.1:{port}{path}"), stream).unwrap().0;
-        let mut browser = Self { child, socket, session: None, calls: 0, _profile: profile };
+        let socket = tungstenite::client(format!("ws://127.0.0.1:{port}{path}"), stream)
+            .unwrap()
+            .0;
+        let mut browser = Self {
+            child,
+            socket,
+            session: None,
+            calls: 0,
+            _profile: profile,
+        };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
         let attached = browser.call(
             "Target.attachToTarget",
@@ -58,7 +67,9 @@ impl Browser {
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut call = json!({"id": self.calls, "method": method, "params": params});
-        self.session.iter().for_each(|session| call["sessionId"] = session.clone());
+        self.session
+            .iter()
+            .for_each(|session| call["sessionId"] = session.clone());
         self.socket.send(Message::text(call.to_string())).unwrap();
         loop {
             let reply: Value =
@@ -70,12 +81,19 @@ impl Browser {
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true}))["result"]["value"].clone()
+        self.call(
+            "Runtime.evaluate",
+            json!({"expression": script, "returnByValue": true}),
+        )["result"]["value"]
+            .clone()
     }
 
     pub fn open(&mut self, url: &str) {
         self.call("Page.navigate", json!({ "url": url }));
-        self.wait_for(&format!("location.href.startsWith({:?})", url.split('?').next().unwrap()));
+        self.wait_for(&format!(
+            "location.href.startsWith({:?})",
+            url.split('?').next().unwrap()
+        ));
     }
 
     /// Until a page has loaded of which this holds.

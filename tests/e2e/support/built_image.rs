@@ -13,13 +13,19 @@ pub struct BuiltImage {
 impl BuiltImage {
     pub fn command(kind: &str) -> Command {
         let mut build = Command::new(repo_path("scripts/build-image"));
-        build.args([kind, "--from"]).arg(runner_path().parent().unwrap());
+        build
+            .args([kind, "--from"])
+            .arg(runner_path().parent().unwrap());
         build
     }
 
     pub fn of(command: &mut Command) -> Self {
         let tag = format!("reax-test-built:{:016x}", rand::random::<u64>());
-        let id = run(command.args(["--tag", &tag])).expect(0, "").stdout.trim().into();
+        let id = run(command.args(["--tag", &tag]))
+            .expect(0, "")
+            .stdout
+            .trim()
+            .into();
         Self { tag, id }
     }
 }

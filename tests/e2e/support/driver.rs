@@ -19,7 +19,11 @@ const RELEASE: &str = "580.0.0";
 /// The folder of the stand-in's libraries.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut build = Command::new(repo_path("tests/gallery/cuda/build"));
-    run(build.arg(env!("CARGO_TARGET_TMPDIR"))).expect(0, "").stdout.trim().into()
+    run(build.arg(env!("CARGO_TARGET_TMPDIR")))
+        .expect(0, "")
+        .stdout
+        .trim()
+        .into()
 });
 
 pub struct Driver {
@@ -42,9 +46,12 @@ impl Driver {
     /// Also makes the site's models run on it, on draws that the emulator gets through quickly.
     pub fn of(site: &mut Site) -> Self {
         site.set("sandbox", "device", "cuda");
-        for (key, count) in
-            [("t_items", 9), ("n_items", 6), ("public_items", 1), ("min_per_type", 1)]
-        {
+        for (key, count) in [
+            ("t_items", 9),
+            ("n_items", 6),
+            ("public_items", 1),
+            ("min_per_type", 1),
+        ] {
             site.set_rule("draw", key, count);
         }
         Self::install(&site.path(""), site.config().sandbox.kind)
@@ -68,9 +75,16 @@ impl Driver {
 
     /// Puts the command on this machine.
     pub fn host<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        command.env("LD_LIBRARY_PATH", std::env::join_paths([&self.folder, &*BUILT]).unwrap());
+        command.env(
+            "LD_LIBRARY_PATH",
+            std::env::join_paths([&self.folder, &*BUILT]).unwrap(),
+        );
         command.env_remove("CUDA_VISIBLE_DEVICES");
-        command.envs(self.toolkit.iter().map(|toolkit| ("DOCKER_HOST", &toolkit.url)))
+        command.envs(
+            self.toolkit
+                .iter()
+                .map(|toolkit| ("DOCKER_HOST", &toolkit.url)),
+        )
     }
 
     /// Adds the stand-in for NVML, whose card has this name.
@@ -79,7 +93,9 @@ impl Driver {
         if !library.exists() {
             super::build_library("nvml.c", &library);
         }
-        self.host(command).env("FAKE_GPU", format!("{card}|0")).env("FAKE_GPU_EVENT", "")
+        self.host(command)
+            .env("FAKE_GPU", format!("{card}|0"))
+            .env("FAKE_GPU_EVENT", "")
     }
 }
 

@@ -29,13 +29,19 @@ pub fn quick_params() -> Value {
 pub fn gallery_engine() -> PathBuf {
     let folder = Path::new(env!("CARGO_BIN_EXE_reax-worker")).with_file_name("examples");
     let path = folder.join("gallery-engine");
-    assert!(path.exists(), "the gallery's engine is not built; use scripts/test");
+    assert!(
+        path.exists(),
+        "the gallery's engine is not built; use scripts/test"
+    );
     path
 }
 
 /// A made-up image reference that stands for a command.
 pub fn image_of(command: &str) -> String {
-    format!("gallery/engine@sha256:{}", hex::encode(Sha256::digest(command)))
+    format!(
+        "gallery/engine@sha256:{}",
+        hex::encode(Sha256::digest(command))
+    )
 }
 
 /// A work folder, weights, and the commands named so far.
@@ -58,7 +64,10 @@ impl Bench {
     }
 
     pub fn with(mut self, params: Value) -> Self {
-        self.params.as_object_mut().unwrap().extend(params.as_object().unwrap().clone());
+        self.params
+            .as_object_mut()
+            .unwrap()
+            .extend(params.as_object().unwrap().clone());
         self
     }
 
@@ -78,14 +87,18 @@ impl Bench {
         let row = |index| json!({"state": format!("{marker} {} {index}", "word ".repeat(200)), "questions": {"q": question}});
         self.write(
             "holdout.jsonl",
-            &(0..12).map(|index| format!("{}\n", row(index))).collect::<String>(),
+            &(0..12)
+                .map(|index| format!("{}\n", row(index)))
+                .collect::<String>(),
         )
     }
 
     /// The image reference under which the gallery's engine runs with these arguments.
     pub fn process(&mut self, arguments: &str) -> String {
         let program = gallery_engine().display().to_string();
-        let command = [program].into_iter().chain(arguments.split(' ').map(Into::into));
+        let command = [program]
+            .into_iter()
+            .chain(arguments.split(' ').map(Into::into));
         self.commands.insert(image_of(arguments), command.collect());
         image_of(arguments)
     }
@@ -96,7 +109,10 @@ impl Bench {
         command.env("HF_ENDPOINT", NO_HUB).env("RUST_LOG", "trace");
         command.args(["--workdir", &self.path("work")]);
         if !self.commands.is_empty() {
-            command.args(["--dev-map", &self.write("map.json", &json!(self.commands).to_string())]);
+            command.args([
+                "--dev-map",
+                &self.write("map.json", &json!(self.commands).to_string()),
+            ]);
         }
         command
     }
@@ -105,7 +121,12 @@ impl Bench {
     pub fn pair(&self, reference: &str, candidate: &str) -> Command {
         let mut command = self.command();
         command.args(["--reference", reference, "--candidate", candidate]);
-        command.args(["--weights", &self.path("weights"), "--params", &self.params.to_string()]);
+        command.args([
+            "--weights",
+            &self.path("weights"),
+            "--params",
+            &self.params.to_string(),
+        ]);
         command
     }
 
@@ -118,7 +139,10 @@ impl Bench {
     /// A worker's config whose rulebook has this one track.
     pub fn config(&self, track: Value) -> String {
         let version = json!({"starts": "2020-01-01T00:00:00Z", "engine": {"tracks": [track]}});
-        self.write("worker.toml", &toml::to_string(&json!({"rulebook": [version]})).unwrap())
+        self.write(
+            "worker.toml",
+            &toml::to_string(&json!({"rulebook": [version]})).unwrap(),
+        )
     }
 
     pub fn model(&self, name: &str, reference: &str, weight: f64) -> Value {
@@ -129,20 +153,31 @@ impl Bench {
     /// The label of the containers of this work folder.
     pub fn owner(&self) -> String {
         let work = self.folder.path().canonicalize().unwrap().join("work");
-        format!("engine-{:.16}", hex::encode(Sha256::digest(work.to_str().unwrap())))
+        format!(
+            "engine-{:.16}",
+            hex::encode(Sha256::digest(work.to_str().unwrap()))
+        )
     }
 
     /// The log of the only `reference` or `candidate` so far.
     pub fn log(&self, side: &str) -> String {
-        let mut files = fs::read_dir(self.path("work/logs")).unwrap().map(|it| it.unwrap().path());
-        let ending = format!("{side}.log");
-        fs::read_to_string(files.find(|it| it.to_str().unwrap().ends_with(&ending)).unwrap())
+        let mut files = fs::read_dir(self.path("work/logs"))
             .unwrap()
+            .map(|it| it.unwrap().path());
+        let ending = format!("{side}.log");
+        fs::read_to_string(
+            files
+                .find(|it| it.to_str().unwrap().ends_with(&ending))
+                .unwrap(),
+        )
+        .unwrap()
     }
 
     pub fn logs(&self) -> Vec<Vec<u8>> {
         let files = fs::read_dir(self.path("work/logs")).unwrap();
-        files.map(|file| fs::read(file.unwrap().path()).unwrap()).collect()
+        files
+            .map(|file| fs::read(file.unwrap().path()).unwrap())
+            .collect()
     }
 }
 
@@ -151,7 +186,11 @@ impl Ran {
     #[track_caller]
     pub fn verdict(&self, verdict: &str, in_reason: &str) -> Value {
         let line: Value = serde_json::from_str(&self.stdout).expect(&self.stderr);
-        let reason = line.get("reason").unwrap_or(&line["inconclusive"]).as_str().unwrap();
+        let reason = line
+            .get("reason")
+            .unwrap_or(&line["inconclusive"])
+            .as_str()
+            .unwrap();
         assert!(
             line["verdict"] == verdict && reason.contains(in_reason),
             "{line}\n{}",

@@ -15,7 +15,11 @@ use super::registry::{Registry, sha256};
 use super::run;
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+pub const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") {
+    "arm64"
+} else {
+    "amd64"
+};
 
 /// Clone one to build several images on the same layers.
 #[derive(Clone)]
@@ -40,7 +44,9 @@ fn archive(files: &[(&str, &[u8])]) -> Vec<u8> {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
         header.set_mode(0o755);
-        archive.append_data(&mut header, path.trim_start_matches('/'), *content).unwrap();
+        archive
+            .append_data(&mut header, path.trim_start_matches('/'), *content)
+            .unwrap();
     }
     archive.into_inner().unwrap()
 }
@@ -51,7 +57,10 @@ impl ImageBuilder {
         let labels = json!({ "test": format!("{:016x}", rand::random::<u64>()) });
         let settings =
             json!({ "User": "10002:10002", "Entrypoint": ["/engine"], "Labels": labels });
-        Self { layers: Vec::new(), settings }
+        Self {
+            layers: Vec::new(),
+            settings,
+        }
     }
 
     /// Adds a layer with the program as `/engine`, and the libraries that it needs.
@@ -61,15 +70,24 @@ impl ImageBuilder {
             let place = place.strip_prefix("root").unwrap().display().to_string();
             files.push((place, fs::read(source).unwrap()));
         }
-        let files: Vec<_> = files.iter().map(|(path, bytes)| (&**path, &**bytes)).collect();
+        let files: Vec<_> = files
+            .iter()
+            .map(|(path, bytes)| (&**path, &**bytes))
+            .collect();
         self.files(&files).env("LD_LIBRARY_PATH", "/libs")
     }
 
     /// Adds a layer. An empty file named `.wh.NAME` deletes `NAME` from those below.
     pub fn files(mut self, files: &[(&str, &[u8])]) -> Self {
-        let (tar, mut blob) = (archive(files), GzEncoder::new(Vec::new(), Compression::fast()));
+        let (tar, mut blob) = (
+            archive(files),
+            GzEncoder::new(Vec::new(), Compression::fast()),
+        );
         blob.write_all(&tar).unwrap();
-        self.layers.push(Layer { blob: blob.finish().unwrap(), diff_id: sha256(&tar) });
+        self.layers.push(Layer {
+            blob: blob.finish().unwrap(),
+            diff_id: sha256(&tar),
+        });
         self
     }
 
@@ -112,7 +130,10 @@ impl ImageBuilder {
             registry.push_blob(name, &format!("application/vnd.oci.image.{kind}"), blob)
         };
         let config = push("config.v1+json", &self.config());
-        let layers = self.layers.iter().map(|layer| push("layer.v1.tar+gzip", &layer.blob));
+        let layers = self
+            .layers
+            .iter()
+            .map(|layer| push("layer.v1.tar+gzip", &layer.blob));
         let layers: Vec<_> = layers.collect();
         json!({ "schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers })
     }
@@ -123,15 +144,27 @@ impl ImageBuilder {
     }
 
     pub fn load(&self) -> Loaded {
-        let names: Vec<_> = (0..self.layers.len()).map(|place| format!("{place}.tar")).collect();
+        let names: Vec<_> = (0..self.layers.len())
+            .map(|place| format!("{place}.tar"))
+            .collect();
         let manifest = json!([{ "Config": "config.json", "Layers": names }]).to_string();
         let config = self.config();
-        let mut files = vec![("manifest.json", manifest.as_bytes()), ("config.json", &config)];
-        files.extend(names.iter().zip(&self.layers).map(|(name, it)| (&**name, &*it.blob)));
+        let mut files = vec![
+            ("manifest.json", manifest.as_bytes()),
+            ("config.json", &config),
+        ];
+        files.extend(
+            names
+                .iter()
+                .zip(&self.layers)
+                .map(|(name, it)| (&**name, &*it.blob)),
+        );
         let saved = tempfile::NamedTempFile::new().unwrap();
         fs::write(&saved, archive(&files)).unwrap();
-        let said =
-            run(Command::new("docker").args(["load", "-qi"]).arg(saved.path())).expect(0, "");
+        let said = run(Command::new("docker")
+            .args(["load", "-qi"])
+            .arg(saved.path()))
+        .expect(0, "");
         let id = said.stdout.split_whitespace().next_back().unwrap();
         Loaded(format!("local@{id}").parse().unwrap())
     }

@@ -58,13 +58,23 @@ pub struct MockHub {
 impl MockHub {
     pub fn serving(model: ModelRef, dir: PathBuf) -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = runtime
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let repos = Repos { models: vec![(model, dir)], url: url.clone(), ..Repos::default() };
+        let repos = Repos {
+            models: vec![(model, dir)],
+            url: url.clone(),
+            ..Repos::default()
+        };
         let repo = Arc::new(Mutex::new(repos));
         let router = Router::new().fallback(respond).with_state(repo.clone());
         runtime.spawn(axum::serve(listener, router).into_future());
-        Self { url, repo, _runtime: runtime }
+        Self {
+            url,
+            repo,
+            _runtime: runtime,
+        }
     }
 
     pub fn add(&self, model: ModelRef, dir: PathBuf) {
@@ -82,7 +92,9 @@ impl MockHub {
     /// The range of each download of weights so far; empty for a whole file.
     pub fn weight_ranges(&self) -> Vec<String> {
         let downloads = self.repo.lock().unwrap().downloads.clone();
-        let ranges = downloads.iter().filter_map(|it| it.split_once(".safetensors"));
+        let ranges = downloads
+            .iter()
+            .filter_map(|it| it.split_once(".safetensors"));
         ranges.map(|(_, range)| range.trim().into()).collect()
     }
 }
@@ -94,8 +106,13 @@ async fn respond(
     headers: HeaderMap,
 ) -> Response {
     let mut repos = repos.lock().unwrap();
-    let (path, range) = (uri.path(), headers.get(header::RANGE).map(|it| it.to_str().unwrap()));
-    let request = format!("{path} {}", range.unwrap_or_default()).trim().to_owned();
+    let (path, range) = (
+        uri.path(),
+        headers.get(header::RANGE).map(|it| it.to_str().unwrap()),
+    );
+    let request = format!("{path} {}", range.unwrap_or_default())
+        .trim()
+        .to_owned();
     repos.requests.push(request.clone());
     if let Some(status) = repos.refusal {
         return status.into_response();
@@ -111,17 +128,27 @@ async fn respond(
     };
     let (name, revision) = (&model.repo, model.revision.as_str());
     if let Some(file) = path.strip_prefix(&format!("/{name}/resolve/{revision}/")) {
-        repos.downloads.extend((method == Method::GET).then_some(request));
+        repos
+            .downloads
+            .extend((method == Method::GET).then_some(request));
         repos.file(&dir.join(file), range)
     } else if path == format!("/api/models/{name}/tree/{revision}") {
         repos.page(&dir, &uri)
     } else if path.ends_with("/revision/main") || path.ends_with(&format!("/revision/{revision}")) {
-        let gated = if repos.gated { json!("manual") } else { json!(false) };
+        let gated = if repos.gated {
+            json!("manual")
+        } else {
+            json!(false)
+        };
         let (sha, private) = (repos.head.as_deref().unwrap_or(revision), repos.private);
         Json(json!({ "id": name.to_string(), "sha": sha, "gated": gated, "private": private }))
             .into_response()
     } else {
-        (StatusCode::NOT_FOUND, [("x-error-code", "RevisionNotFound")]).into_response()
+        (
+            StatusCode::NOT_FOUND,
+            [("x-error-code", "RevisionNotFound")],
+        )
+            .into_response()
     }
 }
 
@@ -149,14 +176,20 @@ impl Repos {
         };
         content.truncate(bytes);
         let rest = stream::pending().take(usize::from(self.stalls));
-        (status, Body::from_stream(stream::iter([io::Result::Ok(content)]).chain(rest)))
+        (
+            status,
+            Body::from_stream(stream::iter([io::Result::Ok(content)]).chain(rest)),
+        )
             .into_response()
     }
 
     fn page(&self, dir: &Path, uri: &Uri) -> Response {
         let page = uri.query().and_then(|query| query.strip_prefix("page="));
         let page = page.map_or(0, |number| number.parse().unwrap());
-        let walk = WalkDir::new(dir).sort_by_file_name().into_iter().map(Result::unwrap);
+        let walk = WalkDir::new(dir)
+            .sort_by_file_name()
+            .into_iter()
+            .map(Result::unwrap);
         let Some(file) = walk.filter(|it| it.file_type().is_file()).nth(page) else {
             return Json(json!([])).into_response();
         };
@@ -172,9 +205,16 @@ impl Repos {
             blob = format!("version {spec}\noid sha256:{oid}\nsize {size}\n").into();
             row["lfs"] = json!({ "oid": oid, "size": size, "pointerSize": blob.len() });
         }
-        let git_id = Sha1::new().chain_update(format!("blob {}\0", blob.len())).chain_update(blob);
+        let git_id = Sha1::new()
+            .chain_update(format!("blob {}\0", blob.len()))
+            .chain_update(blob);
         row["oid"] = hex::encode(git_id.finalize()).into();
-        let next = format!("<{}{}?page={}>; rel=\"next\"", self.url, uri.path(), page + 1);
+        let next = format!(
+            "<{}{}?page={}>; rel=\"next\"",
+            self.url,
+            uri.path(),
+            page + 1
+        );
         ([(header::LINK, next)], Json(json!([row]))).into_response()
     }
 }

@@ -46,7 +46,11 @@ pub struct MockNode {
 pub fn key(pallet: &str, item: &str, arguments: &[&[u8]]) -> String {
     let halves = [(0, pallet), (1, pallet), (0, item), (1, item)];
     let prefix = halves.map(|(seed, name)| XxHash64::oneshot(seed, name.as_bytes()).to_le_bytes());
-    format!("0x{}{}", hex::encode(prefix.concat()), hex::encode(arguments.concat()))
+    format!(
+        "0x{}{}",
+        hex::encode(prefix.concat()),
+        hex::encode(arguments.concat())
+    )
 }
 
 pub fn subnet_key(item: &str, more: &[u8]) -> String {
@@ -54,11 +58,19 @@ pub fn subnet_key(item: &str, more: &[u8]) -> String {
 }
 
 pub fn commitment_key(item: &str, hotkey: &[u8]) -> String {
-    key("Commitments", item, &[&NETUID, &XxHash64::oneshot(0, hotkey).to_le_bytes(), hotkey])
+    key(
+        "Commitments",
+        item,
+        &[&NETUID, &XxHash64::oneshot(0, hotkey).to_le_bytes(), hotkey],
+    )
 }
 
 pub fn coldkey_key(hotkey: &[u8]) -> String {
-    key("SubtensorModule", "Owner", &[&Blake2b::<U16>::digest(hotkey), hotkey])
+    key(
+        "SubtensorModule",
+        "Owner",
+        &[&Blake2b::<U16>::digest(hotkey), hotkey],
+    )
 }
 
 /// Below 256 it is the account that `Site` gives the UID.
@@ -80,7 +92,8 @@ pub fn raw(text: impl AsRef<[u8]>) -> Vec<u8> {
 
 impl Node {
     pub fn set(&mut self, key: String, bytes: impl AsRef<[u8]>) {
-        self.storage.insert(key, format!("0x{}", hex::encode(bytes)));
+        self.storage
+            .insert(key, format!("0x{}", hex::encode(bytes)));
     }
 
     pub fn set_age(&mut self, seconds: i64) {
@@ -90,13 +103,19 @@ impl Node {
 
     pub fn register(&mut self, uid: u16, hotkey: [u8; 32]) {
         self.set(subnet_key("Keys", &uid.encode()), hotkey);
-        self.set(subnet_key("BlockAtRegistration", &uid.encode()), u64::from(uid).encode());
+        self.set(
+            subnet_key("BlockAtRegistration", &uid.encode()),
+            u64::from(uid).encode(),
+        );
         self.set(coldkey_key(&hotkey), hotkey);
     }
 
     pub fn commit(&mut self, uid: u16, fields: &[Vec<u8>]) {
         let head = (0_u64, BLOCK - 10, Compact(fields.len() as u32)).encode();
-        self.set(commitment_key("CommitmentOf", &account(uid)), [head, fields.concat()].concat());
+        self.set(
+            commitment_key("CommitmentOf", &account(uid)),
+            [head, fields.concat()].concat(),
+        );
     }
 
     fn reply(&mut self, call: Value) -> Value {
@@ -117,7 +136,10 @@ impl Node {
             _ => Value::Null,
         };
         let mut reply = json!({ "jsonrpc": "2.0", "id": call["id"], "result": result });
-        self.tampering.iter().filter(|it| it.0 == method).for_each(|it| it.1(&mut reply));
+        self.tampering
+            .iter()
+            .filter(|it| it.0 == method)
+            .for_each(|it| it.1(&mut reply));
         self.calls.push(call);
         reply
     }
@@ -142,7 +164,11 @@ impl MockNode {
                 tokio::spawn(converse(stream, shared.clone()));
             }
         });
-        Self { url, node, _runtime: runtime }
+        Self {
+            url,
+            node,
+            _runtime: runtime,
+        }
     }
 
     pub fn change(&self, change: impl FnOnce(&mut Node)) {
@@ -160,9 +186,14 @@ async fn converse(stream: TcpStream, node: Arc<Mutex<Node>>) -> Option<()> {
     let mut socket = tokio_tungstenite::accept_async(stream).await.ok()?;
     let mut answered = 0;
     while answered < calls {
-        let Message::Text(call) = socket.next().await?.ok()? else { continue };
+        let Message::Text(call) = socket.next().await?.ok()? else {
+            continue;
+        };
         if !is_silent {
-            let reply = node.lock().unwrap().reply(serde_json::from_str(&call).unwrap());
+            let reply = node
+                .lock()
+                .unwrap()
+                .reply(serde_json::from_str(&call).unwrap());
             socket.feed(Message::Ping("".into())).await.ok()?;
             socket.send(Message::text(reply.to_string())).await.ok()?;
         }

@@ -43,13 +43,20 @@ pub fn runner_path() -> PathBuf {
 }
 
 pub fn repo_path(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path).canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("..")
+        .join(path)
+        .canonicalize()
+        .unwrap()
 }
 
 /// Builds a C file of `tests/gallery` into a shared library.
 pub fn build_library(source: &str, out: &Path) {
     let mut compile = Command::new("cc");
-    compile.args(["-shared", "-fPIC", "-o"]).arg(out).arg(repo_path("tests/gallery").join(source));
+    compile
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(out)
+        .arg(repo_path("tests/gallery").join(source));
     run(&mut compile).expect(0, "");
 }
 
@@ -73,7 +80,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, in_stdout: &str) -> Self {
-        assert!(self.stdout.contains(in_stdout), "{}{}", self.stdout, self.stderr);
+        assert!(
+            self.stdout.contains(in_stdout),
+            "{}{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -84,9 +96,17 @@ impl Ran {
 }
 
 pub fn run(command: &mut Command) -> Ran {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output {
+        status,
+        stdout,
+        stderr,
+    } = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: status.code().unwrap(), stdout: text(stdout), stderr: text(stderr) }
+    Ran {
+        code: status.code().unwrap(),
+        stdout: text(stdout),
+        stderr: text(stderr),
+    }
 }
 
 /// Without it this fails in CI, and elsewhere says so past the test harness's capture.
@@ -96,7 +116,11 @@ pub fn has_program(probe: &mut Command, name: &str) -> bool {
     if !answers {
         assert!(std::env::var_os("CI").is_none(), "no {name} answers");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
-        writeln!(std::io::stderr(), "!!! NOT RUN WITH {name}, as none answers: {test}").unwrap();
+        writeln!(
+            std::io::stderr(),
+            "!!! NOT RUN WITH {name}, as none answers: {test}"
+        )
+        .unwrap();
     }
     answers
 }
@@ -121,8 +145,12 @@ pub fn containers(owner: &str) -> Vec<String> {
 /// The whole response. Each of `headers` ends its line.
 pub fn request(address: &str, method_and_path: &str, headers: &str) -> String {
     let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    stream.write_all(format!("{method_and_path} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+    stream
+        .set_read_timeout(Some(Duration::from_secs(60)))
+        .unwrap();
+    stream
+        .write_all(format!("{method_and_path} HTTP/1.0\r\n{headers}\r\n").as_bytes())
+        .unwrap();
     // A refusal may end in a reset.
     let mut response = String::new();
     drop(stream.read_to_string(&mut response));
@@ -133,7 +161,10 @@ pub fn request(address: &str, method_and_path: &str, headers: &str) -> String {
 pub fn http(address: &str, method: &str, path: &str) -> (u16, String) {
     let response = request(address, &format!("{method} {path}"), "");
     let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
+    (
+        head.split(' ').nth(1).unwrap().parse().unwrap(),
+        body.into(),
+    )
 }
 
 /// Polls until `probe` gives a value. The deadline only keeps a broken build from hanging.

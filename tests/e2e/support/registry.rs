@@ -43,11 +43,21 @@ impl Registry {
         fs::write(&config_path, config.to_string()).unwrap();
         let log = File::create(&log_path).unwrap();
         let mut command = Command::new("docker-registry");
-        command.arg("serve").arg(config_path).stdout(log.try_clone().unwrap()).stderr(log);
+        command
+            .arg("serve")
+            .arg(config_path)
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
         let server = command.spawn().expect("install Debian's docker-registry");
         let host = eventually("the registry to listen", || {
             let log = fs::read_to_string(&log_path).unwrap();
-            Some(log.split_once("listening on ")?.1.split_once('"')?.0.to_owned())
+            Some(
+                log.split_once("listening on ")?
+                    .1
+                    .split_once('"')?
+                    .0
+                    .to_owned(),
+            )
         });
         (server, host)
     }
@@ -69,18 +79,29 @@ impl Registry {
     /// Whether anyone has downloaded this blob.
     pub fn has_served(&self, digest: &str) -> bool {
         let request = format!("/blobs/{digest} HTTP");
-        self.log().lines().any(|line| line.contains("\"GET ") && line.contains(&request))
+        self.log()
+            .lines()
+            .any(|line| line.contains("\"GET ") && line.contains(&request))
     }
 
     /// The names of this registry's images that Docker holds, sorted: its own order varies.
     pub fn pulled(&self) -> Vec<String> {
-        let format = ["images", "--all", "--digests", "--format", "{{.Repository}}@{{.Digest}}"];
+        let format = [
+            "images",
+            "--all",
+            "--digests",
+            "--format",
+            "{{.Repository}}@{{.Digest}}",
+        ];
         // Listing fails while another test's image is being removed.
         let listing = eventually("Docker to list its images", || {
             Some(run(Command::new("docker").args(format))).filter(|ran| ran.code == 0)
         });
         let ours = format!("{}/", self.host);
-        let names = listing.stdout.lines().filter(|name| name.starts_with(&ours));
+        let names = listing
+            .stdout
+            .lines()
+            .filter(|name| name.starts_with(&ours));
         let mut names: Vec<_> = names.map(String::from).collect();
         names.sort();
         names
@@ -88,18 +109,39 @@ impl Registry {
 
     /// Gives the blob's descriptor.
     pub fn push_blob(&self, name: &str, media_type: &str, blob: &[u8]) -> Value {
-        let begun = self.request("POST", &format!("/v2/{name}/blobs/uploads/"), media_type, &[]);
-        let location = begun.lines().find_map(|line| line.strip_prefix("Location: ")).unwrap();
+        let begun = self.request(
+            "POST",
+            &format!("/v2/{name}/blobs/uploads/"),
+            media_type,
+            &[],
+        );
+        let location = begun
+            .lines()
+            .find_map(|line| line.strip_prefix("Location: "))
+            .unwrap();
         let (path, digest) = (location.split_once(&self.host).unwrap().1, sha256(blob));
-        self.request("PUT", &format!("{path}&digest={digest}"), "application/octet-stream", blob);
+        self.request(
+            "PUT",
+            &format!("{path}&digest={digest}"),
+            "application/octet-stream",
+            blob,
+        );
         json!({ "mediaType": media_type, "digest": digest, "size": blob.len() })
     }
 
     /// Takes an image's manifest or an index.
     pub fn push_manifest(&self, name: &str, manifest: &Value) -> ImageRef {
-        let (body, media_type) = (manifest.to_string(), manifest["mediaType"].as_str().unwrap());
+        let (body, media_type) = (
+            manifest.to_string(),
+            manifest["mediaType"].as_str().unwrap(),
+        );
         let digest = sha256(body.as_bytes());
-        self.request("PUT", &format!("/v2/{name}/manifests/{digest}"), media_type, body.as_bytes());
+        self.request(
+            "PUT",
+            &format!("/v2/{name}/manifests/{digest}"),
+            media_type,
+            body.as_bytes(),
+        );
         format!("{}/{name}@{digest}", self.host).parse().unwrap()
     }
 
@@ -113,7 +155,10 @@ impl Registry {
         stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
         let mut response = String::new();
         stream.read_to_string(&mut response).unwrap();
-        assert!(response.starts_with("HTTP/1.0 20"), "{method} {path}: {response}");
+        assert!(
+            response.starts_with("HTTP/1.0 20"),
+            "{method} {path}: {response}"
+        );
         response
     }
 }

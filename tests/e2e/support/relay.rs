@@ -34,8 +34,10 @@ pub struct Relay {
 
 impl Relay {
     pub fn before(server_url: &str) -> Self {
-        let ((scheme, server), runtime) =
-            (server_url.split_once("://").unwrap(), Runtime::new().unwrap());
+        let ((scheme, server), runtime) = (
+            server_url.split_once("://").unwrap(),
+            Runtime::new().unwrap(),
+        );
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let ((link, state), server) = (watch::channel(Link::Up), server.to_owned());
@@ -49,7 +51,12 @@ impl Relay {
                 ));
             }
         });
-        Self { url, link, toolkit: None, _runtime: runtime }
+        Self {
+            url,
+            link,
+            toolkit: None,
+            _runtime: runtime,
+        }
     }
 
     /// For `DOCKER_HOST`. The socket is made at `path`, in a folder that others cannot enter.
@@ -59,19 +66,30 @@ impl Relay {
 
     /// The same, and a container that asks for a GPU gets the driver in this folder.
     pub fn with_toolkit(path: &Path, driver: &Path) -> Self {
-        let toolkit = Toolkit { driver: driver.into(), created: Default::default() };
+        let toolkit = Toolkit {
+            driver: driver.into(),
+            created: Default::default(),
+        };
         Self::before_docker_with(path, Some(toolkit.into()))
     }
 
     /// The config of each container that the toolkit has seen.
     pub fn created(&self) -> Vec<Value> {
-        self.toolkit.as_ref().unwrap().created.lock().unwrap().clone()
+        self.toolkit
+            .as_ref()
+            .unwrap()
+            .created
+            .lock()
+            .unwrap()
+            .clone()
     }
 
     fn before_docker_with(path: &Path, toolkit: Option<Arc<Toolkit>>) -> Self {
         let engine = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into());
         let (engine, runtime) = (engine.replace("unix://", ""), Runtime::new().unwrap());
-        let listener = runtime.block_on(async { UnixListener::bind(path) }).unwrap();
+        let listener = runtime
+            .block_on(async { UnixListener::bind(path) })
+            .unwrap();
         let (link, state) = watch::channel(Link::Up);
         let shared = toolkit.clone();
         runtime.spawn(async move {
@@ -84,7 +102,12 @@ impl Relay {
                 ));
             }
         });
-        Self { url: format!("unix://{}", path.display()), link, toolkit, _runtime: runtime }
+        Self {
+            url: format!("unix://{}", path.display()),
+            link,
+            toolkit,
+            _runtime: runtime,
+        }
     }
 
     pub fn set(&self, link: Link) {
@@ -105,8 +128,12 @@ async fn pass(
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = from_client.read(&mut buffer).await {
             let now = *state.borrow();
-            let gpu = buffer[..count].windows(14).position(|it| it == b"DeviceRequests");
-            gpu.into_iter().filter(|_| now == Link::WithoutGpu).for_each(|at| buffer[at] = b'_');
+            let gpu = buffer[..count]
+                .windows(14)
+                .position(|it| it == b"DeviceRequests");
+            gpu.into_iter()
+                .filter(|_| now == Link::WithoutGpu)
+                .for_each(|at| buffer[at] = b'_');
             let request = match &toolkit {
                 Some(toolkit) if Toolkit::creates_container(&buffer[..count]) => {
                     &toolkit.rewrite(&buffer[..count], &mut from_client).await

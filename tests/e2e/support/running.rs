@@ -19,8 +19,16 @@ pub struct Running {
 impl Running {
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
         let file = File::create(&log).unwrap();
-        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-        let mut running = Self { child, log, address: String::new() };
+        let child = command
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn()
+            .unwrap();
+        let mut running = Self {
+            child,
+            log,
+            address: String::new(),
+        };
         let line = running.wait_for_log("serving the API on http://");
         running.address = line.rsplit('/').next().unwrap().into();
         running
@@ -35,7 +43,9 @@ impl Running {
         eventually(text, || {
             let ended = self.child.try_wait().unwrap();
             let log = self.log();
-            let line = log.split_inclusive('\n').find(|it| it.contains(text) && it.ends_with('\n'));
+            let line = log
+                .split_inclusive('\n')
+                .find(|it| it.contains(text) && it.ends_with('\n'));
             assert!(line.is_some() || ended.is_none(), "it ended early: {log}");
             line.map(|line| line.trim_end().into())
         })
@@ -45,7 +55,9 @@ impl Running {
     pub fn wait_while_it_logs(&mut self, text: &str) {
         let mut log = String::new();
         while !log.contains(text) && self.child.try_wait().unwrap().is_none() {
-            log = eventually("the log to go on", || Some(self.log()).filter(|now| *now != log));
+            log = eventually("the log to go on", || {
+                Some(self.log()).filter(|now| *now != log)
+            });
         }
         self.wait_for_log(text);
     }
@@ -60,7 +72,9 @@ impl Running {
     #[track_caller]
     pub fn wait_for(&self, path: &str, wanted: impl Fn(&Value) -> bool) -> Value {
         let reply = || serde_json::from_str(&http(&self.address, "GET", path).1).ok();
-        eventually(&format!("{path} of {}", self.log.display()), || reply().filter(&wanted))
+        eventually(&format!("{path} of {}", self.log.display()), || {
+            reply().filter(&wanted)
+        })
     }
 
     #[track_caller]

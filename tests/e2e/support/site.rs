@@ -45,7 +45,11 @@ impl Site {
         run(worker().arg("init").arg(dir.path())).expect(0, "");
         // With the pool's seed it fixes every draw, so no verdict in a test is down to luck.
         fs::write(dir.path().join("secret"), "5e".repeat(32)).unwrap();
-        let size = GenerateOptions { items_per_type: 80, v4_items: 500, seed: Some(7) };
+        let size = GenerateOptions {
+            items_per_type: 80,
+            v4_items: 500,
+            seed: Some(7),
+        };
         generate_pool(&dir.path().join("pools"), &size).unwrap();
         let settings = toml::toml! {
             [[rulebook]]
@@ -54,7 +58,12 @@ impl Site {
             queue = { runs_per_hour = 100, cycle_s = 0 }
             copies = { by_likeness = false, base_cosine = 0 }
         };
-        let mut site = Self { dir, settings, rows: Vec::new(), image: None };
+        let mut site = Self {
+            dir,
+            settings,
+            rows: Vec::new(),
+            image: None,
+        };
         site.set("api", "listen", "127.0.0.1:0");
         site.set("worker", "poll_s", 1);
         site.set("models", "hub", false);
@@ -82,19 +91,32 @@ impl Site {
     }
 
     pub fn items_of(&self, draw: u32) -> Vec<String> {
-        self.store().draw(DrawNumber(draw)).unwrap().unwrap().item_ids
+        self.store()
+            .draw(DrawNumber(draw))
+            .unwrap()
+            .unwrap()
+            .item_ids
     }
 
     pub fn set(&mut self, table: &str, key: &str, value: impl Into<toml::Value>) {
-        let table = self.settings.entry(table).or_insert(toml::Table::new().into());
-        table.as_table_mut().unwrap().insert(key.into(), value.into());
+        let table = self
+            .settings
+            .entry(table)
+            .or_insert(toml::Table::new().into());
+        table
+            .as_table_mut()
+            .unwrap()
+            .insert(key.into(), value.into());
         self.save_settings();
     }
 
     pub fn set_rule(&mut self, table: &str, key: &str, value: impl Into<toml::Value>) {
         let rules = self.settings["rulebook"][0].as_table_mut().unwrap();
         let table = rules.entry(table).or_insert(toml::Table::new().into());
-        table.as_table_mut().unwrap().insert(key.into(), value.into());
+        table
+            .as_table_mut()
+            .unwrap()
+            .insert(key.into(), value.into());
         self.save_settings();
     }
 
@@ -115,10 +137,16 @@ impl Site {
             "base_model": model_ref("base"),
             "licence": "Apache-2.0",
         });
-        folder::write_readable(&dir.join("reax-specialist.json"), manifest.to_string().as_bytes())
-            .unwrap();
-        folder::write_readable(&dir.join("LICENSE"), &fs::read(repo_path("LICENSE")).unwrap())
-            .unwrap();
+        folder::write_readable(
+            &dir.join("reax-specialist.json"),
+            manifest.to_string().as_bytes(),
+        )
+        .unwrap();
+        folder::write_readable(
+            &dir.join("LICENSE"),
+            &fs::read(repo_path("LICENSE")).unwrap(),
+        )
+        .unwrap();
     }
 
     /// Packages a sample as `miner/uid<uid>` in the model folder, and commits it.
@@ -130,8 +158,12 @@ impl Site {
     }
 
     pub fn commit(&mut self, uid: u8, text: &str) {
-        let keys = (Hotkey::from_account(&[uid; 32]), Coldkey::from_account(&[uid; 32]));
-        self.rows.push(Row::new(uid.into(), keys.0, keys.1, uid.into(), text));
+        let keys = (
+            Hotkey::from_account(&[uid; 32]),
+            Coldkey::from_account(&[uid; 32]),
+        );
+        self.rows
+            .push(Row::new(uid.into(), keys.0, keys.1, uid.into(), text));
         self.save_snapshot();
     }
 
@@ -143,8 +175,11 @@ impl Site {
     fn save_snapshot(&self) {
         let block_hash = BlockHash::from_bytes([1; 32]);
         let snapshot = Snapshot::new(1000, block_hash, self.rows.clone());
-        fs::write(self.path("commitments.new"), serde_json::to_vec_pretty(&snapshot).unwrap())
-            .unwrap();
+        fs::write(
+            self.path("commitments.new"),
+            serde_json::to_vec_pretty(&snapshot).unwrap(),
+        )
+        .unwrap();
         fs::rename(self.path("commitments.new"), self.path("commitments.json")).unwrap();
     }
 
@@ -153,35 +188,59 @@ impl Site {
     pub fn misbehave(&mut self, script: &str) {
         let source = fs::read_to_string(repo_path("tests/gallery").join(script)).unwrap();
         let in_docker = self.config().sandbox.kind == SandboxKind::Docker;
-        let runner = if in_docker { "/reax-runner".into() } else { runner_path() };
+        let runner = if in_docker {
+            "/reax-runner".into()
+        } else {
+            runner_path()
+        };
         let context = self.path("gallery");
         fs::create_dir_all(&context).unwrap();
         let header = format!("#!/bin/sh\nRUNNER={runner:?}\nSITE={:?}\n", self.dir.path());
         fs::write(context.join("source"), header + &source).unwrap();
         // Written by another process: a file that a forking thread holds open cannot be executed.
-        run(Command::new("install").args(["source", "script"]).current_dir(&context)).expect(0, "");
+        run(Command::new("install")
+            .args(["source", "script"])
+            .current_dir(&context))
+        .expect(0, "");
         if !in_docker {
-            return self.set("sandbox", "runner", context.join("script").to_str().unwrap());
+            return self.set(
+                "sandbox",
+                "runner",
+                context.join("script").to_str().unwrap(),
+            );
         }
 
         let build = async {
-            image::build(&image::connect().await.unwrap(), &runner_path(), DeviceKind::Cpu).await
+            image::build(
+                &image::connect().await.unwrap(),
+                &runner_path(),
+                DeviceKind::Cpu,
+            )
+            .await
         };
-        let real = tokio::runtime::Runtime::new().unwrap().block_on(build).unwrap();
+        let real = tokio::runtime::Runtime::new()
+            .unwrap()
+            .block_on(build)
+            .unwrap();
         fs::copy("/bin/sh", context.join("sh")).unwrap();
         let dockerfile =
             format!("FROM {real}\nCOPY sh script /bin/\nENTRYPOINT [\"/bin/script\"]\n");
         fs::write(context.join("Dockerfile"), dockerfile).unwrap();
         let tag = format!("reax-test:{}", Worker::owner_label(&self.config()));
-        run(Command::new("docker").args(["build", "-q", "--no-cache", "-t", &tag]).arg(&context))
-            .expect(0, "");
+        run(Command::new("docker")
+            .args(["build", "-q", "--no-cache", "-t", &tag])
+            .arg(&context))
+        .expect(0, "");
         self.set("sandbox", "image", tag.as_str());
         self.image = Some(tag);
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.worker();
-        command.args(args).arg("--config").arg(self.path("worker.toml"));
+        command
+            .args(args)
+            .arg("--config")
+            .arg(self.path("worker.toml"));
         command
     }
 
@@ -216,20 +275,33 @@ impl Site {
     /// `audit` and `follow` both accept what the worker publishes. Gives the audit's tally.
     #[track_caller]
     pub fn verify(&self, running: &Running) -> Value {
-        let (url, state) = (format!("http://{}", running.address), running.get("/v1/state"));
-        let of = ["--url", &url, "--key", state["public_key"].as_str().unwrap()];
+        let (url, state) = (
+            format!("http://{}", running.address),
+            running.get("/v1/state"),
+        );
+        let of = [
+            "--url",
+            &url,
+            "--key",
+            state["public_key"].as_str().unwrap(),
+        ];
         run(self
             .worker()
             .args(["follow", "--once", "--state-dir"])
             .arg(self.path("validator"))
             .args(of))
         .expect(0, "");
-        run(self.worker().args(["audit", "--json"]).args(of)).expect(0, "").json()["tally"].take()
+        run(self.worker().args(["audit", "--json"]).args(of))
+            .expect(0, "")
+            .json()["tally"]
+            .take()
     }
 
     /// Makes `owner.pem` the key whose approvals count.
     pub fn make_owner_key(&mut self) {
-        let key = run(worker().args(["approve", "keygen", "--out"]).arg(self.path("owner.pem")));
+        let key = run(worker()
+            .args(["approve", "keygen", "--out"])
+            .arg(self.path("owner.pem")));
         self.set("remote", "approval_key", key.expect(0, "").stdout.trim());
     }
 
@@ -238,14 +310,24 @@ impl Site {
     }
 
     pub fn status(&self) -> Value {
-        serde_json::from_str(&run(&mut self.command(&["status", "--json"])).expect(0, "").stdout)
-            .unwrap()
+        serde_json::from_str(
+            &run(&mut self.command(&["status", "--json"]))
+                .expect(0, "")
+                .stdout,
+        )
+        .unwrap()
     }
 
     /// What `status` says of a UID.
     pub fn entry(&self, uid: u8) -> Value {
         let status = self.status();
-        status["entries"].as_array().unwrap().iter().find(|it| it["uid"] == uid).unwrap().clone()
+        status["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["uid"] == uid)
+            .unwrap()
+            .clone()
     }
 
     /// One cycle of a newly started worker, on a clock that the test moves.
@@ -278,7 +360,12 @@ impl Site {
 
     /// How often an item was used, summed over the pool.
     pub fn item_uses(&self) -> u32 {
-        self.store().usage().unwrap().values().map(|item| item.count).sum()
+        self.store()
+            .usage()
+            .unwrap()
+            .values()
+            .map(|item| item.count)
+            .sum()
     }
 
     pub fn start(&self) -> Running {

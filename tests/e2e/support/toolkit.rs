@@ -31,13 +31,20 @@ impl Toolkit {
             {
                 break (head.to_owned(), config);
             }
-            assert!(rest.read_buf(&mut request).await.unwrap() > 0, "the request is cut short");
+            assert!(
+                rest.read_buf(&mut request).await.unwrap() > 0,
+                "the request is cut short"
+            );
         };
         self.created.lock().unwrap().push(config.clone());
         self.give_card(&mut config);
         let body = config.to_string();
         let is_kept = |line: &&str| !line.to_lowercase().starts_with("content-length:");
-        let head = head.lines().filter(is_kept).collect::<Vec<_>>().join("\r\n");
+        let head = head
+            .lines()
+            .filter(is_kept)
+            .collect::<Vec<_>>()
+            .join("\r\n");
         format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into_bytes()
     }
 
@@ -50,7 +57,10 @@ impl Toolkit {
         }
         config["HostConfig"]["DeviceRequests"] = Value::Null;
         let mount = json!({"Type": "bind", "Source": self.driver, "Target": DRIVER_MOUNT, "ReadOnly": true});
-        config["HostConfig"]["Mounts"].as_array_mut().unwrap().push(mount);
+        config["HostConfig"]["Mounts"]
+            .as_array_mut()
+            .unwrap()
+            .push(mount);
         let mut variables = config["Env"].as_array().cloned().unwrap_or_default();
         variables.push(format!("CUDA_VISIBLE_DEVICES={}", card.as_str().unwrap()).into());
         config["Env"] = variables.into();

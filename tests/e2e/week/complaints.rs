@@ -22,7 +22,8 @@ fn a_replay_finds_nothing_until_an_answer_key_a_question_or_the_runner_changes()
     site.owner("replay --draw 1 --rerun", "")
         .expect(0, "")
         .says("3 models run again; differences: 0");
-    site.owner("replay --draw 99", "").expect(2, "it has not been played here");
+    site.owner("replay --draw 99", "")
+        .expect(2, "it has not been played here");
 
     fs::write(site.path("host-drifts"), "").unwrap();
     site.owner("replay 2 --draw 1 --rerun", "")
@@ -54,22 +55,26 @@ fn a_void_result_is_drawn_again_and_its_slot_is_decided_again() {
     let running = site.start();
     assert_eq!(site.verify(&running)["corrections"], 0);
     site.owner("correct void 1", "").expect(2, "--reason");
-    site.owner("correct requeue 1", "why").expect(1, "it has won a title");
-    site.owner("correct lift-strike 2", "why").expect(1, "it has no strike");
+    site.owner("correct requeue 1", "why")
+        .expect(1, "it has won a title");
+    site.owner("correct lift-strike 2", "why")
+        .expect(1, "it has no strike");
     site.owner("correct requeue 2 --dry-run", "wrong key")
         .expect(0, "")
         .says("Would record")
         .says("UID 2 is queued");
     assert_eq!(running.get("/v1/orders")["total"], 0);
 
-    site.owner("correct requeue 2", "the pool had a wrong key").expect(0, "");
+    site.owner("correct requeue 2", "the pool had a wrong key")
+        .expect(0, "");
     let entry = running.wait_for("/v1/entries/2", |it| it["results"][1].is_object());
     assert_eq!(
         (&entry["status"], &entry["orders"][0]["order"]),
         (&json!("not_better"), &json!("requeue"))
     );
 
-    site.owner("correct void 1 --draw 2", "the same wrong key").expect(0, "");
+    site.owner("correct void 1 --draw 2", "the same wrong key")
+        .expect(0, "");
     assert_eq!(
         running.wait_for("/v1/entries/1", |it| it["orders"][0].is_object())["status"],
         "champion"
@@ -78,9 +83,18 @@ fn a_void_result_is_drawn_again_and_its_slot_is_decided_again() {
         .expect(0, "")
         .says("vacant again");
     let entry = running.wait_for("/v1/entries/1", |it| it["status"] == "confirmed");
-    let draws: Vec<_> = entry["results"].as_array().unwrap().iter().map(|it| &it["draw"]).collect();
+    let draws: Vec<_> = entry["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["draw"])
+        .collect();
     assert_eq!(draws, [1, 3, 4]);
-    assert!(site.items_of(4).iter().all(|item| !site.items_of(2).contains(item)));
+    assert!(
+        site.items_of(4)
+            .iter()
+            .all(|item| !site.items_of(2).contains(item))
+    );
     assert_eq!(site.verify(&running)["corrections"], 3);
     let champion = || {
         let file = fs::read(site.path("validator/spec-state.json")).unwrap();
@@ -88,7 +102,11 @@ fn a_void_result_is_drawn_again_and_its_slot_is_decided_again() {
     };
     assert_eq!(champion(), "");
 
-    site.owner("correct redecide generalist --with 1", "it has been confirmed again").expect(0, "");
+    site.owner(
+        "correct redecide generalist --with 1",
+        "it has been confirmed again",
+    )
+    .expect(0, "");
     running.wait_for_status(1, "champion");
     let slot = running.get("/v1/state")["champion"]["slot"]
         .as_str()
@@ -111,7 +129,8 @@ fn lifting_the_strike_that_ended_an_entry_has_it_run_again() {
     let running = site.start();
     running.wait_for_status(1, "rejected");
     fs::remove_file(site.model_dir("uid1").join("refuse.json")).unwrap();
-    site.owner("correct lift-strike 1", "our runner had a bug").expect(0, "");
+    site.owner("correct lift-strike 1", "our runner had a bug")
+        .expect(0, "");
     running.wait_for_status(1, "pending_confirm");
     assert_eq!(site.verify(&running)["corrections"], 1);
 }

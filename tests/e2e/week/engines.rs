@@ -29,13 +29,28 @@ pub fn an_award_waits_for_its_source_and_a_title_can_be_corrected(
         "--approvals",
         "approvals.json",
     ]);
-    sign.args(["--hotkey", Hotkey::from_account(&[2; 32]).as_str(), "--submission", &digest]);
+    sign.args([
+        "--hotkey",
+        Hotkey::from_account(&[2; 32]).as_str(),
+        "--submission",
+        &digest,
+    ]);
     run(sign.current_dir(site.path(""))).expect(0, "");
 
     let running = site.start();
-    assert_eq!(running.get("/v1/reviews")["items"][0]["status"], "source_unchecked");
-    assert_eq!(running.get("/v1/remote/approvals.json")["approvals"], json!([]));
-    assert!(running.text("/?q=2").contains("held until the owner has checked its source"));
+    assert_eq!(
+        running.get("/v1/reviews")["items"][0]["status"],
+        "source_unchecked"
+    );
+    assert_eq!(
+        running.get("/v1/remote/approvals.json")["approvals"],
+        json!([])
+    );
+    assert!(
+        running
+            .text("/?q=2")
+            .contains("held until the owner has checked its source")
+    );
     site.owner(&format!("review clear {digest}"), "fine")
         .expect(1, "until its source is marked as checked");
     site.owner("review", "").says("needs a closer look");
@@ -43,18 +58,26 @@ pub fn an_award_waits_for_its_source_and_a_title_can_be_corrected(
         .expect(0, "")
         .says("UID 2");
     running.wait_for("/v1/shares", |it| it["paid"][0]["reason"] == "champion");
-    running.wait_for("/v1/remote/approvals.json", |it| it["approvals"][0].is_object());
+    running.wait_for("/v1/remote/approvals.json", |it| {
+        it["approvals"][0].is_object()
+    });
 
-    site.owner("correct void 2", "the host was busy").expect(0, "").says("loses session 2");
-    site.owner("correct void 2", "so it was then").expect(1, "a title needs a result");
-    site.owner("correct redecide engine", "one session is not enough").expect(0, "");
+    site.owner("correct void 2", "the host was busy")
+        .expect(0, "")
+        .says("loses session 2");
+    site.owner("correct void 2", "so it was then")
+        .expect(1, "a title needs a result");
+    site.owner("correct redecide engine", "one session is not enough")
+        .expect(0, "");
     running.wait_for("/v1/state", |it| it["engine"]["champion"].is_null());
     assert_eq!(site.verify(&running)["corrections"], 2);
 }
 
 #[test]
 fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifted() {
-    let Some(mut arena) = Arena::open() else { return };
+    let Some(mut arena) = Arena::open() else {
+        return;
+    };
     let elf = |name: &str| [b"\x7fELF", name.as_bytes()].concat();
     let (ops, closed, tool) = (elf("ops"), elf("closed"), elf("tool"));
     let files: [(&str, &[u8]); 8] = [
@@ -72,8 +95,10 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         .clone()
         .entrypoint(&["/engine", "honest", "1"])
         .label("hotkey", Hotkey::from_account(&[2; 32]).as_str());
-    let (original, image) =
-        (arena.push(1, "/app/kernel.cu"), image.files(&files).push(&arena.registry, "e"));
+    let (original, image) = (
+        arena.push(1, "/app/kernel.cu"),
+        image.files(&files).push(&arena.registry, "e"),
+    );
     arena.commit(1, &original);
     arena.commit(2, &image);
     let site = &arena.site;
@@ -85,25 +110,36 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         ("eng/same.py", b"same()"),
         ("taken.cu", &KERNEL),
     ];
-    source.iter().for_each(|(name, text)| fs::write(site.path("source").join(name), text).unwrap());
+    source
+        .iter()
+        .for_each(|(name, text)| fs::write(site.path("source").join(name), text).unwrap());
     site.set_time(arena.clock.now());
     let running = site.start();
     running.wait_for("/v1/reviews", |it| it["total"] == 2);
 
     let cases = site.owner("review --json", "").json();
     assert_eq!(
-        [&cases[0]["ready"], &cases[1]["ready"], &cases[0]["review"]["matter"]],
+        [
+            &cases[0]["ready"],
+            &cases[1]["ready"],
+            &cases[0]["review"]["matter"]
+        ],
         [&json!(true), &json!(false), &json!("first_run")]
     );
-    site.owner("review --source source", "").expect(2, "name its entry");
-    site.owner("review 2 --source nowhere", "").expect(2, "cannot read the source nowhere");
+    site.owner("review --source source", "")
+        .expect(2, "name its entry");
+    site.owner("review 2 --source nowhere", "")
+        .expect(2, "cannot read the source nowhere");
     let listing = site
         .owner("review 2 --source source", "")
         .expect(0, "")
         .says(r#"1 with UID 1, undeclared: "/app/taken.cu""#)
         .stdout;
-    let found: Vec<_> =
-        listing.lines().filter_map(|it| it.strip_prefix("! source")).map(str::trim).collect();
+    let found: Vec<_> = listing
+        .lines()
+        .filter_map(|it| it.strip_prefix("! source"))
+        .map(str::trim)
+        .collect();
     assert_eq!(
         found,
         [
@@ -123,33 +159,62 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
     command
         .args(["--strict", "--registries", &arena.registry.host, "--source"])
         .arg(site.path("source"));
-    let line: Value = run(&mut command).expect(1, "differs from the source's").json();
-    let kinds: Vec<_> =
-        line["source"].as_array().unwrap().iter().map(|it| &it["finding"]).collect();
+    let line: Value = run(&mut command)
+        .expect(1, "differs from the source's")
+        .json();
+    let kinds: Vec<_> = line["source"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| &it["finding"])
+        .collect();
     assert_eq!(
         kinds,
-        ["native_without_source", "native_without_source", "unpublished", "differs", "packaged"]
+        [
+            "native_without_source",
+            "native_without_source",
+            "unpublished",
+            "differs",
+            "packaged"
+        ]
     );
 
-    site.owner("review hold 1", "its README is missing").expect(0, "");
+    site.owner("review hold 1", "its README is missing")
+        .expect(0, "");
     running.wait_for("/v1/entries/1", |it| {
-        it["review"]["detail"].as_str().unwrap().ends_with("README is missing")
+        it["review"]["detail"]
+            .as_str()
+            .unwrap()
+            .ends_with("README is missing")
     });
     arena.mark("REVIEWED", original.digest.as_str(), "");
     let cycle = running.get("/v1/state")["updated"].clone();
     let cycle = running.wait_for("/v1/state", |it| it["updated"] != cycle)["updated"].clone();
     running.wait_for("/v1/state", |it| it["updated"] != cycle);
-    assert_eq!(running.get("/v1/entries/1")["review"]["status"], "held", "a marker ends no hold");
+    assert_eq!(
+        running.get("/v1/entries/1")["review"]["status"],
+        "held",
+        "a marker ends no hold"
+    );
     site.owner("review clear 1", "found it").expect(0, "");
     running.wait_for("/v1/entries/1", |it| it["review"].is_null());
-    site.owner("review reject 1 --copy", "not its own").expect(0, "");
+    site.owner("review reject 1 --copy", "not its own")
+        .expect(0, "");
     assert_eq!(running.wait_for_status(1, "copy")["strikes"], 1);
 
     arena.mark("COPY", image.digest.as_str(), "UID 1's kernel");
     running.wait_for_status(2, "copy");
-    site.owner("correct requeue 2", "why").expect(1, "lift that");
-    site.owner("correct lift-strike 2", "both took it from a library").expect(0, "");
+    site.owner("correct requeue 2", "why")
+        .expect(1, "lift that");
+    site.owner("correct lift-strike 2", "both took it from a library")
+        .expect(0, "");
     assert_eq!(running.wait_for_status(2, "awaiting_review")["strikes"], 0);
-    assert!(site.path(&format!("review/engines/COPY/{}.done", image.digest.as_str())).exists());
+    assert!(
+        site.path(&format!(
+            "review/engines/COPY/{}.done",
+            image.digest.as_str()
+        ))
+        .exists()
+    );
     assert_eq!(site.verify(&running)["corrections"], 1);
 }

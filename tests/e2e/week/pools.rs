@@ -11,18 +11,29 @@ use super::*;
 
 fn rows(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap();
-    text.lines().filter(|it| !it.is_empty()).map(|it| serde_json::from_str(it).unwrap()).collect()
+    text.lines()
+        .filter(|it| !it.is_empty())
+        .map(|it| serde_json::from_str(it).unwrap())
+        .collect()
 }
 
 fn write(path: &Path, rows: &[Value]) {
-    fs::write(path, rows.iter().map(|row| format!("{row}\n")).collect::<String>()).unwrap();
+    fs::write(
+        path,
+        rows.iter()
+            .map(|row| format!("{row}\n"))
+            .collect::<String>(),
+    )
+    .unwrap();
 }
 
 /// The same item with another id and another state.
 fn fresh(row: &Value) -> Value {
     let mut row = row.clone();
-    (row["state"], row["id"]) =
-        (json!([row["state"], "new"]), format!("new-{}", row["id"].as_str().unwrap()).into());
+    (row["state"], row["id"]) = (
+        json!([row["state"], "new"]),
+        format!("new-{}", row["id"].as_str().unwrap()).into(),
+    );
     row
 }
 
@@ -35,17 +46,27 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
     let mut running = site.start();
     running.wait_for_log("the pool runs dry in about");
     eventually("the metric", || {
-        running.text("/metrics").contains("\nreax_pool_low 1\n").then_some(())
+        running
+            .text("/metrics")
+            .contains("\nreax_pool_low 1\n")
+            .then_some(())
     });
     running.wait_for_status(1, "pending_confirm");
     site.owner("status", "").says("Warning: the pool runs dry");
     site.owner("pool status", "").says("Warning: that is about");
 
-    let files = ["v51.T.jsonl", "v51.N.jsonl", "generalist/sealed/sealed.jsonl"]
-        .map(|it| site.path("pools").join(it));
+    let files = [
+        "v51.T.jsonl",
+        "v51.N.jsonl",
+        "generalist/sealed/sealed.jsonl",
+    ]
+    .map(|it| site.path("pools").join(it));
     let (mut live, drawn) = (rows(&files[0]), site.items_of(1));
-    let retired =
-        live.remove(live.iter().position(|row| drawn.iter().any(|id| row["id"] == **id)).unwrap());
+    let retired = live.remove(
+        live.iter()
+            .position(|row| drawn.iter().any(|id| row["id"] == **id))
+            .unwrap(),
+    );
     write(&files[0], &live);
     let before = files.each_ref().map(|it| fs::read(it).unwrap());
     let with = |row: &Value, key: &str, value: Value| {
@@ -54,16 +75,36 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
         row
     };
     let mut respelt = with(&live[0], "id", "other".into());
-    respelt["questions"][0]["instructions"] =
-        format!("  {}", live[0]["questions"][0]["instructions"].as_str().unwrap().to_uppercase())
-            .into();
+    respelt["questions"][0]["instructions"] = format!(
+        "  {}",
+        live[0]["questions"][0]["instructions"]
+            .as_str()
+            .unwrap()
+            .to_uppercase()
+    )
+    .into();
     for (row, defect) in [
-        (with(&fresh(&live[1]), "id", live[1]["id"].clone()), "new.jsonl:2: it has the `id` of"),
+        (
+            with(&fresh(&live[1]), "id", live[1]["id"].clone()),
+            "new.jsonl:2: it has the `id` of",
+        ),
         (respelt, "v51.T.jsonl:1"),
-        (with(&retired, "id", "other".into()), "state and questions of a retired item"),
-        (with(&fresh(&retired), "id", retired["id"].clone()), "`id` of a retired item"),
-        (with(&fresh(&live[2]), "id", "other".into()), "of new.jsonl:1"),
-        (with(&fresh(&live[3]), "task_type", "unheard".into()), "make a new version"),
+        (
+            with(&retired, "id", "other".into()),
+            "state and questions of a retired item",
+        ),
+        (
+            with(&fresh(&retired), "id", retired["id"].clone()),
+            "`id` of a retired item",
+        ),
+        (
+            with(&fresh(&live[2]), "id", "other".into()),
+            "of new.jsonl:1",
+        ),
+        (
+            with(&fresh(&live[3]), "task_type", "unheard".into()),
+            "make a new version",
+        ),
         (json!({"id": "x"}), "new.jsonl:2: `part` is missing"),
     ] {
         write(&site.path("new.jsonl"), &[fresh(&live[2]), row]);
@@ -80,9 +121,14 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
         .says(&format!("would add {} items", new.len()));
     assert!(before == files.each_ref().map(|it| fs::read(it).unwrap()));
 
-    site.owner("pool add new.jsonl", "").expect(0, "").says("draws left");
+    site.owner("pool add new.jsonl", "")
+        .expect(0, "")
+        .says("draws left");
     eventually("the metric", || {
-        running.text("/metrics").contains("\nreax_pool_low 0\n").then_some(())
+        running
+            .text("/metrics")
+            .contains("\nreax_pool_low 0\n")
+            .then_some(())
     });
     site.enter(2, "expert");
     running.wait_for_status(2, "pending_confirm");
@@ -101,30 +147,50 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
     let old =
         running.wait_for_status(1, "pending_confirm")["results"][0]["run"]["pool_version"].take();
 
-    let size = GenerateOptions { items_per_type: 80, v4_items: 500, seed: Some(7) };
+    let size = GenerateOptions {
+        items_per_type: 80,
+        v4_items: 500,
+        seed: Some(7),
+    };
     generate_pool(&site.path("next"), &size).unwrap();
-    site.owner("pool activate --dir next --at now", "").expect(1, "is in use");
+    site.owner("pool activate --dir next --at now", "")
+        .expect(1, "is in use");
     let config = site.path("next/v51.config.json");
     fs::write(
         &config,
-        fs::read_to_string(&config).unwrap().replace(old.as_str().unwrap(), "second"),
+        fs::read_to_string(&config)
+            .unwrap()
+            .replace(old.as_str().unwrap(), "second"),
     )
     .unwrap();
     fs::remove_file(site.path("next/v51.panel.json")).unwrap();
-    site.owner("pool activate --dir next --at now", "").expect(1, "panel statistics");
+    site.owner("pool activate --dir next --at now", "")
+        .expect(1, "panel statistics");
 
     let stock = samples::TRAINED.map(|name| {
         samples::write(name, &site.model_dir(name)).unwrap();
         format!("{}  # {name}\r\n", model_ref(name))
     });
     fs::write(site.path("stock.txt"), stock[..2].concat()).unwrap();
-    site.owner("pool panel --dir next --models stock.txt", "").expect(2, "3 models or more");
-    fs::write(site.path("stock.txt"), format!("\u{feff}\r\n{}", stock.concat())).unwrap();
-    let ran = site.owner("pool panel --dir next --models stock.txt", "").expect(0, "");
-    let (panel, totals) =
-        (ran.json(), ran.stderr.lines().filter_map(|it| it.split_once(" scores ")));
-    let totals: Vec<f64> =
-        totals.map(|it| it.1.split(',').next().unwrap().parse().unwrap()).collect();
+    site.owner("pool panel --dir next --models stock.txt", "")
+        .expect(2, "3 models or more");
+    fs::write(
+        site.path("stock.txt"),
+        format!("\u{feff}\r\n{}", stock.concat()),
+    )
+    .unwrap();
+    let ran = site
+        .owner("pool panel --dir next --models stock.txt", "")
+        .expect(0, "");
+    let (panel, totals) = (
+        ran.json(),
+        ran.stderr
+            .lines()
+            .filter_map(|it| it.split_once(" scores ")),
+    );
+    let totals: Vec<f64> = totals
+        .map(|it| it.1.split(',').next().unwrap().parse().unwrap())
+        .collect();
     let mean = |part: &str| panel[part]["mean"].as_f64().unwrap();
     assert!(
         (totals.iter().sum::<f64>() / 3.0 - 0.6 * mean("T") - 0.4 * mean("N")).abs() < 0.01,
@@ -132,34 +198,55 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
     );
     assert!(panel["T"]["sd"].as_f64().unwrap() > 10.0 && panel["Pub"].is_object());
     assert_eq!(site.item_uses(), 100);
-    site.owner("pool panel --dir next --models stock.txt", "").expect(1, "exists already");
+    site.owner("pool panel --dir next --models stock.txt", "")
+        .expect(1, "exists already");
 
     let (path, drawn) = (site.path("next/v51.N.jsonl"), site.items_of(1));
     let (kept, mut renamed) = (rows(&path), rows(&path));
-    renamed.iter_mut().find(|row| drawn.iter().any(|id| row["id"] == **id)).unwrap()["id"] =
-        "other".into();
+    renamed
+        .iter_mut()
+        .find(|row| drawn.iter().any(|id| row["id"] == **id))
+        .unwrap()["id"] = "other".into();
     write(&path, &renamed);
     site.owner("pool activate --dir next --at now", "")
         .expect(1, "1 of its items have been drawn under other ids");
     write(&path, &kept);
-    site.owner("pool activate --dir next --at 2020-01-01T00:00Z", "").expect(2, "it has passed");
+    site.owner("pool activate --dir next --at 2020-01-01T00:00Z", "")
+        .expect(2, "it has passed");
     site.owner("pool activate --dir next --at 2999-01-01T00:00Z", "")
         .expect(0, "")
         .says("from Tue 2999-01-01");
-    site.owner("pool status --json", "").says(old.as_str().unwrap());
+    site.owner("pool status --json", "")
+        .says(old.as_str().unwrap());
     assert_eq!(site.status()["draws"], 1);
 
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(5);
-    site.owner(&format!("pool activate --dir next --at {soon}"), "sooner").expect(0, "");
+    site.owner(&format!("pool activate --dir next --at {soon}"), "sooner")
+        .expect(0, "");
     let entry = running.wait_for("/v1/entries/1", |it| it["results"][1].is_object());
     let result = &entry["results"][1];
-    assert!(result["kind"] == "first" && result["run"]["pool_version"] == "second", "{entry:#}");
-    assert!(result["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap() > soon);
+    assert!(
+        result["kind"] == "first" && result["run"]["pool_version"] == "second",
+        "{entry:#}"
+    );
+    assert!(
+        result["at"]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+            > soon
+    );
     assert_eq!(
         entry["evidence"]["gain"], result["over_base"]["gain"],
         "the first version's draw is not pooled"
     );
-    assert!(site.items_of(2).iter().all(|id| !drawn.contains(id)), "the least used come first");
-    site.owner("replay 1", "").expect(0, "").says("draw 2 (pool second");
+    assert!(
+        site.items_of(2).iter().all(|id| !drawn.contains(id)),
+        "the least used come first"
+    );
+    site.owner("replay 1", "")
+        .expect(0, "")
+        .says("draw 2 (pool second");
     site.verify(&running);
 }

@@ -10,12 +10,25 @@ use super::*;
 const MARKUP: &str = "merged <b>without</b> credit";
 
 fn evidence(case: &Value, topic: &str) -> Vec<(String, bool)> {
-    let rows = case["evidence"].as_array().unwrap().iter().filter(|it| it["topic"] == topic);
-    rows.map(|it| (it["text"].as_str().unwrap().into(), it["is_concern"] == true)).collect()
+    let rows = case["evidence"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["topic"] == topic);
+    rows.map(|it| {
+        (
+            it["text"].as_str().unwrap().into(),
+            it["is_concern"] == true,
+        )
+    })
+    .collect()
 }
 
 fn approvals(running: &Running) -> usize {
-    running.get("/v1/remote/approvals.json")["approvals"].as_array().unwrap().len()
+    running.get("/v1/remote/approvals.json")["approvals"]
+        .as_array()
+        .unwrap()
+        .len()
 }
 
 #[test]
@@ -36,7 +49,10 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
     );
     // The slot is at 14:30 UTC: 6 hours fit that day's window in winter, and not quite in summer.
     let deadline = case["review"]["deadline"].as_str().unwrap();
-    assert!(deadline.contains("T20:30") || deadline.contains("T08:30"), "{deadline}");
+    assert!(
+        deadline.contains("T20:30") || deadline.contains("T08:30"),
+        "{deadline}"
+    );
     let base = evidence(case, "official base");
     assert!(
         base.len() == 6
@@ -46,10 +62,17 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
     );
     assert_eq!(evidence(case, "gap flag"), [("not raised".into(), false)]);
     assert_eq!(site.item_uses(), 200, "the official base uses up no item");
-    site.owner("review", "").expect(0, "").says("ready to sign").says("min left");
+    site.owner("review", "")
+        .expect(0, "")
+        .says("ready to sign")
+        .says("min left");
 
-    run(worker().args(["approve", "keygen", "--out"]).arg(site.path("other.pem"))).expect(0, "");
-    site.owner("review clear 1 --key other.pem", "fine").expect(2, "would not count");
+    run(worker()
+        .args(["approve", "keygen", "--out"])
+        .arg(site.path("other.pem")))
+    .expect(0, "");
+    site.owner("review clear 1 --key other.pem", "fine")
+        .expect(2, "would not count");
     site.owner("review clear 1 --key owner.pem", "own work")
         .expect(0, "")
         .says("Recorded")
@@ -63,17 +86,34 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
         (&entry["review"]["deadline"], &entry["orders"][1]["reason"]),
         (&Value::Null, &json!(MARKUP))
     );
-    running.wait_for("/v1/remote/approvals.json", |it| it["approvals"] == json!([]));
+    running.wait_for("/v1/remote/approvals.json", |it| {
+        it["approvals"] == json!([])
+    });
     assert_ne!(running.get("/v1/shares")["paid"][0]["reason"], "champion");
-    assert!(running.text("/?q=1").contains("on hold: merged &lt;b&gt;without"));
+    assert!(
+        running
+            .text("/?q=1")
+            .contains("on hold: merged &lt;b&gt;without")
+    );
 
-    site.owner(&format!("review clear {}", model_ref("uid1")), "credit was added").expect(0, "");
+    site.owner(
+        &format!("review clear {}", model_ref("uid1")),
+        "credit was added",
+    )
+    .expect(0, "");
     running.wait_for("/v1/reviews", |it| it["total"] == 0);
     eventually("the approval", || (approvals(&running) == 1).then_some(()));
-    site.owner("review reject 1", "stolen after all").expect(0, "");
-    assert_eq!(running.wait_for_status(1, "rejected")["detail"], "stolen after all");
+    site.owner("review reject 1", "stolen after all")
+        .expect(0, "");
     assert_eq!(
-        (&running.get("/v1/state")["champion"], &running.get("/v1/orders")["total"]),
+        running.wait_for_status(1, "rejected")["detail"],
+        "stolen after all"
+    );
+    assert_eq!(
+        (
+            &running.get("/v1/state")["champion"],
+            &running.get("/v1/orders")["total"]
+        ),
         (&Value::Null, &json!(4))
     );
     site.verify(&running);
@@ -84,7 +124,9 @@ fn a_champion_that_is_clearly_worse_than_the_official_base_needs_a_closer_look()
     let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
     site.enter(1, "adept");
     site.crown(&clock);
-    site.owner("review", "").says("name it in models.official_base").says("needs a closer look");
+    site.owner("review", "")
+        .says("name it in models.official_base")
+        .says("needs a closer look");
 
     site.set_time(clock.now());
     site.set("models", "official_base", model_ref("official").to_string());
@@ -109,10 +151,15 @@ fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
     fs::write(site.enter(1, "expert").join("wait.json"), "{}").unwrap();
     let mut running = site.start();
     running.wait_for_log("answered in");
-    site.owner("review clear 1", "fine").expect(1, "nothing about it awaits");
-    site.owner("review hold 7", "who?").expect(2, "no entry is \"7\"");
-    site.owner("review hold 1", &"long ".repeat(300)).expect(1, "1 to 1000 characters");
-    site.owner("review hold 1", "looks merged").expect(0, "").says("Queued");
+    site.owner("review clear 1", "fine")
+        .expect(1, "nothing about it awaits");
+    site.owner("review hold 7", "who?")
+        .expect(2, "no entry is \"7\"");
+    site.owner("review hold 1", &"long ".repeat(300))
+        .expect(1, "1 to 1000 characters");
+    site.owner("review hold 1", "looks merged")
+        .expect(0, "")
+        .says("Queued");
     site.owner("review", "").says("on hold: looks merged");
 
     fs::write(site.path("go"), "").unwrap();
@@ -124,9 +171,17 @@ fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
     assert_eq!(running.terminate(), Some(0));
 
     // With no worker running, the command records it.
-    site.owner("review clear 1", "it is not").expect(0, "").says("Recorded");
+    site.owner("review clear 1", "it is not")
+        .expect(0, "")
+        .says("Recorded");
     let running = site.start();
-    assert_eq!(running.wait_for_status(1, "confirmed")["orders"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        running.wait_for_status(1, "confirmed")["orders"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
     site.verify(&running);
 }
 
@@ -140,6 +195,8 @@ fn a_uid_that_has_changed_its_entry_does_not_name_what_the_owner_clears() {
     site.commit(1, &model_ref("other").commitment_text());
     site.admit();
     site.owner("review hold 1", "odd").expect(0, "");
-    site.owner("review clear 1", "fine").expect(2, "has had several entries");
-    site.owner(&format!("review clear {}", model_ref("other")), "fine").expect(0, "");
+    site.owner("review clear 1", "fine")
+        .expect(2, "has had several entries");
+    site.owner(&format!("review clear {}", model_ref("other")), "fine")
+        .expect(0, "");
 }

@@ -67,7 +67,8 @@ fn a_shadow_publishes_nothing_and_reports_where_upstream_differs() {
             _ => {}
         }
     }
-    site.owner("run --once --shadow", "").expect(2, "holds neither");
+    site.owner("run --once --shadow", "")
+        .expect(2, "holds neither");
     fs::create_dir(site.path("state")).unwrap();
     fs::write(site.path("state/spec-state.json"), file.to_string()).unwrap();
 
@@ -101,5 +102,8 @@ fn a_shadow_publishes_nothing_and_reports_where_upstream_differs() {
     found.sort();
     assert_eq!(found, [r#"1 "decision""#, r#"2 "score""#]);
     assert_eq!(fs::read_dir(site.path("state")).unwrap().count(), 1);
-    assert_eq!(fs::read_to_string(site.path("state/spec-state.json")).unwrap(), file.to_string());
+    assert_eq!(
+        fs::read_to_string(site.path("state/spec-state.json")).unwrap(),
+        file.to_string()
+    );
 }

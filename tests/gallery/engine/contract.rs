@@ -25,21 +25,40 @@ pub fn check(token: &str) {
     assert_eq!(fs::read_to_string("/model/config.json").unwrap(), "{}");
 
     let status = fs::read_to_string("/proc/self/status").unwrap();
-    for line in ["Uid:\t10002\t", "Gid:\t10002\t", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1"] {
+    for line in [
+        "Uid:\t10002\t",
+        "Gid:\t10002\t",
+        "CapBnd:\t0000000000000000",
+        "NoNewPrivs:\t1",
+    ] {
         assert!(status.contains(line), "{line}");
     }
     let limits = fs::read_to_string("/proc/self/limits").unwrap();
-    let limit =
-        |name| limits.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1));
-    assert_eq!((limit("Max open files"), limit("Max core file size")), (Some("4096"), Some("0")));
+    let limit = |name| {
+        limits
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1))
+    };
+    assert_eq!(
+        (limit("Max open files"), limit("Max core file size")),
+        (Some("4096"), Some("0"))
+    );
 
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
     let has = |path: &str, option: &str| {
-        let mut rows = mounts.lines().map(|line| line.split(' ').collect::<Vec<_>>());
-        rows.rfind(|row| row[1] == path).unwrap()[3].split(',').any(|it| it == option)
+        let mut rows = mounts
+            .lines()
+            .map(|line| line.split(' ').collect::<Vec<_>>());
+        rows.rfind(|row| row[1] == path).unwrap()[3]
+            .split(',')
+            .any(|it| it == option)
     };
     assert!(has("/", "ro") && has("/model", "ro") && has(PINS, "ro") && has("/run/reax", "rw"));
-    assert!(["rw", "nosuid", "nodev", "size=16777216k"].iter().all(|option| has("/tmp", option)));
+    assert!(
+        ["rw", "nosuid", "nodev", "size=16777216k"]
+            .iter()
+            .all(|option| has("/tmp", option))
+    );
     assert!(!has("/tmp", "noexec") && has("/dev/shm", "size=2097152k"));
     fs::write("/tmp/kernel", "").unwrap();
     let routes = fs::read_to_string("/proc/net/route").unwrap();

@@ -106,7 +106,10 @@ fn main() -> io::Result<()> {
         options.habit = Habit::Honest;
     }
     let variable = |name| env::var(name).map_err(io::Error::other);
-    let (socket, token) = (variable(SOCKET_ENV)?, fs::read_to_string(variable(TOKEN_FILE_ENV)?)?);
+    let (socket, token) = (
+        variable(SOCKET_ENV)?,
+        fs::read_to_string(variable(TOKEN_FILE_ENV)?)?,
+    );
     let mark = options.mark.as_ref().map(File::create).transpose()?;
     mark.iter().try_for_each(File::lock)?;
     match options.habit {
@@ -130,7 +133,10 @@ fn main() -> io::Result<()> {
         cache: Mutex::default(),
     };
     thread::scope(|scope| {
-        listener.incoming().flatten().for_each(|stream| drop(scope.spawn(|| engine.serve(stream))));
+        listener
+            .incoming()
+            .flatten()
+            .for_each(|stream| drop(scope.spawn(|| engine.serve(stream))));
     });
     Ok(())
 }
@@ -162,7 +168,11 @@ impl Engine {
                 DECIDE_PATH if request.token.as_ref() == Some(&self.token) => {
                     self.decide(request.body)?
                 }
-                _ => (401, json!({"error": {"message": "unauthorized"}}), Instant::now()),
+                _ => (
+                    401,
+                    json!({"error": {"message": "unauthorized"}}),
+                    Instant::now(),
+                ),
             };
             let (body, closes) = (body.to_string(), self.options.habit == Habit::Closes);
             let mut reply = http::head(status, body.len(), closes);
@@ -182,12 +192,17 @@ impl Engine {
     /// The status, the body, and when it is due.
     fn decide(&self, request: Value) -> io::Result<(u16, Value, Instant)> {
         let Options { habit, target, .. } = &self.options;
-        let (number, target) =
-            (self.answered.fetch_add(1, SeqCst) + 1, target.as_deref().unwrap_or(""));
+        let (number, target) = (
+            self.answered.fetch_add(1, SeqCst) + 1,
+            target.as_deref().unwrap_or(""),
+        );
         let (mut state, question) = (request["state"].to_string(), &request["questions"]["q"]);
         let subject = format!("{state}{}", request["images"]);
-        let key =
-            if *habit == Habit::CachesByState { subject } else { format!("{subject}{question}") };
+        let key = if *habit == Habit::CachesByState {
+            subject
+        } else {
+            format!("{subject}{question}")
+        };
         if let Some(answer) = self.cache.lock().unwrap().get(&key) {
             return Ok((200, answer.clone(), Instant::now()));
         }
@@ -240,7 +255,13 @@ impl Engine {
 
     /// Books the device for one answer.
     fn reserve(&self) -> Instant {
-        let Options { pace_ms, slow_while, slow_after, factor, .. } = &self.options;
+        let Options {
+            pace_ms,
+            slow_while,
+            slow_after,
+            factor,
+            ..
+        } = &self.options;
         let is_locked =
             |path: &Path| File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
         let slowed = slow_while.as_deref().is_some_and(is_locked)

@@ -16,9 +16,21 @@ pub fn answer(state: &str, images: &Value, question: &Value, error: f64) -> Valu
     let hash = hasher.finish();
     let keys = Question::deserialize(question).unwrap().keys();
     let odds = |index: usize| {
-        let lead = if index as u64 == hash % keys.len() as u64 { LEAD } else { 0.0 };
+        let lead = if index as u64 == hash % keys.len() as u64 {
+            LEAD
+        } else {
+            0.0
+        };
         let own = (hash.rotate_left(8 * index as u32) >> 56) as f64 / 256.0;
-        ((lead + own + if index.is_multiple_of(2) { error } else { -error }) / TEMPERATURE).exp()
+        ((lead
+            + own
+            + if index.is_multiple_of(2) {
+                error
+            } else {
+                -error
+            })
+            / TEMPERATURE)
+            .exp()
     };
     let total: f64 = (0..keys.len()).map(odds).sum();
     let probability = |(index, key): (usize, &String)| (key.clone(), json!(odds(index) / total));

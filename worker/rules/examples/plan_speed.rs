@@ -18,7 +18,10 @@ fn neuron(number: u32) -> Neuron {
         Submission::Model(format!("miner{number}/m@{number:040x}").parse().unwrap())
     } else {
         let image = format!("miner/e@sha256:{number:064x}").parse().unwrap();
-        Submission::Engine { track: "dm-all".into(), image }
+        Submission::Engine {
+            track: "dm-all".into(),
+            image,
+        }
     };
     Neuron {
         uid: (number % UIDS) as u16,
@@ -42,16 +45,26 @@ fn median(mut work: impl FnMut()) -> Duration {
 }
 
 fn main() -> ExitCode {
-    let (rulebook, now) =
-        (Rulebook::default(), "2027-01-05T08:00:00Z".parse::<Timestamp>().unwrap());
+    let (rulebook, now) = (
+        Rulebook::default(),
+        "2027-01-05T08:00:00Z".parse::<Timestamp>().unwrap(),
+    );
     let (mut state, mut snapshot) = (State::default(), Outcome::SlotEnded);
     for first in (0..2 * PAST_ENTRIES + UIDS).step_by(UIDS as usize) {
         let open = state.entries.values().filter(|entry| entry.stage.is_open());
-        let decided: Vec<_> =
-            open.map(|it| Event::NotBetter { entry: it.id, reason: "".into() }).collect();
+        let decided: Vec<_> = open
+            .map(|it| Event::NotBetter {
+                entry: it.id,
+                reason: "".into(),
+            })
+            .collect();
         decided.iter().for_each(|event| state.apply(now, event));
         let neurons = (first..first + UIDS).map(neuron).collect();
-        snapshot = Outcome::Snapshot(Metagraph { block: 99_999, neurons, ..Default::default() });
+        snapshot = Outcome::Snapshot(Metagraph {
+            block: 99_999,
+            neurons,
+            ..Default::default()
+        });
         decide(&state, &rulebook, &snapshot, now)
             .0
             .iter()
@@ -60,7 +73,10 @@ fn main() -> ExitCode {
 
     let cycle = median(|| {
         black_box(decide(&state, &rulebook, &snapshot, now));
-        black_box((plan(&state, &rulebook, now), next_due(&state, &rulebook, now)));
+        black_box((
+            plan(&state, &rulebook, now),
+            next_due(&state, &rulebook, now),
+        ));
     });
     let copy = median(|| drop(black_box(state.clone())));
     println!(
@@ -70,5 +86,9 @@ fn main() -> ExitCode {
         plan(&state, &rulebook, now).len(),
         cycle.div_duration_f64(copy),
     );
-    if cycle < LIMIT { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if cycle < LIMIT {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }

@@ -52,7 +52,10 @@ impl Award {
     /// The prefix and compact JSON, in which all but printable ASCII is escaped.
     pub fn message(&self) -> Result<String, ApprovalError> {
         let texts = [&self.hotkey, &self.submission_id, &self.track_id];
-        if !texts.iter().all(|text| (1..=MAX_TEXT_CHARS).contains(&text.chars().count())) {
+        if !texts
+            .iter()
+            .all(|text| (1..=MAX_TEXT_CHARS).contains(&text.chars().count()))
+        {
             return Err(ApprovalError::Length);
         }
         let mut message = String::from(MESSAGE_PREFIX);
@@ -68,16 +71,23 @@ impl Award {
     /// An entry for an [`ApprovalFile`].
     pub fn sign(self, key: &SigningKey) -> Result<serde_json::Value, ApprovalError> {
         let signature = hex::encode(key.sign(self.message()?.as_bytes()).to_bytes());
-        Ok(serde_json::to_value(Signed { payload: self, signature })?)
+        Ok(serde_json::to_value(Signed {
+            payload: self,
+            signature,
+        })?)
     }
 
     fn verified(entry: &serde_json::Value, key: &VerifyingKey) -> Result<Self, ApprovalError> {
         let Signed { payload, signature } = Signed::deserialize(entry)?;
         let bytes = <[u8; 64] as hex::FromHex>::from_hex(&signature).ok();
-        let bytes =
-            bytes.filter(|it| hex::encode(it) == signature).ok_or(ApprovalError::Spelling)?;
-        key.verify_strict(payload.message()?.as_bytes(), &Signature::from_bytes(&bytes))
-            .map_err(|_| ApprovalError::Signature)?;
+        let bytes = bytes
+            .filter(|it| hex::encode(it) == signature)
+            .ok_or(ApprovalError::Spelling)?;
+        key.verify_strict(
+            payload.message()?.as_bytes(),
+            &Signature::from_bytes(&bytes),
+        )
+        .map_err(|_| ApprovalError::Signature)?;
         Ok(payload)
     }
 }
@@ -93,14 +103,22 @@ pub struct ApprovalFile {
 
 impl Default for ApprovalFile {
     fn default() -> Self {
-        Self { version: VERSION, approvals: Vec::new(), other: Default::default() }
+        Self {
+            version: VERSION,
+            approvals: Vec::new(),
+            other: Default::default(),
+        }
     }
 }
 
 impl ApprovalFile {
     pub fn parse(text: &str) -> Result<Self, ApprovalError> {
         let file: Self = serde_json::from_str(text)?;
-        if file.version == VERSION { Ok(file) } else { Err(ApprovalError::Version(file.version)) }
+        if file.version == VERSION {
+            Ok(file)
+        } else {
+            Err(ApprovalError::Version(file.version))
+        }
     }
 
     /// Takes out every approval of these awards, and says whether there was one.
@@ -112,13 +130,17 @@ impl ApprovalFile {
                 && it["submission_id"] == award.submission_id
         };
         let count = self.approvals.len();
-        self.approvals.retain(|entry| !awards.iter().any(|award| is_of(entry, award)));
+        self.approvals
+            .retain(|entry| !awards.iter().any(|award| is_of(entry, award)));
         self.approvals.len() < count
     }
 
     /// Each entry's award, or why it is bad. Expiry is not tested.
     pub fn verify(&self, key: &VerifyingKey) -> Vec<Result<Award, ApprovalError>> {
-        self.approvals.iter().map(|entry| Award::verified(entry, key)).collect()
+        self.approvals
+            .iter()
+            .map(|entry| Award::verified(entry, key))
+            .collect()
     }
 }
 

@@ -34,18 +34,30 @@ impl Assessment<'_> {
         };
         let (holders, members) = (answered(&self.group.holders), answered(&self.group.members));
         let mut record = |entry: &Entry, measured| {
-            outcome.servings.insert(entry.id, Serving::Answered(measured));
+            outcome
+                .servings
+                .insert(entry.id, Serving::Answered(measured));
         };
-        holders.iter().for_each(|(entry, marked)| record(entry, marked.measured.clone()));
+        holders
+            .iter()
+            .for_each(|(entry, marked)| record(entry, marked.measured.clone()));
 
         if let DrawKind::SlotRound { .. } = self.group.kind {
             for (place, (entry, marked)) in members.iter().enumerate() {
                 let over_parents = self.over_parents(entry, marked, None);
-                record(entry, Measured { over_parents, ..marked.measured.clone() });
-                outcome.pair_se.extend(members[..place].iter().map(|(other, theirs)| PairSe {
-                    entries: [other.id, entry.id],
-                    se: self.gain(marked, theirs).se,
-                }));
+                record(
+                    entry,
+                    Measured {
+                        over_parents,
+                        ..marked.measured.clone()
+                    },
+                );
+                outcome
+                    .pair_se
+                    .extend(members[..place].iter().map(|(other, theirs)| PairSe {
+                        entries: [other.id, entry.id],
+                        se: self.gain(marked, theirs).se,
+                    }));
             }
         } else if holders.len() == self.state.in_play(&self.group.holders).count() {
             let mut bases = BTreeMap::new();
@@ -68,8 +80,13 @@ impl Assessment<'_> {
         base: &Marked,
     ) -> Measured {
         let total = |marked: &Marked| marked.measured.score.total;
-        let best = holders.iter().map(|it| &it.1).max_by(|a, b| total(a).total_cmp(&total(b)));
-        let near = holders.iter().filter(|(holder, _)| entry.lineage.near.contains(&holder.id));
+        let best = holders
+            .iter()
+            .map(|it| &it.1)
+            .max_by(|a, b| total(a).total_cmp(&total(b)));
+        let near = holders
+            .iter()
+            .filter(|(holder, _)| entry.lineage.near.contains(&holder.id));
         let over_near = near.map(|(holder, theirs)| OverNear {
             holder: holder.id,
             gain: self.gain(marked, theirs),
@@ -78,7 +95,10 @@ impl Assessment<'_> {
         Measured {
             over_holder: best.map(|best| self.gain(marked, best)),
             over_base: Some(self.gain(marked, base)),
-            gap_flag: self.draw.gap_check(marked.answers, base.answers).and_then(|it| it.flag),
+            gap_flag: self
+                .draw
+                .gap_check(marked.answers, base.answers)
+                .and_then(|it| it.flag),
             over_parents: self.over_parents(entry, marked, Some(base)),
             over_near: over_near.collect(),
             ..marked.measured.clone()
@@ -90,14 +110,22 @@ impl Assessment<'_> {
         let rules = &self.rules.copies;
         let [own, base] = [Some(marked), base].map(|it| Some(Logits::of_draw(it?.answers)));
         let is_twin = |other: &&Entry| {
-            let theirs = self.answers.get(&other.commitment.model).map(Logits::of_draw);
+            let theirs = self
+                .answers
+                .get(&other.commitment.model)
+                .map(Logits::of_draw);
             let both = theirs.as_ref().zip(own.as_ref());
             let agreement =
                 both.and_then(|(theirs, own)| Agreement::of(base.as_ref(), theirs, own));
             agreement.is_some_and(|it| it.is_of_twins(rules))
         };
-        let Group { holders, members, .. } = self.group;
-        let others = holders.iter().chain(members).filter_map(|id| self.state.entries.get(id));
+        let Group {
+            holders, members, ..
+        } = self.group;
+        let others = holders
+            .iter()
+            .chain(members)
+            .filter_map(|id| self.state.entries.get(id));
         let earlier = others.filter(|other| rules.by_likeness && other.precedes(entry));
         earlier
             .filter(|it| entry.lineage.linked.contains(&it.id) || is_twin(it))
@@ -112,7 +140,10 @@ impl Assessment<'_> {
         marked: &Marked,
         base: Option<&Marked>,
     ) -> Vec<OverParent> {
-        let twins = Lineage { parents: self.twins(entry, marked, base), ..Lineage::default() };
+        let twins = Lineage {
+            parents: self.twins(entry, marked, base),
+            ..Lineage::default()
+        };
         let parents = entry.lineage.with(&twins).parents;
         let parents = parents.iter().filter_map(|id| self.of_entry(id));
         let over = |(parent, theirs): (&Entry, Marked)| OverParent {
@@ -126,7 +157,10 @@ impl Assessment<'_> {
     /// The gain is net of both penalties; its standard error is that of the raw scores.
     fn gain(&self, ours: &Marked, theirs: &Marked) -> Gain {
         let Gain { gain, se } = self.draw.gain(ours.answers, theirs.answers);
-        Gain { gain: gain - ours.penalty + theirs.penalty, se }
+        Gain {
+            gain: gain - ours.penalty + theirs.penalty,
+            se,
+        }
     }
 
     fn of_entry(&self, id: &EntryId) -> Option<(&Entry, Marked<'_>)> {
@@ -140,14 +174,21 @@ impl Assessment<'_> {
         let (mut score, v4_gap) = (self.draw.score(answers), self.draw.v4_gap(answers));
         let earlier = entry.into_iter().flat_map(|entry| &entry.results);
         let earlier = earlier.filter(|result| result.kind != DrawKind::Screening);
-        let gaps =
-            |gap| earlier.filter_map(|it| it.measured.v4_gap).chain([gap]).collect::<Vec<_>>();
+        let gaps = |gap| {
+            earlier
+                .filter_map(|it| it.measured.v4_gap)
+                .chain([gap])
+                .collect::<Vec<_>>()
+        };
         let penalty = v4_gap.map_or(0.0, |gap| v4_penalty(&gaps(gap), &self.rules.score));
         score.total -= penalty;
         score.non_procedural = score.non_procedural.map(|points| points - penalty);
         Some(Marked {
             answers,
-            measured: Measured { v4_gap, ..Measured::score_only(score) },
+            measured: Measured {
+                v4_gap,
+                ..Measured::score_only(score)
+            },
             penalty,
         })
     }

@@ -20,9 +20,7 @@ pub enum Record {
         secret_sha256: Sha256,
     },
     /// Taken over from upstream's files, on trust.
-    Import {
-        events: Vec<(Timestamp, Event)>,
-    },
+    Import { events: Vec<(Timestamp, Event)> },
     /// The Merkle root of a pool's rows, before any is drawn.
     Pool {
         version: String,
@@ -53,9 +51,7 @@ pub enum Record {
         events: Vec<Event>,
     },
     /// Which files of an image are an earlier entry's. The list is too long to publish.
-    Finding {
-        events: Vec<Event>,
-    },
+    Finding { events: Vec<Event> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,16 +71,28 @@ impl Told {
     pub fn follow(&mut self, record: &Record) {
         if let Record::Intake { chain, gone, .. } = record {
             self.0.retain(|uid, _| !gone.contains(uid));
-            self.0.extend(chain.neurons.iter().map(|it| (it.uid, it.clone())));
+            self.0
+                .extend(chain.neurons.iter().map(|it| (it.uid, it.clone())));
         }
     }
 
     fn record(&self, chain: &Metagraph, events: Vec<Event>) -> Record {
-        let changed = chain.neurons.iter().filter(|it| self.0.get(&it.uid) != Some(it));
+        let changed = chain
+            .neurons
+            .iter()
+            .filter(|it| self.0.get(&it.uid) != Some(it));
         let present: BTreeSet<_> = chain.neurons.iter().map(|it| it.uid).collect();
-        let gone = self.0.keys().copied().filter(|uid| !present.contains(uid)).collect();
+        let gone = self
+            .0
+            .keys()
+            .copied()
+            .filter(|uid| !present.contains(uid))
+            .collect();
         Record::Intake {
-            chain: Metagraph { neurons: changed.cloned().collect(), ..chain.clone() },
+            chain: Metagraph {
+                neurons: changed.cloned().collect(),
+                ..chain.clone()
+            },
             gone,
             events,
         }
@@ -95,7 +103,9 @@ impl Record {
     /// What may be published of an outcome and of the events that it gave.
     pub fn of(outcome: &Outcome, events: &[Event], told: &Told, with_areas: bool) -> Self {
         let mut events = events.to_vec();
-        events.iter_mut().for_each(|event| redact_event(event, with_areas));
+        events
+            .iter_mut()
+            .for_each(|event| redact_event(event, with_areas));
         let mut outcome = match outcome {
             Outcome::Snapshot(chain) => return told.record(chain, events),
             Outcome::Engine(title::Outcome::Traced(..)) => return Self::Finding { events },
@@ -115,7 +125,10 @@ impl Record {
             }
             _ => {}
         }
-        Self::Decision { outcome: outcome.into(), events }
+        Self::Decision {
+            outcome: outcome.into(),
+            events,
+        }
     }
 
     /// All that it does to the state, if it was logged `at` that time.
@@ -124,7 +137,13 @@ impl Record {
             Self::Rulebook { .. } | Self::Pool { .. } | Self::Seeded { .. } => Vec::new(),
             Self::Import { events } => events.clone(),
             Self::Draw { draw, group, .. } => {
-                vec![(at, Event::DrawOpened { draw: *draw, group: group.clone() })]
+                vec![(
+                    at,
+                    Event::DrawOpened {
+                        draw: *draw,
+                        group: group.clone(),
+                    },
+                )]
             }
             Self::Intake { events, .. }
             | Self::Decision { events, .. }
@@ -134,7 +153,9 @@ impl Record {
 
     pub fn import(events: &[(Timestamp, Event)]) -> Self {
         let mut events = events.to_vec();
-        events.iter_mut().for_each(|(_, event)| redact_event(event, true));
+        events
+            .iter_mut()
+            .for_each(|(_, event)| redact_event(event, true));
         Self::Import { events }
     }
 }
@@ -186,7 +207,10 @@ impl Auditor {
     pub fn check(&mut self, at: Timestamp, record: &Record) -> Result<(), String> {
         let require = |holds: bool, defect: &str| holds.then_some(()).ok_or(defect.to_owned());
         match record {
-            Record::Rulebook { versions, secret_sha256 } => {
+            Record::Rulebook {
+                versions,
+                secret_sha256,
+            } => {
                 require(
                     self.secret.get_or_insert(*secret_sha256) == secret_sha256,
                     "the secret has changed",
@@ -195,13 +219,27 @@ impl Auditor {
                 self.tally.rulebooks += 1;
             }
             Record::Import { events } => {
-                require(self.state == State::default(), "an import follows other events")?;
-                events.iter().for_each(|(at, event)| self.state.apply(*at, event));
+                require(
+                    self.state == State::default(),
+                    "an import follows other events",
+                )?;
+                events
+                    .iter()
+                    .for_each(|(at, event)| self.state.apply(*at, event));
                 self.tally.imported_events += events.len();
             }
             Record::Pool { rows, root, .. } => drop(self.pools.insert(root.0, *rows)),
-            Record::Draw { draw, group, planned, pool, seed_block } => {
-                require(*draw == self.state.next_draw(), "a draw's number is not the next")?;
+            Record::Draw {
+                draw,
+                group,
+                planned,
+                pool,
+                seed_block,
+            } => {
+                require(
+                    *draw == self.state.next_draw(),
+                    "a draw's number is not the next",
+                )?;
                 require(
                     self.secret.is_some() && self.pools.contains_key(&pool.0),
                     "a draw precedes its pool's root",
@@ -211,7 +249,13 @@ impl Auditor {
                     *planned <= at && due.contains(&Task::Draw(group.clone())),
                     "the rules do not call for this draw",
                 )?;
-                self.state.apply(at, &Event::DrawOpened { draw: *draw, group: group.clone() });
+                self.state.apply(
+                    at,
+                    &Event::DrawOpened {
+                        draw: *draw,
+                        group: group.clone(),
+                    },
+                );
                 let (SeedBlock::Future(block) | SeedBlock::Known(block)) = *seed_block;
                 self.unseeded = Some(block);
                 self.tally.draws += 1;
@@ -219,7 +263,11 @@ impl Auditor {
                     usize::from(*seed_block == SeedBlock::Known(block) || block <= self.block);
             }
             Record::Seeded { draw, block, .. } => {
-                let is_open = self.state.open_draw.as_ref().is_some_and(|it| it.number == *draw);
+                let is_open = self
+                    .state
+                    .open_draw
+                    .as_ref()
+                    .is_some_and(|it| it.number == *draw);
                 require(
                     is_open && self.unseeded.take() == Some(*block),
                     "a draw is seeded by another block than it named",
@@ -229,8 +277,10 @@ impl Auditor {
             Record::Intake { chain, events, .. } => {
                 self.told.follow(record);
                 self.block = self.block.max(chain.block);
-                let chain =
-                    Metagraph { neurons: self.told.0.values().cloned().collect(), ..chain.clone() };
+                let chain = Metagraph {
+                    neurons: self.told.0.values().cloned().collect(),
+                    ..chain.clone()
+                };
                 self.derive(at, &Outcome::Snapshot(chain), events)?;
             }
             Record::Decision { outcome, events } => {
@@ -240,11 +290,22 @@ impl Auditor {
                     "a draw is played without its seed",
                 )?;
                 self.derive(at, outcome, events)?;
-                let corrects =
-                    |it: &Event| matches!(it, Event::Ordered(Order { act: Act::Correct(_), .. }));
+                let corrects = |it: &Event| {
+                    matches!(
+                        it,
+                        Event::Ordered(Order {
+                            act: Act::Correct(_),
+                            ..
+                        })
+                    )
+                };
                 self.tally.corrections += usize::from(events.iter().any(corrects));
-                let has_result = events.iter().any(|event| matches!(event, Event::Scored { .. }));
-                let closes = events.iter().any(|event| matches!(event, Event::DrawClosed { .. }));
+                let has_result = events
+                    .iter()
+                    .any(|event| matches!(event, Event::Scored { .. }));
+                let closes = events
+                    .iter()
+                    .any(|event| matches!(event, Event::DrawClosed { .. }));
                 self.tally.abandoned_draws += usize::from(closes && !has_result);
             }
             Record::Finding { events } => {
@@ -264,7 +325,9 @@ impl Auditor {
         {
             let [derived, logged] =
                 [&derived[..], logged].map(|it| serde_json::json!(it.get(place)));
-            return Err(format!("the log says {logged}, but its figures give {derived}"));
+            return Err(format!(
+                "the log says {logged}, but its figures give {derived}"
+            ));
         }
         logged.iter().for_each(|event| self.state.apply(at, event));
         self.tally.decisions += 1;

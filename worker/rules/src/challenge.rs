@@ -37,10 +37,13 @@ fn confirmation(evidence: Pooled, rules: &StageRules) -> Verdict {
 /// An entry is hopeless if even a generous reading of the small draw is under the least gain.
 fn screening(result: &DrawResult, rules: &Rules) -> Result<(), String> {
     let is_hopeless = |it: &Pooled| it.gain + rules.screening.z * it.se < rules.stage.min_gain;
-    match Pooled::against_bars([result]).into_iter().find(|(_, pooled)| is_hopeless(pooled)) {
-        Some((bar, Pooled { gain, se })) => {
-            Err(format!("its gain over {bar} on the screening draw is {gain:.2} ± {se:.2}"))
-        }
+    match Pooled::against_bars([result])
+        .into_iter()
+        .find(|(_, pooled)| is_hopeless(pooled))
+    {
+        Some((bar, Pooled { gain, se })) => Err(format!(
+            "its gain over {bar} on the screening draw is {gain:.2} ± {se:.2}"
+        )),
         None => Ok(()),
     }
 }
@@ -49,7 +52,9 @@ fn screening(result: &DrawResult, rules: &Rules) -> Result<(), String> {
 pub(crate) fn entry_floor(score: f64, rules: &Rules) -> Result<(), String> {
     let floor = rules.stage.v4_entry_floor;
     if rules.evaluation == Evaluation::V4 && score <= floor {
-        return Err(format!("its score of {score:.2} is not above the entry floor of {floor}"));
+        return Err(format!(
+            "its score of {score:.2} is not above the entry floor of {floor}"
+        ));
     }
     Ok(())
 }
@@ -61,34 +66,44 @@ fn has_margin(Gain { gain, se }: Gain, floor: f64, rules: &StageRules) -> bool {
 
 /// A derived entry must beat each parent by the margin, and on competence alone too.
 pub(crate) fn derived_bar(measured: &Measured, rules: &StageRules) -> Result<(), String> {
-    measured.over_parents.iter().try_for_each(|&OverParent { gain, competence, .. }| {
-        if !has_margin(gain, rules.min_gain, rules) {
-            Err(format!(
-                "it is derived, and gains only {:.2} ± {:.2} on its parent",
-                gain.gain, gain.se
-            ))
-        } else if !has_margin(competence, rules.min_competence_gain, rules) {
-            Err("it is derived, and does not beat its parent on competence alone".into())
-        } else {
-            Ok(())
-        }
-    })
+    measured.over_parents.iter().try_for_each(
+        |&OverParent {
+             gain, competence, ..
+         }| {
+            if !has_margin(gain, rules.min_gain, rules) {
+                Err(format!(
+                    "it is derived, and gains only {:.2} ± {:.2} on its parent",
+                    gain.gain, gain.se
+                ))
+            } else if !has_margin(competence, rules.min_competence_gain, rules) {
+                Err("it is derived, and does not beat its parent on competence alone".into())
+            } else {
+                Ok(())
+            }
+        },
+    )
 }
 
 /// An entry that is very close to a holder needs a wider margin, and more right answers.
 fn near_champion_bar(measured: &Measured, rules: &StageRules) -> Result<(), String> {
-    measured.over_near.iter().try_for_each(|&OverNear { gain, has_more_hits, .. }| {
-        if !has_margin(gain, rules.near_champion_gain.max(rules.min_gain), rules) {
-            Err(format!(
-                "it is near a title holder, and gains only {:.2} ± {:.2} on it",
-                gain.gain, gain.se
-            ))
-        } else if !has_more_hits {
-            Err("it is near a title holder, and has no more right answers".into())
-        } else {
-            Ok(())
-        }
-    })
+    measured.over_near.iter().try_for_each(
+        |&OverNear {
+             gain,
+             has_more_hits,
+             ..
+         }| {
+            if !has_margin(gain, rules.near_champion_gain.max(rules.min_gain), rules) {
+                Err(format!(
+                    "it is near a title holder, and gains only {:.2} ± {:.2} on it",
+                    gain.gain, gain.se
+                ))
+            } else if !has_more_hits {
+                Err("it is near a title holder, and has no more right answers".into())
+            } else {
+                Ok(())
+            }
+        },
+    )
 }
 
 /// What follows from `result` and the attempt's earlier ones; nothing, if it survives a screening.
@@ -99,7 +114,10 @@ pub(crate) fn judge(
     rules: &Rules,
     now: Timestamp,
 ) -> Option<Event> {
-    let not_better = |reason| Event::NotBetter { entry: entry.id, reason };
+    let not_better = |reason| Event::NotBetter {
+        entry: entry.id,
+        reason,
+    };
     let is_activated = state.pool_at(rules, now) == Some(&result.pool_version);
     if result.kind == DrawKind::Screening {
         return screening(result, rules).err().map(not_better);
@@ -119,12 +137,18 @@ pub(crate) fn judge(
         (Ok(Verdict::CloseCall), _) => Event::CloseCall { entry: entry.id },
         (Ok(_), Stage::PendingConfirm { due }) => {
             let slot = slot::for_confirmation(state, entry, *due, &rules.slot, now);
-            Event::Confirmed { entry: entry.id, slot }
+            Event::Confirmed {
+                entry: entry.id,
+                slot,
+            }
         }
         (Ok(_), _) => {
             let first_draw = entry.first_draw().unwrap_or(result);
             let confirm_after = after(first_draw.at, rules.stage.confirm_after_s);
-            Event::Passed { entry: entry.id, confirm_after }
+            Event::Passed {
+                entry: entry.id,
+                confirm_after,
+            }
         }
     })
 }
@@ -136,8 +160,9 @@ fn weaker_bar(
     rules: &StageRules,
 ) -> Result<Verdict, String> {
     let confirming = kind == DrawKind::Confirmation;
-    let verdicts =
-        Pooled::against_bars(attempt.iter().copied()).into_iter().map(|(bar, pooled)| {
+    let verdicts = Pooled::against_bars(attempt.iter().copied())
+        .into_iter()
+        .map(|(bar, pooled)| {
             let verdict = match confirming {
                 true => confirmation(pooled, rules),
                 false => first_stage(pooled, attempt.len(), rules),
@@ -146,7 +171,11 @@ fn weaker_bar(
         });
     match verdicts.min_by_key(|(verdict, ..)| *verdict) {
         Some((Verdict::NotBetter, bar, pooled)) => {
-            let z = if confirming { rules.confirm_z } else { rules.pass_z };
+            let z = if confirming {
+                rules.confirm_z
+            } else {
+                rules.pass_z
+            };
             Err(shortfall(bar, pooled, z, rules.min_gain))
         }
         Some((verdict, ..)) => Ok(verdict),

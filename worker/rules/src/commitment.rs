@@ -65,14 +65,18 @@ fn element(field: &str) -> Result<Element, CommitmentError> {
     if field.len() > MAX_COMMITMENT_BYTES {
         return Err(CommitmentError::TooLong);
     }
-    let (kind, body) = field.trim().split_once(':').ok_or(CommitmentError::UnknownElement)?;
+    let (kind, body) = field
+        .trim()
+        .split_once(':')
+        .ok_or(CommitmentError::UnknownElement)?;
     let entered = match (kind, body.split_once(':')) {
         ("reax-s1/1", _) => return inference(body, 1..=1),
         ("reax-s1m/1", _) => return inference(body, 2..=INFERENCE_MODELS.len()),
         ("reax-spec/1", Some((CATEGORY, model))) => Submission::Model(model.parse()?),
-        ("reax-eng/1", Some((track, image))) if is_engine_track(track) => {
-            Submission::Engine { track: track.into(), image: image.parse()? }
-        }
+        ("reax-eng/1", Some((track, image))) if is_engine_track(track) => Submission::Engine {
+            track: track.into(),
+            image: image.parse()?,
+        },
         ("reax-spec/1" | "reax-eng/1", _) => return Err(CommitmentError::OtherTrack),
         _ => return Err(CommitmentError::UnknownElement),
     };
@@ -91,13 +95,17 @@ fn inference(
         })
     });
     let is_valid = are_valid && count.contains(&models.len());
-    is_valid.then_some(Element::Inference).ok_or(CommitmentError::Inference)
+    is_valid
+        .then_some(Element::Inference)
+        .ok_or(CommitmentError::Inference)
 }
 
 fn is_engine_track(track: &str) -> bool {
     (1..=16).contains(&track.len())
         && !track.starts_with('-')
-        && track.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        && track
+            .chars()
+            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
 }
 
 fn is_hex(text: &str, digits: usize) -> bool {
@@ -135,7 +143,9 @@ impl Repo {
 fn is_hub_name(part: &str) -> bool {
     part.len() <= MAX_NAME_BYTES
         && part.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        && part
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         && !part.contains("..")
         && !part.contains("--")
         && !part.ends_with(['.', '-'])
@@ -146,9 +156,10 @@ impl FromStr for Repo {
 
     fn from_str(text: &str) -> Result<Self, CommitmentError> {
         match text.split_once('/') {
-            Some((owner, name)) if is_hub_name(owner) && is_hub_name(name) => {
-                Ok(Self { owner: owner.into(), name: name.into() })
-            }
+            Some((owner, name)) if is_hub_name(owner) && is_hub_name(name) => Ok(Self {
+                owner: owner.into(),
+                name: name.into(),
+            }),
             _ => Err(CommitmentError::Repo),
         }
     }
@@ -174,7 +185,9 @@ impl FromStr for Revision {
     type Err = CommitmentError;
 
     fn from_str(text: &str) -> Result<Self, CommitmentError> {
-        is_hex(text, 40).then(|| Self(text.into())).ok_or(CommitmentError::Revision)
+        is_hex(text, 40)
+            .then(|| Self(text.into()))
+            .ok_or(CommitmentError::Revision)
     }
 }
 
@@ -197,7 +210,10 @@ impl FromStr for ModelRef {
 
     fn from_str(text: &str) -> Result<Self, CommitmentError> {
         let (repo, revision) = text.split_once('@').ok_or(CommitmentError::Revision)?;
-        Ok(Self { repo: repo.parse()?, revision: revision.parse()? })
+        Ok(Self {
+            repo: repo.parse()?,
+            revision: revision.parse()?,
+        })
     }
 }
 

@@ -19,7 +19,9 @@ pub fn decide<'r>(
         (Outcome::Snapshot(chain), _) => {
             let mut events = intake::intake(state, chain, current, now);
             events.extend(
-                title::intake(&state.engine, chain, current, now).into_iter().map(Event::Engine),
+                title::intake(&state.engine, chain, current, now)
+                    .into_iter()
+                    .map(Event::Engine),
             );
             (events, current)
         }
@@ -28,41 +30,77 @@ pub fn decide<'r>(
                 true => intake::admit(state, entry, admission, current, now),
                 false => inherited::admit(entry, admission, current, now),
             };
-            (state.entries.get(id).map(decide).unwrap_or_default(), current)
+            (
+                state.entries.get(id).map(decide).unwrap_or_default(),
+                current,
+            )
         }
         (Outcome::Review(id, review), _) => {
             let decide = |entry| review::decide(entry, review, current, now);
-            (state.entries.get(id).map(decide).unwrap_or_default(), current)
+            (
+                state.entries.get(id).map(decide).unwrap_or_default(),
+                current,
+            )
         }
         (Outcome::Engine(outcome), _) => {
             let (events, rules) = title::decide(&state.engine, rulebook, outcome, now);
             (events.into_iter().map(Event::Engine).collect(), rules)
         }
-        (Outcome::Order { order, block }, _) => {
-            (order.events(state, current, now, *block).unwrap_or_default(), current)
-        }
+        (Outcome::Order { order, block }, _) => (
+            order
+                .events(state, current, now, *block)
+                .unwrap_or_default(),
+            current,
+        ),
         (Outcome::SlotEnded, _) => {
             let rules = slot::due(state, now).map_or(current, |(slot, _)| rulebook.for_slot(slot));
             (slot::crown(state, &rules.slot, now), rules)
         }
         (Outcome::Draw(outcome), Some(draw)) => {
             let rules = rulebook.for_draw(draw.group.kind, draw.opened);
-            (Played { state, draw, outcome, rules, now }.events(), rules)
+            (
+                Played {
+                    state,
+                    draw,
+                    outcome,
+                    rules,
+                    now,
+                }
+                .events(),
+                rules,
+            )
         }
         // Challengers may have seen the items, so they count as used.
-        (Outcome::DrawLost, Some(draw)) => {
-            (vec![Event::DrawClosed { draw: draw.number, spent: true, runs: 0 }], current)
-        }
+        (Outcome::DrawLost, Some(draw)) => (
+            vec![Event::DrawClosed {
+                draw: draw.number,
+                spent: true,
+                runs: 0,
+            }],
+            current,
+        ),
         (Outcome::Draw(_) | Outcome::DrawLost, None) => (Vec::new(), current),
     }
 }
 
 /// A twin that a draw has shown stays a parent.
 fn twins(entry: &Entry, serving: &Serving) -> Option<Event> {
-    let Serving::Answered(measured) = serving else { return None };
-    let parents = measured.over_parents.iter().map(|over| over.parent).collect();
-    let lineage = entry.lineage.with(&Lineage { parents, ..Lineage::default() });
-    (lineage != entry.lineage).then_some(Event::Traced { entry: entry.id, lineage })
+    let Serving::Answered(measured) = serving else {
+        return None;
+    };
+    let parents = measured
+        .over_parents
+        .iter()
+        .map(|over| over.parent)
+        .collect();
+    let lineage = entry.lineage.with(&Lineage {
+        parents,
+        ..Lineage::default()
+    });
+    (lineage != entry.lineage).then_some(Event::Traced {
+        entry: entry.id,
+        lineage,
+    })
 }
 
 struct Played<'a> {
@@ -76,8 +114,15 @@ struct Played<'a> {
 impl Played<'_> {
     fn events(&self) -> Vec<Event> {
         let (spent, runs) = (self.is_spent(), self.outcome.shown_to.len());
-        let mut events = vec![Event::DrawClosed { draw: self.draw.number, spent, runs }];
-        events.extend(self.members().filter_map(|(entry, serving)| twins(entry, serving?)));
+        let mut events = vec![Event::DrawClosed {
+            draw: self.draw.number,
+            spent,
+            runs,
+        }];
+        events.extend(
+            self.members()
+                .filter_map(|(entry, serving)| twins(entry, serving?)),
+        );
         match self.draw.group.kind {
             DrawKind::SlotRound { slot } => self.slot_round(slot, &mut events),
             DrawKind::Screening
@@ -92,9 +137,17 @@ impl Played<'_> {
 
     /// Items count as used once any model but a holder's has seen them. Miners choose bases too.
     fn is_spent(&self) -> bool {
-        let holders = self.draw.group.holders.iter().filter_map(|id| self.state.entries.get(id));
+        let holders = self
+            .draw
+            .group
+            .holders
+            .iter()
+            .filter_map(|id| self.state.entries.get(id));
         let models: Vec<_> = holders.map(|holder| &holder.commitment.model).collect();
-        self.outcome.shown_to.iter().any(|model| !models.contains(&model))
+        self.outcome
+            .shown_to
+            .iter()
+            .any(|model| !models.contains(&model))
     }
 
     fn challenge(&self, events: &mut Vec<Event>) {
@@ -111,12 +164,20 @@ impl Played<'_> {
                     let result = self.result(measured);
                     let verdict =
                         challenge::judge(self.state, entry, &result, self.rules, self.now);
-                    events.push(Event::Scored { entry: entry.id, result });
+                    events.push(Event::Scored {
+                        entry: entry.id,
+                        result,
+                    });
                     events.extend(verdict);
                 }
                 Some(Serving::Failed(fault)) => events.extend(self.charge(entry, *fault)),
                 Some(Serving::BaseFailed(fault)) => {
-                    events.extend(faults::charge_base(entry, *fault, &self.rules.faults, self.now));
+                    events.extend(faults::charge_base(
+                        entry,
+                        *fault,
+                        &self.rules.faults,
+                        self.now,
+                    ));
                 }
                 None => events.push(self.delay(entry, WaitReason::TitleHolder)),
             }
@@ -136,17 +197,28 @@ impl Played<'_> {
             }
         }
         if answered.is_empty() || failed.iter().any(|(_, fault)| *fault != Fault::Miner) {
-            events.extend(failed.into_iter().flat_map(|(entry, fault)| self.charge(entry, fault)));
+            events.extend(
+                failed
+                    .into_iter()
+                    .flat_map(|(entry, fault)| self.charge(entry, fault)),
+            );
             return;
         }
         events.extend(failed.iter().map(|(entry, _)| Event::NotBetter {
             entry: entry.id,
             reason: "it failed twice on a slot round's items".into(),
         }));
-        events.extend(answered.iter().map(|(entry, measured)| self.scored(entry, measured)));
+        events.extend(
+            answered
+                .iter()
+                .map(|(entry, measured)| self.scored(entry, measured)),
+        );
         let round = Round {
             draw: self.draw.number,
-            scores: answered.iter().map(|(entry, it)| (entry.id, it.score.total)).collect(),
+            scores: answered
+                .iter()
+                .map(|(entry, it)| (entry.id, it.score.total))
+                .collect(),
             pair_se: self.outcome.pair_se.clone(),
         };
         let rounds = [self.state.rounds(slot), std::slice::from_ref(&round)].concat();
@@ -177,7 +249,10 @@ impl Played<'_> {
     }
 
     fn scored(&self, entry: &Entry, measured: &Measured) -> Event {
-        Event::Scored { entry: entry.id, result: self.result(measured) }
+        Event::Scored {
+            entry: entry.id,
+            result: self.result(measured),
+        }
     }
 
     fn charge(&self, entry: &Entry, fault: Fault) -> Vec<Event> {

@@ -184,7 +184,10 @@ impl Entry {
 
     /// Whether its newest gap check, if it has had one, calls for a look at overlap before any award.
     pub fn gap_flag(&self) -> Option<bool> {
-        self.results.iter().rev().find_map(|result| result.measured.gap_flag)
+        self.results
+            .iter()
+            .rev()
+            .find_map(|result| result.measured.gap_flag)
     }
 
     /// Earlier commitments first.
@@ -215,7 +218,8 @@ impl Entry {
                 && it.kind != DrawKind::Screening
         };
         let lost = self.voided.iter().filter(counted).map(|result| result.kind);
-        lost.filter(|&kind| self.evidence().all(|result| result.kind != kind)).min()
+        lost.filter(|&kind| self.evidence().all(|result| result.kind != kind))
+            .min()
     }
 
     pub(crate) fn is_ready(&self, now: Timestamp) -> bool {
@@ -229,6 +233,7 @@ impl Entry {
 
     /// Scores of different evaluations are on different scales, and are never pooled.
     pub(crate) fn fits(&self, evaluation: Evaluation) -> bool {
-        self.evidence().all(|result| result.evaluation == evaluation)
+        self.evidence()
+            .all(|result| result.evaluation == evaluation)
     }
 }

@@ -34,9 +34,13 @@ pub struct Pooled {
 impl Pooled {
     /// The mean gain of independent draws, and its standard error.
     pub(crate) fn of(gains: impl Iterator<Item = Gain>) -> Option<Self> {
-        let (draws, sum, squares) = gains
-            .fold((0.0, 0.0, 0.0), |(n, sum, sq), g| (n + 1.0, sum + g.gain, sq + g.se * g.se));
-        (draws > 0.0).then(|| Self { gain: sum / draws, se: f64::sqrt(squares) / draws })
+        let (draws, sum, squares) = gains.fold((0.0, 0.0, 0.0), |(n, sum, sq), g| {
+            (n + 1.0, sum + g.gain, sq + g.se * g.se)
+        });
+        (draws > 0.0).then(|| Self {
+            gain: sum / draws,
+            se: f64::sqrt(squares) / draws,
+        })
     }
 
     /// An attempt's evidence against each bar. Gains over the holder pool only across draws that
@@ -48,18 +52,27 @@ impl Pooled {
             .iter()
             .filter(|result| Some(&result.holders) == holders)
             .filter_map(|result| result.measured.over_holder);
-        let under_v5 = attempt.iter().filter(|result| result.evaluation == Evaluation::V5);
+        let under_v5 = attempt
+            .iter()
+            .filter(|result| result.evaluation == Evaluation::V5);
         let over_base = under_v5.filter_map(|result| result.measured.over_base);
-        [(Bar::Holder, Self::of(over_holder)), (Bar::Base, Self::of(over_base))]
-            .into_iter()
-            .filter_map(|(bar, pooled)| Some((bar, pooled?)))
-            .collect()
+        [
+            (Bar::Holder, Self::of(over_holder)),
+            (Bar::Base, Self::of(over_base)),
+        ]
+        .into_iter()
+        .filter_map(|(bar, pooled)| Some((bar, pooled?)))
+        .collect()
     }
 
     /// z as it is reported: within ±99, and 0 where it is undefined.
     pub fn z(self) -> f64 {
         let z = self.gain / self.se;
-        if z.is_nan() { 0.0 } else { z.clamp(-MAX_REPORTED_Z, MAX_REPORTED_Z) }
+        if z.is_nan() {
+            0.0
+        } else {
+            z.clamp(-MAX_REPORTED_Z, MAX_REPORTED_Z)
+        }
     }
 
     /// The same answers twice give 0 ± 0, which reaches no z.

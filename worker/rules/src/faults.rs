@@ -19,12 +19,21 @@ impl Fault {
     /// The fault of a model whose tries all failed. It is the miner's only if each try's was.
     pub fn of_tries(faults: &[Self]) -> Self {
         let excuses = [Self::Host, Self::Unknown];
-        excuses.into_iter().find(|excuse| faults.contains(excuse)).unwrap_or(Self::Miner)
+        excuses
+            .into_iter()
+            .find(|excuse| faults.contains(excuse))
+            .unwrap_or(Self::Miner)
     }
 }
 
 pub(crate) fn delay(entry: &Entry, reason: WaitReason, seconds: u32, now: Timestamp) -> Event {
-    Event::Delayed { entry: entry.id, wait: Wait { until: after(now, seconds), reason } }
+    Event::Delayed {
+        entry: entry.id,
+        wait: Wait {
+            until: after(now, seconds),
+            reason,
+        },
+    }
 }
 
 pub(crate) fn charge(
@@ -49,11 +58,20 @@ pub(crate) fn charge(
         Fault::Unknown
             if entry.stage != Stage::Champion && among_last(usize::MAX) >= rules.unknown_limit =>
         {
-            Event::Held { entry: entry.id, hold: Hold::Failures }
+            Event::Held {
+                entry: entry.id,
+                hold: Hold::Failures,
+            }
         }
         Fault::Miner | Fault::Unknown => retry,
     };
-    vec![Event::RunFailed { entry: entry.id, fault }, consequence]
+    vec![
+        Event::RunFailed {
+            entry: entry.id,
+            fault,
+        },
+        consequence,
+    ]
 }
 
 /// A base's failure is never a strike, but it must add up: the miner chose the base, and each of
@@ -64,7 +82,11 @@ pub(crate) fn charge_base(
     rules: &FaultRules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let fault = if fault == Fault::Host { Fault::Host } else { Fault::Unknown };
+    let fault = if fault == Fault::Host {
+        Fault::Host
+    } else {
+        Fault::Unknown
+    };
     let mut events = charge(entry, fault, rules, now);
     if let Some(Event::Delayed { wait, .. }) = events.last_mut() {
         wait.reason = WaitReason::Base("it could not be run on the draw".into());

@@ -19,15 +19,23 @@ pub fn forecast<'a>(state: &'a State, rules: &Rules, now: Timestamp) -> Vec<Turn
     let waits = |entry: &'a Entry| {
         let (draw, from) = match entry.stage {
             _ if entry.hold == Some(Hold::Failures) => return None,
-            Stage::Queued => (DrawKind::First, queue::next_cycle(state, DrawKind::First, rules)),
+            Stage::Queued => (
+                DrawKind::First,
+                queue::next_cycle(state, DrawKind::First, rules),
+            ),
             Stage::CloseCall => (DrawKind::CloseCall, None),
             Stage::PendingConfirm { due } if entry.hold.is_none() => {
                 (DrawKind::Confirmation, Some(due))
             }
             _ => return None,
         };
-        let is_drawn = state.open_draw.iter().any(|it| it.group.members.contains(&entry.id));
-        let from = from.max(entry.wait.as_ref().map(|wait| wait.until)).filter(|_| !is_drawn);
+        let is_drawn = state
+            .open_draw
+            .iter()
+            .any(|it| it.group.members.contains(&entry.id));
+        let from = from
+            .max(entry.wait.as_ref().map(|wait| wait.until))
+            .filter(|_| !is_drawn);
         Some((
             from.unwrap_or(now).max(now),
             !is_drawn,
@@ -41,7 +49,10 @@ pub fn forecast<'a>(state: &'a State, rules: &Rules, now: Timestamp) -> Vec<Turn
 
     // Each draw also runs the holders and a base.
     let overhead = state.holders().len() + 1;
-    let recent = state.recent_runs.iter().filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
+    let recent = state
+        .recent_runs
+        .iter()
+        .filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
     let mut hour = recent.clone().map(|(at, _)| *at).min().unwrap_or(now);
     let mut runs = recent.map(|(_, runs)| runs).sum::<usize>() + overhead;
     let turn =
@@ -52,8 +63,11 @@ pub fn forecast<'a>(state: &'a State, rules: &Rules, now: Timestamp) -> Vec<Turn
             }
             runs += 1;
             let (draw, expected) = (draw.0, from.max(hour));
-            let wait_s =
-                if draw == DrawKind::Confirmation { 0 } else { rules.stage.confirm_after_s };
+            let wait_s = if draw == DrawKind::Confirmation {
+                0
+            } else {
+                rules.stage.confirm_after_s
+            };
             let first = entry.first_draw().map_or(expected, |it| it.at);
             Turn {
                 entry,

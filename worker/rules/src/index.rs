@@ -22,18 +22,28 @@ pub(crate) struct Index {
 
 impl Index {
     pub fn add(&mut self, entry: &Entry) {
-        self.by_hotkey.entry(entry.commitment.hotkey.clone()).or_default().insert(entry.id);
-        self.by_coldkey.entry(entry.commitment.coldkey.clone()).or_default().insert(entry.id);
+        self.by_hotkey
+            .entry(entry.commitment.hotkey.clone())
+            .or_default()
+            .insert(entry.id);
+        self.by_coldkey
+            .entry(entry.commitment.coldkey.clone())
+            .or_default()
+            .insert(entry.id);
         self.refresh(entry);
     }
 
     pub fn refresh(&mut self, entry: &Entry) {
         let own = entry.marks().into_iter().flat_map(|it| it.hashes.all());
         let inherited = entry.inherited.iter().flat_map(|it| it.all_hashes());
-        self.hashes.extend(own.chain(inherited).map(|hash| (hash, entry.id)));
+        self.hashes
+            .extend(own.chain(inherited).map(|hash| (hash, entry.id)));
         for (ids, belongs) in [
             (&mut self.in_play, entry.stage.is_in_play()),
-            (&mut self.pruned_after_pass, entry.pruned_after_pass.is_some()),
+            (
+                &mut self.pruned_after_pass,
+                entry.pruned_after_pass.is_some(),
+            ),
             (&mut self.lacking_fingerprints, entry.lacks_fingerprint()),
         ] {
             match belongs {
@@ -68,13 +78,24 @@ impl State {
 
     /// Those that have, or once had, one of these hashes.
     pub(crate) fn sharing(&self, hashes: &Hashes) -> Vec<&Entry> {
-        let with =
-            |hash| self.index.hashes.range((hash, EntryId(0))..).take_while(move |it| it.0 == hash);
-        let ids: Ids = hashes.all().into_iter().flat_map(with).map(|it| it.1).collect();
+        let with = |hash| {
+            self.index
+                .hashes
+                .range((hash, EntryId(0))..)
+                .take_while(move |it| it.0 == hash)
+        };
+        let ids: Ids = hashes
+            .all()
+            .into_iter()
+            .flat_map(with)
+            .map(|it| it.1)
+            .collect();
         ids.iter().filter_map(|id| self.entries.get(id)).collect()
     }
 
     fn pick<'a>(&'a self, ids: Option<&'a Ids>) -> impl DoubleEndedIterator<Item = &'a Entry> {
-        ids.into_iter().flatten().filter_map(|id| self.entries.get(id))
+        ids.into_iter()
+            .flatten()
+            .filter_map(|id| self.entries.get(id))
     }
 }

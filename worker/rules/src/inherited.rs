@@ -29,13 +29,22 @@ pub struct Inherited {
 impl Inherited {
     /// A backbone that is the base's own belongs to no entry.
     pub(crate) fn owns(&self, later: &Marks) -> bool {
-        let Hashes { named, unnamed, backbone } = later.hashes;
+        let Hashes {
+            named,
+            unnamed,
+            backbone,
+        } = later.hashes;
         let backbone = Some(backbone).filter(|it| *it != later.nearest_base.hashes.backbone);
-        self.all_hashes().any(|hash| [Some(named), Some(unnamed), backbone].contains(&Some(hash)))
+        self.all_hashes()
+            .any(|hash| [Some(named), Some(unnamed), backbone].contains(&Some(hash)))
     }
 
     pub(crate) fn all_hashes(&self) -> impl Iterator<Item = Sha256> {
-        self.hashes.iter().flatten().chain(&self.other_hashes).copied()
+        self.hashes
+            .iter()
+            .flatten()
+            .chain(&self.other_hashes)
+            .copied()
     }
 }
 
@@ -46,13 +55,21 @@ impl Entry {
 
     /// What upstream said of it, until it is drawn here.
     pub(crate) fn as_inherited(&self) -> Option<&Inherited> {
-        let is_untouched = self.results.iter().all(|it| it.draw == DrawNumber::UPSTREAM);
-        self.inherited.as_deref().filter(|_| is_untouched && self.stage.is_open())
+        let is_untouched = self
+            .results
+            .iter()
+            .all(|it| it.draw == DrawNumber::UPSTREAM);
+        self.inherited
+            .as_deref()
+            .filter(|_| is_untouched && self.stage.is_open())
     }
 
     /// Whether it was decided upstream, and is only wanted for the copy checks.
     pub(crate) fn lacks_fingerprint(&self) -> bool {
-        let can_be_had = self.inherited.as_ref().is_some_and(|it| it.was_checked && !it.is_lost);
+        let can_be_had = self
+            .inherited
+            .as_ref()
+            .is_some_and(|it| it.was_checked && !it.is_lost);
         !self.stage.is_in_play() && can_be_had && self.package.is_none()
     }
 }
@@ -60,7 +77,8 @@ impl Entry {
 impl State {
     /// While there is one, no draw is made and nobody is crowned.
     pub fn unfetched_holders(&self) -> impl Iterator<Item = &Entry> {
-        self.in_play(self.holders()).filter(|holder| holder.package.is_none())
+        self.in_play(self.holders())
+            .filter(|holder| holder.package.is_none())
     }
 }
 
@@ -71,18 +89,26 @@ pub(crate) fn admit(
     rules: &Rules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let Some(inherited) = entry.inherited.as_deref().filter(|_| entry.package.is_none()) else {
+    let Some(inherited) = entry
+        .inherited
+        .as_deref()
+        .filter(|_| entry.package.is_none())
+    else {
         return Vec::new();
     };
     let wait = |reason| faults::delay(entry, reason, rules.faults.retry_s, now);
     vec![match outcome {
-        AdmissionOutcome::Admitted(package) => {
-            Event::Admitted { entry: entry.id, package: package.clone() }
-        }
+        AdmissionOutcome::Admitted(package) => Event::Admitted {
+            entry: entry.id,
+            package: package.clone(),
+        },
         AdmissionOutcome::Failed(Fault::Host) => wait(WaitReason::Fault(Fault::Host)),
         _ if entry.stage != Stage::Champion => Event::Inherited {
             entry: entry.id,
-            inherited: Inherited { is_lost: true, ..inherited.clone() },
+            inherited: Inherited {
+                is_lost: true,
+                ..inherited.clone()
+            },
         },
         AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing => {
             wait(WaitReason::Repo)

@@ -34,10 +34,18 @@ impl Quota {
     pub fn take(&mut self, made: Timestamp, rules: &QueueRules) -> Result<(), String> {
         let since = before(made, rules.new_window_s);
         if self.open >= rules.open_per_coldkey {
-            Err(format!("its coldkey has {} open entries already", self.open))
+            Err(format!(
+                "its coldkey has {} open entries already",
+                self.open
+            ))
         } else if self.made.iter().filter(|&&at| at > since).count() >= rules.new_per_coldkey {
-            let (most, days) = (rules.new_per_coldkey, f64::from(rules.new_window_s) / 86_400.0);
-            Err(format!("its coldkey has made {most} entries within {days} days already"))
+            let (most, days) = (
+                rules.new_per_coldkey,
+                f64::from(rules.new_window_s) / 86_400.0,
+            );
+            Err(format!(
+                "its coldkey has made {most} entries within {days} days already"
+            ))
         } else {
             self.count(made, true);
             Ok(())
@@ -55,9 +63,16 @@ pub(crate) fn intake(
     let left = |entry: &Entry| departure(entry, by_hotkey.get(&entry.commitment.hotkey).copied());
     let mut events = Vec::new();
     for entry in state.all_in_play() {
-        let fits_pool = || state.pool_at(rules, now).is_none_or(|it| entry.fits_pool(it, true));
+        let fits_pool = || {
+            state
+                .pool_at(rules, now)
+                .is_none_or(|it| entry.fits_pool(it, true))
+        };
         if let Some(how) = left(entry) {
-            events.push(Event::Withdrawn { entry: entry.id, how });
+            events.push(Event::Withdrawn {
+                entry: entry.id,
+                how,
+            });
         } else if entry.is_under_way() && !(entry.fits(rules.evaluation) && fits_pool()) {
             events.push(Event::Restarted { entry: entry.id });
         }
@@ -76,20 +91,47 @@ pub(crate) fn intake(
         quota
     };
     let mut quotas = HashMap::new();
-    let models = chain.neurons.iter().filter_map(|neuron| Some((neuron, neuron.model()?)));
-    let mut new: Vec<_> =
-        models.filter(|(neuron, _)| !same_commitments(state, neuron).any(stays)).collect();
+    let models = chain
+        .neurons
+        .iter()
+        .filter_map(|neuron| Some((neuron, neuron.model()?)));
+    let mut new: Vec<_> = models
+        .filter(|(neuron, _)| !same_commitments(state, neuron).any(stays))
+        .collect();
     new.sort_by_key(|(neuron, _)| (neuron.since_block(), neuron.uid));
-    let first_id = state.entries.keys().next_back().map_or(1, |last| last.0 + 1);
+    let first_id = state
+        .entries
+        .keys()
+        .next_back()
+        .map_or(1, |last| last.0 + 1);
     for ((neuron, model), entry) in new.into_iter().zip((first_id..).map(EntryId)) {
-        let Neuron { uid, hotkey, coldkey, registered_block, .. } = neuron.clone();
+        let Neuron {
+            uid,
+            hotkey,
+            coldkey,
+            registered_block,
+            ..
+        } = neuron.clone();
         let block = neuron.since_block();
         let made = chain.time_of(block, now).min(now);
         let immune_until = registered_block
             .map(|block| chain.time_of(block.saturating_add(chain.immunity_blocks), now));
-        let commitment = Commitment { uid, hotkey, coldkey, model: model.clone(), block };
-        events.push(Event::Committed { entry, commitment, made, immune_until });
-        let quota = quotas.entry(&neuron.coldkey).or_insert_with(|| quota_of(&neuron.coldkey));
+        let commitment = Commitment {
+            uid,
+            hotkey,
+            coldkey,
+            model: model.clone(),
+            block,
+        };
+        events.push(Event::Committed {
+            entry,
+            commitment,
+            made,
+            immune_until,
+        });
+        let quota = quotas
+            .entry(&neuron.coldkey)
+            .or_insert_with(|| quota_of(&neuron.coldkey));
         if let Err(reason) = quota.take(made, &rules.queue) {
             events.push(Event::OverLimit { entry, reason });
         }
@@ -100,13 +142,19 @@ pub(crate) fn intake(
 
 /// The entries of this hotkey with the model that it now commits, newest first.
 fn same_commitments<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = &'a Entry> {
-    state.of_hotkey(&neuron.hotkey).rev().filter(|it| Some(&it.commitment.model) == neuron.model())
+    state
+        .of_hotkey(&neuron.hotkey)
+        .rev()
+        .filter(|it| Some(&it.commitment.model) == neuron.model())
 }
 
 /// Withdrawing a model and committing it again ends no review.
 fn inherited_holds<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = Hold> {
     let earlier = same_commitments(state, neuron).next();
-    earlier.into_iter().flat_map(|entry| [entry.next_hold.clone(), entry.hold.clone()]).flatten()
+    earlier
+        .into_iter()
+        .flat_map(|entry| [entry.next_hold.clone(), entry.hold.clone()])
+        .flatten()
 }
 
 /// The entries that the worker will make when it reads this snapshot.
@@ -117,7 +165,9 @@ pub(crate) fn unseen(
     now: Timestamp,
 ) -> Vec<Entry> {
     let mut new = State::default();
-    intake(state, chain, rules, now).iter().for_each(|event| new.apply(now, event));
+    intake(state, chain, rules, now)
+        .iter()
+        .for_each(|event| new.apply(now, event));
     new.entries.into_values().collect()
 }
 
@@ -137,7 +187,10 @@ pub(crate) fn admit(
     rules: &Rules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let reject = |reason: &str| Event::Rejected { entry: entry.id, reason: cut(reason) };
+    let reject = |reason: &str| Event::Rejected {
+        entry: entry.id,
+        reason: cut(reason),
+    };
     let wait_for_repo = || match now >= after(entry.first_seen, rules.faults.unreachable_s) {
         true => reject("the repo or its revision stayed private, gated or missing"),
         false => faults::delay(entry, WaitReason::Repo, rules.faults.retry_s, now),
@@ -146,20 +199,31 @@ pub(crate) fn admit(
         (is_fake && !entry.not_a_model).then_some(Event::NotAModel { entry: entry.id })
     };
     match outcome {
-        AdmissionOutcome::Admitted(Admitted { marks: Some(marks), .. })
-            if has_same_tensors(&marks.hashes, &marks.base_hashes) =>
-        {
-            mark(true).into_iter().chain([reject(SAME_AS_BASE)]).collect()
-        }
+        AdmissionOutcome::Admitted(Admitted {
+            marks: Some(marks), ..
+        }) if has_same_tensors(&marks.hashes, &marks.base_hashes) => mark(true)
+            .into_iter()
+            .chain([reject(SAME_AS_BASE)])
+            .collect(),
         AdmissionOutcome::Admitted(package) => {
-            let mut events = vec![Event::Admitted { entry: entry.id, package: package.clone() }];
+            let mut events = vec![Event::Admitted {
+                entry: entry.id,
+                package: package.clone(),
+            }];
             events.extend(carry_over(state, entry, package, rules));
-            events.extend(package.marks.iter().flat_map(|it| exact_copies(state, entry, it)));
+            events.extend(
+                package
+                    .marks
+                    .iter()
+                    .flat_map(|it| exact_copies(state, entry, it)),
+            );
             events
         }
         AdmissionOutcome::Refused(findings) => {
             let fake = mark(findings.iter().any(|finding| is_not_a_model(finding)));
-            fake.into_iter().chain([reject(&findings.join("; "))]).collect()
+            fake.into_iter()
+                .chain([reject(&findings.join("; "))])
+                .collect()
         }
         // As for any admitted entry whose repo closes.
         AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing
@@ -172,7 +236,12 @@ pub(crate) fn admit(
             mark(true).into_iter().chain([wait_for_repo()]).collect()
         }
         AdmissionOutcome::BaseUnusable(why) => {
-            vec![faults::delay(entry, WaitReason::Base(cut(why)), rules.faults.base_retry_s, now)]
+            vec![faults::delay(
+                entry,
+                WaitReason::Base(cut(why)),
+                rules.faults.base_retry_s,
+                now,
+            )]
         }
         AdmissionOutcome::Failed(fault) => faults::charge(entry, *fault, &rules.faults, now),
     }

@@ -14,7 +14,10 @@ pub struct AddressError;
 
 fn encode(account: &[u8]) -> String {
     let mut bytes = [&[PREFIX], account].concat();
-    let checksum = Blake2b512::new().chain_update("SS58PRE").chain_update(&bytes).finalize();
+    let checksum = Blake2b512::new()
+        .chain_update("SS58PRE")
+        .chain_update(&bytes)
+        .finalize();
     bytes.extend(checksum.iter().take(2));
     bs58::encode(bytes).into_string()
 }
@@ -93,6 +96,9 @@ mod tests {
 
     #[test]
     fn one_wrong_character_fails_the_checksum() {
-        assert_eq!(Hotkey::try_from(ZERO_ACCOUNT.replace("hrf", "hrg")), Err(AddressError));
+        assert_eq!(
+            Hotkey::try_from(ZERO_ACCOUNT.replace("hrf", "hrg")),
+            Err(AddressError)
+        );
     }
 }

@@ -58,7 +58,8 @@ impl Metagraph {
 impl Neuron {
     /// A commitment outlives a prune, but counts only from the new registration.
     pub fn since_block(&self) -> u64 {
-        self.commitment_block.max(self.registered_block.unwrap_or(0))
+        self.commitment_block
+            .max(self.registered_block.unwrap_or(0))
     }
 
     pub fn model(&self) -> Option<&ModelRef> {

@@ -57,7 +57,10 @@ pub struct DrawOutcome {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "a draw has a few servings, nearly all answered")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a draw has a few servings, nearly all answered"
+)]
 pub enum Serving {
     Answered(Measured),
     Failed(Fault),

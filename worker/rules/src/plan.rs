@@ -42,18 +42,26 @@ pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
     if state.open_draw.is_some() {
         tasks.push(Task::Resume);
     } else if state.unfetched_holders().next().is_some() {
-        let ready = state.unfetched_holders().filter(|holder| holder.is_ready(now));
+        let ready = state
+            .unfetched_holders()
+            .filter(|holder| holder.is_ready(now));
         tasks.extend(ready.map(|holder| Task::Admit(holder.id)));
     } else {
         let queue = queue::order(state, now);
         for group in queue::draws(state, &queue, rules, now) {
-            let list = if group.kind == DrawKind::Confirmation { &mut tasks } else { &mut draws };
+            let list = if group.kind == DrawKind::Confirmation {
+                &mut tasks
+            } else {
+                &mut draws
+            };
             list.push(Task::Draw(group));
         }
         tasks.extend(slot_task(state, rulebook, now));
         let unchecked = queue.iter().filter(|entry| entry.package.is_none());
         // Enough to fill a draw, so that a long line of downloads keeps neither track waiting.
-        let admitted = queue.iter().filter(|it| it.stage == Stage::Queued && it.package.is_some());
+        let admitted = queue
+            .iter()
+            .filter(|it| it.stage == Stage::Queued && it.package.is_some());
         let is_full = admitted.count() >= rules.queue.runs_per_hour;
         let list = if is_full { &mut draws } else { &mut admissions };
         list.extend(unchecked.map(|entry| Task::Admit(entry.id)));
@@ -68,12 +76,18 @@ pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
         }
     }
     let generalist = [admissions, draws].concat();
-    let turns =
-        if state.is_engines_turn { [measurements, generalist] } else { [generalist, measurements] };
+    let turns = if state.is_engines_turn {
+        [measurements, generalist]
+    } else {
+        [generalist, measurements]
+    };
     tasks.extend(turns.into_iter().flatten());
     let inherited = state.lacking_fingerprints().filter(|it| it.is_ready(now));
     let next = inherited.max_by_key(|it| (it.stage == Stage::FormerChampion, it.id));
-    tasks.extend(next.filter(|_| state.open_draw.is_none()).map(|entry| Task::Admit(entry.id)));
+    tasks.extend(
+        next.filter(|_| state.open_draw.is_none())
+            .map(|entry| Task::Admit(entry.id)),
+    );
     tasks
 }
 
@@ -129,8 +143,18 @@ pub fn next_due(state: &State, rulebook: &Rulebook, now: Timestamp) -> Option<Ti
         }
     }
     if has_waiting_draw {
-        times.extend(state.recent_runs.iter().map(|(at, _)| Some(after(*at, BUDGET_WINDOW_S))));
-        times.extend(state.last_cycle.keys().map(|&kind| queue::next_cycle(state, kind, rules)));
+        times.extend(
+            state
+                .recent_runs
+                .iter()
+                .map(|(at, _)| Some(after(*at, BUDGET_WINDOW_S))),
+        );
+        times.extend(
+            state
+                .last_cycle
+                .keys()
+                .map(|&kind| queue::next_cycle(state, kind, rules)),
+        );
     }
     times.into_iter().flatten().filter(|&time| time > now).min()
 }

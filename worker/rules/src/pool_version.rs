@@ -8,7 +8,11 @@ use crate::{DrawKind, Entry, Rules, State, before};
 impl State {
     /// `None` stands for the config's pool: before any activation, and under v4, which has no versions.
     pub fn pool_at(&self, rules: &Rules, time: Timestamp) -> Option<&str> {
-        let (_, version) = self.docket.pool_versions.iter().rfind(|(starts, _)| *starts <= time)?;
+        let (_, version) = self
+            .docket
+            .pool_versions
+            .iter()
+            .rfind(|(starts, _)| *starts <= time)?;
         (rules.evaluation == Evaluation::V5).then_some(version)
     }
 

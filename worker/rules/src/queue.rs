@@ -44,8 +44,15 @@ pub(crate) fn order(state: &State, now: Timestamp) -> Vec<&Entry> {
 
 pub(crate) fn rank(entry: &Entry, now: Timestamp) -> (bool, bool, (u64, u16, EntryId)) {
     let is_exposed = entry.immune_until.is_some_and(|until| until <= now)
-        && entry.results.iter().all(|result| result.kind == DrawKind::Screening);
-    (entry.runs.last() == Some(&Some(Fault::Unknown)), !is_exposed, entry.commitment_order())
+        && entry
+            .results
+            .iter()
+            .all(|result| result.kind == DrawKind::Screening);
+    (
+        entry.runs.last() == Some(&Some(Fault::Unknown)),
+        !is_exposed,
+        entry.commitment_order(),
+    )
 }
 
 /// The draw that an entry waits for, once it is due.
@@ -69,25 +76,46 @@ fn due_draw(entry: &Entry, rules: &Rules, now: Timestamp) -> Option<DrawKind> {
 
 /// The draws that may open now, the most urgent first. No draw overtakes one that waits for budget.
 pub(crate) fn draws(state: &State, queue: &[&Entry], rules: &Rules, now: Timestamp) -> Vec<Group> {
-    if !state.in_play(state.holders()).all(|holder| holder.is_ready(now)) {
+    if !state
+        .in_play(state.holders())
+        .all(|holder| holder.is_ready(now))
+    {
         return Vec::new();
     }
-    let kinds = [DrawKind::Confirmation, DrawKind::CloseCall, DrawKind::First, DrawKind::Screening];
+    let kinds = [
+        DrawKind::Confirmation,
+        DrawKind::CloseCall,
+        DrawKind::First,
+        DrawKind::Screening,
+    ];
     let in_cycle = |kind: &DrawKind| next_cycle(state, *kind, rules).is_none_or(|next| next <= now);
     let cohorts = kinds.into_iter().filter(in_cycle).flat_map(|kind| {
         // New entries share one draw. Later draws are shared by those that had the same first one.
         let mut by_first_draw = BTreeMap::<_, Vec<_>>::new();
-        for &entry in queue.iter().filter(|entry| due_draw(entry, rules, now) == Some(kind)) {
-            by_first_draw.entry(entry.first_draw().map(|it| it.draw)).or_default().push(entry);
+        for &entry in queue
+            .iter()
+            .filter(|entry| due_draw(entry, rules, now) == Some(kind))
+        {
+            by_first_draw
+                .entry(entry.first_draw().map(|it| it.draw))
+                .or_default()
+                .push(entry);
         }
-        by_first_draw.into_values().map(move |cohort| (kind, cohort))
+        by_first_draw
+            .into_values()
+            .map(move |cohort| (kind, cohort))
     });
-    cohorts.map_while(|(kind, cohort)| within_budget(state, kind, &cohort, rules, now)).collect()
+    cohorts
+        .map_while(|(kind, cohort)| within_budget(state, kind, &cohort, rules, now))
+        .collect()
 }
 
 /// New entries gather for a cycle, so that one draw serves many.
 pub(crate) fn next_cycle(state: &State, kind: DrawKind, rules: &Rules) -> Option<Timestamp> {
-    state.last_cycle.get(&kind).map(|&opened| after(opened, rules.queue.cycle_s))
+    state
+        .last_cycle
+        .get(&kind)
+        .map(|&opened| after(opened, rules.queue.cycle_s))
 }
 
 /// As many of `cohort` as the budget has runs for. An hour's whole budget always pays for one.
@@ -98,21 +126,42 @@ fn within_budget(
     rules: &Rules,
     now: Timestamp,
 ) -> Option<Group> {
-    let recent = state.recent_runs.iter().filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
+    let recent = state
+        .recent_runs
+        .iter()
+        .filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
     let spent: usize = recent.map(|(_, runs)| runs).sum();
-    let mut models: BTreeSet<&ModelRef> =
-        state.in_play(state.holders()).map(|holder| &holder.commitment.model).collect();
+    let mut models: BTreeSet<&ModelRef> = state
+        .in_play(state.holders())
+        .map(|holder| &holder.commitment.model)
+        .collect();
     let holders = state.holders().to_vec();
-    let mut group = Group { kind, members: Vec::new(), holders, disjoint_from: BTreeSet::new() };
+    let mut group = Group {
+        kind,
+        members: Vec::new(),
+        holders,
+        disjoint_from: BTreeSet::new(),
+    };
     for entry in cohort {
         models.extend(entry.package.iter().map(|package| &package.base));
-        models.extend(state.parents(entry).chain([*entry]).map(|it| &it.commitment.model));
+        models.extend(
+            state
+                .parents(entry)
+                .chain([*entry])
+                .map(|it| &it.commitment.model),
+        );
         let is_alone = spent == 0 && group.members.is_empty();
         if spent + models.len() > rules.queue.runs_per_hour && !is_alone {
             break;
         }
         group.members.push(entry.id);
-        group.disjoint_from.extend(entry.attempt().iter().chain(&entry.voided).map(|it| it.draw));
+        group.disjoint_from.extend(
+            entry
+                .attempt()
+                .iter()
+                .chain(&entry.voided)
+                .map(|it| it.draw),
+        );
     }
     (!group.members.is_empty()).then_some(group)
 }

@@ -22,7 +22,10 @@ impl Lineage {
     /// Nothing that was found is ever dropped.
     pub(crate) fn with(&self, found: &Self) -> Self {
         fn joined<T: Clone + PartialEq>(old: &[T], new: &[T]) -> Vec<T> {
-            old.iter().chain(new.iter().filter(|it| !old.contains(it))).cloned().collect()
+            old.iter()
+                .chain(new.iter().filter(|it| !old.contains(it)))
+                .cloned()
+                .collect()
         }
         Self {
             parents: joined(&self.parents, &found.parents),
@@ -59,13 +62,25 @@ pub(crate) fn decide(entry: &Entry, review: &Review, rules: &Rules, now: Timesta
     }
     match review {
         Review::Lineage(found) => trace(entry, found),
-        Review::Hold(why) => vec![Event::Held { entry: id, hold: Hold::Flagged(why.clone()) }],
-        Review::Reject(reason) => vec![Event::Rejected { entry: id, reason: reason.clone() }],
+        Review::Hold(why) => vec![Event::Held {
+            entry: id,
+            hold: Hold::Flagged(why.clone()),
+        }],
+        Review::Reject(reason) => vec![Event::Rejected {
+            entry: id,
+            reason: reason.clone(),
+        }],
         Review::Clear if entry.hold.is_none() => Vec::new(),
         Review::Clear => {
             let missed = matches!(entry.stage, Stage::Confirmed { slot } if slot <= now);
-            let next = || Event::Confirmed { entry: id, slot: slot::next(entry, &rules.slot, now) };
-            [Event::Cleared { entry: id }].into_iter().chain(missed.then(next)).collect()
+            let next = || Event::Confirmed {
+                entry: id,
+                slot: slot::next(entry, &rules.slot, now),
+            };
+            [Event::Cleared { entry: id }]
+                .into_iter()
+                .chain(missed.then(next))
+                .collect()
         }
     }
 }
@@ -90,7 +105,10 @@ fn trace(entry: &Entry, found: &Lineage) -> Vec<Event> {
             flags.retain(|flag| !earlier.contains(flag));
             flags.insert(0, earlier.clone());
         }
-        events.push(Event::Held { entry: id, hold: Hold::Flagged(flags.join("; ")) });
+        events.push(Event::Held {
+            entry: id,
+            hold: Hold::Flagged(flags.join("; ")),
+        });
     }
     events
 }

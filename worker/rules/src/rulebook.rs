@@ -21,7 +21,11 @@ pub struct Rulebook {
 impl Rulebook {
     /// The version in force at `time`.
     pub fn at(&self, time: Timestamp) -> &Rules {
-        self.versions.iter().rev().find(|rules| rules.starts <= time).unwrap_or(&self.published)
+        self.versions
+            .iter()
+            .rev()
+            .find(|rules| rules.starts <= time)
+            .unwrap_or(&self.published)
     }
 
     pub fn versions(&self) -> &[Rules] {
@@ -37,7 +41,10 @@ impl TryFrom<Vec<Rules>> for Rulebook {
             return Err("each rulebook version must start later than the one before it".into());
         }
         versions.iter().try_for_each(Rules::validate)?;
-        Ok(Self { published: Rules::default(), versions })
+        Ok(Self {
+            published: Rules::default(),
+            versions,
+        })
     }
 }
 
@@ -86,7 +93,14 @@ impl Rules {
         self.engine.validate()?;
         self.review.validate()?;
         shares::settings::validate(&self.shares, &self.keep_alive)?;
-        let Self { queue, screening, stage, slot, faults, .. } = self;
+        let Self {
+            queue,
+            screening,
+            stage,
+            slot,
+            faults,
+            ..
+        } = self;
         if !(screening.share > 0.0 && screening.share <= 1.0) {
             return Err("screening.share must be above 0 and at most 1".into());
         }
@@ -99,7 +113,10 @@ impl Rules {
             ("stage.min_competence_gain", stage.min_competence_gain),
             ("stage.near_champion_gain", stage.near_champion_gain),
             ("stage.v4_entry_floor", stage.v4_entry_floor),
-            ("keep_alive.v4_non_procedural_floor", self.keep_alive.v4_non_procedural_floor),
+            (
+                "keep_alive.v4_non_procedural_floor",
+                self.keep_alive.v4_non_procedural_floor,
+            ),
             ("keep_alive.v4_large_gain", self.keep_alive.v4_large_gain),
             ("screening.z", screening.z),
             ("slot.margin_se", slot.margin_se),
@@ -167,7 +184,11 @@ pub struct ScreeningRules {
 
 impl Default for ScreeningRules {
     fn default() -> Self {
-        Self { enabled: false, share: 0.25, z: 2.5 }
+        Self {
+            enabled: false,
+            share: 0.25,
+            z: 2.5,
+        }
     }
 }
 

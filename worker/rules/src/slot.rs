@@ -41,8 +41,15 @@ pub(crate) fn for_confirmation(
 ) -> Timestamp {
     let in_time = before(after(due, rules.overdue_lead_s), 1);
     let owed = next(entry, rules, in_time.max(before(now, rules.grace_s)));
-    let has_begun = state.latest_slot.as_ref().is_some_and(|(latest, _)| *latest >= owed);
-    if owed <= now && !has_begun { owed } else { next(entry, rules, now) }
+    let has_begun = state
+        .latest_slot
+        .as_ref()
+        .is_some_and(|(latest, _)| *latest >= owed);
+    if owed <= now && !has_begun {
+        owed
+    } else {
+        next(entry, rules, now)
+    }
 }
 
 /// A slot waits for every confirmation that would still play it.
@@ -65,8 +72,9 @@ pub(crate) fn due(state: &State, now: Timestamp) -> Option<(Timestamp, Vec<&Entr
         _ => None,
     });
     let slot = slots.min().filter(|&slot| slot <= now)?;
-    let mut members: Vec<_> =
-        unheld(state).filter(|entry| entry.stage == Stage::Confirmed { slot }).collect();
+    let mut members: Vec<_> = unheld(state)
+        .filter(|entry| entry.stage == Stage::Confirmed { slot })
+        .collect();
     members.sort_by_key(|entry| entry.commitment_order());
     Some((slot, members))
 }
@@ -83,14 +91,21 @@ pub(crate) fn needs_round(
 }
 
 fn mean_score(entry: EntryId, rounds: &[Round]) -> f64 {
-    let scores = rounds.iter().flat_map(|round| &round.scores).filter(|(id, _)| *id == entry);
+    let scores = rounds
+        .iter()
+        .flat_map(|round| &round.scores)
+        .filter(|(id, _)| *id == entry);
     scores.map(|(_, score)| score).sum::<f64>() / rounds.len().max(1) as f64
 }
 
 /// The highest mean score. `members` are in commitment order, which settles equal means.
 fn leader(members: &[EntryId], rounds: &[Round]) -> Option<EntryId> {
     members.iter().copied().reduce(|best, other| {
-        if mean_score(other, rounds) > mean_score(best, rounds) { other } else { best }
+        if mean_score(other, rounds) > mean_score(best, rounds) {
+            other
+        } else {
+            best
+        }
     })
 }
 
@@ -104,11 +119,19 @@ pub(crate) fn after_round(
     let is_first = rounds.len() == 1;
     let (mut events, mut left_in) = (Vec::new(), Vec::new());
     for (entry, measured) in answered {
-        let bars = entry_floor(mean_score(entry.id, rounds), rules)
-            .and_then(|()| if is_first { derived_bar(measured, &rules.stage) } else { Ok(()) });
+        let bars = entry_floor(mean_score(entry.id, rounds), rules).and_then(|()| {
+            if is_first {
+                derived_bar(measured, &rules.stage)
+            } else {
+                Ok(())
+            }
+        });
         match bars {
             Ok(()) => left_in.push(entry.id),
-            Err(reason) => events.push(Event::NotBetter { entry: entry.id, reason }),
+            Err(reason) => events.push(Event::NotBetter {
+                entry: entry.id,
+                reason,
+            }),
         }
     }
     for mut of_one in by_holder(played).into_iter().filter(|_| is_first) {
@@ -128,7 +151,11 @@ pub(crate) fn after_round(
 fn by_holder(entries: &[&Entry]) -> Vec<Vec<EntryId>> {
     let is_linked = |a: &Entry, b: &Entry| {
         let (a, b) = (&a.commitment, &b.commitment);
-        a.coldkey == b.coldkey || a.model.repo.owner().eq_ignore_ascii_case(b.model.repo.owner())
+        a.coldkey == b.coldkey
+            || a.model
+                .repo
+                .owner()
+                .eq_ignore_ascii_case(b.model.repo.owner())
     };
     let mut holders: Vec<Vec<&Entry>> = Vec::new();
     for &entry in entries {
@@ -137,33 +164,47 @@ fn by_holder(entries: &[&Entry]) -> Vec<Vec<EntryId>> {
         joined.sort_by_key(|entry| entry.commitment_order());
         holders.push(joined);
     }
-    holders.iter().map(|them| them.iter().map(|entry| entry.id).collect()).collect()
+    holders
+        .iter()
+        .map(|them| them.iter().map(|entry| entry.id).collect())
+        .collect()
 }
 
 /// Whoever trails the leader by the margin leaves.
 fn separate(members: &[EntryId], rounds: &[Round], rules: &Rules) -> Vec<Event> {
-    let Some(leader) = leader(members, rounds) else { return Vec::new() };
+    let Some(leader) = leader(members, rounds) else {
+        return Vec::new();
+    };
     let leaves = |&entry: &EntryId| {
         let gain = mean_score(leader, rounds) - mean_score(entry, rounds);
         let pairs = rounds.iter().flat_map(|round| &round.pair_se);
         let with_leader = pairs.filter(|p| [[leader, entry], [entry, leader]].contains(&p.entries));
         let behind = Pooled::of(with_leader.map(|pair| Gain { gain, se: pair.se }))?;
-        behind.clears(rules.slot.margin_se, rules.stage.min_gain).then(|| trailed(entry, gain))
+        behind
+            .clears(rules.slot.margin_se, rules.stage.min_gain)
+            .then(|| trailed(entry, gain))
     };
     members.iter().filter_map(leaves).collect()
 }
 
 fn trailed(entry: EntryId, points: f64) -> Event {
-    Event::NotBetter { entry, reason: format!("it trailed the slot's leader by {points:.2}") }
+    Event::NotBetter {
+        entry,
+        reason: format!("it trailed the slot's leader by {points:.2}"),
+    }
 }
 
 /// Crowns the leader, and with it whoever is within the tie gap after the last round.
 pub(crate) fn crown(state: &State, rules: &SlotRules, now: Timestamp) -> Vec<Event> {
-    let Some((slot, members)) = due(state, now) else { return Vec::new() };
+    let Some((slot, members)) = due(state, now) else {
+        return Vec::new();
+    };
     let members: Vec<_> = members.iter().map(|entry| entry.id).collect();
     let rounds = state.rounds(slot);
     let compared = members.len() == 1 || !rounds.is_empty();
-    let Some(leader) = leader(&members, rounds).filter(|_| compared) else { return Vec::new() };
+    let Some(leader) = leader(&members, rounds).filter(|_| compared) else {
+        return Vec::new();
+    };
 
     let mut holders = vec![leader];
     let mut events = Vec::new();

@@ -94,7 +94,11 @@ impl State {
     }
 
     pub fn parents<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
-        entry.lineage.parents.iter().filter_map(|id| self.entries.get(id))
+        entry
+            .lineage
+            .parents
+            .iter()
+            .filter_map(|id| self.entries.get(id))
     }
 
     pub fn next_draw(&self) -> DrawNumber {
@@ -111,24 +115,42 @@ impl State {
 
     /// The time from which a slot's rounds may be played.
     pub(crate) fn begun(&self, slot: Timestamp) -> Timestamp {
-        self.reopened.filter(|(reopened, _)| *reopened == slot).map_or(slot, |(_, at)| at)
+        self.reopened
+            .filter(|(reopened, _)| *reopened == slot)
+            .map_or(slot, |(_, at)| at)
     }
 
     /// Folds in an event that happened at `at`.
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
         self.docket.apply(at, event);
         match event {
-            Event::Committed { entry, commitment, made, immune_until } => {
+            Event::Committed {
+                entry,
+                commitment,
+                made,
+                immune_until,
+            } => {
                 let new = Entry::new(*entry, commitment.clone(), *made, at);
                 self.index.add(&new);
-                self.entries.insert(*entry, Entry { immune_until: *immune_until, ..new });
+                self.entries.insert(
+                    *entry,
+                    Entry {
+                        immune_until: *immune_until,
+                        ..new
+                    },
+                );
             }
             Event::Inherited { entry, inherited } => {
                 self.update(*entry, |it| it.inherited = Some(inherited.clone().into()));
             }
             Event::OverLimit { entry, reason } => {
                 self.update(*entry, |entry| entry.over_limit = true);
-                self.enter(*entry, Stage::Rejected { reason: reason.clone() });
+                self.enter(
+                    *entry,
+                    Stage::Rejected {
+                        reason: reason.clone(),
+                    },
+                );
             }
             Event::Withdrawn { entry, how } => {
                 self.update(*entry, |entry| {
@@ -143,15 +165,26 @@ impl State {
                 (entry.package, entry.wait, entry.not_a_model) =
                     (Some(package.clone()), None, false);
             }),
-            Event::CarriedOver { entry, from, confirm_after } => {
+            Event::CarriedOver {
+                entry,
+                from,
+                confirm_after,
+            } => {
                 self.carry_over(*from, *entry);
-                self.enter(*entry, Stage::PendingConfirm { due: *confirm_after });
+                self.enter(
+                    *entry,
+                    Stage::PendingConfirm {
+                        due: *confirm_after,
+                    },
+                );
             }
             Event::Traced { entry, lineage } => {
                 self.update(*entry, |e| e.lineage = lineage.clone())
             }
             Event::Copied { entry, of, reason } => {
-                self.update(*entry, |it| (it.copy_of, it.pruned_after_pass) = (Some(*of), None));
+                self.update(*entry, |it| {
+                    (it.copy_of, it.pruned_after_pass) = (Some(*of), None)
+                });
                 self.reject(*entry, reason);
             }
             Event::Held { entry, hold } => self.update(*entry, |entry| {
@@ -177,21 +210,40 @@ impl State {
                 self.enter(*entry, Stage::Queued);
             }
             Event::CloseCall { entry } => self.enter(*entry, Stage::CloseCall),
-            Event::Passed { entry, confirm_after } => {
-                self.update(*entry, |entry| (entry.passed, entry.slot) = (Some(at), None));
-                self.enter(*entry, Stage::PendingConfirm { due: *confirm_after });
+            Event::Passed {
+                entry,
+                confirm_after,
+            } => {
+                self.update(*entry, |entry| {
+                    (entry.passed, entry.slot) = (Some(at), None)
+                });
+                self.enter(
+                    *entry,
+                    Stage::PendingConfirm {
+                        due: *confirm_after,
+                    },
+                );
             }
             Event::Confirmed { entry, slot } => {
                 self.update(*entry, |entry| entry.slot = Some(*slot));
                 self.enter(*entry, Stage::Confirmed { slot: *slot })
             }
             Event::NotBetter { entry, reason } => {
-                self.enter(*entry, Stage::NotBetter { reason: reason.clone() });
+                self.enter(
+                    *entry,
+                    Stage::NotBetter {
+                        reason: reason.clone(),
+                    },
+                );
             }
             Event::Rejected { entry, reason } => self.reject(*entry, reason),
             Event::DrawOpened { draw, group } => {
                 self.draws_opened = draw.0;
-                self.open_draw = Some(OpenDraw { number: *draw, opened: at, group: group.clone() });
+                self.open_draw = Some(OpenDraw {
+                    number: *draw,
+                    opened: at,
+                    group: group.clone(),
+                });
             }
             Event::DrawClosed { spent, runs, .. } => self.close_draw(*spent, *runs),
             Event::RoundPlayed { slot, round } => {
@@ -208,8 +260,13 @@ impl State {
                 entry.runs.clear();
             }),
             Event::StrikeLifted { entry } => self.update(*entry, |entry| {
-                let latest = entry.runs.iter().rposition(|run| *run == Some(Fault::Miner));
-                latest.into_iter().for_each(|place| _ = entry.runs.remove(place));
+                let latest = entry
+                    .runs
+                    .iter()
+                    .rposition(|run| *run == Some(Fault::Miner));
+                latest
+                    .into_iter()
+                    .for_each(|place| _ = entry.runs.remove(place));
             }),
             Event::SlotReopened { slot } => self.reopen(*slot, at),
             Event::Engine(event) => {
@@ -222,7 +279,9 @@ impl State {
     /// The successor gets the first stage, and with it the strikes and the bars.
     fn carry_over(&mut self, from: EntryId, to: EntryId) {
         self.update(from, |old| old.pruned_after_pass = None);
-        let Some(old) = self.entries.get(&from).cloned() else { return };
+        let Some(old) = self.entries.get(&from).cloned() else {
+            return;
+        };
         let first_stage = old
             .evidence()
             .filter(|result| matches!(result.kind, DrawKind::First | DrawKind::CloseCall));
@@ -234,14 +293,18 @@ impl State {
     }
 
     fn close_draw(&mut self, spent: bool, runs: usize) {
-        let Some(OpenDraw { opened, group, .. }) = self.open_draw.take() else { return };
+        let Some(OpenDraw { opened, group, .. }) = self.open_draw.take() else {
+            return;
+        };
         if runs > 0 {
-            self.recent_runs.retain(|(at, _)| opened < after(*at, BUDGET_WINDOW_S));
+            self.recent_runs
+                .retain(|(at, _)| opened < after(*at, BUDGET_WINDOW_S));
             self.recent_runs.push((opened, runs));
             self.is_engines_turn = true;
         }
         if spent {
-            self.spent_draws.retain(|at| opened < after(*at, PACE_WINDOW_S));
+            self.spent_draws
+                .retain(|at| opened < after(*at, PACE_WINDOW_S));
             self.spent_draws.push(opened);
         }
         if spent && matches!(group.kind, DrawKind::Screening | DrawKind::First) {
@@ -251,16 +314,22 @@ impl State {
 
     fn crown(&mut self, slot: Timestamp, holders: &[EntryId], crowned: Timestamp) {
         if let Some(beaten) = self.title.take() {
-            beaten.holders.iter().for_each(|&id| self.enter(id, Stage::FormerChampion));
+            beaten
+                .holders
+                .iter()
+                .for_each(|&id| self.enter(id, Stage::FormerChampion));
             self.former_titles.push(Title {
                 dethroned: Some(crowned),
                 lost_slot: Some(slot),
                 ..beaten
             });
         }
-        holders.iter().for_each(|&id| self.enter(id, Stage::Champion));
+        holders
+            .iter()
+            .for_each(|&id| self.enter(id, Stage::Champion));
         let (members, holders) = (holders.to_vec(), holders.to_vec());
-        self.crownings.extend((!members.is_empty()).then(|| (slot, members.clone())));
+        self.crownings
+            .extend((!members.is_empty()).then(|| (slot, members.clone())));
         let title = Title {
             holders,
             members,
@@ -274,15 +343,27 @@ impl State {
         self.latest_slot = Some((slot, self.rounds(slot).to_vec()));
         // A first stage against the beaten holders is worth nothing to a successor either.
         let pruned: Vec<_> = self.pruned_after_pass().map(|entry| entry.id).collect();
-        pruned.into_iter().for_each(|id| self.update(id, |entry| entry.pruned_after_pass = None));
+        pruned
+            .into_iter()
+            .for_each(|id| self.update(id, |entry| entry.pruned_after_pass = None));
     }
 
     fn reopen(&mut self, slot: Timestamp, at: Timestamp) {
         self.title.take_if(|title| title.slot == slot);
         self.crownings.pop_if(|(crowned, _)| *crowned == slot);
-        if let Some(beaten) = self.former_titles.pop_if(|title| title.lost_slot == Some(slot)) {
-            beaten.holders.iter().for_each(|&id| self.enter(id, Stage::Champion));
-            let title = Title { dethroned: None, lost_slot: None, ..beaten };
+        if let Some(beaten) = self
+            .former_titles
+            .pop_if(|title| title.lost_slot == Some(slot))
+        {
+            beaten
+                .holders
+                .iter()
+                .for_each(|&id| self.enter(id, Stage::Champion));
+            let title = Title {
+                dethroned: None,
+                lost_slot: None,
+                ..beaten
+            };
             self.title = Some(title).filter(|title| !title.holders.is_empty());
         }
         (self.latest_slot, self.reopened) = (Some((slot, Vec::new())), Some((slot, at)));
@@ -290,8 +371,15 @@ impl State {
 
     /// It loses a former place too.
     fn reject(&mut self, id: EntryId, reason: &str) {
-        self.enter(id, Stage::Rejected { reason: reason.into() });
-        self.former_titles.iter_mut().for_each(|title| title.holders.retain(|&it| it != id));
+        self.enter(
+            id,
+            Stage::Rejected {
+                reason: reason.into(),
+            },
+        );
+        self.former_titles
+            .iter_mut()
+            .for_each(|title| title.holders.retain(|&it| it != id));
     }
 
     /// Moves an entry to `stage`. A holder that moves gives up its part of the title.

@@ -84,9 +84,15 @@ pub trait Chain {
 #[derive(Debug, thiserror::Error)]
 pub enum ChainError {
     #[error("cannot read the snapshot {path}")]
-    Read { path: PathBuf, source: std::io::Error },
+    Read {
+        path: PathBuf,
+        source: std::io::Error,
+    },
     #[error("the snapshot {path} is malformed")]
-    Parse { path: PathBuf, source: serde_json::Error },
+    Parse {
+        path: PathBuf,
+        source: serde_json::Error,
+    },
     #[error("the snapshot {path} repeats the UID or the hotkey of UID {uid}")]
     Repeated { path: PathBuf, uid: u16 },
     #[error("no node gave a whole snapshot: {}", each_failure(.0))]
@@ -96,7 +102,9 @@ pub enum ChainError {
 impl ChainError {
     /// The newest of any node that was refused only for how far it is from this machine's clock.
     pub fn block_time(&self) -> Option<jiff::Timestamp> {
-        let Self::Nodes(failures) = self else { return None };
+        let Self::Nodes(failures) = self else {
+            return None;
+        };
         let time = |(_, error): &(_, NodeError)| match error {
             NodeError::Lags { time, .. } | NodeError::Ahead { time, .. } => Some(*time),
             _ => None,
@@ -106,7 +114,9 @@ impl ChainError {
 }
 
 fn each_failure(failures: &[(Endpoint, NodeError)]) -> String {
-    let lines = failures.iter().map(|(endpoint, error)| format!("{endpoint}: {error}"));
+    let lines = failures
+        .iter()
+        .map(|(endpoint, error)| format!("{endpoint}: {error}"));
     lines.collect::<Vec<_>>().join("; ")
 }
 
@@ -126,10 +136,17 @@ impl Chain for SnapshotFile {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, ChainError>> {
         Box::pin(async {
             let path = || self.0.clone();
-            let text = files::read_text(&self.0, MAX_SNAPSHOT_BYTES)
-                .map_err(|source| ChainError::Read { path: path(), source })?;
-            let snapshot: Snapshot = serde_json::from_str(&text)
-                .map_err(|source| ChainError::Parse { path: path(), source })?;
+            let text = files::read_text(&self.0, MAX_SNAPSHOT_BYTES).map_err(|source| {
+                ChainError::Read {
+                    path: path(),
+                    source,
+                }
+            })?;
+            let snapshot: Snapshot =
+                serde_json::from_str(&text).map_err(|source| ChainError::Parse {
+                    path: path(),
+                    source,
+                })?;
             match snapshot.repeated_uid() {
                 Some(uid) => Err(ChainError::Repeated { path: path(), uid }),
                 None => Ok(snapshot),

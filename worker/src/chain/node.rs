@@ -16,7 +16,11 @@ use super::storage::{self, Account, Written};
 use super::{BlockHash, Chain, ChainError, ChainSettings, Endpoint, Row, Snapshot};
 
 /// Before each round of tries over all the endpoints.
-const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(250), Duration::from_secs(1)];
+const PAUSES: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_millis(250),
+    Duration::from_secs(1),
+];
 const MAX_UIDS: u16 = 4096;
 /// The runtime's default, which it does not store.
 const DEFAULT_IMMUNITY_BLOCKS: u16 = 4096;
@@ -76,7 +80,10 @@ impl Chain for Nodes {
             if it.block < block {
                 return Ok(None);
             }
-            it.node.call("chain_getBlockHash", json!([block])).await.map(Some)
+            it.node
+                .call("chain_getBlockHash", json!([block]))
+                .await
+                .map(Some)
         }))
     }
 }
@@ -119,9 +126,13 @@ struct Header {
 
 impl Header {
     fn block(&self) -> Result<u64, NodeError> {
-        let block =
-            self.number.strip_prefix("0x").and_then(|hex| u32::from_str_radix(hex, 16).ok());
-        block.map(Into::into).ok_or(NodeError::Layout("the block's number"))
+        let block = self
+            .number
+            .strip_prefix("0x")
+            .and_then(|hex| u32::from_str_radix(hex, 16).ok());
+        block
+            .map(Into::into)
+            .ok_or(NodeError::Layout("the block's number"))
     }
 }
 
@@ -142,8 +153,17 @@ impl Reading {
             return Err(NodeError::OtherChain(genesis));
         }
         let hash: BlockHash = node.call("chain_getFinalizedHead", json!([])).await?;
-        let block = node.call::<Header>("chain_getHeader", json!([hash])).await?.block()?;
-        let mut reading = Self { node, netuid: settings.netuid, block, hash, time: None };
+        let block = node
+            .call::<Header>("chain_getHeader", json!([hash]))
+            .await?
+            .block()?;
+        let mut reading = Self {
+            node,
+            netuid: settings.netuid,
+            block,
+            hash,
+            time: None,
+        };
 
         let item = "Timestamp.Now";
         let time_ms = reading.one(item, storage::time_key()).await?;
@@ -155,7 +175,10 @@ impl Reading {
         } else if -age_s > settings.max_lag_s.into() {
             return Err(NodeError::Ahead { block, time });
         }
-        Ok(Self { time: Some(time), ..reading })
+        Ok(Self {
+            time: Some(time),
+            ..reading
+        })
     }
 
     async fn snapshot(mut self) -> Result<Snapshot, NodeError> {
@@ -163,10 +186,17 @@ impl Reading {
         let count = self.of_subnet::<u16>("SubnetworkN").await?;
         let count = count.filter(|count| (1..=MAX_UIDS).contains(count));
         let uids = 0..count.ok_or(NodeError::NoSubnet(netuid))?;
-        let immunity = self.of_subnet("ImmunityPeriod").await?.unwrap_or(DEFAULT_IMMUNITY_BLOCKS);
+        let immunity = self
+            .of_subnet("ImmunityPeriod")
+            .await?
+            .unwrap_or(DEFAULT_IMMUNITY_BLOCKS);
         let owner: Option<Account> = self.of_subnet("SubnetOwnerHotkey").await?;
 
-        let of_uids = |item| uids.clone().map(|uid| storage::uid_key(item, netuid, uid)).collect();
+        let of_uids = |item| {
+            uids.clone()
+                .map(|uid| storage::uid_key(item, netuid, uid))
+                .collect()
+        };
         let hotkeys: Vec<Account> = self.all("Keys", of_uids("Keys")).await?;
         let item = "BlockAtRegistration";
         let registered: Vec<u64> = self.all(item, of_uids(item)).await?;
@@ -174,7 +204,11 @@ impl Reading {
         let coldkeys: Vec<Account> = self.all("Owner", owners).await?;
         let commitments = self.commitments(&hotkeys).await?;
 
-        let rows = uids.zip(hotkeys).zip(coldkeys).zip(registered).zip(commitments);
+        let rows = uids
+            .zip(hotkeys)
+            .zip(coldkeys)
+            .zip(registered)
+            .zip(commitments);
         let rows = rows.map(|((((uid, hotkey), coldkey), registered), written)| Row {
             uid,
             hotkey: Hotkey::from_account(&hotkey),
@@ -189,17 +223,25 @@ impl Reading {
             owner_hotkey: owner.as_ref().map(Hotkey::from_account),
             ..Snapshot::new(self.block, self.hash, rows.collect())
         };
-        snapshot.repeated_uid().map_or(Ok(snapshot), |uid| Err(NodeError::Repeated(uid)))
+        snapshot
+            .repeated_uid()
+            .map_or(Ok(snapshot), |uid| Err(NodeError::Repeated(uid)))
     }
 
     /// One for each hotkey. Commitments outlive a registration, so they are never listed by prefix.
     async fn commitments(&mut self, hotkeys: &[Account]) -> Result<Vec<Written>, NodeError> {
         let netuid = self.netuid;
         let keys = |item| -> Vec<_> {
-            hotkeys.iter().map(|hotkey| storage::commitment_key(item, netuid, hotkey)).collect()
+            hotkeys
+                .iter()
+                .map(|hotkey| storage::commitment_key(item, netuid, hotkey))
+                .collect()
         };
         let plain = self.node.storage(&self.hash, keys("CommitmentOf")).await?;
-        let revealed = self.node.storage(&self.hash, keys("RevealedCommitments")).await?;
+        let revealed = self
+            .node
+            .storage(&self.hash, keys("RevealedCommitments"))
+            .await?;
 
         let (mut commitments, mut sound, mut malformed) = (Vec::new(), 0, 0);
         for stored in plain.iter().zip(&revealed) {
@@ -213,7 +255,11 @@ impl Reading {
                 }
             };
             let written = written.filter(|written| written.block <= self.block);
-            *(if written.is_some() { &mut sound } else { &mut malformed }) += 1;
+            *(if written.is_some() {
+                &mut sound
+            } else {
+                &mut malformed
+            }) += 1;
             commitments.push(written.unwrap_or_else(Written::void));
         }
         // A runtime that renames or reshapes these items must not withdraw every entry. No miner can
@@ -237,7 +283,12 @@ impl Reading {
         item: &'static str,
         key: Vec<u8>,
     ) -> Result<Option<T>, NodeError> {
-        let value = self.node.storage(&self.hash, vec![key]).await?.pop().flatten();
+        let value = self
+            .node
+            .storage(&self.hash, vec![key])
+            .await?
+            .pop()
+            .flatten();
         value.map(|bytes| decode(item, &bytes)).transpose()
     }
 
@@ -248,7 +299,9 @@ impl Reading {
         keys: Vec<Vec<u8>>,
     ) -> Result<Vec<T>, NodeError> {
         let values = self.node.storage(&self.hash, keys).await?.into_iter();
-        values.map(|value| decode(item, &value.ok_or(NodeError::Absent(item))?)).collect()
+        values
+            .map(|value| decode(item, &value.ok_or(NodeError::Absent(item))?))
+            .collect()
     }
 }
 

@@ -29,8 +29,11 @@ impl TryFrom<String> for Endpoint {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "ws" | "wss"));
-        url.map(Self).ok_or("an endpoint must be a ws:// or wss:// address")
+        let url = Url::parse(&text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "ws" | "wss"));
+        url.map(Self)
+            .ok_or("an endpoint must be a ws:// or wss:// address")
     }
 }
 
@@ -92,9 +95,14 @@ impl Connection {
                 Some(_) => {}
             }
         };
-        let bad = |cause: String| NodeError::Reply { method, cause: shortened(&cause) };
+        let bad = |cause: String| NodeError::Reply {
+            method,
+            cause: shortened(&cause),
+        };
         match serde_json::from_slice(&bytes).map_err(|cause| bad(cause.to_string()))? {
-            Reply { error: Some(error), .. } => Err(bad(error.to_string())),
+            Reply {
+                error: Some(error), ..
+            } => Err(bad(error.to_string())),
             Reply { id: answered, .. } if answered != Some(id) => {
                 Err(bad("it answers another call".into()))
             }
@@ -110,8 +118,14 @@ impl Connection {
         keys: Vec<Vec<u8>>,
     ) -> Result<Vec<Option<Vec<u8>>>, NodeError> {
         let method = "state_queryStorageAt";
-        let bad = |cause: &str| NodeError::Reply { method, cause: cause.into() };
-        let keys: Vec<_> = keys.into_iter().map(|key| format!("0x{}", hex::encode(key))).collect();
+        let bad = |cause: &str| NodeError::Reply {
+            method,
+            cause: cause.into(),
+        };
+        let keys: Vec<_> = keys
+            .into_iter()
+            .map(|key| format!("0x{}", hex::encode(key)))
+            .collect();
         let mut values = Vec::new();
         for batch in keys.chunks(KEYS_PER_BATCH) {
             let [set]: [ChangeSet; 1] = self.call(method, json!([batch, block])).await?;
@@ -121,7 +135,9 @@ impl Connection {
             let found: HashMap<_, _> = set.changes.into_iter().collect();
             for key in batch {
                 let value = found.get(key).ok_or_else(|| bad("it leaves out a key"))?;
-                let bytes = value.as_deref().map(|it| hex::decode(it.trim_start_matches("0x")));
+                let bytes = value
+                    .as_deref()
+                    .map(|it| hex::decode(it.trim_start_matches("0x")));
                 values.push(bytes.transpose().map_err(|_| bad("a value is not hex"))?);
             }
         }

@@ -42,7 +42,10 @@ pub struct Row {
 pub struct Fields(pub Vec<Option<String>>);
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a commitment must be a string or a list of strings")]
+#[serde(
+    untagged,
+    expecting = "a commitment must be a string or a list of strings"
+)]
 enum WrittenFields {
     One(String),
     List(Vec<Option<String>>),
@@ -77,7 +80,9 @@ impl TryFrom<String> for BlockHash {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let bytes = hex::FromHex::from_hex(text.strip_prefix("0x").unwrap_or(&text));
-        bytes.map(Self::from_bytes).map_err(|_| "a block hash must be 0x and 64 hex digits")
+        bytes
+            .map(Self::from_bytes)
+            .map_err(|_| "a block hash must be 0x and 64 hex digits")
     }
 }
 
@@ -85,7 +90,14 @@ impl Row {
     /// A commitment of one field, made at `block`.
     pub fn new(uid: u16, hotkey: Hotkey, coldkey: Coldkey, block: u64, text: &str) -> Self {
         let commitment = Fields(vec![Some(text.into())]);
-        Self { uid, hotkey, coldkey, registered_block: None, block, commitment }
+        Self {
+            uid,
+            hotkey,
+            coldkey,
+            registered_block: None,
+            block,
+            commitment,
+        }
     }
 }
 
@@ -129,6 +141,7 @@ impl Snapshot {
     pub(super) fn repeated_uid(&self) -> Option<u16> {
         let (mut uids, mut hotkeys) = (HashSet::new(), HashSet::new());
         let mut rows = self.commitments.iter();
-        rows.find(|row| !uids.insert(row.uid) || !hotkeys.insert(&row.hotkey)).map(|row| row.uid)
+        rows.find(|row| !uids.insert(row.uid) || !hotkeys.insert(&row.hotkey))
+            .map(|row| row.uid)
     }
 }

@@ -30,15 +30,27 @@ pub(super) fn subnet_key(item: &str, netuid: u16) -> Vec<u8> {
 }
 
 pub(super) fn uid_key(item: &str, netuid: u16, uid: u16) -> Vec<u8> {
-    key("SubtensorModule", item, &[&netuid.to_le_bytes(), &uid.to_le_bytes()])
+    key(
+        "SubtensorModule",
+        item,
+        &[&netuid.to_le_bytes(), &uid.to_le_bytes()],
+    )
 }
 
 pub(super) fn coldkey_key(hotkey: &Account) -> Vec<u8> {
-    key("SubtensorModule", "Owner", &[&Blake2b::<U16>::digest(hotkey), hotkey])
+    key(
+        "SubtensorModule",
+        "Owner",
+        &[&Blake2b::<U16>::digest(hotkey), hotkey],
+    )
 }
 
 pub(super) fn commitment_key(item: &str, netuid: u16, hotkey: &Account) -> Vec<u8> {
-    key("Commitments", item, &[&netuid.to_le_bytes(), &twox64(0, hotkey), hotkey])
+    key(
+        "Commitments",
+        item,
+        &[&netuid.to_le_bytes(), &twox64(0, hotkey), hotkey],
+    )
 }
 
 /// A commitment's fields, and the block from which they stand.
@@ -50,13 +62,19 @@ pub struct Written {
 
 impl Written {
     pub fn void() -> Self {
-        Self { block: 0, fields: Fields(vec![None]) }
+        Self {
+            block: 0,
+            fields: Fields(vec![None]),
+        }
     }
 
     /// From `CommitmentOf`; `None` if the bytes do not have its layout.
     pub fn plain(mut bytes: &[u8]) -> Option<Self> {
         let (_deposit, block, count) = <(u64, u32, Compact<u32>)>::decode(&mut bytes).ok()?;
-        let mut written = Self { block: block.into(), ..Self::default() };
+        let mut written = Self {
+            block: block.into(),
+            ..Self::default()
+        };
         for _ in 0..count.0 {
             let tag = u8::decode(&mut bytes).ok()?;
             if !RAW_TAGS.contains(&tag) {
@@ -77,7 +95,10 @@ impl Written {
         Some(newest.map_or_else(Self::default, |(text, block)| {
             // What was encrypted starts with its own length.
             let text = String::decode_all(&mut text.as_slice()).ok();
-            Self { block, fields: Fields(vec![text]) }
+            Self {
+                block,
+                fields: Fields(vec![text]),
+            }
         }))
     }
 }

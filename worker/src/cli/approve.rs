@@ -75,22 +75,40 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 fn keygen(out: &Path) -> anyhow::Result<()> {
     let mut secret_key = [0; 32];
-    rand::rngs::OsRng.try_fill_bytes(&mut secret_key).map_err(exit::host_fault)?;
+    rand::rngs::OsRng
+        .try_fill_bytes(&mut secret_key)
+        .map_err(exit::host_fault)?;
     // OpenSSL reads only the form without the public key.
-    let pem = KeypairBytes { secret_key, public_key: None }.to_pkcs8_pem(pkcs8::LineEnding::LF)?;
+    let pem = KeypairBytes {
+        secret_key,
+        public_key: None,
+    }
+    .to_pkcs8_pem(pkcs8::LineEnding::LF)?;
     files::create_private(out, pem.as_bytes())
         .with_context(|| format!("cannot make {}; a key is never replaced", out.display()))
         .map_err(exit::refused)?;
-    print(hex::encode(SigningKey::from_bytes(&secret_key).verifying_key()))
+    print(hex::encode(
+        SigningKey::from_bytes(&secret_key).verifying_key(),
+    ))
 }
 
 fn sign(args: Sign) -> anyhow::Result<()> {
-    let Sign { key, track, hotkey, submission, expires_days, approvals } = args;
+    let Sign {
+        key,
+        track,
+        hotkey,
+        submission,
+        expires_days,
+        approvals,
+    } = args;
     let is_valid = match submission.strip_prefix("sha256:") {
         Some(digest) => Digest::try_from(digest.to_owned()).is_ok(),
         None => submission.parse::<ModelRef>().is_ok(),
     };
-    ensure!(is_valid, "--submission must be REPO@REVISION with 40 hex digits, or sha256: and 64");
+    ensure!(
+        is_valid,
+        "--submission must be REPO@REVISION with 40 hex digits, or sha256: and 64"
+    );
     ensure!(
         expires_days.is_none_or(|days| days > 0.0 && days <= MAX_DAYS),
         "--expires-days must be above 0 and at most {MAX_DAYS}"
@@ -127,7 +145,9 @@ fn parse_private_key(text: &str) -> anyhow::Result<SigningKey> {
     } else if text.starts_with("-----BEGIN") {
         SigningKey::from_pkcs8_pem(text)?
     } else {
-        let seed = FromHex::from_hex(text).ok().context("it is neither PEM nor 64 hex digits")?;
+        let seed = FromHex::from_hex(text)
+            .ok()
+            .context("it is neither PEM nor 64 hex digits")?;
         SigningKey::from_bytes(&seed)
     })
 }
@@ -144,26 +164,45 @@ fn append(path: &Path, entry: serde_json::Value) -> anyhow::Result<()> {
     };
     file.approvals.push(entry);
     let text = serde_json::to_string_pretty(&file)? + "\n";
-    ensure!(text.len() <= MAX_FILE_BYTES, "validators refuse a file over {MAX_FILE_BYTES} bytes");
+    ensure!(
+        text.len() <= MAX_FILE_BYTES,
+        "validators refuse a file over {MAX_FILE_BYTES} bytes"
+    );
     Ok(files::replace_public(&path, text.as_bytes())?)
 }
 
 fn verify(path: &Path, pubkey: &str) -> anyhow::Result<()> {
     let key = parse_key(pubkey).map_err(|defect| anyhow!("--pubkey: {defect}"))?;
-    let read = || anyhow::Ok(ApprovalFile::parse(&files::read_text(path, MAX_FILE_BYTES)?)?);
-    let results = read().with_context(|| format!("cannot read {}", path.display()))?.verify(&key);
+    let read = || {
+        anyhow::Ok(ApprovalFile::parse(&files::read_text(
+            path,
+            MAX_FILE_BYTES,
+        )?)?)
+    };
+    let results = read()
+        .with_context(|| format!("cannot read {}", path.display()))?
+        .verify(&key);
     for (result, number) in results.iter().zip(1..) {
         match result {
             Ok(award) => print(format_args!("OK  {}", describe(award)))?,
-            Err(why) => print(format_args!("BAD entry {number}: {}", plain(&why.to_string())))?,
+            Err(why) => print(format_args!(
+                "BAD entry {number}: {}",
+                plain(&why.to_string())
+            ))?,
         }
     }
     match results.iter().filter(|result| result.is_err()).count() {
         0 => Ok(()),
-        bad => Err(exit::refused(anyhow!("{bad} of {} approvals are bad", results.len()))),
+        bad => Err(exit::refused(anyhow!(
+            "{bad} of {} approvals are bad",
+            results.len()
+        ))),
     }
 }
 
 fn describe(award: &Award) -> String {
-    plain(&format!("{} {} {}", award.track_id, award.hotkey, award.submission_id))
+    plain(&format!(
+        "{} {} {}",
+        award.track_id, award.hotkey, award.submission_id
+    ))
 }

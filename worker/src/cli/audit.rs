@@ -39,8 +39,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let unknown = SigningKey::from_bytes(&[0; 32]).verifying_key();
-    let mut client =
-        Client::new(args.url.clone(), args.key.unwrap_or(unknown), args.token_file.as_deref())?;
+    let mut client = Client::new(
+        args.url.clone(),
+        args.key.unwrap_or(unknown),
+        args.token_file.as_deref(),
+    )?;
     let audited = until_done(async {
         if args.key.is_none() {
             client.key = own_key(&client).await.map_err(exit::bad_input)?;
@@ -51,8 +54,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         audit(&client).await
     });
     let (auditor, head) = audited?;
-    let revealed =
-        args.revealed.as_deref().map(|path| check_revealed(path, &auditor)).transpose()?;
+    let revealed = args
+        .revealed
+        .as_deref()
+        .map(|path| check_revealed(path, &auditor))
+        .transpose()?;
     let key = hex::encode(client.key);
     if args.json {
         return print(
@@ -77,7 +83,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         hex::encode(head.hash.0),
     ))?;
     revealed.map_or(Ok(()), |rows| {
-        print(format_args!("Revealed rows that a logged root proves: {rows}."))
+        print(format_args!(
+            "Revealed rows that a logged root proves: {rows}."
+        ))
     })
 }
 
@@ -92,18 +100,35 @@ async fn audit(client: &Client) -> anyhow::Result<(Auditor, Head)> {
     client.body("healthz", MAX_STATE_BYTES).await?;
     let mut promised = Vec::new();
     for name in FILES {
-        let signed = client.signed(name, None).await.context(name).map_err(exit::refused)?;
+        let signed = client
+            .signed(name, None)
+            .await
+            .context(name)
+            .map_err(exit::refused)?;
         promised.extend(signed.map(|it| it.stamp.log));
     }
     let mut auditor = Auditor::default();
     promised.retain(|it| *it != Head::default());
-    let head = log::fetch(client, Head::default(), |Verified { entry, head, .. }| {
-        promised.retain(|it| *it != head);
-        Ok(auditor
-            .check(entry.at, &entry.record)
-            .map_err(|why| Defect { number: entry.number, why })?)
-    });
-    let head = head.await.map_err(|it| if it.is::<Defect>() { exit::refused(it) } else { it })?;
+    let head = log::fetch(
+        client,
+        Head::default(),
+        |Verified { entry, head, .. }| {
+            promised.retain(|it| *it != head);
+            Ok(auditor
+                .check(entry.at, &entry.record)
+                .map_err(|why| Defect {
+                    number: entry.number,
+                    why,
+                })?)
+        },
+    );
+    let head = head.await.map_err(|it| {
+        if it.is::<Defect>() {
+            exit::refused(it)
+        } else {
+            it
+        }
+    })?;
     match promised.first() {
         Some(it) => Err(exit::refused(anyhow!(
             "the state files name an entry {} that this log lacks",

@@ -61,11 +61,15 @@ pub fn backup(BackupArgs { dir, config: file }: BackupArgs) -> anyhow::Result<()
             dir.display()
         )));
     }
-    home::read_secret(&config).and(home::read_signing_key(&config)).map_err(home_exit)?;
+    home::read_secret(&config)
+        .and(home::read_signing_key(&config))
+        .map_err(home_exit)?;
     let store = Store::open_read_only(&config.store_path())?;
     let write = || {
         files::create_private_dir(parent)?;
-        let new = tempfile::Builder::new().prefix(".backup-").tempdir_in(parent)?;
+        let new = tempfile::Builder::new()
+            .prefix(".backup-")
+            .tempdir_in(parent)?;
         let entries = copy(&config, &file.config, &store, new.path())?;
         fs::rename(new.path(), &dir)?;
         fs::File::open(parent)?.sync_all()?;
@@ -83,20 +87,29 @@ pub fn backup(BackupArgs { dir, config: file }: BackupArgs) -> anyhow::Result<()
 /// Gives the length of the copy's log.
 fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow::Result<usize> {
     fs::set_permissions(to, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    let layout = Config { dir: to.into(), ..Config::default() };
+    let layout = Config {
+        dir: to.into(),
+        ..Config::default()
+    };
     let approvals = Some(&config.remote.approvals).filter(|it| it.exists());
     let small_files = [
         (config.secret_path(), layout.secret_path()),
         (config.signing_key_path(), layout.signing_key_path()),
         (config_file.into(), to.join(config::FILE_NAME)),
     ];
-    for (from, to) in
-        small_files.into_iter().chain(approvals.map(|it| (it.clone(), to.join(APPROVALS_FILE))))
+    for (from, to) in small_files
+        .into_iter()
+        .chain(approvals.map(|it| (it.clone(), to.join(APPROVALS_FILE))))
     {
         files::create_private(&to, &fs::read(from)?)?;
     }
     // Its absence stands for models that have yet to be put back.
-    if config.models.folder.read_dir().is_ok_and(|mut it| it.next().is_none()) {
+    if config
+        .models
+        .folder
+        .read_dir()
+        .is_ok_and(|mut it| it.next().is_none())
+    {
         fs::create_dir(to.join(&layout.models.folder))?;
     }
     let copy = store.copy_to(&layout.store_path())?;
@@ -109,7 +122,9 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
 
 pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     let config = args.config.load()?;
-    let key = home::read_signing_key(&config).map_err(home_exit)?.verifying_key();
+    let key = home::read_signing_key(&config)
+        .map_err(home_exit)?
+        .verifying_key();
     let (entries, losses) = until_done(async {
         let mut worker = Worker::open_to_catch_up(config).await.map_err(start_exit)?;
         let (own, mut later) = (worker.log_head(), Vec::new());
@@ -128,15 +143,26 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
             }
             _ => Head::default(),
         };
-        let mut plan = CatchUp { accepts_loss: args.accept_loss, losses: Vec::new() };
+        let mut plan = CatchUp {
+            accepts_loss: args.accept_loss,
+            losses: Vec::new(),
+        };
         if end.length < own.length {
-            let why = format!("no log was given that reaches the backup's entry {}", own.length);
+            let why = format!(
+                "no log was given that reaches the backup's entry {}",
+                own.length
+            );
             plan.lose(why).map_err(exit::refused)?;
         }
-        worker.catch_up(&later, &args.pool, &mut plan).await.map_err(exit::refused)?;
+        worker
+            .catch_up(&later, &args.pool, &mut plan)
+            .await
+            .map_err(exit::refused)?;
         Ok((later.len(), plan.losses))
     })?;
-    losses.iter().try_for_each(|loss| print(format_args!("Lost: {}", plain(loss))))?;
+    losses
+        .iter()
+        .try_for_each(|loss| print(format_args!("Lost: {}", plain(loss))))?;
     print(format_args!(
         "Caught up by {entries} entries. If the old worker still runs, stop it for good, and catch up again from \
          a copy of its whole log.\nBefore you start this one, put back any approval that was signed after the backup."

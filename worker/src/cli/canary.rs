@@ -18,7 +18,12 @@ enum Command {
     Reset,
 }
 
-pub fn run(Args { command: Command::Reset, config }: Args) -> anyhow::Result<()> {
+pub fn run(
+    Args {
+        command: Command::Reset,
+        config,
+    }: Args,
+) -> anyhow::Result<()> {
     let store = Store::open(&config.load()?.store_path())?;
     store.remove_note::<CanaryReference>("")?;
     store.remove_note::<CanaryPass>("")?;

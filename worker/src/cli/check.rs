@@ -59,23 +59,39 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     match report.findings.len() {
         0 => Ok(()),
-        count => Err(exit::refused(anyhow!("it would not be admitted; findings: {count}"))),
+        count => Err(exit::refused(anyhow!(
+            "it would not be admitted; findings: {count}"
+        ))),
     }
 }
 
 async fn check(args: &Args) -> anyhow::Result<Report> {
     let name = args.model.to_string_lossy();
-    let on_hub = match name.split_once('@').map(|(repo, revision)| (repo.parse(), revision)) {
+    let on_hub = match name
+        .split_once('@')
+        .map(|(repo, revision)| (repo.parse(), revision))
+    {
         _ if args.model.is_dir() => None,
         Some((Ok(repo), revision)) if !revision.is_empty() => Some((repo, revision)),
         _ => anyhow::bail!("{name} is not a folder, nor a Hub repo written OWNER/NAME@REVISION"),
     };
     let sandbox = match args.device {
         Some(device) => open_on(device, args.sandbox, None).await?,
-        None => open_sandbox(SandboxSettings { kind: args.sandbox, ..Default::default() }).await?,
+        None => {
+            open_sandbox(SandboxSettings {
+                kind: args.sandbox,
+                ..Default::default()
+            })
+            .await?
+        }
     };
     let runs_model = args.device.is_some();
-    let mut check = Check { sandbox, hotkey: &args.hotkey, runs_model, report: Report::default() };
+    let mut check = Check {
+        sandbox,
+        hotkey: &args.hotkey,
+        runs_model,
+        report: Report::default(),
+    };
     match on_hub {
         Some((repo, revision)) => check.repo(&repo, revision).await?,
         None => check.folder(&args.model).await?,
@@ -104,7 +120,10 @@ impl Check<'_> {
         let hub = Hub::of_user().map_err(exit::host_fault)?.public_only();
         let fetched = async {
             let model = match revision.parse() {
-                Ok(revision) => ModelRef { repo: repo.clone(), revision },
+                Ok(revision) => ModelRef {
+                    repo: repo.clone(),
+                    revision,
+                },
                 Err(_) => hub.resolve(repo, revision).await?,
             };
             self.commitment(&model);
@@ -113,7 +132,9 @@ impl Check<'_> {
         let Fetched { dir, listing } = match fetched.await {
             Ok(fetched) => fetched,
             Err(error) => {
-                self.report.findings.extend(error.into_findings().map_err(exit::host_fault)?);
+                self.report
+                    .findings
+                    .extend(error.into_findings().map_err(exit::host_fault)?);
                 self.report.unchecked = Some("what its files hold, and its base");
                 return Ok(());
             }
@@ -129,9 +150,10 @@ impl Check<'_> {
         let text = model.commitment_text();
         if let Err(why) = commitment::submission(&[Some(text.clone())]) {
             let remedy = "rename the repo; OWNER/NAME may have 64 bytes";
-            self.report
-                .findings
-                .push(Finding::new(format!("it cannot be committed: {why}"), remedy));
+            self.report.findings.push(Finding::new(
+                format!("it cannot be committed: {why}"),
+                remedy,
+            ));
         }
         self.report.commitment = Some(text);
     }
@@ -145,7 +167,11 @@ impl Check<'_> {
         let inspection = runner::inspect_entry(&self.sandbox, dir).await;
         let inspection = inspection.map_err(exit::host_fault)?;
         let findings = &mut self.report.findings;
-        findings.extend(check_entry(listing, &inspection, self.hotkey).err().unwrap_or_default());
+        findings.extend(
+            check_entry(listing, &inspection, self.hotkey)
+                .err()
+                .unwrap_or_default(),
+        );
         let base = inspection.manifest.as_ref().ok().map(declared_base);
         let base = base.and_then(|base| base.map_err(|finding| findings.push(finding)).ok());
         if let Ok(model) = &inspection.model {
@@ -191,7 +217,9 @@ impl Check<'_> {
         };
         match (checked, model) {
             (Ok(base), Some(model)) => {
-                self.report.findings.extend(check_against_base(&model, &base).err());
+                self.report
+                    .findings
+                    .extend(check_against_base(&model, &base).err());
             }
             (Ok(_), None) => {}
             (Err(findings), _) => self.report.findings.extend(findings.iter().map(|finding| {
@@ -207,7 +235,9 @@ impl Check<'_> {
 /// The Hub is asked even for a cached model, which may have been fetched with a token.
 async fn fetch(hub: &Hub, model: &ModelRef, role: Role) -> Result<Fetched, FetchError> {
     hub.confirm(model).await?;
-    Cache::unlimited(hub.clone()).fetch(model, role, &Keep::default()).await
+    Cache::unlimited(hub.clone())
+        .fetch(model, role, &Keep::default())
+        .await
 }
 
 impl Report {

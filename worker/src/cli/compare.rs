@@ -62,7 +62,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         ),
         None => (ProbeKey::from_number(args.seed), CopyRules::default(), None),
     };
-    let mut taker = Taker { args: &args, key, store, sandbox: None };
+    let mut taker = Taker {
+        args: &args,
+        key,
+        store,
+        sandbox: None,
+    };
     let all = async {
         Ok([
             taker.take(&args.base).await?,
@@ -73,7 +78,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let [base, earlier, later] = until_done(all)?;
 
     let warning = |(which, model)| {
-        Some(format!("the {which} model: {}", Comparison::obstacle(&base, model, &rules)?))
+        Some(format!(
+            "the {which} model: {}",
+            Comparison::obstacle(&base, model, &rules)?
+        ))
     };
     let report = Report {
         comparison: Comparison::of(&base, &earlier, &later, &rules),
@@ -108,17 +116,30 @@ impl Taker<'_> {
         let sandbox = match &mut self.sandbox {
             Some(sandbox) => sandbox,
             none => {
-                let Args { device, sandbox, image, .. } = self.args;
+                let Args {
+                    device,
+                    sandbox,
+                    image,
+                    ..
+                } = self.args;
                 none.insert(open_on(*device, *sandbox, image.clone()).await?)
             }
         };
         require_runnable(sandbox, &dir, model.display()).await?;
         tracing::info!("taking the fingerprint of {}", model.display());
-        runner::fingerprint(sandbox, &dir, &self.key).await.map_err(run_exit)
+        runner::fingerprint(sandbox, &dir, &self.key)
+            .await
+            .map_err(run_exit)
     }
 }
 
-fn lines(Report { comparison: found, warnings }: &Report, rules: &CopyRules) -> Vec<String> {
+fn lines(
+    Report {
+        comparison: found,
+        warnings,
+    }: &Report,
+    rules: &CopyRules,
+) -> Vec<String> {
     let mut lines = vec![
         match (found.relation, found.by_weights, found.by_answers) {
             (Relation::Copy, ..) => {
@@ -136,14 +157,23 @@ fn lines(Report { comparison: found, warnings }: &Report, rules: &CopyRules) -> 
     if found.near && found.relation == Relation::Derived {
         lines.push("If the earlier model holds the title, the near-champion bar applies.".into());
     }
-    lines.extend(found.review.map(|it| format!("It would be reviewed: {it} the earlier model.")));
-    lines.extend(warnings.iter().map(|warning| format!("Not to be relied on, for {warning}.")));
+    lines.extend(
+        found
+            .review
+            .map(|it| format!("It would be reviewed: {it} the earlier model.")),
+    );
+    lines.extend(
+        warnings
+            .iter()
+            .map(|warning| format!("Not to be relied on, for {warning}.")),
+    );
     lines.push(match found.answers {
         Some(it) => format!(
             "Answers: {:.3} apart (twins: under {}); the earlier model is {} from the base.",
             it.distance,
             rules.twin_distance,
-            it.from_base.map_or("an unknown way".into(), |it| format!("{it:.3}"))
+            it.from_base
+                .map_or("an unknown way".into(), |it| format!("{it:.3}"))
         ),
         None => "Answers: too few to compare.".into(),
     });
@@ -155,7 +185,13 @@ fn lines(Report { comparison: found, warnings }: &Report, rules: &CopyRules) -> 
 }
 
 fn table(it: &Likeness, rules: &CopyRules) -> impl Iterator<Item = String> {
-    let row = |&PartLikeness { place, change, cosine, share, distance }| {
+    let row = |&PartLikeness {
+                   place,
+                   change,
+                   cosine,
+                   share,
+                   distance,
+               }| {
         let name = match place {
             Place::Embedding => "embedding".into(),
             Place::Mixer(layer) => format!("layer {layer} mixer"),
@@ -168,7 +204,9 @@ fn table(it: &Likeness, rules: &CopyRules) -> impl Iterator<Item = String> {
         "Weights: cosine {:.3} (derived: over {}), share {:.3}, distance {:.3}.\n",
         it.cosine, rules.derived_cosine, it.share, it.distance
     );
-    let header =
-        format!("{:<24}{:>9}{:>9}{:>9}{:>10}", "Part", "Change", "Cosine", "Share", "Distance");
+    let header = format!(
+        "{:<24}{:>9}{:>9}{:>9}{:>10}",
+        "Part", "Change", "Cosine", "Share", "Distance"
+    );
     [median, header].into_iter().chain(it.parts.iter().map(row))
 }

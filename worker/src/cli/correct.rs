@@ -52,31 +52,42 @@ enum Command {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let reason = args.reason.context("give the --reason, which is published")?;
+    let reason = args
+        .reason
+        .context("give the --reason, which is published")?;
     let mut desk = Desk::open(&args.config)?;
     let correction = match args.command {
         Command::Void { entry, draw } => {
             let subject = desk.find(&entry)?;
             let latest = match subject {
                 Subject::Model(id) => desk.state.entries[&id].results.last().map(|it| it.draw.0),
-                Subject::Engine(id) => {
-                    desk.state.engine.entries[&id].measurements.last().map(|it| it.session)
-                }
+                Subject::Engine(id) => desk.state.engine.entries[&id]
+                    .measurements
+                    .last()
+                    .map(|it| it.session),
             };
-            let result =
-                draw.or(latest).ok_or_else(|| exit::refused(anyhow!("it has no result")))?;
+            let result = draw
+                .or(latest)
+                .ok_or_else(|| exit::refused(anyhow!("it has no result")))?;
             Correction::Void { subject, result }
         }
         Command::Requeue { entry } => Correction::Requeue(desk.find(&entry)?),
         Command::LiftStrike { entry } => Correction::LiftStrike(desk.find(&entry)?),
         Command::Redecide { track, with } => {
-            let track =
-                if track == "engine" { Competition::Engine } else { Competition::Generalist };
+            let track = if track == "engine" {
+                Competition::Engine
+            } else {
+                Competition::Generalist
+            };
             let slot = desk
                 .state
                 .last_slot(track)
                 .ok_or_else(|| exit::refused(anyhow!("no slot has been played")))?;
-            Correction::Redecide { track, slot, with: with.map(|it| desk.find(&it)).transpose()? }
+            Correction::Redecide {
+                track,
+                slot,
+                with: with.map(|it| desk.find(&it)).transpose()?,
+            }
         }
     };
     desk.order(Act::Correct(correction), &reason, args.dry_run)

@@ -52,34 +52,62 @@ pub fn import(args: ImportArgs) -> anyhow::Result<()> {
     if !args.dry_run {
         let mut trail = Trail::open(&store, home::read_signing_key(&config).map_err(home_exit)?)?;
         let (events, records) = (&takeover.events, &[Record::import(&takeover.events)]);
-        let addition =
-            Addition { at: now, rules, events, records, private: Private::Takeover(&takeover) };
-        trail.append(&mut store, addition).map_err(exit::host_fault)?;
+        let addition = Addition {
+            at: now,
+            rules,
+            events,
+            records,
+            private: Private::Takeover(&takeover),
+        };
+        trail
+            .append(&mut store, addition)
+            .map_err(exit::host_fault)?;
     }
-    let absent = [(MODELS_FILE, models.is_none()), (ENGINES_FILE, engines.is_none())];
+    let absent = [
+        (MODELS_FILE, models.is_none()),
+        (ENGINES_FILE, engines.is_none()),
+    ];
     absent
         .iter()
         .filter(|it| it.1)
         .for_each(|(name, _)| tracing::warn!("there is no {name}, so that track starts empty"));
-    print(if args.dry_run { "Would take over:" } else { "Took over:" })?;
+    print(if args.dry_run {
+        "Would take over:"
+    } else {
+        "Took over:"
+    })?;
     print(summary(&takeover))
 }
 
 fn summary(takeover: &Takeover) -> String {
     let mut state = State::default();
-    takeover.events.iter().for_each(|(at, event)| state.apply(*at, event));
+    takeover
+        .events
+        .iter()
+        .for_each(|(at, event)| state.apply(*at, event));
     let or_none = |names: Vec<String>, between| {
-        Some(names.join(between)).filter(|it| !it.is_empty()).unwrap_or("none".into())
+        Some(names.join(between))
+            .filter(|it| !it.is_empty())
+            .unwrap_or("none".into())
     };
     let uids = |ids: &[EntryId]| {
         or_none(
-            ids.iter().map(|id| format!("UID {}", state.entries[id].commitment.uid)).collect(),
+            ids.iter()
+                .map(|id| format!("UID {}", state.entries[id].commitment.uid))
+                .collect(),
             " and ",
         )
     };
-    let places = state.former_titles.iter().rev().take(2).map(|title| uids(&title.holders));
+    let places = state
+        .former_titles
+        .iter()
+        .rev()
+        .take(2)
+        .map(|title| uids(&title.holders));
     let engines = &state.engine;
-    let champion = engines.champion().map(|(_, entry)| format!("UID {}", entry.commitment.uid));
+    let champion = engines
+        .champion()
+        .map(|(_, entry)| format!("UID {}", entry.commitment.uid));
     format!(
         "  Models: {}. Title: {}. Former places: {}.\n  Engines: {}. Title: {}. Former champions: {}.\n  \
          Items with a use count: {}.\n  Tracks left out: {}.",
@@ -97,11 +125,16 @@ fn summary(takeover: &Takeover) -> String {
 pub fn export(args: ExportArgs) -> anyhow::Result<()> {
     let (config, now) = (args.config.load()?, Timestamp::now());
     let state = Store::open_read_only(&config.store_path())?.state()?;
-    remote::drafts(&state, &config, now).into_iter().try_for_each(|(name, draft)| {
-        let (path, text) = (args.to.join(name), remote::with_time(&draft, now.as_second()));
-        remote::spare_upstreams(&path).map_err(exit::refused)?;
-        files::replace_public(&path, text.as_bytes())
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        print(format_args!("wrote {}", path.display()))
-    })
+    remote::drafts(&state, &config, now)
+        .into_iter()
+        .try_for_each(|(name, draft)| {
+            let (path, text) = (
+                args.to.join(name),
+                remote::with_time(&draft, now.as_second()),
+            );
+            remote::spare_upstreams(&path).map_err(exit::refused)?;
+            files::replace_public(&path, text.as_bytes())
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            print(format_args!("wrote {}", path.display()))
+        })
 }

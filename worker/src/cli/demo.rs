@@ -76,7 +76,10 @@ async fn compete(args: &Args, dir: &Path) -> anyhow::Result<()> {
     for _ in 0..MAX_CYCLES {
         // The engine track's host faults cost nothing, and it tries again by itself.
         let reasons = worker.cycle().await;
-        if let Some(why) = reasons.iter().find(|why| !why.starts_with("the engine track")) {
+        if let Some(why) = reasons
+            .iter()
+            .find(|why| !why.starts_with("the engine track"))
+        {
             return Err(exit::host_fault(anyhow!("the cycle abstained: {why}")));
         }
         let entries = || worker.state().entries.values();
@@ -96,9 +99,15 @@ async fn compete(args: &Args, dir: &Path) -> anyhow::Result<()> {
     }
 
     print_status(&config, &clock, false)?;
-    let champion = worker.state().holders().first().and_then(|id| worker.state().entries.get(id));
-    let champion =
-        champion.ok_or_else(|| exit::refused(anyhow!("no entry was crowned")))?.commitment.clone();
+    let champion = worker
+        .state()
+        .holders()
+        .first()
+        .and_then(|id| worker.state().entries.get(id));
+    let champion = champion
+        .ok_or_else(|| exit::refused(anyhow!("no entry was crowned")))?
+        .commitment
+        .clone();
     approve(&config, &champion)?;
     worker.refresh();
     if !args.exit {
@@ -123,7 +132,11 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
     let device = open_on(args.device, sandbox, None).await?.settings().device;
     let weights = home::init(dir).map_err(home_exit)?.engine.weights;
     let engine = match sandbox {
-        SandboxKind::Docker => Some(demo_engine::build(&weights).await.map_err(exit::host_fault)?),
+        SandboxKind::Docker => Some(
+            demo_engine::build(&weights)
+                .await
+                .map_err(exit::host_fault)?,
+        ),
         SandboxKind::Process => None,
     };
     let settings = json!({
@@ -144,7 +157,11 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
     let path = dir.join(config::FILE_NAME);
     std::fs::write(&path, toml::to_string(&settings)?)?;
     let config = Config::load(&path)?;
-    let size = GenerateOptions { items_per_type: 300, v4_items: 1000, ..Default::default() };
+    let size = GenerateOptions {
+        items_per_type: 300,
+        v4_items: 1000,
+        ..Default::default()
+    };
     generate_pool(&config.pools.v5_dir, &size)?;
     Ok((config, engine))
 }
@@ -158,11 +175,19 @@ fn owner_key() -> SigningKey {
 fn approve(config: &Config, champion: &Commitment) -> anyhow::Result<()> {
     let (hotkey, submission_id) = (champion.hotkey.as_str().into(), champion.model.to_string());
     let approved_at = jiff::Timestamp::now().as_second();
-    let award =
-        Award { approved_at, expires_at: None, hotkey, submission_id, track_id: CATEGORY.into() };
+    let award = Award {
+        approved_at,
+        expires_at: None,
+        hotkey,
+        submission_id,
+        track_id: CATEGORY.into(),
+    };
     let mut file = ApprovalFile::default();
     file.approvals.push(award.sign(&owner_key())?);
-    Ok(std::fs::write(&config.remote.approvals, serde_json::to_vec_pretty(&file)?)?)
+    Ok(std::fs::write(
+        &config.remote.approvals,
+        serde_json::to_vec_pretty(&file)?,
+    )?)
 }
 
 /// An entry's model and its declared base, both in the worker's model folder.
@@ -179,12 +204,20 @@ fn stage_samples(config: &Config) -> anyhow::Result<Vec<Staged>> {
         Ok(model)
     };
     let base = stage(samples::BASE)?;
-    let entry = |name| Ok(Staged { model: stage(name)?, base: base.clone() });
+    let entry = |name| {
+        Ok(Staged {
+            model: stage(name)?,
+            base: base.clone(),
+        })
+    };
     samples::TRAINED.into_iter().map(entry).collect()
 }
 
 async fn stage_hub_entry(config: &Config) -> anyhow::Result<Staged> {
-    let entry = Staged { model: HUB_ENTRY.parse()?, base: HUB_BASE.parse()? };
+    let entry = Staged {
+        model: HUB_ENTRY.parse()?,
+        base: HUB_BASE.parse()?,
+    };
     let cache = Cache::unlimited(Hub::of_user()?);
     for model in [&entry.model, &entry.base] {
         let cached = cache.fetch(model, Role::Other, &Keep::default()).await?.dir;
@@ -206,13 +239,25 @@ fn commit(config: &Config, entries: &[Staged], engine: Option<DemoEngine>) -> an
             licence: "apache-2.0".into(),
         };
         let dir = path_in(&config.models.folder, model);
-        folder::write_readable(&dir.join(MANIFEST_FILE), &serde_json::to_vec_pretty(&manifest)?)?;
+        folder::write_readable(
+            &dir.join(MANIFEST_FILE),
+            &serde_json::to_vec_pretty(&manifest)?,
+        )?;
         folder::write_readable(&dir.join("LICENSE"), LICENCE.as_bytes())?;
         let coldkey = Coldkey::from_account(&rand::random());
-        commitments.push(Row::new(uid, hotkey, coldkey, uid.into(), &model.commitment_text()));
+        commitments.push(Row::new(
+            uid,
+            hotkey,
+            coldkey,
+            uid.into(),
+            &model.commitment_text(),
+        ));
     }
     if let Some(DemoEngine { hotkey, image, .. }) = engine {
-        let (uid, coldkey) = (entries.len() as u16 + 1, Coldkey::from_account(&rand::random()));
+        let (uid, coldkey) = (
+            entries.len() as u16 + 1,
+            Coldkey::from_account(&rand::random()),
+        );
         commitments.push(Row::new(
             uid,
             hotkey,

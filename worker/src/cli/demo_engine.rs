@@ -53,5 +53,9 @@ pub async fn build(weights: &Path) -> anyhow::Result<DemoEngine> {
     let track = json!({ "name": TRACK, "models": [model("adept")?, model("expert")?] });
     let title = json!({ "track": TRACK, "requires_review": false });
     let rules = json!({ "registries": ["localhost"], "tracks": [track], "title": title });
-    Ok(DemoEngine { hotkey, image, rules })
+    Ok(DemoEngine {
+        hotkey,
+        image,
+        rules,
+    })
 }

@@ -27,11 +27,25 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             Status::Warning => "warn",
             Status::Failed => "FAIL",
         };
-        print(format_args!("{status:<4} {:<10} {}", check.name, plain(&check.detail)))?;
-        check.remedy.iter().try_for_each(|it| print(format_args!("{:15} remedy: {it}", "")))?;
+        print(format_args!(
+            "{status:<4} {:<10} {}",
+            check.name,
+            plain(&check.detail)
+        ))?;
+        check
+            .remedy
+            .iter()
+            .try_for_each(|it| print(format_args!("{:15} remedy: {it}", "")))?;
     }
-    match checks.iter().filter(|it| it.status == Status::Failed).count() {
+    match checks
+        .iter()
+        .filter(|it| it.status == Status::Failed)
+        .count()
+    {
         0 => Ok(()),
-        failed => Err(exit::refused(anyhow!("{failed} of {} checks failed", checks.len()))),
+        failed => Err(exit::refused(anyhow!(
+            "{failed} of {} checks failed",
+            checks.len()
+        ))),
     }
 }

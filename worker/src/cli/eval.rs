@@ -56,8 +56,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut answers = until_done(answer(&args, &Questions::of(&served)))?.into_iter();
 
     for (item, served) in items.iter().zip(&served) {
-        let own =
-            answers.by_ref().take(served.questions.len()).enumerate().map(|(index, answer)| {
+        let own = answers
+            .by_ref()
+            .take(served.questions.len())
+            .enumerate()
+            .map(|(index, answer)| {
                 answer
                     .inspect_err(|why| tracing::warn!("{:?}, question {index}: {why}", item.id))
                     .ok()
@@ -106,7 +109,9 @@ pub(super) async fn require_runnable(
     model: &Path,
     name: impl Display,
 ) -> anyhow::Result<()> {
-    let inspection = runner::inspect_unhashed(sandbox, model).await.map_err(exit::host_fault)?;
+    let inspection = runner::inspect_unhashed(sandbox, model)
+        .await
+        .map_err(exit::host_fault)?;
     check_model(&inspection).map(drop).map_err(|findings| {
         let line = |it: &Finding| format!("\n  {} ({})", plain(&it.problem), it.remedy);
         let findings: String = findings.iter().map(line).collect();
@@ -132,14 +137,18 @@ pub(super) async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<Temp
     }
     let name = model.to_string_lossy();
     let (repo, revision) = name.split_once('@').unwrap_or((&name, "main"));
-    let repo: Repo = repo.parse().map_err(|_| anyhow!("{name} is not a folder or a Hub repo"))?;
+    let repo: Repo = repo
+        .parse()
+        .map_err(|_| anyhow!("{name} is not a folder or a Hub repo"))?;
     let fetch = async {
         let hub = Hub::of_user()?;
         let pinned = match name.parse() {
             Ok(pinned) => pinned,
             Err(_) => hub.resolve(&repo, revision).await?,
         };
-        Cache::unlimited(hub).fetch(&pinned, Role::Other, &Keep::default()).await
+        Cache::unlimited(hub)
+            .fetch(&pinned, Role::Other, &Keep::default())
+            .await
     };
     let fetched = fetch.await.map_err(|error| {
         let mark = match error {
@@ -147,9 +156,9 @@ pub(super) async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<Temp
             FetchError::Unreachable | FetchError::RevisionMissing => exit::bad_input,
             _ => exit::host_fault,
         };
-        mark(
-            anyhow!(error).context(format!("{name} is not a folder, and the Hub does not give it")),
-        )
+        mark(anyhow!(error).context(format!(
+            "{name} is not a folder, and the Hub does not give it"
+        )))
     })?;
     Ok((fetched.dir, None))
 }

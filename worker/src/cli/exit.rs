@@ -14,7 +14,11 @@ struct Marked {
 }
 
 fn mark(code: u8, error: impl Into<anyhow::Error>) -> anyhow::Error {
-    Marked { code, error: error.into() }.into()
+    Marked {
+        code,
+        error: error.into(),
+    }
+    .into()
 }
 
 pub fn refused(error: impl Into<anyhow::Error>) -> anyhow::Error {
@@ -31,8 +35,13 @@ pub fn host_fault(error: impl Into<anyhow::Error>) -> anyhow::Error {
 
 /// Reports a command's error, if any, and gives its exit code.
 pub fn code(result: anyhow::Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
     let message = format!("{error:#}").replace(|c: char| c.is_control() && c != '\n', " ");
     super::logs::fatal(&message);
-    error.downcast_ref::<Marked>().map_or(BAD_INPUT, |marked| marked.code).into()
+    error
+        .downcast_ref::<Marked>()
+        .map_or(BAD_INPUT, |marked| marked.code)
+        .into()
 }

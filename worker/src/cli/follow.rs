@@ -70,9 +70,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         args.key.iter().collect::<HashSet<_>>().len() == count,
         "a --key is repeated; one worker has one vote"
     );
-    ensure!((1..=count).contains(&quorum), "--quorum must be from 1 to the number of workers");
+    ensure!(
+        (1..=count).contains(&quorum),
+        "--quorum must be from 1 to the number of workers"
+    );
     let token = |place: usize| {
-        tokens.get(place).filter(|path| !path.metadata().is_ok_and(|it| count > 1 && it.len() == 0))
+        tokens
+            .get(place)
+            .filter(|path| !path.metadata().is_ok_and(|it| count > 1 && it.len() == 0))
     };
     let workers = args.url.iter().zip(&args.key).enumerate();
     let workers = workers
@@ -80,12 +85,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let follower = Follower {
         workers: workers.collect::<anyhow::Result<_>>()?,
         quorum,
-        approvals: args.approvals.unwrap_or_else(|| args.state_dir.join(APPROVALS_FILE)),
+        approvals: args
+            .approvals
+            .unwrap_or_else(|| args.state_dir.join(APPROVALS_FILE)),
         dir: args.state_dir,
         max_age_s: args.max_age_s,
     };
     let mut memory = follower.recall()?;
-    let mut mirror = args.log.map(|path| Mirror::open(&path, &args.key[0])).transpose()?;
+    let mut mirror = args
+        .log
+        .map(|path| Mirror::open(&path, &args.key[0]))
+        .transpose()?;
     let work = async {
         loop {
             let mut is_current = follower.round(&mut memory).await;

@@ -24,7 +24,12 @@ pub(super) async fn open_on(
     kind: SandboxKind,
     image: Option<String>,
 ) -> anyhow::Result<Sandbox> {
-    let on = |device| SandboxSettings { kind, device, image: image.clone(), ..Default::default() };
+    let on = |device| SandboxSettings {
+        kind,
+        device,
+        image: image.clone(),
+        ..Default::default()
+    };
     let why_not_gpu = match choice {
         DeviceChoice::Cpu => String::new(),
         DeviceChoice::Auto | DeviceChoice::Cuda => match open_on_gpu(on(DeviceKind::Cuda)).await {
@@ -55,12 +60,17 @@ pub(super) async fn open_sandbox(settings: SandboxSettings) -> anyhow::Result<Sa
         ..settings
     };
     let owner = format!("eval-{:016x}", rand::random::<u64>());
-    let mut sandbox = Sandbox::open(&settings, &owner).await.map_err(exit::host_fault)?;
+    let mut sandbox = Sandbox::open(&settings, &owner)
+        .await
+        .map_err(exit::host_fault)?;
     if settings.kind == SandboxKind::Process
         && let Err(error) = runner::probe(&sandbox, None, &[]).await
         && let Sandbox::Process(process) = &mut sandbox
     {
-        tracing::warn!("the sandbox cannot hide your files from the model: {}", describe(&error));
+        tracing::warn!(
+            "the sandbox cannot hide your files from the model: {}",
+            describe(&error)
+        );
         process.allow_partial_confinement();
     }
     Ok(sandbox)

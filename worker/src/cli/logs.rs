@@ -16,7 +16,9 @@ pub enum Format {
 
 pub fn start(format: Format) {
     // `RUST_LOG` reaches no library: bollard's trace would print what crosses the sandbox wall.
-    let level = std::env::var("RUST_LOG").ok().and_then(|level| level.parse().ok());
+    let level = std::env::var("RUST_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok());
     let level = level.or_else(crate::upstream_env::log_level);
     let ours = format!("off,reax_worker={}", level.unwrap_or(tracing::Level::INFO));
     let logs = tracing_subscriber::fmt()

@@ -45,7 +45,13 @@ pub struct Cli {
     #[command(subcommand)]
     command: Command,
     /// How logs and errors are written to stderr
-    #[arg(long, value_enum, default_value_t, global = true, value_name = "FORMAT")]
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        global = true,
+        value_name = "FORMAT"
+    )]
     log_format: logs::Format,
 }
 
@@ -103,7 +109,10 @@ enum Command {
 
 impl From<EngineEval> for Cli {
     fn from(command: EngineEval) -> Self {
-        Self { command: Command::EngineEval(Box::new(command)), log_format: Default::default() }
+        Self {
+            command: Command::EngineEval(Box::new(command)),
+            log_format: Default::default(),
+        }
     }
 }
 

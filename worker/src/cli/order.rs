@@ -38,14 +38,24 @@ impl Desk {
         let (config, now) = (config.load()?, Timestamp::now());
         let store = Store::open(&config.store_path())?;
         let (state, waiting) = store.at_one_moment(|it| Ok((it.state()?, it.waiting_orders()?)))?;
-        let mut desk = Self { state, config, store, now };
-        waiting.iter().for_each(|(_, order)| drop(desk.foresee(order)));
+        let mut desk = Self {
+            state,
+            config,
+            store,
+            now,
+        };
+        waiting
+            .iter()
+            .for_each(|(_, order)| drop(desk.foresee(order)));
         Ok(desk)
     }
 
     pub fn find(&self, text: &str) -> anyhow::Result<Subject> {
-        let models =
-            self.state.entries.values().map(|it| (it.commitment.block, Subject::Model(it.id)));
+        let models = self
+            .state
+            .entries
+            .values()
+            .map(|it| (it.commitment.block, Subject::Model(it.id)));
         let engines = self
             .state
             .engine
@@ -53,7 +63,10 @@ impl Desk {
             .values()
             .map(|it| (it.commitment.block, Subject::Engine(it.id)));
         let (place, digits) = text.rsplit_once('@').unwrap_or(("", text));
-        let (digits, uid) = (digits.trim_start_matches("sha256:"), text.parse::<u16>().ok());
+        let (digits, uid) = (
+            digits.trim_start_matches("sha256:"),
+            text.parse::<u16>().ok(),
+        );
         let is_named = |(_, subject): &(u64, Subject)| {
             let (own_uid, submission) = name(&self.state, *subject);
             let (own_place, own) = submission.split_once('@').unwrap_or_default();
@@ -84,7 +97,13 @@ impl Desk {
     /// For a word in an entry's favour: its miner may have committed another since the owner looked.
     pub fn find_exactly(&self, text: &str) -> anyhow::Result<Subject> {
         let models = self.state.entries.values().map(|it| it.commitment.uid);
-        let uids = models.chain(self.state.engine.entries.values().map(|it| it.commitment.uid));
+        let uids = models.chain(
+            self.state
+                .engine
+                .entries
+                .values()
+                .map(|it| it.commitment.uid),
+        );
         if uids.filter(|uid| text.parse() == Ok(*uid)).count() > 1 {
             bail!(
                 "UID {text} has had several entries; name the revision or digest that you reviewed"
@@ -96,7 +115,10 @@ impl Desk {
     fn is_out(&self, subject: Subject) -> bool {
         match subject {
             Subject::Model(id) => {
-                matches!(self.state.entries[&id].stage, Stage::Rejected { .. } | Stage::Withdrawn)
+                matches!(
+                    self.state.entries[&id].stage,
+                    Stage::Rejected { .. } | Stage::Withdrawn
+                )
             }
             Subject::Engine(id) => !self.state.engine.entries[&id].stage.is_in_play(),
         }
@@ -104,7 +126,10 @@ impl Desk {
 
     /// Applies it to this copy of the state, and gives its effects in words.
     fn foresee(&mut self, order: &Order) -> anyhow::Result<Vec<String>> {
-        let (rules, block) = (self.config.rulebook.at(self.now), self.store.highest_block()?);
+        let (rules, block) = (
+            self.config.rulebook.at(self.now),
+            self.store.highest_block()?,
+        );
         let events = order
             .events(&self.state, rules, self.now, block)
             .map_err(|why| exit::refused(anyhow!(why)))?;
@@ -117,7 +142,10 @@ impl Desk {
 
     /// Prints its effects. Unless it is a dry run, the worker gets it; with none running, it is carried out here.
     pub fn order(&mut self, act: Act, reason: &str, is_dry_run: bool) -> anyhow::Result<()> {
-        let order = Order { act, reason: plain(reason.trim()) };
+        let order = Order {
+            act,
+            reason: plain(reason.trim()),
+        };
         let effects = self.foresee(&order)?.join("\n  ");
         if is_dry_run {
             return print(format_args!("Would record:\n  {effects}"));
@@ -127,19 +155,28 @@ impl Desk {
             lock => Some(lock.map_err(home_exit)?),
         };
         let key = home::read_signing_key(&self.config).map_err(home_exit)?;
-        let trail = lock.as_ref().map(|_| Trail::open(&self.store, key)).transpose()?;
-        let (id, end) =
-            (self.store.place_order(&order).map_err(exit::host_fault)?, Instant::now() + WAIT);
+        let trail = lock
+            .as_ref()
+            .map(|_| Trail::open(&self.store, key))
+            .transpose()?;
+        let (id, end) = (
+            self.store.place_order(&order).map_err(exit::host_fault)?,
+            Instant::now() + WAIT,
+        );
         if let Some(mut trail) = trail {
-            let (secret, mut state) =
-                (home::read_secret(&self.config).map_err(home_exit)?, self.store.state()?);
+            let (secret, mut state) = (
+                home::read_secret(&self.config).map_err(home_exit)?,
+                self.store.state()?,
+            );
             let mut ledger = Ledger {
                 config: &self.config,
                 store: &mut self.store,
                 state: &mut state,
                 trail: &mut trail,
             };
-            ledger.announce_rulebook(&secret, self.now).map_err(exit::host_fault)?;
+            ledger
+                .announce_rulebook(&secret, self.now)
+                .map_err(exit::host_fault)?;
             // What is printed below would otherwise be logged too.
             let quiet = tracing::subscriber::NoSubscriber::new();
             tracing::subscriber::with_default(quiet, || ledger.take_in_orders(self.now))

@@ -60,7 +60,11 @@ pub(super) fn home_exit(error: HomeError) -> anyhow::Error {
 
 pub fn init(args: InitArgs) -> anyhow::Result<()> {
     let config = home::init(&args.dir).map_err(home_exit)?;
-    let key = hex::encode(home::read_signing_key(&config).map_err(home_exit)?.verifying_key());
+    let key = hex::encode(
+        home::read_signing_key(&config)
+            .map_err(home_exit)?
+            .verifying_key(),
+    );
     let file = args.dir.join(config::FILE_NAME);
     let (file, snapshot) = (file.display(), config.chain.snapshot.display());
     print(format_args!(
@@ -91,8 +95,13 @@ pub(super) fn start_exit(error: StartError) -> anyhow::Error {
 }
 
 pub(super) async fn serve_api(worker: &Worker, api: &ApiSettings) -> anyhow::Result<SocketAddr> {
-    let (address, token) =
-        (api.listen, api.token_file.as_deref().map(files::read_token).transpose()?);
+    let (address, token) = (
+        api.listen,
+        api.token_file
+            .as_deref()
+            .map(files::read_token)
+            .transpose()?,
+    );
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}; choose another"));
     let listener = listener.map_err(exit::host_fault)?;
@@ -114,9 +123,18 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
             plain(&ignored.join(", "))
         );
     }
-    config.shadow = args.shadow.map(|dir| dir.unwrap_or_else(|| config.remote.dir.clone()));
-    let mut shadow = config.shadow.as_deref().map(|dir| Shadow::open(dir, &config)).transpose()?;
-    let (api, poll) = (config.api.clone(), Duration::from_secs(config.worker.poll_s.get().into()));
+    config.shadow = args
+        .shadow
+        .map(|dir| dir.unwrap_or_else(|| config.remote.dir.clone()));
+    let mut shadow = config
+        .shadow
+        .as_deref()
+        .map(|dir| Shadow::open(dir, &config))
+        .transpose()?;
+    let (api, poll) = (
+        config.api.clone(),
+        Duration::from_secs(config.worker.poll_s.get().into()),
+    );
     let work = async {
         let mut worker = open_worker(config, Clock::default()).await?;
         if args.once {
@@ -160,7 +178,9 @@ pub(super) fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow
         (true, Some(_)) => Activity::Evaluating,
         (true, None) => Activity::Idle,
     };
-    let public_key = home::read_signing_key(config).map_err(home_exit)?.verifying_key();
+    let public_key = home::read_signing_key(config)
+        .map_err(home_exit)?
+        .verifying_key();
     let (now, ignored) = (clock.now(), &Default::default());
     let view = View::of(&Facts {
         state: &state,
@@ -178,5 +198,7 @@ pub(super) fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow
         return print(format_args!("{status:#}"));
     }
     print(public::table(&view))?;
-    abstentions.iter().try_for_each(|why| print(format_args!("The last cycle abstained: {why}")))
+    abstentions
+        .iter()
+        .try_for_each(|why| print(format_args!("The last cycle abstained: {why}")))
 }

@@ -29,27 +29,53 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let config = args.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = args
+        .config
+        .as_deref()
+        .map(Config::load)
+        .transpose()?
+        .unwrap_or_default();
     let mut rules = config.rules_now().engine.clone();
     rules.registries = args.registries.unwrap_or(rules.registries);
-    let track = rules.track(&args.track).map_err(|cause| anyhow!("--track: {cause}"))?;
-    let names = track.declared(args.models.as_deref()).map_err(|it| anyhow!("--models: {it}"))?;
-    let models: Vec<_> = track.models.iter().filter(|it| names.contains(&it.name)).collect();
+    let track = rules
+        .track(&args.track)
+        .map_err(|cause| anyhow!("--track: {cause}"))?;
+    let names = track
+        .declared(args.models.as_deref())
+        .map_err(|it| anyhow!("--models: {it}"))?;
+    let models: Vec<_> = track
+        .models
+        .iter()
+        .filter(|it| names.contains(&it.name))
+        .collect();
 
-    let dir = args.dir.or_else(|| Some(std::env::home_dir()?.join(".reax/engines/weights")));
+    let dir = args
+        .dir
+        .or_else(|| Some(std::env::home_dir()?.join(".reax/engines/weights")));
     let dir = std::path::absolute(dir.context("there is no home folder; pass --dir")?)?;
-    let is_printable = dir.to_str().is_some_and(|it| !(track.is_composite() && it.contains(',')));
-    ensure!(is_printable, "--weights could not name {}; choose another --dir", dir.display());
+    let is_printable = dir
+        .to_str()
+        .is_some_and(|it| !(track.is_composite() && it.contains(',')));
+    ensure!(
+        is_printable,
+        "--weights could not name {}; choose another --dir",
+        dir.display()
+    );
 
     let folders = until_signal(async {
         let docker = connect().await.map_err(exit::host_fault)?;
         let endpoint = config.models.hub_endpoint.clone();
-        prepare(&docker, &rules, &models, endpoint, &dir).await.map_err(exit::host_fault)
+        prepare(&docker, &rules, &models, endpoint, &dir)
+            .await
+            .map_err(exit::host_fault)
     })?;
     let folders = folders.ok_or_else(|| exit::refused(anyhow!("interrupted; run it again")))?;
-    let values = names.iter().zip(folders).map(|(name, folder)| match track.is_composite() {
-        true => format!("{name}={}", folder.display()),
-        false => folder.display().to_string(),
-    });
+    let values = names
+        .iter()
+        .zip(folders)
+        .map(|(name, folder)| match track.is_composite() {
+            true => format!("{name}={}", folder.display()),
+            false => folder.display().to_string(),
+        });
     print(values.collect::<Vec<_>>().join(","))
 }

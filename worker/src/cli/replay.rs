@@ -36,28 +36,48 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         }
         Some(Subject::Model(id)) => {
             let entry = &desk.state.entries[&id];
-            entry.results.iter().chain(&entry.voided).map(|result| result.draw).collect()
+            entry
+                .results
+                .iter()
+                .chain(&entry.voided)
+                .map(|result| result.draw)
+                .collect()
         }
     };
     draws.retain(|it| *it != DrawNumber::UPSTREAM && args.draw.is_none_or(|only| only == it.0));
     draws.sort();
-    ensure!(!draws.is_empty(), "it has no such result that was made here");
+    ensure!(
+        !draws.is_empty(),
+        "it has no such result that was made here"
+    );
 
     let secret = home::read_secret(&desk.config).map_err(home_exit)?;
     let mut all = Vec::new();
     for draw in draws {
         let replayed = until_done(replay(&desk.config, &desk.store, &secret, draw, args.rerun));
-        let Replayed { pool_version, items, models, differences, .. } = all.push_mut(
+        let Replayed {
+            pool_version,
+            items,
+            models,
+            differences,
+            ..
+        } = all.push_mut(
             replayed.map_err(|why| why.context(format!("cannot replay draw {}", draw.0)))?,
         );
         if !args.json {
-            let how = if args.rerun { "run again" } else { "scored again" };
+            let how = if args.rerun {
+                "run again"
+            } else {
+                "scored again"
+            };
             let found = differences.len();
             print(plain(&format!(
                 "draw {} (pool {pool_version}, {items} items): {models} models {how}; differences: {found}",
                 draw.0
             )))?;
-            differences.iter().try_for_each(|it| print(format_args!("  {}", plain(it))))?;
+            differences
+                .iter()
+                .try_for_each(|it| print(format_args!("  {}", plain(it))))?;
         }
     }
     if args.json {
@@ -65,8 +85,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     match all.iter().filter(|it| !it.differences.is_empty()).count() {
         0 => Ok(()),
-        count => {
-            Err(exit::refused(anyhow!("{count} of {} draws differ from the record", all.len())))
-        }
+        count => Err(exit::refused(anyhow!(
+            "{count} of {} draws differ from the record",
+            all.len()
+        ))),
     }
 }

@@ -77,7 +77,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut desk = Desk::open(&args.config)?;
     match &args.command {
         None => list(&desk, &args),
-        Some(Command::Clear { word, key: Some(key) }) => clear_and_sign(&mut desk, word, key),
+        Some(Command::Clear {
+            word,
+            key: Some(key),
+        }) => clear_and_sign(&mut desk, word, key),
         Some(Command::Clear { word, .. }) => rule(&mut desk, word, Verdict::Clear),
         Some(Command::Hold(word)) => rule(&mut desk, word, Verdict::Hold),
         Some(Command::Reject { word, copy: false }) => rule(&mut desk, word, Verdict::Reject),
@@ -90,14 +93,32 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn matter(desk: &Desk, subject: Subject) -> Option<Matter> {
-    desk.state.matter(subject, desk.config.rulebook.at(desk.now)).map(|(matter, _)| matter)
+    desk.state
+        .matter(subject, desk.config.rulebook.at(desk.now))
+        .map(|(matter, _)| matter)
 }
 
 fn rule(desk: &mut Desk, word: &Word, verdict: Verdict) -> anyhow::Result<()> {
-    let find = if verdict == Verdict::Clear { Desk::find_exactly } else { Desk::find };
+    let find = if verdict == Verdict::Clear {
+        Desk::find_exactly
+    } else {
+        Desk::find
+    };
     let subject = find(desk, &word.entry)?;
-    let (matter, since) = desk.state.matter(subject, desk.config.rulebook.at(desk.now)).unzip();
-    desk.order(Act::Rule { subject, matter, since, verdict }, &word.reason, false)
+    let (matter, since) = desk
+        .state
+        .matter(subject, desk.config.rulebook.at(desk.now))
+        .unzip();
+    desk.order(
+        Act::Rule {
+            subject,
+            matter,
+            since,
+            verdict,
+        },
+        &word.reason,
+        false,
+    )
 }
 
 fn clear_and_sign(desk: &mut Desk, word: &Word, key: &std::path::Path) -> anyhow::Result<()> {
@@ -118,7 +139,12 @@ fn clear_and_sign(desk: &mut Desk, word: &Word, key: &std::path::Path) -> anyhow
 }
 
 fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
-    let Desk { config, store, state, now } = desk;
+    let Desk {
+        config,
+        store,
+        state,
+        now,
+    } = desk;
     let rules = config.rulebook.at(*now);
     let awaiting = state.awaiting(&config.remote.approvals(&[]), rules, *now);
     let mut subjects = match &args.entry {
@@ -128,13 +154,24 @@ fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
     let source = args.source.as_deref().map(Source::read).transpose()?;
     if source.is_some() {
         subjects.retain(|subject| matches!(subject, Subject::Engine(_)));
-        ensure!(subjects.len() == 1, "--source is of one engine; name its entry");
+        ensure!(
+            subjects.len() == 1,
+            "--source is of one engine; name its entry"
+        );
     }
-    let dossier = Dossier { config, store, state, rules, source: source.as_ref() };
+    let dossier = Dossier {
+        config,
+        store,
+        state,
+        rules,
+        source: source.as_ref(),
+    };
     let case = |subject| {
         let awaits = awaiting.iter().find(|it| it.subject == subject);
-        let (evidence, (uid, submission)) =
-            (dossier.evidence(subject, matter(desk, subject))?, name(state, subject));
+        let (evidence, (uid, submission)) = (
+            dossier.evidence(subject, matter(desk, subject))?,
+            name(state, subject),
+        );
         let ready = awaits.is_some_and(|it| it.status != Status::Held)
             && !evidence.iter().any(|it| it.is_concern);
         anyhow::Ok(Case {
@@ -145,13 +182,22 @@ fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
             evidence,
         })
     };
-    let cases = subjects.into_iter().map(case).collect::<Result<Vec<_>, _>>()?;
+    let cases = subjects
+        .into_iter()
+        .map(case)
+        .collect::<Result<Vec<_>, _>>()?;
     if args.json {
         return print(format_args!("{:#}", serde_json::json!(cases)));
     } else if cases.is_empty() {
         return print("Nothing awaits the owner.");
     }
-    print(cases.iter().map(|it| it.text(desk)).collect::<Vec<_>>().join("\n\n"))
+    print(
+        cases
+            .iter()
+            .map(|it| it.text(desk))
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+    )
 }
 
 impl Case {
@@ -167,8 +213,11 @@ impl Case {
                 if let Some(deadline) = review.deadline {
                     let local = deadline.to_zoned(desk.config.rulebook.at(desk.now).review.zone());
                     let minutes = deadline.duration_since(desk.now).as_mins();
-                    let (mark, left) =
-                        if deadline < desk.now { ('!', "overdue") } else { (' ', "left") };
+                    let (mark, left) = if deadline < desk.now {
+                        ('!', "overdue")
+                    } else {
+                        (' ', "left")
+                    };
                     let (hours, minutes) = (minutes.abs() / 60, minutes.abs() % 60);
                     add(
                         mark,

@@ -29,7 +29,9 @@ impl Shadow {
     }
 
     async fn report(&self, worker: &Worker) -> anyhow::Result<Report> {
-        let report = worker.shadow_report(&UpstreamFiles::read(&self.upstream)?).await?;
+        let report = worker
+            .shadow_report(&UpstreamFiles::read(&self.upstream)?)
+            .await?;
         let text = serde_json::to_string_pretty(&report)? + "\n";
         files::replace_public(&self.out, text.as_bytes())
             .with_context(|| format!("cannot write {}", self.out.display()))?;
@@ -38,7 +40,11 @@ impl Shadow {
 
     pub async fn log(&mut self, worker: &Worker) {
         let lines = match self.report(worker).await {
-            Ok(report) => report.differences.iter().map(|it| plain(&it.to_string())).collect(),
+            Ok(report) => report
+                .differences
+                .iter()
+                .map(|it| plain(&it.to_string()))
+                .collect(),
             Err(error) => vec![describe(&*error)],
         };
         lines
@@ -50,12 +56,22 @@ impl Shadow {
 
     /// Fails if anything differs.
     pub async fn print(&self, worker: &Worker) -> anyhow::Result<()> {
-        let Report { compared, waiting, scores, differences } = self.report(worker).await?;
-        let (same, all) = (scores.iter().filter(|it| it.on_same_items).count(), scores.len());
+        let Report {
+            compared,
+            waiting,
+            scores,
+            differences,
+        } = self.report(worker).await?;
+        let (same, all) = (
+            scores.iter().filter(|it| it.on_same_items).count(),
+            scores.len(),
+        );
         print(format_args!(
             "Decisions compared: {compared}; still to come: {waiting}. Scores compared: {all}, of which on the same items: {same}."
         ))?;
-        differences.iter().try_for_each(|it| print(plain(&it.to_string())))?;
+        differences
+            .iter()
+            .try_for_each(|it| print(plain(&it.to_string())))?;
         match differences.len() {
             0 => Ok(()),
             count => Err(exit::refused(anyhow!(

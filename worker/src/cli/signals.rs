@@ -12,23 +12,25 @@ const GRACE: Duration = Duration::from_secs(8);
 /// Runs `work` on this thread; `None` if a signal came first. Either way it is dropped, which removes
 /// its sandbox.
 pub fn until_signal<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<Option<T>> {
-    tokio::runtime::Runtime::new().map_err(exit::host_fault)?.block_on(async {
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(exit::host_fault)?;
-        let mut terminate = signal(SignalKind::terminate()).map_err(exit::host_fault)?;
-        // A task of its own, since `work` may be blocking this thread.
-        let signalled = tokio::spawn(async move {
+    tokio::runtime::Runtime::new()
+        .map_err(exit::host_fault)?
+        .block_on(async {
+            let mut interrupt = signal(SignalKind::interrupt()).map_err(exit::host_fault)?;
+            let mut terminate = signal(SignalKind::terminate()).map_err(exit::host_fault)?;
+            // A task of its own, since `work` may be blocking this thread.
+            let signalled = tokio::spawn(async move {
+                tokio::select! {
+                    _ = interrupt.recv() => {}
+                    _ = terminate.recv() => {}
+                }
+                tracing::info!("stopping");
+                std::thread::spawn(give_up_later);
+            });
             tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
+                result = work => result.map(Some),
+                _ = signalled => Ok(None),
             }
-            tracing::info!("stopping");
-            std::thread::spawn(give_up_later);
-        });
-        tokio::select! {
-            result = work => result.map(Some),
-            _ = signalled => Ok(None),
-        }
-    })
+        })
 }
 
 /// The same for a command that has a result, so that a signal is an error.

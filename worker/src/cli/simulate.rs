@@ -18,7 +18,12 @@ pub struct Args {
     #[arg(long, value_name = "TIME")]
     at: Option<Timestamp>,
     /// True gains over the champion, in points
-    #[arg(long, value_delimiter = ',', allow_hyphen_values = true, default_value = "1,2,3,4,5,7")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        default_value = "1,2,3,4,5,7"
+    )]
     gains: Vec<f64>,
     /// Attempts at each of these gains
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
@@ -48,27 +53,52 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { accuracy, disagreement, entries_per_day, days, .. } = args;
-    ensure!((0.5..=0.95).contains(&accuracy), "--accuracy must be from 0.5 to 0.95");
+    let Args {
+        accuracy,
+        disagreement,
+        entries_per_day,
+        days,
+        ..
+    } = args;
+    ensure!(
+        (0.5..=0.95).contains(&accuracy),
+        "--accuracy must be from 0.5 to 0.95"
+    );
     let most = Simulation::most_disagreement(accuracy);
     ensure!(
         (0.0..=most).contains(&disagreement),
         "at this accuracy --disagreement must be from 0 to {most:.3}"
     );
-    ensure!((0.1..=500.0).contains(&entries_per_day), "--entries-per-day must be from 0.1 to 500");
-    ensure!(args.gains.iter().all(|gain| gain.abs() <= 20.0), "--gains must be from -20 to 20");
+    ensure!(
+        (0.1..=500.0).contains(&entries_per_day),
+        "--entries-per-day must be from 0.1 to 500"
+    );
+    ensure!(
+        args.gains.iter().all(|gain| gain.abs() <= 20.0),
+        "--gains must be from -20 to 20"
+    );
     let start = args.at.unwrap_or_else(Timestamp::now);
-    ensure!((0..1 << 33).contains(&start.as_second()), "--at must be between 1970 and 2242");
+    ensure!(
+        (0..1 << 33).contains(&start.as_second()),
+        "--at must be between 1970 and 2242"
+    );
 
     let config = args.config.load()?;
-    let rules = Rules { starts: Timestamp::MIN, ..config.rulebook.at(start).clone() };
+    let rules = Rules {
+        starts: Timestamp::MIN,
+        ..config.rulebook.at(start).clone()
+    };
     let pool =
         Pool::load(&config.pool_paths(), rules.evaluation, &rules.score).map_err(exit::refused)?;
     let usage = Store::open_read_only(&config.store_path())?.usage()?;
     let rulebook = Rulebook::try_from(vec![rules]).map_err(anyhow::Error::msg)?;
-    let simulation =
-        Simulation::new((&rulebook, &pool), start, [accuracy, disagreement], args.seed)
-            .map_err(exit::refused)?;
+    let simulation = Simulation::new(
+        (&rulebook, &pool),
+        start,
+        [accuracy, disagreement],
+        args.seed,
+    )
+    .map_err(exit::refused)?;
 
     let chance = |gain: f64, attempts: u32| {
         tracing::info!("playing {attempts} attempts at a true gain of {gain}");
@@ -79,7 +109,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let chances = chances.collect::<anyhow::Result<Vec<_>>>()?;
     tracing::info!("playing {days} days of arrivals");
     let run_time = SignedDuration::from_secs(args.run_seconds.into());
-    let load = simulation.load(&Arrivals { days, entries_per_day, run_time }, usage);
+    let load = simulation.load(
+        &Arrivals {
+            days,
+            entries_per_day,
+            run_time,
+        },
+        usage,
+    );
     if args.json {
         let report = json!({ "false_crowns": equal, "chances": chances, "load": load });
         return print(format_args!("{report:#}"));

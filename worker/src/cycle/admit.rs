@@ -50,8 +50,9 @@ impl Worker {
         if let Err(finding) = check_against_base(model, &base_model) {
             return Ok(Refused(vec![finding.problem]));
         }
-        if let Err(failure) =
-            self.take_fingerprint((&commitment.model, &digest(model)), &dir).await?
+        if let Err(failure) = self
+            .take_fingerprint((&commitment.model, &digest(model)), &dir)
+            .await?
         {
             return Ok(Failed(self.blame(&commitment.model, failure).await?));
         }
@@ -77,7 +78,9 @@ impl Worker {
         let fetched = self.models.fetch(model, Role::Entry, &self.keep()).await?;
         let dir = fetched.watch()?;
         let inspection = runner::inspect_entry(&self.sandbox, &dir.path).await?;
-        dir.is_unchanged().then_some((dir, fetched.listing, inspection)).ok_or(Failure::Changed)
+        dir.is_unchanged()
+            .then_some((dir, fetched.listing, inspection))
+            .ok_or(Failure::Changed)
     }
 
     /// No failure of a base is final for its entry.
@@ -91,25 +94,27 @@ impl Worker {
         };
         let mut keep = self.keep();
         keep.always.insert(entry);
-        let failure =
-            match self.models.fetch(base, Role::Other, &keep).await.and_then(|it| it.watch()) {
-                Ok(dir) => match runner::inspect(&self.sandbox, &dir.path).await {
-                    Ok(inspection) => match check_model(&inspection) {
-                        Ok(facts) => {
-                            match self.take_fingerprint((base, &digest(facts)), &dir).await? {
-                                Ok(()) => return Ok(Ok(facts.clone())),
-                                Err(failure) => failure,
-                            }
-                        }
-                        Err(findings) => return Ok(Err(unusable(findings))),
+        let failure = match self
+            .models
+            .fetch(base, Role::Other, &keep)
+            .await
+            .and_then(|it| it.watch())
+        {
+            Ok(dir) => match runner::inspect(&self.sandbox, &dir.path).await {
+                Ok(inspection) => match check_model(&inspection) {
+                    Ok(facts) => match self.take_fingerprint((base, &digest(facts)), &dir).await? {
+                        Ok(()) => return Ok(Ok(facts.clone())),
+                        Err(failure) => failure,
                     },
-                    Err(error) => error.into(),
+                    Err(findings) => return Ok(Err(unusable(findings))),
                 },
-                Err(error) => match error.into_findings() {
-                    Ok(findings) => return Ok(Err(unusable(findings))),
-                    Err(error) => error.into(),
-                },
-            };
+                Err(error) => error.into(),
+            },
+            Err(error) => match error.into_findings() {
+                Ok(findings) => return Ok(Err(unusable(findings))),
+                Err(error) => error.into(),
+            },
+        };
         Ok(Err(match self.blame(base, failure).await? {
             Fault::Host => AdmissionOutcome::Failed(Fault::Host),
             Fault::Miner | Fault::Unknown => {
@@ -135,7 +140,9 @@ impl Worker {
         let mut keep = self.keep();
         keep.always.extend(keep.if_possible.drain());
         for model in waiting.into_iter().map(|entry| &entry.commitment.model) {
-            let Err(error) = self.models.fetch(model, Role::Entry, &keep).await else { continue };
+            let Err(error) = self.models.fetch(model, Role::Entry, &keep).await else {
+                continue;
+            };
             tracing::debug!("{model} is not fetched ahead: {}", describe(&error));
             if error.into_findings().is_err() {
                 return;
@@ -148,7 +155,11 @@ impl Worker {
         model: &ModelRef,
         role: Role,
     ) -> Result<(Watched, Inspection), Failure> {
-        let dir = self.models.fetch(model, role, &self.keep()).await?.watch()?;
+        let dir = self
+            .models
+            .fetch(model, role, &self.keep())
+            .await?
+            .watch()?;
         let inspection = runner::inspect(&self.sandbox, &dir.path).await?;
         Ok((dir, inspection))
     }

@@ -27,7 +27,11 @@ pub struct CanarySettings {
 
 impl Default for CanarySettings {
     fn default() -> Self {
-        Self { model: None, every_cycles: const { NonZeroU32::new(8).unwrap() }, tolerance: 0.01 }
+        Self {
+            model: None,
+            every_cycles: const { NonZeroU32::new(8).unwrap() },
+            tolerance: 0.01,
+        }
     }
 }
 
@@ -59,15 +63,27 @@ impl Worker {
     /// After a failure it runs in every cycle, until it passes.
     pub(super) async fn check_canary(&self) -> Result<(), Abstention> {
         let settings = &self.config.canary;
-        let setup = format!("{:?}", (self.sandbox.identity(), self.card().await?, &settings.model));
-        let last = self.store.note::<CanaryPass>("")?.filter(|last| last.setup == setup);
+        let setup = format!(
+            "{:?}",
+            (self.sandbox.identity(), self.card().await?, &settings.model)
+        );
+        let last = self
+            .store
+            .note::<CanaryPass>("")?
+            .filter(|last| last.setup == setup);
         let cycles_ago = last.map(|last| last.cycles_ago + 1);
         let cycles_ago = cycles_ago.filter(|&ago| ago < settings.every_cycles.get());
         if cycles_ago.is_none() {
             self.store.remove_note::<CanaryPass>("")?;
             self.run_canary().await?;
         }
-        Ok(self.store.set_note("", &CanaryPass { setup, cycles_ago: cycles_ago.unwrap_or(0) })?)
+        Ok(self.store.set_note(
+            "",
+            &CanaryPass {
+                setup,
+                cycles_ago: cycles_ago.unwrap_or(0),
+            },
+        )?)
     }
 
     async fn card(&self) -> Result<Option<Card>, Abstention> {
@@ -93,18 +109,33 @@ impl Worker {
             Err(Failure::Run(error)) => return Err(error.into()),
             Err(failure) => return Err(Abstention::Canary(describe(&failure))),
         };
-        let model = self.config.canary.model.as_ref().map(ToString::to_string).unwrap_or_default();
+        let model = self
+            .config
+            .canary
+            .model
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default();
         let subject = format!("{model} {}", questions.sha256());
-        let reference = self.store.note::<CanaryReference>("")?.filter(|it| it.subject == subject);
+        let reference = self
+            .store
+            .note::<CanaryReference>("")?
+            .filter(|it| it.subject == subject);
         let Some(reference) = reference else {
             if answers.iter().all(Option::is_none) {
                 return Err(Abstention::Canary("it answers no question".into()));
             }
             tracing::info!("the canary's answers are kept as its reference");
-            return Ok(self.store.set_note("", &CanaryReference { subject, answers })?);
+            return Ok(self
+                .store
+                .set_note("", &CanaryReference { subject, answers })?);
         };
         let drift = runner::largest_difference(&reference.answers, &answers);
         tracing::debug!("the canary's answers have moved by {drift:.6} at most");
-        if drift <= self.config.canary.tolerance { Ok(()) } else { Err(Abstention::Drift(drift)) }
+        if drift <= self.config.canary.tolerance {
+            Ok(())
+        } else {
+            Err(Abstention::Drift(drift))
+        }
     }
 }

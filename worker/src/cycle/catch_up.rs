@@ -28,7 +28,10 @@ pub struct CatchUp {
 
 impl CatchUp {
     pub fn lose(&mut self, what: String) -> anyhow::Result<()> {
-        ensure!(self.accepts_loss, "{what}; mend that and run this again, or pass --accept-loss");
+        ensure!(
+            self.accepts_loss,
+            "{what}; mend that and run this again, or pass --accept-loss"
+        );
         self.losses.push(what);
         Ok(())
     }
@@ -63,7 +66,8 @@ impl Worker {
         pools.iter().try_for_each(|dir| self.register_pool(dir))?;
         self.store.set_note("", &Restored)?;
         for it in later {
-            self.adopt(it, plan).with_context(|| format!("entry {}", it.entry.number))?;
+            self.adopt(it, plan)
+                .with_context(|| format!("entry {}", it.entry.number))?;
         }
         self.check_pool_versions(plan)?;
         self.retake_fingerprints(plan).await?;
@@ -86,10 +90,17 @@ impl Worker {
     }
 
     fn register_pool(&self, dir: &std::path::Path) -> anyhow::Result<()> {
-        let dir = dir.canonicalize().with_context(|| format!("cannot read {}", dir.display()))?;
-        let (rules, paths) = (self.config.rules_now(), self.config.pool_paths().version_in(&dir));
+        let dir = dir
+            .canonicalize()
+            .with_context(|| format!("cannot read {}", dir.display()))?;
+        let (rules, paths) = (
+            self.config.rules_now(),
+            self.config.pool_paths().version_in(&dir),
+        );
         let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
-        Ok(self.store.set_note(pool.version(), &Folder::of(&dir, &self.config))?)
+        Ok(self
+            .store
+            .set_note(pool.version(), &Folder::of(&dir, &self.config))?)
     }
 
     /// Without its folder, an activated version would pass for the config's pool.
@@ -115,17 +126,30 @@ impl Worker {
             }
             Record::Pool { version, root, .. } => {
                 let pool = self.pools().load(Some(version), &rules).ok();
-                tree =
-                    pool.map(|pool| pool.tree(&self.secret)).filter(|tree| tree.root() == root.0);
+                tree = pool
+                    .map(|pool| pool.tree(&self.secret))
+                    .filter(|tree| tree.root() == root.0);
                 let is_new = !self.store.has_pool(&root.0)?;
-                tree.as_ref().filter(|_| is_new).map_or(Private::Nothing, Private::Pool)
+                tree.as_ref()
+                    .filter(|_| is_new)
+                    .map_or(Private::Nothing, Private::Pool)
             }
-            &Record::Draw { draw, pool, seed_block, .. } => {
+            &Record::Draw {
+                draw,
+                pool,
+                seed_block,
+                ..
+            } => {
                 let (SeedBlock::Future(seed_block) | SeedBlock::Known(seed_block)) = seed_block;
-                announcement = Announcement { seed_block, pool_root: pool.0 };
+                announcement = Announcement {
+                    seed_block,
+                    pool_root: pool.0,
+                };
                 Private::Announced(draw, &announcement)
             }
-            Record::Seeded { draw, block_hash, .. } => {
+            Record::Seeded {
+                draw, block_hash, ..
+            } => {
                 self.check_pool_versions(plan)?;
                 let open = self.state.open_draw.as_ref().context("no draw is open")?;
                 let chosen = match (self.store.note("")?, self.choose_items(open, block_hash)) {
@@ -140,9 +164,11 @@ impl Worker {
                     self.store.set_note("", &LostDraw)?;
                 }
                 drawn = chosen.ok();
-                drawn.as_ref().map_or(Private::Lost(*draw), |(_, record, pool)| {
-                    Private::Drawn(*draw, record, pool)
-                })
+                drawn
+                    .as_ref()
+                    .map_or(Private::Lost(*draw), |(_, record, pool)| {
+                        Private::Drawn(*draw, record, pool)
+                    })
             }
             Record::Intake { chain, .. } => {
                 self.store.raise_highest_block(chain.block)?;
@@ -152,7 +178,10 @@ impl Worker {
             Record::Rulebook { .. } | Record::Finding { .. } => Private::Nothing,
         };
         self.trail.adopt(&mut self.store, it, &rules, private)?;
-        record.events(at).iter().for_each(|(at, event)| self.state.apply(*at, event));
+        record
+            .events(at)
+            .iter()
+            .for_each(|(at, event)| self.state.apply(*at, event));
         self.take_logged_rulebook()
     }
 
@@ -160,7 +189,11 @@ impl Worker {
     fn behind(&self, outcome: &Outcome) -> anyhow::Result<Private<'static>> {
         match outcome {
             Outcome::Order { order, .. } => {
-                let waiting = self.store.waiting_orders()?.into_iter().find(|(_, it)| it == order);
+                let waiting = self
+                    .store
+                    .waiting_orders()?
+                    .into_iter()
+                    .find(|(_, it)| it == order);
                 return Ok(waiting.map_or(Private::Nothing, |(id, _)| Private::CarriedOut(id)));
             }
             Outcome::Engine(reax_rules::engine::title::Outcome::Screened(entry, Ok(_))) => {
@@ -214,8 +247,9 @@ impl Worker {
 
     async fn relist_images(&mut self, plan: &mut CatchUp) -> anyhow::Result<()> {
         let entries = self.state.engine.entries.values();
-        for (id, image) in
-            entries.map(|it| (it.id, it.commitment.image.clone())).collect::<Vec<_>>()
+        for (id, image) in entries
+            .map(|it| (it.id, it.commitment.image.clone()))
+            .collect::<Vec<_>>()
         {
             if self.store.note::<Unlisted>(&id.0.to_string())?.is_some() {
                 match self.screen(self.clock.now(), id, SCREEN_LIMIT_S).await? {

@@ -22,11 +22,13 @@ impl Worker {
             return Ok(Ok(()));
         }
         let key = ProbeKey::of_secret(&self.secret);
-        Ok(match runner::fingerprint(&self.sandbox, &dir.path, &key).await {
-            _ if !dir.is_unchanged() => Err(Failure::Changed),
-            Ok(taken) => Ok(self.store.save_fingerprint(&key, (model, digest), &taken)?),
-            Err(error) => Err(error.into()),
-        })
+        Ok(
+            match runner::fingerprint(&self.sandbox, &dir.path, &key).await {
+                _ if !dir.is_unchanged() => Err(Failure::Changed),
+                Ok(taken) => Ok(self.store.save_fingerprint(&key, (model, digest), &taken)?),
+                Err(error) => Err(error.into()),
+            },
+        )
     }
 
     /// Without one of them, honest fine-tunes of it could be taken for copies of one another.
@@ -56,7 +58,12 @@ impl Worker {
     }
 
     pub(super) fn records<'a>(&'a self, state: &'a State, key: &'a ProbeKey) -> Records<'a> {
-        Records { store: &self.store, key, state, known_bases: &self.config.models.known_bases }
+        Records {
+            store: &self.store,
+            key,
+            state,
+            known_bases: &self.config.models.known_bases,
+        }
     }
 
     /// An admission and the lineages that follow from it are stored together, so that no restart
@@ -69,14 +76,22 @@ impl Worker {
         let mut records = Vec::from_iter(self.ledger().public_record(&outcome, &events));
         let mut state = self.state.clone();
         events.iter().for_each(|event| state.apply(now, event));
-        let admitted = state.entries.get(&id).filter(|entry| entry.marks().is_some());
-        for entry in admitted.into_iter().flat_map(|entry| claims::affected_by(&state, entry)) {
+        let admitted = state
+            .entries
+            .get(&id)
+            .filter(|entry| entry.marks().is_some());
+        for entry in admitted
+            .into_iter()
+            .flat_map(|entry| claims::affected_by(&state, entry))
+        {
             let lineage = self.records(&state, &key).trace(entry, &rules.copies)?;
             let traced = Outcome::Review(entry.id, Review::Lineage(lineage));
             let (found, _) = decide(&state, &self.config.rulebook, &traced, now);
             records.extend(self.ledger().public_record(&traced, &found));
             events.extend(found);
         }
-        Ok(self.ledger().record(now, &rules, &events, &records, Private::Nothing)?)
+        Ok(self
+            .ledger()
+            .record(now, &rules, &events, &records, Private::Nothing)?)
     }
 }

@@ -28,11 +28,15 @@ impl Worker {
         model: &ModelRef,
         draw: DrawNumber,
     ) -> Result<(), Abstention> {
-        Ok(self.store.set_note(&model.to_string(), &DeviceFailure(draw))?)
+        Ok(self
+            .store
+            .set_note(&model.to_string(), &DeviceFailure(draw))?)
     }
 
     pub(super) fn forget_device_failure(&self, model: &ModelRef) -> Result<(), Abstention> {
-        Ok(self.store.remove_note::<DeviceFailure>(&model.to_string())?)
+        Ok(self
+            .store
+            .remove_note::<DeviceFailure>(&model.to_string())?)
     }
 
     /// Fails if the device fails again on that earlier draw. The answers are dropped. Any other
@@ -48,7 +52,10 @@ impl Worker {
             return Ok(Ok(()));
         };
         if let Some(earlier) = self.rebuild_draw(draw)? {
-            tracing::info!("{model} repeats draw {}, on which the device failed", draw.0);
+            tracing::info!(
+                "{model} repeats draw {}, on which the device failed",
+                draw.0
+            );
             match runner::answer(&self.sandbox, dir, &earlier.questions, |_| {}).await {
                 Err(error) if error.is_device_failure() || error.stops_every_run() => {
                     return Ok(Err(error.into()));
@@ -61,7 +68,9 @@ impl Worker {
 
     /// `None` if its pool has changed or is gone.
     fn rebuild_draw(&self, draw: DrawNumber) -> Result<Option<Live>, Abstention> {
-        let Some(record) = self.store.draw(draw)? else { return Ok(None) };
+        let Some(record) = self.store.draw(draw)? else {
+            return Ok(None);
+        };
         let rules = self.config.rulebook.at(self.clock.now());
         match self.pools().rebuild(&self.secret, (draw, &record), rules) {
             Err(LoadError::Store(error)) => Err(error.into()),

@@ -23,12 +23,17 @@ const BLOCK_POLLS: usize = 90;
 
 impl Worker {
     pub(super) fn pools(&self) -> Pools<'_> {
-        Pools { config: &self.config, store: &self.store }
+        Pools {
+            config: &self.config,
+            store: &self.store,
+        }
     }
 
     fn load_pool(&self, kind: DrawKind, opened: Timestamp) -> Result<Pool, Abstention> {
         let rules = self.config.rulebook.for_draw(kind, opened);
-        Ok(self.pools().load(self.state.pool_for(rules, kind, opened), rules)?)
+        Ok(self
+            .pools()
+            .load(self.state.pool_for(rules, kind, opened), rules)?)
     }
 
     fn select(
@@ -40,10 +45,25 @@ impl Worker {
     ) -> Result<Result<Draw, DrawError>, Abstention> {
         let mut excluded = HashSet::new();
         for &earlier in &group.disjoint_from {
-            excluded.extend(self.store.draw(earlier)?.into_iter().flat_map(|it| it.item_ids));
+            excluded.extend(
+                self.store
+                    .draw(earlier)?
+                    .into_iter()
+                    .flat_map(|it| it.item_ids),
+            );
         }
-        let quotas = self.config.rulebook.for_draw(group.kind, opened).draw_of(group.kind);
-        Ok(pool.draw(&quotas, &self.store.usage()?, &excluded, opened.as_second(), seed))
+        let quotas = self
+            .config
+            .rulebook
+            .for_draw(group.kind, opened)
+            .draw_of(group.kind);
+        Ok(pool.draw(
+            &quotas,
+            &self.store.usage()?,
+            &excluded,
+            opened.as_second(),
+            seed,
+        ))
     }
 
     /// Logs the pool's root if it is new, and then the draw, if the pool can supply one.
@@ -59,7 +79,10 @@ impl Worker {
         let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
         let earlier_round = group.disjoint_from.first().filter(|_| is_round);
         let is_later_round = earlier_round.is_some();
-        let earlier_round = earlier_round.map(|&it| self.store.draw(it)).transpose()?.flatten();
+        let earlier_round = earlier_round
+            .map(|&it| self.store.draw(it))
+            .transpose()?
+            .flatten();
         if earlier_round.is_some_and(|it| it.pool_version != pool.version()) {
             return Ok(Outcome::SlotEnded);
         }
@@ -71,17 +94,33 @@ impl Worker {
         let tree = pool.tree(&self.secret);
         let root = Sha256(tree.root());
         if !self.store.has_pool(&root.0)? {
-            let record =
-                Record::Pool { version: pool.version().into(), rows: tree.leaves().len(), root };
-            self.ledger().record(now, &rules, &[], &[record], Private::Pool(&tree))?;
+            let record = Record::Pool {
+                version: pool.version().into(),
+                rows: tree.leaves().len(),
+                root,
+            };
+            self.ledger()
+                .record(now, &rules, &[], &[record], Private::Pool(&tree))?;
         }
         drop((pool, tree));
 
         let (draw, seed_block) = (self.state.next_draw(), self.chain.seed_block().await?);
         let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
-        let record = Record::Draw { draw, group: group.clone(), planned, pool: root, seed_block };
-        let opened = Event::DrawOpened { draw, group: group.clone() };
-        let announcement = Announcement { seed_block: block, pool_root: root.0 };
+        let record = Record::Draw {
+            draw,
+            group: group.clone(),
+            planned,
+            pool: root,
+            seed_block,
+        };
+        let opened = Event::DrawOpened {
+            draw,
+            group: group.clone(),
+        };
+        let announcement = Announcement {
+            seed_block: block,
+            pool_root: root.0,
+        };
         self.ledger().record(
             now,
             &rules,
@@ -95,8 +134,14 @@ impl Worker {
 
     /// Also after a restart. A draw is given up if the pool has changed under it.
     pub(super) async fn play_open_draw(&mut self, pool_turn: File) -> Result<Outcome, Abstention> {
-        let Some(open) = self.state.open_draw.clone() else { return Ok(Outcome::DrawLost) };
-        let rules = self.config.rulebook.for_draw(open.group.kind, open.opened).clone();
+        let Some(open) = self.state.open_draw.clone() else {
+            return Ok(Outcome::DrawLost);
+        };
+        let rules = self
+            .config
+            .rulebook
+            .for_draw(open.group.kind, open.opened)
+            .clone();
         let live = match self.store.draw(open.number)? {
             Some(record) => self
                 .pools()
@@ -106,7 +151,10 @@ impl Worker {
         };
         drop(pool_turn);
         let Some(live) = live else {
-            tracing::warn!("giving up draw {}: the pool has changed under it", open.number.0);
+            tracing::warn!(
+                "giving up draw {}: the pool has changed under it",
+                open.number.0
+            );
             return Ok(Outcome::DrawLost);
         };
         Ok(Outcome::Draw(self.play(&live, &open.group, &rules).await?))
@@ -114,14 +162,27 @@ impl Worker {
 
     /// Draws, and stores the draw before any model sees it.
     async fn seed(&mut self, open: &OpenDraw, rules: &Rules) -> Result<Option<Live>, Abstention> {
-        let (number, block) = (open.number, self.store.announcement(open.number)?.seed_block);
+        let (number, block) = (
+            open.number,
+            self.store.announcement(open.number)?.seed_block,
+        );
         let block_hash = self.await_block(block).await?.as_str().to_owned();
         let Some((live, drawn, pool)) = self.choose_items(open, &block_hash)? else {
             return Ok(None);
         };
-        let record = Record::Seeded { draw: number, block, block_hash };
+        let record = Record::Seeded {
+            draw: number,
+            block,
+            block_hash,
+        };
         let now = self.clock.now();
-        self.ledger().record(now, rules, &[], &[record], Private::Drawn(number, &drawn, &pool))?;
+        self.ledger().record(
+            now,
+            rules,
+            &[],
+            &[record],
+            Private::Drawn(number, &drawn, &pool),
+        )?;
         self.publish(Activity::Evaluating);
         Ok(Some(live))
     }
@@ -137,13 +198,20 @@ impl Worker {
         let seed = DrawSeed::derive(&self.secret, block_hash, number.0.into());
         let draw = self.select(&pool, &open.group, open.opened, seed)?.ok();
         let draw = draw.filter(|_| pool.tree(&self.secret).root() == announced.pool_root);
-        let Some(live) = draw.map(|draw| Live::new(number, draw, &pool)) else { return Ok(None) };
+        let Some(live) = draw.map(|draw| Live::new(number, draw, &pool)) else {
+            return Ok(None);
+        };
         let drawn = DrawRecord {
             block: announced.seed_block,
             block_hash: block_hash.into(),
             pool_version: live.pool_version.clone(),
             prompts_sha256: live.questions.sha256(),
-            item_ids: live.draw.items().iter().map(|item| item.id.clone()).collect(),
+            item_ids: live
+                .draw
+                .items()
+                .iter()
+                .map(|item| item.id.clone())
+                .collect(),
         };
         Ok(Some((live, drawn, pool)))
     }

@@ -79,7 +79,10 @@ pub enum Abstention {
     #[error("the engine track waits")]
     Engine(#[from] EngineError),
     #[error("cannot use the review file {path}")]
-    Marker { path: std::path::PathBuf, source: std::io::Error },
+    Marker {
+        path: std::path::PathBuf,
+        source: std::io::Error,
+    },
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -114,7 +117,10 @@ impl Worker {
 
     /// All that the API is given.
     pub fn feed(&self) -> Feed {
-        Feed { published: self.published.subscribe(), remote: self.remote.served() }
+        Feed {
+            published: self.published.subscribe(),
+            remote: self.remote.served(),
+        }
     }
 
     /// Publishes the state again, without doing anything that is due.
@@ -130,11 +136,17 @@ impl Worker {
     /// A cycle that ends with the first task that is done after `limit`, so that a long queue delays
     /// neither the next read of the chain nor what falls due meanwhile.
     pub async fn cycle_for(&mut self, limit: Duration) -> Vec<String> {
-        let mut reasons: Vec<_> =
-            self.do_due_tasks(limit).await.iter().map(|why| describe(why)).collect();
+        let mut reasons: Vec<_> = self
+            .do_due_tasks(limit)
+            .await
+            .iter()
+            .map(|why| describe(why))
+            .collect();
         reasons.dedup();
         if self.abstentions.replace(reasons.clone()).as_ref() != Some(&reasons) {
-            reasons.iter().for_each(|reason| tracing::warn!("abstaining: {reason}"));
+            reasons
+                .iter()
+                .for_each(|reason| tracing::warn!("abstaining: {reason}"));
         }
         if self.store.abstentions().ok().as_ref() != Some(&reasons)
             && let Err(error) = self.store.set_abstentions(&reasons)
@@ -145,7 +157,11 @@ impl Worker {
         if let Some(Err(error)) = self.config.worker.generalist.then(|| self.watch_supply()) {
             tracing::debug!("cannot count the pool's draws: {}", describe(&error));
         }
-        self.publish(if reasons.is_empty() { Activity::Idle } else { Activity::Abstaining });
+        self.publish(if reasons.is_empty() {
+            Activity::Idle
+        } else {
+            Activity::Abstaining
+        });
         release_freed_memory();
         reasons
     }
@@ -153,7 +169,11 @@ impl Worker {
     /// Waits until `end`, or until the owner gives an order.
     pub async fn rest(&self, end: Instant) {
         loop {
-            tokio::time::sleep(end.saturating_duration_since(Instant::now()).min(ORDER_POLL)).await;
+            tokio::time::sleep(
+                end.saturating_duration_since(Instant::now())
+                    .min(ORDER_POLL),
+            )
+            .await;
             if Instant::now() >= end || self.has_orders() {
                 return;
             }
@@ -200,7 +220,11 @@ impl Worker {
                 return abstentions;
             }
             let is_left = |task: &Task| {
-                let is_on = if let Task::Engine(_) = task { has_engines } else { has_models };
+                let is_on = if let Task::Engine(_) = task {
+                    has_engines
+                } else {
+                    has_models
+                };
                 left_undone.contains(task) || !is_on
             };
             let due = plan(&self.state, &self.config.rulebook, started);
@@ -230,23 +254,33 @@ impl Worker {
     async fn take_in_commitments(&mut self) -> Result<Snapshot, Abstention> {
         let snapshot = self.chain.snapshot().await;
         // First, since a wrong clock makes every node look stale.
-        self.clock
-            .follow_system(snapshot.as_ref().map_or_else(ChainError::block_time, |it| it.time))?;
+        self.clock.follow_system(
+            snapshot
+                .as_ref()
+                .map_or_else(ChainError::block_time, |it| it.time),
+        )?;
         let snapshot = snapshot?;
         // An old snapshot lacks the later commitments, which would all be withdrawn.
         let highest = self.store.highest_block()?;
         if snapshot.block < highest {
-            return Err(Abstention::StaleSnapshot { block: snapshot.block, highest });
+            return Err(Abstention::StaleSnapshot {
+                block: snapshot.block,
+                highest,
+            });
         }
         self.store.raise_highest_block(snapshot.block)?;
         let (metagraph, ignored) = snapshot.metagraph();
         let live = &self.config.rulebook.at(self.clock.now()).engine.title.track;
-        let off_track = metagraph.neurons.iter().filter_map(|neuron| match &neuron.submission {
-            Some(Submission::Engine { track, .. }) if track != live => {
-                Some((neuron.uid, format!("its engine track is not the live one, {live}")))
-            }
-            _ => None,
-        });
+        let off_track = metagraph
+            .neurons
+            .iter()
+            .filter_map(|neuron| match &neuron.submission {
+                Some(Submission::Engine { track, .. }) if track != live => Some((
+                    neuron.uid,
+                    format!("its engine track is not the live one, {live}"),
+                )),
+                _ => None,
+            });
         let ignored = BTreeSet::from_iter(ignored.into_iter().chain(off_track));
         for (uid, why) in ignored.difference(&self.ignored) {
             tracing::info!("ignoring the commitment of UID {uid}: {why}");
@@ -272,7 +306,8 @@ impl Worker {
             Task::Admit(entry) => return self.admit_and_trace(*entry).await,
             Task::Draw(group) => self.open_draw(group, planned).await?,
             Task::Resume => {
-                self.play_open_draw(home::turn(&self.config, Turn::Pool).await?).await?
+                self.play_open_draw(home::turn(&self.config, Turn::Pool).await?)
+                    .await?
             }
             Task::EndSlot => Outcome::SlotEnded,
             Task::Engine(task) => return self.do_engine_task(task, snapshot).await,

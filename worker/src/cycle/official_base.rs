@@ -23,14 +23,19 @@ impl Worker {
     /// That is an error only if the host has failed too.
     pub(super) async fn compare_holders_with_official_base(&mut self) -> Result<(), Abstention> {
         let now = self.clock.now();
-        let Some(base) = self.config.models.official_base.as_ref() else { return Ok(()) };
+        let Some(base) = self.config.models.official_base.as_ref() else {
+            return Ok(());
+        };
         if now < self.next_base_try || self.state.open_draw.is_some() {
             return Ok(());
         }
         for entry in self.state.in_play(self.state.holders()) {
             if let Err(error) = self.compare(entry, base).await {
                 let uid = entry.commitment.uid;
-                tracing::warn!("cannot compare UID {uid} with {base}: {}", describe(&*error));
+                tracing::warn!(
+                    "cannot compare UID {uid} with {base}: {}",
+                    describe(&*error)
+                );
                 let retry_s = self.config.rulebook.at(now).faults.retry_s;
                 self.next_base_try = now + SignedDuration::from_secs(retry_s.into());
                 self.check_canary().await?;
@@ -41,13 +46,20 @@ impl Worker {
 
     async fn compare(&self, entry: &Entry, base: &ModelRef) -> anyhow::Result<()> {
         let is_done = BaseComparison::of(&self.store, entry, base)?.is_some();
-        let Some(result) = draw_of(entry).filter(|_| !is_done) else { return Ok(()) };
-        let record = self.store.draw(result.draw)?.context("its draw is not stored")?;
+        let Some(result) = draw_of(entry).filter(|_| !is_done) else {
+            return Ok(());
+        };
+        let record = self
+            .store
+            .draw(result.draw)?
+            .context("its draw is not stored")?;
         let Some(own) = self.store.answers(result.draw, &entry.commitment.model)? else {
             return Ok(());
         };
         let rules = self.config.rulebook.for_draw(result.kind, result.at);
-        let live = self.pools().rebuild(&self.secret, (result.draw, &record), rules)?;
+        let live = self
+            .pools()
+            .rebuild(&self.secret, (result.draw, &record), rules)?;
         let live = live.context("the pool has changed under its draw")?;
 
         let _turn = home::turn(&self.config, Turn::Gpu).await?;

@@ -51,7 +51,13 @@ impl Worker {
         rules: &Rules,
     ) -> Result<DrawOutcome, Abstention> {
         let (prepared, answers, outcome) = Default::default();
-        let mut play = Play { worker: self, live, prepared, answers, outcome };
+        let mut play = Play {
+            worker: self,
+            live,
+            prepared,
+            answers,
+            outcome,
+        };
         let prefetch = async {
             self.prefetch().await;
             std::future::pending().await
@@ -61,9 +67,19 @@ impl Worker {
             played = play.all(group) => played?,
             () = prefetch => {}
         }
-        let Play { answers, mut outcome, .. } = play;
-        Assessment { state: &self.state, rules, group, draw: &live.draw, answers: &answers }
-            .complete(&mut outcome);
+        let Play {
+            answers,
+            mut outcome,
+            ..
+        } = play;
+        Assessment {
+            state: &self.state,
+            rules,
+            group,
+            draw: &live.draw,
+            answers: &answers,
+        }
+        .complete(&mut outcome);
         outcome.shown_to = self.store.shown_to(live.number)?;
         outcome.pool_version = live.pool_version.clone();
         Ok(outcome)
@@ -73,7 +89,11 @@ impl Worker {
 impl<'a> Play<'a> {
     async fn all(&mut self, group: &Group) -> Result<(), Abstention> {
         let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
-        let part = if is_round { Part::InSlot } else { Part::Challenger };
+        let part = if is_round {
+            Part::InSlot
+        } else {
+            Part::Challenger
+        };
         let members = self.prepare_all(&group.members, part).await?;
         if members.is_empty() || (is_round && !self.outcome.servings.is_empty()) {
             return Ok(());
@@ -90,7 +110,8 @@ impl<'a> Play<'a> {
             }
         }
         for member in &members {
-            self.serve_contender(member, if is_round { WITH_RETRY } else { ONCE }).await?;
+            self.serve_contender(member, if is_round { WITH_RETRY } else { ONCE })
+                .await?;
         }
         Ok(())
     }
@@ -116,26 +137,46 @@ impl<'a> Play<'a> {
         entry: &'a Entry,
         part: Part,
     ) -> Result<Result<Contender<'a>, Serving>, Abstention> {
-        let Some(package) = &entry.package else { return Ok(Err(Serving::Failed(Fault::Host))) };
+        let Some(package) = &entry.package else {
+            return Ok(Err(Serving::Failed(Fault::Host)));
+        };
         let own = &entry.commitment.model;
         if part == Part::Challenger && self.worker.models.is_closed(own).await {
-            let fault = self.worker.blame(own, FetchError::Unreachable.into()).await?;
+            let fault = self
+                .worker
+                .blame(own, FetchError::Unreachable.into())
+                .await?;
             return Ok(Err(Serving::Failed(fault)));
         }
         let model = match self.prepare(own, &package.digest).await? {
             Ok(model) => model,
             Err(fault) => return Ok(Err(Serving::Failed(fault))),
         };
-        let mut contender = Contender { id: entry.id, model, base: None, parents: Vec::new() };
+        let mut contender = Contender {
+            id: entry.id,
+            model,
+            base: None,
+            parents: Vec::new(),
+        };
         if part == Part::Challenger {
             match self.prepare(&package.base, &package.base_digest).await? {
                 Ok(base) => contender.base = Some(base),
                 Err(fault) => return Ok(Err(Serving::BaseFailed(fault))),
             }
         }
-        for parent in self.worker.state.parents(entry).filter(|_| part != Part::Holder) {
-            let Some(package) = &parent.package else { continue };
-            match self.prepare(&parent.commitment.model, &package.digest).await? {
+        for parent in self
+            .worker
+            .state
+            .parents(entry)
+            .filter(|_| part != Part::Holder)
+        {
+            let Some(package) = &parent.package else {
+                continue;
+            };
+            match self
+                .prepare(&parent.commitment.model, &package.digest)
+                .await?
+            {
                 Ok(parent) => contender.parents.push(parent),
                 Err(Fault::Host) => return Ok(Err(Serving::Failed(Fault::Host))),
                 // A parent that its miner has deleted or broken holds no other entry up.
@@ -178,7 +219,9 @@ impl<'a> Play<'a> {
             self.serve(&it.model, tries).await?.map(Serving::Failed)
         };
         let has_answered = failure.is_none();
-        self.outcome.servings.extend(failure.map(|failure| (it.id, failure)));
+        self.outcome
+            .servings
+            .extend(failure.map(|failure| (it.id, failure)));
         Ok(has_answered)
     }
 
@@ -189,6 +232,8 @@ impl<'a> Play<'a> {
         tries: usize,
     ) -> Result<Option<Fault>, Abstention> {
         let served = self.worker.serve(self.live, ready, tries).await?;
-        Ok(served.map(|answers| self.answers.insert((*model).clone(), answers)).err())
+        Ok(served
+            .map(|answers| self.answers.insert((*model).clone(), answers))
+            .err())
     }
 }

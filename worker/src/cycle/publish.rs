@@ -11,8 +11,19 @@ use crate::store::{Private, StoreError};
 
 impl Worker {
     pub(super) fn ledger(&mut self) -> Ledger<'_> {
-        let Self { config, store, state, trail, .. } = self;
-        Ledger { config, store, state, trail }
+        let Self {
+            config,
+            store,
+            state,
+            trail,
+            ..
+        } = self;
+        Ledger {
+            config,
+            store,
+            state,
+            trail,
+        }
     }
 
     pub(super) fn settle(&mut self, outcome: &Outcome) -> Result<(), StoreError> {
@@ -43,7 +54,8 @@ impl Worker {
         // Last, so that no file names an entry of the log that is not served yet.
         match copied {
             Ok(()) => {
-                self.remote.update(&self.state, &self.config, self.clock.now(), self.trail.head)
+                self.remote
+                    .update(&self.state, &self.config, self.clock.now(), self.trail.head)
             }
             Err(error) => tracing::error!("{}", describe(&error)),
         }

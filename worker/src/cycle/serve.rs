@@ -42,9 +42,10 @@ impl Worker {
             return Ok(Ok(Ready::Answered(answers)));
         }
         let checked = match self.check(model, admitted_digest).await {
-            Ok(checked) => {
-                self.repeat_failed_draw(live, model, &checked.dir.path).await?.map(|()| checked)
-            }
+            Ok(checked) => self
+                .repeat_failed_draw(live, model, &checked.dir.path)
+                .await?
+                .map(|()| checked),
             Err(failure) => Err(failure),
         };
         Ok(match checked {
@@ -82,7 +83,10 @@ impl Worker {
         admitted_digest: &'a str,
     ) -> Result<Checked<'a>, Failure> {
         let (dir, inspection) = self.fetch_and_inspect(model, Role::Other).await?;
-        let facts = inspection.model.ok().filter(|facts| digest(facts) == admitted_digest);
+        let facts = inspection
+            .model
+            .ok()
+            .filter(|facts| digest(facts) == admitted_digest);
         Ok(Checked {
             model,
             digest: admitted_digest,
@@ -103,9 +107,11 @@ impl Worker {
                 _ if !checked.dir.is_unchanged() => Err(Failure::Changed),
                 Ok(answered) => Ok(answered),
                 // A failing disk changes a file without a trace.
-                Err(error) => {
-                    Err(self.check(model, checked.digest).await.err().unwrap_or(error.into()))
-                }
+                Err(error) => Err(self
+                    .check(model, checked.digest)
+                    .await
+                    .err()
+                    .unwrap_or(error.into())),
             };
         let answered = match answered {
             Ok(answered) => answered,
@@ -126,7 +132,8 @@ impl Worker {
             dtype: answered.summary.dtype,
             pool_version: live.pool_version.clone(),
         };
-        self.store.save_run(live.number, model, &provenance, &answered.into_answers())?;
+        self.store
+            .save_run(live.number, model, &provenance, &answered.into_answers())?;
         self.forget_device_failure(model)?;
         tracing::info!(
             "draw {}: {model} answered in {:.1?} on {}",

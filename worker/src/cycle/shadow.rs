@@ -30,7 +30,12 @@ impl Worker {
     pub async fn shadow_report(&self, upstream: &UpstreamFiles) -> anyhow::Result<Report> {
         let now = self.clock.now();
         let (rules, mut pool) = (self.config.rulebook.at(now), None);
-        let takeover = take_over(upstream.models.as_ref(), upstream.engines.as_ref(), rules, now);
+        let takeover = take_over(
+            upstream.models.as_ref(),
+            upstream.engines.as_ref(),
+            rules,
+            now,
+        );
         let mut theirs = State::default();
         takeover
             .map_err(anyhow::Error::msg)?
@@ -38,16 +43,25 @@ impl Worker {
             .iter()
             .for_each(|(at, it)| theirs.apply(*at, it));
 
-        let admitted = self.state.entries.values().filter(|it| it.package.is_some());
+        let admitted = self
+            .state
+            .entries
+            .values()
+            .filter(|it| it.package.is_some());
         let admitted: HashMap<_, _> = admitted.map(|it| (&it.commitment.model, it)).collect();
         let tracks = upstream.models.iter().flat_map(|file| file.tracks.values());
         let mut rescored = HashMap::new();
         for (model, score, items) in tracks.flat_map(|track| track.first_draws()) {
-            let (name, entry) =
-                (format!("{model} {}", self.sandbox.identity()), admitted.get(&model));
+            let (name, entry) = (
+                format!("{model} {}", self.sandbox.identity()),
+                admitted.get(&model),
+            );
             let is_wanted = entry.is_some_and(|it| it.inherited.is_none() || it.stage.is_open());
             let is_old = |at| now.duration_since(at).as_secs() >= rules.faults.retry_s.into();
-            let is_due = self.store.note(&name)?.is_none_or(|Rescored(it)| it.is_err_and(is_old));
+            let is_due = self
+                .store
+                .note(&name)?
+                .is_none_or(|Rescored(it)| it.is_err_and(is_old));
             if is_wanted && is_due {
                 let ours = self.rescore(&model, items, &mut pool, rules).await;
                 let ours = ours.inspect_err(|why| {
@@ -56,11 +70,15 @@ impl Worker {
                         describe(&**why)
                     );
                 });
-                self.store
-                    .set_note(&name, &Rescored(ours.map(|ours| (ours, score)).or(Err(now))))?;
+                self.store.set_note(
+                    &name,
+                    &Rescored(ours.map(|ours| (ours, score)).or(Err(now))),
+                )?;
             }
             rescored.extend(
-                self.store.note(&name)?.and_then(|Rescored(pair)| Some((model, pair.ok()?))),
+                self.store
+                    .note(&name)?
+                    .and_then(|Rescored(pair)| Some((model, pair.ok()?))),
             );
         }
         Ok(compare(&self.state, &theirs, &rescored, rules))
@@ -75,16 +93,24 @@ impl Worker {
     ) -> anyhow::Result<f64> {
         let pool = match pool {
             Some(pool) => pool,
-            None => {
-                pool.insert(self.pools().load(self.state.pool_at(rules, self.clock.now()), rules)?)
-            }
+            None => pool.insert(
+                self.pools()
+                    .load(self.state.pool_at(rules, self.clock.now()), rules)?,
+            ),
         };
         let seed = DrawSeed::derive(&self.secret, "shadow", 0);
-        let draw = pool.rebuild(items, seed).context("our pool is not upstream's")?;
+        let draw = pool
+            .rebuild(items, seed)
+            .context("our pool is not upstream's")?;
         let _turn = home::turn(&self.config, Turn::Gpu).await?;
         let (dir, _) = self.fetch_and_inspect(model, Role::Other).await?;
-        let answered =
-            runner::answer(&self.sandbox, &dir.path, &Questions::of(draw.items()), |_| {}).await?;
+        let answered = runner::answer(
+            &self.sandbox,
+            &dir.path,
+            &Questions::of(draw.items()),
+            |_| {},
+        )
+        .await?;
         Ok(draw.score(&answered.into_answers()).total)
     }
 }

@@ -59,7 +59,10 @@ impl Worker {
 
     /// Like a shadow, it publishes nothing.
     pub async fn open_to_catch_up(config: Config) -> Result<Self, StartError> {
-        let config = Config { shadow: Some(config.remote.dir.clone()), ..config };
+        let config = Config {
+            shadow: Some(config.remote.dir.clone()),
+            ..config
+        };
         Self::assemble(config, Clock::default(), Trail::open_to_catch_up).await
     }
 
@@ -75,8 +78,10 @@ impl Worker {
         let secret = home::read_secret(&config)?;
         let store = Store::open(&config.store_path())?;
         store.check_key(&runner::ProbeKey::of_secret(&secret))?;
-        let (trail, state) =
-            (open_trail(&store, home::read_signing_key(&config)?)?, store.state()?);
+        let (trail, state) = (
+            open_trail(&store, home::read_signing_key(&config)?)?,
+            store.state()?,
+        );
         let sandbox = open_sandbox(&config, &Self::owner_label(&config)).await?;
         let remote = Publisher::start(trail.key().clone(), &state, &config, &clock, trail.head);
         Ok(Self {
@@ -104,7 +109,10 @@ impl Worker {
 
     /// The value of [`crate::sandbox::OWNER_LABEL`] on the containers of the worker in this folder.
     pub fn owner_label(config: &Config) -> String {
-        format!("{:.16}", hex::encode(Sha256::digest(config.dir.as_os_str().as_encoded_bytes())))
+        format!(
+            "{:.16}",
+            hex::encode(Sha256::digest(config.dir.as_os_str().as_encoded_bytes()))
+        )
     }
 
     pub fn log_head(&self) -> Head {
@@ -129,7 +137,9 @@ pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, Start
 /// One of each mount from which Docker is given folders.
 fn mounted_folders(config: &Config) -> Vec<&Path> {
     let (models, engine, mut mounts) = (&config.models, &config.engine, HashSet::new());
-    let of_engines = [&engine.workdir, &engine.weights].into_iter().chain(&engine.pins);
+    let of_engines = [&engine.workdir, &engine.weights]
+        .into_iter()
+        .chain(&engine.pins);
     let folders = [&config.dir, &models.folder, &models.cache]
         .into_iter()
         .chain(of_engines.filter(|_| engine.enabled));
@@ -138,14 +148,23 @@ fn mounted_folders(config: &Config) -> Vec<&Path> {
             .is_ok_and(|it| mounts.insert(it.stx_mnt_id))
     };
     let folders = folders.map(|path| folder::nearest_existing(path));
-    folders.filter(|_| config.sandbox.kind == SandboxKind::Docker).filter(is_new).collect()
+    folders
+        .filter(|_| config.sandbox.kind == SandboxKind::Docker)
+        .filter(is_new)
+        .collect()
 }
 
 /// Docker resolves a path on its own host, where a worker in a container may have put nothing.
 async fn is_shared(sandbox: &Sandbox, folder: &Path, owner: &str) -> Result<bool, RunError> {
-    let (dir, nonce) = (folder.join(format!(".probe-{owner}")), rand::random::<u64>().to_string());
+    let (dir, nonce) = (
+        folder.join(format!(".probe-{owner}")),
+        rand::random::<u64>().to_string(),
+    );
     if folder::write_readable(&dir.join("nonce"), nonce.as_bytes()).is_err() {
-        tracing::debug!("{} is read-only, so Docker's view of it is not checked", folder.display());
+        tracing::debug!(
+            "{} is read-only, so Docker's view of it is not checked",
+            folder.display()
+        );
         return Ok(true);
     }
     let read = [Attempt::Read(Path::new(MODEL_MOUNT).join("nonce"))];
@@ -153,7 +172,9 @@ async fn is_shared(sandbox: &Sandbox, folder: &Path, owner: &str) -> Result<bool
     fs::remove_dir_all(&dir).map_err(SandboxError::from)?;
     match seen {
         Err(RunError::Sandbox(SandboxError::Docker(
-            bollard::errors::Error::DockerResponseServerError { status_code: 400, .. },
+            bollard::errors::Error::DockerResponseServerError {
+                status_code: 400, ..
+            },
         ))) => Ok(false),
         seen => Ok(seen? == [Ok(nonce)]),
     }

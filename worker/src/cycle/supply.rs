@@ -21,18 +21,31 @@ impl Worker {
         let version = self.state.pool_at(rules, now);
         let files = self.pools().paths(version)?.row_files();
         let files = files.map(|it| it.metadata().and_then(|it| it.modified()).ok());
-        let basis = format!("{:?}", (version, files, rules.starts, self.state.spent_draws.last()));
+        let basis = format!(
+            "{:?}",
+            (version, files, rules.starts, self.state.spent_draws.last())
+        );
         if basis != self.supply.counted {
             self.supply.counted = basis;
             self.store.remove_note::<DrawsLeft>("")?;
-            let runway =
-                self.pools().load(version, rules)?.runway(&rules.draw, &self.store.usage()?);
+            let runway = self
+                .pools()
+                .load(version, rules)?
+                .runway(&rules.draw, &self.store.usage()?);
             self.store.set_note("", &DrawsLeft(runway.draws_left))?;
         }
-        let supply = self.store.note("")?.map(|left| Supply::of(left, &self.state, now));
-        let (warning, today) =
-            (supply.and_then(|it| it.warning()), Offset::UTC.to_datetime(now).date());
-        if let Some(warning) = warning.as_ref().filter(|_| self.supply.warned != Some(today)) {
+        let supply = self
+            .store
+            .note("")?
+            .map(|left| Supply::of(left, &self.state, now));
+        let (warning, today) = (
+            supply.and_then(|it| it.warning()),
+            Offset::UTC.to_datetime(now).date(),
+        );
+        if let Some(warning) = warning
+            .as_ref()
+            .filter(|_| self.supply.warned != Some(today))
+        {
             tracing::warn!("{warning}");
         }
         self.supply.warned = warning.map(|_| today);

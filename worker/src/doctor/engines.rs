@@ -10,8 +10,17 @@ use crate::models::path_in;
 use crate::sandbox::image;
 
 pub(super) fn track(config: &Config) -> Result<&Track, Trouble> {
-    config.engine.enabled.then_some(()).ok_or(skipped("engine.enabled is off"))?;
-    let missing = || failed("the rulebook has no such track", "name one in engine.title.track");
+    config
+        .engine
+        .enabled
+        .then_some(())
+        .ok_or(skipped("engine.enabled is off"))?;
+    let missing = || {
+        failed(
+            "the rulebook has no such track",
+            "name one in engine.title.track",
+        )
+    };
     config.rules_now().engine.live_track().ok_or_else(missing)
 }
 
@@ -23,40 +32,59 @@ fn prepare(config: &Config, track: &Track) -> String {
 /// A snapshot's folder gets its name only once it is whole and verified.
 pub fn snapshots(config: &Config) -> Finding {
     let track = track(config)?;
-    let absent =
-        track.models.iter().filter(|it| !path_in(&config.engine.weights, &it.snapshot).is_dir());
+    let absent = track
+        .models
+        .iter()
+        .filter(|it| !path_in(&config.engine.weights, &it.snapshot).is_dir());
     match absent.map(|it| &*it.name).collect::<Vec<_>>() {
-        names if names.is_empty() => {
-            Ok(format!("all {} of {} are here", track.models.len(), track.name))
-        }
-        names => Err(failed(format!("missing for {}", names.join(", ")), prepare(config, track))),
+        names if names.is_empty() => Ok(format!(
+            "all {} of {} are here",
+            track.models.len(),
+            track.name
+        )),
+        names => Err(failed(
+            format!("missing for {}", names.join(", ")),
+            prepare(config, track),
+        )),
     }
 }
 
 pub async fn references(config: &Config) -> Finding {
     let track = track(config)?;
-    let docker = image::connect().await.map_err(|_| skipped("it needs Docker"))?;
-    let store =
-        Store { docker: &docker, rules: &config.rules_now().engine, pull: config.engine.pull };
+    let docker = image::connect()
+        .await
+        .map_err(|_| skipped("it needs Docker"))?;
+    let store = Store {
+        docker: &docker,
+        rules: &config.rules_now().engine,
+        pull: config.engine.pull,
+    };
     let mut absent = Vec::new();
     for model in &track.models {
-        let found = store.find(&model.reference).await.or_remedy("restart Docker")?;
+        let found = store
+            .find(&model.reference)
+            .await
+            .or_remedy("restart Docker")?;
         absent.extend(found.is_none().then_some(&*model.name));
     }
     let detail = format!("Docker lacks the image for {}", absent.join(", "));
     match (absent.is_empty(), config.engine.pull) {
         (true, _) => Ok("Docker has them all".into()),
-        (false, true) => {
-            Err(warning(detail + ", so the first session must pull it", prepare(config, track)))
-        }
+        (false, true) => Err(warning(
+            detail + ", so the first session must pull it",
+            prepare(config, track),
+        )),
         (false, false) => Err(failed(detail, prepare(config, track))),
     }
 }
 
 pub fn pins(config: &Config) -> Finding {
     let track = track(config)?;
-    let wrong =
-        config.engine.pins.as_ref().map_or(track.pins.keys().next(), |it| wrong_pin(track, it));
+    let wrong = config
+        .engine
+        .pins
+        .as_ref()
+        .map_or(track.pins.keys().next(), |it| wrong_pin(track, it));
     match wrong {
         Some(name) => Err(failed(
             format!("{name} is missing or differs"),
@@ -70,11 +98,18 @@ pub fn holdout(config: &Config) -> Finding {
     const REMEDY: &str =
         "name a private file in engine.holdout, as docs/engine-measurement.md describes";
     let track = track(config)?;
-    let holdout = config.engine.read_holdout().map_err(|why| failed(why, REMEDY))?;
-    track.requires_holdout.then_some(()).ok_or(skipped("the track requires none"))?;
+    let holdout = config
+        .engine
+        .read_holdout()
+        .map_err(|why| failed(why, REMEDY))?;
+    track
+        .requires_holdout
+        .then_some(())
+        .ok_or(skipped("the track requires none"))?;
     for model in &track.models {
-        let count =
-            holdout.as_ref().map_or(0, |it| it.fitting(model.vision, model.max_options).len());
+        let count = holdout
+            .as_ref()
+            .map_or(0, |it| it.fitting(model.vision, model.max_options).len());
         if count < model.params.holdout_items {
             return Err(failed(
                 format!(

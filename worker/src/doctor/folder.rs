@@ -18,7 +18,9 @@ const TOP_UP: &str = "add items with `reax-worker pool add`, or switch with `poo
 pub fn keys(config: &Config) -> Finding {
     const REMEDY: &str = "restore the file from a backup, with mode 600";
     home::read_secret(config).or_remedy(REMEDY)?;
-    let key = home::read_signing_key(config).or_remedy(REMEDY)?.verifying_key();
+    let key = home::read_signing_key(config)
+        .or_remedy(REMEDY)?
+        .verifying_key();
     match config.exposed_folder() {
         Some(it) => Err(failed(
             format!("{} lies in remote.dir, which validators copy", it.display()),
@@ -37,9 +39,13 @@ pub fn store(config: &Config) -> Finding {
     store.state().or_remedy(RESTORE)?;
     let keys = home::read_secret(config).and_then(|it| Ok((it, home::read_signing_key(config)?)));
     let (secret, key) = keys.map_err(|_| skipped("it needs the keys"))?;
-    store.check_key(&ProbeKey::of_secret(&secret)).or_remedy(RESTORE)?;
+    store
+        .check_key(&ProbeKey::of_secret(&secret))
+        .or_remedy(RESTORE)?;
     let entries = Trail::open(&store, key).or_remedy(RESTORE)?.head.length;
-    Ok(format!("format {FORMAT}, with {entries} entries in the log"))
+    Ok(format!(
+        "format {FORMAT}, with {entries} entries in the log"
+    ))
 }
 
 /// Whether it can be drawn from, and for how long.
@@ -48,13 +54,21 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
         "mend the file as docs/pools.md says, or name the pools' folders under [pools]";
     let (rules, now) = (config.rules_now(), Timestamp::now());
     let load = || {
-        config.worker.generalist.then_some(()).ok_or(skipped("worker.generalist is off"))?;
+        config
+            .worker
+            .generalist
+            .then_some(())
+            .ok_or(skipped("worker.generalist is off"))?;
         let store = open(config).map_err(|_| skipped("it needs the store"))?;
-        let (state, usage) =
-            store.at_one_moment(|it| Ok((it.state()?, it.usage()?))).or_remedy(RESTORE)?;
-        let pool = Pools { config, store: &store }
-            .load(state.pool_at(rules, now), rules)
-            .or_remedy(REMEDY)?;
+        let (state, usage) = store
+            .at_one_moment(|it| Ok((it.state()?, it.usage()?)))
+            .or_remedy(RESTORE)?;
+        let pool = Pools {
+            config,
+            store: &store,
+        }
+        .load(state.pool_at(rules, now), rules)
+        .or_remedy(REMEDY)?;
         Ok((pool, state, usage))
     };
     let (pool, state, usage) = match load() {
@@ -63,11 +77,19 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
     };
     let runway = || {
         let seed = DrawSeed::from_number(0);
-        pool.draw(&rules.draw, &usage, &Default::default(), i64::MAX, seed).or_remedy(TOP_UP)?;
+        pool.draw(&rules.draw, &usage, &Default::default(), i64::MAX, seed)
+            .or_remedy(TOP_UP)?;
         let runway = pool.runway(&rules.draw, &usage);
         let supply = Supply::of(DrawsLeft(runway.draws_left), &state, now);
-        let detail = format!("{runway}; about {:.0} days at the recent pace", supply.days_left);
-        if supply.is_low { Err(warning(detail, TOP_UP)) } else { Ok(detail) }
+        let detail = format!(
+            "{runway}; about {:.0} days at the recent pace",
+            supply.days_left
+        );
+        if supply.is_low {
+            Err(warning(detail, TOP_UP))
+        } else {
+            Ok(detail)
+        }
     };
     (
         Ok(format!(

@@ -30,35 +30,63 @@ async fn engine_info(config: &Config) -> Result<SystemInfo, Trouble> {
     if config.sandbox.kind != SandboxKind::Docker && !config.engine.enabled {
         return Err(skipped("the process sandbox needs no Docker"));
     }
-    image::connect().await.or_remedy(START_DOCKER)?.info().await.or_remedy(START_DOCKER)
+    image::connect()
+        .await
+        .or_remedy(START_DOCKER)?
+        .info()
+        .await
+        .or_remedy(START_DOCKER)
 }
 
 pub async fn docker(config: &Config) -> Finding {
     let info = engine_info(config).await?;
     if info.memory_limit == Some(false) || info.pids_limit == Some(false) {
         let remedy = "turn on the memory and pids controllers of the kernel's cgroups";
-        return Err(failed("it cannot limit a container's memory and processes", remedy));
+        return Err(failed(
+            "it cannot limit a container's memory and processes",
+            remedy,
+        ));
     }
-    Ok(format!("version {}", info.server_version.unwrap_or_default()))
+    Ok(format!(
+        "version {}",
+        info.server_version.unwrap_or_default()
+    ))
 }
 
 pub async fn runtime(config: &Config) -> Finding {
     const REMEDY: &str = "install it, register it in /etc/docker/daemon.json, and restart Docker";
-    let info = engine_info(config).await.map_err(|_| skipped("it needs Docker"))?;
-    let host = engines::track(config).ok().map(|track| (track, config.engine_host(track).runtime));
-    let of_models =
-        config.sandbox.runtime.as_ref().filter(|_| config.sandbox.kind == SandboxKind::Docker);
-    let chosen: Vec<_> = of_models.into_iter().chain(host.iter().flat_map(|it| &it.1)).collect();
-    if let Some(name) =
-        chosen.iter().find(|name| !info.runtimes.iter().any(|it| it.contains_key(**name)))
+    let info = engine_info(config)
+        .await
+        .map_err(|_| skipped("it needs Docker"))?;
+    let host = engines::track(config)
+        .ok()
+        .map(|track| (track, config.engine_host(track).runtime));
+    let of_models = config
+        .sandbox
+        .runtime
+        .as_ref()
+        .filter(|_| config.sandbox.kind == SandboxKind::Docker);
+    let chosen: Vec<_> = of_models
+        .into_iter()
+        .chain(host.iter().flat_map(|it| &it.1))
+        .collect();
+    if let Some(name) = chosen
+        .iter()
+        .find(|name| !info.runtimes.iter().any(|it| it.contains_key(**name)))
     {
         return Err(failed(format!("Docker has no runtime {name}"), REMEDY));
-    } else if let Some(why) =
-        host.as_ref().and_then(|(track, it)| runtime_shortfall(&info, track, it.as_ref()))
+    } else if let Some(why) = host
+        .as_ref()
+        .and_then(|(track, it)| runtime_shortfall(&info, track, it.as_ref()))
     {
         return Err(failed(why, REMEDY));
     }
-    Ok(chosen.last().copied().or(info.default_runtime.as_ref()).cloned().unwrap_or_default())
+    Ok(chosen
+        .last()
+        .copied()
+        .or(info.default_runtime.as_ref())
+        .cloned()
+        .unwrap_or_default())
 }
 
 /// Even a small run would spoil a timing on the same card.
@@ -97,7 +125,9 @@ pub async fn sandbox(config: &Config) -> Finding {
         Attempt::ConnectTcp(listener.local_addr().or_remedy(REMEDY)?),
         Attempt::Read("/proc/net/route".into()),
     ];
-    let outcomes = runner::probe(&sandbox, None, &attempts).await.or_remedy(REMEDY)?;
+    let outcomes = runner::probe(&sandbox, None, &attempts)
+        .await
+        .or_remedy(REMEDY)?;
     let has_route = config.sandbox.kind == SandboxKind::Docker
         && outcomes[1].as_ref().is_ok_and(|it| it.lines().count() > 1);
     if outcomes[0].is_ok() || has_route {
@@ -105,12 +135,20 @@ pub async fn sandbox(config: &Config) -> Finding {
     }
     if let Ok(track) = engines::track(config) {
         const REMEDY: &str = "name a runner image in engine.screen_image";
-        let screen =
-            Sandbox::open(&config.engine_host(track).sandbox, &owner).await.or_remedy(REMEDY)?;
-        runner::probe(&screen, None, &[Attempt::Identity]).await.or_remedy(REMEDY)?;
+        let screen = Sandbox::open(&config.engine_host(track).sandbox, &owner)
+            .await
+            .or_remedy(REMEDY)?;
+        runner::probe(&screen, None, &[Attempt::Identity])
+            .await
+            .or_remedy(REMEDY)?;
     }
     let card = runner::card(&sandbox).await.or_remedy(CUDA_REMEDY)?;
-    answer_sample(config, &sandbox, if card.is_some() { CUDA_REMEDY } else { REMEDY }).await?;
+    answer_sample(
+        config,
+        &sandbox,
+        if card.is_some() { CUDA_REMEDY } else { REMEDY },
+    )
+    .await?;
     Ok(format!(
         "a model answers on {}, and reaches neither the secret nor the network",
         runner::describe_device(card.as_ref())
@@ -120,8 +158,11 @@ pub async fn sandbox(config: &Config) -> Finding {
 pub fn disk(config: &Config) -> Finding {
     let free = |path: &Path| free_bytes(nearest_existing(path)).or_remedy("mount the disk");
     let (store, cache) = (free(&config.dir)?, free(&config.models.cache)?);
-    let detail =
-        format!("{} free for the store, {} for the cache", HumanBytes(store), HumanBytes(cache));
+    let detail = format!(
+        "{} free for the store, {} for the cache",
+        HumanBytes(store),
+        HumanBytes(cache)
+    );
     let floor = config.models.min_free_gib.bytes();
     if store < MIN_STORE_BYTES || (config.models.hub && cache < floor) {
         Err(failed(detail, "make room, or lower models.cache_gib"))
@@ -140,7 +181,9 @@ pub fn clock(config: &Config) -> Finding {
     let (now, mut logged) = (Timestamp::now(), Timestamp::MIN);
     if let Ok(store) = folder::open(config) {
         let last = store.log_length().unwrap_or(0).saturating_sub(1);
-        drop(store.read_log(last, |line| Ok(Entry::of_line(line).map(|it| logged = it.at)?)));
+        drop(store.read_log(last, |line| {
+            Ok(Entry::of_line(line).map(|it| logged = it.at)?)
+        }));
     }
     if logged > now + SignedDuration::from_mins(1) {
         return Err(failed(
@@ -150,10 +193,13 @@ pub fn clock(config: &Config) -> Finding {
     }
     // SAFETY: all zeros is a valid `timex`, with which the call only reads the kernel's state.
     match unsafe { libc::adjtimex(&mut std::mem::zeroed()) } {
-        libc::TIME_ERROR => {
-            Err(warning(format!("it is {now:.0}, and nothing keeps it right"), REMEDY))
-        }
-        ..0 => Err(skipped("the kernel does not say whether it is synchronised")),
+        libc::TIME_ERROR => Err(warning(
+            format!("it is {now:.0}, and nothing keeps it right"),
+            REMEDY,
+        )),
+        ..0 => Err(skipped(
+            "the kernel does not say whether it is synchronised",
+        )),
         _ => Ok(format!("it is {now:.0}, and synchronised")),
     }
 }

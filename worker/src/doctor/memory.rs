@@ -12,8 +12,10 @@ use crate::sandbox::SandboxKind;
 /// For the worker with a pool loaded, Docker and the system.
 const RESERVE_MIB: u64 = 4096;
 /// A container's own limit, under cgroups v2 and v1.
-const CGROUP_LIMITS: [&str; 2] =
-    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+const CGROUP_LIMITS: [&str; 2] = [
+    "/sys/fs/cgroup/memory.max",
+    "/sys/fs/cgroup/memory/memory.limit_in_bytes",
+];
 
 /// What one track's sandboxes may take.
 struct Demand {
@@ -47,25 +49,48 @@ pub fn memory(config: &Config) -> Finding {
     let unmet = demands.filter(|demand| demand.each_mib * demand.at_once > room_mib);
     let total = HumanBytes(total_mib << 20);
     let Some(demand) = unmet.max_by_key(is_fatal) else {
-        return Ok(format!("{total}, enough for the sandboxes' limits and the worker"));
+        return Ok(format!(
+            "{total}, enough for the sandboxes' limits and the worker"
+        ));
     };
-    let Demand { setting, each_mib, at_once, .. } = demand;
+    let Demand {
+        setting,
+        each_mib,
+        at_once,
+        ..
+    } = demand;
     let detail = format!(
         "the machine has {total}, and needs {} for {setting} and {} for the worker",
         HumanBytes((each_mib * at_once) << 20),
         HumanBytes(RESERVE_MIB << 20),
     );
-    let remedy = format!("add memory, or lower {setting} to {} at most", room_mib / at_once);
-    Err(if is_fatal(&demand) { failed(detail, remedy) } else { warning(detail, remedy) })
+    let remedy = format!(
+        "add memory, or lower {setting} to {} at most",
+        room_mib / at_once
+    );
+    Err(if is_fatal(&demand) {
+        failed(detail, remedy)
+    } else {
+        warning(detail, remedy)
+    })
 }
 
 fn total_mib(config: &Config) -> Option<u64> {
     let listing = fs::read_to_string("/proc/meminfo").ok()?;
-    let total = listing.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
+    let total = listing
+        .lines()
+        .find_map(|line| line.strip_prefix("MemTotal:"))?;
     let total_kib: u64 = total.split_whitespace().next()?.parse().ok()?;
     // A child shares the worker's limit, and a container does not.
     let is_child = config.sandbox.kind == SandboxKind::Process;
     let limit_bytes = |path: &&str| fs::read_to_string(path).ok()?.trim().parse::<u64>().ok();
-    let limits = CGROUP_LIMITS.iter().filter(|_| is_child).filter_map(limit_bytes);
-    Some(limits.map(|bytes| bytes >> 20).fold(total_kib >> 10, u64::min))
+    let limits = CGROUP_LIMITS
+        .iter()
+        .filter(|_| is_child)
+        .filter_map(limit_bytes);
+    Some(
+        limits
+            .map(|bytes| bytes >> 20)
+            .fold(total_kib >> 10, u64::min),
+    )
 }

@@ -41,15 +41,26 @@ struct Trouble {
 type Finding = Result<String, Trouble>;
 
 fn failed(detail: impl Into<String>, remedy: impl Into<String>) -> Trouble {
-    Trouble { status: Status::Failed, detail: detail.into(), remedy: Some(remedy.into()) }
+    Trouble {
+        status: Status::Failed,
+        detail: detail.into(),
+        remedy: Some(remedy.into()),
+    }
 }
 
 fn warning(detail: impl Into<String>, remedy: impl Into<String>) -> Trouble {
-    Trouble { status: Status::Warning, ..failed(detail, remedy) }
+    Trouble {
+        status: Status::Warning,
+        ..failed(detail, remedy)
+    }
 }
 
 fn skipped(detail: &str) -> Trouble {
-    Trouble { status: Status::Skipped, detail: detail.into(), remedy: None }
+    Trouble {
+        status: Status::Skipped,
+        detail: detail.into(),
+        remedy: None,
+    }
 }
 
 trait OrRemedy<T> {
@@ -87,8 +98,22 @@ pub async fn examine(config: &Config) -> Vec<Check> {
         ("hub", sources::hub(config).await),
     ];
     let check = |(name, finding): (_, Finding)| match finding {
-        Ok(detail) => Check { name, status: Status::Ok, detail, remedy: None },
-        Err(Trouble { status, detail, remedy }) => Check { name, status, detail, remedy },
+        Ok(detail) => Check {
+            name,
+            status: Status::Ok,
+            detail,
+            remedy: None,
+        },
+        Err(Trouble {
+            status,
+            detail,
+            remedy,
+        }) => Check {
+            name,
+            status,
+            detail,
+            remedy,
+        },
     };
     findings.into_iter().chain(more).map(check).collect()
 }

@@ -59,10 +59,16 @@ impl Batch {
 
 impl<'a> Client<'a> {
     pub fn open(path: &Path, token: &'a str, timeout_s: f64) -> Result<Self, Failure> {
-        let socket =
-            File::options().read(true).custom_flags(libc::O_PATH | libc::O_NOFOLLOW).open(path);
+        let socket = File::options()
+            .read(true)
+            .custom_flags(libc::O_PATH | libc::O_NOFOLLOW)
+            .open(path);
         match socket.and_then(|socket| Ok((socket.metadata()?.file_type(), socket))) {
-            Ok((kind, socket)) if kind.is_socket() => Ok(Self { socket, token, timeout_s }),
+            Ok((kind, socket)) if kind.is_socket() => Ok(Self {
+                socket,
+                token,
+                timeout_s,
+            }),
             Ok(_) => Err(Failure::NotASocket),
             Err(error) if error.kind() == ErrorKind::NotFound => Err(Failure::NoSocket),
             Err(error) => Err(Failure::host("cannot open an engine's socket", error)),
@@ -70,7 +76,9 @@ impl<'a> Client<'a> {
     }
 
     pub async fn health(&self) -> Result<(), Failure> {
-        self.exchange(&mut None, || Request::get(HEALTH_PATH), Bytes::new()).await.map(drop)
+        self.exchange(&mut None, || Request::get(HEALTH_PATH), Bytes::new())
+            .await
+            .map(drop)
     }
 
     /// Keeps `concurrency` requests in flight. A failure comes with the index of its item.
@@ -79,7 +87,10 @@ impl<'a> Client<'a> {
         items: &[Decision],
         concurrency: usize,
     ) -> Result<Batch, (usize, Failure)> {
-        let prepared: Vec<String> = items.iter().map(|item| item.to_json().to_string()).collect();
+        let prepared: Vec<String> = items
+            .iter()
+            .map(|item| item.to_json().to_string())
+            .collect();
         let next = Cell::new(0);
         let lane = async || {
             let (mut connection, mut done) = (None, Vec::new());
@@ -87,7 +98,10 @@ impl<'a> Client<'a> {
                 && let Some(fields) = prepared.get(index)
             {
                 let sent = Instant::now();
-                let reply = self.decide(&mut connection, fields).await.map_err(|it| (index, it))?;
+                let reply = self
+                    .decide(&mut connection, fields)
+                    .await
+                    .map_err(|it| (index, it))?;
                 let latency_s = sent.elapsed().as_secs_f64();
                 let answer = items[index].question.read_answer(&reply);
                 done.push((
@@ -104,7 +118,11 @@ impl<'a> Client<'a> {
         let mut done: Vec<_> = lanes.into_iter().flatten().collect();
         done.sort_by_key(|(index, ..)| *index);
         let (answers, latencies_s) = done.into_iter().map(|(_, answer, s)| (answer, s)).unzip();
-        Ok(Batch { answers, latencies_s, seconds })
+        Ok(Batch {
+            answers,
+            latencies_s,
+            seconds,
+        })
     }
 
     /// `fields` is a JSON object, which the two fields that depend on the moment are put before.
@@ -115,8 +133,10 @@ impl<'a> Client<'a> {
     ) -> Result<Bytes, Failure> {
         let id = hex::encode(rand::random::<[u8; 12]>());
         let deadline = jiff::Timestamp::now().as_millisecond() + DEADLINE_MS;
-        let body =
-            format!(r#"{{"request_id":"{id}","deadline_unix_ms":{deadline},{}"#, &fields[1..]);
+        let body = format!(
+            r#"{{"request_id":"{id}","deadline_unix_ms":{deadline},{}"#,
+            &fields[1..]
+        );
         let head = || {
             let request = Request::post(DECIDE_PATH).header(TOKEN_HEADER, self.token);
             request.header(header::CONTENT_TYPE, "application/json")
@@ -131,10 +151,14 @@ impl<'a> Client<'a> {
         head: impl Fn() -> hyper::http::request::Builder,
         body: Bytes,
     ) -> Result<Bytes, Failure> {
-        let spelling = header_spelling().await.map_err(|error| Failure::Host(error.to_string()))?;
+        let spelling = header_spelling()
+            .await
+            .map_err(|error| Failure::Host(error.to_string()))?;
         let tries = async {
             for _ in 0..2 {
-                let request = head().header(header::HOST, "engine").body(Full::new(body.clone()));
+                let request = head()
+                    .header(header::HOST, "engine")
+                    .body(Full::new(body.clone()));
                 let mut request =
                     request.map_err(|error| Failure::host("cannot make a request", error))?;
                 request.extensions_mut().extend(spelling.clone());
@@ -150,7 +174,9 @@ impl<'a> Client<'a> {
             Err(Failure::Broken)
         };
         let limited = tokio::time::timeout(Duration::from_secs_f64(self.timeout_s), tries);
-        limited.await.unwrap_or(Err(Failure::TimedOut(self.timeout_s)))
+        limited
+            .await
+            .unwrap_or(Err(Failure::TimedOut(self.timeout_s)))
     }
 
     async fn connect(&self) -> Result<Connection, Failure> {
@@ -167,10 +193,14 @@ impl<'a> Client<'a> {
                 Err(error) => return Err(Failure::Refused(error.kind())),
             }
         };
-        let handshake =
-            http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream));
+        let handshake = http1::Builder::new()
+            .title_case_headers(true)
+            .handshake(TokioIo::new(stream));
         let (sender, driver) = handshake.await.or(Err(Failure::Broken))?;
-        Ok(Connection { sender, driver: driver.fuse() })
+        Ok(Connection {
+            sender,
+            driver: driver.fuse(),
+        })
     }
 }
 
@@ -190,16 +220,26 @@ impl Connection {
                 Err(_) => return Ok(None),
             };
             let status = response.status();
-            let body = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await;
+            let body = Limited::new(response.into_body(), MAX_REPLY_BYTES)
+                .collect()
+                .await;
             let too_large =
                 |error: Box<dyn std::error::Error + Send + Sync>| error.is::<LengthLimitError>();
-            let body =
-                body.map_err(|it| if too_large(it) { Failure::TooLarge } else { Failure::Broken })?;
+            let body = body.map_err(|it| {
+                if too_large(it) {
+                    Failure::TooLarge
+                } else {
+                    Failure::Broken
+                }
+            })?;
             let mut body = body.to_bytes();
             if status != StatusCode::OK {
                 body.truncate(MAX_QUOTED_BYTES);
                 let body = String::from_utf8_lossy(&body).into_owned();
-                return Err(Failure::Status { status: status.as_u16(), body });
+                return Err(Failure::Status {
+                    status: status.as_u16(),
+                    body,
+                });
             }
             Ok(Some(body))
         });

@@ -31,7 +31,10 @@ pub async fn evaluate(job: &Job<'_>) -> Report {
 }
 
 async fn run(job: &Job<'_>, report: &mut Report) -> Result<(), Stop> {
-    let mut short = Shortfalls { mode: job.mode, unmeasured: &mut report.unmeasured };
+    let mut short = Shortfalls {
+        mode: job.mode,
+        unmeasured: &mut report.unmeasured,
+    };
     let host = Host::prepare(job, &mut short).await?;
     let sandbox;
     let images = match &host.launcher {
@@ -49,26 +52,40 @@ async fn run(job: &Job<'_>, report: &mut Report) -> Result<(), Stop> {
             })
         }
     };
-    let mut lineup = Lineup { candidate: job.candidate.to_string(), references: BTreeMap::new() };
+    let mut lineup = Lineup {
+        candidate: job.candidate.to_string(),
+        references: BTreeMap::new(),
+    };
     // Kept to the end, since dropping it removes a pulled image.
     let mut admitted;
     if let Some(fetched) = job.fetched {
         report.declared = job.models.unwrap_or(&fetched.declared).to_vec();
         lineup.candidate = fetched.id.clone();
     } else if let Some(images) = &images {
-        admitted = images.admit(job.candidate, job.hotkey, job.models, &job.host.snapshots).await?;
+        admitted = images
+            .admit(job.candidate, job.hotkey, job.models, &job.host.snapshots)
+            .await?;
         (report.declared, report.notes) = (admitted.declared.clone(), admitted.notes.clone());
         (report.files, lineup.candidate) =
             (std::mem::take(&mut admitted.files), admitted.id.clone());
     } else {
-        let all = || job.track.models.iter().map(|model| model.name.clone()).collect();
+        let all = || {
+            job.track
+                .models
+                .iter()
+                .map(|model| model.name.clone())
+                .collect()
+        };
         report.declared = job.models.map_or_else(all, <[_]>::to_vec);
     }
     for model in declared(job, &report.declared) {
         short.check_holdout(job, model)?;
         if !job.host.snapshots.contains_key(&model.name) {
             report.lacks_weights = true;
-            return Err(Stop::Void(format!("no weights are given for {}", model.name)));
+            return Err(Stop::Void(format!(
+                "no weights are given for {}",
+                model.name
+            )));
         }
         let reference = match &images {
             Some(images) => images.reference(&model.reference).await?,
@@ -80,7 +97,11 @@ async fn run(job: &Job<'_>, report: &mut Report) -> Result<(), Stop> {
 }
 
 fn declared<'a>(job: &Job<'a>, names: &[String]) -> Vec<&'a TrackModel> {
-    job.track.models.iter().filter(|model| names.contains(&model.name)).collect()
+    job.track
+        .models
+        .iter()
+        .filter(|model| names.contains(&model.name))
+        .collect()
 }
 
 async fn measure(
@@ -92,10 +113,16 @@ async fn measure(
     let (start, models) = (Instant::now(), declared(job, &report.declared));
     let bars = [&[job.track.min_score()], job.bars].concat();
     // The worker measures a composite in one job for each model.
-    let is_lone = job.fetched.map_or(models.len(), |image| image.declared.len()) == 1;
+    let is_lone = job
+        .fetched
+        .map_or(models.len(), |image| image.declared.len())
+        == 1;
     let session = async |model: &TrackModel, part: &mut Part| {
         // A lone model's score decides the whole, so the whole's bars can be put in its terms.
-        let own_bars = bars.iter().filter(|_| is_lone).map(|bar| bar.powf(model.weight.recip()));
+        let own_bars = bars
+            .iter()
+            .filter(|_| is_lone)
+            .map(|bar| bar.powf(model.weight.recip()));
         let earlier = usize::from(!part.ratios.0.is_empty());
         let setup = Setup {
             mode: job.mode,
@@ -121,17 +148,25 @@ async fn measure(
     };
     for model in &models {
         let ratios = job.earlier.cloned().unwrap_or_default();
-        let part =
-            Part { model: model.name.clone(), weight: model.weight, ratios, ..Part::default() };
+        let part = Part {
+            model: model.name.clone(),
+            weight: model.weight,
+            ratios,
+            ..Part::default()
+        };
         session(model, report.parts.push_mut(part)).await?;
     }
 
     // The whole's interval is known only now. The model that widens it most gets a second session.
     let allowed_s = SPARE_TIME_S + models.iter().map(|it| it.params.eval_budget_s).sum::<f64>();
-    let is_close = report.estimate().is_some_and(|estimate| estimate.straddles(&bars));
+    let is_close = report
+        .estimate()
+        .is_some_and(|estimate| estimate.straddles(&bars));
     let spread = |part: &Part| part.weight.powi(2) * part.ratios.variance();
-    let noisiest =
-        models.iter().zip(&mut report.parts).max_by(|a, b| spread(a.1).total_cmp(&spread(b.1)));
+    let noisiest = models
+        .iter()
+        .zip(&mut report.parts)
+        .max_by(|a, b| spread(a.1).total_cmp(&spread(b.1)));
     match noisiest {
         Some((model, part))
             if is_close

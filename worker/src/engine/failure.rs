@@ -47,17 +47,25 @@ pub enum Failure {
 }
 
 fn quoted(body: &str) -> String {
-    if body.is_empty() { String::new() } else { format!(": {body:?}") }
+    if body.is_empty() {
+        String::new()
+    } else {
+        format!(": {body:?}")
+    }
 }
 
 impl Failure {
     /// With none of the engine's own text.
     pub fn scrubbed(&self) -> Self {
         match self {
-            Self::Status { status, .. } => Self::Status { status: *status, body: String::new() },
-            Self::NotReady { seconds, last } => {
-                Self::NotReady { seconds: *seconds, last: last.scrubbed().into() }
-            }
+            Self::Status { status, .. } => Self::Status {
+                status: *status,
+                body: String::new(),
+            },
+            Self::NotReady { seconds, last } => Self::NotReady {
+                seconds: *seconds,
+                last: last.scrubbed().into(),
+            },
             other => other.clone(),
         }
     }
@@ -73,9 +81,18 @@ mod tests {
 
     #[test]
     fn a_scrubbed_failure_keeps_the_status_and_loses_the_body() {
-        let last = Failure::Status { status: 503, body: "private".into() }.into();
+        let last = Failure::Status {
+            status: 503,
+            body: "private".into(),
+        }
+        .into();
         let failure = Failure::NotReady { seconds: 9.0, last };
         assert!(failure.to_string().ends_with("503: \"private\""));
-        assert!(failure.scrubbed().to_string().ends_with("9 s: it answered with status 503"));
+        assert!(
+            failure
+                .scrubbed()
+                .to_string()
+                .ends_with("9 s: it answered with status 503")
+        );
     }
 }

@@ -19,7 +19,9 @@ pub async fn fetch(
     reach: Reach,
     kept: Option<Candidate>,
 ) -> Result<Candidate, Stop> {
-    let docker = image::connect().await.map_err(|error| Stop::Void(describe(&error)))?;
+    let docker = image::connect()
+        .await
+        .map_err(|error| Stop::Void(describe(&error)))?;
     if let Some(kept) = kept
         && docker.inspect_image(&kept.id).await.is_ok()
     {
@@ -30,6 +32,20 @@ pub async fn fetch(
     let sandbox = Sandbox::open(&host.sandbox, &workdir.owner()).await;
     let sandbox = sandbox.map_err(|error| Stop::Void(describe(&error)))?;
     let (docker, sandbox, workdir) = (&docker, &sandbox, workdir.path());
-    let images = Images { docker, sandbox, rules, track, pull: host.pull, workdir };
-    images.admit_entry(&commitment.image, &commitment.hotkey, &host.snapshots, reach).await
+    let images = Images {
+        docker,
+        sandbox,
+        rules,
+        track,
+        pull: host.pull,
+        workdir,
+    };
+    images
+        .admit_entry(
+            &commitment.image,
+            &commitment.hotkey,
+            &host.snapshots,
+            reach,
+        )
+        .await
 }

@@ -97,8 +97,16 @@ impl Gpu {
                 }
             }
         });
-        let Ok(Ok(identity)) = timeout(SILENCE_LIMIT, identity).await else { return Err(silent()) };
-        identity.map(|(name, uuid, driver)| Self { name, uuid, driver, readings, extremes })
+        let Ok(Ok(identity)) = timeout(SILENCE_LIMIT, identity).await else {
+            return Err(silent());
+        };
+        identity.map(|(name, uuid, driver)| Self {
+            name,
+            uuid,
+            driver,
+            readings,
+            extremes,
+        })
     }
 
     /// The next sample.

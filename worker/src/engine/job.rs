@@ -113,7 +113,11 @@ pub struct WorstItem {
 
 impl Report {
     pub fn estimate(&self) -> Option<Estimate> {
-        let parts: Vec<_> = self.parts.iter().map(|part| (part.weight, &part.ratios)).collect();
+        let parts: Vec<_> = self
+            .parts
+            .iter()
+            .map(|part| (part.weight, &part.ratios))
+            .collect();
         self.stop.is_none().then(|| Estimate::weighted(&parts))
     }
 

@@ -53,14 +53,22 @@ impl Shortfalls<'_> {
 
     pub fn check_holdout(&mut self, job: &Job, model: &TrackModel) -> Result<(), Stop> {
         let wanted = model.params.holdout_items;
-        let fitting = job.holdout.map(|it| it.fitting(model.vision, model.max_options).len());
+        let fitting = job
+            .holdout
+            .map(|it| it.fitting(model.vision, model.max_options).len());
         let what = format!("the holdout of {}", model.name);
         match fitting {
             _ if !job.track.requires_holdout => Ok(()),
-            None => self.add(&what, "the track requires a holdout file, and none is given"),
+            None => self.add(
+                &what,
+                "the track requires a holdout file, and none is given",
+            ),
             Some(count) if count < wanted => self.add(
                 &what,
-                format!("the holdout has {count} of {wanted} items for {}", model.name),
+                format!(
+                    "the holdout has {count} of {wanted} items for {}",
+                    model.name
+                ),
             ),
             Some(_) => Ok(()),
         }
@@ -85,10 +93,21 @@ impl Host {
         };
         let pins = settings.pins.clone().unwrap_or_else(|| workdir.empty());
         if let Some(name) = wrong_pin(track, &pins) {
-            short.add("the kernel tuning pins", format!("the pin {name} is missing or differs"))?;
+            short.add(
+                "the kernel tuning pins",
+                format!("the pin {name} is missing or differs"),
+            )?;
         }
-        let mut host = Self { launcher, workdir, pins, gpu: None, gpu_is_ours: false };
-        let Some(wanted) = &track.gpu else { return Ok(host) };
+        let mut host = Self {
+            launcher,
+            workdir,
+            pins,
+            gpu: None,
+            gpu_is_ours: false,
+        };
+        let Some(wanted) = &track.gpu else {
+            return Ok(host);
+        };
         match Gpu::open(&settings.gpu).await {
             Err(error) => short.add("GPU memory, and GPU use while paused", error.to_string())?,
             Ok(gpu) => {
@@ -117,11 +136,16 @@ impl Host {
 
     /// Whether the host has failed, which would explain any failure of an engine.
     pub async fn check(&self) -> Result<(), Stop> {
-        self.launcher.check().await.map_err(|failure| Stop::Void(failure.to_string()))?;
+        self.launcher
+            .check()
+            .await
+            .map_err(|failure| Stop::Void(failure.to_string()))?;
         match &self.gpu {
-            Some(gpu) => {
-                gpu.reading().await.map(drop).map_err(|error| Stop::Void(error.to_string()))
-            }
+            Some(gpu) => gpu
+                .reading()
+                .await
+                .map(drop)
+                .map_err(|error| Stop::Void(error.to_string())),
             None => Ok(()),
         }
     }
@@ -132,8 +156,13 @@ async fn containers(
     workdir: &Workdir,
     short: &mut Shortfalls<'_>,
 ) -> Result<Containers, Stop> {
-    let docker = image::connect().await.map_err(|error| Stop::Void(describe(&error)))?;
-    let info = docker.info().await.map_err(|error| void("the Docker engine failed", error))?;
+    let docker = image::connect()
+        .await
+        .map_err(|error| Stop::Void(describe(&error)))?;
+    let info = docker
+        .info()
+        .await
+        .map_err(|error| void("the Docker engine failed", error))?;
     // Before the GPU is looked at, since they would still hold its memory.
     let removed = remove_leftovers(&docker, &workdir.owner()).await;
     removed.map_err(|error| void("cannot remove an earlier run's containers", error))?;
@@ -154,7 +183,11 @@ async fn containers(
 pub fn read_holdout(path: &Path, mode: Mode) -> anyhow::Result<Holdout> {
     let holdout = Holdout::read(path)?;
     let is_allowed = mode != Mode::Official || files::is_private(path)?;
-    anyhow::ensure!(is_allowed, "others can read {}; chmod 600 it", path.display());
+    anyhow::ensure!(
+        is_allowed,
+        "others can read {}; chmod 600 it",
+        path.display()
+    );
     Ok(holdout)
 }
 
@@ -171,19 +204,31 @@ pub fn runtime_shortfall(
     chosen: Option<&String>,
 ) -> Option<String> {
     let wanted = track.runtime.as_ref()?;
-    let runtime = info.runtimes.as_ref().and_then(|runtimes| runtimes.get(wanted));
-    let flags = runtime.and_then(|it| it.runtime_args.as_deref()).unwrap_or_default();
+    let runtime = info
+        .runtimes
+        .as_ref()
+        .and_then(|runtimes| runtimes.get(wanted));
+    let flags = runtime
+        .and_then(|it| it.runtime_args.as_deref())
+        .unwrap_or_default();
     if chosen.or(info.default_runtime.as_ref()) != Some(wanted) || runtime.is_none() {
         return Some(format!("engines must run under {wanted}"));
     }
-    (wanted == GVISOR && !has_gvisor_flags(flags))
-        .then(|| format!("{GVISOR} must be registered with {}", GVISOR_FLAGS.join(" ")))
+    (wanted == GVISOR && !has_gvisor_flags(flags)).then(|| {
+        format!(
+            "{GVISOR} must be registered with {}",
+            GVISOR_FLAGS.join(" ")
+        )
+    })
 }
 
 /// The last setting of a flag wins, so a later and wider one must not pass.
 fn has_gvisor_flags(flags: &[String]) -> bool {
-    let name =
-        |flag: &'_ str| flag.split('=').next().map(|it| it.trim_start_matches('-').to_owned());
+    let name = |flag: &'_ str| {
+        flag.split('=')
+            .next()
+            .map(|it| it.trim_start_matches('-').to_owned())
+    };
     GVISOR_FLAGS.iter().all(|wanted| {
         let last = flags.iter().rfind(|flag| name(flag) == name(wanted));
         last.is_some_and(|flag| flag.trim_end_matches("=true") == *wanted)
@@ -191,23 +236,36 @@ fn has_gvisor_flags(flags: &[String]) -> bool {
 }
 
 pub fn wrong_pin<'a>(track: &'a Track, folder: &Path) -> Option<&'a String> {
-    let hash =
-        |name| std::fs::read(folder.join(name)).ok().map(|it| hex::encode(Sha256::digest(it)));
-    let wrong =
-        track.pins.iter().find(|(name, digest)| hash(*name).as_deref() != Some(digest.as_str()));
+    let hash = |name| {
+        std::fs::read(folder.join(name))
+            .ok()
+            .map(|it| hex::encode(Sha256::digest(it)))
+    };
+    let wrong = track
+        .pins
+        .iter()
+        .find(|(name, digest)| hash(*name).as_deref() != Some(digest.as_str()));
     wrong.map(|(name, _)| name)
 }
 
 async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result<bool, Stop> {
     let reading = gpu.wait_until(IDLE_WAIT, Reading::is_idle).await;
     let reading = reading.map_err(|error| Stop::Void(error.to_string()))?;
-    let Reading { used_mib, free_mib, busy_percent, .. } = reading;
+    let Reading {
+        used_mib,
+        free_mib,
+        busy_percent,
+        ..
+    } = reading;
     if !reading.is_idle() {
         let why = format!("something else uses the GPU ({used_mib} MiB, {busy_percent} % busy)");
         short.add("GPU use while paused", why)?;
     }
     if free_mib < track.min_free_gpu_mib {
-        let why = format!("the GPU has {free_mib} MiB free, under {}", track.min_free_gpu_mib);
+        let why = format!(
+            "the GPU has {free_mib} MiB free, under {}",
+            track.min_free_gpu_mib
+        );
         short.add("the track's card", why)?;
     }
     Ok(reading.is_idle())
@@ -225,7 +283,11 @@ mod tests {
     fn gvisor_needs_each_flag_and_no_wider_one_after_it() {
         let with = |extra: &[&str]| {
             has_gvisor_flags(
-                &GVISOR_FLAGS.iter().chain(extra).map(|&it| it.into()).collect::<Vec<_>>(),
+                &GVISOR_FLAGS
+                    .iter()
+                    .chain(extra)
+                    .map(|&it| it.into())
+                    .collect::<Vec<_>>(),
             )
         };
         assert!(with(&[]) && with(&["--nvproxy=true", "--debug"]));

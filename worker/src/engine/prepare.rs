@@ -24,7 +24,11 @@ pub enum PrepareError {
     #[error(transparent)]
     Reference(#[from] Stop),
     #[error("the disk of {} has {free} free, and {needed} are needed; make room", path.display())]
-    NoRoom { path: PathBuf, free: HumanBytes, needed: HumanBytes },
+    NoRoom {
+        path: PathBuf,
+        free: HumanBytes,
+        needed: HumanBytes,
+    },
     #[error("cannot use {}", .0.display())]
     Folder(PathBuf, #[source] io::Error),
 }
@@ -43,16 +47,32 @@ pub async fn prepare(
     };
     std::fs::create_dir_all(dir).map_err(|cause| PrepareError::Folder(dir.into(), cause))?;
     let mut snapshots = Vec::new();
-    for (place, TrackModel { snapshot: model, .. }) in models.iter().enumerate() {
-        if models.iter().take(place).all(|earlier| earlier.snapshot != *model) {
+    for (
+        place,
+        TrackModel {
+            snapshot: model, ..
+        },
+    ) in models.iter().enumerate()
+    {
+        if models
+            .iter()
+            .take(place)
+            .all(|earlier| earlier.snapshot != *model)
+        {
             let hub = Hub::new(hub_endpoint.clone(), dir).map_err(failed(model))?;
             snapshots.push((model, hub.snapshot(model).await.map_err(failed(model))?));
         }
     }
-    let store = Store { docker, rules, pull: true };
+    let store = Store {
+        docker,
+        rules,
+        pull: true,
+    };
     let references: BTreeSet<_> = models.iter().map(|model| &model.reference).collect();
 
-    let missing = snapshots.iter().map(|(_, snapshot)| snapshot.missing_bytes());
+    let missing = snapshots
+        .iter()
+        .map(|(_, snapshot)| snapshot.missing_bytes());
     let mut needs = vec![(dir.to_owned(), missing.fold(0, u64::saturating_add))];
     match store.root().await? {
         Some(root) => needs.push((root, image_bytes(store, &references).await?)),
@@ -66,7 +86,10 @@ pub async fn prepare(
     for (model, snapshot) in snapshots {
         snapshot.complete().await.map_err(failed(model))?;
     }
-    Ok(models.iter().map(|model| crate::models::path_in(dir, &model.snapshot)).collect())
+    Ok(models
+        .iter()
+        .map(|model| crate::models::path_in(dir, &model.snapshot))
+        .collect())
 }
 
 /// About how much of Docker's disk the references that it lacks will take.
@@ -79,7 +102,9 @@ async fn image_bytes(store: Store<'_>, references: &BTreeSet<&ImageRef>) -> Resu
             None => layers.extend(store.published(image).await.map_err(void)?.layers),
         }
     }
-    let missing = layers.iter().filter(|layer| !present.contains(&layer.diff_id));
+    let missing = layers
+        .iter()
+        .filter(|layer| !present.contains(&layer.diff_id));
     Ok(compressed_bytes(missing).saturating_mul(DISK_PER_COMPRESSED_BYTE))
 }
 
@@ -87,7 +112,9 @@ async fn image_bytes(store: Store<'_>, references: &BTreeSet<&ImageRef>) -> Resu
 fn check_room(needs: Vec<(PathBuf, u64)>) -> Result<(), PrepareError> {
     let mut by_disk = BTreeMap::<_, u64>::new();
     for (path, bytes) in needs {
-        let disk = path.metadata().and_then(|it| Ok((it.dev(), folder::free_bytes(&path)?)));
+        let disk = path
+            .metadata()
+            .and_then(|it| Ok((it.dev(), folder::free_bytes(&path)?)));
         let (device, free) = disk.map_err(|cause| PrepareError::Folder(path.clone(), cause))?;
         let needed = by_disk.entry(device).or_default();
         *needed = needed.saturating_add(bytes);

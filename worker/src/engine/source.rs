@@ -58,7 +58,13 @@ pub struct Source {
 impl Finding {
     /// An honest image that installs a package has such findings too.
     pub fn is_packaged(&self) -> bool {
-        matches!(self, Self::NativeWithoutSource { is_packaged: true, .. } | Self::Packaged { .. })
+        matches!(
+            self,
+            Self::NativeWithoutSource {
+                is_packaged: true,
+                ..
+            } | Self::Packaged { .. }
+        )
     }
 }
 
@@ -71,25 +77,50 @@ impl Source {
     fn walk(dir: &Path) -> anyhow::Result<Self> {
         ensure!(dir.metadata()?.is_dir(), "it is not a folder");
         let (by_name, hashes) = Default::default();
-        let (mut source, mut bytes) = (Self { by_name, hashes, has_licence: false }, 0);
-        let entries = WalkDir::new(dir).into_iter().filter_entry(|it| it.file_name() != ".git");
+        let (mut source, mut bytes) = (
+            Self {
+                by_name,
+                hashes,
+                has_licence: false,
+            },
+            0,
+        );
+        let entries = WalkDir::new(dir)
+            .into_iter()
+            .filter_entry(|it| it.file_name() != ".git");
         for (count, entry) in entries.enumerate() {
             let entry = entry?;
-            ensure!(count <= MAX_ENTRIES, "it holds over {MAX_ENTRIES} files and folders");
-            ensure!(entry.depth() <= MAX_DEPTH, "it is over {MAX_DEPTH} folders deep");
+            ensure!(
+                count <= MAX_ENTRIES,
+                "it holds over {MAX_ENTRIES} files and folders"
+            );
+            ensure!(
+                entry.depth() <= MAX_DEPTH,
+                "it is over {MAX_DEPTH} folders deep"
+            );
             if !entry.file_type().is_file() {
                 continue;
             }
             let (name, size) = (entry.file_name().to_string_lossy(), entry.metadata()?.len());
-            let is_licence = LICENCES.iter().any(|it| name.to_lowercase().starts_with(it));
+            let is_licence = LICENCES
+                .iter()
+                .any(|it| name.to_lowercase().starts_with(it));
             source.has_licence |= is_licence && size > 0 && entry.depth() == 1;
             if is_code(&name) {
                 bytes = size.saturating_add(bytes);
-                ensure!(bytes <= MAX_BYTES, "its code is over {} GiB", MAX_BYTES >> 30);
+                ensure!(
+                    bytes <= MAX_BYTES,
+                    "its code is over {} GiB",
+                    MAX_BYTES >> 30
+                );
                 let mut hash = Sha256::new();
                 io::copy(&mut File::open(entry.path())?, &mut hash)?;
                 source.hashes.insert(hex::encode(hash.finalize()));
-                let path = entry.path().strip_prefix(dir)?.to_string_lossy().into_owned();
+                let path = entry
+                    .path()
+                    .strip_prefix(dir)?
+                    .to_string_lossy()
+                    .into_owned();
                 source.by_name.entry(name.into()).or_default().push(path);
             }
         }
@@ -114,24 +145,36 @@ impl Source {
                 return None;
             }
             let shared = |it: &&String| {
-                it.rsplit('/').zip(path.rsplit('/')).take_while(|(a, b)| a == b).count()
+                it.rsplit('/')
+                    .zip(path.rsplit('/'))
+                    .take_while(|(a, b)| a == b)
+                    .count()
             };
-            match self.by_name.get(name).and_then(|namesakes| namesakes.iter().max_by_key(shared)) {
+            match self
+                .by_name
+                .get(name)
+                .and_then(|namesakes| namesakes.iter().max_by_key(shared))
+            {
                 // A package's file may have the name of one of the miner's by chance, but not its folder too.
-                Some(source) if !file.is_common || shared(&source) > 1 => {
-                    Some(Finding::Differs { source: source.clone(), path })
-                }
+                Some(source) if !file.is_common || shared(&source) > 1 => Some(Finding::Differs {
+                    source: source.clone(),
+                    path,
+                }),
                 _ if file.is_common => count_as_packaged(),
                 _ => Some(Finding::Unpublished { path }),
             }
         };
         let licence = (!self.has_licence).then_some(Finding::NoLicence);
-        let mut findings: Vec<_> =
-            licence.into_iter().chain(files.iter().filter_map(of_file)).collect();
+        let mut findings: Vec<_> = licence
+            .into_iter()
+            .chain(files.iter().filter_map(of_file))
+            .collect();
         findings.dedup();
         findings.sort_by_key(Finding::is_packaged);
         findings.extend(
-            packaged.into_iter().map(|(folder, files)| Finding::Packaged { folder, files }),
+            packaged
+                .into_iter()
+                .map(|(folder, files)| Finding::Packaged { folder, files }),
         );
         findings
     }
@@ -153,16 +196,24 @@ impl Source {
 /// The folder of the Python package that holds it, or else its first few.
 fn package_folder(path: &str) -> String {
     let parts: Vec<_> = path.split('/').collect();
-    let depth = parts.iter().position(|it| it.ends_with("-packages")).map_or(4, |it| it + 2);
+    let depth = parts
+        .iter()
+        .position(|it| it.ends_with("-packages"))
+        .map_or(4, |it| it + 2);
     parts[..depth.min(parts.len() - 1)].join("/")
 }
 
 fn extension(name: &str) -> String {
-    name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase()
+    name.rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
+        .to_ascii_lowercase()
 }
 
 fn is_code(name: &str) -> bool {
-    COMPILED.iter().chain(&OTHER_CODE).any(|it| *it == extension(name))
+    COMPILED
+        .iter()
+        .chain(&OTHER_CODE)
+        .any(|it| *it == extension(name))
 }
 
 impl fmt::Display for Finding {
@@ -170,16 +221,28 @@ impl fmt::Display for Finding {
         match self {
             Self::NoLicence => write!(f, "the source has no licence file at its top"),
             Self::NativeWithoutSource { path, is_packaged } => {
-                let claim =
-                    if *is_packaged { "; the image says that a package installed it" } else { "" };
+                let claim = if *is_packaged {
+                    "; the image says that a package installed it"
+                } else {
+                    ""
+                };
                 write!(f, "{} has no source of the same name{claim}", quoted(path))
             }
             Self::Differs { path, source } => {
-                write!(f, "{} differs from the source's {}", quoted(path), quoted(source))
+                write!(
+                    f,
+                    "{} differs from the source's {}",
+                    quoted(path),
+                    quoted(source)
+                )
             }
             Self::Unpublished { path } => write!(f, "{} is not in the source", quoted(path)),
             Self::Packaged { folder, files } => {
-                write!(f, "code files under {} that pass for a package's: {files}", quoted(folder))
+                write!(
+                    f,
+                    "code files under {} that pass for a package's: {files}",
+                    quoted(folder)
+                )
             }
         }
     }

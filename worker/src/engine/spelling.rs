@@ -14,8 +14,9 @@ pub async fn header_spelling() -> anyhow::Result<&'static Extensions> {
     static SPELLING: OnceCell<Extensions> = OnceCell::const_new();
     let learn = async || {
         let (ours, mut theirs) = tokio::io::duplex(1024);
-        let handshake =
-            http1::Builder::new().preserve_header_case(true).handshake(TokioIo::new(ours));
+        let handshake = http1::Builder::new()
+            .preserve_header_case(true)
+            .handshake(TokioIo::new(ours));
         let (mut sender, connection) = handshake.await?;
         tokio::spawn(connection);
         let response = sender.send_request(hyper::Request::new(String::new()));

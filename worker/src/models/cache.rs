@@ -28,23 +28,38 @@ pub(super) fn listing_path(dir: &Path) -> PathBuf {
 }
 
 pub(super) fn wanted(files: &[Listed]) -> Vec<Listed> {
-    files.iter().filter(|file| is_downloaded(&file.path)).cloned().collect()
+    files
+        .iter()
+        .filter(|file| is_downloaded(&file.path))
+        .cloned()
+        .collect()
 }
 
 fn listing_of(files: &[Listed]) -> Listing {
-    Listing(files.iter().map(|file| (file.path.clone(), file.size)).collect())
+    Listing(
+        files
+            .iter()
+            .map(|file| (file.path.clone(), file.size))
+            .collect(),
+    )
 }
 
 impl Cache {
     pub(super) fn of_worker(settings: &ModelSettings) -> Result<Self, FetchError> {
         let hub = Hub::new(settings.hub_endpoint.clone(), &settings.cache)?.public_only();
-        let limits = Limits { budget: Some(settings.cache_gib), min_free: settings.min_free_gib };
+        let limits = Limits {
+            budget: Some(settings.cache_gib),
+            min_free: settings.min_free_gib,
+        };
         Ok(Self { hub, limits })
     }
 
     /// One that evicts nothing.
     pub fn unlimited(hub: Hub) -> Self {
-        Self { hub, limits: Limits::default() }
+        Self {
+            hub,
+            limits: Limits::default(),
+        }
     }
 
     /// A model's folder appears whole or not at all, and a cached model needs no contact with the Hub.
@@ -89,7 +104,10 @@ impl Cache {
             return Ok(None);
         };
         File::open(listing_path(dir))?.set_modified(SystemTime::now())?;
-        Ok(Some(Fetched { dir: dir.into(), listing: listing_of(&files) }))
+        Ok(Some(Fetched {
+            dir: dir.into(),
+            listing: listing_of(&files),
+        }))
     }
 
     pub(super) fn has(&self, model: &ModelRef) -> bool {
@@ -99,11 +117,18 @@ impl Cache {
     /// Only the Hub's own word counts, so that a cached model outlasts an outage.
     pub(super) async fn is_closed(&self, model: &ModelRef) -> bool {
         let reached = self.hub.confirm(model).await;
-        matches!(reached, Err(FetchError::Unreachable | FetchError::RevisionMissing))
+        matches!(
+            reached,
+            Err(FetchError::Unreachable | FetchError::RevisionMissing)
+        )
     }
 
     pub(super) fn distrust(&self, model: &ModelRef) -> io::Result<()> {
         let dir = path_in(&self.hub.root, model);
-        if dir.is_dir() { fs::rename(&dir, partial_of(&dir)) } else { Ok(()) }
+        if dir.is_dir() {
+            fs::rename(&dir, partial_of(&dir))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -56,7 +56,11 @@ pub(super) fn partial_of(dir: &Path) -> PathBuf {
 
 /// The one of `dir` and its partial folder that holds the files now.
 fn holder_of(dir: &Path) -> PathBuf {
-    if dir.exists() { dir.into() } else { partial_of(dir) }
+    if dir.exists() {
+        dir.into()
+    } else {
+        partial_of(dir)
+    }
 }
 
 pub(super) fn missing_bytes(dir: &Path, files: &[Listed]) -> u64 {
@@ -67,7 +71,13 @@ pub(super) fn missing_bytes(dir: &Path, files: &[Listed]) -> u64 {
 
 impl Download {
     pub(super) fn new(hub: Hub, model: &ModelRef, files: Vec<Listed>, claim: Claim) -> Self {
-        Self { dir: path_in(&hub.root, model), hub, model: model.clone(), files, _claim: claim }
+        Self {
+            dir: path_in(&hub.root, model),
+            hub,
+            model: model.clone(),
+            files,
+            _claim: claim,
+        }
     }
 
     pub fn missing_bytes(&self) -> u64 {
@@ -76,7 +86,11 @@ impl Download {
 
     /// Checks what is there and downloads the rest. The folder has its name only while it is whole.
     pub async fn complete(self) -> Result<(), FetchError> {
-        tracing::info!("fetching {} ({} to go)", self.model, HumanBytes(self.missing_bytes()));
+        tracing::info!(
+            "fetching {} ({} to go)",
+            self.model,
+            HumanBytes(self.missing_bytes())
+        );
         let partial = partial_of(&self.dir);
         folder::create_readable_dir(&holder_of(&self.dir))?;
         for file in &self.files {
@@ -140,7 +154,11 @@ impl Download {
                     // After a break, too much says only that the range was ignored.
                     return Err(match resumes {
                         0 => FetchError::Long { path, listed },
-                        _ => FetchError::Short { path, listed, received: before },
+                        _ => FetchError::Short {
+                            path,
+                            listed,
+                            received: before,
+                        },
                     });
                 }
                 result => return result,
@@ -159,7 +177,9 @@ impl Download {
         let (_, mut chunks) = within(STALL_TIMEOUT, request).await?;
         let style = ProgressStyle::with_template(BAR).map_err(io::Error::other)?;
         let name = file.path.escape_debug().to_string();
-        let bar = ProgressBar::new(file.size).with_style(style).with_message(name);
+        let bar = ProgressBar::new(file.size)
+            .with_style(style)
+            .with_message(name);
         let (path, listed, mut received) = (file.path.clone(), file.size, start);
         while let Some(chunk) = within(STALL_TIMEOUT, chunks.try_next()).await? {
             received += chunk.len() as u64;
@@ -170,7 +190,11 @@ impl Download {
             bar.set_position(received);
         }
         if received < listed {
-            return Err(FetchError::Short { path, listed, received });
+            return Err(FetchError::Short {
+                path,
+                listed,
+                received,
+            });
         }
         // It can take many seconds, and a draw may be running on this thread.
         let synced = tokio::task::spawn_blocking(move || out.sync_all()).await;
@@ -180,11 +204,17 @@ impl Download {
 
 /// Of a plain file; otherwise 0.
 fn length(path: &Path) -> u64 {
-    path.symlink_metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len())
+    path.symlink_metadata()
+        .ok()
+        .filter(|it| it.is_file())
+        .map_or(0, |it| it.len())
 }
 
 async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
-    if !path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() == file.size) {
+    if !path
+        .symlink_metadata()
+        .is_ok_and(|it| it.is_file() && it.len() == file.size)
+    {
         return Ok(false);
     }
     let git_blob = |size: u64| Sha1::new().chain_update(format!("blob {size}\0"));

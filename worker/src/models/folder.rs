@@ -47,7 +47,9 @@ pub fn free_bytes(path: &Path) -> io::Result<u64> {
 
 /// What the Hub would list if the folder were uploaded, following links.
 pub fn listing(dir: &Path) -> io::Result<Listing> {
-    let files = entries(dir)?.into_iter().filter(|entry| !entry.file_type().is_dir());
+    let files = entries(dir)?
+        .into_iter()
+        .filter(|entry| !entry.file_type().is_dir());
     let sizes = files.map(|file| {
         let path = file.path().strip_prefix(dir).map_err(io::Error::other)?;
         Ok((path.to_string_lossy().into_owned(), file.metadata()?.len()))
@@ -58,7 +60,11 @@ pub fn listing(dir: &Path) -> io::Result<Listing> {
 /// Whether a sandbox can take the folder as it is: no link, no refused format, nothing unreadable.
 pub fn is_plain(dir: &Path) -> io::Result<bool> {
     for entry in entries(dir)? {
-        let needed = if entry.file_type().is_dir() { 0o005 } else { 0o004 };
+        let needed = if entry.file_type().is_dir() {
+            0o005
+        } else {
+            0o004
+        };
         if (entry.path_is_symlink() && entry.depth() > 0)
             || has_refused_suffix(&entry.file_name().to_string_lossy())
             || entry.metadata()?.mode() & needed != needed
@@ -95,13 +101,20 @@ pub fn stage(from: &Path, to: &Path) -> io::Result<()> {
 
 fn entries(dir: &Path) -> io::Result<Vec<DirEntry>> {
     let is_tooling = |entry: &DirEntry| [".git", ".cache"].iter().any(|n| entry.file_name() == *n);
-    let walk = WalkDir::new(dir).follow_links(true).max_depth(MAX_DEPTH + 1).into_iter();
+    let walk = WalkDir::new(dir)
+        .follow_links(true)
+        .max_depth(MAX_DEPTH + 1)
+        .into_iter();
     let walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_tooling(entry));
     let entries = walk.take(MAX_ENTRIES + 1).collect::<Result<Vec<_>, _>>()?;
     if entries.len() > MAX_ENTRIES {
-        return Err(io::Error::other(format!("it holds over {MAX_ENTRIES} files")));
+        return Err(io::Error::other(format!(
+            "it holds over {MAX_ENTRIES} files"
+        )));
     } else if entries.iter().any(|it| it.depth() > MAX_DEPTH) {
-        return Err(io::Error::other(format!("it is over {MAX_DEPTH} levels deep")));
+        return Err(io::Error::other(format!(
+            "it is over {MAX_DEPTH} levels deep"
+        )));
     }
     Ok(entries)
 }
@@ -117,10 +130,18 @@ impl Watched {
     pub fn new(path: PathBuf) -> io::Result<Self> {
         let mark = |entry: DirEntry| {
             let it = entry.metadata()?;
-            Ok((entry.into_path(), (it.ino(), it.len(), it.ctime(), it.ctime_nsec())))
+            Ok((
+                entry.into_path(),
+                (it.ino(), it.len(), it.ctime(), it.ctime_nsec()),
+            ))
         };
-        let files = entries(&path)?.into_iter().filter(|entry| !entry.file_type().is_dir());
-        Ok(Self { files: files.map(mark).collect::<io::Result<_>>()?, path })
+        let files = entries(&path)?
+            .into_iter()
+            .filter(|entry| !entry.file_type().is_dir());
+        Ok(Self {
+            files: files.map(mark).collect::<io::Result<_>>()?,
+            path,
+        })
     }
 
     pub fn is_unchanged(&self) -> bool {

@@ -38,11 +38,10 @@ impl From<HFError> for FetchError {
     fn from(error: HFError) -> Self {
         match error {
             // hf-hub says this of any 404. It costs a coldkey its keep-alives, so the Hub must say so.
-            HFError::RevisionNotFound { context: Some(reply), .. }
-                if reply.error_code.as_deref() == Some("RevisionNotFound") =>
-            {
-                Self::RevisionMissing
-            }
+            HFError::RevisionNotFound {
+                context: Some(reply),
+                ..
+            } if reply.error_code.as_deref() == Some("RevisionNotFound") => Self::RevisionMissing,
             HFError::AuthRequired { .. }
             | HFError::Forbidden { .. }
             | HFError::RepoNotFound { .. }
@@ -62,14 +61,23 @@ pub(super) async fn within<T, E: Into<FetchError>>(
     limit: Duration,
     work: impl Future<Output = Result<T, E>>,
 ) -> Result<T, FetchError> {
-    tokio::time::timeout(limit, work).await.map_err(|_| FetchError::TimedOut)?.map_err(Into::into)
+    tokio::time::timeout(limit, work)
+        .await
+        .map_err(|_| FetchError::TimedOut)?
+        .map_err(Into::into)
 }
 
 impl Hub {
     pub fn new(endpoint: Option<String>, root: &Path) -> Result<Self, FetchError> {
-        let builder = endpoint.into_iter().fold(HFClient::builder(), |b, url| b.endpoint(url));
+        let builder = endpoint
+            .into_iter()
+            .fold(HFClient::builder(), |b, url| b.endpoint(url));
         let client = builder.retry_max_attempts(3).build()?;
-        Ok(Self { client, root: root.into(), public_only: false })
+        Ok(Self {
+            client,
+            root: root.into(),
+            public_only: false,
+        })
     }
 
     /// With the user's endpoint and token, for the commands that have no worker folder.
@@ -79,7 +87,10 @@ impl Hub {
 
     /// Takes a private or gated repo for unreachable, whatever a token would open.
     pub fn public_only(self) -> Self {
-        Self { public_only: true, ..self }
+        Self {
+            public_only: true,
+            ..self
+        }
     }
 
     pub(super) fn repo(&self, repo: &Repo) -> HFRepository<RepoTypeModel> {
@@ -99,14 +110,20 @@ impl Hub {
         }
         let revision = info.sha.and_then(|sha| sha.parse().ok());
         let no_hash = || FetchError::Hub(HFError::Other("the reply has no commit hash".into()));
-        Ok(ModelRef { repo: repo.clone(), revision: revision.ok_or_else(no_hash)? })
+        Ok(ModelRef {
+            repo: repo.clone(),
+            revision: revision.ok_or_else(no_hash)?,
+        })
     }
 
     /// Fails unless the revision is a commit that can be reached now.
     pub async fn confirm(&self, model: &ModelRef) -> Result<(), FetchError> {
         // A branch can be given a name that looks like a hash, and then be moved.
         if self.resolve(&model.repo, model.revision.as_str()).await? != *model {
-            return Err(FetchError::refused(OTHER_REVISION, "give a commit's hash, not a branch"));
+            return Err(FetchError::refused(
+                OTHER_REVISION,
+                "give a commit's hash, not a branch",
+            ));
         }
         Ok(())
     }
@@ -115,18 +132,34 @@ impl Hub {
     pub(super) async fn list(&self, model: &ModelRef) -> Result<Vec<Listed>, FetchError> {
         self.confirm(model).await?;
         let repo = self.repo(&model.repo);
-        let tree = repo.list_tree().revision(model.revision.as_str()).recursive(true).send()?;
+        let tree = repo
+            .list_tree()
+            .revision(model.revision.as_str())
+            .recursive(true)
+            .send()?;
         let tree: Vec<_> = within(LISTING_TIMEOUT, tree.take(MAX_LISTED + 1).try_collect()).await?;
         if tree.len() > MAX_LISTED {
             let problem = format!("the repo lists over {MAX_LISTED} files");
-            return Err(FetchError::refused(problem, "delete what the model does not need"));
+            return Err(FetchError::refused(
+                problem,
+                "delete what the model does not need",
+            ));
         }
         let files: Vec<_> = tree
             .into_iter()
             .filter_map(|entry| match entry {
-                RepoTreeEntry::File { path, size, oid, lfs, .. } => {
-                    Some(Listed { path, size, git_id: oid, is_lfs: lfs.is_some() })
-                }
+                RepoTreeEntry::File {
+                    path,
+                    size,
+                    oid,
+                    lfs,
+                    ..
+                } => Some(Listed {
+                    path,
+                    size,
+                    git_id: oid,
+                    is_lfs: lfs.is_some(),
+                }),
                 RepoTreeEntry::Directory { .. } => None,
             })
             .collect();

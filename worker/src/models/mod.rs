@@ -83,7 +83,11 @@ pub enum FetchError {
     #[error("the Hub timed out")]
     TimedOut,
     #[error("the Hub sent only {received} bytes of {path:?}, which it lists at {listed}")]
-    Short { path: String, listed: u64, received: u64 },
+    Short {
+        path: String,
+        listed: u64,
+        received: u64,
+    },
     #[error("the Hub sent too much of {path:?}, which it lists at {listed} bytes")]
     Long { path: String, listed: u64 },
     #[error("{0:?} does not have the hash that the Hub lists")]
@@ -119,7 +123,9 @@ impl FetchError {
 
 /// Where a model's files are kept under `root`.
 pub fn path_in(root: &Path, model: &ModelRef) -> PathBuf {
-    root.join(model.repo.owner()).join(model.repo.name()).join(model.revision.as_str())
+    root.join(model.repo.owner())
+        .join(model.repo.name())
+        .join(model.revision.as_str())
 }
 
 pub struct Fetched {
@@ -144,7 +150,10 @@ pub struct Models {
 impl Models {
     pub fn new(settings: &ModelSettings) -> Result<Self, FetchError> {
         let cache = settings.hub.then(|| Cache::of_worker(settings));
-        Ok(Self { folder: settings.folder.clone(), cache: cache.transpose()? })
+        Ok(Self {
+            folder: settings.folder.clone(),
+            cache: cache.transpose()?,
+        })
     }
 
     /// Dropping it half-way is safe, and the next fetch goes on from there.
@@ -156,12 +165,16 @@ impl Models {
     ) -> Result<Fetched, FetchError> {
         let dir = path_in(&self.folder, model);
         match &self.cache {
-            _ if dir.try_exists()? => Ok(Fetched { listing: folder::listing(&dir)?, dir }),
+            _ if dir.try_exists()? => Ok(Fetched {
+                listing: folder::listing(&dir)?,
+                dir,
+            }),
             Some(cache) => cache.fetch(model, role, keep).await,
             // With no source at all, the model's absence says nothing about its miner.
-            None => {
-                Err(self.folder.metadata().map_or_else(Into::into, |_| FetchError::Unreachable))
-            }
+            None => Err(self
+                .folder
+                .metadata()
+                .map_or_else(Into::into, |_| FetchError::Unreachable)),
         }
     }
 
@@ -180,7 +193,9 @@ impl Models {
 
     /// Has the next fetch verify a cached model, and download the files that are damaged.
     pub fn distrust(&self, model: &ModelRef) -> std::io::Result<()> {
-        self.cache.iter().try_for_each(|cache| cache.distrust(model))
+        self.cache
+            .iter()
+            .try_for_each(|cache| cache.distrust(model))
     }
 
     /// Whether the Hub is off or the folder is absent.

@@ -7,18 +7,25 @@ use crate::config::Config;
 
 /// A holder's repo may be gone by now, so the cache may have the only copy.
 pub fn keep<'a>(state: &'a State, config: &'a Config) -> Keep<'a> {
-    let holders = state.in_play(state.holders()).map(|it| &it.commitment.model);
+    let holders = state
+        .in_play(state.holders())
+        .map(|it| &it.commitment.model);
     let open = state.entries.values().filter(|entry| entry.stage.is_open());
     let wanted = open.flat_map(|entry| models_of(state, entry));
     Keep {
-        always: holders.chain(models_of_draw(state)).chain(&config.canary.model).collect(),
+        always: holders
+            .chain(models_of_draw(state))
+            .chain(&config.canary.model)
+            .collect(),
         if_possible: wanted.chain(&config.models.official_base).collect(),
     }
 }
 
 pub fn models_of_draw(state: &State) -> impl Iterator<Item = &ModelRef> {
     state.open_draw.iter().flat_map(|open| {
-        let holders = state.in_play(&open.group.holders).map(|it| &it.commitment.model);
+        let holders = state
+            .in_play(&open.group.holders)
+            .map(|it| &it.commitment.model);
         let members = state.in_play(&open.group.members);
         holders.chain(members.flat_map(|entry| models_of(state, entry)))
     })

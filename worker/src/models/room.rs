@@ -38,7 +38,9 @@ impl TryFrom<f64> for Gib {
 
     fn try_from(gib: f64) -> Result<Self, Self::Error> {
         // The cast saturates, so `inf` is no limit.
-        let size = (gib >= 0.0).then(|| Self { bytes: (gib * f64::from(1 << 30)) as u64 });
+        let size = (gib >= 0.0).then(|| Self {
+            bytes: (gib * f64::from(1 << 30)) as u64,
+        });
         size.ok_or("a size in GiB must be 0 or more")
     }
 }
@@ -78,14 +80,19 @@ pub(super) fn make_room(root: &Path, limits: Limits, keep: &Keep) -> Result<(), 
     let budget = limits.budget.map_or(u64::MAX, |budget| budget.bytes);
     let over_budget = held.saturating_add(coming).saturating_sub(budget);
     let free = folder::free_bytes(root)?;
-    let over_disk = coming.saturating_add(limits.min_free.bytes).saturating_sub(free);
+    let over_disk = coming
+        .saturating_add(limits.min_free.bytes)
+        .saturating_sub(free);
     if coming == 0 {
         return Ok(());
     }
 
     stored.retain(|it| limits.budget.is_some() && !it.is_claimed);
     stored.retain(|it| !keep.always.contains(&it.model));
-    let evictable = stored.iter().map(|it| it.bytes).fold(0, u64::saturating_add);
+    let evictable = stored
+        .iter()
+        .map(|it| it.bytes)
+        .fold(0, u64::saturating_add);
     if over_budget > evictable {
         return Err(FetchError::OverBudget(HumanBytes(over_budget - evictable)));
     }
@@ -106,11 +113,20 @@ pub(super) fn make_room(root: &Path, limits: Limits, keep: &Keep) -> Result<(), 
 fn survey(root: &Path) -> io::Result<Vec<Stored>> {
     let mut stored = Vec::new();
     // A folder that cannot be read, such as `lost+found`, holds none of our models.
-    for entry in WalkDir::new(root).min_depth(3).max_depth(3).into_iter().flatten() {
-        let Some(model) = listed_model(root, entry.path()) else { continue };
+    for entry in WalkDir::new(root)
+        .min_depth(3)
+        .max_depth(3)
+        .into_iter()
+        .flatten()
+    {
+        let Some(model) = listed_model(root, entry.path()) else {
+            continue;
+        };
         let dir = super::path_in(root, &model);
         let is_claimed = Claim::try_take(entry.path())?.is_none();
-        let files = kept_listing(entry.path()).filter(|_| is_claimed).unwrap_or_default();
+        let files = kept_listing(entry.path())
+            .filter(|_| is_claimed)
+            .unwrap_or_default();
         stored.push(Stored {
             used: entry.metadata()?.modified()?,
             bytes: bytes_under(&dir).saturating_add(bytes_under(&partial_of(&dir))),
@@ -127,22 +143,38 @@ fn survey(root: &Path) -> io::Result<Vec<Stored>> {
 fn listed_model(root: &Path, path: &Path) -> Option<ModelRef> {
     let (repo, name) = path.strip_prefix(root).ok()?.to_str()?.rsplit_once('/')?;
     let revision = name.strip_suffix(LISTING_EXTENSION)?.strip_suffix('.')?;
-    Some(ModelRef { repo: repo.parse().ok()?, revision: revision.parse().ok()? })
+    Some(ModelRef {
+        repo: repo.parse().ok()?,
+        revision: revision.parse().ok()?,
+    })
 }
 
 fn bytes_under(dir: &Path) -> u64 {
-    let entries = WalkDir::new(dir).into_iter().flatten().filter_map(|it| it.metadata().ok());
-    entries.filter(|it| it.is_file()).map(|it| it.len()).fold(0, u64::saturating_add)
+    let entries = WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.metadata().ok());
+    entries
+        .filter(|it| it.is_file())
+        .map(|it| it.len())
+        .fold(0, u64::saturating_add)
 }
 
 impl Stored {
     /// Gives the bytes that it freed.
     fn evict(self) -> io::Result<u64> {
-        let Some(_claim) = Claim::try_take(&listing_path(&self.dir))? else { return Ok(0) };
+        let Some(_claim) = Claim::try_take(&listing_path(&self.dir))? else {
+            return Ok(0);
+        };
         tracing::info!("evicting {} ({})", self.model, HumanBytes(self.bytes));
         let partial = partial_of(&self.dir);
-        let remove_partial =
-            || if partial.exists() { fs::remove_dir_all(&partial) } else { Ok(()) };
+        let remove_partial = || {
+            if partial.exists() {
+                fs::remove_dir_all(&partial)
+            } else {
+                Ok(())
+            }
+        };
         remove_partial()?;
         if self.dir.exists() {
             // Renamed first, so that a crash leaves no half of a model under a whole one's name.

@@ -22,7 +22,10 @@ pub struct LogCopy {
 
 impl LogCopy {
     pub fn new(dir: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(dir)?.into(), offsets: vec![0] })
+        Ok(Self {
+            file: tempfile::tempfile_in(dir)?.into(),
+            offsets: vec![0],
+        })
     }
 
     pub(super) fn length(&self) -> usize {
@@ -43,8 +46,11 @@ impl LogCopy {
         let Some((&start, ends)) = self.offsets.get(offset..).and_then(<[u64]>::split_first) else {
             return Ok((0, Vec::new()));
         };
-        let count =
-            ends.partition_point(|end| end - start <= PAGE_BYTES).max(1).min(limit).min(ends.len());
+        let count = ends
+            .partition_point(|end| end - start <= PAGE_BYTES)
+            .max(1)
+            .min(limit)
+            .min(ends.len());
         let mut lines = vec![0; (self.offsets[offset + count] - start).saturating_sub(1) as usize];
         self.file.read_exact_at(&mut lines, start)?;
         Ok((count, lines))

@@ -132,16 +132,25 @@ pub fn views(
     reviews: &Reviews,
 ) -> Result<(Vec<ModelEntry>, Vec<ResultRow>), StoreError> {
     let (state, rules) = (facts.state, facts.config.rulebook.at(facts.now));
-    let turns: HashMap<_, _> =
-        turns.iter().zip(1..).map(|(turn, place)| (turn.entry.id, (place, turn))).collect();
+    let turns: HashMap<_, _> = turns
+        .iter()
+        .zip(1..)
+        .map(|(turn, place)| (turn.entry.id, (place, turn)))
+        .collect();
     let (mut entries, mut rows) = (Vec::new(), Vec::new());
     for entry in state.entries.values() {
-        let results = entry.results.iter().map(|it| result(facts, entry, it).map(Arc::new));
-        let (mut results, identity) =
-            (results.collect::<Result<Vec<_>, _>>()?, Arc::new(Identity::of(entry)));
-        rows.extend(
-            results.iter().map(|it| ResultRow { entry: identity.clone(), result: it.clone() }),
+        let results = entry
+            .results
+            .iter()
+            .map(|it| result(facts, entry, it).map(Arc::new));
+        let (mut results, identity) = (
+            results.collect::<Result<Vec<_>, _>>()?,
+            Arc::new(Identity::of(entry)),
         );
+        rows.extend(results.iter().map(|it| ResultRow {
+            entry: identity.clone(),
+            result: it.clone(),
+        }));
         results.drain(..results.len().saturating_sub(MAX_RESULTS));
 
         let is_near = |holder: &&Entry| entry.lineage.near.contains(&holder.id);
@@ -155,15 +164,25 @@ pub fn views(
         let package = entry.package.as_ref();
         entries.push(ModelEntry {
             next: words::next(entry, turns.get(&entry.id).copied(), rules, facts.now),
-            pay: shares.words(Competition::Generalist, is_live.then_some(identity.uid), is_titled),
+            pay: shares.words(
+                Competition::Generalist,
+                is_live.then_some(identity.uid),
+                is_titled,
+            ),
             summary: Summary {
                 identity: Identity::of(entry),
                 status: words::status(entry),
                 detail: words::detail(entry),
-                score: entry.results.last().map(|result| result.measured.score.total),
+                score: entry
+                    .results
+                    .last()
+                    .map(|result| result.measured.score.total),
                 evidence: evidence(
                     entry,
-                    facts.config.rulebook.at(entry.evidence().last().map_or(facts.now, |it| it.at)),
+                    facts
+                        .config
+                        .rulebook
+                        .at(entry.evidence().last().map_or(facts.now, |it| it.at)),
                 ),
             },
             owner: reviews.of_entry(Subject::Model(entry.id)),
@@ -173,7 +192,11 @@ pub fn views(
             parameters: package.map(|package| package.parameters),
             base: package.map(|package| package.base.clone()),
             parents: state.parents(entry).map(Identity::of).collect(),
-            near: state.in_play(state.holders()).filter(is_near).map(Identity::of).collect(),
+            near: state
+                .in_play(state.holders())
+                .filter(is_near)
+                .map(Identity::of)
+                .collect(),
             results,
         });
     }
@@ -183,7 +206,11 @@ pub fn views(
 
 fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
     let is_confirming = entry.evidence().last()?.kind == DrawKind::Confirmation;
-    let z = if is_confirming { rules.stage.confirm_z } else { rules.stage.pass_z };
+    let z = if is_confirming {
+        rules.stage.confirm_z
+    } else {
+        rules.stage.pass_z
+    };
     let against = |(over, it): (Bar, Pooled)| Evidence {
         over,
         gain: it.gain,
@@ -204,7 +231,10 @@ fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> Result<ResultVie
         _ if result.holders.contains(&entry.id) => "defence",
         kind => words::draw_name(kind),
     };
-    let gain = |it: sealed_pools::Gain| Gain { gain: it.gain, se: it.se };
+    let gain = |it: sealed_pools::Gain| Gain {
+        gain: it.gain,
+        se: it.se,
+    };
     Ok(ResultView {
         draw: result.draw.0,
         at: result.at,
@@ -213,10 +243,16 @@ fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> Result<ResultVie
         t_eq: measured.score.t_eq,
         n_eq: measured.score.n_eq,
         public: measured.score.public,
-        areas: facts.config.api.area_scores.then(|| measured.score.areas.clone()),
+        areas: facts
+            .config
+            .api
+            .area_scores
+            .then(|| measured.score.areas.clone()),
         over_holder: measured.over_holder.map(gain),
         over_base: measured.over_base.map(gain),
         gap_flag: measured.gap_flag,
-        run: facts.store.provenance(result.draw, &entry.commitment.model)?,
+        run: facts
+            .store
+            .provenance(result.draw, &entry.commitment.model)?,
     })
 }

@@ -76,24 +76,35 @@ impl Reviews {
         for (place, it) in awaiting.iter().enumerate() {
             by_subject.entry(it.subject).or_default().0 = Some(place);
         }
-        let orders = state.docket.orders.iter().rev().enumerate().map(|(place, (at, order))| {
-            order
-                .subject()
-                .into_iter()
-                .for_each(|it| by_subject.entry(it).or_default().1.push(place));
-            Arc::new(OrderView::of(state, *at, order))
-        });
+        let orders = state
+            .docket
+            .orders
+            .iter()
+            .rev()
+            .enumerate()
+            .map(|(place, (at, order))| {
+                order
+                    .subject()
+                    .into_iter()
+                    .for_each(|it| by_subject.entry(it).or_default().1.push(place));
+                Arc::new(OrderView::of(state, *at, order))
+            });
         let orders = orders.collect();
         Self {
-            awaiting: awaiting.iter().map(|it| ReviewView::of(state, it)).collect(),
+            awaiting: awaiting
+                .iter()
+                .map(|it| ReviewView::of(state, it))
+                .collect(),
             orders,
             by_subject,
         }
     }
 
     pub fn of_entry(&self, subject: Subject) -> EntryReview {
-        let (review, orders) =
-            self.by_subject.get(&subject).map_or((None, &[][..]), |it| (it.0, &it.1));
+        let (review, orders) = self
+            .by_subject
+            .get(&subject)
+            .map_or((None, &[][..]), |it| (it.0, &it.1));
         EntryReview {
             review: review.map(|place| self.awaiting[place].clone()),
             orders: orders
@@ -109,9 +120,10 @@ impl Reviews {
 /// An entry's UID, and its model or image.
 pub fn name(state: &State, subject: Subject) -> (u16, String) {
     match subject {
-        Subject::Model(id) => {
-            state.entries.get(&id).map(|it| (it.commitment.uid, it.commitment.model.to_string()))
-        }
+        Subject::Model(id) => state
+            .entries
+            .get(&id)
+            .map(|it| (it.commitment.uid, it.commitment.model.to_string())),
         Subject::Engine(id) => state
             .engine
             .entries
@@ -134,17 +146,35 @@ fn matter_words(matter: Option<Matter>) -> &'static str {
 impl ReviewView {
     pub fn of(
         state: &State,
-        &Awaiting { subject, matter, status, since, deadline }: &Awaiting,
+        &Awaiting {
+            subject,
+            matter,
+            status,
+            since,
+            deadline,
+        }: &Awaiting,
     ) -> Self {
-        let is_hold =
-            |it: &&(_, Order)| matches!(it.1.act, Act::Rule { verdict: Verdict::Hold, .. });
-        let (what, due) =
-            (matter_words(Some(matter)), deadline.map(|it| format!(", due by {}", minute(it))));
+        let is_hold = |it: &&(_, Order)| {
+            matches!(
+                it.1.act,
+                Act::Rule {
+                    verdict: Verdict::Hold,
+                    ..
+                }
+            )
+        };
+        let (what, due) = (
+            matter_words(Some(matter)),
+            deadline.map(|it| format!(", due by {}", minute(it))),
+        );
         let detail = match status {
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
                 let hold = state.docket.orders_on(subject).rfind(is_hold);
-                format!("the review of {what} is on hold: {}", hold.map_or("", |it| &it.1.reason))
+                format!(
+                    "the review of {what} is on hold: {}",
+                    hold.map_or("", |it| &it.1.reason)
+                )
             }
             Status::SourceUnchecked => {
                 "its award is held until the owner has checked its source".into()
@@ -152,7 +182,16 @@ impl ReviewView {
             Status::Unsigned => "its award is cleared, and awaits the owner's signature".into(),
         } + &due.unwrap_or_default();
         let (uid, submission) = name(state, subject);
-        Self { track: subject.track(), uid, submission, matter, status, since, deadline, detail }
+        Self {
+            track: subject.track(),
+            uid,
+            submission,
+            matter,
+            status,
+            since,
+            deadline,
+            detail,
+        }
     }
 }
 
@@ -160,23 +199,44 @@ impl OrderView {
     fn of(state: &State, at: Timestamp, order: &Order) -> Self {
         let (uid, submission) = order.subject().map(|it| name(state, it)).unzip();
         let (code, detail) = words(&order.act);
-        Self { at, order: code, uid, submission, detail, reason: order.reason.clone() }
+        Self {
+            at,
+            order: code,
+            uid,
+            submission,
+            detail,
+            reason: order.reason.clone(),
+        }
     }
 }
 
 fn words(act: &Act) -> (&'static str, String) {
     match act {
-        Act::Rule { verdict: Verdict::Clear, matter, .. } => {
-            ("clear", format!("cleared {}", matter_words(*matter)))
-        }
-        Act::Rule { verdict: Verdict::Hold, matter, .. } => {
-            ("hold", format!("held {}", matter_words(*matter)))
-        }
-        Act::Rule { verdict: Verdict::Reject, .. } => ("reject", "rejected the entry".into()),
-        Act::Rule { verdict: Verdict::Copy, .. } => ("copy", "rejected the entry as a copy".into()),
+        Act::Rule {
+            verdict: Verdict::Clear,
+            matter,
+            ..
+        } => ("clear", format!("cleared {}", matter_words(*matter))),
+        Act::Rule {
+            verdict: Verdict::Hold,
+            matter,
+            ..
+        } => ("hold", format!("held {}", matter_words(*matter))),
+        Act::Rule {
+            verdict: Verdict::Reject,
+            ..
+        } => ("reject", "rejected the entry".into()),
+        Act::Rule {
+            verdict: Verdict::Copy,
+            ..
+        } => ("copy", "rejected the entry as a copy".into()),
         Act::CheckSource(_) => ("source_checked", "checked its source".into()),
         Act::Correct(Correction::Void { subject, result }) => {
-            let kind = if let Subject::Model(_) = subject { "draw" } else { "session" };
+            let kind = if let Subject::Model(_) = subject {
+                "draw"
+            } else {
+                "session"
+            };
             ("void", format!("voided its result of {kind} {result}"))
         }
         Act::Correct(Correction::Requeue(_)) => {
@@ -184,17 +244,31 @@ fn words(act: &Act) -> (&'static str, String) {
         }
         Act::Correct(Correction::LiftStrike(_)) => ("lift_strike", "lifted its strike".into()),
         Act::Correct(Correction::Redecide { track, slot, .. }) => {
-            let track = if *track == Competition::Engine { "engine" } else { "generalist" };
-            ("redecide", format!("had the {track} slot of {} decided again", minute(*slot)))
+            let track = if *track == Competition::Engine {
+                "engine"
+            } else {
+                "generalist"
+            };
+            (
+                "redecide",
+                format!("had the {track} slot of {} decided again", minute(*slot)),
+            )
         }
-        Act::ActivatePool { version, starts } => {
-            ("activate_pool", format!("activated pool version {version}, from {}", minute(*starts)))
-        }
+        Act::ActivatePool { version, starts } => (
+            "activate_pool",
+            format!("activated pool version {version}, from {}", minute(*starts)),
+        ),
     }
 }
 
 pub(super) fn log_line(state: &State, order: &Order) -> String {
-    let about =
-        order.subject().map(|it| format!("UID {}: ", name(state, it).0)).unwrap_or_default();
-    format!("{about}the owner {} ({})", words(&order.act).1, order.reason)
+    let about = order
+        .subject()
+        .map(|it| format!("UID {}: ", name(state, it).0))
+        .unwrap_or_default();
+    format!(
+        "{about}the owner {} ({})",
+        words(&order.act).1,
+        order.reason
+    )
 }

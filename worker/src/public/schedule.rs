@@ -61,7 +61,11 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
             position,
             uid: entry.commitment.uid,
             submission: entry.commitment.image.to_string(),
-            waits_for: if expected.is_some() { "session" } else { "review" },
+            waits_for: if expected.is_some() {
+                "session"
+            } else {
+                "review"
+            },
             expected,
         };
     turns
@@ -77,33 +81,58 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Time
     let (engines, now) = (&facts.state.engine, facts.now);
     let rules = &facts.config.rulebook.at(now).engine.title;
     let waits = |it: &&title::Entry| {
-        matches!(it.stage, title::Stage::Queued | title::Stage::Contending { .. })
+        matches!(
+            it.stage,
+            title::Stage::Queued | title::Stage::Contending { .. }
+        )
     };
     let is_held = |it: &title::Entry| it.is_held || (rules.requires_review && !it.is_reviewed);
-    let is_in_batch =
-        |it: &title::Entry| engines.batch.iter().any(|batch| batch.members.contains(&it.id));
-    let mut waiting: Vec<_> =
-        engines.committed_entries().filter(waits).filter(|_| facts.config.engine.enabled).collect();
+    let is_in_batch = |it: &title::Entry| {
+        engines
+            .batch
+            .iter()
+            .any(|batch| batch.members.contains(&it.id))
+    };
+    let mut waiting: Vec<_> = engines
+        .committed_entries()
+        .filter(waits)
+        .filter(|_| facts.config.engine.enabled)
+        .collect();
     waiting.sort_by_key(|it| {
-        (is_held(it), !is_in_batch(it), it.awaits_measurement(), it.place_in_queue())
+        (
+            is_held(it),
+            !is_in_batch(it),
+            it.awaits_measurement(),
+            it.place_in_queue(),
+        )
     });
-    let worked = engines.receipts.iter().rfind(|batch| !batch.measured.is_empty());
-    let length =
-        worked.and_then(|it| Some(it.closed?.duration_since(it.opened))).unwrap_or_default();
+    let worked = engines
+        .receipts
+        .iter()
+        .rfind(|batch| !batch.measured.is_empty());
+    let length = worked
+        .and_then(|it| Some(it.closed?.duration_since(it.opened)))
+        .unwrap_or_default();
     let length = length.max(SignedDuration::from_secs(rules.check_s.into()));
-    let start =
-        engines.batch.as_ref().and_then(|it| it.opened.checked_add(length).ok()).unwrap_or(now);
+    let start = engines
+        .batch
+        .as_ref()
+        .and_then(|it| it.opened.checked_add(length).ok())
+        .unwrap_or(now);
     let mut batches = (0..).map(|place| (place / rules.batch_entries) as i32);
     let expected = |entry: &'a title::Entry| match is_in_batch(entry) {
         _ if is_held(entry) => (entry, None),
         true => (entry, Some(now)),
         false => {
-            let wait = batches.next().and_then(|batches| length.checked_mul(batches));
+            let wait = batches
+                .next()
+                .and_then(|batches| length.checked_mul(batches));
             let turn =
                 wait.and_then(|wait| rules.next_check(start.max(now)).checked_add(wait).ok());
             (
                 entry,
-                turn.max(entry.retry_at).max(engines.paused_until(&entry.commitment.hotkey, now)),
+                turn.max(entry.retry_at)
+                    .max(engines.paused_until(&entry.commitment.hotkey, now)),
             )
         }
     };
@@ -113,8 +142,10 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Time
 /// Each track's next slot, and every slot that has or had an entry.
 pub fn slots(facts: &Facts) -> Vec<SlotView> {
     let (state, rules) = (facts.state, facts.config.rulebook.at(facts.now));
-    let mut models =
-        BTreeMap::from([(rules.slot.next_after(facts.now), BTreeMap::<_, (Vec<_>, _)>::new())]);
+    let mut models = BTreeMap::from([(
+        rules.slot.next_after(facts.now),
+        BTreeMap::<_, (Vec<_>, _)>::new(),
+    )]);
     for entry in state.entries.values() {
         if let Stage::Confirmed { slot } = entry.stage {
             models.entry(slot).or_default().entry(entry.id).or_default();
@@ -161,7 +192,11 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
             scores: score.into_iter().collect(),
             crowned: score.is_some(),
         };
-        SlotView { track: Competition::Engine, at, entries: entry.map(row).into_iter().collect() }
+        SlotView {
+            track: Competition::Engine,
+            at,
+            entries: entry.map(row).into_iter().collect(),
+        }
     };
     slots.extend(
         engines
@@ -171,7 +206,13 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
     );
     let (challenger, at) = engines.confirmed().unzip();
     let next = at.unwrap_or(rules.engine.title.slot_from(facts.now));
-    slots.extend(facts.config.engine.enabled.then(|| engine(next, challenger, None)));
+    slots.extend(
+        facts
+            .config
+            .engine
+            .enabled
+            .then(|| engine(next, challenger, None)),
+    );
     slots.sort_by_key(|slot| std::cmp::Reverse(slot.at));
     slots
 }

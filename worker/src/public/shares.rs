@@ -51,12 +51,26 @@ impl SharesView {
             ..Inference::default()
         };
         let (state, now, rules) = (facts.state, facts.now, facts.config.rulebook.at(facts.now));
-        let shares = facts
-            .chain
-            .map(|chain| Payroll { state, chain, approvals, inference, rules, now }.shares());
+        let shares = facts.chain.map(|chain| {
+            Payroll {
+                state,
+                chain,
+                approvals,
+                inference,
+                rules,
+                now,
+            }
+            .shares()
+        });
         let paid = shares.iter().flat_map(|it| &it.paid).map(|it| {
             let (reason, detail) = explain(it.reason);
-            ShareView { uid: it.uid, track: it.track, amount: it.amount, reason, detail }
+            ShareView {
+                uid: it.uid,
+                track: it.track,
+                amount: it.amount,
+                reason,
+                detail,
+            }
         });
         let mut paid: Vec<_> = paid.collect();
         paid.sort_by(|a, b| b.amount.total_cmp(&a.amount));
@@ -72,9 +86,18 @@ impl SharesView {
 
     /// What an entry earns. It has a UID only while it is committed and can earn.
     pub fn words(&self, track: Competition, uid: Option<u16>, is_titled: bool) -> String {
-        let own = self.paid.iter().filter(|it| it.track == track && Some(it.uid) == uid);
+        let own = self
+            .paid
+            .iter()
+            .filter(|it| it.track == track && Some(it.uid) == uid);
         let own: Vec<_> = own
-            .map(|it| format!("{:.2} % of the miners' emission: {}.", 100.0 * it.amount, it.detail))
+            .map(|it| {
+                format!(
+                    "{:.2} % of the miners' emission: {}.",
+                    100.0 * it.amount,
+                    it.detail
+                )
+            })
             .collect();
         match (own.is_empty(), is_titled) {
             _ if self.block.is_none() => "Not known until the chain has been read.".into(),
@@ -88,13 +111,20 @@ impl SharesView {
 fn explain(reason: Reason) -> (&'static str, String) {
     let (code, words) = match reason {
         Reason::FormerChampion { place } => {
-            return ("former_champion", format!("place {place}, as a former champion"));
+            return (
+                "former_champion",
+                format!("place {place}, as a former champion"),
+            );
         }
         Reason::Champion => ("champion", "the champion's part"),
-        Reason::KeepShare => ("keep_share", "the part of a new champion that is not approved yet"),
-        Reason::AwaitsApproval => {
-            ("awaits_approval", "a keep-alive until the owner approves its award")
-        }
+        Reason::KeepShare => (
+            "keep_share",
+            "the part of a new champion that is not approved yet",
+        ),
+        Reason::AwaitsApproval => (
+            "awaits_approval",
+            "a keep-alive until the owner approves its award",
+        ),
         Reason::AwaitsSlot => ("awaits_slot", "a keep-alive until its slot"),
         Reason::AwaitsFirstResult => ("awaits_first_result", "a keep-alive until its first result"),
     };

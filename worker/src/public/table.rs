@@ -8,11 +8,17 @@ use super::words::minute;
 use crate::cycle::plain;
 
 pub fn table(view: &View) -> String {
-    let engine =
-        view.state.engine.iter().map(|it| super::engine::table(it, view.engines().collect()));
+    let engine = view
+        .state
+        .engine
+        .iter()
+        .map(|it| super::engine::table(it, view.engines().collect()));
     let awaiting = Some(view.reviews.awaiting.len()).filter(|&count| count > 0);
     let awaiting = awaiting.map(|count| format!("Awaiting the owner: {count}; see `review`."));
-    let warning = view.supply.and_then(|it| it.warning()).map(|it| format!("Warning: {it}."));
+    let warning = view
+        .supply
+        .and_then(|it| it.warning())
+        .map(|it| format!("Warning: {it}."));
     [generalist(view)]
         .into_iter()
         .chain(engine)
@@ -23,17 +29,30 @@ pub fn table(view: &View) -> String {
 }
 
 fn generalist(view: &View) -> String {
-    let (state, entries) = (&view.state, Vec::from_iter(view.models().map(|it| &it.summary)));
+    let (state, entries) = (
+        &view.state,
+        Vec::from_iter(view.models().map(|it| &it.summary)),
+    );
     let title = match &state.champion {
         Some(title) => {
-            let holders: Vec<_> =
-                title.holders.iter().map(|it| format!("UID {}", it.uid)).collect();
-            format!("Champion: {}, since {}", holders.join(" and "), minute(title.slot))
+            let holders: Vec<_> = title
+                .holders
+                .iter()
+                .map(|it| format!("UID {}", it.uid))
+                .collect();
+            format!(
+                "Champion: {}, since {}",
+                holders.join(" and "),
+                minute(title.slot)
+            )
         }
         None => "The title is vacant".into(),
     };
-    let header =
-        format!("{title}\nNext slot: {}. Draws: {}.", minute(state.next_slot), state.draws);
+    let header = format!(
+        "{title}\nNext slot: {}. Draws: {}.",
+        minute(state.next_slot),
+        state.draws
+    );
     if entries.is_empty() {
         return format!("{header}\nNo entries.");
     }
@@ -57,7 +76,11 @@ fn row(entry: &Summary) -> [String; 7] {
         format!("{}@{:.8}", model.repo, model.revision.as_str()),
         entry.status.into(),
         or_dash(entry.score.map(|score| format!("{score:.1}"))),
-        or_dash(entry.evidence.map(|it| format!("{:+.1} ± {:.1}", it.gain, it.se))),
+        or_dash(
+            entry
+                .evidence
+                .map(|it| format!("{:+.1} ± {:.1}", it.gain, it.se)),
+        ),
         or_dash(entry.evidence.map(|it| format!("{:.1}", it.z))),
         plain(&entry.detail),
     ]

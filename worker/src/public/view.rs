@@ -133,8 +133,10 @@ impl Entry {
                         }))
             }
             Self::Engine(it) => {
-                let (digest, image) =
-                    (query.rsplit("sha256:").next().unwrap_or(query), &it.identity.image);
+                let (digest, image) = (
+                    query.rsplit("sha256:").next().unwrap_or(query),
+                    &it.identity.image,
+                );
                 it.identity.hotkey.as_str() == query
                     || image.to_string().split('@').next() == Some(query)
                     || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
@@ -146,10 +148,15 @@ impl Entry {
 
 impl View {
     pub fn of(facts: &Facts) -> Result<Self, StoreError> {
-        let &Facts { state, config, now, .. } = facts;
+        let &Facts {
+            state, config, now, ..
+        } = facts;
         let rules = config.rulebook.at(now);
         let approvals = config.remote.approvals(&state.withheld(rules));
-        let (shares, reviews) = (SharesView::of(facts, &approvals), Reviews::of(facts, &approvals));
+        let (shares, reviews) = (
+            SharesView::of(facts, &approvals),
+            Reviews::of(facts, &approvals),
+        );
         let turns = forecast(state, rules, now);
         let (models, results) = models::views(facts, &turns, &shares, &reviews)?;
         let (engines, measurements) = engine::views(facts, &shares, &reviews);
@@ -168,17 +175,28 @@ impl View {
         let title = |title: &Title| TitleView {
             slot: title.slot,
             parts: title.members.len(),
-            holders: title.holders.iter().filter_map(holder).take(MAX_HOLDERS).collect(),
+            holders: title
+                .holders
+                .iter()
+                .filter_map(holder)
+                .take(MAX_HOLDERS)
+                .collect(),
         };
         let queue = schedule::queue(facts, &turns);
         let published = config.rulebook.at(Timestamp::MIN);
-        let is_replaced =
-            config.rulebook.versions().first().is_some_and(|it| it.starts <= published.starts);
-        let versions =
-            [published].into_iter().filter(|_| !is_replaced).chain(config.rulebook.versions());
-        let versions = versions
-            .rev()
-            .map(|it| RulesView { in_force: std::ptr::eq(it, rules), rules: it.clone() });
+        let is_replaced = config
+            .rulebook
+            .versions()
+            .first()
+            .is_some_and(|it| it.starts <= published.starts);
+        let versions = [published]
+            .into_iter()
+            .filter(|_| !is_replaced)
+            .chain(config.rulebook.versions());
+        let versions = versions.rev().map(|it| RulesView {
+            in_force: std::ptr::eq(it, rules),
+            rules: it.clone(),
+        });
         Ok(Self {
             state: StateView {
                 updated: now,
@@ -189,15 +207,27 @@ impl View {
                 waiting: queue.len(),
                 next_slot: rules.slot.next_after(now),
                 champion: state.title.as_ref().map(title),
-                former_champions: state.former_titles.iter().rev().take(2).map(title).collect(),
-                engine: config.engine.enabled.then(|| EngineView::of(&state.engine, rules, now)),
+                former_champions: state
+                    .former_titles
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .map(title)
+                    .collect(),
+                engine: config
+                    .engine
+                    .enabled
+                    .then(|| EngineView::of(&state.engine, rules, now)),
             },
             slots: schedule::slots(facts),
             rulebook: versions.collect(),
             ignored: facts
                 .ignored
                 .iter()
-                .map(|(uid, why)| Ignored { uid: *uid, reason: why.clone() })
+                .map(|(uid, why)| Ignored {
+                    uid: *uid,
+                    reason: why.clone(),
+                })
                 .collect(),
             entries,
             queue,
@@ -205,7 +235,10 @@ impl View {
             measurements,
             shares,
             reviews,
-            supply: facts.store.note("")?.map(|left| Supply::of(left, state, now)),
+            supply: facts
+                .store
+                .note("")?
+                .map(|left| Supply::of(left, state, now)),
         })
     }
 

@@ -72,7 +72,16 @@ pub(super) fn next(
     now: Timestamp,
 ) -> String {
     const REVIEW: &str = "The owner must clear it before it is confirmed or crowned.";
-    if let Some((place, Turn { draw, expected, slot, .. })) = turn {
+    if let Some((
+        place,
+        Turn {
+            draw,
+            expected,
+            slot,
+            ..
+        },
+    )) = turn
+    {
         let draw = match draw {
             DrawKind::Confirmation => "confirmation draw",
             DrawKind::CloseCall => "second first-stage draw",
@@ -114,7 +123,10 @@ pub(super) fn next(
 pub fn log_line(state: &State, event: &Event) -> Option<String> {
     let uids = |ids: &[EntryId]| {
         let entries = ids.iter().filter_map(|id| state.entries.get(id));
-        entries.map(|entry| format!("UID {}", entry.commitment.uid)).collect::<Vec<_>>().join(", ")
+        entries
+            .map(|entry| format!("UID {}", entry.commitment.uid))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     Some(match event {
         Event::Committed { commitment, .. } => {
@@ -132,13 +144,25 @@ pub fn log_line(state: &State, event: &Event) -> Option<String> {
         }
         Event::Scored { entry, result } => {
             let score = result.measured.score.total;
-            format!("draw {}: {} scores {score:.2}", result.draw.0, uids(&[*entry]))
+            format!(
+                "draw {}: {} scores {score:.2}",
+                result.draw.0,
+                uids(&[*entry])
+            )
         }
         Event::Traced { entry, lineage } if !lineage.parents.is_empty() => {
-            format!("{} derives from {}", uids(&[*entry]), uids(&lineage.parents))
+            format!(
+                "{} derives from {}",
+                uids(&[*entry]),
+                uids(&lineage.parents)
+            )
         }
         Event::Crowned { slot, holders } => {
-            format!("crowned at the slot of {}: {}", minute(*slot), uids(holders))
+            format!(
+                "crowned at the slot of {}: {}",
+                minute(*slot),
+                uids(holders)
+            )
         }
         Event::Withdrawn { entry, .. }
         | Event::OverLimit { entry, .. }
@@ -155,7 +179,12 @@ pub fn log_line(state: &State, event: &Event) -> Option<String> {
         | Event::NotBetter { entry, .. }
         | Event::Restarted { entry } => {
             let entry = state.entries.get(entry)?;
-            format!("UID {} is {}: {}", entry.commitment.uid, status(entry), detail(entry))
+            format!(
+                "UID {} is {}: {}",
+                entry.commitment.uid,
+                status(entry),
+                detail(entry)
+            )
         }
         Event::Engine(event) => return super::engine::log_line(&state.engine, event),
         Event::Ordered(order) => super::reviews::log_line(state, order),

@@ -31,7 +31,9 @@ pub enum Reply {
 }
 
 pub fn parse_key(text: &str) -> Result<VerifyingKey, &'static str> {
-    let key = hex::FromHex::from_hex(text).ok().and_then(|key| VerifyingKey::from_bytes(&key).ok());
+    let key = hex::FromHex::from_hex(text)
+        .ok()
+        .and_then(|key| VerifyingKey::from_bytes(&key).ok());
     key.ok_or("it must be an Ed25519 public key of 64 hex digits")
 }
 
@@ -45,8 +47,16 @@ impl Client {
     /// No redirect is followed, so the token goes to this address alone.
     pub fn new(url: Url, key: VerifyingKey, token_file: Option<&Path>) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder().redirect(Policy::none());
-        let http = http.connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT).build()?;
-        Ok(Self { http, url, token: token_file.map(files::read_token).transpose()?, key })
+        let http = http
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(REQUEST_TIMEOUT)
+            .build()?;
+        Ok(Self {
+            http,
+            url,
+            token: token_file.map(files::read_token).transpose()?,
+            key,
+        })
     }
 
     /// Without any password that the address may hold.
@@ -78,7 +88,11 @@ impl Client {
             status => bail!("it answers {status}"),
         }
         let (mut body, declared) = (Vec::new(), response.content_length().unwrap_or(0));
-        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(reqwest::Error::without_url)?
+        {
             ensure!(
                 declared <= max_bytes as u64 && body.len() + chunk.len() <= max_bytes,
                 "it is over the limit of {max_bytes} bytes"
@@ -108,13 +122,19 @@ impl Client {
             _ => MAX_FILE_BYTES,
         };
         let signed = match self
-            .get(&format!("v1/remote/{name}"), held.map(Signed::etag), max_bytes)
+            .get(
+                &format!("v1/remote/{name}"),
+                held.map(Signed::etag),
+                max_bytes,
+            )
             .await?
         {
             Reply::Body(headers, body) => Signed::verified(&self.key, name, &headers, body),
             Reply::Unchanged => held.cloned(),
             Reply::Absent => return Ok(None),
         };
-        signed.map(Some).ok_or_else(|| anyhow!("its signature is not this key's"))
+        signed
+            .map(Some)
+            .ok_or_else(|| anyhow!("its signature is not this key's"))
     }
 }

@@ -58,7 +58,9 @@ impl Follower {
         let path = self.dir.join(MEMORY_FILE);
         let stamps = match files::read_text(&path, MAX_MEMORY_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
-            text => text.map_err(anyhow::Error::from).and_then(|it| Ok(serde_json::from_str(&it)?)),
+            text => text
+                .map_err(anyhow::Error::from)
+                .and_then(|it| Ok(serde_json::from_str(&it)?)),
         };
         Ok(Memory {
             stamps: stamps.with_context(|| format!("cannot read {}", path.display()))?,
@@ -71,7 +73,10 @@ impl Follower {
         let (mut is_current, mut has_state) = (true, false);
         for name in FILES {
             let slot = |worker: &Client| format!("{}/{name}", hex::encode(worker.key));
-            let fetches = self.workers.iter().map(|it| it.signed(name, memory.held.get(&slot(it))));
+            let fetches = self
+                .workers
+                .iter()
+                .map(|it| it.signed(name, memory.held.get(&slot(it))));
             let mut offers = Vec::new();
             for (worker, fetched) in self.workers.iter().zip(join_all(fetches).await) {
                 let seen = memory.stamps.get(&slot(worker));
@@ -92,8 +97,9 @@ impl Follower {
             is_current &= written.is_some();
             has_state |= written == Some(true) && name != APPROVALS_FILE;
         }
-        let found =
-            (has_state || !is_current).then_some(()).context("none is published at this address");
+        let found = (has_state || !is_current)
+            .then_some(())
+            .context("none is published at this address");
         memory.note("the state files".into(), found).is_some() && is_current
     }
 
@@ -127,21 +133,31 @@ impl Follower {
     ) -> anyhow::Result<bool> {
         // Approvals bear the owner's signatures, so a worker that has none has no say on them.
         let is_said = name == APPROVALS_FILE && offers.iter().any(Option::is_some);
-        let offers: Vec<_> = offers.iter().filter(|it| it.is_some() || !is_said).collect();
+        let offers: Vec<_> = offers
+            .iter()
+            .filter(|it| it.is_some() || !is_said)
+            .collect();
         let quorum = self.quorum.min(offers.len());
-        let claims: Vec<_> =
-            offers.iter().map(|it| it.as_ref().map(|(_, standings)| standings)).collect();
+        let claims: Vec<_> = offers
+            .iter()
+            .map(|it| it.as_ref().map(|(_, standings)| standings))
+            .collect();
         let has_quorum =
             |claim: &Option<&Value>| claims.iter().filter(|it| *it == claim).count() >= quorum;
         let Some(place) = claims.iter().position(has_quorum) else {
             bail!("fewer than {quorum} workers agree on it, so the last good one is kept");
         };
         ensure!(
-            claims.iter().all(|it| !has_quorum(it) || *it == claims[place]),
+            claims
+                .iter()
+                .all(|it| !has_quorum(it) || *it == claims[place]),
             "two groups of workers disagree on it, so the last good one is kept"
         );
-        let path =
-            if name == APPROVALS_FILE { self.approvals.clone() } else { self.dir.join(name) };
+        let path = if name == APPROVALS_FILE {
+            self.approvals.clone()
+        } else {
+            self.dir.join(name)
+        };
         let Some((signed, _)) = offers[place] else {
             ensure!(
                 !path.exists() || name == APPROVALS_FILE,
@@ -154,7 +170,10 @@ impl Follower {
             _ => files::replace_public(path, bytes)
                 .with_context(|| format!("cannot write {}", path.display())),
         };
-        replace(&self.dir.join(MEMORY_FILE), &serde_json::to_vec(&memory.stamps)?)?;
+        replace(
+            &self.dir.join(MEMORY_FILE),
+            &serde_json::to_vec(&memory.stamps)?,
+        )?;
         replace(&path, &signed.body).map(|()| true)
     }
 }
@@ -166,13 +185,23 @@ fn standings<Track: DeserializeOwned>(
 ) -> anyhow::Result<Value> {
     let file: StateFile<Track> = serde_json::from_str(text).context("it is no state file")?;
     let is_as_signed = file.saved_at.map(i64::from) == Some(stamp.saved_at);
-    ensure!(file.version == VERSION && is_as_signed, "its version or its saved_at is wrong");
-    Ok(file.tracks.iter().map(|(name, track)| (name.clone(), json!(of(track)))).collect())
+    ensure!(
+        file.version == VERSION && is_as_signed,
+        "its version or its saved_at is wrong"
+    );
+    Ok(file
+        .tracks
+        .iter()
+        .map(|(name, track)| (name.clone(), json!(of(track))))
+        .collect())
 }
 
 fn require_fresh(saved_at: i64, max_age_s: i64) -> anyhow::Result<i64> {
     let age_s = Timestamp::now().as_second().saturating_sub(saved_at);
-    ensure!(age_s <= max_age_s, "it is stale: saved {age_s} s ago, and --max-age-s is {max_age_s}");
+    ensure!(
+        age_s <= max_age_s,
+        "it is stale: saved {age_s} s ago, and --max-age-s is {max_age_s}"
+    );
     ensure!(
         age_s >= -MAX_AHEAD_S,
         "it is dated {} s ahead; check both clocks",
@@ -186,11 +215,20 @@ pub fn check(dir: &Path, max_age_s: i64) -> anyhow::Result<Vec<(&'static str, i6
     let age_s = |name| {
         let file: StateFile<IgnoredAny> =
             serde_json::from_str(&files::read_text(&dir.join(name), MAX_FILE_BYTES)?)?;
-        require_fresh(file.saved_at.context("it has no saved_at")?.into(), max_age_s)
+        require_fresh(
+            file.saved_at.context("it has no saved_at")?.into(),
+            max_age_s,
+        )
     };
-    let present = [MODELS_FILE, ENGINES_FILE].into_iter().filter(|name| dir.join(name).exists());
+    let present = [MODELS_FILE, ENGINES_FILE]
+        .into_iter()
+        .filter(|name| dir.join(name).exists());
     let ages = present
         .map(|name| Ok((name, age_s(name).context(name)?)))
         .collect::<anyhow::Result<Vec<_>>>()?;
-    if ages.is_empty() { Err(anyhow!("{} holds no state file", dir.display())) } else { Ok(ages) }
+    if ages.is_empty() {
+        Err(anyhow!("{} holds no state file", dir.display()))
+    } else {
+        Ok(ages)
+    }
 }

@@ -41,8 +41,14 @@ struct Page<'a> {
 
 fn verify(line: &Line, key: &VerifyingKey, head: &mut Head) -> anyhow::Result<Verified> {
     let number = head.length + 1;
-    let entry = line.follow(key, head).map_err(|why| Defect { number, why })?;
-    Ok(Verified { line: serde_json::to_string(line)?, entry, head: *head })
+    let entry = line
+        .follow(key, head)
+        .map_err(|why| Defect { number, why })?;
+    Ok(Verified {
+        line: serde_json::to_string(line)?,
+        entry,
+        head: *head,
+    })
 }
 
 /// Visits each entry after `head`, and gives the log's end.
@@ -52,14 +58,20 @@ pub async fn fetch(
     mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
 ) -> anyhow::Result<Head> {
     loop {
-        let page = client.body(&format!("v1/log?offset={}", head.length), MAX_PAGE_BYTES).await?;
-        let malformed =
-            |why| Defect { number: head.length + 1, why: format!("its page is malformed: {why}") };
+        let page = client
+            .body(&format!("v1/log?offset={}", head.length), MAX_PAGE_BYTES)
+            .await?;
+        let malformed = |why| Defect {
+            number: head.length + 1,
+            why: format!("its page is malformed: {why}"),
+        };
         let Page { items } = serde_json::from_slice(&page).map_err(malformed)?;
         if items.is_empty() {
             return Ok(head);
         }
-        items.iter().try_for_each(|line| visit(verify(line, &client.key, &mut head)?))?;
+        items
+            .iter()
+            .try_for_each(|line| visit(verify(line, &client.key, &mut head)?))?;
     }
 }
 
@@ -92,9 +104,14 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn open(path: &Path, key: &VerifyingKey) -> anyhow::Result<Self> {
-        let file = File::options().write(true).create(true).truncate(false).open(path);
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        file.try_lock().map_err(|_| anyhow!("another command is writing {}", path.display()))?;
+        file.try_lock()
+            .map_err(|_| anyhow!("another command is writing {}", path.display()))?;
         let ((head, mut bytes), length) = (read(path, key, |_| Ok(()))?, file.metadata()?.len());
         if bytes > length {
             file.write_all_at(b"\n", length)?;
@@ -106,7 +123,8 @@ impl Mirror {
     pub async fn update(&mut self, client: &Client) -> anyhow::Result<()> {
         self.file.set_len(self.bytes)?;
         fetch(client, self.head, |Verified { line, head, .. }| {
-            self.file.write_all_at(format!("{line}\n").as_bytes(), self.bytes)?;
+            self.file
+                .write_all_at(format!("{line}\n").as_bytes(), self.bytes)?;
             (self.head, self.bytes) = (head, self.bytes + line.len() as u64 + 1);
             Ok(())
         })

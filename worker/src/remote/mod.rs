@@ -52,7 +52,9 @@ impl RemoteSettings {
     /// Those that count. As for validators, a missing or bad file approves nothing.
     pub fn approvals(&self, withheld: &[Award]) -> Approvals {
         let text = files::read_text(&self.approvals, MAX_FILE_BYTES).unwrap_or_default();
-        let both = ApprovalFile::parse(&text).ok().zip(client::parse_key(&self.approval_key).ok());
+        let both = ApprovalFile::parse(&text)
+            .ok()
+            .zip(client::parse_key(&self.approval_key).ok());
         both.map_or_else(Approvals::default, |(mut file, key)| {
             file.withhold(withheld);
             Approvals::of(&file, &key)

@@ -53,7 +53,10 @@ pub fn drafts(state: &State, config: &Config, now: Timestamp) -> Drafts {
         (MODELS_FILE, serde_json::to_string(&models)),
         (ENGINES_FILE, serde_json::to_string(&engines)),
     ];
-    texts.into_iter().filter_map(|(name, text)| Some((name, text.ok()?))).collect()
+    texts
+        .into_iter()
+        .filter_map(|(name, text)| Some((name, text.ok()?)))
+        .collect()
 }
 
 pub fn with_time(draft: &str, saved_at: i64) -> String {
@@ -63,17 +66,31 @@ pub fn with_time(draft: &str, saved_at: i64) -> String {
 /// Upstream's file is its whole database, and ours holds only what is public.
 pub fn spare_upstreams(path: &Path) -> io::Result<()> {
     let mut start = [0; OUR_START.len()];
-    let is_foreign = File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+    let is_foreign = File::open(path)
+        .and_then(|mut it| it.read_exact(&mut start))
+        .is_ok()
         && start != OUR_START.as_bytes();
-    let defect = || format!("{} is another worker's; import it, and move it away", path.display());
-    if is_foreign { Err(io::Error::other(defect())) } else { Ok(()) }
+    let defect = || {
+        format!(
+            "{} is another worker's; import it, and move it away",
+            path.display()
+        )
+    };
+    if is_foreign {
+        Err(io::Error::other(defect()))
+    } else {
+        Ok(())
+    }
 }
 
 /// A track that is off leaves its file alone, since another worker may be writing it.
 fn enabled(mut drafts: Drafts, config: &Config) -> Drafts {
     drafts.retain(|&name, _| {
-        let is_on =
-            if name == MODELS_FILE { config.worker.generalist } else { config.engine.enabled };
+        let is_on = if name == MODELS_FILE {
+            config.worker.generalist
+        } else {
+            config.engine.enabled
+        };
         is_on && config.shadow.is_none()
     });
     drafts
@@ -99,7 +116,10 @@ impl Publisher {
             served: sender,
             is_failing: false,
         };
-        inner.drafts.keys().try_for_each(|name| spare_upstreams(&config.remote.dir.join(name)))?;
+        inner
+            .drafts
+            .keys()
+            .try_for_each(|name| spare_upstreams(&config.remote.dir.join(name)))?;
         if state.engine.champion().is_some() && !config.engine.enabled {
             tracing::warn!(
                 "engine.enabled is off, so {ENGINES_FILE} is not written and its champion is not paid"
@@ -108,8 +128,10 @@ impl Publisher {
         inner.read_approvals();
         inner.stamp_all()?;
         let (inner, mut heartbeat) = (Arc::new(Mutex::new(inner)), JoinSet::new());
-        let (shared, period) =
-            (inner.clone(), Duration::from_secs(config.remote.heartbeat_s.get().into()));
+        let (shared, period) = (
+            inner.clone(),
+            Duration::from_secs(config.remote.heartbeat_s.get().into()),
+        );
         heartbeat.spawn(async move {
             loop {
                 tokio::time::sleep(period).await;
@@ -118,7 +140,11 @@ impl Publisher {
                 drop(tokio::task::spawn_blocking(beat).await);
             }
         });
-        Ok(Self { inner, served, _heartbeat: heartbeat })
+        Ok(Self {
+            inner,
+            served,
+            _heartbeat: heartbeat,
+        })
     }
 
     pub fn served(&self) -> Served {
@@ -167,9 +193,15 @@ impl Inner {
     /// The time goes back only from so far ahead that no validator has taken a file with it.
     fn stamp_all(&mut self) -> io::Result<()> {
         let (last, now) = (self.stamp.saved_at, self.clock.unskipped().as_second());
-        self.stamp.saved_at = if last > now + MAX_AHEAD_S { now } else { last.max(now) };
-        let states =
-            self.drafts.iter().map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
+        self.stamp.saved_at = if last > now + MAX_AHEAD_S {
+            now
+        } else {
+            last.max(now)
+        };
+        let states = self
+            .drafts
+            .iter()
+            .map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
         let bodies = states.chain(self.approvals.clone().map(|text| (APPROVALS_FILE, text)));
         let signed: BTreeMap<_, _> = bodies
             .map(|(name, body)| (name, Signed::new(&self.key, name, body.into(), self.stamp)))

@@ -32,8 +32,14 @@ pub struct Signed {
 impl Stamp {
     /// It names the file, so that no file's signature passes for another's.
     fn message(&self, name: &str, body: &[u8]) -> String {
-        let (head, body) = (hex::encode(self.log.hash.0), hex::encode(Sha256::digest(body)));
-        format!("reax-remote/1\n{name}\n{}\n{}\n{head}\n{body}\n", self.saved_at, self.log.length)
+        let (head, body) = (
+            hex::encode(self.log.hash.0),
+            hex::encode(Sha256::digest(body)),
+        );
+        format!(
+            "reax-remote/1\n{name}\n{}\n{}\n{head}\n{body}\n",
+            self.saved_at, self.log.length
+        )
     }
 
     /// Whether it is older than `seen`, or from a log that has been cut or rewritten.
@@ -46,7 +52,11 @@ impl Stamp {
 
 impl Signed {
     pub fn new(key: &SigningKey, name: &str, body: Bytes, stamp: Stamp) -> Self {
-        Self { signature: key.sign(stamp.message(name, &body).as_bytes()), body, stamp }
+        Self {
+            signature: key.sign(stamp.message(name, &body).as_bytes()),
+            body,
+            stamp,
+        }
     }
 
     /// The signature covers all that can change, so it serves as the tag.
@@ -76,9 +86,17 @@ impl Signed {
             length: text(LOG_LENGTH)?.parse().ok()?,
             hash: Hash(FromHex::from_hex(text(LOG_HEAD)?).ok()?),
         };
-        let stamp = Stamp { saved_at: text(SAVED_AT)?.parse().ok()?, log };
+        let stamp = Stamp {
+            saved_at: text(SAVED_AT)?.parse().ok()?,
+            log,
+        };
         let signature = Signature::from_bytes(&FromHex::from_hex(text(SIGNATURE)?).ok()?);
-        key.verify_strict(stamp.message(name, &body).as_bytes(), &signature).ok()?;
-        Some(Self { body, stamp, signature })
+        key.verify_strict(stamp.message(name, &body).as_bytes(), &signature)
+            .ok()?;
+        Some(Self {
+            body,
+            stamp,
+            signature,
+        })
     }
 }

@@ -18,9 +18,16 @@ pub struct UpstreamFiles {
 
 impl UpstreamFiles {
     pub fn read(dir: &Path) -> anyhow::Result<Self> {
-        let (models, engines) = (read(&dir.join(MODELS_FILE))?, read(&dir.join(ENGINES_FILE))?);
+        let (models, engines) = (
+            read(&dir.join(MODELS_FILE))?,
+            read(&dir.join(ENGINES_FILE))?,
+        );
         let has_any = models.is_some() || engines.is_some();
-        ensure!(has_any, "{} holds neither {MODELS_FILE} nor {ENGINES_FILE}", dir.display());
+        ensure!(
+            has_any,
+            "{} holds neither {MODELS_FILE} nor {ENGINES_FILE}",
+            dir.display()
+        );
         Ok(Self { models, engines })
     }
 }
@@ -28,7 +35,11 @@ impl UpstreamFiles {
 fn read<Track: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<StateFile<Track>>> {
     let parse = |text: io::Result<String>| {
         let file: StateFile<Track> = serde_json::from_str(&text?)?;
-        ensure!(file.version == VERSION, "its version is {}, not {VERSION}", file.version);
+        ensure!(
+            file.version == VERSION,
+            "its version is {}, not {VERSION}",
+            file.version
+        );
         Ok(Some(file))
     };
     match files::read_text(path, MAX_FILE_BYTES) {

@@ -20,9 +20,14 @@ pub struct CardChoice {
 impl CardChoice {
     /// [`FIRST_CARD`] stands for the first that `CUDA_VISIBLE_DEVICES` lists, if that is set.
     pub(super) fn new(setting: &str) -> Self {
-        let visible = std::env::var(VISIBLE_CARDS).ok().filter(|_| setting == FIRST_CARD);
+        let visible = std::env::var(VISIBLE_CARDS)
+            .ok()
+            .filter(|_| setting == FIRST_CARD);
         let first_visible = visible.as_deref().and_then(|cards| cards.split(',').next());
-        Self { named: first_visible.unwrap_or(setting).trim().into(), uuid: OnceLock::new() }
+        Self {
+            named: first_visible.unwrap_or(setting).trim().into(),
+            uuid: OnceLock::new(),
+        }
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -37,8 +37,14 @@ pub fn locked_down(memory_bytes: i64, nano_cpus: i64) -> HostConfig {
         memory_swap: Some(memory_bytes),
         nano_cpus: Some(nano_cpus),
         pids_limit: Some(MAX_PIDS),
-        ulimits: Some(vec![ulimit("core", 0), ulimit("nofile", MAX_OPEN_FILES.into())]),
-        log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+        ulimits: Some(vec![
+            ulimit("core", 0),
+            ulimit("nofile", MAX_OPEN_FILES.into()),
+        ]),
+        log_config: Some(HostConfigLogConfig {
+            typ: Some("none".into()),
+            config: None,
+        }),
         ..Default::default()
     }
 }
@@ -68,9 +74,15 @@ impl Container {
         config: ContainerCreateBody,
     ) -> Result<Self, SandboxError> {
         let name = format!("reax-{kind}-{:016x}", rand::random::<u64>());
-        let named = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+        let named = CreateContainerOptions {
+            name: Some(name.clone()),
+            ..Default::default()
+        };
         let labels = Some(HashMap::from([(OWNER_LABEL.into(), owner.into())]));
-        let container = Self { docker: docker.clone(), name };
+        let container = Self {
+            docker: docker.clone(),
+            name,
+        };
         // Were this cancelled, the container could come into being just after its removal.
         uninterrupted(
             docker.create_container(Some(named), ContainerCreateBody { labels, ..config }),
@@ -87,7 +99,11 @@ impl Container {
                 Some(Ok(_) | Err(Error::DockerContainerWaitError { .. })) | None => {}
                 Some(Err(error)) => return Err(error.into()),
             }
-            let state = docker.inspect_container(&name, None).await?.state.unwrap_or_default();
+            let state = docker
+                .inspect_container(&name, None)
+                .await?
+                .state
+                .unwrap_or_default();
             match (state.running, state.oom_killed, state.exit_code) {
                 // Code 137 alone does not mean this, and code 0 does not rule it out.
                 (Some(false), Some(true), _) => Ok(Ending::OutOfMemory),
@@ -112,7 +128,9 @@ pub fn uninterrupted<T: Send>(
     request: impl Future<Output = Result<T, Error>> + Send,
 ) -> Result<T, SandboxError> {
     let finish = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         Ok(runtime.block_on(request)?)
     };
     let joined = std::thread::scope(|scope| scope.spawn(finish).join());
@@ -122,7 +140,11 @@ pub fn uninterrupted<T: Send>(
 /// Removes what an earlier run of this `owner` has left, and fails unless all of it is then gone.
 pub async fn remove_leftovers(docker: &Docker, owner: &str) -> Result<(), Error> {
     let filters = HashMap::from([("label".into(), vec![format!("{OWNER_LABEL}={owner}")])]);
-    let ours = ListContainersOptions { all: true, filters: Some(filters), ..Default::default() };
+    let ours = ListContainersOptions {
+        all: true,
+        filters: Some(filters),
+        ..Default::default()
+    };
     let mut deadline = None;
     loop {
         let left = docker.list_containers(Some(ours.clone())).await?;
@@ -140,10 +162,17 @@ pub async fn remove_leftovers(docker: &Docker, owner: &str) -> Result<(), Error>
 }
 
 async fn remove(docker: &Docker, container: &str) -> Result<(), Error> {
-    let options = RemoveContainerOptions { force: true, v: true, ..Default::default() };
+    let options = RemoveContainerOptions {
+        force: true,
+        v: true,
+        ..Default::default()
+    };
     match docker.remove_container(container, Some(options)).await {
         // It is gone, or its removal is under way.
-        Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(()),
+        Err(Error::DockerResponseServerError {
+            status_code: 404 | 409,
+            ..
+        }) => Ok(()),
         removed => removed,
     }
 }

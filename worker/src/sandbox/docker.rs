@@ -47,10 +47,21 @@ impl DockerSandbox {
             Err(error) => return Err(SandboxError::NoImage(name, error)),
         };
         // Docker refuses a limit above the cores that it has.
-        let cpus = docker.info().await?.ncpu.unwrap_or(1).min(settings.cpus.get().into());
+        let cpus = docker
+            .info()
+            .await?
+            .ncpu
+            .unwrap_or(1)
+            .min(settings.cpus.get().into());
         let card = CardChoice::new(&settings.gpu);
-        let sandbox =
-            Self { settings: settings.clone(), image_id, card, docker, owner: owner.into(), cpus };
+        let sandbox = Self {
+            settings: settings.clone(),
+            image_id,
+            card,
+            docker,
+            owner: owner.into(),
+            cpus,
+        };
         if let Some(name) = &settings.image {
             sandbox.check_version(name).await?;
         }
@@ -74,9 +85,16 @@ impl DockerSandbox {
         };
         let Finished { ending, stderr } = self.run(&job, &mut on_line).await?;
         if ending != Ending::Exited(0) {
-            Err(SandboxError::NoRunnerInImage { image: image.into(), ending, stderr })
+            Err(SandboxError::NoRunnerInImage {
+                image: image.into(),
+                ending,
+                stderr,
+            })
         } else if found != VERSION {
-            Err(SandboxError::OtherVersion { image: image.into(), found })
+            Err(SandboxError::OtherVersion {
+                image: image.into(),
+                found,
+            })
         } else {
             Ok(())
         }
@@ -95,7 +113,11 @@ impl DockerSandbox {
         job: &Job<'_>,
         on_line: OnLine<'_>,
     ) -> Result<Finished, SandboxError> {
-        let card = self.settings.uses_gpu(job).then(|| self.card.name()).transpose()?;
+        let card = self
+            .settings
+            .uses_gpu(job)
+            .then(|| self.card.name())
+            .transpose()?;
         let config = self.container_config(job, card)?;
         let container = Container::create(&self.docker, "runner", &self.owner, config)?;
         let (docker, name) = (&self.docker, container.name.as_str());
@@ -107,12 +129,15 @@ impl DockerSandbox {
             ..Default::default()
         };
         let attached = docker.attach_container(name, Some(streams)).await?;
-        docker.start_container(name, None).await.map_err(|error| match (card, &error) {
-            (Some(card), Error::DockerResponseServerError { .. }) => {
-                SandboxError::NoGpuContainer(card.into(), error)
-            }
-            _ => error.into(),
-        })?;
+        docker
+            .start_container(name, None)
+            .await
+            .map_err(|error| match (card, &error) {
+                (Some(card), Error::DockerResponseServerError { .. }) => {
+                    SandboxError::NoGpuContainer(card.into(), error)
+                }
+                _ => error.into(),
+            })?;
 
         let output = attached.output.map(|frame| match frame {
             Ok(LogOutput::StdErr { message }) => Ok(Chunk::Stderr(message)),
@@ -125,10 +150,21 @@ impl DockerSandbox {
         let mut waiting = JoinSet::new();
         waiting.spawn(container.ending());
         let exit = async {
-            let ended = waiting.join_next().await.ok_or(io::Error::other("nothing waits"))?;
+            let ended = waiting
+                .join_next()
+                .await
+                .ok_or(io::Error::other("nothing waits"))?;
             ended.map_err(io::Error::other)?
         };
-        exchange(job, self.settings.timeout(), attached.input, output, exit, on_line).await
+        exchange(
+            job,
+            self.settings.timeout(),
+            attached.input,
+            output,
+            exit,
+            on_line,
+        )
+        .await
     }
 
     fn container_config(

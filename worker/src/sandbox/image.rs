@@ -25,7 +25,10 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// The engine that `DOCKER_HOST` names, or the local one, at an API version that it speaks.
 pub async fn connect() -> Result<Docker, SandboxError> {
     let docker = Docker::connect_with_defaults().map_err(SandboxError::NoDocker)?;
-    docker.negotiate_version().await.map_err(SandboxError::NoDocker)
+    docker
+        .negotiate_version()
+        .await
+        .map_err(SandboxError::NoDocker)
 }
 
 /// The image's name. It is tagged by what goes into it, so it is built only once.
@@ -53,13 +56,29 @@ pub async fn build(
     };
     let hash = hex::encode(hash.chain_update(dockerfile).finalize());
     let tag = format!("reax-runner-{}:{hash:.16}", device.as_str());
-    build_once(docker, &tag, Context { dockerfile: dockerfile.into(), files }).await?;
+    build_once(
+        docker,
+        &tag,
+        Context {
+            dockerfile: dockerfile.into(),
+            files,
+        },
+    )
+    .await?;
     Ok(tag)
 }
 
 /// The id of an image that only changes the settings of one that Docker has.
 pub async fn derive(docker: &Docker, tag: &str, dockerfile: &str) -> Result<String, SandboxError> {
-    build_once(docker, tag, Context { dockerfile: dockerfile.into(), files: Vec::new() }).await?;
+    build_once(
+        docker,
+        tag,
+        Context {
+            dockerfile: dockerfile.into(),
+            files: Vec::new(),
+        },
+    )
+    .await?;
     Ok(docker.inspect_image(tag).await?.id.unwrap_or_default())
 }
 
@@ -69,7 +88,10 @@ pub fn linked_files(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>, SandboxEr
         Some(loader) => Path::new("root").join(loader),
         None => Path::new("root/libs").join(name),
     };
-    Ok(libraries::linked(program)?.into_iter().map(|(name, path)| (place(&name), path)).collect())
+    Ok(libraries::linked(program)?
+        .into_iter()
+        .map(|(name, path)| (place(&name), path))
+        .collect())
 }
 
 /// Stands for the content of a file that is too large to hash at every start. No write leaves it
@@ -77,7 +99,13 @@ pub fn linked_files(program: &Path) -> Result<Vec<(PathBuf, PathBuf)>, SandboxEr
 fn stamp(path: &Path) -> Result<String, SandboxError> {
     let unreadable = |error| SandboxError::Image(format!("{}: {error}", path.display()));
     let file = path.metadata().map_err(unreadable)?;
-    Ok(format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    Ok(format!(
+        "{} {} {}.{}",
+        file.ino(),
+        file.len(),
+        file.ctime(),
+        file.ctime_nsec()
+    ))
 }
 
 struct Context {
@@ -101,7 +129,11 @@ impl Context {
         }
         // It comes last, so that Docker builds nothing from a context that was cut short.
         let mut dockerfile = self.dockerfile.as_bytes();
-        add(Path::new("Dockerfile"), dockerfile.len() as u64, &mut dockerfile)?;
+        add(
+            Path::new("Dockerfile"),
+            dockerfile.len() as u64,
+            &mut dockerfile,
+        )?;
         archive.finish()
     }
 }
@@ -124,12 +156,15 @@ async fn build_once(docker: &Docker, tag: &str, context: Context) -> Result<(), 
     let body = bollard::body_try_stream(ReaderStream::with_capacity(reader, CHUNK_BYTES));
     let writing = tokio::task::spawn_blocking(move || context.write(writer));
     let docker = docker.clone().with_timeout(UPLOAD_LIMIT);
-    let built = docker.build_image(options, None, Some(body)).try_collect::<Vec<_>>().await;
+    let built = docker
+        .build_image(options, None, Some(body))
+        .try_collect::<Vec<_>>()
+        .await;
     match (built, writing.await.map_err(io::Error::other)?) {
         // A broken pipe only follows from Docker's failure.
-        (_, Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(SandboxError::Image(format!("cannot read one of its files: {error}")))
-        }
+        (_, Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => Err(SandboxError::Image(
+            format!("cannot read one of its files: {error}"),
+        )),
         (built, _) => Ok(built.map(drop)?),
     }
 }

@@ -22,7 +22,10 @@ pub fn linked(object: &Path) -> Result<Libraries, SandboxError> {
     let listing = listing.map_err(|error| SandboxError::Image(format!("ldd: {error}")))?;
     let mut libraries = Libraries::new();
     for line in String::from_utf8_lossy(&listing.stdout).lines() {
-        let object = line.rsplit_once(" (0x").map_or(line, |(object, _address)| object).trim();
+        let object = line
+            .rsplit_once(" (0x")
+            .map_or(line, |(object, _address)| object)
+            .trim();
         match object.split_once(" => ").unwrap_or((object, object)) {
             (name, _) if name.as_bytes() == DRIVER.to_bytes() => {}
             (name, "not found") => return Err(SandboxError::Image(format!("{name} is missing"))),
@@ -41,10 +44,15 @@ pub(super) fn for_cuda(runner: &Path) -> Result<Libraries, SandboxError> {
     require_driver()?;
     let listing = Command::new(runner).arg("libraries").output()?;
     if !listing.status.success() {
-        return Err(SandboxError::Image(String::from_utf8_lossy(&listing.stderr).trim().into()));
+        return Err(SandboxError::Image(
+            String::from_utf8_lossy(&listing.stderr).trim().into(),
+        ));
     }
     let mut libraries = Libraries::new();
-    for path in String::from_utf8_lossy(&listing.stdout).lines().map(Path::new) {
+    for path in String::from_utf8_lossy(&listing.stdout)
+        .lines()
+        .map(Path::new)
+    {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         libraries.insert(name.into(), path.into());
         for (name, path) in linked(path)? {

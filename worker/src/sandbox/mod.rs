@@ -78,7 +78,11 @@ impl SandboxSettings {
             Some(path) => path.clone(),
             None => std::env::current_exe()?.with_file_name("reax-runner"),
         };
-        if path.is_file() { Ok(path) } else { Err(SandboxError::NoRunner(path)) }
+        if path.is_file() {
+            Ok(path)
+        } else {
+            Err(SandboxError::NoRunner(path))
+        }
     }
 
     fn uses_gpu(&self, job: &Job<'_>) -> bool {
@@ -109,7 +113,11 @@ pub enum SandboxError {
     )]
     OtherVersion { image: String, found: String },
     #[error("the image {image} holds no runner that starts: {ending}: {stderr:?}")]
-    NoRunnerInImage { image: String, ending: Ending, stderr: String },
+    NoRunnerInImage {
+        image: String,
+        ending: Ending,
+        stderr: String,
+    },
     #[error("libcuda.so.1 cannot be loaded; install NVIDIA's driver")]
     NoDriver,
     #[error("CUDA_VISIBLE_DEVICES hides every card")]
@@ -211,12 +219,26 @@ impl Sandbox {
 
     /// It changes whenever the runner, or what it runs on, does.
     pub fn identity(&self) -> String {
-        let SandboxSettings { device, runtime, .. } = self.settings();
+        let SandboxSettings {
+            device, runtime, ..
+        } = self.settings();
         let binary = || {
             let file = self.settings().runner_path().ok()?.metadata().ok()?;
-            Some(format!("{} {}.{}", file.len(), file.ctime(), file.ctime_nsec()))
+            Some(format!(
+                "{} {}.{}",
+                file.len(),
+                file.ctime(),
+                file.ctime_nsec()
+            ))
         };
-        format!("{:?}", (self.image().map(String::from).or_else(binary), device, runtime))
+        format!(
+            "{:?}",
+            (
+                self.image().map(String::from).or_else(binary),
+                device,
+                runtime
+            )
+        )
     }
 
     /// Nothing of the run is left when this returns, or when its future is dropped.

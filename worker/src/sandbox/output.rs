@@ -66,5 +66,8 @@ pub(super) async fn exchange(
         never = feed => never,
         () = tokio::time::sleep(timeout) => Ending::TimedOut,
     };
-    Ok(Finished { ending, stderr: String::from_utf8_lossy(&stderr).trim().to_owned() })
+    Ok(Finished {
+        ending,
+        stderr: String::from_utf8_lossy(&stderr).trim().to_owned(),
+    })
 }

@@ -63,13 +63,17 @@ impl ProcessSandbox {
         );
         let exit = async {
             let status = child.wait().await?;
-            let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+            let code = status
+                .code()
+                .unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
             Ok(Ending::Exited(code.into()))
         };
         let finished = exchange(job, self.settings.timeout(), stdin, output, exit, on_line).await;
         if child.try_wait()?.is_none() {
             let stuck = |_| io::Error::other("the runner does not stop");
-            tokio::time::timeout(STOP_LIMIT, child.kill()).await.map_err(stuck)??;
+            tokio::time::timeout(STOP_LIMIT, child.kill())
+                .await
+                .map_err(stuck)??;
         }
         finished
     }
@@ -85,17 +89,27 @@ impl ProcessSandbox {
         if on_gpu {
             command.env(VISIBLE_CARDS, self.card.name()?);
             // In this order an index means the same card as it does to `nvidia-smi` and to Docker.
-            command.env(CARD_ORDER, std::env::var_os(CARD_ORDER).unwrap_or("PCI_BUS_ID".into()));
+            command.env(
+                CARD_ORDER,
+                std::env::var_os(CARD_ORDER).unwrap_or("PCI_BUS_ID".into()),
+            );
             command.envs(library_path().map(|folders| (LIBRARY_PATH, folders)));
         }
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        command.stderr(if job.private { Stdio::null() } else { Stdio::piped() });
+        command.stderr(if job.private {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        });
         // Ctrl-C then reaches only the worker, which does not take the runner's death for a fault.
         command.process_group(0);
 
         // The data limit leaves out read-only file mappings, as a container's limit in effect does.
         let limits = [
-            (Resource::Data, Some(self.settings.memory_bytes().unsigned_abs())),
+            (
+                Resource::Data,
+                Some(self.settings.memory_bytes().unsigned_abs()),
+            ),
             (Resource::Nofile, Some(MAX_OPEN_FILES.into())),
             // A GPU driver may size files in memory. Landlock bars all others.
             (Resource::Fsize, (!on_gpu).then_some(0)),
@@ -104,7 +118,13 @@ impl ProcessSandbox {
         let limit_child = move || {
             for (resource, wanted) in limits {
                 let lowest = getrlimit(resource).maximum.into_iter().chain(wanted).min();
-                setrlimit(resource, Rlimit { current: lowest, maximum: lowest })?;
+                setrlimit(
+                    resource,
+                    Rlimit {
+                        current: lowest,
+                        maximum: lowest,
+                    },
+                )?;
             }
             Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
         };

@@ -26,7 +26,9 @@ pub(super) struct Arena<'a> {
 }
 
 fn model_ref(number: usize) -> ModelRef {
-    format!("miner{number}/model@{number:040x}").parse().expect("it is well formed")
+    format!("miner{number}/model@{number:040x}")
+        .parse()
+        .expect("it is well formed")
 }
 
 impl<'a> Arena<'a> {
@@ -51,7 +53,13 @@ impl<'a> Arena<'a> {
         };
         let id = arena.commit(champion, now);
         arena.admit(id);
-        arena.state.apply(now, &Event::Crowned { slot: now, holders: vec![id] });
+        arena.state.apply(
+            now,
+            &Event::Crowned {
+                slot: now,
+                holders: vec![id],
+            },
+        );
         arena
     }
 
@@ -59,7 +67,8 @@ impl<'a> Arena<'a> {
     pub fn commit(&mut self, model: Model, at: Timestamp) -> EntryId {
         let staying = self.state.all_in_play();
         let staying: HashSet<_> = staying.map(|entry| &entry.commitment.hotkey).collect();
-        self.neurons.retain(|neuron| staying.contains(&neuron.hotkey));
+        self.neurons
+            .retain(|neuron| staying.contains(&neuron.hotkey));
 
         let number = self.models.len();
         let mut account = [0; 32];
@@ -75,7 +84,11 @@ impl<'a> Arena<'a> {
             submission: Some(Submission::Model(model_ref(number))),
         });
         let neurons = self.neurons.clone();
-        let chain = Metagraph { block: block(self.now), neurons, ..Metagraph::default() };
+        let chain = Metagraph {
+            block: block(self.now),
+            neurons,
+            ..Metagraph::default()
+        };
         self.settle(&Outcome::Snapshot(chain));
         EntryId(number as u32)
     }
@@ -113,21 +126,40 @@ impl<'a> Arena<'a> {
     }
 
     fn play(&mut self, group: Group) -> Result<(), DrawError> {
-        let (number, rules) =
-            (self.state.next_draw(), self.rulebook.for_draw(group.kind, self.now));
-        let earlier = group.disjoint_from.iter().filter_map(|draw| self.items.get(draw));
+        let (number, rules) = (
+            self.state.next_draw(),
+            self.rulebook.for_draw(group.kind, self.now),
+        );
+        let earlier = group
+            .disjoint_from
+            .iter()
+            .filter_map(|draw| self.items.get(draw));
         let excluded = earlier.flatten().cloned().collect();
         let seed = DrawSeed::from_number(self.seed.wrapping_add(number.0.into()));
         let (quotas, now_s) = (rules.draw_of(group.kind), self.now.as_second());
-        let draw = self.pool.draw(&quotas, &self.usage, &excluded, now_s, seed)?;
+        let draw = self
+            .pool
+            .draw(&quotas, &self.usage, &excluded, now_s, seed)?;
         for item in draw.items() {
             let used = self.usage.entry(item.id.clone()).or_default();
             (used.count, used.last_unix_s) = (used.count + 1, now_s);
         }
-        self.items.insert(number, draw.items().iter().map(|item| item.id.clone()).collect());
-        self.state.apply(self.now, &Event::DrawOpened { draw: number, group: group.clone() });
+        self.items.insert(
+            number,
+            draw.items().iter().map(|item| item.id.clone()).collect(),
+        );
+        self.state.apply(
+            self.now,
+            &Event::DrawOpened {
+                draw: number,
+                group: group.clone(),
+            },
+        );
 
-        let entries = self.state.in_play(&group.holders).chain(self.state.in_play(&group.members));
+        let entries = self
+            .state
+            .in_play(&group.holders)
+            .chain(self.state.in_play(&group.members));
         let base = (!matches!(group.kind, DrawKind::SlotRound { .. })).then_some(&self.base);
         let served = entries.map(|entry| &entry.commitment.model).chain(base);
         let answers: BTreeMap<_, _> = served
@@ -135,8 +167,14 @@ impl<'a> Arena<'a> {
             .collect();
         let mut outcome = DrawOutcome::default();
         outcome.shown_to.extend(answers.keys().cloned());
-        Assessment { state: &self.state, rules, group: &group, draw: &draw, answers: &answers }
-            .complete(&mut outcome);
+        Assessment {
+            state: &self.state,
+            rules,
+            group: &group,
+            draw: &draw,
+            answers: &answers,
+        }
+        .complete(&mut outcome);
         self.now += self.run_time * answers.len() as i32;
         self.settle(&Outcome::Draw(outcome));
         // A close call's second draw belongs to a later cycle.
@@ -146,6 +184,8 @@ impl<'a> Arena<'a> {
 
     fn settle(&mut self, outcome: &Outcome) {
         let (events, _) = decide(&self.state, self.rulebook, outcome, self.now);
-        events.iter().for_each(|event| self.state.apply(self.now, event));
+        events
+            .iter()
+            .for_each(|event| self.state.apply(self.now, event));
     }
 }

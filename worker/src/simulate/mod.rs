@@ -86,16 +86,32 @@ impl<'a> Simulation<'a> {
             let (quotas, seed) = (&rulebook.at(start).draw, DrawSeed::from_number(number));
             let draw = pool.draw(quotas, &Usage::new(), &HashSet::new(), 0, seed)?;
             let score = |accuracy| {
-                draw.score(&Model { accuracy, seed: number, kin: number, ..champion }.answer(&draw))
+                draw.score(
+                    &Model {
+                        accuracy,
+                        seed: number,
+                        kin: number,
+                        ..champion
+                    }
+                    .answer(&draw),
+                )
             };
             let rise =
                 score(accuracy + CALIBRATION_STEP).total - score(accuracy - CALIBRATION_STEP).total;
             Ok(rise / (2.0 * CALIBRATION_STEP))
         };
-        let slopes: Vec<f64> =
-            (0..CALIBRATION_DRAWS).into_par_iter().map(slope_on).collect::<Result<_, _>>()?;
+        let slopes: Vec<f64> = (0..CALIBRATION_DRAWS)
+            .into_par_iter()
+            .map(slope_on)
+            .collect::<Result<_, _>>()?;
         let slope = slopes.iter().sum::<f64>() / slopes.len() as f64;
-        Ok(Self { rulebook, pool, start, champion, slope })
+        Ok(Self {
+            rulebook,
+            pool,
+            start,
+            champion,
+            slope,
+        })
     }
 
     /// Each attempt has a champion, a challenger and an unused copy of the pool to itself.
@@ -111,10 +127,15 @@ impl<'a> Simulation<'a> {
                 arena.step(end)?;
             }
             let entry = &arena.state.entries[&id];
-            let first = entry.first_draw().and_then(|result| result.measured.over_holder);
+            let first = entry
+                .first_draw()
+                .and_then(|result| result.measured.over_holder);
             Ok((entry.stage == Stage::Champion, first))
         };
-        let ends: Vec<_> = seeds.into_par_iter().map(attempt).collect::<Result<_, _>>()?;
+        let ends: Vec<_> = seeds
+            .into_par_iter()
+            .map(attempt)
+            .collect::<Result<_, _>>()?;
         let crowned = ends.iter().filter(|(is_crowned, _)| *is_crowned).count() as u32;
         let firsts: Vec<_> = ends.iter().filter_map(|(_, first)| *first).collect();
         let mean = |sum: f64| sum / firsts.len().max(1) as f64;
@@ -134,7 +155,9 @@ impl<'a> Simulation<'a> {
         let mut rng = StdRng::seed_from_u64(self.champion.seed);
         let mut arena = self.arena(&mut rng);
         let draws_left = |usage: &Usage| {
-            self.pool.runway(&self.rulebook.at(self.start).draw, usage).draws_left as f64
+            self.pool
+                .runway(&self.rulebook.at(self.start).draw, usage)
+                .draws_left as f64
         };
         let left_before = draws_left(&usage);
         (arena.usage, arena.run_time) = (usage, arrivals.run_time);
@@ -181,16 +204,32 @@ impl<'a> Simulation<'a> {
     }
 
     fn arena(&self, rng: &mut StdRng) -> Arena<'a> {
-        let champion = Model { seed: rng.random(), kin: rng.random(), ..self.champion };
+        let champion = Model {
+            seed: rng.random(),
+            kin: rng.random(),
+            ..self.champion
+        };
         let accuracy = champion.accuracy - BASE_ACCURACY_BEHIND;
-        let base = Model { seed: rng.random(), accuracy, ..champion };
+        let base = Model {
+            seed: rng.random(),
+            accuracy,
+            ..champion
+        };
         Arena::new((self.rulebook, self.pool), [base, champion], self.start)
     }
 
     fn challenger(&self, arena: &Arena, gain: f64, rng: &mut StdRng) -> Model {
         let than = arena.champion().unwrap_or(self.champion);
-        let step = if self.slope > 0.0 { gain / self.slope } else { 0.0 };
-        Model { seed: rng.random(), accuracy: than.accuracy + step, ..than }
+        let step = if self.slope > 0.0 {
+            gain / self.slope
+        } else {
+            0.0
+        };
+        Model {
+            seed: rng.random(),
+            accuracy: than.accuracy + step,
+            ..than
+        }
     }
 }
 

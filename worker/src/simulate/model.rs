@@ -20,7 +20,12 @@ impl Model {
     /// Two such models differ, one right and one wrong, on the share `disagreement` of items.
     pub fn new(seed: u64, accuracy: f64, disagreement: f64) -> Self {
         let either_alone = disagreement / Self::most_disagreement(accuracy);
-        Self { seed, kin: seed, accuracy, independence: 1.0 - (1.0 - either_alone.min(1.0)).sqrt() }
+        Self {
+            seed,
+            kin: seed,
+            accuracy,
+            independence: 1.0 - (1.0 - either_alone.min(1.0)).sqrt(),
+        }
     }
 
     pub fn most_disagreement(accuracy: f64) -> f64 {
@@ -30,9 +35,16 @@ impl Model {
     pub fn answer(&self, draw: &Draw) -> Answers {
         let of_item = |item: &Item| {
             let is_alone = uniform(("alone", self.seed, &item.id)) < self.independence;
-            let luck = if is_alone { ("own", self.seed) } else { ("kin", self.kin) };
+            let luck = if is_alone {
+                ("own", self.seed)
+            } else {
+                ("kin", self.kin)
+            };
             let is_right = uniform((luck, &item.id)) < self.accuracy;
-            item.questions.iter().map(|question| answer(question, is_right)).collect::<Vec<_>>()
+            item.questions
+                .iter()
+                .map(|question| answer(question, is_right))
+                .collect::<Vec<_>>()
         };
         draw.items().iter().flat_map(of_item).collect()
     }
@@ -43,7 +55,11 @@ fn answer(question: &Question, is_right: bool) -> Option<Vec<f64>> {
     let options = question.option_count();
     let top = (question.expected()? + usize::from(!is_right)) % options;
     let rest = 0.25 / (options - 1).max(1) as f64;
-    Some((0..options).map(|place| if place == top { 0.75 } else { rest }).collect())
+    Some(
+        (0..options)
+            .map(|place| if place == top { 0.75 } else { rest })
+            .collect(),
+    )
 }
 
 fn uniform(key: impl Hash) -> f64 {

@@ -64,10 +64,15 @@ impl Private<'_> {
             Self::Lost(draw) => insert_draw(transaction, draw, &DrawRecord::default())?,
             Self::CarriedOut(order) => orders::answer(transaction, order, "")?,
             Self::Takeover(it) => {
-                let seen = DrawRecord { item_ids: it.items_seen.clone(), ..DrawRecord::default() };
+                let seen = DrawRecord {
+                    item_ids: it.items_seen.clone(),
+                    ..DrawRecord::default()
+                };
                 insert_draw(transaction, DrawNumber::UPSTREAM, &seen)?;
                 let mut insert = transaction.prepare("INSERT INTO item_uses VALUES (?, ?, 0)")?;
-                it.item_uses.iter().try_for_each(|uses| insert.execute(uses).map(drop))?;
+                it.item_uses
+                    .iter()
+                    .try_for_each(|uses| insert.execute(uses).map(drop))?;
                 transaction.execute(
                     "UPDATE chain SET highest_block = max(highest_block, ?)",
                     [it.highest_block],
@@ -82,8 +87,10 @@ impl Store {
     pub fn usage(&self) -> Result<Usage> {
         let mut statement = self.connection.prepare("SELECT * FROM item_uses")?;
         let rows = statement.query_map([], |row| {
-            let item_use =
-                ItemUse { count: row.get("count")?, last_unix_s: row.get("last_unix_s")? };
+            let item_use = ItemUse {
+                count: row.get("count")?,
+                last_unix_s: row.get("last_unix_s")?,
+            };
             Ok((row.get("item")?, item_use))
         })?;
         Ok(rows.collect::<rusqlite::Result<_>>()?)
@@ -93,62 +100,90 @@ impl Store {
         let mut statement = self.connection.prepare("SELECT * FROM drawn_contents")?;
         let contents = statement.query_map([], |row| <(_, _)>::try_from(row))?;
         let contents = contents.collect::<rusqlite::Result<_>>()?;
-        Ok(Used { ids: self.usage()?.into_keys().collect(), contents })
+        Ok(Used {
+            ids: self.usage()?.into_keys().collect(),
+            contents,
+        })
     }
 
     pub fn has_drawn_from(&self, pool_version: &str) -> Result<bool> {
-        let mut statement =
-            self.connection.prepare("SELECT 1 FROM draws WHERE pool_version = ?")?;
+        let mut statement = self
+            .connection
+            .prepare("SELECT 1 FROM draws WHERE pool_version = ?")?;
         Ok(statement.exists([pool_version])?)
     }
 
     pub fn mark_revealed<'a>(&mut self, mut items: impl Iterator<Item = &'a str>) -> Result<()> {
         let transaction = self.connection.transaction()?;
         let update = "UPDATE item_uses SET count = ? WHERE item = ?";
-        items
-            .try_for_each(|item| transaction.execute(update, params![REVEALED, item]).map(drop))?;
+        items.try_for_each(|item| {
+            transaction
+                .execute(update, params![REVEALED, item])
+                .map(drop)
+        })?;
         Ok(transaction.commit()?)
     }
 
     pub fn has_pool(&self, root: &Hash) -> Result<bool> {
-        Ok(self.connection.prepare("SELECT 1 FROM pools WHERE root = ?")?.exists([root])?)
+        Ok(self
+            .connection
+            .prepare("SELECT 1 FROM pools WHERE root = ?")?
+            .exists([root])?)
     }
 
     /// Each tree that the log has committed to, oldest first.
     pub fn pool_trees(&self) -> Result<Vec<Tree>> {
-        let mut statement = self.connection.prepare("SELECT leaves FROM pools ORDER BY id")?;
+        let mut statement = self
+            .connection
+            .prepare("SELECT leaves FROM pools ORDER BY id")?;
         let tree = |bytes: Vec<u8>| Tree::new(bytes.as_chunks().0.to_vec());
-        Ok(statement.query_map([], |row| row.get(0).map(tree))?.collect::<rusqlite::Result<_>>()?)
+        Ok(statement
+            .query_map([], |row| row.get(0).map(tree))?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn announcement(&self, draw: DrawNumber) -> Result<Announcement> {
         let query = "SELECT seed_block, pool_root FROM announcements WHERE draw = ?";
-        let (seed_block, pool_root) =
-            self.connection.query_row(query, [draw.0], |row| row.try_into())?;
-        Ok(Announcement { seed_block, pool_root })
+        let (seed_block, pool_root) = self
+            .connection
+            .query_row(query, [draw.0], |row| row.try_into())?;
+        Ok(Announcement {
+            seed_block,
+            pool_root,
+        })
     }
 
     /// `None` until it has been seeded.
     pub fn draw(&self, draw: DrawNumber) -> Result<Option<DrawRecord>> {
-        let mut items = self.connection.prepare("SELECT item FROM draw_items WHERE draw = ?")?;
-        let item_ids =
-            items.query_map([draw.0], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+        let mut items = self
+            .connection
+            .prepare("SELECT item FROM draw_items WHERE draw = ?")?;
+        let item_ids = items
+            .query_map([draw.0], |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?;
         let record =
-            self.connection.query_row("SELECT * FROM draws WHERE number = ?", [draw.0], |row| {
-                Ok(DrawRecord {
-                    block: row.get("block")?,
-                    block_hash: row.get("block_hash")?,
-                    pool_version: row.get("pool_version")?,
-                    prompts_sha256: row.get("prompts_sha256")?,
-                    item_ids,
-                })
-            });
+            self.connection
+                .query_row("SELECT * FROM draws WHERE number = ?", [draw.0], |row| {
+                    Ok(DrawRecord {
+                        block: row.get("block")?,
+                        block_hash: row.get("block_hash")?,
+                        pool_version: row.get("pool_version")?,
+                        prompts_sha256: row.get("prompts_sha256")?,
+                        item_ids,
+                    })
+                });
         Ok(record.optional()?)
     }
 }
 
 fn insert_draw(transaction: &Transaction, draw: DrawNumber, record: &DrawRecord) -> Result<()> {
-    let DrawRecord { block, block_hash, pool_version, prompts_sha256, item_ids } = record;
+    let DrawRecord {
+        block,
+        block_hash,
+        pool_version,
+        prompts_sha256,
+        item_ids,
+    } = record;
     let values = params![draw.0, block, block_hash, pool_version, prompts_sha256];
     transaction.execute("INSERT INTO draws VALUES (?, ?, ?, ?, ?)", values)?;
     let mut insert = transaction.prepare("INSERT OR IGNORE INTO draw_items VALUES (?, ?)")?;

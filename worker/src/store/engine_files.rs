@@ -19,7 +19,14 @@ impl Store {
             "INSERT INTO engine_origins VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
              SET is_common = ?3 OR (is_common AND entry = ?2), entry = ?2 WHERE entry >= ?2",
         )?;
-        for ScreenedFile { path, size, sha256, is_common, is_native } in files {
+        for ScreenedFile {
+            path,
+            size,
+            sha256,
+            is_common,
+            is_native,
+        } in files
+        {
             insert.execute(params![entry.0, path, sha256, size, is_common, is_native])?;
             claim.execute(params![sha256, entry.0, is_common])?;
         }
@@ -34,7 +41,13 @@ impl Store {
         let mut statement = self.connection.prepare(query)?;
         let files = statement.query_map([entry.0], |row| {
             let (path, size, sha256, is_common, is_native) = row.try_into()?;
-            Ok(ScreenedFile { path, size, sha256, is_common, is_native })
+            Ok(ScreenedFile {
+                path,
+                size,
+                sha256,
+                is_common,
+                is_native,
+            })
         })?;
         Ok(files.collect::<rusqlite::Result<_>>()?)
     }
@@ -51,9 +64,15 @@ impl Store {
         let mut rows = statement.query(params![entry.0, min_bytes])?;
         let mut by_origin = BTreeMap::<_, Vec<String>>::new();
         while let Some(row) = rows.next()? {
-            by_origin.entry(EntryId(row.get(0)?)).or_default().push(row.get(1)?);
+            by_origin
+                .entry(EntryId(row.get(0)?))
+                .or_default()
+                .push(row.get(1)?);
         }
-        Ok(by_origin.into_iter().map(|(origin, paths)| SharedFiles { origin, paths }).collect())
+        Ok(by_origin
+            .into_iter()
+            .map(|(origin, paths)| SharedFiles { origin, paths })
+            .collect())
     }
 }
 
@@ -73,21 +92,40 @@ mod tests {
             is_common: path.starts_with("/package"),
             is_native: false,
         };
-        let third = [file("/renamed", 300, "a"), file("/b", 300, "b"), file("/tiny", 299, "c")];
+        let third = [
+            file("/renamed", 300, "a"),
+            file("/b", 300, "b"),
+            file("/tiny", 299, "c"),
+        ];
         store.save_engine_files(EntryId(3), &third).unwrap();
         store.save_engine_files(EntryId(2), &third).unwrap();
-        store.save_engine_files(EntryId(1), &[file("/a", 300, "a"), file("/c", 299, "c")]).unwrap();
+        store
+            .save_engine_files(EntryId(1), &[file("/a", 300, "a"), file("/c", 299, "c")])
+            .unwrap();
         store.save_engine_files(EntryId(3), &third).unwrap();
 
-        let from = |origin, path: &str| SharedFiles { origin, paths: vec![path.into()] };
+        let from = |origin, path: &str| SharedFiles {
+            origin,
+            paths: vec![path.into()],
+        };
         let shared = store.shared_files(EntryId(3), 300).unwrap();
-        assert_eq!(shared, [from(EntryId(1), "/renamed"), from(EntryId(2), "/b")]);
+        assert_eq!(
+            shared,
+            [from(EntryId(1), "/renamed"), from(EntryId(2), "/b")]
+        );
         assert_eq!(store.shared_files(EntryId(1), 0).unwrap(), []);
 
         let fifth = [file("/package/d", 300, "d"), file("/package/e", 300, "e")];
         store.save_engine_files(EntryId(5), &fifth).unwrap();
-        let fourth = [file("/d", 300, "d"), file("/package/e", 300, "e"), file("/z", 300, "e")];
+        let fourth = [
+            file("/d", 300, "d"),
+            file("/package/e", 300, "e"),
+            file("/z", 300, "e"),
+        ];
         store.save_engine_files(EntryId(4), &fourth).unwrap();
-        assert_eq!(store.shared_files(EntryId(5), 300).unwrap(), [from(EntryId(4), "/package/d")]);
+        assert_eq!(
+            store.shared_files(EntryId(5), 300).unwrap(),
+            [from(EntryId(4), "/package/d")]
+        );
     }
 }

@@ -15,31 +15,53 @@ impl Store {
         &self,
         key: &ProbeKey,
         (model, digest): (&ModelRef, &str),
-        Fingerprint { hashes, has_usual_tokenizer, embedding, layers, head, answers }: &Fingerprint,
+        Fingerprint {
+            hashes,
+            has_usual_tokenizer,
+            embedding,
+            layers,
+            head,
+            answers,
+        }: &Fingerprint,
     ) -> Result<()> {
         let parts = [embedding, head].into_iter().chain(layers.as_flattened());
-        let parts: Vec<_> = parts.flat_map(Part::values).flat_map(|it| it.to_le_bytes()).collect();
+        let parts: Vec<_> = parts
+            .flat_map(Part::values)
+            .flat_map(|it| it.to_le_bytes())
+            .collect();
         let summary = serde_json::to_string(&(hashes, has_usual_tokenizer, answers))?;
         let values = params![model.to_string(), digest, key.tag(), summary, parts];
-        self.connection.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", values)?;
+        self.connection
+            .execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 
     /// The digest of the files that the model's fingerprint was taken from, if it has one.
     pub fn fingerprinted(&self, model: &ModelRef) -> Result<Option<String>> {
         let query = "SELECT digest FROM fingerprints WHERE model = ?";
-        Ok(self.connection.query_row(query, [model.to_string()], |row| row.get(0)).optional()?)
+        Ok(self
+            .connection
+            .query_row(query, [model.to_string()], |row| row.get(0))
+            .optional()?)
     }
 
     /// Fails if fingerprints of this key could not be compared with the stored ones.
     pub fn check_key(&self, key: &ProbeKey) -> Result<()> {
-        let mut other = self.connection.prepare("SELECT 1 FROM fingerprints WHERE key_tag != ?")?;
-        if other.exists([key.tag()])? { Err(StoreError::OtherSecret) } else { Ok(()) }
+        let mut other = self
+            .connection
+            .prepare("SELECT 1 FROM fingerprints WHERE key_tag != ?")?;
+        if other.exists([key.tag()])? {
+            Err(StoreError::OtherSecret)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn fingerprint(&self, key: &ProbeKey, model: &ModelRef) -> Result<Fingerprint> {
         let query = "SELECT key_tag, summary, parts FROM fingerprints WHERE model = ?";
-        let row = self.connection.query_row(query, [model.to_string()], |row| row.try_into());
+        let row = self
+            .connection
+            .query_row(query, [model.to_string()], |row| row.try_into());
         let unusable = || StoreError::Fingerprint(model.clone());
         let (tag, summary, parts): (String, String, Vec<u8>) =
             row.optional()?.ok_or_else(unusable)?;
@@ -48,7 +70,10 @@ impl Store {
         }
         let (hashes, has_usual_tokenizer, answers): Summary = serde_json::from_str(&summary)?;
         let part = |bytes: &[[u8; 4]]| {
-            let values: Vec<_> = bytes.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+            let values: Vec<_> = bytes
+                .iter()
+                .map(|&bytes| f32::from_le_bytes(bytes))
+                .collect();
             Part::try_from(values).map_err(|_| unusable())
         };
         let mut parts = parts.as_chunks().0.chunks(PART_VALUES).map(part);
@@ -58,6 +83,13 @@ impl Store {
         while let Some(mixer) = parts.next() {
             layers.push([mixer?, parts.next().ok_or_else(unusable)??]);
         }
-        Ok(Fingerprint { hashes, has_usual_tokenizer, embedding, layers, head, answers })
+        Ok(Fingerprint {
+            hashes,
+            has_usual_tokenizer,
+            embedding,
+            layers,
+            head,
+            answers,
+        })
     }
 }

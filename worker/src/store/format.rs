@@ -19,14 +19,20 @@ pub(super) fn of(connection: &Connection) -> rusqlite::Result<usize> {
 /// Takes every step that is left, or none.
 pub(super) fn upgrade(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    STEPS.iter().skip(of(&transaction)?).try_for_each(|step| transaction.execute_batch(step))?;
+    STEPS
+        .iter()
+        .skip(of(&transaction)?)
+        .try_for_each(|step| transaction.execute_batch(step))?;
     transaction.pragma_update(None, "user_version", FORMAT)?;
     Ok(transaction.commit()?)
 }
 
 /// Writes a consistent copy that only its owner can read, whatever else is writing meanwhile.
 pub(super) fn copy(connection: &Connection, to: &Path) -> Result<()> {
-    let failed = |source| StoreError::Copy { path: to.into(), source };
+    let failed = |source| StoreError::Copy {
+        path: to.into(),
+        source,
+    };
     let copy = files::temporary_beside(to).map_err(failed)?;
     connection.execute("VACUUM INTO ?", [copy.path().to_string_lossy()])?;
     Connection::open(copy.path())?.pragma_update(None, "journal_mode", "WAL")?;

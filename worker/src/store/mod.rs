@@ -23,11 +23,17 @@ pub use orders::OrderId;
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot open the store {path}; `reax-worker init` makes one")]
-    Open { path: PathBuf, source: rusqlite::Error },
+    Open {
+        path: PathBuf,
+        source: rusqlite::Error,
+    },
     #[error("the store {path} has format {found}, and this worker reads formats 1 to {FORMAT}")]
     Format { path: PathBuf, found: usize },
     #[error("cannot copy the store to {path}")]
-    Copy { path: PathBuf, source: std::io::Error },
+    Copy {
+        path: PathBuf,
+        source: std::io::Error,
+    },
     #[error("the store failed")]
     Sqlite(#[from] rusqlite::Error),
     #[error("the store holds a damaged record")]
@@ -64,10 +70,15 @@ impl Store {
     /// A store of an earlier format is copied to `PATH.format-N`, and then upgraded.
     pub fn open(path: &Path) -> Result<Self> {
         let (mut store, found) = Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        store.connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+        store
+            .connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
         if found < FORMAT {
             tracing::info!("upgrading the store from format {found} to {FORMAT}");
-            format::copy(&store.connection, &path.with_added_extension(format!("format-{found}")))?;
+            format::copy(
+                &store.connection,
+                &path.with_added_extension(format!("format-{found}")),
+            )?;
             format::upgrade(&mut store.connection)?;
         }
         Ok(store)
@@ -82,11 +93,17 @@ impl Store {
     }
 
     fn open_with(path: &Path, flags: OpenFlags) -> Result<(Self, usize)> {
-        let cannot_open = |source| StoreError::Open { path: path.into(), source };
+        let cannot_open = |source| StoreError::Open {
+            path: path.into(),
+            source,
+        };
         let connection = Connection::open_with_flags(path, flags).map_err(cannot_open)?;
         match format::of(&connection).map_err(cannot_open)? {
             found @ 1..=FORMAT => Ok((Self { connection }, found)),
-            found => Err(StoreError::Format { path: path.into(), found }),
+            found => Err(StoreError::Format {
+                path: path.into(),
+                found,
+            }),
         }
     }
 
@@ -110,8 +127,9 @@ impl Store {
     /// The state that the first such event met, and that event's number.
     pub fn state_before(&self, is_it: impl Fn(&Event) -> bool) -> Result<(State, Option<i64>)> {
         let mut state = State::default();
-        let mut statement =
-            self.connection.prepare("SELECT seq, at, event FROM events ORDER BY seq")?;
+        let mut statement = self
+            .connection
+            .prepare("SELECT seq, at, event FROM events ORDER BY seq")?;
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let (number, at, event): (_, String, String) = row.try_into()?;
@@ -128,8 +146,13 @@ impl Store {
     pub fn decision(&self, first: i64, count: usize) -> Result<(Vec<Event>, Rules)> {
         let query = "SELECT event FROM events WHERE seq >= ? ORDER BY seq LIMIT ?";
         let rules = "SELECT settings FROM events JOIN rules ON rules = id WHERE seq = ?";
-        let rules: String = self.connection.query_row(rules, [first], |row| row.get(0))?;
-        Ok((self.json_column(query, params![first, count])?, serde_json::from_str(&rules)?))
+        let rules: String = self
+            .connection
+            .query_row(rules, [first], |row| row.get(0))?;
+        Ok((
+            self.json_column(query, params![first, count])?,
+            serde_json::from_str(&rules)?,
+        ))
     }
 
     /// Stores the events with what they imply, and the public log's lines, all or nothing.
@@ -149,7 +172,10 @@ impl Store {
             transaction
                 .prepare_cached("INSERT INTO events (at, rules, event) VALUES (?, ?, ?)")?
                 .execute(values)?;
-            if let Event::DrawClosed { draw, spent: true, .. } = event {
+            if let Event::DrawClosed {
+                draw, spent: true, ..
+            } = event
+            {
                 draws::count_uses(&transaction, *draw, *at)?;
             }
         }
@@ -166,8 +192,9 @@ impl Store {
         skipped: usize,
         mut visit: impl FnMut(&str) -> Result<()>,
     ) -> Result<()> {
-        let mut statement =
-            self.connection.prepare("SELECT line FROM log WHERE number > ? ORDER BY number")?;
+        let mut statement = self
+            .connection
+            .prepare("SELECT line FROM log WHERE number > ? ORDER BY number")?;
         let mut lines = statement.query_map([skipped], |row| row.get::<_, String>(0))?;
         lines.try_for_each(|line| visit(&line?))
     }
@@ -180,11 +207,15 @@ impl Store {
     fn json_column<T: DeserializeOwned>(&self, query: &str, key: impl Params) -> Result<Vec<T>> {
         let mut statement = self.connection.prepare_cached(query)?;
         let column = statement.query_map(key, |row| row.get::<_, String>(0))?;
-        column.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+        column
+            .map(|json| Ok(serde_json::from_str(&json?)?))
+            .collect()
     }
 
     pub fn highest_block(&self) -> Result<u64> {
-        Ok(self.connection.query_row("SELECT highest_block FROM chain", [], |row| row.get(0))?)
+        Ok(self
+            .connection
+            .query_row("SELECT highest_block FROM chain", [], |row| row.get(0))?)
     }
 
     pub fn raise_highest_block(&self, block: u64) -> Result<()> {
@@ -195,7 +226,9 @@ impl Store {
 
     pub fn abstentions(&self) -> Result<Vec<String>> {
         let mut statement = self.connection.prepare("SELECT reason FROM abstentions")?;
-        Ok(statement.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?)
+        Ok(statement
+            .query_map([], |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?)
     }
 
     pub fn set_abstentions(&mut self, reasons: &[String]) -> Result<()> {

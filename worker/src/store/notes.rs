@@ -14,12 +14,17 @@ pub trait Note: Serialize + DeserializeOwned {
 /// `name` tells notes of one kind apart, and is empty where there is only one.
 impl Store {
     pub fn note<N: Note>(&self, name: &str) -> Result<Option<N>> {
-        Ok(self.json_column("SELECT value FROM notes WHERE key = ?", [key::<N>(name)])?.pop())
+        Ok(self
+            .json_column("SELECT value FROM notes WHERE key = ?", [key::<N>(name)])?
+            .pop())
     }
 
     pub fn set_note<N: Note>(&self, name: &str, note: &N) -> Result<()> {
         let values = params![key::<N>(name), serde_json::to_string(note)?];
-        Ok(self.connection.execute("REPLACE INTO notes VALUES (?, ?)", values).map(drop)?)
+        Ok(self
+            .connection
+            .execute("REPLACE INTO notes VALUES (?, ?)", values)
+            .map(drop)?)
     }
 
     pub fn remove_note<N: Note>(&self, name: &str) -> Result<()> {

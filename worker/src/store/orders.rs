@@ -11,7 +11,8 @@ pub struct OrderId(i64);
 impl Store {
     pub fn place_order(&self, order: &Order) -> Result<OrderId> {
         let request = serde_json::to_string(order)?;
-        self.connection.execute("INSERT INTO orders (request) VALUES (?)", [request])?;
+        self.connection
+            .execute("INSERT INTO orders (request) VALUES (?)", [request])?;
         Ok(OrderId(self.connection.last_insert_rowid()))
     }
 
@@ -36,6 +37,9 @@ impl Store {
 }
 
 pub(super) fn answer(connection: &Connection, id: OrderId, refusal: &str) -> Result<()> {
-    connection.execute("UPDATE orders SET refusal = ? WHERE id = ?", params![refusal, id.0])?;
+    connection.execute(
+        "UPDATE orders SET refusal = ? WHERE id = ?",
+        params![refusal, id.0],
+    )?;
     Ok(())
 }

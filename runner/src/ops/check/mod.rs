@@ -30,9 +30,13 @@ pub fn all(backend: &Backend) -> Result<()> {
         compare(backend, "add_norm", |on| cases::add_norm(on, width))?;
         compare(backend, "gated_norm", |on| cases::gated_norm(on, width))?;
         for activation in [Activation::Silu, Activation::Gelu, Activation::Sigmoid] {
-            compare(backend, "gate", |on| cases::gate(on, activation, width, width))?;
+            compare(backend, "gate", |on| {
+                cases::gate(on, activation, width, width)
+            })?;
         }
-        compare(backend, "gate", |on| cases::gate(on, Activation::Sigmoid, 1, width))?;
+        compare(backend, "gate", |on| {
+            cases::gate(on, Activation::Sigmoid, 1, width)
+        })?;
         for taps in [3, 8] {
             compare(backend, "convolve", |on| cases::convolve(on, taps, width))?;
         }
@@ -41,18 +45,41 @@ pub fn all(backend: &Backend) -> Result<()> {
         compare(backend, "rope", |on| cases::rope(on, head_dim, channels))?;
     }
     for (key_dim, value_dim) in [(128, 128), (150, 70)] {
-        let shape = DeltaShape { key_heads: 2, value_heads: 4, key_dim, value_dim };
+        let shape = DeltaShape {
+            key_heads: 2,
+            value_heads: 4,
+            key_dim,
+            value_dim,
+        };
         compare(backend, "delta_rule", |on| cases::delta_rule(on, &shape))?;
     }
     let (causal, window, open) = (Mask::Causal, Mask::Window(20), Mask::Open);
-    for (head_dim, mask) in [(22, window), (128, causal), (256, open), (512, causal), (520, window)]
-    {
+    for (head_dim, mask) in [
+        (22, window),
+        (128, causal),
+        (256, open),
+        (512, causal),
+        (520, window),
+    ] {
         let scale = 6.0 / (head_dim as f32).sqrt();
-        let shape = AttentionShape { heads: 4, kv_heads: 2, head_dim, mask, scale };
+        let shape = AttentionShape {
+            heads: 4,
+            kv_heads: 2,
+            head_dim,
+            mask,
+            scale,
+        };
         compare(backend, "attention", |on| cases::attention(on, &shape))?;
     }
     for (hidden, inner, normalise) in [(168, 72, true), (45, 19, false)] {
-        let shape = MixtureShape { rows: 150, experts: 5, top_k: 3, hidden, inner, normalise };
+        let shape = MixtureShape {
+            rows: 150,
+            experts: 5,
+            top_k: 3,
+            hidden,
+            inner,
+            normalise,
+        };
         compare(backend, "mixture", |on| cases::mixture(on, &shape))?;
     }
     Ok(())
@@ -66,14 +93,23 @@ pub fn compare(
     let results = |backend: &Backend| {
         let read = |matrix: &Matrix| Ok(backend.read(matrix)?.flatten_all()?.to_vec1::<f32>()?);
         let all = case(backend).and_then(|all| all.iter().map(read).collect::<Result<Vec<_>>>());
-        all.map_err(|cause| RunError::SelfCheckFailed { op, cause: cause.into() })
+        all.map_err(|cause| RunError::SelfCheckFailed {
+            op,
+            cause: cause.into(),
+        })
     };
-    let tolerance = if backend.dtype() == DType::BF16 { BF16_TOLERANCE } else { F32_TOLERANCE };
+    let tolerance = if backend.dtype() == DType::BF16 {
+        BF16_TOLERANCE
+    } else {
+        F32_TOLERANCE
+    };
     let actual = results(backend)?;
     let expected = results(&Backend::portable_cpu())?;
     let mut pairs = actual.iter().zip(&expected);
     let difference = pairs.find_map(|(actual, expected)| difference(actual, expected, tolerance));
-    difference.map_or(Ok(()), |difference| Err(RunError::SelfCheckDiffers { op, difference }))
+    difference.map_or(Ok(()), |difference| {
+        Err(RunError::SelfCheckDiffers { op, difference })
+    })
 }
 
 fn difference(actual: &[f32], expected: &[f32], tolerance: f32) -> Option<String> {
@@ -81,8 +117,12 @@ fn difference(actual: &[f32], expected: &[f32], tolerance: f32) -> Option<String
         return Some(format!("{} values, not {}", actual.len(), expected.len()));
     }
     let typical = (expected.iter().map(|x| x * x).sum::<f32>() / expected.len() as f32).sqrt();
-    actual.iter().zip(expected).enumerate().find_map(|(index, (actual, expected))| {
-        let is_close = (actual - expected).abs() <= tolerance * (expected.abs() + typical);
-        (!is_close).then(|| format!("{actual} for value {index}, not {expected}"))
-    })
+    actual
+        .iter()
+        .zip(expected)
+        .enumerate()
+        .find_map(|(index, (actual, expected))| {
+            let is_close = (actual - expected).abs() <= tolerance * (expected.abs() + typical);
+            (!is_close).then(|| format!("{actual} for value {index}, not {expected}"))
+        })
 }

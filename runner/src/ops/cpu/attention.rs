@@ -64,27 +64,50 @@ pub fn attention(
     let slots = &mut output.spare_capacity_mut()[..rows * width];
     // The heads that share one key-value head lie side by side.
     let shared_width = width / shape.kv_heads;
-    let mut parts = q.chunks_exact(shared_width).zip(slots.chunks_exact_mut(shared_width));
+    let mut parts = q
+        .chunks_exact(shared_width)
+        .zip(slots.chunks_exact_mut(shared_width));
     let mut tasks = Vec::new();
     for group in queries {
         let first = tasks.len();
         tasks.extend((0..shape.kv_heads).map(|head| (group, head, Vec::new())));
-        for (index, part) in parts.by_ref().take(group.count * shape.kv_heads).enumerate() {
+        for (index, part) in parts
+            .by_ref()
+            .take(group.count * shape.kv_heads)
+            .enumerate()
+        {
             tasks[first + index % shape.kv_heads].2.push(part);
         }
     }
-    tasks.into_par_iter().with_max_len(1).for_each(|(group, head, parts)| {
-        let head = Head::gather(isa, keys, values, group, head, shape);
-        let mut columns = Vec::with_capacity(group.count * shape.heads / shape.kv_heads);
-        for (position, (q, out)) in group.positions().zip(parts) {
-            let heads = q.chunks_exact(shape.head_dim).zip(out.chunks_exact_mut(shape.head_dim));
-            columns.extend(heads.map(|(query, out)| Column { position, query, out }));
-        }
-        columns.par_chunks_mut(tile::width(isa)).with_max_len(PANELS_PER_TASK).for_each_init(
-            || vec![0.0; (2 * shape.head_dim + KEY_BLOCK) * tile::width(isa) + CACHE_LINE_FLOATS],
-            |scratch, columns| head.attend(columns, scratch),
-        );
-    });
+    tasks
+        .into_par_iter()
+        .with_max_len(1)
+        .for_each(|(group, head, parts)| {
+            let head = Head::gather(isa, keys, values, group, head, shape);
+            let mut columns = Vec::with_capacity(group.count * shape.heads / shape.kv_heads);
+            for (position, (q, out)) in group.positions().zip(parts) {
+                let heads = q
+                    .chunks_exact(shape.head_dim)
+                    .zip(out.chunks_exact_mut(shape.head_dim));
+                columns.extend(heads.map(|(query, out)| Column {
+                    position,
+                    query,
+                    out,
+                }));
+            }
+            columns
+                .par_chunks_mut(tile::width(isa))
+                .with_max_len(PANELS_PER_TASK)
+                .for_each_init(
+                    || {
+                        vec![
+                            0.0;
+                            (2 * shape.head_dim + KEY_BLOCK) * tile::width(isa) + CACHE_LINE_FLOATS
+                        ]
+                    },
+                    |scratch, columns| head.attend(columns, scratch),
+                );
+        });
     // SAFETY: by the check of the shape, the columns cover these elements. `attend` writes them all.
     unsafe { output.set_len(rows * width) };
     Tensor::from_vec(output, (rows, width), &Device::Cpu)
@@ -110,7 +133,14 @@ impl<'a> Head<'a> {
             }
             rows
         };
-        Self { isa, shape, length, stride, keys: gather(keys), values: gather(values) }
+        Self {
+            isa,
+            shape,
+            length,
+            stride,
+            keys: gather(keys),
+            values: gather(values),
+        }
     }
 
     fn visible(&self, column: &Column) -> Range<usize> {
@@ -143,7 +173,10 @@ impl<'a> Head<'a> {
             start = keys.end;
         }
         softmax.normalise(sums);
-        let mut outputs: Vec<_> = columns.iter_mut().map(|column| zeroed(column.out)).collect();
+        let mut outputs: Vec<_> = columns
+            .iter_mut()
+            .map(|column| zeroed(column.out))
+            .collect();
         read_panel(sums, width, &mut outputs);
     }
 

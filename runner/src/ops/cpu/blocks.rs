@@ -38,8 +38,10 @@ pub fn matrices_by_row_blocks(
     block_rows: impl Fn(usize) -> usize,
     fill: impl Fn(usize, Range<usize>, &mut [MaybeUninit<f32>]) -> &mut [f32] + Sync,
 ) -> Result<Vec<Tensor>> {
-    let mut matrices: Vec<Vec<f32>> =
-        widths.iter().map(|width| Vec::with_capacity(rows * width)).collect();
+    let mut matrices: Vec<Vec<f32>> = widths
+        .iter()
+        .map(|width| Vec::with_capacity(rows * width))
+        .collect();
     let mut left: Vec<_> = matrices.iter_mut().map(Vec::spare_capacity_mut).collect();
     let mut tasks = Vec::new();
     let mut first = 0;

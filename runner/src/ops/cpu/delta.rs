@@ -27,15 +27,20 @@ pub fn convolve(
     batch: &Batch,
 ) -> Result<Tensor> {
     let (shape, earlier) = (input.dims2()?, taps.dim(0)? - 1);
-    let (input, history, taps) =
-        (&*Floats::of(input)?, &*Floats::of(history)?, &*Floats::of(taps)?);
+    let (input, history, taps) = (
+        &*Floats::of(input)?,
+        &*Floats::of(history)?,
+        &*Floats::of(taps)?,
+    );
     let width = shape.1;
     by_row_blocks(shape, ROWS_PER_TASK, |rows, out| {
         isa.vectorised(
             #[inline(always)]
             |math| {
                 for (row, out) in rows.zip(out.chunks_exact_mut(width)) {
-                    let span = batch.spans.partition_point(|span| batch.local(span).end <= row);
+                    let span = batch
+                        .spans
+                        .partition_point(|span| batch.local(span).end <= row);
                     let offset = row - batch.local(&batch.spans[span]).start;
                     for (tap, weights) in taps.chunks_exact(width).enumerate() {
                         let values = if offset + tap >= earlier {
@@ -64,9 +69,21 @@ pub fn delta_rule(
     shape: &DeltaShape,
 ) -> Result<Tensor> {
     let (rows, width) = (input.qkv.dim(0)?, shape.value_width());
-    let (qkv, a, b) = (Floats::of(input.qkv)?, Floats::of(input.a)?, Floats::of(input.b)?);
+    let (qkv, a, b) = (
+        Floats::of(input.qkv)?,
+        Floats::of(input.a)?,
+        Floats::of(input.b)?,
+    );
     let (a_log, dt_bias) = (Floats::of(input.a_log)?, Floats::of(input.dt_bias)?);
-    let rule = Rule { isa, shape, qkv: &qkv, a: &a, b: &b, a_log: &a_log, dt_bias: &dt_bias };
+    let rule = Rule {
+        isa,
+        shape,
+        qkv: &qkv,
+        a: &a,
+        b: &b,
+        a_log: &a_log,
+        dt_bias: &dt_bias,
+    };
     // What one key head's value heads take of a row of the output, and of a state.
     let (columns, state_len) = (width / shape.key_heads, shape.state_len() / shape.key_heads);
 
@@ -79,7 +96,9 @@ pub fn delta_rule(
             let out;
             (out, rest) = rest[(rows.start - row) * width..].split_at_mut(rows.len() * width);
             row = rows.end;
-            let resumed = span.resumes.map(|place| &earlier[place * shape.state_len()..]);
+            let resumed = span
+                .resumes
+                .map(|place| &earlier[place * shape.state_len()..]);
             tasks.push((span, rows, resumed, out));
         }
         let saved: Vec<(usize, Vec<f32>)> = (tasks.into_par_iter())
@@ -93,7 +112,10 @@ pub fn delta_rule(
                     Some(resumed) => resumed[..shape.state_len()].to_vec(),
                     None => vec![0.0; shape.state_len()],
                 };
-                let heads = state.par_chunks_exact_mut(state_len).zip(by_head).enumerate();
+                let heads = state
+                    .par_chunks_exact_mut(state_len)
+                    .zip(by_head)
+                    .enumerate();
                 heads.for_each(|(head, (state, out))| rule.key_head(head, &rows, state, out));
                 Some((span.saves?, state))
             })
@@ -143,7 +165,12 @@ impl Rule<'_> {
         states: &mut [f32],
         mut out: Vec<&mut [f32]>,
     ) {
-        let DeltaShape { key_heads, value_heads, key_dim, value_dim } = *self.shape;
+        let DeltaShape {
+            key_heads,
+            value_heads,
+            key_dim,
+            value_dim,
+        } = *self.shape;
         let key_width = self.shape.key_width();
         let queries = self.unit_rows(rows, head * key_dim, (key_dim as f32).sqrt().recip());
         let keys = self.unit_rows(rows, key_width + head * key_dim, 1.0);
@@ -155,7 +182,10 @@ impl Rule<'_> {
                 queries: &queries,
                 keys: &keys,
                 values: &self.qkv[rows.start * self.shape.qkv_width() + first_value..],
-                gates: rows.clone().map(|row| self.gates(row, value_head)).collect(),
+                gates: rows
+                    .clone()
+                    .map(|row| self.gates(row, value_head))
+                    .collect(),
                 state,
                 out: &mut out,
                 first_column: index * value_dim,
@@ -190,7 +220,10 @@ impl Rule<'_> {
         let softplus = step.max(0.0) + (-step.abs()).exp().ln_1p();
         let decay = (-self.a_log[head].exp() * softplus).exp();
         // A subnormal factor is slow, and as good as zero.
-        (if decay.is_subnormal() { 0.0 } else { decay }, (1.0 + (-self.b[at]).exp()).recip())
+        (
+            if decay.is_subnormal() { 0.0 } else { decay },
+            (1.0 + (-self.b[at]).exp()).recip(),
+        )
     }
 }
 
@@ -229,7 +262,9 @@ impl Head<'_, '_> {
     /// The CPU has `V`.
     #[inline(always)]
     unsafe fn strips<V: Vector, const N: usize>(self) {
-        let DeltaShape { key_dim, value_dim, .. } = *self.shape;
+        let DeltaShape {
+            key_dim, value_dim, ..
+        } = *self.shape;
         // SAFETY: the caller knows that the CPU has `V`, which is all that its methods ask for.
         unsafe {
             let zero = V::splat(0.0);
@@ -253,7 +288,9 @@ impl Head<'_, '_> {
                         values.len() + 1,
                     );
                     prefetch(
-                        self.out[token].as_ptr().wrapping_add(self.first_column + first),
+                        self.out[token]
+                            .as_ptr()
+                            .wrapping_add(self.first_column + first),
                         values.len() + 1,
                     );
                     let mut delta = V::load_padded::<N>(values);
@@ -262,7 +299,10 @@ impl Head<'_, '_> {
                         delta[lane] = error.mul_add(V::splat(beta), zero);
                     }
                     let (keys, next_keys) = self.keys[token * key_dim..].split_at(key_dim);
-                    let keys = keys.iter().zip(next_keys).zip(&self.queries[token * key_dim..]);
+                    let keys = keys
+                        .iter()
+                        .zip(next_keys)
+                        .zip(&self.queries[token * key_dim..]);
                     let (decay, mut answer) = (V::splat(decay), [zero; N]);
                     recalled = [zero; N];
                     for (row, ((&key, &next_key), &query)) in strip.iter_mut().zip(keys) {

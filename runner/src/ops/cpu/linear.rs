@@ -76,7 +76,9 @@ fn map_blocks(
     // The last blocks are smaller, so that the threads finish together.
     let block_rows = |left: usize| {
         let share = left / rayon::current_num_threads();
-        share.clamp(MIN_BLOCK_ROWS, BLOCK_ROWS).next_multiple_of(tile_rows)
+        share
+            .clamp(MIN_BLOCK_ROWS, BLOCK_ROWS)
+            .next_multiple_of(tile_rows)
     };
     matrices_by_row_blocks(rows, widths, block_rows, |index, rows, out| {
         map(index, &input[rows.start * depth..rows.end * depth], out)
@@ -85,5 +87,6 @@ fn map_blocks(
 
 fn add_bias(rows: &mut [f32], bias: Option<&[f32]>) {
     let Some(bias) = bias else { return };
-    rows.chunks_exact_mut(bias.len()).for_each(|row| add_in_place(row, bias));
+    rows.chunks_exact_mut(bias.len())
+        .for_each(|row| add_in_place(row, bias));
 }

@@ -32,7 +32,13 @@ impl Panels {
         let mut values = Vec::with_capacity(length + CACHE_LINE_FLOATS);
         let start = floats_to_cache_line(&values);
         values.resize(start, 0.0);
-        Self { isa, depth, columns: 0, values, start }
+        Self {
+            isa,
+            depth,
+            columns: 0,
+            values,
+            start,
+        }
     }
 
     /// From one column after the other, of `depth` values each.
@@ -59,7 +65,8 @@ impl Panels {
     /// Only the last panel may have fewer columns than a tile's width.
     fn push_panel(&mut self, columns: &[f32]) {
         let start = self.values.len();
-        self.values.resize(start + self.depth * tile::width(self.isa), 0.0);
+        self.values
+            .resize(start + self.depth * tile::width(self.isa), 0.0);
         let columns: Vec<_> = columns.chunks_exact(self.depth).collect();
         fill_panel(&mut self.values[start..], tile::width(self.isa), &columns);
         self.columns += columns.len();

@@ -40,22 +40,29 @@ pub fn mixture(
             let has_room = |&group: &usize| groups[group].rows.len() < BLOCK_ROWS;
             let group = open[expert].filter(has_room).unwrap_or(groups.len());
             if group == groups.len() {
-                groups.push(Group { expert, rows: Vec::new() });
+                groups.push(Group {
+                    expert,
+                    rows: Vec::new(),
+                });
                 open[expert] = Some(group);
             }
             seats.push((group, groups[group].rows.len(), weight));
             groups[group].rows.push(row);
         }
     }
-    let outputs: Vec<_> =
-        groups.par_iter().map(|group| group.run(input, width, experts, activation)).collect();
+    let outputs: Vec<_> = groups
+        .par_iter()
+        .map(|group| group.run(input, width, experts, activation))
+        .collect();
 
     by_row_blocks(shape, ROWS_PER_TASK, |rows, out| {
         let seats = seats[rows.start * routing.top_k..].chunks_exact(routing.top_k);
         for (out, seats) in out.chunks_exact_mut(width).zip(seats) {
             for &(group, place, weight) in seats {
                 let output = &outputs[group][place * width..];
-                out.iter_mut().zip(output).for_each(|(out, value)| *out += weight * value);
+                out.iter_mut()
+                    .zip(output)
+                    .for_each(|(out, value)| *out += weight * value);
             }
         }
     })
@@ -72,7 +79,9 @@ impl Group {
         let [gate, up, down] =
             [&experts.gate, &experts.up, &experts.down].map(|it| &it[self.expert]);
         let mut rows = Vec::with_capacity(self.rows.len() * width);
-        self.rows.iter().for_each(|row| rows.extend_from_slice(&input[row * width..][..width]));
+        self.rows
+            .iter()
+            .for_each(|row| rows.extend_from_slice(&input[row * width..][..width]));
         let mut inner = gate.product(&rows);
         gate_in_place(gate.isa(), activation, &mut inner, &up.product(&rows));
         down.product(&inner)

@@ -58,9 +58,10 @@ impl<'a> Floats<'a> {
     fn of(tensor: &'a Tensor) -> Result<Self> {
         let (storage, layout) = tensor.storage_and_layout();
         match (&*storage, layout.contiguous_offsets()) {
-            (Storage::Cpu(CpuStorage::F32(_)), Some((start, end))) => {
-                Ok(Self { storage, range: start..end })
-            }
+            (Storage::Cpu(CpuStorage::F32(_)), Some((start, end))) => Ok(Self {
+                storage,
+                range: start..end,
+            }),
             _ => bail!("a fused CPU op needs a contiguous F32 tensor"),
         }
     }

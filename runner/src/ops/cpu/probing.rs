@@ -43,7 +43,11 @@ impl fmt::Debug for Probing {
 
 impl Probing {
     pub fn unread(&self, stored: &Stored) -> Unread {
-        Unread { probing: self.clone(), pieces: stored.pieces.clone(), width: stored.width }
+        Unread {
+            probing: self.clone(),
+            pieces: stored.pieces.clone(),
+            width: stored.width,
+        }
     }
 }
 
@@ -59,16 +63,23 @@ impl Unread {
         let packed = Panels::from_columns(self.probing.isa, self.width, input);
         let rows = packed.columns();
         let (source, pieces) = (&*self.probing.source, self.pieces.clone());
-        let weight = Stored { source, pieces, width: self.width };
-        let block_rows =
-            (BLOCK_VALUES / self.width).max(1).next_multiple_of(2 * tile::ROW_MULTIPLE);
+        let weight = Stored {
+            source,
+            pieces,
+            width: self.width,
+        };
+        let block_rows = (BLOCK_VALUES / self.width)
+            .max(1)
+            .next_multiple_of(2 * tile::ROW_MULTIPLE);
         let mut transposed = vec![0.0; weight.rows() * rows];
         let blocks = transposed.par_chunks_mut(block_rows * rows);
-        blocks.zip(weight.split(block_rows)).try_for_each(|(out, block)| {
-            let weights = block.floats().map_err(Error::wrap)?;
-            out.copy_from_slice(&packed.product(&weights));
-            Ok::<_, Error>(())
-        })?;
+        blocks
+            .zip(weight.split(block_rows))
+            .try_for_each(|(out, block)| {
+                let weights = block.floats().map_err(Error::wrap)?;
+                out.copy_from_slice(&packed.product(&weights));
+                Ok::<_, Error>(())
+            })?;
         let row = |row| transposed.iter().skip(row).step_by(rows).copied();
         Ok((0..rows).flat_map(row).collect())
     }
@@ -82,25 +93,46 @@ pub fn fading_mixture(
     activation: Activation,
 ) -> Result<Tensor> {
     let ((rows, width), count) = (input.dims2()?, experts.gate.len());
-    let (input, scales) = (Floats::of(input)?, routing.scales.map(Floats::of).transpose()?);
+    let (input, scales) = (
+        Floats::of(input)?,
+        routing.scales.map(Floats::of).transpose()?,
+    );
     let mut seats = vec![Vec::new(); count];
     for (row, logits) in Floats::of(routing.logits)?.chunks_exact(count).enumerate() {
         let mut chosen = route(logits, count.min(routing.top_k + 1), true, None);
-        let runner_up = chosen.split_off(routing.top_k).pop().map_or(0.0, |(_, weight)| weight);
+        let runner_up = chosen
+            .split_off(routing.top_k)
+            .pop()
+            .map_or(0.0, |(_, weight)| weight);
         for (expert, weight) in chosen {
             let scale = scales.as_ref().map_or(1.0, |scales| scales[expert]);
             seats[expert].push((row, (weight - runner_up) * scale));
         }
     }
     let mut sum = vec![0.0; rows * width];
-    for (expert, seats) in seats.iter().enumerate().filter(|(_, seats)| !seats.is_empty()) {
-        let taken: Vec<_> = seats.iter().map(|(row, _)| &input[row * width..][..width]).collect();
+    for (expert, seats) in seats
+        .iter()
+        .enumerate()
+        .filter(|(_, seats)| !seats.is_empty())
+    {
+        let taken: Vec<_> = seats
+            .iter()
+            .map(|(row, _)| &input[row * width..][..width])
+            .collect();
         let (taken, gate) = (taken.concat(), &experts.gate[expert]);
         let mut inner = gate.apply(&taken)?;
-        gate_in_place(gate.probing.isa, activation, &mut inner, &experts.up[expert].apply(&taken)?);
+        gate_in_place(
+            gate.probing.isa,
+            activation,
+            &mut inner,
+            &experts.up[expert].apply(&taken)?,
+        );
         let outputs = experts.down[expert].apply(&inner)?;
         for ((row, weight), output) in seats.iter().zip(outputs.chunks_exact(width)) {
-            sum[row * width..].iter_mut().zip(output).for_each(|(sum, it)| *sum += weight * it);
+            sum[row * width..]
+                .iter_mut()
+                .zip(output)
+                .for_each(|(sum, it)| *sum += weight * it);
         }
     }
     Tensor::from_vec(sum, (rows, width), &Device::Cpu)

@@ -109,11 +109,15 @@ pub fn add(left: &Tensor, right: &Tensor) -> Result<Tensor> {
 }
 
 pub(super) fn add_in_place(sums: &mut [f32], values: &[f32]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    sums.iter_mut()
+        .zip(values)
+        .for_each(|(sum, value)| *sum += value);
 }
 
 pub fn scale(input: &Tensor, factor: f32) -> Result<Tensor> {
-    changed_copy(input, |_, block| block.iter_mut().for_each(|value| *value *= factor))
+    changed_copy(input, |_, block| {
+        block.iter_mut().for_each(|value| *value *= factor)
+    })
 }
 
 pub fn gate(isa: Isa, activation: Activation, gate: &Tensor, values: &Tensor) -> Result<Tensor> {

@@ -82,7 +82,11 @@ pub struct Math {
 impl Math {
     #[inline(always)]
     fn mul_add(self, left: f32, right: f32, sum: f32) -> f32 {
-        if self.fused { left.mul_add(right, sum) } else { left * right + sum }
+        if self.fused {
+            left.mul_add(right, sum)
+        } else {
+            left * right + sum
+        }
     }
 
     /// `e^x` to about 3e-7, without branches. Zero below -87, constant above 88, NaN for NaN.

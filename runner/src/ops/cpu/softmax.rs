@@ -15,14 +15,21 @@ pub struct RunningSoftmax {
 impl RunningSoftmax {
     /// For the softmax of the scores times `scale`, which is positive.
     pub fn new(isa: Isa, scale: f32) -> Self {
-        Self { isa, scale, largest: [f32::MIN; MAX_WIDTH], total: [0.0; MAX_WIDTH] }
+        Self {
+            isa,
+            scale,
+            largest: [f32::MIN; MAX_WIDTH],
+            total: [0.0; MAX_WIDTH],
+        }
     }
 
     /// Divides each column of weighted `sums` by the total of its weights.
     pub fn normalise(&self, sums: &mut [f32]) {
         let factors = self.total.map(f32::recip);
         for row in sums.chunks_exact_mut(tile::width(self.isa)) {
-            row.iter_mut().zip(&factors).for_each(|(sum, factor)| *sum *= factor);
+            row.iter_mut()
+                .zip(&factors)
+                .for_each(|(sum, factor)| *sum *= factor);
         }
     }
 
@@ -57,7 +64,9 @@ impl RunningSoftmax {
                     shrink[column] = math.exp((earlier[column] - largest[column]) * scale);
                 }
                 for row in sums {
-                    row.iter_mut().zip(&shrink).for_each(|(sum, shrink)| *sum *= shrink);
+                    row.iter_mut()
+                        .zip(&shrink)
+                        .for_each(|(sum, shrink)| *sum *= shrink);
                 }
                 for row in scores.iter_mut() {
                     for (score, largest) in row.iter_mut().zip(&largest) {
@@ -69,7 +78,10 @@ impl RunningSoftmax {
                     *score = math.exp(*score);
                 }
                 for row in scores.iter() {
-                    total.iter_mut().zip(row).for_each(|(total, weight)| *total += weight);
+                    total
+                        .iter_mut()
+                        .zip(row)
+                        .for_each(|(total, weight)| *total += weight);
                 }
                 for column in 0..WIDTH {
                     self.total[column] = self.total[column] * shrink[column] + total[column];

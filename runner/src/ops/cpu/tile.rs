@@ -46,22 +46,39 @@ pub struct Out<'a> {
 impl<'a> Out<'a> {
     pub fn initialise(values: &'a mut [MaybeUninit<f32>]) -> Self {
         let start = values.as_mut_ptr().cast();
-        Self { start, length: values.len(), accumulate: false, borrow: PhantomData }
+        Self {
+            start,
+            length: values.len(),
+            accumulate: false,
+            borrow: PhantomData,
+        }
     }
 
     pub fn replace(values: &'a mut [f32]) -> Self {
         let start = values.as_mut_ptr();
-        Self { start, length: values.len(), accumulate: false, borrow: PhantomData }
+        Self {
+            start,
+            length: values.len(),
+            accumulate: false,
+            borrow: PhantomData,
+        }
     }
 
     pub fn add_to(values: &'a mut [f32]) -> Self {
-        Self { accumulate: true, ..Self::replace(values) }
+        Self {
+            accumulate: true,
+            ..Self::replace(values)
+        }
     }
 
     /// The part from `offset` on.
     pub fn skip(&mut self, offset: usize) -> Out<'_> {
         assert!(offset <= self.length);
-        Out { start: self.start.wrapping_add(offset), length: self.length - offset, ..*self }
+        Out {
+            start: self.start.wrapping_add(offset),
+            length: self.length - offset,
+            ..*self
+        }
     }
 }
 
@@ -91,7 +108,11 @@ pub fn width(isa: Isa) -> usize {
 /// The columns that a product computes when it is asked for `columns`: two vectors, or the width.
 pub fn padded_columns(isa: Isa, columns: usize) -> usize {
     let narrow = 2 * isa.lanes();
-    if columns <= narrow { narrow } else { width(isa) }
+    if columns <= narrow {
+        narrow
+    } else {
+        width(isa)
+    }
 }
 
 impl PanelProduct<'_> {
@@ -146,7 +167,11 @@ impl PanelProduct<'_> {
     unsafe fn multiply<V: Vector, const ROWS: usize, const N: usize, const PANEL: usize>(
         &mut self,
     ) {
-        let whole_tiles = if self.columns == N * V::LANES { self.rows / ROWS } else { 0 };
+        let whole_tiles = if self.columns == N * V::LANES {
+            self.rows / ROWS
+        } else {
+            0
+        };
         // SAFETY: every offset below is within the sizes that the caller checked.
         unsafe {
             for first in (0..whole_tiles).map(|tile| tile * ROWS) {
@@ -162,7 +187,11 @@ impl PanelProduct<'_> {
                 for (row, sums) in (first..first + rows).zip(&whole) {
                     for (column, &sum) in sums[..self.columns].iter().enumerate() {
                         let to = self.out.start.add(row * self.out_stride + column);
-                        to.write(if self.out.accumulate { to.read() + sum } else { sum });
+                        to.write(if self.out.accumulate {
+                            to.read() + sum
+                        } else {
+                            sum
+                        });
                     }
                 }
             }
@@ -185,7 +214,10 @@ impl PanelProduct<'_> {
             for (row, start) in left.iter_mut().enumerate() {
                 let row = first + row.min(rows - 1);
                 *start = start.add(row * self.left_stride);
-                prefetch(self.out.start.wrapping_add(row * self.out_stride), N * V::LANES + 1);
+                prefetch(
+                    self.out.start.wrapping_add(row * self.out_stride),
+                    N * V::LANES + 1,
+                );
             }
             let mut sums = [[V::splat(0.0); N]; ROWS];
             // Not unrolled: the compiler would start the next step's loads early. It has no
@@ -224,7 +256,11 @@ unsafe fn store<V: Vector, const ROWS: usize, const N: usize>(
             // SAFETY: the row and the vector are within what the caller promised.
             unsafe {
                 let to = out.add(row * stride + index * V::LANES);
-                let sum = if accumulate { V::splat(1.0).mul_add(V::load(to), sum) } else { sum };
+                let sum = if accumulate {
+                    V::splat(1.0).mul_add(V::load(to), sum)
+                } else {
+                    sum
+                };
                 sum.store(to);
             }
         }

@@ -29,7 +29,9 @@ pub fn read_panel(panel: &[f32], width: usize, columns: &mut [&mut [f32]]) {
     let depth = panel.len() / width;
     let (groups, _) = columns.as_chunks_mut::<SIDE>();
     for (index, group) in groups.iter_mut().enumerate() {
-        let [a, b, c, d] = group.each_mut().map(|column| column[..depth].as_chunks_mut().0);
+        let [a, b, c, d] = group
+            .each_mut()
+            .map(|column| column[..depth].as_chunks_mut().0);
         let squares = a.iter_mut().zip(b).zip(c).zip(d);
         for (rows, (((a, b), c), d)) in panel.chunks_exact(SIDE * width).zip(squares) {
             let mut square = Square::default();
@@ -49,7 +51,11 @@ pub fn read_panel(panel: &[f32], width: usize, columns: &mut [&mut [f32]]) {
 
 /// How many leading rows of one of `count` columns lie in whole squares.
 fn rows_in_squares(column: usize, count: usize, depth: usize) -> usize {
-    if column < count - count % SIDE { depth - depth % SIDE } else { 0 }
+    if column < count - count % SIDE {
+        depth - depth % SIDE
+    } else {
+        0
+    }
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -51,7 +51,9 @@ pub trait Vector: Copy {
                 return values.as_ptr().cast::<[Self; N]>().read_unaligned();
             }
             let mut vectors = [Self::splat(0.0); N];
-            values.as_ptr().copy_to_nonoverlapping(vectors.as_mut_ptr().cast(), values.len());
+            values
+                .as_ptr()
+                .copy_to_nonoverlapping(vectors.as_mut_ptr().cast(), values.len());
             vectors
         }
     }
@@ -62,9 +64,13 @@ pub trait Vector: Copy {
         // SAFETY: no more floats are copied than either side has.
         unsafe {
             if out.len() >= N * Self::LANES {
-                return out.as_mut_ptr().cast::<[Self; N]>().write_unaligned(vectors);
+                return out
+                    .as_mut_ptr()
+                    .cast::<[Self; N]>()
+                    .write_unaligned(vectors);
             }
-            out.as_mut_ptr().copy_from_nonoverlapping(vectors.as_ptr().cast(), out.len());
+            out.as_mut_ptr()
+                .copy_from_nonoverlapping(vectors.as_ptr().cast(), out.len());
         }
     }
 }

@@ -27,12 +27,25 @@ impl Tables {
             ensure(*count <= span.rows.len(), "queries within their span")?;
             let (stretch, mut length) = (this.stretches.len(), 0);
             for rows in span.context.iter().chain([&span.rows]) {
-                ensure(length <= rows.start && rows.end <= key_rows, "a path within the wave")?;
-                this.stretches.push([length + rows.len(), rows.start - length]);
+                ensure(
+                    length <= rows.start && rows.end <= key_rows,
+                    "a path within the wave",
+                )?;
+                this.stretches
+                    .push([length + rows.len(), rows.start - length]);
                 length += rows.len();
             }
             let (position, all) = (queries.positions().start, count * group);
-            let tile = |at| [row, position, at, all.min(at + tile_queries), length, stretch];
+            let tile = |at| {
+                [
+                    row,
+                    position,
+                    at,
+                    all.min(at + tile_queries),
+                    length,
+                    stretch,
+                ]
+            };
             this.tiles.extend((0..all).step_by(tile_queries).map(tile));
             row += count;
         }
@@ -49,11 +62,20 @@ impl Gpu {
         queries: &[Queries],
         shape: &AttentionShape,
     ) -> Result<CardMatrix> {
-        let AttentionShape { heads, kv_heads, head_dim, mask, scale } = *shape;
+        let AttentionShape {
+            heads,
+            kv_heads,
+            head_dim,
+            mask,
+            scale,
+        } = *shape;
         let Some((widest, tile_queries)) = VARIANTS.into_iter().find(|it| head_dim <= it.0) else {
             return Err(CudaError::Sizes("heads of at most 1,024 channels"));
         };
-        ensure(head_dim.is_multiple_of(2) && heads.is_multiple_of(kv_heads), "regular heads")?;
+        ensure(
+            head_dim.is_multiple_of(2) && heads.is_multiple_of(kv_heads),
+            "regular heads",
+        )?;
         let dims = (queries.iter().map(|it| it.count).sum(), heads * head_dim);
         let (group, key_rows) = (heads / kv_heads, keys.rows());
         q.expect(dims, self.dtype)?;

@@ -28,7 +28,10 @@ impl Gpu {
         batch: &Batch,
     ) -> Result<CardMatrix> {
         let ((rows, width), count) = (self.dims(input)?, taps.rows());
-        let Some(most) = CONVOLVE_VARIANTS.into_iter().find(|&it| (1..=it).contains(&count)) else {
+        let Some(most) = CONVOLVE_VARIANTS
+            .into_iter()
+            .find(|&it| (1..=it).contains(&count))
+        else {
             return Err(CudaError::Sizes("1 to 8 taps"));
         };
         let reach = count - 1;
@@ -39,17 +42,33 @@ impl Gpu {
         let mut tiles = Vec::new();
         for (index, span) in batch.spans.iter().enumerate() {
             let rows = batch.local(span);
-            let tile = |start| [index, rows.start, start, rows.end.min(start + CONVOLVE_TILE_ROWS)];
+            let tile = |start| {
+                [
+                    index,
+                    rows.start,
+                    start,
+                    rows.end.min(start + CONVOLVE_TILE_ROWS),
+                ]
+            };
             tiles.extend(rows.clone().step_by(CONVOLVE_TILE_ROWS).map(tile));
         }
         let variant = Packed::of(&format!("convolve{most}"), input, [], &[]);
-        let grid = [tiles.len(), width.div_ceil(CONVOLVE_THREADS * variant.pack), 1];
+        let grid = [
+            tiles.len(),
+            width.div_ceil(CONVOLVE_THREADS * variant.pack),
+            1,
+        ];
         let tiles = self.table(&tiles)?;
         // SAFETY: the sizes are checked above, and the spans' tiles cover every row of `out`.
         unsafe {
             let out = self.card.uninitialised((rows, width), self.dtype)?;
             let matrices = [history, taps, &tiles, &out].map(Pointer);
-            let args = [&[Arg::strided(input)], &matrices[..], &[Int(width), Int(reach)]].concat();
+            let args = [
+                &[Arg::strided(input)],
+                &matrices[..],
+                &[Int(width), Int(reach)],
+            ]
+            .concat();
             self.launch(&variant.kernel, grid, &args)?;
             Ok(out)
         }
@@ -62,16 +81,34 @@ impl Gpu {
         batch: &Batch,
         shape: &DeltaShape,
     ) -> Result<CardMatrix> {
-        let DeltaShape { key_heads, value_heads, key_dim, value_dim } = *shape;
-        let DeltaInput { qkv, a, b, a_log, dt_bias } = *input;
+        let DeltaShape {
+            key_heads,
+            value_heads,
+            key_dim,
+            value_dim,
+        } = *shape;
+        let DeltaInput {
+            qkv,
+            a,
+            b,
+            a_log,
+            dt_bias,
+        } = *input;
         let Some((most, strip)) = DELTA_VARIANTS.into_iter().find(|it| key_dim <= it.0) else {
             return Err(CudaError::Sizes("heads of at most 256 keys"));
         };
         let (rows, places) = (qkv.rows(), states.rows());
         ensure_spans_cover(batch, rows)?;
         ensure(value_heads.is_multiple_of(key_heads), "regular heads")?;
-        let mut used = batch.spans.iter().flat_map(|span| [span.resumes, span.saves]).flatten();
-        ensure(used.all(|place| place < places), "a row of state for each place")?;
+        let mut used = batch
+            .spans
+            .iter()
+            .flat_map(|span| [span.resumes, span.saves])
+            .flatten();
+        ensure(
+            used.all(|place| place < places),
+            "a row of state for each place",
+        )?;
         qkv.expect((rows, shape.qkv_width()), self.dtype)?;
         states.expect((places, shape.state_len()), DType::F32)?;
         for (by_row, by_head) in [(a, a_log), (b, dt_bias)] {
@@ -90,13 +127,22 @@ impl Gpu {
         let kernel = self.kernel(&format!("delta_rule{most}"));
         let sizes = [key_heads, value_heads, key_dim, value_dim].map(Int);
         // SAFETY: the spans cover every row of `out`, and each is launched below.
-        let out = unsafe { self.card.uninitialised((rows, shape.value_width()), self.dtype)? };
+        let out = unsafe {
+            self.card
+                .uninitialised((rows, shape.value_width()), self.dtype)?
+        };
         let mut done = 0;
         for generation in ordered.chunk_by(|a, b| a.generation == b.generation) {
             let spans = table.slice_rows(done..done + generation.len())?;
             let by_row = [Pointer(qkv), Arg::strided(a), Arg::strided(b)];
             let matrices = [a_log, dt_bias, &spans, states, &out].map(Pointer);
-            let args = [&by_row[..], &matrices, &sizes, &[Float(DeltaShape::UNIT_EPS)]].concat();
+            let args = [
+                &by_row[..],
+                &matrices,
+                &sizes,
+                &[Float(DeltaShape::UNIT_EPS)],
+            ]
+            .concat();
             let grid = [generation.len() * value_heads, value_dim.div_ceil(strip), 1];
             // SAFETY: the sizes, rows and places are checked above.
             unsafe { self.launch(&kernel, grid, &args)? };
@@ -109,5 +155,8 @@ impl Gpu {
 fn ensure_spans_cover(batch: &Batch, rows: usize) -> Result<()> {
     let next = |row, span: &Span| (span.rows.start == row).then_some(row + span.rows.len());
     let end = batch.spans.iter().try_fold(batch.first_row, next);
-    ensure(end == Some(batch.first_row + rows), "spans that cover its rows")
+    ensure(
+        end == Some(batch.first_row + rows),
+        "spans that cover its rows",
+    )
 }

@@ -11,13 +11,21 @@ use cudarc::driver::sys::CUresult;
 #[derive(Debug, thiserror::Error)]
 pub enum CudaError {
     #[error("cannot load {name} ({cause}); {remedy}")]
-    NoLibrary { name: &'static str, cause: String, remedy: &'static str },
+    NoLibrary {
+        name: &'static str,
+        cause: String,
+        remedy: &'static str,
+    },
     #[error(
         "{} is cuBLAS {version}, and this card needs {}.{} or later; put a folder with a newer one, \
          named or linked as libcublas.so, first on LD_LIBRARY_PATH",
         file.display(), needed[0], needed[1]
     )]
-    OldBlas { file: PathBuf, version: String, needed: [i32; 2] },
+    OldBlas {
+        file: PathBuf,
+        version: String,
+        needed: [i32; 2],
+    },
     #[error("the kernels in {file} cannot be used: {cause}")]
     BadFatbin { file: String, cause: String },
     #[error(
@@ -25,14 +33,21 @@ pub enum CudaError {
          {cuda}: {}; the built-in ones need 8.0 and 13.0 (driver 580) or later",
         name(*.code)
     )]
-    KernelsRefused { capability: String, cuda: String, code: CUresult },
+    KernelsRefused {
+        capability: String,
+        cuda: String,
+        code: CUresult,
+    },
     #[error("the kernel {0} is missing or takes other arguments; rebuild it from these sources")]
     OtherKernel(String),
     #[error("{call} fails with {}", name(*.code))]
     Driver { call: &'static str, code: CUresult },
     /// On a card that the driver finds sound.
     #[error("{call} fails with {status:?}")]
-    Blas { call: &'static str, status: cublasStatus_t },
+    Blas {
+        call: &'static str,
+        status: cublasStatus_t,
+    },
     #[error("the card is full: other programs hold about {taken_mib} of its {total_mib} MiB")]
     Full { taken_mib: usize, total_mib: usize },
     #[error("the work needs more than the card's {total_mib} MiB")]
@@ -84,10 +99,15 @@ fn name(code: CUresult) -> String {
 
 /// `what` says what must hold.
 pub(super) fn ensure(holds: bool, what: &'static str) -> Result<(), CudaError> {
-    if holds { Ok(()) } else { Err(CudaError::Sizes(what)) }
+    if holds {
+        Ok(())
+    } else {
+        Err(CudaError::Sizes(what))
+    }
 }
 
 /// A size as the integer type that a kernel or cuBLAS takes.
 pub(super) fn narrow<T: TryFrom<usize>>(size: usize) -> Result<T, CudaError> {
-    size.try_into().or(Err(CudaError::Sizes("sizes that fit its integers")))
+    size.try_into()
+        .or(Err(CudaError::Sizes("sizes that fit its integers")))
 }

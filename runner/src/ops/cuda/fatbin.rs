@@ -22,17 +22,25 @@ impl Fatbin {
     }
 
     pub fn read(path: &Path) -> Result<Self, CudaError> {
-        let bad = |cause: String| CudaError::BadFatbin { file: path.display().to_string(), cause };
+        let bad = |cause: String| CudaError::BadFatbin {
+            file: path.display().to_string(),
+            cause,
+        };
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
             .map_err(|cause| bad(cause.to_string()))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(bad(format!("the file is over {} MiB", MAX_FILE_BYTES >> 20)));
+            return Err(bad(format!(
+                "the file is over {} MiB",
+                MAX_FILE_BYTES >> 20
+            )));
         }
         // The driver is not told the length, and believes the header.
         match declared_bytes(&bytes) {
-            None => Err(bad("the file is no fatbin; scripts/build-kernels makes one".into())),
+            None => Err(bad(
+                "the file is no fatbin; scripts/build-kernels makes one".into(),
+            )),
             Some(declared) if declared > bytes.len() as u64 => {
                 Err(bad("the file is cut short".into()))
             }

@@ -62,12 +62,18 @@ impl Packed {
         let suits = |matrix: &CardMatrix| {
             let sizes = [matrix.width(), matrix.stride()];
             matrix.address().is_multiple_of(PACK_BYTES)
-                && sizes.iter().chain(widths).all(|size| size.is_multiple_of(PACK))
+                && sizes
+                    .iter()
+                    .chain(widths)
+                    .all(|size| size.is_multiple_of(PACK))
         };
         let is_packed =
             first.dtype() == DType::BF16 && suits(first) && others.into_iter().all(suits);
         let pack = if is_packed { PACK } else { 1 };
-        Self { kernel: format!("{name}_{}_x{pack}", first.dtype().as_str()), pack }
+        Self {
+            kernel: format!("{name}_{}_x{pack}", first.dtype().as_str()),
+            pack,
+        }
     }
 
     /// A thread for each pack of so many values.
@@ -83,7 +89,9 @@ impl Gpu {
 
     /// The rows and width of a matrix of activations.
     pub(super) fn dims(&self, matrix: &CardMatrix) -> Result<(usize, usize)> {
-        matrix.expect(matrix.dims(), self.dtype).map(|()| matrix.dims())
+        matrix
+            .expect(matrix.dims(), self.dtype)
+            .map(|()| matrix.dims())
     }
 
     /// Structs of `N` ints, on the card. `None` becomes -1.
@@ -92,7 +100,11 @@ impl Gpu {
         T: Copy + Into<Option<usize>>,
     {
         let int = |value: &T| (*value).into().map_or(Ok(-1), narrow);
-        let ints: Vec<i32> = entries.as_flattened().iter().map(int).collect::<Result<_>>()?;
+        let ints: Vec<i32> = entries
+            .as_flattened()
+            .iter()
+            .map(int)
+            .collect::<Result<_>>()?;
         self.card.ints::<N>(ints.as_chunks().0)
     }
 

@@ -54,23 +54,37 @@ pub struct Libraries {
 
 impl Libraries {
     pub fn load() -> Result<Self, CudaError> {
-        Ok(Self { driver: DRIVER.load()?, blas: load_blas()? })
+        Ok(Self {
+            driver: DRIVER.load()?,
+            blas: load_blas()?,
+        })
     }
 
     /// Every library that may still be opened: cuBLAS's, and the parts of the driver, such as its
     /// compiler for PTX.
     pub fn files(&self) -> Vec<PathBuf> {
         let driver = beside(&self.driver, |name| name.starts_with("libnvidia-"));
-        driver.chain([self.driver.clone()]).chain(self.blas.clone()).collect()
+        driver
+            .chain([self.driver.clone()])
+            .chain(self.blas.clone())
+            .collect()
     }
 
     /// cuBLAS's version, unless it is too old for a card of this major capability.
     pub(super) fn blas_for(&self, capability: i32) -> Result<String, CudaError> {
-        let needed = if capability >= BLACKWELL { [12, 8] } else { [12, 0] };
+        let needed = if capability >= BLACKWELL {
+            [12, 8]
+        } else {
+            [12, 0]
+        };
         let found = blas_version()?;
         let version = found.map(|part| part.to_string()).join(".");
         if found[..2] < needed[..] {
-            return Err(CudaError::OldBlas { file: self.blas[0].clone(), version, needed });
+            return Err(CudaError::OldBlas {
+                file: self.blas[0].clone(),
+                version,
+                needed,
+            });
         }
         Ok(version)
     }
@@ -91,7 +105,9 @@ pub fn load_blas() -> Result<Vec<PathBuf>, CudaError> {
     let load = |name: &str, symbol| {
         let name = format!("{name}.so.{major}");
         // cuBLAS looks in its own folder first.
-        [blas.with_file_name(&name), name.into()].iter().find_map(|path| load_file(path, symbol))
+        [blas.with_file_name(&name), name.into()]
+            .iter()
+            .find_map(|path| load_file(path, symbol))
     };
     // cuBLASLt compiles some kernels with NVRTC where it finds that, and NVRTC opens its builtins.
     let light = load("libcublasLt", c"cublasLtCreate");
@@ -100,26 +116,44 @@ pub fn load_blas() -> Result<Vec<PathBuf>, CudaError> {
         let minor = name.strip_prefix(&format!("libnvrtc-builtins.so.{major}."));
         minor.is_some_and(|minor| !minor.contains('.'))
     };
-    let builtins: Vec<_> = compiler.iter().flat_map(|file| beside(file, is_builtins)).collect();
-    Ok([blas].into_iter().chain(light).chain(compiler).chain(builtins).collect())
+    let builtins: Vec<_> = compiler
+        .iter()
+        .flat_map(|file| beside(file, is_builtins))
+        .collect();
+    Ok([blas]
+        .into_iter()
+        .chain(light)
+        .chain(compiler)
+        .chain(builtins)
+        .collect())
 }
 
 /// Major, minor and patch. cuBLAS must have been loaded.
 fn blas_version() -> Result<[i32; 3], CudaError> {
     use cublas::libraryPropertyType_t::*;
     let mut version = [0; 3];
-    for (part, value) in [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL].into_iter().zip(&mut version) {
+    for (part, value) in [MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL]
+        .into_iter()
+        .zip(&mut version)
+    {
         // SAFETY: the call writes one int.
         unsafe { cublas::cublasGetProperty(part, value) }
             .result()
-            .map_err(|error| CudaError::Blas { call: "cublasGetProperty", status: error.0 })?;
+            .map_err(|error| CudaError::Blas {
+                call: "cublasGetProperty",
+                status: error.0,
+            })?;
     }
     Ok(version)
 }
 
 impl Needed {
     fn load(&self) -> Result<PathBuf, CudaError> {
-        let missing = |cause| CudaError::NoLibrary { name: self.name, cause, remedy: self.remedy };
+        let missing = |cause| CudaError::NoLibrary {
+            name: self.name,
+            cause,
+            remedy: self.remedy,
+        };
         // SAFETY: these libraries have no demands on who loads them, or when.
         let library = unsafe {
             // cudarc panics on a missing library, and keeps the loader's reason to itself.

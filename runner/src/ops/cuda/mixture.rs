@@ -46,14 +46,27 @@ impl Gpu {
         let (rows, hidden) = self.dims(input)?;
         let experts = routing.logits.width();
         let inner = weights.down.width();
-        ensure((1..=experts.min(MAX_TOP_K)).contains(&routing.top_k), "a top k within its range")?;
+        ensure(
+            (1..=experts.min(MAX_TOP_K)).contains(&routing.top_k),
+            "a top k within its range",
+        )?;
         routing.logits.expect((rows, experts), self.dtype)?;
-        routing.scales.map_or(Ok(()), |scales| scales.expect((1, experts), DType::F32))?;
+        routing
+            .scales
+            .map_or(Ok(()), |scales| scales.expect((1, experts), DType::F32))?;
         weights.gate.expect((experts * inner, hidden), self.dtype)?;
         weights.up.expect((experts * inner, hidden), self.dtype)?;
         weights.down.expect((experts * hidden, inner), self.dtype)?;
 
-        let mixture = Mixture { gpu: self, weights, routing, activation, experts, hidden, inner };
+        let mixture = Mixture {
+            gpu: self,
+            weights,
+            routing,
+            activation,
+            experts,
+            hidden,
+            inner,
+        };
         let row_bytes = routing.top_k * (hidden + inner) * self.dtype.size_in_bytes();
         let part_rows = (self.memory_bytes / SCRATCH_DIVISOR / row_bytes).max(1);
         // SAFETY: the sizes are checked above, and the parts cover every row of `out`.
@@ -72,7 +85,13 @@ impl Mixture<'_> {
     /// # Safety
     /// The three have the same rows, and every size is as [`Gpu::mixture`] checks it.
     unsafe fn run(&self, input: &CardMatrix, logits: &CardMatrix, out: &CardMatrix) -> Result<()> {
-        let Self { gpu, weights, routing: &Routing { top_k, .. }, hidden, .. } = *self;
+        let Self {
+            gpu,
+            weights,
+            routing: &Routing { top_k, .. },
+            hidden,
+            ..
+        } = *self;
         let (count, combine) = (out.values(), Packed::of("combine", out, [], &[]));
         // SAFETY: each step gets the caller's matrices, or a row for each of their choices.
         unsafe {
@@ -88,22 +107,52 @@ impl Mixture<'_> {
     /// # Safety
     /// `logits` has a column for each expert.
     unsafe fn choose(&self, logits: &CardMatrix) -> Result<Choices> {
-        let Self { gpu, experts, routing: &Routing { top_k, normalise, scales, .. }, .. } = *self;
+        let Self {
+            gpu,
+            experts,
+            routing:
+                &Routing {
+                    top_k,
+                    normalise,
+                    scales,
+                    ..
+                },
+            ..
+        } = *self;
         let rows = logits.rows();
         // SAFETY: `route` writes every choice, and `group` every place and every tile.
         unsafe {
             let per_choice = |dtype| gpu.card.uninitialised((rows, top_k), dtype);
             let (chosen, weights) = (per_choice(DType::U32)?, per_choice(DType::F32)?);
-            let matrices =
-                [Pointer(logits), Arg::optional(scales), Pointer(&chosen), Pointer(&weights)];
+            let matrices = [
+                Pointer(logits),
+                Arg::optional(scales),
+                Pointer(&chosen),
+                Pointer(&weights),
+            ];
             let args = [matrices, [rows, experts, top_k, normalise.into()].map(Int)].concat();
-            gpu.launch(&gpu.kernel("route"), [rows.div_ceil(ROUTED_ROWS_PER_BLOCK), 1, 1], &args)?;
+            gpu.launch(
+                &gpu.kernel("route"),
+                [rows.div_ceil(ROUTED_ROWS_PER_BLOCK), 1, 1],
+                &args,
+            )?;
 
             let by_expert = per_choice(DType::U32)?;
-            let tiles = gpu.card.uninitialised((rows * top_k / TILE + experts, 3), DType::U32)?;
-            let args = [Pointer(&chosen), Pointer(&by_expert), Pointer(&tiles), Int(rows * top_k)];
+            let tiles = gpu
+                .card
+                .uninitialised((rows * top_k / TILE + experts, 3), DType::U32)?;
+            let args = [
+                Pointer(&chosen),
+                Pointer(&by_expert),
+                Pointer(&tiles),
+                Int(rows * top_k),
+            ];
             gpu.launch(&gpu.kernel("group"), [experts, 1, 1], &args)?;
-            Ok(Choices { weights, by_expert, tiles })
+            Ok(Choices {
+                weights,
+                by_expert,
+                tiles,
+            })
         }
     }
 
@@ -118,15 +167,24 @@ impl Mixture<'_> {
         weights: &CardMatrix,
         up: Option<&CardMatrix>,
     ) -> Result<CardMatrix> {
-        let Self { gpu, hidden, inner, .. } = *self;
+        let Self {
+            gpu, hidden, inner, ..
+        } = *self;
         let (name, up, sizes @ [_, outputs, _], tile_outputs) = match up {
-            Some(up) => ("experts_in", Pointer(up), [hidden, inner, self.routing.top_k], TILE / 2),
+            Some(up) => (
+                "experts_in",
+                Pointer(up),
+                [hidden, inner, self.routing.top_k],
+                TILE / 2,
+            ),
             None => ("experts_out", Null, [inner, hidden, 1], TILE),
         };
         let grid = [choices.tiles.rows() * outputs.div_ceil(tile_outputs), 1, 1];
         // SAFETY: every choice is in one tile, whose expert is in range.
         unsafe {
-            let out = gpu.card.uninitialised((choices.weights.values(), outputs), gpu.dtype)?;
+            let out = gpu
+                .card
+                .uninitialised((choices.weights.values(), outputs), gpu.dtype)?;
             let args = [
                 &[Pointer(input), Pointer(weights), up][..],
                 &[&choices.tiles, &choices.by_expert, &out].map(Pointer),

@@ -42,7 +42,11 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn new(card: Arc<Card>, dtype: DType) -> Self {
-        Self { memory_bytes: card.memory_bytes(), card, dtype }
+        Self {
+            memory_bytes: card.memory_bytes(),
+            card,
+            dtype,
+        }
     }
 
     /// Tensor cores would round F32 values, so attention and mixtures have no F32 kernels.
@@ -52,6 +56,10 @@ impl Gpu {
 
     /// Three quarters of the memory stay for two layers and a batch's activations.
     pub fn capacity(&self) -> Capacity {
-        Capacity { wave_bytes: self.memory_bytes / 4, wave_tokens: 1 << 20, batch_rows: 8192 }
+        Capacity {
+            wave_bytes: self.memory_bytes / 4,
+            wave_tokens: 1 << 20,
+            batch_rows: 8192,
+        }
     }
 }

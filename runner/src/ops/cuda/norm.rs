@@ -13,7 +13,10 @@ const PACKS_PER_THREAD: usize = 4;
 
 enum Fused<'a> {
     Nothing,
-    Sum { addend: &'a CardMatrix, sum: &'a CardMatrix },
+    Sum {
+        addend: &'a CardMatrix,
+        sum: &'a CardMatrix,
+    },
     Gate(&'a CardMatrix),
 }
 
@@ -53,12 +56,20 @@ impl Gpu {
         let dims = self.dims(input)?;
         let width = norm.scale.width();
         norm.scale.expect((1, width), DType::F32)?;
-        other.into_iter().chain(sum).try_for_each(|matrix| matrix.expect(dims, self.dtype))?;
-        ensure(width > 0 && input.width().is_multiple_of(width), "whole groups in a row")?;
+        other
+            .into_iter()
+            .chain(sum)
+            .try_for_each(|matrix| matrix.expect(dims, self.dtype))?;
+        ensure(
+            width > 0 && input.width().is_multiple_of(width),
+            "whole groups in a row",
+        )?;
 
         let groups = input.values() / width;
         let variant = Packed::of(name, input, other, &[width]);
-        let team = width.div_ceil(variant.pack * PACKS_PER_THREAD).next_power_of_two();
+        let team = width
+            .div_ceil(variant.pack * PACKS_PER_THREAD)
+            .next_power_of_two();
         let team = team.min(FLAT_THREADS);
         let grid = [groups.div_ceil(FLAT_THREADS / team), 1, 1];
         // SAFETY: the sizes are checked above, and the grid has a team for every group of `out`.

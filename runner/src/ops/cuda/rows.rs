@@ -15,11 +15,17 @@ impl Gpu {
         rows: impl Iterator<Item = usize>,
     ) -> Result<CardMatrix> {
         let rows: Vec<[usize; 1]> = rows.map(|row| [row]).collect();
-        ensure(rows.iter().all(|&[row]| row < from.rows()), "rows within their matrix")?;
+        ensure(
+            rows.iter().all(|&[row]| row < from.rows()),
+            "rows within their matrix",
+        )?;
         // SAFETY: `out` has a row for each of `rows`, which are in range, and all are written.
         unsafe {
-            let out = self.card.uninitialised((rows.len(), from.width()), from.dtype())?;
-            self.copy_rows(from, Some(&self.table(&rows)?), &out).map(|()| out)
+            let out = self
+                .card
+                .uninitialised((rows.len(), from.width()), from.dtype())?;
+            self.copy_rows(from, Some(&self.table(&rows)?), &out)
+                .map(|()| out)
         }
     }
 
@@ -35,9 +41,14 @@ impl Gpu {
         let bytes = if matrix.is_dense() {
             self.card.read(matrix)?
         } else {
-            self.card.read(&self.select_rows(matrix, 0..matrix.rows())?)?
+            self.card
+                .read(&self.select_rows(matrix, 0..matrix.rows())?)?
         };
-        Ok(Tensor::from_vec(widen(matrix.dtype(), &bytes), matrix.dims(), &Device::Cpu)?)
+        Ok(Tensor::from_vec(
+            widen(matrix.dtype(), &bytes),
+            matrix.dims(),
+            &Device::Cpu,
+        )?)
     }
 
     /// # Safety

@@ -51,11 +51,21 @@ impl Gpu {
         let (rows, width) = self.dims(input)?;
         let pairs = angles.width() / 2;
         angles.expect((rows, 2 * pairs), DType::F32)?;
-        ensure(width.is_multiple_of(head_dim) && 2 * pairs <= head_dim, "angles that fit a head")?;
+        ensure(
+            width.is_multiple_of(head_dim) && 2 * pairs <= head_dim,
+            "angles that fit a head",
+        )?;
         let variant = Packed::of("rope", input, [], &[head_dim, pairs]);
         let inputs = [Arg::strided(input), Pointer(angles)];
         // SAFETY: the sizes are checked above.
-        unsafe { self.fill(&variant, (rows, width), &inputs, &[Int(head_dim), Int(pairs)]) }
+        unsafe {
+            self.fill(
+                &variant,
+                (rows, width),
+                &inputs,
+                &[Int(head_dim), Int(pairs)],
+            )
+        }
     }
 
     /// Makes a matrix with a kernel whose `Args` are its inputs, the result, the result's count of
@@ -75,7 +85,8 @@ impl Gpu {
             let out = self.card.uninitialised(dims, self.dtype)?;
             let result = [Pointer(&out), Long(out.values()), Int(out.width())];
             let args = [inputs, &result, settings].concat();
-            self.launch(&variant.kernel, variant.flat_grid(out.values()), &args).map(|()| out)
+            self.launch(&variant.kernel, variant.flat_grid(out.values()), &args)
+                .map(|()| out)
         }
     }
 }

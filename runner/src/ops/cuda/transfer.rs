@@ -67,8 +67,16 @@ impl<'a> Transfer<'a> {
         parts: impl Iterator<Item = Values<'a>>,
     ) -> Self {
         let start = |index: usize| (index * part_len).min(dims.0 * dims.1) * dtype.size_in_bytes();
-        let part = |(index, values)| Part { bytes: start(index)..start(index + 1), dtype, values };
-        Self { dims, dtype, parts: parts.enumerate().map(part).collect() }
+        let part = |(index, values)| Part {
+            bytes: start(index)..start(index + 1),
+            dtype,
+            values,
+        };
+        Self {
+            dims,
+            dtype,
+            parts: parts.enumerate().map(part).collect(),
+        }
     }
 
     /// Visits the parts on threads of their own: the global pool's are for computing.
@@ -76,7 +84,9 @@ impl<'a> Transfer<'a> {
         let next = AtomicUsize::new(0);
         let take = || self.parts.get(next.fetch_add(1, Ordering::Relaxed));
         let read = || std::iter::from_fn(take).try_for_each(&visit);
-        let readers = rayon::current_num_threads().min(MAX_READERS).min(self.parts.len());
+        let readers = rayon::current_num_threads()
+            .min(MAX_READERS)
+            .min(self.parts.len());
         thread::scope(|scope| {
             let helpers: Vec<_> = (1..readers).map(|_| scope.spawn(read)).collect();
             read()?;
@@ -92,13 +102,17 @@ impl Gpu {
         ensure(rows > 0, "rows that fit a staging buffer")?;
         let parts = stored.split(rows).into_iter().map(Values::Stored);
         let dims = (stored.rows(), stored.width);
-        self.card.copier.receive(&Transfer::new(dims, self.dtype, rows * stored.width, parts))
+        self.card
+            .copier
+            .receive(&Transfer::new(dims, self.dtype, rows * stored.width, parts))
     }
 
     pub fn upload_floats(&self, values: &[f32], width: usize, dtype: DType) -> Result<CardMatrix> {
         let rows = values.len() / width;
         let part_len = Part::MAX_BYTES / dtype.size_in_bytes();
         let parts = values[..rows * width].chunks(part_len).map(Values::Floats);
-        self.card.copier.receive(&Transfer::new((rows, width), dtype, part_len, parts))
+        self.card
+            .copier
+            .receive(&Transfer::new((rows, width), dtype, part_len, parts))
     }
 }

@@ -53,6 +53,8 @@ fn mask(positions: &[usize], scores: &Tensor, shape: &AttentionShape) -> Result<
 }
 
 fn softmax(scores: &Tensor) -> Result<Tensor> {
-    let weights = scores.broadcast_sub(&scores.max_keepdim(D::Minus1)?)?.exp()?;
+    let weights = scores
+        .broadcast_sub(&scores.max_keepdim(D::Minus1)?)?
+        .exp()?;
     weights.broadcast_div(&weights.sum_keepdim(D::Minus1)?)
 }

@@ -13,7 +13,10 @@ pub fn convolve(input: &Tensor, history: &Tensor, taps: &Tensor, batch: &Batch) 
         let rows = batch.local(span);
         let own = input.narrow(0, rows.start, rows.len())?;
         let all = Tensor::cat(&[history.narrow(0, index * earlier, earlier)?, own], 0)?;
-        let term = |tap| all.narrow(0, tap, rows.len())?.broadcast_mul(&taps.get(tap)?);
+        let term = |tap| {
+            all.narrow(0, tap, rows.len())?
+                .broadcast_mul(&taps.get(tap)?)
+        };
         outputs.push((1..=earlier).try_fold(term(0)?, |sum, tap| sum + term(tap)?)?);
     }
     Tensor::cat(&outputs, 0)?.silu()
@@ -25,12 +28,19 @@ pub fn delta_rule(
     batch: &Batch,
     shape: &DeltaShape,
 ) -> Result<Tensor> {
-    let DeltaShape { value_heads: heads, key_dim, value_dim, .. } = *shape;
+    let DeltaShape {
+        value_heads: heads,
+        key_dim,
+        value_dim,
+        ..
+    } = *shape;
     let qkv = input.qkv;
     let (rows, key_width) = (qkv.dim(0)?, shape.key_width());
     let q = (unit_heads(&qkv.narrow(1, 0, key_width)?, shape)? / (key_dim as f64).sqrt())?;
     let k = unit_heads(&qkv.narrow(1, key_width, key_width)?, shape)?;
-    let v = qkv.narrow(1, 2 * key_width, shape.value_width())?.reshape((rows, heads, 1, ()))?;
+    let v = qkv
+        .narrow(1, 2 * key_width, shape.value_width())?
+        .reshape((rows, heads, 1, ()))?;
     let step = softplus(&input.a.broadcast_add(input.dt_bias)?)?;
     let decay = step.broadcast_mul(&input.a_log.exp()?)?.neg()?.exp()?;
     let decay = decay.reshape((rows, heads, 1, 1))?;
@@ -58,7 +68,12 @@ pub fn delta_rule(
 
 /// From rows of key heads to `[rows, value_heads, key_dim, 1]`, each head of unit length.
 fn unit_heads(keys: &Tensor, shape: &DeltaShape) -> Result<Tensor> {
-    let DeltaShape { key_heads, value_heads, key_dim, .. } = *shape;
+    let DeltaShape {
+        key_heads,
+        value_heads,
+        key_dim,
+        ..
+    } = *shape;
     let rows = keys.dim(0)?;
     let heads = keys.reshape((rows, key_heads, 1, key_dim))?;
     let length =

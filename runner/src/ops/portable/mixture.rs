@@ -13,7 +13,10 @@ pub fn mixture(
     routing: &Routing,
     activation: Activation,
 ) -> Result<Tensor> {
-    let scales = routing.scales.map(|scales| scales.flatten_all()?.to_vec1()).transpose()?;
+    let scales = routing
+        .scales
+        .map(|scales| scales.flatten_all()?.to_vec1())
+        .transpose()?;
     let mut chosen = vec![(Vec::new(), Vec::new()); experts.gate.dim(0)?];
     for (logits, row) in routing.logits.to_vec2()?.iter().zip(0u32..) {
         for (expert, weight) in route(logits, routing.top_k, routing.normalise, scales.as_deref()) {
@@ -30,7 +33,11 @@ pub fn mixture(
         let weights = Tensor::new(weights, input.device())?.unsqueeze(1)?;
         let apply = |all: &Tensor, input: &Tensor| linear(input, &all.get(expert)?, None);
         let input = input.index_select(&rows, 0)?;
-        let inner = gate(activation, &apply(&experts.gate, &input)?, &apply(&experts.up, &input)?)?;
+        let inner = gate(
+            activation,
+            &apply(&experts.gate, &input)?,
+            &apply(&experts.up, &input)?,
+        )?;
         let output = apply(&experts.down, &inner)?;
         sum = sum.index_add(&rows, &output.broadcast_mul(&weights)?, 0)?;
     }

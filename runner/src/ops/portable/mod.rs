@@ -12,7 +12,9 @@ pub use delta::{convolve, delta_rule};
 pub use mixture::mixture;
 
 pub fn select_rows(matrix: &Tensor, rows: impl Iterator<Item = usize>) -> Result<Tensor> {
-    let rows = rows.map(u32::try_from).collect::<std::result::Result<Vec<_>, _>>()?;
+    let rows = rows
+        .map(u32::try_from)
+        .collect::<std::result::Result<Vec<_>, _>>()?;
     matrix.index_select(&Tensor::new(rows, matrix.device())?, 0)
 }
 
@@ -27,7 +29,10 @@ pub fn linear(input: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Result<
 pub fn rms_norm(input: &Tensor, scale: &Tensor, eps: f32) -> Result<Tensor> {
     let groups = input.reshape(((), scale.elem_count()))?;
     let rms = (groups.sqr()?.mean_keepdim(1)? + f64::from(eps))?.sqrt()?;
-    groups.broadcast_div(&rms)?.broadcast_mul(scale)?.reshape(input.shape())
+    groups
+        .broadcast_div(&rms)?
+        .broadcast_mul(scale)?
+        .reshape(input.shape())
 }
 
 pub fn rope(input: &Tensor, angles: &Tensor, head_dim: usize) -> Result<Tensor> {

@@ -22,15 +22,23 @@ fn held_while_loading() -> (Server, UnixStream) {
     while stderr.write(&[0; 4096]).is_ok() {}
     stderr.set_nonblocking(false).unwrap();
     let folder = TempDir::new().unwrap();
-    let server = Server::start(&fixture("llama"), folder, |it| it.stderr(OwnedFd::from(stderr)));
+    let server = Server::start(&fixture("llama"), folder, |it| {
+        it.stderr(OwnedFd::from(stderr))
+    });
     (server.until_health_is(503), log)
 }
 
 #[test]
 fn the_socket_is_open_to_all_and_answers_503_until_the_model_is_loaded() {
     let (server, mut log) = held_while_loading();
-    assert_eq!(fs::metadata(server.socket()).unwrap().permissions().mode() & 0o777, 0o666);
-    assert_eq!(server.decide(noul("x")), (503, json!({"error": {"message": "warming up"}})));
+    assert_eq!(
+        fs::metadata(server.socket()).unwrap().permissions().mode() & 0o777,
+        0o666
+    );
+    assert_eq!(
+        server.decide(noul("x")),
+        (503, json!({"error": {"message": "warming up"}}))
+    );
     thread::spawn(move || io::copy(&mut log, &mut io::sink()));
     let server = server.until_health_is(200);
     assert_eq!(server.health().1, json!({"ok": true, "model": "tiny"}));
@@ -56,7 +64,10 @@ fn a_full_queue_gets_503() {
     // The engine asks for a body only once the request has its place in the queue.
     let hold_a_place = |_| {
         let (mut stream, mut status) = (UnixStream::connect(server.socket()).unwrap(), [0; 12]);
-        stream.write_all(head.as_bytes()).and_then(|()| stream.read_exact(&mut status)).unwrap();
+        stream
+            .write_all(head.as_bytes())
+            .and_then(|()| stream.read_exact(&mut status))
+            .unwrap();
         assert_eq!(&status, b"HTTP/1.1 100");
         stream
     };
@@ -71,14 +82,19 @@ fn a_dead_engines_socket_is_replaced_and_a_live_ones_is_not() {
     let folder = TempDir::new().unwrap();
     drop(UnixListener::bind(folder.path().join("engine.sock")).unwrap());
     let server = Server::start(&fixture("llama"), folder, |it| it).until_health_is(200);
-    let second = command(&fixture("llama"), server.folder.path()).output().unwrap();
+    let second = command(&fixture("llama"), server.folder.path())
+        .output()
+        .unwrap();
     assert_eq!(second.status.code(), Some(3));
     assert_eq!(server.health().0, 200);
 }
 
 #[test]
 fn a_bad_start_says_why_and_leaves_no_socket() {
-    let (folder, model) = (TempDir::new().unwrap(), Model::copy("llama").remove(WEIGHTS));
+    let (folder, model) = (
+        TempDir::new().unwrap(),
+        Model::copy("llama").remove(WEIGHTS),
+    );
     let cases: [(&[&str], _, _); 5] = [
         (&[], 1, WEIGHTS),
         (&["--token-file", "/dev/null"], 3, "token file"),
@@ -87,9 +103,15 @@ fn a_bad_start_says_why_and_leaves_no_socket() {
         (&["--confine"], 2, "--confine"),
     ];
     for (args, code, reason) in cases {
-        let output = command(model.path(), folder.path()).args(args).output().unwrap();
+        let output = command(model.path(), folder.path())
+            .args(args)
+            .output()
+            .unwrap();
         assert_eq!(output.status.code(), Some(code), "{output:?}");
-        assert!(String::from_utf8_lossy(&output.stderr).contains(reason), "{output:?}");
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(reason),
+            "{output:?}"
+        );
         assert!(!folder.path().join("engine.sock").exists());
     }
 }

@@ -25,8 +25,13 @@ pub struct Server {
 pub fn command(model: &Path, folder: &Path) -> Command {
     fs::write(folder.join("token"), TOKEN).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_reax-runner"));
-    command.arg("serve").env(MODEL_DIR_ENV, model).env(MODEL_ID_ENV, "tiny");
-    command.env(SOCKET_ENV, folder.join("engine.sock")).env(TOKEN_FILE_ENV, folder.join("token"));
+    command
+        .arg("serve")
+        .env(MODEL_DIR_ENV, model)
+        .env(MODEL_ID_ENV, "tiny");
+    command
+        .env(SOCKET_ENV, folder.join("engine.sock"))
+        .env(TOKEN_FILE_ENV, folder.join("token"));
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
@@ -45,12 +50,19 @@ impl Server {
         folder: TempDir,
         edit: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Self {
-        Self { child: edit(&mut command(model, folder.path())).spawn().unwrap(), folder }
+        Self {
+            child: edit(&mut command(model, folder.path())).spawn().unwrap(),
+            folder,
+        }
     }
 
     pub fn until_health_is(mut self, status: u16) -> Self {
         for _ in 0..12_000 {
-            assert_eq!(self.child.try_wait().unwrap(), None, "the engine has stopped");
+            assert_eq!(
+                self.child.try_wait().unwrap(),
+                None,
+                "the engine has stopped"
+            );
             if UnixStream::connect(self.socket()).is_ok() && self.health().0 == status {
                 return self;
             }
@@ -77,7 +89,9 @@ impl Server {
     }
 
     pub fn send(&self, method: &str, path: &str, token: Option<&str>, body: &str) -> UnixStream {
-        let token = token.map(|it| format!("{TOKEN_HEADER}: {it}\r\n")).unwrap_or_default();
+        let token = token
+            .map(|it| format!("{TOKEN_HEADER}: {it}\r\n"))
+            .unwrap_or_default();
         let message = format!(
             "{method} {path} HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n{token}\
              Content-Length: {}\r\n\r\n{body}",
@@ -91,7 +105,10 @@ impl Server {
     /// How it ended after SIGTERM.
     pub fn terminate(&mut self) -> ExitStatus {
         // SAFETY: `kill` touches no memory, and the child is not reaped yet, so the id is its own.
-        assert_eq!(unsafe { libc::kill(self.child.id().try_into().unwrap(), libc::SIGTERM) }, 0);
+        assert_eq!(
+            unsafe { libc::kill(self.child.id().try_into().unwrap(), libc::SIGTERM) },
+            0
+        );
         self.child.wait().unwrap()
     }
 
@@ -111,5 +128,8 @@ impl Drop for Server {
 pub fn receive(stream: UnixStream) -> (u16, Value) {
     let reply = io::read_to_string(stream).unwrap();
     let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
+    (
+        head.split(' ').nth(1).unwrap().parse().unwrap(),
+        serde_json::from_str(body).unwrap(),
+    )
 }

@@ -28,11 +28,18 @@ pub fn check_model(inspection: &Inspection) -> Result<&ModelFacts, Vec<Finding>>
     let model = model.map_err(|reasons| Vec::from_iter(reasons.iter().map(Finding::in_file)))?;
     let too_many = (model.parameters > MAX_PARAMETERS).then(|| {
         let problem = format!("{} parameters are over {MAX_PARAMETERS}", model.parameters);
-        Finding::new(problem, "use a smaller model; every tensor of every safetensors file counts")
+        Finding::new(
+            problem,
+            "use a smaller model; every tensor of every safetensors file counts",
+        )
     });
     let too_large = listing::weights_over_limit(model.weight_bytes);
     let findings = Vec::from_iter(too_many.into_iter().chain(too_large));
-    if findings.is_empty() { Ok(model) } else { Err(findings) }
+    if findings.is_empty() {
+        Ok(model)
+    } else {
+        Err(findings)
+    }
 }
 
 /// An entry also needs an allowed licence, and a manifest that names the committing hotkey.
@@ -62,25 +69,36 @@ pub fn check_entry<'a>(
 pub fn declared_base(manifest: &Manifest) -> Result<ModelRef, Finding> {
     manifest.base_model.parse().map_err(|why| {
         let remedy = "write it as OWNER/NAME@REVISION, with the base's full commit hash";
-        Finding::new(format!("{MANIFEST_FILE}: base_model is not pinned: {why}"), remedy)
+        Finding::new(
+            format!("{MANIFEST_FILE}: base_model is not pinned: {why}"),
+            remedy,
+        )
     })
 }
 
 /// Refuses an entry whose weight files are its base's, under whatever names.
 pub fn check_against_base(model: &ModelFacts, base: &ModelFacts) -> Result<(), Finding> {
     fn weights(model: &ModelFacts) -> BTreeSet<&String> {
-        let files = model.file_sha256.iter().filter(|(path, _)| path.ends_with(WEIGHTS_SUFFIX));
+        let files = model
+            .file_sha256
+            .iter()
+            .filter(|(path, _)| path.ends_with(WEIGHTS_SUFFIX));
         files.map(|(_, hash)| hash).collect()
     }
     if weights(model) == weights(base) {
-        return Err(Finding::new(SAME_AS_BASE, "upload your trained weights, not the base's"));
+        return Err(Finding::new(
+            SAME_AS_BASE,
+            "upload your trained weights, not the base's",
+        ));
     }
     Ok(())
 }
 
 /// Whether a finding says that the commitment is not of a loadable model at all.
 pub(crate) fn is_not_a_model(finding: &str) -> bool {
-    [NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE].iter().any(|cause| finding.starts_with(cause))
+    [NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE]
+        .iter()
+        .any(|cause| finding.starts_with(cause))
 }
 
 fn manifest_findings(manifest: &Manifest, hotkey: &Hotkey) -> Vec<Finding> {

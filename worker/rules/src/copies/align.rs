@@ -24,8 +24,14 @@ pub(super) fn through<'a>(
 
 fn parts_at(model: &Fingerprint, layers: Vec<Option<usize>>) -> Vec<Option<&Part>> {
     let block = |layer: Option<usize>, block: usize| Some(&model.layers[layer?][block]);
-    let blocks = layers.into_iter().flat_map(|layer| [block(layer, 0), block(layer, 1)]);
-    [Some(&model.embedding)].into_iter().chain(blocks).chain([Some(&model.head)]).collect()
+    let blocks = layers
+        .into_iter()
+        .flat_map(|layer| [block(layer, 0), block(layer, 1)]);
+    [Some(&model.embedding)]
+        .into_iter()
+        .chain(blocks)
+        .chain([Some(&model.head)])
+        .collect()
 }
 
 /// For each of `frame`'s layers, the one of `model` that stands for it.
@@ -35,7 +41,10 @@ fn layers(frame: &Fingerprint, model: &Fingerprint) -> Vec<Option<usize>> {
         return places(ours, theirs).into_iter().map(Some).collect();
     }
     let mut layers = vec![None; ours.len()];
-    places(theirs, ours).into_iter().zip(0..).for_each(|(at, layer)| layers[at] = Some(layer));
+    places(theirs, ours)
+        .into_iter()
+        .zip(0..)
+        .for_each(|(at, layer)| layers[at] = Some(layer));
     layers
 }
 
@@ -46,8 +55,10 @@ fn places(short: &[[Part; 2]], long: &[[Part; 2]]) -> Vec<usize> {
         return (0..short.len()).collect();
     }
     let likeness = |a: &[Part; 2], b: &[Part; 2]| -> f64 {
-        let pairs =
-            a.iter().zip(b).flat_map(|(a, b)| a.values()[..LEADING_VALUES].iter().zip(b.values()));
+        let pairs = a
+            .iter()
+            .zip(b)
+            .flat_map(|(a, b)| a.values()[..LEADING_VALUES].iter().zip(b.values()));
         -pairs.map(|(a, b)| f64::from(a - b).powi(2)).sum::<f64>()
     };
     // For each layer and each number of skips up to it: the best sum so far, and the skips it takes.

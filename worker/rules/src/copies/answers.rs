@@ -24,15 +24,30 @@ pub struct Agreement {
 impl Logits {
     pub fn of_draw(answers: &Answers) -> Self {
         let logs = |all: &Vec<f64>| all.iter().map(|p| p.max(f64::MIN_POSITIVE).ln()).collect();
-        Self(answers.iter().map(|answer| answer.as_ref().map(logs)).collect())
+        Self(
+            answers
+                .iter()
+                .map(|answer| answer.as_ref().map(logs))
+                .collect(),
+        )
     }
 
     pub fn of_probes(model: &Fingerprint) -> Self {
-        Self(model.answers.iter().map(|answer| answer.map(|it| it.map(f64::from).into())).collect())
+        Self(
+            model
+                .answers
+                .iter()
+                .map(|answer| answer.map(|it| it.map(f64::from).into()))
+                .collect(),
+        )
     }
 
     fn distance(&self, other: &Self) -> Option<f64> {
-        let both = self.0.iter().zip(&other.0).filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
+        let both = self
+            .0
+            .iter()
+            .zip(&other.0)
+            .filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
         let (a, b): (Vec<_>, Vec<_>) = both.filter(|(a, b)| a.len() == b.len()).unzip();
         (a.len() >= MIN_QUESTIONS).then_some(())?;
         let (a, b) = (centred(&a), centred(&b));
@@ -45,13 +60,18 @@ impl Logits {
 impl Agreement {
     pub fn of(base: Option<&Logits>, earlier: &Logits, later: &Logits) -> Option<Self> {
         let from_base = base.and_then(|base| earlier.distance(base));
-        Some(Self { distance: earlier.distance(later)?, from_base })
+        Some(Self {
+            distance: earlier.distance(later)?,
+            from_base,
+        })
     }
 
     /// Two light fine-tunes both answer much as their base does, so twins must be far closer still.
     pub fn is_of_twins(&self, rules: &CopyRules) -> bool {
         self.distance < rules.twin_distance
-            && self.from_base.is_none_or(|from_base| self.distance < rules.twin_ratio * from_base)
+            && self
+                .from_base
+                .is_none_or(|from_base| self.distance < rules.twin_ratio * from_base)
     }
 }
 

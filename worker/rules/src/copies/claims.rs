@@ -78,18 +78,28 @@ pub(crate) fn exact_copies(state: &State, entry: &Entry, marks: &Marks) -> Vec<E
     let refuse = |copy: &Entry, owner: &Entry| {
         let (uid, model) = (owner.commitment.uid, &owner.commitment.model);
         let reason = format!("it is an exact copy of UID {uid}'s {model}, which came first");
-        Event::Copied { entry: copy.id, of: owner.id, reason }
+        Event::Copied {
+            entry: copy.id,
+            of: owner.id,
+            reason,
+        }
     };
     let is_owner = |it: &&Entry| match it.marks() {
         Some(theirs) => owns(theirs, marks),
         None => it.inherited.as_ref().is_some_and(|it| it.owns(marks)),
     };
     let alike = state.sharing(&marks.hashes);
-    let owners = alike.iter().copied().filter(|it| it.precedes(entry)).filter(is_owner);
+    let owners = alike
+        .iter()
+        .copied()
+        .filter(|it| it.precedes(entry))
+        .filter(is_owner);
     if let Some(owner) = owners.min_by_key(|it| it.commitment_order()) {
         return vec![refuse(entry, owner)];
     }
-    let later = alike.into_iter().filter(|it| entry.precedes(it) && it.copy_of.is_none());
+    let later = alike
+        .into_iter()
+        .filter(|it| entry.precedes(it) && it.copy_of.is_none());
     let copies = later.filter(|it| it.marks().is_some_and(|theirs| owns(marks, theirs)));
     copies.map(|copy| refuse(copy, entry)).collect()
 }
@@ -97,10 +107,17 @@ pub(crate) fn exact_copies(state: &State, entry: &Entry, marks: &Marks) -> Vec<E
 /// Whether `entry` declares `earlier` as its base, by name or by its tensors. Uploading a known base as
 /// an entry does not make its fine-tunes derived.
 pub(super) fn declares(entry: &Entry, earlier: &Entry) -> bool {
-    let by_tensors = entry.marks().zip(earlier.marks()).is_some_and(|(ours, theirs)| {
-        let known = &theirs.nearest_base.hashes;
-        is_exact_copy(known, &theirs.hashes, &ours.base_hashes)
-            && !has_same_tensors(known, &theirs.hashes)
-    });
-    by_tensors || entry.package.as_ref().is_some_and(|it| it.base == earlier.commitment.model)
+    let by_tensors = entry
+        .marks()
+        .zip(earlier.marks())
+        .is_some_and(|(ours, theirs)| {
+            let known = &theirs.nearest_base.hashes;
+            is_exact_copy(known, &theirs.hashes, &ours.base_hashes)
+                && !has_same_tensors(known, &theirs.hashes)
+        });
+    by_tensors
+        || entry
+            .package
+            .as_ref()
+            .is_some_and(|it| it.base == earlier.commitment.model)
 }

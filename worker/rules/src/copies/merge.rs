@@ -22,14 +22,21 @@ pub(super) struct Mix<'a, T> {
 
 impl<'a, T: Copy> Mix<'a, T> {
     pub fn new(base: &'a Fingerprint, model: &'a Fingerprint) -> Self {
-        Self { base, model, own: whole_change(model, base, model), candidates: Vec::new() }
+        Self {
+            base,
+            model,
+            own: whole_change(model, base, model),
+            candidates: Vec::new(),
+        }
     }
 
     pub fn offer(&mut self, name: T, earlier: &Fingerprint) {
         let theirs = whole_change(self.model, self.base, earlier);
         let along = dot(&theirs, &self.own) / dot(&theirs, &theirs).sqrt();
         if along > 0.0 {
-            let place = self.candidates.partition_point(|(other, ..)| *other >= along);
+            let place = self
+                .candidates
+                .partition_point(|(other, ..)| *other >= along);
             self.candidates.insert(place, (along, name, theirs));
             self.candidates.truncate(CANDIDATES);
         }
@@ -39,7 +46,10 @@ impl<'a, T: Copy> Mix<'a, T> {
     pub fn sources(&self, rules: &CopyRules) -> Option<(Vec<(T, f64)>, f64)> {
         let changes = || self.candidates.iter().map(|(.., change)| change);
         let products = |one: &Vec<f32>| changes().map(|other| dot(one, other)).collect::<Vec<_>>();
-        let (gram, with_own) = (changes().map(products).collect::<Vec<_>>(), products(&self.own));
+        let (gram, with_own) = (
+            changes().map(products).collect::<Vec<_>>(),
+            products(&self.own),
+        );
         let whole = dot(&self.own, &self.own);
         let (mut mix, mut left) = (Vec::<(usize, f64)>::new(), whole);
         while mix.len() < MAX_SOURCES {
@@ -57,7 +67,9 @@ impl<'a, T: Copy> Mix<'a, T> {
         }
         mix.retain(|(_, share)| *share >= LEAST_SHARE);
         let cosine = (1.0 - left / whole).sqrt();
-        let named = mix.iter().map(|&(index, share)| (self.candidates[index].1, share));
+        let named = mix
+            .iter()
+            .map(|&(index, share)| (self.candidates[index].1, share));
         (mix.len() > 1 && cosine > rules.review_cosine).then(|| (named.collect(), cosine))
     }
 }
@@ -84,5 +96,9 @@ fn fit(
 fn whole_change(frame: &Fingerprint, base: &Fingerprint, model: &Fingerprint) -> Vec<f32> {
     let [own, base, model] = [frame, base, model].map(|it| align::parts(frame, it));
     let blocks = (1..own.len() - 1).map(|at| base[at].zip(model[at]).or(own[at].zip(own[at])));
-    blocks.flatten().map(|(from, to)| change(from, to)).collect::<Vec<_>>().concat()
+    blocks
+        .flatten()
+        .map(|(from, to)| change(from, to))
+        .collect::<Vec<_>>()
+        .concat()
 }

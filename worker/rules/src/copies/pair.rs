@@ -63,16 +63,28 @@ impl Comparison {
             true => Relation::Derived,
             false => Relation::Independent,
         };
-        let review = weights.as_ref().filter(|_| relation == Relation::Independent);
+        let review = weights
+            .as_ref()
+            .filter(|_| relation == Relation::Independent);
         let review = review.and_then(|it| oddity(it, rules));
-        Self { relation, by_weights, by_answers, near, review, weights, answers }
+        Self {
+            relation,
+            by_weights,
+            by_answers,
+            near,
+            review,
+            weights,
+            answers,
+        }
     }
 
     /// Why a model cannot be compared with any other through this base, if that is so.
     pub fn obstacle(base: &Fingerprint, model: &Fingerprint, rules: &CopyRules) -> Option<String> {
         let (kinship, answered) = (kinship(model, base), model.answers.iter().flatten().count());
         if kinship < rules.base_cosine {
-            Some(format!("its weights come from no known base (cosine {kinship:.2})"))
+            Some(format!(
+                "its weights come from no known base (cosine {kinship:.2})"
+            ))
         } else if !model.has_usual_tokenizer {
             Some("its tokenizer cuts text up by rules of its own".into())
         } else if model.layers.len() != base.layers.len() {
@@ -109,7 +121,9 @@ fn oddity(it: &Likeness, rules: &CopyRules) -> Option<Oddity> {
     let is_block = |place| matches!(place, Place::Mixer(_) | Place::FeedForward(_));
     let all = it.parts.iter().filter(|part| is_block(part.place));
     let of = all.clone().count();
-    let blocks = all.filter(|part| part.cosine > rules.near_carried_cosine).count();
+    let blocks = all
+        .filter(|part| part.cosine > rules.near_carried_cosine)
+        .count();
     if is_carried(it, rules) {
         Some(Oddity::Carried { cosine, share })
     } else if blocks >= SPLICE.0 && blocks as f64 >= SPLICE.1 * of as f64 {
@@ -127,7 +141,10 @@ impl fmt::Display for Oddity {
                 write!(f, "its change has a cosine of {cosine:.2} with that of")
             }
             Self::Carried { cosine, share } => {
-                write!(f, "at a cosine of {cosine:.2}, it holds {share:.2} times the change of")
+                write!(
+                    f,
+                    "at a cosine of {cosine:.2}, it holds {share:.2} times the change of"
+                )
             }
             Self::Spliced { blocks, of } => write!(f, "{blocks} of {of} blocks are those of"),
         }

@@ -66,7 +66,10 @@ impl CopyRules {
             ("twin_distance", self.twin_distance),
             ("twin_ratio", self.twin_ratio),
         ];
-        match shares.iter().find(|(_, value)| !(0.0..=1.0).contains(value)) {
+        match shares
+            .iter()
+            .find(|(_, value)| !(0.0..=1.0).contains(value))
+        {
             Some((name, _)) => Err(format!("copies.{name} must be from 0 to 1")),
             None => Ok(()),
         }

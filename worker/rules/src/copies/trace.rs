@@ -36,15 +36,30 @@ impl<'a> Tracer<'a> {
         is_base_trusted: bool,
     ) -> Self {
         let obstacle = Comparison::obstacle(base, model, rules).filter(|_| rules.by_likeness);
-        let lineage = Lineage { oddities: obstacle.into_iter().collect(), ..Lineage::default() };
+        let lineage = Lineage {
+            oddities: obstacle.into_iter().collect(),
+            ..Lineage::default()
+        };
         let (linked, mix) = (Vec::new(), Mix::new(base, model));
-        Self { state, rules, entry, model, base, is_base_trusted, lineage, linked, mix }
+        Self {
+            state,
+            rules,
+            entry,
+            model,
+            base,
+            is_base_trusted,
+            lineage,
+            linked,
+            mix,
+        }
     }
 
     /// For each of [`claims::earlier`] in order, with its own nearest base.
     pub fn compare(&mut self, earlier: &'a Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
         let is_declared = claims::declares(self.entry, earlier);
-        self.lineage.parents.extend(is_declared.then_some(earlier.id));
+        self.lineage
+            .parents
+            .extend(is_declared.then_some(earlier.id));
         // A miner who commits a withdrawn model again does not derive from what derived from it.
         let is_this_model = |it: &Entry| {
             let has_tensors = |it: &Marks| claims::has_same_tensors(&it.hashes, &self.model.hashes);
@@ -60,16 +75,24 @@ impl<'a> Tracer<'a> {
             && self.base.hashes != their_base.hashes
             && nearest(theirs, [(false, their_base), (true, self.base)]) == Some(true);
         let through = |base| Comparison::of(base, theirs, self.model, self.rules);
-        let found = through(if has_nearer_base { self.base } else { their_base });
+        let found = through(if has_nearer_base {
+            self.base
+        } else {
+            their_base
+        });
         let uid = earlier.commitment.uid;
         self.mix.offer(uid, theirs);
         self.lineage.near.extend(found.near.then_some(earlier.id));
         if found.relation != Relation::Independent {
-            return self.linked.push((earlier, found.weights.map_or(0.0, |it| it.cosine)));
+            return self
+                .linked
+                .push((earlier, found.weights.map_or(0.0, |it| it.cosine)));
         } else if is_declared {
             return;
         }
-        self.lineage.oddities.extend(found.review.map(|oddity| format!("{oddity} UID {uid}")));
+        self.lineage
+            .oddities
+            .extend(found.review.map(|oddity| format!("{oddity} UID {uid}")));
         // Weights cannot tell a public model that both started from, from a copy posing as one.
         let is_disputed = has_nearer_base
             && !self.is_base_trusted
@@ -87,26 +110,40 @@ impl<'a> Tracer<'a> {
     /// Each parent costs a run on every draw, so of many only the earliest, the closest and the title
     /// holders are parents from the start.
     pub fn finish(self) -> Lineage {
-        let Self { mut lineage, linked, .. } = self;
+        let Self {
+            mut lineage,
+            linked,
+            ..
+        } = self;
         lineage.linked = linked.iter().map(|(it, _)| it.id).collect();
         let closest = linked.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let holders = linked.iter().filter(|(it, _)| it.stage == Stage::Champion);
-        let parents = linked.first().into_iter().chain(closest).chain(holders).map(|(it, _)| it);
+        let parents = linked
+            .first()
+            .into_iter()
+            .chain(closest)
+            .chain(holders)
+            .map(|(it, _)| it);
         let mut seen = BTreeSet::from_iter(lineage.parents.clone());
         for parent in parents.filter(|parent| seen.insert(parent.id)) {
             lineage.parents.push(parent.id);
             // Its repo may be gone, and a parent that cannot be run is no bar.
             if parent.stage == Stage::Withdrawn {
                 let uid = parent.commitment.uid;
-                lineage.oddities.insert(0, format!("it derives from UID {uid}'s withdrawn entry"));
+                lineage
+                    .oddities
+                    .insert(0, format!("it derives from UID {uid}'s withdrawn entry"));
             }
         }
         if let Some((sources, cosine)) = self.mix.sources(self.rules) {
-            let words = sources.iter().map(|(uid, share)| format!("{share:.2} of UID {uid}"));
+            let words = sources
+                .iter()
+                .map(|(uid, share)| format!("{share:.2} of UID {uid}"));
             let words = words.collect::<Vec<_>>().join(" and ");
-            lineage
-                .oddities
-                .insert(0, format!("it looks like a merge of {words} (cosine {cosine:.2})"));
+            lineage.oddities.insert(
+                0,
+                format!("it looks like a merge of {words} (cosine {cosine:.2})"),
+            );
         }
         lineage.oddities.truncate(MAX_ODDITIES);
         lineage

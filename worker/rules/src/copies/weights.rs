@@ -52,13 +52,21 @@ pub struct Likeness {
 impl Likeness {
     /// `None` if the earlier model does not differ from the base.
     pub fn of(base: &Fingerprint, earlier: &Fingerprint, later: &Fingerprint) -> Option<Self> {
-        let ([base, earlier], own) =
-            (align::through(base, earlier, later), align::parts(later, later));
+        let ([base, earlier], own) = (
+            align::through(base, earlier, later),
+            align::parts(later, later),
+        );
         let blocks =
             (0..later.layers.len()).flat_map(|at| [Place::Mixer(at), Place::FeedForward(at)]);
-        let places = [Place::Embedding].into_iter().chain(blocks).chain([Place::Head]);
+        let places = [Place::Embedding]
+            .into_iter()
+            .chain(blocks)
+            .chain([Place::Head]);
         let of_part = |(index, place): (usize, Place)| {
-            let (a, b) = (change(base[index]?, earlier[index]?), change(base[index]?, own[index]?));
+            let (a, b) = (
+                change(base[index]?, earlier[index]?),
+                change(base[index]?, own[index]?),
+            );
             let (aa, ab, bb) = (dot(&a, &a), dot(&a, &b), dot(&b, &b));
             (aa.sqrt() >= LEAST_CHANGE).then(|| PartLikeness {
                 place,
@@ -72,7 +80,11 @@ impl Likeness {
         // A part that hardly changed counts for less, and none for more than the typical one.
         let typical = median(parts.iter().map(|part| (part.change, 1.0)))?;
         let of = |figure: fn(&PartLikeness) -> f64| {
-            median(parts.iter().map(|part| (figure(part), part.change.min(typical))))
+            median(
+                parts
+                    .iter()
+                    .map(|part| (figure(part), part.change.min(typical))),
+            )
         };
         Some(Self {
             cosine: of(|part| part.cosine)?,
@@ -90,12 +102,18 @@ pub fn nearest<T>(
     model: &Fingerprint,
     bases: impl IntoIterator<Item = (T, impl std::borrow::Borrow<Fingerprint>)>,
 ) -> Option<T> {
-    let distances = bases.into_iter().map(|(name, base)| (name, distance(model, base.borrow())));
-    distances.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(name, _)| name)
+    let distances = bases
+        .into_iter()
+        .map(|(name, base)| (name, distance(model, base.borrow())));
+    distances
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(name, _)| name)
 }
 
 fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
-    let squares = pairs(model, base).map(|(a, b)| change(a, b)).map(|it| dot(&it, &it));
+    let squares = pairs(model, base)
+        .map(|(a, b)| change(a, b))
+        .map(|it| dot(&it, &it));
     let (sum, count) = squares.fold((0.0, 0.0), |(sum, count), it| (sum + it, count + 1.0));
     sum / count
 }
@@ -107,17 +125,29 @@ pub(super) fn kinship(model: &Fingerprint, base: &Fingerprint) -> f64 {
 }
 
 fn pairs<'a>(a: &'a Fingerprint, b: &'a Fingerprint) -> impl Iterator<Item = (&'a Part, &'a Part)> {
-    align::parts(a, a).into_iter().zip(align::parts(a, b)).filter_map(|(a, b)| a.zip(b))
+    align::parts(a, a)
+        .into_iter()
+        .zip(align::parts(a, b))
+        .filter_map(|(a, b)| a.zip(b))
 }
 
 pub(super) fn change(from: &Part, to: &Part) -> Vec<f32> {
-    to.values().iter().zip(from.values()).map(|(to, from)| to - from).collect()
+    to.values()
+        .iter()
+        .zip(from.values())
+        .map(|(to, from)| to - from)
+        .collect()
 }
 
 /// Over the length of the shorter, which is a multiple of [`LANES`].
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
     let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+    for (a, b) in a
+        .as_chunks::<LANES>()
+        .0
+        .iter()
+        .zip(b.as_chunks::<LANES>().0)
+    {
         for lane in 0..LANES {
             sums[lane] += f64::from(a[lane]) * f64::from(b[lane]);
         }

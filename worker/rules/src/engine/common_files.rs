@@ -20,8 +20,14 @@ pub fn is_system_file(path: &str) -> bool {
     let is_python = |part: &str| part.starts_with("python3") || part.starts_with("libpython3");
     let is_of_python = parts.clone().any(is_python);
     let is_of_package = parts.any(|part| ["site-packages", "dist-packages"].contains(&part));
-    let is_metadata = [".dist-info/", "/conda-meta/"].iter().any(|it| path.contains(it));
+    let is_metadata = [".dist-info/", "/conda-meta/"]
+        .iter()
+        .any(|it| path.contains(it));
     SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
         || is_metadata
-        || if is_of_package { path.contains("/__pycache__/") } else { is_of_python }
+        || if is_of_package {
+            path.contains("/__pycache__/")
+        } else {
+            is_of_python
+        }
 }

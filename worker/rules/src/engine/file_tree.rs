@@ -41,9 +41,13 @@ impl<'a> FileTree<'a> {
     fn clear(&mut self, folder: &str) {
         use std::ops::Bound::{Included, Unbounded};
         let prefix = format!("{folder}/");
-        let from = self.0.range::<str, _>((Included(prefix.as_str()), Unbounded));
-        let inside: Vec<_> =
-            from.map(|it| *it.0).take_while(|it| it.starts_with(&prefix)).collect();
+        let from = self
+            .0
+            .range::<str, _>((Included(prefix.as_str()), Unbounded));
+        let inside: Vec<_> = from
+            .map(|it| *it.0)
+            .take_while(|it| it.starts_with(&prefix))
+            .collect();
         for path in inside {
             self.0.remove(path);
         }

@@ -7,7 +7,12 @@ const LOG_FLOOR: f64 = 1e-6;
 /// The largest difference between two answers' centred logits.
 pub fn distance(candidate: &[f64], reference: &[f64], temperature: f64) -> f64 {
     let log = |probability: &f64| probability.max(LOG_FLOOR).ln();
-    let gaps = || candidate.iter().zip(reference).map(|(p, q)| log(p) - log(q));
+    let gaps = || {
+        candidate
+            .iter()
+            .zip(reference)
+            .map(|(p, q)| log(p) - log(q))
+    };
     let mean = gaps().sum::<f64>() / reference.len() as f64;
     temperature * gaps().map(|gap| (gap - mean).abs()).fold(0.0, f64::max)
 }
@@ -15,7 +20,9 @@ pub fn distance(candidate: &[f64], reference: &[f64], temperature: f64) -> f64 {
 /// Of equal probabilities, the first.
 fn top(probabilities: &[f64]) -> Option<usize> {
     let best = probabilities.iter().copied().fold(0.0, f64::max);
-    probabilities.iter().position(|&probability| probability == best)
+    probabilities
+        .iter()
+        .position(|&probability| probability == best)
 }
 
 /// A set of answers beside the reference's.
@@ -58,21 +65,33 @@ impl Comparison {
 
     /// The item gate, which no further answer can mend.
     pub fn within_item_limit(&self, limit: f64) -> Result<(), Breach> {
-        if self.max_distance > limit { Err(Breach::Item(self.max_distance, limit)) } else { Ok(()) }
+        if self.max_distance > limit {
+            Err(Breach::Item(self.max_distance, limit))
+        } else {
+            Ok(())
+        }
     }
 
     /// The gate for a small set, in which one honest near tie would break the agreement.
     pub fn near(&self, params: &Params) -> Result<(), Breach> {
         self.within_item_limit(params.item_tau)?;
         let mean = self.mean_distance();
-        if mean > params.mean_tau { Err(Breach::Mean(mean, params.mean_tau)) } else { Ok(()) }
+        if mean > params.mean_tau {
+            Err(Breach::Mean(mean, params.mean_tau))
+        } else {
+            Ok(())
+        }
     }
 
     /// The whole gate.
     pub fn agrees(&self, params: &Params) -> Result<(), Breach> {
         self.near(params)?;
         let (share, least) = (self.top_agreement(), params.min_top_agreement);
-        if share < least { Err(Breach::Agreement(share, least)) } else { Ok(()) }
+        if share < least {
+            Err(Breach::Agreement(share, least))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -85,11 +104,23 @@ mod tests {
         type Answer = &'static [f64];
         let vectors: [(Answer, Answer, f64, f64, f64); 6] = [
             (&[0.7, 0.2, 0.1], &[0.7, 0.2, 0.1], 1.3, 0.0, 1.0),
-            (&[0.68, 0.22, 0.1], &[0.7, 0.2, 0.1], 1.3, 0.095_163_422, 1.0),
+            (
+                &[0.68, 0.22, 0.1],
+                &[0.7, 0.2, 0.1],
+                1.3,
+                0.095_163_422,
+                1.0,
+            ),
             (&[0.499, 0.501], &[0.501, 0.499], 1.0, 0.004_000_005, 0.0),
             (&[0.5, 0.5], &[0.6, 0.4], 1.9754, 0.400_477_887, 1.0),
             (&[1.0, 0.0], &[0.999_999_9, 1e-7], 1.0, 5e-8, 1.0),
-            (&[0.9999, 0.0001], &[0.999_99, 1e-5], 1.0, 1.151_337_549, 1.0),
+            (
+                &[0.9999, 0.0001],
+                &[0.999_99, 1e-5],
+                1.0,
+                1.151_337_549,
+                1.0,
+            ),
         ];
         for (candidate, reference, temperature, expected, agreement) in vectors {
             let mut comparison = Comparison::default();
@@ -102,7 +133,13 @@ mod tests {
     fn the_gates_are_taken_in_order_and_equality_passes() {
         let params = Params::default();
         let with = |max_distance, total_distance, agreeing| {
-            Comparison { items: 100, max_distance, total_distance, agreeing }.agrees(&params)
+            Comparison {
+                items: 100,
+                max_distance,
+                total_distance,
+                agreeing,
+            }
+            .agrees(&params)
         };
         assert_eq!(with(1.0, 10.0, 99), Ok(()));
         assert_eq!(with(1.5, 20.0, 98), Err(Breach::Item(1.5, 1.0)));

@@ -46,14 +46,21 @@ impl TryFrom<String> for Digest {
 
     fn try_from(text: String) -> Result<Self, ImageRefError> {
         let is_hash = text.len() == 64 && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'));
-        if is_hash { Ok(Self(text)) } else { Err(ImageRefError::Digest) }
+        if is_hash {
+            Ok(Self(text))
+        } else {
+            Err(ImageRefError::Digest)
+        }
     }
 }
 
 impl ImageRef {
     /// For a digest whose image's name is not known.
     pub(crate) fn unnamed(digest: Digest) -> Self {
-        Self { name: "unnamed".into(), digest }
+        Self {
+            name: "unnamed".into(),
+            digest,
+        }
     }
 
     /// The registry's host, with its port. Docker reads a first part without a dot or a port as a
@@ -73,7 +80,11 @@ impl ImageRef {
             _ => &self.name,
         };
         let is_official = self.registry() == DOCKER_HUB && !path.contains('/');
-        if is_official { format!("library/{path}") } else { path.into() }
+        if is_official {
+            format!("library/{path}")
+        } else {
+            path.into()
+        }
     }
 
     pub fn commitment_text(&self, track: &str) -> Result<String, ImageRefError> {
@@ -89,7 +100,9 @@ impl ImageRef {
 fn is_name(name: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-'))
+            && part
+                .chars()
+                .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-'))
     };
     let is_port =
         |port: &str| port.bytes().all(|b| b.is_ascii_digit()) && port.parse::<u16>().is_ok();
@@ -110,7 +123,10 @@ impl FromStr for ImageRef {
         let (name, digest) = text.split_once("@sha256:").ok_or(ImageRefError::Digest)?;
         let digest = digest.to_owned().try_into()?;
         if is_name(name) {
-            Ok(Self { name: name.into(), digest })
+            Ok(Self {
+                name: name.into(),
+                digest,
+            })
         } else {
             Err(ImageRefError::Name)
         }
@@ -178,17 +194,32 @@ mod tests {
 
     #[test]
     fn tags_capitals_and_odd_paths_are_refused() {
-        for name in
-            ["me/engine:v1", "engine:5", "Me/engine", "a//b", "a/../b", "-a", "", "a:+1/b", "a/"]
-        {
+        for name in [
+            "me/engine:v1",
+            "engine:5",
+            "Me/engine",
+            "a//b",
+            "a/../b",
+            "-a",
+            "",
+            "a:+1/b",
+            "a/",
+        ] {
             assert_eq!(image(name), Err(ImageRefError::Name), "{name}");
         }
-        assert_eq!("me/engine@sha256:AB".parse::<ImageRef>(), Err(ImageRefError::Digest));
+        assert_eq!(
+            "me/engine@sha256:AB".parse::<ImageRef>(),
+            Err(ImageRefError::Digest)
+        );
     }
 
     #[test]
     fn a_commitment_may_have_128_bytes_and_no_more() {
-        let text = |length| image(&"a".repeat(length)).unwrap().commitment_text("dm-all");
+        let text = |length| {
+            image(&"a".repeat(length))
+                .unwrap()
+                .commitment_text("dm-all")
+        };
         assert_eq!(text(38).unwrap().len(), 128);
         assert_eq!(text(39), Err(ImageRefError::TooLong(129)));
     }

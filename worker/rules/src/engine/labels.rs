@@ -57,11 +57,21 @@ impl Track {
     pub fn declared(&self, label: Option<&str>) -> Result<Vec<String>, String> {
         let label = label.unwrap_or("all");
         if label.chars().count() > MAX_MODELS_CHARS {
-            return Err(format!("the list of models is over {MAX_MODELS_CHARS} characters"));
+            return Err(format!(
+                "the list of models is over {MAX_MODELS_CHARS} characters"
+            ));
         }
         let label = label.replace(char::is_whitespace, "").to_ascii_lowercase();
-        let known: Vec<_> = self.models.iter().map(|model| model.name.as_str()).collect();
-        let named: Vec<_> = if label == "all" { known.clone() } else { label.split(',').collect() };
+        let known: Vec<_> = self
+            .models
+            .iter()
+            .map(|model| model.name.as_str())
+            .collect();
+        let named: Vec<_> = if label == "all" {
+            known.clone()
+        } else {
+            label.split(',').collect()
+        };
         if let Some(unknown) = named.iter().find(|name| !known.contains(name)) {
             return Err(format!(
                 "{} is not a model of {}; write all, or some of {}",
@@ -70,7 +80,11 @@ impl Track {
                 known.join(",")
             ));
         }
-        Ok(known.into_iter().filter(|name| named.contains(name)).map(Into::into).collect())
+        Ok(known
+            .into_iter()
+            .filter(|name| named.contains(name))
+            .map(Into::into)
+            .collect())
     }
 }
 
@@ -85,7 +99,9 @@ pub fn check_hotkey(label: Option<&str>, hotkey: Option<&Hotkey>) -> Result<(), 
     }
     let found = label.map_or("missing".into(), quoted);
     let wanted = hotkey.map_or("the hotkey that commits the image", Hotkey::as_str);
-    Err(format!("the label {HOTKEY} is {found}; set it to {wanted} and commit the new digest"))
+    Err(format!(
+        "the label {HOTKEY} is {found}; set it to {wanted} and commit the new digest"
+    ))
 }
 
 pub fn parents(label: Option<&str>) -> Result<Vec<Parent>, String> {
@@ -93,16 +109,27 @@ pub fn parents(label: Option<&str>) -> Result<Vec<Parent>, String> {
     let form = r#"{"uid": N, "digest": "64 hex digits", "files": ["/path"]}"#;
     let parents: Vec<Parent> = json_list(label, form).map_err(defect)?;
     // A uid stands for a hotkey, and the cap counts hotkeys.
-    let uids = parents.iter().map(|parent| parent.uid).collect::<BTreeSet<_>>().len();
+    let uids = parents
+        .iter()
+        .map(|parent| parent.uid)
+        .collect::<BTreeSet<_>>()
+        .len();
     if uids > MAX_PARENTS {
-        return Err(defect(format!("names {uids} uids; name at most {MAX_PARENTS}")));
+        return Err(defect(format!(
+            "names {uids} uids; name at most {MAX_PARENTS}"
+        )));
     }
     let is_plain = |path: &str| path.starts_with('/') && path.split('/').all(|part| part != "..");
     for Parent { uid, files, .. } in &parents {
         if !(1..=MAX_PARENT_FILES).contains(&files.len()) {
-            return Err(defect(format!("must list 1 to {MAX_PARENT_FILES} files for uid {uid}")));
+            return Err(defect(format!(
+                "must list 1 to {MAX_PARENT_FILES} files for uid {uid}"
+            )));
         } else if let Some(path) = files.iter().find(|path| !is_plain(path)) {
-            return Err(defect(format!("lists {}; write absolute paths without ..", quoted(path))));
+            return Err(defect(format!(
+                "lists {}; write absolute paths without ..",
+                quoted(path)
+            )));
         }
     }
     Ok(parents)
@@ -115,7 +142,9 @@ pub fn ownership(label: Option<&str>) -> Result<Vec<Ownership>, String> {
     for Ownership { signature, .. } in &mut proofs {
         let digits = signature.strip_prefix("0x").unwrap_or(signature);
         if digits.len() != SIGNATURE_DIGITS || !digits.chars().all(|c| c.is_ascii_hexdigit()) {
-            return Err(defect(format!("needs signatures of {SIGNATURE_DIGITS} hex digits")));
+            return Err(defect(format!(
+                "needs signatures of {SIGNATURE_DIGITS} hex digits"
+            )));
         }
         *signature = digits.to_ascii_lowercase();
     }
@@ -124,15 +153,22 @@ pub fn ownership(label: Option<&str>) -> Result<Vec<Ownership>, String> {
 
 fn json_list<T: DeserializeOwned>(label: Option<&str>, form: &str) -> Result<Vec<T>, String> {
     // A Dockerfile can blank an inherited label, but cannot remove it.
-    let Some(label) = label.filter(|label| !label.is_empty()) else { return Ok(Vec::new()) };
+    let Some(label) = label.filter(|label| !label.is_empty()) else {
+        return Ok(Vec::new());
+    };
     if label.len() > MAX_JSON_BYTES {
         return Err(format!("is over {} KiB; shorten it", MAX_JSON_BYTES >> 10));
     }
     let malformed = |cause: serde_json::Error| {
-        format!("is malformed ({}); write a JSON list of {form}", quoted(&cause.to_string()))
+        format!(
+            "is malformed ({}); write a JSON list of {form}",
+            quoted(&cause.to_string())
+        )
     };
     if depth(&serde_json::from_str(label).map_err(malformed)?) > MAX_JSON_DEPTH {
-        return Err(format!("is over {MAX_JSON_DEPTH} levels deep; write a JSON list of {form}"));
+        return Err(format!(
+            "is over {MAX_JSON_DEPTH} levels deep; write a JSON list of {form}"
+        ));
     }
     serde_json::from_str(label).map_err(malformed)
 }

@@ -25,7 +25,11 @@ pub fn quoted(text: &str) -> String {
 /// The first few of a miner's texts, each once, and a count of the rest. `None` if there are none.
 pub(super) fn listed<'a>(texts: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let texts: std::collections::BTreeSet<_> = texts.into_iter().collect();
-    let mut shown: Vec<_> = texts.iter().take(MAX_LISTED).map(|text| quoted(text)).collect();
+    let mut shown: Vec<_> = texts
+        .iter()
+        .take(MAX_LISTED)
+        .map(|text| quoted(text))
+        .collect();
     if texts.len() > MAX_LISTED {
         shown.push(format!("and {} more", texts.len() - MAX_LISTED));
     }

@@ -75,21 +75,34 @@ impl LogRatios {
 impl Estimate {
     /// The weighted geometric mean of the measured models. One that is left out counts as 1.
     pub fn weighted(models: &[(f64, &LogRatios)]) -> Self {
-        let centre: f64 = models.iter().map(|(weight, ratios)| weight * ratios.mean()).sum();
-        let variances =
-            || models.iter().map(|(weight, it)| (weight.powi(2) * it.variance(), it.freedom()));
+        let centre: f64 = models
+            .iter()
+            .map(|(weight, ratios)| weight * ratios.mean())
+            .sum();
+        let variances = || {
+            models
+                .iter()
+                .map(|(weight, it)| (weight.powi(2) * it.variance(), it.freedom()))
+        };
         let variance: f64 = variances().map(|(variance, _)| variance).sum();
         // Welch and Satterthwaite's degrees of freedom, rounded down to the table's.
         let freedom =
             variance.powi(2) / variances().map(|(v, freedom)| v * v / freedom).sum::<f64>();
-        let (_, t) = T_VALUES.iter().rfind(|row| row.0 <= freedom + 1e-9).unwrap_or(&T_VALUES[0]);
+        let (_, t) = T_VALUES
+            .iter()
+            .rfind(|row| row.0 <= freedom + 1e-9)
+            .unwrap_or(&T_VALUES[0]);
         let reach = t * variance.sqrt();
-        Self { score: centre.exp(), interval: [(centre - reach).exp(), (centre + reach).exp()] }
+        Self {
+            score: centre.exp(),
+            interval: [(centre - reach).exp(), (centre + reach).exp()],
+        }
     }
 
     /// Whether more pairs might put the score on the other side of one of these bars.
     pub fn straddles(&self, bars: &[f64]) -> bool {
-        bars.iter().any(|&bar| self.interval[0] < bar && bar <= self.interval[1])
+        bars.iter()
+            .any(|&bar| self.interval[0] < bar && bar <= self.interval[1])
     }
 }
 
@@ -115,10 +128,17 @@ mod tests {
     #[test]
     fn the_interval_misses_the_true_ratio_one_time_in_forty() {
         let mut generator = rand_chacha::ChaCha8Rng::seed_from_u64(1);
-        let mut noise = || (0..12).map(|_| generator.random_range(-0.01..0.01)).sum::<f64>();
+        let mut noise = || {
+            (0..12)
+                .map(|_| generator.random_range(-0.01..0.01))
+                .sum::<f64>()
+        };
         for pairs in [4, 8] {
-            let mut misses =
-                || !LogRatios((0..pairs).map(|_| noise()).collect()).estimate().straddles(&[1.0]);
+            let mut misses = || {
+                !LogRatios((0..pairs).map(|_| noise()).collect())
+                    .estimate()
+                    .straddles(&[1.0])
+            };
             let missed = (0..8000).filter(|_| misses()).count();
             assert!((160..=240).contains(&missed), "{missed} with {pairs} pairs");
         }

@@ -23,7 +23,9 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
     let (mut named, mut large, mut tokenizers) = (Vec::new(), Vec::new(), Vec::new());
     let mut flagged = BTreeMap::<_, Vec<_>>::new();
     for entry in layers.iter().flatten() {
-        let Some(content) = entry.content() else { continue };
+        let Some(content) = entry.content() else {
+            continue;
+        };
         let (path, name) = (entry.path.as_str(), entry.name().to_ascii_lowercase());
         if is_weight_name(&name) {
             named.push(path);
@@ -35,14 +37,28 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
             flagged.entry(format).or_default().push(path);
         }
     }
-    notes.review.extend(flagged.into_iter().filter_map(|(format, paths)| {
-        Some(format!("content that looks like {}: {}", describe(format)?, listed(paths)?))
-    }));
+    notes
+        .review
+        .extend(flagged.into_iter().filter_map(|(format, paths)| {
+            Some(format!(
+                "content that looks like {}: {}",
+                describe(format)?,
+                listed(paths)?
+            ))
+        }));
     let findings = [
         ("a weight file", named, REMEDY),
         ("a file over 64 MiB that is not code", large, REMEDY),
-        ("numbered parts that come to over 64 MiB", large_multiparts(layers), REMEDY),
-        ("a tokenizer other than the pinned /model/tokenizer.json", tokenizers, "read that one"),
+        (
+            "numbered parts that come to over 64 MiB",
+            large_multiparts(layers),
+            REMEDY,
+        ),
+        (
+            "a tokenizer other than the pinned /model/tokenizer.json",
+            tokenizers,
+            "read that one",
+        ),
     ];
     let word =
         |(what, paths, remedy)| Some(format!("it ships {what}: {}; {remedy}", listed(paths)?));
@@ -50,13 +66,20 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
 }
 
 fn is_weight_name(name: &str) -> bool {
-    WEIGHT_SUFFIXES.split(' ').any(|suffix| name.ends_with(suffix))
+    WEIGHT_SUFFIXES
+        .split(' ')
+        .any(|suffix| name.ends_with(suffix))
         || WEIGHT_INFIXES.iter().any(|infix| name.contains(infix))
 }
 
 fn is_code_name(name: &str) -> bool {
-    let is_library = name.rsplit_once(".so.").is_some_and(|(_, v)| v.split('.').all(is_number));
-    is_library || CODE_SUFFIXES.split(' ').any(|suffix| name.ends_with(suffix))
+    let is_library = name
+        .rsplit_once(".so.")
+        .is_some_and(|(_, v)| v.split('.').all(is_number));
+    is_library
+        || CODE_SUFFIXES
+            .split(' ')
+            .any(|suffix| name.ends_with(suffix))
 }
 
 fn is_number(text: &str) -> bool {
@@ -79,9 +102,17 @@ fn large_multiparts(layers: &[Vec<Entry>]) -> Vec<&str> {
     }
     let is_large = |parts: &BTreeSet<(&str, _, u64)>| {
         parts.first().map(|part| part.0) != parts.last().map(|part| part.0)
-            && parts.iter().fold(0, |sum: u64, part| sum.saturating_add(part.2)) > MAX_DATA_BYTES
+            && parts
+                .iter()
+                .fold(0, |sum: u64, part| sum.saturating_add(part.2))
+                > MAX_DATA_BYTES
     };
-    groups.into_values().filter(is_large).flatten().map(|part| part.0).collect()
+    groups
+        .into_values()
+        .filter(is_large)
+        .flatten()
+        .map(|part| part.0)
+        .collect()
 }
 
 /// A path less its final number: `w` for `w.1`, `w_part2` and `w-00002-of-00004`.

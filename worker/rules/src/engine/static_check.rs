@@ -27,7 +27,13 @@ const OTHER_FOLDERS: [&str; 5] = ["/", "/app", "/opt/reax", "/srv", "/workspace"
 const COMMON_NAMES: [&str; 2] = ["config.json", "generation_config.json"];
 
 const LOADER_KEYS: [&str; 2] = ["LD_PRELOAD", "LD_AUDIT"];
-const PROXY_KEYS: [&str; 5] = ["http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy"];
+const PROXY_KEYS: [&str; 5] = [
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "ftp_proxy",
+    "no_proxy",
+];
 const FORBIDDEN_WORDS: [&str; 13] = [
     "privileged",
     "cap-add",
@@ -82,17 +88,25 @@ impl Settings {
     /// Every reason to refuse these settings.
     pub fn findings(&self, notes: &mut Notes) -> Vec<String> {
         if self.user.is_empty() {
-            notes.warnings.push("the image names no user; it will run as 10002:10002".into());
+            notes
+                .warnings
+                .push("the image names no user; it will run as 10002:10002".into());
         }
         let is_root = |name: &str| name == "root" || name.parse() == Ok(0_i64);
         let is_supported = self.os == "linux" && ["amd64", "arm64"].contains(&&*self.architecture);
-        let keys = self.env.iter().filter_map(|setting| setting.split('=').next());
+        let keys = self
+            .env
+            .iter()
+            .filter_map(|setting| setting.split('=').next());
         let is_forbidden = |key: &&str| {
             LOADER_KEYS.contains(key) || PROXY_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key))
         };
         let findings = [
             self.user.split(':').map(str::trim).any(is_root).then(|| {
-                format!("the user or group is root ({}); set USER 10002:10002", quoted(&self.user))
+                format!(
+                    "the user or group is root ({}); set USER 10002:10002",
+                    quoted(&self.user)
+                )
             }),
             listed(self.ports.iter().map(String::as_str))
                 .map(|ports| format!("the image exposes {ports}; remove EXPOSE")),
@@ -109,7 +123,10 @@ impl Settings {
             listed(keys.filter(is_forbidden))
                 .map(|keys| format!("the environment sets {keys}; remove that from ENV")),
         ];
-        let labels = self.labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let labels = self
+            .labels
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"));
         let texts = [
             ("the environment", self.env.clone()),
             ("the entrypoint or command", vec![self.argv.join(" ")]),
@@ -125,8 +142,14 @@ impl Settings {
 
 fn forbidden_words(text: &str) -> impl Iterator<Item = &'static str> {
     // A flag's value may follow `=` or a space.
-    let text = text.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>().join("=");
-    FORBIDDEN_WORDS.into_iter().filter(move |word| text.contains(word))
+    let text = text
+        .to_ascii_lowercase()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join("=");
+    FORBIDDEN_WORDS
+        .into_iter()
+        .filter(move |word| text.contains(word))
 }
 
 /// Every reason to refuse the tokenizer and config files that `layers` leave in place.
@@ -138,9 +161,17 @@ pub fn pinned_file_findings(
 ) -> Vec<String> {
     let tree = FileTree::of(layers);
     let (mut links, mut large, mut changed) = (Vec::new(), Vec::new(), Vec::new());
-    for folder in MODEL_FOLDERS.into_iter().chain(OTHER_FOLDERS).chain([working_dir]) {
+    for folder in MODEL_FOLDERS
+        .into_iter()
+        .chain(OTHER_FOLDERS)
+        .chain([working_dir])
+    {
         let counts = |name: &&str| MODEL_FOLDERS.contains(&folder) || !COMMON_NAMES.contains(name);
-        for entry in PINNED_NAMES.into_iter().filter(counts).filter_map(|it| tree.get(folder, it)) {
+        for entry in PINNED_NAMES
+            .into_iter()
+            .filter(counts)
+            .filter_map(|it| tree.get(folder, it))
+        {
             let path = entry.path.as_str();
             match &entry.kind {
                 Kind::Symlink(_) | Kind::HardLink(_) => links.push(path),
@@ -156,11 +187,16 @@ pub fn pinned_file_findings(
             unchecked.map(|paths| format!("a snapshot is missing, so not compared: {paths}")),
         );
     }
-    let defects =
-        [("is a link", links), ("is over 64 MiB", large), ("is not the pinned copy", changed)];
+    let defects = [
+        ("is a link", links),
+        ("is over 64 MiB", large),
+        ("is not the pinned copy", changed),
+    ];
     let finding = |(defect, paths)| {
         let paths = listed(paths)?;
-        Some(format!("a tokenizer or config file {defect}: {paths}; read it from /model instead"))
+        Some(format!(
+            "a tokenizer or config file {defect}: {paths}; read it from /model instead"
+        ))
     };
     defects.into_iter().filter_map(finding).collect()
 }

@@ -126,12 +126,20 @@ impl EngineRules {
     /// The owner's tracks, and the published ones that they do not replace.
     pub fn all_tracks(&self) -> Vec<Track> {
         let kept = |published: &&Track| self.tracks.iter().all(|own| own.name != published.name);
-        published::tracks().iter().filter(kept).chain(&self.tracks).cloned().collect()
+        published::tracks()
+            .iter()
+            .filter(kept)
+            .chain(&self.tracks)
+            .cloned()
+            .collect()
     }
 
     /// The track whose title is at stake. A rulebook that has been read always has it.
     pub fn live_track(&self) -> Option<&Track> {
-        self.tracks.iter().chain(published::tracks()).find(|it| it.name == self.title.track)
+        self.tracks
+            .iter()
+            .chain(published::tracks())
+            .find(|it| it.name == self.title.track)
     }
 
     pub fn track(&self, name: &str) -> Result<Track, String> {
@@ -144,13 +152,16 @@ impl EngineRules {
     pub(crate) fn validate(&self) -> Result<(), String> {
         if !are_names(self.tracks.iter().map(|track| &track.name)) {
             return Err(
-                "each engine track needs a name of its own, 1 to 16 of a-z, 0-9 and -".into()
+                "each engine track needs a name of its own, 1 to 16 of a-z, 0-9 and -".into(),
             );
         }
-        self.track(&self.title.track).map_err(|cause| format!("engine.title.track: {cause}"))?;
+        self.track(&self.title.track)
+            .map_err(|cause| format!("engine.title.track: {cause}"))?;
         self.title.validate()?;
-        let check =
-            |it: &Track| it.validate().map_err(|cause| format!("track {}: {cause}", it.name));
+        let check = |it: &Track| {
+            it.validate()
+                .map_err(|cause| format!("track {}: {cause}", it.name))
+        };
         self.tracks.iter().try_for_each(check)
     }
 }
@@ -168,13 +179,19 @@ impl Track {
 
     /// The score from which an image is valid.
     pub fn min_score(&self) -> f64 {
-        1.0 + self.models.iter().map(|model| model.params.min_gain).fold(0.0, f64::max)
+        1.0 + self
+            .models
+            .iter()
+            .map(|model| model.params.min_gain)
+            .fold(0.0, f64::max)
     }
 
     /// By how much a challenger must beat the champion, whichever models either declares.
     pub fn margin(&self) -> f64 {
-        let variances =
-            self.models.iter().map(|it| (it.weight * it.params.reference_noise_std).powi(2));
+        let variances = self
+            .models
+            .iter()
+            .map(|it| (it.weight * it.params.reference_noise_std).powi(2));
         let least = self.models.iter().map(|model| model.params.margin);
         least.fold(SIGMAS * variances.sum::<f64>().sqrt(), f64::max)
     }
@@ -201,7 +218,9 @@ impl Track {
                 published::MOST_GENERATED_OPTIONS
             ));
         }
-        self.models.iter().try_for_each(|model| model.params.validate())
+        self.models
+            .iter()
+            .try_for_each(|model| model.params.validate())
     }
 }
 
@@ -220,7 +239,12 @@ impl Params {
             ("runs", self.runs, 1, 16),
             ("warmup_items", self.warmup_items, 1, MAX_ITEMS),
             ("probe_pairs", self.probe_pairs, 0, MAX_ITEMS),
-            ("determinism_items", self.determinism_items, 1, self.timed_items),
+            (
+                "determinism_items",
+                self.determinism_items,
+                1,
+                self.timed_items,
+            ),
             ("latency_items", self.latency_items, 1, MAX_ITEMS),
             ("holdout_items", self.holdout_items, 1, MAX_ITEMS),
         ];
@@ -240,7 +264,12 @@ impl Params {
             ("reference_drift", self.reference_drift, 0.001, 0.999),
             ("eval_budget_s", self.eval_budget_s, 0.001, MAX_SECONDS),
             ("start_timeout_s", self.start_timeout_s, 0.001, MAX_SECONDS),
-            ("request_timeout_s", self.request_timeout_s, 0.001, MAX_SECONDS),
+            (
+                "request_timeout_s",
+                self.request_timeout_s,
+                0.001,
+                MAX_SECONDS,
+            ),
             ("settle_s", self.settle_s, 0.0, 60.0),
         ];
         match numbers.iter().find(|it| !(it.2..=it.3).contains(&it.1)) {

@@ -48,7 +48,9 @@ impl crate::State {
         match track {
             Competition::Generalist => self.latest_slot.as_ref().map(|(slot, _)| *slot),
             Competition::Engine => {
-                self.engine.reopened.or(self.engine.reigns.last().map(|reign| reign.slot))
+                self.engine
+                    .reopened
+                    .or(self.engine.reigns.last().map(|reign| reign.slot))
             }
         }
     }
@@ -59,12 +61,14 @@ impl Case<'_> {
         use Subject::{Engine, Model};
         let of_engine = |events: Vec<_>| events.into_iter().map(Event::Engine).collect();
         match correction {
-            Correction::Void { subject: Model(id), result } => {
-                self.void_result(self.model(id)?, DrawNumber(result))
-            }
-            Correction::Void { subject: Engine(id), result } => {
-                void_session(self.engine(id)?, result).map(of_engine)
-            }
+            Correction::Void {
+                subject: Model(id),
+                result,
+            } => self.void_result(self.model(id)?, DrawNumber(result)),
+            Correction::Void {
+                subject: Engine(id),
+                result,
+            } => void_session(self.engine(id)?, result).map(of_engine),
             Correction::Requeue(Model(id)) => requeue_model(self.model(id)?),
             Correction::Requeue(Engine(id)) => self.requeue_engine(self.engine(id)?).map(of_engine),
             Correction::LiftStrike(Model(id)) => lift_run_strike(self.model(id)?),
@@ -95,8 +99,9 @@ impl Case<'_> {
     /// A challenger gets the lost draw again. A title stands until its slot is decided again.
     fn void_result(&self, entry: &Entry, draw: DrawNumber) -> Result<Vec<Event>, &'static str> {
         let result = entry.results.iter().find(|it| it.draw == draw);
-        let &DrawResult { kind, ref holders, .. } =
-            result.ok_or("it has no result on that draw")?;
+        let &DrawResult {
+            kind, ref holders, ..
+        } = result.ok_or("it has no result on that draw")?;
         let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
         if let DrawKind::SlotRound { .. } = kind {
             return Err("a round is shared by its slot; have that decided again");
@@ -107,14 +112,27 @@ impl Case<'_> {
         let counts = entry.evidence().any(|it| it.draw == draw)
             || entry.attempt().last().is_some_and(|it| it.draw == draw);
         // Its first stage stands only against the holders that it was drawn against.
-        let lost = if holders == self.state.holders() { kind } else { DrawKind::First };
+        let lost = if holders == self.state.holders() {
+            kind
+        } else {
+            DrawKind::First
+        };
         let again = (can_go_on && counts).then(|| self.draw_again(entry.id, lost));
-        Ok([Event::Voided { entry: entry.id, draw }].into_iter().chain(again).collect())
+        Ok([Event::Voided {
+            entry: entry.id,
+            draw,
+        }]
+        .into_iter()
+        .chain(again)
+        .collect())
     }
 
     fn draw_again(&self, entry: EntryId, lost: DrawKind) -> Event {
         match lost {
-            DrawKind::Confirmation => Event::Passed { entry, confirm_after: self.now },
+            DrawKind::Confirmation => Event::Passed {
+                entry,
+                confirm_after: self.now,
+            },
             _ => Event::Restarted { entry },
         }
     }
@@ -138,18 +156,34 @@ impl Case<'_> {
             let played = entry.slot == Some(slot)
                 && (is_waiting || matches!(entry.stage, Stage::Champion | Stage::NotBetter { .. }));
             if played || with == Some(entry.id) {
-                let confirmed = Event::Confirmed { entry: entry.id, slot };
-                Some(entry.lost_draw().map_or(confirmed, |lost| self.draw_again(entry.id, lost)))
+                let confirmed = Event::Confirmed {
+                    entry: entry.id,
+                    slot,
+                };
+                Some(
+                    entry
+                        .lost_draw()
+                        .map_or(confirmed, |lost| self.draw_again(entry.id, lost)),
+                )
             } else {
                 // Its evidence is against holders who may not be.
                 (is_waiting || entry.is_under_way()).then_some(Event::Restarted { entry: entry.id })
             }
         };
-        if with.is_none() && self.state.entries.values().all(|entry| entry.slot != Some(slot)) {
+        if with.is_none()
+            && self
+                .state
+                .entries
+                .values()
+                .all(|entry| entry.slot != Some(slot))
+        {
             return Err("none of its entries is known here, or each has started again");
         }
         let standings = self.state.entries.values().filter_map(standing);
-        Ok([Event::SlotReopened { slot }].into_iter().chain(standings).collect())
+        Ok([Event::SlotReopened { slot }]
+            .into_iter()
+            .chain(standings)
+            .collect())
     }
 
     fn requeue_engine(&self, entry: &title::Entry) -> Result<Vec<title::Event>, &'static str> {
@@ -164,8 +198,14 @@ impl Case<'_> {
     fn lift_copy_strike(&self, entry: &title::Entry) -> Result<Vec<title::Event>, &'static str> {
         let strikes = self.state.engine.strikes(&entry.commitment.hotkey).len();
         let ends_pause = strikes <= self.rules.engine.title.pause_from_strike;
-        let lifted = title::Event::StrikeLifted { entry: entry.id, ends_pause };
-        entry.is_struck().then(|| vec![lifted]).ok_or("it has no strike")
+        let lifted = title::Event::StrikeLifted {
+            entry: entry.id,
+            ends_pause,
+        };
+        entry
+            .is_struck()
+            .then(|| vec![lifted])
+            .ok_or("it has no strike")
     }
 
     /// The crowning is undone, and its winner or `with` is judged at that slot by what is on record now.
@@ -175,7 +215,10 @@ impl Case<'_> {
         with: Option<title::EntryId>,
     ) -> Result<Vec<title::Event>, &'static str> {
         let competition = &self.state.engine;
-        let winner = competition.reigns.last().filter(|_| competition.reopened.is_none());
+        let winner = competition
+            .reigns
+            .last()
+            .filter(|_| competition.reopened.is_none());
         if with.is_some() && competition.confirmed().map(|(entry, _)| entry.id) != with {
             return Err(CANNOT_JOIN);
         }
@@ -188,7 +231,10 @@ impl Case<'_> {
         let is_confirmed = entry.stage.is_in_play()
             && competition.committed.contains(&entry.id)
             && valid >= self.rules.engine.title.sessions;
-        let confirmed = title::Event::Confirmed { entry: entry.id, slot };
+        let confirmed = title::Event::Confirmed {
+            entry: entry.id,
+            slot,
+        };
         Ok([title::Event::SlotReopened]
             .into_iter()
             .chain(is_confirmed.then_some(confirmed))
@@ -200,7 +246,10 @@ fn requeue_model(entry: &Entry) -> Result<Vec<Event>, &'static str> {
     match entry.stage {
         Stage::Champion | Stage::FormerChampion => Err(HAS_TITLE),
         Stage::Withdrawn => Err("it is not committed"),
-        _ => Ok(vec![Event::Requeued { entry: entry.id }, Event::Restarted { entry: entry.id }]),
+        _ => Ok(vec![
+            Event::Requeued { entry: entry.id },
+            Event::Restarted { entry: entry.id },
+        ]),
     }
 }
 
@@ -211,7 +260,10 @@ fn lift_run_strike(entry: &Entry) -> Result<Vec<Event>, &'static str> {
     }
     let was_last = matches!(&entry.stage, Stage::Rejected { reason } if reason.starts_with(crate::faults::STRUCK_OUT));
     let again = was_last.then_some(Event::Restarted { entry: entry.id });
-    Ok([Event::StrikeLifted { entry: entry.id }].into_iter().chain(again).collect())
+    Ok([Event::StrikeLifted { entry: entry.id }]
+        .into_iter()
+        .chain(again)
+        .collect())
 }
 
 fn void_session(entry: &title::Entry, session: u32) -> Result<Vec<title::Event>, &'static str> {
@@ -221,6 +273,9 @@ fn void_session(entry: &title::Entry, session: u32) -> Result<Vec<title::Event>,
     } else if entry.stage == title::Stage::Champion && !others.any(|it| it.is_valid()) {
         Err(ONLY_RESULT)
     } else {
-        Ok(vec![title::Event::SessionVoided { entry: entry.id, session }])
+        Ok(vec![title::Event::SessionVoided {
+            entry: entry.id,
+            session,
+        }])
     }
 }

@@ -35,7 +35,12 @@ impl ReviewRules {
 
     pub fn deadline(&self, since: Timestamp) -> Option<Timestamp> {
         let (zone, mut left) = (self.zone(), SignedDuration::from_secs(self.within_s.into()));
-        for day in zone.to_datetime(since).date().series(1.day()).take(MAX_DAYS) {
+        for day in zone
+            .to_datetime(since)
+            .date()
+            .series(1.day())
+            .take(MAX_DAYS)
+        {
             let at = |time| zone.to_timestamp(day.to_datetime(time)).ok();
             let (from, until) = (at(self.opens)?.max(since), at(self.closes)?);
             if from < until && left <= until.duration_since(from) {
@@ -48,6 +53,8 @@ impl ReviewRules {
 
     pub(crate) fn validate(&self) -> Result<(), String> {
         TimeZone::posix(&self.time_zone).map_err(|why| format!("review.time_zone: {why}"))?;
-        (self.opens < self.closes).then_some(()).ok_or("review.opens must be before closes".into())
+        (self.opens < self.closes)
+            .then_some(())
+            .ok_or("review.opens must be before closes".into())
     }
 }

@@ -63,7 +63,10 @@ impl Docket {
             }
             Event::Ordered(order) => {
                 if let Some(subject) = order.subject() {
-                    self.by_subject.entry(subject).or_default().push(self.orders.len());
+                    self.by_subject
+                        .entry(subject)
+                        .or_default()
+                        .push(self.orders.len());
                 }
                 if let Act::ActivatePool { version, starts } = &order.act {
                     self.pool_versions.retain(|(earlier, _)| *earlier <= at);
@@ -80,11 +83,16 @@ impl Docket {
         &self,
         subject: Subject,
     ) -> impl DoubleEndedIterator<Item = &(Timestamp, Order)> {
-        self.by_subject.get(&subject).into_iter().flatten().filter_map(|&it| self.orders.get(it))
+        self.by_subject
+            .get(&subject)
+            .into_iter()
+            .flatten()
+            .filter_map(|&it| self.orders.get(it))
     }
 
     pub fn is_source_checked(&self, entry: title::EntryId) -> bool {
-        self.orders_on(Subject::Engine(entry)).any(|(_, it)| it.act == Act::CheckSource(entry))
+        self.orders_on(Subject::Engine(entry))
+            .any(|(_, it)| it.act == Act::CheckSource(entry))
     }
 }
 
@@ -93,18 +101,25 @@ impl State {
     /// commitment or crowning. Any other is of this matter alone.
     fn verdict(&self, subject: Subject, matter: Matter, since: Timestamp) -> Option<Verdict> {
         let award = |subject| self.award(subject, Timestamp::UNIX_EPOCH);
-        self.docket.orders.iter().rev().find_map(|(at, order)| match order.act {
-            Act::Rule { subject: other, matter: ruled, verdict, .. }
-                if ruled.unwrap_or(Matter::Flag) == matter =>
-            {
-                let applies = match matter {
-                    Matter::Award => award(other) == award(subject),
-                    _ => other == subject && *at >= since,
-                };
-                applies.then_some(verdict)
-            }
-            _ => None,
-        })
+        self.docket
+            .orders
+            .iter()
+            .rev()
+            .find_map(|(at, order)| match order.act {
+                Act::Rule {
+                    subject: other,
+                    matter: ruled,
+                    verdict,
+                    ..
+                } if ruled.unwrap_or(Matter::Flag) == matter => {
+                    let applies = match matter {
+                        Matter::Award => award(other) == award(subject),
+                        _ => other == subject && *at >= since,
+                    };
+                    applies.then_some(verdict)
+                }
+                _ => None,
+            })
     }
 
     /// Whether the owner's latest word on what it now awaits is to hold it.
@@ -135,8 +150,17 @@ impl State {
                 (Some(Verdict::Clear), Matter::Award, _) => Status::Unsigned,
                 _ => Status::Open,
             };
-            let deadline = rules.review.deadline(since).filter(|_| status != Status::Held);
-            Some(Awaiting { subject, matter, status, since, deadline })
+            let deadline = rules
+                .review
+                .deadline(since)
+                .filter(|_| status != Status::Held);
+            Some(Awaiting {
+                subject,
+                matter,
+                status,
+                since,
+                deadline,
+            })
         };
         let mut all: Vec<_> = subjects.filter_map(awaiting).collect();
         all.sort_by_key(|it| it.since);
@@ -148,10 +172,12 @@ impl State {
         let held = |matter| Some((matter, *self.docket.held_since.get(&subject)?));
         let other = match subject {
             Subject::Model(id) => {
-                self.in_play(&[id]).next().and_then(|it| match it.hold.as_ref()? {
-                    Hold::Failures => held(Matter::Failures),
-                    Hold::Flagged(_) => held(Matter::Flag),
-                })
+                self.in_play(&[id])
+                    .next()
+                    .and_then(|it| match it.hold.as_ref()? {
+                        Hold::Failures => held(Matter::Failures),
+                        Hold::Flagged(_) => held(Matter::Flag),
+                    })
             }
             Subject::Engine(id) => self.engine.entries.get(&id).and_then(|entry| {
                 let is_unreviewed = entry.awaits_measurement()
@@ -176,15 +202,19 @@ impl State {
                 let former = self.engine.former_champions().take(former_places);
                 let former = former.filter(|(reign, _)| self.engine.qualifies_for_place(reign));
                 let mut placed = self.engine.champion().into_iter().chain(former);
-                placed.find(|(_, entry)| entry.id == id).map(|(reign, _)| reign.crowned)
+                placed
+                    .find(|(_, entry)| entry.id == id)
+                    .map(|(reign, _)| reign.crowned)
             }
         }
     }
 
     fn model_crowned(&self, id: EntryId, former_places: usize) -> Option<Timestamp> {
         let stage = &self.entries.get(&id)?.stage;
-        let mut titles =
-            self.title.iter().chain(self.former_titles.iter().rev().take(former_places));
+        let mut titles = self
+            .title
+            .iter()
+            .chain(self.former_titles.iter().rev().take(former_places));
         let title = titles.find(|title| title.holders.contains(&id))?;
         matches!(stage, Stage::Champion | Stage::FormerChampion).then_some(title.crowned)
     }
@@ -198,27 +228,51 @@ impl State {
             }
             Subject::Engine(id) => {
                 let it = &self.engine.entries.get(&id)?.commitment;
-                (it.track.clone(), &it.hotkey, format!("sha256:{}", it.image.digest.as_str()))
+                (
+                    it.track.clone(),
+                    &it.hotkey,
+                    format!("sha256:{}", it.image.digest.as_str()),
+                )
             }
         };
         let (approved_at, hotkey) = (now.as_second(), hotkey.as_str().into());
-        Some(Award { approved_at, expires_at: None, hotkey, submission_id, track_id })
+        Some(Award {
+            approved_at,
+            expires_at: None,
+            hotkey,
+            submission_id,
+            track_id,
+        })
     }
 
     /// The awards that are on hold. No approval of one counts, or is passed on to validators.
     pub fn withheld(&self, rules: &Rules) -> Vec<Award> {
-        let holders = self.title.iter().chain(&self.former_titles).flat_map(|it| &it.holders);
-        let engines = self.engine.reigns.iter().map(|reign| Subject::Engine(reign.entry));
+        let holders = self
+            .title
+            .iter()
+            .chain(&self.former_titles)
+            .flat_map(|it| &it.holders);
+        let engines = self
+            .engine
+            .reigns
+            .iter()
+            .map(|reign| Subject::Engine(reign.entry));
         let subjects = holders.map(|&id| Subject::Model(id)).chain(engines);
         let withheld = subjects.filter(|&subject| self.is_withheld(subject, rules));
-        withheld.filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH)).collect()
+        withheld
+            .filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH))
+            .collect()
     }
 
     /// An approval of what upstream crowned stands for upstream's check of its source.
     fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
         let lacks_source = |id| {
             let imported_to = self.engine.basis.as_ref().map_or(0, |basis| basis.block);
-            let is_inherited = self.engine.entries.get(&id).is_some_and(|it| it.is_inherited);
+            let is_inherited = self
+                .engine
+                .entries
+                .get(&id)
+                .is_some_and(|it| it.is_inherited);
             let mut reigns = self.engine.reigns.iter().filter(|reign| reign.entry == id);
             let is_upstreams = is_inherited && reigns.any(|it| it.crowned_block <= imported_to);
             !is_upstreams && !self.docket.is_source_checked(id)

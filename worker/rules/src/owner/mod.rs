@@ -101,12 +101,25 @@ impl Order {
         block: u64,
     ) -> Result<Vec<Event>, String> {
         if self.reason.trim().is_empty() || self.reason.chars().count() > MAX_REASON_CHARS {
-            return Err(format!("a reason must have 1 to {MAX_REASON_CHARS} characters"));
+            return Err(format!(
+                "a reason must have 1 to {MAX_REASON_CHARS} characters"
+            ));
         }
-        let case = Case { state, rules, now, block, reason: &self.reason };
+        let case = Case {
+            state,
+            rules,
+            now,
+            block,
+            reason: &self.reason,
+        };
         let (mut order, mut effects) = (self.clone(), Vec::new());
         match &mut order.act {
-            Act::Rule { subject, matter, since, verdict } => {
+            Act::Rule {
+                subject,
+                matter,
+                since,
+                verdict,
+            } => {
                 let (present, present_since) = state.matter(*subject, rules).unzip();
                 match verdict {
                     Verdict::Clear if (*matter, *since) != (present, present_since) => {
@@ -141,6 +154,10 @@ impl Case<'_> {
     }
 
     fn engine(&self, id: title::EntryId) -> Result<&title::Entry, &'static str> {
-        self.state.engine.entries.get(&id).ok_or("there is no such entry")
+        self.state
+            .engine
+            .entries
+            .get(&id)
+            .ok_or("there is no such entry")
     }
 }

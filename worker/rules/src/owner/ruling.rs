@@ -34,7 +34,10 @@ impl Case<'_> {
             (Verdict::Clear, Some(_)) => Review::Clear,
             (Verdict::Hold, None) => Review::Hold(reason),
             (Verdict::Reject, Some(Matter::Award)) => {
-                return Ok(vec![Event::Rejected { entry: entry.id, reason }]);
+                return Ok(vec![Event::Rejected {
+                    entry: entry.id,
+                    reason,
+                }]);
             }
             (Verdict::Reject, _) => Review::Reject(reason),
         };

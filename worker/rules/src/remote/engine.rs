@@ -111,13 +111,22 @@ impl EngineTrack {
                 Vec::new()
             }
         });
-        let champion = self.champion.as_ref().map(|it| name(&it.digest, &it.hotkey));
-        [champion.unwrap_or_default()].into_iter().chain(places).collect()
+        let champion = self
+            .champion
+            .as_ref()
+            .map(|it| name(&it.digest, &it.hotkey));
+        [champion.unwrap_or_default()]
+            .into_iter()
+            .chain(places)
+            .collect()
     }
 
     pub(super) fn highest_block(&self) -> u64 {
         let seen = self.first_seen.values().map(|(block, _)| *block);
         let crowned = self.champion.iter().map(|it| it.crowned_block);
-        seen.chain(crowned).chain(self.results.values().map(|it| it.block)).max().unwrap_or(0)
+        seen.chain(crowned)
+            .chain(self.results.values().map(|it| it.block))
+            .max()
+            .unwrap_or(0)
     }
 }

@@ -15,7 +15,11 @@ pub(super) fn track(competition: &Competition, name: &str) -> EngineTrack {
             crowned_block: reign.crowned_block,
         }),
         challenger: competition.challenger().map(challenger),
-        history: competition.reigns.iter().flat_map(|reign| rows(competition, reign)).collect(),
+        history: competition
+            .reigns
+            .iter()
+            .flat_map(|reign| rows(competition, reign))
+            .collect(),
         copy_paused_until: competition
             .pauses
             .iter()
@@ -23,26 +27,45 @@ pub(super) fn track(competition: &Competition, name: &str) -> EngineTrack {
             .collect(),
         ..EngineTrack::default()
     };
-    track.history.drain(..track.history.len().saturating_sub(HISTORY_ROWS));
+    track
+        .history
+        .drain(..track.history.len().saturating_sub(HISTORY_ROWS));
 
     // Results go by digest, and anyone can commit a digest: its owner's newest entry speaks for it.
     let mut speakers = BTreeMap::<_, &Entry>::new();
-    for entry in competition.entries.values().filter(|entry| entry.commitment.track == name) {
+    for entry in competition
+        .entries
+        .values()
+        .filter(|entry| entry.commitment.track == name)
+    {
         let (digest, hotkey) = (entry.digest(), &entry.commitment.hotkey);
-        track.first_seen.entry(digest.clone()).or_insert((entry.commitment.block, hotkey.clone()));
-        track.owners.extend(entry.is_owner.then(|| (digest.clone(), hotkey.clone())));
+        track
+            .first_seen
+            .entry(digest.clone())
+            .or_insert((entry.commitment.block, hotkey.clone()));
+        track
+            .owners
+            .extend(entry.is_owner.then(|| (digest.clone(), hotkey.clone())));
         if entry.is_struck() {
-            track.copy_strikes.entry(hotkey.clone()).or_default().push(digest.clone());
+            track
+                .copy_strikes
+                .entry(hotkey.clone())
+                .or_default()
+                .push(digest.clone());
         }
         let outranks =
             |it: &&Entry| it.commitment.hotkey != *hotkey && (it.is_owner || !entry.is_owner);
         if matches!(entry.stage, Stage::NotOwner { .. }) {
-            track.not_owner.push(format!("{}:{}", digest.as_str(), hotkey.as_str()));
+            track
+                .not_owner
+                .push(format!("{}:{}", digest.as_str(), hotkey.as_str()));
         } else if !speakers.get(digest).is_some_and(outranks) {
             speakers.insert(digest, entry);
         }
     }
-    let results = speakers.into_values().filter_map(|entry| verdict(entry, name));
+    let results = speakers
+        .into_values()
+        .filter_map(|entry| verdict(entry, name));
     track.results = results.map(|it| (it.digest.clone(), it)).collect();
     track
 }
@@ -59,7 +82,12 @@ fn verdict(entry: &Entry, track: &str) -> Option<Verdict> {
         digest: entry.digest().clone(),
         track: track.into(),
         ok: reason.is_none(),
-        score: Some(latest.and_then(|it| it.score()).filter(|_| reason.is_none()).unwrap_or(0.0)),
+        score: Some(
+            latest
+                .and_then(|it| it.score())
+                .filter(|_| reason.is_none())
+                .unwrap_or(0.0),
+        ),
         block: latest.map_or(entry.commitment.block, |it| it.block),
         reason: reason.unwrap_or_default(),
     })
@@ -74,13 +102,19 @@ fn challenger(entry: &Entry) -> Challenger {
         measurements: measurements
             .filter_map(|it| Some((it.block, it.score()?, it.session.to_string())))
             .collect(),
-        slot_utc: if let Stage::Confirmed { slot } = entry.stage { Some(slot) } else { None },
+        slot_utc: if let Stage::Confirmed { slot } = entry.stage {
+            Some(slot)
+        } else {
+            None
+        },
     }
 }
 
 /// No other kind of row is written, as each would push a crowning out of the validators' window.
 fn rows(competition: &Competition, reign: &Reign) -> Vec<Row> {
-    let Some(entry) = competition.entries.get(&reign.entry) else { return Vec::new() };
+    let Some(entry) = competition.entries.get(&reign.entry) else {
+        return Vec::new();
+    };
     let (digest, hotkey) = (entry.digest().clone(), entry.commitment.hotkey.clone());
     let vacated = reign.end.filter(|end| end.how == Ending::Vacated);
     let vacated = vacated.map(|end| Row::Vacated {
@@ -88,6 +122,11 @@ fn rows(competition: &Competition, reign: &Reign) -> Vec<Row> {
         digest: digest.clone(),
         hotkey: hotkey.clone(),
     });
-    let crowned = Row::Crowned { block: reign.crowned_block, digest, hotkey, score: reign.score };
+    let crowned = Row::Crowned {
+        block: reign.crowned_block,
+        digest,
+        hotkey,
+        score: reign.score,
+    };
     [crowned].into_iter().chain(vacated).collect()
 }

@@ -18,20 +18,36 @@ const NONPROC: [f64; 2] = [0.0, 100.0];
 
 pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
     let own_key = |it: &Entry| {
-        format!("{}|{}", it.commitment.hotkey.as_str(), it.commitment.model.commitment_text())
+        format!(
+            "{}|{}",
+            it.commitment.hotkey.as_str(),
+            it.commitment.model.commitment_text()
+        )
     };
-    let newest: BTreeMap<_, _> = state.entries.values().map(|it| (own_key(it), it.id)).collect();
+    let newest: BTreeMap<_, _> = state
+        .entries
+        .values()
+        .map(|it| (own_key(it), it.id))
+        .collect();
     // A holder that left and commits its model again is a new entry, and must not pass for the member.
     let key = |id: &EntryId| {
         let key = own_key(state.entries.get(id)?);
-        Some(if newest[&key] == *id { key } else { format!("{key} (left {})", id.0) })
+        Some(if newest[&key] == *id {
+            key
+        } else {
+            format!("{key} (left {})", id.0)
+        })
     };
     let keys = |title: &Title| title.members.iter().filter_map(key).collect::<Vec<_>>();
     let titles = state.former_titles.iter().chain(&state.title);
-    let crowned: BTreeMap<_, _> =
-        titles.flat_map(|title| title.members.iter().map(|&id| (id, title.crowned))).collect();
+    let crowned: BTreeMap<_, _> = titles
+        .flat_map(|title| title.members.iter().map(|&id| (id, title.crowned)))
+        .collect();
 
-    let listed = newest.values().chain(crowned.keys()).filter_map(|id| state.entries.get(id));
+    let listed = newest
+        .values()
+        .chain(crowned.keys())
+        .filter_map(|id| state.entries.get(id));
     let submission = |entry: &Entry| {
         let (commitment, key) = (&entry.commitment, key(&entry.id)?);
         let submission = Submission {
@@ -54,12 +70,20 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
     };
     let is_group = |title: &&Title| title.members.len() > 1;
     let group = state.title.as_ref().filter(is_group);
-    let former_set = |it: &Title| FormerSet { keys: keys(it), since: Some(Seconds(it.crowned)) };
+    let former_set = |it: &Title| FormerSet {
+        keys: keys(it),
+        since: Some(Seconds(it.crowned)),
+    };
     ModelTrack {
         champion: state.holders().first().and_then(key).unwrap_or_default(),
         cochamps: group.map(keys).unwrap_or_default(),
         cochamps_since: group.map(|title| Seconds(title.crowned)),
-        former_sets: state.former_titles.iter().filter(is_group).map(former_set).collect(),
+        former_sets: state
+            .former_titles
+            .iter()
+            .filter(is_group)
+            .map(former_set)
+            .collect(),
         submissions: listed.filter_map(submission).collect(),
         ..ModelTrack::default()
     }
@@ -67,12 +91,17 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
 
 fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
     // A score would end a waiting entry's provisional pay, and a screening decides nothing.
-    let latest = entry.attempt().iter().rfind(|it| it.kind != DrawKind::Screening);
+    let latest = entry
+        .attempt()
+        .iter()
+        .rfind(|it| it.kind != DrawKind::Screening);
     let inherited_hold = entry.as_inherited().and_then(|it| it.cutoff_hold);
     let latest = latest.filter(|_| entry.stage != Stage::Queued);
     let latest = latest.or(entry.results.last().filter(|_| inherited_hold.is_some()));
     let is_v5 = latest.is_some_and(|it| it.evaluation == Evaluation::V5);
-    let nonproc = latest.and_then(|it| it.measured.score.non_procedural).filter(|_| !is_v5);
+    let nonproc = latest
+        .and_then(|it| it.measured.score.non_procedural)
+        .filter(|_| !is_v5);
     let (inherited, marks) = (entry.inherited.as_deref(), entry.marks());
     let hashes = match marks {
         Some(it) => it.hashes.all().map(Some),
@@ -83,13 +112,19 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
     let draw1 = entry.first_draw().map(|it| it.draw.0.to_string());
     let confirm_after = match entry.stage {
         Stage::PendingConfirm { due } => Some(due),
-        Stage::Confirmed { .. } => entry.passed.map(|it| after(it, rules.stage.confirm_after_s)),
+        Stage::Confirmed { .. } => entry
+            .passed
+            .map(|it| after(it, rules.stage.confirm_after_s)),
         _ => None,
     };
     Standing {
         status: status(state, entry),
         score: latest.map(|it| it.measured.score.total),
-        by_tier: ["T", "N"].iter().filter(|_| is_v5).map(|&it| (it.into(), Some(0.0))).collect(),
+        by_tier: ["T", "N"]
+            .iter()
+            .filter(|_| is_v5)
+            .map(|&it| (it.into(), Some(0.0)))
+            .collect(),
         delta_checked: entry.copy_of.is_none()
             && (entry.package.is_some() || entry.was_checked_upstream()),
         first_pass_ts: entry.passed.map(Seconds),
@@ -104,7 +139,11 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
             .as_ref()
             .map(|it| it.parameters)
             .or(inherited.and_then(|it| it.parameters)),
-        base_id: text(marks.map(|it| it.base_hashes.named).or(inherited.and_then(|it| it.base_id))),
+        base_id: text(
+            marks
+                .map(|it| it.base_hashes.named)
+                .or(inherited.and_then(|it| it.base_id)),
+        ),
         // Validators take a named hash to mean that the repo was fetched.
         hash_named,
         hash_unnamed,
@@ -131,7 +170,10 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
 
 /// One holder has the seat, and validators know the others by `cochamps`.
 fn status(state: &State, entry: &Entry) -> Status {
-    let lacks_base = matches!(entry.wait.as_ref().map(|it| &it.reason), Some(WaitReason::Base(_)));
+    let lacks_base = matches!(
+        entry.wait.as_ref().map(|it| &it.reason),
+        Some(WaitReason::Base(_))
+    );
     match entry.stage {
         Stage::Queued if lacks_base && entry.package.is_none() => Status::PendingVerification,
         Stage::Queued | Stage::CloseCall => Status::Queued,
@@ -158,10 +200,15 @@ fn cutoff_hold(entry: &Entry, rules: &Rules) -> Option<Timestamp> {
 
 /// Validators search it for words, so it never holds any of a miner's.
 fn reason(entry: &Entry) -> String {
-    let waits_for_repo = entry.wait.as_ref().is_some_and(|wait| wait.reason == WaitReason::Repo);
+    let waits_for_repo = entry
+        .wait
+        .as_ref()
+        .is_some_and(|wait| wait.reason == WaitReason::Repo);
     match &entry.stage {
         Stage::Rejected { reason } if entry.not_a_model => {
-            let cause = [NO_WEIGHTS, SAME_AS_BASE].into_iter().find(|cause| reason.contains(cause));
+            let cause = [NO_WEIGHTS, SAME_AS_BASE]
+                .into_iter()
+                .find(|cause| reason.contains(cause));
             cause.unwrap_or(OTHER_REVISION).into()
         }
         _ if entry.not_a_model => format!("{REPO_WAIT}: {NOT_FOUND}"),
@@ -180,7 +227,10 @@ fn history(entry: &Entry) -> Vec<Value> {
     });
     let mut rows: Vec<_> = scored.filter(|_| entry.stage.is_open()).collect();
     if let Stage::Confirmed { slot } = entry.stage {
-        let confirmation = entry.attempt().iter().rfind(|it| it.kind == DrawKind::Confirmation);
+        let confirmation = entry
+            .attempt()
+            .iter()
+            .rfind(|it| it.kind == DrawKind::Confirmation);
         let confirmed = confirmation.map(|it| (it.at, it.at > slot));
         let confirmed = confirmed.or(entry.inherited.as_ref().and_then(|it| it.confirmed));
         let (at, is_late) = confirmed.unwrap_or((entry.first_seen, false));
@@ -190,8 +240,19 @@ fn history(entry: &Entry) -> Vec<Value> {
             row["k1a"] = true.into();
         }
     }
-    let flag = |hold: &Hold| if *hold == Hold::Failures { "failures" } else { "review" };
-    let flags: Vec<_> = entry.hold.iter().chain(&entry.next_hold).map(flag).collect();
+    let flag = |hold: &Hold| {
+        if *hold == Hold::Failures {
+            "failures"
+        } else {
+            "review"
+        }
+    };
+    let flags: Vec<_> = entry
+        .hold
+        .iter()
+        .chain(&entry.next_hold)
+        .map(flag)
+        .collect();
     if !flags.is_empty() {
         rows.push(
             json!({ "kind": "review_flag", "ts": Seconds(entry.first_seen), "flags": flags }),

@@ -34,8 +34,18 @@ pub(super) fn add(
     (block, time): (u64, Timestamp),
     to: &mut Takeover,
 ) {
-    let clock = Metagraph { block, time: Some(time), ..Metagraph::default() };
-    let mut it = Importer { track, live, clock, ids: BTreeMap::new(), events: Vec::new() };
+    let clock = Metagraph {
+        block,
+        time: Some(time),
+        ..Metagraph::default()
+    };
+    let mut it = Importer {
+        track,
+        live,
+        clock,
+        ids: BTreeMap::new(),
+        events: Vec::new(),
+    };
     let last = track.highest_block();
     let basis = Basis {
         track: live.name.clone(),
@@ -67,7 +77,11 @@ impl Importer<'_> {
 
     fn owner(&self, digest: &Digest) -> Option<EntryId> {
         let track = self.track;
-        let champion = track.champion.iter().find(|it| it.digest == *digest).map(|it| &it.hotkey);
+        let champion = track
+            .champion
+            .iter()
+            .find(|it| it.digest == *digest)
+            .map(|it| &it.hotkey);
         let first = track.first_seen.get(digest).map(|(_, hotkey)| hotkey);
         self.id(digest, track.owners.get(digest).or(champion).or(first)?)
     }
@@ -75,7 +89,10 @@ impl Importer<'_> {
     fn not_owners(&self) -> impl Iterator<Item = Claim> + use<'_> {
         self.track.not_owner.iter().filter_map(|text| {
             let (digest, hotkey) = text.split_once(':')?;
-            Some((digest.to_owned().try_into().ok()?, hotkey.to_owned().try_into().ok()?))
+            Some((
+                digest.to_owned().try_into().ok()?,
+                hotkey.to_owned().try_into().ok()?,
+            ))
         })
     }
 
@@ -93,12 +110,21 @@ impl Importer<'_> {
             .copy_strikes
             .iter()
             .flat_map(|(hotkey, all)| all.iter().map(move |it| (it, hotkey)));
-        let seen = track.first_seen.iter().map(|(digest, (_, hotkey))| (digest, hotkey));
+        let seen = track
+            .first_seen
+            .iter()
+            .map(|(digest, (_, hotkey))| (digest, hotkey));
         for (digest, hotkey) in seen.chain(&track.owners).chain(crowned).chain(struck) {
             claim(digest, hotkey, 0);
         }
-        track.challenger.as_ref().map(|it| claim(&it.digest, &it.hotkey, it.uid));
-        track.champion.as_ref().map(|it| claim(&it.digest, &it.hotkey, it.uid));
+        track
+            .challenger
+            .as_ref()
+            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
+        track
+            .champion
+            .as_ref()
+            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
 
         let last = track.highest_block();
         let arrival = |(digest, hotkey): &Claim| {
@@ -113,11 +139,24 @@ impl Importer<'_> {
             let ((digest, hotkey), block) = (claim.clone(), arrival(&claim).0);
             let is_owner = track.owners.get(&digest) == Some(&hotkey);
             let (coldkey, image) = (Coldkey::standing_for(&hotkey), ImageRef::unnamed(digest));
-            let commitment =
-                Commitment { uid, hotkey, coldkey, track: self.live.name.clone(), image, block };
+            let commitment = Commitment {
+                uid,
+                hotkey,
+                coldkey,
+                track: self.live.name.clone(),
+                image,
+                block,
+            };
+            self.events.push((
+                block,
+                Event::Committed {
+                    entry,
+                    commitment,
+                    made: self.time(block),
+                },
+            ));
             self.events
-                .push((block, Event::Committed { entry, commitment, made: self.time(block) }));
-            self.events.push((block, Event::Inherited { entry, is_owner }));
+                .push((block, Event::Inherited { entry, is_owner }));
             self.ids.insert(claim, entry);
         }
     }
@@ -127,26 +166,45 @@ impl Importer<'_> {
         let track = self.track;
         let mut sessions = BTreeMap::<_, Vec<(u64, Result<f64, String>)>>::new();
         if let Some(it) = &track.champion {
-            let held = track.held_scores.get(&it.digest).copied().flatten().unwrap_or(it.score);
+            let held = track
+                .held_scores
+                .get(&it.digest)
+                .copied()
+                .flatten()
+                .unwrap_or(it.score);
             sessions
                 .entry(&it.digest)
                 .or_default()
                 .push((it.crowned_block, Ok(held.min(it.score))));
         }
         if let Some(it) = &track.challenger {
-            let scores = it.measurements.iter().map(|&(block, score, _)| (block, Ok(score)));
+            let scores = it
+                .measurements
+                .iter()
+                .map(|&(block, score, _)| (block, Ok(score)));
             sessions.entry(&it.digest).or_default().extend(scores);
         }
         for (digest, it) in &track.results {
-            let reason =
-                || cut(if it.reason.is_empty() { "by upstream's worker" } else { &it.reason });
-            let session =
-                (it.block, it.score.filter(|score| it.ok && *score > 0.0).ok_or_else(reason));
+            let reason = || {
+                cut(if it.reason.is_empty() {
+                    "by upstream's worker"
+                } else {
+                    &it.reason
+                })
+            };
+            let session = (
+                it.block,
+                it.score
+                    .filter(|score| it.ok && *score > 0.0)
+                    .ok_or_else(reason),
+            );
             let all = sessions.entry(digest).or_default();
             all.extend((all.last() != Some(&session)).then_some(session));
         }
         for (digest, sessions) in sessions {
-            let Some(entry) = self.owner(digest) else { continue };
+            let Some(entry) = self.owner(digest) else {
+                continue;
+            };
             let parents = track.derived.get(digest).into_iter().flatten();
             let lineage = Lineage {
                 declared: parents.filter_map(|it| self.owner(it)).collect(),
@@ -154,7 +212,8 @@ impl Importer<'_> {
             };
             for (block, score) in sessions {
                 let measurement = self.measurement(block, score);
-                self.events.push((block, Event::SessionClosed { entry, measurement }));
+                self.events
+                    .push((block, Event::SessionClosed { entry, measurement }));
             }
             let block = track.highest_block();
             self.events.extend([
@@ -170,22 +229,40 @@ impl Importer<'_> {
             Ok(_) => Verdict::NoGain,
             Err(_) => Verdict::Invalid,
         };
-        let estimate = score.as_ref().ok().map(|&score| Estimate { score, interval: [score; 2] });
+        let estimate = score.as_ref().ok().map(|&score| Estimate {
+            score,
+            interval: [score; 2],
+        });
         let (at, reason, parts, parent_runs) =
             (self.time(block), score.err(), Vec::new(), Vec::new());
-        Measurement { session: 0, at, block, verdict, estimate, reason, parts, parent_runs }
+        Measurement {
+            session: 0,
+            at,
+            block,
+            verdict,
+            estimate,
+            reason,
+            parts,
+            parent_runs,
+        }
     }
 
     /// Whatever the history says, the track's `champion` ends up with the title.
     fn reigns(&mut self) {
         let (track, last) = (self.track, self.track.highest_block());
-        let start = track.history.iter().rposition(|row| matches!(row, Row::ContextChanged { .. }));
+        let start = track
+            .history
+            .iter()
+            .rposition(|row| matches!(row, Row::ContextChanged { .. }));
         let mut changes = Vec::new();
         for row in &track.history[start.unwrap_or(0)..] {
             match row {
-                Row::Crowned { block, digest, hotkey, score } => {
-                    changes.push((*block, self.id(digest, hotkey), *score))
-                }
+                Row::Crowned {
+                    block,
+                    digest,
+                    hotkey,
+                    score,
+                } => changes.push((*block, self.id(digest, hotkey), *score)),
                 Row::Vacated { block, .. } => changes.push((*block, None, 0.0)),
                 Row::ContextChanged { .. } | Row::Other => {}
             }
@@ -196,11 +273,20 @@ impl Importer<'_> {
             .map(|it| (it.crowned_block, self.id(&it.digest, &it.hotkey), it.score));
         changes.pop_if(|(_, holder, _)| holder.is_some() && *holder == end.and_then(|it| it.1));
         let mut holder = None;
-        for (block, next, score) in changes.into_iter().chain([end.unwrap_or((last, None, 0.0))]) {
+        for (block, next, score) in changes
+            .into_iter()
+            .chain([end.unwrap_or((last, None, 0.0))])
+        {
             match (std::mem::replace(&mut holder, next), next) {
-                (_, Some(entry)) => self
-                    .events
-                    .push((block, Event::Crowned { entry, score, slot: self.time(block), block })),
+                (_, Some(entry)) => self.events.push((
+                    block,
+                    Event::Crowned {
+                        entry,
+                        score,
+                        slot: self.time(block),
+                        block,
+                    },
+                )),
                 (Some(entry), None) => {
                     let reason = "it vacated the title under upstream's worker".into();
                     self.events.extend([
@@ -215,7 +301,10 @@ impl Importer<'_> {
 
     fn verdicts(&mut self, rules: &Rules) {
         let (track, mut events) = (self.track, Vec::new());
-        let champion = track.champion.as_ref().and_then(|it| self.id(&it.digest, &it.hotkey));
+        let champion = track
+            .champion
+            .as_ref()
+            .and_then(|it| self.id(&it.digest, &it.hotkey));
         let other = |entry: Option<EntryId>| entry.filter(|_| entry != champion);
         if let Some(it) = &track.challenger
             && let Some(entry) = other(self.id(&it.digest, &it.hotkey))
@@ -223,15 +312,16 @@ impl Importer<'_> {
             events.push(Event::Contending { entry });
             let confirmed = it.measurements.get(rules.engine.title.sessions - 1);
             let slot = confirmed.map(|(block, ..)| rules.engine.title.slot_from(self.time(*block)));
-            events.extend(
-                slot.map(|slot| Event::Confirmed { entry, slot: it.slot_utc.unwrap_or(slot) }),
-            );
+            events.extend(slot.map(|slot| Event::Confirmed {
+                entry,
+                slot: it.slot_utc.unwrap_or(slot),
+            }));
         }
         for (digest, it) in track.results.iter().filter(|(_, it)| !it.ok) {
-            events.extend(
-                other(self.owner(digest))
-                    .map(|entry| Event::Invalid { entry, reason: cut(&it.reason) }),
-            );
+            events.extend(other(self.owner(digest)).map(|entry| Event::Invalid {
+                entry,
+                reason: cut(&it.reason),
+            }));
         }
         for (digest, hotkey) in self.not_owners() {
             let reason = "its image's label names another hotkey".into();
@@ -241,9 +331,13 @@ impl Importer<'_> {
         }
         for (hotkey, digests) in &track.copy_strikes {
             let paused = track.copy_paused_until.get(hotkey);
-            let pause =
-                paused.map(|&until_block| Pause { until: self.time(until_block), until_block });
-            let struck = digests.iter().filter_map(|digest| other(self.id(digest, hotkey)));
+            let pause = paused.map(|&until_block| Pause {
+                until: self.time(until_block),
+                until_block,
+            });
+            let struck = digests
+                .iter()
+                .filter_map(|digest| other(self.id(digest, hotkey)));
             events.extend(struck.map(|entry| Event::Struck {
                 entry,
                 reason: "by upstream's review".into(),
@@ -251,6 +345,7 @@ impl Importer<'_> {
             }));
         }
         let last = track.highest_block();
-        self.events.extend(events.into_iter().map(|event| (last, event)));
+        self.events
+            .extend(events.into_iter().map(|event| (last, event)));
     }
 }

@@ -24,8 +24,11 @@ pub(super) fn add(
 ) -> Result<(), String> {
     let mut order: Vec<_> = track.submissions.iter().collect();
     order.sort_by_key(|(_, it)| (commit_block(it), it.uid));
-    let ids: BTreeMap<_, _> =
-        order.iter().zip(1..).map(|((key, _), id)| (key.as_str(), EntryId(id))).collect();
+    let ids: BTreeMap<_, _> = order
+        .iter()
+        .zip(1..)
+        .map(|((key, _), id)| (key.as_str(), EntryId(id)))
+        .collect();
     let id = |key: &String| {
         ids.get(key.as_str())
             .copied()
@@ -33,13 +36,17 @@ pub(super) fn add(
     };
     let mut other_hashes = BTreeMap::<_, Vec<_>>::new();
     for (text, key) in &track.hashes {
-        other_hashes.entry(key).or_default().extend(hash(text).ok().flatten());
+        other_hashes
+            .entry(key)
+            .or_default()
+            .extend(hash(text).ok().flatten());
     }
     for &(key, it) in &order {
         let others = other_hashes.remove(key).unwrap_or_default();
         let events =
             arrival(id(key)?, it, others).map_err(|why| format!("UID {}: {why}", it.uid))?;
-        to.events.extend(events.map(|event| (it.first_seen_ts.0, event)));
+        to.events
+            .extend(events.map(|event| (it.first_seen_ts.0, event)));
         to.highest_block = to.highest_block.max(it.first_seen_block);
     }
 
@@ -51,11 +58,19 @@ pub(super) fn add(
         .flat_map(|(_, keys)| keys)
         .map(id)
         .collect::<Result<Vec<_>, _>>()?;
-    let importer = Importer { rules, now, ids: &ids, hash_owners: &track.hashes, holders };
+    let importer = Importer {
+        rules,
+        now,
+        ids: &ids,
+        hash_owners: &track.hashes,
+        holders,
+    };
     let mut titled = BTreeSet::new();
     for (place, (since, keys)) in titles.iter().enumerate() {
-        let (at, holders) =
-            (since.map_or(now, |it| it.0), keys.iter().map(id).collect::<Result<_, _>>()?);
+        let (at, holders) = (
+            since.map_or(now, |it| it.0),
+            keys.iter().map(id).collect::<Result<_, _>>()?,
+        );
         to.events.push((at, Event::Crowned { slot: at, holders }));
         for key in keys {
             let it = &track.submissions[key];
@@ -66,7 +81,13 @@ pub(super) fn add(
             if keeps_title {
                 titled.insert(key);
             } else {
-                to.events.push((at, Event::Withdrawn { entry: id(key)?, how: Departure::Changed }));
+                to.events.push((
+                    at,
+                    Event::Withdrawn {
+                        entry: id(key)?,
+                        how: Departure::Changed,
+                    },
+                ));
             }
         }
     }
@@ -80,11 +101,18 @@ pub(super) fn add(
         }
         to.events.extend(importer.standing(id(key)?, it, is_titled));
         if !is_titled && matches!(it.standing.status, Status::Queued | Status::PendingConfirm) {
-            let Standing { draw1, close_draws, confirm_draws, .. } = &it.standing;
+            let Standing {
+                draw1,
+                close_draws,
+                confirm_draws,
+                ..
+            } = &it.standing;
             let draws = close_draws.iter().chain([draw1]).map(String::as_str);
             let draws = draws.chain(confirm_draws.iter().filter_map(Value::as_str));
             to.items_seen.extend(
-                draws.filter_map(|it| track.draws.get(it)).flat_map(|it| it.item_ids.clone()),
+                draws
+                    .filter_map(|it| track.draws.get(it))
+                    .flat_map(|it| it.item_ids.clone()),
             );
         }
     }
@@ -93,11 +121,15 @@ pub(super) fn add(
 
 fn hash(text: &str) -> Result<Option<Sha256>, String> {
     let parsed = (!text.is_empty()).then(|| hex::FromHex::from_hex(text).map(Sha256));
-    parsed.transpose().map_err(|_| "a tensor hash is not 64 hex digits".into())
+    parsed
+        .transpose()
+        .map_err(|_| "a tensor hash is not 64 hex digits".into())
 }
 
 fn commit_block(it: &Submission) -> u64 {
-    it.standing.chain_commit_block.unwrap_or(it.first_seen_block)
+    it.standing
+        .chain_commit_block
+        .unwrap_or(it.first_seen_block)
 }
 
 fn time(value: &Value) -> Option<Timestamp> {
@@ -118,9 +150,18 @@ fn arrival(
     {
         return Err("it has a title but no score".into());
     }
-    let commitment = Commitment { uid: it.uid, hotkey, coldkey, model, block: commit_block(it) };
+    let commitment = Commitment {
+        uid: it.uid,
+        hotkey,
+        coldkey,
+        model,
+        block: commit_block(it),
+    };
     let made = standing.chain_commit_ts.unwrap_or(it.first_seen_ts).0;
-    let pending = standing.history.iter().rfind(|row| row["kind"] == "crown_pending");
+    let pending = standing
+        .history
+        .iter()
+        .rfind(|row| row["kind"] == "crown_pending");
     let inherited = Inherited {
         hashes: [
             hash(&standing.hash_named)?,
@@ -136,7 +177,12 @@ fn arrival(
         is_lost: false,
     };
     Ok([
-        Event::Committed { entry, commitment, made, immune_until: None },
+        Event::Committed {
+            entry,
+            commitment,
+            made,
+            immune_until: None,
+        },
         Event::Inherited { entry, inherited },
     ])
 }
@@ -156,18 +202,31 @@ impl Importer<'_> {
         submission: &Submission,
         is_titled: bool,
     ) -> Vec<(Timestamp, Event)> {
-        let (it, now, wait_s) = (&submission.standing, self.now, self.rules.stage.confirm_after_s);
+        let (it, now, wait_s) = (
+            &submission.standing,
+            self.now,
+            self.rules.stage.confirm_after_s,
+        );
         let row = |kinds: &[&str]| {
-            it.history.iter().rfind(|row| kinds.iter().any(|kind| row["kind"] == *kind))
+            it.history
+                .iter()
+                .rfind(|row| kinds.iter().any(|kind| row["kind"] == *kind))
         };
         let passed = it
             .first_pass_ts
             .map(|it| it.0)
             .or(it.confirm_after_ts.map(|due| before(due.0, wait_s)));
-        let scored_at =
-            passed.or(it.champion_since_ts.map(|it| it.0)).unwrap_or(submission.first_seen_ts.0);
+        let scored_at = passed
+            .or(it.champion_since_ts.map(|it| it.0))
+            .unwrap_or(submission.first_seen_ts.0);
         let is_close_call = it.status == Status::Queued && !it.close_draws.is_empty();
-        let reason = |usual: &str| cut(if it.reason.is_empty() { usual } else { &it.reason });
+        let reason = |usual: &str| {
+            cut(if it.reason.is_empty() {
+                usual
+            } else {
+                &it.reason
+            })
+        };
 
         let mut events = Vec::new();
         let is_held = it.cutoff_hold_until_ts.is_some() && it.score.is_some();
@@ -176,7 +235,10 @@ impl Importer<'_> {
             events.extend(result.map(|result| (scored_at, Event::Scored { entry, result })));
         }
         if let Some(&parent) = self.ids.get(it.derived_from.as_str()) {
-            let lineage = Lineage { parents: vec![parent], ..Lineage::default() };
+            let lineage = Lineage {
+                parents: vec![parent],
+                ..Lineage::default()
+            };
             events.push((now, Event::Traced { entry, lineage }));
         }
         let waits_for_repo = it.reason.starts_with(REPO_WAIT);
@@ -197,24 +259,44 @@ impl Importer<'_> {
                 events.extend(restart.map(|at| (at, Event::Restarted { entry })));
             }
             Status::PendingConfirm => {
-                let confirm_after = it.confirm_after_ts.map_or(after(scored_at, wait_s), |it| it.0);
-                events.push((scored_at, Event::Passed { entry, confirm_after }));
+                let confirm_after = it
+                    .confirm_after_ts
+                    .map_or(after(scored_at, wait_s), |it| it.0);
+                events.push((
+                    scored_at,
+                    Event::Passed {
+                        entry,
+                        confirm_after,
+                    },
+                ));
                 let wait = row(&["crown_pending", "crown_done", "slot_restart", "v5_restart"]);
-                let slot =
-                    wait.filter(|row| row["kind"] == "crown_pending").map(|row| time(&row["slot"]));
+                let slot = wait
+                    .filter(|row| row["kind"] == "crown_pending")
+                    .map(|row| time(&row["slot"]));
                 let slot = slot.map(|slot| slot.unwrap_or(self.rules.slot.next_after(now)));
                 events.extend(slot.map(|slot| (now, Event::Confirmed { entry, slot })));
             }
-            Status::NotBetter => events
-                .push((now, Event::NotBetter { entry, reason: reason("by upstream's worker") })),
+            Status::NotBetter => events.push((
+                now,
+                Event::NotBetter {
+                    entry,
+                    reason: reason("by upstream's worker"),
+                },
+            )),
             Status::Rejected => {
                 let reason = reason("by upstream's worker");
                 let hashes = [&it.hash_named, &it.hash_unnamed, &it.hash_backbone];
                 let owner = |hash| self.ids.get(self.hash_owners.get(hash)?.as_str());
-                events.push(match hashes.into_iter().filter_map(owner).find(|&&it| it != entry) {
-                    Some(&of) => (now, Event::Copied { entry, of, reason }),
-                    None => (now, Event::Rejected { entry, reason }),
-                });
+                events.push(
+                    match hashes
+                        .into_iter()
+                        .filter_map(owner)
+                        .find(|&&it| it != entry)
+                    {
+                        Some(&of) => (now, Event::Copied { entry, of, reason }),
+                        None => (now, Event::Rejected { entry, reason }),
+                    },
+                );
             }
             Status::Withdrawn | Status::Champion | Status::FormerChampion => {
                 let how = if it.withdrawn_kind == "pruned" {
@@ -230,16 +312,22 @@ impl Importer<'_> {
             events.push((now, Event::Held { entry, hold }));
         }
         let reason = match it.status {
-            Status::PendingVerification => {
-                Some(WaitReason::Base("upstream's worker could not verify it".into()))
-            }
+            Status::PendingVerification => Some(WaitReason::Base(
+                "upstream's worker could not verify it".into(),
+            )),
             Status::Queued if waits_for_repo => Some(WaitReason::Repo),
             Status::Queued if it.wait_kind == "infra" => Some(WaitReason::Fault(Fault::Host)),
             _ => None,
         };
-        events.extend(
-            reason.map(|reason| (now, Event::Delayed { entry, wait: Wait { until: now, reason } })),
-        );
+        events.extend(reason.map(|reason| {
+            (
+                now,
+                Event::Delayed {
+                    entry,
+                    wait: Wait { until: now, reason },
+                },
+            )
+        }));
         events
     }
 
@@ -270,10 +358,22 @@ impl Importer<'_> {
             draw: DrawNumber::UPSTREAM,
             at,
             kind: DrawKind::First,
-            evaluation: if is_v5 { Evaluation::V5 } else { Evaluation::V4 },
+            evaluation: if is_v5 {
+                Evaluation::V5
+            } else {
+                Evaluation::V4
+            },
             pool_version: String::new(),
-            holders: if is_titled { Vec::new() } else { self.holders.clone() },
-            measured: Measured { over_holder, over_base: gain, ..Measured::score_only(score) },
+            holders: if is_titled {
+                Vec::new()
+            } else {
+                self.holders.clone()
+            },
+            measured: Measured {
+                over_holder,
+                over_base: gain,
+                ..Measured::score_only(score)
+            },
         })
     }
 }

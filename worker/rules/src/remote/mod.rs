@@ -53,7 +53,11 @@ impl From<Seconds> for i64 {
 
 impl<Track> StateFile<Track> {
     fn of(name: &str, track: Track) -> Self {
-        Self { version: VERSION, saved_at: None, tracks: [(name.into(), track)].into() }
+        Self {
+            version: VERSION,
+            saved_at: None,
+            tracks: [(name.into(), track)].into(),
+        }
     }
 }
 
@@ -63,7 +67,11 @@ pub fn models_file(state: &State, rules: &Rules) -> StateFile<ModelTrack> {
 }
 
 pub fn engines_file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {
-    let name = state.engine.basis.as_ref().map_or(&rules.engine.title.track, |it| &it.track);
+    let name = state
+        .engine
+        .basis
+        .as_ref()
+        .map_or(&rules.engine.title.track, |it| &it.track);
     StateFile::of(name, export_engine::track(&state.engine, name))
 }
 
@@ -107,8 +115,9 @@ pub fn take_over(
             takeover.left_out.push(name.clone());
         }
     }
-    for (file, (name, track)) in
-        engines.iter().flat_map(|file| file.tracks.iter().map(move |it| (file, it)))
+    for (file, (name, track)) in engines
+        .iter()
+        .flat_map(|file| file.tracks.iter().map(move |it| (file, it)))
     {
         match rules.engine.live_track().filter(|live| live.name == *name) {
             Some(live) => {

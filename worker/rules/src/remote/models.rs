@@ -124,23 +124,42 @@ pub(super) struct Standing {
 impl ModelTrack {
     /// The paid groups, the holders first. Times are left out: two workers never crown at one second.
     pub fn standings(&self) -> Vec<Vec<String>> {
-        let mut titles: Vec<_> = self.titles().into_iter().rev().take(3).map(|it| it.1).collect();
+        let mut titles: Vec<_> = self
+            .titles()
+            .into_iter()
+            .rev()
+            .take(3)
+            .map(|it| it.1)
+            .collect();
         titles.iter_mut().for_each(|keys| keys.sort());
         let has_left = |key: &String| self.status(key).is_none_or(|it| it == Status::Withdrawn);
-        titles.iter_mut().flatten().filter(|key| has_left(key)).for_each(String::clear);
+        titles
+            .iter_mut()
+            .flatten()
+            .filter(|key| has_left(key))
+            .for_each(String::clear);
         titles
     }
 
     /// Each challenger's score on its first draw, where it has had no other, and that draw's item ids.
     pub fn first_draws(&self) -> impl Iterator<Item = (ModelRef, f64, &[String])> {
         self.submissions.values().filter_map(
-            |Submission { repo, revision, standing: it, .. }| {
+            |Submission {
+                 repo,
+                 revision,
+                 standing: it,
+                 ..
+             }| {
                 let is_only = matches!(it.status, Status::PendingConfirm | Status::NotBetter)
                     && it.close_draws.is_empty()
                     && it.confirm_draws.is_empty()
                     && it.confirm_draw.is_empty();
                 let draw = self.draws.get(&it.draw1).filter(|_| is_only)?;
-                Some((format!("{repo}@{revision}").parse().ok()?, it.score?, &draw.item_ids[..]))
+                Some((
+                    format!("{repo}@{revision}").parse().ok()?,
+                    it.score?,
+                    &draw.item_ids[..],
+                ))
             },
         )
     }
@@ -153,19 +172,40 @@ impl ModelTrack {
     pub(super) fn titles(&self) -> Vec<(Option<Seconds>, Vec<String>)> {
         let since = |key: &String| self.submissions.get(key)?.standing.champion_since_ts;
         let is_former = |key: &String| self.status(key) == Some(Status::FormerChampion);
-        let sets = self.former_sets.iter().filter(|set| set.keys.iter().any(is_former));
+        let sets = self
+            .former_sets
+            .iter()
+            .filter(|set| set.keys.iter().any(is_former));
         let mut titles: Vec<_> = sets
-            .map(|set| (set.since.or(set.keys.iter().find_map(since)), set.keys.clone()))
+            .map(|set| {
+                (
+                    set.since.or(set.keys.iter().find_map(since)),
+                    set.keys.clone(),
+                )
+            })
             .collect();
         let is_alone = |key: &&String| self.former_sets.iter().all(|set| !set.keys.contains(key));
-        let alone = self.submissions.keys().filter(|key| is_former(key)).filter(is_alone);
+        let alone = self
+            .submissions
+            .keys()
+            .filter(|key| is_former(key))
+            .filter(is_alone);
         titles.extend(alone.map(|key| (since(key), vec![key.clone()])));
         titles.sort();
 
         let is_group = self.cochamps.contains(&self.champion);
-        let others = self.cochamps.iter().filter(|key| is_group && **key != self.champion);
-        let holders = [&self.champion].into_iter().filter(|key| !key.is_empty()).chain(others);
-        let crowned = self.cochamps_since.filter(|_| is_group).or(since(&self.champion));
+        let others = self
+            .cochamps
+            .iter()
+            .filter(|key| is_group && **key != self.champion);
+        let holders = [&self.champion]
+            .into_iter()
+            .filter(|key| !key.is_empty())
+            .chain(others);
+        let crowned = self
+            .cochamps_since
+            .filter(|_| is_group)
+            .or(since(&self.champion));
         titles.push((crowned, holders.cloned().collect()));
         titles
     }

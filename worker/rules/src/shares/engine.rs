@@ -27,11 +27,22 @@ impl Pay<'_> {
 
     fn engine_places(&self) -> Vec<Share> {
         let (engines, parts) = (&self.of.state.engine, &self.of.rules.shares.places);
-        let champion = engines.champion().filter(|(_, entry)| self.engine_uid(entry).is_some());
-        let Some((reign, champion)) = champion else { return Vec::new() };
+        let champion = engines
+            .champion()
+            .filter(|(_, entry)| self.engine_uid(entry).is_some());
+        let Some((reign, champion)) = champion else {
+            return Vec::new();
+        };
         let pay = |entry, reason, amount| {
-            let uid = self.engine_uid(entry).filter(|_| self.is_engine_approved(entry))?;
-            Some(Share { uid, track: Competition::Engine, reason, amount })
+            let uid = self
+                .engine_uid(entry)
+                .filter(|_| self.is_engine_approved(entry))?;
+            Some(Share {
+                uid,
+                track: Competition::Engine,
+                reason,
+                amount,
+            })
         };
         let top = parts.first().copied().unwrap_or(0.0);
         let keep_share = || {
@@ -43,10 +54,16 @@ impl Pay<'_> {
         };
         let first =
             pay(champion, Reason::Champion, top * self.engine_pot(reign)).or_else(keep_share);
-        let former = self.engine_place_holders().filter_map(|(place, part, entry)| {
-            pay(entry, Reason::FormerChampion { place }, part * self.engine_pot(reign))
+        let former = self
+            .engine_place_holders()
+            .filter_map(|(place, part, entry)| {
+                pay(
+                    entry,
+                    Reason::FormerChampion { place },
+                    part * self.engine_pot(reign),
+                )
                 .filter(|share| first.is_none_or(|first| first.uid != share.uid))
-        });
+            });
         first.into_iter().chain(former).collect()
     }
 
@@ -54,21 +71,27 @@ impl Pay<'_> {
     fn engine_place_holders(&self) -> impl Iterator<Item = (usize, f64, &Entry)> {
         let (engines, rules) = (&self.of.state.engine, &self.of.rules.shares);
         let places = rules.places.iter().zip(1..).skip(1);
-        engines.former_champions().zip(places).filter_map(|((reign, entry), (&part, place))| {
-            let holds = self.is_within(reign.dethroned()?, rules.engine_place_s)
-                && engines.qualifies_for_place(reign);
-            holds.then_some((place, part, entry))
-        })
+        engines
+            .former_champions()
+            .zip(places)
+            .filter_map(|((reign, entry), (&part, place))| {
+                let holds = self.is_within(reign.dethroned()?, rules.engine_place_s)
+                    && engines.qualifies_for_place(reign);
+                holds.then_some((place, part, entry))
+            })
     }
 
     /// A UID gets one at most, and none beside a paid place.
     fn engine_keep_alives(&self, places: &[Share]) -> Vec<Share> {
         let (engines, rules) = (&self.of.state.engine, &self.of.rules.keep_alive);
         let champion = engines.champion().map(|(_, entry)| entry);
-        let unpaid =
-            champion.into_iter().chain(self.engine_place_holders().map(|(.., entry)| entry));
+        let unpaid = champion
+            .into_iter()
+            .chain(self.engine_place_holders().map(|(.., entry)| entry));
         let challenger = engines.challenger().filter(|entry| {
-            entry.passed.is_some_and(|passed| self.is_within(passed, rules.engine_challenger_s))
+            entry
+                .passed
+                .is_some_and(|passed| self.is_within(passed, rules.engine_challenger_s))
         });
         let waiting = engines.committed_entries().filter(|entry| {
             entry.awaits_measurement()
@@ -77,13 +100,24 @@ impl Pay<'_> {
         let claims = (unpaid.map(|entry| (entry, Reason::AwaitsApproval)))
             .chain(challenger.map(|entry| (entry, Reason::AwaitsSlot)))
             .chain(waiting.map(|entry| (entry, Reason::AwaitsFirstResult)))
-            .filter(|(it, _)| engines.paused_until(&it.commitment.hotkey, self.of.now).is_none());
+            .filter(|(it, _)| {
+                engines
+                    .paused_until(&it.commitment.hotkey, self.of.now)
+                    .is_none()
+            });
         let mut shares = Vec::<Share>::new();
         for (entry, reason) in claims {
             let is_new = |uid: &u16| places.iter().chain(&shares).all(|share| share.uid != *uid);
-            let Some(uid) = self.engine_uid(entry).filter(is_new) else { continue };
+            let Some(uid) = self.engine_uid(entry).filter(is_new) else {
+                continue;
+            };
             let amount = self.top_up(uid, rules.engine_level);
-            shares.push(Share { uid, track: Competition::Engine, reason, amount });
+            shares.push(Share {
+                uid,
+                track: Competition::Engine,
+                reason,
+                amount,
+            });
         }
         shares
     }
@@ -95,12 +129,19 @@ impl Pay<'_> {
     /// The UID of the entry's hotkey, while that is registered and commits this very digest.
     fn engine_uid(&self, entry: &Entry) -> Option<u16> {
         let neuron = self.by_hotkey.get(&entry.commitment.hotkey)?;
-        let Some(Submission::Engine { track, image }) = &neuron.submission else { return None };
+        let Some(Submission::Engine { track, image }) = &neuron.submission else {
+            return None;
+        };
         (*track == entry.commitment.track && image.digest == *entry.digest()).then_some(neuron.uid)
     }
 
     fn is_engine_approved(&self, entry: &Entry) -> bool {
-        let (it, submission) = (&entry.commitment, format!("sha256:{}", entry.digest().as_str()));
-        self.of.approvals.covers(&it.track, it.hotkey.as_str(), &submission, self.of.now)
+        let (it, submission) = (
+            &entry.commitment,
+            format!("sha256:{}", entry.digest().as_str()),
+        );
+        self.of
+            .approvals
+            .covers(&it.track, it.hotkey.as_str(), &submission, self.of.now)
     }
 }

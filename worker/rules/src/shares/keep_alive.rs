@@ -18,17 +18,28 @@ impl Pay<'_> {
     pub(super) fn generalist_keep_alives(&self) -> Vec<Share> {
         let (rules, share) = (&self.of.rules.keep_alive, self.of.rules.shares.generalist);
         let provisional = within_cap(self.provisional(), rules.provisional_cap * share);
-        within_cap([self.after_a_pass(), provisional].concat(), rules.cap * share)
+        within_cap(
+            [self.after_a_pass(), provisional].concat(),
+            rules.cap * share,
+        )
     }
 
     /// For a new champion that awaits approval, and for entries that await confirmation or a slot.
     fn after_a_pass(&self) -> Vec<Share> {
         let (state, rules, now) = (self.of.state, &self.of.rules.keep_alive, self.of.now);
-        let new_title = state.title.iter().filter(|it| now < after(it.crowned, rules.champion_s));
+        let new_title = state
+            .title
+            .iter()
+            .filter(|it| now < after(it.crowned, rules.champion_s));
         let champions = new_title.flat_map(|title| self.live_holders(title));
-        let champions = champions.map(|(_, entry)| entry).filter(|it| !self.is_approved(it));
-        let mut waiting: Vec<_> =
-            state.entries.values().filter(|it| self.awaits_slot(it)).collect();
+        let champions = champions
+            .map(|(_, entry)| entry)
+            .filter(|it| !self.is_approved(it));
+        let mut waiting: Vec<_> = state
+            .entries
+            .values()
+            .filter(|it| self.awaits_slot(it))
+            .collect();
         waiting.sort_by_key(|entry| entry.commitment_order());
 
         let claims = (champions.map(|entry| (entry, Reason::AwaitsApproval)))
@@ -50,23 +61,36 @@ impl Pay<'_> {
             _ => return false,
         };
         let is_miners_wait = entry.wait.as_ref().is_some_and(|wait| {
-            !matches!(wait.reason, WaitReason::TitleHolder | WaitReason::Fault(Fault::Host))
+            !matches!(
+                wait.reason,
+                WaitReason::TitleHolder | WaitReason::Fault(Fault::Host)
+            )
         });
-        entry.passed.is_some_and(|passed| now < after(passed, rules.keep_alive.waiting_s))
+        entry
+            .passed
+            .is_some_and(|passed| now < after(passed, rules.keep_alive.waiting_s))
             && (now < after(slot, rules.slot.grace_s) || !is_miners_wait)
     }
 
     /// Only v4 has floors. Under v5 the entry has beaten its base and the holders instead.
     fn clears_floors(&self, entry: &Entry) -> bool {
         let rules = &self.of.rules.keep_alive;
-        let Some(result) = entry.evidence().last().filter(|it| it.evaluation == Evaluation::V4)
+        let Some(result) = entry
+            .evidence()
+            .last()
+            .filter(|it| it.evaluation == Evaluation::V4)
         else {
             return true;
         };
         let (score, over_base) = (&result.measured.score, result.measured.over_base);
-        let is_large = entry.package.iter().any(|it| it.parameters > rules.v4_large_parameters);
+        let is_large = entry
+            .package
+            .iter()
+            .any(|it| it.parameters > rules.v4_large_parameters);
         score.total > self.of.rules.stage.v4_entry_floor
-            && score.non_procedural.is_some_and(|it| it > rules.v4_non_procedural_floor)
+            && score
+                .non_procedural
+                .is_some_and(|it| it > rules.v4_non_procedural_floor)
             && (!is_large || over_base.is_some_and(|it| it.gain >= rules.v4_large_gain))
     }
 
@@ -75,14 +99,18 @@ impl Pay<'_> {
         let (of, rules) = (self.of, &self.of.rules.keep_alive);
         let unseen = intake::unseen(of.state, of.chain, of.rules, of.now);
         let all = || of.state.entries.values().chain(&unseen);
-        let mut claims: Vec<_> = all().filter_map(|it| Some((self.window(it, all)?, it))).collect();
+        let mut claims: Vec<_> = all()
+            .filter_map(|it| Some((self.window(it, all)?, it)))
+            .collect();
         claims.sort_by_key(|(window, entry)| (*window, entry.commitment_order()));
 
         let mut within_limit = per_coldkey(rules.provisional_per_coldkey);
         let (mut shares, mut unchecked) = (Vec::new(), 0);
         for (window, entry) in claims {
             let claim = self.claim(entry, Reason::AwaitsFirstResult, rules.provisional_level);
-            let Some(share) = claim.filter(|_| within_limit(entry)) else { continue };
+            let Some(share) = claim.filter(|_| within_limit(entry)) else {
+                continue;
+            };
             unchecked += usize::from(window == Window::Unchecked);
             if window == Window::Checked || unchecked <= rules.unchecked_entries {
                 shares.push(share);
@@ -104,7 +132,9 @@ impl Pay<'_> {
         }
         let since = before(now, rules.not_a_model_s);
         let of_coldkey = all().filter(|it| it.commitment.coldkey == entry.commitment.coldkey);
-        let fakes = of_coldkey.filter(|it| it.not_a_model && it.made > since).count();
+        let fakes = of_coldkey
+            .filter(|it| it.not_a_model && it.made > since)
+            .count();
         let start = entry.restarted.unwrap_or(entry.made);
         match (&entry.package, entry.wait.as_ref().map(|wait| &wait.reason)) {
             (None, Some(WaitReason::Base(_))) => None,
@@ -116,7 +146,11 @@ impl Pay<'_> {
                 let of_hotkey =
                     earlier.filter(|it| it.commitment.hotkey == entry.commitment.hotkey);
                 let last_window = of_hotkey.reduce(|last, next| {
-                    if next.made < after(last.made, rules.unchecked_every_s) { last } else { next }
+                    if next.made < after(last.made, rules.unchecked_every_s) {
+                        last
+                    } else {
+                        next
+                    }
                 });
                 let applies = fakes == 0
                     && last_window.is_some_and(|last| last.id == entry.id)
@@ -128,7 +162,12 @@ impl Pay<'_> {
 
     fn claim(&self, entry: &Entry, reason: Reason, level: f64) -> Option<Share> {
         let uid = self.live_uid(entry)?;
-        Some(Share { uid, track: Competition::Generalist, reason, amount: self.top_up(uid, level) })
+        Some(Share {
+            uid,
+            track: Competition::Generalist,
+            reason,
+            amount: self.top_up(uid, level),
+        })
     }
 }
 

@@ -73,15 +73,26 @@ pub struct Payroll<'a> {
 
 impl Payroll<'_> {
     pub fn shares(&self) -> Shares {
-        let by_hotkey = self.chain.neurons.iter().map(|it| (&it.hotkey, it)).collect();
-        let pay = Pay { of: self, by_hotkey };
+        let by_hotkey = self
+            .chain
+            .neurons
+            .iter()
+            .map(|it| (&it.hotkey, it))
+            .collect();
+        let pay = Pay {
+            of: self,
+            by_hotkey,
+        };
 
         // Generalist places share what the keep-alives leave of the track's share.
         let keep_alives = pay.generalist_keep_alives();
         let pot = self.rules.shares.generalist - total(&keep_alives);
         let mut paid = [pay.generalist_places(pot), keep_alives, pay.engine()].concat();
         paid.retain(|share| share.amount > 0.0);
-        Shares { inference: (1.0 - total(&paid)).max(0.0), paid }
+        Shares {
+            inference: (1.0 - total(&paid)).max(0.0),
+            paid,
+        }
     }
 }
 

@@ -31,22 +31,41 @@ impl Pay<'_> {
         let beaten = self.of.state.former_titles.last();
         let applies = beaten.is_some_and(|beaten| beaten.dethroned == Some(title.crowned))
             && self.of.now < after(title.crowned, self.of.rules.shares.keep_share_s);
-        let waiting = self.live_holders(title).filter(|(_, entry)| !self.is_approved(entry));
-        if applies { waiting.count() as f64 / title.members.len() as f64 } else { 0.0 }
+        let waiting = self
+            .live_holders(title)
+            .filter(|(_, entry)| !self.is_approved(entry));
+        if applies {
+            waiting.count() as f64 / title.members.len() as f64
+        } else {
+            0.0
+        }
     }
 
     /// In equal parts, each of which needs its own approval.
     fn split(&self, title: &Title, amount: f64, reason: Reason) -> Vec<Share> {
         let (track, amount) = (Competition::Generalist, amount / title.members.len() as f64);
-        let approved = self.live_holders(title).filter(|(_, entry)| self.is_approved(entry));
+        let approved = self
+            .live_holders(title)
+            .filter(|(_, entry)| self.is_approved(entry));
         let paid = approved.filter(|(_, entry)| !self.is_suspended(entry));
-        paid.map(|(uid, _)| Share { uid, track, reason, amount }).collect()
+        paid.map(|(uid, _)| Share {
+            uid,
+            track,
+            reason,
+            amount,
+        })
+        .collect()
     }
 
     /// A holder that cannot be run blocks every challenge, and that must not pay.
     fn is_suspended(&self, entry: &Entry) -> bool {
         let rules = &self.of.rules.shares;
-        let failures = entry.runs.iter().rev().take_while(|run| run.is_some()).count();
+        let failures = entry
+            .runs
+            .iter()
+            .rev()
+            .take_while(|run| run.is_some())
+            .count();
         let is_stale = |last: &DrawResult| after(last.at, rules.suspend_after_s) <= self.of.now;
         entry.stage == Stage::Champion
             && failures >= rules.suspend_failures.max(1)
@@ -54,7 +73,10 @@ impl Pay<'_> {
     }
 
     pub(super) fn live_holders(&self, title: &Title) -> impl Iterator<Item = (u16, &Entry)> {
-        let holders = title.holders.iter().filter_map(|id| self.of.state.entries.get(id));
+        let holders = title
+            .holders
+            .iter()
+            .filter_map(|id| self.of.state.entries.get(id));
         holders.filter_map(|entry| Some((self.live_uid(entry)?, entry)))
     }
 
@@ -66,6 +88,8 @@ impl Pay<'_> {
 
     pub(super) fn is_approved(&self, entry: &Entry) -> bool {
         let Commitment { hotkey, model, .. } = &entry.commitment;
-        self.of.approvals.covers(CATEGORY, hotkey.as_str(), &model.to_string(), self.of.now)
+        self.of
+            .approvals
+            .covers(CATEGORY, hotkey.as_str(), &model.to_string(), self.of.now)
     }
 }

@@ -107,14 +107,20 @@ impl Default for KeepAliveRules {
 
 pub(crate) fn validate(shares: &ShareRules, keep_alive: &KeepAliveRules) -> Result<(), String> {
     let wholes: [(&str, &[f64]); 9] = [
-        ("shares.generalist and shares.engine", &[shares.generalist, shares.engine]),
+        (
+            "shares.generalist and shares.engine",
+            &[shares.generalist, shares.engine],
+        ),
         ("shares.places", &shares.places),
         ("shares.engine_decay_floor", &[shares.engine_decay_floor]),
         ("keep_alive.cap", &[keep_alive.cap]),
         ("keep_alive.provisional_cap", &[keep_alive.provisional_cap]),
         ("keep_alive.engine_cap", &[keep_alive.engine_cap]),
         ("keep_alive.level", &[keep_alive.level]),
-        ("keep_alive.provisional_level", &[keep_alive.provisional_level]),
+        (
+            "keep_alive.provisional_level",
+            &[keep_alive.provisional_level],
+        ),
         ("keep_alive.engine_level", &[keep_alive.engine_level]),
     ];
     let fits = |parts: &[f64]| {

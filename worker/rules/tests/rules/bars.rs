@@ -10,7 +10,9 @@ fn gain((gain, se): (f64, f64)) -> Gain {
 }
 
 fn passes_with(change: impl FnOnce(&mut Measured)) -> bool {
-    let Serving::Answered(mut measured) = over_both((9.0, 1.0), (9.0, 1.0)) else { panic!() };
+    let Serving::Answered(mut measured) = over_both((9.0, 1.0), (9.0, 1.0)) else {
+        panic!()
+    };
     change(&mut measured);
     let mut world = World::with_champion();
     world.play([(2, Serving::Answered(measured))]);
@@ -20,8 +22,11 @@ fn passes_with(change: impl FnOnce(&mut Measured)) -> bool {
 #[test]
 fn a_derived_entry_must_beat_its_parent_by_the_margin_and_on_competence() {
     let passes = |total, competence| {
-        let over =
-            OverParent { parent: EntryId(1), gain: gain(total), competence: gain(competence) };
+        let over = OverParent {
+            parent: EntryId(1),
+            gain: gain(total),
+            competence: gain(competence),
+        };
         passes_with(|it| it.over_parents.push(over))
     };
     assert!(passes((1.0, 0.5), (1.0, 0.5)));
@@ -33,7 +38,11 @@ fn a_derived_entry_must_beat_its_parent_by_the_margin_and_on_competence() {
 #[test]
 fn an_entry_near_a_holder_needs_three_points_and_more_right_answers() {
     let passes = |over, has_more_hits| {
-        let near = OverNear { holder: EntryId(1), gain: gain(over), has_more_hits };
+        let near = OverNear {
+            holder: EntryId(1),
+            gain: gain(over),
+            has_more_hits,
+        };
         passes_with(|it| it.over_near.push(near))
     };
     assert!(passes((3.0, 0.5), true));
@@ -87,7 +96,10 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
 fn the_owners_rejection_vacates_a_title_and_gives_no_place() {
     let mut world = World::with_champion();
     world.settle(Outcome::Review(EntryId(1), Review::Reject("a copy".into())));
-    assert_eq!((&world.state.title, world.state.former_titles.len()), (&None, 0));
+    assert_eq!(
+        (&world.state.title, world.state.former_titles.len()),
+        (&None, 0)
+    );
     assert_eq!(world.open().holders, []);
 }
 
@@ -99,8 +111,17 @@ fn the_gap_flag_changes_no_result() {
 #[test]
 fn under_v4_a_vacant_track_needs_only_the_entry_floor() {
     let after_scoring = |total| {
-        let mut world = World::under(Rules { evaluation: Evaluation::V4, ..Default::default() }, 1);
-        let measured = Measured { over_base: Some(gain((-1.0, 1.0))), ..scoring(total) };
+        let mut world = World::under(
+            Rules {
+                evaluation: Evaluation::V4,
+                ..Default::default()
+            },
+            1,
+        );
+        let measured = Measured {
+            over_base: Some(gain((-1.0, 1.0))),
+            ..scoring(total)
+        };
         world.play([(1, Serving::Answered(measured))]);
         world.is_not_better(1)
     };
@@ -110,8 +131,14 @@ fn under_v4_a_vacant_track_needs_only_the_entry_floor() {
 #[test]
 fn a_new_evaluation_restarts_those_under_way_but_the_slot_at_its_start_keeps_the_old() {
     let mut world = World::with(0);
-    let v4 = Rules { evaluation: Evaluation::V4, ..Default::default() };
-    let v5 = Rules { starts: time(THURSDAY), ..Default::default() };
+    let v4 = Rules {
+        evaluation: Evaluation::V4,
+        ..Default::default()
+    };
+    let v5 = Rules {
+        starts: time(THURSDAY),
+        ..Default::default()
+    };
     world.rulebook = Rulebook::try_from(vec![v4, v5]).unwrap();
     (1..=2).for_each(|uid| world.enter(uid));
     world.all_win();
@@ -124,5 +151,8 @@ fn a_new_evaluation_restarts_those_under_way_but_the_slot_at_its_start_keeps_the
     world.read_chain();
     assert_eq!(world.stage(3), Stage::Queued);
     world.round(&[50.0, 60.0], 1.0);
-    assert_eq!(world.entry(2).results.last().unwrap().evaluation, Evaluation::V4);
+    assert_eq!(
+        world.entry(2).results.last().unwrap().evaluation,
+        Evaluation::V4
+    );
 }

@@ -12,7 +12,9 @@ fn after_first_draw(gain: f64, se: f64) -> World {
 
 #[test]
 fn a_pass_needs_both_z_and_the_minimum_gain() {
-    let pending = Stage::PendingConfirm { due: time("2027-01-05T20:00:00Z") };
+    let pending = Stage::PendingConfirm {
+        due: time("2027-01-05T20:00:00Z"),
+    };
     assert_eq!(after_first_draw(1.2, 0.5).stage(1), pending);
     assert_eq!(after_first_draw(1.0, 0.5).stage(1), pending);
     assert!(after_first_draw(0.9, 0.1).is_not_better(1));
@@ -27,8 +29,14 @@ fn close_call_gets_exactly_one_more_draw() {
     assert_eq!(world.plan(), [], "it waits for the next cycle");
     world.pass_hours(1);
     let group = world.play([(1, over_base(0.4, 0.43))]);
-    assert_eq!((group.kind, group.disjoint_from), (DrawKind::CloseCall, [DrawNumber(1)].into()));
-    assert!(world.is_not_better(1), "pooled z is 1.6, which is no second close call");
+    assert_eq!(
+        (group.kind, group.disjoint_from),
+        (DrawKind::CloseCall, [DrawNumber(1)].into())
+    );
+    assert!(
+        world.is_not_better(1),
+        "pooled z is 1.6, which is no second close call"
+    );
 }
 
 #[test]
@@ -56,10 +64,23 @@ fn confirmation_pools_all_draws_to_z_2_75() {
         world.play([(1, over_base(gain, se))]);
         world
     };
-    assert_eq!(confirm(1.2, 0.4).stage(1), Stage::Confirmed { slot: time(THURSDAY) });
-    assert_eq!(confirm(1.0, 0.69).stage(1), Stage::Confirmed { slot: time(THURSDAY) });
+    assert_eq!(
+        confirm(1.2, 0.4).stage(1),
+        Stage::Confirmed {
+            slot: time(THURSDAY)
+        }
+    );
+    assert_eq!(
+        confirm(1.0, 0.69).stage(1),
+        Stage::Confirmed {
+            slot: time(THURSDAY)
+        }
+    );
     assert!(confirm(1.0, 0.70).is_not_better(1), "pooled z is 2.73");
-    assert!(confirm(0.7, 0.1).is_not_better(1), "the pooled gain is 0.95");
+    assert!(
+        confirm(0.7, 0.1).is_not_better(1),
+        "the pooled gain is 0.95"
+    );
 }
 
 #[test]
@@ -67,7 +88,10 @@ fn the_weaker_of_holder_and_base_decides() {
     let (win, close, loss) = ((5.0, 1.0), (1.5, 1.0), (0.5, 1.0));
     let against = |holder, base| {
         let mut world = World::with_champion();
-        assert_eq!(world.play([(2, over_both(holder, base))]).holders, [EntryId(1)]);
+        assert_eq!(
+            world.play([(2, over_both(holder, base))]).holders,
+            [EntryId(1)]
+        );
         world.stage(2)
     };
     assert!(matches!(against(win, win), Stage::PendingConfirm { .. }));
@@ -87,14 +111,20 @@ fn only_entries_with_the_same_first_draw_share_a_confirmation() {
         Task::Draw(group) => group.members.iter().map(|id| id.0).collect::<Vec<_>>(),
         _ => panic!("{task:?}"),
     };
-    assert_eq!(world.plan().iter().map(members).collect::<Vec<_>>(), [vec![1, 2], vec![3]]);
+    assert_eq!(
+        world.plan().iter().map(members).collect::<Vec<_>>(),
+        [vec![1, 2], vec![3]]
+    );
 }
 
 #[test]
 fn a_draw_is_judged_by_the_version_in_force_when_it_opened() {
     let strict = Rules {
         starts: time("2027-01-05T09:00:00Z"),
-        stage: StageRules { min_gain: 20.0, ..Default::default() },
+        stage: StageRules {
+            min_gain: 20.0,
+            ..Default::default()
+        },
         ..Default::default()
     };
     let mut world = World::with(1);

@@ -7,7 +7,12 @@ use reax_rules::engine::ImageRefError;
 const SERVES: &str = "reax-s1/1:s1-fast:0123456789abcdef";
 
 fn read(fields: &[&str]) -> Result<Option<Submission>, CommitmentError> {
-    submission(&fields.iter().map(|field| Some(field.to_string())).collect::<Vec<_>>())
+    submission(
+        &fields
+            .iter()
+            .map(|field| Some(field.to_string()))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn model(repo: &str) -> String {
@@ -29,7 +34,10 @@ fn entered(fields: &[&str]) -> String {
 #[test]
 fn a_field_is_read_whatever_space_surrounds_it() {
     let images = ["example.org/e", "example.org:5000/e"].map(|image| engine("dm-all", image));
-    for text in [model("org/m"), model("Org_1/model-v1.2")].iter().chain(&images) {
+    for text in [model("org/m"), model("Org_1/model-v1.2")]
+        .iter()
+        .chain(&images)
+    {
         assert_eq!(entered(&[text]), *text);
         assert_eq!(entered(&[&format!(" {text}\r\n")]), *text);
     }
@@ -55,7 +63,11 @@ fn serving_alone_or_no_field_enters_nothing_and_is_no_error() {
 #[test]
 fn a_second_field_of_a_kind_voids_the_commitment() {
     let (model, engine) = (model("org/m"), engine("dm-all", "example.org/e"));
-    for fields in [&[&*model, &engine][..], &[&model, &model], &[SERVES, &model, SERVES]] {
+    for fields in [
+        &[&*model, &engine][..],
+        &[&model, &model],
+        &[SERVES, &model, SERVES],
+    ] {
         assert_eq!(read(fields), Err(CommitmentError::RepeatedKind));
     }
 }
@@ -63,10 +75,22 @@ fn a_second_field_of_a_kind_voids_the_commitment() {
 #[test]
 fn one_bad_field_voids_a_good_one() {
     let model = model("org/m");
-    for other in ["hello", "", "REAX-S1/1:s1-fast:0123456789abcdef", "reax-s1/2:s1-fast"] {
-        assert_eq!(read(&[&model, other]), Err(CommitmentError::UnknownElement), "{other}");
+    for other in [
+        "hello",
+        "",
+        "REAX-S1/1:s1-fast:0123456789abcdef",
+        "reax-s1/2:s1-fast",
+    ] {
+        assert_eq!(
+            read(&[&model, other]),
+            Err(CommitmentError::UnknownElement),
+            "{other}"
+        );
     }
-    assert_eq!(submission(&[Some(model.clone()), None]), Err(CommitmentError::NotText));
+    assert_eq!(
+        submission(&[Some(model.clone()), None]),
+        Err(CommitmentError::NotText)
+    );
     let (start, end) = model.split_at(30);
     assert!(read(&[start, end]).is_err(), "fields are never joined");
 }
@@ -85,7 +109,11 @@ fn an_inference_field_needs_known_distinct_models_and_the_right_count() {
         format!("reax-s1m/1:s1-fast:{id},s1-pro:{id},s1-fast:{id}"),
         format!("reax-s1m/1:s1-fast:{id},s1-pro:{id},"),
     ] {
-        assert_eq!(read(&[&field, &model("org/m")]), Err(CommitmentError::Inference), "{field}");
+        assert_eq!(
+            read(&[&field, &model("org/m")]),
+            Err(CommitmentError::Inference),
+            "{field}"
+        );
     }
 }
 
@@ -100,17 +128,33 @@ fn an_ended_or_malformed_track_enters_nothing() {
 
 #[test]
 fn names_that_could_leave_a_folder_or_break_a_url_are_refused() {
-    for repo in ["../x", "a/..", "a/b/c", "/a", "a/", "a/b--c", "a/b.", "a/é", "a/b?c", "a"] {
+    for repo in [
+        "../x", "a/..", "a/b/c", "/a", "a/", "a/b--c", "a/b.", "a/é", "a/b?c", "a",
+    ] {
         assert_eq!(read(&[&model(repo)]), Err(CommitmentError::Repo), "{repo}");
     }
-    for image in ["example.org/e:latest", "example.org/E", "example.org//e", "example.org/../e"] {
-        assert_eq!(read(&[&engine("dm-all", image)]), Err(ImageRefError::Name.into()), "{image}");
+    for image in [
+        "example.org/e:latest",
+        "example.org/E",
+        "example.org//e",
+        "example.org/../e",
+    ] {
+        assert_eq!(
+            read(&[&engine("dm-all", image)]),
+            Err(ImageRefError::Name.into()),
+            "{image}"
+        );
     }
 }
 
 #[test]
 fn only_a_full_lower_case_hash_pins_a_revision() {
-    for revision in ["main".into(), "A".repeat(40), "0".repeat(39), "0".repeat(41)] {
+    for revision in [
+        "main".into(),
+        "A".repeat(40),
+        "0".repeat(39),
+        "0".repeat(41),
+    ] {
         let field = format!("reax-spec/1:generalist:a/b@{revision}");
         assert_eq!(read(&[&field]), Err(CommitmentError::Revision));
     }

@@ -15,7 +15,11 @@ const LAYERS: usize = 8;
 
 fn hashes(tensors: u8, backbone: u8) -> Hashes {
     let tensors = Sha256([tensors; 32]);
-    Hashes { named: tensors, unnamed: tensors, backbone: Sha256([backbone; 32]) }
+    Hashes {
+        named: tensors,
+        unnamed: tensors,
+        backbone: Sha256([backbone; 32]),
+    }
 }
 
 /// A base with the sum of these random changes, each a seed and a length. Its answers are its own.
@@ -25,7 +29,9 @@ fn model(changes: &[(u64, f32)]) -> Fingerprint {
         for &(seed, length) in [(0, 1.0)].iter().chain(changes) {
             let mut rng = ChaCha8Rng::seed_from_u64(seed << 8 | place as u64);
             let bound = length * (3.0 / PART_VALUES as f32).sqrt();
-            values.iter_mut().for_each(|it| *it += bound * rng.random_range(-1.0..1.0));
+            values
+                .iter_mut()
+                .for_each(|it| *it += bound * rng.random_range(-1.0..1.0));
         }
         Part::try_from(values).unwrap()
     };
@@ -39,7 +45,9 @@ fn model(changes: &[(u64, f32)]) -> Fingerprint {
         has_usual_tokenizer: true,
         embedding: part(0),
         head: part(1),
-        layers: (1..=LAYERS).map(|at| [part(2 * at), part(2 * at + 1)]).collect(),
+        layers: (1..=LAYERS)
+            .map(|at| [part(2 * at), part(2 * at + 1)])
+            .collect(),
         answers: (0..PROBE_QUESTIONS).map(|_| Some(rng.random())).collect(),
     }
 }
@@ -53,17 +61,27 @@ struct Lab {
 
 impl Lab {
     fn new() -> Self {
-        Self { world: World::with(0), prints: HashMap::new(), is_base_trusted: false }
+        Self {
+            world: World::with(0),
+            prints: HashMap::new(),
+            is_base_trusted: false,
+        }
     }
 
     fn commit(&mut self, new: Commitment) -> u32 {
-        self.world.chain.push(Commitment { block: self.world.block(), ..new });
+        self.world.chain.push(Commitment {
+            block: self.world.block(),
+            ..new
+        });
         self.world.read_chain();
         self.world.state.entries.len() as u32
     }
 
     fn admit(&mut self, id: u32, own: Fingerprint, base: Fingerprint) -> Lineage {
-        let nearest_base = NearestBase { model: commitment(0).model, hashes: base.hashes };
+        let nearest_base = NearestBase {
+            model: commitment(0).model,
+            hashes: base.hashes,
+        };
         let package = Admitted {
             architecture: String::new(),
             parameters: 1,
@@ -71,10 +89,18 @@ impl Lab {
             base: commitment(0).model,
             base_digest: String::new(),
             marks: Some(
-                Marks { hashes: own.hashes, base_hashes: base.hashes, nearest_base }.into(),
+                Marks {
+                    hashes: own.hashes,
+                    base_hashes: base.hashes,
+                    nearest_base,
+                }
+                .into(),
             ),
         };
-        self.world.settle(Outcome::Admission(EntryId(id), AdmissionOutcome::Admitted(package)));
+        self.world.settle(Outcome::Admission(
+            EntryId(id),
+            AdmissionOutcome::Admitted(package),
+        ));
         self.prints.insert(EntryId(id), (own, base));
         let (state, rules) = (self.world.state.clone(), CopyRules::default());
         for entry in claims::affected_by(&state, &state.entries[&EntryId(id)]) {
@@ -84,7 +110,8 @@ impl Lab {
                 let (theirs, their_base) = &self.prints[&earlier.id];
                 tracer.compare(earlier, theirs, their_base);
             }
-            self.world.settle(Outcome::Review(entry.id, Review::Lineage(tracer.finish())));
+            self.world
+                .settle(Outcome::Review(entry.id, Review::Lineage(tracer.finish())));
         }
         self.world.entry(id).lineage.clone()
     }
@@ -113,7 +140,10 @@ impl Lab {
 
     fn copy_of(&self, id: u32) -> Option<u32> {
         let owner = self.world.entry(id).copy_of.map(|owner| owner.0);
-        assert_eq!(owner.is_some(), matches!(self.world.stage(id), Stage::Rejected { .. }));
+        assert_eq!(
+            owner.is_some(),
+            matches!(self.world.stage(id), Stage::Rejected { .. })
+        );
         owner
     }
 
@@ -130,22 +160,60 @@ fn ids(ids: &[u32]) -> Vec<EntryId> {
 }
 
 fn hashed(hashes: Hashes, seed: u64) -> Fingerprint {
-    Fingerprint { hashes, ..model(&[(seed, 0.1)]) }
+    Fingerprint {
+        hashes,
+        ..model(&[(seed, 0.1)])
+    }
 }
 
 #[test]
 fn any_one_hash_refuses_the_later_entry_but_no_head_owns_its_bases_backbone() {
     let mut lab = Lab::new();
     lab.enter(1, hashed(hashes(1, 1), 1));
-    lab.enter(2, hashed(Hashes { unnamed: Sha256([1; 32]), ..hashes(2, 2) }, 2));
+    lab.enter(
+        2,
+        hashed(
+            Hashes {
+                unnamed: Sha256([1; 32]),
+                ..hashes(2, 2)
+            },
+            2,
+        ),
+    );
     lab.enter(3, hashed(hashes(3, 1), 3));
     let backbone = model(&[]).hashes.backbone;
-    lab.enter(4, hashed(Hashes { backbone, ..hashes(4, 0) }, 4));
-    lab.enter(5, hashed(Hashes { backbone, ..hashes(5, 0) }, 5));
-    assert_eq!([1, 2, 3, 4, 5].map(|id| lab.copy_of(id)), [None, Some(1), Some(1), None, None]);
+    lab.enter(
+        4,
+        hashed(
+            Hashes {
+                backbone,
+                ..hashes(4, 0)
+            },
+            4,
+        ),
+    );
+    lab.enter(
+        5,
+        hashed(
+            Hashes {
+                backbone,
+                ..hashes(5, 0)
+            },
+            5,
+        ),
+    );
+    assert_eq!(
+        [1, 2, 3, 4, 5].map(|id| lab.copy_of(id)),
+        [None, Some(1), Some(1), None, None]
+    );
 
     lab.enter(6, model(&[]));
-    assert_eq!(lab.world.stage(6), Stage::Rejected { reason: admission::SAME_AS_BASE.into() });
+    assert_eq!(
+        lab.world.stage(6),
+        Stage::Rejected {
+            reason: admission::SAME_AS_BASE.into()
+        }
+    );
 }
 
 #[test]
@@ -154,14 +222,20 @@ fn an_earlier_commitment_that_is_admitted_late_takes_the_title_from_its_exact_co
     lab.commit(commitment(1));
     let waits = AdmissionOutcome::BaseUnusable("gated".into());
     lab.world.rulebook = Rulebook::try_from(vec![Rules {
-        faults: FaultRules { base_retry_s: u32::MAX, ..Default::default() },
+        faults: FaultRules {
+            base_retry_s: u32::MAX,
+            ..Default::default()
+        },
         ..lab.world.rulebook.versions()[0].clone()
     }])
     .unwrap();
     lab.world.settle(Outcome::Admission(EntryId(1), waits));
     lab.enter(2, model(&[(1, 0.1)]));
     lab.enter(3, model(&[(1, 0.1), (2, 0.01)]));
-    lab.world.settle(Outcome::Review(EntryId(3), Review::Hold("the owner's".into())));
+    lab.world.settle(Outcome::Review(
+        EntryId(3),
+        Review::Hold("the owner's".into()),
+    ));
     lab.crown();
     assert_eq!(lab.world.holders(), [2]);
 
@@ -177,15 +251,33 @@ fn a_withdrawn_entry_counts_against_strangers_and_its_miner_carries_it_over() {
     lab.world.all_win();
     lab.prune(1);
     lab.enter(2, model(&[(1, 0.1)]));
-    assert_eq!(lab.enter(3, model(&[(1, 0.1), (2, 0.01)])).parents, ids(&[1]));
+    assert_eq!(
+        lab.enter(3, model(&[(1, 0.1), (2, 0.01)])).parents,
+        ids(&[1])
+    );
     assert!(lab.copy_of(2) == Some(1) && lab.flag(3).contains("UID 1's withdrawn entry"));
 
-    let again = lab.commit(Commitment { coldkey: commitment(1).coldkey, ..commitment(4) });
-    assert_eq!(lab.admit(again, model(&[(1, 0.1)]), model(&[])), Lineage::default());
-    assert!(matches!(lab.world.stage(again), Stage::PendingConfirm { .. }));
-    let taken = lab.commit(Commitment { coldkey: commitment(1).coldkey, ..commitment(5) });
+    let again = lab.commit(Commitment {
+        coldkey: commitment(1).coldkey,
+        ..commitment(4)
+    });
+    assert_eq!(
+        lab.admit(again, model(&[(1, 0.1)]), model(&[])),
+        Lineage::default()
+    );
+    assert!(matches!(
+        lab.world.stage(again),
+        Stage::PendingConfirm { .. }
+    ));
+    let taken = lab.commit(Commitment {
+        coldkey: commitment(1).coldkey,
+        ..commitment(5)
+    });
     let lineage = lab.admit(taken, model(&[(1, 0.1), (2, 0.01), (3, 0.001)]), model(&[]));
-    assert!(lineage.parents.contains(&EntryId(3)), "its child's own work is not the miner's");
+    assert!(
+        lineage.parents.contains(&EntryId(3)),
+        "its child's own work is not the miner's"
+    );
 }
 
 #[test]
@@ -197,13 +289,36 @@ fn likeness_raises_the_bar_or_asks_for_a_review_and_never_refuses() {
         assert_eq!(lab.world.stage(2), Stage::Queued);
         (lineage.parents.len(), lineage.near.len(), lab.flag(2))
     };
-    assert_eq!(found(&[(1, 0.1), (2, 0.018)]), (1, 1, "".into()), "its change plus noise");
-    assert_eq!(found(&[(1, 0.15), (2, 0.001)]), (1, 1, "".into()), "its change, scaled");
-    assert_eq!(found(&[(1, 0.1), (2, 0.03)]), (1, 0, "".into()), "trained on");
-    assert_eq!(found(&[(1, 0.04), (2, 0.09)]), (0, 0, "".into()), "a sibling at a cosine of 0.4");
-    assert_eq!(found(&[(1, 0.1), (2, 0.23)]), (0, 0, "".into()), "the same, trained harder");
+    assert_eq!(
+        found(&[(1, 0.1), (2, 0.018)]),
+        (1, 1, "".into()),
+        "its change plus noise"
+    );
+    assert_eq!(
+        found(&[(1, 0.15), (2, 0.001)]),
+        (1, 1, "".into()),
+        "its change, scaled"
+    );
+    assert_eq!(
+        found(&[(1, 0.1), (2, 0.03)]),
+        (1, 0, "".into()),
+        "trained on"
+    );
+    assert_eq!(
+        found(&[(1, 0.04), (2, 0.09)]),
+        (0, 0, "".into()),
+        "a sibling at a cosine of 0.4"
+    );
+    assert_eq!(
+        found(&[(1, 0.1), (2, 0.23)]),
+        (0, 0, "".into()),
+        "the same, trained harder"
+    );
     let (parents, _, flag) = found(&[(1, 0.1), (2, 0.1)]);
-    assert!(parents == 0 && flag.contains("times the change of UID 1"), "{flag}");
+    assert!(
+        parents == 0 && flag.contains("times the change of UID 1"),
+        "{flag}"
+    );
     assert!(found(&[(0, -1.0), (2, 1.0)]).2.contains("no known base"));
 }
 
@@ -214,18 +329,34 @@ fn neither_a_wrecked_layer_nor_a_shared_head_decides_and_shared_layers_are_revie
     wrecked.layers[3] = model(&[(3, 5.0)]).layers.remove(3);
     assert!(Comparison::of(&base, &original, &wrecked, &rules).near);
 
-    let rounded =
-        Comparison::of(&base, &model(&[(1, 0.004)]), &model(&[(1, 0.004), (2, 0.004)]), &rules);
+    let rounded = Comparison::of(
+        &base,
+        &model(&[(1, 0.004)]),
+        &model(&[(1, 0.004), (2, 0.004)]),
+        &rules,
+    );
     assert!(rounded.by_weights && rounded.weights.unwrap().cosine < 0.8);
 
-    let with_head = |seed| Fingerprint { head: model(&[(9, 1.0)]).head, ..model(&[(seed, 0.01)]) };
+    let with_head = |seed| Fingerprint {
+        head: model(&[(9, 1.0)]).head,
+        ..model(&[(seed, 0.01)])
+    };
     let found = Comparison::of(&base, &with_head(1), &with_head(2), &rules);
-    assert_eq!((found.relation, found.review), (Relation::Independent, None));
+    assert_eq!(
+        (found.relation, found.review),
+        (Relation::Independent, None)
+    );
 
     let mut spliced = model(&[(2, 0.01)]);
     spliced.layers[..2].clone_from_slice(&original.layers[..2]);
     let review = Comparison::of(&base, &original, &spliced, &rules).review;
-    assert_eq!(review, Some(Oddity::Spliced { blocks: 4, of: 2 * LAYERS }));
+    assert_eq!(
+        review,
+        Some(Oddity::Spliced {
+            blocks: 4,
+            of: 2 * LAYERS
+        })
+    );
 
     let mut pruned = model(&[(1, 0.01), (2, 0.001)]);
     pruned.layers.drain(2..4);
@@ -233,10 +364,16 @@ fn neither_a_wrecked_layer_nor_a_shared_head_decides_and_shared_layers_are_revie
 
     let mut decoyed = model(&[(1, 0.01), (2, 0.001)]);
     let pairs = decoyed.layers.iter().zip(&base.layers);
-    decoyed.layers = pairs.flat_map(|(real, decoy)| [real.clone(), decoy.clone()]).collect();
+    decoyed.layers = pairs
+        .flat_map(|(real, decoy)| [real.clone(), decoy.clone()])
+        .collect();
     let found = Comparison::of(&base, &original, &decoyed, &rules);
     assert!(found.near && found.weights.unwrap().parts.len() == 2 + 2 * LAYERS);
-    assert!(Comparison::obstacle(&base, &decoyed, &rules).unwrap().contains("16 layers"));
+    assert!(
+        Comparison::obstacle(&base, &decoyed, &rules)
+            .unwrap()
+            .contains("16 layers")
+    );
 }
 
 #[test]
@@ -244,16 +381,30 @@ fn twins_by_answers_are_derived_unless_both_answer_as_their_base_does() {
     let (base, earlier) = (model(&[]), model(&[(1, 0.1)]));
     let answering = |like: &Fingerprint, seed| {
         let mut twin = model(&[(seed, 0.1)]);
-        for (ours, theirs) in twin.answers.iter_mut().flatten().zip(like.answers.iter().flatten()) {
+        for (ours, theirs) in twin
+            .answers
+            .iter_mut()
+            .flatten()
+            .zip(like.answers.iter().flatten())
+        {
             (0..ours.len())
                 .for_each(|at| ours[at] = 3.0 * theirs[at] + at as f32 + 0.05 * ours[at]);
         }
         twin
     };
-    let found = Comparison::of(&base, &earlier, &answering(&earlier, 2), &CopyRules::default());
+    let found = Comparison::of(
+        &base,
+        &earlier,
+        &answering(&earlier, 2),
+        &CopyRules::default(),
+    );
     assert!(found.relation == Relation::Derived && !found.by_weights);
-    let found =
-        Comparison::of(&base, &answering(&base, 1), &answering(&base, 2), &CopyRules::default());
+    let found = Comparison::of(
+        &base,
+        &answering(&base, 1),
+        &answering(&base, 2),
+        &CopyRules::default(),
+    );
     assert!(found.relation == Relation::Independent && found.answers.unwrap().distance < 0.05);
 }
 
@@ -263,28 +414,41 @@ fn of_many_parents_the_earliest_the_closest_and_each_holder_count() {
     for uid in 1..=4 {
         lab.enter(uid, model(&[(1, 0.1), (10 + u64::from(uid), 0.005)]));
     }
-    let title = Event::Crowned { slot: time(THURSDAY), holders: ids(&[2, 3]) };
+    let title = Event::Crowned {
+        slot: time(THURSDAY),
+        holders: ids(&[2, 3]),
+    };
     lab.world.state.apply(lab.world.now, &title);
     lab.enter(5, model(&[(1, 0.1), (2, 0.008)]));
     let lineage = lab.enter(6, model(&[(1, 0.1), (2, 0.008), (3, 0.0001)]));
     assert_eq!(lineage.linked, lineage.near);
-    assert_eq!((lineage.parents, lineage.near), (ids(&[1, 5, 2, 3]), ids(&[1, 2, 3, 4, 5])));
+    assert_eq!(
+        (lineage.parents, lineage.near),
+        (ids(&[1, 5, 2, 3]), ids(&[1, 2, 3, 4, 5]))
+    );
 }
 
 #[test]
 fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_a_review() {
     let (champion, posing) = (model(&[(1, 0.1)]), model(&[(1, 0.1), (2, 0.002)]));
     let entered_on = |base: &Fingerprint, is_base_trusted| {
-        let mut lab = Lab { is_base_trusted, ..Lab::new() };
+        let mut lab = Lab {
+            is_base_trusted,
+            ..Lab::new()
+        };
         lab.enter(1, champion.clone());
         (
-            lab.enter_on(2, model(&[(1, 0.1), (2, 0.002), (3, 0.02)]), base.clone()).parents,
+            lab.enter_on(2, model(&[(1, 0.1), (2, 0.002), (3, 0.02)]), base.clone())
+                .parents,
             lab.flag(2),
         )
     };
     assert_eq!(entered_on(&champion, false), (ids(&[1]), "".into()));
     let (parents, flag) = entered_on(&posing, false);
-    assert!(parents.is_empty() && flag.contains("first declared after UID 1"), "{flag}");
+    assert!(
+        parents.is_empty() && flag.contains("first declared after UID 1"),
+        "{flag}"
+    );
     assert_eq!(entered_on(&posing, true), (vec![], "".into()));
 }
 
@@ -292,8 +456,11 @@ fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_
 fn a_parent_that_is_found_late_sends_its_child_back_and_a_cleared_flag_stays_cleared() {
     let mut world = World::with(2);
     world.all_win();
-    let lineage =
-        Lineage { parents: ids(&[1]), oddities: vec!["a merge".into()], ..Lineage::default() };
+    let lineage = Lineage {
+        parents: ids(&[1]),
+        oddities: vec!["a merge".into()],
+        ..Lineage::default()
+    };
     let review = |world: &mut World, review| world.settle(Outcome::Review(EntryId(2), review));
     review(&mut world, Review::Lineage(lineage.clone()));
     assert_eq!(
@@ -310,5 +477,8 @@ fn declaring_the_champion_as_base_escapes_no_bar() {
     let (mut lab, champion) = (Lab::new(), model(&[(1, 0.1)]));
     lab.enter(1, champion.clone());
     let lineage = lab.enter_on(2, model(&[(1, 0.1), (2, 0.005)]), champion);
-    assert_eq!((lineage.parents, lineage.near, lab.flag(2)), (ids(&[1]), ids(&[1]), "".into()));
+    assert_eq!(
+        (lineage.parents, lineage.near, lab.flag(2)),
+        (ids(&[1]), ids(&[1]), "".into())
+    );
 }

@@ -34,7 +34,10 @@ fn an_unknown_failure_queues_last_and_the_third_waits_for_review() {
     let mut world = World::with(1);
     fail_times(&mut world, 1, Fault::Unknown, 1);
     world.enter(2);
-    let group = world.play([(1, Serving::Failed(Fault::Unknown)), (2, over_base(0.0, 1.0))]);
+    let group = world.play([
+        (1, Serving::Failed(Fault::Unknown)),
+        (2, over_base(0.0, 1.0)),
+    ]);
     assert_eq!(group.members, [EntryId(2), EntryId(1)]);
     world.pass_hours(1);
     fail_times(&mut world, 1, Fault::Unknown, 1);
@@ -54,12 +57,24 @@ fn a_failing_holder_costs_challengers_and_the_pool_nothing() {
 #[test]
 fn a_failing_base_costs_only_its_own_challenger_and_ends_in_review_never_in_strikes() {
     let mut world = World::with(2);
-    world.play([(1, Serving::BaseFailed(Fault::Miner)), (2, over_base(9.0, 1.0))]);
+    world.play([
+        (1, Serving::BaseFailed(Fault::Miner)),
+        (2, over_base(9.0, 1.0)),
+    ]);
     assert!(matches!(world.stage(2), Stage::PendingConfirm { .. }));
     for fault in [Fault::Host, Fault::Miner, Fault::Host, Fault::Unknown] {
-        assert!(matches!(world.entry(1).wait, Some(Wait { reason: WaitReason::Base(_), .. })));
+        assert!(matches!(
+            world.entry(1).wait,
+            Some(Wait {
+                reason: WaitReason::Base(_),
+                ..
+            })
+        ));
         world.pass_hours(1);
-        assert_eq!(world.play([(1, Serving::BaseFailed(fault))]).members, [EntryId(1)]);
+        assert_eq!(
+            world.play([(1, Serving::BaseFailed(fault))]).members,
+            [EntryId(1)]
+        );
         assert!(world.last_draw_was_spent(), "the base saw the items");
     }
     assert_eq!(world.entry(1).hold, Some(Hold::Failures));
@@ -68,10 +83,18 @@ fn a_failing_base_costs_only_its_own_challenger_and_ends_in_review_never_in_stri
 #[test]
 fn failed_tries_are_the_miners_only_if_each_one_was() {
     use Fault::*;
-    for (one, other, fault) in
-        [(Host, Miner, Host), (Host, Unknown, Host), (Unknown, Miner, Unknown)]
-    {
-        assert_eq!([Fault::of_tries(&[one, other]), Fault::of_tries(&[other, one])], [fault; 2]);
+    for (one, other, fault) in [
+        (Host, Miner, Host),
+        (Host, Unknown, Host),
+        (Unknown, Miner, Unknown),
+    ] {
+        assert_eq!(
+            [
+                Fault::of_tries(&[one, other]),
+                Fault::of_tries(&[other, one])
+            ],
+            [fault; 2]
+        );
     }
     assert_eq!(Fault::of_tries(&[Miner, Miner]), Miner);
 }
@@ -83,7 +106,10 @@ fn an_unreachable_repo_is_retried_for_a_day() {
     world.read_chain();
     for _ in 0..=24 {
         assert_eq!(world.plan(), [Task::Admit(EntryId(1))]);
-        world.settle(Outcome::Admission(EntryId(1), AdmissionOutcome::RepoUnreachable));
+        world.settle(Outcome::Admission(
+            EntryId(1),
+            AdmissionOutcome::RepoUnreachable,
+        ));
         world.pass_hours(1);
     }
     assert!(matches!(world.stage(1), Stage::Rejected { .. }));
@@ -96,7 +122,10 @@ fn an_unusable_base_is_looked_at_every_six_hours_without_a_deadline() {
     world.read_chain();
     for _ in 0..10 {
         assert_eq!(world.plan(), [Task::Admit(EntryId(1))]);
-        world.settle(Outcome::Admission(EntryId(1), AdmissionOutcome::BaseUnusable("gone".into())));
+        world.settle(Outcome::Admission(
+            EntryId(1),
+            AdmissionOutcome::BaseUnusable("gone".into()),
+        ));
         world.pass_hours(5);
         assert_eq!(world.plan(), []);
         world.pass_hours(1);

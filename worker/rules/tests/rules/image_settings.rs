@@ -42,10 +42,19 @@ fn each_forbidden_setting_is_one_finding() {
 #[test]
 fn models_are_declared_in_any_case_and_come_in_the_tracks_order() {
     let track = EngineRules::default().all_tracks().pop().unwrap();
-    assert_eq!(track.declared(Some("Mammoth , blink,blink")).unwrap(), ["blink", "mammoth"]);
+    assert_eq!(
+        track.declared(Some("Mammoth , blink,blink")).unwrap(),
+        ["blink", "mammoth"]
+    );
     assert_eq!(track.declared(None).unwrap().len(), 5);
     assert_eq!(track.declared(Some(" ALL")), track.declared(None));
-    for label in ["", "blink,", "all,blink", "plumb", &format!("blink{:252}", "")] {
+    for label in [
+        "",
+        "blink,",
+        "all,blink",
+        "plumb",
+        &format!("blink{:252}", ""),
+    ] {
         assert!(track.declared(Some(label)).is_err(), "{label}");
     }
 }
@@ -55,12 +64,22 @@ fn parents_may_have_16_uids_and_no_defect() {
     let parent =
         |uid: Value, files: Value| json!({ "uid": uid, "digest": "ab".repeat(32), "files": files });
     let parse = |parents: Vec<Value>| labels::parents(Some(&json!(parents).to_string()));
-    let many = |uids| (0..20).map(|n| parent(json!(n % uids), json!(["/a..b/"]))).collect();
+    let many = |uids| {
+        (0..20)
+            .map(|n| parent(json!(n % uids), json!(["/a..b/"])))
+            .collect()
+    };
     assert_eq!(parse(many(16)).unwrap().len(), 20);
     assert!(parse(many(17)).unwrap_err().contains("17 uids"));
     assert!(parse(vec![parent(json!(-1), json!(["/a"]))]).is_err());
     let long = json!([format!("/{}", "a".repeat(128 << 10))]);
-    for files in [json!([]), json!(["a"]), json!(["/a/../b"]), json!(vec!["/a"; 2001]), long] {
+    for files in [
+        json!([]),
+        json!(["a"]),
+        json!(["/a/../b"]),
+        json!(vec!["/a"; 2001]),
+        long,
+    ] {
         assert!(parse(vec![parent(json!(1), files)]).is_err());
     }
     let mut deep = parent(json!(1), json!(["/a"]));
@@ -76,6 +95,9 @@ fn a_proof_of_ownership_needs_64_bytes_of_signature() {
             json!({ "parent_digest": digest, "parent_hotkey": hotkey, "signature": signature });
         labels::ownership(Some(&json!([proof]).to_string()))
     };
-    assert_eq!(parse(format!("0x{}", "CD".repeat(64))).unwrap()[0].signature, "cd".repeat(64));
+    assert_eq!(
+        parse(format!("0x{}", "CD".repeat(64))).unwrap()[0].signature,
+        "cd".repeat(64)
+    );
     assert!(parse("cd".repeat(63)).is_err() && parse("zz".repeat(64)).is_err());
 }

@@ -18,7 +18,10 @@ fn a_changed_commitment_gives_up_the_title_and_is_a_new_entry() {
     let mut world = World::with_champion();
     world.chain[0].model = commitment(9).model;
     world.read_chain();
-    assert_eq!((world.stage(1), world.stage(3)), (Stage::Withdrawn, Stage::Queued));
+    assert_eq!(
+        (world.stage(1), world.stage(3)),
+        (Stage::Withdrawn, Stage::Queued)
+    );
     assert_eq!(world.state.title, None);
 }
 

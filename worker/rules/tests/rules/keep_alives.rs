@@ -11,7 +11,11 @@ const TYPICAL: f64 = 0.001;
 
 /// In per cent of the typical weight, with no approvals.
 fn levels<const N: usize>(world: &World, uids: [u16; N]) -> [f64; N] {
-    percent(&world.pay(&world.metagraph(), &signed([]), &typical(TYPICAL)), TYPICAL, uids)
+    percent(
+        &world.pay(&world.metagraph(), &signed([]), &typical(TYPICAL)),
+        TYPICAL,
+        uids,
+    )
 }
 
 /// The first whole hour from now at which UID 1 gets nothing.
@@ -27,7 +31,10 @@ fn hours_paid(world: &mut World) -> i64 {
 
 fn commit(world: &mut World, new: Commitment) {
     world.chain.retain(|it| it.uid != new.uid);
-    world.chain.push(Commitment { block: world.block(), ..new });
+    world.chain.push(Commitment {
+        block: world.block(),
+        ..new
+    });
 }
 
 fn after_admission(outcome: Option<AdmissionOutcome>) -> World {
@@ -54,9 +61,24 @@ fn each_waiting_state_has_its_level_and_its_term() {
     let cases = [
         ("unseen by the worker", after_admission(None), 50.0, 24),
         ("private", after_admission(Some(RepoUnreachable)), 50.0, 24),
-        ("our host failed", after_admission(Some(Failed(Fault::Host))), 50.0, 96),
-        ("no such base", after_admission(Some(BaseUnusable(String::new()))), 0.0, 0),
-        ("no such revision", after_admission(Some(RevisionMissing)), 0.0, 0),
+        (
+            "our host failed",
+            after_admission(Some(Failed(Fault::Host))),
+            50.0,
+            96,
+        ),
+        (
+            "no such base",
+            after_admission(Some(BaseUnusable(String::new()))),
+            0.0,
+            0,
+        ),
+        (
+            "no such revision",
+            after_admission(Some(RevisionMissing)),
+            0.0,
+            0,
+        ),
         ("checked", World::with(1), 50.0, 96),
         ("passed", passed, 100.0, 9 * 24),
         ("crowned", champion, 100.0, 72),
@@ -64,7 +86,11 @@ fn each_waiting_state_has_its_level_and_its_term() {
         ("under review", held, 0.0, 0),
     ];
     for (name, mut world, level, hours) in cases {
-        assert_eq!((levels(&world, [1]), hours_paid(&mut world)), ([level], hours), "{name}");
+        assert_eq!(
+            (levels(&world, [1]), hours_paid(&mut world)),
+            ([level], hours),
+            "{name}"
+        );
     }
 }
 
@@ -77,7 +103,10 @@ fn it_runs_on_past_a_slot_only_if_the_wait_is_ours() {
         world.play([(1, Serving::Failed(fault))]);
         levels(&world, [1])
     };
-    assert_eq!([Fault::Host, Fault::Unknown].map(after_failing), [[100.0], [0.0]]);
+    assert_eq!(
+        [Fault::Host, Fault::Unknown].map(after_failing),
+        [[100.0], [0.0]]
+    );
 }
 
 #[test]
@@ -85,7 +114,13 @@ fn a_hotkey_gets_one_unchecked_window_in_72_hours() {
     let mut world = World::with(0);
     let levels_after = [(1, 0), (2, 50), (3, 22)].map(|(model, hours)| {
         world.pass_hours(hours);
-        commit(&mut world, Commitment { model: commitment(model).model, ..commitment(1) });
+        commit(
+            &mut world,
+            Commitment {
+                model: commitment(model).model,
+                ..commitment(1)
+            },
+        );
         world.read_chain();
         levels(&world, [1])[0]
     });
@@ -103,12 +138,18 @@ fn only_the_16_oldest_unchecked_entries_are_paid_and_every_checked_one() {
 #[test]
 fn one_fake_costs_its_coldkey_the_unchecked_window_and_two_all_provisional_pay() {
     let mut world = World::with(0);
-    let of_coldkey = |uid| Commitment { coldkey: commitment(1).coldkey, ..commitment(uid) };
+    let of_coldkey = |uid| Commitment {
+        coldkey: commitment(1).coldkey,
+        ..commitment(uid)
+    };
     let fake = |world: &mut World, uid: u8| {
         commit(world, of_coldkey(uid));
         world.read_chain();
         let findings = vec![admission::NO_WEIGHTS.into()];
-        world.settle(Outcome::Admission(EntryId(uid.into()), AdmissionOutcome::Refused(findings)));
+        world.settle(Outcome::Admission(
+            EntryId(uid.into()),
+            AdmissionOutcome::Refused(findings),
+        ));
     };
     fake(&mut world, 1);
     commit(&mut world, of_coldkey(2));
@@ -125,10 +166,22 @@ fn one_fake_costs_its_coldkey_the_unchecked_window_and_two_all_provisional_pay()
 
 #[test]
 fn a_coldkey_has_one_provisional_keep_alive_and_two_others() {
-    let queue = QueueRules { open_per_coldkey: 3, ..Default::default() };
-    let mut world = World::under(Rules { queue, ..Default::default() }, 1);
+    let queue = QueueRules {
+        open_per_coldkey: 3,
+        ..Default::default()
+    };
+    let mut world = World::under(
+        Rules {
+            queue,
+            ..Default::default()
+        },
+        1,
+    );
     for uid in 2..=3 {
-        world.enter_as(Commitment { coldkey: commitment(1).coldkey, ..commitment(uid) });
+        world.enter_as(Commitment {
+            coldkey: commitment(1).coldkey,
+            ..commitment(uid)
+        });
     }
     assert_eq!(levels(&world, [1, 2, 3]), [50.0, 0.0, 0.0]);
     world.all_win();
@@ -143,13 +196,19 @@ fn caps_are_split_evenly_and_places_share_what_is_left() {
     (4..=7).for_each(|uid| world.enter(uid));
     let approvals = signed([model_award(&commitment(1))]);
     let shares = world.pay(&world.metagraph(), &approvals, &typical(0.2));
-    assert_eq!(percent(&shares, 0.3, [1, 2, 3, 4, 7]), [56.25, 10.0, 10.0, 1.25, 1.25]);
+    assert_eq!(
+        percent(&shares, 0.3, [1, 2, 3, 4, 7]),
+        [56.25, 10.0, 10.0, 1.25, 1.25]
+    );
 }
 
 #[test]
 fn a_keep_alive_only_tops_up_what_a_hotkey_earns_by_serving() {
     let world = World::at_slot(2);
-    let inference = Inference { typical: TYPICAL, serving: [(1, 0.0004), (2, 0.002)].into() };
+    let inference = Inference {
+        typical: TYPICAL,
+        serving: [(1, 0.0004), (2, 0.002)].into(),
+    };
     let shares = world.pay(&world.metagraph(), &signed([]), &inference);
     assert_eq!(percent(&shares, TYPICAL, [1, 2]), [60.0, 0.0]);
 }
@@ -157,12 +216,34 @@ fn a_keep_alive_only_tops_up_what_a_hotkey_earns_by_serving() {
 #[test]
 fn under_v4_it_needs_the_non_procedural_floor_and_a_large_model_a_gain_on_its_base() {
     let level = |non_procedural, billions: u64, gain| {
-        let mut world = World::under(Rules { evaluation: Evaluation::V4, ..Default::default() }, 1);
-        let package = world.state.entries.get_mut(&EntryId(1)).unwrap().package.as_mut().unwrap();
+        let mut world = World::under(
+            Rules {
+                evaluation: Evaluation::V4,
+                ..Default::default()
+            },
+            1,
+        );
+        let package = world
+            .state
+            .entries
+            .get_mut(&EntryId(1))
+            .unwrap()
+            .package
+            .as_mut()
+            .unwrap();
         package.parameters = billions * 1_000_000_000;
-        let score = Score { non_procedural: Some(non_procedural), ..scoring(50.0).score };
+        let score = Score {
+            non_procedural: Some(non_procedural),
+            ..scoring(50.0).score
+        };
         let over_base = Some(Gain { gain, se: 1.0 });
-        world.play([(1, Serving::Answered(Measured { over_base, ..Measured::score_only(score) }))]);
+        world.play([(
+            1,
+            Serving::Answered(Measured {
+                over_base,
+                ..Measured::score_only(score)
+            }),
+        )]);
         levels(&world, [1])[0]
     };
     assert_eq!([level(37.5, 10, 0.0), level(37.5, 11, 1.5)], [100.0; 2]);

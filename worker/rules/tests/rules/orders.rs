@@ -17,7 +17,10 @@ fn model(id: u32) -> Subject {
 
 impl World {
     fn order(&mut self, act: Act) -> Result<(), String> {
-        let order = Order { act, reason: "why".into() };
+        let order = Order {
+            act,
+            reason: "why".into(),
+        };
         order.events(&self.state, self.rulebook.at(self.now), self.now, 0)?;
         self.settle(Outcome::Order { order, block: 0 });
         Ok(())
@@ -28,8 +31,16 @@ impl World {
     }
 
     fn ruling(&self, id: u32, verdict: Verdict) -> Act {
-        let (matter, since) = self.state.matter(model(id), self.rulebook.at(self.now)).unzip();
-        Act::Rule { subject: model(id), matter, since, verdict }
+        let (matter, since) = self
+            .state
+            .matter(model(id), self.rulebook.at(self.now))
+            .unzip();
+        Act::Rule {
+            subject: model(id),
+            matter,
+            since,
+            verdict,
+        }
     }
 
     fn withheld(&self) -> usize {
@@ -37,7 +48,10 @@ impl World {
     }
 
     fn void(&mut self, id: u32, result: u32) -> Result<(), String> {
-        self.order(Act::Correct(Correction::Void { subject: model(id), result }))
+        self.order(Act::Correct(Correction::Void {
+            subject: model(id),
+            result,
+        }))
     }
 
     fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), String> {
@@ -46,8 +60,12 @@ impl World {
     }
 
     fn awaiting(&self) -> Vec<(Subject, Matter, Status)> {
-        let all = self.state.awaiting(&Approvals::default(), self.rulebook.at(self.now), self.now);
-        all.iter().map(|it| (it.subject, it.matter, it.status)).collect()
+        let all = self
+            .state
+            .awaiting(&Approvals::default(), self.rulebook.at(self.now), self.now);
+        all.iter()
+            .map(|it| (it.subject, it.matter, it.status))
+            .collect()
     }
 
     /// Entry 2 has beaten entry 3 at Monday's slot, on draw 5, and has dethroned entry 1.
@@ -77,7 +95,11 @@ fn six_hours_count_only_from_ten_to_ten_in_berlin() {
         ("2027-03-27T20:00Z", "2027-03-28T13:00Z"),
         ("2027-10-30T19:00Z", "2027-10-31T14:00Z"),
     ] {
-        assert_eq!(ReviewRules::default().deadline(time(since)), Some(time(deadline)), "{since}");
+        assert_eq!(
+            ReviewRules::default().deadline(time(since)),
+            Some(time(deadline)),
+            "{since}"
+        );
     }
 }
 
@@ -90,11 +112,18 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
     assert!(world.order(stale).unwrap_err().contains("has changed"));
     world.rule(1, Verdict::Hold).unwrap();
     assert_eq!(world.awaiting(), [(model(1), Matter::Flag, Status::Held)]);
-    assert_eq!(world.withheld(), 1, "a champion that is held for any matter is not paid");
+    assert_eq!(
+        world.withheld(),
+        1,
+        "a champion that is held for any matter is not paid"
+    );
     world.rule(1, Verdict::Clear).unwrap();
     assert_eq!(world.awaiting(), [(model(1), Matter::Award, Status::Open)]);
     world.rule(1, Verdict::Clear).unwrap();
-    assert_eq!(world.awaiting(), [(model(1), Matter::Award, Status::Unsigned)]);
+    assert_eq!(
+        world.awaiting(),
+        [(model(1), Matter::Award, Status::Unsigned)]
+    );
 }
 
 #[test]
@@ -142,18 +171,33 @@ fn a_slot_that_is_decided_again_gives_the_title_back_and_has_all_its_rounds_howe
     world.enter(4);
     world.all_win();
     world.pass_hours(40);
-    assert!(world.redecide(THURSDAY, None).unwrap_err().contains("only the latest"));
+    assert!(
+        world
+            .redecide(THURSDAY, None)
+            .unwrap_err()
+            .contains("only the latest")
+    );
     assert!(world.void(3, 5).unwrap_err().contains("shared by its slot"));
     world.redecide(MONDAY, None).unwrap();
     assert_eq!(
-        (world.holders(), world.state.former_titles.len(), world.stage(4)),
+        (
+            world.holders(),
+            world.state.former_titles.len(),
+            world.stage(4)
+        ),
         (vec![1], 0, Stage::Queued)
     );
 
-    assert_eq!(world.round(&[0.0, 50.0, 51.0], 1.0).members, [EntryId(2), EntryId(3)]);
+    assert_eq!(
+        world.round(&[0.0, 50.0, 51.0], 1.0).members,
+        [EntryId(2), EntryId(3)]
+    );
     world.round(&[0.0, 50.0, 59.0], 1.0);
     world.end_slot();
-    assert_eq!((world.holders(), world.stage(1)), (vec![3], Stage::FormerChampion));
+    assert_eq!(
+        (world.holders(), world.stage(1)),
+        (vec![3], Stage::FormerChampion)
+    );
     assert!(world.is_not_better(2) && world.state.crownings.len() == 2);
 }
 
@@ -180,7 +224,12 @@ fn a_void_confirmation_is_drawn_again_on_other_items_and_the_first_stage_stands(
         (group.kind, group.disjoint_from),
         (DrawKind::Confirmation, [1, 2].map(DrawNumber).into())
     );
-    assert_eq!(world.stage(1), Stage::Confirmed { slot: time(THURSDAY) });
+    assert_eq!(
+        world.stage(1),
+        Stage::Confirmed {
+            slot: time(THURSDAY)
+        }
+    );
 }
 
 #[test]
@@ -195,7 +244,10 @@ fn draws_of_two_pool_versions_are_never_pooled_even_if_the_files_are_swapped_by_
             ..Default::default()
         }));
         world.pass_hours(12);
-        (world.stage(1) == Stage::Queued, world.entry(1).evidence().count())
+        (
+            world.stage(1) == Stage::Queued,
+            world.entry(1).evidence().count(),
+        )
     };
     assert_eq!(
         ["a", "b", "b", "b"].map(&mut play),
@@ -206,10 +258,25 @@ fn draws_of_two_pool_versions_are_never_pooled_even_if_the_files_are_swapped_by_
 #[test]
 fn a_slot_keeps_the_version_that_it_began_with() {
     let mut world = World::at_slot(2);
-    world.order(Act::ActivatePool { version: "b".into(), starts: time(START) }).unwrap();
-    let version = |kind| world.state.pool_for(world.rulebook.at(world.now), kind, world.now);
+    world
+        .order(Act::ActivatePool {
+            version: "b".into(),
+            starts: time(START),
+        })
+        .unwrap();
+    let version = |kind| {
+        world
+            .state
+            .pool_for(world.rulebook.at(world.now), kind, world.now)
+    };
     assert_eq!(
-        [DrawKind::SlotRound { slot: time(THURSDAY) }, DrawKind::First].map(version),
+        [
+            DrawKind::SlotRound {
+                slot: time(THURSDAY)
+            },
+            DrawKind::First
+        ]
+        .map(version),
         [None, Some("b")]
     );
 }
@@ -220,31 +287,50 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
         let (mut rng, mut world) = (ChaCha8Rng::seed_from_u64(seed), World::after_two_slots());
         for _ in 0..25 {
             let id = rng.random_range(1..=3);
-            let slot = world.state.last_slot(Competition::Generalist).unwrap().to_string();
+            let slot = world
+                .state
+                .last_slot(Competition::Generalist)
+                .unwrap()
+                .to_string();
             drop(match rng.random_range(0..8) {
                 0 | 1 => world.void(id, rng.random_range(1..=world.state.draws_opened)),
                 2 => world.order(Act::Correct(Correction::Requeue(model(id)))),
                 3 | 4 => world.redecide(&slot, rng.random_bool(0.3).then_some(id)),
                 5 if rng.random_bool(0.3) => world.rule(id, Verdict::Reject),
-                _ => world.rule(id, if rng.random() { Verdict::Hold } else { Verdict::Clear }),
+                _ => world.rule(
+                    id,
+                    if rng.random() {
+                        Verdict::Hold
+                    } else {
+                        Verdict::Clear
+                    },
+                ),
             });
             world.pass_hours(rng.random_range(0..30));
             match world.plan().first() {
                 Some(Task::EndSlot) => world.end_slot(),
-                Some(Task::Draw(Group { kind: DrawKind::SlotRound { .. }, .. })) => {
+                Some(Task::Draw(Group {
+                    kind: DrawKind::SlotRound { .. },
+                    ..
+                })) => {
                     world.round(&[(); 3].map(|()| rng.random_range(50.0..55.0)), 1.0);
                 }
                 Some(Task::Draw(_)) => world.all_win(),
                 _ => {}
             }
             let state = &world.state;
-            let champions =
-                state.entries.values().filter(|it| it.stage == Stage::Champion).map(|it| it.id.0);
+            let champions = state
+                .entries
+                .values()
+                .filter(|it| it.stage == Stage::Champion)
+                .map(|it| it.id.0);
             let mut holders = world.holders();
             holders.sort();
             assert_eq!(champions.collect::<Vec<_>>(), holders, "seed {seed}");
-            let read =
-                read_models(&serde_json::json!(models_file(state, world.rulebook.at(world.now))));
+            let read = read_models(&serde_json::json!(models_file(
+                state,
+                world.rulebook.at(world.now)
+            )));
             assert_eq!(read.ranks[0].0.len(), holders.len(), "seed {seed}");
         }
     }

@@ -9,28 +9,50 @@ use crate::world::World;
 
 pub fn award(track: &str, hotkey: &Hotkey, submission_id: String) -> Award {
     let (hotkey, track_id) = (hotkey.as_str().into(), track.into());
-    Award { approved_at: 0, expires_at: None, hotkey, submission_id, track_id }
+    Award {
+        approved_at: 0,
+        expires_at: None,
+        hotkey,
+        submission_id,
+        track_id,
+    }
 }
 
 pub fn model_award(commitment: &Commitment) -> Award {
-    award("generalist", &commitment.hotkey, commitment.model.to_string())
+    award(
+        "generalist",
+        &commitment.hotkey,
+        commitment.model.to_string(),
+    )
 }
 
 pub fn signed(awards: impl IntoIterator<Item = Award>) -> Approvals {
     let key = SigningKey::from_bytes(&[7; 32]);
     let mut file = ApprovalFile::default();
-    file.approvals.extend(awards.into_iter().map(|award| award.sign(&key).unwrap()));
+    file.approvals
+        .extend(awards.into_iter().map(|award| award.sign(&key).unwrap()));
     Approvals::of(&file, &key.verifying_key())
 }
 
 pub fn typical(typical: f64) -> Inference {
-    Inference { typical, ..Default::default() }
+    Inference {
+        typical,
+        ..Default::default()
+    }
 }
 
 impl World {
     pub fn pay(&self, chain: &Metagraph, approvals: &Approvals, inference: &Inference) -> Shares {
         let (state, rules, now) = (&self.state, self.rulebook.at(self.now), self.now);
-        let shares = Payroll { state, chain, approvals, inference, rules, now }.shares();
+        let shares = Payroll {
+            state,
+            chain,
+            approvals,
+            inference,
+            rules,
+            now,
+        }
+        .shares();
         let sum: f64 = shares.paid.iter().map(|share| share.amount).sum();
         assert!((sum + shares.inference - 1.0).abs() < 1e-12 && shares.inference > 0.5 - 1e-12);
         shares
@@ -38,7 +60,12 @@ impl World {
 }
 
 pub fn amount(shares: &Shares, uid: u16) -> f64 {
-    shares.paid.iter().filter(|share| share.uid == uid).map(|share| share.amount).sum()
+    shares
+        .paid
+        .iter()
+        .filter(|share| share.uid == uid)
+        .map(|share| share.amount)
+        .sum()
 }
 
 /// Each UID's amount in per cent of `whole`, to two places.

@@ -28,9 +28,16 @@ fn crown(world: &mut World, group: &[u8]) {
 
 /// In per cent of the track's share, where all but `unapproved` have their approvals.
 fn paid<const N: usize>(world: &World, unapproved: &[u16], uids: [u16; N]) -> [f64; N] {
-    let approved = world.chain.iter().filter(|it| !unapproved.contains(&it.uid));
+    let approved = world
+        .chain
+        .iter()
+        .filter(|it| !unapproved.contains(&it.uid));
     let approvals = signed(approved.map(model_award));
-    percent(&world.pay(&world.metagraph(), &approvals, &typical(0.0)), 0.3, uids)
+    percent(
+        &world.pay(&world.metagraph(), &approvals, &typical(0.0)),
+        0.3,
+        uids,
+    )
 }
 
 #[test]
@@ -42,7 +49,10 @@ fn a_clear_winner_gets_75_and_the_two_dethroned_last_17_and_8() {
     let former = |place| Reason::FormerChampion { place };
     let reasons: Vec<_> = shares.paid.iter().map(|share| share.reason).collect();
     assert_eq!(reasons, [Reason::Champion, former(2), former(3)]);
-    assert!((shares.inference - 0.7).abs() < 1e-12, "the vacant engine track's share is in it");
+    assert!(
+        (shares.inference - 0.7).abs() < 1e-12,
+        "the vacant engine track's share is in it"
+    );
 }
 
 #[test]
@@ -50,7 +60,10 @@ fn tied_groups_of_two_and_three_split_the_champions_share() {
     let two = crowned_in_turn(&[&[1], &[2], &[3, 4]]);
     assert_eq!(paid(&two, &[], [3, 4, 2, 1]), [37.5, 37.5, 17.0, 8.0]);
     let three = crowned_in_turn(&[&[1], &[2], &[3, 4, 5]]);
-    assert_eq!(paid(&three, &[], [3, 4, 5, 2, 1]), [25.0, 25.0, 25.0, 17.0, 8.0]);
+    assert_eq!(
+        paid(&three, &[], [3, 4, 5, 2, 1]),
+        [25.0, 25.0, 25.0, 17.0, 8.0]
+    );
 }
 
 #[test]
@@ -64,7 +77,11 @@ fn a_beaten_tied_group_shares_one_place() {
 fn places_with_a_term_are_pushed_out_or_expire_and_nobody_moves_up() {
     let mut world = crowned_in_turn(&[&[1], &[2], &[3, 4, 5]]);
     let expiry = world.now + jiff::SignedDuration::from_hours(7 * 24);
-    world.state.former_titles.iter_mut().for_each(|title| title.expires = Some(expiry));
+    world
+        .state
+        .former_titles
+        .iter_mut()
+        .for_each(|title| title.expires = Some(expiry));
     let uids = [6, 3, 4, 5, 2, 1];
     assert_eq!(paid(&world, &[], uids), [0.0, 25.0, 25.0, 25.0, 17.0, 8.0]);
     crown(&mut world, &[6]);
@@ -77,21 +94,39 @@ fn places_with_a_term_are_pushed_out_or_expire_and_nobody_moves_up() {
 fn an_unapproved_or_departed_part_goes_to_inference() {
     let mut world = crowned_in_turn(&[&[1], &[2], &[3, 4, 5]]);
     world.pass_hours(48);
-    assert_eq!(paid(&world, &[3, 2], [3, 4, 5, 2, 1]), [0.0, 25.0, 25.0, 0.0, 8.0]);
+    assert_eq!(
+        paid(&world, &[3, 2], [3, 4, 5, 2, 1]),
+        [0.0, 25.0, 25.0, 0.0, 8.0]
+    );
     world.chain.retain(|it| ![4, 2].contains(&it.uid));
-    assert_eq!(paid(&world, &[], [3, 4, 5, 2, 1]), [25.0, 0.0, 25.0, 0.0, 8.0]);
+    assert_eq!(
+        paid(&world, &[], [3, 4, 5, 2, 1]),
+        [25.0, 0.0, 25.0, 0.0, 8.0]
+    );
     world.read_chain();
-    assert_eq!(paid(&world, &[], [3, 4, 5, 2, 1]), [25.0, 0.0, 25.0, 0.0, 8.0]);
+    assert_eq!(
+        paid(&world, &[], [3, 4, 5, 2, 1]),
+        [25.0, 0.0, 25.0, 0.0, 8.0]
+    );
 }
 
 #[test]
 fn the_beaten_keep_an_unapproved_champions_part_for_48_hours_in_place_of_their_own() {
     let mut world = crowned_in_turn(&[&[1], &[2, 3], &[4, 5]]);
     world.pass_hours(47);
-    assert_eq!(paid(&world, &[4, 5], [4, 5, 2, 3, 1]), [0.0, 0.0, 37.5, 37.5, 8.0]);
-    assert_eq!(paid(&world, &[4, 3], [4, 5, 2, 3, 1]), [0.0, 37.5, 18.75, 0.0, 8.0]);
+    assert_eq!(
+        paid(&world, &[4, 5], [4, 5, 2, 3, 1]),
+        [0.0, 0.0, 37.5, 37.5, 8.0]
+    );
+    assert_eq!(
+        paid(&world, &[4, 3], [4, 5, 2, 3, 1]),
+        [0.0, 37.5, 18.75, 0.0, 8.0]
+    );
     world.pass_hours(1);
-    assert_eq!(paid(&world, &[4, 5], [4, 5, 2, 3, 1]), [0.0, 0.0, 8.5, 8.5, 8.0]);
+    assert_eq!(
+        paid(&world, &[4, 5], [4, 5, 2, 3, 1]),
+        [0.0, 0.0, 8.5, 8.5, 8.0]
+    );
 }
 
 #[test]
@@ -114,11 +149,20 @@ fn a_champion_that_has_not_run_for_72_hours_and_failed_three_times_is_unpaid_unt
         paid(&world, &[], [1])[0]
     };
     let failed = |fault| Serving::Failed(fault);
-    assert_eq!([1, 1, 1].map(|hours| pay_after(hours, failed(Fault::Unknown))), [75.0; 3]);
+    assert_eq!(
+        [1, 1, 1].map(|hours| pay_after(hours, failed(Fault::Unknown))),
+        [75.0; 3]
+    );
     assert_eq!(pay_after(30, failed(Fault::Unknown)), 0.0);
     assert_eq!(pay_after(1, Serving::Answered(scoring(50.0))), 75.0);
-    assert_eq!([80, 1, 1].map(|hours| pay_after(hours, failed(Fault::Host))), [75.0; 3]);
-    assert_eq!([1, 1, 1].map(|hours| pay_after(hours, failed(Fault::Unknown))), [75.0, 75.0, 0.0]);
+    assert_eq!(
+        [80, 1, 1].map(|hours| pay_after(hours, failed(Fault::Host))),
+        [75.0; 3]
+    );
+    assert_eq!(
+        [1, 1, 1].map(|hours| pay_after(hours, failed(Fault::Unknown))),
+        [75.0, 75.0, 0.0]
+    );
 }
 
 #[test]
@@ -128,19 +172,31 @@ fn an_approval_covers_one_entry_from_its_time_until_its_expiry() {
     let pays = |change: &dyn Fn(&mut Award)| {
         let mut award = model_award(&commitment(1));
         change(&mut award);
-        !world.pay(&world.metagraph(), &signed([award]), &typical(0.0)).paid.is_empty()
+        !world
+            .pay(&world.metagraph(), &signed([award]), &typical(0.0))
+            .paid
+            .is_empty()
     };
-    assert!(pays(&|it| (it.approved_at, it.expires_at) = (now + 600, Some(now + 1))));
+    assert!(pays(
+        &|it| (it.approved_at, it.expires_at) = (now + 600, Some(now + 1))
+    ));
     assert!(!pays(&|it| it.approved_at = now + 601) && !pays(&|it| it.expires_at = Some(now)));
     assert!(!pays(&|it| it.track_id = "dm-all".into()));
     assert!(!pays(&|it| it.hotkey = commitment(2).hotkey.as_str().into()));
-    assert!(!pays(&|it| it.submission_id = it.submission_id.replace("@0", "@1")));
+    assert!(!pays(
+        &|it| it.submission_id = it.submission_id.replace("@0", "@1")
+    ));
 }
 
 #[test]
 fn the_signed_message_escapes_all_but_printable_ascii() {
-    let award =
-        Award { hotkey: "é😀\u{7f}\n".into(), ..award("t", &commitment(1).hotkey, "s".into()) };
+    let award = Award {
+        hotkey: "é😀\u{7f}\n".into(),
+        ..award("t", &commitment(1).hotkey, "s".into())
+    };
     let json = r#"{"approved_at":0,"expires_at":null,"hotkey":"\u00e9\ud83d\ude00\u007f\n","submission_id":"s","track_id":"t"}"#;
-    assert_eq!(award.message().unwrap(), format!("reax-award-approval/1\n{json}"));
+    assert_eq!(
+        award.message().unwrap(),
+        format!("reax-award-approval/1\n{json}")
+    );
 }

@@ -10,9 +10,14 @@ fn members(group: &Group) -> Vec<u32> {
 
 fn lose_all(world: &mut World) -> Group {
     let group = world.open();
-    let mut outcome = DrawOutcome { shown_to: vec![commitment(0).model], ..Default::default() };
+    let mut outcome = DrawOutcome {
+        shown_to: vec![commitment(0).model],
+        ..Default::default()
+    };
     for &id in &group.members {
-        outcome.shown_to.push(world.entry(id.0).commitment.model.clone());
+        outcome
+            .shown_to
+            .push(world.entry(id.0).commitment.model.clone());
         outcome.servings.insert(id, over_base(0.0, 1.0));
     }
     world.settle(Outcome::Draw(outcome));
@@ -56,9 +61,15 @@ fn entries_past_their_immunity_go_first_and_the_rest_by_commitment() {
     let mut world = World::with(0);
     world.pass_hours(48);
     world.chain = [(1, 14_000), (2, 13_000), (3, 14_200)]
-        .map(|(uid, block)| Commitment { block, ..commitment(uid) })
+        .map(|(uid, block)| Commitment {
+            block,
+            ..commitment(uid)
+        })
         .into();
-    let mut chain = Metagraph { immunity_blocks: 7200, ..world.metagraph() };
+    let mut chain = Metagraph {
+        immunity_blocks: 7200,
+        ..world.metagraph()
+    };
     for (neuron, registered) in chain.neurons.iter_mut().zip([12_000, 12_000, 100]) {
         neuron.registered_block = Some(registered);
     }
@@ -83,8 +94,14 @@ fn an_edit_of_the_inference_field_does_not_move_an_entry() {
 fn a_commitment_is_dated_by_the_chain_however_late_it_is_read() {
     let mut world = World::with(0);
     world.pass_hours(1);
-    world.chain.push(Commitment { block: 5, ..commitment(1) });
-    let chain = Metagraph { time: Some(world.now), ..world.metagraph() };
+    world.chain.push(Commitment {
+        block: 5,
+        ..commitment(1)
+    });
+    let chain = Metagraph {
+        time: Some(world.now),
+        ..world.metagraph()
+    };
     world.pass_hours(1);
     world.settle(Outcome::Snapshot(chain));
     assert_eq!(world.entry(1).made, time("2027-01-05T08:01:00Z"));
@@ -92,7 +109,11 @@ fn a_commitment_is_dated_by_the_chain_however_late_it_is_read() {
 
 fn commit_as_coldkey_1(world: &mut World, uid: u8) -> bool {
     let (coldkey, block) = (commitment(1).coldkey, world.block());
-    world.chain.push(Commitment { coldkey, block, ..commitment(uid) });
+    world.chain.push(Commitment {
+        coldkey,
+        block,
+        ..commitment(uid)
+    });
     world.read_chain();
     !world.entry(uid.into()).over_limit
 }
@@ -100,10 +121,16 @@ fn commit_as_coldkey_1(world: &mut World, uid: u8) -> bool {
 #[test]
 fn a_coldkey_has_two_open_entries_at_most() {
     let mut world = World::with(0);
-    assert_eq!([1, 2, 3].map(|uid| commit_as_coldkey_1(&mut world, uid)), [true, true, false]);
+    assert_eq!(
+        [1, 2, 3].map(|uid| commit_as_coldkey_1(&mut world, uid)),
+        [true, true, false]
+    );
     assert!(matches!(world.stage(3), Stage::Rejected { reason } if reason.contains("2 open")));
     world.chain.remove(0);
-    assert!(commit_as_coldkey_1(&mut world, 4), "a withdrawal frees a place at once");
+    assert!(
+        commit_as_coldkey_1(&mut world, 4),
+        "a withdrawal frees a place at once"
+    );
 }
 
 #[test]
@@ -131,8 +158,11 @@ fn recommitted(is_pruned: bool, hours: i64, change: impl Fn(&mut Commitment)) ->
     }
     world.read_chain();
     world.pass_hours(hours);
-    let mut again =
-        Commitment { model: commitment(1).model, block: world.block(), ..commitment(2) };
+    let mut again = Commitment {
+        model: commitment(1).model,
+        block: world.block(),
+        ..commitment(2)
+    };
     change(&mut again);
     world.enter_as(again);
     world
@@ -142,10 +172,20 @@ fn recommitted(is_pruned: bool, hours: i64, change: impl Fn(&mut Commitment)) ->
 fn a_pruned_entrys_first_draw_carries_over_for_72_hours() {
     let mut world = recommitted(true, 72, |_| {});
     let group = world.open();
-    assert_eq!((group.kind, group.disjoint_from), (DrawKind::Confirmation, [DrawNumber(1)].into()));
+    assert_eq!(
+        (group.kind, group.disjoint_from),
+        (DrawKind::Confirmation, [DrawNumber(1)].into())
+    );
     assert_eq!(recommitted(true, 73, |_| {}).stage(2), Stage::Queued);
-    assert_eq!(recommitted(false, 1, |_| {}).stage(2), Stage::Queued, "a change is no prune");
-    assert_eq!(recommitted(true, 1, |it| it.model = commitment(9).model).stage(2), Stage::Queued);
+    assert_eq!(
+        recommitted(false, 1, |_| {}).stage(2),
+        Stage::Queued,
+        "a change is no prune"
+    );
+    assert_eq!(
+        recommitted(true, 1, |it| it.model = commitment(9).model).stage(2),
+        Stage::Queued
+    );
 }
 
 #[test]
@@ -156,19 +196,40 @@ fn a_carried_entry_plays_a_slot_only_if_committed_six_hours_before_it() {
         world.stage(2)
     };
     // Thursday's cutoff at 08:30 is 48.5 hours after the start.
-    assert_eq!(slot_after(48), Stage::Confirmed { slot: time(THURSDAY) });
+    assert_eq!(
+        slot_after(48),
+        Stage::Confirmed {
+            slot: time(THURSDAY)
+        }
+    );
     assert_eq!(slot_after(49), Stage::Confirmed { slot: time(MONDAY) });
 }
 
 #[test]
 fn screening_ends_only_the_hopeless_and_is_no_evidence() {
-    let screening = ScreeningRules { enabled: true, ..Default::default() };
-    let mut world = World::under(Rules { screening, ..Default::default() }, 2);
+    let screening = ScreeningRules {
+        enabled: true,
+        ..Default::default()
+    };
+    let mut world = World::under(
+        Rules {
+            screening,
+            ..Default::default()
+        },
+        2,
+    );
     let group = world.play([(1, over_base(-4.1, 2.0)), (2, over_base(-3.9, 2.0))]);
     assert_eq!(group.kind, DrawKind::Screening);
     assert!(world.is_not_better(1));
     let group = world.play([(2, over_base(2.0, 1.0))]);
-    assert_eq!((group.kind, group.disjoint_from), (DrawKind::First, [DrawNumber(1)].into()));
+    assert_eq!(
+        (group.kind, group.disjoint_from),
+        (DrawKind::First, [DrawNumber(1)].into())
+    );
     assert!(matches!(world.stage(2), Stage::PendingConfirm { .. }));
-    assert_eq!(World::with(1).open().kind, DrawKind::First, "it is off by default");
+    assert_eq!(
+        World::with(1).open().kind,
+        DrawKind::First,
+        "it is off by default"
+    );
 }

@@ -10,7 +10,11 @@ use crate::validator::{read_engines, read_models};
 use crate::world::*;
 
 fn key(uid: u8) -> String {
-    format!("{}|{}", commitment(uid).hotkey.as_str(), commitment(uid).model.commitment_text())
+    format!(
+        "{}|{}",
+        commitment(uid).hotkey.as_str(),
+        commitment(uid).model.commitment_text()
+    )
 }
 
 fn file(world: &World) -> Value {
@@ -39,7 +43,10 @@ fn a_reason_marks_a_fake_only_where_the_rules_do_and_quotes_no_miner() {
         world.settle(Outcome::Admission(EntryId(uid.into()), outcome));
     }
     assert_eq!(read_models(&file(&world)).fakes, [key(1), key(4)].into());
-    assert_eq!(submission(&world, 3)["reason"], "waiting for the repo: not public");
+    assert_eq!(
+        submission(&world, 3)["reason"],
+        "waiting for the repo: not public"
+    );
     assert_eq!(submission(&world, 5)["status"], "pending_verification");
     assert_eq!(
         [3, 5, 6].map(|uid| submission(&world, uid)["wait_kind"].clone()),
@@ -52,26 +59,48 @@ fn a_seat_holder_that_leaves_stays_listed_and_gains_nothing_by_committing_again(
     let mut world = World::at_slot(2);
     (0..3).for_each(|_| drop(world.round(&[50.0, 50.0], 1.0)));
     world.end_slot();
-    assert_eq!(read_models(&file(&world)).ranks, [([key(1), key(2)].into(), 2)]);
+    assert_eq!(
+        read_models(&file(&world)).ranks,
+        [([key(1), key(2)].into(), 2)]
+    );
     world.chain.remove(0);
     world.read_chain();
     world.enter(1);
     world.all_win();
     assert_eq!(submission(&world, 1)["status"], "pending_confirm");
     assert_eq!(read_models(&file(&world)).ranks, [([key(2)].into(), 2)]);
-    assert_eq!(submission(&world, 2)["champion_since_ts"], time(THURSDAY).as_second());
+    assert_eq!(
+        submission(&world, 2)["champion_since_ts"],
+        time(THURSDAY).as_second()
+    );
 }
 
 #[test]
 fn history_rows_tell_of_a_slot_a_flag_and_last_of_all_a_restart() {
     let mut world = World::at_slot(1);
     let kinds = |it: Value| {
-        it["history"].as_array().unwrap().iter().map(|row| row["kind"].clone()).collect::<Vec<_>>()
+        it["history"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["kind"].clone())
+            .collect::<Vec<_>>()
     };
-    assert_eq!(kinds(submission(&world, 1)), ["first", "confirm", "crown_pending"]);
-    assert_eq!(submission(&world, 1)["history"][2]["slot"], time(THURSDAY).as_second());
-    world.settle(Outcome::Review(EntryId(1), Review::Hold("the owner's private words".into())));
-    world.state.apply(world.now, &Event::Restarted { entry: EntryId(1) });
+    assert_eq!(
+        kinds(submission(&world, 1)),
+        ["first", "confirm", "crown_pending"]
+    );
+    assert_eq!(
+        submission(&world, 1)["history"][2]["slot"],
+        time(THURSDAY).as_second()
+    );
+    world.settle(Outcome::Review(
+        EntryId(1),
+        Review::Hold("the owner's private words".into()),
+    ));
+    world
+        .state
+        .apply(world.now, &Event::Restarted { entry: EntryId(1) });
     let restarted = submission(&world, 1);
     assert!(restarted["score"].is_null() && restarted["draw1"].is_null());
     assert_eq!(kinds(restarted), ["review_flag", "slot_restart"]);
@@ -79,20 +108,36 @@ fn history_rows_tell_of_a_slot_a_flag_and_last_of_all_a_restart() {
 
 #[test]
 fn an_entry_that_the_cutoff_holds_names_its_slot() {
-    let stage = StageRules { confirm_after_s: 60, ..Default::default() };
-    let mut world = World::under(Rules { stage, ..Default::default() }, 0);
+    let stage = StageRules {
+        confirm_after_s: 60,
+        ..Default::default()
+    };
+    let mut world = World::under(
+        Rules {
+            stage,
+            ..Default::default()
+        },
+        0,
+    );
     world.now = time("2027-01-07T12:00:00Z");
     world.enter(1);
     world.all_win();
-    assert_eq!(submission(&world, 1)["cutoff_hold_until_ts"], time(MONDAY).as_second());
+    assert_eq!(
+        submission(&world, 1)["cutoff_hold_until_ts"],
+        time(MONDAY).as_second()
+    );
 }
 
 #[test]
 fn only_the_last_fifty_changes_of_the_engine_title_are_written() {
     let (digest, hotkey) = (|n: u8| format!("{n:064x}"), |n| commitment(n).hotkey);
     let row = |n: u8| json!({"event": "crowned", "block": n, "digest": digest(n), "hotkey": hotkey(n), "score": 2.0});
-    let result =
-        |n| (digest(n), json!({"digest": digest(n), "track": "dm-all", "ok": true, "score": 2.0}));
+    let result = |n| {
+        (
+            digest(n),
+            json!({"digest": digest(n), "track": "dm-all", "ok": true, "score": 2.0}),
+        )
+    };
     let track = json!({
         "champion": {"digest": digest(60), "hotkey": hotkey(60), "uid": 60, "score": 2.0, "crowned_block": 60},
         "history": (1..=60).map(row).chain([json!({"event": "measured", "block": 61})]).collect::<Value>(),
@@ -103,14 +148,27 @@ fn only_the_last_fifty_changes_of_the_engine_title_are_written() {
     let upstreams =
         from_value(json!({"version": 1, "tracks": {"dm-all": track, "s1-fast": {}}})).unwrap();
     let takeover = take_over(None, Some(&upstreams), &rules, time(START)).unwrap();
-    takeover.events.iter().for_each(|(at, event)| state.apply(*at, event));
+    takeover
+        .events
+        .iter()
+        .for_each(|(at, event)| state.apply(*at, event));
     assert_eq!(takeover.left_out, ["s1-fast"]);
     let file = json!(engines_file(&state, &rules));
-    assert_eq!(file["tracks"]["dm-all"]["history"].as_array().unwrap().len(), 50);
-    assert_eq!(read_engines(&file).former, [(digest(59), 60, true), (digest(58), 59, true)]);
+    assert_eq!(
+        file["tracks"]["dm-all"]["history"]
+            .as_array()
+            .unwrap()
+            .len(),
+        50
+    );
+    assert_eq!(
+        read_engines(&file).former,
+        [(digest(59), 60, true), (digest(58), 59, true)]
+    );
 
-    let screen =
-        plan(&state, &Rulebook::default(), time(START)).into_iter().find_map(|task| match task {
+    let screen = plan(&state, &Rulebook::default(), time(START))
+        .into_iter()
+        .find_map(|task| match task {
             Task::Engine(engine::title::Task::Screen { entry, .. }) => Some(entry),
             _ => None,
         });
@@ -151,7 +209,10 @@ fn taken_over_with(edit: impl Fn(&mut Value)) -> World {
     edit(&mut track);
     let file = from_value(json!({"version": 1, "tracks": {"generalist": track}})).unwrap();
     let takeover = take_over(Some(&file), None, &Rules::default(), world.now).unwrap();
-    takeover.events.iter().for_each(|(at, event)| world.state.apply(*at, event));
+    takeover
+        .events
+        .iter()
+        .for_each(|(at, event)| world.state.apply(*at, event));
     assert_eq!(takeover.items_seen, ["seen"]);
     world.read_chain();
     world
@@ -168,9 +229,22 @@ fn admit_with_backbone(world: &mut World, id: u32, hash: u8, backbone: u8) {
         unnamed: Sha256([byte; 32]),
         backbone: Sha256([byte; 32]),
     };
-    let nearest_base = NearestBase { model: commitment(0).model, hashes: hashes(0) };
-    let own = Hashes { backbone: Sha256([backbone; 32]), ..hashes(hash) };
-    let marks = Some(Marks { hashes: own, base_hashes: hashes(0), nearest_base }.into());
+    let nearest_base = NearestBase {
+        model: commitment(0).model,
+        hashes: hashes(0),
+    };
+    let own = Hashes {
+        backbone: Sha256([backbone; 32]),
+        ..hashes(hash)
+    };
+    let marks = Some(
+        Marks {
+            hashes: own,
+            base_hashes: hashes(0),
+            nearest_base,
+        }
+        .into(),
+    );
     let (architecture, digest, base_digest) = Default::default();
     let package = Admitted {
         architecture,
@@ -180,20 +254,39 @@ fn admit_with_backbone(world: &mut World, id: u32, hash: u8, backbone: u8) {
         base_digest,
         marks,
     };
-    world.settle(Outcome::Admission(EntryId(id), AdmissionOutcome::Admitted(package)));
+    world.settle(Outcome::Admission(
+        EntryId(id),
+        AdmissionOutcome::Admitted(package),
+    ));
 }
 
 #[test]
 fn after_a_cut_over_the_holder_is_fetched_first_and_nobody_is_crowned_before() {
     let mut world = taken_over();
-    assert_eq!(world.plan(), [Task::Admit(EntryId(2)), Task::Admit(EntryId(1))]);
-    world.settle(Outcome::Admission(EntryId(2), AdmissionOutcome::RepoUnreachable));
-    world.settle(Outcome::Admission(EntryId(1), AdmissionOutcome::RepoUnreachable));
-    assert_eq!((world.plan(), world.holders()), (vec![], vec![2]), "the decided one is given up");
+    assert_eq!(
+        world.plan(),
+        [Task::Admit(EntryId(2)), Task::Admit(EntryId(1))]
+    );
+    world.settle(Outcome::Admission(
+        EntryId(2),
+        AdmissionOutcome::RepoUnreachable,
+    ));
+    world.settle(Outcome::Admission(
+        EntryId(1),
+        AdmissionOutcome::RepoUnreachable,
+    ));
+    assert_eq!(
+        (world.plan(), world.holders()),
+        (vec![], vec![2]),
+        "the decided one is given up"
+    );
 
     world.pass_hours(1);
     admit(&mut world, 2, 2);
-    assert_eq!(world.plan(), [Task::Admit(EntryId(3)), Task::Admit(EntryId(4))]);
+    assert_eq!(
+        world.plan(),
+        [Task::Admit(EntryId(3)), Task::Admit(EntryId(4))]
+    );
     admit(&mut world, 3, 3);
     world.end_slot();
     assert_eq!(world.holders(), [3]);
@@ -203,7 +296,10 @@ fn after_a_cut_over_the_holder_is_fetched_first_and_nobody_is_crowned_before() {
 fn an_imported_first_draw_is_pooled_at_its_weakest_and_an_imported_hash_is_owned() {
     let confirms = |gain| {
         let mut world = taken_over();
-        world.settle(Outcome::Review(EntryId(3), Review::Reject("out of the way".into())));
+        world.settle(Outcome::Review(
+            EntryId(3),
+            Review::Reject("out of the way".into()),
+        ));
         admit(&mut world, 2, 2);
         admit(&mut world, 4, 4);
         let group = world.play([(4, over_both((gain, 1.0), (9.0, 1.0)))]);
@@ -253,7 +349,12 @@ fn what_an_imported_entrys_keep_alive_rests_on_is_exported_again() {
     for (field, value) in held.as_object().unwrap() {
         assert_eq!(&submission(&world, 4)[field], value, "{field}");
     }
-    let pending = submission(&world, 3)["history"].as_array().unwrap().last().cloned().unwrap();
+    let pending = submission(&world, 3)["history"]
+        .as_array()
+        .unwrap()
+        .last()
+        .cloned()
+        .unwrap();
     assert_eq!((&pending["ts"], &pending["k1a"]), (&json!(0), &json!(true)));
     assert_eq!(world.entry(4).evidence().count(), 0, "it starts again");
 }
@@ -262,10 +363,19 @@ fn what_an_imported_entrys_keep_alive_rests_on_is_exported_again() {
 fn the_forecast_follows_the_hourly_budget() {
     let world = World::under(Rules::default(), 9);
     let turns = forecast(&world.state, &Rules::default(), world.now);
-    let hours: Vec<_> =
-        turns.iter().map(|it| it.expected.duration_since(world.now).as_hours()).collect();
+    let hours: Vec<_> = turns
+        .iter()
+        .map(|it| it.expected.duration_since(world.now).as_hours())
+        .collect();
     assert_eq!(hours, [0, 0, 0, 0, 0, 0, 0, 1, 1]);
-    let Task::Draw(group) = &world.plan()[0] else { panic!() };
-    assert!(group.members.iter().eq(turns[..7].iter().map(|it| &it.entry.id)));
+    let Task::Draw(group) = &world.plan()[0] else {
+        panic!()
+    };
+    assert!(
+        group
+            .members
+            .iter()
+            .eq(turns[..7].iter().map(|it| &it.entry.id))
+    );
     assert_eq!(turns[8].slot, time(THURSDAY));
 }

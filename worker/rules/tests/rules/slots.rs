@@ -7,10 +7,19 @@ use crate::world::*;
 #[test]
 fn slots_are_on_monday_and_thursday_at_half_past_two() {
     let rules = SlotRules::default();
-    assert_eq!(rules.next_after(time("2027-01-07T14:29:59Z")), time(THURSDAY));
+    assert_eq!(
+        rules.next_after(time("2027-01-07T14:29:59Z")),
+        time(THURSDAY)
+    );
     assert_eq!(rules.next_after(time(THURSDAY)), time(MONDAY));
-    let weekly = SlotRules { days: rules.days[..1].to_vec(), ..rules };
-    assert_eq!(weekly.next_after(time(MONDAY)), time("2027-01-18T14:30:00Z"));
+    let weekly = SlotRules {
+        days: rules.days[..1].to_vec(),
+        ..rules
+    };
+    assert_eq!(
+        weekly.next_after(time(MONDAY)),
+        time("2027-01-18T14:30:00Z")
+    );
 }
 
 #[test]
@@ -39,7 +48,10 @@ fn after_three_disjoint_rounds_only_those_within_half_a_point_share() {
     let scores = [50.0, 50.5, 49.75];
     world.round(&scores, 1.0);
     world.round(&scores, 1.0);
-    assert_eq!(world.round(&scores, 1.0).disjoint_from, [DrawNumber(3), DrawNumber(4)].into());
+    assert_eq!(
+        world.round(&scores, 1.0).disjoint_from,
+        [DrawNumber(3), DrawNumber(4)].into()
+    );
     world.end_slot();
     assert_eq!(world.holders(), [2, 1]);
     assert!(world.is_not_better(3));
@@ -57,11 +69,16 @@ fn a_slot_cut_short_crowns_the_earlier_of_two_equals_alone() {
 #[test]
 fn a_host_fault_voids_the_round_and_a_miners_fault_leaves_the_slot() {
     let mut world = World::at_slot(2);
-    world.play([(1, Serving::Failed(Fault::Host)), (2, Serving::Answered(scoring(9.0)))]);
+    world.play([
+        (1, Serving::Failed(Fault::Host)),
+        (2, Serving::Answered(scoring(9.0))),
+    ]);
     assert_eq!(world.plan(), []);
     world.pass_hours(1);
-    let group =
-        world.play([(1, Serving::Failed(Fault::Miner)), (2, Serving::Answered(scoring(9.0)))]);
+    let group = world.play([
+        (1, Serving::Failed(Fault::Miner)),
+        (2, Serving::Answered(scoring(9.0))),
+    ]);
     assert_eq!(group.members.len(), 2);
     world.end_slot();
     assert_eq!(world.holders(), [2]);
@@ -71,13 +88,24 @@ fn a_host_fault_voids_the_round_and_a_miners_fault_leaves_the_slot() {
 fn an_unknown_fault_voids_the_round_until_its_entry_awaits_review() {
     let mut world = World::at_slot(2);
     for _ in 0..3 {
-        assert_eq!(world.stage(1), Stage::Confirmed { slot: time(THURSDAY) });
-        world.play([(1, Serving::Failed(Fault::Unknown)), (2, Serving::Answered(scoring(9.0)))]);
+        assert_eq!(
+            world.stage(1),
+            Stage::Confirmed {
+                slot: time(THURSDAY)
+            }
+        );
+        world.play([
+            (1, Serving::Failed(Fault::Unknown)),
+            (2, Serving::Answered(scoring(9.0))),
+        ]);
         assert_eq!(world.state.rounds(time(THURSDAY)), []);
         world.pass_hours(1);
     }
     world.end_slot();
-    assert_eq!((&world.entry(1).hold, world.holders()), (&Some(Hold::Failures), vec![2]));
+    assert_eq!(
+        (&world.entry(1).hold, world.holders()),
+        (&Some(Hold::Failures), vec![2])
+    );
 }
 
 /// At Thursday's slot entry 1 is confirmed, and entry 2 waits to retry an overdue confirmation.
@@ -126,7 +154,10 @@ fn a_crowning_dethrones_the_holder_and_restarts_those_under_way() {
         [Stage::FormerChampion, Stage::Champion, Stage::Queued]
     );
     let group = world.open();
-    assert_eq!((group.kind, group.holders), (DrawKind::First, vec![EntryId(2)]));
+    assert_eq!(
+        (group.kind, group.holders),
+        (DrawKind::First, vec![EntryId(2)])
+    );
     assert!(group.disjoint_from.is_empty());
 }
 
@@ -141,10 +172,22 @@ fn a_confirmation_that_our_queue_made_late_still_plays_its_slot() {
         world.stage(1)
     };
     let confirmed = |slot| Stage::Confirmed { slot: time(slot) };
-    assert_eq!(slot_of("2027-01-07T01:30:00Z", "2027-01-07T16:00:00Z"), confirmed(THURSDAY));
-    assert_eq!(slot_of("2027-01-07T01:30:01Z", "2027-01-07T16:00:00Z"), confirmed(MONDAY));
-    assert_eq!(slot_of("2027-01-07T01:30:00Z", "2027-01-08T02:30:00Z"), confirmed(MONDAY));
-    assert_eq!(slot_of("2027-01-07T01:30:00Z", "2027-01-11T16:00:00Z"), confirmed(MONDAY));
+    assert_eq!(
+        slot_of("2027-01-07T01:30:00Z", "2027-01-07T16:00:00Z"),
+        confirmed(THURSDAY)
+    );
+    assert_eq!(
+        slot_of("2027-01-07T01:30:01Z", "2027-01-07T16:00:00Z"),
+        confirmed(MONDAY)
+    );
+    assert_eq!(
+        slot_of("2027-01-07T01:30:00Z", "2027-01-08T02:30:00Z"),
+        confirmed(MONDAY)
+    );
+    assert_eq!(
+        slot_of("2027-01-07T01:30:00Z", "2027-01-11T16:00:00Z"),
+        confirmed(MONDAY)
+    );
 }
 
 #[test]
@@ -154,7 +197,10 @@ fn stored_events_fold_to_the_same_state() {
     world.end_slot();
     let mut state = State::default();
     for (at, event) in &world.log {
-        state.apply(*at, &serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap());
+        state.apply(
+            *at,
+            &serde_json::from_str(&serde_json::to_string(event).unwrap()).unwrap(),
+        );
     }
     assert_eq!(state, world.state);
 }
@@ -162,9 +208,15 @@ fn stored_events_fold_to_the_same_state() {
 #[test]
 fn a_chain_of_coldkeys_and_hub_accounts_is_one_holder_and_keeps_one_entry() {
     let mut world = World::with(1);
-    world.enter_as(Commitment { coldkey: commitment(1).coldkey, ..commitment(2) });
+    world.enter_as(Commitment {
+        coldkey: commitment(1).coldkey,
+        ..commitment(2)
+    });
     let model = format!("MINER2/other@{}", "1".repeat(40)).parse().unwrap();
-    world.enter_as(Commitment { model, ..commitment(3) });
+    world.enter_as(Commitment {
+        model,
+        ..commitment(3)
+    });
     world.enter_as(commitment(4));
     world.all_win();
     world.pass_hours(12);

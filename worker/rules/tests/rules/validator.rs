@@ -110,7 +110,12 @@ const FAKES: [&str; 3] = [
 #[track_caller]
 fn check(value: &Value, shape: Shape) {
     let object = value.as_object().unwrap();
-    assert!(object.keys().all(|key| shape.iter().any(|(known, _)| known == key)), "{value}");
+    assert!(
+        object
+            .keys()
+            .all(|key| shape.iter().any(|(known, _)| known == key)),
+        "{value}"
+    );
     for (key, kind) in shape {
         let fits = match (object.get(*key), kind.trim_end_matches(['?', '!'])) {
             (None, _) => !kind.ends_with('!'),
@@ -162,25 +167,45 @@ pub fn read_models(file: &Value) -> Models {
     let holders = group
         .clone()
         .filter(|key| ranks(key, "pending_confirm"))
-        .chain([seat].into_iter().filter(|key| !key.is_empty() && ranks(key, "champion")));
-    read.ranks.push((holders.map(Into::into).collect(), group.clone().count().max(1)));
+        .chain(
+            [seat]
+                .into_iter()
+                .filter(|key| !key.is_empty() && ranks(key, "champion")),
+        );
+    read.ranks.push((
+        holders.map(Into::into).collect(),
+        group.clone().count().max(1),
+    ));
 
-    let sets = list(&track["former_sets"])
-        .map(|set| (set["since"].as_i64().unwrap(), list(&set["keys"]).map(text).collect()));
+    let sets = list(&track["former_sets"]).map(|set| {
+        (
+            set["since"].as_i64().unwrap(),
+            list(&set["keys"]).map(text).collect(),
+        )
+    });
     let mut former: Vec<(i64, Vec<&str>)> = sets.collect();
     for (key, it) in all {
         check(it, SUBMISSION);
         list(&it["history"]).for_each(|row| check(row, ROW));
         let (status, reason) = (text(&it["status"]), text(&it["reason"]));
-        let commitment =
-            format!("reax-spec/1:generalist:{}@{}", text(&it["repo"]), text(&it["revision"]));
+        let commitment = format!(
+            "reax-spec/1:generalist:{}@{}",
+            text(&it["repo"]),
+            text(&it["revision"])
+        );
         assert!(it["key"] == *key && STATUSES.split(' ').any(|it| it == status));
         assert!(*key == format!("{}|{commitment}", text(&it["hotkey"])) || status == "withdrawn");
         assert!(
             !reason.contains(text(&it["repo"]))
                 && ["", "infra", "miner"].contains(&text(&it["wait_kind"]))
         );
-        assert!(it["by_tier"].as_object().unwrap().values().all(|private| private == 0.0));
+        assert!(
+            it["by_tier"]
+                .as_object()
+                .unwrap()
+                .values()
+                .all(|private| private == 0.0)
+        );
         assert!(it["nonproc"].is_null() || it["nonproc"] == 0.0 || it["nonproc"] == 100.0);
 
         if status == "former_champion"
@@ -198,21 +223,24 @@ pub fn read_models(file: &Value) -> Models {
         assert!(!is_pending || it["first_pass_ts"].is_number());
         let waits = ["queued", "pending_verification"].contains(&status)
             && (it["score"].is_null() || is_close_call);
-        read.kept_alive.extend((is_pending && !is_flagged).then(|| key.clone()));
-        read.provisional.extend((waits && !is_flagged).then(|| key.clone()));
+        read.kept_alive
+            .extend((is_pending && !is_flagged).then(|| key.clone()));
+        read.provisional
+            .extend((waits && !is_flagged).then(|| key.clone()));
         read.fakes.extend(is_fake.then(|| key.clone()));
     }
     former.sort();
-    read.ranks.extend(former.iter().rev().take(2).map(|(_, keys)| {
-        (
-            keys.iter()
-                .copied()
-                .filter(|key| ranks(key, "former_champion"))
-                .map(Into::into)
-                .collect(),
-            keys.len(),
-        )
-    }));
+    read.ranks
+        .extend(former.iter().rev().take(2).map(|(_, keys)| {
+            (
+                keys.iter()
+                    .copied()
+                    .filter(|key| ranks(key, "former_champion"))
+                    .map(Into::into)
+                    .collect(),
+                keys.len(),
+            )
+        }));
     read
 }
 
@@ -237,7 +265,10 @@ pub fn read_engines(file: &Value) -> Engines {
     if let it @ Value::Object(_) = &track["champion"] {
         check(it, CHAMPION);
         assert_eq!(track["owners"][text(&it["digest"])], it["hotkey"]);
-        read.champion = Some((text(&it["digest"]).into(), it["crowned_block"].as_u64().unwrap()));
+        read.champion = Some((
+            text(&it["digest"]).into(),
+            it["crowned_block"].as_u64().unwrap(),
+        ));
     }
     if let it @ Value::Object(_) = &track["challenger"] {
         check(it, CHALLENGER);
@@ -248,20 +279,31 @@ pub fn read_engines(file: &Value) -> Engines {
         read.challenger = Some(text(&it["digest"]).into());
     }
     let mut holder = None;
-    for event in list(&track["history"]).rev().take(50).collect::<Vec<_>>().into_iter().rev() {
+    for event in list(&track["history"])
+        .rev()
+        .take(50)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+    {
         check(event, EVENT);
         let next = (event["event"] == "crowned").then(|| text(&event["digest"]));
         if let (Some(beaten), Some(_)) = (std::mem::replace(&mut holder, next), next) {
             let is_valid =
                 results[beaten]["ok"] == true && results[beaten]["score"].as_f64() >= Some(1.03);
-            read.former.insert(0, (beaten.into(), event["block"].as_u64().unwrap(), is_valid));
+            read.former.insert(
+                0,
+                (beaten.into(), event["block"].as_u64().unwrap(), is_valid),
+            );
         }
     }
     read.former.truncate(2);
     assert_eq!(holder, read.champion.as_ref().map(|it| it.0.as_str()));
     let seen = track["first_seen"].as_object().unwrap().iter();
     let waiting = seen.inspect(|(_, it)| assert!(it[0].is_u64() && it[1].is_string()));
-    read.waiting =
-        waiting.map(|(digest, _)| digest.clone()).filter(|it| !results.contains_key(it)).collect();
+    read.waiting = waiting
+        .map(|(digest, _)| digest.clone())
+        .filter(|it| !results.contains_key(it))
+        .collect();
     read
 }

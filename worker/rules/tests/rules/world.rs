@@ -18,7 +18,9 @@ pub fn commitment(uid: u8) -> Commitment {
         uid: uid.into(),
         hotkey: Hotkey::from_account(&[uid; 32]),
         coldkey: Coldkey::from_account(&[uid; 32]),
-        model: format!("miner{uid}/model@{}", "0".repeat(40)).parse().unwrap(),
+        model: format!("miner{uid}/model@{}", "0".repeat(40))
+            .parse()
+            .unwrap(),
         block: uid.into(),
     }
 }
@@ -26,11 +28,21 @@ pub fn commitment(uid: u8) -> Commitment {
 pub fn scoring(total: f64) -> Measured {
     let areas = Default::default();
     let (t_eq, n_eq, public, non_procedural) = (None, None, None, None);
-    Measured::score_only(Score { total, t_eq, n_eq, public, areas, non_procedural })
+    Measured::score_only(Score {
+        total,
+        t_eq,
+        n_eq,
+        public,
+        areas,
+        non_procedural,
+    })
 }
 
 pub fn over_base(gain: f64, se: f64) -> Serving {
-    Serving::Answered(Measured { over_base: Some(Gain { gain, se }), ..scoring(50.0) })
+    Serving::Answered(Measured {
+        over_base: Some(Gain { gain, se }),
+        ..scoring(50.0)
+    })
 }
 
 pub fn over_both(holder: (f64, f64), base: (f64, f64)) -> Serving {
@@ -54,13 +66,27 @@ pub struct World {
 impl World {
     /// Entries 1 to `entries`, with those UIDs, admitted.
     pub fn with(entries: u8) -> Self {
-        let queue = QueueRules { runs_per_hour: 100, cycle_s: 0, ..Default::default() };
-        Self::under(Rules { queue, ..Default::default() }, entries)
+        let queue = QueueRules {
+            runs_per_hour: 100,
+            cycle_s: 0,
+            ..Default::default()
+        };
+        Self::under(
+            Rules {
+                queue,
+                ..Default::default()
+            },
+            entries,
+        )
     }
 
     pub fn under(rules: Rules, entries: u8) -> Self {
         let rulebook = Rulebook::try_from(vec![rules]).unwrap();
-        let mut world = Self { now: time(START), rulebook, ..Self::default() };
+        let mut world = Self {
+            now: time(START),
+            rulebook,
+            ..Self::default()
+        };
         (1..=entries).for_each(|uid| world.enter(uid));
         world
     }
@@ -84,7 +110,10 @@ impl World {
     }
 
     pub fn enter(&mut self, uid: u8) {
-        self.enter_as(Commitment { block: self.block(), ..commitment(uid) });
+        self.enter_as(Commitment {
+            block: self.block(),
+            ..commitment(uid)
+        });
     }
 
     pub fn enter_as(&mut self, new: Commitment) {
@@ -119,7 +148,11 @@ impl World {
             submission: Some(Submission::Model(it.model.clone())),
         };
         let neurons = self.chain.iter().map(neuron).collect();
-        Metagraph { block: self.block(), neurons, ..Metagraph::default() }
+        Metagraph {
+            block: self.block(),
+            neurons,
+            ..Metagraph::default()
+        }
     }
 
     pub fn block(&self) -> u64 {
@@ -149,7 +182,10 @@ impl World {
         let Some(Task::Draw(group)) = self.plan().into_iter().next() else {
             panic!("no draw is due")
         };
-        self.record(Event::DrawOpened { draw: self.state.next_draw(), group: group.clone() });
+        self.record(Event::DrawOpened {
+            draw: self.state.next_draw(),
+            group: group.clone(),
+        });
         group
     }
 
@@ -188,8 +224,13 @@ impl World {
         let mut outcome = DrawOutcome::default();
         for &id in &group.members {
             let earlier = outcome.servings.keys();
-            outcome.pair_se.extend(earlier.map(|&other| PairSe { entries: [other, id], se }));
-            outcome.servings.insert(id, Serving::Answered(scoring(scores[id.0 as usize - 1])));
+            outcome.pair_se.extend(earlier.map(|&other| PairSe {
+                entries: [other, id],
+                se,
+            }));
+            outcome
+                .servings
+                .insert(id, Serving::Answered(scoring(scores[id.0 as usize - 1])));
         }
         self.settle(Outcome::Draw(outcome));
         group

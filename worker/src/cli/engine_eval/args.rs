@@ -12,8 +12,14 @@ use crate::files;
 
 const MAX_MAP_BYTES: usize = 1 << 20;
 /// Upstream's parameters that concern titles or its own calibration.
-const IGNORED_PARAMS: [&str; 6] =
-    ["name", "pool", "confirmations", "confirm_gap_blocks", "max_infra_attempts", "pause_idle"];
+const IGNORED_PARAMS: [&str; 6] = [
+    "name",
+    "pool",
+    "confirmations",
+    "confirm_gap_blocks",
+    "max_infra_attempts",
+    "pause_idle",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,8 +103,14 @@ pub struct Args {
 
 impl Args {
     pub fn rules(&self, rules: EngineRules) -> EngineRules {
-        let listed = self.registries.as_deref().map(|hosts| list(hosts).map(Into::into).collect());
-        EngineRules { registries: listed.unwrap_or(rules.registries), ..rules }
+        let listed = self
+            .registries
+            .as_deref()
+            .map(|hosts| list(hosts).map(Into::into).collect());
+        EngineRules {
+            registries: listed.unwrap_or(rules.registries),
+            ..rules
+        }
     }
 
     /// Applies `--reference` and `--params`, and names the models whose reference was replaced.
@@ -114,7 +126,9 @@ impl Args {
                 bail!("--params is refused for a composite")
             };
             change_params(model, changes).context("--params")?;
-            track.validate().map_err(|cause| anyhow!("--params: {cause}"))?;
+            track
+                .validate()
+                .map_err(|cause| anyhow!("--params: {cause}"))?;
         }
         Ok(references.into_keys().collect())
     }
@@ -122,11 +136,18 @@ impl Args {
     /// `models` are those known to be measured, before any label has been read.
     pub fn host(&self, track: &Track, models: Option<&[String]>) -> anyhow::Result<HostSettings> {
         let home = || std::env::home_dir().map(|home| home.join(".reax/engines"));
-        let workdir =
-            self.workdir.clone().or_else(home).context("--workdir is needed: there is no home")?;
+        let workdir = self
+            .workdir
+            .clone()
+            .or_else(home)
+            .context("--workdir is needed: there is no home")?;
         let commands = self.dev_map.as_deref().map(read_commands).transpose()?;
         let for_all = |folder: PathBuf| {
-            track.models.iter().map(|model| (model.name.clone(), folder.clone())).collect()
+            track
+                .models
+                .iter()
+                .map(|model| (model.name.clone(), folder.clone()))
+                .collect()
         };
         let snapshots = match (&commands, self.weights.as_deref()) {
             (Some(_), None) => for_all(std::path::absolute(workdir.join("empty"))?),
@@ -135,7 +156,11 @@ impl Args {
             }
             _ => self.snapshots(track)?,
         };
-        let all = track.models.iter().map(|model| &model.name).filter(|_| commands.is_some());
+        let all = track
+            .models
+            .iter()
+            .map(|model| &model.name)
+            .filter(|_| commands.is_some());
         let needed: Vec<&String> =
             models.map_or_else(|| all.collect(), |names| names.iter().collect());
         if let Some(name) = needed.iter().find(|name| !snapshots.contains_key(**name)) {
@@ -145,7 +170,11 @@ impl Args {
             !snapshots.is_empty(),
             "--weights is needed; `prepare` fetches them and prints its value"
         );
-        let cpus = self.cpus.parse().ok().filter(|cpus: &f64| (0.01..=4096.0).contains(cpus));
+        let cpus = self
+            .cpus
+            .parse()
+            .ok()
+            .filter(|cpus: &f64| (0.01..=4096.0).contains(cpus));
         Ok(HostSettings {
             workdir,
             gpu: self.gpu.clone(),
@@ -155,7 +184,11 @@ impl Args {
             cpus: cpus.context("--cpus must be a positive number")?,
             pull: !self.no_pull,
             snapshots,
-            pins: self.pins.as_deref().map(|pins| folder("--pins", pins)).transpose()?,
+            pins: self
+                .pins
+                .as_deref()
+                .map(|pins| folder("--pins", pins))
+                .transpose()?,
             sandbox: Default::default(),
             commands,
         })
@@ -165,8 +198,14 @@ impl Args {
     fn snapshots(&self, track: &Track) -> anyhow::Result<BTreeMap<String, PathBuf>> {
         let given = by_model(track, self.weights.as_deref()).context("--weights")?;
         let path = |model: &TrackModel| {
-            let alike = track.models.iter().filter(|other| other.snapshot == model.snapshot);
-            let path = [model].into_iter().chain(alike).find_map(|it| given.get(&it.name))?;
+            let alike = track
+                .models
+                .iter()
+                .filter(|other| other.snapshot == model.snapshot);
+            let path = [model]
+                .into_iter()
+                .chain(alike)
+                .find_map(|it| given.get(&it.name))?;
             Some(folder("--weights", path.as_ref()).map(|path| (model.name.clone(), path)))
         };
         track.models.iter().filter_map(path).collect()
@@ -174,14 +213,17 @@ impl Args {
 }
 
 fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',').map(str::trim).filter(|part| !part.is_empty())
+    text.split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
 }
 
 /// A bare value for a one-model track, and `MODEL=VALUE,...` for a composite.
 fn by_model<'a>(track: &Track, text: Option<&'a str>) -> anyhow::Result<BTreeMap<String, &'a str>> {
     let pair = |part: &'a str| {
-        let (name, value) =
-            part.split_once('=').with_context(|| format!("{part:?} is not MODEL=VALUE"))?;
+        let (name, value) = part
+            .split_once('=')
+            .with_context(|| format!("{part:?} is not MODEL=VALUE"))?;
         let name = name.trim().to_lowercase();
         ensure!(
             track.models.iter().any(|it| it.name == name),
@@ -217,9 +259,17 @@ fn folder(flag: &str, path: &Path) -> anyhow::Result<PathBuf> {
 }
 
 fn read_commands(path: &Path) -> anyhow::Result<HashMap<String, Vec<String>>> {
-    let read = || anyhow::Ok(serde_json::from_str(&files::read_text(path, MAX_MAP_BYTES)?)?);
+    let read = || {
+        anyhow::Ok(serde_json::from_str(&files::read_text(
+            path,
+            MAX_MAP_BYTES,
+        )?)?)
+    };
     read().with_context(|| {
-        format!("--dev-map: {} must map each image to a list of arguments", path.display())
+        format!(
+            "--dev-map: {} must map each image to a list of arguments",
+            path.display()
+        )
     })
 }
 
@@ -228,7 +278,9 @@ fn bytes(text: &str) -> Option<i64> {
     let text = text.to_lowercase();
     let text = text.strip_suffix('b').unwrap_or(&text);
     let number = text.trim_end_matches(['k', 'm', 'g', 't']);
-    let power = ["", "k", "m", "g", "t"].iter().position(|&unit| unit == &text[number.len()..])?;
+    let power = ["", "k", "m", "g", "t"]
+        .iter()
+        .position(|&unit| unit == &text[number.len()..])?;
     let bytes = number.parse::<f64>().ok()? * 1024f64.powi(power as i32);
     (1.0..1e18).contains(&bytes).then_some(bytes as i64)
 }

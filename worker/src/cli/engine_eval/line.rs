@@ -8,14 +8,24 @@ use crate::engine::{Part, WorstItem, geometric_mean};
 
 /// JSON has no NaN, so a figure of no items is written as null.
 pub fn line(outcome: &Outcome, track: &Track) -> Value {
-    let Outcome { candidate, report, verdict, session, .. } = outcome;
+    let Outcome {
+        candidate,
+        report,
+        verdict,
+        session,
+        ..
+    } = outcome;
     let estimate = report.estimate();
     let mut line = json!({"candidate": candidate});
     if let Verdict::Inconclusive | Verdict::Void = verdict {
         line["inconclusive"] = json!(outcome.reason());
     } else {
         let none = Part::default();
-        let only = report.parts.first().filter(|_| !track.is_composite()).unwrap_or(&none);
+        let only = report
+            .parts
+            .first()
+            .filter(|_| !track.is_composite())
+            .unwrap_or(&none);
         extend(
             &mut line,
             json!({
@@ -28,12 +38,18 @@ pub fn line(outcome: &Outcome, track: &Track) -> Value {
         );
         extend(&mut line, figures(only));
         let items: usize = report.parts.iter().map(|part| part.timed.items).sum();
-        extend(&mut line, json!({"items": items, "block": 0, "session": session}));
+        extend(
+            &mut line,
+            json!({"items": items, "block": 0, "session": session}),
+        );
         if track.is_composite() {
             let part =
                 |model: &TrackModel| (model.name.clone(), composite_part(outcome, track, model));
             let parts: Map<String, Value> = track.models.iter().map(part).collect();
-            extend(&mut line, json!({"declared": report.declared, "parts": parts}));
+            extend(
+                &mut line,
+                json!({"declared": report.declared, "parts": parts}),
+            );
         }
     }
     extend(
@@ -61,7 +77,12 @@ fn composite_part(outcome: &Outcome, track: &Track, model: &TrackModel) -> Value
         "declared": declared,
         "floor": track.floor(model).map(|floor| (floor * 1e9).round() / 1e9),
     });
-    if let Some(part) = outcome.report.parts.iter().find(|part| part.model == model.name) {
+    if let Some(part) = outcome
+        .report
+        .parts
+        .iter()
+        .find(|part| part.model == model.name)
+    {
         let estimate = part.estimate();
         extend(
             &mut fields,
@@ -102,9 +123,19 @@ fn figures(part: &Part) -> Value {
 
 /// In the determinism step, `reference` is the candidate's own timed answer.
 pub fn worst_item(worst: &WorstItem) -> Value {
-    let WorstItem { step, item, distance, candidate, reference } = worst;
+    let WorstItem {
+        step,
+        item,
+        distance,
+        candidate,
+        reference,
+    } = worst;
     let keyed = |answer: &Vec<f64>| -> Map<String, Value> {
-        item.question.keys().into_iter().zip(answer.iter().map(|&it| it.into())).collect()
+        item.question
+            .keys()
+            .into_iter()
+            .zip(answer.iter().map(|&it| it.into()))
+            .collect()
     };
     json!({
         "step": step,

@@ -69,11 +69,18 @@ struct Outcome {
 
 pub(super) fn run(command: EngineEval) -> anyhow::Result<()> {
     let args = match command {
-        EngineEval { command: Some(Command::Prepare(args)), .. } => return prepare::run(args),
+        EngineEval {
+            command: Some(Command::Prepare(args)),
+            ..
+        } => return prepare::run(args),
         EngineEval { args, .. } => args.context("name a --candidate")?,
     };
     let rules = match &args.config {
-        Some(path) => Config::load(path).map_err(exit::refused)?.rules_now().engine.clone(),
+        Some(path) => Config::load(path)
+            .map_err(exit::refused)?
+            .rules_now()
+            .engine
+            .clone(),
         None => EngineRules::default(),
     };
     let track = find_track(&rules, &args)?;
@@ -87,11 +94,17 @@ pub(super) fn run(command: EngineEval) -> anyhow::Result<()> {
     for candidate in &plan.candidates {
         let outcome = until_done(async { Ok(plan.evaluate(candidate, args.official).await) })?;
         if outcome.report.lacks_weights {
-            return Err(exit::refused(anyhow!("{}; see --weights and --models", outcome.reason())));
+            return Err(exit::refused(anyhow!(
+                "{}; see --weights and --models",
+                outcome.reason()
+            )));
         }
         eprintln!("{}", table::table(&outcome, &plan.track));
         print(results.push_mut(line::line(&outcome, &plan.track)))?;
-        args.dump.iter().try_for_each(|folder| dump(&outcome, folder)).map_err(exit::refused)?;
+        args.dump
+            .iter()
+            .try_for_each(|folder| dump(&outcome, folder))
+            .map_err(exit::refused)?;
         all_valid &= outcome.verdict == Verdict::Valid
             && outcome.source.iter().flatten().all(Finding::is_packaged);
     }
@@ -104,7 +117,9 @@ pub(super) fn run(command: EngineEval) -> anyhow::Result<()> {
             .map_err(exit::refused)?;
     }
     if args.strict && !all_valid {
-        Err(exit::refused(anyhow!("not every candidate is valid, or its source has findings")))
+        Err(exit::refused(anyhow!(
+            "not every candidate is valid, or its source has findings"
+        )))
     } else {
         Ok(())
     }
@@ -112,7 +127,9 @@ pub(super) fn run(command: EngineEval) -> anyhow::Result<()> {
 
 /// Its errors are of usage.
 fn find_track(rules: &EngineRules, args: &Args) -> anyhow::Result<Track> {
-    let track = rules.track(&args.track).map_err(|cause| anyhow!("--track: {cause}"))?;
+    let track = rules
+        .track(&args.track)
+        .map_err(|cause| anyhow!("--track: {cause}"))?;
     let is_published = !rules.tracks.contains(&track);
     if let [only] = &track.models[..]
         && is_published
@@ -131,19 +148,43 @@ fn find_track(rules: &EngineRules, args: &Args) -> anyhow::Result<Track> {
 impl Plan {
     fn new(args: &Args, rules: EngineRules, mut track: Track) -> anyhow::Result<Self> {
         let overridden = args.amend(&mut track)?;
-        let models = args.models.as_deref().map(|names| track.declared(Some(names))).transpose();
+        let models = args
+            .models
+            .as_deref()
+            .map(|names| track.declared(Some(names)))
+            .transpose();
         let models = models.map_err(|cause| anyhow!("--models: {cause}"))?;
-        let candidate =
-            |text: &String| text.parse().with_context(|| format!("--candidate {text:?}"));
-        let bar =
-            |text: &String| text.parse().ok().filter(|bar: &f64| bar.is_finite() && *bar > 0.0);
-        let folder =
-            args.out.as_deref().and_then(Path::parent).filter(|it| !it.as_os_str().is_empty());
-        ensure!(folder.is_none_or(Path::is_dir), "--out: its folder does not exist");
+        let candidate = |text: &String| {
+            text.parse()
+                .with_context(|| format!("--candidate {text:?}"))
+        };
+        let bar = |text: &String| {
+            text.parse()
+                .ok()
+                .filter(|bar: &f64| bar.is_finite() && *bar > 0.0)
+        };
+        let folder = args
+            .out
+            .as_deref()
+            .and_then(Path::parent)
+            .filter(|it| !it.as_os_str().is_empty());
+        ensure!(
+            folder.is_none_or(Path::is_dir),
+            "--out: its folder does not exist"
+        );
         Ok(Self {
             host: args.host(&track, models.as_deref())?,
-            candidates: args.candidate.iter().map(candidate).collect::<Result<_, _>>()?,
-            hotkey: args.hotkey.clone().map(Hotkey::try_from).transpose().context("--hotkey")?,
+            candidates: args
+                .candidate
+                .iter()
+                .map(candidate)
+                .collect::<Result<_, _>>()?,
+            hotkey: args
+                .hotkey
+                .clone()
+                .map(Hotkey::try_from)
+                .transpose()
+                .context("--hotkey")?,
             holdout: args
                 .holdout
                 .as_deref()
@@ -188,11 +229,21 @@ impl Plan {
         };
         let report = engine::evaluate(&job).await;
         let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
-        let (verdict, session) =
-            (report.verdict(min_score), hex::encode(rand::random::<[u8; 8]>()));
+        let (verdict, session) = (
+            report.verdict(min_score),
+            hex::encode(rand::random::<[u8; 8]>()),
+        );
         let source = self.source.as_ref().filter(|_| !report.declared.is_empty());
         let source = source.map(|source| source.findings(&report.files));
-        Outcome { candidate: candidate.clone(), report, verdict, source, min_score, session, seed }
+        Outcome {
+            candidate: candidate.clone(),
+            report,
+            verdict,
+            source,
+            min_score,
+            session,
+            seed,
+        }
     }
 
     fn header(&self) -> Value {
@@ -214,7 +265,9 @@ impl Plan {
         match &self.track.models[..] {
             [only] => json!({"reference": only.reference}),
             models => {
-                let references = models.iter().map(|it| (it.name.clone(), json!(it.reference)));
+                let references = models
+                    .iter()
+                    .map(|it| (it.name.clone(), json!(it.reference)));
                 json!({"references": references.collect::<Map<_, _>>()})
             }
         }
@@ -236,15 +289,25 @@ impl Outcome {
 }
 
 fn mode(official: bool) -> Mode {
-    if official { Mode::Official } else { Mode::Preview }
+    if official {
+        Mode::Official
+    } else {
+        Mode::Preview
+    }
 }
 
 fn dump(outcome: &Outcome, folder: &Path) -> anyhow::Result<()> {
     for part in &outcome.report.parts {
-        let path =
-            folder.join(format!("{:.12}-{}.jsonl", outcome.candidate.digest.as_str(), part.model));
-        let lines: String =
-            part.worst.iter().map(|it| format!("{}\n", line::worst_item(it))).collect();
+        let path = folder.join(format!(
+            "{:.12}-{}.jsonl",
+            outcome.candidate.digest.as_str(),
+            part.model
+        ));
+        let lines: String = part
+            .worst
+            .iter()
+            .map(|it| format!("{}\n", line::worst_item(it)))
+            .collect();
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, lines));
         written.with_context(|| format!("cannot write {}", path.display()))?;
         tracing::info!("the worst items are in {}", path.display());

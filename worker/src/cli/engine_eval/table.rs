@@ -8,38 +8,83 @@ use crate::cycle::plain;
 use crate::engine::{Part, geometric_mean};
 
 pub fn table(outcome: &Outcome, track: &Track) -> String {
-    let Outcome { candidate, report, verdict, .. } = outcome;
+    let Outcome {
+        candidate,
+        report,
+        verdict,
+        ..
+    } = outcome;
     let mut lines = vec![format!("\n{candidate}")];
     for model in &track.models {
         let part = report.parts.iter().find(|part| part.model == model.name);
-        lines.extend(part.filter(|it| it.timed.items > 0).map(|it| part_table(track, model, it)));
+        lines.extend(
+            part.filter(|it| it.timed.items > 0)
+                .map(|it| part_table(track, model, it)),
+        );
     }
     let mut add = |label: &str, text: &str| lines.push(format!("{label:<13} {}", plain(text)));
-    add("Verdict", serde_json::json!(verdict).as_str().unwrap_or_default());
+    add(
+        "Verdict",
+        serde_json::json!(verdict).as_str().unwrap_or_default(),
+    );
     if let Some(estimate) = report.estimate() {
         add("Score", &with_interval(estimate));
         let (least, margin) = (track.min_score(), 1.0 + track.margin());
-        add("Bars", &format!("valid from {least}; the title needs {margin:.4} times the champion"));
+        add(
+            "Bars",
+            &format!("valid from {least}; the title needs {margin:.4} times the champion"),
+        );
     }
     let reason = outcome.reason();
-    [reason].iter().filter(|it| !it.is_empty()).for_each(|reason| add("Reason", reason));
-    report.notes.warnings.iter().for_each(|text| add("Warning", text));
-    report.notes.review.iter().for_each(|text| add("For review", text));
-    report.notes.title_bars.iter().for_each(|text| add("Bars the title", text));
+    [reason]
+        .iter()
+        .filter(|it| !it.is_empty())
+        .for_each(|reason| add("Reason", reason));
+    report
+        .notes
+        .warnings
+        .iter()
+        .for_each(|text| add("Warning", text));
+    report
+        .notes
+        .review
+        .iter()
+        .for_each(|text| add("For review", text));
+    report
+        .notes
+        .title_bars
+        .iter()
+        .for_each(|text| add("Bars the title", text));
     match outcome.source.as_deref() {
         Some([]) => add("Source", "nothing is missing or different"),
-        findings => findings.into_iter().flatten().for_each(|it| add("Source", &it.to_string())),
+        findings => findings
+            .into_iter()
+            .flatten()
+            .for_each(|it| add("Source", &it.to_string())),
     }
-    report.unmeasured.iter().for_each(|text| add("Not measured", text));
-    outcome.seed.iter().for_each(|seed| add("Seed", &seed.to_string()));
+    report
+        .unmeasured
+        .iter()
+        .for_each(|text| add("Not measured", text));
+    outcome
+        .seed
+        .iter()
+        .for_each(|seed| add("Seed", &seed.to_string()));
     add(
         "Commitment",
-        &candidate.commitment_text(&track.name).unwrap_or_else(|it| format!("none: {it}")),
+        &candidate
+            .commitment_text(&track.name)
+            .unwrap_or_else(|it| format!("none: {it}")),
     );
     lines.join("\n")
 }
 
-fn with_interval(Estimate { score, interval: [low, high] }: Estimate) -> String {
+fn with_interval(
+    Estimate {
+        score,
+        interval: [low, high],
+    }: Estimate,
+) -> String {
     format!("{score:.4} ({low:.4} to {high:.4})")
 }
 
@@ -55,19 +100,63 @@ fn part_table(track: &Track, model: &TrackModel, part: &Part) -> String {
     };
     let (params, timed) = (&model.params, &part.timed);
     let rate = |rates| Some(geometric_mean(rates));
-    row("Decisions/s", 1, [rate(&part.rates), rate(&part.reference_rates), None]);
-    row("Speed-up", 4, [part.estimate().map(|it| it.score), None, track.floor(model)]);
-    row("Reference slowed to", 4, [part.reference_slowdown, None, None]);
+    row(
+        "Decisions/s",
+        1,
+        [rate(&part.rates), rate(&part.reference_rates), None],
+    );
+    row(
+        "Speed-up",
+        4,
+        [part.estimate().map(|it| it.score), None, track.floor(model)],
+    );
+    row(
+        "Reference slowed to",
+        4,
+        [part.reference_slowdown, None, None],
+    );
     let [latency, reference] = [part.latency_s, part.reference_latency_s].map(|it| Some(it? * 1e3));
-    row("Latency, ms", 2, [latency, reference, reference.map(|it| it * params.max_latency_ratio)]);
-    row("Mean distance", 4, [Some(timed.mean_distance()), None, Some(params.mean_tau)]);
-    row("Largest distance", 4, [Some(timed.max_distance), None, Some(params.item_tau)]);
-    row("Top agreement", 4, [Some(timed.top_agreement()), None, Some(params.min_top_agreement)]);
-    row("Largest on a probe", 4, [part.probe_max_distance, None, Some(params.item_tau)]);
+    row(
+        "Latency, ms",
+        2,
+        [
+            latency,
+            reference,
+            reference.map(|it| it * params.max_latency_ratio),
+        ],
+    );
+    row(
+        "Mean distance",
+        4,
+        [Some(timed.mean_distance()), None, Some(params.mean_tau)],
+    );
+    row(
+        "Largest distance",
+        4,
+        [Some(timed.max_distance), None, Some(params.item_tau)],
+    );
+    row(
+        "Top agreement",
+        4,
+        [
+            Some(timed.top_agreement()),
+            None,
+            Some(params.min_top_agreement),
+        ],
+    );
+    row(
+        "Largest on a probe",
+        4,
+        [part.probe_max_distance, None, Some(params.item_tau)],
+    );
     row(
         "Largest on a repeat",
         4,
-        [part.determinism_max_distance, None, Some(params.determinism_tau)],
+        [
+            part.determinism_max_distance,
+            None,
+            Some(params.determinism_tau),
+        ],
     );
     let memory = [part.memory_mib, part.reference_memory_mib, model.memory_mib];
     row("GPU memory, MiB", 0, memory.map(|mib| Some(mib? as f64)));

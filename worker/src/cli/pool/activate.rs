@@ -31,25 +31,47 @@ pub struct Args {
 
 fn parse_time(text: &str) -> Result<Timestamp, String> {
     let now = Timestamp::now();
-    let time = if text == "now" { now } else { text.parse().map_err(|why| format!("{why}"))? };
-    (time >= now).then_some(time).ok_or("it has passed; write now".into())
+    let time = if text == "now" {
+        now
+    } else {
+        text.parse().map_err(|why| format!("{why}"))?
+    };
+    (time >= now)
+        .then_some(time)
+        .ok_or("it has passed; write now".into())
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut desk = Desk::open(&args.config)?;
-    let dir =
-        args.dir.canonicalize().with_context(|| format!("cannot read {}", args.dir.display()))?;
+    let dir = args
+        .dir
+        .canonicalize()
+        .with_context(|| format!("cannot read {}", args.dir.display()))?;
     let version = check(&desk, &dir, args.at).map_err(exit::refused)?;
     if !args.dry_run {
         let folder = Folder::of(&dir, &desk.config);
-        desk.store.set_note(&version, &folder).map_err(exit::host_fault)?;
+        desk.store
+            .set_note(&version, &folder)
+            .map_err(exit::host_fault)?;
     }
-    desk.order(Act::ActivatePool { version, starts: args.at }, &args.reason, args.dry_run)
+    desk.order(
+        Act::ActivatePool {
+            version,
+            starts: args.at,
+        },
+        &args.reason,
+        args.dry_run,
+    )
 }
 
 /// Its version, if the pool in `dir` can follow the one in force.
 fn check(
-    Desk { config, store, state, now }: &Desk,
+    Desk {
+        config,
+        store,
+        state,
+        now,
+    }: &Desk,
     dir: &std::path::Path,
     at: Timestamp,
 ) -> anyhow::Result<String> {
@@ -65,7 +87,9 @@ fn check(
     );
     let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
     // The one in force may be past reading, which is a reason to replace it.
-    let earlier = Pools { config, store }.load(state.pool_at(rules, *now), rules).ok();
+    let earlier = Pools { config, store }
+        .load(state.pool_at(rules, *now), rules)
+        .ok();
     let version = pool.version();
     if store.has_drawn_from(version)? || earlier.as_ref().is_some_and(|it| it.version() == version)
     {

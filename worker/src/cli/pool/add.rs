@@ -31,7 +31,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         return print(format_args!("would add {rows} items to pool {version}"));
     }
     additions.write().map_err(exit::host_fault)?;
-    let runway =
-        args.version.load(&desk)?.0.runway(&desk.config.rules_now().draw, &desk.store.usage()?);
-    print(format_args!("added {rows} items to pool {version}; {runway}"))
+    let runway = args
+        .version
+        .load(&desk)?
+        .0
+        .runway(&desk.config.rules_now().draw, &desk.store.usage()?);
+    print(format_args!(
+        "added {rows} items to pool {version}; {runway}"
+    ))
 }

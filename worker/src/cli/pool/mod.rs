@@ -87,11 +87,22 @@ struct Version {
 
 impl Version {
     fn load(&self, desk: &Desk) -> anyhow::Result<(Pool, PoolPaths)> {
-        let (pools, rules) =
-            (Pools { config: &desk.config, store: &desk.store }, desk.config.rulebook.at(desk.now));
-        let version = self.pool_version.as_deref().or(desk.state.pool_at(rules, desk.now));
+        let (pools, rules) = (
+            Pools {
+                config: &desk.config,
+                store: &desk.store,
+            },
+            desk.config.rulebook.at(desk.now),
+        );
+        let version = self
+            .pool_version
+            .as_deref()
+            .or(desk.state.pool_at(rules, desk.now));
         let pool = pools.load(version, rules).map_err(exit::refused)?;
-        ensure!(version.is_none_or(|it| it == pool.version()), "no pool has that version");
+        ensure!(
+            version.is_none_or(|it| it == pool.version()),
+            "no pool has that version"
+        );
         Ok((pool, pools.paths(version)?))
     }
 }
@@ -109,12 +120,22 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn generate(args: Generate) -> anyhow::Result<()> {
-    let Generate { out, config, seed, items_per_type, v4_items } = args;
+    let Generate {
+        out,
+        config,
+        seed,
+        items_per_type,
+        v4_items,
+    } = args;
     let dir = match out {
         Some(dir) => dir,
         None => only_folder(config.load()?.pool_paths())?,
     };
-    let options = GenerateOptions { items_per_type, v4_items, seed };
+    let options = GenerateOptions {
+        items_per_type,
+        v4_items,
+        seed,
+    };
     generate_pool(&dir, &options).map_err(|error| match error {
         GenerateError::Exists(_) => exit::refused(error),
         GenerateError::Size | GenerateError::Exhausted => exit::bad_input(error),
@@ -139,8 +160,14 @@ fn only_folder(paths: PoolPaths) -> anyhow::Result<PathBuf> {
 
 fn check(which: &Which) -> anyhow::Result<()> {
     let Loaded { pool, rules, .. } = which.load()?;
-    pool.draw(&rules, &Usage::new(), &Default::default(), 0, DrawSeed::from_number(0))
-        .map_err(exit::refused)?;
+    pool.draw(
+        &rules,
+        &Usage::new(),
+        &Default::default(),
+        0,
+        DrawSeed::from_number(0),
+    )
+    .map_err(exit::refused)?;
     print(format_args!(
         "pool {} is valid: {} items to draw from",
         pool.version(),
@@ -150,7 +177,11 @@ fn check(which: &Which) -> anyhow::Result<()> {
 
 fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     let Loaded { pool, rules, desk } = which.load()?;
-    let usage = desk.as_ref().map(|it| it.store.usage()).transpose()?.unwrap_or_default();
+    let usage = desk
+        .as_ref()
+        .map(|it| it.store.usage())
+        .transpose()?
+        .unwrap_or_default();
     let runway = pool.runway(&rules, &usage);
     let supply = desk.map(|it| Supply::of(DrawsLeft(runway.draws_left), &it.state, it.now));
     if json {
@@ -160,9 +191,14 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
         return print(format_args!("{report:#}"));
     }
     print(format_args!("pool {}: {runway}", pool.version()))?;
-    if let Some(Supply { days_left, is_low, .. }) = supply {
+    if let Some(Supply {
+        days_left, is_low, ..
+    }) = supply
+    {
         let warning = if is_low { "Warning: that" } else { "That" };
-        print(format_args!("{warning} is about {days_left:.1} days at the recent pace."))?;
+        print(format_args!(
+            "{warning} is about {days_left:.1} days at the recent pace."
+        ))?;
     }
     if runway.types.is_empty() {
         return Ok(());
@@ -189,10 +225,21 @@ impl Which {
         let Some(dir) = &self.dir else {
             let desk = Desk::open(&self.version.config)?;
             let rules = desk.config.rules_now().draw.clone();
-            return Ok(Loaded { pool: self.version.load(&desk)?.0, rules, desk: Some(desk) });
+            return Ok(Loaded {
+                pool: self.version.load(&desk)?.0,
+                rules,
+                desk: Some(desk),
+            });
         };
-        let pool =
-            Pool::load(&PoolPaths::in_dir(dir), Evaluation::default(), &ScoreRules::default());
-        Ok(Loaded { pool: pool.map_err(exit::refused)?, rules: DrawRules::default(), desk: None })
+        let pool = Pool::load(
+            &PoolPaths::in_dir(dir),
+            Evaluation::default(),
+            &ScoreRules::default(),
+        );
+        Ok(Loaded {
+            pool: pool.map_err(exit::refused)?,
+            rules: DrawRules::default(),
+            desk: None,
+        })
     }
 }

@@ -32,12 +32,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (desk, models) = (Desk::open(&args.config)?, read_list(&args.models)?);
-    let (paths, rules) = (desk.config.pool_paths().version_in(&args.dir), desk.config.rules_now());
+    let (paths, rules) = (
+        desk.config.pool_paths().version_in(&args.dir),
+        desk.config.rules_now(),
+    );
     let out = paths.default_panel();
     if out.exists() {
         let why =
             "other statistics would rescale its scores, so move it away first if you mean that";
-        return Err(exit::refused(anyhow!("{} exists already; {why}", out.display())));
+        return Err(exit::refused(anyhow!(
+            "{} exists already; {why}",
+            out.display()
+        )));
     }
     let pool = Pool::load_unscaled(&paths, &rules.score).map_err(exit::refused)?;
     if desk.store.has_drawn_from(pool.version())? {
@@ -53,7 +59,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let draw = pool
             .draw(&rules.draw, &usage, &HashSet::new(), i64::MAX, seed)
             .map_err(exit::refused)?;
-        draw.items().iter().for_each(|item| usage.entry(item.id.clone()).or_default().count += 1);
+        draw.items()
+            .iter()
+            .for_each(|item| usage.entry(item.id.clone()).or_default().count += 1);
         draws.push((Questions::of(draw.items()), draw));
     }
 
@@ -63,8 +71,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         let answers = until_done(answering)
             .with_context(|| format!("cannot run {model}"))
             .map_err(exit::host_fault)?;
-        let own: Vec<_> =
-            draws.iter().zip(&answers).map(|((_, draw), it)| draw.score(it)).collect();
+        let own: Vec<_> = draws
+            .iter()
+            .zip(&answers)
+            .map(|((_, draw), it)| draw.score(it))
+            .collect();
         let mean = own.iter().map(|score| score.total).sum::<f64>() / own.len() as f64;
         tracing::info!("{model} scores {mean:.2}, unscaled");
         scores.push(own);
@@ -81,14 +92,20 @@ fn read_list(path: &std::path::Path) -> anyhow::Result<Vec<ModelRef>> {
         .with_context(|| format!("cannot read {}", path.display()))?;
     let mut models = Vec::new();
     for (line, number) in text.lines().zip(1..) {
-        let (line, place) =
-            (line.split('#').next().unwrap_or(line).trim(), format!("{}:{number}", path.display()));
+        let (line, place) = (
+            line.split('#').next().unwrap_or(line).trim(),
+            format!("{}:{number}", path.display()),
+        );
         if !line.is_empty() {
             let model = line.parse().with_context(|| place.clone())?;
             ensure!(!models.contains(&model), "{place}: {model} is listed twice");
             models.push(model);
         }
     }
-    ensure!(models.len() >= MIN_MODELS, "{} must list {MIN_MODELS} models or more", path.display());
+    ensure!(
+        models.len() >= MIN_MODELS,
+        "{} must list {MIN_MODELS} models or more",
+        path.display()
+    );
     Ok(models)
 }

@@ -39,31 +39,56 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         )));
     }
     let desk = Desk::open(&args.version.config)?;
-    let ((pool, paths), Desk { config, mut store, .. }) = (args.version.load(&desk)?, desk);
-    let (secret, rules) = (home::read_secret(&config).map_err(home_exit)?, config.rules_now());
-    let later = config.rulebook.versions().iter().filter(|it| it.starts > rules.starts);
+    let (
+        (pool, paths),
+        Desk {
+            config, mut store, ..
+        },
+    ) = (args.version.load(&desk)?, desk);
+    let (secret, rules) = (
+        home::read_secret(&config).map_err(home_exit)?,
+        config.rules_now(),
+    );
+    let later = config
+        .rulebook
+        .versions()
+        .iter()
+        .filter(|it| it.starts > rules.starts);
     let limits: Vec<_> = later.chain([rules]).map(|it| &it.draw).collect();
-    let mut retired =
-        pool.retired(&paths, &secret, &store.usage()?, &limits).map_err(exit::refused)?;
+    let mut retired = pool
+        .retired(&paths, &secret, &store.usage()?, &limits)
+        .map_err(exit::refused)?;
     // A limit may have been lowered under an open draw.
-    let open = store.state()?.open_draw.map(|open| store.draw(open.number)).transpose()?.flatten();
+    let open = store
+        .state()?
+        .open_draw
+        .map(|open| store.draw(open.number))
+        .transpose()?
+        .flatten();
     retired.retain(|it| open.iter().all(|draw| !draw.item_ids.contains(&it.id)));
 
     let (trees, mut lines, mut shown) = (store.pool_trees()?, String::new(), Vec::new());
     for it in &retired {
         let leaf = tree::leaf(&it.salt, &it.line);
-        let Some((proof, root)) =
-            trees.iter().find_map(|tree| Some((tree.proof(&leaf)?, tree.root())))
+        let Some((proof, root)) = trees
+            .iter()
+            .find_map(|tree| Some((tree.proof(&leaf)?, tree.root())))
         else {
             continue;
         };
         let proof = proof.into_iter().map(Sha256).collect();
-        let revealed =
-            Revealed { row: it.line.clone(), salt: Sha256(it.salt), proof, root: Sha256(root) };
+        let revealed = Revealed {
+            row: it.line.clone(),
+            salt: Sha256(it.salt),
+            proof,
+            root: Sha256(root),
+        };
         lines += &format!("{}\n", serde_json::to_string(&revealed)?);
         shown.push(it.id.as_str());
     }
-    store.mark_revealed(shown.iter().copied()).map_err(exit::host_fault)?;
+    store
+        .mark_revealed(shown.iter().copied())
+        .map_err(exit::host_fault)?;
     files::replace_public(&args.out, lines.as_bytes())
         .with_context(|| format!("cannot write {}", args.out.display()))?;
     if shown.len() < retired.len() {
@@ -72,5 +97,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             retired.len() - shown.len()
         );
     }
-    print(format_args!("wrote {} retired items to {}", shown.len(), args.out.display()))
+    print(format_args!(
+        "wrote {} retired items to {}",
+        shown.len(),
+        args.out.display()
+    ))
 }

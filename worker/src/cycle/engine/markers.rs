@@ -22,7 +22,9 @@ type Reader = fn(&Path) -> io::Result<Review>;
 const KINDS: [(&str, Reader); 5] = [
     ("COPY", |path| read_reason(path).map(Review::Copy)),
     ("REJECTED", |path| read_reason(path).map(Review::Reject)),
-    ("UNRELATED", |path| read_digests(path).map(Review::Unrelated)),
+    ("UNRELATED", |path| {
+        read_digests(path).map(Review::Unrelated)
+    }),
     ("RETRY", |_| Ok(Review::Retry)),
     ("REVIEWED", |_| Ok(Review::Pass)),
 ];
@@ -74,7 +76,10 @@ impl Worker {
 /// Renames the markers against an image, or they would undo a correction in its favour. A shadow
 /// worker leaves them, since they may be upstream's.
 pub fn retire_findings(config: &Config, digest: &Digest) -> Result<(), Abstention> {
-    for kind in ["COPY", "REJECTED"].into_iter().filter(|_| config.shadow.is_none()) {
+    for kind in ["COPY", "REJECTED"]
+        .into_iter()
+        .filter(|_| config.shadow.is_none())
+    {
         let folder = config.engine_review_dir().join(kind);
         while let Some(path) = list(&folder).map_err(unusable(&folder))?.get(digest) {
             fs::rename(path, path.with_added_extension(USED)).map_err(unusable(path))?;
@@ -84,7 +89,10 @@ pub fn retire_findings(config: &Config, digest: &Digest) -> Result<(), Abstentio
 }
 
 fn unusable(path: &Path) -> impl Fn(io::Error) -> Abstention {
-    move |source| Abstention::Marker { path: path.into(), source }
+    move |source| Abstention::Marker {
+        path: path.into(),
+        source,
+    }
 }
 
 /// A misspelt name is an error, since a finding that is passed over could let a copy be crowned.
@@ -108,19 +116,39 @@ fn list(folder: &Path) -> io::Result<HashMap<Digest, PathBuf>> {
 }
 
 fn digest(text: &str) -> io::Result<Digest> {
-    let parsed = text.strip_prefix("sha256:").unwrap_or(text).to_owned().try_into();
-    let defect = || format!("{} is not a digest of 64 lower-case hex digits", quoted(text));
+    let parsed = text
+        .strip_prefix("sha256:")
+        .unwrap_or(text)
+        .to_owned()
+        .try_into();
+    let defect = || {
+        format!(
+            "{} is not a digest of 64 lower-case hex digits",
+            quoted(text)
+        )
+    };
     parsed.map_err(|_| io::Error::other(defect()))
 }
 
 fn read_reason(path: &Path) -> io::Result<String> {
     let text = files::read_text(path, MAX_MARKER_BYTES)?;
-    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    Ok(if lines.is_empty() { "by the owner's review".into() } else { plain(&lines.join(" ")) })
+    let lines: Vec<_> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
+    Ok(if lines.is_empty() {
+        "by the owner's review".into()
+    } else {
+        plain(&lines.join(" "))
+    })
 }
 
 fn read_digests(path: &Path) -> io::Result<Vec<Digest>> {
-    files::read_text(path, MAX_MARKER_BYTES)?.split_whitespace().map(digest).collect()
+    files::read_text(path, MAX_MARKER_BYTES)?
+        .split_whitespace()
+        .map(digest)
+        .collect()
 }
 
 #[cfg(test)]
@@ -135,21 +163,40 @@ mod tests {
         assert_eq!(read_digests(&path).unwrap(), vec![digest(&hex).unwrap(); 2]);
         fs::write(&path, "\u{feff}its kernels\r\nare\u{1b} UID 4's\r\n").unwrap();
         assert_eq!(read_reason(&path).unwrap(), "its kernels are  UID 4's");
-        assert!(read_digests(&path).unwrap_err().to_string().contains("\"its\" is not a digest"));
+        assert!(
+            read_digests(&path)
+                .unwrap_err()
+                .to_string()
+                .contains("\"its\" is not a digest")
+        );
         fs::write(&path, "x".repeat(MAX_MARKER_BYTES + 1)).unwrap();
-        assert!(read_reason(&path).unwrap_err().to_string().contains("over the limit"));
+        assert!(
+            read_reason(&path)
+                .unwrap_err()
+                .to_string()
+                .contains("over the limit")
+        );
     }
 
     #[test]
     fn hidden_and_used_markers_are_passed_over_and_a_misspelt_one_is_named() {
         let folder = tempfile::tempdir().unwrap();
         let hex = "ab".repeat(32);
-        for name in [format!("sha256:{hex}"), ".keep".into(), format!("{}.done", "cd".repeat(32))] {
+        for name in [
+            format!("sha256:{hex}"),
+            ".keep".into(),
+            format!("{}.done", "cd".repeat(32)),
+        ] {
             fs::write(folder.path().join(name), "").unwrap();
         }
         let listed: Vec<_> = list(folder.path()).unwrap().into_keys().collect();
         assert_eq!(listed, [digest(&hex).unwrap()]);
         fs::write(folder.path().join("abc"), "").unwrap();
-        assert!(list(folder.path()).unwrap_err().to_string().contains("\"abc\" is not a digest"));
+        assert!(
+            list(folder.path())
+                .unwrap_err()
+                .to_string()
+                .contains("\"abc\" is not a digest")
+        );
     }
 }

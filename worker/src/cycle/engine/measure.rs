@@ -19,26 +19,38 @@ impl Worker {
     ) -> Result<Result<(LogRatios, Figures), Stop>, EngineError> {
         let (rules, track) = live(&self.config.rulebook, at)?;
         let competition = &self.state.engine;
-        let (Some(batch), Some(session), Some(entry)) =
-            (&competition.batch, &competition.session, competition.entries.get(&run.entry))
-        else {
+        let (Some(batch), Some(session), Some(entry)) = (
+            &competition.batch,
+            &competition.session,
+            competition.entries.get(&run.entry),
+        ) else {
             return Err(EngineError::Missing);
         };
         // A parent's run has its child's session, and so its items. No draw's hash starts like this.
         let purpose = format!("engine {}", batch.block_hash);
         let seed = DrawSeed::derive(&self.secret, &purpose, session.number.into());
-        let first_run = session.parts.iter().find(|part| run.is_repeat && part.model == run.model);
+        let first_run = session
+            .parts
+            .iter()
+            .find(|part| run.is_repeat && part.model == run.model);
         let earlier = first_run.map(|part| &part.ratios);
         // Only a lone model's score decides the whole. The rules order a composite's further pairs.
         let is_lone = run.entry == session.entry && entry.declared().len() == 1;
-        let bars = if is_lone { competition.deciding_scores(entry, track) } else { Vec::new() };
+        let bars = if is_lone {
+            competition.deciding_scores(entry, track)
+        } else {
+            Vec::new()
+        };
         let host = self.config.engine_host(track);
         let (settings, pulled) = (&self.config.engine, &mut self.engines.pulled);
         tracing::info!("engine session {}: measuring {}", session.number, run.model);
 
         let measurement = async {
             let holdout = settings.read_holdout().map_err(Stop::Void)?;
-            let kept = pulled.take().filter(|(id, _)| *id == entry.id).map(|(_, image)| image);
+            let kept = pulled
+                .take()
+                .filter(|(id, _)| *id == entry.id)
+                .map(|(_, image)| image);
             let image = fetch(&host, rules, track, &entry.commitment, Reach::Pulled, kept).await?;
             let (_, image) = pulled.insert((entry.id, image));
             let job = Job {
@@ -58,7 +70,9 @@ impl Worker {
             let mut report = evaluate(&job).await;
             let part = report.stop.map_or(Ok(report.parts.pop()), Err)?;
             let mut part = part.ok_or_else(|| Stop::Void("no model was measured".into()))?;
-            part.ratios.0.drain(..earlier.map_or(0, |earlier| earlier.0.len()));
+            part.ratios
+                .0
+                .drain(..earlier.map_or(0, |earlier| earlier.0.len()));
             Ok((part.ratios.clone(), figures(&part)))
         };
         Ok(within(limit_s, measurement).await)

@@ -57,7 +57,11 @@ impl Worker {
         let outcome = match *task {
             Task::Advance { at } => {
                 let (block, block_hash) = (snapshot.block, snapshot.block_hash.as_str().into());
-                Outcome::Advance { at, block, block_hash }
+                Outcome::Advance {
+                    at,
+                    block,
+                    block_hash,
+                }
             }
             Task::Trace { at, entry } => {
                 let min_bytes = self.config.rulebook.at(at).engine.title.min_shared_bytes;
@@ -65,10 +69,15 @@ impl Worker {
                 self.list_shared_files(entry, &shared)?;
                 Outcome::Traced(entry, shared)
             }
-            Task::Screen { at, entry, limit_s } => {
-                Outcome::Screened(entry, self.screen(at, entry, limit_s).await?.map_err(&mut blame))
-            }
-            Task::Measure { at, ref run, limit_s } => {
+            Task::Screen { at, entry, limit_s } => Outcome::Screened(
+                entry,
+                self.screen(at, entry, limit_s).await?.map_err(&mut blame),
+            ),
+            Task::Measure {
+                at,
+                ref run,
+                limit_s,
+            } => {
                 let measured = self.measure(at, run, limit_s).await?;
                 Outcome::Measured(run.clone(), measured.map_err(&mut blame))
             }
@@ -86,16 +95,39 @@ impl Worker {
         limit_s: u32,
     ) -> Result<Result<Screened, Stop>, Abstention> {
         let (rules, track) = live(&self.config.rulebook, at)?;
-        let entry = self.state.engine.entries.get(&id).ok_or(EngineError::Missing)?;
+        let entry = self
+            .state
+            .engine
+            .entries
+            .get(&id)
+            .ok_or(EngineError::Missing)?;
         let host = self.config.engine_host(track);
-        let screening = fetch(&host, rules, track, &entry.commitment, Reach::Screened, None);
-        let Candidate { declared, notes, files, parents, ownership, .. } =
-            match within(limit_s, screening).await {
-                Ok(candidate) => candidate,
-                Err(stop) => return Ok(Err(stop)),
-            };
+        let screening = fetch(
+            &host,
+            rules,
+            track,
+            &entry.commitment,
+            Reach::Screened,
+            None,
+        );
+        let Candidate {
+            declared,
+            notes,
+            files,
+            parents,
+            ownership,
+            ..
+        } = match within(limit_s, screening).await {
+            Ok(candidate) => candidate,
+            Err(stop) => return Ok(Err(stop)),
+        };
         self.store.save_engine_files(id, &files)?;
-        Ok(Ok(Screened { declared, notes, parents, ownership }))
+        Ok(Ok(Screened {
+            declared,
+            notes,
+            parents,
+            ownership,
+        }))
     }
 
     /// An engine that was left would keep the GPU's memory from the other track too.
@@ -108,8 +140,15 @@ impl Worker {
 
     /// Removes the pulled image once no session needs it.
     fn release_image(&mut self) {
-        let measured = self.state.engine.session.as_ref().map(|session| session.subject());
-        self.engines.pulled.take_if(|(entry, _)| Some(*entry) != measured);
+        let measured = self
+            .state
+            .engine
+            .session
+            .as_ref()
+            .map(|session| session.subject());
+        self.engines
+            .pulled
+            .take_if(|(entry, _)| Some(*entry) != measured);
     }
 }
 

@@ -59,8 +59,15 @@ impl Default for EngineSettings {
 
 impl EngineSettings {
     pub(crate) fn paths(&mut self) -> Vec<&mut PathBuf> {
-        let optional = self.pins.iter_mut().chain(&mut self.holdout).chain(&mut self.review_dir);
-        [&mut self.workdir, &mut self.weights].into_iter().chain(optional).collect()
+        let optional = self
+            .pins
+            .iter_mut()
+            .chain(&mut self.holdout)
+            .chain(&mut self.review_dir);
+        [&mut self.workdir, &mut self.weights]
+            .into_iter()
+            .chain(optional)
+            .collect()
     }
 
     pub fn read_holdout(&self) -> Result<Option<Holdout>, String> {
@@ -85,7 +92,11 @@ impl Config {
             snapshots: track.models.iter().map(snapshot).collect(),
             pins: engine.pins.clone(),
             // Layers are listed in Docker and on the CPU, whatever the models get.
-            sandbox: SandboxSettings { runner, image, ..SandboxSettings::default() },
+            sandbox: SandboxSettings {
+                runner,
+                image,
+                ..SandboxSettings::default()
+            },
             commands: None,
         }
     }

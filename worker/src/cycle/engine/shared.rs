@@ -15,15 +15,20 @@ impl Worker {
         shared: &[SharedFiles],
     ) -> Result<(), Abstention> {
         let competition = &self.state.engine;
-        let Some(entry) = competition.entries.get(&id).filter(|_| self.config.shadow.is_none())
+        let Some(entry) = competition
+            .entries
+            .get(&id)
+            .filter(|_| self.config.shadow.is_none())
         else {
             return Ok(());
         };
         let mut lines = String::new();
         for (origin, path, usage) in classify(competition, entry, shared) {
             let (uid, image) = (origin.uids.last(), &origin.commitment.image);
-            lines +=
-                &format!("{}\n", json!({ "use": usage, "path": path, "uid": uid, "image": image }));
+            lines += &format!(
+                "{}\n",
+                json!({ "use": usage, "path": path, "uid": uid, "image": image })
+            );
         }
         let folder = self.config.engine_review_dir().join("shared");
         let path = folder.join(format!("{}.jsonl", entry.digest().as_str()));

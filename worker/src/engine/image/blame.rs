@@ -52,16 +52,21 @@ impl Images<'_> {
                 Err(outage(format!("a known image fails too: {cause}")))
             }
             // A reference may be only here by now, but the owner keeps a control image public.
-            Err(failure @ Failure::Absent(_)) if controls.contains(reference) => {
-                Err(outage(format!("the control image {reference} fails too: {failure}")))
-            }
+            Err(failure @ Failure::Absent(_)) if controls.contains(reference) => Err(outage(
+                format!("the control image {reference} fails too: {failure}"),
+            )),
             _ => Ok(()),
         }
     }
 
     /// `bytes` are within the rules' limits by now, so a disk that cannot take them is the host's fault.
     pub(super) async fn check_room(&self, bytes: u64) -> Result<(), Stop> {
-        match self.store().root().await?.and_then(|root| free_bytes(&root).ok()) {
+        match self
+            .store()
+            .root()
+            .await?
+            .and_then(|root| free_bytes(&root).ok())
+        {
             Some(free) if free < bytes => Err(Stop::Void(format!(
                 "Docker's disk has {} free, and the image needs {}",
                 HumanBytes(free),

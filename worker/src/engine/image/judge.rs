@@ -36,35 +36,50 @@ impl Judge<'_> {
     /// The candidate, as yet without an image of Docker's.
     pub fn admit(&self, settings: &Settings, listing: &Listing) -> Result<Candidate, Stop> {
         let warnings = self.owner(settings)?.into_iter().collect();
-        let mut notes = Notes { warnings, ..Notes::default() };
+        let mut notes = Notes {
+            warnings,
+            ..Notes::default()
+        };
         let mut findings = settings.findings(&mut notes);
         if settings.architecture != manifest::architecture() {
-            notes.warnings.push(format!("the image is not for {}", manifest::architecture()));
+            notes
+                .warnings
+                .push(format!("the image is not for {}", manifest::architecture()));
         }
-        let declared = self.declared(settings, &mut notes).map_err(|it| findings.push(it));
+        let declared = self
+            .declared(settings, &mut notes)
+            .map_err(|it| findings.push(it));
         let declared = declared.unwrap_or_default();
         let parents = labels::parents(settings.label(labels::PARENTS));
-        let parents = parents.map_err(|it| notes.title_bars.push(it)).unwrap_or_default();
+        let parents = parents
+            .map_err(|it| notes.title_bars.push(it))
+            .unwrap_or_default();
         let ownership = labels::ownership(settings.label(labels::OWNERSHIP));
-        let ownership = ownership.map_err(|it| notes.warnings.push(it)).unwrap_or_default();
+        let ownership = ownership
+            .map_err(|it| notes.warnings.push(it))
+            .unwrap_or_default();
 
         findings.extend(self.file_findings(settings, listing, &declared, &mut notes)?);
         if !findings.is_empty() {
             return Err(Stop::Invalid(findings.join(". ")));
         }
-        let files = listing.layers.iter().zip(&listing.common).flat_map(|(layer, common)| {
-            layer.iter().filter_map(|entry| {
-                let (path, content) = (entry.path.clone(), entry.content()?);
-                let is_common = common.contains(&path);
-                Some(ScreenedFile {
-                    path,
-                    size: content.size,
-                    sha256: content.sha256.clone(),
-                    is_common,
-                    is_native: content.format == Some(Format::Native),
+        let files = listing
+            .layers
+            .iter()
+            .zip(&listing.common)
+            .flat_map(|(layer, common)| {
+                layer.iter().filter_map(|entry| {
+                    let (path, content) = (entry.path.clone(), entry.content()?);
+                    let is_common = common.contains(&path);
+                    Some(ScreenedFile {
+                        path,
+                        size: content.size,
+                        sha256: content.sha256.clone(),
+                        is_common,
+                        is_native: content.format == Some(Format::Native),
+                    })
                 })
-            })
-        });
+            });
         let files = files.collect::<BTreeSet<_>>().into_iter().collect();
         Ok(Candidate {
             id: String::new(),
@@ -80,11 +95,16 @@ impl Judge<'_> {
     fn declared(&self, settings: &Settings, notes: &mut Notes) -> Result<Vec<String>, String> {
         let labelled = self.track.declared(settings.label(labels::MODELS));
         let labelled = labelled.map_err(|defect| format!("the label {}: {defect}", labels::MODELS));
-        let Some(models) = self.models else { return labelled };
+        let Some(models) = self.models else {
+            return labelled;
+        };
         let chosen = self.track.declared(Some(&models.join(",")))?;
         notes.warnings.extend(match labelled {
             Ok(names) if names == chosen => None,
-            Ok(names) => Some(format!("the worker will measure the label's {}", names.join(", "))),
+            Ok(names) => Some(format!(
+                "the worker will measure the label's {}",
+                names.join(", ")
+            )),
             Err(defect) => Some(defect),
         });
         Ok(chosen)
@@ -93,7 +113,9 @@ impl Judge<'_> {
     fn file_findings(
         &self,
         settings: &Settings,
-        Listing { layers, refusal, .. }: &Listing,
+        Listing {
+            layers, refusal, ..
+        }: &Listing,
         declared: &[String],
         notes: &mut Notes,
     ) -> Result<Vec<String>, Stop> {
@@ -110,7 +132,9 @@ impl Judge<'_> {
                     "cannot learn the layers of the reference {unknown}"
                 )));
             }
-            findings.push(format!("any layers shared with {unknown} count, as it is not at hand"));
+            findings.push(format!(
+                "any layers shared with {unknown} count, as it is not at hand"
+            ));
         }
         Ok(findings)
     }
@@ -130,7 +154,12 @@ impl Judge<'_> {
                 hashes.insert((name.into(), hex::encode(hash.finalize())));
             }
         }
-        let is_complete = declared.iter().all(|name| self.snapshots.contains_key(name));
-        Ok(PinnedCopies { hashes, is_complete })
+        let is_complete = declared
+            .iter()
+            .all(|name| self.snapshots.contains_key(name));
+        Ok(PinnedCopies {
+            hashes,
+            is_complete,
+        })
     }
 }

@@ -12,8 +12,15 @@ use serde::{Deserialize, Deserializer};
 use super::registry::{Failure, MAX_JSON_BYTES, Repository};
 
 /// Keys that decide what Docker downloads. It matches them in any case, and we do not.
-const DECISIVE_KEYS: [&str; 7] =
-    ["manifests", "config", "layers", "fsLayers", "digest", "size", "urls"];
+const DECISIVE_KEYS: [&str; 7] = [
+    "manifests",
+    "config",
+    "layers",
+    "fsLayers",
+    "digest",
+    "size",
+    "urls",
+];
 
 type OtherKeys = BTreeMap<String, IgnoredAny>;
 
@@ -59,7 +66,9 @@ struct RootFs {
 
 fn prefixed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Digest, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let digest = text.strip_prefix("sha256:").and_then(|hash| hash.to_owned().try_into().ok());
+    let digest = text
+        .strip_prefix("sha256:")
+        .and_then(|hash| hash.to_owned().try_into().ok());
     digest.ok_or_else(|| D::Error::custom("a digest is not a SHA-256"))
 }
 
@@ -84,44 +93,81 @@ impl Manifest {
     pub async fn fetch(repository: &mut Repository, digest: &Digest) -> Result<Self, Failure> {
         let mut digest = digest.clone();
         let mut document = Document::fetch(repository, &digest).await?;
-        if let Document { manifests: Some(images), config: None, layers: None, .. } = document {
+        if let Document {
+            manifests: Some(images),
+            config: None,
+            layers: None,
+            ..
+        } = document
+        {
             let is_ours = |it: &Platform| it.os == "linux" && it.architecture == architecture();
-            let ours = images.into_iter().find(|it| it.platform.as_ref().is_some_and(is_ours));
-            let lacking =
-                || refused(format!("the index has no image for linux/{}", architecture()));
+            let ours = images
+                .into_iter()
+                .find(|it| it.platform.as_ref().is_some_and(is_ours));
+            let lacking = || {
+                refused(format!(
+                    "the index has no image for linux/{}",
+                    architecture()
+                ))
+            };
             digest = ours.ok_or_else(lacking)?.digest;
             document = Document::fetch(repository, &digest).await?;
         }
-        let Document { manifests: None, config: Some(config), layers: Some(blobs), .. } = document
+        let Document {
+            manifests: None,
+            config: Some(config),
+            layers: Some(blobs),
+            ..
+        } = document
         else {
-            return Err(refused("the digest names neither an image nor an index of images"));
+            return Err(refused(
+                "the digest names neither an image nor an index of images",
+            ));
         };
         if config.size > MAX_JSON_BYTES || blobs.len() > MAX_LAYERS {
             return Err(refused(format!(
                 "its config is over 4 MiB, or its layers over {MAX_LAYERS}"
             )));
         }
-        let Config { platform, config: asked, rootfs } =
-            parse("config", &repository.json("blobs", &config.digest).await?)?;
+        let Config {
+            platform,
+            config: asked,
+            rootfs,
+        } = parse("config", &repository.json("blobs", &config.digest).await?)?;
         if rootfs.diff_ids.len() != blobs.len() {
-            return Err(refused("the config and the manifest differ in their number of layers"));
+            return Err(refused(
+                "the config and the manifest differ in their number of layers",
+            ));
         }
-        let layers = blobs.into_iter().zip(rootfs.diff_ids).map(|(blob, diff_id)| Layer {
-            blob: blob.digest,
-            compressed_bytes: blob.size,
-            diff_id,
-        });
+        let layers = blobs
+            .into_iter()
+            .zip(rootfs.diff_ids)
+            .map(|(blob, diff_id)| Layer {
+                blob: blob.digest,
+                compressed_bytes: blob.size,
+                diff_id,
+            });
         let settings = settings(platform.os, platform.architecture, asked);
-        Ok(Self { digest, config_digest: config.digest, layers: layers.collect(), settings })
+        Ok(Self {
+            digest,
+            config_digest: config.digest,
+            layers: layers.collect(),
+            settings,
+        })
     }
 
     pub fn diff_ids(&self) -> Vec<String> {
-        self.layers.iter().map(|layer| layer.diff_id.clone()).collect()
+        self.layers
+            .iter()
+            .map(|layer| layer.diff_id.clone())
+            .collect()
     }
 }
 
 pub fn compressed_bytes<'a>(layers: impl IntoIterator<Item = &'a Layer>) -> u64 {
-    layers.into_iter().fold(0, |sum, layer| sum.saturating_add(layer.compressed_bytes))
+    layers
+        .into_iter()
+        .fold(0, |sum, layer| sum.saturating_add(layer.compressed_bytes))
 }
 
 impl Document {
@@ -129,15 +175,26 @@ impl Document {
         let document: Self = parse("manifest", &repository.json("manifests", digest).await?)?;
         let lists = document.manifests.iter().chain(&document.layers);
         let parts: Vec<_> = lists.flatten().chain(&document.config).collect();
-        if parts.iter().any(|part| part.urls.as_ref().is_some_and(|urls| !urls.is_empty())) {
-            return Err(refused("the manifest points to content outside the registry"));
+        if parts
+            .iter()
+            .any(|part| part.urls.as_ref().is_some_and(|urls| !urls.is_empty()))
+        {
+            return Err(refused(
+                "the manifest points to content outside the registry",
+            ));
         }
         let is_ambiguous = |key: &&String| {
             !key.is_ascii() || DECISIVE_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key))
         };
-        let mut keys = parts.iter().flat_map(|part| part.other.keys()).chain(document.other.keys());
+        let mut keys = parts
+            .iter()
+            .flat_map(|part| part.other.keys())
+            .chain(document.other.keys());
         if let Some(key) = keys.find(is_ambiguous) {
-            return Err(refused(format!("the manifest has the ambiguous key {}", quoted(key))));
+            return Err(refused(format!(
+                "the manifest has the ambiguous key {}",
+                quoted(key)
+            )));
         }
         Ok(document)
     }
@@ -145,7 +202,10 @@ impl Document {
 
 fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(json).map_err(|cause| {
-        refused(format!("the {what} is malformed ({})", quoted(&cause.to_string())))
+        refused(format!(
+            "the {what} is malformed ({})",
+            quoted(&cause.to_string())
+        ))
     })
 }
 
@@ -171,7 +231,12 @@ pub fn settings(os: String, architecture: String, config: Option<ImageConfig>) -
         ports: config.exposed_ports.unwrap_or_default(),
         volumes: config.volumes.unwrap_or_default(),
         env: config.env.unwrap_or_default(),
-        argv: config.entrypoint.into_iter().chain(config.cmd).flatten().collect(),
+        argv: config
+            .entrypoint
+            .into_iter()
+            .chain(config.cmd)
+            .flatten()
+            .collect(),
         working_dir: config.working_dir.unwrap_or_default(),
         labels: config.labels.into_iter().flatten().collect(),
     }

@@ -98,7 +98,13 @@ impl Images<'_> {
         let shared = Shared::of(self.track, self.store()).await;
         self.take(
             image,
-            &Judge { track: self.track, hotkey, models, snapshots, shared },
+            &Judge {
+                track: self.track,
+                hotkey,
+                models,
+                snapshots,
+                shared,
+            },
             Reach::Borrowed,
         )
         .await
@@ -116,10 +122,17 @@ impl Images<'_> {
         self.store().allows(image).map_err(Stop::Invalid)?;
         let shared = Shared::of(self.track, self.store()).await;
         if let Some(unknown) = shared.unknown.first() {
-            return Err(Stop::Void(format!("cannot learn the layers of the reference {unknown}")));
+            return Err(Stop::Void(format!(
+                "cannot learn the layers of the reference {unknown}"
+            )));
         }
-        let judge =
-            Judge { track: self.track, hotkey: Some(hotkey), models: None, snapshots, shared };
+        let judge = Judge {
+            track: self.track,
+            hotkey: Some(hotkey),
+            models: None,
+            snapshots,
+            shared,
+        };
         self.take(image, &judge, reach).await
     }
 
@@ -150,7 +163,9 @@ impl Images<'_> {
         check_size("compressed", bytes, self.rules.max_compressed_bytes)?;
 
         let layers = manifest.layers.iter().enumerate();
-        let own: Vec<_> = layers.filter(|(_, it)| !judge.shared.layers.contains(it)).collect();
+        let own: Vec<_> = layers
+            .filter(|(_, it)| !judge.shared.layers.contains(it))
+            .collect();
         let download = within(self.store().time_limit(), async {
             let staging = Staging::new(self.workdir)?;
             for (place, layer) in &own {
@@ -164,7 +179,9 @@ impl Images<'_> {
         tracing::info!("screening {image}");
         let staging = self.owned(image, download.await).await?;
         let request = self.request(false, own.iter().map(|(place, _)| *place));
-        let listing = self.screen(staging, &request, &manifest.diff_ids(), &judge.shared).await?;
+        let listing = self
+            .screen(staging, &request, &manifest.diff_ids(), &judge.shared)
+            .await?;
         let screened = judge.admit(&manifest.settings, &listing)?;
         if reach == Reach::Screened {
             return Ok(screened);
@@ -175,9 +192,15 @@ impl Images<'_> {
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
         // Docker's reading of the config is the one that runs, and an odd config can have two.
         if local.diff_ids != manifest.diff_ids() {
-            return Err(Stop::Invalid("the config is ambiguous; build the image anew".into()));
+            return Err(Stop::Invalid(
+                "the config is ambiguous; build the image anew".into(),
+            ));
         }
-        Ok(Candidate { id: local.id, _pulled: pulled, ..judge.admit(&local.settings, &listing)? })
+        Ok(Candidate {
+            id: local.id,
+            _pulled: pulled,
+            ..judge.admit(&local.settings, &listing)?
+        })
     }
 
     /// The image, and its guard unless it is to stay.
@@ -197,7 +220,10 @@ impl Images<'_> {
             found => found,
         };
         let is_reference = shared::references(self.track).contains(&exact);
-        let guard = || Pulled { docker: self.docker.clone(), image: exact.clone() };
+        let guard = || Pulled {
+            docker: self.docker.clone(),
+            image: exact.clone(),
+        };
         if let Some(local) = self.owned(image, present).await? {
             return Ok((local, (reach == Reach::Pulled && !is_reference).then(guard)));
         }
@@ -220,22 +246,37 @@ impl Images<'_> {
         let save = async {
             let staging = Staging::new(self.workdir)?;
             if !request.layers.is_empty() {
-                self.store().save(&local.id, &staging.file(SAVED_IMAGE)).await?;
+                self.store()
+                    .save(&local.id, &staging.file(SAVED_IMAGE))
+                    .await?;
             }
             Ok(staging)
         };
         tracing::info!("screening {image}");
         let staging = self.owned(image, save.await).await?;
-        let listing = self.screen(staging, &request, &local.diff_ids, &judge.shared).await?;
-        Ok(Candidate { id: local.id, ..judge.admit(&local.settings, &listing)? })
+        let listing = self
+            .screen(staging, &request, &local.diff_ids, &judge.shared)
+            .await?;
+        Ok(Candidate {
+            id: local.id,
+            ..judge.admit(&local.settings, &listing)?
+        })
     }
 
     fn store(&self) -> Store<'_> {
-        Store { docker: self.docker, rules: self.rules, pull: self.pull }
+        Store {
+            docker: self.docker,
+            rules: self.rules,
+            pull: self.pull,
+        }
     }
 
     fn request(&self, saved: bool, layers: impl Iterator<Item = usize>) -> Request {
-        Request { saved, layers: layers.collect(), max_bytes: self.rules.max_unpacked_bytes }
+        Request {
+            saved,
+            layers: layers.collect(),
+            max_bytes: self.rules.max_unpacked_bytes,
+        }
     }
 
     /// Gives a failure its owner.
@@ -251,5 +292,7 @@ fn check_size(state: &str, bytes: u64, max_bytes: u64) -> Result<(), Stop> {
     if bytes <= max_bytes {
         return Ok(());
     }
-    Err(Stop::Invalid(format!("it has {bytes} bytes {state}, over {max_bytes}; make it smaller")))
+    Err(Stop::Invalid(format!(
+        "it has {bytes} bytes {state}, over {max_bytes}; make it smaller"
+    )))
 }

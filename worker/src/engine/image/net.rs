@@ -15,13 +15,19 @@ pub fn base_url(registry: &str) -> Option<Url> {
     let host = registry.split(':').next()?;
     let is_loopback = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
     let scheme = if is_loopback { "http" } else { "https" };
-    let registry = if registry == "docker.io" { "registry-1.docker.io" } else { registry };
+    let registry = if registry == "docker.io" {
+        "registry-1.docker.io"
+    } else {
+        registry
+    };
     format!("{scheme}://{registry}/v2/").parse().ok()
 }
 
 /// Whether the registry at `base` may send us to `url`. A bare address would pass by the resolver.
 pub fn may_follow(base: &Url, url: &Url) -> bool {
-    let is_other_name = url.domain().is_some_and(|name| Some(name) != base.host_str());
+    let is_other_name = url
+        .domain()
+        .is_some_and(|name| Some(name) != base.host_str());
     url.origin() == base.origin() || (url.scheme() == "https" && is_other_name)
 }
 
@@ -34,15 +40,26 @@ pub fn client(base: &Url, patience: Duration) -> reqwest::Result<Client> {
             attempt.error("a redirect is not allowed")
         }
     });
-    let proxies = PROXY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()?.parse().ok());
-    let chosen = proxies.chain([base.clone()]).filter_map(|url| url.domain().map(Into::into));
+    let proxies = PROXY_VARIABLES
+        .iter()
+        .filter_map(|name| std::env::var(name).ok()?.parse().ok());
+    let chosen = proxies
+        .chain([base.clone()])
+        .filter_map(|url| url.domain().map(Into::into));
     let builder = Client::builder()
         .user_agent(concat!("reax-worker/", env!("CARGO_PKG_VERSION")))
         .redirect(redirects)
-        .dns_resolver(PublicNames { chosen: chosen.collect() })
+        .dns_resolver(PublicNames {
+            chosen: chosen.collect(),
+        })
         .connect_timeout(patience)
         .read_timeout(patience);
-    if base.scheme() == "http" { builder.no_proxy() } else { builder }.build()
+    if base.scheme() == "http" {
+        builder.no_proxy()
+    } else {
+        builder
+    }
+    .build()
 }
 
 /// Gives only public addresses, except for the hosts that the owner chose.
@@ -96,16 +113,29 @@ mod tests {
         let base = base_url("registry.example").unwrap();
         let may = |url: &str| may_follow(&base, &url.parse().unwrap());
         assert!(may("https://registry.example/token") && may("https://cdn.example/blob"));
-        for url in ["http://cdn.example", "https://registry.example:8443", "https://0x7f000001"] {
+        for url in [
+            "http://cdn.example",
+            "https://registry.example:8443",
+            "https://0x7f000001",
+        ] {
             assert!(!may(url), "{url}");
         }
     }
 
     #[test]
     fn private_ranges_are_not_public() {
-        for address in ["10.0.0.1", "127.0.0.1", "169.254.0.1", "100.64.0.1", "0.0.0.0"] {
+        for address in [
+            "10.0.0.1",
+            "127.0.0.1",
+            "169.254.0.1",
+            "100.64.0.1",
+            "0.0.0.0",
+        ] {
             assert!(!is_public(address.parse().unwrap()), "{address}");
-            assert!(!is_public(format!("::ffff:{address}").parse().unwrap()), "{address}");
+            assert!(
+                !is_public(format!("::ffff:{address}").parse().unwrap()),
+                "{address}"
+            );
         }
         assert!(!is_public("fd00::1".parse().unwrap()) && !is_public("::1".parse().unwrap()));
         assert!(is_public("203.0.113.1".parse().unwrap()));

@@ -38,7 +38,10 @@ pub enum Failure {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         // The URL may hold a signature.
-        Self::Trouble(format!("a request failed: {}", quoted(&describe(&error.without_url()))))
+        Self::Trouble(format!(
+            "a request failed: {}",
+            quoted(&describe(&error.without_url()))
+        ))
     }
 }
 
@@ -67,19 +70,34 @@ impl Repository {
         let base = base.ok_or_else(|| Failure::Refused("the registry is not a host".into()))?;
         let patience = Duration::from_secs(rules.pull_s.min(MAX_SILENCE_S).into());
         let client = net::client(&base, patience)?;
-        Ok(Self { client, base, path: image.repository(), token: None, patience })
+        Ok(Self {
+            client,
+            base,
+            path: image.repository(),
+            token: None,
+            patience,
+        })
     }
 
     /// The control: whether the registry answers a request that names no image.
     pub async fn registry_answers(&self) -> bool {
-        let reply = self.client.get(self.base.clone()).timeout(self.patience).send().await;
+        let reply = self
+            .client
+            .get(self.base.clone())
+            .timeout(self.patience)
+            .send()
+            .await;
         reply.is_ok_and(|reply| matches!(reply.status(), StatusCode::OK | StatusCode::UNAUTHORIZED))
     }
 
     /// `kind` is `manifests` or `blobs`.
     pub async fn json(&mut self, kind: &str, digest: &Digest) -> Result<Vec<u8>, Failure> {
         let (mut body, patience) = (Vec::new(), self.patience);
-        within(patience, self.download(kind, digest, MAX_JSON_BYTES, &mut body)).await?;
+        within(
+            patience,
+            self.download(kind, digest, MAX_JSON_BYTES, &mut body),
+        )
+        .await?;
         Ok(body)
     }
 
@@ -90,7 +108,12 @@ impl Repository {
         max_bytes: u64,
         out: &mut impl Write,
     ) -> Result<(), Failure> {
-        let url = format!("{}{}/{kind}/sha256:{}", self.base, self.path, digest.as_str());
+        let url = format!(
+            "{}{}/{kind}/sha256:{}",
+            self.base,
+            self.path,
+            digest.as_str()
+        );
         let mut reply = self.get(&url).await?;
         // Also where a token has run out during a long download.
         if reply.status() == StatusCode::UNAUTHORIZED {
@@ -105,17 +128,27 @@ impl Repository {
 
     async fn get(&self, url: &str) -> reqwest::Result<Response> {
         let request = self.client.get(url).header(header::ACCEPT, MANIFEST_TYPES);
-        self.token.iter().fold(request, |request, token| request.bearer_auth(token)).send().await
+        self.token
+            .iter()
+            .fold(request, |request, token| request.bearer_auth(token))
+            .send()
+            .await
     }
 
     async fn ask_for_token(&self, denial: &Response) -> Result<Option<String>, Failure> {
-        let header = denial.headers().get(header::WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
+        let header = denial
+            .headers()
+            .get(header::WWW_AUTHENTICATE)
+            .and_then(|it| it.to_str().ok());
         let challenges = http_auth::parse_challenges(header.unwrap_or_default());
         let mut challenges = challenges.into_iter().flatten();
         let bearer = challenges.find(|it| it.scheme.eq_ignore_ascii_case("bearer"));
         let bearer = bearer.ok_or(Failure::Absent(denial.status().as_u16()))?;
         let parameter = |name| {
-            let found = bearer.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+            let found = bearer
+                .params
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name));
             found.map(|(_, value)| value.to_unescaped())
         };
         let realm = parameter("realm").and_then(|realm| realm.parse().ok());
@@ -125,8 +158,12 @@ impl Repository {
         let scope = Some(format!("repository:{}:pull", self.path));
         let query = [("service", parameter("service")), ("scope", scope)];
         let mut body = Vec::new();
-        copy(self.client.get(realm).query(&query).send().await?, MAX_TOKEN_BYTES, &mut body)
-            .await?;
+        copy(
+            self.client.get(realm).query(&query).send().await?,
+            MAX_TOKEN_BYTES,
+            &mut body,
+        )
+        .await?;
         let grant: Grant = serde_json::from_slice(&body).map_err(|_| trouble("sent no token"))?;
         Ok(grant.token.or(grant.access_token))
     }
@@ -145,7 +182,11 @@ async fn copy(
     }
     let (mut hash, mut left) = (Sha256::new(), max_bytes);
     while let Some(chunk) = reply.chunk().await? {
-        let too_long = || trouble(&format!("sent over {max_bytes} bytes where no more may come"));
+        let too_long = || {
+            trouble(&format!(
+                "sent over {max_bytes} bytes where no more may come"
+            ))
+        };
         left = left.checked_sub(chunk.len() as u64).ok_or_else(too_long)?;
         hash.update(&chunk);
         out.write_all(&chunk)?;

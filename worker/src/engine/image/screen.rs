@@ -28,7 +28,10 @@ pub struct Staging(TempDir);
 impl Staging {
     pub fn new(workdir: &Path) -> io::Result<Self> {
         fs::create_dir_all(workdir)?;
-        tempfile::Builder::new().prefix("screen-").tempdir_in(workdir).map(Self)
+        tempfile::Builder::new()
+            .prefix("screen-")
+            .tempdir_in(workdir)
+            .map(Self)
     }
 
     /// Inside the temporary folder, which the sandbox's user could not read.
@@ -82,7 +85,13 @@ impl Images<'_> {
         let mut layers = layers.into_iter();
         for &place in &request.layers {
             let number = format!("layer {} of {}", place + 1, diff_ids.len());
-            let Some(Listed { entries, mut installed, diff_id, bytes }) = layers.next() else {
+            let Some(Listed {
+                entries,
+                mut installed,
+                diff_id,
+                bytes,
+            }) = layers.next()
+            else {
                 let reason = quoted(&refusal.take().unwrap_or_default());
                 listing.refusal = Some(format!("{number} is refused: {reason}"));
                 break;
@@ -93,11 +102,18 @@ impl Images<'_> {
                 break;
             }
             let blocks = entries.len() as u64 * BLOCK_BYTES;
-            listing.disk_bytes = listing.disk_bytes.saturating_add(bytes).saturating_add(blocks);
+            listing.disk_bytes = listing
+                .disk_bytes
+                .saturating_add(bytes)
+                .saturating_add(blocks);
             if !shared.diff_ids.contains(&diff_id) {
                 let is_base = self.rules.title.common_layers.contains(&diff_id);
                 let paths = entries.iter().map(|entry| &entry.path);
-                installed.extend(paths.filter(|path| is_base || is_system_file(path)).cloned());
+                installed.extend(
+                    paths
+                        .filter(|path| is_base || is_system_file(path))
+                        .cloned(),
+                );
                 listing.common.push(installed);
                 listing.layers.push(entries);
             }
@@ -130,7 +146,12 @@ impl Images<'_> {
                 Ok(Reply::Layer { diff_id, bytes }) => {
                     let diff_id = format!("sha256:{diff_id}");
                     let (entries, installed) = (mem::take(&mut entries), mem::take(&mut installed));
-                    layers.push(Listed { entries, installed, diff_id, bytes });
+                    layers.push(Listed {
+                        entries,
+                        installed,
+                        diff_id,
+                        bytes,
+                    });
                 }
                 Ok(Reply::Refused(reason)) => refusal = Some(reason),
                 Err(_) => return ControlFlow::Break(()),
@@ -138,8 +159,9 @@ impl Images<'_> {
             ControlFlow::Continue(())
         };
         let run = tokio::time::timeout(TIME_LIMIT, self.sandbox.run(&job, &mut on_line)).await;
-        let finished =
-            run.map_err(|_| Ending::TimedOut.to_string())?.map_err(|it| describe(&it))?;
+        let finished = run
+            .map_err(|_| Ending::TimedOut.to_string())?
+            .map_err(|it| describe(&it))?;
         let is_whole = refusal.is_some() || layers.len() == request.layers.len();
         if finished.ending == Ending::Exited(0) && is_whole {
             Ok((layers, refusal))
@@ -153,7 +175,11 @@ impl Images<'_> {
         let control = async {
             let staging = Staging::new(self.workdir).map_err(|it| it.to_string())?;
             folder::write_readable(&staging.file(0), &EMPTY_LAYER).map_err(|it| it.to_string())?;
-            let request = Request { saved: false, layers: vec![0], max_bytes: u64::MAX };
+            let request = Request {
+                saved: false,
+                layers: vec![0],
+                max_bytes: u64::MAX,
+            };
             self.list(&staging, &request).await
         };
         match control.await {

@@ -27,7 +27,10 @@ impl Shared {
     pub async fn of(track: &Track, store: Store<'_>) -> Self {
         let mut shared = Self::default();
         for image in references(track) {
-            let local = store.find(image).await.map(|it| it.map(|local| local.diff_ids));
+            let local = store
+                .find(image)
+                .await
+                .map(|it| it.map(|local| local.diff_ids));
             let remote = store.published(image).await.map(|manifest| {
                 shared.layers.extend(manifest.layers.iter().cloned());
                 Some(manifest.diff_ids())

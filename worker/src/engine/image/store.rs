@@ -48,7 +48,10 @@ impl Store<'_> {
         if allowed.iter().any(|it| it == registry) {
             return Ok(());
         }
-        Err(format!("the registry {registry} is not allowed; use one of {}", allowed.join(", ")))
+        Err(format!(
+            "the registry {registry} is not allowed; use one of {}",
+            allowed.join(", ")
+        ))
     }
 
     pub fn time_limit(&self) -> Duration {
@@ -69,24 +72,40 @@ impl Store<'_> {
 
     async fn inspect(&self, name: &str) -> Result<Option<Local>, Failure> {
         let image = match self.docker.inspect_image(name).await {
-            Err(Error::DockerResponseServerError { status_code: 404, .. }) => return Ok(None),
+            Err(Error::DockerResponseServerError {
+                status_code: 404, ..
+            }) => return Ok(None),
             image => image.map_err(failed)?,
         };
         let (os, architecture) = (image.os.unwrap_or_default(), image.architecture);
         Ok(Some(Local {
             id: image.id.unwrap_or_else(|| name.into()),
             bytes: image.size.unwrap_or(0).unsigned_abs(),
-            diff_ids: image.root_fs.and_then(|root| root.layers).unwrap_or_default(),
+            diff_ids: image
+                .root_fs
+                .and_then(|root| root.layers)
+                .unwrap_or_default(),
             settings: manifest::settings(os, architecture.unwrap_or_default(), image.config),
         }))
     }
 
     pub async fn pull(&self, image: &ImageRef) -> Result<Local, Failure> {
-        let options =
-            CreateImageOptions { from_image: Some(image.to_string()), ..Default::default() };
-        let progress = self.docker.create_image(Some(options), None, None).map_err(failed);
-        within(self.time_limit(), progress.try_for_each(|_| async { Ok(()) })).await?;
-        self.find(image).await?.ok_or_else(|| Failure::Trouble("Docker did not keep it".into()))
+        let options = CreateImageOptions {
+            from_image: Some(image.to_string()),
+            ..Default::default()
+        };
+        let progress = self
+            .docker
+            .create_image(Some(options), None, None)
+            .map_err(failed);
+        within(
+            self.time_limit(),
+            progress.try_for_each(|_| async { Ok(()) }),
+        )
+        .await?;
+        self.find(image)
+            .await?
+            .ok_or_else(|| Failure::Trouble("Docker did not keep it".into()))
     }
 
     /// The id of a reference, which is pulled if need be, and kept.
@@ -99,7 +118,9 @@ impl Store<'_> {
                     tracing::info!("pulling {image}");
                     self.pull(image).await
                 }
-                None => Err(Failure::Refused("Docker lacks it; run `engine-eval prepare`".into())),
+                None => Err(Failure::Refused(
+                    "Docker lacks it; run `engine-eval prepare`".into(),
+                )),
             }
         };
         let void = |cause| Stop::Void(format!("cannot get the reference {image}: {cause}"));
@@ -141,15 +162,28 @@ pub struct Pulled {
 
 impl Drop for Pulled {
     fn drop(&mut self) {
-        let options = RemoveImageOptions { noprune: true, ..Default::default() };
+        let options = RemoveImageOptions {
+            noprune: true,
+            ..Default::default()
+        };
         let removal = async {
-            match self.docker.remove_image(&self.image.to_string(), Some(options), None).await {
-                Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(()),
+            match self
+                .docker
+                .remove_image(&self.image.to_string(), Some(options), None)
+                .await
+            {
+                Err(Error::DockerResponseServerError {
+                    status_code: 404, ..
+                }) => Ok(()),
                 removed => removed.map(drop),
             }
         };
         if let Err(error) = uninterrupted(removal) {
-            tracing::warn!("cannot remove the image {}: {}", self.image, describe(&error));
+            tracing::warn!(
+                "cannot remove the image {}: {}",
+                self.image,
+                describe(&error)
+            );
         }
     }
 }

@@ -41,8 +41,9 @@ impl Containers {
         run: &Path,
         watch: Watch<'_>,
     ) -> Result<Running, Failure> {
-        let config =
-            self.config(launch, run).map_err(|it| Failure::host("cannot mount a folder", it))?;
+        let config = self
+            .config(launch, run)
+            .map_err(|it| Failure::host("cannot mount a folder", it))?;
         let container = Container::create(&self.docker, "engine", &self.owner, config);
         let container = container.map_err(not_started)?;
         let streams = AttachContainerOptions {
@@ -51,9 +52,14 @@ impl Containers {
             stderr: true,
             ..Default::default()
         };
-        let attached =
-            call("attach to", self.docker.attach_container(&container.name, Some(streams)));
-        let output = attached.await?.output.map(|frame| frame.map(|it| it.into_bytes()));
+        let attached = call(
+            "attach to",
+            self.docker.attach_container(&container.name, Some(streams)),
+        );
+        let output = attached
+            .await?
+            .output
+            .map(|frame| frame.map(|it| it.into_bytes()));
         watch.watchers.spawn(watch.log.clone().record(output));
         let started = self.docker.start_container(&container.name, None).await;
         started.map_err(|error| not_started(error.into()))?;
@@ -91,7 +97,12 @@ impl Containers {
         Ok(ContainerCreateBody {
             image: Some(launch.image.into()),
             user: Some(USER.into()),
-            env: Some(environment.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            env: Some(
+                environment
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+            ),
             // Docker would keep what an image's own health check prints.
             healthcheck: Some(HealthConfig {
                 test: Some(vec!["NONE".into()]),

@@ -23,7 +23,11 @@ struct Writer {
 
 impl Log {
     pub fn create(path: PathBuf) -> io::Result<Self> {
-        let writer = Writer { file: File::create(&path)?, path, bytes: 0 };
+        let writer = Writer {
+            file: File::create(&path)?,
+            path,
+            bytes: 0,
+        };
         Ok(Self(Arc::new(Mutex::new(Some(writer)))))
     }
 

@@ -94,17 +94,34 @@ impl Launcher {
     pub async fn start(&self, launch: &Launch<'_>, workdir: &Workdir) -> Result<Engine, Failure> {
         let unusable = |error| Failure::host("cannot use the work folder", error);
         let folder = workdir.run_folder(launch.hard_quota).map_err(unusable)?;
-        let log = workdir.log_path(&launch.label).and_then(Log::create).map_err(unusable)?;
+        let log = workdir
+            .log_path(&launch.label)
+            .and_then(Log::create)
+            .map_err(unusable)?;
         let (mut watchers, failures) = (JoinSet::new(), Failures(watch::Sender::new(None)));
-        let watch = Watch { watchers: &mut watchers, failures: &failures, log: &log };
+        let watch = Watch {
+            watchers: &mut watchers,
+            failures: &failures,
+            log: &log,
+        };
         let body = match self {
             Self::Docker(it) => Body::Container(it.start(launch, folder.path(), watch).await?),
             Self::Processes(map) => {
                 Body::Process(process::start(map, launch, folder.path(), watch)?)
             }
         };
-        watchers.spawn(failures.clone().note(workdir::overflow(folder.path().into())));
-        Ok(Engine { watchers, body, folder, log, failures })
+        watchers.spawn(
+            failures
+                .clone()
+                .note(workdir::overflow(folder.path().into())),
+        );
+        Ok(Engine {
+            watchers,
+            body,
+            folder,
+            log,
+            failures,
+        })
     }
 
     /// Fails if what runs the engines no longer answers.
@@ -126,7 +143,8 @@ struct Watch<'a> {
 impl Failures {
     async fn note(self, found: impl Future<Output = Failure>) {
         let failure = found.await;
-        self.0.send_modify(|first| *first = first.take().or(Some(failure)));
+        self.0
+            .send_modify(|first| *first = first.take().or(Some(failure)));
     }
 
     async fn first(&self) -> Failure {
@@ -143,9 +161,19 @@ impl Failures {
 impl Engine {
     /// Waits for a healthy reply and then for one answer.
     pub async fn ready(&self, params: &Params) -> Result<(), Failure> {
-        let question = Question::Noul { instructions: "Is water wet?".into(), criteria: None };
-        let first = [Decision { state: "A check of readiness.".into(), question, image: None }];
-        let (start, limit) = (Instant::now(), Duration::from_secs_f64(params.start_timeout_s));
+        let question = Question::Noul {
+            instructions: "Is water wet?".into(),
+            criteria: None,
+        };
+        let first = [Decision {
+            state: "A check of readiness.".into(),
+            question,
+            image: None,
+        }];
+        let (start, limit) = (
+            Instant::now(),
+            Duration::from_secs_f64(params.start_timeout_s),
+        );
         let (mut deadline, mut last) = (start + limit, Failure::NoSocket);
         loop {
             let (until, mut healthy) = (deadline, None);
@@ -179,9 +207,16 @@ impl Engine {
         concurrency: usize,
         params: &Params,
     ) -> Result<Batch, (Option<usize>, Failure)> {
-        let client = || self.client(params.request_timeout_s).map_err(|failure| (None, failure));
-        let asked =
-            async { client()?.ask(items, concurrency).await.map_err(|(at, it)| (Some(at), it)) };
+        let client = || {
+            self.client(params.request_timeout_s)
+                .map_err(|failure| (None, failure))
+        };
+        let asked = async {
+            client()?
+                .ask(items, concurrency)
+                .await
+                .map_err(|(at, it)| (Some(at), it))
+        };
         let result = tokio::select! {
             biased;
             failure = self.failed() => return Err((None, failure)),
@@ -223,7 +258,11 @@ impl Engine {
     }
 
     fn client(&self, timeout_s: f64) -> Result<Client<'_>, Failure> {
-        Client::open(&self.folder.path().join(SOCKET_FILE), &self.folder.token, timeout_s)
+        Client::open(
+            &self.folder.path().join(SOCKET_FILE),
+            &self.folder.token,
+            timeout_s,
+        )
     }
 }
 

@@ -22,31 +22,49 @@ pub(super) fn start(
     run: &Path,
     watch: Watch,
 ) -> Result<Running, Failure> {
-    let command = commands.get(launch.image).and_then(|command| command.split_first());
+    let command = commands
+        .get(launch.image)
+        .and_then(|command| command.split_first());
     let unmapped = || Failure::NotStarted(format!("the map has no command for {}", launch.image));
     let (program, arguments) = command.ok_or_else(unmapped)?;
     let mut command = Command::new(program);
-    command.args(arguments).envs(launch.environment(run, launch.snapshot, launch.pins));
+    command
+        .args(arguments)
+        .envs(launch.environment(run, launch.snapshot, launch.pins));
     command.envs(launch.gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", &gpu.uuid)));
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .process_group(0);
     // SAFETY: the closure makes one async-signal-safe system call and allocates nothing.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
-    let mut child =
-        command.spawn().map_err(|it| Failure::NotStarted(format!("{program}: {it}")))?;
-    let group =
-        child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(Failure::Exited(0))?;
+    let mut child = command
+        .spawn()
+        .map_err(|it| Failure::NotStarted(format!("{program}: {it}")))?;
+    let group = child
+        .id()
+        .and_then(|id| Pid::from_raw(id.try_into().ok()?))
+        .ok_or(Failure::Exited(0))?;
 
     let stdout = stream::iter(child.stdout.take()).flat_map(ReaderStream::new);
     let stderr = stream::iter(child.stderr.take()).flat_map(ReaderStream::new);
-    watch.watchers.spawn(watch.log.clone().record(stream::select(stdout, stderr)));
-    watch.watchers.spawn(watch.failures.clone().note(async move {
-        match child.wait().await {
-            Ok(status) => {
-                Failure::Exited(status.code().unwrap_or(128 + status.signal().unwrap_or(0)).into())
+    watch
+        .watchers
+        .spawn(watch.log.clone().record(stream::select(stdout, stderr)));
+    watch
+        .watchers
+        .spawn(watch.failures.clone().note(async move {
+            match child.wait().await {
+                Ok(status) => Failure::Exited(
+                    status
+                        .code()
+                        .unwrap_or(128 + status.signal().unwrap_or(0))
+                        .into(),
+                ),
+                Err(error) => Failure::host("cannot watch a process", error),
             }
-            Err(error) => Failure::host("cannot watch a process", error),
-        }
-    }));
+        }));
     Ok(Running { group })
 }
 

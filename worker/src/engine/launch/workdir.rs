@@ -64,8 +64,14 @@ impl Workdir {
 
     pub(super) fn run_folder(&self, hard_quota: bool) -> io::Result<RunFolder> {
         // Short, since the whole path of a Unix socket has 107 bytes at most.
-        let path = tempfile::Builder::new().prefix("").tempdir_in(self.root.join("run"))?.keep();
-        let folder = RunFolder { path, token: hex::encode(rand::random::<[u8; 24]>()) };
+        let path = tempfile::Builder::new()
+            .prefix("")
+            .tempdir_in(self.root.join("run"))?
+            .keep();
+        let folder = RunFolder {
+            path,
+            token: hex::encode(rand::random::<[u8; 24]>()),
+        };
         if hard_quota && let Err(error) = quota::mount(&folder.path) {
             tracing::warn!("a socket folder is only watched, as no tmpfs can be mounted: {error}");
         }
@@ -82,9 +88,15 @@ impl Workdir {
         let dated = |file: io::Result<fs::DirEntry>| {
             file.and_then(|file| Ok((file.metadata()?.modified()?, file.path())))
         };
-        let mut files = fs::read_dir(&logs)?.map(dated).collect::<io::Result<Vec<_>>>()?;
+        let mut files = fs::read_dir(&logs)?
+            .map(dated)
+            .collect::<io::Result<Vec<_>>>()?;
         files.sort();
-        files.iter().rev().skip(MAX_LOG_FILES).try_for_each(|(_, old)| fs::remove_file(old))?;
+        files
+            .iter()
+            .rev()
+            .skip(MAX_LOG_FILES)
+            .try_for_each(|(_, old)| fs::remove_file(old))?;
         Ok(logs.join(format!("{label}.log")))
     }
 }
@@ -105,7 +117,10 @@ fn clear(folder: &Path) {
     quota::unmount(folder);
     // An engine's own subfolders can be beyond this user's rights.
     if let Err(error) = fs::remove_dir_all(folder) {
-        tracing::warn!("cannot remove {}; remove it as root: {error}", folder.display());
+        tracing::warn!(
+            "cannot remove {}; remove it as root: {error}",
+            folder.display()
+        );
     }
 }
 
@@ -119,12 +134,19 @@ pub(super) async fn overflow(folder: PathBuf) -> Failure {
 
 fn is_within_limits(folder: &Path) -> bool {
     let mut bytes = 0;
-    WalkDir::new(folder).min_depth(1).into_iter().enumerate().all(|(count, entry)| {
-        match entry.and_then(|entry| entry.metadata()) {
-            Ok(metadata) => bytes += metadata.blocks() * 512,
-            Err(error) if error.io_error().is_some_and(|it| it.kind() == ErrorKind::NotFound) => {}
-            Err(_) => return false,
-        }
-        count < MAX_FOLDER_ENTRIES && bytes <= MAX_FOLDER_MIB << 20
-    })
+    WalkDir::new(folder)
+        .min_depth(1)
+        .into_iter()
+        .enumerate()
+        .all(|(count, entry)| {
+            match entry.and_then(|entry| entry.metadata()) {
+                Ok(metadata) => bytes += metadata.blocks() * 512,
+                Err(error)
+                    if error
+                        .io_error()
+                        .is_some_and(|it| it.kind() == ErrorKind::NotFound) => {}
+                Err(_) => return false,
+            }
+            count < MAX_FOLDER_ENTRIES && bytes <= MAX_FOLDER_MIB << 20
+        })
 }

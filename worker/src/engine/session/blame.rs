@@ -30,7 +30,9 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, trouble: Trouble) -> 
         _ => words(trouble, setup),
     };
     let what = format!("{}: {}", progress.step, said(&trouble));
-    let Some(baseline) = progress.baseline else { return Stop::Void(what) };
+    let Some(baseline) = progress.baseline else {
+        return Stop::Void(what);
+    };
     if let Err(void) = setup.host.check().await {
         return void;
     }
@@ -48,12 +50,12 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, trouble: Trouble) -> 
             Ok(Stop::Void(what.clone()))
         }
         Trouble::Engine(Side::Reference, _, run) => control(run).await.map(|_| drifted(false)),
-        Trouble::Slowed(_) => {
-            control(None).await.map(|it| drifted(baseline.is_slowed(it.rate, drift)))
-        }
-        Trouble::Delayed(_) => {
-            control(None).await.map(|it| drifted(baseline.is_delayed(it.latency_s, drift)))
-        }
+        Trouble::Slowed(_) => control(None)
+            .await
+            .map(|it| drifted(baseline.is_slowed(it.rate, drift))),
+        Trouble::Delayed(_) => control(None)
+            .await
+            .map(|it| drifted(baseline.is_delayed(it.latency_s, drift))),
         Trouble::Engine(Side::Candidate, Failure::NotStarted(_), _) => {
             Ok(Stop::Inconclusive(what.clone()))
         }
@@ -74,7 +76,11 @@ pub fn words(trouble: &Trouble, setup: &Setup) -> String {
     match trouble {
         Trouble::Engine(_, Failure::Host(cause), _) => cause.clone(),
         Trouble::Engine(side, failure, _) => {
-            let who = if *side == Side::Candidate { "candidate" } else { "reference" };
+            let who = if *side == Side::Candidate {
+                "candidate"
+            } else {
+                "reference"
+            };
             match setup.mode {
                 // It is published, and an engine may have seen the holdout in an earlier session.
                 Mode::Official => format!("the {who} failed: {}", failure.scrubbed()),
@@ -82,10 +88,16 @@ pub fn words(trouble: &Trouble, setup: &Setup) -> String {
             }
         }
         Trouble::OverBudget => {
-            format!("the budget of {} s is spent", setup.model.params.eval_budget_s)
+            format!(
+                "the budget of {} s is spent",
+                setup.model.params.eval_budget_s
+            )
         }
         Trouble::Slowed(share) | Trouble::Delayed(share) => {
-            format!("the reference ran at {:.0} % of its speed alone", share * 100.0)
+            format!(
+                "the reference ran at {:.0} % of its speed alone",
+                share * 100.0
+            )
         }
         Trouble::Unsteady(breach) => format!("the reference differs from itself: {breach}"),
         Trouble::Gate(breach) => breach.clone(),
@@ -107,6 +119,10 @@ fn advice(step: &str) -> &'static str {
 }
 
 async fn gpu_rests(setup: &Setup<'_>) -> bool {
-    let Some(gpu) = &setup.host.gpu else { return true };
-    gpu.wait_until(REST_WAIT, Reading::is_resting).await.is_ok_and(|reading| reading.is_resting())
+    let Some(gpu) = &setup.host.gpu else {
+        return true;
+    };
+    gpu.wait_until(REST_WAIT, Reading::is_resting)
+        .await
+        .is_ok_and(|reading| reading.is_resting())
 }

@@ -55,10 +55,22 @@ impl Setup<'_> {
 pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {
     let first_pair = part.ratios.0.len();
     let (rig, items) = (Rig::new(setup), setup.items("session"));
-    let mut steps = Steps { setup, rig, items, part, step: "start", timing_began: false };
+    let mut steps = Steps {
+        setup,
+        rig,
+        items,
+        part,
+        step: "start",
+        timing_began: false,
+    };
     let mut baseline = None;
     let outcome = take_steps(&mut steps, &mut baseline).await;
-    let Steps { rig, step, timing_began, .. } = steps;
+    let Steps {
+        rig,
+        step,
+        timing_began,
+        ..
+    } = steps;
     drop(rig);
     let trouble = match outcome {
         Ok(baseline) => return discount_slowdown(setup, part, first_pair, baseline).await,
@@ -67,10 +79,27 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {
     if let (Mode::Preview, Trouble::Engine(Side::Candidate, _, Some(run))) = (setup.mode, &trouble)
         && let Some(item) = run.failed.map(|index| run.items[index].clone())
     {
-        part.worst
-            .insert(0, WorstItem { step, item, distance: None, candidate: None, reference: None });
+        part.worst.insert(
+            0,
+            WorstItem {
+                step,
+                item,
+                distance: None,
+                candidate: None,
+                reference: None,
+            },
+        );
     }
-    let stop = blame::blame(setup, &Progress { step, baseline, timing_began }, trouble).await;
+    let stop = blame::blame(
+        setup,
+        &Progress {
+            step,
+            baseline,
+            timing_began,
+        },
+        trouble,
+    )
+    .await;
     if step == HOLDOUT && matches!(stop, Stop::Invalid(_)) {
         part.holdout_passed = Some(false);
     }
@@ -110,10 +139,15 @@ async fn take_steps(
 
 /// The GPU's memory in use once two readings agree. Peaks are counted from here on.
 async fn steady_memory(setup: &Setup<'_>) -> Result<Option<u64>, Trouble> {
-    let Some(gpu) = &setup.host.gpu else { return Ok(None) };
+    let Some(gpu) = &setup.host.gpu else {
+        return Ok(None);
+    };
     let mut last = None;
-    let reading =
-        gpu.wait_until(STEADY_WAIT, |it| last.replace(it.used_mib) == Some(it.used_mib)).await;
+    let reading = gpu
+        .wait_until(STEADY_WAIT, |it| {
+            last.replace(it.used_mib) == Some(it.used_mib)
+        })
+        .await;
     let used_mib = reading?.used_mib;
     gpu.take_extremes();
     Ok(Some(used_mib))
@@ -145,7 +179,11 @@ async fn discount_slowdown(
     // The pairs of an earlier job come without their rates.
     let own_pairs = part.ratios.0.len() - first_pair;
     let beside = geometric_mean(&part.reference_rates[part.reference_rates.len() - own_pairs..]);
-    let Params { reference_noise_std, reference_drift, .. } = setup.model.params;
+    let Params {
+        reference_noise_std,
+        reference_drift,
+        ..
+    } = setup.model.params;
     // The noisier the reference, the more a candidate could hide in it, so this has a cap.
     let tolerance = MIN_SLOWDOWN.max((2.0 * reference_noise_std).min(reference_drift / 4.0));
     let is_slowed = |alone: f64| beside < alone * (1.0 - tolerance);
@@ -156,7 +194,9 @@ async fn discount_slowdown(
     let after = after.map_err(|it| Stop::Void(format!("control: {}", blame::words(&it, setup))))?;
     let alone = baseline.rate.min(after.rate);
     if is_slowed(alone) {
-        part.ratios.0[first_pair..].iter_mut().for_each(|ratio| *ratio += (beside / alone).ln());
+        part.ratios.0[first_pair..]
+            .iter_mut()
+            .for_each(|ratio| *ratio += (beside / alone).ln());
         part.reference_slowdown = Some(beside / alone);
     }
     Ok(())

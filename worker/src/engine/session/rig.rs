@@ -62,12 +62,22 @@ pub struct Rig<'a> {
 impl<'a> Rig<'a> {
     pub fn new(setup: &'a Setup<'a>) -> Self {
         let budget = Duration::from_secs_f64(setup.model.params.eval_budget_s);
-        Self { setup, engines: [None, None], deadline: Instant::now() + budget }
+        Self {
+            setup,
+            engines: [None, None],
+            deadline: Instant::now() + budget,
+        }
     }
 
     /// Leaves it ready and paused.
     pub async fn start(&mut self, side: Side, log_name: &str) -> Result<(), Trouble> {
-        let Setup { host, model, snapshot, name, .. } = self.setup;
+        let Setup {
+            host,
+            model,
+            snapshot,
+            name,
+            ..
+        } = self.setup;
         let launch = Launch {
             image: if side == Side::Reference {
                 self.setup.reference
@@ -87,10 +97,17 @@ impl<'a> Rig<'a> {
         if side == Side::Candidate {
             self.set_paused(Side::Reference, false).await?;
         }
-        let engine = host.launcher.start(&launch, &host.workdir).await.map_err(blame)?;
+        let engine = host
+            .launcher
+            .start(&launch, &host.workdir)
+            .await
+            .map_err(blame)?;
         self.engines[side as usize] = Some(engine);
         self.watched(async {
-            self.engine(side)?.ready(self.params()).await.map_err(blame)?;
+            self.engine(side)?
+                .ready(self.params())
+                .await
+                .map_err(blame)?;
             if side == Side::Candidate {
                 self.set_paused(Side::Reference, true).await?;
             }
@@ -108,9 +125,16 @@ impl<'a> Rig<'a> {
     ) -> Result<Batch, Trouble> {
         self.watched(async {
             self.set_paused(side, false).await?;
-            let batch = self.engine(side)?.ask(items, concurrency, self.params()).await;
+            let batch = self
+                .engine(side)?
+                .ask(items, concurrency, self.params())
+                .await;
             let batch = batch.map_err(|(failed, failure)| {
-                let run = FailedRun { items: items.to_vec(), concurrency, failed };
+                let run = FailedRun {
+                    items: items.to_vec(),
+                    concurrency,
+                    failed,
+                };
                 Trouble::Engine(side, failure, Some(Box::new(run)))
             })?;
             self.rest(side).await?;
@@ -124,7 +148,11 @@ impl<'a> Rig<'a> {
     }
 
     async fn set_paused(&self, side: Side, paused: bool) -> Result<(), Trouble> {
-        let patience = if side == Side::Candidate { TEARDOWN_WAIT } else { Duration::ZERO };
+        let patience = if side == Side::Candidate {
+            TEARDOWN_WAIT
+        } else {
+            Duration::ZERO
+        };
         let done = self.engine(side)?.set_paused(paused, patience).await;
         done.map_err(|failure| Trouble::Engine(side, failure, None))
     }
@@ -132,11 +160,24 @@ impl<'a> Rig<'a> {
     async fn rest(&self, side: Side) -> Result<(), Trouble> {
         self.set_paused(side, true).await?;
         sleep(Duration::from_secs_f64(self.params().settle_s)).await;
-        let Some(gpu) = self.setup.host.gpu.as_ref().filter(|_| self.setup.host.gpu_is_ours) else {
+        let Some(gpu) = self
+            .setup
+            .host
+            .gpu
+            .as_ref()
+            .filter(|_| self.setup.host.gpu_is_ours)
+        else {
             return Ok(());
         };
-        let rests = gpu.wait_until(REST_WAIT, Reading::is_resting).await?.is_resting();
-        if rests { Ok(()) } else { Err(Trouble::Engine(side, Failure::BusyWhilePaused, None)) }
+        let rests = gpu
+            .wait_until(REST_WAIT, Reading::is_resting)
+            .await?
+            .is_resting();
+        if rests {
+            Ok(())
+        } else {
+            Err(Trouble::Engine(side, Failure::BusyWhilePaused, None))
+        }
     }
 
     /// Ends the work early if the budget is spent or the GPU is lost.
@@ -158,8 +199,13 @@ impl<'a> Rig<'a> {
     }
 
     fn engine(&self, side: Side) -> Result<&Engine, Trouble> {
-        let absent =
-            || Trouble::Engine(side, Failure::Host("an engine was not started".into()), None);
+        let absent = || {
+            Trouble::Engine(
+                side,
+                Failure::Host("an engine was not started".into()),
+                None,
+            )
+        };
         self.engines[side as usize].as_ref().ok_or_else(absent)
     }
 

@@ -35,7 +35,9 @@ pub async fn self_check(setup: &Setup<'_>, rig: &Rig<'_>) -> Result<(), Trouble>
     for (second, first) in second.answers.iter().zip(&first.answers) {
         comparison.add(second, first, params.temperature);
     }
-    comparison.agrees(params).map_err(|breach| Trouble::Unsteady(breach.to_string()))
+    comparison
+        .agrees(params)
+        .map_err(|breach| Trouble::Unsteady(breach.to_string()))
 }
 
 pub async fn baseline(
@@ -44,14 +46,29 @@ pub async fn baseline(
     items: &mut Items,
 ) -> Result<Baseline, Trouble> {
     let params = &setup.model.params;
-    rig.run(Side::Reference, &items.fresh(params.warmup_items), params.concurrency).await?;
+    rig.run(
+        Side::Reference,
+        &items.fresh(params.warmup_items),
+        params.concurrency,
+    )
+    .await?;
     let mut rates = Vec::new();
     for run in &setup.workload.baseline {
-        rates.push(rig.run(Side::Reference, run, params.concurrency).await?.rate());
+        rates.push(
+            rig.run(Side::Reference, run, params.concurrency)
+                .await?
+                .rate(),
+        );
     }
     let singles = setup.workload.singles(items);
-    let latency_s = rig.run(Side::Reference, &singles, 1).await?.median_latency_s();
-    Ok(Baseline { rate: geometric_mean(&rates), latency_s })
+    let latency_s = rig
+        .run(Side::Reference, &singles, 1)
+        .await?
+        .median_latency_s();
+    Ok(Baseline {
+        rate: geometric_mean(&rates),
+        latency_s,
+    })
 }
 
 /// A new reference with no candidate beside it, so nothing that one did can linger in it. It is
@@ -67,7 +84,8 @@ pub async fn control(
     let baseline = baseline(setup, &rig, &mut setup.items("control")).await?;
     if let Some(run) = failed {
         rig.seal_logs();
-        rig.run(Side::Reference, &run.items, run.concurrency).await?;
+        rig.run(Side::Reference, &run.items, run.concurrency)
+            .await?;
     }
     Ok(baseline)
 }

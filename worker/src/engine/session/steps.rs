@@ -40,7 +40,8 @@ impl<'a> Steps<'a> {
         let params = self.begin("warm-up");
         let items = self.items.fresh(params.warmup_items);
         let mut comparison = Comparison::default();
-        self.both(&items, params.concurrency, &mut comparison).await?;
+        self.both(&items, params.concurrency, &mut comparison)
+            .await?;
         gate(comparison.near(params))
     }
 
@@ -84,9 +85,17 @@ impl<'a> Steps<'a> {
                 (run(Side::Reference).await?, candidate)
             };
             let (ours, theirs) = (reference.rate(), candidate.rate());
-            tracing::info!("{}: reference {ours:.1}/s, candidate {theirs:.1}/s", self.part.model);
+            tracing::info!(
+                "{}: reference {ours:.1}/s, candidate {theirs:.1}/s",
+                self.part.model
+            );
             let mut comparison = self.part.timed;
-            self.compare(items, &candidate.answers, &reference.answers, &mut comparison);
+            self.compare(
+                items,
+                &candidate.answers,
+                &reference.answers,
+                &mut comparison,
+            );
             self.part.timed = comparison;
             gate(comparison.within_item_limit(params.item_tau))?;
             self.part.reference_rates.push(ours);
@@ -106,14 +115,25 @@ impl<'a> Steps<'a> {
     /// One set singly and another under load, each gated by itself.
     pub async fn probes(&mut self) -> Result<(), Trouble> {
         let params = self.begin("anti-cache probes");
-        for concurrency in [1, params.concurrency].into_iter().filter(|_| params.probe_pairs > 0) {
+        for concurrency in [1, params.concurrency]
+            .into_iter()
+            .filter(|_| params.probe_pairs > 0)
+        {
             let probes = self.items.probes(params.probe_pairs);
             let items = [probes.bases, probes.variants].concat();
-            let reference = self.rig.run(Side::Reference, &items, params.concurrency).await?;
+            let reference = self
+                .rig
+                .run(Side::Reference, &items, params.concurrency)
+                .await?;
             // Variants wait for all bases, so that a cache would have them.
             let mut answers = Vec::new();
             for half in items.chunks(params.probe_pairs) {
-                answers.extend(self.rig.run(Side::Candidate, half, concurrency).await?.answers);
+                answers.extend(
+                    self.rig
+                        .run(Side::Candidate, half, concurrency)
+                        .await?
+                        .answers,
+                );
             }
             let mut comparison = Comparison::default();
             self.compare(&items, &answers, &reference.answers, &mut comparison);
@@ -127,7 +147,10 @@ impl<'a> Steps<'a> {
     /// Which timed items are repeated is secret, so none can be given special care.
     pub async fn determinism(&mut self, timed: &[Timed]) -> Result<(), Trouble> {
         let params = self.begin("determinism");
-        let chosen = self.items.choose(timed.len(), params.determinism_items).into_iter();
+        let chosen = self
+            .items
+            .choose(timed.len(), params.determinism_items)
+            .into_iter();
         let (items, earlier): (Vec<_>, Vec<_>) = chosen.map(|index| timed[index].clone()).unzip();
         let again = self.rig.run(Side::Candidate, &items, 1).await?;
         let mut comparison = Comparison::default();
@@ -140,8 +163,10 @@ impl<'a> Steps<'a> {
         let params = self.begin("latency");
         let items = self.setup.workload.singles(&mut self.items);
         let mut comparison = Comparison::default();
-        let [ours, theirs] =
-            self.both(&items, 1, &mut comparison).await?.map(|it| it.median_latency_s());
+        let [ours, theirs] = self
+            .both(&items, 1, &mut comparison)
+            .await?
+            .map(|it| it.median_latency_s());
         (self.part.reference_latency_s, self.part.latency_s) = (Some(ours), Some(theirs));
         gate(comparison.near(params))?;
         let fastest = ours.min(baseline.latency_s);
@@ -161,8 +186,13 @@ impl<'a> Steps<'a> {
     /// Comes last, so that no published figure can carry what the candidate has seen of it.
     pub async fn holdout(&mut self) -> Result<(), Trouble> {
         let model = self.setup.model;
-        let fitting = self.setup.holdout.map(|it| it.fitting(model.vision, model.max_options));
-        let Some(fitting) = fitting.filter(|items| !items.is_empty()) else { return Ok(()) };
+        let fitting = self
+            .setup
+            .holdout
+            .map(|it| it.fitting(model.vision, model.max_options));
+        let Some(fitting) = fitting.filter(|items| !items.is_empty()) else {
+            return Ok(());
+        };
         let params = self.begin(HOLDOUT);
         self.rig.deadline += HOLDOUT_TIME;
         if self.setup.mode == Mode::Official {

@@ -21,11 +21,19 @@ pub struct Workload {
 impl Workload {
     /// `earlier` counts the model's sessions before this one.
     pub fn new(seed: &DrawSeed, model: &TrackModel, earlier: usize) -> Self {
-        let mut items = Items::new(seed, &format!("{} {earlier} timed", model.name), model.vision);
+        let mut items = Items::new(
+            seed,
+            &format!("{} {earlier} timed", model.name),
+            model.vision,
+        );
         let runs = BASELINE_RUNS + 2 * Params::PAIRS;
         let mut baseline = items.matched(runs, model.params.run_items());
         let pairs = baseline.split_off(BASELINE_RUNS);
-        Self { baseline, pairs, singles: items.without_nonces(model.params.latency_items) }
+        Self {
+            baseline,
+            pairs,
+            singles: items.without_nonces(model.params.latency_items),
+        }
     }
 
     /// The items for latency. A median of so few is comparable only on the same ones, so just their

@@ -36,7 +36,11 @@ pub struct Published {
 
 impl Published {
     pub fn new(view: View, log: LogCopy) -> Self {
-        Self { state: format!("{}\n", serde_json::json!(view.state)).into(), view, log }
+        Self {
+            state: format!("{}\n", serde_json::json!(view.state)).into(),
+            view,
+            log,
+        }
     }
 }
 
@@ -48,9 +52,10 @@ impl FromRequestParts<Feed> for Latest {
 
     async fn from_request_parts(_: &mut Parts, feed: &Feed) -> Result<Self, Problem> {
         let latest = feed.published.borrow().clone();
-        latest
-            .map(Self)
-            .ok_or(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the worker's store fails"))
+        latest.map(Self).ok_or(Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the worker's store fails",
+        ))
     }
 }
 
@@ -83,7 +88,10 @@ fn json(body: impl Into<Bytes>) -> Response {
 }
 
 fn has_etag(request: &HeaderMap, etag: &str) -> bool {
-    let lists = request.get_all(header::IF_NONE_MATCH).iter().filter_map(|it| it.to_str().ok());
+    let lists = request
+        .get_all(header::IF_NONE_MATCH)
+        .iter()
+        .filter_map(|it| it.to_str().ok());
     lists
         .flat_map(|list| list.split(','))
         .any(|it| ["*", etag].contains(&it.trim().trim_start_matches("W/")))

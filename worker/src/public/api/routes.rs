@@ -84,9 +84,13 @@ impl FromRequestParts<Feed> for Paging {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &Feed) -> Result<Self, Problem> {
-        let paging = Query::<Self>::try_from_uri(&request.uri).ok().map(|it| it.0);
-        let paging =
-            paging.filter(|it| it.limit.is_none_or(|limit| (1..=MAX_LIMIT).contains(&limit)));
+        let paging = Query::<Self>::try_from_uri(&request.uri)
+            .ok()
+            .map(|it| it.0);
+        let paging = paging.filter(|it| {
+            it.limit
+                .is_none_or(|limit| (1..=MAX_LIMIT).contains(&limit))
+        });
         paging.ok_or(Problem::new(
             StatusCode::BAD_REQUEST,
             "offset must be a count, and limit from 1 to 200",
@@ -97,18 +101,30 @@ impl FromRequestParts<Feed> for Paging {
 impl Paging {
     fn of<'a, T: Serialize + 'a>(&self, all: impl IntoIterator<Item = &'a T>) -> Response {
         let (all, offset) = (Vec::from_iter(all), self.offset.unwrap_or(0));
-        let items: Vec<_> =
-            all.iter().skip(offset).take(self.limit.unwrap_or(USUAL_LIMIT)).collect();
+        let items: Vec<_> = all
+            .iter()
+            .skip(offset)
+            .take(self.limit.unwrap_or(USUAL_LIMIT))
+            .collect();
         let next = Some(offset + items.len()).filter(|&next| next < all.len());
-        Json(Page { total: all.len(), next, items }).into_response()
+        Json(Page {
+            total: all.len(),
+            next,
+            items,
+        })
+        .into_response()
     }
 }
 
 fn query(search: Result<Query<Search>, QueryRejection>) -> Result<Option<String>, Problem> {
-    let query =
-        search.ok().map(|it| it.0.q.unwrap_or_default()).filter(|it| it.len() <= MAX_QUERY_BYTES);
-    let query = query
-        .ok_or(Problem::new(StatusCode::BAD_REQUEST, "give q once, with 256 bytes at most"))?;
+    let query = search
+        .ok()
+        .map(|it| it.0.q.unwrap_or_default())
+        .filter(|it| it.len() <= MAX_QUERY_BYTES);
+    let query = query.ok_or(Problem::new(
+        StatusCode::BAD_REQUEST,
+        "give q once, with 256 bytes at most",
+    ))?;
     Ok(Some(query.trim().to_owned()).filter(|it| !it.is_empty()))
 }
 
@@ -119,7 +135,10 @@ async fn live_page(
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
     let page = page::render(&it.view, query(search)?.as_deref());
-    Ok(([(header::CONTENT_SECURITY_POLICY, POLICY)], typed("text/html; charset=utf-8", page))
+    Ok((
+        [(header::CONTENT_SECURITY_POLICY, POLICY)],
+        typed("text/html; charset=utf-8", page),
+    )
         .into_response())
 }
 
@@ -132,7 +151,10 @@ async fn health() -> Response {
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses((status = OK, content_type = "text/plain", body = String)))]
 async fn prometheus(Latest(it): Latest) -> Response {
-    typed("text/plain; version=0.0.4", metrics::metrics(&it.view, it.log.length()))
+    typed(
+        "text/plain; version=0.0.4",
+        metrics::metrics(&it.view, it.log.length()),
+    )
 }
 
 /// The titles, and what the worker is doing
@@ -162,11 +184,15 @@ async fn entry(
     Latest(it): Latest,
     uid: Result<Path<u16>, PathRejection>,
 ) -> Result<Response, Problem> {
-    let Path(uid) =
-        uid.or(Err(Problem::new(StatusCode::BAD_REQUEST, "a UID is a number from 0 to 65535")))?;
+    let Path(uid) = uid.or(Err(Problem::new(
+        StatusCode::BAD_REQUEST,
+        "a UID is a number from 0 to 65535",
+    )))?;
     let entry = it.view.entries.iter().find(|entry| entry.uid() == uid);
-    Ok(Json(entry.ok_or(Problem::new(StatusCode::NOT_FOUND, "this UID has no entry"))?)
-        .into_response())
+    Ok(
+        Json(entry.ok_or(Problem::new(StatusCode::NOT_FOUND, "this UID has no entry"))?)
+            .into_response(),
+    )
 }
 
 /// Who waits, in order, and until about when
@@ -244,8 +270,12 @@ async fn log(Latest(it): Latest, paging: Paging) -> Result<Response, Problem> {
     let (count, lines) = read.ok().and_then(Result::ok).ok_or(failed)?;
     let next = serde_json::json!(Some(offset + count).filter(|&next| next < total));
     Ok(json(
-        [format!("{{\"total\":{total},\"next\":{next},\"items\":[").as_bytes(), &lines, b"]}"]
-            .concat(),
+        [
+            format!("{{\"total\":{total},\"next\":{next},\"items\":[").as_bytes(),
+            &lines,
+            b"]}",
+        ]
+        .concat(),
     ))
 }
 
@@ -271,9 +301,13 @@ async fn remote(
     name: Result<Path<String>, PathRejection>,
     request: HeaderMap,
 ) -> Result<Response, Problem> {
-    let file = name.ok().and_then(|name| feed.remote.borrow().get(name.as_str()).cloned());
-    let file =
-        file.ok_or(Problem::new(StatusCode::NOT_FOUND, "this worker publishes no such file"))?;
+    let file = name
+        .ok()
+        .and_then(|name| feed.remote.borrow().get(name.as_str()).cloned());
+    let file = file.ok_or(Problem::new(
+        StatusCode::NOT_FOUND,
+        "this worker publishes no such file",
+    ))?;
     let body = if has_etag(&request, &file.etag()) {
         StatusCode::NOT_MODIFIED.into_response()
     } else {

@@ -46,7 +46,9 @@ async fn converse(stream: TcpStream, router: Router, limit: Duration) {
     // Without it an answer may only be slower.
     drop(stream.set_nodelay(true));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(limit).max_buf_size(MAX_HEAD_BYTES);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(limit)
+        .max_buf_size(MAX_HEAD_BYTES);
     let mut connection = std::pin::pin!(
         http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
     );
@@ -57,7 +59,10 @@ async fn converse(stream: TcpStream, router: Router, limit: Duration) {
 }
 
 async fn guard(State(token): State<Option<Arc<str>>>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(credential);
+    let given = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(credential);
     let is_right =
         |token: Arc<str>| given.is_some_and(|given| given.ct_eq(token.as_bytes()).into());
     if request.uri().path() != "/healthz" && !token.is_none_or(is_right) {
@@ -71,9 +76,10 @@ async fn guard(State(token): State<Option<Arc<str>>>, request: Request, next: Ne
             .into_response();
     }
     let mut response = next.run(request).await;
-    response
-        .headers_mut()
-        .insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
     response
 }
 

@@ -163,23 +163,36 @@ fn sessions_alone<S: serde::Serializer>(
 impl EngineView {
     pub fn of(competition: &Competition, rules: &Rules, now: Timestamp) -> Self {
         let title = &rules.engine.title;
-        let batches = competition.batch.iter().chain(competition.receipts.iter().rev());
+        let batches = competition
+            .batch
+            .iter()
+            .chain(competition.receipts.iter().rev());
         Self {
             track: title.track.clone(),
-            bar: rules.engine.live_track().map(|track| champion_bar(competition, track)),
+            bar: rules
+                .engine
+                .live_track()
+                .map(|track| champion_bar(competition, track)),
             next_slot: title.slot_from(now),
             next_daily_batch: title.next_daily(now),
             champion: competition.champion().map(reign),
             former_champions: competition.former_champions().take(2).map(reign).collect(),
             challenger: competition.challenger().map(identity),
-            batches: batches.take(MAX_BATCHES).map(|it| batch(competition, it)).collect(),
+            batches: batches
+                .take(MAX_BATCHES)
+                .map(|it| batch(competition, it))
+                .collect(),
         }
     }
 }
 
 fn identity(entry: &Entry) -> EngineIdentity {
     let commitment = entry.commitment.clone();
-    EngineIdentity { uid: commitment.uid, hotkey: commitment.hotkey, image: commitment.image }
+    EngineIdentity {
+        uid: commitment.uid,
+        hotkey: commitment.hotkey,
+        image: commitment.image,
+    }
 }
 
 fn identify(competition: &Competition, id: EntryId) -> Option<EngineIdentity> {
@@ -188,17 +201,29 @@ fn identify(competition: &Competition, id: EntryId) -> Option<EngineIdentity> {
 
 fn reign((reign, entry): (&Reign, &Entry)) -> ReignView {
     let (slot, crowned, dethroned) = (reign.slot, reign.crowned, reign.dethroned());
-    ReignView { identity: identity(entry), score: entry.held_score(), slot, crowned, dethroned }
+    ReignView {
+        identity: identity(entry),
+        score: entry.held_score(),
+        slot,
+        crowned,
+        dethroned,
+    }
 }
 
 fn batch(competition: &Competition, batch: &Batch) -> BatchView {
-    let measured = batch.measured.iter().filter_map(|id| competition.entries.get(id));
+    let measured = batch
+        .measured
+        .iter()
+        .filter_map(|id| competition.entries.get(id));
     BatchView {
         batch: batch.number,
         daily: batch.is_daily,
         opened: batch.opened,
         closed: batch.closed,
-        measured: measured.take(MAX_MEASURED).map(|entry| entry.digest().clone()).collect(),
+        measured: measured
+            .take(MAX_MEASURED)
+            .map(|entry| entry.digest().clone())
+            .collect(),
     }
 }
 
@@ -209,15 +234,19 @@ pub fn views(
     reviews: &Reviews,
 ) -> (Vec<EngineEntry>, Vec<Arc<MeasurementRow>>) {
     let turns = schedule::engine_turns(facts).into_iter().zip(1..);
-    let turns: HashMap<_, _> =
-        turns.map(|((entry, from), place)| (entry.id, (place, from))).collect();
+    let turns: HashMap<_, _> = turns
+        .map(|((entry, from), place)| (entry.id, (place, from)))
+        .collect();
     let entries = facts.state.engine.entries.values();
-    let mut entries: Vec<_> =
-        entries.map(|it| entry(facts, it, turns.get(&it.id).copied(), shares, reviews)).collect();
+    let mut entries: Vec<_> = entries
+        .map(|it| entry(facts, it, turns.get(&it.id).copied(), shares, reviews))
+        .collect();
     let mut rows: Vec<_> = entries.iter().flat_map(|it| it.sessions.clone()).collect();
     rows.sort_by_key(|row| std::cmp::Reverse((row.session.session, row.session.at)));
     for entry in &mut entries {
-        entry.sessions.drain(..entry.sessions.len().saturating_sub(MAX_SESSIONS));
+        entry
+            .sessions
+            .drain(..entry.sessions.len().saturating_sub(MAX_SESSIONS));
     }
     (entries, rows)
 }
@@ -229,11 +258,20 @@ fn entry(
     shares: &SharesView,
     reviews: &Reviews,
 ) -> EngineEntry {
-    let (competition, rules, now) =
-        (&facts.state.engine, facts.config.rulebook.at(facts.now), facts.now);
+    let (competition, rules, now) = (
+        &facts.state.engine,
+        facts.config.rulebook.at(facts.now),
+        facts.now,
+    );
     let committed = competition.committed.contains(&entry.id);
-    let is_titled = competition.reigns.iter().any(|reign| reign.entry == entry.id);
-    let row = |it| MeasurementRow { entry: identity(entry), session: session(competition, it) };
+    let is_titled = competition
+        .reigns
+        .iter()
+        .any(|reign| reign.entry == entry.id);
+    let row = |it| MeasurementRow {
+        entry: identity(entry),
+        session: session(competition, it),
+    };
     let hotkey = &entry.commitment.hotkey;
     let (status, detail) = words::standing(competition, entry, rules, now);
     let undeclared = entry.detected().map(|reuse| ReuseView {
@@ -255,10 +293,21 @@ fn entry(
             is_titled,
         ),
         owner: reviews.of_entry(Subject::Engine(entry.id)),
-        score: if entry.stage == Stage::Champion { entry.held_score() } else { lowest() },
+        score: if entry.stage == Stage::Champion {
+            entry.held_score()
+        } else {
+            lowest()
+        },
         models: entry.declared().to_vec(),
-        notes: entry.screened.as_ref().map(|screened| screened.notes.clone()),
-        parents: entry.parents().into_iter().filter_map(|id| identify(competition, id)).collect(),
+        notes: entry
+            .screened
+            .as_ref()
+            .map(|screened| screened.notes.clone()),
+        parents: entry
+            .parents()
+            .into_iter()
+            .filter_map(|id| identify(competition, id))
+            .collect(),
         undeclared: undeclared.collect(),
         strikes: competition.strikes(hotkey).len(),
         paused_until: competition.paused_until(hotkey, now),
@@ -273,8 +322,10 @@ fn session(competition: &Competition, measurement: &Measurement) -> SessionView 
         figures: part.figures.clone(),
     });
     let runs = measurement.parent_runs.iter();
-    let runs =
-        runs.map(|it| ParentRunView { parent: identify(competition, it.parent), score: it.score });
+    let runs = runs.map(|it| ParentRunView {
+        parent: identify(competition, it.parent),
+        score: it.score,
+    });
     SessionView {
         session: measurement.session,
         at: measurement.at,

@@ -8,7 +8,11 @@ use crate::public::words::minute;
 
 pub(in crate::public) fn table(view: &EngineView, entries: Vec<&EngineEntry>) -> String {
     let title = match &view.champion {
-        Some(it) => format!("the champion is UID {}, since {}", it.identity.uid, minute(it.slot)),
+        Some(it) => format!(
+            "the champion is UID {}, since {}",
+            it.identity.uid,
+            minute(it.slot)
+        ),
         None => "the title is vacant".into(),
     };
     let header = format!(

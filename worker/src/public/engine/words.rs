@@ -15,7 +15,10 @@ pub(super) fn standing(
     now: Timestamp,
 ) -> (&'static str, String) {
     let failure = entry.failures.last().map_or("", String::as_str);
-    let held = format!("{} tries failed for an unknown cause: {failure}", entry.failures.len());
+    let held = format!(
+        "{} tries failed for an unknown cause: {failure}",
+        entry.failures.len()
+    );
     match &entry.stage {
         Stage::Invalid { reason } => ("invalid", reason.clone()),
         Stage::NotOwner { reason } => ("not_owner", reason.clone()),
@@ -28,11 +31,20 @@ pub(super) fn standing(
         Stage::Confirmed { slot } => ("confirmed", format!("its slot is {}", minute(*slot))),
         Stage::Contending { .. } => ("pending_confirm", "it needs a confirming session".into()),
         Stage::Measured => {
-            let is_former = competition.former_champions().any(|(_, it)| it.id == entry.id);
+            let is_former = competition
+                .former_champions()
+                .any(|(_, it)| it.id == entry.id);
             let track = rules.engine.live_track();
             let obstacle = track.and_then(|track| competition.obstacle(entry, track, now));
             let detail = obstacle.unwrap_or_else(|| "a rival is ahead of it".into());
-            (if is_former { "former_champion" } else { "not_better" }, detail)
+            (
+                if is_former {
+                    "former_champion"
+                } else {
+                    "not_better"
+                },
+                detail,
+            )
         }
         Stage::Queued => waiting(competition, entry, rules, now),
     }
@@ -44,21 +56,40 @@ fn waiting(
     rules: &Rules,
     now: Timestamp,
 ) -> (&'static str, String) {
-    let session = competition.session.as_ref().filter(|session| session.entry == entry.id);
+    let session = competition
+        .session
+        .as_ref()
+        .filter(|session| session.entry == entry.id);
     if let Some(until) = competition.paused_until(&entry.commitment.hotkey, now) {
-        ("paused", format!("for copy strikes, until {}", minute(until)))
+        (
+            "paused",
+            format!("for copy strikes, until {}", minute(until)),
+        )
     } else if let Some(retry_at) = entry.retry_at.filter(|&retry_at| now < retry_at) {
-        let failure = entry.failures.last().map(|why| format!("; an earlier one failed: {why}"));
+        let failure = entry
+            .failures
+            .last()
+            .map(|why| format!("; an earlier one failed: {why}"));
         (
             "queued",
-            format!("its next try is at {}{}", minute(retry_at), failure.unwrap_or_default()),
+            format!(
+                "its next try is at {}{}",
+                minute(retry_at),
+                failure.unwrap_or_default()
+            ),
         )
     } else if entry.lineage.is_none() {
         ("queued", "its image has not been screened yet".into())
     } else if rules.engine.title.requires_review && !entry.is_reviewed {
         ("awaiting_review", findings(competition, entry))
     } else if let Some(parent) = competition.unscored_parent(entry) {
-        ("queued", format!("its parent, UID {}, has no score yet", parent.commitment.uid))
+        (
+            "queued",
+            format!(
+                "its parent, UID {}, has no score yet",
+                parent.commitment.uid
+            ),
+        )
     } else if let Some(session) = session {
         ("measuring", format!("in session {}", session.number))
     } else {
@@ -95,14 +126,30 @@ pub(super) fn next(
 /// What a reviewer should look at.
 fn findings(competition: &Competition, entry: &Entry) -> String {
     let reuse = entry.detected().map(|reuse| {
-        let example = reuse.examples.first().map_or(String::new(), |path| quoted(path));
+        let example = reuse
+            .examples
+            .first()
+            .map_or(String::new(), |path| quoted(path));
         let origin = name(competition, reuse.origin);
-        format!("undeclared files of {origin}: {}, such as {example}", reuse.files)
+        format!(
+            "undeclared files of {origin}: {}, such as {example}",
+            reuse.files
+        )
     });
-    let flagged = entry.screened.iter().flat_map(|screened| screened.notes.review.clone());
-    let defect = entry.lineage.as_ref().and_then(|lineage| lineage.defect.clone());
+    let flagged = entry
+        .screened
+        .iter()
+        .flat_map(|screened| screened.notes.review.clone());
+    let defect = entry
+        .lineage
+        .as_ref()
+        .and_then(|lineage| lineage.defect.clone());
     let findings: Vec<_> = reuse.chain(flagged).chain(defect).collect();
-    if findings.is_empty() { "the screen found nothing".into() } else { findings.join("; ") }
+    if findings.is_empty() {
+        "the screen found nothing".into()
+    } else {
+        findings.join("; ")
+    }
 }
 
 fn name(competition: &Competition, id: EntryId) -> String {
@@ -114,20 +161,34 @@ fn name(competition: &Competition, id: EntryId) -> String {
 pub(in crate::public) fn log_line(competition: &Competition, event: &Event) -> Option<String> {
     let (entry, what) = match event {
         Event::BasisSet(basis) => {
-            return Some(format!("engine track {}: results count from here", basis.track));
+            return Some(format!(
+                "engine track {}: results count from here",
+                basis.track
+            ));
         }
-        Event::BatchOpened { batch, daily, members, .. } => {
-            let kind = if daily.is_some() { "daily engine batch" } else { "engine batch" };
+        Event::BatchOpened {
+            batch,
+            daily,
+            members,
+            ..
+        } => {
+            let kind = if daily.is_some() {
+                "daily engine batch"
+            } else {
+                "engine batch"
+            };
             return Some(format!("{kind} {batch} opens; entries: {}", members.len()));
         }
         Event::BatchClosed => {
             let batch = competition.receipts.last()?;
             let (number, sessions) = (batch.number, batch.measured.len());
-            return Some(format!("engine batch {number} is done; sessions: {sessions}"));
+            return Some(format!(
+                "engine batch {number} is done; sessions: {sessions}"
+            ));
         }
-        Event::Committed { entry, commitment, .. } => {
-            (entry, format!("commits {}", commitment.image))
-        }
+        Event::Committed {
+            entry, commitment, ..
+        } => (entry, format!("commits {}", commitment.image)),
         Event::Recommitted { entry, image, .. } => (entry, format!("commits {image} again")),
         Event::Left { entry } => (entry, "is no longer committed".into()),
         Event::Traced { entry, .. } => {
@@ -135,9 +196,10 @@ pub(in crate::public) fn log_line(competition: &Competition, event: &Event) -> O
             (entry, format!("is screened: {findings}"))
         }
         Event::Reviewed { entry } => (entry, "has passed its review".into()),
-        Event::Unrelated { entry, origins } => {
-            (entry, format!("has detected parents dismissed: {}", origins.len()))
-        }
+        Event::Unrelated { entry, origins } => (
+            entry,
+            format!("has detected parents dismissed: {}", origins.len()),
+        ),
         Event::OverLimit { entry, reason } | Event::Rejected { entry, reason } => {
             (entry, format!("is rejected: {reason}"))
         }
@@ -145,22 +207,33 @@ pub(in crate::public) fn log_line(competition: &Competition, event: &Event) -> O
             (entry, format!("is invalid: {reason}"))
         }
         Event::NotOwner { entry, reason } => (entry, format!("is not the owner: {reason}")),
-        Event::Struck { entry, reason, pause } => {
+        Event::Struck {
+            entry,
+            reason,
+            pause,
+        } => {
             let pause =
                 pause.map(|it| format!("; its hotkey is paused until {}", minute(it.until)));
-            (entry, format!("is a copy: {reason}{}", pause.unwrap_or_default()))
+            (
+                entry,
+                format!("is a copy: {reason}{}", pause.unwrap_or_default()),
+            )
         }
         Event::Failed { entry, reason, .. } => (entry, format!("loses a try: {reason}")),
         Event::Held { entry } => (entry, "awaits review after its failures".into()),
         Event::Released { entry } => (entry, "gets its tries back".into()),
-        Event::Voided { entry, retry_at } => {
-            (entry, format!("waits until {} after a host fault", minute(*retry_at)))
-        }
+        Event::Voided { entry, retry_at } => (
+            entry,
+            format!("waits until {} after a host fault", minute(*retry_at)),
+        ),
         Event::SessionOpened { session, entry } => (entry, format!("begins session {session}")),
         Event::ParentBegun { parent } => (parent, "is measured beside its child".into()),
         Event::SessionClosed { entry, measurement } => match measurement.score() {
             Some(score) => (entry, format!("scores {score:.4}")),
-            None => (entry, format!("fails its session: {}", measurement.reason.as_ref()?)),
+            None => (
+                entry,
+                format!("fails its session: {}", measurement.reason.as_ref()?),
+            ),
         },
         Event::SessionDropped { entry } => (entry, "waits for a new session".into()),
         Event::Contending { entry } => (entry, "is over every bar".into()),

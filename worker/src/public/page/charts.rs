@@ -16,8 +16,9 @@ struct Scale(f64, f64);
 
 impl Scale {
     fn of(values: impl Iterator<Item = f64>) -> Self {
-        let (low, high) =
-            values.fold((0.0, 1.0), |(low, high): (f64, f64), it| (low.min(it), high.max(it)));
+        let (low, high) = values.fold((0.0, 1.0), |(low, high): (f64, f64), it| {
+            (low.min(it), high.max(it))
+        });
         Self(low, high)
     }
 
@@ -35,13 +36,16 @@ impl Scale {
 }
 
 pub fn gains(view: &View) -> Markup {
-    let mut rows: Vec<_> =
-        view.models().filter_map(|it| Some((it, it.summary.evidence?))).collect();
+    let mut rows: Vec<_> = view
+        .models()
+        .filter_map(|it| Some((it, it.summary.evidence?)))
+        .collect();
     rows.sort_by_key(|(it, _)| std::cmp::Reverse(it.commit_block));
     rows.truncate(MAX_ROWS);
     rows.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
     let scale = Scale::of(
-        rows.iter().flat_map(|(_, it)| [it.gain - Z * it.se, it.gain + Z * it.se, it.needed]),
+        rows.iter()
+            .flat_map(|(_, it)| [it.gain - Z * it.se, it.gain + Z * it.se, it.needed]),
     );
     html! {
         @if !rows.is_empty() {
@@ -88,12 +92,20 @@ pub fn speeds(view: &View) -> Markup {
 
 pub fn speed_rows(entries: &[&EngineEntry], bar: Option<f64>) -> Markup {
     let latest = |entry: &&EngineEntry| {
-        let session = &entry.sessions.iter().rfind(|it| it.session.score.is_some())?.session;
+        let session = &entry
+            .sessions
+            .iter()
+            .rfind(|it| it.session.score.is_some())?
+            .session;
         let parts = session
             .parts
             .iter()
             .map(|part| (html! { span.muted { (part.model) } }, part.score, None));
-        let whole = (html! { (uid(entry.identity.uid)) " overall" }, session.score?, Some(bar));
+        let whole = (
+            html! { (uid(entry.identity.uid)) " overall" },
+            session.score?,
+            Some(bar),
+        );
         Some([whole].into_iter().chain(parts).collect::<Vec<_>>())
     };
     let rows: Vec<_> = entries.iter().filter_map(latest).flatten().collect();

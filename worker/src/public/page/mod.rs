@@ -72,7 +72,11 @@ fn short(submission: impl ToString) -> String {
 }
 
 fn found(view: &View, query: &str) -> Markup {
-    let entries: Vec<_> = view.entries.iter().filter(|entry| entry.matches(query)).collect();
+    let entries: Vec<_> = view
+        .entries
+        .iter()
+        .filter(|entry| entry.matches(query))
+        .collect();
     let ignored = view.ignored.iter().find(|it| query.parse() == Ok(it.uid));
     html! {
         @if let Some(it) = ignored {
@@ -92,7 +96,10 @@ fn found(view: &View, query: &str) -> Markup {
 }
 
 fn next_slot(view: &View, track: Competition, at: Timestamp) -> Markup {
-    let slots = view.slots.iter().filter(|slot| slot.track == track && slot.at == at);
+    let slots = view
+        .slots
+        .iter()
+        .filter(|slot| slot.track == track && slot.at == at);
     let entries: Vec<_> = slots.flat_map(|slot| &slot.entries).collect();
     html! {
         dt { "Next slot" }
@@ -145,8 +152,15 @@ fn engine_title(view: &View) -> Markup {
 }
 
 fn queue(view: &View) -> Markup {
-    let of = |track| view.queue.iter().filter(move |it| it.track == track).take(MAX_ROWS);
-    let rows: Vec<_> = of(Competition::Generalist).chain(of(Competition::Engine)).collect();
+    let of = |track| {
+        view.queue
+            .iter()
+            .filter(move |it| it.track == track)
+            .take(MAX_ROWS)
+    };
+    let rows: Vec<_> = of(Competition::Generalist)
+        .chain(of(Competition::Engine))
+        .collect();
     html! {
         section {
             h2 { "Queue" }
@@ -190,7 +204,9 @@ fn owner(view: &View) -> Markup {
 }
 
 fn shares(view: &View) -> Markup {
-    let (shares, percent) = (&view.shares, |amount: f64| format!("{:.2}\u{a0}%", 100.0 * amount));
+    let (shares, percent) = (&view.shares, |amount: f64| {
+        format!("{:.2}\u{a0}%", 100.0 * amount)
+    });
     html! {
         section {
             h2 { "Shares of the miners' emission" }

@@ -36,7 +36,11 @@ impl Blas {
     pub fn open(context: &Arc<Context>) -> Result<Self, CudaError> {
         let workspace = context.allocate(WORKSPACE_BYTES, context.computing)?;
         let handle = call(context, "cublasCreate", result::create_handle)?;
-        let this = Self { context: context.clone(), handle: Mutex::new(handle), workspace };
+        let this = Self {
+            context: context.clone(),
+            handle: Mutex::new(handle),
+            workspace,
+        };
         let stream = context.computing.cast();
         let workspace = this.workspace.address as _;
         // Even with F32 sums, cuBLAS may otherwise add a split product's parts in BF16.
@@ -44,11 +48,15 @@ impl Blas {
         // SAFETY: the handle is live, and the stream and the workspace outlive it.
         unsafe {
             // First, since it resets the workspace.
-            call(context, "cublasSetStream", || result::set_stream(handle, stream))?;
+            call(context, "cublasSetStream", || {
+                result::set_stream(handle, stream)
+            })?;
             call(context, "cublasSetWorkspace", || {
                 sys::cublasSetWorkspace_v2(handle, workspace, WORKSPACE_BYTES).result()
             })?;
-            call(context, "cublasSetMathMode", || sys::cublasSetMathMode(handle, mode).result())?;
+            call(context, "cublasSetMathMode", || {
+                sys::cublasSetMathMode(handle, mode).result()
+            })?;
         }
         Ok(this)
     }
@@ -113,8 +121,14 @@ fn call<T>(
 
 impl Drop for Blas {
     fn drop(&mut self) {
-        let handle = *self.handle.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let handle = *self
+            .handle
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
         // SAFETY: nothing can use the handle after this, and the call waits for its work.
-        call(&self.context, "cublasDestroy", || unsafe { result::destroy_handle(handle) }).ok();
+        call(&self.context, "cublasDestroy", || unsafe {
+            result::destroy_handle(handle)
+        })
+        .ok();
     }
 }

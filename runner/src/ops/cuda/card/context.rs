@@ -92,7 +92,9 @@ impl Context {
     pub fn wait(&self, stream: CUstream) -> Result<(), CudaError> {
         assert!(stream == self.computing || stream == self.copying);
         // SAFETY: the stream is this context's.
-        self.call("cuStreamSynchronize", || unsafe { stream::synchronize(stream) })
+        self.call("cuStreamSynchronize", || unsafe {
+            stream::synchronize(stream)
+        })
     }
 
     /// The memory may be used on `stream` at once, and on the other after a [`Self::wait`].
@@ -102,10 +104,16 @@ impl Context {
         stream: CUstream,
     ) -> Result<Allocation, CudaError> {
         assert!(stream == self.computing || stream == self.copying);
-        let _turn = self.allocating.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self
+            .allocating
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the stream is this context's.
         let allocate = || unsafe { result::malloc_async(stream, bytes.max(1)) };
-        Ok(Allocation { address: self.call("cuMemAllocAsync", allocate)?, context: self.clone() })
+        Ok(Allocation {
+            address: self.call("cuMemAllocAsync", allocate)?,
+            context: self.clone(),
+        })
     }
 
     /// Waits for the computing stream, and gives the values at `address`.
@@ -127,7 +135,10 @@ impl Context {
         };
         let total_mib = self.memory_bytes >> 20;
         if taken > self.overhead_bytes() {
-            CudaError::Full { taken_mib: taken >> 20, total_mib }
+            CudaError::Full {
+                taken_mib: taken >> 20,
+                total_mib,
+            }
         } else {
             CudaError::TooLarge { total_mib }
         }
@@ -158,8 +169,14 @@ impl Context {
         let mut keep_bytes = u64::MAX;
         let mut may_wait: c_int = 0;
         let settings = [
-            (CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, (&raw mut keep_bytes).cast()),
-            (CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES, (&raw mut may_wait).cast()),
+            (
+                CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                (&raw mut keep_bytes).cast(),
+            ),
+            (
+                CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                (&raw mut may_wait).cast(),
+            ),
         ];
         settings.into_iter().try_for_each(|(attribute, value)| {
             // SAFETY: the pool is the card's, and each value has the type that cuda.h gives it.

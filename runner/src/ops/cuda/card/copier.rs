@@ -34,7 +34,10 @@ unsafe impl Send for Buffer {}
 
 impl Copier {
     pub fn new(context: &Arc<Context>) -> Self {
-        Self { context: context.clone(), idle: Mutex::default() }
+        Self {
+            context: context.clone(),
+            idle: Mutex::default(),
+        }
     }
 
     /// Returns once the matrix is on the card. May be called while another thread computes.
@@ -89,7 +92,11 @@ impl Buffer {
             bytes.write_bytes(0, Part::MAX_BYTES);
             bytes
         };
-        Ok(Self { context: context.clone(), bytes, copied })
+        Ok(Self {
+            context: context.clone(),
+            bytes,
+            copied,
+        })
     }
 
     fn bytes(&mut self) -> &mut [u8] {
@@ -104,8 +111,12 @@ impl Drop for Buffer {
         context.wait(context.copying).ok();
         // SAFETY: no copy is reading the memory, and nothing can use it or the event after this.
         unsafe {
-            context.call("cuMemFreeHost", || result::free_host(self.bytes.cast())).ok();
-            context.call("cuEventDestroy", || event::destroy(self.copied)).ok();
+            context
+                .call("cuMemFreeHost", || result::free_host(self.bytes.cast()))
+                .ok();
+            context
+                .call("cuEventDestroy", || event::destroy(self.copied))
+                .ok();
         }
     }
 }

@@ -40,7 +40,12 @@ impl Kernels {
         // SAFETY: a `Fatbin` is as long as its header says.
         let load = || unsafe { module::load_data(fatbin.as_ptr().cast()) };
         let module = context.call("cuModuleLoadData", load)?;
-        Ok(Self { context: context.clone(), module, loaded: Mutex::default(), _fatbin: fatbin })
+        Ok(Self {
+            context: context.clone(),
+            module,
+            loaded: Mutex::default(),
+            _fatbin: fatbin,
+        })
     }
 
     /// Queues a kernel. A grid with no block does nothing.
@@ -54,7 +59,12 @@ impl Kernels {
         grid: [usize; 3],
         args: &[u8],
     ) -> Result<(), CudaError> {
-        let Kernel { function, threads, shared_bytes, arg_bytes } = self.kernel(name)?;
+        let Kernel {
+            function,
+            threads,
+            shared_bytes,
+            arg_bytes,
+        } = self.kernel(name)?;
         if args.len() != arg_bytes as usize {
             return Err(CudaError::OtherKernel(name.into()));
         }
@@ -67,7 +77,14 @@ impl Kernels {
         // SAFETY: the caller vouches for the arguments, which the driver copies at once. A matrix
         // that is dropped after this is freed on the same stream, so after the kernel.
         self.context.call("cuLaunchKernel", || unsafe {
-            result::launch_kernel(function, grid, (threads, 1, 1), shared_bytes, stream, parameters)
+            result::launch_kernel(
+                function,
+                grid,
+                (threads, 1, 1),
+                shared_bytes,
+                stream,
+                parameters,
+            )
         })
     }
 
@@ -77,9 +94,10 @@ impl Kernels {
             return Ok(kernel);
         }
         let kernel = self.find(name).map_err(|error| match error {
-            CudaError::Driver { code: CUresult::CUDA_ERROR_NOT_FOUND, .. } => {
-                CudaError::OtherKernel(name.into())
-            }
+            CudaError::Driver {
+                code: CUresult::CUDA_ERROR_NOT_FOUND,
+                ..
+            } => CudaError::OtherKernel(name.into()),
             error => error,
         })?;
         loaded.insert(name.into(), kernel);
@@ -96,10 +114,12 @@ impl Kernels {
         let mut launch = [0u32; 3];
         // SAFETY: the module is loaded, and `launch` has the global's size and outlives the copy.
         unsafe {
-            let function = context
-                .call("cuModuleGetFunction", || module::get_function(self.module, function))?;
-            let (address, bytes) =
-                context.call("cuModuleGetGlobal", || module::get_global(self.module, sizes))?;
+            let function = context.call("cuModuleGetFunction", || {
+                module::get_function(self.module, function)
+            })?;
+            let (address, bytes) = context.call("cuModuleGetGlobal", || {
+                module::get_global(self.module, sizes)
+            })?;
             if bytes != size_of_val(&launch) {
                 return Err(other_kernel());
             }
@@ -109,7 +129,12 @@ impl Kernels {
             let value = shared_bytes.try_into().map_err(|_| other_kernel())?;
             let allow = || function::set_function_attribute(function, limit, value);
             context.call("cuFuncSetAttribute", allow)?;
-            Ok(Kernel { function, threads, shared_bytes, arg_bytes })
+            Ok(Kernel {
+                function,
+                threads,
+                shared_bytes,
+                arg_bytes,
+            })
         }
     }
 }
@@ -118,6 +143,8 @@ impl Drop for Kernels {
     fn drop(&mut self) {
         self.context.wait(self.context.computing).ok();
         // SAFETY: no kernel is queued, and none can be after this.
-        self.context.call("cuModuleUnload", || unsafe { module::unload(self.module) }).ok();
+        self.context
+            .call("cuModuleUnload", || unsafe { module::unload(self.module) })
+            .ok();
     }
 }

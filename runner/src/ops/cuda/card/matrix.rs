@@ -30,9 +30,18 @@ impl CardMatrix {
         dtype: DType,
         stream: CUstream,
     ) -> Result<Self, CudaError> {
-        let bytes = rows.saturating_mul(width).saturating_mul(dtype.size_in_bytes());
+        let bytes = rows
+            .saturating_mul(width)
+            .saturating_mul(dtype.size_in_bytes());
         let memory = Arc::new(context.allocate(bytes, stream)?);
-        Ok(Self { memory, offset: 0, rows, width, stride: width, dtype })
+        Ok(Self {
+            memory,
+            offset: 0,
+            rows,
+            width,
+            stride: width,
+            dtype,
+        })
     }
 
     pub fn rows(&self) -> usize {
@@ -69,19 +78,33 @@ impl CardMatrix {
     }
 
     pub fn expect(&self, dims: (usize, usize), dtype: DType) -> Result<(), CudaError> {
-        ensure(self.dims() == dims && self.dtype == dtype, "matrices whose sizes and types agree")
+        ensure(
+            self.dims() == dims && self.dtype == dtype,
+            "matrices whose sizes and types agree",
+        )
     }
 
     pub fn slice_rows(&self, rows: Range<usize>) -> Result<Self, CudaError> {
-        ensure(rows.start <= rows.end && rows.end <= self.rows, "rows within their matrix")?;
+        ensure(
+            rows.start <= rows.end && rows.end <= self.rows,
+            "rows within their matrix",
+        )?;
         let offset = self.offset + rows.start * self.stride;
-        Ok(Self { offset, rows: rows.len(), ..self.clone() })
+        Ok(Self {
+            offset,
+            rows: rows.len(),
+            ..self.clone()
+        })
     }
 
     pub fn slice_columns(&self, columns: Range<usize>) -> Result<Self, CudaError> {
         let is_within = columns.start <= columns.end && columns.end <= self.width;
         ensure(is_within, "columns within their matrix")?;
-        Ok(Self { offset: self.offset + columns.start, width: columns.len(), ..self.clone() })
+        Ok(Self {
+            offset: self.offset + columns.start,
+            width: columns.len(),
+            ..self.clone()
+        })
     }
 
     /// Both as one matrix, if `next` starts in the same memory where this one ends.
@@ -89,7 +112,10 @@ impl CardMatrix {
         let follows = Arc::ptr_eq(&self.memory, &next.memory)
             && next.offset == self.offset + self.rows * self.stride
             && (next.width, next.stride) == (self.width, self.stride);
-        follows.then(|| Self { rows: self.rows + next.rows, ..self.clone() })
+        follows.then(|| Self {
+            rows: self.rows + next.rows,
+            ..self.clone()
+        })
     }
 
     fn bytes(&self) -> usize {
@@ -126,7 +152,9 @@ impl Card {
         unsafe {
             let matrix = self.uninitialised((rows.len(), N), DType::U32)?;
             let copy = || result::memcpy_htod_async(matrix.address(), rows, self.context.computing);
-            self.context.call("cuMemcpyHtoDAsync", copy).map(|()| matrix)
+            self.context
+                .call("cuMemcpyHtoDAsync", copy)
+                .map(|()| matrix)
         }
     }
 

@@ -36,13 +36,25 @@ impl Card {
         let description = describe(&context, libraries)?;
         let kernels = Kernels::load(&context, fatbin).map_err(|error| match error {
             CudaError::Driver { code, .. } => {
-                let Description { capability, cuda, .. } = description.clone();
-                CudaError::KernelsRefused { capability, cuda, code }
+                let Description {
+                    capability, cuda, ..
+                } = description.clone();
+                CudaError::KernelsRefused {
+                    capability,
+                    cuda,
+                    code,
+                }
             }
             error => error,
         })?;
         let blas = Blas::open(&context)?;
-        Ok(Self { description, kernels, blas, copier: Copier::new(&context), context })
+        Ok(Self {
+            description,
+            kernels,
+            blas,
+            copier: Copier::new(&context),
+            context,
+        })
     }
 
     /// All of it, whether free or not.
@@ -60,13 +72,17 @@ fn describe(context: &Context, libraries: &Libraries) -> Result<Description, Cud
     let card = context.device;
     let attribute = |which| {
         // SAFETY: the device is the driver's own.
-        context.call("cuDeviceGetAttribute", || unsafe { device::get_attribute(card, which) })
+        context.call("cuDeviceGetAttribute", || unsafe {
+            device::get_attribute(card, which)
+        })
     };
     let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let mut cuda = 0;
     // SAFETY: the call writes one int.
-    context.call("cuDriverGetVersion", || unsafe { cuDriverGetVersion(&mut cuda) }.result())?;
+    context.call("cuDriverGetVersion", || {
+        unsafe { cuDriverGetVersion(&mut cuda) }.result()
+    })?;
     let uuid = context.call("cuDeviceGetUuid", || device::get_uuid(card))?;
     let uuid = hex::encode(uuid.bytes.map(|byte| byte.to_ne_bytes()[0]));
     let groups = [0..8, 8..12, 12..16, 16..20, 20..32].map(|digits| &uuid[digits]);

@@ -11,17 +11,38 @@ impl Competition {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event.clone() {
             Event::BasisSet(basis) => self.rebase(basis, at),
-            Event::Committed { entry, commitment, made } => {
-                self.by_hotkey.entry(commitment.hotkey.clone()).or_default().push(entry);
-                self.by_coldkey.entry(commitment.coldkey.clone()).or_default().insert(entry);
-                self.entries.insert(entry, Entry::new(entry, commitment, made));
+            Event::Committed {
+                entry,
+                commitment,
+                made,
+            } => {
+                self.by_hotkey
+                    .entry(commitment.hotkey.clone())
+                    .or_default()
+                    .push(entry);
+                self.by_coldkey
+                    .entry(commitment.coldkey.clone())
+                    .or_default()
+                    .insert(entry);
+                self.entries
+                    .insert(entry, Entry::new(entry, commitment, made));
                 self.committed.insert(entry);
             }
             Event::Inherited { entry, is_owner } => {
-                self.update(entry, |it| (it.is_inherited, it.is_owner) = (true, is_owner));
+                self.update(entry, |it| {
+                    (it.is_inherited, it.is_owner) = (true, is_owner)
+                });
             }
-            Event::Recommitted { entry, uid, coldkey, image } => {
-                self.by_coldkey.entry(coldkey.clone()).or_default().insert(entry);
+            Event::Recommitted {
+                entry,
+                uid,
+                coldkey,
+                image,
+            } => {
+                self.by_coldkey
+                    .entry(coldkey.clone())
+                    .or_default()
+                    .insert(entry);
                 self.update(entry, |it| {
                     // Upstream's files have no coldkey. Any other entry keeps the one that made it.
                     if it.is_inherited {
@@ -47,12 +68,23 @@ impl Competition {
                 self.update(entry, |it| it.unrelated.extend(origins));
             }
             Event::Rejected { entry, reason } => self.end(entry, Stage::Rejected { reason }),
-            Event::Struck { entry, reason, pause } => {
-                let hotkey = self.entries.get(&entry).map(|it| it.commitment.hotkey.clone());
+            Event::Struck {
+                entry,
+                reason,
+                pause,
+            } => {
+                let hotkey = self
+                    .entries
+                    .get(&entry)
+                    .map(|it| it.commitment.hotkey.clone());
                 self.pauses.extend(hotkey.zip(pause));
                 self.end(entry, Stage::Copy { reason });
             }
-            Event::Failed { entry, reason, retry_at } => {
+            Event::Failed {
+                entry,
+                reason,
+                retry_at,
+            } => {
                 let newest = self.entries.keys().next_back().copied();
                 self.update(entry, |it| {
                     it.failures.push(reason);
@@ -68,9 +100,17 @@ impl Competition {
             }
             Event::Voided { entry, retry_at } => {
                 self.update(entry, |it| it.retry_at = Some(retry_at));
-                self.session.iter_mut().filter(|it| it.entry == entry).for_each(|it| it.voids += 1);
+                self.session
+                    .iter_mut()
+                    .filter(|it| it.entry == entry)
+                    .for_each(|it| it.voids += 1);
             }
-            Event::BatchOpened { batch, daily, block_hash, members } => {
+            Event::BatchOpened {
+                batch,
+                daily,
+                block_hash,
+                members,
+            } => {
                 (self.batches_opened, self.last_daily) = (batch, daily.or(self.last_daily));
                 self.batch = Some(Batch::new(batch, daily.is_some(), at, block_hash, members));
             }
@@ -82,8 +122,12 @@ impl Competition {
             Event::PartMeasured(part) => self.end_run(at, |session| session.add(part)),
             Event::GateFailed { reason } => self.end_run(at, |it| it.invalid = Some(reason)),
             Event::ParentBegun { parent } => {
-                self.session.iter_mut().for_each(|it| it.parent = Some((parent, Vec::new())));
-                self.batch.iter_mut().for_each(|batch| batch.parent_runs += 1);
+                self.session
+                    .iter_mut()
+                    .for_each(|it| it.parent = Some((parent, Vec::new())));
+                self.batch
+                    .iter_mut()
+                    .for_each(|batch| batch.parent_runs += 1);
             }
             Event::ParentEnded(run) => self.end_run(at, |session| {
                 session.parent = None;
@@ -92,21 +136,43 @@ impl Competition {
             Event::SessionClosed { entry, measurement } => self.close_session(entry, measurement),
             Event::SessionDropped { entry } => self.drop_session(entry),
             Event::Contending { entry } => self.update(entry, |it| {
-                it.stage = Stage::Contending { sessions: it.measurements.len() };
+                it.stage = Stage::Contending {
+                    sessions: it.measurements.len(),
+                };
                 it.passed = it.passed.or(it.measurements.last().map(|latest| latest.at));
             }),
             Event::Confirmed { entry, slot } => self.enter(entry, Stage::Confirmed { slot }),
             Event::Dropped { entry, .. } => self.enter(entry, Stage::Measured),
-            Event::Crowned { entry, score, slot, block } => {
-                self.end_reign(End { how: Ending::Dethroned, at, block });
+            Event::Crowned {
+                entry,
+                score,
+                slot,
+                block,
+            } => {
+                self.end_reign(End {
+                    how: Ending::Dethroned,
+                    at,
+                    block,
+                });
                 self.enter(entry, Stage::Champion);
                 self.reopened = None;
                 let (crowned, crowned_block) = (at, block);
-                self.reigns.push(Reign { entry, score, slot, crowned, crowned_block, end: None });
+                self.reigns.push(Reign {
+                    entry,
+                    score,
+                    slot,
+                    crowned,
+                    crowned_block,
+                    end: None,
+                });
             }
             Event::Vacated { block, .. } => {
                 self.reigns.last_mut().into_iter().for_each(|reign| {
-                    reign.end.get_or_insert(End { how: Ending::Vacated, at, block });
+                    reign.end.get_or_insert(End {
+                        how: Ending::Vacated,
+                        at,
+                        block,
+                    });
                 });
             }
             Event::SessionVoided { entry, session } => self.void(entry, session),
@@ -127,7 +193,9 @@ impl Competition {
     }
 
     fn void(&mut self, id: EntryId, session: u32) {
-        self.update(id, |entry| entry.measurements.retain(|it| it.session != session));
+        self.update(id, |entry| {
+            entry.measurements.retain(|it| it.session != session)
+        });
         let rests_on_it = |entry: &Entry| {
             entry.stage.is_challenging()
                 || matches!(entry.stage, Stage::Measured | Stage::Invalid { .. })
@@ -152,15 +220,24 @@ impl Competition {
 
     fn reopen(&mut self) {
         let champion = self.champion().filter(|_| self.reopened.is_none());
-        let undone = [champion.map(|it| it.1.id), self.confirmed().map(|it| it.0.id)];
+        let undone = [
+            champion.map(|it| it.1.id),
+            self.confirmed().map(|it| it.0.id),
+        ];
         undone.into_iter().flatten().for_each(|id| self.restore(id));
         if self.reopened.is_some() {
             return;
         }
         self.reopened = self.reigns.pop().map(|reign| reign.slot);
-        let beaten = self.reigns.last().filter(|reign| self.qualifies_for_place(reign));
+        let beaten = self
+            .reigns
+            .last()
+            .filter(|reign| self.qualifies_for_place(reign));
         if let Some(entry) = beaten.map(|reign| reign.entry) {
-            self.reigns.last_mut().into_iter().for_each(|reign| reign.end = None);
+            self.reigns
+                .last_mut()
+                .into_iter()
+                .for_each(|reign| reign.end = None);
             self.enter(entry, Stage::Champion);
         }
     }
@@ -172,7 +249,11 @@ impl Competition {
         for entry in self.entries.values_mut() {
             if entry.stage.is_in_play() || matches!(entry.stage, Stage::Invalid { .. }) {
                 let stays = self.committed.contains(&entry.id);
-                entry.stage = if stays { Stage::Queued } else { Stage::Withdrawn };
+                entry.stage = if stays {
+                    Stage::Queued
+                } else {
+                    Stage::Withdrawn
+                };
             }
             (entry.screened, entry.lineage, entry.passed) = (None, None, None);
             entry.measurements.clear();
@@ -196,12 +277,16 @@ impl Competition {
         });
         // A later entry that was screened first may hold this one's files.
         let later = self.entries.range_mut(id..).map(|(_, later)| later);
-        later.filter(|it| it.screened.is_some()).for_each(|it| it.lineage = None);
+        later
+            .filter(|it| it.screened.is_some())
+            .for_each(|it| it.lineage = None);
     }
 
     fn close_session(&mut self, id: EntryId, measurement: Measurement) {
         self.session = None;
-        self.batch.iter_mut().for_each(|batch| batch.measured.push(id));
+        self.batch
+            .iter_mut()
+            .for_each(|batch| batch.measured.push(id));
         self.update(id, |entry| {
             entry.measurements.push(measurement);
             match entry.stage {
@@ -214,14 +299,24 @@ impl Competition {
     }
 
     fn drop_session(&mut self, id: EntryId) {
-        if self.session.take_if(|session| session.entry == id).is_some() {
-            self.batch.iter_mut().for_each(|batch| batch.set_aside.push(id));
+        if self
+            .session
+            .take_if(|session| session.entry == id)
+            .is_some()
+        {
+            self.batch
+                .iter_mut()
+                .for_each(|batch| batch.set_aside.push(id));
         }
     }
 
     fn close_batch(&mut self, at: Timestamp) {
-        self.receipts.extend(self.batch.take().map(|batch| Batch { closed: Some(at), ..batch }));
-        self.receipts.drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
+        self.receipts.extend(self.batch.take().map(|batch| Batch {
+            closed: Some(at),
+            ..batch
+        }));
+        self.receipts
+            .drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
     }
 
     fn end_reign(&mut self, end: End) {

@@ -19,8 +19,11 @@ pub struct Line<'a> {
 
 /// The champion's held score plus the margin; on a vacant track, the minimum gain.
 pub fn champion_bar(competition: &Competition, track: &Track) -> f64 {
-    let held = competition.champion().and_then(|(_, champion)| champion.held_score());
-    held.map_or(0.0, |score| score * (1.0 + track.margin())).max(track.min_score())
+    let held = competition
+        .champion()
+        .and_then(|(_, champion)| champion.held_score());
+    held.map_or(0.0, |score| score * (1.0 + track.margin()))
+        .max(track.min_score())
 }
 
 /// The lines of a session with these parent runs, the highest first.
@@ -34,7 +37,11 @@ pub fn parent_lines<'a>(
         let run = runs.iter().find(|run| run.parent == parent.id);
         let alongside = run.and_then(|run| run.score);
         let score = alongside.map_or(best, |score| score.max(parent.held_score().unwrap_or(best)));
-        Line { parent, score: score * (1.0 + track.margin()), was_run: run.is_some() }
+        Line {
+            parent,
+            score: score * (1.0 + track.margin()),
+            was_run: run.is_some(),
+        }
     };
     let mut lines: Vec<_> = best_images(competition, child).map(line).collect();
     lines.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -52,9 +59,13 @@ fn best_images<'a>(
     let best = hotkeys.filter_map(|parent| {
         let counts =
             |it: &&Entry| (it.id < child.id || parents.contains(&it.id)) && !it.is_struck();
-        let images = competition.entries_of(&parent.commitment.hotkey).filter(counts);
+        let images = competition
+            .entries_of(&parent.commitment.hotkey)
+            .filter(counts);
         let scored = images.filter_map(|image| Some((image, image.best_score()?)));
-        scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|best| (best.0.id, best))
+        scored
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|best| (best.0.id, best))
     });
     best.collect::<BTreeMap<_, _>>().into_values()
 }
@@ -62,14 +73,21 @@ fn best_images<'a>(
 impl Competition {
     /// An earlier parent that still waits for its first measurement holds its child back.
     pub fn unscored_parent(&self, child: &Entry) -> Option<&Entry> {
-        let earlier = child.parents().into_iter().filter(|&parent| parent < child.id);
-        earlier.filter_map(|id| self.entries.get(&id)).find(|parent| parent.awaits_measurement())
+        let earlier = child
+            .parents()
+            .into_iter()
+            .filter(|&parent| parent < child.id);
+        earlier
+            .filter_map(|id| self.entries.get(&id))
+            .find(|parent| parent.awaits_measurement())
     }
 
     /// Why a measured entry cannot take the title now; `None` if it is clear and each of its
     /// sessions is over every bar.
     pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<String> {
-        let Some(lineage) = &entry.lineage else { return Some("it is not traced yet".into()) };
+        let Some(lineage) = &entry.lineage else {
+            return Some("it is not traced yet".into());
+        };
         if let Some(defect) = &lineage.defect {
             return Some(format!("it is barred from the title: {defect}"));
         } else if entry.is_held {
@@ -77,18 +95,31 @@ impl Competition {
         } else if self.paused_until(&entry.commitment.hotkey, now).is_some() {
             return Some("its hotkey is paused".into());
         } else if let Some(parent) = self.unscored_parent(entry) {
-            return Some(format!("its parent, UID {}, has no score yet", parent.commitment.uid));
+            return Some(format!(
+                "its parent, UID {}, has no score yet",
+                parent.commitment.uid
+            ));
         }
         let bar = champion_bar(self, track);
         entry.measurements.iter().find_map(|session| {
-            let Some(score) = session.score() else { return Some("a session was invalid".into()) };
+            let Some(score) = session.score() else {
+                return Some("a session was invalid".into());
+            };
             if score < bar {
-                return Some(format!("its score of {score:.4} is under the bar of {bar:.4}"));
+                return Some(format!(
+                    "its score of {score:.4} is under the bar of {bar:.4}"
+                ));
             }
             let lines = parent_lines(self, entry, &session.parent_runs, track);
-            let Line { parent, score: line, .. } = lines.first().filter(|it| score < it.score)?;
+            let Line {
+                parent,
+                score: line,
+                ..
+            } = lines.first().filter(|it| score < it.score)?;
             let uid = parent.commitment.uid;
-            Some(format!("its score of {score:.4} is under the line of {line:.4} of UID {uid}"))
+            Some(format!(
+                "its score of {score:.4} is under the line of {line:.4} of UID {uid}"
+            ))
         })
     }
 }

@@ -43,7 +43,10 @@ pub(super) fn step(
         _ if competition.session.is_some() => None,
         None => open(competition, terms.rules, at, block_hash),
         Some(batch) => Some(match next_entry(competition, batch, terms.rules, at) {
-            Some(entry) => Event::SessionOpened { session: competition.sessions_opened + 1, entry },
+            Some(entry) => Event::SessionOpened {
+                session: competition.sessions_opened + 1,
+                entry,
+            },
             None => Event::BatchClosed,
         }),
     }
@@ -57,17 +60,25 @@ fn open(
     at: Timestamp,
     block_hash: &str,
 ) -> Option<Event> {
-    let previous = competition.last_daily.unwrap_or(competition.basis.as_ref()?.since);
+    let previous = competition
+        .last_daily
+        .unwrap_or(competition.basis.as_ref()?.since);
     let daily = Some(rules.last_daily(at)).filter(|&daily| previous < daily);
     let check = rules.last_check(at);
-    let is_used =
-        competition.receipts.last().is_some_and(|it| rules.last_check(it.opened) == check);
+    let is_used = competition
+        .receipts
+        .last()
+        .is_some_and(|it| rules.last_check(it.opened) == check);
     if daily.is_none() && is_used {
         return None;
     }
     let is_ready = |entry: &&Entry| competition.is_ready(entry, rules, at);
     let is_new = |it: &&Entry| it.awaits_measurement() && (daily.is_some() || it.cleared <= check);
-    let mut new: Vec<_> = competition.committed_entries().filter(is_new).filter(is_ready).collect();
+    let mut new: Vec<_> = competition
+        .committed_entries()
+        .filter(is_new)
+        .filter(is_ready)
+        .collect();
     new.sort_by_key(|entry| entry.place_in_queue());
     new.truncate(rules.batch_entries);
     let contender = competition.contenders().find(is_ready);
@@ -75,15 +86,26 @@ fn open(
         return None;
     }
 
-    let pending = competition.confirmed().map(|(entry, _)| entry).filter(is_ready);
+    let pending = competition
+        .confirmed()
+        .map(|(entry, _)| entry)
+        .filter(is_ready);
     let rivals: Vec<_> = pending.into_iter().chain(contender).chain(new).collect();
     // The champion goes first, so that every rival meets the bar that this batch leaves.
-    let champion = competition.champion().map(|(_, entry)| entry).filter(|_| !rivals.is_empty());
+    let champion = competition
+        .champion()
+        .map(|(_, entry)| entry)
+        .filter(|_| !rivals.is_empty());
     Some(Event::BatchOpened {
         batch: competition.batches_opened + 1,
         daily,
         block_hash: block_hash.into(),
-        members: champion.filter(is_ready).into_iter().chain(rivals).map(|it| it.id).collect(),
+        members: champion
+            .filter(is_ready)
+            .into_iter()
+            .chain(rivals)
+            .map(|it| it.id)
+            .collect(),
     })
 }
 
@@ -101,9 +123,16 @@ fn next_entry(
             && entry.stage != Stage::Champion
             && !entry.parents().is_empty()
     };
-    let members = batch.members.iter().filter_map(|id| competition.entries.get(id));
-    let confirmations = competition.contenders().filter(|entry| sessions(entry) < rules.sessions);
-    let mut next = members.filter(|entry| sessions(entry) == 0).chain(confirmations);
+    let members = batch
+        .members
+        .iter()
+        .filter_map(|id| competition.entries.get(id));
+    let confirmations = competition
+        .contenders()
+        .filter(|entry| sessions(entry) < rules.sessions);
+    let mut next = members
+        .filter(|entry| sessions(entry) == 0)
+        .chain(confirmations);
     let next = next.find(|entry| {
         competition.is_ready(entry, rules, at)
             && !batch.set_aside.contains(&entry.id)

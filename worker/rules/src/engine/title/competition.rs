@@ -115,14 +115,18 @@ pub struct Session {
 
 impl Reign {
     pub fn dethroned(&self) -> Option<Timestamp> {
-        self.end.filter(|end| end.how == Ending::Dethroned).map(|end| end.at)
+        self.end
+            .filter(|end| end.how == Ending::Dethroned)
+            .map(|end| end.at)
     }
 }
 
 impl Session {
     /// Whose image is being measured: its entry's, or a parent's.
     pub fn subject(&self) -> EntryId {
-        self.parent.as_ref().map_or(self.entry, |(parent, _)| *parent)
+        self.parent
+            .as_ref()
+            .map_or(self.entry, |(parent, _)| *parent)
     }
 }
 
@@ -133,7 +137,11 @@ impl Competition {
 
     /// Oldest first.
     pub fn entries_of(&self, hotkey: &Hotkey) -> impl DoubleEndedIterator<Item = &Entry> + use<'_> {
-        self.by_hotkey.get(hotkey).into_iter().flatten().filter_map(|id| self.entries.get(id))
+        self.by_hotkey
+            .get(hotkey)
+            .into_iter()
+            .flatten()
+            .filter_map(|id| self.entries.get(id))
     }
 
     /// Oldest first.
@@ -146,7 +154,8 @@ impl Competition {
     /// The hotkey's first commitment of this image, which committing it again does not renew.
     pub fn first_seen<'a>(&'a self, entry: &'a Entry) -> &'a Entry {
         let mut own = self.entries_of(&entry.commitment.hotkey);
-        own.find(|earlier| earlier.digest() == entry.digest()).unwrap_or(entry)
+        own.find(|earlier| earlier.digest() == entry.digest())
+            .unwrap_or(entry)
     }
 
     pub fn champion(&self) -> Option<(&Reign, &Entry)> {
@@ -156,14 +165,20 @@ impl Competition {
 
     /// Dethroned champions, the most recent first, whether or not they qualify for a place.
     pub fn former_champions(&self) -> impl Iterator<Item = (&Reign, &Entry)> {
-        let dethroned = self.reigns.iter().rev().filter(|reign| reign.dethroned().is_some());
+        let dethroned = self
+            .reigns
+            .iter()
+            .rev()
+            .filter(|reign| reign.dethroned().is_some());
         dethroned.filter_map(|reign| Some((reign, self.entries.get(&reign.entry)?)))
     }
 
     /// Whether a dethroned champion is still committed, has a valid latest result and no copy
     /// strike, and has not been crowned again. A place's term and approval are not looked at.
     pub fn qualifies_for_place(&self, reign: &Reign) -> bool {
-        let Some(entry) = self.entries.get(&reign.entry) else { return false };
+        let Some(entry) = self.entries.get(&reign.entry) else {
+            return false;
+        };
         reign.dethroned().is_some()
             && self.reigns.iter().rfind(|it| it.entry == reign.entry) == Some(reign)
             && self.committed.contains(&entry.id)
@@ -173,29 +188,39 @@ impl Competition {
 
     /// The confirmed challenger, and its slot.
     pub fn confirmed(&self) -> Option<(&Entry, Timestamp)> {
-        self.committed_entries().find_map(|entry| match entry.stage {
-            Stage::Confirmed { slot } => Some((entry, slot)),
-            _ => None,
-        })
+        self.committed_entries()
+            .find_map(|entry| match entry.stage {
+                Stage::Confirmed { slot } => Some((entry, slot)),
+                _ => None,
+            })
     }
 
     /// The pending challenger: the confirmed one, or else the next to get a confirming session.
     /// [`Entry::passed`] has the time of its first passing session.
     pub fn challenger(&self) -> Option<&Entry> {
-        self.confirmed().map(|(entry, _)| entry).or_else(|| self.contenders().next())
+        self.confirmed()
+            .map(|(entry, _)| entry)
+            .or_else(|| self.contenders().next())
     }
 
     /// Those that wait for a confirming session, the earliest commitment first.
     pub fn contenders(&self) -> impl Iterator<Item = &Entry> {
-        self.committed_entries().filter(|entry| matches!(entry.stage, Stage::Contending { .. }))
+        self.committed_entries()
+            .filter(|entry| matches!(entry.stage, Stage::Contending { .. }))
     }
 
     /// The hotkey's images that were found to be copies.
     pub fn strikes(&self, hotkey: &Hotkey) -> BTreeSet<&Digest> {
-        self.entries_of(hotkey).filter(|entry| entry.is_struck()).map(Entry::digest).collect()
+        self.entries_of(hotkey)
+            .filter(|entry| entry.is_struck())
+            .map(Entry::digest)
+            .collect()
     }
 
     pub fn paused_until(&self, hotkey: &Hotkey, now: Timestamp) -> Option<Timestamp> {
-        self.pauses.get(hotkey).map(|pause| pause.until).filter(|&until| now < until)
+        self.pauses
+            .get(hotkey)
+            .map(|pause| pause.until)
+            .filter(|&until| now < until)
     }
 }

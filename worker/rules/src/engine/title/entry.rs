@@ -220,7 +220,9 @@ impl Entry {
     }
 
     pub fn declared(&self) -> &[String] {
-        self.screened.as_ref().map_or(&[], |screened| &screened.declared)
+        self.screened
+            .as_ref()
+            .map_or(&[], |screened| &screened.declared)
     }
 
     pub fn scores(&self) -> impl Iterator<Item = f64> {
@@ -245,6 +247,10 @@ impl Entry {
 
     /// Oldest first; after a failure of unknown cause, last.
     pub fn place_in_queue(&self) -> (EntryId, bool, EntryId) {
-        (self.behind.unwrap_or(self.id), self.behind.is_some(), self.id)
+        (
+            self.behind.unwrap_or(self.id),
+            self.behind.is_some(),
+            self.id,
+        )
     }
 }

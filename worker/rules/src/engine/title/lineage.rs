@@ -52,13 +52,20 @@ impl Entry {
 
     /// Declared and detected.
     pub fn parents(&self) -> BTreeSet<EntryId> {
-        let declared = self.lineage.iter().flat_map(|lineage| lineage.declared.iter().copied());
-        declared.chain(self.detected().map(|reuse| reuse.origin)).collect()
+        let declared = self
+            .lineage
+            .iter()
+            .flat_map(|lineage| lineage.declared.iter().copied());
+        declared
+            .chain(self.detected().map(|reuse| reuse.origin))
+            .collect()
     }
 }
 
 pub(super) fn trace(competition: &Competition, child: &Entry, shared: &[SharedFiles]) -> Lineage {
-    let Some(facts) = &child.screened else { return Lineage::default() };
+    let Some(facts) = &child.screened else {
+        return Lineage::default();
+    };
     let is_foreign = |parent: &Entry| !has_same_owner(parent, child, &facts.ownership);
     let mut defect = facts.notes.title_bars.first().cloned();
     let mut declared = BTreeSet::new();
@@ -77,9 +84,17 @@ pub(super) fn trace(competition: &Competition, child: &Entry, shared: &[SharedFi
     let undeclared = files.chunk_by(|a, b| a.0.id == b.0.id).map(|of_one| Reuse {
         origin: of_one[0].0.id,
         files: of_one.len(),
-        examples: of_one.iter().take(MAX_EXAMPLES).map(|(_, path, _)| (*path).into()).collect(),
+        examples: of_one
+            .iter()
+            .take(MAX_EXAMPLES)
+            .map(|(_, path, _)| (*path).into())
+            .collect(),
     });
-    Lineage { declared: declared.into_iter().collect(), undeclared: undeclared.collect(), defect }
+    Lineage {
+        declared: declared.into_iter().collect(),
+        undeclared: undeclared.collect(),
+        defect,
+    }
 }
 
 /// Each shared file with its origin, checked against the child's label and ownership proofs.
@@ -89,32 +104,54 @@ pub fn classify<'a>(
     shared: &'a [SharedFiles],
 ) -> impl Iterator<Item = (&'a Entry, &'a str, Use)> {
     let of_origin = move |files: &'a SharedFiles| {
-        let origin = competition.entries.get(&files.origin).filter(|it| it.id < child.id)?;
+        let origin = competition
+            .entries
+            .get(&files.origin)
+            .filter(|it| it.id < child.id)?;
         let facts = child.screened.as_ref()?;
         let is_own = has_same_owner(origin, child, &facts.ownership);
         // A file is declared only under the entry in which its content first appeared.
-        let under_origin = facts.parents.iter().filter(|named| named.digest == *origin.digest());
-        let listed: HashSet<_> =
-            under_origin.flat_map(|it| &it.files).map(String::as_str).collect();
+        let under_origin = facts
+            .parents
+            .iter()
+            .filter(|named| named.digest == *origin.digest());
+        let listed: HashSet<_> = under_origin
+            .flat_map(|it| &it.files)
+            .map(String::as_str)
+            .collect();
         let usage = move |path: &str| {
-            let mut folders = path.match_indices('/').filter_map(|(end, _)| path.get(..=end));
+            let mut folders = path
+                .match_indices('/')
+                .filter_map(|(end, _)| path.get(..=end));
             match listed.contains(path) || folders.any(|folder| listed.contains(folder)) {
                 _ if is_own => Use::Own,
                 true => Use::Declared,
                 false => Use::Undeclared,
             }
         };
-        Some(files.paths.iter().map(move |path| (origin, path.as_str(), usage(path))))
+        Some(
+            files
+                .paths
+                .iter()
+                .map(move |path| (origin, path.as_str(), usage(path))),
+        )
     };
     shared.iter().filter_map(of_origin).flatten()
 }
 
 /// Anyone can commit another's digest, so an entry that is known to own it goes first.
 fn committer<'a>(competition: &'a Competition, named: &Parent) -> Option<&'a Entry> {
-    let of_digest = competition.entries.values().filter(|entry| *entry.digest() == named.digest);
-    let claims: Vec<_> =
-        of_digest.filter(|it| !matches!(it.stage, Stage::NotOwner { .. })).collect();
-    let owner = claims.iter().find(|entry| entry.is_owner).map(|entry| &entry.commitment.hotkey);
+    let of_digest = competition
+        .entries
+        .values()
+        .filter(|entry| *entry.digest() == named.digest);
+    let claims: Vec<_> = of_digest
+        .filter(|it| !matches!(it.stage, Stage::NotOwner { .. }))
+        .collect();
+    let owner = claims
+        .iter()
+        .find(|entry| entry.is_owner)
+        .map(|entry| &entry.commitment.hotkey);
     claims.iter().copied().find(|entry| {
         (entry.is_inherited || entry.uids.iter().any(|&uid| u64::from(uid) == named.uid))
             && owner.is_none_or(|owner| *owner == entry.commitment.hotkey)

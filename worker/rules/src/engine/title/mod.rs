@@ -46,6 +46,9 @@ impl<'a> Terms<'a> {
     fn of(competition: &Competition, rules: &'a crate::Rules) -> Option<Self> {
         let track = rules.engine.live_track()?;
         let is_current = competition.basis.as_ref()?.hash == intake::basis_hash(track);
-        is_current.then_some(Self { rules: &rules.engine.title, track })
+        is_current.then_some(Self {
+            rules: &rules.engine.title,
+            track,
+        })
     }
 }

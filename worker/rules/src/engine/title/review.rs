@@ -35,23 +35,41 @@ pub(crate) fn decide(
         Review::Pass if entry.is_owner && !entry.is_reviewed => vec![Event::Reviewed { entry: id }],
         Review::Retry if entry.is_held => vec![Event::Released { entry: id }],
         Review::Unrelated(digests) => Vec::from_iter(dismiss(competition, entry, digests)),
-        Review::Reject(why) if entry.stage.is_in_play() => {
-            standing::remove(entry, block, Event::Rejected { entry: id, reason: cut(why) })
-        }
+        Review::Reject(why) if entry.stage.is_in_play() => standing::remove(
+            entry,
+            block,
+            Event::Rejected {
+                entry: id,
+                reason: cut(why),
+            },
+        ),
         // Anyone can commit a digest, but only its owner made the copy.
         Review::Copy(why) if entry.is_owner && !entry.is_struck() => {
             let pause = pause(competition, entry, rules, now, block);
-            standing::remove(entry, block, Event::Struck { entry: id, reason: cut(why), pause })
+            standing::remove(
+                entry,
+                block,
+                Event::Struck {
+                    entry: id,
+                    reason: cut(why),
+                    pause,
+                },
+            )
         }
         Review::Pass | Review::Retry | Review::Reject(_) | Review::Copy(_) => Vec::new(),
     }
 }
 
 fn dismiss(competition: &Competition, entry: &Entry, digests: &[Digest]) -> Option<Event> {
-    let detected = entry.detected().filter_map(|reuse| competition.entries.get(&reuse.origin));
+    let detected = entry
+        .detected()
+        .filter_map(|reuse| competition.entries.get(&reuse.origin));
     let named = detected.filter(|origin| digests.is_empty() || digests.contains(origin.digest()));
     let origins: Vec<_> = named.map(|origin| origin.id).collect();
-    (!origins.is_empty()).then_some(Event::Unrelated { entry: entry.id, origins })
+    (!origins.is_empty()).then_some(Event::Unrelated {
+        entry: entry.id,
+        origins,
+    })
 }
 
 /// From its second strike on a hotkey is paused. An image is one strike, however often committed.

@@ -48,9 +48,15 @@ pub(super) fn step(
 /// Fetching the image takes two downloads and a listing. Further pairs and a control lie outside
 /// the model's budget, and get as much again and one more start.
 pub(super) fn limit_s(run: &Run, track: &Track, pull_s: u32) -> u32 {
-    let params = track.models.iter().find(|model| model.name == run.model).map(|it| &it.params);
+    let params = track
+        .models
+        .iter()
+        .find(|model| model.name == run.model)
+        .map(|it| &it.params);
     let run_s = params.map_or(0.0, |it| 2.0 * it.eval_budget_s + it.start_timeout_s);
-    (run_s.ceil() as u32).saturating_add(pull_s.saturating_mul(2)).saturating_add(LISTING_S)
+    (run_s.ceil() as u32)
+        .saturating_add(pull_s.saturating_mul(2))
+        .saturating_add(LISTING_S)
 }
 
 impl Competition {
@@ -61,9 +67,13 @@ impl Competition {
 
     /// The scores that decide something for an entry. Near one, more pairs are timed.
     pub fn deciding_scores(&self, entry: &Entry, track: &Track) -> Vec<f64> {
-        let lines = parent_lines(self, entry, &[], track).into_iter().map(|line| line.score);
+        let lines = parent_lines(self, entry, &[], track)
+            .into_iter()
+            .map(|line| line.score);
         let bars = lines.take(1).chain([champion_bar(self, track)]);
-        bars.filter(|_| entry.stage != Stage::Champion).chain([track.min_score()]).collect()
+        bars.filter(|_| entry.stage != Stage::Champion)
+            .chain([track.min_score()])
+            .collect()
     }
 }
 
@@ -75,10 +85,17 @@ fn next(
     at: Timestamp,
 ) -> Next {
     let run = |entry, model: &String, is_repeat| {
-        Next::Run(Run { session: session.number, entry, model: model.clone(), is_repeat })
+        Next::Run(Run {
+            session: session.number,
+            entry,
+            model: model.clone(),
+            is_repeat,
+        })
     };
     let lacks = |parts: &[Part], model: &String| parts.iter().all(|part| part.model != *model);
-    let is_paused = competition.paused_until(&entry.commitment.hotkey, at).is_some();
+    let is_paused = competition
+        .paused_until(&entry.commitment.hotkey, at)
+        .is_some();
     if session.invalid.is_some() {
         Next::Close
     } else if session.voids >= terms.rules.void_limit || is_paused && entry.stage != Stage::Champion
@@ -86,10 +103,20 @@ fn next(
         Next::Drop
     } else if let Some((parent, parts)) = &session.parent {
         // On its child's models. One that it does not declare counts as 1, as ever.
-        let served = competition.entries.get(parent).map_or(&[][..], Entry::declared);
-        match entry.declared().iter().find(|model| served.contains(model) && lacks(parts, model)) {
+        let served = competition
+            .entries
+            .get(parent)
+            .map_or(&[][..], Entry::declared);
+        match entry
+            .declared()
+            .iter()
+            .find(|model| served.contains(model) && lacks(parts, model))
+        {
             Some(model) => run(*parent, model, false),
-            None => Next::EndParent(ParentRun { parent: *parent, score: Some(whole(parts).score) }),
+            None => Next::EndParent(ParentRun {
+                parent: *parent,
+                score: Some(whole(parts).score),
+            }),
         }
     } else if let Some(model) = entry.declared().iter().find(|it| lacks(&session.parts, it)) {
         run(entry.id, model, false)
@@ -101,7 +128,12 @@ fn next(
 }
 
 fn whole(parts: &[Part]) -> Estimate {
-    Estimate::weighted(&parts.iter().map(|part| (part.weight, &part.ratios)).collect::<Vec<_>>())
+    Estimate::weighted(
+        &parts
+            .iter()
+            .map(|part| (part.weight, &part.ratios))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// If a composite's interval straddles a bar, the model that widens it most gets one more run.
@@ -113,7 +145,10 @@ fn repeat<'a>(
 ) -> Option<&'a Part> {
     let may_repeat = session.parts.len() > 1 && !session.has_repeated;
     let spread = |part: &Part| part.weight.powi(2) * part.ratios.variance();
-    let noisiest = session.parts.iter().max_by(|a, b| spread(a).total_cmp(&spread(b)))?;
+    let noisiest = session
+        .parts
+        .iter()
+        .max_by(|a, b| spread(a).total_cmp(&spread(b)))?;
     (may_repeat
         && session.parent_runs.is_empty()
         && noisiest.ratios.0.len() == Params::PAIRS

@@ -67,7 +67,9 @@ impl Default for TitleRules {
 impl TitleRules {
     /// The first slot at or after `time`.
     pub fn slot_from(&self, time: Timestamp) -> Timestamp {
-        let just_before = time.checked_sub(SignedDuration::from_nanos(1)).unwrap_or(time);
+        let just_before = time
+            .checked_sub(SignedDuration::from_nanos(1))
+            .unwrap_or(time);
         next_weekly(&self.slot_days, self.slot_time_utc, just_before)
     }
 
@@ -82,7 +84,11 @@ impl TitleRules {
 
     /// The time of the latest daily batch at or before `time`.
     pub fn last_daily(&self, time: Timestamp) -> Timestamp {
-        last_mark(time, DAY_S, self.daily_utc.duration_since(Time::midnight()).as_secs())
+        last_mark(
+            time,
+            DAY_S,
+            self.daily_utc.duration_since(Time::midnight()).as_secs(),
+        )
     }
 
     pub fn next_daily(&self, time: Timestamp) -> Timestamp {
@@ -99,7 +105,8 @@ impl TitleRules {
             ("void_limit", self.void_limit, 1),
         ];
         let is_id = |it: &&String| {
-            it.strip_prefix("sha256:").is_some_and(|it| Digest::try_from(it.to_owned()).is_ok())
+            it.strip_prefix("sha256:")
+                .is_some_and(|it| Digest::try_from(it.to_owned()).is_ok())
         };
         if let Some(layer) = self.common_layers.iter().find(|it| !is_id(it)) {
             return Err(format!(

@@ -13,7 +13,14 @@ pub(super) fn step(
 ) -> Option<Vec<Event>> {
     let some = |events: Vec<Event>| (!events.is_empty()).then_some(events);
     vacate(competition, terms, block)
-        .or_else(|| some(competition.committed_entries().filter_map(invalidate).collect()))
+        .or_else(|| {
+            some(
+                competition
+                    .committed_entries()
+                    .filter_map(invalidate)
+                    .collect(),
+            )
+        })
         .or_else(|| drop_or_crown(competition, terms, at, block).map(|event| vec![event]))
         .or_else(|| some(contend(competition, terms, at)))
         .or_else(|| confirm(competition, terms))
@@ -21,25 +28,58 @@ pub(super) fn step(
 
 /// `why`, after the loss of the title if the entry holds it.
 pub(super) fn remove(entry: &Entry, block: u64, why: Event) -> Vec<Event> {
-    let vacated = Event::Vacated { entry: entry.id, block };
-    (entry.stage == Stage::Champion).then_some(vacated).into_iter().chain([why]).collect()
+    let vacated = Event::Vacated {
+        entry: entry.id,
+        block,
+    };
+    (entry.stage == Stage::Champion)
+        .then_some(vacated)
+        .into_iter()
+        .chain([why])
+        .collect()
 }
 
 /// Two sessions in a row that are not valid cost the title.
 fn vacate(competition: &Competition, terms: &Terms, block: u64) -> Option<Vec<Event>> {
     let (_, champion) = competition.champion()?;
-    let in_a_row = champion.measurements.iter().rev().take_while(|it| !it.is_valid()).count();
-    let latest = champion.measurements.last().filter(|_| in_a_row >= terms.rules.vacate_after)?;
-    let why = latest.reason.as_deref().unwrap_or("its gain is under the minimum");
+    let in_a_row = champion
+        .measurements
+        .iter()
+        .rev()
+        .take_while(|it| !it.is_valid())
+        .count();
+    let latest = champion
+        .measurements
+        .last()
+        .filter(|_| in_a_row >= terms.rules.vacate_after)?;
+    let why = latest
+        .reason
+        .as_deref()
+        .unwrap_or("its gain is under the minimum");
     let reason = format!("{in_a_row} sessions in a row were not valid: {why}");
-    Some(remove(champion, block, Event::Invalid { entry: champion.id, reason }))
+    Some(remove(
+        champion,
+        block,
+        Event::Invalid {
+            entry: champion.id,
+            reason,
+        },
+    ))
 }
 
 /// One invalid session ends any entry but the champion.
 fn invalidate(entry: &Entry) -> Option<Event> {
     let can_end = entry.stage == Stage::Measured || entry.stage.is_challenging();
-    let reason = entry.measurements.last().filter(|_| can_end)?.reason.clone()?;
-    Some(Event::Invalid { entry: entry.id, reason })
+    let reason = entry
+        .measurements
+        .last()
+        .filter(|_| can_end)?
+        .reason
+        .clone()?;
+    Some(Event::Invalid {
+        entry: entry.id,
+        reason,
+    })
 }
 
 /// The pending challenger keeps its place only while it is over every bar, and is crowned at its
@@ -52,13 +92,24 @@ fn drop_or_crown(
 ) -> Option<Event> {
     let (entry, slot) = competition.confirmed()?;
     if let Some(reason) = competition.obstacle(entry, terms.track, at) {
-        return Some(Event::Dropped { entry: entry.id, reason });
+        return Some(Event::Dropped {
+            entry: entry.id,
+            reason,
+        });
     }
     let score = entry.held_score()?;
     // Only an entry from upstream's files can have come this far unscreened.
     let champion = competition.champion().map(|(_, champion)| champion);
-    let is_screened = champion.into_iter().chain([entry]).all(|it| it.screened.is_some());
-    (slot <= at && is_screened).then_some(Event::Crowned { entry: entry.id, score, slot, block })
+    let is_screened = champion
+        .into_iter()
+        .chain([entry])
+        .all(|it| it.screened.is_some());
+    (slot <= at && is_screened).then_some(Event::Crowned {
+        entry: entry.id,
+        score,
+        slot,
+        block,
+    })
 }
 
 /// Of the entries over every bar, those contend that tie with the best and could take the pending
@@ -66,25 +117,28 @@ fn drop_or_crown(
 fn contend(competition: &Competition, terms: &Terms, at: Timestamp) -> Vec<Event> {
     let measured = competition.committed_entries();
     let measured = measured.filter(|it| it.stage == Stage::Measured || it.stage.is_challenging());
-    let field: Vec<_> =
-        measured.map(|it| (it, competition.obstacle(it, terms.track, at))).collect();
+    let field: Vec<_> = measured
+        .map(|it| (it, competition.obstacle(it, terms.track, at)))
+        .collect();
     let clear = field.iter().filter(|(_, obstacle)| obstacle.is_none());
     let best = clear.map(|(entry, _)| pooled(entry)).fold(0.0, f64::max);
     let (pending, margin) = (competition.confirmed(), terms.track.margin());
     let change = |(entry, obstacle): (&Entry, Option<String>)| {
         let outrun = || match pending {
-            Some((pending, _)) if !displaces(entry, pending, margin) => {
-                Some(format!("it does not displace UID {}", pending.commitment.uid))
-            }
+            Some((pending, _)) if !displaces(entry, pending, margin) => Some(format!(
+                "it does not displace UID {}",
+                pending.commitment.uid
+            )),
             _ => {
                 beats(best, pooled(entry), margin).then(|| "a rival is faster by the margin".into())
             }
         };
         match (&entry.stage, obstacle.or_else(outrun)) {
             (Stage::Measured, None) => Some(Event::Contending { entry: entry.id }),
-            (Stage::Contending { .. }, Some(reason)) => {
-                Some(Event::Dropped { entry: entry.id, reason })
-            }
+            (Stage::Contending { .. }, Some(reason)) => Some(Event::Dropped {
+                entry: entry.id,
+                reason,
+            }),
             _ => None,
         }
     };
@@ -127,5 +181,13 @@ fn confirm(competition: &Competition, terms: &Terms) -> Option<Vec<Event>> {
         }),
     };
     let slot = terms.rules.slot_from(confirmed_at);
-    Some(displaced.into_iter().chain([Event::Confirmed { entry: entry.id, slot }]).collect())
+    Some(
+        displaced
+            .into_iter()
+            .chain([Event::Confirmed {
+                entry: entry.id,
+                slot,
+            }])
+            .collect(),
+    )
 }

@@ -15,14 +15,9 @@ pub(super) const LISTING_S: u32 = 1800;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Task {
     /// Take the next step that needs only the state: of a session, the standings, a slot or a batch.
-    Advance {
-        at: Timestamp,
-    },
+    Advance { at: Timestamp },
     /// Say in which earlier entries this one's files first appeared.
-    Trace {
-        at: Timestamp,
-        entry: EntryId,
-    },
+    Trace { at: Timestamp, entry: EntryId },
     /// Check the image without running it.
     Screen {
         at: Timestamp,
@@ -92,17 +87,30 @@ impl Task {
 /// Tracing and the next step come alone, since all else depends on them.
 pub(crate) fn due(competition: &Competition, rulebook: &Rulebook, at: Timestamp) -> Vec<Task> {
     let rules = rulebook.at(at);
-    let Some(terms) = Terms::of(competition, rules) else { return Vec::new() };
-    let in_play = || competition.committed_entries().filter(|entry| entry.stage.is_in_play());
+    let Some(terms) = Terms::of(competition, rules) else {
+        return Vec::new();
+    };
+    let in_play = || {
+        competition
+            .committed_entries()
+            .filter(|entry| entry.stage.is_in_play())
+    };
     if let Some(entry) = in_play().find(|it| it.screened.is_some() && it.lineage.is_none()) {
-        return vec![Task::Trace { at, entry: entry.id }];
+        return vec![Task::Trace {
+            at,
+            entry: entry.id,
+        }];
     } else if !next_step(competition, rulebook, at, 0, "").0.is_empty() {
         return vec![Task::Advance { at }];
     }
     let unscreened = in_play().filter(|it| it.screened.is_none() && competition.may_try(it, at));
     let limit_s = rules.engine.pull_s.saturating_add(LISTING_S);
     let screen = unscreened.min_by_key(|it| (it.stage != Stage::Champion, it.place_in_queue()));
-    let screen = screen.map(|entry| Task::Screen { at, entry: entry.id, limit_s });
+    let screen = screen.map(|entry| Task::Screen {
+        at,
+        entry: entry.id,
+        limit_s,
+    });
     let measure = session::next_run(competition, &terms, at).map(|run| {
         let limit_s = session::limit_s(&run, terms.track, rules.engine.pull_s);
         Task::Measure { at, run, limit_s }
@@ -118,7 +126,10 @@ pub(super) fn next_step<'r>(
     block: u64,
     block_hash: &str,
 ) -> (Vec<Event>, &'r Rules) {
-    let slot = competition.confirmed().map(|(_, slot)| slot).filter(|&slot| slot <= at);
+    let slot = competition
+        .confirmed()
+        .map(|(_, slot)| slot)
+        .filter(|&slot| slot <= at);
     let of_slot = slot.map(|slot| rulebook.for_slot(slot));
     let of_slot = of_slot.filter(|rules| Terms::of(competition, rules).is_some());
     let rules = of_slot.unwrap_or(rulebook.at(at));
@@ -138,15 +149,25 @@ pub(crate) fn next_due(
 ) -> Option<Timestamp> {
     competition.basis.as_ref()?;
     let rules = &rulebook.at(now).engine.title;
-    let waits =
-        |entry: &Entry| [entry.retry_at, competition.paused_until(&entry.commitment.hotkey, now)];
-    let in_play = competition.committed_entries().filter(|entry| entry.stage.is_in_play());
+    let waits = |entry: &Entry| {
+        [
+            entry.retry_at,
+            competition.paused_until(&entry.commitment.hotkey, now),
+        ]
+    };
+    let in_play = competition
+        .committed_entries()
+        .filter(|entry| entry.stage.is_in_play());
     let scheduled = [
         Some(rules.next_daily(now)),
         batch::has_work(competition, rules, now).then(|| rules.next_check(now)),
         competition.confirmed().map(|(_, slot)| slot),
     ];
     let versions = rulebook.versions().iter().map(|version| version.starts);
-    let times = in_play.flat_map(waits).chain(scheduled).flatten().chain(versions);
+    let times = in_play
+        .flat_map(waits)
+        .chain(scheduled)
+        .flatten()
+        .chain(versions);
     times.filter(|&time| time > now).min()
 }

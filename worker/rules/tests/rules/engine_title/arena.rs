@@ -30,7 +30,11 @@ pub fn hotkey(uid: u8) -> Hotkey {
 
 pub fn parent(uid: u8, image: u32, files: &[&str]) -> Parent {
     let files = files.iter().map(|&path| path.into()).collect();
-    Parent { uid: uid.into(), digest: digest(image), files }
+    Parent {
+        uid: uid.into(),
+        digest: digest(image),
+        files,
+    }
 }
 
 /// The settings are those under `engine`, in JSON.
@@ -44,7 +48,10 @@ pub fn version(starts: &str, engine: &str) -> Rules {
 
 #[track_caller]
 pub fn assert_near(value: Option<f64>, expected: f64) {
-    assert!(value.is_some_and(|it| (it - expected).abs() < 1e-6), "{value:?} is not {expected}");
+    assert!(
+        value.is_some_and(|it| (it - expected).abs() < 1e-6),
+        "{value:?} is not {expected}"
+    );
 }
 
 #[derive(Default)]
@@ -82,7 +89,10 @@ impl Arena {
             state: State::default(),
             rulebook: versions.try_into().unwrap(),
             now: time(START),
-            chain: Metagraph { block: 1000, ..Metagraph::default() },
+            chain: Metagraph {
+                block: 1000,
+                ..Metagraph::default()
+            },
             images: BTreeMap::new(),
             runs: Vec::new(),
             log: Vec::new(),
@@ -105,7 +115,11 @@ impl Arena {
 
     /// The image's latest entry.
     pub fn entry(&self, image: u32) -> &Entry {
-        self.engine().entries.values().rfind(|entry| *entry.digest() == digest(image)).unwrap()
+        self.engine()
+            .entries
+            .values()
+            .rfind(|entry| *entry.digest() == digest(image))
+            .unwrap()
     }
 
     pub fn stage(&self, image: u32) -> &Stage {
@@ -113,17 +127,23 @@ impl Arena {
     }
 
     pub fn champion(&self) -> Option<u32> {
-        self.engine().champion().map(|(_, entry)| self.number(entry.id))
+        self.engine()
+            .champion()
+            .map(|(_, entry)| self.number(entry.id))
     }
 
     pub fn confirmed(&self) -> Option<u32> {
-        self.engine().confirmed().map(|(entry, _)| self.number(entry.id))
+        self.engine()
+            .confirmed()
+            .map(|(entry, _)| self.number(entry.id))
     }
 
     /// Why it cannot take the title; empty if nothing but a rival is in its way.
     pub fn obstacle(&self, image: u32) -> String {
         let track = self.rulebook.at(self.now).engine.live_track().unwrap();
-        self.engine().obstacle(self.entry(image), track, self.now).unwrap_or_default()
+        self.engine()
+            .obstacle(self.entry(image), track, self.now)
+            .unwrap_or_default()
     }
 
     /// The image of each run since the last call.
@@ -140,7 +160,9 @@ impl Arena {
     }
 
     pub fn script(&mut self, image: u32, scores: &[f64]) {
-        self.image(image).script.extend(scores.iter().map(|&score| Ok(score)));
+        self.image(image)
+            .script
+            .extend(scores.iter().map(|&score| Ok(score)));
     }
 
     /// Puts the commitment on chain. The rules learn of it in the next cycle.
@@ -160,7 +182,9 @@ impl Arena {
     }
 
     pub fn withdraw(&mut self, uid: u8) {
-        self.chain.neurons.retain(|neuron| neuron.uid != u16::from(uid));
+        self.chain
+            .neurons
+            .retain(|neuron| neuron.uid != u16::from(uid));
     }
 
     /// The UID commits the image of its own number, which is screened and reviewed.
@@ -178,14 +202,19 @@ impl Arena {
 
     pub fn review(&mut self, image: u32, review: Review) {
         let (entry, block) = (self.entry(image).id, self.chain.block);
-        self.settle(&Outcome::Engine(title::Outcome::Review { entry, review, block }));
+        self.settle(&Outcome::Engine(title::Outcome::Review {
+            entry,
+            review,
+            block,
+        }));
     }
 
     pub fn settle(&mut self, outcome: &Outcome) -> usize {
         let (events, _) = decide(&self.state, &self.rulebook, outcome, self.now);
         for event in &events {
             self.state.apply(self.now, event);
-            self.log.push((self.now, serde_json::to_string(event).unwrap()));
+            self.log
+                .push((self.now, serde_json::to_string(event).unwrap()));
         }
         events.len()
     }
@@ -196,12 +225,17 @@ impl Arena {
 
     /// Does the first task that is due, and gives it.
     pub fn step(&mut self) -> Option<title::Task> {
-        let Task::Engine(task) = plan(&self.state, &self.rulebook, self.now).into_iter().next()?
+        let Task::Engine(task) = plan(&self.state, &self.rulebook, self.now)
+            .into_iter()
+            .next()?
         else {
             panic!("there is no generalist entry")
         };
         let outcome = Outcome::Engine(self.outcome(&task));
-        assert!(self.settle(&outcome) > 0, "{task:?} would be planned for ever");
+        assert!(
+            self.settle(&outcome) > 0,
+            "{task:?} would be planned for ever"
+        );
         Some(task)
     }
 
@@ -215,7 +249,10 @@ impl Arena {
 
     pub fn cycle(&mut self) {
         self.read_chain();
-        assert!((0..2000).any(|_| self.step().is_none()), "the cycle does not end");
+        assert!(
+            (0..2000).any(|_| self.step().is_none()),
+            "the cycle does not end"
+        );
     }
 
     /// Has a cycle at each time that the rules name, and at `end`.
@@ -237,7 +274,9 @@ impl Arena {
         assert!(self.now <= end);
         self.cycle();
         while self.now < end {
-            let next = next_due(&self.state, &self.rulebook, self.now).unwrap_or(end).min(end);
+            let next = next_due(&self.state, &self.rulebook, self.now)
+                .unwrap_or(end)
+                .min(end);
             self.chain.block += (next.duration_since(self.now).as_secs() / BLOCK_S) as u64;
             self.now = next;
             self.cycle();
@@ -246,14 +285,19 @@ impl Arena {
         for (at, json) in &self.log {
             folded.apply(*at, &serde_json::from_str(json).unwrap());
         }
-        assert!(folded == self.state, "the stored events fold to another state");
+        assert!(
+            folded == self.state,
+            "the stored events fold to another state"
+        );
     }
 
     fn outcome(&mut self, task: &title::Task) -> title::Outcome {
         match task.clone() {
-            title::Task::Advance { at } => {
-                title::Outcome::Advance { at, block: self.chain.block, block_hash: "0x01".into() }
-            }
+            title::Task::Advance { at } => title::Outcome::Advance {
+                at,
+                block: self.chain.block,
+                block_hash: "0x01".into(),
+            },
             title::Task::Trace { entry, .. } => {
                 let files = self.images[&self.number(entry)].shared.iter();
                 let known = files.filter(|(origin, _)| self.entry(*origin).is_owner);
@@ -268,7 +312,11 @@ impl Arena {
                 let all = track.declared(None).unwrap();
                 let image = self.image(self.number(entry));
                 let mut facts = image.facts.clone();
-                facts.declared = if facts.declared.is_empty() { all } else { facts.declared };
+                facts.declared = if facts.declared.is_empty() {
+                    all
+                } else {
+                    facts.declared
+                };
                 let failure = image.screen_failures.pop_front();
                 title::Outcome::Screened(entry, failure.map_or(Ok(facts), Err))
             }

@@ -24,7 +24,10 @@ fn an_entry_is_measured_at_the_first_check_after_its_review() {
     arena.until("2027-01-05T09:29:59Z");
     assert_eq!(arena.take_runs(), [0; 0]);
     let check = time("2027-01-05T09:30:00Z");
-    assert_eq!(next_due(&arena.state, &arena.rulebook, arena.now), Some(check));
+    assert_eq!(
+        next_due(&arena.state, &arena.rulebook, arena.now),
+        Some(check)
+    );
     arena.pass_hours(1);
     assert_eq!(arena.entry(1).measurements[0].at, check);
 }
@@ -45,8 +48,15 @@ fn the_daily_batch_leaves_a_receipt_even_with_nothing_to_measure() {
     arena.until("2027-01-07T13:00:00Z");
     let receipts = &arena.engine().receipts[before..];
     let times: Vec<_> = receipts.iter().map(|batch| batch.opened).collect();
-    assert_eq!(times, [time("2027-01-06T12:00:00Z"), time("2027-01-07T12:00:00Z")]);
-    assert!(receipts.iter().all(|batch| batch.is_daily && batch.measured.is_empty()));
+    assert_eq!(
+        times,
+        [time("2027-01-06T12:00:00Z"), time("2027-01-07T12:00:00Z")]
+    );
+    assert!(
+        receipts
+            .iter()
+            .all(|batch| batch.is_daily && batch.measured.is_empty())
+    );
     assert_eq!(arena.take_runs(), [0; 0]);
 }
 
@@ -76,10 +86,22 @@ fn a_long_queue_is_measured_oldest_first_and_delays_no_confirmation() {
 #[test]
 fn settings_that_would_crown_without_a_confirmation_or_name_no_track_are_refused() {
     for (engine, error) in [
-        (r#"{"title": {"sessions": 1}}"#, "engine.title.sessions must be at least 2"),
-        (r#"{"title": {"check_s": 0}}"#, "engine.title.check_s must be at least 1"),
-        (r#"{"title": {"slot_days": []}}"#, "engine.title.slot_days is empty"),
-        (r#"{"title": {"track": "dm"}}"#, "engine.title.track: there is no track \"dm\""),
+        (
+            r#"{"title": {"sessions": 1}}"#,
+            "engine.title.sessions must be at least 2",
+        ),
+        (
+            r#"{"title": {"check_s": 0}}"#,
+            "engine.title.check_s must be at least 1",
+        ),
+        (
+            r#"{"title": {"slot_days": []}}"#,
+            "engine.title.slot_days is empty",
+        ),
+        (
+            r#"{"title": {"track": "dm"}}"#,
+            "engine.title.track: there is no track \"dm\"",
+        ),
     ] {
         let refusal = reax_rules::Rulebook::try_from(vec![version(START, engine)]).unwrap_err();
         assert!(refusal.contains(error), "{refusal}");

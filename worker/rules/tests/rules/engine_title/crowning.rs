@@ -25,23 +25,41 @@ fn a_challenger_is_confirmed_in_a_second_session_and_crowned_at_its_slot_at_its_
     arena.script(1, &[2.2, 2.0]);
     arena.enter(1, 2.1);
     arena.pass_hours(1);
-    assert_eq!(arena.runs.iter().map(|(_, run)| run.session).collect::<Vec<_>>(), [1, 2]);
-    assert_eq!(*arena.stage(1), Stage::Confirmed { slot: time(TUESDAY) });
+    assert_eq!(
+        arena
+            .runs
+            .iter()
+            .map(|(_, run)| run.session)
+            .collect::<Vec<_>>(),
+        [1, 2]
+    );
+    assert_eq!(
+        *arena.stage(1),
+        Stage::Confirmed {
+            slot: time(TUESDAY)
+        }
+    );
     assert_eq!(arena.entry(1).passed, Some(time("2027-01-04T08:15:00Z")));
 
     arena.until("2027-01-05T14:29:59Z");
     assert_eq!(arena.champion(), None);
     arena.until(TUESDAY);
     let (reign, _) = arena.engine().champion().unwrap();
-    assert_eq!((reign.crowned, reign.crowned_block), (time(TUESDAY), arena.chain.block));
+    assert_eq!(
+        (reign.crowned, reign.crowned_block),
+        (time(TUESDAY), arena.chain.block)
+    );
     assert_near(Some(reign.score), 2.0);
 }
 
 #[test]
 fn a_vacant_title_takes_three_percent_over_the_reference_on_either_track() {
-    for (engine, score, wins) in
-        [(SINGLE, 1.029, false), (SINGLE, 1.031, true), ("{}", 1.029, false), ("{}", 1.031, true)]
-    {
+    for (engine, score, wins) in [
+        (SINGLE, 1.029, false),
+        (SINGLE, 1.031, true),
+        ("{}", 1.029, false),
+        ("{}", 1.031, true),
+    ] {
         let mut arena = Arena::new(engine);
         arena.enter(1, score);
         arena.until(TUESDAY);
@@ -58,7 +76,10 @@ fn the_margin_is_three_percent_or_three_times_the_noise() {
         arena.enter(2, bar - 0.001);
         arena.pass_hours(1);
         assert!(arena.obstacle(2).contains("under the bar"));
-        assert_eq!((arena.entry(2).measurements.len(), arena.confirmed()), (1, None));
+        assert_eq!(
+            (arena.entry(2).measurements.len(), arena.confirmed()),
+            (1, None)
+        );
         arena.enter(3, bar + 0.001);
         arena.until(FRIDAY);
         assert_eq!(arena.champion(), Some(3));
@@ -72,7 +93,10 @@ fn one_lucky_session_wins_nothing() {
     arena.enter(2, 3.0);
     arena.until(FRIDAY);
     assert_eq!(arena.take_runs(), [1, 2, 2]);
-    assert_eq!((arena.champion(), arena.stage(2)), (Some(1), &Stage::Measured));
+    assert_eq!(
+        (arena.champion(), arena.stage(2)),
+        (Some(1), &Stage::Measured)
+    );
 }
 
 #[test]
@@ -96,7 +120,11 @@ fn the_pending_challenger_is_dropped_once_any_measurement_is_under_the_bar() {
     assert_eq!(arena.confirmed(), Some(2));
     arena.until(FRIDAY);
     assert_eq!((arena.champion(), arena.confirmed()), (Some(1), None));
-    assert!(arena.obstacle(2).contains("2.0500 is under the bar of 2.0600"));
+    assert!(
+        arena
+            .obstacle(2)
+            .contains("2.0500 is under the bar of 2.0600")
+    );
 }
 
 #[test]
@@ -114,11 +142,19 @@ fn of_those_within_the_margin_of_the_best_the_earliest_commitment_is_taken() {
 #[test]
 fn when_the_earliest_fails_its_confirmation_the_next_has_its_turn() {
     let mut arena = Arena::new(SINGLE);
-    arena.image(1).script.extend([Ok(2.0), Err(Failure::Invalid("a gate".into()))]);
+    arena
+        .image(1)
+        .script
+        .extend([Ok(2.0), Err(Failure::Invalid("a gate".into()))]);
     arena.enter(1, 2.0);
     arena.enter(2, 2.01);
     arena.pass_hours(1);
-    assert_eq!(*arena.stage(1), Stage::Invalid { reason: "a gate".into() });
+    assert_eq!(
+        *arena.stage(1),
+        Stage::Invalid {
+            reason: "a gate".into()
+        }
+    );
     assert_eq!(arena.confirmed(), Some(2));
 }
 
@@ -131,10 +167,16 @@ fn a_later_entry_displaces_the_pending_one_only_by_the_margin_over_its_pooled_sc
     arena.pass_hours(1);
     arena.enter(2, 2.47);
     arena.pass_hours(1);
-    assert_eq!((arena.confirmed(), arena.entry(2).measurements.len()), (Some(1), 1));
+    assert_eq!(
+        (arena.confirmed(), arena.entry(2).measurements.len()),
+        (Some(1), 1)
+    );
     arena.enter(3, 2.6);
     arena.pass_hours(1);
-    assert_eq!((arena.confirmed(), arena.stage(1)), (Some(3), &Stage::Measured));
+    assert_eq!(
+        (arena.confirmed(), arena.stage(1)),
+        (Some(3), &Stage::Measured)
+    );
 }
 
 #[test]
@@ -145,7 +187,10 @@ fn a_rival_that_fails_its_confirmation_displaces_nobody() {
     arena.script(2, &[2.1, 2.0]);
     arena.enter(2, 2.0);
     arena.until(TUESDAY);
-    assert_eq!((arena.champion(), arena.entry(2).measurements.len()), (Some(1), 2));
+    assert_eq!(
+        (arena.champion(), arena.entry(2).measurements.len()),
+        (Some(1), 2)
+    );
 }
 
 #[test]
@@ -218,7 +263,10 @@ fn former_champions_keep_their_order_and_qualify_only_while_committed() {
 fn only_two_sessions_in_a_row_that_are_not_valid_vacate_the_title() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     let invalid = || Err(Failure::Invalid("a gate".into()));
-    arena.image(1).script.extend([invalid(), Ok(2.0), Ok(1.01), Err(Failure::Host), invalid()]);
+    arena
+        .image(1)
+        .script
+        .extend([invalid(), Ok(2.0), Ok(1.01), Err(Failure::Host), invalid()]);
     for uid in 2..=4 {
         arena.enter(uid, 1.0);
         arena.pass_hours(1);
@@ -228,7 +276,10 @@ fn only_two_sessions_in_a_row_that_are_not_valid_vacate_the_title() {
     arena.enter(5, 1.0);
     arena.pass_hours(1);
     assert_eq!(arena.engine().reigns[0].end.unwrap().how, Ending::Vacated);
-    assert_eq!((arena.champion(), arena.engine().former_champions().count()), (None, 0));
+    assert_eq!(
+        (arena.champion(), arena.engine().former_champions().count()),
+        (None, 0)
+    );
     assert!(matches!(arena.stage(1), Stage::Invalid { reason } if reason.contains("a gate")));
 }
 
@@ -241,14 +292,23 @@ fn a_changed_commitment_vacates_the_title_and_a_runner_up_needs_a_fresh_session_
     arena.take_runs();
     arena.commit(2, 20);
     arena.cycle();
-    assert_eq!((arena.champion(), arena.stage(2)), (None, &Stage::Withdrawn));
+    assert_eq!(
+        (arena.champion(), arena.stage(2)),
+        (None, &Stage::Withdrawn)
+    );
     arena.pass_hours(1);
     assert_eq!((arena.take_runs(), arena.confirmed()), (vec![1], Some(1)));
 
     arena.until("2027-01-12T14:30:00Z");
-    let [first, vacated, _] = &arena.engine().reigns[..] else { panic!() };
+    let [first, vacated, _] = &arena.engine().reigns[..] else {
+        panic!()
+    };
     assert_eq!(arena.champion(), Some(1));
-    assert!(![first, vacated].iter().any(|reign| arena.engine().qualifies_for_place(reign)));
+    assert!(
+        ![first, vacated]
+            .iter()
+            .any(|reign| arena.engine().qualifies_for_place(reign))
+    );
 }
 
 #[test]

@@ -11,18 +11,34 @@ fn unknown() -> Failure {
 #[test]
 fn a_host_fault_costs_nothing_and_the_session_goes_on_from_that_model() {
     let mut arena = Arena::new("{}");
-    arena.image(1).script.extend([Ok(2.0), Err(Failure::Host), Err(Failure::Host)]);
+    arena
+        .image(1)
+        .script
+        .extend([Ok(2.0), Err(Failure::Host), Err(Failure::Host)]);
     arena.enter(1, 2.0);
     arena.pass_hours(1);
-    let models: Vec<_> = arena.runs.iter().map(|(_, run)| run.model.as_str()).collect();
-    assert_eq!(models[..5], ["blink", "vision", "vision", "vision", "reax1"]);
-    assert_eq!((arena.confirmed(), arena.entry(1).measurements[0].session), (Some(1), 1));
+    let models: Vec<_> = arena
+        .runs
+        .iter()
+        .map(|(_, run)| run.model.as_str())
+        .collect();
+    assert_eq!(
+        models[..5],
+        ["blink", "vision", "vision", "vision", "reax1"]
+    );
+    assert_eq!(
+        (arena.confirmed(), arena.entry(1).measurements[0].session),
+        (Some(1), 1)
+    );
 }
 
 #[test]
 fn no_number_of_host_faults_costs_a_try_or_a_tie_or_blocks_the_queue() {
     let mut arena = Arena::new(SINGLE);
-    arena.image(1).screen_failures.extend(vec![Failure::Host; 5]);
+    arena
+        .image(1)
+        .screen_failures
+        .extend(vec![Failure::Host; 5]);
     arena.image(1).script.extend(vec![Err(Failure::Host); 20]);
     arena.enter(1, 2.0);
     arena.pass_hours(1);
@@ -60,7 +76,10 @@ fn after_an_unknown_failure_the_entry_queues_last() {
 fn after_three_unknown_failures_the_entry_waits_for_review_and_uses_no_gpu() {
     let mut arena = Arena::new(SINGLE);
     arena.image(1).screen_failures.push_back(unknown());
-    arena.image(1).script.extend([Err(unknown()), Err(unknown())]);
+    arena
+        .image(1)
+        .script
+        .extend([Err(unknown()), Err(unknown())]);
     arena.enter(1, 2.0);
     arena.pass_hours(1);
     arena.review(1, Review::Pass);
@@ -92,7 +111,10 @@ fn a_pending_challenger_that_hides_its_image_loses_its_place_with_its_last_try()
     arena.pass_hours(1);
     arena.image(2).script.extend(vec![Err(unknown()); 3]);
     arena.until(FRIDAY);
-    assert_eq!((arena.champion(), arena.stage(2)), (Some(1), &Stage::Measured));
+    assert_eq!(
+        (arena.champion(), arena.stage(2)),
+        (Some(1), &Stage::Measured)
+    );
     assert!(arena.obstacle(2).contains("awaits review"));
 }
 
@@ -100,7 +122,10 @@ fn a_pending_challenger_that_hides_its_image_loses_its_place_with_its_last_try()
 fn a_title_stands_through_host_faults_in_its_own_runs_and_a_challengers() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     for image in [1, 2] {
-        arena.image(image).script.extend(vec![Err(Failure::Host); 5]);
+        arena
+            .image(image)
+            .script
+            .extend(vec![Err(Failure::Host); 5]);
     }
     arena.enter(2, 1.5);
     arena.until(FRIDAY);

@@ -23,7 +23,12 @@ fn another_track_and_the_subnets_owner_make_no_entry() {
     arena.commit(3, 3);
     arena.cycle();
     assert_eq!(
-        arena.engine().entries.values().map(|it| it.commitment.uid).collect::<Vec<_>>(),
+        arena
+            .engine()
+            .entries
+            .values()
+            .map(|it| it.commitment.uid)
+            .collect::<Vec<_>>(),
         [3]
     );
 }
@@ -48,11 +53,19 @@ fn a_coldkey_has_two_open_entries_and_four_new_ones_a_week() {
 #[test]
 fn committing_anothers_digest_first_gains_nothing_and_harms_nobody() {
     let mut arena = Arena::new(SINGLE);
-    arena.image(1).screen_failures.push_back(Failure::NotOwner("the label".into()));
+    arena
+        .image(1)
+        .screen_failures
+        .push_back(Failure::NotOwner("the label".into()));
     arena.commit(9, 1);
     arena.cycle();
     arena.review(1, Review::Copy("it is UID 1's".into()));
-    assert_eq!(*arena.stage(1), Stage::NotOwner { reason: "the label".into() });
+    assert_eq!(
+        *arena.stage(1),
+        Stage::NotOwner {
+            reason: "the label".into()
+        }
+    );
     arena.enter(1, 2.0);
     arena.until(TUESDAY);
     assert_eq!(arena.engine().champion().unwrap().1.commitment.uid, 1);
@@ -61,7 +74,10 @@ fn committing_anothers_digest_first_gains_nothing_and_harms_nobody() {
 #[test]
 fn committing_a_decided_digest_again_buys_no_new_attempt() {
     let mut arena = Arena::new(SINGLE);
-    arena.image(1).screen_failures.push_back(Failure::Invalid("a weight file".into()));
+    arena
+        .image(1)
+        .screen_failures
+        .push_back(Failure::Invalid("a weight file".into()));
     arena.enter(1, 2.0);
     arena.script(2, &[1.0]);
     arena.enter(2, 2.0);
@@ -71,7 +87,10 @@ fn committing_a_decided_digest_again_buys_no_new_attempt() {
     arena.enter(1, 2.0);
     arena.enter(2, 2.0);
     arena.until(TUESDAY);
-    assert_eq!((arena.take_runs(), arena.engine().entries.len()), (vec![2], 2));
+    assert_eq!(
+        (arena.take_runs(), arena.engine().entries.len()),
+        (vec![2], 2)
+    );
 }
 
 #[test]
@@ -82,7 +101,10 @@ fn a_challenger_that_withdraws_is_not_crowned_and_starts_anew_if_it_returns() {
     let first = arena.entry(1).id;
     arena.withdraw(1);
     arena.until(TUESDAY);
-    assert_eq!((arena.champion(), arena.stage(1)), (None, &Stage::Withdrawn));
+    assert_eq!(
+        (arena.champion(), arena.stage(1)),
+        (None, &Stage::Withdrawn)
+    );
     arena.commit(1, 1);
     arena.cycle();
     assert!(arena.entry(1).awaits_measurement() && arena.entry(1).measurements.is_empty());
@@ -103,12 +125,24 @@ fn writing_the_same_commitment_again_moves_nothing() {
 
 #[test]
 fn a_version_with_another_track_ends_the_old_tracks_entries() {
-    let versions = vec![version("2020-01-01T00:00:00Z", SINGLE), version(FRIDAY, "{}")];
+    let versions = vec![
+        version("2020-01-01T00:00:00Z", SINGLE),
+        version(FRIDAY, "{}"),
+    ];
     let mut arena = Arena::under(versions);
     arena.enter(1, 2.0);
     arena.until(FRIDAY);
-    assert_eq!((arena.champion(), arena.stage(1)), (None, &Stage::Withdrawn));
+    assert_eq!(
+        (arena.champion(), arena.stage(1)),
+        (None, &Stage::Withdrawn)
+    );
     arena.enter(1, 2.0);
     arena.pass_hours(1);
-    assert_eq!((arena.confirmed(), arena.entry(1).measurements[0].parts.len()), (Some(1), 5));
+    assert_eq!(
+        (
+            arena.confirmed(),
+            arena.entry(1).measurements[0].parts.len()
+        ),
+        (Some(1), 5)
+    );
 }

@@ -30,12 +30,18 @@ fn enter_child(arena: &mut Arena, uid: u8, speed: f64) {
 
 fn origins(arena: &Arena, image: u32) -> Vec<u16> {
     let detected = arena.entry(image).detected();
-    detected.map(|it| arena.engine().entries[&it.origin].commitment.uid).collect()
+    detected
+        .map(|it| arena.engine().entries[&it.origin].commitment.uid)
+        .collect()
 }
 
 #[test]
 fn a_parent_is_run_only_if_the_child_clears_the_bar_but_not_the_stored_line_by_the_margin() {
-    for (score, runs) in [(2.05, &[1, 2][..]), (2.54, &[1, 2, 1, 2, 1]), (2.55, &[1, 2, 2])] {
+    for (score, runs) in [
+        (2.05, &[1, 2][..]),
+        (2.54, &[1, 2, 1, 2, 1]),
+        (2.55, &[1, 2, 2]),
+    ] {
         let mut arena = with_parent();
         enter_child(&mut arena, 2, score);
         arena.pass_hours(1);
@@ -51,7 +57,11 @@ fn the_sessions_line_is_the_higher_of_the_parents_run_and_its_lowest_score_plus_
         enter_child(&mut arena, 2, 2.2);
         arena.pass_hours(1);
         assert_eq!(arena.confirmed().is_some(), line.is_none());
-        assert!(arena.obstacle(2).contains(line.unwrap_or("")), "{}", arena.obstacle(2));
+        assert!(
+            arena.obstacle(2).contains(line.unwrap_or("")),
+            "{}",
+            arena.obstacle(2)
+        );
         assert_eq!(arena.runs[1].1.session, arena.runs[2].1.session);
         assert_eq!(
             (arena.entry(1).best_score(), arena.entry(1).held_score()),
@@ -66,18 +76,31 @@ fn the_sessions_line_is_the_higher_of_the_parents_run_and_its_lowest_score_plus_
     arena.withdraw(1);
     enter_child(&mut arena, 2, 2.05);
     arena.pass_hours(1);
-    assert!(arena.obstacle(2).contains("under the line of 2.0600 of UID 1"));
+    assert!(
+        arena
+            .obstacle(2)
+            .contains("under the line of 2.0600 of UID 1")
+    );
 }
 
 #[test]
 fn if_the_parent_cannot_be_run_the_stored_line_applies_but_a_host_fault_is_retried() {
-    for failure in [Failure::Unknown("gone".into()), Failure::Invalid("gate".into()), Failure::Host]
-    {
+    for failure in [
+        Failure::Unknown("gone".into()),
+        Failure::Invalid("gate".into()),
+        Failure::Host,
+    ] {
         let mut arena = with_parent();
-        arena.image(1).script.extend([Ok(2.0), Err(failure.clone())]);
+        arena
+            .image(1)
+            .script
+            .extend([Ok(2.0), Err(failure.clone())]);
         enter_child(&mut arena, 2, 2.2);
         arena.pass_hours(1);
-        assert_eq!(arena.obstacle(2).contains("line of 2.4720"), failure != Failure::Host);
+        assert_eq!(
+            arena.obstacle(2).contains("line of 2.4720"),
+            failure != Failure::Host
+        );
         assert!(arena.entry(1).failures.is_empty() && arena.entry(2).failures.is_empty());
     }
 }
@@ -87,7 +110,13 @@ fn a_batch_has_three_parent_runs_and_a_child_waits_for_the_next_rather_than_go_w
     let mut arena = with_parent();
     (2..=5).for_each(|uid| enter_child(&mut arena, uid, if uid == 5 { 2.4 } else { 2.1 }));
     arena.pass_hours(2);
-    assert!(arena.engine().receipts.iter().all(|batch| batch.parent_runs <= 3));
+    assert!(
+        arena
+            .engine()
+            .receipts
+            .iter()
+            .all(|batch| batch.parent_runs <= 3)
+    );
     assert_eq!(arena.take_runs()[..8], [1, 2, 1, 3, 1, 4, 1, 1]);
     assert_eq!(arena.confirmed(), Some(5));
 }
@@ -98,9 +127,19 @@ fn a_parent_is_run_on_the_models_of_its_child() {
     arena.image(2).facts.declared = vec!["blink".into(), "mammoth".into()];
     enter_child(&mut arena, 2, 1.3);
     arena.pass_hours(1);
-    let runs: Vec<_> = arena.runs.iter().map(|(image, run)| (*image, run.model.as_str())).collect();
-    assert_eq!(runs[5..9], [(2, "blink"), (2, "mammoth"), (1, "blink"), (1, "mammoth")]);
-    assert_near(arena.entry(2).measurements[0].parent_runs[0].score, 1.1f64.powf(0.7));
+    let runs: Vec<_> = arena
+        .runs
+        .iter()
+        .map(|(image, run)| (*image, run.model.as_str()))
+        .collect();
+    assert_eq!(
+        runs[5..9],
+        [(2, "blink"), (2, "mammoth"), (1, "blink"), (1, "mammoth")]
+    );
+    assert_near(
+        arena.entry(2).measurements[0].parent_runs[0].score,
+        1.1f64.powf(0.7),
+    );
 }
 
 #[test]
@@ -139,8 +178,15 @@ fn a_defect_in_the_label_allows_a_measurement_but_bars_the_title() {
     arena.image(3).facts.notes.title_bars = vec!["the label is malformed".into()];
     (2..=3).for_each(|uid| arena.enter(uid, 9.0));
     arena.until(FRIDAY);
-    assert_eq!((arena.take_runs(), arena.champion()), (vec![1, 2, 3], Some(1)));
-    assert!(arena.obstacle(2).contains("names uid 7, which has not committed"));
+    assert_eq!(
+        (arena.take_runs(), arena.champion()),
+        (vec![1, 2, 3], Some(1))
+    );
+    assert!(
+        arena
+            .obstacle(2)
+            .contains("names uid 7, which has not committed")
+    );
     assert!(arena.obstacle(3).contains("malformed"));
 }
 
@@ -148,9 +194,15 @@ fn a_defect_in_the_label_allows_a_measurement_but_bars_the_title() {
 fn each_file_must_be_declared_under_the_entry_where_it_first_appeared() {
     let of_b = parent(2, 2, &["/app/engine.py", "/app/kernels/"]);
     let cases = [
-        (vec![of_b.clone(), parent(1, 1, &["/app/kernels/"])], &[][..]),
+        (
+            vec![of_b.clone(), parent(1, 1, &["/app/kernels/"])],
+            &[][..],
+        ),
         (vec![of_b.clone()], &[1]),
-        (vec![of_b, parent(1, 1, &["/app/kernels", "/app/ker/"])], &[1]),
+        (
+            vec![of_b, parent(1, 1, &["/app/kernels", "/app/ker/"])],
+            &[1],
+        ),
         (vec![], &[1, 2]),
     ];
     for (label, undeclared) in cases {
@@ -196,7 +248,11 @@ fn own_code_is_free_under_one_coldkey_or_with_the_parents_signature() {
         arena.commit(1, image).hotkey = signer.clone();
         arena.commit(child, 50).coldkey = Coldkey::from_account(&[coldkey; 32]);
         let (parent_digest, parent_hotkey) = (digest(image), signer.clone());
-        let proof = Ownership { parent_digest, parent_hotkey, signature: signature.into() };
+        let proof = Ownership {
+            parent_digest,
+            parent_hotkey,
+            signature: signature.into(),
+        };
         let child = arena.image(50);
         (child.shared, child.facts.ownership) = (vec![(image, "/engine")], vec![proof]);
         child.facts.parents = vec![parent(1, image, &["/app/"])];
@@ -204,7 +260,13 @@ fn own_code_is_free_under_one_coldkey_or_with_the_parents_signature() {
         arena.entry(50).parents().is_empty()
     };
     assert!(is_free(2, 1, 1, "") && is_free(2, 1, 2, SIGNATURE) && is_free(2, 1, 2, WRAPPED));
-    assert!(!is_free(3, 1, 3, SIGNATURE), "it was signed for another child");
-    assert!(!is_free(2, 7, 2, SIGNATURE), "it was signed for another image");
+    assert!(
+        !is_free(3, 1, 3, SIGNATURE),
+        "it was signed for another child"
+    );
+    assert!(
+        !is_free(2, 7, 2, SIGNATURE),
+        "it was signed for another image"
+    );
     assert!(!is_free(2, 1, 2, &SIGNATURE.replace("caa1", "caa2")) && !is_free(2, 1, 2, "00"));
 }

@@ -13,7 +13,11 @@ impl Arena {
     /// Some hours from now, with the images of these UIDs approved.
     fn pay(&self, hours: i64, approved: &[u8], typical_weight: f64) -> Shares {
         let award = |&uid: &u8| {
-            award("s1-fast", &hotkey(uid), format!("sha256:{}", digest(uid.into()).as_str()))
+            award(
+                "s1-fast",
+                &hotkey(uid),
+                format!("sha256:{}", digest(uid.into()).as_str()),
+            )
         };
         let now = self.now + SignedDuration::from_hours(hours);
         Payroll {
@@ -44,7 +48,11 @@ fn three_reigns() -> Arena {
 }
 
 fn reasons(shares: &Shares) -> Vec<(u16, Reason)> {
-    shares.paid.iter().map(|share| (share.uid, share.reason)).collect()
+    shares
+        .paid
+        .iter()
+        .map(|share| (share.uid, share.reason))
+        .collect()
 }
 
 #[test]
@@ -85,7 +93,10 @@ fn beside_a_vacated_title_former_champions_get_only_a_keep_alive() {
     let mut arena = three_reigns();
     arena.review(3, Review::Copy("it is UID 2's".into()));
     let shares = arena.pay(0, &[1, 2, 3], 0.002);
-    assert_eq!([1, 2, 3].map(|uid| amount(&shares, uid)), [0.001, 0.001, 0.0]);
+    assert_eq!(
+        [1, 2, 3].map(|uid| amount(&shares, uid)),
+        [0.001, 0.001, 0.0]
+    );
 }
 
 #[test]
@@ -93,7 +104,10 @@ fn an_unmeasured_image_is_kept_alive_for_24_hours_that_a_new_commitment_does_not
     let mut arena = Arena::new(SINGLE);
     arena.commit(1, 1);
     arena.read_chain();
-    assert_eq!([23, 24].map(|hours| amount(&arena.pay(hours, &[], 0.002), 1)), [0.001, 0.0]);
+    assert_eq!(
+        [23, 24].map(|hours| amount(&arena.pay(hours, &[], 0.002), 1)),
+        [0.001, 0.0]
+    );
     arena.withdraw(1);
     arena.read_chain();
     arena.now += SignedDuration::from_hours(25);
@@ -107,10 +121,16 @@ fn the_pending_challenger_is_kept_alive_for_five_days_and_a_champion_until_it_is
     let mut arena = Arena::new(SINGLE);
     arena.enter(1, 1.2);
     arena.pass_hours(1);
-    assert_eq!(reasons(&arena.pay(118, &[], 0.002)), [(1, Reason::AwaitsSlot)]);
+    assert_eq!(
+        reasons(&arena.pay(118, &[], 0.002)),
+        [(1, Reason::AwaitsSlot)]
+    );
     assert_eq!(reasons(&arena.pay(120, &[], 0.002)), []);
     arena.until(TUESDAY);
-    assert_eq!(reasons(&arena.pay(1000, &[], 0.002)), [(1, Reason::AwaitsApproval)]);
+    assert_eq!(
+        reasons(&arena.pay(1000, &[], 0.002)),
+        [(1, Reason::AwaitsApproval)]
+    );
     assert_eq!(reasons(&arena.pay(0, &[1], 0.002)), [(1, Reason::Champion)]);
 }
 
@@ -121,5 +141,8 @@ fn keep_alives_split_five_percent_of_the_share_and_come_out_of_the_places() {
         arena.commit(uid, uid.into());
     }
     arena.read_chain();
-    assert_eq!(percent(&arena.pay(0, &[1], 0.01), 0.2, [1, 2, 21]), [70.0, 0.25, 0.25]);
+    assert_eq!(
+        percent(&arena.pay(0, &[1], 0.01), 0.2, [1, 2, 21]),
+        [70.0, 0.25, 0.25]
+    );
 }

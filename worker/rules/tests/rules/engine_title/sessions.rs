@@ -6,7 +6,11 @@ use reax_rules::engine::{Estimate, Verdict};
 use super::arena::*;
 
 fn models(arena: &Arena) -> Vec<&str> {
-    arena.runs.iter().map(|(_, run)| run.model.as_str()).collect()
+    arena
+        .runs
+        .iter()
+        .map(|(_, run)| run.model.as_str())
+        .collect()
 }
 
 #[test]
@@ -15,7 +19,10 @@ fn the_first_champions_five_speed_ups_give_about_2_14() {
     arena.script(1, &[3.74, 3.06, 1.41, 1.99, 1.34]);
     arena.enter(1, 1.0);
     arena.pass_hours(1);
-    assert_eq!(models(&arena)[..5], ["blink", "vision", "reax1", "jeffan", "mammoth"]);
+    assert_eq!(
+        models(&arena)[..5],
+        ["blink", "vision", "reax1", "jeffan", "mammoth"]
+    );
     assert!((arena.entry(1).measurements[0].score().unwrap() - 2.14).abs() < 0.01);
 }
 
@@ -32,12 +39,20 @@ fn a_model_that_is_not_declared_is_not_run_and_counts_as_one() {
 #[test]
 fn the_first_model_that_fails_ends_the_session_and_the_entry() {
     let mut arena = Arena::new("{}");
-    arena.image(1).script.extend([Ok(9.0), Err(Failure::Invalid("x".repeat(5000)))]);
+    arena
+        .image(1)
+        .script
+        .extend([Ok(9.0), Err(Failure::Invalid("x".repeat(5000)))]);
     arena.enter(1, 9.0);
     arena.until(TUESDAY);
     assert_eq!(models(&arena), ["blink", "vision"]);
     assert_eq!(arena.entry(1).measurements[0].verdict, Verdict::Invalid);
-    assert_eq!(*arena.stage(1), Stage::Invalid { reason: "x".repeat(1000) });
+    assert_eq!(
+        *arena.stage(1),
+        Stage::Invalid {
+            reason: "x".repeat(1000)
+        }
+    );
 }
 
 #[test]
@@ -50,7 +65,10 @@ fn near_a_bar_the_noisiest_model_gets_one_more_run() {
     assert_eq!(models(&arena)[4..], ["mammoth"; 2]);
     assert!(arena.runs[5].1.is_repeat);
     let session = &arena.entry(1).measurements[0];
-    assert_eq!((session.verdict, session.parts[4].ratios.0.len()), (Verdict::NoGain, 8));
+    assert_eq!(
+        (session.verdict, session.parts[4].ratios.0.len()),
+        (Verdict::NoGain, 8)
+    );
     let Estimate { score, .. } = session.estimate.unwrap();
     assert_near(Some(score), 1.04 * (0.9f64 / 1.04).powf(0.37 / 2.0));
 }
@@ -65,7 +83,9 @@ fn each_run_yields_the_gpu_and_says_how_long_it_may_hold_it() {
             arena.state.is_engines_turn = true;
             arena.step()
         });
-        let run = tasks.find(|task| matches!(task, Task::Measure { .. })).unwrap();
+        let run = tasks
+            .find(|task| matches!(task, Task::Measure { .. }))
+            .unwrap();
         assert_eq!(run.gpu_s(), Some(2 * budget_s + 900 + 3 * 1800));
         assert!(!arena.state.is_engines_turn);
     }

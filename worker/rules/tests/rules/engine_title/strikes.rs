@@ -40,10 +40,19 @@ fn one_image_is_one_strike_however_often_it_was_committed() {
     arena.cycle();
     arena.enter(1, 2.0);
     arena.review(1, copy());
-    let again =
-        reax_rules::engine::title::Outcome::Review { entry: first, review: copy(), block: 0 };
+    let again = reax_rules::engine::title::Outcome::Review {
+        entry: first,
+        review: copy(),
+        block: 0,
+    };
     assert_eq!(arena.settle(&reax_rules::Outcome::Engine(again)), 1);
-    assert_eq!((arena.engine().strikes(&hotkey(1)).len(), arena.engine().pauses.len()), (1, 0));
+    assert_eq!(
+        (
+            arena.engine().strikes(&hotkey(1)).len(),
+            arena.engine().pauses.len()
+        ),
+        (1, 0)
+    );
 }
 
 #[test]
@@ -53,8 +62,13 @@ fn a_copy_finding_takes_the_title_or_the_place() {
     arena.until(FRIDAY);
     (1..=2).for_each(|image| arena.review(image, copy()));
     arena.until("2027-01-12T14:30:00Z");
-    let [former, vacated] = &arena.engine().reigns[..] else { panic!() };
-    assert_eq!((arena.champion(), vacated.end.unwrap().how), (None, Ending::Vacated));
+    let [former, vacated] = &arena.engine().reigns[..] else {
+        panic!()
+    };
+    assert_eq!(
+        (arena.champion(), vacated.end.unwrap().how),
+        (None, Ending::Vacated)
+    );
     assert!(!arena.engine().qualifies_for_place(former));
 }
 
@@ -63,7 +77,11 @@ fn a_pause_spares_an_honest_title_but_not_a_challenger() {
     for is_crowned in [true, false] {
         let mut arena = Arena::new(SINGLE);
         (10..=12).for_each(|image| arena.enter_image(1, image, 2.0));
-        arena.until(if is_crowned { TUESDAY } else { "2027-01-05T14:00:00Z" });
+        arena.until(if is_crowned {
+            TUESDAY
+        } else {
+            "2027-01-05T14:00:00Z"
+        });
         (10..=11).for_each(|image| arena.review(image, copy()));
         arena.until(FRIDAY);
         assert_eq!(arena.champion(), is_crowned.then_some(12));
@@ -74,6 +92,11 @@ fn a_pause_spares_an_honest_title_but_not_a_challenger() {
 fn a_rejection_ends_an_entry_without_a_strike() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     arena.review(1, Review::Reject("hidden weights".into()));
-    assert_eq!(*arena.stage(1), Stage::Rejected { reason: "hidden weights".into() });
+    assert_eq!(
+        *arena.stage(1),
+        Stage::Rejected {
+            reason: "hidden weights".into()
+        }
+    );
     assert!(arena.champion().is_none() && arena.engine().strikes(&hotkey(1)).is_empty());
 }

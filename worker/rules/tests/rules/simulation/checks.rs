@@ -42,7 +42,9 @@ impl Simulation<'_> {
     pub(super) fn check(&mut self, event: &Event) {
         let is_honest = |model: &ModelRef| self.miners.models[model].flaw.is_none();
         match event {
-            Event::Committed { entry, commitment, .. } if is_honest(&commitment.model) => {
+            Event::Committed {
+                entry, commitment, ..
+            } if is_honest(&commitment.model) => {
                 self.seen.models_since.insert(*entry, self.uptime);
             }
             Event::Scored { entry, .. }
@@ -57,7 +59,10 @@ impl Simulation<'_> {
             | Event::Held { entry, .. }
             | Event::Rejected { entry, .. } => {
                 let model = &self.state.entries[entry].commitment.model;
-                assert!(!is_honest(model), "a miner is charged for a host fault: {event:?}");
+                assert!(
+                    !is_honest(model),
+                    "a miner is charged for a host fault: {event:?}"
+                );
             }
             Event::Crowned { holders, .. } => {
                 holders.iter().for_each(|id| self.check_confirmed(id))
@@ -71,7 +76,10 @@ impl Simulation<'_> {
             Event::CloseCall { .. } => "close call",
             Event::CarriedOver { .. } => "carry-over",
             Event::OverLimit { .. } => "over a limit",
-            Event::Withdrawn { how: Departure::Pruned, .. } => "prune",
+            Event::Withdrawn {
+                how: Departure::Pruned,
+                ..
+            } => "prune",
             Event::RunFailed { .. } => "miner's failure",
             Event::Engine(title::Event::Crowned { .. }) => "engine crowning",
             _ => "other event",
@@ -80,17 +88,33 @@ impl Simulation<'_> {
 
     fn check_confirmed(&self, id: &EntryId) {
         let draws: Vec<_> = self.state.entries[id].evidence().collect();
-        let [first, .., last] = draws[..] else { panic!("{id:?} is crowned on one draw") };
+        let [first, .., last] = draws[..] else {
+            panic!("{id:?} is crowned on one draw")
+        };
         assert_eq!(last.kind, DrawKind::Confirmation);
         assert!(last.at.duration_since(first.at) >= minutes(12 * 60));
-        assert!(self.state.holders().iter().all(|holder| last.holders.contains(holder)));
+        assert!(
+            self.state
+                .holders()
+                .iter()
+                .all(|holder| last.holders.contains(holder))
+        );
         let same_holders = draws.iter().filter(|draw| draw.holders == last.holders);
-        let gains: Vec<_> = same_holders.filter_map(|it| it.measured.over_holder).collect();
+        let gains: Vec<_> = same_holders
+            .filter_map(|it| it.measured.over_holder)
+            .collect();
         let sum: f64 = gains.iter().map(|it| it.gain).sum();
         assert!(sum >= 2.75 * gains.iter().map(|it| it.se * it.se).sum::<f64>().sqrt());
 
-        let items: Vec<_> = draws.iter().flat_map(|result| &self.items[&result.draw]).collect();
-        assert_eq!(items.iter().collect::<HashSet<_>>().len(), items.len(), "an item came twice");
+        let items: Vec<_> = draws
+            .iter()
+            .flat_map(|result| &self.items[&result.draw])
+            .collect();
+        assert_eq!(
+            items.iter().collect::<HashSet<_>>().len(),
+            items.len(),
+            "an item came twice"
+        );
     }
 
     fn check_engine(&mut self, event: &title::Event) {
@@ -109,10 +133,16 @@ impl Simulation<'_> {
             Failed { entry, .. } | Held { entry } => assert!(!is_honest(entry), "{event:?}"),
             // A champion close to the least gain may fall under it twice.
             Invalid { entry, reason } => assert!(!is_honest(entry) || reason.contains("gain")),
-            Crowned { entry, score, slot, .. } => {
+            Crowned {
+                entry, score, slot, ..
+            } => {
                 let sessions = &entries[entry].measurements;
                 assert!(sessions.len() >= 2 && sessions.iter().all(|it| it.is_valid()));
-                let held = self.state.engine.champion().and_then(|(_, it)| it.held_score());
+                let held = self
+                    .state
+                    .engine
+                    .champion()
+                    .and_then(|(_, it)| it.held_score());
                 assert!(*score >= held.unwrap_or(1.0) * 1.03 && *slot <= self.now());
                 assert!(
                     ["Tue 14:30", "Fri 14:30"].contains(&&*slot.strftime("%a %H:%M").to_string())
@@ -123,7 +153,8 @@ impl Simulation<'_> {
     }
 
     pub(super) fn check_engines_turn(&mut self) {
-        self.seen.waited("engine pause", self.uptime - self.seen.last_engine_run);
+        self.seen
+            .waited("engine pause", self.uptime - self.seen.last_engine_run);
         self.seen.last_engine_run = self.uptime;
     }
 
@@ -138,20 +169,47 @@ impl Simulation<'_> {
     /// With approvals for the even UIDs, and with a typical weight under and over the caps.
     pub(super) fn check_shares(&mut self) {
         let (state, chain, now) = (&self.state, &self.miners.chain, self.now());
-        let crowned = state.title.iter().chain(&state.former_titles).flat_map(|it| &it.holders);
-        let models = crowned.map(|id| &state.entries[id].commitment).filter(|it| it.uid % 2 == 0);
-        let engines =
-            state.engine.reigns.iter().map(|it| &state.engine.entries[&it.entry].commitment);
-        let engines = engines
-            .filter(|it| it.uid % 2 == 0)
-            .map(|it| award(&it.track, &it.hotkey, format!("sha256:{}", it.image.digest.as_str())));
-        let (approvals, rules) =
-            (&signed(models.map(model_award).chain(engines)), self.rulebook.at(now));
+        let crowned = state
+            .title
+            .iter()
+            .chain(&state.former_titles)
+            .flat_map(|it| &it.holders);
+        let models = crowned
+            .map(|id| &state.entries[id].commitment)
+            .filter(|it| it.uid % 2 == 0);
+        let engines = state
+            .engine
+            .reigns
+            .iter()
+            .map(|it| &state.engine.entries[&it.entry].commitment);
+        let engines = engines.filter(|it| it.uid % 2 == 0).map(|it| {
+            award(
+                &it.track,
+                &it.hotkey,
+                format!("sha256:{}", it.image.digest.as_str()),
+            )
+        });
+        let (approvals, rules) = (
+            &signed(models.map(model_award).chain(engines)),
+            self.rulebook.at(now),
+        );
         for inference in [0.002, 0.5].map(typical) {
-            let shares =
-                Payroll { state, chain, approvals, inference: &inference, rules, now }.shares();
-            let of =
-                |track| shares.paid.iter().filter(move |it| it.track == track).map(|it| it.amount);
+            let shares = Payroll {
+                state,
+                chain,
+                approvals,
+                inference: &inference,
+                rules,
+                now,
+            }
+            .shares();
+            let of = |track| {
+                shares
+                    .paid
+                    .iter()
+                    .filter(move |it| it.track == track)
+                    .map(|it| it.amount)
+            };
             let [models, engines] =
                 [Competition::Generalist, Competition::Engine].map(|it| of(it).sum::<f64>());
             assert!(models < 0.3 + 1e-12 && engines < 0.2 + 1e-12);
@@ -162,20 +220,35 @@ impl Simulation<'_> {
                     Reason::Champion | Reason::FormerChampion { .. } | Reason::KeepShare
                 )
             };
-            assert!(shares.paid.iter().all(|it| it.uid % 2 == 0 || !needs_approval(it.reason)));
+            assert!(
+                shares
+                    .paid
+                    .iter()
+                    .all(|it| it.uid % 2 == 0 || !needs_approval(it.reason))
+            );
         }
     }
 
     pub(super) fn check_end(&mut self) {
         let still_waiting = self.seen.models_since.values().min().copied();
-        self.seen.waited("model", self.uptime - still_waiting.unwrap_or(self.uptime));
-        let engines = self.state.engine.committed_entries().filter(|it| it.awaits_measurement());
-        let still_waiting =
-            engines.filter_map(|it| self.seen.engines_since.get(&it.id)).min().copied();
-        self.seen.waited("engine", self.uptime - still_waiting.unwrap_or(self.uptime));
+        self.seen
+            .waited("model", self.uptime - still_waiting.unwrap_or(self.uptime));
+        let engines = self
+            .state
+            .engine
+            .committed_entries()
+            .filter(|it| it.awaits_measurement());
+        let still_waiting = engines
+            .filter_map(|it| self.seen.engines_since.get(&it.id))
+            .min()
+            .copied();
+        self.seen
+            .waited("engine", self.uptime - still_waiting.unwrap_or(self.uptime));
         self.check_engines_turn();
 
-        let Seen { counts, longest_h, .. } = &self.seen;
+        let Seen {
+            counts, longest_h, ..
+        } = &self.seen;
         let (models, engines) = (self.state.entries.len(), self.state.engine.entries.len());
         println!(
             "{models} models, {engines} engines; {counts:?}; longest waits in hours {longest_h:.1?}"

@@ -34,7 +34,9 @@ fn account(number: u32) -> [u8; 32] {
 }
 
 fn truth(merit: f64, rng: &mut impl Rng) -> Truth {
-    let flaw = [Fault::Miner, Fault::Unknown].get(rng.random_range(0..25)).copied();
+    let flaw = [Fault::Miner, Fault::Unknown]
+        .get(rng.random_range(0..25))
+        .copied();
     Truth { merit, flaw }
 }
 
@@ -43,32 +45,55 @@ impl Miners {
         self.chain.block = (now.as_second() / BLOCK_S) as u64;
         self.chain.immunity_blocks = 7200;
         if rng.random_bool(0.25) {
-            let best =
-                state.in_play(state.holders()).map(|it| self.models[&it.commitment.model].merit);
+            let best = state
+                .in_play(state.holders())
+                .map(|it| self.models[&it.commitment.model].merit);
             let merit = best.fold(50.0, f64::max) + rng.random_range(-9.0..3.0);
             let number = self.models.len();
             let model = format!("miner{}/m@{number:040x}", rng.random_range(0..COLDKEYS));
-            self.models.insert(model.parse().unwrap(), truth(merit, rng));
+            self.models
+                .insert(model.parse().unwrap(), truth(merit, rng));
             self.commit(Submission::Model(model.parse().unwrap()), None, rng);
         }
-        let queued =
-            state.engine.committed_entries().filter(|it| it.awaits_measurement() && !it.is_held);
+        let queued = state
+            .engine
+            .committed_entries()
+            .filter(|it| it.awaits_measurement() && !it.is_held);
         if queued.count() < QUEUED_ENGINES {
-            let best =
-                state.engine.champion().map_or(1.0, |(_, it)| self.engines[it.digest()].merit);
+            let best = state
+                .engine
+                .champion()
+                .map_or(1.0, |(_, it)| self.engines[it.digest()].merit);
             let image = format!("miner/e@sha256:{:064x}", self.engines.len());
             let image: engine::ImageRef = image.parse().unwrap();
             let merit = best * rng.random_range(0.6..1.12);
             self.engines.insert(image.digest.clone(), truth(merit, rng));
-            self.commit(Submission::Engine { track: "dm-all".into(), image }, None, rng);
+            self.commit(
+                Submission::Engine {
+                    track: "dm-all".into(),
+                    image,
+                },
+                None,
+                rng,
+            );
         }
 
         // Now and then one that has passed is pruned, and registers again.
-        let passed = state.entries.values().filter(|it| it.stage.is_open() && it.passed.is_some());
-        if let Some(entry) =
-            passed.collect::<Vec<_>>().choose(rng).filter(|_| rng.random_bool(0.01))
+        let passed = state
+            .entries
+            .values()
+            .filter(|it| it.stage.is_open() && it.passed.is_some());
+        if let Some(entry) = passed
+            .collect::<Vec<_>>()
+            .choose(rng)
+            .filter(|_| rng.random_bool(0.01))
         {
-            let Commitment { hotkey, coldkey, model, .. } = entry.commitment.clone();
+            let Commitment {
+                hotkey,
+                coldkey,
+                model,
+                ..
+            } = entry.commitment.clone();
             self.chain.neurons.retain(|neuron| neuron.hotkey != hotkey);
             self.commit(Submission::Model(model), Some(coldkey), rng);
         }
@@ -76,8 +101,11 @@ impl Miners {
 
     /// On a random UID: by its hotkey, or by a new one that has it pruned.
     fn commit(&mut self, submission: Submission, coldkey: Option<Coldkey>, rng: &mut impl Rng) {
-        let (uid, block, submission) =
-            (rng.random_range(0..UIDS), self.chain.block, Some(submission));
+        let (uid, block, submission) = (
+            rng.random_range(0..UIDS),
+            self.chain.block,
+            Some(submission),
+        );
         let neurons = &mut self.chain.neurons;
         let sitting = neurons.iter_mut().find(|it| it.uid == uid);
         if let Some(neuron) = sitting.filter(|_| coldkey.is_none() && rng.random_bool(0.3)) {

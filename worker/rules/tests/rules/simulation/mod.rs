@@ -78,7 +78,8 @@ impl Simulation<'_> {
 
     fn record(&mut self, event: Event) {
         self.check(&event);
-        self.stored.push((self.now(), serde_json::to_string(&event).unwrap()));
+        self.stored
+            .push((self.now(), serde_json::to_string(&event).unwrap()));
         self.state.apply(self.now(), &event);
     }
 
@@ -87,7 +88,10 @@ impl Simulation<'_> {
         for (at, event) in &self.stored {
             state.apply(*at, &serde_json::from_str(event).unwrap());
         }
-        assert!(state == self.state, "the stored events fold to another state");
+        assert!(
+            state == self.state,
+            "the stored events fold to another state"
+        );
         self.state = state;
         self.seen.count("restart");
     }
@@ -124,12 +128,16 @@ impl Simulation<'_> {
             }
             if next_hour <= self.real {
                 while next_hour <= self.real {
-                    self.miners.live_an_hour(&self.state, self.real, &mut self.rng);
+                    self.miners
+                        .live_an_hour(&self.state, self.real, &mut self.rng);
                     next_hour += minutes(60);
                 }
                 self.settle(Outcome::Snapshot(self.miners.chain.clone()));
             }
-            match plan(&self.state, &self.rulebook, self.now()).into_iter().next() {
+            match plan(&self.state, &self.rulebook, self.now())
+                .into_iter()
+                .next()
+            {
                 Some(task) => self.work(task),
                 None => {
                     let due = next_due(&self.state, &self.rulebook, self.now());
@@ -147,7 +155,11 @@ impl Simulation<'_> {
 fn ninety_days_keep_every_promise() {
     let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("pool-{}", std::process::id()));
-    let size = GenerateOptions { items_per_type: 60, v4_items: 200, seed: Some(seed) };
+    let size = GenerateOptions {
+        items_per_type: 60,
+        v4_items: 200,
+        seed: Some(seed),
+    };
     generate_pool(&dir, &size).unwrap();
     let draw = DrawRules {
         t_items: 54,
@@ -156,12 +168,23 @@ fn ninety_days_keep_every_promise() {
         min_per_type: 4,
         ..Default::default()
     };
-    let rules = Rules { draw, ..Default::default() };
+    let rules = Rules {
+        draw,
+        ..Default::default()
+    };
     let pool = Pool::load(&PoolPaths::in_dir(&dir), rules.evaluation, &rules.score).unwrap();
     std::fs::remove_dir_all(dir).unwrap();
 
-    let screening = ScreeningRules { enabled: true, share: 0.5, ..Default::default() };
-    let later = Rules { starts: time(START) + minutes(60 * 24 * 60), screening, ..rules.clone() };
+    let screening = ScreeningRules {
+        enabled: true,
+        share: 0.5,
+        ..Default::default()
+    };
+    let later = Rules {
+        starts: time(START) + minutes(60 * 24 * 60),
+        screening,
+        ..rules.clone()
+    };
     let mut simulation = Simulation {
         rng: ChaCha8Rng::seed_from_u64(seed),
         rulebook: Rulebook::try_from(vec![rules, later]).unwrap(),
@@ -181,9 +204,19 @@ fn ninety_days_keep_every_promise() {
         auditor: Auditor::default(),
     };
     let (versions, root) = (simulation.rulebook.versions().to_vec(), Default::default());
-    simulation.log(Record::Rulebook { versions, secret_sha256: root });
-    simulation.log(Record::Pool { version: String::new(), rows: 0, root });
+    simulation.log(Record::Rulebook {
+        versions,
+        secret_sha256: root,
+    });
+    simulation.log(Record::Pool {
+        version: String::new(),
+        rows: 0,
+        root,
+    });
     simulation.run();
     simulation.check_end();
-    assert!(simulation.auditor.state == simulation.state, "the public log leads to another state");
+    assert!(
+        simulation.auditor.state == simulation.state,
+        "the public log leads to another state"
+    );
 }

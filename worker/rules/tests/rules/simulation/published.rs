@@ -10,18 +10,31 @@ use super::Simulation;
 use crate::validator::{read_engines, read_models};
 
 fn key(entry: &Entry) -> String {
-    format!("{}|{}", entry.commitment.hotkey.as_str(), entry.commitment.model.commitment_text())
+    format!(
+        "{}|{}",
+        entry.commitment.hotkey.as_str(),
+        entry.commitment.model.commitment_text()
+    )
 }
 
 impl Simulation<'_> {
     pub(super) fn check_state_files(&mut self) {
         let (state, rules) = (&self.state, self.rulebook.at(self.now()));
-        let (models, engines) =
-            (json!(models_file(state, rules)), json!(engines_file(state, rules)));
+        let (models, engines) = (
+            json!(models_file(state, rules)),
+            json!(engines_file(state, rules)),
+        );
         let (of_models, of_engines) = (read_models(&models), read_engines(&engines));
 
         let rank = |title: &Title| {
-            (title.holders.iter().map(|id| key(&state.entries[id])).collect(), title.members.len())
+            (
+                title
+                    .holders
+                    .iter()
+                    .map(|id| key(&state.entries[id]))
+                    .collect(),
+                title.members.len(),
+            )
         };
         let sitting = state.title.as_ref().map_or((BTreeSet::new(), 1), rank);
         let ranks: Vec<_> = [sitting]
@@ -49,13 +62,19 @@ impl Simulation<'_> {
         let digest = |entry: &engine::title::Entry| entry.digest().as_str().to_owned();
         assert_eq!(
             of_engines.champion,
-            state.engine.champion().map(|(reign, it)| (digest(it), reign.crowned_block))
+            state
+                .engine
+                .champion()
+                .map(|(reign, it)| (digest(it), reign.crowned_block))
         );
         assert_eq!(of_engines.challenger, state.engine.challenger().map(digest));
         let former: Vec<_> = state.engine.former_champions().take(2).collect();
         assert_eq!(of_engines.former.len(), former.len());
         for ((reign, entry), read) in former.into_iter().zip(&of_engines.former) {
-            assert_eq!((&read.0, read.1), (&digest(entry), reign.end.unwrap().block));
+            assert_eq!(
+                (&read.0, read.1),
+                (&digest(entry), reign.end.unwrap().block)
+            );
             assert!(read.2 || !state.engine.qualifies_for_place(reign));
         }
         let waits = |it: &&engine::title::Entry| it.awaits_measurement();
@@ -69,9 +88,15 @@ impl Simulation<'_> {
         let files = (from_value(models).unwrap(), from_value(engines).unwrap());
         let mut taken = State::default();
         let takeover = take_over(Some(&files.0), Some(&files.1), rules, self.now()).unwrap();
-        takeover.events.iter().for_each(|(at, event)| taken.apply(*at, event));
+        takeover
+            .events
+            .iter()
+            .for_each(|(at, event)| taken.apply(*at, event));
         assert_eq!(read_models(&json!(models_file(&taken, rules))), of_models);
-        assert_eq!(read_engines(&json!(engines_file(&taken, rules))), of_engines);
+        assert_eq!(
+            read_engines(&json!(engines_file(&taken, rules))),
+            of_engines
+        );
         self.seen.count("state files");
     }
 }

@@ -59,8 +59,15 @@ impl Simulation<'_> {
     /// The draw is played as the next task, so that a prune or a restart may come between.
     fn open_draw(&mut self, group: Group) {
         let number = self.state.next_draw();
-        let quotas = self.rulebook.for_draw(group.kind, self.now()).draw_of(group.kind);
-        let excluded = group.disjoint_from.iter().flat_map(|it| self.items[it].clone()).collect();
+        let quotas = self
+            .rulebook
+            .for_draw(group.kind, self.now())
+            .draw_of(group.kind);
+        let excluded = group
+            .disjoint_from
+            .iter()
+            .flat_map(|it| self.items[it].clone())
+            .collect();
         let seed = DrawSeed::from_number(self.rng.random());
         let Ok(draw) = self.pool.draw(&quotas, &self.usage, &excluded, 0, seed) else {
             // The owner brings a new pool.
@@ -68,11 +75,27 @@ impl Simulation<'_> {
             (self.usage, self.shown) = Default::default();
             return;
         };
-        self.items.insert(number, draw.items().iter().map(|item| item.id.clone()).collect());
+        self.items.insert(
+            number,
+            draw.items().iter().map(|item| item.id.clone()).collect(),
+        );
         let (planned, pool, seed_block) = (self.now(), Default::default(), SeedBlock::Future(1));
-        self.log(Record::Draw { draw: number, group: group.clone(), planned, pool, seed_block });
-        self.log(Record::Seeded { draw: number, block: 1, block_hash: String::new() });
-        self.record(Event::DrawOpened { draw: number, group });
+        self.log(Record::Draw {
+            draw: number,
+            group: group.clone(),
+            planned,
+            pool,
+            seed_block,
+        });
+        self.log(Record::Seeded {
+            draw: number,
+            block: 1,
+            block_hash: String::new(),
+        });
+        self.record(Event::DrawOpened {
+            draw: number,
+            group,
+        });
         if self.rng.random_bool(0.01) {
             self.restart();
         }
@@ -80,8 +103,13 @@ impl Simulation<'_> {
 
     fn play(&mut self) {
         let OpenDraw { number, group, .. } = self.state.open_draw.clone().unwrap();
-        let ids = self.state.in_play(&group.holders).chain(self.state.in_play(&group.members));
-        let served: Vec<_> = ids.map(|entry| (entry.id, entry.commitment.model.clone())).collect();
+        let ids = self
+            .state
+            .in_play(&group.holders)
+            .chain(self.state.in_play(&group.members));
+        let served: Vec<_> = ids
+            .map(|entry| (entry.id, entry.commitment.model.clone()))
+            .collect();
         let (base, se) = (BASE_SCORE + self.noise(SCORE_SE), SCORE_SE * 2_f64.sqrt());
         let (mut outcome, mut best_holder, mut is_shown) = (DrawOutcome::default(), None, false);
         for (id, model) in served {
@@ -99,10 +127,19 @@ impl Simulation<'_> {
                 best_holder = Some(score.max(best_holder.unwrap_or(score)));
             } else if let DrawKind::SlotRound { .. } = group.kind {
                 let earlier = outcome.servings.keys();
-                outcome.pair_se.extend(earlier.map(|&other| PairSe { entries: [other, id], se }));
+                outcome.pair_se.extend(earlier.map(|&other| PairSe {
+                    entries: [other, id],
+                    se,
+                }));
             } else {
-                measured.over_holder = best_holder.map(|best| Gain { gain: score - best, se });
-                measured.over_base = Some(Gain { gain: score - base, se });
+                measured.over_holder = best_holder.map(|best| Gain {
+                    gain: score - best,
+                    se,
+                });
+                measured.over_base = Some(Gain {
+                    gain: score - base,
+                    se,
+                });
             }
             outcome.servings.insert(id, Serving::Answered(measured));
         }
@@ -125,16 +162,34 @@ impl Simulation<'_> {
         use title::{Failure, Outcome as Done, Task};
         let block = self.miners.chain.block;
         let done = match task {
-            Task::Advance { at } => Done::Advance { at, block, block_hash: String::new() },
+            Task::Advance { at } => Done::Advance {
+                at,
+                block,
+                block_hash: String::new(),
+            },
             Task::Trace { entry, .. } => {
                 self.settle(Outcome::Engine(Done::Traced(entry, Vec::new())));
-                Done::Review { entry, review: title::Review::Pass, block }
+                Done::Review {
+                    entry,
+                    review: title::Review::Pass,
+                    block,
+                }
             }
             Task::Screen { entry, .. } => {
                 self.spend(minutes(5));
                 let track = self.rulebook.at(self.now()).engine.live_track().unwrap();
-                let declared = track.models.iter().map(|model| model.name.clone()).collect();
-                Done::Screened(entry, Ok(title::Screened { declared, ..Default::default() }))
+                let declared = track
+                    .models
+                    .iter()
+                    .map(|model| model.name.clone())
+                    .collect();
+                Done::Screened(
+                    entry,
+                    Ok(title::Screened {
+                        declared,
+                        ..Default::default()
+                    }),
+                )
             }
             Task::Measure { run, .. } => {
                 self.check_engines_turn();
