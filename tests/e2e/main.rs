@@ -29,6 +29,7 @@ mod outages;
 mod owner;
 mod page;
 mod pool;
+mod released;
 mod restarts;
 mod rulebook;
 mod sandboxes;
