@@ -1,4 +1,4 @@
-//! Fuzz targets for the parsers of outside input; `scripts/fuzz` runs them.
+//! Fuzz targets for the parsers of outside input; `scripts/check/fuzz` runs them.
 //!
 //! A target gives its input to a parser and to the code that takes the result, and panics if a
 //! promise is broken. An input's first byte picks one of the target's parsers, and a line of `--`

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
 const BREAK: &[u8] = b"\n--\n";
-/// Under the limit that `scripts/fuzz` gives one input.
+/// Under the limit that `scripts/check/fuzz` gives one input.
 const TIME_LIMIT: Duration = Duration::from_secs(8);
 
 thread_local! {

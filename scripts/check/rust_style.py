@@ -11,7 +11,9 @@ from rust_layout import NOT_CODE
 
 FOLDERS = ["fuzz", "runner", "sealed-pools", "tests", "worker"]
 NAMED_IT = re.compile(r"\bit\b")
-TUPLE_PATTERN = re.compile(r"(?<!if )(?<!while )(?<!&& )\blet\s*\([^=;]*=\s*\(|^\s*\([^=;\n]*\)\s=\s*\(", re.M)
+TUPLE_PATTERN = re.compile(
+    r"(?<!if )(?<!while )(?<!&& )\blet\s*\([^=;]*=\s*\(|^\s*\([^=;\n]*\)\s=\s*\(", re.M
+)
 
 
 def is_tuple(code: str, start: int) -> bool:

@@ -1,1 +1,1 @@
-"""The parts of gpu_check.py. Only the steps `slice` and `peer` need third-party packages."""
+"""The parts of scripts/gpu-check. Only the steps `slice` and `peer` need third-party packages."""

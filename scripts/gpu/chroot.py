@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from runner_process import ROOT
-
+from common.runner_process import ROOT
 from gpu import enter_image, image
 from gpu.commands import CommandFailed, run
 from gpu.confine import FIXTURE

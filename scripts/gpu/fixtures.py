@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from prompt_text import read_lines
-from runner_process import ROOT, logits_by_index
-
+from common.prompt_text import read_lines
+from common.runner_process import ROOT, logits_by_index
 from gpu.setup import Setup
 from gpu.verdict import CheckFailed, Verdict, attempt, target
 

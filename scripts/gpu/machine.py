@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 
-from runner_process import ROOT
-
+from common.runner_process import ROOT
 from gpu.commands import run
 from gpu.setup import Setup
 from gpu.stand_in import NAME_MARK

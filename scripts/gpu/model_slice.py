@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from prompt_text import LETTERS, SYSTEM, Prompt
 
+from common.prompt_text import LETTERS, SYSTEM, Prompt
 from gpu.fixtures import FIXTURES, all_logits, same_bits
 from gpu.setup import Setup
 from gpu.torch_setup import hide_fast_kernels, require_device
@@ -28,7 +28,7 @@ def random_prompts(lengths: list[int]) -> list[Prompt]:
 def transformers_logits(
     folder: Path, prompts: list[Prompt], dtype: torch.dtype, device: str
 ) -> torch.Tensor:
-    from reference import Reference
+    from common.reference import Reference
 
     reference = Reference(folder, dtype).to(device)
     return torch.stack([reference.logits(prompt) for prompt in prompts]).cpu().double()
@@ -48,7 +48,7 @@ def model_slice(setup: Setup) -> Iterator[Verdict]:
     hide_fast_kernels()
     torch.backends.cudnn.enabled = False
     torch.set_float32_matmul_precision("highest")
-    from make_random_model import write_package
+    from common.random_model import write_package
 
     plan, folder = setup.plan, setup.scratch / "slice"
     folder.mkdir()

@@ -68,7 +68,7 @@ def peer(setup: Setup) -> Iterator[Verdict]:
     importlib.import_module(FLA_MODULE)
     if device == "cpu":
         hide_fast_kernels()
-    from torch_peer import Peer
+    from common.torch_peer import Peer
 
     config = json.loads(setup.runner.run("bench", "--shape", load.shape, "--print-config"))
     model = Peer.from_config(config, device)

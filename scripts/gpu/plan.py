@@ -31,7 +31,7 @@ class Plan:
     others: list[Load]
     agreement: Load
     min_clear_questions: int
-    # A shape of make_random_model.py, and the length of each prompt in words.
+    # A shape of common/random_model.py, and the length of each prompt in words.
     slice_shape: str
     slice_words: list[int]
     peer: Load

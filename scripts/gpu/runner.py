@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner_process import ROOT
-
+from common.runner_process import ROOT
 from gpu.commands import run
 from gpu.plan import Load
 from gpu.verdict import CheckFailed

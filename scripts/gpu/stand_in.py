@@ -5,8 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner_process import ROOT
-
+from common.runner_process import ROOT
 from gpu.commands import run
 from gpu.nvml import LIBRARY as NVML_LIBRARY
 

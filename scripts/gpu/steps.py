@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner_process import ROOT
-
+from common.runner_process import ROOT
 from gpu import chroot, confine, fixtures, machine, speed, watch
 from gpu.commands import tail
 from gpu.setup import Setup

@@ -11,8 +11,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from runner_process import ROOT
-
 from gpu import steps
 from gpu.commands import ending, tail
 from gpu.setup import Setup
@@ -55,8 +53,7 @@ def run_step(name: str, setup: Setup, limit_s: float, record: Callable[[Verdict]
         str(setup_file),
         str(verdicts_file),
     ]
-    search_path = filter(None, [str(ROOT / "scripts"), os.environ.get("PYTHONPATH")])
-    environment = os.environ | {"PYTHONPATH": ":".join(search_path), "HF_HUB_OFFLINE": "1"}
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
     deadline = time.monotonic() + limit_s
     with log_file.open("wb") as log, verdicts_file.open("w+") as verdicts:
         child = subprocess.Popen(

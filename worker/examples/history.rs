@@ -1,4 +1,4 @@
-//! Gives a new worker's folder a past, for scripts/check_scale.py: `history CONFIG ENTRIES DAYS`.
+//! Gives a new worker's folder a past, for scripts/check/scale.py: `history CONFIG ENTRIES DAYS`.
 //!
 //! The rules, draws, store and log are the real ones. No model runs: each has a random fingerprint, and
 //! loses. Every fifth entry is an engine, which leaves the chain unmeasured.

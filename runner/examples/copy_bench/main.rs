@@ -1,4 +1,4 @@
-//! The copy benchmark, on folders that `scripts/train_fine_tunes.py` has written.
+//! The copy benchmark, on folders that `scripts/fixtures/train_fine_tunes.py` has written.
 //!
 //! Exits 1 if a disguise is missed or changes the function, or if an honest pair is linked.
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 import transformers
-from prompt_text import LETTERS
-from random_weights import randomise
-from readout_package import READOUT_ARCHITECTURE
-from reference import Reference, set_causal
+
+from common.prompt_text import LETTERS
+from common.random_weights import randomise
+from common.readout_package import READOUT_ARCHITECTURE
+from common.reference import Reference, set_causal
 
 BATCH_SIZES = (1, 2, 4, 8, 16)
 DTYPES = {"cpu": torch.float32, "cuda": torch.bfloat16}

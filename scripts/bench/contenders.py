@@ -1,4 +1,4 @@
-"""The programs that bench_peers.py times on the CPU, each behind one interface."""
+"""The programs that peers.py times on the CPU, each behind one interface."""
 
 import json
 import os
@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import llama_cpp_peer
+from common.prompt_text import Prompt, write_lines
+from common.reference import Reference, probabilities
+from common.runner_process import logits_by_index
+from common.torch_peer import Peer, Tokens
 from item_prompts import read_prompts
-from prompt_text import Prompt, write_lines
-from reference import Reference, probabilities
-from runner_process import logits_by_index
-from torch_peer import Peer, Tokens
 
 MAX_PROMPT_TOKENS = 8191
 CANDLE_ARCHITECTURES = ("LlamaForCausalLM", "Qwen3ForCausalLM")

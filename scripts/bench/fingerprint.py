@@ -14,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from runner_process import add_runner_option, positive
+from common.runner_process import add_runner_option, positive
 
 MAX_RATIO = 3.0
 MAX_MIB = 2048

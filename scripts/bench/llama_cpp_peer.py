@@ -13,7 +13,8 @@ from typing import Any
 
 import gguf
 import torch
-from reference import TEMPERATURE, Reference
+
+from common.reference import TEMPERATURE, Reference
 
 # The benchmark tries each, since the best one depends on the CPU.
 SETTINGS = {

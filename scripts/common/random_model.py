@@ -1,19 +1,16 @@
-#!/usr/bin/env python3
-"""Writes a readout-head package of random BF16 weights, holding one shard in memory at a time."""
+"""The shapes of the random readout-head models, and how one is written shard by shard."""
 
-import argparse
 import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import snapshot_download
-from random_weights import fill, owner, saved_tensors
-from readout_package import READOUT_ARCHITECTURE, write_json, write_readout_files
 from safetensors.torch import save_file
 from transformers import Qwen3_5Config, Qwen3_5Model
 
-TOKENIZER_REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from common.random_weights import fill, owner, saved_tensors
+from common.readout_package import READOUT_ARCHITECTURE, write_json, write_readout_files
+
 TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json"]
 DTYPE = torch.bfloat16
 SHARD_BYTES = 256 << 20
@@ -124,20 +121,3 @@ def write_package(shape: str, folder: Path, tokenizer_folder: Path) -> None:
     model.config.save_pretrained(folder)
     write_readout_files(folder, DTYPE)
     write_weights(model, folder)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shape", choices=list(SHAPES), required=True)
-    parser.add_argument("--out", type=Path, required=True, help="a new or empty folder")
-    args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
-    if any(args.out.iterdir()):
-        parser.error(f"{args.out} is not empty")
-
-    tokenizer = snapshot_download(TOKENIZER_REPO, allow_patterns=TOKENIZER_FILES)
-    write_package(args.shape, args.out, Path(tokenizer))
-
-
-if __name__ == "__main__":
-    main()

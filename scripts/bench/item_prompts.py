@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-from prompt_text import LETTERS, Prompt, make_prompt, read_lines
+from common.prompt_text import LETTERS, Prompt, make_prompt, read_lines
 
 IDK_KEY, IDK_TEXT = "idk", "I don't know"
 

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from prompt_text import LETTERS, SYSTEM, Prompt, pick_wrapper
-from readout_package import READOUT_ARCHITECTURE, READOUT_FILE
 from safetensors.torch import load_file
+
+from common.prompt_text import LETTERS, SYSTEM, Prompt, pick_wrapper
+from common.readout_package import READOUT_ARCHITECTURE, READOUT_FILE
 
 TEMPERATURE = 2.0
 

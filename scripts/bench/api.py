@@ -14,8 +14,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from runner_process import add_runner_option, positive
-from worker_process import (
+from common.runner_process import add_runner_option, positive
+from common.worker_process import (
     BLOCK,
     REVISION,
     address,

@@ -8,6 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from common.runner_process import ROOT, add_runner_option, positive
 from gpu.cublas import cublas_folders, inherited_folders
 from gpu.report import Report
 from gpu.runner import Runner
@@ -16,7 +17,6 @@ from gpu.stand_in import StandIn
 from gpu.steps import STEPS
 from gpu.supervise import KILL_WAIT_S, run_step
 from gpu.verdict import CheckFailed, Outcome, Verdict
-from runner_process import ROOT, add_runner_option, positive
 
 PACKED_RUNNER = ROOT / "bin/reax-runner"
 TIME_LIMIT_S = 1200

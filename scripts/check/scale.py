@@ -14,8 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from runner_process import ROOT, add_worker_option
-from worker_process import enter, free_port, init, running, wait_until, write_chain
+from common.runner_process import ROOT, add_worker_option
+from common.worker_process import enter, free_port, init, running, wait_until, write_chain
 
 TASK_TYPES = 14
 MAX_GROWTH = 15

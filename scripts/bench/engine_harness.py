@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from runner_process import ROOT, positive
+from common.runner_process import ROOT, positive
 
 MAX_BIAS = 0.005
 MIN_GAIN = 1.03

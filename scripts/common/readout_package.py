@@ -5,9 +5,10 @@ import json
 from pathlib import Path
 
 import torch
-from prompt_text import LETTERS
 from safetensors.torch import save_file
 from tokenizers import Tokenizer
+
+from common.prompt_text import LETTERS
 
 READOUT_ARCHITECTURE = "Qwen3_5Model"
 READOUT_FILE = "readout.safetensors"

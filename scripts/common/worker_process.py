@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from common.runner_process import ROOT
+
 BLOCK = 9_000_000
 BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz"
 REVISION = "ab" * 20
@@ -51,7 +53,7 @@ def enter(site: Path, model: Path, base: Path) -> None:
     hotkey, folder = address(1 << 64), site / "models/miner/entry" / REVISION
     shutil.copytree(model, folder)
     shutil.copytree(base, site / "models/miner/base" / REVISION)
-    shutil.copy(Path(__file__).parent.parent / "LICENSE", folder)
+    shutil.copy(ROOT / "LICENSE", folder)
     manifest = {
         **{"schema": "reax-specialist/1", "category": "generalist", "hotkey": hotkey},
         **{"base_model": f"miner/base@{REVISION}", "licence": "apache-2.0"},

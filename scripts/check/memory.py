@@ -10,8 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from prompt_text import Prompt, make_prompt, write_lines
-from runner_process import add_runner_option, logits_by_index, positive
+from common.prompt_text import Prompt, make_prompt, write_lines
+from common.runner_process import add_runner_option, logits_by_index, positive
 
 GIB = 1 << 30
 SAMPLE_INTERVAL_S = 0.003

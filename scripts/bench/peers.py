@@ -12,13 +12,14 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import contenders
-import llama_cpp_peer
 import torch
 import transformers
+
+import contenders
+import llama_cpp_peer
+from common.reference import model_folder
+from common.runner_process import add_runner_option, add_worker_option, executable, positive
 from contenders import Answers, Contender, Workload
-from reference import model_folder
-from runner_process import add_runner_option, add_worker_option, executable, positive
 
 # A peer that is further from the runner computes something else, and its speed means nothing.
 # llama.cpp's flash attention keeps keys and values in F16.

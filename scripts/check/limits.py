@@ -16,8 +16,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from runner_process import ROOT, add_worker_option
-from worker_process import address, init
+from common.runner_process import ROOT, add_worker_option
+from common.worker_process import address, init
 
 MIB = 1 << 20
 ROW = {"id": "1", "state": "", "questions": [{"instructions": "?", "criteria": {"A": "", "B": ""}}]}

@@ -9,9 +9,9 @@ import sys
 import time
 from pathlib import Path
 
-from prompt_text import Prompt, read_lines
-from reference import Reference, model_folder, probabilities
-from runner_process import ROOT, add_runner_option, logits_by_index
+from common.prompt_text import Prompt, read_lines
+from common.reference import Reference, model_folder, probabilities
+from common.runner_process import ROOT, add_runner_option, logits_by_index
 
 TOLERANCE = 1e-4
 
