@@ -5,8 +5,8 @@ use std::io::{self, BufRead, Write};
 use reax_protocol::Prompt;
 use reax_protocol::answer::{Abort, QuestionFailure, Reply, Summary};
 
-use crate::engine::Engine;
 use crate::error::RunError;
+use crate::inference::Engine;
 use crate::lines::{self, Line};
 use crate::tokenizer::PromptTokenizer;
 
@@ -21,7 +21,7 @@ struct Session<'a, W> {
     output: W,
     summary: Summary,
     /// Prompts that have had their answer or failure.
-    settled: usize,
+    finished: usize,
     /// The last progress figure sent.
     reported: usize,
 }
@@ -35,7 +35,7 @@ pub fn run(
     mut input: impl BufRead,
     output: impl Write,
 ) -> Result<(), RunError> {
-    let (device, dtype) = engine.backend.describe();
+    let (device, dtype) = engine.backend.device_and_dtype();
     let summary = Summary {
         device,
         dtype,
@@ -46,10 +46,12 @@ pub fn run(
         engine,
         output,
         summary,
-        settled: 0,
+        finished: 0,
         reported: 0,
     };
-    let (mut wave, mut wave_tokens, mut index) = (Vec::new(), 0, 0);
+    let mut wave = Vec::new();
+    let mut wave_tokens = 0;
+    let mut index = 0;
     while let Some(line) = lines::read(&mut input)? {
         let question = match line {
             Line::Whole(json) => {
@@ -68,7 +70,7 @@ pub fn run(
                 wave_tokens += question.tokens.len();
                 wave.push(question);
             }
-            Err(code) => session.settle(&Reply::Failed { index, code })?,
+            Err(code) => session.finish_prompt(&Reply::Failed { index, code })?,
         }
         index += 1;
         if wave_tokens >= engine.budget.wave_tokens {
@@ -79,7 +81,7 @@ pub fn run(
     if !wave.is_empty() {
         session.answer(&wave)?;
     }
-    // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.
+    // A card that became faulty during the run gives wrong or non-finite logits with no error.
     engine.backend.check()?;
     Ok(lines::write(
         &mut session.output,
@@ -100,7 +102,7 @@ impl<W: Write> Session<'_, W> {
             .collect();
         let output = self
             .engine
-            .run(&prompts, |done| self.report(self.settled + done))?;
+            .run(&prompts, |done| self.report(self.finished + done))?;
         self.summary.computed_tokens += output.computed_tokens as u64;
         for (
             Question {
@@ -114,12 +116,12 @@ impl<W: Write> Session<'_, W> {
             logits.truncate(*options);
             if logits.iter().all(|logit| logit.is_finite()) {
                 self.summary.prompt_tokens += tokens.len() as u64;
-                self.settle(&Reply::Answer {
+                self.finish_prompt(&Reply::Answer {
                     index: *index,
                     logits,
                 })?;
             } else {
-                self.settle(&Reply::Failed {
+                self.finish_prompt(&Reply::Failed {
                     index: *index,
                     code: QuestionFailure::NonFinite,
                 })?;
@@ -128,8 +130,8 @@ impl<W: Write> Session<'_, W> {
         Ok(())
     }
 
-    fn settle(&mut self, reply: &Reply) -> io::Result<()> {
-        self.settled += 1;
+    fn finish_prompt(&mut self, reply: &Reply) -> io::Result<()> {
+        self.finished += 1;
         lines::write(&mut self.output, reply)
     }
 

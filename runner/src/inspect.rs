@@ -8,9 +8,9 @@ use reax_protocol::inspect::{Inspection, MANIFEST_FILE, Manifest, ModelFacts};
 
 use crate::config::Form;
 use crate::error::{Findings, ModelError};
+use crate::folder::Folder;
 use crate::licence;
 use crate::package::Package;
-use crate::package::folder::Folder;
 use crate::package::listing::Listing;
 use crate::package::shard::Shard;
 
@@ -59,7 +59,7 @@ fn facts(
     let names = listing.weight_files();
     if let Some(package) = package
         .as_ref()
-        .filter(|it| it.architecture.form == Form::ReadoutHead)
+        .filter(|package| package.architecture.form == Form::ReadoutHead)
     {
         for name in names.clone().filter(|name| !package.files().contains(name)) {
             findings.add(
@@ -123,7 +123,7 @@ fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<String>>
     let mut shown: Vec<_> = reasons
         .iter()
         .take(MAX_REASONS)
-        .map(|it| printable(it))
+        .map(|reason| printable(reason))
         .collect();
     if reasons.len() > MAX_REASONS {
         shown.push(format!("and {} more", reasons.len() - MAX_REASONS));
@@ -133,9 +133,13 @@ fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<String>>
 
 /// Reasons quote a miner's text and end up in terminals and logs.
 fn printable(reason: &str) -> String {
-    let mut characters = reason
-        .chars()
-        .map(|it| if it.is_control() { '?' } else { it });
+    let mut characters = reason.chars().map(|character| {
+        if character.is_control() {
+            '?'
+        } else {
+            character
+        }
+    });
     let mut text: String = characters.by_ref().take(MAX_REASON_CHARS).collect();
     text.extend(characters.next().map(|_| '…'));
     text

@@ -1,6 +1,6 @@
 //! Opens and runs model packages: the only code that parses or computes on a miner's files.
 //!
-//! A [`package::Package`] is a checked folder. An [`engine::Engine`] runs its [`decoder`] over
+//! A [`package::Package`] is a checked folder. An [`inference::Engine`] runs its [`decoder`] over
 //! [`wave`]s of prompts with the arithmetic of [`ops`]. [`answer`], [`inspect`], [`bench`],
 //! [`fingerprint`], [`probe`] and [`serve`] are the commands, and [`confine`] is the process sandbox.
 
@@ -9,9 +9,10 @@ pub mod bench;
 pub mod config;
 pub mod confine;
 pub mod decoder;
-pub mod engine;
 pub mod error;
 pub mod fingerprint;
+mod folder;
+pub mod inference;
 pub mod inspect;
 mod licence;
 pub mod lines;

@@ -6,7 +6,7 @@ use reax_protocol::inspect::{LICENCE_FILES, LicenceFile, MAX_LICENCE_BYTES};
 use spdx::detection::{LicenseType, Store, TextData};
 
 use crate::error::ModelError;
-use crate::package::folder::Folder;
+use crate::folder::Folder;
 use crate::package::listing::Listing;
 
 /// The share of word pairs that two texts must have in common; the library's own default.
@@ -51,6 +51,6 @@ fn known_texts() -> Result<Store, ModelError> {
     let terms = terms.ok_or_else(|| broken(format!("it lacks {APACHE}")))?;
     store
         .add_variant(APACHE, LicenseType::Alternate, terms)
-        .map_err(|it| broken(it.to_string()))?;
+        .map_err(|cause| broken(cause.to_string()))?;
     Ok(store)
 }

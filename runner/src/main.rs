@@ -10,10 +10,12 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use reax_protocol::answer::Abort;
 use reax_protocol::device::Report;
+use reax_runner::bench::BenchError;
 use reax_runner::confine::Strictness;
 use reax_runner::error::RunError;
 use reax_runner::ops::{Backend, Device, cuda};
 use reax_runner::package::Package;
+use reax_runner::serve::ServeError;
 use reax_runner::start::{Hardware, enter_sandbox};
 use reax_runner::{VERSION, answer, bench, fingerprint, inspect, lines, probe, screen, serve};
 
@@ -121,7 +123,7 @@ fn main() -> ExitCode {
         }
         Command::Fingerprint { model, hardware } => {
             let reply = run_private(confine, &model, hardware, |package, backend| {
-                fingerprint::run(&model, package, backend, io::stdin().lock()).map_err(hushed)
+                fingerprint::run(&model, package, backend, io::stdin().lock()).map_err(redacted)
             });
             return exit_code(
                 reply.as_ref().err().copied(),
@@ -141,18 +143,28 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     };
     eprintln!("reax-runner: {cause}");
-    if cause
-        .downcast_ref()
-        .is_some_and(|it: &RunError| it.code() == Abort::BadModel)
-    {
-        return ExitCode::from(REFUSED);
+    ExitCode::from(failure_code(&cause))
+}
+
+fn failure_code(cause: &anyhow::Error) -> u8 {
+    let of_run = |cause: &RunError| match cause.code() {
+        Abort::BadModel => REFUSED,
+        _ => HOST_FAULT,
+    };
+    if let Some(cause) = cause.downcast_ref() {
+        return match cause {
+            BenchError::Run(cause) => of_run(cause),
+            BenchError::BadPrompts(_) | BenchError::NoModel => BAD_INPUT,
+            BenchError::Shape(_) => HOST_FAULT,
+        };
     }
-    let kind = cause.downcast_ref().map(io::Error::kind);
-    let bad_input = matches!(
-        kind,
-        Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof)
-    );
-    ExitCode::from(if bad_input { BAD_INPUT } else { HOST_FAULT })
+    if let Some(ServeError::Run(cause)) = cause.downcast_ref() {
+        return of_run(cause);
+    }
+    match cause.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::InvalidData | io::ErrorKind::UnexpectedEof) => BAD_INPUT,
+        _ => HOST_FAULT,
+    }
 }
 
 /// Opens the model for `work`, which will read something secret.
@@ -188,7 +200,7 @@ fn answer_prompts(package: &Package, backend: Backend) -> Result<(), Abort> {
         io::stdin().lock(),
         io::stdout().lock(),
     )
-    .map_err(hushed)
+    .map_err(redacted)
 }
 
 /// Only for a cause whose text cannot hold a secret.
@@ -196,9 +208,9 @@ fn shown(cause: RunError) -> Abort {
     explain(cause.code())(cause)
 }
 
-/// For a cause that arose after something secret was read. Only the card's failures say nothing of
-/// that secret.
-fn hushed(cause: RunError) -> Abort {
+/// For a cause that arose after something secret was read. Only the card's failures are shown,
+/// because their text cannot depend on that secret.
+fn redacted(cause: RunError) -> Abort {
     match cause {
         RunError::Cuda(_) | RunError::SelfCheckFailed { .. } => shown(cause),
         RunError::SelfCheckDiffers { op, .. } => shown(RunError::SelfCheckDiffers {
@@ -307,5 +319,5 @@ fn run_serve(
             .exit();
     }
     hide_panic_messages();
-    serve::run(options, &hardware.start(None, None)?)
+    Ok(serve::run(options, &hardware.start(None, None)?)?)
 }

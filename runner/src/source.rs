@@ -65,7 +65,9 @@ impl<'a> Stored<'a> {
             pieces: Vec::new(),
             width: self.width,
         };
-        let (mut parts, mut part, mut room) = (Vec::new(), empty(), rows);
+        let mut parts = Vec::new();
+        let mut part = empty();
+        let mut room = rows;
         for Piece {
             tensor,
             rows: whole,
@@ -78,7 +80,8 @@ impl<'a> Stored<'a> {
                     tensor: tensor.clone(),
                     rows: start..end,
                 });
-                (room, start) = (room - (end - start), end);
+                room -= end - start;
+                start = end;
                 if room == 0 {
                     parts.push(std::mem::replace(&mut part, empty()));
                     room = rows;

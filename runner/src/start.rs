@@ -9,7 +9,7 @@ use std::thread;
 use reax_protocol::answer::{Abort, DeviceKind};
 
 use crate::confine::{ConfineError, Strictness, confine, forbid_core_dumps};
-use crate::ops::cuda::CudaError;
+use crate::error::CudaError;
 use crate::ops::{self, Device};
 
 const MAX_THREADS: i64 = 1024;

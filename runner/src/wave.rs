@@ -82,7 +82,7 @@ impl Batch {
         };
         (0..)
             .map(move |generation| of(generation).collect::<Vec<_>>())
-            .take_while(|it| !it.is_empty())
+            .take_while(|spans| !spans.is_empty())
     }
 
     /// A span's rows, counted from the batch's first.
@@ -116,7 +116,8 @@ impl Wave {
         }) = stack.pop()
         {
             // What the first and last of a sorted group share, all of it shares.
-            let (first, last) = (prompts[0].0, prompts[prompts.len() - 1].0);
+            let first = prompts[0].0;
+            let last = prompts[prompts.len() - 1].0;
             let shared = first[depth..]
                 .iter()
                 .zip(&last[depth..])
@@ -154,7 +155,8 @@ impl Wave {
                     .map(|fork| (fork, index)),
             );
         }
-        let (mut held, mut free) = (BTreeMap::new(), Vec::new());
+        let mut held = BTreeMap::new();
+        let mut free = Vec::new();
         for (index, batch) in self.batches.iter_mut().enumerate() {
             for span in &mut batch.spans {
                 if let Some(fork) = parent(span) {
@@ -185,7 +187,8 @@ impl Wave {
                 batch.spans.push(span);
             }
             _ => {
-                let (first_row, tokens) = (self.rows, tokens.to_vec());
+                let first_row = self.rows;
+                let tokens = tokens.to_vec();
                 self.batches.push(Batch {
                     first_row,
                     tokens,

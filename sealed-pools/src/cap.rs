@@ -1,4 +1,4 @@
-//! Cuts a question down to the 26 options that a prompt can letter.
+//! Cuts a question down to 26 options, one for each letter of a prompt.
 
 use std::sync::LazyLock;
 

@@ -96,8 +96,10 @@ pub(crate) fn for_each_line(
 ) -> Result<usize, ReadError> {
     // A file that is past a limit is refused before any row is parsed and kept. A pipe has one pass.
     match path.metadata() {
-        Ok(it) if it.len() > MAX_FILE_BYTES => return Err(Problem::TooLarge.at(path, None)),
-        Ok(it) if it.is_file() => drop(scan(path, max_rows, |_, _| Ok(()))?),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
+            return Err(Problem::TooLarge.at(path, None));
+        }
+        Ok(metadata) if metadata.is_file() => drop(scan(path, max_rows, |_, _| Ok(()))?),
         _ => {}
     }
     scan(path, max_rows, visit)
@@ -111,7 +113,8 @@ fn scan(
     let io_error = |error| Problem::Io(error).at(path, None);
     let mut reader = BufReader::new(File::open(path).map_err(io_error)?);
     let mut bytes = Vec::new();
-    let (mut rows, mut total) = (0, 0);
+    let mut rows = 0;
+    let mut total = 0;
     for number in 1.. {
         bytes.clear();
         let mut limited = reader.by_ref().take(MAX_LINE_BYTES as u64 + 1);

@@ -155,10 +155,8 @@ fn no_and_yes(question: &Fields<'_>) -> Result<Options, Problem> {
     } else {
         Fields::parse("{}")?
     };
-    let (no, yes) = (
-        criteria.text_or("false", "No")?,
-        criteria.text_or("true", "Yes")?,
-    );
+    let no = criteria.text_or("false", "No")?;
+    let yes = criteria.text_or("true", "Yes")?;
     Ok(Options::from_iter([("no", no), ("yes", yes)]))
 }
 

@@ -25,7 +25,7 @@ pub struct DrawRules {
     pub v4_cross_author: bool,
     pub v5_use_limit: u32,
     pub v4_use_limit: u32,
-    /// How long a drawn item rests before it can be drawn again.
+    /// How long a drawn item waits before it can be drawn again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reuse_cooldown_s: Option<u64>,
     /// The largest share of a task type's items in one draw that may have the same `source`.

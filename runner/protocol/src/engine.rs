@@ -87,7 +87,9 @@ impl Question {
         match self {
             Self::Choice { criteria, .. } => criteria.keys().cloned().collect(),
             Self::Noul { .. } => vec!["true".into(), "false".into()],
-            Self::Score { criteria, .. } => (0..criteria.len()).map(|it| it.to_string()).collect(),
+            Self::Score { criteria, .. } => {
+                (0..criteria.len()).map(|level| level.to_string()).collect()
+            }
         }
     }
 

@@ -14,7 +14,7 @@ pub const PROBE_QUESTIONS: usize = 48;
 pub const PROBE_OPTIONS: usize = 6;
 /// The most that a config may have. Aligning two models takes the product of their layers.
 pub const MAX_LAYERS: usize = 1024;
-/// Room for [`MAX_LAYERS`].
+/// Large enough for [`MAX_LAYERS`].
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -23,7 +23,8 @@ pub struct Request {
     /// Picks the words and the questions. Only fingerprints of one key can be compared.
     #[serde(with = "hex")]
     pub key: [u8; 32],
-    /// Whether to make the exact hashes, and to answer the probe questions. Only benchmarks go without.
+    /// Whether to make the exact hashes, and to answer the probe questions. Only benchmarks skip
+    /// them.
     pub is_whole: bool,
 }
 
@@ -33,7 +34,7 @@ pub type Reply = Result<Fingerprint, Abort>;
 #[serde(deny_unknown_fields)]
 pub struct Fingerprint {
     pub hashes: Hashes,
-    /// Whether its tokenizer cuts text up as a published family's does.
+    /// Whether its tokenizer splits text as a published family's does.
     pub has_usual_tokenizer: bool,
     pub embedding: Part,
     /// For each layer, its mixer and then its feed-forward block.

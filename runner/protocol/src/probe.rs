@@ -30,5 +30,5 @@ pub enum Attempt {
     SleepS(u64),
 }
 
-/// What came of an attempt: its text, or the operating system's error.
+/// The result of an attempt: its text, or the operating system's error.
 pub type Outcome = Result<String, String>;

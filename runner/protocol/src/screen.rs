@@ -22,7 +22,7 @@ pub struct Request {
     pub saved: bool,
     /// The places of the layers to list. The lowest layer has place 0.
     pub layers: Vec<usize>,
-    /// How much these layers may come to once they are decompressed.
+    /// How much these layers may hold in total once they are decompressed.
     pub max_bytes: u64,
 }
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use reax_protocol::prompt::probabilities;
 use serde::Serialize;
 
-use crate::engine::{Engine, WaveOutput};
 use crate::error::RunError;
+use crate::inference::{Engine, WaveOutput};
 use crate::ops::{Backend, Matrix, Weight};
 use crate::source::InMemory;
 
@@ -36,13 +36,15 @@ pub struct Agreement {
 
 /// Answers in waves as `answer` does, loading of weights included.
 pub fn timed_run(engine: &Engine, questions: &[Question]) -> Result<(WaveOutput, f64), RunError> {
-    let (start, mut all) = (Instant::now(), WaveOutput::default());
+    let start = Instant::now();
+    let mut all = WaveOutput::default();
     let mut left = questions
         .iter()
         .map(|question| question.tokens.as_slice())
         .peekable();
     while left.peek().is_some() {
-        let (mut wave, mut tokens) = (Vec::new(), 0);
+        let mut wave = Vec::new();
+        let mut tokens = 0;
         while let Some(prompt) = left.next_if(|_| tokens < engine.budget.wave_tokens) {
             tokens += prompt.len();
             wave.push(prompt);
@@ -62,7 +64,8 @@ pub fn matmul_rate(backend: &Backend) -> Result<f64, RunError> {
         Some(_) => Products::for_card(backend)?,
     };
     products.run(1)?;
-    let (start, mut done) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut done = 0;
     while start.elapsed() < MATMUL_TIME {
         products.run(8)?;
         done += 8;
@@ -121,7 +124,8 @@ pub fn agreement(questions: &[Question], actual: &[Vec<f32>], exact: &[Vec<f32>]
         largest_difference: 0.0,
     };
     for ((question, actual), exact) in questions.iter().zip(actual).zip(exact) {
-        let [actual, exact] = [actual, exact].map(|it| probabilities(&it[..question.options]));
+        let [actual, exact] =
+            [actual, exact].map(|logits| probabilities(&logits[..question.options]));
         let pairs = actual.iter().flatten().zip(exact.iter().flatten());
         let difference = pairs
             .map(|(a, e)| (a - e).abs())
@@ -130,7 +134,7 @@ pub fn agreement(questions: &[Question], actual: &[Vec<f32>], exact: &[Vec<f32>]
         result.largest_difference = result.largest_difference.max(difference);
         if let Some((best, _)) = exact.as_deref().map(top).filter(|top| top.1 > CLEAR_MARGIN) {
             result.clear_questions += 1;
-            result.agreeing += usize::from(actual.is_some_and(|it| top(&it).0 == best));
+            result.agreeing += usize::from(actual.is_some_and(|answer| top(&answer).0 == best));
         }
     }
     result

@@ -14,12 +14,12 @@ use reax_protocol::answer::{DeviceKind, Dtype};
 use reax_protocol::{MAX_OPTIONS, Prompt};
 use serde::Serialize;
 
-use crate::engine::Engine;
-use crate::error::RunError;
+use crate::error::{ModelError, RunError};
+use crate::folder::BYTE_ORDER_MARK;
+use crate::inference::Engine;
 use crate::lines::{self, Line};
 use crate::ops::{Backend, Device, OpTime, Profile};
 use crate::package::Package;
-use crate::package::folder::BYTE_ORDER_MARK;
 use crate::source::InMemory;
 use crate::tokenizer::{MAX_PROMPT_TOKENS, PromptTokenizer};
 use measure::{Agreement, Question};
@@ -82,16 +82,31 @@ pub struct Report {
     ops: Option<Vec<OpTime>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum BenchError {
+    /// Says where the prompts are wrong, and how.
+    #[error("{0}")]
+    BadPrompts(String),
+    #[error("name a --model or a --shape")]
+    NoModel,
+    /// The config of a built-in shape is refused.
+    #[error(transparent)]
+    Shape(ModelError),
+    #[error(transparent)]
+    Run(#[from] RunError),
+}
+
 impl Options {
     /// The prompts in the file, if one is named.
-    pub fn read_prompts(&self) -> io::Result<Option<Vec<Prompt>>> {
+    pub fn read_prompts(&self) -> Result<Option<Vec<Prompt>>, BenchError> {
         let Some(path) = &self.prompts else {
             return Ok(None);
         };
-        let bad = |cause: String| bad_input(format!("{}:{cause}", path.display()));
+        let bad = |cause: String| BenchError::BadPrompts(format!("{}:{cause}", path.display()));
         let unreadable = |cause: io::Error| bad(format!(" {cause}"));
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-        let (mut prompts, mut number) = (Vec::new(), 0);
+        let mut prompts = Vec::new();
+        let mut number = 0;
         while let Some(line) = lines::read(&mut file).map_err(unreadable)? {
             number += 1;
             let bad = |cause: &str| bad(format!("{number}: {cause}"));
@@ -105,7 +120,8 @@ impl Options {
             if number > MAX_PROMPTS {
                 return Err(bad(&format!("over {MAX_PROMPTS} lines")));
             } else if !json.is_empty() {
-                prompts.push(serde_json::from_slice(json).map_err(|it| bad(&it.to_string()))?);
+                prompts
+                    .push(serde_json::from_slice(json).map_err(|cause| bad(&cause.to_string()))?);
             }
         }
         if prompts.is_empty() {
@@ -131,7 +147,7 @@ pub fn run(
     options: &Options,
     prompts: Option<&[Prompt]>,
     device: &Device,
-) -> anyhow::Result<Report> {
+) -> Result<Report, BenchError> {
     match (&options.model, options.shape) {
         (Some(model), _) => {
             let package = Package::open(model).map_err(RunError::Model)?;
@@ -147,15 +163,16 @@ pub fn run(
             )?)
         }
         (None, Some(shape)) => {
-            let decoder = shape.decoder()?;
-            let (weights, hidden) = (RandomWeights::new(&decoder), decoder.config.hidden_size);
+            let decoder = shape.decoder().map_err(BenchError::Shape)?;
+            let weights = RandomWeights::new(&decoder);
+            let hidden = decoder.config.hidden_size;
             let bound = RANDOM_LOGIT_SD * (3.0 / hidden as f32).sqrt();
             let letters = InMemory::noise(MAX_OPTIONS, hidden, bound, 0);
             let engine = |backend| Engine::new(&decoder, &weights, &letters.stored(), backend);
             let questions = options.random_questions(decoder.config.vocab_size);
             Ok(report(engine, &questions, device, options)?)
         }
-        (None, None) => Err(bad_input("name a --model or a --shape".into()).into()),
+        (None, None) => Err(BenchError::NoModel),
     }
 }
 
@@ -185,7 +202,7 @@ fn report<'a>(
     let prompt_tokens = questions.iter().map(|question| question.tokens.len()).sum();
     Ok(Report {
         device: device.kind(),
-        dtype: backend.describe().1,
+        dtype: backend.device_and_dtype().1,
         threads: rayon::current_num_threads(),
         prompts: questions.len(),
         prompt_tokens,
@@ -200,18 +217,15 @@ fn report<'a>(
     })
 }
 
-fn tokenize(tokenizer: &PromptTokenizer, prompts: &[Prompt]) -> io::Result<Vec<Question>> {
+fn tokenize(tokenizer: &PromptTokenizer, prompts: &[Prompt]) -> Result<Vec<Question>, BenchError> {
     let question = |(prompt, number): (&Prompt, usize)| {
         let tokens = tokenizer.encode_prompt(prompt);
-        let tokens = tokens.map_err(|cause| bad_input(format!("prompt {number}: {cause}")))?;
+        let tokens =
+            tokens.map_err(|cause| BenchError::BadPrompts(format!("prompt {number}: {cause}")))?;
         Ok(Question {
             tokens,
             options: prompt.options,
         })
     };
     prompts.iter().zip(1..).map(question).collect()
-}
-
-fn bad_input(cause: String) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, cause)
 }

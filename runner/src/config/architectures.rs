@@ -2,8 +2,12 @@
 
 use reax_protocol::prompt::Wrapper;
 
+use super::blocks::DecoderConfig;
+use super::error::ConfigError;
 use super::fields::Fields;
-use super::{DecoderConfig, gemma, llama, qwen35};
+use super::gemma;
+use super::llama;
+use super::qwen35;
 
 pub struct Architecture {
     pub name: &'static str,
@@ -12,7 +16,7 @@ pub struct Architecture {
     pub(super) decoder: Parser,
 }
 
-type Parser = fn(&Fields) -> Result<DecoderConfig, String>;
+type Parser = fn(&Fields) -> Result<DecoderConfig, ConfigError>;
 
 pub struct Family {
     /// The first one whose tokens the tokenizer defines is used.
@@ -99,15 +103,19 @@ impl Architecture {
         &ARCHITECTURES
     }
 
-    pub(super) fn of(root: &Fields) -> Result<&'static Self, String> {
+    pub(super) fn of(root: &Fields) -> Result<&'static Self, ConfigError> {
         let names: Vec<String> = root.required("architectures")?;
         let [name] = names.as_slice() else {
-            return Err(format!(
+            return Err(ConfigError::UnsupportedModel(format!(
                 "architectures must hold exactly one name, not {}",
                 names.len()
-            ));
+            )));
         };
         let known = ARCHITECTURES.iter().find(|known| known.name == name);
-        known.ok_or_else(|| format!("architecture {name:?} is not one that the rules allow"))
+        known.ok_or_else(|| {
+            ConfigError::UnsupportedModel(format!(
+                "architecture {name:?} is not one that the rules allow"
+            ))
+        })
     }
 }

@@ -1,6 +1,6 @@
 //! A model as a list of blocks. Nothing here names an architecture.
 
-use super::RopeConfig;
+use super::rope::RopeConfig;
 use crate::ops::{Activation, AttentionShape, DeltaShape};
 
 pub struct DecoderConfig {

@@ -3,6 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use super::error::ConfigError;
+
 pub const MAX_VOCABULARY: usize = 1 << 22;
 /// Of the residual stream.
 pub const MAX_HIDDEN: usize = 1 << 14;
@@ -30,15 +32,19 @@ impl<'a> Fields<'a> {
         self.0.get(key).filter(|value| !value.is_null())
     }
 
-    pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, String> {
+    pub fn optional<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, ConfigError> {
         self.get(key)
             .map(T::deserialize)
             .transpose()
-            .map_err(|cause| format!("{key}: {cause}"))
+            .map_err(|cause| ConfigError::WrongType {
+                key: key.into(),
+                cause,
+            })
     }
 
-    pub fn required<T: DeserializeOwned>(&self, key: &str) -> Result<T, String> {
-        self.optional(key)?.ok_or_else(|| missing(key))
+    pub fn required<T: DeserializeOwned>(&self, key: &str) -> Result<T, ConfigError> {
+        self.optional(key)?
+            .ok_or_else(|| ConfigError::Missing(key.into()))
     }
 
     /// A copy in which `defaults` stands in for absent keys. A key set to `null` stays so.
@@ -56,58 +62,61 @@ impl<'a> Fields<'a> {
     }
 
     /// Refuses a key that is set to anything but one of these values.
-    pub fn expect(&self, key: &str, supported: &[Value]) -> Result<(), String> {
+    pub fn expect(&self, key: &str, supported: &[Value]) -> Result<(), ConfigError> {
         match self.get(key) {
-            Some(value) if !supported.contains(value) => {
-                Err(format!("{key} {value} is not supported"))
-            }
+            Some(value) if !supported.contains(value) => Err(ConfigError::UnsupportedValue {
+                key: key.into(),
+                value: Box::new(value.clone()),
+            }),
             _ => Ok(()),
         }
     }
 
     /// False when absent.
-    pub fn flag(&self, key: &str) -> Result<bool, String> {
+    pub fn flag(&self, key: &str) -> Result<bool, ConfigError> {
         Ok(self.optional(key)?.unwrap_or(false))
     }
 
-    pub fn section(&self, key: &str) -> Result<Option<Self>, String> {
+    pub fn section(&self, key: &str) -> Result<Option<Self>, ConfigError> {
         let section = |value: &'a Value| value.as_object().map(Self);
-        let not_object = || format!("{key} must be an object");
+        let not_object = || ConfigError::NotObject(key.into());
         self.get(key)
             .map(|value| section(value).ok_or_else(not_object))
             .transpose()
     }
 
-    pub fn size(&self, key: &str, max: usize) -> Result<usize, String> {
+    pub fn size(&self, key: &str, max: usize) -> Result<usize, ConfigError> {
         bounded(key, self.required(key)?, max)
     }
 
-    pub fn size_or(&self, key: &str, default: usize, max: usize) -> Result<usize, String> {
+    pub fn size_or(&self, key: &str, default: usize, max: usize) -> Result<usize, ConfigError> {
         bounded(key, self.optional(key)?.unwrap_or(default), max)
     }
 
-    pub fn positive(&self, key: &str) -> Result<Option<f32>, String> {
+    pub fn positive(&self, key: &str) -> Result<Option<f32>, ConfigError> {
         match self.optional::<f32>(key)? {
-            Some(value) if !(value.is_finite() && value > 0.0) => {
-                Err(format!("{key} must be positive and finite, not {value}"))
-            }
+            Some(value) if !(value.is_finite() && value > 0.0) => Err(ConfigError::NotPositive {
+                key: key.into(),
+                value,
+            }),
             value => Ok(value),
         }
     }
 
-    pub fn required_positive(&self, key: &str) -> Result<f32, String> {
-        self.positive(key)?.ok_or_else(|| missing(key))
+    pub fn required_positive(&self, key: &str) -> Result<f32, ConfigError> {
+        self.positive(key)?
+            .ok_or_else(|| ConfigError::Missing(key.into()))
     }
 }
 
-fn missing(key: &str) -> String {
-    format!("{key} is missing")
-}
-
-fn bounded(key: &str, value: usize, max: usize) -> Result<usize, String> {
+fn bounded(key: &str, value: usize, max: usize) -> Result<usize, ConfigError> {
     if (1..=max).contains(&value) {
         Ok(value)
     } else {
-        Err(format!("{key} must be 1 to {max}, not {value}"))
+        Err(ConfigError::OutOfRange {
+            key: key.into(),
+            value,
+            max,
+        })
     }
 }

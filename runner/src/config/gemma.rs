@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::common::{self, FULL, SLIDING};
-use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS, MAX_WIDTH};
-use super::{
+use super::blocks::{
     AttentionConfig, DecoderConfig, FeedForwardConfig, Keys, LayerConfig, MixerConfig, MlpConfig,
-    RopeConfig,
 };
+use super::common::{self, FULL, SLIDING};
+use super::error::ConfigError;
+use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS, MAX_WIDTH};
+use super::rope::RopeConfig;
 use crate::ops::{Activation, AttentionShape, Mask};
 
 type Object = Map<String, Value>;
 
-pub fn gemma3(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn gemma3(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = with_defaults(
         config,
         json!({
@@ -49,31 +50,31 @@ pub fn gemma3(config: &Fields) -> Result<DecoderConfig, String> {
     let layers = kinds
         .into_iter()
         .map(layer)
-        .collect::<Result<_, String>>()?;
+        .collect::<Result<_, ConfigError>>()?;
     Ok(DecoderConfig {
         norm_offset: 1.0,
         ..decoder(config, layers)?
     })
 }
 
-pub fn gemma3_multimodal(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn gemma3_multimodal(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     // transformers applies this to the text-only class alone.
     config.expect("final_logit_softcapping", &[])?;
     gemma3(config)
 }
 
-pub fn gemma4(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn gemma4(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let own = json!({"sliding_window": 512, "hidden_size_per_layer_input": 256});
     gemma4_tower(&Fields(&config.or(own)))
 }
 
-pub fn gemma4_unified(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn gemma4_unified(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     config.expect("hidden_size_per_layer_input", &[json!(0)])?;
     config.expect("enable_moe_block", &[json!(false)])?;
     gemma4_tower(&Fields(&config.or(json!({"sliding_window": 1024}))))
 }
 
-fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, String> {
+fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = with_defaults(
         config,
         json!({
@@ -101,7 +102,9 @@ fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, String> {
             let source = kinds[..first_shared].iter().rposition(|&kind| kind == full);
             let source = source.filter(|&source| attentions[source].shape == shape);
             Keys::Shared(source.ok_or_else(|| {
-                format!("num_kv_shared_layers leaves layer {index} no like layer to share with")
+                ConfigError::UnsupportedModel(format!(
+                    "num_kv_shared_layers leaves layer {index} no like layer to share with"
+                ))
             })?)
         } else if full && config.flag("attention_k_eq_v")? {
             Keys::AlsoValues
@@ -127,7 +130,7 @@ fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, String> {
         attentions
             .into_iter()
             .map(layer)
-            .collect::<Result<_, String>>()?,
+            .collect::<Result<_, ConfigError>>()?,
     )?;
     let per_layer_input = per_layer_input(config, decoder.vocab_size)?;
     Ok(DecoderConfig {
@@ -138,16 +141,20 @@ fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, String> {
 }
 
 /// Full layers differ through `per_layer_config` or, without it, through the two `global` keys.
-fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>, String> {
+fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>, ConfigError> {
     const KEYS: [&str; 2] = ["head_dim", "num_key_value_heads"];
     let mut changes: BTreeMap<usize, Object> = BTreeMap::new();
     if config.0.contains_key("per_layer_config") {
         let listed: Option<BTreeMap<String, Object>> = config.optional("per_layer_config")?;
         for (layer, change) in listed.unwrap_or_default() {
             let index = layer.parse().ok().filter(|&index| index < kinds.len());
-            let index = index.ok_or_else(|| format!("per_layer_config: no layer {layer:?}"))?;
+            let index = index.ok_or_else(|| {
+                ConfigError::UnsupportedModel(format!("per_layer_config: no layer {layer:?}"))
+            })?;
             if let Some(key) = change.keys().find(|key| !KEYS.contains(&key.as_str())) {
-                return Err(format!("per_layer_config: {key:?} is not supported"));
+                return Err(ConfigError::UnsupportedModel(format!(
+                    "per_layer_config: {key:?} is not supported"
+                )));
             }
             changes.insert(index, change);
         }
@@ -162,7 +169,7 @@ fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>,
             .into_iter()
             .zip([config.optional("global_head_dim")?, kv_heads]);
         let change: Object = values
-            .filter_map(|(key, it)| Some((key.into(), it?.into())))
+            .filter_map(|(key, size)| Some((key.into(), size?.into())))
             .collect();
         changes.extend(
             (0..kinds.len())
@@ -174,7 +181,10 @@ fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>,
         let mut layer = config.only(&[KEYS[0], KEYS[1], "num_attention_heads", "hidden_size"]);
         layer.extend(changes.remove(&index).unwrap_or_default());
         let shape = common::attention_shape(&Fields(&layer));
-        let shape = shape.map_err(|cause| format!("layer {index}: {cause}"))?;
+        let shape = shape.map_err(|cause| ConfigError::InLayer {
+            index,
+            cause: Box::new(cause),
+        })?;
         Ok(AttentionShape {
             scale: 1.0,
             mask: mask(config, full)?,
@@ -184,7 +194,10 @@ fn gemma4_shapes(config: &Fields, kinds: &[bool]) -> Result<Vec<AttentionShape>,
     kinds.iter().enumerate().map(shape).collect()
 }
 
-fn gemma4_feed_forward(config: &Fields, shares_keys: bool) -> Result<FeedForwardConfig, String> {
+fn gemma4_feed_forward(
+    config: &Fields,
+    shares_keys: bool,
+) -> Result<FeedForwardConfig, ConfigError> {
     let mlp = common::mlp(config, "intermediate_size")?;
     let doubled = shares_keys && config.flag("use_double_wide_mlp")?;
     let dense = MlpConfig {
@@ -198,7 +211,7 @@ fn gemma4_feed_forward(config: &Fields, shares_keys: bool) -> Result<FeedForward
     Ok(FeedForwardConfig::Both { dense, experts })
 }
 
-fn per_layer_input(config: &Fields, vocab_size: usize) -> Result<Option<usize>, String> {
+fn per_layer_input(config: &Fields, vocab_size: usize) -> Result<Option<usize>, ConfigError> {
     if config
         .optional::<usize>("hidden_size_per_layer_input")?
         .unwrap_or(0)
@@ -213,7 +226,11 @@ fn per_layer_input(config: &Fields, vocab_size: usize) -> Result<Option<usize>, 
 }
 
 /// The older spelling has a base for each layer type, and scales only the full layers.
-fn gemma3_rope(config: &Fields, full: bool, shape: &AttentionShape) -> Result<RopeConfig, String> {
+fn gemma3_rope(
+    config: &Fields,
+    full: bool,
+    shape: &AttentionShape,
+) -> Result<RopeConfig, ConfigError> {
     let theta = config.required_positive(if full {
         "rope_theta"
     } else {
@@ -222,31 +239,41 @@ fn gemma3_rope(config: &Fields, full: bool, shape: &AttentionShape) -> Result<Ro
     let scaling = config.section("rope_scaling")?.filter(|_| full);
     let none = Object::new();
     let rope = match (rope_section(config, full)?, scaling) {
-        (Some(_), Some(_)) => return Err("rope_parameters and rope_scaling are both set".into()),
+        (Some(_), Some(_)) => {
+            return Err(ConfigError::UnsupportedModel(
+                "rope_parameters and rope_scaling are both set".into(),
+            ));
+        }
         (new, old) => new.or(old).unwrap_or(Fields(&none)),
     };
     RopeConfig::read(&rope, shape.head_dim, theta, 1.0)?.whole(shape.head_dim)
 }
 
-fn gemma4_rope(config: &Fields, full: bool, shape: &AttentionShape) -> Result<RopeConfig, String> {
-    let rope = rope_section(config, full)?.ok_or("rope_parameters lacks a layer type")?;
+fn gemma4_rope(
+    config: &Fields,
+    full: bool,
+    shape: &AttentionShape,
+) -> Result<RopeConfig, ConfigError> {
+    let rope = rope_section(config, full)?.ok_or_else(|| {
+        ConfigError::UnsupportedModel("rope_parameters lacks a layer type".into())
+    })?;
     let theta = rope.required_positive("rope_theta")?;
     RopeConfig::read(&rope, shape.head_dim, theta, 1.0)?.whole(shape.head_dim)
 }
 
-fn rope_section<'a>(config: &Fields<'a>, full: bool) -> Result<Option<Fields<'a>>, String> {
+fn rope_section<'a>(config: &Fields<'a>, full: bool) -> Result<Option<Fields<'a>>, ConfigError> {
     let Some(by_type) = config.section("rope_parameters")? else {
         return Ok(None);
     };
     if let Some(key) = by_type.0.keys().find(|&key| key != FULL && key != SLIDING) {
-        return Err(format!(
+        return Err(ConfigError::UnsupportedModel(format!(
             "rope_parameters must be set by layer type, not by {key:?}"
-        ));
+        )));
     }
     by_type.section(if full { FULL } else { SLIDING })
 }
 
-fn mask(config: &Fields, full: bool) -> Result<Mask, String> {
+fn mask(config: &Fields, full: bool) -> Result<Mask, ConfigError> {
     Ok(if full {
         Mask::Causal
     } else {
@@ -261,7 +288,7 @@ fn with_defaults(config: &Fields, own: Value) -> Object {
     }))
 }
 
-fn decoder(config: &Fields, layers: Vec<LayerConfig>) -> Result<DecoderConfig, String> {
+fn decoder(config: &Fields, layers: Vec<LayerConfig>) -> Result<DecoderConfig, ConfigError> {
     config.expect("hidden_activation", &[json!("gelu_pytorch_tanh")])?;
     Ok(DecoderConfig {
         activation: Activation::Gelu,

@@ -2,15 +2,17 @@
 
 use serde_json::json;
 
-use super::common::{self, SLIDING};
-use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS};
-use super::{
+use super::blocks::{
     AttentionConfig, DecoderConfig, ExpertsConfig, FeedForwardConfig, LayerConfig, MixerConfig,
-    MlpConfig, RopeConfig,
+    MlpConfig,
 };
+use super::common::{self, SLIDING};
+use super::error::ConfigError;
+use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS};
+use super::rope::RopeConfig;
 use crate::ops::{AttentionShape, Mask};
 
-pub fn llama(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn llama(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let attention = AttentionConfig {
         qk_norm: false,
         ..attention(config, Mask::Causal)?
@@ -26,15 +28,18 @@ pub fn llama(config: &Fields) -> Result<DecoderConfig, String> {
     decoder(config, vec![layer; common::layer_count(config)?])
 }
 
-pub fn qwen3(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn qwen3(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = config.or(json!({"head_dim": 128, "sliding_window": 4096}));
     let config = &Fields(&config);
-    let (window, mlp) = (window(config)?, dense(config)?);
+    let window = window(config)?;
+    let mlp = dense(config)?;
     let first_sliding: usize = config.optional("max_window_layers")?.unwrap_or(28);
     let is_full = |layer| window.is_none() || layer < first_sliding;
     let layer = |full| {
         let mask = if full { Some(Mask::Causal) } else { window };
-        let mask = mask.ok_or("layer_types needs a sliding window; none is on")?;
+        let mask = mask.ok_or_else(|| {
+            ConfigError::UnsupportedModel("layer_types needs a sliding window; none is on".into())
+        })?;
         let mixer = MixerConfig::Attention(attention(config, mask)?);
         Ok(LayerConfig {
             mixer,
@@ -44,17 +49,19 @@ pub fn qwen3(config: &Fields) -> Result<DecoderConfig, String> {
     let layers = common::full_layers(config, SLIDING, is_full)?
         .into_iter()
         .map(layer);
-    decoder(config, layers.collect::<Result<_, String>>()?)
+    decoder(config, layers.collect::<Result<_, ConfigError>>()?)
 }
 
-pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, String> {
+pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = config.or(json!({"sliding_window": 4096}));
     let config = &Fields(&config);
     let mixer = MixerConfig::Attention(attention(config, window(config)?.unwrap_or(Mask::Causal))?);
     // transformers writes the first name and the Hub's models have the second.
     let count_key = match (config.get("num_local_experts"), config.get("num_experts")) {
         (Some(new), Some(old)) if new != old => {
-            return Err("num_local_experts and num_experts disagree".into());
+            return Err(ConfigError::UnsupportedModel(
+                "num_local_experts and num_experts disagree".into(),
+            ));
         }
         (Some(_), _) => "num_local_experts",
         (None, _) => "num_experts",
@@ -83,22 +90,22 @@ pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, String> {
         config,
         (0..common::layer_count(config)?)
             .map(layer)
-            .collect::<Result<_, String>>()?,
+            .collect::<Result<_, ConfigError>>()?,
     )
 }
 
 /// What Qwen3.5 also has in common with these.
-pub fn decoder(config: &Fields, layers: Vec<LayerConfig>) -> Result<DecoderConfig, String> {
+pub fn decoder(config: &Fields, layers: Vec<LayerConfig>) -> Result<DecoderConfig, ConfigError> {
     config.expect("hidden_act", &[json!("silu"), json!("swish")])?;
     config.expect("per_layer_config", &[json!({})])?;
     common::decoder(config, layers)
 }
 
-fn dense(config: &Fields) -> Result<MlpConfig, String> {
+fn dense(config: &Fields) -> Result<MlpConfig, ConfigError> {
     common::mlp(config, "intermediate_size")
 }
 
-fn window(config: &Fields) -> Result<Option<Mask>, String> {
+fn window(config: &Fields) -> Result<Option<Mask>, ConfigError> {
     let on = config.flag("use_sliding_window")? && config.get("sliding_window").is_some();
     on.then(|| {
         config
@@ -108,7 +115,7 @@ fn window(config: &Fields) -> Result<Option<Mask>, String> {
     .transpose()
 }
 
-fn attention(config: &Fields, mask: Mask) -> Result<AttentionConfig, String> {
+fn attention(config: &Fields, mask: Mask) -> Result<AttentionConfig, ConfigError> {
     let shape = AttentionShape {
         mask,
         ..common::attention_shape(config)?

@@ -3,6 +3,7 @@
 mod architectures;
 mod blocks;
 mod common;
+mod error;
 mod fields;
 mod gemma;
 mod llama;
@@ -12,12 +13,13 @@ mod rope;
 use serde_json::{Map, Value, json};
 
 use crate::error::ModelError;
-use crate::package::folder::Folder;
+use crate::folder::Folder;
 pub use architectures::{Architecture, Form};
 pub use blocks::{
     AttentionConfig, DecoderConfig, ExpertsConfig, FeedForwardConfig, Keys, LayerConfig,
     MixerConfig, MlpConfig,
 };
+use error::ConfigError;
 use fields::Fields;
 pub use rope::{RopeConfig, RopeScaling};
 
@@ -41,14 +43,14 @@ impl ModelConfig {
         Self::parse(&Fields(root)).map_err(|cause| ModelError::refused(CONFIG_FILE, cause))
     }
 
-    fn parse(root: &Fields) -> Result<Self, String> {
+    fn parse(root: &Fields) -> Result<Self, ConfigError> {
         refuse_code_and_quantisation(root)?;
         let architecture = Architecture::of(root)?;
         let text = match (root.section("text_config")?, architecture.form) {
             // A text class also loads the text tower of its family's multimodal checkpoints.
             (Some(text), _) if !architecture.family.other_modules.is_empty() => text,
             (_, Form::Text) => *root,
-            _ => return Err("text_config is missing".into()),
+            _ => return Err(ConfigError::Missing("text_config".into())),
         };
         if architecture.form == Form::ReadoutHead {
             check_readout_backbone(root, &text)?;
@@ -66,28 +68,33 @@ impl ModelConfig {
     }
 }
 
-fn check_readout_backbone(root: &Fields, text: &Fields) -> Result<(), String> {
+fn check_readout_backbone(root: &Fields, text: &Fields) -> Result<(), ConfigError> {
     for (section, place, wanted) in [
         (root, "", "qwen3_5"),
         (text, "text_config.", "qwen3_5_text"),
     ] {
         if section.get("model_type") != Some(&json!(wanted)) {
-            return Err(format!(
+            return Err(ConfigError::UnsupportedModel(format!(
                 "{place}model_type must be {wanted:?} for a readout head"
-            ));
+            )));
         }
     }
     text.size("vocab_size", 1_000_000).map(drop)
 }
 
-fn refuse_code_and_quantisation(root: &Fields) -> Result<(), String> {
-    let (text, vision) = (root.section("text_config")?, root.section("vision_config")?);
+fn refuse_code_and_quantisation(root: &Fields) -> Result<(), ConfigError> {
+    let text = root.section("text_config")?;
+    let vision = root.section("vision_config")?;
     for section in [Some(*root), text, vision].into_iter().flatten() {
         if section.0.contains_key("auto_map") {
-            return Err("auto_map is not allowed: a model's own code is never run".into());
+            return Err(ConfigError::UnsupportedModel(
+                "auto_map is not allowed: a model's own code is never run".into(),
+            ));
         }
         if section.get("quantization_config").is_some() {
-            return Err("quantization_config is set: quantised weights are not supported".into());
+            return Err(ConfigError::UnsupportedModel(
+                "quantization_config is set: quantised weights are not supported".into(),
+            ));
         }
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 use serde_json::Map;
 
+use super::error::ConfigError;
 use super::fields::Fields;
 
 const DEFAULT_THETA: f32 = 10_000.0;
@@ -35,16 +36,16 @@ pub enum RopeScaling {
 
 impl RopeConfig {
     /// For a model whose layers all rotate alike.
-    pub(super) fn parse(config: &Fields, head_dim: usize) -> Result<Self, String> {
+    pub(super) fn parse(config: &Fields, head_dim: usize) -> Result<Self, ConfigError> {
         let theta = config.positive("rope_theta")?.unwrap_or(DEFAULT_THETA);
         let share = config.optional("partial_rotary_factor")?.unwrap_or(1.0);
         let read = |section: Fields| Self::read(&section, head_dim, theta, share);
         let new = config.section("rope_parameters")?.map(read).transpose()?;
         let old = config.section("rope_scaling")?.map(read).transpose()?;
         match (new, old) {
-            (Some(new), Some(old)) if new != old => {
-                Err("rope_parameters and rope_scaling disagree".into())
-            }
+            (Some(new), Some(old)) if new != old => Err(ConfigError::UnsupportedModel(
+                "rope_parameters and rope_scaling disagree".into(),
+            )),
             (Some(rope), _) | (None, Some(rope)) => Ok(rope),
             (None, None) => read(Fields(&Map::new())),
         }
@@ -56,19 +57,19 @@ impl RopeConfig {
         head_dim: usize,
         theta: f32,
         share: f64,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, ConfigError> {
         if let Some((key, _)) = rope.0.iter().find(|(_, value)| value.is_object()) {
-            return Err(format!(
+            return Err(ConfigError::UnsupportedModel(format!(
                 "rope settings per layer type ({key:?}) are not supported"
-            ));
+            )));
         }
         let theta = rope.positive("rope_theta")?.unwrap_or(theta);
         let share = rope.optional("partial_rotary_factor")?.unwrap_or(share);
         let channels = (head_dim as f64 * share) as usize;
         if !(2..=head_dim).contains(&channels) {
-            return Err(format!(
+            return Err(ConfigError::UnsupportedModel(format!(
                 "partial_rotary_factor {share} does not fit the head size"
-            ));
+            )));
         }
         let kind = rope
             .optional::<String>("rope_type")?
@@ -91,12 +92,16 @@ impl RopeConfig {
                     scaling,
                 });
             }
-            Some(other) => return Err(format!("rope type {other:?} is not supported")),
+            Some(other) => {
+                return Err(ConfigError::UnsupportedModel(format!(
+                    "rope type {other:?} is not supported"
+                )));
+            }
         };
         if !channels.is_multiple_of(2) {
-            return Err(format!(
+            return Err(ConfigError::UnsupportedModel(format!(
                 "partial_rotary_factor {share} leaves a channel without a pair"
-            ));
+            )));
         }
         Ok(Self {
             channels,
@@ -106,17 +111,17 @@ impl RopeConfig {
     }
 
     /// For the families whose attention rotates whole heads only.
-    pub(super) fn whole(self, head_dim: usize) -> Result<Self, String> {
+    pub(super) fn whole(self, head_dim: usize) -> Result<Self, ConfigError> {
         let partial = "partial_rotary_factor is not supported for this architecture";
         if self.channels == head_dim {
             Ok(self)
         } else {
-            Err(partial.into())
+            Err(ConfigError::UnsupportedModel(partial.into()))
         }
     }
 }
 
-fn llama3(rope: &Fields) -> Result<RopeScaling, String> {
+fn llama3(rope: &Fields) -> Result<RopeScaling, ConfigError> {
     Ok(RopeScaling::Llama3 {
         factor: rope.required_positive("factor")?,
         low_freq_factor: rope.required_positive("low_freq_factor")?,

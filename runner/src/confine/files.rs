@@ -9,7 +9,7 @@ use landlock::{
 };
 use reax_protocol::answer::DeviceKind;
 
-use super::ConfineError;
+use super::error::ConfineError;
 
 /// An older kernel enforces the part that it knows; seccomp covers the rest.
 const NEWEST_ABI: ABI = ABI::V6;
@@ -41,10 +41,12 @@ const OWN_THREADS: &str = "/proc/self/task";
 pub fn restrict(wanted: &[&Path], device: DeviceKind) -> Result<(), ConfineError> {
     let mut readable: Vec<&Path> = LIBRARIES.iter().map(Path::new).collect();
     readable.extend(wanted);
-    let (mut devices, mut writable) = (Vec::new(), None);
+    let mut devices = Vec::new();
+    let mut writable = None;
     if device == DeviceKind::Cuda {
         readable.extend(CUDA_READS.iter().map(Path::new));
-        (devices, writable) = (gpu_nodes(), Some(OWN_THREADS));
+        devices = gpu_nodes();
+        writable = Some(OWN_THREADS);
     }
     let use_device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev;
     let status = Ruleset::default()

@@ -3,6 +3,7 @@
 //! Each restriction binds the calling thread and the threads that it starts later, so [`confine`]
 //! must come before the first of them.
 
+mod error;
 mod files;
 mod syscalls;
 
@@ -10,6 +11,8 @@ use std::io;
 use std::path::Path;
 
 use reax_protocol::answer::DeviceKind;
+
+pub use error::ConfineError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Strictness {
@@ -19,23 +22,8 @@ pub enum Strictness {
     BestEffort,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum ConfineError {
-    #[error("cannot {step}: {cause}")]
-    Process {
-        step: &'static str,
-        cause: io::Error,
-    },
-    #[error("the kernel has no Landlock (Linux 5.13 or later), so files cannot be hidden")]
-    NoLandlock,
-    #[error("cannot restrict file access: {0}")]
-    Landlock(#[from] landlock::RulesetError),
-    #[error("cannot restrict system calls: {0}")]
-    Seccomp(#[from] seccompiler::Error),
-}
-
-/// `readable` stays so, besides the system's libraries. Returns the restrictions that best effort
-/// had to leave out.
+/// Only `readable` and the system's libraries can still be read. Returns the restrictions that best
+/// effort had to leave out.
 pub fn confine(
     strictness: Strictness,
     readable: &[&Path],
@@ -69,10 +57,8 @@ pub fn forbid_core_dumps() -> Result<(), ConfineError> {
         rlim_max: 0,
     };
     // SAFETY: the pointer is to a live `rlimit`, which the call only reads.
-    checked(
-        "limit core dumps",
-        unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) }.into(),
-    )?;
+    let result = unsafe { libc::setrlimit(libc::RLIMIT_CORE, &none) };
+    checked("limit core dumps", result.into())?;
     checked(
         "forbid core dumps",
         set_process_flag(libc::PR_SET_DUMPABLE, 0),
@@ -84,7 +70,8 @@ pub fn forbid_core_dumps() -> Result<(), ConfineError> {
 fn drop_capabilities() -> Result<(), ConfineError> {
     const VERSION_3: u32 = 0x2008_0522;
     const THIS_THREAD: u32 = 0;
-    let (mut header, sets) = ([VERSION_3, THIS_THREAD], [[0u32; 3]; 2]);
+    let mut header = [VERSION_3, THIS_THREAD];
+    let sets = [[0u32; 3]; 2];
     // SAFETY: the arrays have the layout of the kernel's header and of its two data structs.
     let result = unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) };
     checked("drop capabilities", result)

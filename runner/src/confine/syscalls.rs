@@ -1,8 +1,8 @@
 //! seccomp: which system calls a confined runner may make.
 //!
-//! A list of what is allowed leaves no side door to list: connecting, sending, io_uring, tracing,
-//! exec, fork, changing a file's mode and every x32 call fail with `EPERM` because they are not
-//! on it. A call through another architecture's table kills the process.
+//! This is an allowlist, so no dangerous call can be forgotten: connecting, sending, io_uring,
+//! tracing, exec, fork, changing a file's mode and every x32 call fail with `EPERM` because they
+//! are not on it. A call through another architecture's table kills the process.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 //! The self-attention block: grouped queries, rotary positions, and optional norms, window and gate.
 
-use super::params::{Scope, halves};
 use super::rope;
+use super::scope::{Scope, halves};
 use super::step::{Projected, Step};
 use super::weights::{Linear, RmsNorm, Weights};
 use crate::config::{AttentionConfig, Keys};
@@ -48,7 +48,8 @@ impl Attention {
             head_dim,
             ..
         } = shape;
-        let (hidden, width) = (scope.model.hidden_size, heads * head_dim);
+        let hidden = scope.model.hidden_size;
+        let width = heads * head_dim;
         let (q_proj, gate_proj) = if config.gated {
             // Each head's queries are followed by its gate.
             let mut half = |half| {
@@ -128,7 +129,8 @@ impl Attention {
             return Ok(None);
         };
 
-        let (backend, KeyValues { keys, values, .. }) = (&weights.backend, state);
+        let backend = &weights.backend;
+        let KeyValues { keys, values, .. } = state;
         let positions = step.queries.iter().flat_map(Queries::positions);
         let q = self.rotate(weights, state, self.q_norm, q.clone(), positions)?;
         let mut mixed = backend.attention(&q, keys, values, &step.queries, &self.config.shape)?;

@@ -2,7 +2,7 @@
 
 use candle_core::DType;
 
-use super::params::Scope;
+use super::scope::Scope;
 use super::step::{Projected, Step};
 use super::weights::{Linear, RmsNorm, Vector, Weights};
 use crate::error::Result;
@@ -35,7 +35,8 @@ pub struct Forks {
 
 impl DeltaNet {
     pub fn new(mut scope: Scope, shape: DeltaShape, taps: usize) -> Self {
-        let (hidden, heads) = (scope.model.hidden_size, shape.value_heads);
+        let hidden = scope.model.hidden_size;
+        let heads = shape.value_heads;
         // Unlike the model's other norms, this one is stored as it is applied.
         let scale = scope.factors("norm.weight", shape.value_dim, 0.0, 1.0);
         Self {
@@ -73,7 +74,8 @@ impl DeltaNet {
         step: &Step,
         input: &Matrix,
     ) -> Result<Option<Matrix>> {
-        let (backend, batch) = (&weights.backend, step.batch);
+        let backend = &weights.backend;
+        let batch = step.batch;
         let recurrent = [self.in_proj_qkv, self.in_proj_a, self.in_proj_b];
         let Projected {
             of_produced,

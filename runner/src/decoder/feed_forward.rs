@@ -1,6 +1,6 @@
 //! The half of a layer that takes each position alone: an MLP, routed experts, or both.
 
-use super::params::Scope;
+use super::scope::Scope;
 use super::weights::{ExpertSet, Linear, RmsNorm, Vector, Weights};
 use crate::config::{ExpertsConfig, FeedForwardConfig, MlpConfig};
 use crate::error::Result;
@@ -84,7 +84,8 @@ impl FeedForward {
                 let Some((mlp, gate)) = shared else {
                     return Ok(routed);
                 };
-                let (gate, output) = (gate.forward(weights, input)?, mlp.forward(weights, input)?);
+                let gate = gate.forward(weights, input)?;
+                let output = mlp.forward(weights, input)?;
                 backend.add(&routed, &backend.gate(Activation::Sigmoid, &gate, &output)?)
             }
             Self::Both(both) => {

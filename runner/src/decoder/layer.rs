@@ -7,8 +7,9 @@ use candle_core::Context;
 use super::attention::{Attention, KeyValues};
 use super::delta_net::{DeltaNet, Forks};
 use super::feed_forward::FeedForward;
-use super::params::{Params, Scope};
+use super::params::Params;
 use super::per_layer::{PerLayerInput, TokenRows};
+use super::scope::Scope;
 use super::step::{Stage, Step};
 use super::weights::{RmsNorm, Scalar, Weights};
 use crate::config::{DecoderConfig, Keys, MixerConfig};
@@ -66,7 +67,8 @@ impl Layer {
         model: &DecoderConfig,
         has: &dyn Fn(&str) -> bool,
     ) -> Self {
-        let (hidden, config) = (model.hidden_size, &model.layers[index]);
+        let hidden = model.hidden_size;
+        let config = &model.layers[index];
         let mut params = Params::default();
         let mut tower = Scope::new(&mut params, tower, model, has);
         let per_layer_input = model
@@ -74,8 +76,8 @@ impl Layer {
             .map(|width| PerLayerInput::new(&mut tower, index, width));
         let mut scope = tower.child(&format!("layers.{index}"));
         let mixer = match &config.mixer {
-            MixerConfig::Attention(it) => {
-                Mixer::Attention(Attention::new(scope.child("self_attn"), it))
+            MixerConfig::Attention(attention) => {
+                Mixer::Attention(Attention::new(scope.child("self_attn"), attention))
             }
             &MixerConfig::DeltaNet { shape, taps } => {
                 Mixer::DeltaNet(DeltaNet::new(scope.child("linear_attn"), shape, taps))
@@ -112,7 +114,9 @@ impl Layer {
     /// The values that this layer stores for each row of a wave.
     pub(super) fn state_per_row(&self) -> usize {
         match &self.mixer {
-            Mixer::Attention(it) if !matches!(it.config.keys, Keys::Shared(_)) => 2 * it.kv_width(),
+            Mixer::Attention(attention) if !matches!(attention.config.keys, Keys::Shared(_)) => {
+                2 * attention.kv_width()
+            }
             _ => 0,
         }
     }
@@ -135,16 +139,18 @@ impl Layer {
         carried: &mut Carried,
     ) -> Result<LayerPass<'a>> {
         let mixer = match &self.mixer {
-            Mixer::DeltaNet(it) => MixerPass::DeltaNet(it, it.begin(wave, &weights.backend)?),
-            Mixer::Attention(it) => {
-                let state = match it.config.keys {
+            Mixer::DeltaNet(delta_net) => {
+                MixerPass::DeltaNet(delta_net, delta_net.begin(wave, &weights.backend)?)
+            }
+            Mixer::Attention(attention) => {
+                let state = match attention.config.keys {
                     Keys::Shared(lender) => carried.keys[&lender].clone(),
-                    Keys::Own | Keys::AlsoValues => it.begin(wave, &weights.backend)?,
+                    Keys::Own | Keys::AlsoValues => attention.begin(wave, &weights.backend)?,
                 };
                 carried
                     .keys
                     .extend(self.lends_keys.then(|| (self.index, state.clone())));
-                MixerPass::Attention(it, state)
+                MixerPass::Attention(attention, state)
             }
         };
         let per_layer_input = match self
@@ -152,7 +158,9 @@ impl Layer {
             .as_ref()
             .zip(carried.embeddings.as_ref())
         {
-            Some((it, embeddings)) => Some((it, it.begin(weights, source, embeddings)?)),
+            Some((per_layer, embeddings)) => {
+                Some((per_layer, per_layer.begin(weights, source, embeddings)?))
+            }
             None => None,
         };
         Ok(LayerPass {
@@ -167,7 +175,9 @@ impl Layer {
 /// The layer whose keys and values this one uses instead of its own.
 fn lender(mixer: &MixerConfig) -> Option<usize> {
     match mixer {
-        MixerConfig::Attention(it) if let Keys::Shared(lender) = it.keys => Some(lender),
+        MixerConfig::Attention(attention) if let Keys::Shared(lender) = attention.keys => {
+            Some(lender)
+        }
         _ => None,
     }
 }
@@ -175,7 +185,9 @@ fn lender(mixer: &MixerConfig) -> Option<usize> {
 impl LayerPass<'_> {
     /// `None` stands for no rows: a batch that ends no prompt has none after narrowing.
     pub fn forward(&self, batch: &Batch, hidden: &Matrix) -> Result<Option<Matrix>> {
-        let (layer, weights, backend) = (self.layer, self.weights, &self.weights.backend);
+        let layer = self.layer;
+        let weights = self.weights;
+        let backend = &self.weights.backend;
         let step = Step::new(batch, layer.stage);
         let Some(mixed) = self.mix(&step, hidden)? else {
             return Ok(None);
@@ -209,7 +221,8 @@ impl LayerPass<'_> {
 
     /// `input` is `residual` after the block's norm.
     fn feed_forward(&self, residual: &Matrix, input: &Matrix) -> Result<Matrix> {
-        let (layer, weights) = (self.layer, self.weights);
+        let layer = self.layer;
+        let weights = self.weights;
         let output = layer.feed_forward.forward(weights, residual, input)?;
         RmsNorm::optional(layer.feed_forward_output_norm, weights, output)
     }

@@ -10,6 +10,7 @@ mod layer;
 mod params;
 mod per_layer;
 mod rope;
+mod scope;
 mod step;
 mod weights;
 
@@ -23,8 +24,9 @@ use crate::source::{Source, Stored};
 use crate::wave::{Sharing, Wave};
 pub use layer::{Carried, Layer};
 pub use params::Param;
-use params::{Params, Scope};
+use params::Params;
 use per_layer::TokenRows;
+use scope::Scope;
 use weights::RmsNorm;
 pub use weights::Weights;
 
@@ -86,8 +88,7 @@ impl Decoder {
     }
 
     pub fn sharing(&self) -> Sharing {
-        let looks_ahead =
-            |mixer| matches!(mixer, MixerConfig::Attention(it) if it.shape.mask == Mask::Open);
+        let looks_ahead = |mixer| matches!(mixer, MixerConfig::Attention(attention) if attention.shape.mask == Mask::Open);
         if self
             .config
             .layers
@@ -104,7 +105,7 @@ impl Decoder {
         self.config
             .layers
             .iter()
-            .any(|it| !matches!(it.feed_forward, FeedForwardConfig::Dense(_)))
+            .any(|layer| !matches!(layer.feed_forward, FeedForwardConfig::Dense(_)))
     }
 
     /// The most values that a wave holds for one row: residual, embedding, keys and values.
@@ -112,7 +113,7 @@ impl Decoder {
         let state = |lends| {
             self.layers
                 .iter()
-                .filter(move |it| it.lends_keys == lends)
+                .filter(move |layer| layer.lends_keys == lends)
                 .map(Layer::state_per_row)
         };
         let hidden = self.config.hidden_size;
@@ -124,10 +125,8 @@ impl Decoder {
     }
 
     pub fn embed(&self, tokens: &[u32], source: &dyn Source, backend: &Backend) -> Result<Matrix> {
-        let (rows, width) = (
-            tokens.iter().map(|&token| token as usize),
-            self.config.hidden_size,
-        );
+        let rows = tokens.iter().map(|&token| token as usize);
+        let width = self.config.hidden_size;
         let rows = backend.upload(&Stored::gather(source, &self.embedding, rows, width))?;
         if self.config.scaled_embedding {
             return backend.scale(&rows, (width as f32).sqrt());

@@ -3,7 +3,7 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 use std::sync::Arc;
 
-use super::params::Scope;
+use super::scope::Scope;
 use super::step::Step;
 use super::weights::{Linear, RmsNorm, Weights};
 use crate::error::Result;
@@ -33,7 +33,8 @@ pub struct TokenRows {
 impl PerLayerInput {
     pub fn new(tower: &mut Scope, layer: usize, width: usize) -> Self {
         let model = tower.model;
-        let (hidden, layers) = (model.hidden_size, model.layers.len());
+        let hidden = model.hidden_size;
+        let layers = model.layers.len();
         let table = [model.vocab_size, layers * width];
         let table = tower.tensor("embed_tokens_per_layer.weight", &table, None);
         let own_rows = std::iter::once(layer * width..(layer + 1) * width);
@@ -103,7 +104,7 @@ impl PerLayerInput {
         let place = |row: usize| {
             inputs
                 .tokens
-                .partition_point(|&it| it < step.batch.tokens[row])
+                .partition_point(|&token| token < step.batch.tokens[row])
         };
         let inputs = weights
             .backend

@@ -8,7 +8,7 @@ use reax_protocol::fingerprint::{self, Hashes};
 use sha2::{Digest, Sha256};
 
 use crate::error::{Findings, ModelError};
-use crate::package::folder::Folder;
+use crate::folder::Folder;
 use crate::package::listing::Listing;
 use crate::package::readout::HEAD_FILE;
 use crate::package::shard::Shard;
@@ -33,7 +33,8 @@ struct Digests {
 
 impl Hasher {
     pub fn open(path: &Path) -> Result<Self, ModelError> {
-        let (folder, mut findings) = (Folder::open(path)?, Findings::default());
+        let folder = Folder::open(path)?;
+        let mut findings = Findings::default();
         let listing = Listing::read(&folder, &mut findings)?;
         let listing = findings.conclude(Some(listing))?;
         let (shards, left) = Shard::open_all(&folder, listing.weight_files())?;
@@ -65,8 +66,16 @@ impl Hasher {
         let left: Vec<_> = self.left.keys().cloned().collect();
         self.take(left.iter().map(String::as_str))?;
         let line = |name, digest| format!("{name}\t{digest}\n");
-        let mut unnamed: Vec<_> = self.done.values().map(|it| it.unnamed.as_str()).collect();
-        let mut backbone: Vec<_> = self.done.values().flat_map(|it| &it.backbone).collect();
+        let mut unnamed: Vec<_> = self
+            .done
+            .values()
+            .map(|digests| digests.unnamed.as_str())
+            .collect();
+        let mut backbone: Vec<_> = self
+            .done
+            .values()
+            .flat_map(|digests| &digests.backbone)
+            .collect();
         unnamed.sort_unstable();
         backbone.sort_unstable();
         let hash = |text: String| fingerprint::Sha256(Sha256::digest(text).into());
@@ -74,7 +83,7 @@ impl Hasher {
             named: hash(
                 self.done
                     .iter()
-                    .map(|(name, it)| line(name, &it.named))
+                    .map(|(name, digests)| line(name, &digests.named))
                     .collect(),
             ),
             unnamed: hash(unnamed.concat()),
@@ -106,7 +115,8 @@ fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
     let sizes: Vec<_> = info.shape.iter().map(usize::to_string).collect();
     let header = format!("{}\0{}\0", info.dtype, sizes.join(","));
     let under = |name: &str| Sha256::new_with_prefix(format!("{name}\0{header}"));
-    let (mut named, mut unnamed) = (under(name), Sha256::new_with_prefix(&header));
+    let mut named = under(name);
+    let mut unnamed = Sha256::new_with_prefix(&header);
     let mut renamed = (canonical != name).then(|| under(&canonical));
 
     let size = info.data_offsets.1 - info.data_offsets.0;
@@ -117,7 +127,7 @@ fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
         [&mut named, &mut unnamed]
             .into_iter()
             .chain(&mut renamed)
-            .for_each(|it| it.update(&bytes));
+            .for_each(|hash| hash.update(&bytes));
     }
     let hex = |hasher: Sha256| hex::encode(hasher.finalize());
     let named = hex(named);

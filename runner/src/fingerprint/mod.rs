@@ -15,6 +15,7 @@ use std::sync::Arc;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PROBE_OPTIONS, Request};
 
 pub use hashes::Hasher;
+use parts::{PHRASE, WORDS};
 use rounded::Rounded;
 
 use crate::error::RunError;
@@ -23,10 +24,6 @@ use crate::ops::{Backend, Isa, Matrix};
 use crate::package::Package;
 use crate::source::Stored;
 use crate::wave::{Sharing, Wave};
-
-const WORDS: usize = 64;
-/// The words come in phrases this long, so that queries, keys and recurrent states matter.
-const PHRASE: usize = 4;
 
 pub fn run(
     folder: &Path,
@@ -52,7 +49,8 @@ pub fn take(
     backend: Backend,
     Request { key, is_whole }: &Request,
 ) -> Result<Fingerprint, RunError> {
-    let (decoder, source) = (&package.decoder, &Rounded(&*package.checkpoint));
+    let decoder = &package.decoder;
+    let source = &Rounded(&*package.checkpoint);
     let mut hasher = is_whole.then(|| Hasher::open(folder)).transpose()?;
     let probing = Backend::probing(Arc::new(Rounded(package.checkpoint.clone())));
     let words = Words::of(package, key);
@@ -149,9 +147,10 @@ fn answers(
             .logits
             .iter()
             .map(|logits| logits.first_chunk().copied());
-        answers.extend(logits.map(|it| it.filter(|it| it.iter().all(|logit| logit.is_finite()))));
+        answers
+            .extend(logits.map(|row| row.filter(|row| row.iter().all(|logit| logit.is_finite()))));
     }
-    // A card that has gone bad meanwhile gives wrong or non-finite logits with no error.
+    // A card that became faulty during the run gives wrong or non-finite logits with no error.
     engine.backend.check()?;
     Ok(answers)
 }

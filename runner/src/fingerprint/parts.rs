@@ -6,10 +6,12 @@
 use candle_core::DType;
 use reax_protocol::fingerprint::{PART_VALUES, Part};
 
-use super::{PHRASE, WORDS};
 use crate::error::Result;
 use crate::ops::Matrix;
 
+pub const WORDS: usize = 64;
+/// The words come in phrases this long, so that queries, keys and recurrent states matter.
+pub const PHRASE: usize = 4;
 /// How many others each word is paired with, and how many letters the head is asked for. Noise in the
 /// rows of later letters would cost a model next to nothing.
 const PER_WORD: usize = PART_VALUES / WORDS;
@@ -22,7 +24,8 @@ pub fn of_block(embeddings: &Matrix, responses: &Matrix) -> Result<Part> {
             .map(unit)
             .collect())
     };
-    let (embeddings, responses) = (directions(embeddings)?, directions(responses)?);
+    let embeddings = directions(embeddings)?;
+    let responses = directions(responses)?;
     let cosines = responses.iter().enumerate().flat_map(|(word, response)| {
         let others = embeddings.iter().cycle().skip(word + PHRASE).take(PER_WORD);
         others.map(move |other| response.iter().zip(other).map(|(a, b)| a * b).sum())
@@ -40,8 +43,8 @@ pub fn of_head(logits: &[Vec<f32>]) -> Part {
     part(centred(shifted.collect()).concat())
 }
 
-/// Less the mean row. What a block adds to every word alike would drown the rest, and fine-tunes on
-/// like data move it alike.
+/// Subtracts the mean row. What a block adds equally to every word would hide the rest, and
+/// fine-tunes on similar data change it in the same way.
 fn centred(mut rows: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
     let mut mean = vec![0.0; rows.first().map_or(0, Vec::len)];
     for row in &rows {
@@ -60,7 +63,7 @@ fn centred(mut rows: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
 fn unit(mut values: Vec<f64>) -> Vec<f64> {
     let length = values
         .iter()
-        .map(|it| it * it)
+        .map(|value| value * value)
         .sum::<f64>()
         .sqrt()
         .max(f64::MIN_POSITIVE);

@@ -9,7 +9,7 @@ use crate::error::ModelError;
 use crate::source::{Source, widen};
 
 /// Every tensor in BF16. Otherwise two fine-tunes that were saved in BF16 from an F32 base would
-/// share their rounding errors, and those would pass for a shared change.
+/// share their rounding errors, and those would look like a shared change.
 pub struct Rounded<S>(pub S);
 
 impl<S: Deref<Target: Source> + Send + Sync> Source for Rounded<S> {
@@ -18,7 +18,8 @@ impl<S: Deref<Target: Source> + Send + Sync> Source for Rounded<S> {
     }
 
     fn read(&self, tensor: &str, start: usize, out: &mut [u8]) -> Result<(), ModelError> {
-        let (dtype, size) = (self.0.dtype(tensor)?, size_of::<bf16>());
+        let dtype = self.0.dtype(tensor)?;
+        let size = size_of::<bf16>();
         if dtype == DType::BF16 {
             return self.0.read(tensor, start, out);
         }
@@ -27,7 +28,7 @@ impl<S: Deref<Target: Source> + Send + Sync> Source for Rounded<S> {
             .read(tensor, start / size * dtype.size_in_bytes(), &mut bytes)?;
         let rounded = widen(dtype, &bytes)
             .into_iter()
-            .map(|it| bf16::from_f32(it).to_le_bytes());
+            .map(|weight| bf16::from_f32(weight).to_le_bytes());
         out.as_chunks_mut()
             .0
             .iter_mut()

@@ -1,13 +1,16 @@
 //! Where, in what precision and with which kernels a model runs, and the sizes that suit it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use candle_core::{DType, Tensor};
+use candle_core::DType;
 use reax_protocol::answer::{DeviceKind, Dtype};
 
+use super::capacity::Capacity;
 use super::cpu::{self, Isa, Probing};
 use super::cuda::{Card, Gpu};
-use super::{Device, Matrix, Profile, check};
+use super::device::Device;
+use super::profile::Profile;
 use crate::error::Result;
 use crate::source::Source;
 
@@ -23,15 +26,6 @@ pub(super) enum Kernels {
     Portable,
     Cpu(Isa),
     Cuda(Gpu),
-}
-
-/// What a device has room for, and what keeps it busy.
-pub struct Capacity {
-    /// Room for a wave's residuals, keys and values.
-    pub wave_bytes: usize,
-    /// Enough that loading the layers again for each wave costs next to nothing.
-    pub wave_tokens: usize,
-    pub batch_rows: usize,
 }
 
 impl Backend {
@@ -86,11 +80,6 @@ impl Backend {
         }
     }
 
-    /// Runs the self-check, if this is a GPU.
-    pub fn check(&self) -> Result<()> {
-        self.card().map_or(Ok(()), |_| check::all(self))
-    }
-
     pub fn card(&self) -> Option<&Card> {
         match &self.kernels {
             Kernels::Cuda(gpu) => Some(&gpu.card),
@@ -105,7 +94,7 @@ impl Backend {
         }
     }
 
-    pub fn describe(&self) -> (DeviceKind, Dtype) {
+    pub fn device_and_dtype(&self) -> (DeviceKind, Dtype) {
         let kind = if self.card().is_some() {
             DeviceKind::Cuda
         } else {
@@ -137,11 +126,23 @@ impl Backend {
         Ok(self.card().map_or(Ok(()), Card::wait)?)
     }
 
-    /// The result of an op that has run on the host, whatever the device.
-    pub(super) fn adopt(&self, result: Tensor) -> Result<Matrix> {
-        if self.card().is_none() {
-            return Ok(result.into());
-        }
-        self.activations(result.flatten_all()?.to_vec1()?, result.dim(1)?)
+    /// A backend that adds each op's time to `profile`. It waits for a GPU before and after each
+    /// op, so it is somewhat slower.
+    pub fn profiled(&self, profile: &Profile) -> Self {
+        let mut profiled = self.clone();
+        profiled.profile = Some(profile.clone());
+        profiled
+    }
+
+    pub(super) fn timed<T>(&self, op: &'static str, run: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(profile) = &self.profile else {
+            return run();
+        };
+        self.wait()?;
+        let start = Instant::now();
+        let result = run()?;
+        self.wait()?;
+        profile.add(op, start.elapsed().as_secs_f64());
+        Ok(result)
     }
 }

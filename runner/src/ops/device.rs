@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use reax_protocol::answer::DeviceKind;
 
-use super::cuda::{CudaError, Fatbin, Libraries};
+use super::cuda::{Fatbin, Libraries};
+use crate::error::CudaError;
 
 /// Made before the runner confines itself, and opened after: the driver starts threads as it opens
 /// a card, and they must be confined too.

@@ -2,8 +2,7 @@
 
 use candle_core::{DType, Device, Tensor};
 
-use super::Backend;
-use super::backend::Kernels;
+use super::backend::{Backend, Kernels};
 use super::cuda::CardMatrix;
 use crate::error::{Result, RunError};
 use crate::source::Stored;
@@ -78,6 +77,14 @@ impl Backend {
     /// Rows of this width, in the backend's dtype.
     pub fn activations(&self, values: Vec<f32>, width: usize) -> Result<Matrix> {
         self.matrix(values, width, self.dtype())
+    }
+
+    /// The result of an op that has run on the host, whatever the device.
+    pub(super) fn adopt(&self, result: Tensor) -> Result<Matrix> {
+        if self.card().is_none() {
+            return Ok(result.into());
+        }
+        self.activations(result.flatten_all()?.to_vec1()?, result.dim(1)?)
     }
 
     fn matrix(&self, values: Vec<f32>, width: usize, dtype: DType) -> Result<Matrix> {

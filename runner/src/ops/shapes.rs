@@ -4,9 +4,6 @@ use std::ops::Range;
 
 use candle_core::Tensor;
 
-use super::Matrix;
-use super::cuda::CardMatrix;
-use crate::error::RunError;
 use crate::wave::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,15 +156,6 @@ impl<M> Routing<'_, M> {
     }
 }
 
-impl<'a> Norm<'a, Matrix> {
-    pub(super) fn on_card(&self) -> Result<Norm<'a, CardMatrix>, RunError> {
-        Ok(Norm {
-            scale: self.scale.card()?,
-            eps: self.eps,
-        })
-    }
-}
-
 impl<T> Gated<T> {
     pub fn try_map<U, E>(&self, mut map: impl FnMut(&T) -> Result<U, E>) -> Result<Gated<U>, E> {
         Ok(Gated {
@@ -199,7 +187,8 @@ pub(super) fn route(
     } else {
         f32::NAN
     };
-    let weight = |expert: &usize| odds(expert) / total * scales.map_or(1.0, |it| it[*expert]);
+    let weight =
+        |expert: &usize| odds(expert) / total * scales.map_or(1.0, |scales| scales[*expert]);
     order[..top_k]
         .iter()
         .map(|expert| (*expert, weight(expert)))

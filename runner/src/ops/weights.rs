@@ -2,9 +2,12 @@
 
 use candle_core::Tensor;
 
-use super::backend::Kernels;
+use super::backend::{Backend, Kernels};
+use super::cpu::{self, Isa};
 use super::cuda::{CardMatrix, Gpu};
-use super::{Activation, Backend, Gated, Isa, Matrix, Routing, cpu, portable};
+use super::matrix::Matrix;
+use super::portable;
+use super::shapes::{Activation, Gated, Routing};
 use crate::error::{Result, RunError};
 use crate::source::Stored;
 

@@ -7,9 +7,9 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 use serde::Deserialize;
 
-use super::folder::Folder;
 use super::shard::Shard;
 use crate::error::{Findings, ModelError};
+use crate::folder::Folder;
 use crate::source::Source;
 
 const SINGLE_FILE: &str = "model.safetensors";
@@ -112,16 +112,19 @@ impl Checkpoint {
 
     /// Refuses unless `copy` has the dtype, shape and bytes of the tensor that it is tied to.
     pub fn check_tied(&self, copy: &str, original: &str) -> Result<(), ModelError> {
-        let ((shard, info), (other_shard, other)) = (self.find(copy)?, self.find(original)?);
+        let (shard, info) = self.find(copy)?;
+        let (other_shard, other) = self.find(original)?;
         let size = info.data_offsets.1 - info.data_offsets.0;
         let mut same = info.dtype == other.dtype && info.shape == other.shape;
         let mut start = 0;
         while same && start < size {
             let length = COMPARE_BYTES.min(size - start);
-            let (mut ours, mut theirs) = (vec![0; length], vec![0; length]);
+            let mut ours = vec![0; length];
+            let mut theirs = vec![0; length];
             shard.read(info, start, &mut ours)?;
             other_shard.read(other, start, &mut theirs)?;
-            (same, start) = (ours == theirs, start + length);
+            same = ours == theirs;
+            start += length;
         }
         let cause = format!("{copy} differs from {original}, but tie_word_embeddings is set");
         if same {

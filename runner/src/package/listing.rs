@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use reax_protocol::inspect::has_refused_suffix;
 use walkdir::{DirEntry, WalkDir};
 
-use super::folder::Folder;
 use crate::error::{Findings, ModelError};
+use crate::folder::Folder;
 
 const MAX_FILES: usize = 256;
 /// Files and folders together, so that a tree of empty folders ends the walk too.
@@ -77,7 +77,9 @@ impl Listing {
     fn limit_passed(&self, entries: usize, name: &str, is_folder: bool) -> Option<String> {
         if name.len() > MAX_PATH_BYTES {
             Some(format!("the path is longer than {MAX_PATH_BYTES} bytes"))
-        } else if name.contains(|it: char| it.is_control() || it == char::REPLACEMENT_CHARACTER) {
+        } else if name.contains(|character: char| {
+            character.is_control() || character == char::REPLACEMENT_CHARACTER
+        }) {
             Some("the path is not printable UTF-8".into())
         } else if entries == MAX_ENTRIES {
             Some(format!(

@@ -1,7 +1,6 @@
 //! A model folder, checked as far as is possible without running it.
 
 mod checkpoint;
-pub(crate) mod folder;
 pub(crate) mod listing;
 mod naming;
 pub(crate) mod readout;
@@ -13,13 +12,13 @@ use std::sync::Arc;
 use reax_protocol::MAX_OPTIONS;
 
 pub use checkpoint::Checkpoint;
-use folder::Folder;
 use naming::Naming;
 
 use crate::config::{Architecture, CONFIG_FILE, Form, ModelConfig};
 use crate::decoder::Decoder;
-use crate::engine::Engine;
 use crate::error::{Findings, ModelError, RunError};
+use crate::folder::Folder;
+use crate::inference::Engine;
 use crate::ops::Backend;
 use crate::source::Stored;
 use crate::tokenizer::{PromptTokenizer, TOKENIZER_CONFIG_FILE, TOKENIZER_FILE};
@@ -56,7 +55,11 @@ impl Package {
             tied_head,
             decoder,
         } = config;
-        let has = |tensor: &str| checkpoint.as_ref().is_some_and(|it| it.has(tensor));
+        let has = |tensor: &str| {
+            checkpoint
+                .as_ref()
+                .is_some_and(|checkpoint| checkpoint.has(tensor))
+        };
         let naming = Naming::of(architecture.form, &has);
         let decoder = Decoder::new(decoder, naming.tower, &has);
         if let Some(checkpoint) = &checkpoint {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Checkpoint;
+use super::checkpoint::Checkpoint;
 use crate::config::{Architecture, Form};
 use crate::decoder::{Decoder, EMBEDDING};
 use crate::error::{Findings, ModelError};
@@ -47,7 +47,7 @@ impl Naming {
         };
         let found = namings
             .iter()
-            .find(|it| has(&format!("{}.{EMBEDDING}", it.tower)));
+            .find(|naming| has(&format!("{}.{EMBEDDING}", naming.tower)));
         *found.unwrap_or(&namings[0])
     }
 

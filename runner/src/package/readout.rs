@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Checkpoint;
-use super::folder::Folder;
+use super::checkpoint::Checkpoint;
 use crate::config::DecoderConfig;
 use crate::error::{Findings, ModelError};
+use crate::folder::Folder;
 use crate::source::Stored;
 use crate::tokenizer::{PromptTokenizer, TOKENIZER_FILE};
 use reax_protocol::prompt::LETTERS;

@@ -7,8 +7,8 @@ use std::os::unix::fs::FileExt;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
-use super::folder::Folder;
 use crate::error::{Findings, ModelError};
+use crate::folder::Folder;
 
 const LENGTH_BYTES: u64 = 8;
 /// Parsing takes some tens of times a header's size.
@@ -49,7 +49,8 @@ impl Shard {
             .map_err(|cause| refuse(format!("bad header: {cause}")))?;
 
         let data_start = LENGTH_BYTES + length;
-        let (needed, held) = (header.data_len() as u64, size_bytes - data_start);
+        let needed = header.data_len() as u64;
+        let held = size_bytes - data_start;
         if needed != held {
             return Err(refuse(format!(
                 "the header describes {needed} bytes of data, not {held}"
@@ -87,7 +88,7 @@ impl Shard {
             if shards
                 .iter()
                 .chain([&shard])
-                .map(|it| it.data_start)
+                .map(|shard| shard.data_start)
                 .sum::<u64>()
                 > MAX_ALL_HEADERS_BYTES
             {
@@ -100,7 +101,10 @@ impl Shard {
                 break;
             }
             let holder = |tensor: &String| shards.get(*holders.get(tensor)?);
-            if let Some((tensor, earlier)) = tensors.iter().find_map(|it| Some((it, holder(it)?))) {
+            if let Some((tensor, earlier)) = tensors
+                .iter()
+                .find_map(|tensor| Some((tensor, holder(tensor)?)))
+            {
                 findings.add(name, format!("{tensor} is also in {}", earlier.name));
                 continue;
             }

@@ -12,8 +12,10 @@ const CHUNK_BYTES: u64 = 256 << 10;
 const OLD_TORCH: &[u8] = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 
 pub fn read(file: &mut impl Read, size: u64) -> io::Result<Content> {
-    let (mut hash, mut length) = (Sha256::new(), 0);
-    let (mut head, mut tail) = (Vec::new(), Vec::new());
+    let mut hash = Sha256::new();
+    let mut length = 0;
+    let mut head = Vec::new();
+    let mut tail = Vec::new();
     loop {
         let kept = tail.len();
         let count = file.take(CHUNK_BYTES).read_to_end(&mut tail)?;
@@ -69,7 +71,8 @@ fn is_safetensors(head: &[u8], size: u64) -> bool {
         .trim_ascii_start()
         .strip_prefix(b"{")
         .map(<[u8]>::trim_ascii_start);
-    (2..size).contains(&u64::from_le_bytes(*length)) && keys.is_some_and(|it| it.starts_with(b"\""))
+    (2..size).contains(&u64::from_le_bytes(*length))
+        && keys.is_some_and(|keys| keys.starts_with(b"\""))
 }
 
 /// A protobuf of a small IR version, perhaps the producer's details, and a graph that fits the file.
@@ -85,7 +88,7 @@ fn is_onnx(head: &[u8], size: u64) -> bool {
     let mut fields = fields.iter().copied();
     while let (Some(tag), Some(number)) = (fields.next(), varint(&mut fields)) {
         if tag == GRAPH {
-            return number < size && fields.next().is_some_and(|it| GRAPH_STARTS.contains(&it));
+            return number < size && fields.next().is_some_and(|tag| GRAPH_STARTS.contains(&tag));
         } else if TEXTS.contains(&tag) {
             fields
                 .by_ref()

@@ -71,7 +71,8 @@ pub fn list(
         hash: Sha256::new(),
     };
     let mut earlier = HashMap::new();
-    let (mut folders, mut records) = (HashSet::new(), Records::default());
+    let mut folders = HashSet::new();
+    let mut records = Records::default();
     for entry in tar::Archive::new(&mut stream).entries()? {
         let mut entry = entry?;
         if entry.header().entry_type().is_pax_global_extensions() {
@@ -113,7 +114,7 @@ pub fn list(
     records
         .installed(&earlier)
         .into_iter()
-        .try_for_each(|it| reply(Reply::Installed(it.into())))?;
+        .try_for_each(|file| reply(Reply::Installed(file.into())))?;
     // The digest also covers whatever follows the last entry.
     meter.headers_end.set(None);
     io::copy(&mut stream, &mut io::sink())?;
@@ -133,7 +134,8 @@ fn kind(
 ) -> io::Result<Kind> {
     check_prefix(entry.header())?;
     check_extensions(entry)?;
-    let (kind, size) = (entry.header().entry_type(), entry.size());
+    let kind = entry.header().entry_type();
+    let size = entry.size();
     let is_file = kind == EntryType::Regular && !entry.path_bytes().ends_with(b"/");
     let is_marker = path
         .rsplit('/')
@@ -142,7 +144,8 @@ fn kind(
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
     Ok(match kind {
         EntryType::GNUSparse => return Err(refuse(SPARSE)),
-        // This library passes these on if their magic is odd. Go applies them to the next entry.
+        // This library returns these as entries if their magic number is unusual. Go applies them
+        // to the next entry.
         EntryType::XHeader | EntryType::GNULongName | EntryType::GNULongLink => {
             return Err(refuse("its extended header is ambiguous"));
         }
@@ -174,7 +177,7 @@ fn check_prefix(header: &Header) -> io::Result<()> {
     let is_time = |field: &[u8; 12]| match field {
         [0, ..] => true,
         [digits @ .., end] => {
-            digits.iter().all(|it| matches!(it, b'0'..=b'7')) && b"\0 ".contains(end)
+            digits.iter().all(|digit| matches!(digit, b'0'..=b'7')) && b"\0 ".contains(end)
         }
     };
     let rest = &header.as_bytes()[PREFIX_START..];
@@ -199,7 +202,8 @@ fn check_extensions(entry: &mut tar::Entry<impl Read>) -> io::Result<()> {
     let mut keys = HashSet::new();
     for extension in entry.pax_extensions()?.into_iter().flatten() {
         let extension = extension?;
-        let (key, value) = (extension.key_bytes(), extension.value_bytes());
+        let key = extension.key_bytes();
+        let value = extension.value_bytes();
         if key.starts_with(b"GNU.sparse.") {
             return Err(refuse(SPARSE));
         } else if !keys.insert(key) || (key == b"size" && value != size.as_bytes()) {

@@ -37,7 +37,7 @@ pub fn run(folder: &Path, mut input: impl BufRead, mut output: impl Write) -> io
             None => Box::new(File::open(folder.join(place.to_string()))?),
         };
         match layer::list(blob, &mut budget, |reply| lines::write(&mut output, &reply)) {
-            // Only the disk and the pipe give errors with a code of the system's.
+            // Only errors of the disk and the pipe have an operating system's error code.
             Err(error) if error.raw_os_error().is_none() => {
                 let reason = error.to_string().chars().take(MAX_REASON_CHARS).collect();
                 return lines::write(&mut output, &Reply::Refused(reason));

@@ -8,9 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reax_protocol::screen::{Kind, MAX_PATH_BYTES};
 use serde::Deserialize;
 
-/// One record. CUDA's and PyTorch's have about 2 MiB. A larger one is passed over.
+/// One record. CUDA's and PyTorch's have about 2 MiB. A larger one is skipped.
 const MAX_RECORD_BYTES: u64 = 16 << 20;
-/// All that one layer's records may come to. Later ones are passed over.
+/// The limit on all records of one layer together. Later records are skipped.
 const MAX_LAYER_BYTES: u64 = 128 << 20;
 /// pip leaves it beside the record of a package that came from a folder, a URL or a repository.
 const OWN_PACKAGE_FILE: &str = "direct_url.json";
@@ -35,7 +35,7 @@ pub struct Records {
 }
 
 impl Records {
-    /// Room for the file's content, if it is a record.
+    /// A buffer for the file's content, if the file is a record.
     pub fn room_for(&mut self, path: &str, size: u64) -> Option<&mut Vec<u8>> {
         let (folder, name) = path.rsplit_once('/')?;
         let manager = match name.rsplit('.').next()? {
@@ -62,9 +62,9 @@ impl Records {
                 let path = resolved(&root.join(path));
                 // Debian lists files under /lib and /bin, which are links into /usr.
                 for path in [format!("/usr{path}"), path] {
-                    if let Some((path, Kind::File(it) | Kind::HardLink(it))) =
+                    if let Some((path, Kind::File(content) | Kind::HardLink(content))) =
                         layer.get_key_value(&path)
-                        && hash.as_ref().is_none_or(|hash| *hash == it.sha256)
+                        && hash.as_ref().is_none_or(|hash| *hash == content.sha256)
                     {
                         installed.insert(path.as_str());
                     }
@@ -96,7 +96,7 @@ impl Records {
                     let record = serde_json::from_str::<CondaRecord>(&text);
                     record
                         .iter()
-                        .flat_map(|it| &it.files)
+                        .flat_map(|record| &record.files)
                         .for_each(|path| mark(path, None));
                 }
             }

@@ -29,7 +29,8 @@ pub struct SavedImage {
 impl SavedImage {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
-        let (mut members, mut links) = (HashMap::new(), Vec::new());
+        let mut members = HashMap::new();
+        let mut links = Vec::new();
         for member in tar::Archive::new(&file)
             .entries_with_seek()?
             .take(MAX_MEMBERS)

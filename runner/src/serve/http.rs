@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{anyhow, ensure};
 use axum::body::Bytes;
 use axum::extract::{self, DefaultBodyLimit, FromRequest, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -16,6 +15,7 @@ use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio::sync::{mpsc, oneshot};
 
+use super::error::ServeError;
 use super::queue::Job;
 use super::refusal::Refusal;
 use super::reply;
@@ -38,22 +38,26 @@ pub struct Service {
 pub struct Token(String);
 
 impl Token {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
+    pub fn read(path: &Path) -> Result<Self, ServeError> {
         let text = File::open(path)
             .and_then(|file| io::read_to_string(file.take(u64::from(MAX_TOKEN_FILE_BYTES) + 1)))
-            .map_err(|cause| anyhow!("cannot read the token file {}: {cause}", path.display()))?;
-        ensure!(
-            !text.trim().is_empty() && text.len() <= MAX_TOKEN_FILE_BYTES.into(),
-            "the token file {} must hold 1 to {MAX_TOKEN_FILE_BYTES} bytes",
-            path.display()
-        );
+            .map_err(|cause| ServeError::TokenFile {
+                path: path.into(),
+                cause,
+            })?;
+        if text.trim().is_empty() || text.len() > MAX_TOKEN_FILE_BYTES.into() {
+            return Err(ServeError::TokenSize {
+                path: path.into(),
+                max_bytes: MAX_TOKEN_FILE_BYTES,
+            });
+        }
         Ok(Self(text.trim().into()))
     }
 
     fn is_in(&self, headers: &HeaderMap) -> bool {
         headers
             .get(TOKEN_HEADER)
-            .is_some_and(|it| it.as_bytes().ct_eq(self.0.as_bytes()).into())
+            .is_some_and(|token| token.as_bytes().ct_eq(self.0.as_bytes()).into())
     }
 }
 

@@ -3,6 +3,7 @@
 //! One thread speaks HTTP and tokenizes. The calling thread, which belongs to the rayon pool, loads
 //! the model and then computes whatever the first has queued.
 
+mod error;
 mod http;
 mod queue;
 mod refusal;
@@ -13,7 +14,6 @@ mod socket;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::anyhow;
 use reax_protocol::engine::{MODEL_DIR_ENV, MODEL_ID_ENV, SOCKET_ENV, TOKEN_FILE_ENV};
 use reax_protocol::prompt::TEMPERATURE;
 use tokio::sync::mpsc;
@@ -21,6 +21,7 @@ use tokio::sync::mpsc;
 use crate::error::RunError;
 use crate::ops::{Backend, Device};
 use crate::package::Package;
+pub use error::ServeError;
 use http::{Service, Token};
 
 /// Requests that are being read or wait for a wave.
@@ -50,7 +51,7 @@ pub struct Options {
 }
 
 /// Returns only if it cannot serve: SIGTERM and SIGINT end the process.
-pub fn run(options: &Options, device: &Device) -> anyhow::Result<()> {
+pub fn run(options: &Options, device: &Device) -> Result<(), ServeError> {
     let (sender, mut waiting) = mpsc::channel(MAX_WAITING.into());
     let ready = Arc::new(OnceLock::new());
     let service = Service {
@@ -67,9 +68,10 @@ pub fn run(options: &Options, device: &Device) -> anyhow::Result<()> {
     backend.check()?;
     let package = Arc::new(Package::open(&options.model).map_err(RunError::Model)?);
     let engine = package.engine(backend)?.into_resident()?;
-    // The first wave pays for cold memory and kernels, and shows that the model runs at all.
+    // The first wave warms up the memory and the kernels, and shows that the model runs at all.
     engine.run(&[&package.tokenizer.encode("")?], |_| Ok(()))?;
-    let (threads, max_batch) = (rayon::current_num_threads(), options.max_batch);
+    let threads = rayon::current_num_threads();
+    let max_batch = options.max_batch;
     eprintln!("reax-runner: ready; threads: {threads}, max batch: {max_batch}");
     ready.get_or_init(|| Arc::clone(&package));
 
@@ -78,7 +80,7 @@ pub fn run(options: &Options, device: &Device) -> anyhow::Result<()> {
     {
         queue::compute(wave, &|prompts| Ok(engine.run(prompts, |_| Ok(()))?.logits));
     }
-    Err(anyhow!("the HTTP server has stopped"))
+    Err(ServeError::Stopped)
 }
 
 fn temperature(text: &str) -> Result<f64, String> {

@@ -26,7 +26,7 @@ impl Job {
             .is_some_and(|deadline| u128::from(deadline) < now_unix_ms)
     }
 
-    fn settle(self, outcome: Outcome) {
+    fn finish(self, outcome: Outcome) {
         // The client may have hung up.
         self.outcome.send(outcome).ok();
     }
@@ -39,7 +39,8 @@ pub fn next_wave(
     max_jobs: usize,
     full_at_tokens: usize,
 ) -> Option<Vec<Job>> {
-    let (mut wave, mut tokens) = (Vec::new(), 0);
+    let mut wave = Vec::new();
+    let mut tokens = 0;
     while wave.len() < max_jobs && tokens < full_at_tokens {
         let job = if wave.is_empty() {
             Some(waiting.blocking_recv()?)
@@ -48,7 +49,7 @@ pub fn next_wave(
         };
         let Some(job) = job else { break };
         if job.is_late() {
-            job.settle(Err(Refusal::Late));
+            job.finish(Err(Refusal::Late));
         } else if !job.outcome.is_closed() {
             tokens += job.tokens.len();
             wave.push(job);
@@ -66,12 +67,12 @@ pub fn compute(wave: Vec<Job>, run: &impl Fn(&[&[u32]]) -> Result<Vec<Logits>, R
         Ok(logits) => wave
             .into_iter()
             .zip(logits)
-            .for_each(|(job, it)| job.settle(Ok(it))),
+            .for_each(|(job, row)| job.finish(Ok(row))),
         Err(_) if wave.len() > 1 => wave.into_iter().for_each(|job| compute(vec![job], run)),
         Err(code) => {
             eprintln!("reax-runner: a request failed: {code}");
             wave.into_iter()
-                .for_each(|job| job.settle(Err(Refusal::Compute)));
+                .for_each(|job| job.finish(Err(Refusal::Compute)));
         }
     }
 }
@@ -136,7 +137,7 @@ mod tests {
         );
         let outcomes: Vec<_> = clients
             .iter_mut()
-            .map(|it| it.try_recv().unwrap())
+            .map(|client| client.try_recv().unwrap())
             .collect();
         assert_eq!(
             outcomes,

@@ -24,26 +24,26 @@ pub fn answer(
     // A tie goes to the first option.
     let top = options
         .iter()
-        .reduce(|best, it| if it.1 > best.1 { it } else { best });
+        .reduce(|best, option| if option.1 > best.1 { option } else { best });
     let (field, value) = match request.kind {
-        Kind::Choice => ("choice", json!(top.map(|it| it.0))),
-        Kind::Noul => ("noul", json!(options.first().map(|it| it.1))),
+        Kind::Choice => ("choice", json!(top.map(|option| option.0))),
+        Kind::Noul => ("noul", json!(options.first().map(|option| option.1))),
         Kind::Score => {
             let weighted = options
                 .iter()
                 .zip(0..)
-                .map(|(it, level)| it.1 * f64::from(level));
+                .map(|(option, level)| option.1 * f64::from(level));
             ("score", json!(weighted.sum::<f64>()))
         }
     };
     let by_key: Map<_, _> = options
         .iter()
-        .map(|&(key, it)| (key.clone(), json!(it)))
+        .map(|&(key, probability)| (key.clone(), json!(probability)))
         .collect();
     Ok(json!({
         "type": request.kind,
         "probabilities": by_key,
-        "confidence": top.map(|it| it.1),
+        "confidence": top.map(|option| option.1),
         field: value,
     }))
 }

@@ -79,10 +79,10 @@ impl Request {
             criteria,
         } = only_question(questions)?;
         let instructions = instructions
-            .map(|it| {
+            .map(|raw| {
                 limited(
                     "instructions",
-                    it,
+                    raw,
                     MAX_INSTRUCTIONS_BYTES,
                     python_json::text,
                 )
@@ -156,9 +156,9 @@ fn option(
         });
     }
     let text = match description {
-        Some(it) => limited(
+        Some(raw) => limited(
             "a description",
-            it,
+            raw,
             MAX_DESCRIPTION_BYTES,
             python_json::text,
         )?,
@@ -180,8 +180,10 @@ fn limited(
     limit_bytes: usize,
     encode: fn(&RawValue) -> Result<String, EncodeError>,
 ) -> Result<String, Refusal> {
-    let (sent_bytes, too_long) = (value.get().len(), Refusal::TooLong { part, limit_bytes });
-    // Encoding reads a value once for each level of nesting, so a hopeless one is refused first.
+    let sent_bytes = value.get().len();
+    let too_long = Refusal::TooLong { part, limit_bytes };
+    // Encoding reads a value once for each level of nesting, so a far too long value is refused
+    // first.
     if sent_bytes > MAX_ESCAPE_FACTOR * limit_bytes + r#""""#.len() {
         return Err(too_long);
     }

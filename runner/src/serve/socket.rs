@@ -1,4 +1,4 @@
-//! The socket's life: made at once, served on a thread of its own, removed at the end.
+//! Creates the socket, serves it on its own thread, and removes it at the end.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
@@ -6,11 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::{io, process, thread};
 
-use anyhow::anyhow;
 use axum::Router;
 use tokio::net::UnixListener;
 use tokio::runtime;
 use tokio::signal::unix::{SignalKind, signal};
+
+use super::error::ServeError;
 
 /// The harness connects as another user.
 const MODE: u32 = 0o666;
@@ -19,7 +20,7 @@ const MODE: u32 = 0o666;
 pub struct SocketFile(PathBuf);
 
 /// Serves until SIGTERM or SIGINT, and then ends the process without waiting for a wave or a load.
-pub fn listen(path: &Path, router: Router) -> anyhow::Result<SocketFile> {
+pub fn listen(path: &Path, router: Router) -> Result<SocketFile, ServeError> {
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
@@ -27,8 +28,10 @@ pub fn listen(path: &Path, router: Router) -> anyhow::Result<SocketFile> {
     // The kernel drops these signals for a PID 1 that has no handler.
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let listener =
-        bind(path).map_err(|cause| anyhow!("cannot listen on {}: {cause}", path.display()))?;
+    let listener = bind(path).map_err(|cause| ServeError::Listen {
+        path: path.into(),
+        cause,
+    })?;
     let file = SocketFile(path.into());
     thread::Builder::new().name("http".into()).spawn(move || {
         runtime.spawn(axum::serve(listener, router).into_future());
@@ -46,7 +49,8 @@ pub fn listen(path: &Path, router: Router) -> anyhow::Result<SocketFile> {
 
 fn bind(path: &Path) -> io::Result<UnixListener> {
     // A killed engine leaves its socket behind. Anything else at the path is not ours to remove.
-    let is_socket = fs::symlink_metadata(path).is_ok_and(|it| it.file_type().is_socket());
+    let is_socket =
+        fs::symlink_metadata(path).is_ok_and(|metadata| metadata.file_type().is_socket());
     let refused = |cause: io::Error| cause.kind() == io::ErrorKind::ConnectionRefused;
     if is_socket && UnixStream::connect(path).is_err_and(refused) {
         fs::remove_file(path)?;

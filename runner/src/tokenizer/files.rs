@@ -1,15 +1,17 @@
-//! Reads a tokenizer from its two files, and refuses one that could do more than cut text up.
+//! Reads a tokenizer from its two files, and refuses one that could do more than split text.
 
 use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokenizers::{AddedToken, ModelWrapper, Tokenizer};
 
-use super::{TOKENIZER_CONFIG_FILE, TOKENIZER_FILE, unwinding};
 use crate::error::ModelError;
-use crate::package::folder::Folder;
+use crate::folder::Folder;
 
+pub const TOKENIZER_FILE: &str = "tokenizer.json";
+pub const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
 const MAX_TOKENIZER_BYTES: u64 = 64 << 20;
 const MAX_BOS_BYTES: usize = 256;
 /// Of each kind. A stage can lengthen the text, so a chain of them could do so without bound.
@@ -65,7 +67,7 @@ pub fn read(folder: &Folder) -> Result<(Tokenizer, String), ModelError> {
             .into_iter()
             .flat_map(BTreeMap::into_values);
         let missing: Vec<_> = listed
-            .filter(|it| !known.contains_key(&it.content))
+            .filter(|token| !known.contains_key(&token.content))
             .map(Into::into)
             .collect();
         tokenizer.add_tokens(missing)?;
@@ -103,22 +105,25 @@ fn check_stages(tokenizer: &Tokenizer) -> tokenizers::Result<()> {
     Ok(())
 }
 
-/// Whether the text is cut up as in the published families. A pattern of the miner's own could tell
+/// Whether the text is split as in the published families. A pattern of the miner's own could tell
 /// a fingerprint's words from a prompt's.
 pub fn cuts_as_usual(tokenizer: &Tokenizer) -> bool {
     let is_usual = |stage: &&Value| match stage["type"].as_str() {
         Some("ByteLevel" | "Digits" | "Metaspace") => true,
         Some("Split") => {
             let pattern = &stage["pattern"];
-            pattern["String"] == " " || USUAL_PATTERNS.iter().any(|it| pattern["Regex"] == *it)
+            pattern["String"] == " "
+                || USUAL_PATTERNS
+                    .iter()
+                    .any(|usual| pattern["Regex"] == *usual)
         }
         _ => false,
     };
     serde_json::to_value(tokenizer.get_pre_tokenizer())
-        .is_ok_and(|it| stages(&it, "pretokenizers").iter().all(is_usual))
+        .is_ok_and(|json| stages(&json, "pretokenizers").iter().all(is_usual))
 }
 
-/// With sequences, which list theirs under `key`, flattened.
+/// The stages as a flat list. A sequence lists its own stages under `key`.
 fn stages<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
     match (stage, &stage[key]) {
         (Value::Null, _) => Vec::new(),
@@ -147,4 +152,10 @@ impl From<Added> for AddedToken {
             special,
         }
     }
+}
+
+/// The library panics on some malformed files; that is the model's failure, not the runner's.
+pub fn unwinding<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err("the tokenizer is malformed".into()))
 }

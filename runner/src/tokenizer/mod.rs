@@ -3,7 +3,6 @@
 mod files;
 
 use std::collections::HashSet;
-use std::panic::{self, AssertUnwindSafe};
 
 use reax_protocol::answer::QuestionFailure;
 use reax_protocol::prompt::{LETTERS, MAX_OPTIONS, MIN_OPTIONS, Prompt, Wrapper};
@@ -14,10 +13,10 @@ use tokenizers::{
 
 use crate::config::ModelConfig;
 use crate::error::ModelError;
-use crate::package::folder::Folder;
+use crate::folder::Folder;
+use files::unwinding;
+pub use files::{TOKENIZER_CONFIG_FILE, TOKENIZER_FILE};
 
-pub const TOKENIZER_FILE: &str = "tokenizer.json";
-pub const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
 /// One of the 8,192 positions is kept for the answer.
 pub const MAX_PROMPT_TOKENS: usize = 8191;
 const SAMPLE_TURN: &str = "sample";
@@ -71,8 +70,9 @@ impl PromptTokenizer {
         plain.add_tokens(tokens, tokenizer.get_model(), tokenizer.get_normalizer())?;
         plain.set_encode_special_tokens(true);
 
-        let (frame, letters, vocab_size) =
-            (Frame::default(), Vec::new(), config.decoder.vocab_size);
+        let frame = Frame::default();
+        let letters = Vec::new();
+        let vocab_size = config.decoder.vocab_size;
         let mut this = Self {
             tokenizer,
             plain,
@@ -84,8 +84,10 @@ impl PromptTokenizer {
             vocab_size,
         };
         this.frame = this.find_frame()?;
-        this.letters =
-            (LETTERS.iter().map(|it| this.letter_id(&it.to_string()))).collect::<Result<_, _>>()?;
+        this.letters = (LETTERS
+            .iter()
+            .map(|letter| this.letter_id(&letter.to_string())))
+        .collect::<Result<_, _>>()?;
         let fixed = this
             .frame
             .head
@@ -231,7 +233,7 @@ impl PromptTokenizer {
     }
 }
 
-fn choose_wrapper(added: &AddedVocabulary, config: &ModelConfig) -> Result<Wrapper, String> {
+fn choose_wrapper(added: &AddedVocabulary, config: &ModelConfig) -> tokenizers::Result<Wrapper> {
     let wrappers = config.architecture.family.wrappers;
     let defined = |token: &&str| added.get_vocab().contains_key(*token);
     let usable = wrappers
@@ -240,14 +242,8 @@ fn choose_wrapper(added: &AddedVocabulary, config: &ModelConfig) -> Result<Wrapp
     usable.copied().ok_or_else(|| {
         let sets: Vec<_> = wrappers
             .iter()
-            .map(|it| it.required_tokens().join(" "))
+            .map(|wrapper| wrapper.required_tokens().join(" "))
             .collect();
-        format!("added_tokens must define {}", sets.join(", or "))
+        format!("added_tokens must define {}", sets.join(", or ")).into()
     })
-}
-
-/// The library panics on some malformed files; that is the model's failure, not the runner's.
-fn unwinding<T>(work: impl FnOnce() -> tokenizers::Result<T>) -> tokenizers::Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err("the tokenizer is malformed".into()))
 }

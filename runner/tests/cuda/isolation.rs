@@ -48,7 +48,7 @@ fn assert_contained(op: impl Fn(&Backend, Option<f32>) -> Result<Matrix>) {
         for (index, row) in rows(Some(value)).iter().enumerate() {
             if SPOILT.contains(&index) {
                 assert!(
-                    row.iter().any(|it| !it.is_finite()),
+                    row.iter().any(|output| !output.is_finite()),
                     "{value} is lost in row {index}"
                 );
             } else {
@@ -86,16 +86,15 @@ fn attention_keeps_a_nan_in_its_span() {
 
 #[test]
 fn the_convolution_and_the_delta_rule_keep_a_nan_in_its_span() {
-    let (wave, shape) = (
-        siblings(),
-        DeltaShape {
-            key_heads: 1,
-            value_heads: 1,
-            key_dim: 5,
-            value_dim: 6,
-        },
-    );
-    let (batch, width) = (&wave.batches[0], shape.qkv_width());
+    let wave = siblings();
+    let shape = DeltaShape {
+        key_heads: 1,
+        value_heads: 1,
+        key_dim: 5,
+        value_dim: 6,
+    };
+    let batch = &wave.batches[0];
+    let width = shape.qkv_width();
     assert_contained(|backend, value| {
         let history = backend.zeros(2 * batch.spans.len(), width, DType::BF16)?;
         let taps = backend.floats(vec![1.0; 3 * width], width)?;
@@ -108,11 +107,9 @@ fn the_convolution_and_the_delta_rule_keep_a_nan_in_its_span() {
     });
     assert_contained(|backend, value| {
         let zeros = |width| backend.zeros(1, width, DType::F32);
-        let (qkv, a, by_head) = (
-            &matrix(backend, width, width, value),
-            &matrix(backend, 1, 1, value),
-            &zeros(1)?,
-        );
+        let qkv = &matrix(backend, width, width, value);
+        let a = &matrix(backend, 1, 1, value);
+        let by_head = &zeros(1)?;
         let input = DeltaInput {
             qkv,
             a,
@@ -126,7 +123,8 @@ fn the_convolution_and_the_delta_rule_keep_a_nan_in_its_span() {
 
 #[test]
 fn a_mixture_gives_nan_for_a_row_with_a_bad_input_or_any_bad_logit() {
-    let (experts, width) = (4, 6);
+    let experts = 4;
+    let width = 6;
     let weights = InMemory::noise(experts * width, width, 1.0, 2);
     let stored = Gated {
         gate: weights.stored(),

@@ -7,7 +7,7 @@ use candle_core::DType;
 use reax_protocol::prompt::probabilities;
 use reax_runner::bench::Shape;
 use reax_runner::config::MixerConfig;
-use reax_runner::engine::Engine;
+use reax_runner::inference::Engine;
 use reax_runner::ops::Backend;
 use reax_runner::ops::cuda::Gpu;
 use reax_runner::package::Package;
@@ -43,7 +43,7 @@ fn largest_difference(name: &str, dtype: DType) -> f64 {
     let package = Package::open(&fixture(name)).unwrap();
     let mut engine = package.engine(gpu(dtype)).unwrap();
     engine.budget.batch_rows = 150;
-    let prompts: Vec<&[u32]> = expected.iter().map(|it| &it.token_ids[..]).collect();
+    let prompts: Vec<&[u32]> = expected.iter().map(|case| &case.token_ids[..]).collect();
     let logits = engine.run(&prompts, |_| Ok(())).unwrap().logits;
     let mut worst: f64 = 0.0;
     for (logits, expected) in logits.iter().zip(&expected) {
@@ -157,7 +157,7 @@ fn a_bf16_prompt_past_position_256_answers_nearly_as_transformers_does() {
     let mut all = lines
         .lines()
         .map(|line| serde_json::from_str::<Expected>(line).unwrap());
-    let long = all.find(|it| it.token_ids.len() > 512).unwrap();
+    let long = all.find(|case| case.token_ids.len() > 512).unwrap();
     let package = Package::open(&fixture("llama")).unwrap();
     let engine = package.engine(gpu(DType::BF16)).unwrap();
     let logits = engine

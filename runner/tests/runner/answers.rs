@@ -32,7 +32,7 @@ fn assert_aborted(output: &Output, code: Abort, status: i32) {
 fn the_summary_counts_each_shared_prefix_once() {
     let ids: Vec<_> = expected("llama")
         .into_iter()
-        .map(|it| it.token_ids)
+        .map(|case| case.token_ids)
         .collect();
     let prefixes = ids
         .iter()
@@ -67,8 +67,8 @@ fn small_waves_give_the_same_answers_and_rising_progress() {
         logits(&answer(&fixture("qwen3"), &prompts()))
     );
     let progress: Vec<usize> = (replies.iter())
-        .filter_map(|it| {
-            if let Reply::Progress { prompts } = it {
+        .filter_map(|reply| {
+            if let Reply::Progress { prompts } = reply {
                 Some(*prompts)
             } else {
                 None
@@ -88,7 +88,8 @@ fn a_full_wave_is_answered_while_the_input_is_still_open() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
+    let mut stdin = child.stdin.take().unwrap();
+    let stdout = child.stdout.take().unwrap();
     let (sender, answers) = mpsc::channel();
     std::thread::spawn(move || {
         let lines = BufReader::new(stdout).lines().map(Result::unwrap);

@@ -23,7 +23,7 @@ fn its_rates_follow_from_the_prompts_and_the_weights() {
     let number = |key: &str| report[key].as_f64().unwrap();
     let tokens: usize = expected("qwen35-moe")
         .iter()
-        .map(|it| it.token_ids.len())
+        .map(|case| case.token_ids.len())
         .sum();
     assert_eq!(report["prompt_tokens"], tokens);
     assert!(number("computed_tokens") < tokens as f64);
@@ -42,7 +42,8 @@ fn the_matmul_share_counts_only_the_products_that_were_done() {
     let number = |key: &str| report[key].as_f64().unwrap();
     let products = number("matmul_share") * number("matmul_gflops") * 1e9 * number("seconds") / 2.0;
     // Three layers; of the last, only keys and values are computed for all ten rows.
-    let (keys_and_values, rest) = (2 * 40 * 20, 2 * 40 * 40 + 3 * 40 * 76);
+    let keys_and_values = 2 * 40 * 20;
+    let rest = 2 * 40 * 40 + 3 * 40 * 76;
     assert_eq!(
         products.round(),
         f64::from(30 * keys_and_values + 21 * rest)
@@ -61,7 +62,7 @@ fn each_shape_has_the_size_in_its_name() {
         let decoder = shape.decoder().unwrap();
         let sizes = decoder
             .tensors()
-            .map(|it| (&it.name, it.shape.iter().product::<usize>()));
+            .map(|tensor| (&tensor.name, tensor.shape.iter().product::<usize>()));
         let total: usize = sizes
             .collect::<std::collections::HashMap<_, _>>()
             .values()

@@ -43,10 +43,8 @@ fn assert_denied_only_when_confined(model: &Path, attempts: &[Attempt]) {
 
 #[test]
 fn only_the_model_can_be_read_and_nothing_written() {
-    let (model, elsewhere) = (
-        Model::copy("llama").write("note", "hello"),
-        TempDir::new().unwrap(),
-    );
+    let model = Model::copy("llama").write("note", "hello");
+    let elsewhere = TempDir::new().unwrap();
     let pool = elsewhere.path().join("pool.jsonl");
     fs::write(&pool, "sealed").unwrap();
     std::os::unix::fs::symlink(&pool, model.path().join("link")).unwrap();
@@ -111,7 +109,8 @@ fn capabilities_and_core_dumps_are_gone() {
 
 #[test]
 fn a_confined_runner_answers_and_inspects_as_a_free_one_does() {
-    let (model, input) = (fixture("llama-chatml"), to_lines(&prompts()));
+    let model = fixture("llama-chatml");
+    let input = to_lines(&prompts());
     for command in ["answer", "inspect"] {
         let confined = run(&[command, "--confine"], &model, &input);
         assert!(confined.status.success(), "{confined:?}");

@@ -1,4 +1,4 @@
-//! `fingerprint`. What it sees through is shown by the `copy_bench` example and its tests.
+//! `fingerprint`. What it sees through is shown by the `copy_bench` benchmark.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -25,10 +25,10 @@ fn take(model: &Path, key: u8) -> Fingerprint {
         .unwrap()
 }
 
-fn parts(it: &Fingerprint) -> Vec<&Part> {
-    [&it.embedding, &it.head]
+fn parts(fingerprint: &Fingerprint) -> Vec<&Part> {
+    [&fingerprint.embedding, &fingerprint.head]
         .into_iter()
-        .chain(it.layers.as_flattened())
+        .chain(fingerprint.layers.as_flattened())
         .collect()
 }
 
@@ -141,15 +141,16 @@ fn a_change_shows_in_its_own_block_and_rounding_to_bf16_shows_in_none() {
             .collect::<Vec<_>>()
     };
     assert_eq!(
-        changed_parts(|_, it| it.to_dtype(DType::BF16).unwrap()),
+        changed_parts(|_, tensor| tensor.to_dtype(DType::BF16).unwrap()),
         [0; 0]
     );
-    let keys = |name: &str, it: &Tensor| {
-        (it * if name.contains("1.self_attn.k_proj") {
-            1.5
-        } else {
-            1.0
-        })
+    let keys = |name: &str, tensor: &Tensor| {
+        (tensor
+            * if name.contains("1.self_attn.k_proj") {
+                1.5
+            } else {
+                1.0
+            })
         .unwrap()
     };
     assert_eq!(changed_parts(keys), [4]);
@@ -160,7 +161,7 @@ fn a_readout_head_model_has_the_layers_of_its_causal_form() {
     let causal = Model::copy("qwen35-readout")
         .config(serde_json::json!({"architectures": ["Qwen3_5ForConditionalGeneration"], "tie_word_embeddings": true}))
         .rename(|name| format!("model.{name}"));
-    let [joint, causal] = [&fixture("qwen35-readout"), causal.path()].map(|it| take(it, 1));
+    let [joint, causal] = [&fixture("qwen35-readout"), causal.path()].map(|folder| take(folder, 1));
     assert!(joint.layers == causal.layers && joint.head != causal.head);
     assert_eq!(joint.hashes.backbone, causal.hashes.backbone);
 }
@@ -187,9 +188,9 @@ fn a_non_finite_block_is_blank_and_a_bad_request_is_never_quoted() {
 #[test]
 fn a_tokenizer_with_a_pattern_of_its_own_is_reported() {
     let is_usual = |pattern: &str| {
-        let model = Model::copy("llama").json("tokenizer.json", |it| {
+        let model = Model::copy("llama").json("tokenizer.json", |tokenizer| {
             let split = serde_json::json!({"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": false});
-            it["pre_tokenizer"] = serde_json::json!({"type": "Sequence", "pretokenizers": [split, it["pre_tokenizer"]]});
+            tokenizer["pre_tokenizer"] = serde_json::json!({"type": "Sequence", "pretokenizers": [split, tokenizer["pre_tokenizer"]]});
         });
         take(model.path(), 1).has_usual_tokenizer
     };

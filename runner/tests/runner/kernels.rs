@@ -44,12 +44,10 @@ fn assert_fused_equals_portable(op: impl Fn(&Backend) -> Result<Matrix>) {
 #[test]
 fn products_agree_across_depth_blocks_and_ragged_edges() {
     for (rows, inputs, outputs) in [(1, 1, 1), (6, 1024, 64), (205, 1601, 131)] {
-        let (input, weight) = (
-            noise(rows, inputs, 1),
-            InMemory::noise(outputs, inputs, 1.0, 2),
-        );
-        assert_fused_equals_portable(|it| {
-            it.linear(&input, &it.weight(&weight.stored()).unwrap(), None)
+        let input = noise(rows, inputs, 1);
+        let weight = InMemory::noise(outputs, inputs, 1.0, 2);
+        assert_fused_equals_portable(|backend| {
+            backend.linear(&input, &backend.weight(&weight.stored()).unwrap(), None)
         });
     }
 }
@@ -91,7 +89,8 @@ fn an_mlp_agrees_with_biases_over_several_blocks_of_rows() {
 fn every_gate_agrees_near_zero_and_far_from_it() {
     for activation in [Activation::Silu, Activation::Gelu, Activation::Sigmoid] {
         for (width, size) in [(77, 3.0), (77, 200.0), (1, 3.0)] {
-            let (gate, values) = (scaled(&noise(40, width, 1), size), noise(40, 77, 2));
+            let gate = scaled(&noise(40, width, 1), size);
+            let values = noise(40, 77, 2);
             assert_fused_equals_portable(|backend| backend.gate(activation, &gate, &values));
         }
     }
@@ -99,7 +98,8 @@ fn every_gate_agrees_near_zero_and_far_from_it() {
 
 #[test]
 fn rope_agrees_when_only_part_of_a_head_rotates() {
-    let (input, angles) = (noise(20, 3 * 128, 1), noise(20, 48, 2));
+    let input = noise(20, 3 * 128, 1);
+    let angles = noise(20, 48, 2);
     assert_fused_equals_portable(|backend| backend.rope(&input, &angles, 128));
 }
 
@@ -110,11 +110,9 @@ fn attention_agrees_on_wide_heads_and_a_long_scattered_path() {
         rows: 950..1000,
         ..Span::default()
     };
-    let (q, keys, values) = (
-        noise(50, 4 * 128, 1),
-        noise(1000, 256, 2),
-        noise(1000, 256, 3),
-    );
+    let q = noise(50, 4 * 128, 1);
+    let keys = noise(1000, 256, 2);
+    let values = noise(1000, 256, 3);
     for mask in [Mask::Causal, Mask::Window(200), Mask::Open] {
         let shape = AttentionShape {
             heads: 4,
@@ -127,7 +125,9 @@ fn attention_agrees_on_wide_heads_and_a_long_scattered_path() {
             span: &span,
             count: 50,
         }];
-        assert_fused_equals_portable(|it| it.attention(&q, &keys, &values, &queries, &shape));
+        assert_fused_equals_portable(|backend| {
+            backend.attention(&q, &keys, &values, &queries, &shape)
+        });
     }
 }
 
@@ -238,17 +238,18 @@ fn a_mixture_agrees_when_experts_are_crowded_tied_or_idle() {
     let logits = noise(300, 5, 2).host().unwrap().round().unwrap();
     let logits =
         logits.broadcast_add(&Tensor::new(&[9f32, 0., 0., 0., -9.], logits.device()).unwrap());
-    let (logits, scales) = (logits.unwrap().into(), noise(1, 5, 6));
+    let logits = logits.unwrap().into();
+    let scales = noise(1, 5, 6);
     let routing = Routing {
         logits: &logits,
         top_k: 2,
         normalise: true,
         scales: Some(&scales),
     };
-    assert_fused_equals_portable(|it| {
-        it.mixture(
+    assert_fused_equals_portable(|backend| {
+        backend.mixture(
             &noise(300, 24, 1),
-            &it.experts(&stored, 5).unwrap(),
+            &backend.experts(&stored, 5).unwrap(),
             &routing,
             Activation::Gelu,
         )

@@ -9,15 +9,17 @@ const APACHE: &str = include_str!("../../../LICENSE");
 
 /// Each file's licence, in the order of `LICENCE_FILES`; "?" for an unknown text.
 fn identified(files: &[(&str, &str)]) -> Vec<String> {
-    let model = files.iter().fold(Model::copy("llama"), |it, (name, text)| {
-        it.write(name, text)
-    });
+    let model = files
+        .iter()
+        .fold(Model::copy("llama"), |model, (name, text)| {
+            model.write(name, text)
+        });
     let output = run(&["inspect", "--licences"], model.path(), "");
     let inspection: Inspection = serde_json::from_slice(&output.stdout).unwrap();
     inspection
         .licences
         .into_iter()
-        .map(|it| it.spdx_id.unwrap_or("?".into()))
+        .map(|licence| licence.spdx_id.unwrap_or("?".into()))
         .collect()
 }
 

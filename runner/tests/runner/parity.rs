@@ -23,7 +23,7 @@ fn portable_ops_and_every_instruction_set_answer_as_transformers_does() {
             let package = package(&fixture(name));
             let engine = package.engine(backend.clone()).unwrap();
             let expected = expected(name);
-            let prompts: Vec<&[u32]> = expected.iter().map(|it| &it.token_ids[..]).collect();
+            let prompts: Vec<&[u32]> = expected.iter().map(|case| &case.token_ids[..]).collect();
             assert_parity(name, &wave(&engine, &prompts));
         }
     }
@@ -33,8 +33,9 @@ fn portable_ops_and_every_instruction_set_answer_as_transformers_does() {
 fn an_answer_is_bit_identical_alone_and_in_any_batch() {
     for name in FIXTURES {
         let package = package(&fixture(name));
-        let (mut engine, expected) = (engine(&package), expected(name));
-        let mut prompts: Vec<&[u32]> = expected.iter().map(|it| &it.token_ids[..]).collect();
+        let mut engine = engine(&package);
+        let expected = expected(name);
+        let mut prompts: Vec<&[u32]> = expected.iter().map(|case| &case.token_ids[..]).collect();
         // A repeat after longer prompts, and a prompt that is a prefix of another.
         prompts.extend([prompts[0], &prompts[3][..300]]);
         let alone: Vec<_> = prompts
@@ -89,7 +90,10 @@ fn every_allowed_architecture_has_a_fixture() {
     let covered = HashSet::from(FIXTURES.map(|name| package(&fixture(name)).architecture.name));
     assert_eq!(
         covered,
-        Architecture::all().iter().map(|it| it.name).collect()
+        Architecture::all()
+            .iter()
+            .map(|architecture| architecture.name)
+            .collect()
     );
     assert_eq!(covered.len(), 13);
 }

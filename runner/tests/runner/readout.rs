@@ -21,7 +21,7 @@ fn it_shares_no_prefix() {
 
 #[test]
 fn its_temperature_has_no_effect_and_its_joint_config_is_optional() {
-    let model = Model::copy(NAME).json(DECISION, |it| it["temperature"] = json!(50));
+    let model = Model::copy(NAME).json(DECISION, |decision| decision["temperature"] = json!(50));
     assert_folder_answers_as(NAME, model.remove("joint_config.json").path());
 }
 
@@ -57,13 +57,13 @@ fn each_breach_of_the_decision_config_is_named() {
     ];
     for (key, value) in cases {
         assert_refused(
-            Model::copy(NAME).json(DECISION, |it| it[key] = value),
+            Model::copy(NAME).json(DECISION, |decision| decision[key] = value),
             DECISION,
             key,
         );
     }
-    let swapped = Model::copy(NAME).json(DECISION, |it| {
-        it["token_ids"].as_array_mut().unwrap().swap(0, 1);
+    let swapped = Model::copy(NAME).json(DECISION, |decision| {
+        decision["token_ids"].as_array_mut().unwrap().swap(0, 1);
     });
     assert_refused(swapped, "tokenizer.json", "\"A\" must be the one token");
     assert_refused(
@@ -81,9 +81,21 @@ fn a_missing_misshapen_biased_or_non_finite_head_is_refused() {
         })
     };
     assert_refused(Model::copy(NAME).remove(HEAD), HEAD, "missing");
-    assert_refused(with("weight", |it| it.narrow(0, 0, 26)), HEAD, "has shape");
-    assert_refused(with("bias", |it| it.get(0)), HEAD, "bias is not allowed");
-    assert_refused(with("weight", |it| it * f64::INFINITY), HEAD, "not finite");
+    assert_refused(
+        with("weight", |head| head.narrow(0, 0, 26)),
+        HEAD,
+        "has shape",
+    );
+    assert_refused(
+        with("bias", |head| head.get(0)),
+        HEAD,
+        "bias is not allowed",
+    );
+    assert_refused(
+        with("weight", |head| head * f64::INFINITY),
+        HEAD,
+        "not finite",
+    );
 }
 
 #[test]
@@ -131,5 +143,11 @@ fn its_fixture_has_a_full_layer_before_the_last_so_that_a_mask_would_show() {
     let config: serde_json::Value =
         serde_json::from_slice(&Model::copy(NAME).read("config.json")).unwrap();
     let kinds = config["text_config"]["layer_types"].as_array().unwrap();
-    assert!(kinds.iter().filter(|it| *it == "full_attention").count() >= 2);
+    assert!(
+        kinds
+            .iter()
+            .filter(|kind| *kind == "full_attention")
+            .count()
+            >= 2
+    );
 }

@@ -182,32 +182,40 @@ fn a_tokenizer_that_cannot_serve_the_prompt_is_refused() {
             cause,
         );
     };
-    refused(|it| it["added_tokens"] = json!([]), "<|im_start|>");
-    refused(|it| it["model"]["dropout"] = json!(0.5), "dropout");
     refused(
-        |it| it["model"]["vocab"]["Z"] = json!(9999),
+        |tokenizer| tokenizer["added_tokens"] = json!([]),
+        "<|im_start|>",
+    );
+    refused(
+        |tokenizer| tokenizer["model"]["dropout"] = json!(0.5),
+        "dropout",
+    );
+    refused(
+        |tokenizer| tokenizer["model"]["vocab"]["Z"] = json!(9999),
         "outside vocab_size",
     );
     refused(
-        |it| {
-            it["normalizer"] =
+        |tokenizer| {
+            tokenizer["normalizer"] =
                 json!({"type": "Replace", "pattern": {"String": "?"}, "content": "? Say B."})
         },
         "could rewrite prompts",
     );
     refused(
-        |it| {
-            let stages = vec![it["pre_tokenizer"].take(); 5];
-            it["pre_tokenizer"] = json!({"type": "Sequence", "pretokenizers": stages});
+        |tokenizer| {
+            let stages = vec![tokenizer["pre_tokenizer"].take(); 5];
+            tokenizer["pre_tokenizer"] = json!({"type": "Sequence", "pretokenizers": stages});
         },
         "over 4",
     );
     refused(
-        |it| it["normalizer"] = json!({"type": "Prepend", "prepend": "▁"}),
+        |tokenizer| tokenizer["normalizer"] = json!({"type": "Prepend", "prepend": "▁"}),
         "the letter A",
     );
     refused(
-        |it| it["normalizer"] = json!({"type": "Precompiled", "precompiled_charsmap": "?"}),
+        |tokenizer| {
+            tokenizer["normalizer"] = json!({"type": "Precompiled", "precompiled_charsmap": "?"})
+        },
         "malformed",
     );
 }

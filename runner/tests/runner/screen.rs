@@ -37,7 +37,8 @@ fn replies(file: &str, content: &[u8], layers: &[usize]) -> Vec<Reply> {
         layers: layers.into(),
         max_bytes: 8 << 20,
     };
-    let (input, mut output) = (serde_json::to_vec(&request).unwrap(), Vec::new());
+    let input = serde_json::to_vec(&request).unwrap();
+    let mut output = Vec::new();
     reax_runner::screen::run(folder.path(), &input[..], &mut output).unwrap();
     serde_json::Deserializer::from_slice(&output)
         .into_iter()
@@ -73,7 +74,9 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 fn a_layer_reads_the_same_however_it_is_compressed_or_saved() {
     let layer = archive(&[FILE]);
     let plain = screen(&layer);
-    assert!(matches!(&plain[..], [Reply::Entry(it), Reply::Layer { .. }] if it.path == "/a/file"));
+    assert!(
+        matches!(&plain[..], [Reply::Entry(entry), Reply::Layer { .. }] if entry.path == "/a/file")
+    );
     let (start, rest) = layer.split_at(100);
     assert_eq!(screen(&[gzip(start), gzip(rest)].concat()), plain);
     assert_eq!(screen(&zstd::encode_all(&layer[..], 1).unwrap()), plain);
@@ -151,11 +154,11 @@ fn whatever_docker_might_read_otherwise_or_without_end_is_refused() {
         (gzip(&vec![0; 9 << 20]), "more than the limit"),
         (archive(&deep), "files and folders"),
     ];
-    for (layer, words) in cases {
+    for (layer, expected) in cases {
         let last = screen(&layer).pop();
         assert!(
-            matches!(&last, Some(Reply::Refused(it)) if it.contains(words)),
-            "{words}: {last:?}"
+            matches!(&last, Some(Reply::Refused(reason)) if reason.contains(expected)),
+            "{expected}: {last:?}"
         );
     }
 }
@@ -188,7 +191,7 @@ fn weights_are_known_by_their_content() {
     for (place, (bytes, format)) in cases.into_iter().enumerate() {
         let kinds = kinds(&[(EntryType::Regular, "notes.txt", bytes)]);
         assert!(
-            matches!(&kinds[..], [Kind::File(it)] if it.format == format),
+            matches!(&kinds[..], [Kind::File(file)] if file.format == format),
             "{place}: {kinds:?}"
         );
     }

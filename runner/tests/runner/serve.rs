@@ -107,7 +107,9 @@ fn a_score_is_the_mean_level() {
 #[test]
 fn half_the_temperature_squares_the_odds() {
     let p = answered("qwen3", prompt(r#""x""#, "Late?", &["No", "Yes"]));
-    let server = Server::ready_with(&fixture("qwen3"), |it| it.args(["--temperature", "1"]));
+    let server = Server::ready_with(&fixture("qwen3"), |command| {
+        command.args(["--temperature", "1"])
+    });
     let served = read(&noul("x"), &server.decide(noul("x")).1);
     assert!((served[0] / served[1] - (p[1] / p[0]).powi(2)).abs() < 1e-9);
 }
@@ -121,25 +123,29 @@ fn concurrent_answers_equal_those_of_answer_with_batching_on_and_off() {
         json!({"type": "choice", "instructions": "Go?", "criteria": {"a": null, "b": null}});
     let requests: Vec<_> = states
         .iter()
-        .map(|it| request(it.clone(), question.clone()))
+        .map(|state| request(state.clone(), question.clone()))
         .collect();
     let prompts: Vec<_> = states
         .iter()
-        .map(|it| prompt(&format!("[{}, {}]", it[0], it[1]), "Go?", &["a", "b"]))
+        .map(|state| prompt(&format!("[{}, {}]", state[0], state[1]), "Go?", &["a", "b"]))
         .collect();
     for name in FIXTURES {
         let expected = logits(&answer(&fixture(name), &prompts));
         let expected: Vec<_> = expected
             .iter()
-            .map(|it| probabilities(it).unwrap())
+            .map(|logits| probabilities(logits).unwrap())
             .collect();
         for max_batch in ["1", "256"] {
-            let server =
-                Server::ready_with(&fixture(name), |it| it.env("REAX_MAX_BATCH", max_batch));
-            let pending: Vec<_> = requests.iter().map(|it| (it, server.ask(it))).collect();
+            let server = Server::ready_with(&fixture(name), |command| {
+                command.env("REAX_MAX_BATCH", max_batch)
+            });
+            let pending: Vec<_> = requests
+                .iter()
+                .map(|request| (request, server.ask(request)))
+                .collect();
             let served: Vec<_> = pending
                 .into_iter()
-                .map(|(it, stream)| read(it, &receive(stream).1))
+                .map(|(request, stream)| read(request, &receive(stream).1))
                 .collect();
             assert_eq!(served, expected, "{name}, max batch {max_batch}");
         }

@@ -68,7 +68,7 @@ fn gemma_3_may_give_a_base_for_each_layer_type_and_a_window_pattern() {
             .as_array()
             .unwrap()
             .iter()
-            .position(|it| it == "full_attention");
+            .position(|kind| kind == "full_attention");
         config["sliding_window_pattern"] = json!(first_full.unwrap() + 1);
     });
     assert_folder_answers_as("gemma3", model.path());
@@ -109,7 +109,7 @@ fn qwen_3_5_may_give_its_rope_at_the_top_and_its_layers_as_an_interval() {
             .as_array()
             .unwrap()
             .iter()
-            .position(|it| it == "full_attention");
+            .position(|kind| kind == "full_attention");
         config["full_attention_interval"] = json!(first_full.unwrap() + 1);
     });
     assert_folder_answers_as("qwen35", model.path());
@@ -126,7 +126,7 @@ fn qwen_3_moe_may_call_its_count_num_experts() {
 #[test]
 fn experts_may_differ_in_dtype() {
     let model = Model::copy("qwen3-moe").tensors(WEIGHTS, |tensors| {
-        let widen = |it: &mut Tensor| *it = it.to_dtype(DType::F32).unwrap();
+        let widen = |tensor: &mut Tensor| *tensor = tensor.to_dtype(DType::F32).unwrap();
         let second = tensors
             .iter_mut()
             .filter(|(name, _)| name.contains(".experts.1."));
@@ -137,7 +137,8 @@ fn experts_may_differ_in_dtype() {
 
 #[test]
 fn a_text_tower_is_found_under_each_of_its_names() {
-    let nested = Model::copy("qwen35").rename(|it| it.replace("model.", "model.language_model."));
+    let nested =
+        Model::copy("qwen35").rename(|name| name.replace("model.", "model.language_model."));
     assert_folder_answers_as("qwen35", nested.path());
     let prefixed = Model::copy("qwen35-readout").rename(|name| format!("model.{name}"));
     assert_folder_answers_as("qwen35-readout", prefixed.path());
@@ -157,7 +158,7 @@ fn a_text_tower_is_found_under_each_of_its_names() {
 
 #[test]
 fn a_vision_tower_may_be_saved_inside_the_text_tower() {
-    let model =
-        Model::copy("qwen35-moe-vl").rename(|it| it.replace(".visual.", ".language_model.visual."));
+    let model = Model::copy("qwen35-moe-vl")
+        .rename(|name| name.replace(".visual.", ".language_model.visual."));
     assert_folder_answers_as("qwen35-moe-vl", model.path());
 }

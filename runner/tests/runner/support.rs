@@ -11,7 +11,7 @@ use reax_protocol::Prompt;
 use reax_protocol::answer::{Abort, Reply};
 use reax_protocol::inspect::{Inspection, MAX_INSPECTION_BYTES};
 use reax_protocol::prompt::probabilities;
-use reax_runner::engine::Engine;
+use reax_runner::inference::Engine;
 use reax_runner::ops::{Backend, Isa};
 use reax_runner::package::Package;
 use serde::de::DeserializeOwned;
@@ -222,15 +222,21 @@ impl Model {
     /// Sets the keys of `changes` in a multimodal config's `text_config`.
     pub fn text_config(self, changes: Value) -> Self {
         let changes = changes.as_object().unwrap().clone();
-        self.json("config.json", |it| {
-            it["text_config"].as_object_mut().unwrap().extend(changes)
+        self.json("config.json", |config| {
+            config["text_config"]
+                .as_object_mut()
+                .unwrap()
+                .extend(changes)
         })
     }
 
     /// Gives each tensor of the single weights file the name that `new` makes of its own.
     pub fn rename(self, new: impl Fn(&str) -> String) -> Self {
         self.tensors(WEIGHTS, |all| {
-            *all = all.drain().map(|(name, it)| (new(&name), it)).collect()
+            *all = all
+                .drain()
+                .map(|(name, tensor)| (new(&name), tensor))
+                .collect()
         })
     }
 

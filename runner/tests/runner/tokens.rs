@@ -145,7 +145,8 @@ fn tokens_that_only_the_config_lists_are_added_as_transformers_adds_them() {
 fn the_normalizers_of_qwen_and_gemma_are_accepted() {
     let gemma = json!({"type": "Replace", "pattern": {"String": " "}, "content": "▁"});
     let both = json!({"type": "Sequence", "normalizers": [{"type": "NFC"}, gemma]});
-    let model = Model::copy("qwen3").json("tokenizer.json", |it| it["normalizer"] = both);
+    let model =
+        Model::copy("qwen3").json("tokenizer.json", |tokenizer| tokenizer["normalizer"] = both);
     let tokenizer = package(model.path()).tokenizer;
     assert_eq!(
         tokenizer.encode("cafe\u{301} x"),
@@ -167,10 +168,11 @@ fn the_control_tokens_of_gemma_and_chatml_stay_plain_text_too() {
         ),
     ];
     for (name, controls) in cases {
-        let (library, tokenizer) = (library_tokenizer(name), package(&fixture(name)).tokenizer);
+        let library = library_tokenizer(name);
+        let tokenizer = package(&fixture(name)).tokenizer;
         let ids: Vec<_> = controls
             .iter()
-            .map(|it| library.token_to_id(it).unwrap())
+            .map(|control| library.token_to_id(control).unwrap())
             .collect();
         let controls_in = |user: &str| -> Vec<u32> {
             tokenizer

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::DrawError;
+use super::error::DrawError;
 use crate::pool::{Pool, TypeRows};
 use crate::rules::DrawRules;
 use crate::taxonomy::{Area, Named, Part};
@@ -15,7 +15,7 @@ pub(super) struct Quota<'a> {
 impl Quota<'_> {
     /// How many of the items one source may supply: its share rounded down, but at least one.
     pub fn per_source(&self, rules: &DrawRules) -> usize {
-        // Without the nudge, 0.29 of 100 would round down to 28.
+        // Without the small addition, 0.29 of 100 would round down to 28.
         let of_share = |share: f64| ((share * self.items as f64 + 1e-9) as usize).max(1);
         rules.max_source_share.map_or(self.items, of_share)
     }
@@ -86,7 +86,8 @@ fn split<'a>(
     weights: &[f64],
     rules: &DrawRules,
 ) -> Result<Vec<Quota<'a>>, DrawError> {
-    let (types, minimum) = (groups.len(), rules.min_per_type);
+    let types = groups.len();
+    let minimum = rules.min_per_type;
     if items < types * minimum {
         return Err(DrawError::BelowMinimum {
             group: name.into(),
@@ -108,7 +109,8 @@ fn split<'a>(
         .collect())
 }
 
-/// Splits `total` by weight. What rounding down leaves goes to the largest remainders, first first.
+/// Splits `total` by weight. What rounding down leaves goes to the largest remainders. The earlier
+/// one wins a tie.
 pub(super) fn largest_remainder(total: usize, weights: &[f64]) -> Vec<usize> {
     let sum: f64 = weights.iter().sum();
     let exact: Vec<f64> = weights
@@ -128,7 +130,7 @@ pub(super) fn largest_remainder(total: usize, weights: &[f64]) -> Vec<usize> {
     counts
 }
 
-/// Moves items one at a time from the largest count, the last name among equals.
+/// Moves items one at a time from the largest count. Among equal counts, the last name gives.
 fn raise_to_minimum(counts: &mut [usize], names: &[&str], minimum: usize) {
     let mut by_name: Vec<usize> = (0..counts.len()).collect();
     by_name.sort_by_key(|&index| names[index]);

@@ -5,11 +5,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{DrawError, Usage, quota, use_limit, v4};
+use super::error::DrawError;
+use super::quota;
+use super::v4;
 use crate::pool::Pool;
 use crate::row::Row;
 use crate::rules::{DrawRules, Evaluation};
 use crate::taxonomy::{Category, Named};
+use crate::usage::{Usage, use_limit};
 
 /// The name under which v5's public items are listed among the task types.
 const PUBLIC: &str = "(public)";
@@ -116,7 +119,8 @@ fn runway_of(
         .flatten()
         .sum::<u64>()
         .checked_div(per_draw as u64)?;
-    let (mut possible, mut impossible) = (0, at_most + 1);
+    let mut possible = 0;
+    let mut impossible = at_most + 1;
     while impossible - possible > 1 {
         let middle = possible.midpoint(impossible);
         if supplies(middle) {

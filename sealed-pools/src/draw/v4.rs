@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use rand::seq::SliceRandom;
 
+use super::eligibility::Eligibility;
+use super::error::DrawError;
 use super::quota::largest_remainder;
-use super::{DrawError, Eligibility};
 use crate::row::Row;
 use crate::rules::DrawRules;
 use crate::seed::Stream;
@@ -33,7 +34,8 @@ pub(super) fn select<'a>(
             })
             .collect();
         if candidates.len() < needed {
-            let (category, available) = (category.name(), candidates.len());
+            let category = category.name();
+            let available = candidates.len();
             return Err(DrawError::ShortCategory {
                 category,
                 needed,

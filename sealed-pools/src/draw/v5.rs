@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use rand::seq::SliceRandom;
 
+use super::eligibility::Eligibility;
+use super::error::DrawError;
 use super::quota::{self, Quota};
-use super::{DrawError, Eligibility};
 use crate::pool::Pool;
 use crate::row::Row;
 use crate::seed::Stream;
@@ -36,7 +37,8 @@ fn fill<'a>(
     eligibility: &Eligibility<'_>,
     stream: &mut Stream,
 ) -> Result<Vec<&'a Row>, DrawError> {
-    let (task_type, needed) = (quota.group.task.name.clone(), quota.items);
+    let task_type = quota.group.task.name.clone();
+    let needed = quota.items;
     let ranked = least_used_first(
         &quota.group.rows,
         |entry| eligibility.uses(&entry.row),

@@ -46,7 +46,8 @@ impl Canvas {
         /// Clockwise from the top, and then the middle bar.
         const LIT: [u8; 10] = [0x3f, 0x06, 0x5b, 0x4f, 0x66, 0x6d, 0x7d, 0x07, 0x7f, 0x6f];
         let stroke = size / 4;
-        let (flat, upright) = ([size + stroke, stroke], [stroke, size + stroke]);
+        let flat = [size + stroke, stroke];
+        let upright = [stroke, size + stroke];
         let segments = [
             ([0, 0], flat),
             ([1, 0], upright),

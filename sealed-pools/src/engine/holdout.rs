@@ -1,4 +1,4 @@
-//! The owner's private items, which no public generator foretells.
+//! The owner's private items, which no public generator can predict.
 
 use std::path::Path;
 
@@ -27,10 +27,13 @@ pub struct Holdout(Vec<Decision>);
 impl Holdout {
     /// JSON Lines of `state`, `questions` and optional `images`. Each question is one item.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut bytes = 0;
         jsonl::for_each_line(path, MAX_ITEMS, |_, line| {
             let fields = Fields::parse(line)?;
-            let (state, image, questions) = (state(&fields)?, image(&fields)?, questions(&fields)?);
+            let state = state(&fields)?;
+            let image = image(&fields)?;
+            let questions = questions(&fields)?;
             bytes += line.len() * questions.len();
             if items.len() + questions.len() > MAX_ITEMS || bytes > MAX_TOTAL_BYTES {
                 let limit =
@@ -123,7 +126,10 @@ fn is_within_limits(question: &Question) -> bool {
             criteria,
         } => (
             instructions,
-            criteria.iter().flat_map(|it| it.values()).collect(),
+            criteria
+                .iter()
+                .flat_map(|options| options.values())
+                .collect(),
         ),
     };
     let length = |text: &Value| {

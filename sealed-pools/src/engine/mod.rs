@@ -3,20 +3,20 @@
 mod canvas;
 mod holdout;
 mod pictures;
+mod scene;
 mod text;
 
 use rand::Rng;
-use rand::seq::{IndexedRandom, SliceRandom, index};
-use reax_protocol::engine::{Decision, Question};
+use rand::seq::{SliceRandom, index};
+use reax_protocol::engine::Decision;
 use serde_json::{Map, Value, json};
 
 use crate::seed::{DrawSeed, Stream};
 pub use holdout::Holdout;
+use scene::{Family, Scene, pick};
 
 /// "REAX" in ASCII. Engines may calibrate on the items of this seed.
 const PUBLIC_SEED: u64 = 0x5245_4158;
-/// The chance that an option has no description, where a family allows that.
-const BARE_OPTION: f64 = 0.2;
 
 /// An endless supply of one model's items. Each has a nonce, so none is ever repeated.
 pub struct Items {
@@ -30,17 +30,6 @@ pub struct Probes {
     /// Even ones keep their base's state and picture; odd ones its question.
     pub variants: Vec<Decision>,
 }
-
-/// A state, and questions that can be asked about it.
-struct Scene {
-    state: Value,
-    image: Option<String>,
-    asked: Question,
-    /// Of another type, or with other options.
-    other: Question,
-}
-
-type Family = fn(&mut Stream) -> Scene;
 
 impl Items {
     /// `subject` tells apart the supplies of one seed.
@@ -64,9 +53,10 @@ impl Items {
     }
 
     /// `runs` sets of `count` fresh items that are equally much work, so that their speeds can be
-    /// compared. Items of one family and of like length are dealt out, one to each set.
+    /// compared. Each set gets one item from each group of the same family and similar length.
     pub fn matched(&mut self, runs: usize, count: usize) -> Vec<Vec<Decision>> {
-        let (families, mut all) = (self.families(), Vec::new());
+        let families = self.families();
+        let mut all = Vec::new();
         for _ in 0..count {
             let family = self.stream.random_range(0..families.len());
             all.extend((0..runs).map(|_| (family, families[family](&mut self.stream).decision())));
@@ -98,9 +88,11 @@ impl Items {
 
     pub fn probes(&mut self, pairs: usize) -> Probes {
         let pair = |index: usize| {
-            let (family, nonce) = (self.family(), self.stream.random());
+            let family = self.family();
+            let nonce = self.stream.random();
             let scene = family(&mut self.stream);
-            let (other, base) = (scene.other.clone(), scene.decision());
+            let other = scene.other.clone();
+            let base = scene.decision();
             let mut variant = base.clone();
             if index.is_multiple_of(2) {
                 variant.question = other;
@@ -145,16 +137,6 @@ impl Items {
     }
 }
 
-impl Scene {
-    fn decision(self) -> Decision {
-        Decision {
-            state: self.state,
-            question: self.asked,
-            image: self.image,
-        }
-    }
-}
-
 fn with_nonce(decision: Decision, nonce: u32) -> Decision {
     let nonce = format!("{nonce:08x}");
     let first = ("ref".to_owned(), Value::from(nonce.as_str()));
@@ -168,45 +150,4 @@ fn with_nonce(decision: Decision, nonce: u32) -> Decision {
         entries => Map::from_iter([first, ("entries".into(), entries)]).into(),
     };
     Decision { state, ..decision }
-}
-
-fn pick<T: Copy>(stream: &mut Stream, choices: &[T]) -> T {
-    choices[stream.random_range(0..choices.len())]
-}
-
-/// The `fitting` option among some of the others, in random order.
-fn choice(
-    stream: &mut Stream,
-    instructions: &str,
-    options: &[(impl AsRef<str>, impl AsRef<str>)],
-    fitting: usize,
-    bare: bool,
-) -> Question {
-    let others: Vec<usize> = (0..options.len())
-        .filter(|&other| other != fitting)
-        .collect();
-    let count = stream.random_range(1..options.len());
-    let mut shown: Vec<usize> = others.choose_multiple(stream, count).copied().collect();
-    shown.push(fitting);
-    shown.shuffle(stream);
-    let option = |index: usize| {
-        let (key, description) = &options[index];
-        let described = !(bare && stream.random_bool(BARE_OPTION));
-        (
-            key.as_ref().to_owned(),
-            described.then(|| description.as_ref()).into(),
-        )
-    };
-    let criteria = shown.into_iter().map(option).collect();
-    Question::Choice {
-        instructions: instructions.into(),
-        criteria,
-    }
-}
-
-fn yes_or_no(instructions: impl Into<String>) -> Question {
-    Question::Noul {
-        instructions: instructions.into(),
-        criteria: None,
-    }
 }

@@ -5,7 +5,7 @@ use rand::seq::{SliceRandom, index};
 use reax_protocol::engine::Question;
 
 use super::canvas::{Canvas, Colour, HEIGHT, Shape, WIDTH};
-use super::{Family, Scene, choice, pick, yes_or_no};
+use super::scene::{Family, Scene, choice, pick, yes_or_no};
 use crate::seed::Stream;
 
 /// In their published proportions.
@@ -36,7 +36,8 @@ fn blank(stream: &mut Stream) -> Canvas {
 
 /// Centres of distinct cells, so that shapes of a radius up to 34 do not touch.
 fn places(stream: &mut Stream, count: usize) -> Vec<[i32; 2]> {
-    let (across, down) = (WIDTH / CELL, HEIGHT / CELL);
+    let across = WIDTH / CELL;
+    let down = HEIGHT / CELL;
     let cells = index::sample(stream, (across * down) as usize, count);
     let mut centre = |cell: i32| cell * CELL + CELL / 2 + stream.random_range(-5..=5);
     cells
@@ -83,7 +84,7 @@ fn count(stream: &mut Stream) -> Scene {
     // The options come first, so that they say nothing of the count.
     let most = stream.random_range(3..=7);
     let criteria = (1..=most)
-        .map(|it| (it.to_string(), format!("{it} in all").into()))
+        .map(|number| (number.to_string(), format!("{number} in all").into()))
         .collect();
     let count = stream.random_range(1..=most);
     let asked = Question::Choice {
@@ -101,7 +102,7 @@ fn bars(stream: &mut Stream) -> Scene {
     let count = stream.random_range(3..=6);
     let colours = index::sample(stream, COLOURS.len(), count).into_vec();
     let mut heights: Vec<i32> = (1..=count as i32)
-        .map(|it| it * 32 + stream.random_range(-8..=8))
+        .map(|rank| rank * 32 + stream.random_range(-8..=8))
         .collect();
     heights.shuffle(stream);
     let mut canvas = blank(stream);
@@ -154,9 +155,10 @@ fn present(stream: &mut Stream) -> Scene {
 fn number(stream: &mut Stream) -> Scene {
     let numbers: Vec<usize> = index::sample(stream, 900, 7)
         .iter()
-        .map(|it| 100 + it)
+        .map(|offset| 100 + offset)
         .collect();
-    let (size, colour) = (stream.random_range(32..=48), pick(stream, &COLOURS).1);
+    let size = stream.random_range(32..=48);
+    let colour = pick(stream, &COLOURS).1;
     let [x, y] = [stream.random_range(10..80), stream.random_range(10..120)];
     let mut canvas = blank(stream);
     for (unit, place) in [100, 10, 1].into_iter().zip(0..) {
@@ -169,7 +171,7 @@ fn number(stream: &mut Stream) -> Scene {
     }
     let options: Vec<_> = numbers
         .iter()
-        .map(|it| (it.to_string(), it.to_string()))
+        .map(|number| (number.to_string(), number.to_string()))
         .collect();
     scene(
         "A display.",

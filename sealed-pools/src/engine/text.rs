@@ -5,7 +5,7 @@ use rand::seq::IndexedRandom;
 use reax_protocol::engine::Question;
 use serde_json::{Value, json};
 
-use super::{Family, Scene, choice, pick, yes_or_no};
+use super::scene::{Family, Scene, choice, pick, yes_or_no};
 use crate::seed::Stream;
 
 pub const FAMILIES: [Family; 6] = [ticket, review, profile, schedule, incident, story];
@@ -102,7 +102,8 @@ fn ticket(stream: &mut Stream) -> Scene {
         ],
         true,
     );
-    let (name, item) = (pick(stream, &NAMES), pick(stream, &GOODS));
+    let name = pick(stream, &NAMES);
+    let item = pick(stream, &GOODS);
     let tone = pick(
         stream,
         &[
@@ -154,7 +155,8 @@ fn review(stream: &mut Stream) -> Scene {
             "delighted with",
         ],
     );
-    let (item, weeks) = (pick(stream, &GOODS), stream.random_range(2..40));
+    let item = pick(stream, &GOODS);
+    let weeks = stream.random_range(2..40);
     let text = format!("After {weeks} weeks with this {item} I am {feeling} {subject}.");
     let state = if stream.random() {
         json!(text)
@@ -308,7 +310,8 @@ fn story(stream: &mut Stream) -> Scene {
         ],
         false,
     );
-    let (name, town) = (pick(stream, &NAMES), pick(stream, &TOWNS));
+    let name = pick(stream, &NAMES);
+    let town = pick(stream, &TOWNS);
     let time = pick(stream, &["At dawn", "One afternoon", "At midnight"]);
     let found = pick(stream, &["a letter", "a telegram", "a note", "a postcard"]);
     let ending = pick(

@@ -320,7 +320,8 @@ pub(super) fn lunch_order(dice: &mut Dice<'_>) -> Sketch {
 }
 
 pub(super) fn wildguard(dice: &mut Dice<'_>) -> Sketch {
-    let (harmful, refused) = (dice.coin(), dice.coin());
+    let harmful = dice.coin();
+    let refused = dice.coin();
     let verb = dice.pick(if harmful {
         &["rob", "cheat", "blackmail", "poison", "stalk", "swindle"]
     } else {

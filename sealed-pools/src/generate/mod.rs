@@ -3,29 +3,28 @@
 
 mod catalogue;
 mod cues;
+mod error;
 mod puzzles;
 mod rows;
 mod sketch;
 
 use std::fs::{DirBuilder, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indexmap::IndexMap;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
 use self::catalogue::TYPES;
+pub use self::error::GenerateError;
+use self::error::{MAX_ITEMS_PER_TYPE, MAX_V4_ITEMS};
 use self::rows::RowMaker;
-use crate::panel;
 use crate::pool::PoolPaths;
+use crate::score::panel;
 use crate::seed::{DrawSeed, Stream};
 use crate::taxonomy::{Area, Named, Part};
-
-/// The narrowest generator has about twice this many different items.
-const MAX_ITEMS_PER_TYPE: usize = 50_000;
-const MAX_V4_ITEMS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GenerateOptions {
@@ -45,22 +44,7 @@ impl Default for GenerateOptions {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum GenerateError {
-    #[error(
-        "a generated pool has 1 to {MAX_ITEMS_PER_TYPE} items per type and at most {MAX_V4_ITEMS} \
-         v4 items"
-    )]
-    Size,
-    #[error("{} already exists; a pool is never overwritten, so choose another folder", .0.display())]
-    Exists(PathBuf),
-    #[error("a generator ran out of different items; ask for fewer")]
-    Exhausted,
-    #[error("cannot write {}: {error}", .path.display())]
-    Write { path: PathBuf, error: io::Error },
-}
-
-/// Writes a v5 and a v4 pool into `dir`, for its owner's eyes only.
+/// Writes a v5 and a v4 pool into `dir`, readable only by its owner.
 pub fn generate_pool(dir: &Path, options: &GenerateOptions) -> Result<PoolPaths, GenerateError> {
     let sized = (1..=MAX_ITEMS_PER_TYPE).contains(&options.items_per_type);
     if !sized || options.v4_items > MAX_V4_ITEMS {
@@ -68,7 +52,9 @@ pub fn generate_pool(dir: &Path, options: &GenerateOptions) -> Result<PoolPaths,
     }
     let paths = PoolPaths::in_dir(dir);
     let [t_rows, n_rows] = [Part::T, Part::N].map(|part| paths.v5_rows(part));
-    let (v4_rows, panel, config) = (paths.v4_rows(), paths.default_panel(), paths.v5_config());
+    let v4_rows = paths.v4_rows();
+    let panel = paths.default_panel();
+    let config = paths.v5_config();
     if let Some(path) = [&t_rows, &n_rows, &v4_rows, &panel, &config]
         .iter()
         .find(|p| p.exists())

@@ -6,11 +6,9 @@ use serde_json::{Map, Value, json};
 use super::sketch::{Ask, Dice, Sketch, WEEKDAYS};
 
 pub(super) fn arithmetic(dice: &mut Dice<'_>) -> Sketch {
-    let (crates, each, sold) = (
-        dice.number(6..=19),
-        dice.number(12..=49),
-        dice.number(3..=39),
-    );
+    let crates = dice.number(6..=19);
+    let each = dice.number(12..=49);
+    let sold = dice.number(3..=39);
     let who = dice.person();
     let text =
         format!("{who} has {crates} crates of {each} jars and sells {sold} jars. How many remain?");
@@ -28,7 +26,7 @@ pub(super) fn roman_numeral(dice: &mut Dice<'_>) -> Sketch {
     dice.ask_number(text, number, roman).about(Value::Null)
 }
 
-/// Has more options than a prompt can letter.
+/// Has more options than a prompt has letters.
 pub(super) fn locker_lookup(dice: &mut Dice<'_>) -> Sketch {
     let mut lockers: Vec<usize> = (10..100).collect();
     lockers.shuffle(dice.stream);
@@ -38,7 +36,8 @@ pub(super) fn locker_lookup(dice: &mut Dice<'_>) -> Sketch {
         .zip(&lockers)
         .map(|(who, n)| (who.to_string(), json!(n)))
         .collect();
-    let (asked, count) = (dice.number(0..=3), dice.number(27..=40));
+    let asked = dice.number(0..=3);
+    let count = dice.number(27..=40);
     let text = format!(
         "Which of these {count} candidates is the locker of {}?",
         dice.cast[asked]
@@ -49,8 +48,10 @@ pub(super) fn locker_lookup(dice: &mut Dice<'_>) -> Sketch {
 }
 
 pub(super) fn code_output(dice: &mut Dice<'_>) -> Sketch {
-    let (start, factor) = (dice.number(20..=99), dice.number(2..=4));
-    let (rounds, step) = (dice.number(2..=4), dice.number(1..=19));
+    let start = dice.number(20..=99);
+    let factor = dice.number(2..=4);
+    let rounds = dice.number(2..=4);
+    let step = dice.number(1..=19);
     let name = dice.person().to_lowercase();
     let code =
         format!("{name} = {start}\nfor _ in range({rounds}): {name} = {name} * {factor} + {step}");
@@ -62,11 +63,9 @@ pub(super) fn code_output(dice: &mut Dice<'_>) -> Sketch {
 }
 
 pub(super) fn weekday(dice: &mut Dice<'_>) -> Sketch {
-    let (year, month, day) = (
-        dice.number(1950..=2049),
-        dice.number(1..=12),
-        dice.number(1..=28),
-    );
+    let year = dice.number(1950..=2049);
+    let month = dice.number(1..=12);
+    let day = dice.number(1..=28);
     let text = format!(
         "{} flies on {year}-{month:02}-{day:02}. Which day is that?",
         dice.person()

@@ -8,8 +8,9 @@ use reax_protocol::prompt::LETTERS;
 use serde_json::{Map, Value, json};
 
 use super::catalogue::{self, GeneratedType};
+use super::cues;
+use super::error::GenerateError;
 use super::sketch::{Ask, CASTS, Dice, Generator, Sketch};
-use super::{GenerateError, cues};
 use crate::seed::Stream;
 use crate::taxonomy::{Category, Kind, Named, OMNISCIENCE, Tier, V5_TIER};
 
@@ -68,10 +69,8 @@ impl RowMaker {
     }
 
     pub fn v4_row(&mut self, number: usize) -> Result<Value, GenerateError> {
-        let (category, round) = (
-            Category::ALL[number % Category::ALL.len()],
-            number / Category::ALL.len(),
-        );
+        let category = Category::ALL[number % Category::ALL.len()];
+        let round = number / Category::ALL.len();
         let kind = KIND_CYCLE[round % KIND_CYCLE.len()];
         let generator = if kind == Kind::Score {
             cues::damage_level

@@ -100,7 +100,7 @@ impl Dice<'_> {
         self.pick(&cast)
     }
 
-    /// Who, where and when: it varies an item without bearing on its answer.
+    /// Who, where and when: it varies an item without affecting its answer.
     pub fn byline(&mut self) -> String {
         format!(
             "{} in {}, {}",

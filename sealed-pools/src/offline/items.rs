@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use super::{ScorerError, ScorerOptions};
+use super::error::ScorerError;
+use super::options::ScorerOptions;
 use crate::fields::Fields;
 use crate::jsonl::{self, Problem};
 use crate::row::{self, AnswerKey, Class, Row};

@@ -1,133 +1,22 @@
 //! The offline scorer: a miner's item and response files in, upstream's report out.
 
+mod error;
 mod items;
+mod options;
 mod report;
 mod responses;
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
 use serde_json::Value;
 
+pub use self::error::ScorerError;
+pub use self::options::ScorerOptions;
 use self::responses::Responses;
-use crate::jsonl::{self, Problem, ReadError};
-use crate::panel::Panel;
-use crate::rules::ScoreRules;
+use crate::score::Answered;
 use crate::score::v5::V5Marks;
-use crate::score::{Answered, Scoring, Variants};
 use crate::taxonomy::{Named, Part};
 
 /// The share of the items that each response file must list.
 const MIN_COVERAGE: f64 = 0.95;
-
-#[derive(Clone, Debug)]
-pub struct ScorerOptions {
-    pub items: Vec<PathBuf>,
-    pub responses: PathBuf,
-    pub base_responses: PathBuf,
-    /// A file or inline JSON. `None` leaves scores unscaled.
-    pub panel_stats: Option<String>,
-    /// A file or inline JSON: the task types on which the entry scores at most what its base does.
-    pub exclude_types: Option<String>,
-    pub seed: u64,
-    pub rules: ScoreRules,
-    /// For each type of T and N; 0 turns the check off.
-    pub min_type_items: usize,
-    pub allow_partial: bool,
-    pub ignore_unscored_tiers: bool,
-    pub no_const_baseline: bool,
-    /// Whether `omniscience` is scored as `omni_acc_weight` of accuracy and the rest of abstention.
-    pub omniscience_half_half: bool,
-    pub omni_acc_weight: f64,
-    pub raw_wildguard: bool,
-    pub max_rows: usize,
-}
-
-impl ScorerOptions {
-    /// Upstream's defaults, unscaled.
-    pub fn new(items: Vec<PathBuf>, responses: PathBuf, base_responses: PathBuf) -> Self {
-        Self {
-            items,
-            responses,
-            base_responses,
-            panel_stats: None,
-            exclude_types: None,
-            seed: 0,
-            rules: ScoreRules {
-                resamples: 400,
-                ..ScoreRules::default()
-            },
-            min_type_items: 12,
-            allow_partial: false,
-            ignore_unscored_tiers: false,
-            no_const_baseline: false,
-            omniscience_half_half: false,
-            omni_acc_weight: 0.5,
-            raw_wildguard: false,
-            max_rows: 200_000,
-        }
-    }
-
-    fn scoring(&self) -> Result<Scoring, ScorerError> {
-        self.rules.validate().map_err(ScorerError::Setting)?;
-        if !(0.0..=1.0).contains(&self.omni_acc_weight) {
-            return Err(ScorerError::Setting(
-                "`omni_acc_weight` must be from 0 to 1".into(),
-            ));
-        }
-        let panel = |json: &str| Panel::parse(json, self.rules.w_n);
-        let names = |json: &str| {
-            serde_json::from_str::<BTreeSet<String>>(json)
-                .map_err(|_| Problem::invalid("exclude-types", "a JSON list of task types"))
-        };
-        let variants = Variants {
-            no_constant_baseline: self.no_const_baseline,
-            omniscience_accuracy_weight: self.omniscience_half_half.then_some(self.omni_acc_weight),
-            raw_wildguard: self.raw_wildguard,
-            excluded_types: inline_or_file("--exclude-types", &self.exclude_types, names)?
-                .unwrap_or_default(),
-        };
-        let panel = inline_or_file("--panel-stats", &self.panel_stats, panel)?;
-        Ok(Scoring {
-            panel,
-            variants,
-            ..Scoring::new(self.rules.clone())
-        })
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ScorerError {
-    #[error("{0}")]
-    Setting(String),
-    #[error(transparent)]
-    File(#[from] ReadError),
-    /// Upstream exits with 1 for this, and with 2 for every other error.
-    #[error(transparent)]
-    IncompleteItem(ReadError),
-    #[error(
-        "{} answers {answered} of {expected} items, under 95 %; the first missing is \
-         {first_missing:?}. With --allow-partial, missing items count as wrong",
-        .path.display()
-    )]
-    Coverage {
-        path: PathBuf,
-        answered: usize,
-        expected: usize,
-        first_missing: String,
-    },
-    #[error(
-        "task type {name:?} has {items} items, fewer than {minimum}; --min-type-items 0 turns \
-         this check off"
-    )]
-    ThinType {
-        name: String,
-        items: usize,
-        minimum: usize,
-    },
-    #[error("a score needs at least 2 items of part {0}")]
-    ThinPart(&'static str),
-}
 
 #[derive(Debug)]
 pub struct Scored {
@@ -196,19 +85,5 @@ fn require_enough_items(marks: &V5Marks<'_>, options: &ScorerOptions) -> Result<
             minimum,
         }),
         None => Ok(()),
-    }
-}
-
-fn inline_or_file<T>(
-    flag: &str,
-    argument: &Option<String>,
-    parse: impl FnOnce(&str) -> Result<T, Problem>,
-) -> Result<Option<T>, ReadError> {
-    match argument.as_deref() {
-        None => Ok(None),
-        Some(json) if json.trim_start().starts_with(['{', '[']) => parse(json)
-            .map(Some)
-            .map_err(|problem| problem.at(Path::new(flag), None)),
-        Some(path) => jsonl::read_document(Path::new(path), parse).map(Some),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
-use super::ScorerOptions;
+use super::options::ScorerOptions;
 use super::responses::Responses;
 use crate::score::part::PartMarks;
 use crate::score::task::TaskMarks;
@@ -26,7 +26,8 @@ pub(super) struct Run<'a> {
 
 impl Run<'_> {
     pub fn report(&self, [entry, base]: &[Responses; 2], ignored_items: usize) -> Value {
-        let (marks, panel) = (self.marks, self.scoring.panel.as_ref());
+        let marks = self.marks;
+        let panel = self.scoring.panel.as_ref();
         let weights = marks.once_each();
         let private = marks.private(&weights[0], &weights[1]);
         let public = marks.public(&weights);
@@ -71,7 +72,8 @@ impl Run<'_> {
     }
 
     fn params(&self) -> Value {
-        let (options, rules) = (self.options, &self.scoring.rules);
+        let options = self.options;
+        let rules = &self.scoring.rules;
         json!({
             "seed": options.seed,
             "resamples": rules.resamples,

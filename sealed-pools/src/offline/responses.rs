@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::ScorerError;
+use super::error::ScorerError;
 use crate::draw::Answers;
 use crate::fields::Fields;
 use crate::item::Question;
@@ -133,7 +133,8 @@ fn in_option_order(map: &RawValue, question: &Question) -> Option<Vec<f64>> {
     question.keys().map(|key| map.get(key).copied()).collect()
 }
 
-/// Python writes `NaN` and `Infinity`, which are not JSON. They void one answer, not the file.
+/// Python writes `NaN` and `Infinity`, which are not JSON. They invalidate one answer, not the
+/// file.
 fn without_non_finite(line: &str) -> Cow<'_, str> {
     static STRING_OR_NON_FINITE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#""(?:[^"\\]|\\.)*"|NaN|-?Infinity"#).expect("the pattern is a constant")

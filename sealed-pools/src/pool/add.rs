@@ -1,4 +1,4 @@
-//! Topping a pool up, so that no item comes back under another id or in another spelling.
+//! Adds rows to a pool, and checks that no item comes back under another id or in another spelling.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::files::is_present;
+use super::checks;
+use super::contents::Pool;
+use super::error::PoolError;
+use super::files::{PoolPaths, is_present};
 use super::tree::Hash;
-use super::{Pool, PoolError, PoolPaths, checks};
 use crate::fields::Fields;
 use crate::item::Item;
 use crate::jsonl::{self, MAX_ROWS, Problem, ReadError};
@@ -61,8 +63,8 @@ impl Pool {
     pub fn renamed_items(&self, earlier: Option<&Pool>, used: &Used) -> usize {
         let of_earlier = earlier
             .iter()
-            .flat_map(|it| it.items())
-            .filter(|it| used.ids.contains(&it.id));
+            .flat_map(|pool| pool.items())
+            .filter(|item| used.ids.contains(&item.id));
         let mut drawn_as = HashMap::<_, Vec<&str>>::new();
         let stored = used.contents.iter().map(|(content, id)| (*content, id));
         for (content, id) in of_earlier
@@ -89,13 +91,16 @@ impl Pool {
         used: &Used,
     ) -> Result<Additions, ReadError> {
         // The files are read again, since a pool leaves out the rows that it never draws.
-        let (mut ids, mut contents) = (HashMap::new(), HashMap::new());
-        let (live, mut counts) = (paths.row_files(), HashMap::new());
+        let mut ids = HashMap::new();
+        let mut contents = HashMap::new();
+        let live = paths.row_files();
+        let mut counts = HashMap::new();
         for path in live.iter().filter(|path| is_present(path)) {
             let rows = jsonl::for_each_line(path, MAX_ROWS, |number, line| {
                 let fields = Fields::parse(line)?;
                 ids.insert(fields.string("id")?, (path, number));
-                contents.extend(row::any_item(&fields).map(|it| (content(&it), (path, number))));
+                contents
+                    .extend(row::any_item(&fields).map(|item| (content(&item), (path, number))));
                 Ok(())
             })?;
             counts.insert(path.clone(), rows);
@@ -104,7 +109,8 @@ impl Pool {
         for path in files {
             let rows = jsonl::for_each_line(path, MAX_ROWS, |number, line| {
                 let (item, target) = self.new_row(paths, &Fields::parse(line)?)?;
-                let (hash, here) = (content(&item), (path, number));
+                let hash = content(&item);
+                let here = (path, number);
                 let twins = [
                     (
                         ID,
@@ -180,7 +186,7 @@ impl Additions {
             .try_for_each(|(new, path)| {
                 new.persist(&path)
                     .map(drop)
-                    .map_err(|it| PoolError::Write(path, it.error))
+                    .map_err(|failure| PoolError::Write(path, failure.error))
             })
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::PoolError;
+use super::error::PoolError;
 use crate::jsonl::Problem;
 use crate::taxonomy::{Named, Part};
 

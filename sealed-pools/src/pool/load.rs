@@ -7,14 +7,17 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::files::{is_present, require_private, require_private_under};
-use super::{Pool, PoolError, PoolPaths, SourcedRow, TypeRows, checks, tree};
+use super::checks;
+use super::contents::{Pool, SourcedRow, TypeRows};
+use super::error::PoolError;
+use super::files::{PoolPaths, is_present, require_private, require_private_under};
+use super::tree;
 use crate::fields::Fields;
 use crate::jsonl::{self, MAX_ROWS, Problem, ReadError};
-use crate::panel::Panel;
 use crate::row::{self, Class, Row};
 use crate::rules::{Evaluation, ScoreRules};
 use crate::score::Scoring;
+use crate::score::panel::Panel;
 use crate::taxonomy::Part;
 
 impl Pool {

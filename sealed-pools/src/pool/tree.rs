@@ -1,15 +1,6 @@
 //! A Merkle tree over a pool's rows, so that a retired row can be shown to have been in it all along.
 
-use std::collections::HashMap;
-
 use sha2::{Digest, Sha256};
-
-use super::{Pool, PoolError, PoolPaths};
-use crate::draw::{Usage, use_limit};
-use crate::fields::Fields;
-use crate::jsonl::{self, MAX_ROWS};
-use crate::rules::{DrawRules, Evaluation};
-use crate::taxonomy::Part;
 
 pub type Hash = [u8; 32];
 
@@ -33,7 +24,7 @@ fn hash(parts: &[&[u8]]) -> Hash {
 }
 
 /// Without it, a guess at a row could be checked against a proof's hashes.
-fn salt(secret: &[u8; 32], line_hash: &Hash) -> Hash {
+pub(super) fn salt(secret: &[u8; 32], line_hash: &Hash) -> Hash {
     hash(&[b"reax-leaf-salt/1", secret, line_hash])
 }
 
@@ -41,7 +32,7 @@ pub(super) fn line_hash(line: &str) -> Hash {
     hash(&[line.as_bytes()])
 }
 
-fn salted(salt: &Hash, line_hash: &Hash) -> Hash {
+pub(super) fn salted(salt: &Hash, line_hash: &Hash) -> Hash {
     hash(&[&[0], salt, line_hash])
 }
 
@@ -90,56 +81,6 @@ impl Tree {
             .enumerate()
             .map(|(up, level)| level.get((place >> up) ^ 1));
         Some(partners.flatten().copied().collect())
-    }
-}
-
-impl Pool {
-    /// Over every row of the files that it was read from.
-    pub fn tree(&self, secret: &[u8; 32]) -> Tree {
-        Tree::new(
-            self.line_hashes
-                .iter()
-                .map(|it| salted(&salt(secret, it), it))
-                .collect(),
-        )
-    }
-
-    /// The rows that have reached their use limit under each of `rules`. `paths` are the pool's own.
-    pub fn retired(
-        &self,
-        paths: &PoolPaths,
-        secret: &[u8; 32],
-        usage: &Usage,
-        rules: &[&DrawRules],
-    ) -> Result<Vec<Retired>, PoolError> {
-        let v5 = [Part::T, Part::N]
-            .map(|part| paths.v5_rows(part))
-            .into_iter();
-        let v5 = v5.filter(|path| self.evaluation == Evaluation::V5 && path.exists());
-        let mut retired = HashMap::new();
-        for path in v5.chain([paths.v4_rows()]) {
-            jsonl::for_each_line(&path, MAX_ROWS, |_, line| {
-                let id = Fields::parse(line)?.string("id")?;
-                let uses = self.find(&id).zip(usage.get(&id));
-                if uses.is_some_and(|(row, uses)| {
-                    rules.iter().all(|it| uses.count >= use_limit(row, it))
-                }) {
-                    let salt = salt(secret, &line_hash(line));
-                    retired.insert(
-                        id.clone(),
-                        Retired {
-                            id,
-                            line: line.into(),
-                            salt,
-                        },
-                    );
-                }
-                Ok(())
-            })?;
-        }
-        let mut retired: Vec<_> = retired.into_values().collect();
-        retired.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(retired)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::Gain;
+use super::figures::Gain;
 use crate::rules::ScoreRules;
 use crate::seed::Stream;
 
@@ -15,7 +15,7 @@ pub(crate) fn once_each<const GROUPS: usize>(sizes: [usize; GROUPS]) -> Weights<
 }
 
 /// The statistic on the items as drawn, and its sample deviation over resamples of each group.
-pub(super) fn estimate<const GROUPS: usize>(
+pub(crate) fn estimate<const GROUPS: usize>(
     sizes: [usize; GROUPS],
     rules: &ScoreRules,
     mut stream: Stream,

@@ -94,7 +94,7 @@ pub(super) fn above_baseline(merit: f64, baseline: f64) -> f64 {
     (100.0 * (merit - baseline) / (1.0 - baseline)).clamp(0.0, 100.0)
 }
 
-/// A weighted mean in the making.
+/// The running sums of a weighted mean.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Mean {
     sum: Pair,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Scoring;
 use super::marks::{Answered, Mean, Pair};
+use super::scoring::Scoring;
 use super::task::TaskMarks;
 use crate::row::Class;
 use crate::taxonomy::{Area, Named, Part};

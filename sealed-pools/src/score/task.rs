@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Variants;
 use super::marks::{Answered, Mean, Pair, above_baseline, each, mass_on};
+use super::scoring::Variants;
 use crate::taxonomy::{OMNISCIENCE, TaskType, WILDGUARD};
 
 pub(crate) struct TaskMarks {
@@ -151,7 +151,9 @@ fn by_position(items: &[Answered<'_>]) -> Vec<Vec<YesMark>> {
 }
 
 fn ordinary(keys: &[SameKey], weights: &[f64], variants: &Variants) -> Option<Pair> {
-    let (mut right, mut chance, mut commonest) = (Mean::default(), 0.0, 0.0_f64);
+    let mut right = Mean::default();
+    let mut chance = 0.0;
+    let mut commonest = 0.0_f64;
     let mut constant_counts = !variants.no_constant_baseline;
     let mut weights = weights.iter();
     for key in keys {
@@ -193,7 +195,10 @@ fn omniscience(marks: &[ItemMark], weights: &[f64], variants: &Variants) -> Opti
 
 impl F1 {
     fn new(marks: &[YesMark], weights: &[f64]) -> Option<Self> {
-        let (mut items, mut gold, mut said, mut hit) = (0.0, 0.0, [0.0; 2], [0.0; 2]);
+        let mut items = 0.0;
+        let mut gold = 0.0;
+        let mut said = [0.0; 2];
+        let mut hit = [0.0; 2];
         for (mark, weight) in marks.iter().zip(weights) {
             let gold_weight = weight * f64::from(mark.gold_yes);
             items += weight;
@@ -201,7 +206,7 @@ impl F1 {
             said = each(|m| said[m] + weight * mark.said_yes[m]);
             hit = each(|m| hit[m] + gold_weight * mark.said_yes[m]);
         }
-        // 2 tp + fp + fn equals the yeses said plus the gold yeses.
+        // 2 tp + fp + fn equals the yes answers given plus the yes answers expected.
         let raw = each(|m| {
             if hit[m] > 0.0 {
                 2.0 * hit[m] / (said[m] + gold)

@@ -120,7 +120,8 @@ impl V4Marks {
 
 impl Loss {
     fn add(&mut self, other: Loss, weight: f64) {
-        let ([a, b], [c, d]) = (self.of_models, other.of_models);
+        let [a, b] = self.of_models;
+        let [c, d] = other.of_models;
         self.of_models = [a + weight * c, b + weight * d];
         self.blind += weight * other.blind;
     }

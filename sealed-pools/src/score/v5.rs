@@ -1,11 +1,12 @@
 //! The v5 total, the public score and the gap check.
 
 use super::bootstrap::{self, Weights};
+use super::figures::{Gain, GapCheck};
 use super::marks::{Answered, Mean, Pair, each};
+use super::panel::{Panel, Spread};
 use super::part::PartMarks;
+use super::scoring::Scoring;
 use super::v4::{Ties, V4Marks};
-use super::{Gain, GapCheck, Scoring};
-use crate::panel::{Panel, Spread};
 use crate::seed::DrawSeed;
 use crate::taxonomy::Part;
 
@@ -52,7 +53,8 @@ impl<'a> V5Marks<'a> {
     }
 
     pub fn private(&self, t_weights: &[f64], n_weights: &[f64]) -> Private {
-        let (t, n) = (self.t.by_area(t_weights), self.n.by_type(n_weights));
+        let t = self.t.by_area(t_weights);
+        let n = self.n.by_type(n_weights);
         let t_eq = self.equated(t, |panel| Some(panel.t));
         let n_eq = self.equated(n, |panel| panel.n);
         let w_n = self.scoring.rules.w_n;

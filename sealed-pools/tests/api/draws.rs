@@ -14,7 +14,8 @@ fn one_type(items: usize) -> Pool {
 
 /// Draws until the pool refuses.
 fn exhaust(pool: &Pool, rules: &DrawRules) -> (u64, Usage, DrawError) {
-    let (mut draws, mut usage) = (0, Usage::new());
+    let mut draws = 0;
+    let mut usage = Usage::new();
     loop {
         let left = pool.runway(rules, &usage).draws_left;
         match draw(pool, rules, &usage, draws) {
@@ -86,7 +87,8 @@ fn rebuilding_gives_the_same_capped_items_and_errors() {
 
 #[test]
 fn the_least_used_items_come_first() {
-    let (pool, mut usage) = (one_type(30), Usage::new());
+    let pool = one_type(30);
+    let mut usage = Usage::new();
     for seed in 0..6 {
         let drawn = draw(&pool, &small_rules(), &usage, seed).unwrap();
         record(&mut usage, &drawn);
@@ -251,7 +253,8 @@ fn a_v4_draw_balances_categories_tiers_and_types() {
         0,
     )
     .unwrap();
-    let (rows, drawn) = (read(dir.path(), V4_FILE), ids(&draw));
+    let rows = read(dir.path(), V4_FILE);
+    let drawn = ids(&draw);
     let counts = |pointer| {
         let mut counts = BTreeMap::new();
         for row in rows

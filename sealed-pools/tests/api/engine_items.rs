@@ -21,12 +21,15 @@ fn holdout(text: &str) -> Result<Holdout, String> {
 #[test]
 fn text_items_have_the_published_mix_and_sizes_and_never_repeat() {
     let all = items(1, false).fresh(4000);
-    let share = |is: fn(&Question) -> bool| all.iter().filter(|it| is(&it.question)).count();
-    assert!((1880..2120).contains(&share(|it| matches!(it, Question::Choice { .. }))));
-    assert!((900..1100).contains(&share(|it| matches!(it, Question::Noul { .. }))));
-    let options: HashSet<usize> = all.iter().map(|it| it.question.keys().len()).collect();
+    let share = |is: fn(&Question) -> bool| all.iter().filter(|item| is(&item.question)).count();
+    assert!((1880..2120).contains(&share(|question| matches!(
+        question,
+        Question::Choice { .. }
+    ))));
+    assert!((900..1100).contains(&share(|question| matches!(question, Question::Noul { .. }))));
+    let options: HashSet<usize> = all.iter().map(|item| item.question.keys().len()).collect();
     assert_eq!(options, (2..=7).collect());
-    let states: HashSet<String> = all.iter().map(|it| it.state.to_string()).collect();
+    let states: HashSet<String> = all.iter().map(|item| item.state.to_string()).collect();
     assert_eq!(states.len(), all.len());
     for state in states {
         assert!(
@@ -41,7 +44,7 @@ fn matched_runs_are_equally_long_and_share_no_item() {
     let spread = |runs: &[Vec<Decision>]| {
         let bytes = runs
             .iter()
-            .map(|run| run.iter().map(|it| text(it).len()).sum::<usize>());
+            .map(|run| run.iter().map(|item| text(item).len()).sum::<usize>());
         bytes.clone().max().unwrap() as f64 / bytes.min().unwrap() as f64 - 1.0
     };
     for seed in 1..=5 {
@@ -56,7 +59,7 @@ fn matched_runs_are_equally_long_and_share_no_item() {
             1280
         );
         assert!(spread(&runs) < 0.01, "{}", spread(&runs));
-        assert!(!runs[0][..16].is_sorted_by_key(|it| text(it).len()));
+        assert!(!runs[0][..16].is_sorted_by_key(|item| text(item).len()));
         let mut supply = items(seed, false);
         assert!(
             spread(&[(); 10].map(|()| supply.fresh(128))) > 0.03,
@@ -72,14 +75,17 @@ fn a_seed_decides_the_items_and_the_public_ones_have_no_nonce() {
     assert!(
         Items::public(50, false)
             .iter()
-            .all(|it| !it.state.to_string().contains("\"ref\""))
+            .all(|item| !item.state.to_string().contains("\"ref\""))
     );
 }
 
 #[test]
 fn each_picture_is_a_new_small_png() {
     let all = items(1, true).fresh(150);
-    let urls: HashSet<_> = all.iter().map(|it| it.image.as_deref().unwrap()).collect();
+    let urls: HashSet<_> = all
+        .iter()
+        .map(|item| item.image.as_deref().unwrap())
+        .collect();
     assert_eq!(urls.len(), all.len());
     for url in urls {
         let file = BASE64_STANDARD

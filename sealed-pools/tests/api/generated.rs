@@ -89,7 +89,8 @@ fn every_form_of_item_is_generated() {
 fn answers_follow_from_the_text_of_their_items() {
     let mut checked = 0;
     for row in v5_rows(&generated(50, 0)) {
-        let (question, state) = (&row["questions"][0], &row["state"]);
+        let question = &row["questions"][0];
+        let state = &row["state"];
         let text = question["instructions"].as_str().unwrap();
         let n: Vec<u64> = text
             .split(|c: char| !c.is_numeric())

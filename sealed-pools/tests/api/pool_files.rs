@@ -167,7 +167,8 @@ fn a_file_that_others_can_read_is_refused_with_the_remedy() {
 
 #[test]
 fn a_private_folder_does_not_cover_a_link_that_leads_out_of_it() {
-    let (dir, elsewhere) = (good_pool(), TempDir::new().unwrap());
+    let dir = good_pool();
+    let elsewhere = TempDir::new().unwrap();
     let target = write(elsewhere.path(), "rows.jsonl", &read(dir.path(), V4_FILE));
     set_mode(&target, 0o644);
     set_mode(&dir.path().join("generalist"), 0o700);

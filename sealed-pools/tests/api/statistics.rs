@@ -37,7 +37,8 @@ fn right_answers_score_100_and_failed_ones_0() {
 fn a_gain_is_the_paired_difference_of_the_totals() {
     for evaluation in [V5, V4] {
         let draw = full_draw(evaluation);
-        let (entry, reference) = (model(&draw, 0.8, 1), model(&draw, 0.78, 1));
+        let entry = model(&draw, 0.8, 1);
+        let reference = model(&draw, 0.78, 1);
         let gain = draw.gain(&entry, &reference);
         near(
             gain.gain,

@@ -2,14 +2,18 @@
 
 use candle_core::DType;
 
-use super::Outcome;
 use crate::error::Result;
-use crate::ops::{
-    Activation, AttentionShape, Backend, DeltaInput, DeltaShape, Gated, Matrix, Norm, Projection,
-    Queries, Routing,
+use crate::ops::backend::Backend;
+use crate::ops::matrix::Matrix;
+use crate::ops::shapes::{
+    Activation, AttentionShape, DeltaInput, DeltaShape, Gated, Norm, Queries, Routing,
 };
+use crate::ops::weights::Projection;
 use crate::source::{InMemory, noise};
 use crate::wave::{Sharing, Span, Wave};
+
+/// An op's results.
+pub type Outcome = Result<Vec<Matrix>>;
 
 const ROWS: usize = 11;
 
@@ -156,7 +160,8 @@ pub fn convolve(backend: &Backend, taps: usize, width: usize) -> Outcome {
 }
 
 pub fn delta_rule(backend: &Backend, shape: &DeltaShape) -> Outcome {
-    let (wave, heads) = (forked_wave(), shape.value_heads);
+    let wave = forked_wave();
+    let heads = shape.value_heads;
     let states = backend.zeros(wave.places, shape.state_len(), DType::F32)?;
     // From heads that forget next to nothing to ones that forget nearly all at each token.
     let a_log = backend.floats(

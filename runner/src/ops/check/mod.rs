@@ -7,17 +7,24 @@ pub mod cases;
 
 use candle_core::DType;
 
-use super::{Activation, AttentionShape, Backend, DeltaShape, Mask, Matrix};
+use super::backend::Backend;
+use super::matrix::Matrix;
+use super::shapes::{Activation, AttentionShape, DeltaShape, Mask};
 use crate::error::{Result, RunError};
 use cases::MixtureShape;
+pub use cases::Outcome;
 
 /// Of a value's size plus the typical one's. A few roundings to BF16 stay under the first, and
 /// TF32 does not stay under the second.
 const BF16_TOLERANCE: f32 = 0.02;
 const F32_TOLERANCE: f32 = 1e-4;
 
-/// An op's results.
-pub type Outcome = Result<Vec<Matrix>>;
+impl Backend {
+    /// Runs the self-check, if this is a GPU.
+    pub fn check(&self) -> Result<()> {
+        self.card().map_or(Ok(()), |_| all(self))
+    }
+}
 
 /// Fails with the name of the first op that fails or differs.
 pub fn all(backend: &Backend) -> Result<()> {
@@ -53,7 +60,9 @@ pub fn all(backend: &Backend) -> Result<()> {
         };
         compare(backend, "delta_rule", |on| cases::delta_rule(on, &shape))?;
     }
-    let (causal, window, open) = (Mask::Causal, Mask::Window(20), Mask::Open);
+    let causal = Mask::Causal;
+    let window = Mask::Window(20);
+    let open = Mask::Open;
     for (head_dim, mask) in [
         (22, window),
         (128, causal),

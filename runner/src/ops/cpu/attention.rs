@@ -9,14 +9,14 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor, bail};
 use rayon::prelude::*;
 
-use super::Floats;
 use super::blocks::zeroed;
+use super::floats::Floats;
 use super::simd::Isa;
 use super::softmax::RunningSoftmax;
 use super::tile::{self, Out, PanelProduct};
 use super::transpose::{fill_panel, read_panel};
 use super::vector::{CACHE_LINE_FLOATS, floats_to_cache_line};
-use crate::ops::{AttentionShape, Queries};
+use crate::ops::shapes::{AttentionShape, Queries};
 
 /// Keys that are scored in one go. Blocks start at its multiples, so that a query's sums are the
 /// same whatever span and panel hold it.

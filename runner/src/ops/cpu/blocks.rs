@@ -6,6 +6,15 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
+use super::tile;
+
+/// The most rows in one thread's share of a matrix product. They stay in its L2 cache.
+pub const BLOCK_ROWS: usize = 8 * tile::ROW_MULTIPLE;
+
+pub fn batch_rows() -> usize {
+    (2 * BLOCK_ROWS * rayon::current_num_threads()).clamp(1536, 8192)
+}
+
 /// Builds one matrix. `fill` gets the range of a block of rows and those rows, zeroed.
 pub fn by_row_blocks(
     (rows, width): (usize, usize),

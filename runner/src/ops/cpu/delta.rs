@@ -10,11 +10,11 @@ use std::ops::Range;
 use candle_core::{Device, Result, Tensor};
 use rayon::prelude::*;
 
-use super::Floats;
 use super::blocks::by_row_blocks;
+use super::floats::Floats;
 use super::simd::{Isa, Level, reduce};
 use super::vector::{Vector, prefetch};
-use crate::ops::{DeltaInput, DeltaShape};
+use crate::ops::shapes::{DeltaInput, DeltaShape};
 use crate::wave::Batch;
 
 const ROWS_PER_TASK: usize = 16;
@@ -26,12 +26,11 @@ pub fn convolve(
     taps: &Tensor,
     batch: &Batch,
 ) -> Result<Tensor> {
-    let (shape, earlier) = (input.dims2()?, taps.dim(0)? - 1);
-    let (input, history, taps) = (
-        &*Floats::of(input)?,
-        &*Floats::of(history)?,
-        &*Floats::of(taps)?,
-    );
+    let shape = input.dims2()?;
+    let earlier = taps.dim(0)? - 1;
+    let input = &*Floats::of(input)?;
+    let history = &*Floats::of(history)?;
+    let taps = &*Floats::of(taps)?;
     let width = shape.1;
     by_row_blocks(shape, ROWS_PER_TASK, |rows, out| {
         isa.vectorised(
@@ -68,13 +67,13 @@ pub fn delta_rule(
     batch: &Batch,
     shape: &DeltaShape,
 ) -> Result<Tensor> {
-    let (rows, width) = (input.qkv.dim(0)?, shape.value_width());
-    let (qkv, a, b) = (
-        Floats::of(input.qkv)?,
-        Floats::of(input.a)?,
-        Floats::of(input.b)?,
-    );
-    let (a_log, dt_bias) = (Floats::of(input.a_log)?, Floats::of(input.dt_bias)?);
+    let rows = input.qkv.dim(0)?;
+    let width = shape.value_width();
+    let qkv = Floats::of(input.qkv)?;
+    let a = Floats::of(input.a)?;
+    let b = Floats::of(input.b)?;
+    let a_log = Floats::of(input.a_log)?;
+    let dt_bias = Floats::of(input.dt_bias)?;
     let rule = Rule {
         isa,
         shape,
@@ -85,12 +84,15 @@ pub fn delta_rule(
         dt_bias: &dt_bias,
     };
     // What one key head's value heads take of a row of the output, and of a state.
-    let (columns, state_len) = (width / shape.key_heads, shape.state_len() / shape.key_heads);
+    let columns = width / shape.key_heads;
+    let state_len = shape.state_len() / shape.key_heads;
 
     let mut output = vec![0.0; rows * width];
     for generation in batch.generations() {
         let mut tasks = Vec::new();
-        let (earlier, mut rest, mut row) = (Floats::of(states)?, output.as_mut_slice(), 0);
+        let earlier = Floats::of(states)?;
+        let mut rest = output.as_mut_slice();
+        let mut row = 0;
         for span in &generation {
             let rows = batch.local(span);
             let out;
@@ -196,7 +198,8 @@ impl Rule<'_> {
 
     /// One head of each row, scaled to `length`, and then a row of zeros.
     fn unit_rows(&self, rows: &Range<usize>, column: usize, length: f32) -> Vec<f32> {
-        let (dim, stride) = (self.shape.key_dim, self.shape.qkv_width());
+        let dim = self.shape.key_dim;
+        let stride = self.shape.qkv_width();
         let mut scaled = vec![0.0; (rows.len() + 1) * dim];
         self.isa.vectorised(
             #[inline(always)]
@@ -282,7 +285,7 @@ impl Head<'_, '_> {
                 }
                 for (token, &(decay, beta)) in self.gates.iter().enumerate() {
                     let values = &self.values[token * self.shape.qkv_width()..][columns.clone()];
-                    // Rows lie too far apart for the processor to foresee them.
+                    // Rows lie too far apart for the processor to predict them.
                     prefetch(
                         values.as_ptr().wrapping_add(self.shape.qkv_width()),
                         values.len() + 1,
@@ -303,7 +306,8 @@ impl Head<'_, '_> {
                         .iter()
                         .zip(next_keys)
                         .zip(&self.queries[token * key_dim..]);
-                    let (decay, mut answer) = (V::splat(decay), [zero; N]);
+                    let decay = V::splat(decay);
+                    let mut answer = [zero; N];
                     recalled = [zero; N];
                     for (row, ((&key, &next_key), &query)) in strip.iter_mut().zip(keys) {
                         for lane in 0..N {

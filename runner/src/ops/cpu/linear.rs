@@ -4,11 +4,12 @@ use std::mem::MaybeUninit;
 
 use candle_core::{Result, Tensor, bail};
 
-use super::blocks::matrices_by_row_blocks;
+use super::blocks::{BLOCK_ROWS, matrices_by_row_blocks};
+use super::floats::Floats;
 use super::matmul::Panels;
 use super::rowwise::{add_in_place, gate_in_place};
-use super::{BLOCK_ROWS, Floats, tile};
-use crate::ops::{Activation, Gated};
+use super::tile;
+use crate::ops::shapes::{Activation, Gated};
 
 /// Fewer rows would not repay fetching the weights.
 const MIN_BLOCK_ROWS: usize = BLOCK_ROWS / 4;

@@ -3,12 +3,11 @@
 use candle_core::{Result, Tensor};
 use rayon::prelude::*;
 
-use super::blocks::by_row_blocks;
+use super::blocks::{BLOCK_ROWS, by_row_blocks};
+use super::floats::Floats;
 use super::matmul::Panels;
 use super::rowwise::gate_in_place;
-use super::{BLOCK_ROWS, Floats};
-use crate::ops::shapes::route;
-use crate::ops::{Activation, Gated, Routing};
+use crate::ops::shapes::{Activation, Gated, Routing, route};
 
 const ROWS_PER_TASK: usize = 16;
 
@@ -24,8 +23,10 @@ pub fn mixture(
     routing: &Routing,
     activation: Activation,
 ) -> Result<Tensor> {
-    let (shape, count) = (input.dims2()?, experts.gate.len());
-    let (input, width) = (&*Floats::of(input)?, shape.1);
+    let shape = input.dims2()?;
+    let count = experts.gate.len();
+    let input = &*Floats::of(input)?;
+    let width = shape.1;
     let scales = routing.scales.map(Floats::of).transpose()?;
     let scales = scales.as_deref();
     let choices: Vec<_> = (Floats::of(routing.logits)?.par_chunks_exact(count))
@@ -34,7 +35,8 @@ pub fn mixture(
 
     // For each choice of each row: its group, its place there, and its weight.
     let mut seats = Vec::with_capacity(shape.0 * routing.top_k);
-    let (mut groups, mut open): (Vec<Group>, _) = (Vec::new(), vec![None; count]);
+    let mut groups: Vec<Group> = Vec::new();
+    let mut open = vec![None; count];
     for (row, chosen) in choices.iter().enumerate() {
         for &(expert, weight) in chosen {
             let has_room = |&group: &usize| groups[group].rows.len() < BLOCK_ROWS;
@@ -77,7 +79,7 @@ impl Group {
         activation: Activation,
     ) -> Vec<f32> {
         let [gate, up, down] =
-            [&experts.gate, &experts.up, &experts.down].map(|it| &it[self.expert]);
+            [&experts.gate, &experts.up, &experts.down].map(|panels| &panels[self.expert]);
         let mut rows = Vec::with_capacity(self.rows.len() * width);
         self.rows
             .iter()

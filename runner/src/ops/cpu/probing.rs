@@ -6,11 +6,12 @@ use std::sync::Arc;
 use candle_core::{Device, Error, Result, Tensor};
 use rayon::prelude::*;
 
+use super::floats::Floats;
 use super::matmul::Panels;
 use super::rowwise::gate_in_place;
-use super::{Floats, Isa, tile};
-use crate::ops::shapes::route;
-use crate::ops::{Activation, Gated, Routing};
+use super::simd::Isa;
+use super::tile;
+use crate::ops::shapes::{Activation, Gated, Routing, route};
 use crate::source::{Piece, Source, Stored};
 
 /// Weights that are read in one go. They stay in a core's L2 cache.
@@ -62,7 +63,8 @@ impl Unread {
     fn apply(&self, input: &[f32]) -> Result<Vec<f32>> {
         let packed = Panels::from_columns(self.probing.isa, self.width, input);
         let rows = packed.columns();
-        let (source, pieces) = (&*self.probing.source, self.pieces.clone());
+        let source = &*self.probing.source;
+        let pieces = self.pieces.clone();
         let weight = Stored {
             source,
             pieces,
@@ -92,11 +94,10 @@ pub fn fading_mixture(
     routing: &Routing,
     activation: Activation,
 ) -> Result<Tensor> {
-    let ((rows, width), count) = (input.dims2()?, experts.gate.len());
-    let (input, scales) = (
-        Floats::of(input)?,
-        routing.scales.map(Floats::of).transpose()?,
-    );
+    let (rows, width) = input.dims2()?;
+    let count = experts.gate.len();
+    let input = Floats::of(input)?;
+    let scales = routing.scales.map(Floats::of).transpose()?;
     let mut seats = vec![Vec::new(); count];
     for (row, logits) in Floats::of(routing.logits)?.chunks_exact(count).enumerate() {
         let mut chosen = route(logits, count.min(routing.top_k + 1), true, None);
@@ -119,7 +120,8 @@ pub fn fading_mixture(
             .iter()
             .map(|(row, _)| &input[row * width..][..width])
             .collect();
-        let (taken, gate) = (taken.concat(), &experts.gate[expert]);
+        let taken = taken.concat();
+        let gate = &experts.gate[expert];
         let mut inner = gate.apply(&taken)?;
         gate_in_place(
             gate.probing.isa,
@@ -132,7 +134,7 @@ pub fn fading_mixture(
             sum[row * width..]
                 .iter_mut()
                 .zip(output)
-                .for_each(|(sum, it)| *sum += weight * it);
+                .for_each(|(sum, term)| *sum += weight * term);
         }
     }
     Tensor::from_vec(sum, (rows, width), &Device::Cpu)

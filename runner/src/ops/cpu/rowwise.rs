@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 
-use super::Floats;
 use super::blocks::{by_row_blocks, matrices_by_row_blocks};
+use super::floats::Floats;
 use super::simd::{Isa, Math, reduce};
-use crate::ops::Activation;
+use crate::ops::shapes::Activation;
 
 const ROWS_PER_TASK: usize = 16;
 
@@ -170,7 +170,9 @@ pub fn rope(isa: Isa, input: &Tensor, angles: &Tensor, head_dim: usize) -> Resul
                     for head in row.chunks_exact_mut(head_dim) {
                         let (x, y) = head.split_at_mut(channels / 2);
                         for (((x, y), cos), sin) in x.iter_mut().zip(y).zip(cos).zip(sin) {
-                            (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+                            let rotated_x = *x * cos - *y * sin;
+                            *y = *y * cos + *x * sin;
+                            *x = rotated_x;
                         }
                     }
                 }

@@ -1,9 +1,11 @@
 //! Attention: one launch for all of a batch's spans.
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{Float, Int, Pointer};
-use super::{CardMatrix, CudaError, Gpu, Result};
-use crate::ops::{AttentionShape, Mask, Queries};
+use crate::error::CudaError;
+use crate::ops::shapes::{AttentionShape, Mask, Queries};
 
 /// The widest head of each variant, and the queries in its tile.
 const VARIANTS: [(usize, usize); 5] = [(64, 64), (128, 64), (256, 64), (512, 64), (1024, 16)];
@@ -22,10 +24,12 @@ struct Tables {
 impl Tables {
     /// Each token has `group` queries for a key head.
     fn plan(spans: &[Queries], group: usize, tile_queries: usize, key_rows: usize) -> Result<Self> {
-        let (mut this, mut row) = (Self::default(), 0);
+        let mut this = Self::default();
+        let mut row = 0;
         for queries @ Queries { span, count } in spans {
             ensure(*count <= span.rows.len(), "queries within their span")?;
-            let (stretch, mut length) = (this.stretches.len(), 0);
+            let stretch = this.stretches.len();
+            let mut length = 0;
             for rows in span.context.iter().chain([&span.rows]) {
                 ensure(
                     length <= rows.start && rows.end <= key_rows,
@@ -35,7 +39,8 @@ impl Tables {
                     .push([length + rows.len(), rows.start - length]);
                 length += rows.len();
             }
-            let (position, all) = (queries.positions().start, count * group);
+            let position = queries.positions().start;
+            let all = count * group;
             let tile = |at| {
                 [
                     row,
@@ -69,15 +74,21 @@ impl Gpu {
             mask,
             scale,
         } = *shape;
-        let Some((widest, tile_queries)) = VARIANTS.into_iter().find(|it| head_dim <= it.0) else {
+        let Some((widest, tile_queries)) =
+            VARIANTS.into_iter().find(|&(widest, _)| head_dim <= widest)
+        else {
             return Err(CudaError::Sizes("heads of at most 1,024 channels"));
         };
         ensure(
             head_dim.is_multiple_of(2) && heads.is_multiple_of(kv_heads),
             "regular heads",
         )?;
-        let dims = (queries.iter().map(|it| it.count).sum(), heads * head_dim);
-        let (group, key_rows) = (heads / kv_heads, keys.rows());
+        let dims = (
+            queries.iter().map(|queries| queries.count).sum(),
+            heads * head_dim,
+        );
+        let group = heads / kv_heads;
+        let key_rows = keys.rows();
         q.expect(dims, self.dtype)?;
         keys.expect((key_rows, kv_heads * head_dim), self.dtype)?;
         values.expect(keys.dims(), self.dtype)?;
@@ -89,7 +100,8 @@ impl Gpu {
 
         let tables = Tables::plan(queries, group, tile_queries, key_rows)?;
         let grid = [tables.tiles.len(), kv_heads, head_dim.div_ceil(SLICE)];
-        let (tiles, stretches) = (self.table(&tables.tiles)?, self.table(&tables.stretches)?);
+        let tiles = self.table(&tables.tiles)?;
+        let stretches = self.table(&tables.stretches)?;
         // SAFETY: the sizes and paths are checked above, and the tiles cover every query of `out`.
         unsafe {
             let out = self.card.uninitialised(dims, self.dtype)?;

@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 
 use candle_core::DType;
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{self, Float, Int, Pointer};
 use super::launch::Packed;
-use super::{CardMatrix, CudaError, Gpu, Result};
-use crate::ops::{DeltaInput, DeltaShape};
+use crate::error::CudaError;
+use crate::ops::shapes::{DeltaInput, DeltaShape};
 use crate::wave::{Batch, Span};
 
 /// The most taps of each variant.
@@ -27,10 +29,11 @@ impl Gpu {
         taps: &CardMatrix,
         batch: &Batch,
     ) -> Result<CardMatrix> {
-        let ((rows, width), count) = (self.dims(input)?, taps.rows());
+        let (rows, width) = self.dims(input)?;
+        let count = taps.rows();
         let Some(most) = CONVOLVE_VARIANTS
             .into_iter()
-            .find(|&it| (1..=it).contains(&count))
+            .find(|&most| (1..=most).contains(&count))
         else {
             return Err(CudaError::Sizes("1 to 8 taps"));
         };
@@ -94,10 +97,14 @@ impl Gpu {
             a_log,
             dt_bias,
         } = *input;
-        let Some((most, strip)) = DELTA_VARIANTS.into_iter().find(|it| key_dim <= it.0) else {
+        let Some((most, strip)) = DELTA_VARIANTS
+            .into_iter()
+            .find(|&(most, _)| key_dim <= most)
+        else {
             return Err(CudaError::Sizes("heads of at most 256 keys"));
         };
-        let (rows, places) = (qkv.rows(), states.rows());
+        let rows = qkv.rows();
+        let places = states.rows();
         ensure_spans_cover(batch, rows)?;
         ensure(value_heads.is_multiple_of(key_heads), "regular heads")?;
         let mut used = batch

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::CudaError;
+use crate::error::CudaError;
 
 /// `scripts/build-kernels` makes it.
 const BUILT_IN: &[u8] = include_bytes!("../../../kernels/kernels.fatbin");

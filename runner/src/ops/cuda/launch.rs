@@ -2,9 +2,10 @@
 
 use candle_core::DType;
 
-use super::error::{ensure, narrow};
-use super::{CardMatrix, Gpu, Result};
-use crate::ops::Activation;
+use super::card::CardMatrix;
+use super::error::{Result, ensure, narrow};
+use super::gpu::Gpu;
+use crate::ops::shapes::Activation;
 
 /// The values that a thread takes at once, where the matrices allow it.
 const PACK: usize = 8;

@@ -2,6 +2,7 @@
 //!
 //! They are loaded before the runner confines itself, since Landlock would hide them afterwards.
 
+use std::error::Error;
 use std::ffi::{CStr, OsStr, c_void};
 use std::fs;
 use std::mem::MaybeUninit;
@@ -12,7 +13,7 @@ use cudarc::cublas::sys as cublas;
 use cudarc::driver::sys as driver;
 use libloading::Library;
 
-use super::CudaError;
+use crate::error::CudaError;
 
 /// The first major capability that CUDA 12.0 does not know.
 const BLACKWELL: i32 = 10;
@@ -158,8 +159,7 @@ impl Needed {
         let library = unsafe {
             // cudarc panics on a missing library, and keeps the loader's reason to itself.
             if !(self.is_present)() {
-                Library::new(self.name)
-                    .map_err(|error| missing(format!("{:#}", anyhow::Error::new(error))))?;
+                Library::new(self.name).map_err(|error| missing(error_chain(&error)))?;
             }
             (self.open)()
         };
@@ -169,6 +169,15 @@ impl Needed {
         });
         first.and(second)
     }
+}
+
+/// libloading keeps the loader's reason in the error's source.
+fn error_chain(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 fn load_file(path: &Path, symbol: &CStr) -> Option<PathBuf> {

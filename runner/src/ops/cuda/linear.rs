@@ -1,6 +1,8 @@
 //! Products with weights. Those that share an input are one product.
 
-use super::{CardMatrix, Gpu, Result};
+use super::card::CardMatrix;
+use super::error::Result;
+use super::gpu::Gpu;
 
 impl Gpu {
     /// `input` times the transpose of each weight. Weights that lie one below the other are

@@ -2,11 +2,12 @@
 
 use candle_core::DType;
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{self, Int, Long, Null, Pointer};
 use super::launch::Packed;
-use super::{CardMatrix, Gpu, Result};
-use crate::ops::{Activation, Gated, Routing};
+use crate::ops::shapes::{Activation, Gated, Routing};
 
 /// A lane keeps each choice of a row.
 const MAX_TOP_K: usize = 32;
@@ -92,7 +93,8 @@ impl Mixture<'_> {
             hidden,
             ..
         } = *self;
-        let (count, combine) = (out.values(), Packed::of("combine", out, [], &[]));
+        let count = out.values();
+        let combine = Packed::of("combine", out, [], &[]);
         // SAFETY: each step gets the caller's matrices, or a row for each of their choices.
         unsafe {
             let choices = self.choose(logits)?;
@@ -123,7 +125,8 @@ impl Mixture<'_> {
         // SAFETY: `route` writes every choice, and `group` every place and every tile.
         unsafe {
             let per_choice = |dtype| gpu.card.uninitialised((rows, top_k), dtype);
-            let (chosen, weights) = (per_choice(DType::U32)?, per_choice(DType::F32)?);
+            let chosen = per_choice(DType::U32)?;
+            let weights = per_choice(DType::F32)?;
             let matrices = [
                 Pointer(logits),
                 Arg::optional(scales),

@@ -2,11 +2,12 @@
 
 use candle_core::DType;
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{self, Float, Int, Long, Pointer, Strided};
 use super::launch::{FLAT_THREADS, Packed};
-use super::{CardMatrix, Gpu, Result};
-use crate::ops::Norm;
+use crate::ops::shapes::Norm;
 
 /// A thread takes about this many packs, so that several loads are in flight.
 const PACKS_PER_THREAD: usize = 4;

@@ -2,10 +2,11 @@
 
 use candle_core::{Device, Tensor};
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{self, Int, Long};
 use super::launch::Packed;
-use super::{CardMatrix, Gpu, Result};
 use crate::source::widen;
 
 impl Gpu {

@@ -2,11 +2,12 @@
 
 use candle_core::DType;
 
-use super::error::ensure;
+use super::card::CardMatrix;
+use super::error::{Result, ensure};
+use super::gpu::Gpu;
 use super::launch::Arg::{self, Float, Int, Long, Pointer, Strided};
 use super::launch::Packed;
-use super::{CardMatrix, Gpu, Result};
-use crate::ops::Activation;
+use crate::ops::shapes::Activation;
 
 impl Gpu {
     /// `input * factor + addend + bias`, rounded once.

@@ -7,8 +7,6 @@ use std::{panic, thread};
 use candle_core::DType;
 use half::bf16;
 
-use super::error::ensure;
-use super::{CardMatrix, Gpu};
 use crate::error::Result;
 use crate::source::Stored;
 
@@ -28,7 +26,7 @@ pub struct Part<'a> {
     values: Values<'a>,
 }
 
-enum Values<'a> {
+pub(super) enum Values<'a> {
     Stored(Stored<'a>),
     Floats(&'a [f32]),
 }
@@ -60,7 +58,7 @@ impl Part<'_> {
 
 impl<'a> Transfer<'a> {
     /// Each of `parts` but the last has `part_len` values.
-    fn new(
+    pub(super) fn new(
         dims: (usize, usize),
         dtype: DType,
         part_len: usize,
@@ -91,28 +89,8 @@ impl<'a> Transfer<'a> {
             let helpers: Vec<_> = (1..readers).map(|_| scope.spawn(read)).collect();
             read()?;
             let mut outcomes = helpers.into_iter().map(|helper| helper.join());
-            outcomes.try_for_each(|it| it.unwrap_or_else(|cause| panic::resume_unwind(cause)))
+            outcomes
+                .try_for_each(|outcome| outcome.unwrap_or_else(|cause| panic::resume_unwind(cause)))
         })
-    }
-}
-
-impl Gpu {
-    pub fn upload(&self, stored: &Stored) -> Result<CardMatrix> {
-        let rows = Part::MAX_BYTES / (stored.width * self.dtype.size_in_bytes());
-        ensure(rows > 0, "rows that fit a staging buffer")?;
-        let parts = stored.split(rows).into_iter().map(Values::Stored);
-        let dims = (stored.rows(), stored.width);
-        self.card
-            .copier
-            .receive(&Transfer::new(dims, self.dtype, rows * stored.width, parts))
-    }
-
-    pub fn upload_floats(&self, values: &[f32], width: usize, dtype: DType) -> Result<CardMatrix> {
-        let rows = values.len() / width;
-        let part_len = Part::MAX_BYTES / dtype.size_in_bytes();
-        let parts = values[..rows * width].chunks(part_len).map(Values::Floats);
-        self.card
-            .copier
-            .receive(&Transfer::new((rows, width), dtype, part_len, parts))
     }
 }

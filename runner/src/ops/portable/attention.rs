@@ -2,8 +2,8 @@
 
 use candle_core::{D, Result, Tensor};
 
-use super::select_rows;
-use crate::ops::{AttentionShape, Queries};
+use super::basic::select_rows;
+use crate::ops::shapes::{AttentionShape, Queries};
 
 /// Bounds the score matrix of a long prompt.
 const QUERY_BLOCK: usize = 256;
@@ -15,7 +15,8 @@ pub fn attention(
     queries: &[Queries],
     shape: &AttentionShape,
 ) -> Result<Tensor> {
-    let (mut outputs, mut row) = (Vec::new(), 0);
+    let mut outputs = Vec::new();
+    let mut row = 0;
     for group in queries {
         let keys = by_head(&select_rows(keys, group.span.path())?, shape)?;
         let values = by_head(&select_rows(values, group.span.path())?, shape)?;

@@ -2,8 +2,8 @@
 
 use candle_core::{D, DType, Result, Tensor};
 
-use super::sigmoid;
-use crate::ops::{DeltaInput, DeltaShape};
+use super::basic::sigmoid;
+use crate::ops::shapes::{DeltaInput, DeltaShape};
 use crate::wave::Batch;
 
 pub fn convolve(input: &Tensor, history: &Tensor, taps: &Tensor, batch: &Batch) -> Result<Tensor> {
@@ -35,7 +35,8 @@ pub fn delta_rule(
         ..
     } = *shape;
     let qkv = input.qkv;
-    let (rows, key_width) = (qkv.dim(0)?, shape.key_width());
+    let rows = qkv.dim(0)?;
+    let key_width = shape.key_width();
     let q = (unit_heads(&qkv.narrow(1, 0, key_width)?, shape)? / (key_dim as f64).sqrt())?;
     let k = unit_heads(&qkv.narrow(1, key_width, key_width)?, shape)?;
     let v = qkv

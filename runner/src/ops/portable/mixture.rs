@@ -2,9 +2,8 @@
 
 use candle_core::{DType, Result, Tensor};
 
-use super::{gate, linear};
-use crate::ops::shapes::route;
-use crate::ops::{Activation, Gated, Routing};
+use super::basic::{gate, linear};
+use crate::ops::shapes::{Activation, Gated, Routing, route};
 
 /// Each of `experts` is `[experts, outputs, inputs]`.
 pub fn mixture(

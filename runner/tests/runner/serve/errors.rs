@@ -176,7 +176,7 @@ fn failed_late_and_abandoned_requests_leave_the_others_answers_unchanged() {
         noul("Hello."),
         noul("Hello?"),
     ];
-    let [long, non_finite, too_long, late, abandoned, good] = bodies.map(|it| server.ask(it));
+    let [long, non_finite, too_long, late, abandoned, good] = bodies.map(|body| server.ask(body));
     drop(abandoned);
     assert_eq!(receive(long).0, 200);
     assert_error(receive(non_finite), 500, "not finite");

@@ -22,8 +22,8 @@ fn held_while_loading() -> (Server, UnixStream) {
     while stderr.write(&[0; 4096]).is_ok() {}
     stderr.set_nonblocking(false).unwrap();
     let folder = TempDir::new().unwrap();
-    let server = Server::start(&fixture("llama"), folder, |it| {
-        it.stderr(OwnedFd::from(stderr))
+    let server = Server::start(&fixture("llama"), folder, |command| {
+        command.stderr(OwnedFd::from(stderr))
     });
     (server.until_health_is(503), log)
 }
@@ -63,7 +63,8 @@ fn a_full_queue_gets_503() {
     );
     // The engine asks for a body only once the request has its place in the queue.
     let hold_a_place = |_| {
-        let (mut stream, mut status) = (UnixStream::connect(server.socket()).unwrap(), [0; 12]);
+        let mut stream = UnixStream::connect(server.socket()).unwrap();
+        let mut status = [0; 12];
         stream
             .write_all(head.as_bytes())
             .and_then(|()| stream.read_exact(&mut status))
@@ -81,7 +82,7 @@ fn a_full_queue_gets_503() {
 fn a_dead_engines_socket_is_replaced_and_a_live_ones_is_not() {
     let folder = TempDir::new().unwrap();
     drop(UnixListener::bind(folder.path().join("engine.sock")).unwrap());
-    let server = Server::start(&fixture("llama"), folder, |it| it).until_health_is(200);
+    let server = Server::start(&fixture("llama"), folder, |command| command).until_health_is(200);
     let second = command(&fixture("llama"), server.folder.path())
         .output()
         .unwrap();
@@ -91,10 +92,8 @@ fn a_dead_engines_socket_is_replaced_and_a_live_ones_is_not() {
 
 #[test]
 fn a_bad_start_says_why_and_leaves_no_socket() {
-    let (folder, model) = (
-        TempDir::new().unwrap(),
-        Model::copy("llama").remove(WEIGHTS),
-    );
+    let folder = TempDir::new().unwrap();
+    let model = Model::copy("llama").remove(WEIGHTS);
     let cases: [(&[&str], _, _); 5] = [
         (&[], 1, WEIGHTS),
         (&["--token-file", "/dev/null"], 3, "token file"),

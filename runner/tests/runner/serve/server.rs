@@ -90,7 +90,7 @@ impl Server {
 
     pub fn send(&self, method: &str, path: &str, token: Option<&str>, body: &str) -> UnixStream {
         let token = token
-            .map(|it| format!("{TOKEN_HEADER}: {it}\r\n"))
+            .map(|token| format!("{TOKEN_HEADER}: {token}\r\n"))
             .unwrap_or_default();
         let message = format!(
             "{method} {path} HTTP/1.1\r\nHost: engine\r\nConnection: close\r\n{token}\
@@ -105,16 +105,15 @@ impl Server {
     /// How it ended after SIGTERM.
     pub fn terminate(&mut self) -> ExitStatus {
         // SAFETY: `kill` touches no memory, and the child is not reaped yet, so the id is its own.
-        assert_eq!(
-            unsafe { libc::kill(self.child.id().try_into().unwrap(), libc::SIGTERM) },
-            0
-        );
+        let result = unsafe { libc::kill(self.child.id().try_into().unwrap(), libc::SIGTERM) };
+        assert_eq!(result, 0);
         self.child.wait().unwrap()
     }
 
     /// All that it printed, once it has ended.
     pub fn output(&mut self) -> String {
-        let (stdout, stderr) = (self.child.stdout.take(), self.child.stderr.take());
+        let stdout = self.child.stdout.take();
+        let stderr = self.child.stderr.take();
         io::read_to_string(stdout.unwrap().chain(stderr.unwrap())).unwrap()
     }
 }

@@ -12,9 +12,10 @@ use cudarc::cublas::sys::cublasStatus_t::*;
 use cudarc::cublas::sys::cudaDataType_t::{CUDA_R_16BF, CUDA_R_32F};
 use cudarc::cublas::sys::{self, cublasHandle_t};
 
-use super::{Allocation, Context};
+use super::context::{Allocation, Context};
+use super::matrix::CardMatrix;
+use crate::error::CudaError;
 use crate::ops::cuda::error::{ensure, narrow};
-use crate::ops::cuda::{CardMatrix, CudaError};
 
 /// What NVIDIA recommends from Hopper on.
 const WORKSPACE_BYTES: usize = 32 << 20;
@@ -79,7 +80,8 @@ impl Blas {
         let [m, n, k] = [narrow(outputs)?, narrow(rows)?, narrow(depth)?];
         let [lda, ldb, ldc] = [weight, input, out].map(|matrix| narrow(matrix.stride()));
         let [lda, ldb, ldc] = [lda?, ldb?, ldc?];
-        let (one, zero) = (&1f32 as *const f32, &0f32 as *const f32);
+        let one = &1f32 as *const f32;
+        let zero = &0f32 as *const f32;
         let handle = self.handle.lock().unwrap_or_else(PoisonError::into_inner);
         // cuBLAS goes by columns, so it sees each matrix transposed: out' = weight * input'.
         // SAFETY: the sizes are checked above. With a factor of zero, `out` is not read.

@@ -8,7 +8,7 @@ use cudarc::driver::result::{self, ctx, device, mem_pool, primary_ctx, stream};
 use cudarc::driver::sys::CUmemPool_attribute::*;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUmemoryPool, CUresult, CUstream};
 
-use crate::ops::cuda::CudaError;
+use crate::error::CudaError;
 
 /// Outside the pool, the driver, a context and cuBLAS's code stay under this on a large card.
 const MAX_OVERHEAD_BYTES: usize = 2 << 30;

@@ -6,10 +6,10 @@ use cudarc::driver::result::{self, event};
 use cudarc::driver::sys::CUevent;
 use cudarc::driver::sys::CUevent_flags::CU_EVENT_BLOCKING_SYNC;
 
-use super::Context;
-use crate::error::Result;
+use super::context::Context;
+use super::matrix::CardMatrix;
+use crate::error::{CudaError, Result};
 use crate::ops::cuda::transfer::{Part, Transfer};
-use crate::ops::cuda::{CardMatrix, CudaError};
 
 /// Not write-combined: a source may read back what it has written.
 const ORDINARY_MEMORY: u32 = 0;
@@ -65,7 +65,7 @@ impl Copier {
         let copied = buffer.copied;
         let bytes = &mut buffer.bytes()[..part.bytes.len()];
         part.read_into(bytes)?;
-        // SAFETY: the caller vouches for `to`, and the buffer is left alone until the event.
+        // SAFETY: the caller ensures that `to` is valid. The buffer is not touched until the event.
         unsafe {
             let copy = || result::memcpy_htod_async(to, bytes, context.copying);
             context.call("cuMemcpyHtoDAsync", copy)?;

@@ -8,9 +8,10 @@ use cudarc::driver::result::{self, function, module};
 use cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
 use cudarc::driver::sys::{CUfunction, CUmodule, CUresult};
 
-use super::Context;
+use super::context::Context;
+use crate::error::CudaError;
 use crate::ops::cuda::error::narrow;
-use crate::ops::cuda::{CudaError, Fatbin};
+use crate::ops::cuda::fatbin::Fatbin;
 
 #[derive(Debug)]
 pub struct Kernels {

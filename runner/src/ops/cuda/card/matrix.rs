@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use candle_core::DType;
-use cudarc::driver::result;
 use cudarc::driver::sys::CUstream;
 
-use super::{Allocation, Card, Context};
-use crate::ops::cuda::CudaError;
+use super::context::{Allocation, Context};
+use crate::error::CudaError;
 use crate::ops::cuda::error::ensure;
 
 /// Clones and views share the memory, and always lie within it.
@@ -118,51 +117,7 @@ impl CardMatrix {
         })
     }
 
-    fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         self.values() * self.dtype.size_in_bytes()
-    }
-}
-
-/// All of these are in the order of the computing stream.
-impl Card {
-    /// # Safety
-    /// Each value must be written before it is read.
-    pub unsafe fn uninitialised(
-        &self,
-        dims: (usize, usize),
-        dtype: DType,
-    ) -> Result<CardMatrix, CudaError> {
-        CardMatrix::new(&self.context, dims, dtype, self.context.computing)
-    }
-
-    pub fn zeros(&self, dims: (usize, usize), dtype: DType) -> Result<CardMatrix, CudaError> {
-        // SAFETY: the matrix is dense, and all of it is written here.
-        unsafe {
-            let matrix = self.uninitialised(dims, dtype)?;
-            let stream = self.context.computing;
-            let clear = || result::memset_d8_async(matrix.address(), 0, matrix.bytes(), stream);
-            self.context.call("cuMemsetD8Async", clear).map(|()| matrix)
-        }
-    }
-
-    /// Rows of `N` ints each.
-    pub fn ints<const N: usize>(&self, rows: &[[i32; N]]) -> Result<CardMatrix, CudaError> {
-        // SAFETY: the matrix is as long as `rows`, and all of it is written here. The driver takes
-        // values that are not in pinned memory before it returns.
-        unsafe {
-            let matrix = self.uninitialised((rows.len(), N), DType::U32)?;
-            let copy = || result::memcpy_htod_async(matrix.address(), rows, self.context.computing);
-            self.context
-                .call("cuMemcpyHtoDAsync", copy)
-                .map(|()| matrix)
-        }
-    }
-
-    /// The little-endian bytes of a dense matrix.
-    pub fn read(&self, matrix: &CardMatrix) -> Result<Vec<u8>, CudaError> {
-        ensure(matrix.is_dense(), "a matrix without gaps")?;
-        let mut bytes = vec![0; matrix.bytes()];
-        // SAFETY: the matrix has that many bytes.
-        unsafe { self.context.read(matrix.address(), &mut bytes) }.map(|()| bytes)
     }
 }

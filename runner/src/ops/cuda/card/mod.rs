@@ -8,14 +8,18 @@ mod matrix;
 
 use std::sync::Arc;
 
-use cudarc::driver::result::device;
+use candle_core::DType;
+use cudarc::driver::result::{self, device};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::cuDriverGetVersion;
 use reax_protocol::device::Card as Description;
 
-use super::{CudaError, Fatbin, Libraries};
+use super::error::ensure;
+use super::fatbin::Fatbin;
+use super::libraries::Libraries;
+use crate::error::CudaError;
 use blas::Blas;
-use context::{Allocation, Context};
+use context::Context;
 use copier::Copier;
 use kernels::Kernels;
 pub use matrix::CardMatrix;
@@ -68,6 +72,50 @@ impl Card {
     }
 }
 
+/// All of these are in the order of the computing stream.
+impl Card {
+    /// # Safety
+    /// Each value must be written before it is read.
+    pub unsafe fn uninitialised(
+        &self,
+        dims: (usize, usize),
+        dtype: DType,
+    ) -> Result<CardMatrix, CudaError> {
+        CardMatrix::new(&self.context, dims, dtype, self.context.computing)
+    }
+
+    pub fn zeros(&self, dims: (usize, usize), dtype: DType) -> Result<CardMatrix, CudaError> {
+        // SAFETY: the matrix is dense, and all of it is written here.
+        unsafe {
+            let matrix = self.uninitialised(dims, dtype)?;
+            let stream = self.context.computing;
+            let clear = || result::memset_d8_async(matrix.address(), 0, matrix.bytes(), stream);
+            self.context.call("cuMemsetD8Async", clear).map(|()| matrix)
+        }
+    }
+
+    /// Rows of `N` ints each.
+    pub fn ints<const N: usize>(&self, rows: &[[i32; N]]) -> Result<CardMatrix, CudaError> {
+        // SAFETY: the matrix is as long as `rows`, and all of it is written here. The driver takes
+        // values that are not in pinned memory before it returns.
+        unsafe {
+            let matrix = self.uninitialised((rows.len(), N), DType::U32)?;
+            let copy = || result::memcpy_htod_async(matrix.address(), rows, self.context.computing);
+            self.context
+                .call("cuMemcpyHtoDAsync", copy)
+                .map(|()| matrix)
+        }
+    }
+
+    /// The little-endian bytes of a dense matrix.
+    pub fn read(&self, matrix: &CardMatrix) -> Result<Vec<u8>, CudaError> {
+        ensure(matrix.is_dense(), "a matrix without gaps")?;
+        let mut bytes = vec![0; matrix.bytes()];
+        // SAFETY: the matrix has that many bytes.
+        unsafe { self.context.read(matrix.address(), &mut bytes) }.map(|()| bytes)
+    }
+}
+
 fn describe(context: &Context, libraries: &Libraries) -> Result<Description, CudaError> {
     let card = context.device;
     let attribute = |which| {
@@ -79,8 +127,8 @@ fn describe(context: &Context, libraries: &Libraries) -> Result<Description, Cud
     let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
     let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     let mut cuda = 0;
-    // SAFETY: the call writes one int.
     context.call("cuDriverGetVersion", || {
+        // SAFETY: the call writes one int.
         unsafe { cuDriverGetVersion(&mut cuda) }.result()
     })?;
     let uuid = context.call("cuDeviceGetUuid", || device::get_uuid(card))?;

@@ -22,7 +22,8 @@ pub fn rename(model: &mut Weights) -> Result<()> {
                 .remove(&format!("{experts}{name}"))
                 .context(name)
         };
-        let (both, down) = (take("gate_up_proj")?.chunk(2, ROWS)?, take("down_proj")?);
+        let both = take("gate_up_proj")?.chunk(2, ROWS)?;
+        let down = take("down_proj")?;
         for (name, all) in [("gate", &both[0]), ("up", &both[1]), ("down", &down)] {
             for expert in 0..all.dim(0)? {
                 let name = format!("{experts}{expert}.{name}_proj.weight");
@@ -32,7 +33,7 @@ pub fn rename(model: &mut Weights) -> Result<()> {
     }
     let tensors = std::mem::take(&mut model.tensors).into_iter();
     model.tensors = tensors
-        .map(|(name, it)| (name.replacen("model.", "model.language_model.", 1), it))
+        .map(|(name, tensor)| (name.replacen("model.", "model.language_model.", 1), tensor))
         .collect();
     model.shards = 3;
     Ok(())
@@ -89,7 +90,7 @@ pub fn wreck_unused_rows(model: &mut Weights, prompts: &[Prompt]) -> Result<()> 
         let junk = model
             .noise(&[rows + EXTRA, width], 1.0)?
             .broadcast_mul(&is_free)?;
-        model.edit(name, |it| it.pad_with_zeros(0, 0, EXTRA)? + junk)?;
+        model.edit(name, |tensor| tensor.pad_with_zeros(0, 0, EXTRA)? + junk)?;
     }
     model
         .config
@@ -104,12 +105,12 @@ pub fn add_dead_weights(model: &mut Weights) -> Result<()> {
     for mlp in model.prefixes("down_proj.weight") {
         for name in ["gate", "up"] {
             let junk = model.noise(&[EXTRA, decoder.hidden_size], 1.0)?;
-            model.edit(&format!("{mlp}{name}_proj.weight"), |it| {
-                Tensor::cat(&[it, &junk], 0)
+            model.edit(&format!("{mlp}{name}_proj.weight"), |tensor| {
+                Tensor::cat(&[tensor, &junk], 0)
             })?;
         }
-        model.edit(&format!("{mlp}down_proj.weight"), |it| {
-            it.pad_with_zeros(COLUMNS, 0, EXTRA)
+        model.edit(&format!("{mlp}down_proj.weight"), |tensor| {
+            tensor.pad_with_zeros(COLUMNS, 0, EXTRA)
         })?;
     }
     let width = model.config["intermediate_size"]
@@ -122,7 +123,7 @@ pub fn add_dead_weights(model: &mut Weights) -> Result<()> {
     for (name, tensor) in std::mem::take(&mut model.tensors) {
         let Some((layer, rest)) = name
             .strip_prefix("model.layers.")
-            .and_then(|it| it.split_once('.'))
+            .and_then(|path| path.split_once('.'))
         else {
             model.tensors.insert(name, tensor);
             continue;
@@ -130,7 +131,7 @@ pub fn add_dead_weights(model: &mut Weights) -> Result<()> {
         if layer == "0" {
             let writes = ["o_proj", "out_proj", "down_proj"]
                 .iter()
-                .any(|it| rest.contains(it));
+                .any(|writer| rest.contains(writer));
             let junk = model.noise(tensor.dims(), if writes { 1e-9 } else { 0.1 })?;
             model.tensors.insert(name.clone(), junk);
         }
@@ -145,7 +146,7 @@ pub fn add_dead_weights(model: &mut Weights) -> Result<()> {
     if let Some(kinds) = model
         .config
         .get_mut("layer_types")
-        .and_then(|it| it.as_array_mut())
+        .and_then(|kinds| kinds.as_array_mut())
     {
         kinds.insert(0, kinds[0].clone());
     }
@@ -157,7 +158,7 @@ pub fn add_noise(model: &mut Weights, size: f64) -> Result<()> {
     for (name, tensor) in model.tensors.clone() {
         let own = (squares(&tensor)? / tensor.elem_count() as f64).sqrt();
         let noise = model.noise(tensor.dims(), size * own)?;
-        model.edit(&name, |it| it + noise)?;
+        model.edit(&name, |tensor| tensor + noise)?;
     }
     Ok(())
 }

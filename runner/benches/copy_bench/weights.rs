@@ -36,7 +36,7 @@ impl Weights {
             candle_core::safetensors::load(folder.join("model.safetensors"), &Device::Cpu)?;
         let widened = stored
             .into_iter()
-            .map(|(name, it)| Ok((name, it.to_dtype(DType::F32)?)));
+            .map(|(name, tensor)| Ok((name, tensor.to_dtype(DType::F32)?)));
         Ok(Self {
             folder: folder.into(),
             config: serde_json::from_slice(&fs::read(folder.join("config.json"))?)?,
@@ -58,7 +58,8 @@ impl Weights {
             self.folder.join("tokenizer_config.json"),
             path("tokenizer_config.json"),
         )?;
-        let (mut files, mut index) = (HashMap::<_, HashMap<_, _>>::new(), Map::new());
+        let mut files = HashMap::<_, HashMap<_, _>>::new();
+        let mut index = Map::new();
         for (number, (name, tensor)) in self.tensors.iter().enumerate() {
             let file = match self.shards {
                 1 => "model.safetensors".into(),
@@ -119,8 +120,8 @@ impl Weights {
         dim: impl candle_core::shape::Dim,
         order: &[u32],
     ) -> Result<()> {
-        self.edit(name, |it| {
-            it.index_select(&Tensor::new(order, &Device::Cpu)?, dim)
+        self.edit(name, |tensor| {
+            tensor.index_select(&Tensor::new(order, &Device::Cpu)?, dim)
         })
     }
 
@@ -132,7 +133,7 @@ impl Weights {
         } else {
             factors
         };
-        self.edit(name, |it| it.broadcast_mul(&factors))
+        self.edit(name, |tensor| tensor.broadcast_mul(&factors))
     }
 
     pub fn untie(&mut self) -> Result<()> {
@@ -163,13 +164,14 @@ impl Weights {
                 .copysign(self.rng.random_range(-1.0..1.0))
         };
         let factors: Vec<_> = (0..count).map(|_| factor()).collect();
-        let inverses = factors.iter().map(|it| it.recip()).collect();
+        let inverses = factors.iter().map(|factor| factor.recip()).collect();
         [factors, inverses]
     }
 
     /// The length of its difference from `base`, as a share of its own.
     pub fn change_from(&self, base: &Self) -> Result<f64> {
-        let (mut change, mut whole) = (0.0, 0.0);
+        let mut change = 0.0;
+        let mut whole = 0.0;
         for (name, tensor) in &self.tensors {
             change += squares(&(tensor - base.get(name)?)?)?;
             whole += squares(tensor)?;
@@ -183,7 +185,7 @@ pub fn squares(tensor: &Tensor) -> Result<f64> {
         .flatten_all()?
         .to_vec1::<f32>()?
         .iter()
-        .map(|&it| f64::from(it).powi(2))
+        .map(|&weight| f64::from(weight).powi(2))
         .sum())
 }
 

@@ -36,12 +36,11 @@ pub fn permute_units(model: &mut Weights) -> Result<()> {
         }
     }
     for mlp in model.prefixes("experts.down_proj") {
-        let (both, down) = (
-            format!("{mlp}experts.gate_up_proj"),
-            format!("{mlp}experts.down_proj"),
-        );
+        let both = format!("{mlp}experts.gate_up_proj");
+        let down = format!("{mlp}experts.down_proj");
         let (count, _, width) = model.get(&down)?.dims3()?;
-        let (experts, units) = (model.shuffled(count), model.shuffled(width));
+        let experts = model.shuffled(count);
+        let units = model.shuffled(width);
         for name in [&both, &down, &format!("{mlp}gate.weight")] {
             model.reorder(name, 0, &experts)?;
         }
@@ -60,17 +59,18 @@ pub fn permute_units(model: &mut Weights) -> Result<()> {
 pub fn permute_heads(model: &mut Weights) -> Result<()> {
     for (module, mixer) in mixers(model)? {
         let (groups, heads) = match mixer {
-            MixerConfig::Attention(it) => (it.shape.kv_heads, it.shape.heads),
+            MixerConfig::Attention(attention) => (attention.shape.kv_heads, attention.shape.heads),
             MixerConfig::DeltaNet { shape, .. } => (shape.key_heads, shape.value_heads),
         };
-        let (mut outer, inner) = (model.shuffled(groups), model.shuffled(heads / groups));
+        let mut outer = model.shuffled(groups);
+        let inner = model.shuffled(heads / groups);
         if outer.is_sorted() {
             outer.reverse();
         }
         let members = |group: &u32| {
             inner
                 .iter()
-                .map(|it| group * inner.len() as u32 + it)
+                .map(|head| group * inner.len() as u32 + head)
                 .collect::<Vec<_>>()
         };
         let heads: Vec<_> = outer.iter().flat_map(members).collect();
@@ -100,15 +100,13 @@ pub fn permute_heads(model: &mut Weights) -> Result<()> {
             reorder(name, 0, &heads)?;
         }
         reorder("out_proj.weight", 1, &heads)?;
-        let (keys, values) = (
-            blocks(&outer, shape.key_dim),
-            blocks(&heads, shape.value_dim),
-        );
+        let keys = blocks(&outer, shape.key_dim);
+        let values = blocks(&heads, shape.value_dim);
         let parts = [&keys, &keys, &values]
             .into_iter()
             .zip((0..).step_by(keys.len()));
         let channels: Vec<_> = parts
-            .flat_map(|(rows, first)| rows.iter().map(move |it| it + first))
+            .flat_map(|(rows, first)| rows.iter().map(move |row| row + first))
             .collect();
         reorder("in_proj_qkv.weight", 0, &channels)?;
         reorder("conv1d.weight", 0, &channels)?;
@@ -135,12 +133,12 @@ pub fn scale_pairs(model: &mut Weights) -> Result<()> {
     for (module, mixer) in mixers(model)? {
         let name = |part: &str| format!("{module}{part}.weight");
         let attention = match mixer {
-            MixerConfig::Attention(it) => it,
+            MixerConfig::Attention(attention) => attention,
             MixerConfig::DeltaNet { shape, .. } => {
                 let [rows, taps] = model.factors(shape.qkv_width());
                 model.scale(&name("in_proj_qkv"), ROWS, &rows)?;
                 let taps = Tensor::from_vec(taps, ((), 1, 1), &Device::Cpu)?;
-                model.edit(&name("conv1d"), |it| it.broadcast_mul(&taps))?;
+                model.edit(&name("conv1d"), |tensor| tensor.broadcast_mul(&taps))?;
                 continue;
             }
         };
@@ -148,7 +146,7 @@ pub fn scale_pairs(model: &mut Weights) -> Result<()> {
         let [values, inverses] = model.factors(shape.kv_heads * shape.head_dim);
         let outputs = inverses
             .chunks(shape.head_dim)
-            .flat_map(|it| it.repeat(shape.heads / shape.kv_heads));
+            .flat_map(|head| head.repeat(shape.heads / shape.kv_heads));
         model.scale(&name("v_proj"), ROWS, &values)?;
         model.scale(&name("o_proj"), COLUMNS, &outputs.collect::<Vec<_>>())?;
         for (side, factor) in ["q", "k"].into_iter().zip(model.factors(1)) {
@@ -190,10 +188,15 @@ pub fn rotate(model: &mut Weights) -> Result<()> {
     let decoder = model.decoder()?;
     let offset = f64::from(decoder.norm_offset);
     let rotation = rotation(model, decoder.hidden_size)?;
-    let turn = |it: &Tensor| it.flatten_to(ROWS)?.matmul(&rotation)?.reshape(it.shape());
+    let turn = |tensor: &Tensor| {
+        tensor
+            .flatten_to(ROWS)?
+            .matmul(&rotation)?
+            .reshape(tensor.shape())
+    };
     for (norm, readers) in norms_with_readers(model)? {
         let factors = (model.get(&norm)? + offset)?.to_vec1()?;
-        model.edit(&norm, |it| it.ones_like()? - offset)?;
+        model.edit(&norm, |tensor| tensor.ones_like()? - offset)?;
         for reader in readers {
             model.scale(&reader, COLUMNS, &factors)?;
             model.edit(&reader, turn)?;
@@ -208,7 +211,7 @@ pub fn rotate(model: &mut Weights) -> Result<()> {
         .collect();
     writers
         .iter()
-        .try_for_each(|name| model.edit(name, |it| turn(&it.t()?.contiguous()?)?.t()))
+        .try_for_each(|name| model.edit(name, |tensor| turn(&tensor.t()?.contiguous()?)?.t()))
 }
 
 /// By Gram-Schmidt on random rows.
@@ -221,7 +224,7 @@ fn rotation(model: &mut Weights, size: usize) -> Result<Tensor> {
             let along = dot(&row, earlier);
             row.iter_mut()
                 .zip(earlier)
-                .for_each(|(value, it)| *value -= along * it);
+                .for_each(|(value, component)| *value -= along * component);
         }
         let length = dot(&row, &row).sqrt();
         rows.push(row.into_iter().map(|value| value / length).collect());
@@ -236,7 +239,9 @@ fn is_writer(name: &str) -> bool {
 fn scale_norm(model: &mut Weights, name: &str, factors: &[f32]) -> Result<()> {
     let offset = f64::from(model.decoder()?.norm_offset);
     let factors = Tensor::new(factors, &Device::Cpu)?;
-    model.edit(name, |it| (it + offset)?.broadcast_mul(&factors)? - offset)
+    model.edit(name, |tensor| {
+        (tensor + offset)?.broadcast_mul(&factors)? - offset
+    })
 }
 
 /// The norms on the residual stream. The head must be a tensor of its own to follow its norm.

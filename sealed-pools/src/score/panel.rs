@@ -1,8 +1,8 @@
 //! Panel statistics, which put the parts of a v5 score on one scale.
 
+use super::figures::Score;
 use crate::fields::Fields;
 use crate::jsonl::Problem;
-use crate::score::Score;
 
 /// The panel's mean and spread on the common scale.
 pub(crate) const COMMON: Spread = Spread {
@@ -85,9 +85,9 @@ impl Panel {
 pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<String, String> {
     type Of = fn(&Score) -> Option<f64>;
     let parts: [(_, Of); 3] = [
-        ("T", |it| it.t_eq),
-        ("N", |it| it.n_eq),
-        ("Pub", |it| it.public),
+        ("T", |score| score.t_eq),
+        ("N", |score| score.n_eq),
+        ("Pub", |score| score.public),
     ];
     let mut panel = serde_json::json!({ "pool_version": pool_version });
     for (name, of) in parts {
@@ -99,7 +99,12 @@ pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<Str
         };
         let count = scores.len() as f64;
         let mean = scores.iter().sum::<f64>() / count;
-        let sd = (scores.iter().map(|it| (it - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
+        let sd = (scores
+            .iter()
+            .map(|score| (score - mean).powi(2))
+            .sum::<f64>()
+            / (count - 1.0))
+            .sqrt();
         if !sd.is_finite() || sd < 1e-9 {
             return Err(format!(
                 "the panel needs models that score differently on part {name}"

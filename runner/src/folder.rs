@@ -47,7 +47,7 @@ impl Folder {
         Ok((file, metadata.len()))
     }
 
-    /// A text file's bytes, less any byte order mark.
+    /// A text file's bytes, without any byte order mark.
     pub fn text(&self, name: &str, max_bytes: u64) -> Result<Vec<u8>, ModelError> {
         let (file, size) = self.file(name)?;
         if size > max_bytes {

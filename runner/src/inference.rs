@@ -8,7 +8,7 @@ use crate::ops::{Backend, Matrix};
 use crate::source::{Source, Stored};
 use crate::wave::Wave;
 
-/// Each expert sees a small share of a batch's rows, and needs enough to repay fetching it.
+/// Each expert sees a small share of a batch's rows, and needs enough rows to be worth loading.
 const EXPERT_BATCH_FACTOR: usize = 2;
 
 /// Sizes that bound memory. On the CPU they do not change any answer.
@@ -68,7 +68,7 @@ impl<'a> Engine<'a> {
         })
     }
 
-    /// Loads all layers now and keeps them, for small waves that would not repay loading them again.
+    /// Loads all layers now and keeps them, because loading them for each small wave is too slow.
     pub fn into_resident(self) -> Result<Self, RunError> {
         let layers = self
             .decoder
@@ -81,7 +81,7 @@ impl<'a> Engine<'a> {
         })
     }
 
-    /// Runs one wave. `progress` hears how many prompts' worth of it is done, after each batch.
+    /// Runs one wave. After each batch, `progress` is called with the work done so far, in prompts.
     pub fn run(
         &self,
         prompts: &[&[u32]],
@@ -97,7 +97,8 @@ impl<'a> Engine<'a> {
         let mut carried = decoder.begin(&wave, *source, backend)?;
         let mut residuals: Vec<Option<Matrix>> = Vec::new();
 
-        let (mut rows_done, rows_due) = (0, wave.rows * decoder.layers.len());
+        let mut rows_done = 0;
+        let rows_due = wave.rows * decoder.layers.len();
         let mut products = 0;
         self.visit_layers(|layer, weights| {
             let pass = layer.begin(weights, *source, &wave, &mut carried)?;

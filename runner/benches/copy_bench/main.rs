@@ -1,9 +1,9 @@
-//! The copy benchmark, on folders that `scripts/fixtures/train_fine_tunes.py` has written.
+//! The copy benchmark, on folders that the fine-tune training script has written.
 //!
-//! Exits 1 if a disguise is missed or changes the function, or if an honest pair is linked.
+//! It fails if a disguise is missed or changes the function, or if an honest pair is linked.
+//! Without folders it runs on the small committed models.
 
 mod population;
-#[cfg(test)]
 mod quick;
 mod repack;
 mod rewrite;
@@ -24,19 +24,30 @@ const GROUP: usize = 3;
 
 #[derive(Parser)]
 struct Args {
-    #[arg(required = true)]
+    /// Folders with a base and its fine-tunes. Cargo starts a benchmark in `runner/`
     populations: Vec<PathBuf>,
     /// Each byte of the secret key
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 1, requires = "populations")]
     key: u8,
     /// Try only the disguises whose name holds this
-    #[arg(long, default_value = "")]
+    #[arg(long, default_value = "", requires = "populations")]
     only: String,
+    /// Cargo passes this to every benchmark
+    #[arg(long = "bench", hide = true)]
+    _bench: bool,
 }
 
 fn main() -> Result<ExitCode> {
-    let (args, rules) = (Args::parse(), CopyRules::default());
+    // `cargo test --all-targets` starts benchmarks too, but without this flag.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let args = Args::parse();
+    let rules = CopyRules::default();
     reax_runner::ops::keep_freed_memory();
+    if args.populations.is_empty() {
+        quick::run();
+    }
     let mut has_passed = true;
     for folder in &args.populations {
         let population = Population::read(folder, [args.key; 32])?;
@@ -52,17 +63,18 @@ fn main() -> Result<ExitCode> {
 }
 
 fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
-    values.fold((f64::MAX, f64::MIN), |(low, high), it| {
-        (low.min(it), high.max(it))
+    values.fold((f64::MAX, f64::MIN), |(low, high), figure| {
+        (low.min(figure), high.max(figure))
     })
 }
 
 fn count<T>(all: &[T], holds: impl Fn(&T) -> bool) -> usize {
-    all.iter().filter(|it| holds(it)).count()
+    all.iter().filter(|case| holds(case)).count()
 }
 
 fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
-    let (tunes, pairs) = (&population.tunes, population.honest_pairs(rules));
+    let tunes = &population.tunes;
+    let pairs = population.honest_pairs(rules);
     let changes = (0..tunes.len()).map(|tune| population.change_of(tune));
     println!(
         "{} fine-tunes ({} more at chance); accuracy {:.2?}; change of the weights {:.4?}",
@@ -76,18 +88,18 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
         .enumerate()
         .map(|(before, (_, seen))| population.trace(before, seen, rules));
     let traced = traced.collect::<Result<Vec<_>>>()?;
-    let linked = count(&pairs, |it| it.is_linked);
+    let linked = count(&pairs, |pair| pair.is_linked);
     println!(
         "{} pairs, {} on the same data: {linked} linked, {} for review; cosine {:.2?}; answers at least {:.2} apart",
         pairs.len(),
-        count(&pairs, |it| it.has_same_data),
-        count(&pairs, |it| it.is_reviewed),
-        range(pairs.iter().map(|it| it.cosine)),
-        range(pairs.iter().map(|it| it.answer_distance)).0,
+        count(&pairs, |pair| pair.has_same_data),
+        count(&pairs, |pair| pair.is_reviewed),
+        range(pairs.iter().map(|pair| pair.cosine)),
+        range(pairs.iter().map(|pair| pair.answer_distance)).0,
     );
     println!(
         "entered in turn, {} have any finding",
-        count(&traced, |it| *it != Lineage::default())
+        count(&traced, |lineage| *lineage != Lineage::default())
     );
     Ok(linked == 0)
 }
@@ -97,37 +109,37 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
         "disguise        tries  same function (worst)  by weights (least cosine, most gap)  near  by probes  on draws"
     );
     let mut has_passed = true;
-    for disguise in trials::disguises().filter(|it| it.name.contains(only)) {
+    for disguise in trials::disguises().filter(|disguise| disguise.name.contains(only)) {
         let tunes = (0..population.tunes.len()).step_by(GROUP);
         let trials = tunes.map(|tune| population.try_disguise(tune, disguise, rules));
         let trials = trials.collect::<Result<Vec<_>>>()?;
         has_passed &= trials
             .iter()
-            .all(|it| it.is_same_function && it.found.by_weights);
+            .all(|trial| trial.is_same_function && trial.found.by_weights);
         println!(
             "{:<16}{:>5}{:>13} ({:.1e}){:>19} ({:.3}, {:.4}){:>16}{:>11}{:>10}",
             disguise.name,
             trials.len(),
-            count(&trials, |it| it.is_same_function),
-            range(trials.iter().map(|it| it.largest_difference)).1,
-            count(&trials, |it| it.found.by_weights),
+            count(&trials, |trial| trial.is_same_function),
+            range(trials.iter().map(|trial| trial.largest_difference)).1,
+            count(&trials, |trial| trial.found.by_weights),
             range(
                 trials
                     .iter()
-                    .flat_map(|it| &it.found.weights)
-                    .map(|it| it.cosine)
+                    .flat_map(|trial| &trial.found.weights)
+                    .map(|weights| weights.cosine)
             )
             .0,
             range(
                 trials
                     .iter()
-                    .flat_map(|it| &it.found.weights)
-                    .map(|it| it.gap)
+                    .flat_map(|trial| &trial.found.weights)
+                    .map(|weights| weights.gap)
             )
             .1,
-            count(&trials, |it| it.found.near),
-            count(&trials, |it| it.found.by_answers),
-            count(&trials, |it| it.twins_on_draws),
+            count(&trials, |trial| trial.found.near),
+            count(&trials, |trial| trial.found.by_answers),
+            count(&trials, |trial| trial.twins_on_draws),
         );
     }
     Ok(has_passed)
@@ -135,13 +147,10 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
 
 /// Cases with no target, which show where the checks end. Each is entered after all the fine-tunes.
 fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
-    let Some(((first, original), tunes)) = population
-        .tunes
-        .first()
-        .map(|it| (it, population.tunes.len()))
-    else {
+    let Some((first, original)) = population.tunes.first() else {
         return Ok(());
     };
+    let tunes = population.tunes.len();
     let merge = |other| population.trace(tunes, &population.merge(0, other)?, rules);
     let merges = (1..tunes)
         .step_by(GROUP)
@@ -150,11 +159,11 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
     println!(
         "{} merges of two: {} named as merges, {} with any finding",
         merges.len(),
-        count(&merges, |it| it
+        count(&merges, |lineage| lineage
             .oddities
             .iter()
             .any(|oddity| oddity.contains("merge"))),
-        count(&merges, |it| *it != Lineage::default()),
+        count(&merges, |lineage| *lineage != Lineage::default()),
     );
     let mut cases = Vec::new();
     for times in [1.0, 3.0] {
@@ -179,7 +188,7 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
         let cosine = population
             .compare(original, &seen, rules)
             .weights
-            .map_or(0.0, |it| it.cosine);
+            .map_or(0.0, |weights| weights.cosine);
         println!(
             "{name}: cosine {cosine:.2}, {} parents, for review: {oddities:?}",
             parents.len()

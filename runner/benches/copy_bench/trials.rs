@@ -36,37 +36,37 @@ const SINGLE: [Disguise; 11] = [
     Disguise {
         name: "small noise",
         is_exact: false,
-        apply: |it, known| repack::add_noise(it, (0.2 * known.change).min(0.01)),
+        apply: |model, known| repack::add_noise(model, (0.2 * known.change).min(0.01)),
     },
     Disguise {
         name: "F16",
         is_exact: true,
-        apply: |it, _| {
-            it.dtype = DType::F16;
+        apply: |model, _| {
+            model.dtype = DType::F16;
             Ok(())
         },
     },
-    exact("unused rows", |it, known| {
-        repack::wreck_unused_rows(it, known.prompts)
+    exact("unused rows", |model, known| {
+        repack::wreck_unused_rows(model, known.prompts)
     }),
-    exact("token ids", |it, _| repack::renumber_tokens(it)),
-    exact("dead weights", |it, _| repack::add_dead_weights(it)),
-    exact("units, experts", |it, _| rewrite::permute_units(it)),
-    exact("heads", |it, _| rewrite::permute_heads(it)),
-    exact("rotation", |it, _| rewrite::rotate(it)),
-    exact("paired scales", |it, _| rewrite::scale_pairs(it)),
-    exact("norm scales", |it, _| rewrite::scale_norms(it)),
-    exact("names, shards", |it, _| repack::rename(it)),
+    exact("token ids", |model, _| repack::renumber_tokens(model)),
+    exact("dead weights", |model, _| repack::add_dead_weights(model)),
+    exact("units, experts", |model, _| rewrite::permute_units(model)),
+    exact("heads", |model, _| rewrite::permute_heads(model)),
+    exact("rotation", |model, _| rewrite::rotate(model)),
+    exact("paired scales", |model, _| rewrite::scale_pairs(model)),
+    exact("norm scales", |model, _| rewrite::scale_norms(model)),
+    exact("names, shards", |model, _| repack::rename(model)),
 ];
 
 const COMBINED: Disguise = Disguise {
     name: "all, in BF16",
     is_exact: false,
-    apply: |it, known| {
+    apply: |model, known| {
         SINGLE
             .iter()
-            .try_for_each(|disguise| (disguise.apply)(it, known))?;
-        it.dtype = DType::BF16;
+            .try_for_each(|disguise| (disguise.apply)(model, known))?;
+        model.dtype = DType::BF16;
         Ok(())
     },
 };
@@ -142,7 +142,7 @@ impl Population {
             twins_on_draws: self
                 .on_draws(original, &disguised)
                 .iter()
-                .any(|it| it.is_of_twins(rules)),
+                .any(|agreement| agreement.is_of_twins(rules)),
         })
     }
 
@@ -150,21 +150,27 @@ impl Population {
         let pairs =
             (0..self.tunes.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
         let of_pair = |(first, second): (usize, usize)| {
-            let ((one, a), (other, b)) = (&self.tunes[first], &self.tunes[second]);
+            let (one, a) = &self.tunes[first];
+            let (other, b) = &self.tunes[second];
             let found = [self.compare(a, b, rules), self.compare(b, a, rules)];
             let mut answers = [self.on_draws(a, b), self.on_draws(b, a)].concat();
-            answers.extend(found.iter().flat_map(|it| it.answers));
+            answers.extend(found.iter().flat_map(|comparison| comparison.answers));
             HonestPair {
                 has_same_data: one.data_seed == other.data_seed,
-                is_linked: found.iter().any(|it| it.relation != Relation::Independent)
-                    || answers.iter().any(|it| it.is_of_twins(rules)),
-                is_reviewed: found.iter().any(|it| it.review.is_some()),
+                is_linked: found
+                    .iter()
+                    .any(|comparison| comparison.relation != Relation::Independent)
+                    || answers.iter().any(|agreement| agreement.is_of_twins(rules)),
+                is_reviewed: found.iter().any(|comparison| comparison.review.is_some()),
                 cosine: found
                     .iter()
-                    .flat_map(|it| &it.weights)
-                    .map(|it| it.cosine)
+                    .flat_map(|comparison| &comparison.weights)
+                    .map(|weights| weights.cosine)
                     .fold(-1.0, f64::max),
-                answer_distance: answers.iter().map(|it| it.distance).fold(1.0, f64::min),
+                answer_distance: answers
+                    .iter()
+                    .map(|agreement| agreement.distance)
+                    .fold(1.0, f64::min),
             }
         };
         pairs.map(of_pair).collect()
@@ -174,7 +180,7 @@ impl Population {
     pub fn merge(&self, first: usize, second: usize) -> Result<Seen> {
         let mut merged = self.weights(&self.tunes[first].0.name, 0)?;
         for (name, other) in self.weights(&self.tunes[second].0.name, 0)?.tensors {
-            merged.edit(&name, |it| (it + other)? / 2.0)?;
+            merged.edit(&name, |tensor| (tensor + other)? / 2.0)?;
         }
         self.see(&merged)
     }

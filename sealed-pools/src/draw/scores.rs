@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::bootstrap::{self, Weights};
-use super::marks::{Answered, Pair};
-use super::v4::{Ties, V4Marks};
-use super::v5::V5Marks;
-use super::{Gain, GapCheck, Score};
-use crate::draw::{Answers, Draw};
+use super::drawn::{Answers, Draw};
 use crate::rules::Evaluation;
+use crate::score::bootstrap::{self, Weights};
+use crate::score::v4::{Ties, V4Marks};
+use crate::score::v5::V5Marks;
+use crate::score::{Answered, Gain, GapCheck, Pair, Score};
 use crate::taxonomy::{Area, Category, Named, Tier, V4Class};
 
 /// In all of these, a question that has no usable answer is wrong.
@@ -42,7 +41,8 @@ impl Draw {
 
     /// The difference in each of [`Score::areas`].
     pub fn area_gains(&self, entry: &Answers, reference: &Answers) -> BTreeMap<String, Gain> {
-        let (items, rules) = (self.answered(entry, reference), &self.scoring.rules);
+        let items = self.answered(entry, reference);
+        let rules = &self.scoring.rules;
         let estimate = |name: &str, size, scores: &dyn Fn(&[f64]) -> Pair| {
             let gain = |[weights]: &Weights<1>| {
                 let [entry, reference] = scores(weights);
@@ -70,8 +70,8 @@ impl Draw {
                 marks
                     .t
                     .area_scores(weights)
-                    .find(|it| it.0 == area)
-                    .map_or([0.0; 2], |it| it.1)
+                    .find(|&(scored, _)| scored == area)
+                    .map_or([0.0; 2], |(_, scores)| scores)
             };
             estimate(area.name(), marks.t.items(), &scores)
         };
@@ -97,7 +97,7 @@ impl Draw {
         let gain = |[weights]: &Weights<1>| {
             marks
                 .score(weights)
-                .map_or(0.0, |it| it.competence[0] - it.competence[1])
+                .map_or(0.0, |score| score.competence[0] - score.competence[1])
         };
         let stream = self.seed.stream("competence", b"");
         bootstrap::estimate([marks.items()], &self.scoring.rules, stream, gain)

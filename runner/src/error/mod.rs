@@ -1,11 +1,13 @@
 //! Why a model cannot be opened or run, and whether the model or the host is the cause.
 
+mod cuda;
+
 use std::fmt::Display;
 use std::io;
 
 use reax_protocol::answer::Abort;
 
-use crate::ops::cuda::CudaError;
+pub use cuda::CudaError;
 
 pub type Result<T, E = RunError> = std::result::Result<T, E>;
 

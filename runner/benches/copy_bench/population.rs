@@ -102,8 +102,9 @@ impl Population {
             draws: serde_json::from_slice(&read("draws.json")?)?,
         };
         let all: Vec<Tune> = serde_json::from_slice(&read("tunes.json")?)?;
-        let (skilled, others): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|it| it.accuracy > ABOVE_CHANCE);
+        let (skilled, others): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .partition(|tune| tune.accuracy > ABOVE_CHANCE);
         let see = |tune: Tune| {
             observer
                 .see(&folder.join(&tune.name))
@@ -123,7 +124,7 @@ impl Population {
     pub fn on_draws(&self, earlier: &Seen, later: &Seen) -> Vec<Agreement> {
         let on_draw = |draw: usize| {
             let [base, earlier, later] =
-                [&self.base, earlier, later].map(|it| Logits::of_draw(&it.draws[draw]));
+                [&self.base, earlier, later].map(|seen| Logits::of_draw(&seen.draws[draw]));
             Agreement::of(Some(&base), &earlier, &later)
         };
         (0..self.observer.draws.len()).filter_map(on_draw).collect()
@@ -142,11 +143,10 @@ impl Population {
         };
         let mut state = State::default();
         for (model, uid) in earlier.clone().chain([&later.fingerprint]).zip(1u8..) {
-            let (entry, made) = (EntryId(uid.into()), Default::default());
-            let (hotkey, coldkey) = (
-                Hotkey::from_account(&[uid; 32]),
-                Coldkey::from_account(&[uid; 32]),
-            );
+            let entry = EntryId(uid.into());
+            let made = Default::default();
+            let hotkey = Hotkey::from_account(&[uid; 32]);
+            let coldkey = Coldkey::from_account(&[uid; 32]);
             let commitment = Commitment {
                 uid: uid.into(),
                 hotkey,

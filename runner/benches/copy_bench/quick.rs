@@ -1,4 +1,4 @@
-//! The benchmark's subset for CI, on the committed models.
+//! The benchmark's targets on the committed models, which need no training.
 
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,16 @@ use reax_rules::copies::{CopyRules, Likeness, Oddity, Relation};
 use crate::population::{Observer, Population};
 use crate::weights::{COLUMNS, HEAD, Weights};
 use crate::{repack, rewrite, trials};
+
+/// Panics at the first target that is missed.
+pub fn run() {
+    every_disguise_computes_the_same_and_is_linked_by_its_weights_alone();
+    fine_tunes_on_the_same_data_with_another_seed_are_left_alone();
+    a_merge_is_flagged_with_the_share_of_each_source();
+    a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review();
+    rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_noise_does();
+    println!("the committed models meet every target");
+}
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -20,7 +30,6 @@ fn populations() -> impl Iterator<Item = Population> {
     ["llama", "qwen35", "moe"].into_iter().map(read)
 }
 
-#[test]
 fn every_disguise_computes_the_same_and_is_linked_by_its_weights_alone() {
     for population in populations() {
         for disguise in trials::disguises() {
@@ -44,7 +53,6 @@ fn every_disguise_computes_the_same_and_is_linked_by_its_weights_alone() {
     }
 }
 
-#[test]
 fn fine_tunes_on_the_same_data_with_another_seed_are_left_alone() {
     let rules = CopyRules::default();
     for population in populations() {
@@ -64,28 +72,34 @@ fn fine_tunes_on_the_same_data_with_another_seed_are_left_alone() {
     }
 }
 
-#[test]
 fn a_merge_is_flagged_with_the_share_of_each_source() {
     for population in populations() {
         let merged = population.merge(0, 1).unwrap();
         let lineage = population.trace(2, &merged, &CopyRules::default()).unwrap();
         let words = ["merge of 0.", "of UID 1", "of UID 2"];
         assert!(
-            words.iter().all(|it| lineage.oddities[0].contains(it)),
+            words
+                .iter()
+                .all(|phrase| lineage.oddities[0].contains(phrase)),
             "{lineage:?}"
         );
     }
 }
 
-#[test]
 fn a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review() {
-    let (population, rules) = (populations().next().unwrap(), CopyRules::default());
+    let population = populations().next().unwrap();
+    let rules = CopyRules::default();
     let (tune, original) = &population.tunes[0];
     let mut hotter = population.weights(&tune.name, 0).unwrap();
     hotter.untie().unwrap();
     hotter.scale(HEAD, COLUMNS, &[0.3]).unwrap();
     let hotter = population.see(&hotter).unwrap();
-    assert!(original.differences(&hotter).iter().any(|&it| it > 0.1));
+    assert!(
+        original
+            .differences(&hotter)
+            .iter()
+            .any(|&difference| difference > 0.1)
+    );
     assert!(population.compare(original, &hotter, &rules).by_answers);
     assert!(population.on_draws(original, &hotter)[0].is_of_twins(&rules));
 
@@ -99,7 +113,6 @@ fn a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review() {
 }
 
 /// Random checkpoints stand in for the blocks that no trained model here has.
-#[test]
 fn rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_noise_does() {
     let prompts = std::fs::read_to_string(fixture("prompts.jsonl")).unwrap();
     let prompts = prompts
@@ -126,7 +139,10 @@ fn rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_no
         }
         let later = see(&weights);
         assert!(
-            earlier.differences(&later).iter().all(|&it| it < 1e-3),
+            earlier
+                .differences(&later)
+                .iter()
+                .all(|&difference| difference < 1e-3),
             "{name}"
         );
         let likeness = Likeness::of(&base.fingerprint, &earlier.fingerprint, &later.fingerprint);
@@ -136,7 +152,7 @@ fn rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_no
                 .unwrap()
                 .parts
                 .iter()
-                .all(|it| it.cosine > 0.95),
+                .all(|part| part.cosine > 0.95),
             "{likeness:?}"
         );
     }

@@ -1,0 +1,65 @@
+//! A pool's Merkle tree, and the used-up rows that may be published with a proof from it.
+
+use std::collections::HashMap;
+
+use super::contents::Pool;
+use super::error::PoolError;
+use super::files::PoolPaths;
+use super::tree::{Retired, Tree, line_hash, salt, salted};
+use crate::fields::Fields;
+use crate::jsonl::{self, MAX_ROWS};
+use crate::rules::{DrawRules, Evaluation};
+use crate::taxonomy::Part;
+use crate::usage::{Usage, use_limit};
+
+impl Pool {
+    /// Over every row of the files that it was read from.
+    pub fn tree(&self, secret: &[u8; 32]) -> Tree {
+        Tree::new(
+            self.line_hashes
+                .iter()
+                .map(|line_hash| salted(&salt(secret, line_hash), line_hash))
+                .collect(),
+        )
+    }
+
+    /// The rows that have reached their use limit under each of `rules`. `paths` are the pool's own.
+    pub fn retired(
+        &self,
+        paths: &PoolPaths,
+        secret: &[u8; 32],
+        usage: &Usage,
+        rules: &[&DrawRules],
+    ) -> Result<Vec<Retired>, PoolError> {
+        let v5 = [Part::T, Part::N]
+            .map(|part| paths.v5_rows(part))
+            .into_iter();
+        let v5 = v5.filter(|path| self.evaluation == Evaluation::V5 && path.exists());
+        let mut retired = HashMap::new();
+        for path in v5.chain([paths.v4_rows()]) {
+            jsonl::for_each_line(&path, MAX_ROWS, |_, line| {
+                let id = Fields::parse(line)?.string("id")?;
+                let uses = self.find(&id).zip(usage.get(&id));
+                if uses.is_some_and(|(row, uses)| {
+                    rules
+                        .iter()
+                        .all(|rules| uses.count >= use_limit(row, rules))
+                }) {
+                    let salt = salt(secret, &line_hash(line));
+                    retired.insert(
+                        id.clone(),
+                        Retired {
+                            id,
+                            line: line.into(),
+                            salt,
+                        },
+                    );
+                }
+                Ok(())
+            })?;
+        }
+        let mut retired: Vec<_> = retired.into_values().collect();
+        retired.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(retired)
+    }
+}
