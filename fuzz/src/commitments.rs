@@ -3,8 +3,9 @@
 use std::path::{Component, Path};
 
 use jiff::Timestamp;
-use reax_rules::{Coldkey, Hotkey, Outcome, Rulebook, State, Submission};
-use reax_rules::{commitment, decide, next_due, plan};
+use reax_rules::{
+    Coldkey, Hotkey, Outcome, Rulebook, State, Submission, commitment, decide, next_due, plan,
+};
 use reax_worker::chain::{BlockHash, Chain, Row, Snapshot, SnapshotFile};
 use serde_json::json;
 

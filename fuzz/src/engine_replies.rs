@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use reax_protocol::engine::{Decision, Question};
 use reax_rules::engine::{Comparison, Params, distance};
-use reax_worker::engine::{Client, Failure};
+use reax_worker::jobs::engine::{Client, EngineError};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 
-use crate::support::{assert_probabilities, assert_publishable};
-use crate::support::{block_on, input, scratch, sections, served};
+use crate::support::{
+    assert_probabilities, assert_publishable, block_on, input, scratch, sections, served,
+};
 
 /// In the seeds' replies. An engine can echo a sealed item, so a scrubbed failure may not quote it.
 const SEALED: &str = "SEALED";
@@ -98,7 +99,7 @@ async fn ask(replies: &[&[u8]]) -> bool {
             assert!(index < ITEMS.len());
             // The mock closes each connection, so only a hang of the client's can run out of time.
             assert!(
-                !matches!(failure, Failure::Host(_) | Failure::TimedOut(_)),
+                !matches!(failure, EngineError::Host(_) | EngineError::TimedOut(_)),
                 "{failure}"
             );
             assert!(!failure.scrubbed().to_string().contains(SEALED));

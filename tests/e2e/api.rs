@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use reax_worker::clock::Clock;
-use reax_worker::cycle::Worker;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -4,9 +4,9 @@ use std::fs;
 
 use ed25519_dalek::Signer;
 use reax_rules::DrawNumber;
-use reax_worker::clock::Clock;
-use reax_worker::home;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::config::paths;
+use reax_worker::jobs::sandbox::SandboxKind;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -52,7 +52,7 @@ fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
 
 /// As an owner could, who has the key.
 fn signed_anew(site: &Site, lines: &[Value]) -> Vec<Value> {
-    let (key, mut previous) = (home::read_signing_key(&site.config()).unwrap(), [0; 32]);
+    let (key, mut previous) = (paths::read_signing_key(&site.config()).unwrap(), [0; 32]);
     let sign = |(line, number): (&Value, u64)| {
         let mut entry = line["entry"].clone();
         (entry["number"], entry["previous"]) = (number.into(), hex::encode(previous).into());

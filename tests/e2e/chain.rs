@@ -6,8 +6,8 @@ mod file;
 use parity_scale_codec::Encode;
 use reax_rules::{Hotkey, Metagraph, Submission};
 use reax_worker::chain::{ChainSettings, Snapshot};
-use reax_worker::cycle::describe;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::text::error_chain;
+use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::mock_node::*;
 use crate::support::*;
@@ -27,7 +27,7 @@ fn read(settings: &ChainSettings) -> Result<Snapshot, String> {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime
         .block_on(settings.open().snapshot())
-        .map_err(|error| describe(&error))
+        .map_err(|error| error_chain(&error))
 }
 
 /// With the UIDs whose commitments are void.

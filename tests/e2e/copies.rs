@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rand::{Rng, SeedableRng};
 use reax_rules::{EntryId, Event, Lineage};
-use reax_worker::clock::Clock;
-use reax_worker::samples;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::model::samples;
+use reax_worker::jobs::sandbox::SandboxKind;
 use reax_worker::store::{Private, Store};
 use serde_json::{Value, json};
 

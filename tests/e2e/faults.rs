@@ -3,8 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use reax_worker::clock::Clock;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::chain::EMPTY_SNAPSHOT;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::model::samples;
+use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::*;
 
@@ -142,11 +144,7 @@ fn an_older_snapshot_is_no_withdrawal() {
     let mut site = Site::new(SandboxKind::Process);
     site.enter(1, "expert");
     site.run_once().expect(0, "");
-    fs::write(
-        site.path("commitments.json"),
-        reax_worker::chain::EMPTY_SNAPSHOT,
-    )
-    .unwrap();
+    fs::write(site.path("commitments.json"), EMPTY_SNAPSHOT).unwrap();
     site.run_once()
         .expect(3, "block 0, but block 1000 was seen");
     assert_eq!(site.entry(1)["status"], "pending_confirm");
@@ -163,7 +161,7 @@ fn a_host_that_breaks_under_the_official_base_opens_no_draw() {
     let draws = site.status()["draws"].clone();
 
     let official = site.model_dir("official");
-    reax_worker::samples::write("novice", &official).unwrap();
+    samples::write("novice", &official).unwrap();
     fs::write(official.join("fails.json"), "{}").unwrap();
     site.set("models", "official_base", model_ref("official").to_string());
     site.enter(2, "expert");

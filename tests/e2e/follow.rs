@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 
 use ed25519_dalek::SigningKey;
 use reax_rules::approval::ApprovalFile;
-use reax_worker::remote::{Signed, Stamp};
-use reax_worker::sandbox::SandboxKind;
-use reax_worker::trail::Head;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::publish::{Signed, Stamp};
+use reax_worker::store::Head;
 use serde_json::{Value, json};
 
 use crate::support::mock_site::{MockSite, response};

@@ -12,9 +12,9 @@ use std::process::Command;
 
 use reax_rules::Hotkey;
 use reax_rules::engine::{EngineRules, ImageRef, Track};
-use reax_worker::engine::Stop;
-use reax_worker::engine::image::{Candidate, Images};
-use reax_worker::sandbox::{Sandbox, SandboxKind, SandboxSettings, image};
+use reax_worker::jobs::engine::Stop;
+use reax_worker::jobs::engine::image::{Candidate, Images};
+use reax_worker::jobs::sandbox::{Sandbox, SandboxKind, SandboxSettings, image};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;

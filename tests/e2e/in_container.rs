@@ -3,8 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
-use reax_worker::cycle::Worker;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::config::Config;
+use reax_worker::jobs::model_files::folder;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 
 use crate::support::built_image::BuiltImage;
 use crate::support::*;
@@ -48,13 +50,12 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
     let decoy = tempfile::tempdir().unwrap();
     let probe = format!(
         ".probe-{}",
-        Worker::owner_label(&reax_worker::config::Config {
+        Worker::owner_label(&Config {
             dir: decoy.path().into(),
             ..site.config()
         })
     );
-    reax_worker::models::folder::write_readable(&decoy.path().join(probe).join("nonce"), b"other")
-        .unwrap();
+    folder::write_readable(&decoy.path().join(probe).join("nonce"), b"other").unwrap();
     for elsewhere in [decoy.path().join("absent"), decoy.path().into()] {
         inside(elsewhere.to_str().unwrap(), &["run", "--once"])
             .expect(3, "at the path that it has on the host");

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use reax_rules::DrawNumber;
-use reax_worker::cycle::Worker;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 
 use crate::support::*;
 

@@ -4,8 +4,8 @@ use std::fs;
 
 use axum::http::StatusCode;
 use reax_rules::{DrawNumber, Fault};
-use reax_worker::clock::Clock;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::mock_hub::MockHub;
 use crate::support::*;

@@ -8,9 +8,9 @@ use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
 use reax_rules::Fault;
-use reax_worker::cycle::Worker;
-use reax_worker::models::path_in;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::jobs::model_files::path_in;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 use serde_json::{Value, json};
 
 use crate::support::arena::Arena;

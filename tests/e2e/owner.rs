@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::*;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use reax_worker::cycle::Worker;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 
 use crate::support::*;
 

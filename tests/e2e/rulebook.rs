@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 
 use reax_rules::{EntryId, Hotkey};
-use reax_worker::clock::Clock;
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::*;
 

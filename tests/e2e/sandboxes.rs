@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reax_protocol::probe::{Attempt, Outcome};
-use reax_worker::models::folder;
-use reax_worker::runner::{self, RunError};
-use reax_worker::sandbox::{Ending, Job, Sandbox, SandboxKind, SandboxSettings};
+use reax_worker::jobs::model::runner::{self, RunError};
+use reax_worker::jobs::model_files::folder;
+use reax_worker::jobs::sandbox::{Ending, Job, Sandbox, SandboxKind, SandboxSettings};
 use tempfile::TempDir;
 
 use crate::support::*;

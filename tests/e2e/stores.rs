@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 
+use reax_worker::jobs::sandbox::SandboxKind;
 use reax_worker::store::{FORMAT, Store};
 use serde_json::Value;
 
@@ -75,7 +76,7 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
 
 #[test]
 fn a_store_of_a_later_format_is_refused_and_left_alone() {
-    let site = Site::new(reax_worker::sandbox::SandboxKind::Process);
+    let site = Site::new(SandboxKind::Process);
     // SQLite keeps `user_version` in the four bytes at 60.
     let mut bytes = fs::read(site.path("store.sqlite")).unwrap();
     bytes[63] += 1;

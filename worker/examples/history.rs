@@ -10,14 +10,15 @@ use reax_protocol::device::Card;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::copies::{Marks, NearestBase};
-use reax_rules::*;
-use reax_worker::config::Config;
-use reax_worker::home;
-use reax_worker::ledger::Ledger;
-use reax_worker::runner::{ProbeKey, Provenance};
-use reax_worker::sandbox::SandboxKind;
-use reax_worker::store::{Announcement, DrawRecord, Private, Store};
-use reax_worker::trail::Trail;
+use reax_rules::{
+    AdmissionOutcome, Admitted, BLOCK_S, Coldkey, DrawOutcome, EntryId, Event, Group, Hotkey,
+    Metagraph, Neuron, Outcome, Rules, Serving, State, Submission, Task, plan, *,
+};
+use reax_worker::config::{Config, paths};
+use reax_worker::jobs::model::runner::{ProbeKey, Provenance};
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Ledger;
+use reax_worker::store::{Announcement, DrawRecord, Private, Store, Trail};
 use sealed_pools::{DrawSeed, Gain, Pool, Usage};
 
 const UIDS: usize = 256;
@@ -212,12 +213,12 @@ fn main() -> anyhow::Result<()> {
     let (entries, days): (usize, i64) = (argument(2)?.parse()?, argument(3)?.parse()?);
     let (rules, secret, end) = (
         config.rules_now(),
-        home::read_secret(&config)?,
+        paths::read_secret(&config)?,
         Timestamp::now(),
     );
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
     let (mut store, mut state) = (Store::open(&config.store_path())?, State::default());
-    let mut trail = Trail::open(&store, home::read_signing_key(&config)?)?;
+    let mut trail = Trail::open(&store, paths::read_signing_key(&config)?)?;
     let mut ledger = Ledger {
         config: &config,
         store: &mut store,

@@ -7,8 +7,8 @@ use rand::Rng;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_rules::copies::CopyRules;
 use reax_rules::{Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, ModelRef, State};
-use reax_worker::lineage::Records;
-use reax_worker::runner::ProbeKey;
+use reax_worker::copies::Records;
+use reax_worker::jobs::model::runner::ProbeKey;
 use reax_worker::store::Store;
 
 const EARLIER: u32 = 1000;

@@ -1,7 +1,7 @@
 //! `reax-worker`.
 
 use clap::Parser;
-use reax_worker::cli::{self, Cli};
+use reax_worker::cli::Cli;
 
 fn main() -> std::process::ExitCode {
     let cli = Cli::parse();
@@ -10,5 +10,5 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1") };
     }
-    cli::exit::code(cli.run())
+    reax_worker::exit::code(cli.run())
 }

@@ -1,9 +1,12 @@
 //! Downloads and the cache, without a worker around them.
 
+use std::fs;
 use std::path::Path;
 
-use reax_worker::models::{FetchError, Fetched, Keep, ModelSettings, Models, Role};
-use reax_worker::samples;
+use reax_worker::jobs::model::samples;
+use reax_worker::jobs::model_files::{
+    FetchError, Fetched, Hub, ModelSettings, Models, Pinned, Role, folder, path_in,
+};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -44,14 +47,15 @@ impl Shelf {
         }
     }
 
-    async fn fetching(&self, name: &str, keep: &Keep<'_>) -> Result<Fetched, FetchError> {
+    async fn fetching(&self, name: &str, keep: &Pinned<'_>) -> Result<Fetched, FetchError> {
         Models::new(&self.settings)?
             .fetch(&model_ref(name), Role::Other, keep)
             .await
     }
 
     fn fetch(&self, name: &str) -> Result<Fetched, FetchError> {
-        self.runtime.block_on(self.fetching(name, &Keep::default()))
+        self.runtime
+            .block_on(self.fetching(name, &Pinned::default()))
     }
 
     fn fetch_all(&self, names: &[&str]) {
@@ -73,7 +77,7 @@ impl Shelf {
                 tokio::task::yield_now().await;
             }
         };
-        let keep = Keep::default();
+        let keep = Pinned::default();
         self.runtime.block_on(async {
             tokio::select! {
                 _ = self.fetching(name, &keep) => panic!("the download ended"),
@@ -135,7 +139,7 @@ fn a_broken_connection_is_resumed_a_few_times_and_then_by_the_next_fetch() {
 
 #[test]
 fn two_fetches_of_one_model_download_it_once() {
-    let (shelf, keep) = (Shelf::with_room_for(1), Keep::default());
+    let (shelf, keep) = (Shelf::with_room_for(1), Pinned::default());
     let both = async { tokio::join!(shelf.fetching("a", &keep), shelf.fetching("a", &keep)) };
     let (first, second) = shelf.runtime.block_on(both);
     [first, second]
@@ -156,7 +160,7 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     let shelf = Shelf::with_room_for(3);
     shelf.fetch_all(&["a", "b", "c"]);
     let [a, b, _, d] = NAMES.map(model_ref);
-    let fetch = |name, keep: Keep| {
+    let fetch = |name, keep: Pinned| {
         shelf
             .runtime
             .block_on(shelf.fetching(name, &keep))
@@ -164,7 +168,7 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     };
     fetch(
         "d",
-        Keep {
+        Pinned {
             always: [&a].into(),
             if_possible: [&b].into(),
         },
@@ -173,15 +177,15 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     assert_eq!(shelf.cached(), ["a", "b", "d"]);
     let refusal = fetch(
         "c",
-        Keep {
+        Pinned {
             always: [&a, &b, &d].into(),
-            ..Keep::default()
+            ..Pinned::default()
         },
     );
     assert!(matches!(refusal, Err(FetchError::OverBudget(_))));
     fetch(
         "c",
-        Keep {
+        Pinned {
             always: [&a].into(),
             if_possible: [&b, &d].into(),
         },
@@ -221,7 +225,7 @@ fn a_download_is_cut_off_at_its_listed_size_while_it_is_still_arriving() {
     // The body never ends, so only a check on arrival can return.
     mock.change(|it| (it.false_size, it.cuts_after, it.stalls) = (Some(10), Some(1000), true));
     let result = runtime.block_on(async {
-        let hub = reax_worker::models::Hub::new(Some(mock.url.clone()), &dir.path().join("cache"));
+        let hub = Hub::new(Some(mock.url.clone()), &dir.path().join("cache"));
         let download = hub.unwrap().snapshot(&model_ref("a")).await.unwrap();
         tokio::time::timeout(std::time::Duration::from_secs(60), download.complete()).await
     });

@@ -4,10 +4,10 @@ use std::fs;
 
 use reax_rules::Hotkey;
 use reax_rules::engine::ImageRef;
-use reax_worker::clock::Clock;
-use reax_worker::cycle::Worker;
-use reax_worker::models::{folder, path_in};
-use reax_worker::sandbox::SandboxKind;
+use reax_worker::common::clock::Clock;
+use reax_worker::jobs::model_files::{folder, path_in};
+use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::scheduler::Worker;
 use serde_json::{Value, json};
 
 use super::engines::{gallery_engine, quick_params};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_worker::samples;
+use reax_worker::jobs::model::samples;
 use serde_json::{Value, json};
 
 use super::*;

@@ -12,10 +12,12 @@ use futures_util::future::BoxFuture;
 use reax_rules::audit::SeedBlock;
 use serde::Deserialize;
 
-use crate::files;
-pub use node::{NodeError, snapshot_from};
-pub use rpc::Endpoint;
-pub use snapshot::{BlockHash, Fields, Row, Snapshot};
+use crate::common::files;
+use node::NodeError;
+use rpc::Endpoint;
+
+pub use node::snapshot_from;
+pub use snapshot::{BlockHash, Row, Snapshot};
 pub use storage::Written;
 
 pub const EMPTY_SNAPSHOT: &str = r#"{
@@ -56,7 +58,7 @@ impl Default for ChainSettings {
 }
 
 impl ChainSettings {
-    pub(crate) fn paths(&mut self) -> Vec<&mut PathBuf> {
+    pub fn paths(&mut self) -> Vec<&mut PathBuf> {
         vec![&mut self.snapshot]
     }
 

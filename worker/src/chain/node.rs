@@ -11,9 +11,10 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_tungstenite::tungstenite;
 
-use super::rpc::Connection;
+use super::rpc::{Connection, Endpoint};
+use super::snapshot::{BlockHash, Row, Snapshot};
 use super::storage::{self, Account, Written};
-use super::{BlockHash, Chain, ChainError, ChainSettings, Endpoint, Row, Snapshot};
+use super::{Chain, ChainError, ChainSettings};
 
 /// Before each round of tries over all the endpoints.
 const PAUSES: [Duration; 3] = [
@@ -60,7 +61,7 @@ impl From<tungstenite::Error> for NodeError {
 }
 
 /// Each read has a connection of its own, since an idle one would not outlast a draw.
-pub(super) struct Nodes(pub ChainSettings);
+pub struct Nodes(pub ChainSettings);
 
 impl Chain for Nodes {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, ChainError>> {

@@ -13,7 +13,8 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
-use super::{BlockHash, NodeError};
+use super::node::NodeError;
+use super::snapshot::BlockHash;
 
 /// A batch of the largest values, ten reveals of 1 KiB each, takes a third of this.
 const MAX_REPLY_BYTES: usize = 16 << 20;
@@ -64,7 +65,7 @@ struct ChangeSet {
     changes: Vec<(String, Option<String>)>,
 }
 
-pub(super) struct Connection {
+pub struct Connection {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     calls: u64,
 }

@@ -138,7 +138,7 @@ impl Snapshot {
     }
 
     /// The first row that has the UID or the hotkey of an earlier one.
-    pub(super) fn repeated_uid(&self) -> Option<u16> {
+    pub fn repeated_uid(&self) -> Option<u16> {
         let (mut uids, mut hotkeys) = (HashSet::new(), HashSet::new());
         let mut rows = self.commitments.iter();
         rows.find(|row| !uids.insert(row.uid) || !hotkeys.insert(&row.hotkey))

@@ -5,9 +5,9 @@ use blake2::{Blake2b, Digest};
 use parity_scale_codec::{Compact, Decode, DecodeAll};
 use twox_hash::XxHash64;
 
-use super::Fields;
+use super::snapshot::Fields;
 
-pub(super) type Account = [u8; 32];
+pub type Account = [u8; 32];
 
 /// A plain field's tag is one more than its length.
 const RAW_TAGS: std::ops::RangeInclusive<u8> = 1..=129;
@@ -21,15 +21,15 @@ fn key(pallet: &str, item: &str, arguments: &[&[u8]]) -> Vec<u8> {
     [names.as_flattened().as_flattened(), &arguments.concat()].concat()
 }
 
-pub(super) fn time_key() -> Vec<u8> {
+pub fn time_key() -> Vec<u8> {
     key("Timestamp", "Now", &[])
 }
 
-pub(super) fn subnet_key(item: &str, netuid: u16) -> Vec<u8> {
+pub fn subnet_key(item: &str, netuid: u16) -> Vec<u8> {
     key("SubtensorModule", item, &[&netuid.to_le_bytes()])
 }
 
-pub(super) fn uid_key(item: &str, netuid: u16, uid: u16) -> Vec<u8> {
+pub fn uid_key(item: &str, netuid: u16, uid: u16) -> Vec<u8> {
     key(
         "SubtensorModule",
         item,
@@ -37,7 +37,7 @@ pub(super) fn uid_key(item: &str, netuid: u16, uid: u16) -> Vec<u8> {
     )
 }
 
-pub(super) fn coldkey_key(hotkey: &Account) -> Vec<u8> {
+pub fn coldkey_key(hotkey: &Account) -> Vec<u8> {
     key(
         "SubtensorModule",
         "Owner",
@@ -45,7 +45,7 @@ pub(super) fn coldkey_key(hotkey: &Account) -> Vec<u8> {
     )
 }
 
-pub(super) fn commitment_key(item: &str, netuid: u16, hotkey: &Account) -> Vec<u8> {
+pub fn commitment_key(item: &str, netuid: u16, hotkey: &Account) -> Vec<u8> {
     key(
         "Commitments",
         item,

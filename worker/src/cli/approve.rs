@@ -13,10 +13,11 @@ use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES, OWNER_KEY};
 use reax_rules::engine::Digest;
 use reax_rules::{Hotkey, ModelRef};
 
-use super::{exit, print};
-use crate::cycle::plain;
-use crate::files;
-use crate::remote::client::parse_key;
+use super::print;
+use crate::common::files;
+use crate::common::text::sanitize;
+use crate::exit;
+use crate::validator::parse_key;
 
 const MAX_KEY_BYTES: usize = 16 << 10;
 const MAX_DAYS: f64 = 36_500.0;
@@ -128,13 +129,13 @@ fn sign(args: Sign) -> anyhow::Result<()> {
     }
 }
 
-pub(super) fn sign_into(path: &Path, award: Award, key: &SigningKey) -> anyhow::Result<()> {
-    let (line, entry) = (describe(&award), award.sign(key)?);
+pub fn sign_into(path: &Path, award: Award, key: &SigningKey) -> anyhow::Result<()> {
+    let (line, entry) = (award_line(&award), award.sign(key)?);
     append(path, entry).with_context(|| format!("cannot add to {}", path.display()))?;
     print(format_args!("approved {line}"))
 }
 
-pub(super) fn read_key(path: &Path) -> anyhow::Result<SigningKey> {
+pub fn read_key(path: &Path) -> anyhow::Result<SigningKey> {
     let read = || parse_private_key(files::read_text(path, MAX_KEY_BYTES)?.trim());
     read().with_context(|| format!("cannot read the key {}", path.display()))
 }
@@ -184,10 +185,10 @@ fn verify(path: &Path, pubkey: &str) -> anyhow::Result<()> {
         .verify(&key);
     for (result, number) in results.iter().zip(1..) {
         match result {
-            Ok(award) => print(format_args!("OK  {}", describe(award)))?,
+            Ok(award) => print(format_args!("OK  {}", award_line(award)))?,
             Err(why) => print(format_args!(
                 "BAD entry {number}: {}",
-                plain(&why.to_string())
+                sanitize(&why.to_string())
             ))?,
         }
     }
@@ -200,8 +201,8 @@ fn verify(path: &Path, pubkey: &str) -> anyhow::Result<()> {
     }
 }
 
-fn describe(award: &Award) -> String {
-    plain(&format!(
+fn award_line(award: &Award) -> String {
+    sanitize(&format!(
         "{} {} {}",
         award.track_id, award.hotkey, award.submission_id
     ))

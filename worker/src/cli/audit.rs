@@ -10,12 +10,13 @@ use sealed_pools::{MAX_LINE_BYTES, tree};
 use serde_json::json;
 
 use super::pool::Revealed;
-use super::{exit, print, until_done};
-use crate::files;
-use crate::remote::FILES;
-use crate::remote::client::{Client, parse_key, parse_url};
-use crate::remote::log::{self, Defect, Verified};
-use crate::trail::Head;
+use super::print;
+use super::signals::until_done;
+use crate::common::files;
+use crate::config::FILES;
+use crate::exit;
+use crate::store::Head;
+use crate::validator::{Client, Defect, Verified, log, parse_key, parse_url};
 
 const MAX_STATE_BYTES: usize = 1 << 20;
 

@@ -7,15 +7,16 @@ use anyhow::{Context, anyhow};
 use reqwest::Url;
 
 use super::owner::{home_exit, start_exit};
-use super::{ConfigArg, exit, print, until_done};
-use crate::config::{self, Config};
-use crate::cycle::{CatchUp, Worker, plain};
-use crate::remote::APPROVALS_FILE;
-use crate::remote::client::{Client, parse_url};
-use crate::remote::log::{self, Verified};
-use crate::store::Store;
-use crate::trail::{Head, Restored};
-use crate::{files, home};
+use super::signals::until_done;
+use super::{ConfigArg, print};
+use crate::common::files;
+use crate::common::text::sanitize;
+use crate::config::{APPROVALS_FILE, Config, FILE_NAME, paths};
+use crate::exit;
+use crate::owner::CatchUp;
+use crate::scheduler::Worker;
+use crate::store::{Head, Restored, Store};
+use crate::validator::{Client, Verified, log, parse_url};
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
@@ -61,8 +62,8 @@ pub fn backup(BackupArgs { dir, config: file }: BackupArgs) -> anyhow::Result<()
             dir.display()
         )));
     }
-    home::read_secret(&config)
-        .and(home::read_signing_key(&config))
+    paths::read_secret(&config)
+        .and(paths::read_signing_key(&config))
         .map_err(home_exit)?;
     let store = Store::open_read_only(&config.store_path())?;
     let write = || {
@@ -95,7 +96,7 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
     let small_files = [
         (config.secret_path(), layout.secret_path()),
         (config.signing_key_path(), layout.signing_key_path()),
-        (config_file.into(), to.join(config::FILE_NAME)),
+        (config_file.into(), to.join(FILE_NAME)),
     ];
     for (from, to) in small_files
         .into_iter()
@@ -122,7 +123,7 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
 
 pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     let config = args.config.load()?;
-    let key = home::read_signing_key(&config)
+    let key = paths::read_signing_key(&config)
         .map_err(home_exit)?
         .verifying_key();
     let (entries, losses) = until_done(async {
@@ -162,7 +163,7 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     })?;
     losses
         .iter()
-        .try_for_each(|loss| print(format_args!("Lost: {}", plain(loss))))?;
+        .try_for_each(|loss| print(format_args!("Lost: {}", sanitize(loss))))?;
     print(format_args!(
         "Caught up by {entries} entries. If the old worker still runs, stop it for good, and catch up again from \
          a copy of its whole log.\nBefore you start this one, put back any approval that was signed after the backup."

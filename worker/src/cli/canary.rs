@@ -1,7 +1,7 @@
 //! `canary`: the owner's word on a runner or a driver whose answers have drifted.
 
 use super::{ConfigArg, print};
-use crate::cycle::{CanaryPass, CanaryReference};
+use crate::scheduler::{CanaryPass, CanaryReference};
 use crate::store::Store;
 
 #[derive(clap::Args)]

@@ -5,18 +5,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use reax_protocol::answer::Abort;
 use reax_protocol::inspect::{Inspection, ModelFacts};
-use reax_rules::admission::{Finding, Listing};
-use reax_rules::admission::{check_against_base, check_entry, check_model, declared_base};
+use reax_rules::admission::{
+    Finding, Listing, check_against_base, check_entry, check_model, declared_base,
+};
 use reax_rules::{Hotkey, ModelRef, Repo, commitment};
 use serde::Serialize;
 
 use super::eval::mountable;
-use super::local::{DeviceChoice, open_on, open_sandbox};
-use super::{exit, print, until_done};
-use crate::cycle::{describe, plain};
-use crate::models::{Cache, FetchError, Fetched, Hub, Keep, Role, folder};
-use crate::runner;
-use crate::sandbox::{Sandbox, SandboxKind, SandboxSettings};
+use super::print;
+use super::signals::until_done;
+use crate::common::text::{error_chain, sanitize};
+use crate::exit;
+use crate::jobs::model::runner;
+use crate::jobs::model_files::{Cache, FetchError, Fetched, Hub, Pinned, Role, folder};
+use crate::jobs::sandbox::{Sandbox, SandboxKind, SandboxSettings};
+use crate::miner::{DeviceChoice, open_local_sandbox, open_on};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +40,7 @@ pub struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Report {
+struct CheckReport {
     ok: bool,
     findings: Vec<Finding>,
     /// What admission would still look at.
@@ -65,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-async fn check(args: &Args) -> anyhow::Result<Report> {
+async fn check(args: &Args) -> anyhow::Result<CheckReport> {
     let name = args.model.to_string_lossy();
     let on_hub = match name
         .split_once('@')
@@ -78,7 +81,7 @@ async fn check(args: &Args) -> anyhow::Result<Report> {
     let sandbox = match args.device {
         Some(device) => open_on(device, args.sandbox, None).await?,
         None => {
-            open_sandbox(SandboxSettings {
+            open_local_sandbox(SandboxSettings {
                 kind: args.sandbox,
                 ..Default::default()
             })
@@ -90,7 +93,7 @@ async fn check(args: &Args) -> anyhow::Result<Report> {
         sandbox,
         hotkey: &args.hotkey,
         runs_model,
-        report: Report::default(),
+        report: CheckReport::default(),
     };
     match on_hub {
         Some((repo, revision)) => check.repo(&repo, revision).await?,
@@ -103,7 +106,7 @@ struct Check<'a> {
     sandbox: Sandbox,
     hotkey: &'a Hotkey,
     runs_model: bool,
-    report: Report,
+    report: CheckReport,
 }
 
 impl Check<'_> {
@@ -193,7 +196,7 @@ impl Check<'_> {
                     Some(Abort::BadModel | Abort::TooLarge | Abort::Compute)
                 ) =>
             {
-                let problem = format!("it does not run here: {}", describe(&error));
+                let problem = format!("it does not run here: {}", error_chain(&error));
                 let remedy = "see that it fits this device's memory, and that transformers runs it";
                 self.report.findings.push(Finding::new(problem, remedy));
             }
@@ -236,13 +239,13 @@ impl Check<'_> {
 async fn fetch(hub: &Hub, model: &ModelRef, role: Role) -> Result<Fetched, FetchError> {
     hub.confirm(model).await?;
     Cache::unlimited(hub.clone())
-        .fetch(model, role, &Keep::default())
+        .fetch(model, role, &Pinned::default())
         .await
 }
 
-impl Report {
+impl CheckReport {
     fn lines(&self) -> Vec<String> {
-        let finding = |it: &Finding| format!("{}\n  fix: {}", plain(&it.problem), it.remedy);
+        let finding = |it: &Finding| format!("{}\n  fix: {}", sanitize(&it.problem), it.remedy);
         let mut lines: Vec<_> = self.findings.iter().map(finding).collect();
         if let (true, Some(name), Some(count)) = (self.ok, &self.architecture, self.parameters) {
             lines.push(format!("No findings: {name}, {count} parameters."));

@@ -7,13 +7,13 @@ use reax_rules::copies::{Comparison, CopyRules, Likeness, PartLikeness, Place, R
 use serde::Serialize;
 
 use super::eval::{locate, require_runnable};
-use super::local::{DeviceChoice, open_on, run_exit};
 use super::owner::home_exit;
-use super::{print, until_done};
-use crate::config::Config;
-use crate::home;
-use crate::runner::{self, ProbeKey};
-use crate::sandbox::{Sandbox, SandboxKind};
+use super::print;
+use super::signals::until_done;
+use crate::config::{Config, paths};
+use crate::jobs::model::runner::{self, ProbeKey};
+use crate::jobs::sandbox::{Sandbox, SandboxKind};
+use crate::miner::{DeviceChoice, open_on, run_exit};
 use crate::store::Store;
 
 const MODEL: &str = "DIR|REPO[@REV]";
@@ -46,7 +46,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct CompareReport {
     #[serde(flatten)]
     comparison: Comparison,
     /// Why the comparison cannot be relied on.
@@ -56,7 +56,7 @@ struct Report {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let (key, rules, store) = match args.config.as_deref().map(Config::load).transpose()? {
         Some(config) => (
-            ProbeKey::of_secret(&home::read_secret(&config).map_err(home_exit)?),
+            ProbeKey::of_secret(&paths::read_secret(&config).map_err(home_exit)?),
             config.rules_now().copies.clone(),
             Some(Store::open_read_only(&config.store_path())?),
         ),
@@ -83,7 +83,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             Comparison::obstacle(&base, model, &rules)?
         ))
     };
-    let report = Report {
+    let report = CompareReport {
         comparison: Comparison::of(&base, &earlier, &later, &rules),
         warnings: [("earlier", &earlier), ("later", &later)]
             .into_iter()
@@ -134,10 +134,10 @@ impl Taker<'_> {
 }
 
 fn lines(
-    Report {
+    CompareReport {
         comparison: found,
         warnings,
-    }: &Report,
+    }: &CompareReport,
     rules: &CopyRules,
 ) -> Vec<String> {
     let mut lines = vec![

@@ -4,8 +4,9 @@ use anyhow::{Context, anyhow};
 use reax_rules::owner::{Act, Correction, Subject};
 use reax_rules::shares::Competition;
 
-use super::order::{Desk, ENTRY_HELP};
-use super::{ConfigArg, exit};
+use super::ConfigArg;
+use crate::exit;
+use crate::owner::{ENTRY_HELP, OwnerContext};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +56,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let reason = args
         .reason
         .context("give the --reason, which is published")?;
-    let mut desk = Desk::open(&args.config)?;
+    let mut desk = OwnerContext::open(&args.config)?;
     let correction = match args.command {
         Command::Void { entry, draw } => {
             let subject = desk.find(&entry)?;

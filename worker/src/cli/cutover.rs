@@ -9,12 +9,14 @@ use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, Takeover, take_over};
 use reax_rules::{EntryId, State};
 
 use super::owner::home_exit;
-use super::{ConfigArg, exit, print};
-use crate::cycle::plain;
-use crate::remote::UpstreamFiles;
-use crate::store::{Private, Store};
-use crate::trail::{Addition, Trail};
-use crate::{files, home, remote};
+use super::{ConfigArg, print};
+use crate::common::files;
+use crate::common::text::sanitize;
+use crate::config::paths;
+use crate::exit;
+use crate::publish::{drafts, spare_upstreams, with_time};
+use crate::store::{Addition, Private, Store, Trail};
+use crate::upstream::UpstreamFiles;
 
 #[derive(clap::Args)]
 pub struct ImportArgs {
@@ -38,7 +40,7 @@ pub struct ExportArgs {
 
 pub fn import(args: ImportArgs) -> anyhow::Result<()> {
     let (config, now) = (args.config.load()?, Timestamp::now());
-    let _lock = home::lock(&config).map_err(home_exit)?;
+    let _lock = paths::lock(&config).map_err(home_exit)?;
     let mut store = Store::open(&config.store_path())?;
     if store.state()? != State::default() {
         return Err(exit::refused(anyhow!(
@@ -50,7 +52,7 @@ pub fn import(args: ImportArgs) -> anyhow::Result<()> {
     let takeover =
         take_over(models.as_ref(), engines.as_ref(), rules, now).map_err(anyhow::Error::msg)?;
     if !args.dry_run {
-        let mut trail = Trail::open(&store, home::read_signing_key(&config).map_err(home_exit)?)?;
+        let mut trail = Trail::open(&store, paths::read_signing_key(&config).map_err(home_exit)?)?;
         let (events, records) = (&takeover.events, &[Record::import(&takeover.events)]);
         let addition = Addition {
             at: now,
@@ -118,21 +120,18 @@ fn summary(takeover: &Takeover) -> String {
         champion.unwrap_or("none".into()),
         engines.former_champions().count(),
         takeover.item_uses.len(),
-        plain(&or_none(takeover.left_out.clone(), ", ")),
+        sanitize(&or_none(takeover.left_out.clone(), ", ")),
     )
 }
 
 pub fn export(args: ExportArgs) -> anyhow::Result<()> {
     let (config, now) = (args.config.load()?, Timestamp::now());
     let state = Store::open_read_only(&config.store_path())?.state()?;
-    remote::drafts(&state, &config, now)
+    drafts(&state, &config, now)
         .into_iter()
         .try_for_each(|(name, draft)| {
-            let (path, text) = (
-                args.to.join(name),
-                remote::with_time(&draft, now.as_second()),
-            );
-            remote::spare_upstreams(&path).map_err(exit::refused)?;
+            let (path, text) = (args.to.join(name), with_time(&draft, now.as_second()));
+            spare_upstreams(&path).map_err(exit::refused)?;
             files::replace_public(&path, text.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))?;
             print(format_args!("wrote {}", path.display()))

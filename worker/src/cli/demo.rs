@@ -13,17 +13,19 @@ use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::demo_engine::{self, DemoEngine};
-use super::local::{DeviceChoice, open_on};
 use super::owner::{home_exit, open_worker, print_status, serve_api};
-use super::{exit, print, until_signal};
+use super::print;
+use super::signals::until_signal;
 use crate::chain::{BlockHash, Row, Snapshot};
-use crate::clock::Clock;
-use crate::config::{self, Config};
-use crate::cycle::describe;
-use crate::models::{Cache, Hub, Keep, Role, folder, path_in};
-use crate::sandbox::{SandboxKind, image};
-use crate::{home, samples};
+use crate::common::clock::Clock;
+use crate::common::text::error_chain;
+use crate::config::{Config, DEFAULT_LISTEN, FILE_NAME, paths};
+use crate::demo::{DemoEngine, engine};
+use crate::exit;
+use crate::jobs::model::samples;
+use crate::jobs::model_files::{Cache, Hub, Pinned, Role, folder, path_in};
+use crate::jobs::sandbox::{SandboxKind, image};
+use crate::miner::{DeviceChoice, open_on};
 
 const HUB_ENTRY: &str =
     "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac";
@@ -37,7 +39,7 @@ pub struct Args {
     /// Keep the worker's folder here [default: a temporary one]
     #[arg(long)]
     dir: Option<PathBuf>,
-    #[arg(long, value_name = "ADDRESS", default_value_t = config::DEFAULT_LISTEN)]
+    #[arg(long, value_name = "ADDRESS", default_value_t = DEFAULT_LISTEN)]
     listen: SocketAddr,
     /// [default: docker if it answers, else process]
     #[arg(long, value_enum)]
@@ -65,7 +67,7 @@ async fn compete(args: &Args, dir: &Path) -> anyhow::Result<()> {
     if !args.offline {
         match stage_hub_entry(&config).await {
             Ok(entry) => entries.push(entry),
-            Err(error) => tracing::warn!("leaving out {HUB_ENTRY}: {}", describe(&*error)),
+            Err(error) => tracing::warn!("leaving out {HUB_ENTRY}: {}", error_chain(&*error)),
         }
     }
     commit(&config, &entries, engine)?;
@@ -130,13 +132,9 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
         }
     };
     let device = open_on(args.device, sandbox, None).await?.settings().device;
-    let weights = home::init(dir).map_err(home_exit)?.engine.weights;
+    let weights = paths::init(dir).map_err(home_exit)?.engine.weights;
     let engine = match sandbox {
-        SandboxKind::Docker => Some(
-            demo_engine::build(&weights)
-                .await
-                .map_err(exit::host_fault)?,
-        ),
+        SandboxKind::Docker => Some(engine::build(&weights).await.map_err(exit::host_fault)?),
         SandboxKind::Process => None,
     };
     let settings = json!({
@@ -154,7 +152,7 @@ async fn set_up_worker(args: &Args, dir: &Path) -> anyhow::Result<(Config, Optio
             "engine": engine.as_ref().map_or(json!({}), |engine| engine.rules.clone()),
         }],
     });
-    let path = dir.join(config::FILE_NAME);
+    let path = dir.join(FILE_NAME);
     std::fs::write(&path, toml::to_string(&settings)?)?;
     let config = Config::load(&path)?;
     let size = GenerateOptions {
@@ -220,7 +218,10 @@ async fn stage_hub_entry(config: &Config) -> anyhow::Result<Staged> {
     };
     let cache = Cache::unlimited(Hub::of_user()?);
     for model in [&entry.model, &entry.base] {
-        let cached = cache.fetch(model, Role::Other, &Keep::default()).await?.dir;
+        let cached = cache
+            .fetch(model, Role::Other, &Pinned::default())
+            .await?
+            .dir;
         folder::stage(&cached, &path_in(&config.models.folder, model))?;
     }
     Ok(entry)
@@ -263,7 +264,7 @@ fn commit(config: &Config, entries: &[Staged], engine: Option<DemoEngine>) -> an
             hotkey,
             coldkey,
             uid.into(),
-            &image.commitment_text(demo_engine::TRACK)?,
+            &image.commitment_text(engine::TRACK)?,
         ));
     }
     let block_hash = BlockHash::from_bytes(rand::random());

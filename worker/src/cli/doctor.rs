@@ -2,9 +2,11 @@
 
 use anyhow::anyhow;
 
-use super::{ConfigArg, exit, print, until_done};
-use crate::cycle::plain;
-use crate::doctor::{Status, examine};
+use super::signals::until_done;
+use super::{ConfigArg, print};
+use crate::common::text::sanitize;
+use crate::exit;
+use crate::owner::{Status, examine};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         print(format_args!(
             "{status:<4} {:<10} {}",
             check.name,
-            plain(&check.detail)
+            sanitize(&check.detail)
         ))?;
         check
             .remedy

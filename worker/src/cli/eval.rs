@@ -12,12 +12,14 @@ use reax_rules::admission::{Finding, check_model};
 use sealed_pools::{DrawSeed, Item};
 use tempfile::{NamedTempFile, TempDir};
 
-use super::local::{DeviceChoice, open_on, run_exit};
-use super::{exit, until_done};
-use crate::cycle::plain;
-use crate::models::{Cache, FetchError, Hub, Keep, Role, folder};
-use crate::runner::{self, Answer, Questions};
-use crate::sandbox::{Sandbox, SandboxKind};
+use super::signals::until_done;
+use crate::common::files;
+use crate::common::text::sanitize;
+use crate::exit;
+use crate::jobs::model::runner::{self, Answer, Questions};
+use crate::jobs::model_files::{Cache, FetchError, Hub, Pinned, Role, folder};
+use crate::jobs::sandbox::{Sandbox, SandboxKind};
+use crate::miner::{DeviceChoice, open_on, run_exit};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 fn temporary_beside(out: &Path) -> anyhow::Result<NamedTempFile> {
     anyhow::ensure!(!out.exists() || out.is_file(), "it is not a plain file");
-    Ok(crate::files::temporary_beside(out)?)
+    Ok(files::temporary_beside(out)?)
 }
 
 async fn answer(args: &Args, questions: &Questions) -> anyhow::Result<Vec<Answer>> {
@@ -104,7 +106,7 @@ async fn answer(args: &Args, questions: &Questions) -> anyhow::Result<Vec<Answer
     Ok(answered.answers)
 }
 
-pub(super) async fn require_runnable(
+pub async fn require_runnable(
     sandbox: &Sandbox,
     model: &Path,
     name: impl Display,
@@ -113,14 +115,14 @@ pub(super) async fn require_runnable(
         .await
         .map_err(exit::host_fault)?;
     check_model(&inspection).map(drop).map_err(|findings| {
-        let line = |it: &Finding| format!("\n  {} ({})", plain(&it.problem), it.remedy);
+        let line = |it: &Finding| format!("\n  {} ({})", sanitize(&it.problem), it.remedy);
         let findings: String = findings.iter().map(line).collect();
         exit::refused(anyhow!("{name} is refused:{findings}"))
     })
 }
 
 /// The folder to mount, and the guard of a staged copy where the given one would not do.
-pub(super) fn mountable(dir: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
+pub fn mountable(dir: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
     let cannot_read = || format!("cannot read the model folder {}", dir.display());
     if folder::is_plain(dir).with_context(cannot_read)? {
         return Ok((dir.into(), None));
@@ -131,7 +133,7 @@ pub(super) fn mountable(dir: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)
     Ok((staged, Some(guard)))
 }
 
-pub(super) async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
+pub async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
     if model.is_dir() {
         return mountable(model);
     }
@@ -147,7 +149,7 @@ pub(super) async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<Temp
             Err(_) => hub.resolve(&repo, revision).await?,
         };
         Cache::unlimited(hub)
-            .fetch(&pinned, Role::Other, &Keep::default())
+            .fetch(&pinned, Role::Other, &Pinned::default())
             .await
     };
     let fetched = fetch.await.map_err(|error| {

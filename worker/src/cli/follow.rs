@@ -8,10 +8,11 @@ use anyhow::{anyhow, ensure};
 use ed25519_dalek::VerifyingKey;
 use reqwest::Url;
 
-use super::{exit, print, until_signal};
-use crate::remote::client::{Client, parse_key, parse_url};
-use crate::remote::log::Mirror;
-use crate::remote::{self, APPROVALS_FILE, Follower};
+use super::print;
+use super::signals::until_signal;
+use crate::config::APPROVALS_FILE;
+use crate::exit;
+use crate::validator::{Client, Follower, Mirror, check, parse_key, parse_url};
 
 /// Validators reject a file that is older than 26 hours.
 const LONGEST_AGE_S: i64 = 24 * 3600;
@@ -54,7 +55,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     if args.check {
-        let ages = remote::check(&args.state_dir, args.max_age_s).map_err(exit::refused)?;
+        let ages = check(&args.state_dir, args.max_age_s).map_err(exit::refused)?;
         return ages
             .iter()
             .try_for_each(|(name, age_s)| print(format_args!("{name}: saved {age_s} s ago")));

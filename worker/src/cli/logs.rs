@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use tracing_subscriber::EnvFilter;
 
+use crate::config::variables;
+
 static FORMAT: OnceLock<Format> = OnceLock::new();
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -19,7 +21,7 @@ pub fn start(format: Format) {
     let level = std::env::var("RUST_LOG")
         .ok()
         .and_then(|level| level.parse().ok());
-    let level = level.or_else(crate::upstream_env::log_level);
+    let level = level.or_else(variables::log_level);
     let ours = format!("off,reax_worker={}", level.unwrap_or(tracing::Level::INFO));
     let logs = tracing_subscriber::fmt()
         // Its report of a failed write panics if stderr is on a full disk.

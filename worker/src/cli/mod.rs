@@ -9,15 +9,11 @@ mod compare;
 mod correct;
 mod cutover;
 mod demo;
-mod demo_engine;
 mod doctor;
 mod engine_eval;
 mod eval;
-pub mod exit;
 mod follow;
-mod local;
-mod logs;
-mod order;
+pub mod logs;
 mod owner;
 mod pool;
 mod prepare;
@@ -34,9 +30,11 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{self, Config};
+use crate::config::{Config, FILE_NAME};
+use crate::exit;
+
 pub use engine_eval::EngineEval;
-use signals::{until_done, until_signal};
+pub use owner::home_exit;
 
 /// The competition worker of the REAX subnet
 #[derive(Parser)]
@@ -167,7 +165,7 @@ impl Cli {
 #[derive(clap::Args, Debug)]
 pub struct ConfigArg {
     /// The worker's config
-    #[arg(long, value_name = "FILE", default_value = config::FILE_NAME, global = true)]
+    #[arg(long, value_name = "FILE", default_value = FILE_NAME, global = true)]
     config: PathBuf,
 }
 

@@ -8,14 +8,17 @@ use anyhow::{Context, anyhow};
 use tokio::net::TcpListener;
 
 use super::shadow::Shadow;
-use super::{ConfigArg, exit, print, until_signal};
-use crate::clock::Clock;
-use crate::config::{self, ApiSettings, Config};
-use crate::cycle::{StartError, Worker, plain};
-use crate::home::{self, HomeError};
-use crate::public::{self, Activity, Facts, View};
+use super::signals::until_signal;
+use super::{ConfigArg, print};
+use crate::api::{Activity, Facts, View, serve, status_table};
+use crate::common::clock::Clock;
+use crate::common::files;
+use crate::common::text::sanitize;
+use crate::config::paths::{self, PathsError};
+use crate::config::{ApiSettings, Config, FILE_NAME, variables};
+use crate::exit;
+use crate::scheduler::{StartError, Worker};
 use crate::store::{Store, StoreError};
-use crate::{files, upstream_env};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -49,9 +52,9 @@ pub struct StatusArgs {
     json: bool,
 }
 
-pub(super) fn home_exit(error: HomeError) -> anyhow::Error {
+pub fn home_exit(error: PathsError) -> anyhow::Error {
     match error {
-        HomeError::Exists(_) | HomeError::Locked(_) | HomeError::SecretExposed(_) => {
+        PathsError::Exists(_) | PathsError::Locked(_) | PathsError::SecretExposed(_) => {
             exit::refused(error)
         }
         _ => exit::bad_input(error),
@@ -59,13 +62,13 @@ pub(super) fn home_exit(error: HomeError) -> anyhow::Error {
 }
 
 pub fn init(args: InitArgs) -> anyhow::Result<()> {
-    let config = home::init(&args.dir).map_err(home_exit)?;
+    let config = paths::init(&args.dir).map_err(home_exit)?;
     let key = hex::encode(
-        home::read_signing_key(&config)
+        paths::read_signing_key(&config)
             .map_err(home_exit)?
             .verifying_key(),
     );
-    let file = args.dir.join(config::FILE_NAME);
+    let file = args.dir.join(FILE_NAME);
     let (file, snapshot) = (file.display(), config.chain.snapshot.display());
     print(format_args!(
         "Made {file}, a secret, a signing key and a store. Give validators the public key:\n  {key}\nNext:\n  \
@@ -75,11 +78,11 @@ pub fn init(args: InitArgs) -> anyhow::Result<()> {
     ))
 }
 
-pub(super) async fn open_worker(config: Config, clock: Clock) -> anyhow::Result<Worker> {
+pub async fn open_worker(config: Config, clock: Clock) -> anyhow::Result<Worker> {
     Worker::open(config, clock).await.map_err(start_exit)
 }
 
-pub(super) fn start_exit(error: StartError) -> anyhow::Error {
+pub fn start_exit(error: StartError) -> anyhow::Error {
     match error {
         StartError::Home(error) => home_exit(error),
         StartError::Exposed
@@ -94,7 +97,7 @@ pub(super) fn start_exit(error: StartError) -> anyhow::Error {
     }
 }
 
-pub(super) async fn serve_api(worker: &Worker, api: &ApiSettings) -> anyhow::Result<SocketAddr> {
+pub async fn serve_api(worker: &Worker, api: &ApiSettings) -> anyhow::Result<SocketAddr> {
     let (address, token) = (
         api.listen,
         api.token_file
@@ -106,7 +109,7 @@ pub(super) async fn serve_api(worker: &Worker, api: &ApiSettings) -> anyhow::Res
     let listener = listener.with_context(|| format!("cannot listen on {address}; choose another"));
     let listener = listener.map_err(exit::host_fault)?;
     let address = listener.local_addr()?;
-    public::serve(listener, worker.feed(), api, token);
+    serve(listener, worker.feed(), api, token);
     tracing::info!("serving the API on http://{address}");
     Ok(address)
 }
@@ -116,11 +119,11 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
     if args.engine || args.spec {
         (config.engine.enabled, config.worker.generalist) = (args.engine, args.spec);
     }
-    let ignored = upstream_env::ignored();
+    let ignored = variables::ignored();
     if !ignored.is_empty() {
         tracing::warn!(
             "these variables have no meaning here, and are ignored: {}",
-            plain(&ignored.join(", "))
+            sanitize(&ignored.join(", "))
         );
     }
     config.shadow = args
@@ -159,7 +162,7 @@ pub fn run(args: RunArgs) -> anyhow::Result<()> {
 }
 
 /// A cycle that fails if it abstains.
-pub(super) async fn whole_cycle(worker: &mut Worker) -> anyhow::Result<()> {
+pub async fn whole_cycle(worker: &mut Worker) -> anyhow::Result<()> {
     match worker.cycle().await.join("; ") {
         reasons if reasons.is_empty() => Ok(()),
         reasons => Err(exit::host_fault(anyhow!("the cycle abstained: {reasons}"))),
@@ -170,7 +173,7 @@ pub fn status(args: StatusArgs) -> anyhow::Result<()> {
     print_status(&args.config.load()?, &Clock::default(), args.json)
 }
 
-pub(super) fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow::Result<()> {
+pub fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow::Result<()> {
     let store = Store::open_read_only(&config.store_path())?;
     let (state, abstentions) = (store.state()?, store.abstentions()?);
     let activity = match (abstentions.is_empty(), &state.open_draw) {
@@ -178,7 +181,7 @@ pub(super) fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow
         (true, Some(_)) => Activity::Evaluating,
         (true, None) => Activity::Idle,
     };
-    let public_key = home::read_signing_key(config)
+    let public_key = paths::read_signing_key(config)
         .map_err(home_exit)?
         .verifying_key();
     let (now, ignored) = (clock.now(), &Default::default());
@@ -197,7 +200,7 @@ pub(super) fn print_status(config: &Config, clock: &Clock, json: bool) -> anyhow
         status["abstentions"] = abstentions.into();
         return print(format_args!("{status:#}"));
     }
-    print(public::table(&view))?;
+    print(status_table(&view))?;
     abstentions
         .iter()
         .try_for_each(|why| print(format_args!("The last cycle abstained: {why}")))

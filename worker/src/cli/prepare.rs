@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::{exit, print, until_signal};
+use super::print;
+use super::signals::until_signal;
 use crate::config::Config;
-use crate::engine::prepare::prepare;
-use crate::sandbox::image::connect;
+use crate::exit;
+use crate::jobs::engine::prepare;
+use crate::jobs::sandbox::image::connect;
 
 #[derive(clap::Args)]
 pub struct Args {

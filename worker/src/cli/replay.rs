@@ -4,12 +4,13 @@ use anyhow::{anyhow, bail, ensure};
 use reax_rules::DrawNumber;
 use reax_rules::owner::Subject;
 
-use super::order::{Desk, ENTRY_HELP};
 use super::owner::home_exit;
-use super::{ConfigArg, exit, print, until_done};
-use crate::cycle::plain;
-use crate::home;
-use crate::replay::{Replayed, replay};
+use super::signals::until_done;
+use super::{ConfigArg, print};
+use crate::common::text::sanitize;
+use crate::config::paths;
+use crate::exit;
+use crate::owner::{ENTRY_HELP, OwnerContext, Replayed, replay};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let desk = Desk::open(&args.config)?;
+    let desk = OwnerContext::open(&args.config)?;
     let mut draws = match args.entry.as_deref().map(|it| desk.find(it)).transpose()? {
         None => Vec::from_iter(args.draw.map(DrawNumber)),
         Some(Subject::Engine(_)) => {
@@ -51,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         "it has no such result that was made here"
     );
 
-    let secret = home::read_secret(&desk.config).map_err(home_exit)?;
+    let secret = paths::read_secret(&desk.config).map_err(home_exit)?;
     let mut all = Vec::new();
     for draw in draws {
         let replayed = until_done(replay(&desk.config, &desk.store, &secret, draw, args.rerun));
@@ -71,13 +72,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 "scored again"
             };
             let found = differences.len();
-            print(plain(&format!(
+            print(sanitize(&format!(
                 "draw {} (pool {pool_version}, {items} items): {models} models {how}; differences: {found}",
                 draw.0
             )))?;
             differences
                 .iter()
-                .try_for_each(|it| print(format_args!("  {}", plain(it))))?;
+                .try_for_each(|it| print(format_args!("  {}", sanitize(it))))?;
         }
     }
     if args.json {

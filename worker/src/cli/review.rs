@@ -6,13 +6,13 @@ use anyhow::{anyhow, bail, ensure};
 use reax_rules::owner::{Act, Matter, Status, Subject, Verdict};
 use serde::Serialize;
 
-use super::order::{Desk, ENTRY_HELP};
-use super::{ConfigArg, approve, exit, print};
-use crate::cycle::plain;
-use crate::dossier::{Dossier, Evidence};
-use crate::engine::source::Source;
-use crate::public::reviews::{ReviewView, name};
-use crate::remote::client::parse_key;
+use super::{ConfigArg, approve, print};
+use crate::api::{ReviewView, name};
+use crate::common::text::sanitize;
+use crate::exit;
+use crate::jobs::engine::Source;
+use crate::owner::{ENTRY_HELP, Evidence, EvidenceSource, OwnerContext};
+use crate::validator::parse_key;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,7 +74,7 @@ struct Case {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut desk = Desk::open(&args.config)?;
+    let mut desk = OwnerContext::open(&args.config)?;
     match &args.command {
         None => list(&desk, &args),
         Some(Command::Clear {
@@ -92,17 +92,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-fn matter(desk: &Desk, subject: Subject) -> Option<Matter> {
+fn matter(desk: &OwnerContext, subject: Subject) -> Option<Matter> {
     desk.state
         .matter(subject, desk.config.rulebook.at(desk.now))
         .map(|(matter, _)| matter)
 }
 
-fn rule(desk: &mut Desk, word: &Word, verdict: Verdict) -> anyhow::Result<()> {
+fn rule(desk: &mut OwnerContext, word: &Word, verdict: Verdict) -> anyhow::Result<()> {
     let find = if verdict == Verdict::Clear {
-        Desk::find_exactly
+        OwnerContext::find_exactly
     } else {
-        Desk::find
+        OwnerContext::find
     };
     let subject = find(desk, &word.entry)?;
     let (matter, since) = desk
@@ -121,7 +121,11 @@ fn rule(desk: &mut Desk, word: &Word, verdict: Verdict) -> anyhow::Result<()> {
     )
 }
 
-fn clear_and_sign(desk: &mut Desk, word: &Word, key: &std::path::Path) -> anyhow::Result<()> {
+fn clear_and_sign(
+    desk: &mut OwnerContext,
+    word: &Word,
+    key: &std::path::Path,
+) -> anyhow::Result<()> {
     let (subject, key) = (desk.find(&word.entry)?, approve::read_key(key)?);
     let award = desk
         .state
@@ -138,8 +142,8 @@ fn clear_and_sign(desk: &mut Desk, word: &Word, key: &std::path::Path) -> anyhow
     approve::sign_into(&desk.config.remote.approvals, award, &key)
 }
 
-fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
-    let Desk {
+fn list(desk: &OwnerContext, args: &Args) -> anyhow::Result<()> {
+    let OwnerContext {
         config,
         store,
         state,
@@ -159,7 +163,7 @@ fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
             "--source is of one engine; name its entry"
         );
     }
-    let dossier = Dossier {
+    let dossier = EvidenceSource {
         config,
         store,
         state,
@@ -201,10 +205,10 @@ fn list(desk: &Desk, args: &Args) -> anyhow::Result<()> {
 }
 
 impl Case {
-    fn text(&self, desk: &Desk) -> String {
+    fn text(&self, desk: &OwnerContext) -> String {
         let mut lines = vec![format!("UID {}  {}", self.uid, self.submission)];
         let mut add = |mark: char, topic: &str, text: &str| {
-            lines.push(format!("{mark} {topic:<14} {}", plain(text)))
+            lines.push(format!("{mark} {topic:<14} {}", sanitize(text)))
         };
         match &self.review {
             None => add(' ', "status", "nothing awaits the owner"),

@@ -6,7 +6,8 @@ use clap::{ArgGroup, ValueEnum};
 use sealed_pools::ScoreRules;
 use sealed_pools::offline::{Scored, ScorerError, ScorerOptions, score_files};
 
-use crate::cli::{exit, print};
+use super::print;
+use crate::exit;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("scale").required(true).args(["panel_stats", "unscaled"])))]

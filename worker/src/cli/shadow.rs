@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 
-use super::{exit, print};
+use super::print;
+use crate::common::files;
+use crate::common::text::{error_chain, sanitize};
 use crate::config::Config;
-use crate::cycle::{Worker, describe, plain};
-use crate::files;
-use crate::remote::UpstreamFiles;
-use crate::shadow::Report;
+use crate::exit;
+use crate::scheduler::Worker;
+use crate::upstream::{ShadowReport, UpstreamFiles};
 
 pub struct Shadow {
     upstream: PathBuf,
@@ -28,7 +29,7 @@ impl Shadow {
         })
     }
 
-    async fn report(&self, worker: &Worker) -> anyhow::Result<Report> {
+    async fn report(&self, worker: &Worker) -> anyhow::Result<ShadowReport> {
         let report = worker
             .shadow_report(&UpstreamFiles::read(&self.upstream)?)
             .await?;
@@ -43,9 +44,9 @@ impl Shadow {
             Ok(report) => report
                 .differences
                 .iter()
-                .map(|it| plain(&it.to_string()))
+                .map(|it| sanitize(&it.to_string()))
                 .collect(),
-            Err(error) => vec![describe(&*error)],
+            Err(error) => vec![error_chain(&*error)],
         };
         lines
             .iter()
@@ -56,7 +57,7 @@ impl Shadow {
 
     /// Fails if anything differs.
     pub async fn print(&self, worker: &Worker) -> anyhow::Result<()> {
-        let Report {
+        let ShadowReport {
             compared,
             waiting,
             scores,
@@ -71,7 +72,7 @@ impl Shadow {
         ))?;
         differences
             .iter()
-            .try_for_each(|it| print(plain(&it.to_string())))?;
+            .try_for_each(|it| print(sanitize(&it.to_string())))?;
         match differences.len() {
             0 => Ok(()),
             count => Err(exit::refused(anyhow!(

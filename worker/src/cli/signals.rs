@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::exit;
+use crate::exit;
 
 /// Docker and `docker compose` send SIGKILL after 10 s.
 const GRACE: Duration = Duration::from_secs(8);

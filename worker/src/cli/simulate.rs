@@ -6,8 +6,9 @@ use reax_rules::{Rulebook, Rules};
 use sealed_pools::Pool;
 use serde_json::json;
 
-use super::{ConfigArg, exit, print};
-use crate::simulate::{Arrivals, Chance, Load, Simulation};
+use super::{ConfigArg, print};
+use crate::exit;
+use crate::owner::{Arrivals, Chance, Load, Simulation};
 use crate::store::Store;
 
 #[derive(clap::Args)]

@@ -7,7 +7,8 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use sealed_pools::tree::{Hash, Tree};
 use sealed_pools::{ItemUse, Pool, Usage, Used};
 
-use super::{OrderId, Result, Store, orders};
+use super::orders::{self, OrderId};
+use super::{Result, Store};
 
 /// The use count of an item that was made public. No use limit can bring it back.
 const REVEALED: u32 = u32::MAX;
@@ -42,7 +43,7 @@ pub enum Private<'a> {
 }
 
 impl Private<'_> {
-    pub(super) fn insert(self, transaction: &Transaction) -> Result<()> {
+    pub fn insert(self, transaction: &Transaction) -> Result<()> {
         match self {
             Self::Nothing => {}
             Self::Pool(tree) => {
@@ -193,7 +194,7 @@ fn insert_draw(transaction: &Transaction, draw: DrawNumber, record: &DrawRecord)
     Ok(())
 }
 
-pub(super) fn count_uses(transaction: &Transaction, draw: DrawNumber, at: Timestamp) -> Result<()> {
+pub fn count_uses(transaction: &Transaction, draw: DrawNumber, at: Timestamp) -> Result<()> {
     transaction.execute(
         "INSERT INTO item_uses SELECT item, 1, ?2 FROM draw_items WHERE draw = ?1
          ON CONFLICT DO UPDATE SET count = min(count + 1, ?3), last_unix_s = ?2",

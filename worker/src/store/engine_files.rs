@@ -6,7 +6,7 @@ use reax_rules::engine::title::{EntryId, SharedFiles};
 use rusqlite::params;
 
 use super::{Result, Store};
-use crate::engine::image::ScreenedFile;
+use crate::jobs::engine::image::ScreenedFile;
 
 impl Store {
     /// Entries may come in any order, and more than once.

@@ -5,7 +5,7 @@ use reax_rules::ModelRef;
 use rusqlite::{OptionalExtension, params};
 
 use super::{Result, Store, StoreError};
-use crate::runner::ProbeKey;
+use crate::jobs::model::runner::ProbeKey;
 
 type Summary = (Hashes, bool, Vec<Option<[f32; PROBE_OPTIONS]>>);
 

@@ -5,19 +5,19 @@ use std::path::Path;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::{Result, StoreError};
-use crate::files;
+use crate::common::files;
 
 /// Step N makes format N of the one before. A released step is never edited, and each format has a
 /// sample in `tests/stores`.
 const STEPS: [&str; 2] = [include_str!("formats/1.sql"), include_str!("formats/2.sql")];
 pub const FORMAT: usize = STEPS.len();
 
-pub(super) fn of(connection: &Connection) -> rusqlite::Result<usize> {
+pub fn of(connection: &Connection) -> rusqlite::Result<usize> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
 }
 
 /// Takes every step that is left, or none.
-pub(super) fn upgrade(connection: &mut Connection) -> Result<()> {
+pub fn upgrade(connection: &mut Connection) -> Result<()> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     STEPS
         .iter()
@@ -28,7 +28,7 @@ pub(super) fn upgrade(connection: &mut Connection) -> Result<()> {
 }
 
 /// Writes a consistent copy that only its owner can read, whatever else is writing meanwhile.
-pub(super) fn copy(connection: &Connection, to: &Path) -> Result<()> {
+pub fn copy(connection: &Connection, to: &Path) -> Result<()> {
     let failed = |source| StoreError::Copy {
         path: to.into(),
         source,

@@ -4,7 +4,8 @@ mod draws;
 mod engine_files;
 mod fingerprints;
 mod format;
-mod notes;
+mod log;
+pub mod notes;
 mod orders;
 mod runs;
 
@@ -17,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use draws::{Announcement, DrawRecord, Private};
 pub use format::FORMAT;
-pub use notes::Note;
+pub use log::{Addition, Head, LogEntry, LogLine, Restored, Trail};
 pub use orders::OrderId;
 
 #[derive(Debug, thiserror::Error)]

@@ -36,7 +36,7 @@ impl Store {
     }
 }
 
-pub(super) fn answer(connection: &Connection, id: OrderId, refusal: &str) -> Result<()> {
+pub fn answer(connection: &Connection, id: OrderId, refusal: &str) -> Result<()> {
     connection.execute(
         "UPDATE orders SET refusal = ? WHERE id = ?",
         params![refusal, id.0],

@@ -5,7 +5,7 @@ use rusqlite::params;
 use sealed_pools::Answers;
 
 use super::{Result, Store};
-use crate::runner::Provenance;
+use crate::jobs::model::runner::Provenance;
 
 pub struct TryId(i64);
 

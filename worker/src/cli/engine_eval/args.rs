@@ -7,8 +7,8 @@ use anyhow::{Context, anyhow, bail, ensure};
 use reax_rules::engine::{EngineRules, ImageRef, Track, TrackModel};
 use serde_json::{Map, Value};
 
-use crate::engine::HostSettings;
-use crate::files;
+use crate::common::files;
+use crate::jobs::engine::HostSettings;
 
 const MAX_MAP_BYTES: usize = 1 << 20;
 /// Upstream's parameters that concern titles or its own calibration.

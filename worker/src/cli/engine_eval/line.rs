@@ -4,7 +4,7 @@ use reax_rules::engine::{Track, TrackModel, Verdict};
 use serde_json::{Map, Value, json};
 
 use super::Outcome;
-use crate::engine::{Part, WorstItem, geometric_mean};
+use crate::jobs::engine::{Part, WorstItem, geometric_mean};
 
 /// JSON has no NaN, so a figure of no items is written as null.
 pub fn line(outcome: &Outcome, track: &Track) -> Value {

@@ -14,10 +14,13 @@ use sealed_pools::engine::Holdout;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{exit, prepare, print, until_done};
+use super::signals::until_done;
+use super::{prepare, print};
 use crate::config::Config;
-use crate::engine::source::{Finding, Source};
-use crate::engine::{self, HostSettings, Job, Mode, Report};
+use crate::exit;
+use crate::jobs::engine::{
+    self, EngineJob, Finding, HostSettings, Mode, Report, Source, read_holdout,
+};
 use args::Args;
 
 const EXIT_HELP: &str = "Exit codes: 0 whatever the verdicts, 1 a bad value, missing weights or, \
@@ -67,7 +70,7 @@ struct Outcome {
     seed: Option<u64>,
 }
 
-pub(super) fn run(command: EngineEval) -> anyhow::Result<()> {
+pub fn run(command: EngineEval) -> anyhow::Result<()> {
     let args = match command {
         EngineEval {
             command: Some(Command::Prepare(args)),
@@ -188,7 +191,7 @@ impl Plan {
             holdout: args
                 .holdout
                 .as_deref()
-                .map(|path| engine::read_holdout(path, mode(args.official)).context("--holdout"))
+                .map(|path| read_holdout(path, mode(args.official)).context("--holdout"))
                 .transpose()?,
             source: args.source.as_deref().map(Source::read).transpose()?,
             bar: args
@@ -213,7 +216,7 @@ impl Plan {
         // Small enough for any JSON reader to hold exactly.
         let seed = (!official).then(|| self.seed.unwrap_or_else(|| rand::random::<u64>() >> 11));
         let secret = || DrawSeed::derive(&rand::random(), "", 0);
-        let job = Job {
+        let job = EngineJob {
             mode: mode(official),
             host: &self.host,
             rules: &self.rules,

@@ -4,8 +4,8 @@ use comfy_table::{Table, presets};
 use reax_rules::engine::{Estimate, Track, TrackModel};
 
 use super::Outcome;
-use crate::cycle::plain;
-use crate::engine::{Part, geometric_mean};
+use crate::common::text::sanitize;
+use crate::jobs::engine::{Part, geometric_mean};
 
 pub fn table(outcome: &Outcome, track: &Track) -> String {
     let Outcome {
@@ -22,7 +22,7 @@ pub fn table(outcome: &Outcome, track: &Track) -> String {
                 .map(|it| part_table(track, model, it)),
         );
     }
-    let mut add = |label: &str, text: &str| lines.push(format!("{label:<13} {}", plain(text)));
+    let mut add = |label: &str, text: &str| lines.push(format!("{label:<13} {}", sanitize(text)));
     add(
         "Verdict",
         serde_json::json!(verdict).as_str().unwrap_or_default(),

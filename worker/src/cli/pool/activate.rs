@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use reax_rules::owner::Act;
 use sealed_pools::{DrawSeed, Evaluation, Pool};
 
-use crate::cli::order::Desk;
-use crate::cli::{ConfigArg, exit};
+use crate::cli::ConfigArg;
+use crate::exit;
+use crate::owner::OwnerContext;
 use crate::pools::{Folder, Pools};
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut desk = Desk::open(&args.config)?;
+    let mut desk = OwnerContext::open(&args.config)?;
     let dir = args
         .dir
         .canonicalize()
@@ -66,12 +67,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 /// Its version, if the pool in `dir` can follow the one in force.
 fn check(
-    Desk {
+    OwnerContext {
         config,
         store,
         state,
         now,
-    }: &Desk,
+    }: &OwnerContext,
     dir: &std::path::Path,
     at: Timestamp,
 ) -> anyhow::Result<String> {

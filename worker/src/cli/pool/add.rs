@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use super::Version;
-use crate::cli::order::Desk;
-use crate::cli::{exit, print, until_done};
-use crate::home::{self, Turn};
+use crate::cli::print;
+use crate::cli::signals::until_done;
+use crate::config::paths::{self, Lock};
+use crate::exit;
+use crate::owner::OwnerContext;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,8 +22,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let desk = Desk::open(&args.version.config)?;
-    let _turn = until_done(async { Ok(home::turn(&desk.config, Turn::Pool).await?) })?;
+    let desk = OwnerContext::open(&args.version.config)?;
+    let _lock = until_done(async { Ok(paths::turn(&desk.config, Lock::Pool).await?) })?;
     let (pool, paths) = args.version.load(&desk)?;
     let additions = pool.additions(&paths, &args.files, &desk.store.used()?);
     let additions =

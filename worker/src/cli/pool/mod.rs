@@ -13,9 +13,11 @@ use sealed_pools::{
     Usage, generate_pool,
 };
 
-use crate::cli::order::Desk;
-use crate::cli::{ConfigArg, exit, print};
+use super::{ConfigArg, print};
+use crate::exit;
+use crate::owner::OwnerContext;
 use crate::pools::{DrawsLeft, Pools, Supply};
+
 pub use reveal::Revealed;
 
 #[derive(clap::Args)]
@@ -86,7 +88,7 @@ struct Version {
 }
 
 impl Version {
-    fn load(&self, desk: &Desk) -> anyhow::Result<(Pool, PoolPaths)> {
+    fn load(&self, desk: &OwnerContext) -> anyhow::Result<(Pool, PoolPaths)> {
         let (pools, rules) = (
             Pools {
                 config: &desk.config,
@@ -217,13 +219,13 @@ struct Loaded {
     pool: Pool,
     rules: DrawRules,
     /// The worker that has its use counts, if it has any.
-    desk: Option<Desk>,
+    desk: Option<OwnerContext>,
 }
 
 impl Which {
     fn load(&self) -> anyhow::Result<Loaded> {
         let Some(dir) = &self.dir else {
-            let desk = Desk::open(&self.version.config)?;
+            let desk = OwnerContext::open(&self.version.config)?;
             let rules = desk.config.rules_now().draw.clone();
             return Ok(Loaded {
                 pool: self.version.load(&desk)?.0,

@@ -7,10 +7,12 @@ use anyhow::{Context, anyhow, ensure};
 use reax_rules::ModelRef;
 use sealed_pools::{DrawSeed, Pool, Usage, panel_statistics};
 
-use crate::cli::order::Desk;
-use crate::cli::{ConfigArg, exit, print, until_done};
-use crate::runner::Questions;
-use crate::{aside, files};
+use crate::cli::signals::until_done;
+use crate::cli::{ConfigArg, print};
+use crate::common::files;
+use crate::exit;
+use crate::jobs::model::runner::Questions;
+use crate::owner::{OwnerContext, run_model};
 
 const MIN_MODELS: usize = 3;
 const MAX_LIST_BYTES: usize = 64 << 10;
@@ -31,7 +33,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (desk, models) = (Desk::open(&args.config)?, read_list(&args.models)?);
+    let (desk, models) = (OwnerContext::open(&args.config)?, read_list(&args.models)?);
     let (paths, rules) = (
         desk.config.pool_paths().version_in(&args.dir),
         desk.config.rules_now(),
@@ -67,7 +69,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
     let (questions, mut scores) = (Vec::from_iter(draws.iter().map(|it| &it.0)), Vec::new());
     for model in &models {
-        let answering = aside::answer(&desk.config, &desk.state, (model, None), &questions);
+        let answering = run_model::answer(&desk.config, &desk.state, (model, None), &questions);
         let answers = until_done(answering)
             .with_context(|| format!("cannot run {model}"))
             .map_err(exit::host_fault)?;

@@ -8,10 +8,12 @@ use sealed_pools::tree;
 use serde::{Deserialize, Serialize};
 
 use super::Version;
-use crate::cli::order::Desk;
 use crate::cli::owner::home_exit;
-use crate::cli::{exit, print};
-use crate::{files, home};
+use crate::cli::print;
+use crate::common::files;
+use crate::config::paths;
+use crate::exit;
+use crate::owner::OwnerContext;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,15 +40,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             args.out.display()
         )));
     }
-    let desk = Desk::open(&args.version.config)?;
+    let desk = OwnerContext::open(&args.version.config)?;
     let (
         (pool, paths),
-        Desk {
+        OwnerContext {
             config, mut store, ..
         },
     ) = (args.version.load(&desk)?, desk);
     let (secret, rules) = (
-        home::read_secret(&config).map_err(home_exit)?,
+        paths::read_secret(&config).map_err(home_exit)?,
         config.rules_now(),
     );
     let later = config

@@ -1,0 +1,7 @@
+//! The engine track.
+
+mod messages;
+mod view;
+
+pub use messages::engine_log_line;
+pub use view::{EngineEntry, EngineView, MeasurementRow, engine_views};

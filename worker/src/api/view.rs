@@ -1,0 +1,273 @@
+//! The public facts of the competition. A field that is not named in a view is not published.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use ed25519_dalek::VerifyingKey;
+use jiff::Timestamp;
+use reax_rules::{EntryId, Metagraph, Rules, State, Title, forecast};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use super::engine::{EngineEntry, EngineView, MeasurementRow, engine_views};
+use super::model::{Identity, ModelEntry, ResultRow, model_views};
+use super::reviews::Reviews;
+use super::schedule::{self, QueueRow, SlotView};
+use super::shares::SharesView;
+use crate::config::Config;
+use crate::pools::Supply;
+use crate::store::{Store, StoreError};
+
+/// So that the state stays small even if a whole slot ties. `/v1/slots` names them all.
+const MAX_HOLDERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Idle,
+    Evaluating,
+    /// The reason may name the owner's files, so only `status` and the log give it.
+    Abstaining,
+}
+
+/// What a view is made from.
+pub struct Facts<'a> {
+    pub state: &'a State,
+    pub config: &'a Config,
+    pub store: &'a Store,
+    pub activity: Activity,
+    pub now: Timestamp,
+    /// `None` until the chain has been read.
+    pub chain: Option<&'a Metagraph>,
+    pub ignored: &'a BTreeSet<(u16, String)>,
+    pub public_key: VerifyingKey,
+}
+
+/// Each list has the newest first, and the queue the next.
+pub struct View {
+    pub state: StateView,
+    pub entries: Vec<Entry>,
+    pub queue: Vec<QueueRow>,
+    pub results: Vec<ResultRow>,
+    pub measurements: Vec<Arc<MeasurementRow>>,
+    pub slots: Vec<SlotView>,
+    pub rulebook: Vec<RulesView>,
+    pub ignored: Vec<Ignored>,
+    pub shares: SharesView,
+    pub reviews: Reviews,
+    /// `None` until the worker has read the pool.
+    pub supply: Option<Supply>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct StateView {
+    #[schema(value_type = String, format = DateTime)]
+    pub updated: Timestamp,
+    pub activity: Activity,
+    /// It signs the validators' files and the public log.
+    pub public_key: String,
+    /// The latest that was read of the chain.
+    pub block: Option<u64>,
+    pub draws: u32,
+    /// Entries of both tracks that wait for a draw or a measurement.
+    pub waiting: usize,
+    #[schema(value_type = String, format = DateTime)]
+    pub next_slot: Timestamp,
+    pub champion: Option<TitleView>,
+    /// The two dethroned most recently, the latest first.
+    pub former_champions: Vec<TitleView>,
+    /// Null while the engine track is off.
+    pub engine: Option<EngineView>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TitleView {
+    #[schema(value_type = String, format = DateTime)]
+    pub slot: Timestamp,
+    /// Into how many parts its share is split.
+    pub parts: usize,
+    pub holders: Vec<Identity>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "track", rename_all = "snake_case")]
+pub enum Entry {
+    Generalist(ModelEntry),
+    Engine(EngineEntry),
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RulesView {
+    pub in_force: bool,
+    /// Every setting, and `starts`.
+    #[schema(value_type = Object)]
+    pub rules: Rules,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Ignored {
+    pub uid: u16,
+    pub reason: String,
+}
+
+impl Entry {
+    pub fn uid(&self) -> u16 {
+        match self {
+            Self::Generalist(it) => it.summary.identity.uid,
+            Self::Engine(it) => it.identity.uid,
+        }
+    }
+
+    /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first 12 digits will do.
+    pub fn matches(&self, query: &str) -> bool {
+        let is_named = match self {
+            Self::Generalist(it) => {
+                let (Identity { hotkey, model, .. }, revision) =
+                    (&it.summary.identity, query.split_once('@'));
+                let repo = revision.map_or(query, |(repo, _)| repo);
+                hotkey.as_str() == query
+                    || (model.repo.to_string().eq_ignore_ascii_case(repo)
+                        && revision.is_none_or(|(_, revision)| {
+                            model.revision.as_str().starts_with(revision)
+                        }))
+            }
+            Self::Engine(it) => {
+                let (digest, image) = (
+                    query.rsplit("sha256:").next().unwrap_or(query),
+                    &it.identity.image,
+                );
+                it.identity.hotkey.as_str() == query
+                    || image.to_string().split('@').next() == Some(query)
+                    || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
+            }
+        };
+        is_named || query.parse() == Ok(self.uid())
+    }
+}
+
+impl View {
+    pub fn of(facts: &Facts) -> Result<Self, StoreError> {
+        let &Facts {
+            state, config, now, ..
+        } = facts;
+        let rules = config.rulebook.at(now);
+        let approvals = config.remote.approvals(&state.withheld(rules));
+        let (shares, reviews) = (
+            SharesView::of(facts, &approvals),
+            Reviews::of(facts, &approvals),
+        );
+        let turns = forecast(state, rules, now);
+        let (models, results) = model_views(facts, &turns, &shares, &reviews)?;
+        let (engines, measurements) = engine_views(facts, &shares, &reviews);
+        let mut entries: Vec<_> = models
+            .into_iter()
+            .map(Entry::Generalist)
+            .chain(engines.into_iter().map(Entry::Engine))
+            .collect();
+        entries.sort_by_key(|entry| match entry {
+            Entry::Generalist(it) => it.commit_block,
+            Entry::Engine(it) => it.commit_block,
+        });
+        entries.reverse();
+
+        let holder = |id: &EntryId| state.entries.get(id).map(Identity::of);
+        let title = |title: &Title| TitleView {
+            slot: title.slot,
+            parts: title.members.len(),
+            holders: title
+                .holders
+                .iter()
+                .filter_map(holder)
+                .take(MAX_HOLDERS)
+                .collect(),
+        };
+        let queue = schedule::queue(facts, &turns);
+        let published = config.rulebook.at(Timestamp::MIN);
+        let is_replaced = config
+            .rulebook
+            .versions()
+            .first()
+            .is_some_and(|it| it.starts <= published.starts);
+        let versions = [published]
+            .into_iter()
+            .filter(|_| !is_replaced)
+            .chain(config.rulebook.versions());
+        let versions = versions.rev().map(|it| RulesView {
+            in_force: std::ptr::eq(it, rules),
+            rules: it.clone(),
+        });
+        Ok(Self {
+            state: StateView {
+                updated: now,
+                activity: facts.activity,
+                public_key: hex::encode(facts.public_key),
+                block: facts.chain.map(|chain| chain.block),
+                draws: state.draws_opened,
+                waiting: queue.len(),
+                next_slot: rules.slot.next_after(now),
+                champion: state.title.as_ref().map(title),
+                former_champions: state
+                    .former_titles
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .map(title)
+                    .collect(),
+                engine: config
+                    .engine
+                    .enabled
+                    .then(|| EngineView::of(&state.engine, rules, now)),
+            },
+            slots: schedule::slots(facts),
+            rulebook: versions.collect(),
+            ignored: facts
+                .ignored
+                .iter()
+                .map(|(uid, why)| Ignored {
+                    uid: *uid,
+                    reason: why.clone(),
+                })
+                .collect(),
+            entries,
+            queue,
+            results,
+            measurements,
+            shares,
+            reviews,
+            supply: facts
+                .store
+                .note("")?
+                .map(|left| Supply::of(left, state, now)),
+        })
+    }
+
+    /// Each UID's newest model, by UID.
+    pub fn models(&self) -> impl Iterator<Item = &ModelEntry> {
+        let models = self.entries.iter().rev().filter_map(|entry| match entry {
+            Entry::Generalist(it) => Some((entry.uid(), it)),
+            Entry::Engine(_) => None,
+        });
+        models.collect::<BTreeMap<_, _>>().into_values()
+    }
+
+    /// Those that are committed, oldest first.
+    pub fn engines(&self) -> impl Iterator<Item = &EngineEntry> {
+        self.entries.iter().rev().filter_map(|entry| match entry {
+            Entry::Engine(it) if it.committed => Some(it),
+            _ => None,
+        })
+    }
+
+    /// The state, with the current entries of each track.
+    pub fn status(&self) -> Value {
+        let mut status = json!(self.state);
+        status["entries"] = self.models().map(|it| json!(it.summary)).collect();
+        (status["pool"], status["awaiting_review"]) =
+            (json!(self.supply), self.reviews.awaiting.len().into());
+        if self.state.engine.is_some() {
+            status["engine"]["entries"] = self.engines().map(|it| json!(it)).collect();
+        }
+        status
+    }
+}

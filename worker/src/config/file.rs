@@ -1,0 +1,297 @@
+//! `worker.toml`. The folder that holds it also holds the store and the secret.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use reax_rules::{Rulebook, Rules};
+use sealed_pools::PoolPaths;
+use serde::Deserialize;
+
+use super::remote::RemoteSettings;
+use super::variables;
+use crate::chain::ChainSettings;
+use crate::common::files;
+use crate::jobs::engine::EngineSettings;
+use crate::jobs::model_files::ModelSettings;
+use crate::jobs::sandbox::SandboxSettings;
+use crate::scheduler::{CanarySettings, EntryPattern};
+use crate::validator::parse_key;
+
+pub const FILE_NAME: &str = "worker.toml";
+pub const TEMPLATE: &str = include_str!("worker.toml");
+pub const DEFAULT_LISTEN: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8092);
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot read {path} (pass --config FILE, or make one with `reax-worker init DIR`)")]
+    Read {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error("{path} is not a valid config{}", suggestion(.source.message()).unwrap_or_default())]
+    Parse {
+        path: PathBuf,
+        source: toml::de::Error,
+    },
+    #[error("{0}")]
+    Value(String),
+}
+
+/// For serde's complaint of an unknown key or value, which quotes it and then each that it knows.
+fn suggestion(message: &str) -> Option<String> {
+    let mut names = message
+        .strip_prefix("unknown ")?
+        .split('`')
+        .skip(1)
+        .step_by(2);
+    let unknown = names.next()?;
+    let table_of = |table: &'static str| {
+        let (name, keys) = table.split_once(']')?;
+        keys.contains(&format!(" {unknown} = ")).then_some(name)
+    };
+    let scored = names.map(|name| (strsim::jaro_winkler(unknown, name), name));
+    match (
+        TEMPLATE.split("\n[").find_map(table_of),
+        scored.max_by(|a, b| a.0.total_cmp(&b.0)),
+    ) {
+        (Some(table), _) => Some(format!(" (does `{unknown}` belong under [{table}]?)")),
+        (_, Some((likeness, name))) if likeness > 0.7 => Some(format!(" (did you mean `{name}`?)")),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(skip)]
+    pub dir: PathBuf,
+    /// Upstream's state folder, if the worker only runs beside it and publishes nothing.
+    #[serde(skip)]
+    pub shadow: Option<PathBuf>,
+    pub worker: WorkerSettings,
+    pub api: ApiSettings,
+    pub chain: ChainSettings,
+    pub pools: PoolSettings,
+    pub models: ModelSettings,
+    pub sandbox: SandboxSettings,
+    pub canary: CanarySettings,
+    pub engine: EngineSettings,
+    pub remote: RemoteSettings,
+    pub rulebook: Rulebook,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkerSettings {
+    pub poll_s: NonZeroU32,
+    /// Whether models are evaluated.
+    pub generalist: bool,
+    /// Models to hold for review, and flags to clear.
+    pub hold: Vec<EntryPattern>,
+    pub clear: Vec<EntryPattern>,
+}
+
+impl Default for WorkerSettings {
+    fn default() -> Self {
+        Self {
+            poll_s: const { NonZeroU32::new(30).unwrap() },
+            generalist: true,
+            hold: Vec::new(),
+            clear: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApiSettings {
+    pub listen: SocketAddr,
+    /// Whether results show a score for each area.
+    pub area_scores: bool,
+    /// Holds the bearer token, if one is asked for.
+    pub token_file: Option<PathBuf>,
+    pub max_connections: NonZeroU32,
+    pub timeout_s: NonZeroU32,
+    /// What the shares assume a typical inference miner earns, as only validators know it.
+    pub typical_inference_share: f64,
+}
+
+impl Default for ApiSettings {
+    fn default() -> Self {
+        Self {
+            listen: DEFAULT_LISTEN,
+            area_scores: true,
+            token_file: None,
+            max_connections: const { NonZeroU32::new(512).unwrap() },
+            timeout_s: const { NonZeroU32::new(30).unwrap() },
+            typical_inference_share: 0.002,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolSettings {
+    pub v5_dir: PathBuf,
+    pub sealed_dir: PathBuf,
+    pub panel: Option<PathBuf>,
+}
+
+impl Default for PoolSettings {
+    fn default() -> Self {
+        Self {
+            v5_dir: "pools".into(),
+            sealed_dir: "pools".into(),
+            panel: None,
+        }
+    }
+}
+
+impl Config {
+    /// Reads the file and makes every path in it absolute.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        let unreadable = |source| ConfigError::Read {
+            path: path.into(),
+            source,
+        };
+        let text = files::read_text(path, MAX_BYTES).map_err(unreadable)?;
+        let invalid = |source| ConfigError::Parse {
+            path: path.into(),
+            source,
+        };
+        // The text is read first, since only then does an error have its line.
+        let (mut config, mut table): (Self, _) = (
+            toml::from_str(&text).map_err(invalid)?,
+            text.parse().map_err(invalid)?,
+        );
+        let variables = variables::apply(&mut table).map_err(ConfigError::Value)?;
+        if !variables.is_empty() {
+            let with =
+                |error| ConfigError::Value(format!("with {}: {error}", variables.join(", ")));
+            config = table.try_into().map_err(with)?;
+        }
+        parse_key(&config.remote.approval_key)
+            .map_err(|it| ConfigError::Value(format!("remote.approval_key: {it}")))?;
+        let ModelSettings {
+            known_bases,
+            official_base,
+            ..
+        } = &mut config.models;
+        known_bases.extend(
+            official_base
+                .clone()
+                .filter(|base| !known_bases.contains(base)),
+        );
+        config.sandbox.gpu = config.engine.gpu.clone();
+        config.dir = path.canonicalize().map_err(unreadable)?;
+        config.dir.pop();
+        let paths = [
+            Some(&mut config.pools.v5_dir),
+            Some(&mut config.pools.sealed_dir),
+            config.pools.panel.as_mut(),
+            config.api.token_file.as_mut(),
+            Some(&mut config.remote.dir),
+            Some(&mut config.remote.approvals),
+            config.sandbox.runner.as_mut(),
+        ];
+        for path in paths
+            .into_iter()
+            .flatten()
+            .chain(config.chain.paths())
+            .chain(config.models.paths())
+            .chain(config.engine.paths())
+        {
+            *path = config.dir.join(&path);
+        }
+        Ok(config)
+    }
+
+    pub fn pool_paths(&self) -> PoolPaths {
+        let PoolSettings {
+            v5_dir,
+            sealed_dir,
+            panel,
+        } = self.pools.clone();
+        PoolPaths {
+            v5_dir,
+            sealed_dir,
+            panel,
+        }
+    }
+
+    pub fn rules_now(&self) -> &Rules {
+        self.rulebook.at(jiff::Timestamp::now())
+    }
+
+    pub fn store_path(&self) -> PathBuf {
+        self.dir.join("store.sqlite")
+    }
+
+    /// Where the owner leaves review markers.
+    pub fn review_dir(&self) -> PathBuf {
+        self.dir.join("review")
+    }
+
+    pub fn engine_review_dir(&self) -> PathBuf {
+        self.engine
+            .review_dir
+            .clone()
+            .unwrap_or_else(|| self.review_dir().join("engines"))
+    }
+
+    pub fn signing_key_path(&self) -> PathBuf {
+        self.dir.join("signing.key")
+    }
+
+    /// A private folder or file that lies in the validators' one, and would be copied with it.
+    pub fn exposed_folder(&self) -> Option<&Path> {
+        let (pools, models, engine) = (&self.pools, &self.models, &self.engine);
+        [
+            &self.dir,
+            &pools.v5_dir,
+            &pools.sealed_dir,
+            &models.folder,
+            &models.cache,
+        ]
+        .into_iter()
+        .chain([&engine.workdir, &engine.weights])
+        .chain(
+            [&engine.holdout, &engine.review_dir, &self.api.token_file]
+                .into_iter()
+                .flatten(),
+        )
+        .find(|it| self.is_exposed(it))
+        .map(AsRef::as_ref)
+    }
+
+    pub fn is_exposed(&self, path: &Path) -> bool {
+        let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+        real(path).starts_with(real(&self.remote.dir))
+    }
+
+    pub fn secret_path(&self) -> PathBuf {
+        self.dir.join("secret")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_template_shows_the_real_defaults() {
+        let is_setting = |line: &&str| line.contains(" = ") && !line.starts_with(' ');
+        let uncommented: Vec<_> = TEMPLATE
+            .lines()
+            .map(|line| line.strip_prefix("# ").filter(is_setting).unwrap_or(line))
+            .collect();
+        assert!(uncommented.contains(&"hub = true"));
+        assert_eq!(
+            toml::from_str::<Config>(&uncommented.join("\n")).unwrap(),
+            Config::default()
+        );
+    }
+}

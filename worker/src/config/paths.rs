@@ -1,0 +1,139 @@
+//! A worker's folder: making one, locking it, and its secrets.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use ed25519_dalek::SigningKey;
+use rand::TryRngCore;
+
+use super::file::{Config, ConfigError, FILE_NAME, TEMPLATE};
+use crate::chain::EMPTY_SNAPSHOT;
+use crate::common::files;
+use crate::store::{Store, StoreError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PathsError {
+    #[error("{0} exists already; `init` replaces nothing")]
+    Exists(PathBuf),
+    #[error("another worker is running in {0}")]
+    Locked(PathBuf),
+    #[error("others can read {0}; run `chmod 600` on it")]
+    SecretExposed(PathBuf),
+    #[error("{0} does not hold 64 hex digits; restore it from a backup")]
+    SecretDamaged(PathBuf),
+    #[error("cannot use {path}")]
+    Io { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+fn io_error(path: &Path) -> impl Fn(io::Error) -> PathsError {
+    move |source| PathsError::Io {
+        path: path.into(),
+        source,
+    }
+}
+
+/// Makes the config, the secret, the signing key, the store, the model folder and an empty snapshot.
+/// A snapshot that is there stays.
+pub fn init(dir: &Path) -> Result<Config, PathsError> {
+    let layout = Config {
+        dir: dir.into(),
+        ..Config::default()
+    };
+    let config_path = dir.join(FILE_NAME);
+    let ours = [
+        config_path.clone(),
+        layout.secret_path(),
+        layout.signing_key_path(),
+        layout.store_path(),
+    ];
+    if let Some(path) = ours.into_iter().find(|path| path.exists()) {
+        return Err(PathsError::Exists(path));
+    }
+    files::create_private_dir(dir).map_err(io_error(dir))?;
+    let create = |path: &Path, text: &str| {
+        files::create_private(path, text.as_bytes()).map_err(io_error(path))
+    };
+
+    for path in [layout.secret_path(), layout.signing_key_path()] {
+        let mut bytes = [0; 32];
+        rand::rngs::OsRng
+            .try_fill_bytes(&mut bytes)
+            .map_err(io::Error::other)
+            .map_err(io_error(dir))?;
+        create(&path, &format!("{}\n", hex::encode(bytes)))?;
+    }
+    // SQLite gives its journal the mode of the file that it finds.
+    create(&layout.store_path(), "")?;
+    Store::create(&layout.store_path())?;
+    create(&config_path, TEMPLATE)?;
+
+    let config = Config::load(&config_path)?;
+    // Its absence means a lost disk, which excuses every model that cannot be fetched.
+    std::fs::create_dir_all(&config.models.folder).map_err(io_error(&config.models.folder))?;
+    if !config.chain.snapshot.exists() {
+        create(&config.chain.snapshot, EMPTY_SNAPSHOT)?;
+    }
+    Ok(config)
+}
+
+/// Held by the one worker that may write to a folder; the kernel releases it if that worker dies.
+pub fn lock(config: &Config) -> Result<File, PathsError> {
+    let path = config.dir.join("worker.lock");
+    let file = lock_file(&path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(PathsError::Locked(config.dir.clone())),
+        Err(TryLockError::Error(error)) => Err(io_error(&path)(error)),
+    }
+}
+
+/// Reading will do for a lock, so the file may be one that `sudo` has made.
+fn lock_file(path: &Path) -> Result<File, PathsError> {
+    File::open(path)
+        .or_else(|_| File::create(path))
+        .map_err(io_error(path))
+}
+
+/// What the worker and the owner's commands take turns on.
+#[derive(Clone, Copy)]
+pub enum Lock {
+    /// Held for one task, or for one model of a command.
+    Gpu,
+    /// Held from a draw's announcement until it is seeded, and while the files are changed.
+    Pool,
+}
+
+/// Waits until it is free. It is held until the file is dropped.
+pub async fn turn(config: &Config, turn: Lock) -> Result<File, PathsError> {
+    let (name, what) = match turn {
+        Lock::Gpu => ("gpu.lock", "the GPU"),
+        Lock::Pool => ("pool.lock", "the pool"),
+    };
+    let path = config.dir.join(name);
+    files::wait_for_lock(lock_file(&path)?, what)
+        .await
+        .map_err(io_error(&path))
+}
+
+/// The secret from which every draw's seed is derived.
+pub fn read_secret(config: &Config) -> Result<[u8; 32], PathsError> {
+    read_private(config.secret_path())
+}
+
+/// It signs the public log and the validators' files.
+pub fn read_signing_key(config: &Config) -> Result<SigningKey, PathsError> {
+    read_private(config.signing_key_path()).map(|seed| SigningKey::from_bytes(&seed))
+}
+
+fn read_private(path: PathBuf) -> Result<[u8; 32], PathsError> {
+    if !files::is_private(&path).map_err(io_error(&path))? {
+        return Err(PathsError::SecretExposed(path));
+    }
+    let text = files::read_text(&path, 1024).map_err(io_error(&path))?;
+    hex::FromHex::from_hex(text.trim()).map_err(|_| PathsError::SecretDamaged(path))
+}

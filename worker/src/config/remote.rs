@@ -1,0 +1,53 @@
+//! Remote mode: the files that validators read, as the worker publishes them and `follow` fetches them.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use reax_rules::approval::{ApprovalFile, Approvals, Award, MAX_FILE_BYTES, OWNER_KEY};
+use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
+use serde::Deserialize;
+
+use crate::common::files;
+use crate::validator::parse_key;
+
+pub const APPROVALS_FILE: &str = "approvals.json";
+pub const FILES: [&str; 3] = [MODELS_FILE, ENGINES_FILE, APPROVALS_FILE];
+/// Validators reject a file from further ahead.
+pub const MAX_AHEAD_S: i64 = 600;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RemoteSettings {
+    /// Where the two state files are kept.
+    pub dir: PathBuf,
+    pub heartbeat_s: NonZeroU32,
+    /// It is passed on, less any award that is on hold. It may be absent.
+    pub approvals: PathBuf,
+    /// By which the API's shares count an approval.
+    pub approval_key: String,
+}
+
+impl Default for RemoteSettings {
+    fn default() -> Self {
+        Self {
+            dir: "state".into(),
+            heartbeat_s: const { NonZeroU32::new(300).unwrap() },
+            approvals: APPROVALS_FILE.into(),
+            approval_key: OWNER_KEY.into(),
+        }
+    }
+}
+
+impl RemoteSettings {
+    /// Those that count. As for validators, a missing or bad file approves nothing.
+    pub fn approvals(&self, withheld: &[Award]) -> Approvals {
+        let text = files::read_text(&self.approvals, MAX_FILE_BYTES).unwrap_or_default();
+        let both = ApprovalFile::parse(&text)
+            .ok()
+            .zip(parse_key(&self.approval_key).ok());
+        both.map_or_else(Approvals::default, |(mut file, key)| {
+            file.withhold(withheld);
+            Approvals::of(&file, &key)
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Compares an entry's stored fingerprint with those of the known bases and of earlier entries.
+
+use std::collections::HashSet;
+use std::collections::hash_map::{self, HashMap};
+
+use reax_rules::copies::{CopyRules, Marks, NearestBase, Tracer, claims, nearest};
+use reax_rules::{Entry, Lineage, ModelRef, State};
+
+use crate::jobs::model::runner::ProbeKey;
+use crate::store::notes::Note;
+use crate::store::{Store, StoreError};
+
+/// Marks a model whose fingerprint went with a lost disk, and could not be taken again.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct LostFingerprint;
+
+impl Note for LostFingerprint {
+    const KIND: &str = "lost fingerprint";
+}
+
+impl LostFingerprint {
+    pub fn of(store: &Store, model: &ModelRef) -> Result<bool, StoreError> {
+        Ok(store.note::<Self>(&model.to_string())?.is_some()
+            && store.fingerprinted(model)?.is_none())
+    }
+}
+
+pub struct Records<'a> {
+    pub store: &'a Store,
+    pub key: &'a ProbeKey,
+    pub state: &'a State,
+    /// Those that the owner lists.
+    pub known_bases: &'a [ModelRef],
+}
+
+impl Records<'_> {
+    /// A base that only a later entry declares could be a copy of this one, so it does not count.
+    pub fn marks(&self, entry: &Entry, declared: &ModelRef) -> Result<Marks, StoreError> {
+        let load = |model| self.store.fingerprint(self.key, model);
+        let own = load(&entry.commitment.model)?;
+        let is_earlier = |it: &&Entry| it.commitment_order() < entry.commitment_order();
+        let earlier = self.state.entries.values().filter(is_earlier);
+        let of_earlier = earlier.filter_map(|it| it.marks().and(it.package.as_ref()));
+        let bases = self
+            .known_bases
+            .iter()
+            .chain(of_earlier.map(|it| &it.base))
+            .chain([declared]);
+        let (mut seen, mut failure) = (HashSet::new(), Ok(()));
+        let bases = bases.filter(|base| seen.insert(*base) && !self.is_lost(base));
+        let loaded =
+            bases.map_while(|it| Some((it, load(it).map_err(|why| failure = Err(why)).ok()?)));
+        let model = nearest(&own, loaded).unwrap_or(declared);
+        failure?;
+        Ok(Marks {
+            hashes: own.hashes,
+            base_hashes: load(declared)?.hashes,
+            nearest_base: NearestBase {
+                model: model.clone(),
+                hashes: load(model)?.hashes,
+            },
+        })
+    }
+
+    pub fn trace(&self, entry: &Entry, rules: &CopyRules) -> Result<Lineage, StoreError> {
+        let Some(Marks { nearest_base, .. }) = entry.marks() else {
+            return Ok(Lineage::default());
+        };
+        if self.is_lost(&entry.commitment.model) || self.is_lost(&nearest_base.model) {
+            return Ok(entry.lineage.clone());
+        }
+        let load = |model| self.store.fingerprint(self.key, model);
+        let (own, base) = (load(&entry.commitment.model)?, load(&nearest_base.model)?);
+        let is_trusted = self.known_bases.contains(&nearest_base.model);
+        let mut tracer = Tracer::new(self.state, rules, (entry, &own), &base, is_trusted);
+        let mut bases = HashMap::new();
+        for earlier in claims::earlier(self.state, entry) {
+            let Some(Marks { nearest_base, .. }) = earlier.marks() else {
+                continue;
+            };
+            if self.is_lost(&earlier.commitment.model) || self.is_lost(&nearest_base.model) {
+                continue;
+            }
+            let their_base = match bases.entry(&nearest_base.model) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                hash_map::Entry::Vacant(new) => new.insert(load(&nearest_base.model)?),
+            };
+            tracer.compare(earlier, &load(&earlier.commitment.model)?, their_base);
+        }
+        Ok(tracer.finish())
+    }
+
+    /// If the store fails, loading the fingerprint says so.
+    fn is_lost(&self, model: &ModelRef) -> bool {
+        LostFingerprint::of(self.store, model).unwrap_or(false)
+    }
+}

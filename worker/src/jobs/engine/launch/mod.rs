@@ -1,0 +1,287 @@
+//! Starts an engine under the container contract, and owns it while it runs.
+
+mod container;
+mod log;
+mod process;
+mod quota;
+mod workdir;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use reax_protocol::engine::{
+    Decision, MODEL_DIR_ENV, MODEL_ID_ENV, Question, SOCKET_ENV, TOKEN_FILE_ENV,
+};
+use reax_rules::engine::Params;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::client::{Batch, Client};
+use super::error::EngineError;
+use super::gpu::Gpu;
+use log::Log;
+use workdir::{RunFolder, SOCKET_FILE, TOKEN_FILE};
+
+pub use container::Containers;
+pub use workdir::Workdir;
+
+const READY_POLL: Duration = Duration::from_millis(100);
+const HEALTH_TIMEOUT_S: f64 = 5.0;
+/// From the first healthy reply to the first answer.
+const FIRST_ANSWER_LIMIT: Duration = Duration::from_secs(120);
+/// A crash shows on the socket first; its exit code says more.
+const EXIT_WAIT: Duration = Duration::from_secs(3);
+
+pub enum Launcher {
+    Docker(Containers),
+    /// Plain processes, by image reference: for development only, since nothing confines them.
+    Processes(HashMap<String, Vec<String>>),
+}
+
+/// One engine to start.
+pub struct Launch<'a> {
+    /// An image id, or a key of [`Launcher::Processes`].
+    pub image: &'a str,
+    /// Names its log.
+    pub label: String,
+    pub model_id: Option<&'a str>,
+    pub snapshot: &'a Path,
+    pub pins: &'a Path,
+    pub gpu: Option<&'a Gpu>,
+    /// Whether to give its socket folder a file system of its own, if this user may.
+    pub hard_quota: bool,
+}
+
+/// Dropping it stops the engine and removes its socket folder, in that order.
+pub struct Engine {
+    watchers: JoinSet<()>,
+    handle: EngineHandle,
+    folder: RunFolder,
+    log: Log,
+    failures: Failures,
+}
+
+enum EngineHandle {
+    Container(container::Running),
+    Process(process::Running),
+}
+
+/// Holds the first thing that a watcher found.
+#[derive(Clone)]
+struct Failures(watch::Sender<Option<EngineError>>);
+
+impl Launch<'_> {
+    /// The contract's variables, with the three folders as the engine sees them.
+    fn environment(&self, run: &Path, model: &Path, pins: &Path) -> Vec<(&'static str, String)> {
+        let text = |path: &Path| path.display().to_string();
+        let mut variables = vec![
+            (SOCKET_ENV, text(&run.join(SOCKET_FILE))),
+            (TOKEN_FILE_ENV, text(&run.join(TOKEN_FILE))),
+            (MODEL_DIR_ENV, text(model)),
+            ("HF_HUB_OFFLINE", "1".into()),
+            ("OPENAI_API_KEY", String::new()),
+            ("NVIDIA_DRIVER_CAPABILITIES", "compute,utility".into()),
+            ("FLA_CACHE_MODE", "strict".into()),
+            ("FLA_CONFIG_DIR", text(pins)),
+        ];
+        variables.extend(self.model_id.map(|id| (MODEL_ID_ENV, id.to_owned())));
+        variables
+    }
+}
+
+impl Launcher {
+    pub async fn start(
+        &self,
+        launch: &Launch<'_>,
+        workdir: &Workdir,
+    ) -> Result<Engine, EngineError> {
+        let unusable = |error| EngineError::host("cannot use the work folder", error);
+        let folder = workdir.run_folder(launch.hard_quota).map_err(unusable)?;
+        let log = workdir
+            .log_path(&launch.label)
+            .and_then(Log::create)
+            .map_err(unusable)?;
+        let (mut watchers, failures) = (JoinSet::new(), Failures(watch::Sender::new(None)));
+        let watch = Watch {
+            watchers: &mut watchers,
+            failures: &failures,
+            log: &log,
+        };
+        let handle = match self {
+            Self::Docker(it) => {
+                EngineHandle::Container(it.start(launch, folder.path(), watch).await?)
+            }
+            Self::Processes(map) => {
+                EngineHandle::Process(process::start(map, launch, folder.path(), watch)?)
+            }
+        };
+        watchers.spawn(
+            failures
+                .clone()
+                .note(workdir::overflow(folder.path().into())),
+        );
+        Ok(Engine {
+            watchers,
+            handle,
+            folder,
+            log,
+            failures,
+        })
+    }
+
+    /// Fails if what runs the engines no longer answers.
+    pub async fn check(&self) -> Result<(), EngineError> {
+        match self {
+            Self::Docker(containers) => containers.ping().await,
+            Self::Processes(_) => Ok(()),
+        }
+    }
+}
+
+/// Where a starting engine's watchers go, and what they report to.
+struct Watch<'a> {
+    watchers: &'a mut JoinSet<()>,
+    failures: &'a Failures,
+    log: &'a Log,
+}
+
+impl Failures {
+    async fn note(self, found: impl Future<Output = EngineError>) {
+        let failure = found.await;
+        self.0
+            .send_modify(|first| *first = first.take().or(Some(failure)));
+    }
+
+    async fn first(&self) -> EngineError {
+        let mut receiver = self.0.subscribe();
+        loop {
+            if let Some(failure) = receiver.borrow_and_update().clone() {
+                return failure;
+            }
+            receiver.changed().await.ok();
+        }
+    }
+}
+
+impl Engine {
+    /// Waits for a healthy reply and then for one answer.
+    pub async fn ready(&self, params: &Params) -> Result<(), EngineError> {
+        let question = Question::Noul {
+            instructions: "Is water wet?".into(),
+            criteria: None,
+        };
+        let first = [Decision {
+            state: "A check of readiness.".into(),
+            question,
+            image: None,
+        }];
+        let (start, limit) = (
+            Instant::now(),
+            Duration::from_secs_f64(params.start_timeout_s),
+        );
+        let (mut deadline, mut last) = (start + limit, EngineError::NoSocket);
+        loop {
+            let (until, mut healthy) = (deadline, None);
+            let attempt = async {
+                self.client(HEALTH_TIMEOUT_S)?.health().await?;
+                healthy = Some(Instant::now());
+                let client = self.client(FIRST_ANSWER_LIMIT.as_secs_f64())?;
+                client.ask(&first, 1).await.map_err(|(_, failure)| failure)
+            };
+            tokio::select! {
+                failure = self.failed() => return Err(failure),
+                () = tokio::time::sleep_until(until) => {
+                    let seconds = (until - start).as_secs_f64().round();
+                    return Err(EngineError::NotReady { seconds, last: last.into() });
+                }
+                attempt = attempt => match attempt {
+                    Ok(_) => return Ok(()),
+                    Err(failure @ (EngineError::Host(_) | EngineError::NotASocket)) => return Err(failure),
+                    Err(failure) => last = failure,
+                },
+            }
+            deadline = healthy.map_or(deadline, |since| deadline.min(since + FIRST_ANSWER_LIMIT));
+            sleep(READY_POLL).await;
+        }
+    }
+
+    /// A failure comes with the index of its item, if it has one.
+    pub async fn ask(
+        &self,
+        items: &[Decision],
+        concurrency: usize,
+        params: &Params,
+    ) -> Result<Batch, (Option<usize>, EngineError)> {
+        let client = || {
+            self.client(params.request_timeout_s)
+                .map_err(|failure| (None, failure))
+        };
+        let asked = async {
+            client()?
+                .ask(items, concurrency)
+                .await
+                .map_err(|(at, it)| (Some(at), it))
+        };
+        let result = tokio::select! {
+            biased;
+            failure = self.failed() => return Err((None, failure)),
+            result = asked => result,
+        };
+        match result {
+            Err((
+                item,
+                failure @ (EngineError::Broken | EngineError::Refused(_) | EngineError::NoSocket),
+            )) => Err((item, self.explain(failure, EXIT_WAIT).await)),
+            // The socket is checked after a run too, so that no swap goes unseen.
+            result => result.and_then(|batch| client().map(|_| batch)),
+        }
+    }
+
+    /// If that fails, waits for `patience` to see whether it is because the engine is exiting.
+    pub async fn set_paused(
+        &self,
+        paused: bool,
+        exit_timeout: Duration,
+    ) -> Result<(), EngineError> {
+        let done = match &self.handle {
+            EngineHandle::Container(container) => container.set_paused(paused).await,
+            EngineHandle::Process(process) => process.set_paused(paused),
+        };
+        match done {
+            Ok(()) => Ok(()),
+            Err(failure) => Err(self.explain(failure, exit_timeout.max(EXIT_WAIT)).await),
+        }
+    }
+
+    /// Ends when the engine stops or overfills its folder.
+    pub async fn failed(&self) -> EngineError {
+        self.failures.first().await
+    }
+
+    /// From now on, what it prints is dropped.
+    pub fn seal_log(&self) {
+        self.log.seal();
+    }
+
+    async fn explain(&self, symptom: EngineError, exit_timeout: Duration) -> EngineError {
+        timeout(exit_timeout, self.failed())
+            .await
+            .unwrap_or(symptom)
+    }
+
+    fn client(&self, timeout_s: f64) -> Result<Client<'_>, EngineError> {
+        Client::open(
+            &self.folder.path().join(SOCKET_FILE),
+            &self.folder.token,
+            timeout_s,
+        )
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.watchers.abort_all();
+    }
+}

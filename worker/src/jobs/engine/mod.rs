@@ -1,0 +1,32 @@
+//! The engine track's job: from an image to a verdict.
+//!
+//! [`evaluate`] checks the host and the image, and then measures each declared model in a session
+//! of its own. The worker and `reax-engine-eval` differ only in the job's [`Mode`].
+
+mod client;
+mod error;
+mod evaluate;
+mod fetch;
+mod gpu;
+pub mod image;
+mod job;
+mod launch;
+mod preflight;
+mod prepare;
+mod session;
+mod settings;
+mod source;
+mod spelling;
+mod stop;
+
+pub use client::Client;
+pub use error::EngineError;
+pub use evaluate::evaluate;
+pub use fetch::fetch;
+pub use gpu::Gpu;
+pub use job::{EngineJob, HostSettings, Mode, Part, Report, WorstItem, geometric_mean};
+pub use preflight::{read_holdout, runtime_shortfall, sweep, wrong_pin};
+pub use prepare::prepare;
+pub use settings::EngineSettings;
+pub use source::{Finding, Source};
+pub use stop::Stop;

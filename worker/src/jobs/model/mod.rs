@@ -1,0 +1,7 @@
+//! The model track.
+
+mod host;
+pub mod runner;
+pub mod samples;
+
+pub use host::ModelError;

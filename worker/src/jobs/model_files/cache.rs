@@ -1,0 +1,134 @@
+//! Models from the Hub, kept as plain folders of the files that the runner may need.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use reax_rules::ModelRef;
+use reax_rules::admission::{Listing, is_downloaded};
+
+use super::download::{Download, missing_bytes, partial_of};
+use super::download_lock::{DownloadLock, kept_listing};
+use super::eviction::{Limits, Pinned, make_room};
+use super::hub::{Hub, Listed, within};
+use super::{FetchError, Fetched, ModelSettings, Role, path_in};
+
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
+/// Of the file beside a model that keeps its listing. Its time is that of the model's last use.
+pub const LISTING_EXTENSION: &str = "listing.json";
+
+pub struct Cache {
+    hub: Hub,
+    limits: Limits,
+}
+
+pub fn listing_path(dir: &Path) -> PathBuf {
+    dir.with_added_extension(LISTING_EXTENSION)
+}
+
+pub fn wanted(files: &[Listed]) -> Vec<Listed> {
+    files
+        .iter()
+        .filter(|file| is_downloaded(&file.path))
+        .cloned()
+        .collect()
+}
+
+fn listing_of(files: &[Listed]) -> Listing {
+    Listing(
+        files
+            .iter()
+            .map(|file| (file.path.clone(), file.size))
+            .collect(),
+    )
+}
+
+impl Cache {
+    pub fn of_worker(settings: &ModelSettings) -> Result<Self, FetchError> {
+        let hub = Hub::new(settings.hub_endpoint.clone(), &settings.cache)?.public_only();
+        let limits = Limits {
+            budget: Some(settings.cache_gib),
+            min_free: settings.min_free_gib,
+        };
+        Ok(Self { hub, limits })
+    }
+
+    /// One that evicts nothing.
+    pub fn unlimited(hub: Hub) -> Self {
+        Self {
+            hub,
+            limits: Limits::default(),
+        }
+    }
+
+    /// A model's folder appears whole or not at all, and a cached model needs no contact with the Hub.
+    pub async fn fetch(
+        &self,
+        model: &ModelRef,
+        role: Role,
+        pinned: &Pinned<'_>,
+    ) -> Result<Fetched, FetchError> {
+        let dir = path_in(&self.hub.root, model);
+        if let Some(fetched) = Self::reuse(&dir)? {
+            return Ok(fetched);
+        }
+        let files = match kept_listing(&listing_path(&dir)) {
+            // Only the verification is left, which works even if the repo is gone.
+            Some(files) if missing_bytes(&dir, &wanted(&files)) == 0 => files,
+            _ => self.hub.list(model).await?,
+        };
+        let listing = listing_of(&files);
+        let findings = match role {
+            Role::Draft if listing.size_findings().is_empty() => Vec::new(),
+            Role::Draft | Role::Entry => listing.entry_findings(),
+            Role::Other => listing.model_findings(),
+        };
+        if !findings.is_empty() {
+            return Err(FetchError::Refused(findings));
+        }
+
+        let mut download_lock = DownloadLock::take(&listing_path(&dir)).await?;
+        if let Some(fetched) = Self::reuse(&dir)? {
+            return Ok(fetched);
+        }
+        download_lock.keep(&files)?;
+        make_room(&self.hub.root, self.limits, pinned)?;
+        let download = Download::new(self.hub.clone(), model, wanted(&files), download_lock);
+        within(DOWNLOAD_TIMEOUT, download.complete()).await?;
+        Ok(Fetched { dir, listing })
+    }
+
+    fn reuse(dir: &Path) -> io::Result<Option<Fetched>> {
+        let Some(files) = kept_listing(&listing_path(dir)).filter(|_| dir.is_dir()) else {
+            return Ok(None);
+        };
+        File::open(listing_path(dir))?.set_modified(SystemTime::now())?;
+        Ok(Some(Fetched {
+            dir: dir.into(),
+            listing: listing_of(&files),
+        }))
+    }
+
+    pub fn has(&self, model: &ModelRef) -> bool {
+        path_in(&self.hub.root, model).is_dir()
+    }
+
+    /// Only the Hub's own word counts, so that a cached model outlasts an outage.
+    pub async fn is_closed(&self, model: &ModelRef) -> bool {
+        let reached = self.hub.confirm(model).await;
+        matches!(
+            reached,
+            Err(FetchError::Unreachable | FetchError::RevisionMissing)
+        )
+    }
+
+    pub fn distrust(&self, model: &ModelRef) -> io::Result<()> {
+        let dir = path_in(&self.hub.root, model);
+        if dir.is_dir() {
+            fs::rename(&dir, partial_of(&dir))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! The cache's disk budget, and which models go to meet it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use indicatif::HumanBytes;
+use reax_rules::ModelRef;
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::cache::{LISTING_EXTENSION, listing_path, wanted};
+use super::download::{missing_bytes, partial_of};
+use super::download_lock::{DownloadLock, kept_listing};
+use super::{FetchError, folder};
+
+/// A size that is written in GiB, which may have a fraction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Gib {
+    bytes: u64,
+}
+
+impl Gib {
+    pub const fn whole(gib: u64) -> Self {
+        Self { bytes: gib << 30 }
+    }
+
+    pub fn bytes(self) -> u64 {
+        self.bytes
+    }
+}
+
+impl TryFrom<f64> for Gib {
+    type Error = &'static str;
+
+    fn try_from(gib: f64) -> Result<Self, Self::Error> {
+        // The cast saturates, so `inf` is no limit.
+        let size = (gib >= 0.0).then(|| Self {
+            bytes: (gib * f64::from(1 << 30)) as u64,
+        });
+        size.ok_or("a size in GiB must be 0 or more")
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Limits {
+    /// Without one, nothing is evicted.
+    pub budget: Option<Gib>,
+    pub min_free: Gib,
+}
+
+/// The models that a fetch must spare.
+#[derive(Default)]
+pub struct Pinned<'a> {
+    pub always: HashSet<&'a ModelRef>,
+    /// These go only after all others.
+    pub if_possible: HashSet<&'a ModelRef>,
+}
+
+/// A model in the cache, whole or in part.
+struct Stored {
+    model: ModelRef,
+    dir: PathBuf,
+    used: SystemTime,
+    bytes: u64,
+    /// What a download that is under way has yet to write.
+    coming_bytes: u64,
+    is_locked: bool,
+}
+
+/// Makes room for every download that holds a lock, the caller's among them. It evicts the least
+/// recently used models, and none unless that is enough.
+pub fn make_room(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), FetchError> {
+    let mut stored = survey(root)?;
+    let sum = |of: fn(&Stored) -> u64| stored.iter().map(of).fold(0, u64::saturating_add);
+    let (held, coming) = (sum(|it| it.bytes), sum(|it| it.coming_bytes));
+    let budget = limits.budget.map_or(u64::MAX, |budget| budget.bytes);
+    let over_budget = held.saturating_add(coming).saturating_sub(budget);
+    let free = folder::free_bytes(root)?;
+    let over_disk = coming
+        .saturating_add(limits.min_free.bytes)
+        .saturating_sub(free);
+    if coming == 0 {
+        return Ok(());
+    }
+
+    stored.retain(|it| limits.budget.is_some() && !it.is_locked);
+    stored.retain(|it| !pinned.always.contains(&it.model));
+    let evictable = stored
+        .iter()
+        .map(|it| it.bytes)
+        .fold(0, u64::saturating_add);
+    if over_budget > evictable {
+        return Err(FetchError::OverBudget(HumanBytes(over_budget - evictable)));
+    }
+    if over_disk > evictable {
+        return Err(FetchError::DiskFull(HumanBytes(over_disk - evictable)));
+    }
+    stored.sort_by_key(|it| (pinned.if_possible.contains(&it.model), it.used));
+    let mut lacking = over_budget.max(over_disk);
+    for model in stored {
+        if lacking > 0 {
+            lacking = lacking.saturating_sub(model.evict()?);
+        }
+    }
+    Ok(())
+}
+
+/// Whatever else is in the folder is neither counted nor touched.
+fn survey(root: &Path) -> io::Result<Vec<Stored>> {
+    let mut stored = Vec::new();
+    // A folder that cannot be read, such as `lost+found`, holds none of our models.
+    for entry in WalkDir::new(root)
+        .min_depth(3)
+        .max_depth(3)
+        .into_iter()
+        .flatten()
+    {
+        let Some(model) = listed_model(root, entry.path()) else {
+            continue;
+        };
+        let dir = super::path_in(root, &model);
+        let is_locked = DownloadLock::try_take(entry.path())?.is_none();
+        let files = kept_listing(entry.path())
+            .filter(|_| is_locked)
+            .unwrap_or_default();
+        stored.push(Stored {
+            used: entry.metadata()?.modified()?,
+            bytes: bytes_under(&dir).saturating_add(bytes_under(&partial_of(&dir))),
+            coming_bytes: missing_bytes(&dir, &wanted(&files)),
+            is_locked,
+            model,
+            dir,
+        });
+    }
+    Ok(stored)
+}
+
+/// The model whose listing is at `path`.
+fn listed_model(root: &Path, path: &Path) -> Option<ModelRef> {
+    let (repo, name) = path.strip_prefix(root).ok()?.to_str()?.rsplit_once('/')?;
+    let revision = name.strip_suffix(LISTING_EXTENSION)?.strip_suffix('.')?;
+    Some(ModelRef {
+        repo: repo.parse().ok()?,
+        revision: revision.parse().ok()?,
+    })
+}
+
+fn bytes_under(dir: &Path) -> u64 {
+    let entries = WalkDir::new(dir)
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.metadata().ok());
+    entries
+        .filter(|it| it.is_file())
+        .map(|it| it.len())
+        .fold(0, u64::saturating_add)
+}
+
+impl Stored {
+    /// Gives the bytes that it freed.
+    fn evict(self) -> io::Result<u64> {
+        let Some(_download_lock) = DownloadLock::try_take(&listing_path(&self.dir))? else {
+            return Ok(0);
+        };
+        tracing::info!("evicting {} ({})", self.model, HumanBytes(self.bytes));
+        let partial = partial_of(&self.dir);
+        let remove_partial = || {
+            if partial.exists() {
+                fs::remove_dir_all(&partial)
+            } else {
+                Ok(())
+            }
+        };
+        remove_partial()?;
+        if self.dir.exists() {
+            // Renamed first, so that a crash leaves no half of a model under a whole one's name.
+            fs::rename(&self.dir, &partial)?;
+            remove_partial()?;
+        }
+        fs::remove_file(listing_path(&self.dir))?;
+        Ok(self.bytes)
+    }
+}

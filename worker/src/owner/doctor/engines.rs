@@ -1,0 +1,124 @@
+//! What the engine track must have at hand. No registry is contacted.
+
+use reax_rules::engine::Track;
+
+use super::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
+use crate::config::Config;
+use crate::jobs::engine::image::DockerImages;
+use crate::jobs::engine::wrong_pin;
+use crate::jobs::model_files::path_in;
+use crate::jobs::sandbox::image;
+
+pub fn track(config: &Config) -> Result<&Track, CheckProblem> {
+    config
+        .engine
+        .enabled
+        .then_some(())
+        .ok_or(skipped("engine.enabled is off"))?;
+    let missing = || {
+        failed(
+            "the rulebook has no such track",
+            "name one in engine.title.track",
+        )
+    };
+    config.rules_now().engine.live_track().ok_or_else(missing)
+}
+
+fn prepare(config: &Config, track: &Track) -> String {
+    let (name, dir) = (&track.name, config.engine.weights.display());
+    format!("run `reax-worker engine-eval prepare --config FILE --track {name} --dir {dir}`")
+}
+
+/// A snapshot's folder gets its name only once it is whole and verified.
+pub fn snapshots(config: &Config) -> Finding {
+    let track = track(config)?;
+    let absent = track
+        .models
+        .iter()
+        .filter(|it| !path_in(&config.engine.weights, &it.snapshot).is_dir());
+    match absent.map(|it| &*it.name).collect::<Vec<_>>() {
+        names if names.is_empty() => Ok(format!(
+            "all {} of {} are here",
+            track.models.len(),
+            track.name
+        )),
+        names => Err(failed(
+            format!("missing for {}", names.join(", ")),
+            prepare(config, track),
+        )),
+    }
+}
+
+pub async fn references(config: &Config) -> Finding {
+    let track = track(config)?;
+    let docker = image::connect()
+        .await
+        .map_err(|_| skipped("it needs Docker"))?;
+    let docker_images = DockerImages {
+        docker: &docker,
+        rules: &config.rules_now().engine,
+        pull: config.engine.pull,
+    };
+    let mut absent = Vec::new();
+    for model in &track.models {
+        let found = docker_images
+            .find(&model.reference)
+            .await
+            .or_remedy("restart Docker")?;
+        absent.extend(found.is_none().then_some(&*model.name));
+    }
+    let detail = format!("Docker lacks the image for {}", absent.join(", "));
+    match (absent.is_empty(), config.engine.pull) {
+        (true, _) => Ok("Docker has them all".into()),
+        (false, true) => Err(warning(
+            detail + ", so the first session must pull it",
+            prepare(config, track),
+        )),
+        (false, false) => Err(failed(detail, prepare(config, track))),
+    }
+}
+
+pub fn pins(config: &Config) -> Finding {
+    let track = track(config)?;
+    let wrong = config
+        .engine
+        .pins
+        .as_ref()
+        .map_or(track.pins.keys().next(), |it| wrong_pin(track, it));
+    match wrong {
+        Some(name) => Err(failed(
+            format!("{name} is missing or differs"),
+            "put the track's kernel pins in the folder engine.pins",
+        )),
+        None => Ok(format!("the track has {}", track.pins.len())),
+    }
+}
+
+pub fn holdout(config: &Config) -> Finding {
+    const REMEDY: &str =
+        "name a private file in engine.holdout, as docs/engine-measurement.md describes";
+    let track = track(config)?;
+    let holdout = config
+        .engine
+        .read_holdout()
+        .map_err(|why| failed(why, REMEDY))?;
+    track
+        .requires_holdout
+        .then_some(())
+        .ok_or(skipped("the track requires none"))?;
+    for model in &track.models {
+        let count = holdout
+            .as_ref()
+            .map_or(0, |it| it.fitting(model.vision, model.max_options).len());
+        if count < model.params.holdout_items {
+            return Err(failed(
+                format!(
+                    "it has {count} of {} items for {}",
+                    model.params.holdout_items, model.name
+                ),
+                REMEDY,
+            ));
+        }
+    }
+    Ok("it has enough items for each model".into())
+}

@@ -1,0 +1,100 @@
+//! The worker's own files: its keys, its store and its pool.
+
+use jiff::Timestamp;
+use sealed_pools::DrawSeed;
+
+use super::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
+use crate::config::{Config, paths};
+use crate::jobs::model::runner::ProbeKey;
+use crate::pools::{DrawsLeft, Pools, Supply};
+use crate::store::{FORMAT, Store, Trail};
+
+const RESTORE: &str =
+    "make a folder with `reax-worker init`, or restore a backup as docs/operations.md says";
+const TOP_UP: &str = "add items with `reax-worker pool add`, or switch with `pool activate`";
+
+pub fn keys(config: &Config) -> Finding {
+    const REMEDY: &str = "restore the file from a backup, with mode 600";
+    paths::read_secret(config).or_remedy(REMEDY)?;
+    let key = paths::read_signing_key(config)
+        .or_remedy(REMEDY)?
+        .verifying_key();
+    match config.exposed_folder() {
+        Some(it) => Err(failed(
+            format!("{} lies in remote.dir, which validators copy", it.display()),
+            "move one of them",
+        )),
+        None => Ok(format!("the public key is {}", hex::encode(key))),
+    }
+}
+
+pub fn open(config: &Config) -> Result<Store, CheckProblem> {
+    Store::open_read_only(&config.store_path()).or_remedy(RESTORE)
+}
+
+pub fn store(config: &Config) -> Finding {
+    let store = open(config)?;
+    store.state().or_remedy(RESTORE)?;
+    let keys = paths::read_secret(config).and_then(|it| Ok((it, paths::read_signing_key(config)?)));
+    let (secret, key) = keys.map_err(|_| skipped("it needs the keys"))?;
+    store
+        .check_key(&ProbeKey::of_secret(&secret))
+        .or_remedy(RESTORE)?;
+    let entries = Trail::open(&store, key).or_remedy(RESTORE)?.head.length;
+    Ok(format!(
+        "format {FORMAT}, with {entries} entries in the log"
+    ))
+}
+
+/// Whether it can be drawn from, and for how long.
+pub fn pool(config: &Config) -> (Finding, Finding) {
+    const REMEDY: &str =
+        "mend the file as docs/pools.md says, or name the pools' folders under [pools]";
+    let (rules, now) = (config.rules_now(), Timestamp::now());
+    let load = || {
+        config
+            .worker
+            .generalist
+            .then_some(())
+            .ok_or(skipped("worker.generalist is off"))?;
+        let store = open(config).map_err(|_| skipped("it needs the store"))?;
+        let (state, usage) = store
+            .at_one_moment(|it| Ok((it.state()?, it.usage()?)))
+            .or_remedy(RESTORE)?;
+        let pool = Pools {
+            config,
+            store: &store,
+        }
+        .load(state.pool_at(rules, now), rules)
+        .or_remedy(REMEDY)?;
+        Ok((pool, state, usage))
+    };
+    let (pool, state, usage) = match load() {
+        Ok(loaded) => loaded,
+        Err(problem) => return (Err(problem), Err(skipped("it needs the pool"))),
+    };
+    let runway = || {
+        let seed = DrawSeed::from_number(0);
+        pool.draw(&rules.draw, &usage, &Default::default(), i64::MAX, seed)
+            .or_remedy(TOP_UP)?;
+        let runway = pool.runway(&rules.draw, &usage);
+        let supply = Supply::of(DrawsLeft(runway.draws_left), &state, now);
+        let detail = format!(
+            "{runway}; about {:.0} days at the recent pace",
+            supply.days_left
+        );
+        if supply.is_low {
+            Err(warning(detail, TOP_UP))
+        } else {
+            Ok(detail)
+        }
+    };
+    (
+        Ok(format!(
+            "version {} has {} items, and others cannot read them",
+            pool.version(),
+            pool.item_count()
+        )),
+        runway(),
+    )
+}

@@ -1,0 +1,73 @@
+//! Where commitments and models come from. Only what the config names is contacted.
+
+use super::{Finding, OrRemedy, failed, folder, skipped, warning};
+use crate::config::Config;
+use crate::jobs::model_files::{FetchError, Hub, path_in};
+
+/// Asked for only to see that the Hub answers.
+const PUBLIC_REPO: &str = "HuggingFaceTB/SmolLM2-135M";
+
+pub async fn chain(config: &Config) -> Finding {
+    const REMEDY: &str =
+        "name a node that is in sync in chain.endpoints, or mend the snapshot; see docs/chain.md";
+    let snapshot = config.chain.open().snapshot().await.or_remedy(REMEDY)?;
+    let (block, uids) = (snapshot.block, snapshot.commitments.len());
+    let highest = folder::open(config)
+        .ok()
+        .and_then(|it| it.highest_block().ok())
+        .unwrap_or(0);
+    let detail = format!("block {block} has {uids} UIDs");
+    if block < highest {
+        Err(failed(
+            format!("{detail}, but block {highest} was seen"),
+            REMEDY,
+        ))
+    } else if config.chain.endpoints.is_empty() {
+        let remedy = "name a node in chain.endpoints, so that no draw's block is known beforehand";
+        Err(warning(format!("{detail}, by a snapshot file"), remedy))
+    } else {
+        Ok(detail)
+    }
+}
+
+pub async fn hub(config: &Config) -> Finding {
+    const REMEDY: &str = "check the network and models.hub_endpoint";
+    let models = &config.models;
+    if !models.folder.is_dir() {
+        let detail = format!(
+            "{} is missing, which excuses every model that cannot be fetched",
+            models.folder.display()
+        );
+        return Err(failed(
+            detail,
+            "put its models back, or make it as an empty folder",
+        ));
+    }
+    models
+        .hub
+        .then_some(())
+        .ok_or(skipped("models.hub is off"))?;
+    let hub = Hub::new(models.hub_endpoint.clone(), &models.cache)
+        .or_remedy(REMEDY)?
+        .public_only();
+    match hub
+        .resolve(&PUBLIC_REPO.parse().or_remedy(REMEDY)?, "main")
+        .await
+    {
+        // A mirror need not have it.
+        Err(FetchError::Unreachable) if models.hub_endpoint.is_some() => {}
+        answer => drop(answer.or_remedy(REMEDY)?),
+    }
+    for base in models
+        .known_bases
+        .iter()
+        .filter(|it| !path_in(&models.folder, it).exists())
+    {
+        let remedy = format!("no entry is admitted without {base}; mend models.known_bases");
+        hub.confirm(base).await.or_remedy(&remedy)?;
+    }
+    Ok(format!(
+        "it answers, and the known bases can be had: {}",
+        models.known_bases.len()
+    ))
+}

@@ -1,0 +1,201 @@
+//! Makes a past draw's decision again, from the pool as it is now, and says where that differs.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use reax_rules::audit::Record;
+use reax_rules::{
+    Assessment, DrawNumber, DrawOutcome, Event, ModelRef, Outcome, Rulebook, Rules, Serving, State,
+    decide,
+};
+use sealed_pools::Answers;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::run_model;
+use crate::config::Config;
+use crate::jobs::model::runner::{digest_of, largest_difference};
+use crate::pools::Pools;
+use crate::store::{LogEntry, Store};
+
+/// A figure that moves by less has not moved.
+const SAME: f64 = 1e-9;
+
+#[derive(Serialize)]
+pub struct Replayed {
+    pub draw: DrawNumber,
+    pub pool_version: String,
+    pub items: usize,
+    pub models: usize,
+    pub differences: Vec<String>,
+}
+
+/// A draw's end, as it is on record.
+struct Past {
+    state: State,
+    at: Timestamp,
+    rules: Rules,
+    outcome: DrawOutcome,
+    events: Vec<Event>,
+}
+
+impl Past {
+    fn read(store: &Store, number: DrawNumber) -> anyhow::Result<Self> {
+        let closes = |it: &Event| matches!(it, Event::DrawClosed { draw, .. } if *draw == number);
+        let mut logged = None;
+        store.read_log(0, |text| {
+            if logged.is_none()
+                && text.contains("draw_closed")
+                && let LogEntry {
+                    at,
+                    record: Record::Decision { outcome, events },
+                    ..
+                } = LogEntry::of_line(text)?
+                && let (Outcome::Draw(outcome), true) = (*outcome, events.iter().any(closes))
+            {
+                logged = Some((at, outcome, events.len()));
+            }
+            Ok(())
+        })?;
+        let (state, first) = store.state_before(closes)?;
+        let ((at, outcome, count), first) =
+            logged.zip(first).context("it has not been played here")?;
+        let (events, rules) = store.decision(first, count)?;
+        Ok(Self {
+            state,
+            at,
+            rules,
+            outcome,
+            events,
+        })
+    }
+}
+
+/// With `rerun` the models answer again, and otherwise their stored answers are scored.
+pub async fn replay(
+    config: &Config,
+    store: &Store,
+    secret: &[u8; 32],
+    number: DrawNumber,
+    rerun: bool,
+) -> anyhow::Result<Replayed> {
+    let Past {
+        state,
+        at,
+        rules,
+        mut outcome,
+        events,
+    } = Past::read(store, number)?;
+    let record = store.draw(number)?.context("its items are not stored")?;
+    let (pool_version, items) = (record.pool_version.clone(), record.item_ids.len());
+    let mut replayed = Replayed {
+        draw: number,
+        pool_version,
+        items,
+        models: 0,
+        differences: Vec::new(),
+    };
+    let Some(live) = Pools { config, store }.rebuild(secret, (number, &record), &rules)? else {
+        replayed
+            .differences
+            .push("the pool no longer gives the questions that were asked".into());
+        return Ok(replayed);
+    };
+
+    let mut answers = BTreeMap::<ModelRef, Answers>::new();
+    for model in store
+        .answered(number)?
+        .into_iter()
+        .filter(|it| outcome.shown_to.contains(it))
+    {
+        let mut stored = store.answers(number, &model)?.unwrap_or_default();
+        if let Some(made_by) = store.provenance(number, &model)?.filter(|_| rerun) {
+            let (digest, now) = (digest_of(&made_by.file_sha256), store.state()?);
+            let again =
+                run_model::answer(config, &now, (&model, Some(&digest)), &[&live.questions]).await;
+            let again = again
+                .with_context(|| format!("cannot run {model} again"))?
+                .remove(0);
+            let moved = largest_difference(&stored, &again);
+            replayed.differences.extend(
+                (moved > SAME).then(|| format!("{model}: a probability has moved by {moved:.2e}")),
+            );
+            stored = again;
+        }
+        answers.insert(model, stored);
+    }
+    replayed.models = answers.len();
+    anyhow::ensure!(
+        !answers.is_empty() || !events.iter().any(|it| matches!(it, Event::Scored { .. })),
+        "its answers are not stored"
+    );
+
+    outcome
+        .servings
+        .retain(|_, serving| !matches!(serving, Serving::Answered(_)));
+    outcome.pair_se.clear();
+    let group = &state.open_draw.as_ref().context("it was not open")?.group;
+    Assessment {
+        state: &state,
+        rules: &rules,
+        group,
+        draw: &live.draw,
+        answers: &answers,
+    }
+    .complete(&mut outcome);
+    let rulebook = Rulebook::try_from(vec![Rules {
+        starts: Timestamp::MIN,
+        ..rules
+    }])
+    .map_err(anyhow::Error::msg)?;
+    let (again, _) = decide(&state, &rulebook, &Outcome::Draw(outcome), at);
+    let (before, after) = (by_subject(&state, &events), by_subject(&state, &again));
+    differences("", &before, &after, &mut replayed.differences);
+    Ok(replayed)
+}
+
+/// Each entry's events under its UID, so that a verdict that comes or goes shifts no other.
+fn by_subject(state: &State, events: &[Event]) -> Value {
+    let mut all = json!({});
+    for event in events {
+        let Value::Object(event) = json!(event) else {
+            continue;
+        };
+        for (kind, fields) in event {
+            let entry = serde_json::from_value(fields["entry"].clone()).ok();
+            let entry = entry.and_then(|id| state.entries.get(&id));
+            all[entry.map_or("the draw".into(), |it| format!("UID {}", it.commitment.uid))][kind] =
+                fields;
+        }
+    }
+    all
+}
+
+fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
+    match (before, after) {
+        (Value::Object(old), Value::Object(new)) => {
+            let keys = old
+                .keys()
+                .chain(new.keys().filter(|key| !old.contains_key(*key)));
+            keys.for_each(|key| {
+                differences(&format!("{path}/{key}"), &before[key], &after[key], found)
+            });
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            let pairs = old.iter().zip(new).enumerate();
+            pairs.for_each(|(place, (old, new))| {
+                differences(&format!("{path}/{place}"), old, new, found)
+            });
+        }
+        _ if before
+            .as_f64()
+            .zip(after.as_f64())
+            .is_some_and(|(a, b)| (a - b).abs() <= SAME) => {}
+        _ if before == after => {}
+        _ => found.push(format!(
+            "{}: was {before}, is {after}",
+            path.trim_start_matches('/')
+        )),
+    }
+}

@@ -1,0 +1,102 @@
+//! A published file's signature, and the headers that carry it.
+
+use bytes::Bytes;
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use hex::FromHex;
+use hyper::HeaderMap;
+use reax_protocol::fingerprint::Sha256 as Hash;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::store::Head;
+
+const SAVED_AT: &str = "x-reax-saved-at";
+const LOG_LENGTH: &str = "x-reax-log-length";
+const LOG_HEAD: &str = "x-reax-log-head";
+const SIGNATURE: &str = "x-reax-signature";
+
+/// When a file was published, and how far the public log had come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub saved_at: i64,
+    pub log: Head,
+}
+
+#[derive(Clone)]
+pub struct Signed {
+    pub body: Bytes,
+    pub stamp: Stamp,
+    signature: Signature,
+}
+
+impl Stamp {
+    /// It names the file, so that no file's signature passes for another's.
+    fn message(&self, name: &str, body: &[u8]) -> String {
+        let (head, body) = (
+            hex::encode(self.log.hash.0),
+            hex::encode(Sha256::digest(body)),
+        );
+        format!(
+            "reax-remote/1\n{name}\n{}\n{}\n{head}\n{body}\n",
+            self.saved_at, self.log.length
+        )
+    }
+
+    /// Whether it is older than `seen`, or from a log that has been cut or rewritten.
+    pub fn rolls_back(&self, seen: &Self) -> bool {
+        self.saved_at < seen.saved_at
+            || self.log.length < seen.log.length
+            || (self.log.length == seen.log.length && self.log.hash != seen.log.hash)
+    }
+}
+
+impl Signed {
+    pub fn new(key: &SigningKey, name: &str, body: Bytes, stamp: Stamp) -> Self {
+        Self {
+            signature: key.sign(stamp.message(name, &body).as_bytes()),
+            body,
+            stamp,
+        }
+    }
+
+    /// The signature covers all that can change, so it serves as the tag.
+    pub fn etag(&self) -> String {
+        format!("\"{:.32}\"", hex::encode(self.signature.to_bytes()))
+    }
+
+    pub fn headers(&self) -> [(&'static str, String); 5] {
+        [
+            ("etag", self.etag()),
+            (SAVED_AT, self.stamp.saved_at.to_string()),
+            (LOG_LENGTH, self.stamp.log.length.to_string()),
+            (LOG_HEAD, hex::encode(self.stamp.log.hash.0)),
+            (SIGNATURE, hex::encode(self.signature.to_bytes())),
+        ]
+    }
+
+    /// `None` unless this key has signed this very file.
+    pub fn verified(
+        key: &VerifyingKey,
+        name: &str,
+        headers: &HeaderMap,
+        body: Bytes,
+    ) -> Option<Self> {
+        let text = |header| headers.get(header)?.to_str().ok();
+        let log = Head {
+            length: text(LOG_LENGTH)?.parse().ok()?,
+            hash: Hash(FromHex::from_hex(text(LOG_HEAD)?).ok()?),
+        };
+        let stamp = Stamp {
+            saved_at: text(SAVED_AT)?.parse().ok()?,
+            log,
+        };
+        let signature = Signature::from_bytes(&FromHex::from_hex(text(SIGNATURE)?).ok()?);
+        key.verify_strict(stamp.message(name, &body).as_bytes(), &signature)
+            .ok()?;
+        Some(Self {
+            body,
+            stamp,
+            signature,
+        })
+    }
+}

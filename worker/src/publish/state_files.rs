@@ -1,0 +1,214 @@
+//! Keeps the validators' files current, in their folder and for the API, whatever the cycle is doing.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use ed25519_dalek::SigningKey;
+use jiff::Timestamp;
+use reax_rules::State;
+use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
+use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, engines_file, models_file};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::stamp::{Signed, Stamp};
+use crate::common::clock::Clock;
+use crate::common::files;
+use crate::config::{APPROVALS_FILE, Config, MAX_AHEAD_S, RemoteSettings};
+use crate::store::Head;
+
+/// By this a file is known for one of ours. Readers ignore the key.
+const OUR_START: &str = r#"{"writer":"reax-worker","saved_at":"#;
+
+pub type Served = watch::Receiver<BTreeMap<&'static str, Signed>>;
+/// Each file's JSON, less `saved_at`.
+type Drafts = BTreeMap<&'static str, String>;
+
+pub struct Publisher {
+    inner: Arc<Mutex<Inner>>,
+    served: Served,
+    _heartbeat: JoinSet<()>,
+}
+
+struct Inner {
+    settings: RemoteSettings,
+    key: SigningKey,
+    clock: Clock,
+    drafts: Drafts,
+    approvals: Option<String>,
+    withheld: Vec<Award>,
+    stamp: Stamp,
+    served: watch::Sender<BTreeMap<&'static str, Signed>>,
+    is_failing: bool,
+}
+
+pub fn drafts(state: &State, config: &Config, now: Timestamp) -> Drafts {
+    let rules = config.rulebook.at(now);
+    let (models, engines) = (models_file(state, rules), engines_file(state, rules));
+    let texts = [
+        (MODELS_FILE, serde_json::to_string(&models)),
+        (ENGINES_FILE, serde_json::to_string(&engines)),
+    ];
+    texts
+        .into_iter()
+        .filter_map(|(name, text)| Some((name, text.ok()?)))
+        .collect()
+}
+
+pub fn with_time(draft: &str, saved_at: i64) -> String {
+    draft.replacen('{', &format!("{OUR_START}{saved_at},"), 1) + "\n"
+}
+
+/// Upstream's file is its whole database, and ours holds only what is public.
+pub fn spare_upstreams(path: &Path) -> io::Result<()> {
+    let mut start = [0; OUR_START.len()];
+    let is_foreign = File::open(path)
+        .and_then(|mut it| it.read_exact(&mut start))
+        .is_ok()
+        && start != OUR_START.as_bytes();
+    let defect = || {
+        format!(
+            "{} is another worker's; import it, and move it away",
+            path.display()
+        )
+    };
+    if is_foreign {
+        Err(io::Error::other(defect()))
+    } else {
+        Ok(())
+    }
+}
+
+/// A track that is off leaves its file alone, since another worker may be writing it.
+fn enabled(mut drafts: Drafts, config: &Config) -> Drafts {
+    drafts.retain(|&name, _| {
+        let is_on = if name == MODELS_FILE {
+            config.worker.generalist
+        } else {
+            config.engine.enabled
+        };
+        is_on && config.shadow.is_none()
+    });
+    drafts
+}
+
+impl Publisher {
+    pub fn start(
+        key: SigningKey,
+        state: &State,
+        config: &Config,
+        clock: &Clock,
+        log: Head,
+    ) -> io::Result<Self> {
+        let ((sender, served), now) = (watch::channel(BTreeMap::new()), clock.now());
+        let mut inner = Inner {
+            settings: config.remote.clone(),
+            key,
+            clock: clock.clone(),
+            drafts: enabled(drafts(state, config, now), config),
+            approvals: None,
+            withheld: state.withheld(config.rulebook.at(now)),
+            stamp: Stamp { saved_at: 0, log },
+            served: sender,
+            is_failing: false,
+        };
+        inner
+            .drafts
+            .keys()
+            .try_for_each(|name| spare_upstreams(&config.remote.dir.join(name)))?;
+        if state.engine.champion().is_some() && !config.engine.enabled {
+            tracing::warn!(
+                "engine.enabled is off, so {ENGINES_FILE} is not written and its champion is not paid"
+            );
+        }
+        inner.read_approvals();
+        inner.stamp_all()?;
+        let (inner, mut heartbeat) = (Arc::new(Mutex::new(inner)), JoinSet::new());
+        let (shared, period) = (
+            inner.clone(),
+            Duration::from_secs(config.remote.heartbeat_s.get().into()),
+        );
+        heartbeat.spawn(async move {
+            loop {
+                tokio::time::sleep(period).await;
+                let shared = shared.clone();
+                let beat = move || shared.lock().unwrap_or_else(PoisonError::into_inner).beat();
+                drop(tokio::task::spawn_blocking(beat).await);
+            }
+        });
+        Ok(Self {
+            inner,
+            served,
+            _heartbeat: heartbeat,
+        })
+    }
+
+    pub fn served(&self) -> Served {
+        self.served.clone()
+    }
+
+    pub fn update(&self, state: &State, config: &Config, now: Timestamp, log: Head) {
+        let drafts = enabled(drafts(state, config, now), config);
+        let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
+        inner.withheld = state.withheld(config.rulebook.at(now));
+        if inner.read_approvals()
+            || inner.drafts != drafts
+            || inner.stamp.log != log
+            || inner.is_failing
+        {
+            (inner.drafts, inner.stamp.log) = (drafts, log);
+            inner.beat();
+        }
+    }
+}
+
+impl Inner {
+    /// Whether they have changed. A file that cannot be read is not passed on.
+    fn read_approvals(&mut self) -> bool {
+        let mut text = files::read_text(&self.settings.approvals, MAX_FILE_BYTES).ok();
+        if let Some(Ok(mut file)) = text.as_deref().map(ApprovalFile::parse)
+            && file.withhold(&self.withheld)
+        {
+            text = serde_json::to_string(&file).ok();
+        }
+        std::mem::replace(&mut self.approvals, text) != self.approvals
+    }
+
+    fn beat(&mut self) {
+        self.read_approvals();
+        let result = self.stamp_all();
+        if let (Err(error), false) = (&result, self.is_failing) {
+            tracing::error!(
+                "cannot write the state files to {}: {error}",
+                self.settings.dir.display()
+            );
+        }
+        self.is_failing = result.is_err();
+    }
+
+    /// The time goes back only from so far ahead that no validator has taken a file with it.
+    fn stamp_all(&mut self) -> io::Result<()> {
+        let (last, now) = (self.stamp.saved_at, self.clock.unskipped().as_second());
+        self.stamp.saved_at = if last > now + MAX_AHEAD_S {
+            now
+        } else {
+            last.max(now)
+        };
+        let states = self
+            .drafts
+            .iter()
+            .map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
+        let bodies = states.chain(self.approvals.clone().map(|text| (APPROVALS_FILE, text)));
+        let signed: BTreeMap<_, _> = bodies
+            .map(|(name, body)| (name, Signed::new(&self.key, name, body.into(), self.stamp)))
+            .collect();
+        self.served.send_replace(signed.clone());
+        let write =
+            |name: &&str| files::replace_public(&self.settings.dir.join(name), &signed[name].body);
+        self.drafts.keys().try_for_each(write)
+    }
+}

@@ -1,0 +1,50 @@
+//! Reading the two state files that upstream's worker keeps.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use reax_rules::remote::{
+    ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
+};
+use serde::de::DeserializeOwned;
+
+use crate::common::files;
+
+/// One of them may be absent.
+pub struct UpstreamFiles {
+    pub models: Option<StateFile<ModelTrack>>,
+    pub engines: Option<StateFile<EngineTrack>>,
+}
+
+impl UpstreamFiles {
+    pub fn read(dir: &Path) -> anyhow::Result<Self> {
+        let (models, engines) = (
+            read(&dir.join(MODELS_FILE))?,
+            read(&dir.join(ENGINES_FILE))?,
+        );
+        let has_any = models.is_some() || engines.is_some();
+        ensure!(
+            has_any,
+            "{} holds neither {MODELS_FILE} nor {ENGINES_FILE}",
+            dir.display()
+        );
+        Ok(Self { models, engines })
+    }
+}
+
+fn read<Track: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<StateFile<Track>>> {
+    let parse = |text: io::Result<String>| {
+        let file: StateFile<Track> = serde_json::from_str(&text?)?;
+        ensure!(
+            file.version == VERSION,
+            "its version is {}, not {VERSION}",
+            file.version
+        );
+        Ok(Some(file))
+    };
+    match files::read_text(path, MAX_FILE_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        text => parse(text).with_context(|| format!("cannot read {}", path.display())),
+    }
+}

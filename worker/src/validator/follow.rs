@@ -1,0 +1,235 @@
+//! A validator's side: fetch, verify, compare, and write what an unchanged validator reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use reax_rules::approval::ApprovalFile;
+use reax_rules::remote::{
+    ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
+};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+use super::client::Client;
+use crate::common::files;
+use crate::common::text::error_chain;
+use crate::config::{APPROVALS_FILE, FILES, MAX_AHEAD_S};
+use crate::publish::{Signed, Stamp};
+
+/// The newest stamp of each key and file, so that no restart lets an old file back in.
+const MEMORY_FILE: &str = ".reax-follow.json";
+const MAX_MEMORY_BYTES: usize = 1 << 20;
+
+pub struct Follower {
+    pub workers: Vec<Client>,
+    pub quorum: usize,
+    pub dir: PathBuf,
+    pub approvals: PathBuf,
+    pub max_age_s: i64,
+}
+
+/// What is kept from one round to the next.
+#[derive(Default)]
+pub struct Memory {
+    stamps: BTreeMap<String, Stamp>,
+    held: BTreeMap<String, Signed>,
+    failing: BTreeSet<String>,
+}
+
+impl Memory {
+    /// Warns when something starts to fail, and says when it is well again.
+    pub fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
+        match &result {
+            Err(error) if self.failing.insert(what.clone()) => {
+                tracing::warn!("{what}: {}", error_chain(&**error))
+            }
+            Ok(_) if self.failing.remove(&what) => tracing::info!("{what} is well again"),
+            _ => {}
+        }
+        result.ok()
+    }
+}
+
+impl Follower {
+    pub fn recall(&self) -> anyhow::Result<Memory> {
+        let path = self.dir.join(MEMORY_FILE);
+        let stamps = match files::read_text(&path, MAX_MEMORY_BYTES) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
+            text => text
+                .map_err(anyhow::Error::from)
+                .and_then(|it| Ok(serde_json::from_str(&it)?)),
+        };
+        Ok(Memory {
+            stamps: stamps.with_context(|| format!("cannot read {}", path.display()))?,
+            ..Memory::default()
+        })
+    }
+
+    /// Whether every file is current. One that is not stays as it was.
+    pub async fn round(&self, memory: &mut Memory) -> bool {
+        let (mut is_current, mut has_state) = (true, false);
+        for name in FILES {
+            let slot = |worker: &Client| format!("{}/{name}", hex::encode(worker.key));
+            let fetches = self
+                .workers
+                .iter()
+                .map(|it| it.signed(name, memory.held.get(&slot(it))));
+            let mut offers = Vec::new();
+            for (worker, fetched) in self.workers.iter().zip(join_all(fetches).await) {
+                let seen = memory.stamps.get(&slot(worker));
+                let offer =
+                    fetched.and_then(|it| it.map(|it| self.accept(name, it, seen)).transpose());
+                let Some(offer) = memory.note(format!("{name} of {}", worker.name()), offer) else {
+                    continue;
+                };
+                if let Some((signed, _)) = &offer {
+                    memory.stamps.insert(slot(worker), signed.stamp);
+                    memory.held.insert(slot(worker), signed.clone());
+                }
+                offers.push(offer);
+            }
+            // Each worker that failed has had its warning.
+            let written = (offers.len() >= self.quorum).then(|| self.write(name, &offers, memory));
+            let written = written.and_then(|written| memory.note(name.into(), written));
+            is_current &= written.is_some();
+            has_state |= written == Some(true) && name != APPROVALS_FILE;
+        }
+        let found = (has_state || !is_current)
+            .then_some(())
+            .context("none is published at this address");
+        memory.note("the state files".into(), found).is_some() && is_current
+    }
+
+    /// The file, and what workers must agree on.
+    fn accept(
+        &self,
+        name: &str,
+        signed: Signed,
+        seen: Option<&Stamp>,
+    ) -> anyhow::Result<(Signed, Value)> {
+        ensure!(
+            !seen.is_some_and(|seen| signed.stamp.rolls_back(seen)),
+            "it is older than one already seen: a rollback"
+        );
+        require_fresh(signed.stamp.saved_at, self.max_age_s)?;
+        let text = str::from_utf8(&signed.body)?;
+        let standings = match name {
+            MODELS_FILE => standings(text, signed.stamp, ModelTrack::standings)?,
+            ENGINES_FILE => standings(text, signed.stamp, EngineTrack::standings)?,
+            _ => json!(ApprovalFile::parse(text)?.approvals),
+        };
+        Ok((signed, standings))
+    }
+
+    /// Whether there is such a file. Of the workers that agree, the first gives it.
+    fn write(
+        &self,
+        name: &str,
+        offers: &[Option<(Signed, Value)>],
+        memory: &Memory,
+    ) -> anyhow::Result<bool> {
+        // Approvals bear the owner's signatures, so a worker that has none has no say on them.
+        let is_said = name == APPROVALS_FILE && offers.iter().any(Option::is_some);
+        let offers: Vec<_> = offers
+            .iter()
+            .filter(|it| it.is_some() || !is_said)
+            .collect();
+        let quorum = self.quorum.min(offers.len());
+        let claims: Vec<_> = offers
+            .iter()
+            .map(|it| it.as_ref().map(|(_, standings)| standings))
+            .collect();
+        let has_quorum =
+            |claim: &Option<&Value>| claims.iter().filter(|it| *it == claim).count() >= quorum;
+        let Some(place) = claims.iter().position(has_quorum) else {
+            bail!("fewer than {quorum} workers agree on it, so the last good one is kept");
+        };
+        ensure!(
+            claims
+                .iter()
+                .all(|it| !has_quorum(it) || *it == claims[place]),
+            "two groups of workers disagree on it, so the last good one is kept"
+        );
+        let path = if name == APPROVALS_FILE {
+            self.approvals.clone()
+        } else {
+            self.dir.join(name)
+        };
+        let Some((signed, _)) = offers[place] else {
+            ensure!(
+                !path.exists() || name == APPROVALS_FILE,
+                "it is no longer published, so the last good one is kept"
+            );
+            return Ok(false);
+        };
+        let replace = |path: &Path, bytes: &[u8]| match std::fs::read(path) {
+            Ok(old) if old == bytes => Ok(()),
+            _ => files::replace_public(path, bytes)
+                .with_context(|| format!("cannot write {}", path.display())),
+        };
+        replace(
+            &self.dir.join(MEMORY_FILE),
+            &serde_json::to_vec(&memory.stamps)?,
+        )?;
+        replace(&path, &signed.body).map(|()| true)
+    }
+}
+
+fn standings<Track: DeserializeOwned>(
+    text: &str,
+    stamp: Stamp,
+    of: fn(&Track) -> Vec<Vec<String>>,
+) -> anyhow::Result<Value> {
+    let file: StateFile<Track> = serde_json::from_str(text).context("it is no state file")?;
+    let is_as_signed = file.saved_at.map(i64::from) == Some(stamp.saved_at);
+    ensure!(
+        file.version == VERSION && is_as_signed,
+        "its version or its saved_at is wrong"
+    );
+    Ok(file
+        .tracks
+        .iter()
+        .map(|(name, track)| (name.clone(), json!(of(track))))
+        .collect())
+}
+
+fn require_fresh(saved_at: i64, max_age_s: i64) -> anyhow::Result<i64> {
+    let age_s = Timestamp::now().as_second().saturating_sub(saved_at);
+    ensure!(
+        age_s <= max_age_s,
+        "it is stale: saved {age_s} s ago, and --max-age-s is {max_age_s}"
+    );
+    ensure!(
+        age_s >= -MAX_AHEAD_S,
+        "it is dated {} s ahead; check both clocks",
+        age_s.unsigned_abs()
+    );
+    Ok(age_s)
+}
+
+/// The age in seconds of each state file in the folder, unless one is too old or there is none.
+pub fn check(dir: &Path, max_age_s: i64) -> anyhow::Result<Vec<(&'static str, i64)>> {
+    let age_s = |name| {
+        let file: StateFile<IgnoredAny> =
+            serde_json::from_str(&files::read_text(&dir.join(name), MAX_FILE_BYTES)?)?;
+        require_fresh(
+            file.saved_at.context("it has no saved_at")?.into(),
+            max_age_s,
+        )
+    };
+    let present = [MODELS_FILE, ENGINES_FILE]
+        .into_iter()
+        .filter(|name| dir.join(name).exists());
+    let ages = present
+        .map(|name| Ok((name, age_s(name).context(name)?)))
+        .collect::<anyhow::Result<Vec<_>>>()?;
+    if ages.is_empty() {
+        Err(anyhow!("{} holds no state file", dir.display()))
+    } else {
+        Ok(ages)
+    }
+}
