@@ -10,7 +10,7 @@ use reax_rules::admission::{CATEGORY, Listing, MANIFEST_SCHEMA};
 use reax_rules::copies::answers::{Agreement, Logits};
 use reax_rules::copies::{Comparison, CopyRules, Relation, Tracer, nearest};
 use reax_rules::{Hotkey, State, admission};
-use reax_worker::jobs::model::runner::{Questions, Replies, digest, largest_difference};
+use reax_worker::jobs::model::{Questions, Replies, digest, largest_difference};
 use reax_worker::jobs::sandbox::Ending;
 use sealed_pools::{Draw, DrawSeed, Pool, PoolPaths, ScoreRules};
 use serde_json::{Value, json};

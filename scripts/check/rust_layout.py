@@ -12,7 +12,7 @@ Graph = dict[Module, set[Module]]
 
 # A module of `worker/src` may use its own row and the rows above it.
 WORKER_ROWS = [
-    {"config", "chain"},
+    {"config", "chain", "exit"},
     {"pools", "copies", "publish"},
     {"scheduler"},
     {"owner", "miner", "validator", "upstream", "demo"},

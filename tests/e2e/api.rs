@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use reax_rules::SandboxKind;
 use reax_worker::common::clock::Clock;
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
+use reax_worker::config::paths;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -28,7 +28,7 @@ fn the_api_answers_during_an_evaluation_and_sigterm_leaves_no_container() {
         assert_eq!(running.get("/v1/entries/1")["status"], "queued");
 
         assert_eq!(running.terminate(), Some(0));
-        let owner = Worker::owner_label(&site.config());
+        let owner = paths::container_label(&site.config());
         assert!(kind == SandboxKind::Process || containers(&owner).is_empty());
     }
 }

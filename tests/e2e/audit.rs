@@ -3,10 +3,10 @@
 use std::fs;
 
 use ed25519_dalek::Signer;
-use reax_rules::DrawNumber;
+use reax_rules::{DrawNumber, SandboxKind};
 use reax_worker::common::clock::Clock;
 use reax_worker::config::paths;
-use reax_worker::jobs::sandbox::SandboxKind;
+use reax_worker::store::StoreError;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -19,7 +19,7 @@ fn log(site: &Site) -> Vec<Value> {
     site.store()
         .read_log(0, |line| {
             lines.push(serde_json::from_str(line)?);
-            Ok(())
+            Ok::<_, StoreError>(())
         })
         .unwrap();
     lines

@@ -4,10 +4,9 @@ mod failures;
 mod file;
 
 use parity_scale_codec::Encode;
-use reax_rules::{Hotkey, Metagraph, Submission};
-use reax_worker::chain::{ChainSettings, Snapshot};
+use reax_rules::{Hotkey, Metagraph, SandboxKind, Submission};
+use reax_worker::chain::{ChainSettings, Snapshot, open_chain};
 use reax_worker::common::text::error_chain;
-use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::mock_node::*;
 use crate::support::*;
@@ -26,7 +25,7 @@ fn settings(endpoints: &[&str]) -> ChainSettings {
 fn read(settings: &ChainSettings) -> Result<Snapshot, String> {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     runtime
-        .block_on(settings.open().snapshot())
+        .block_on(open_chain(settings).snapshot())
         .map_err(|error| error_chain(&error))
 }
 

@@ -4,10 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use reax_rules::Hotkey;
 use reax_rules::admission::{NO_WEIGHTS, SAME_AS_BASE};
+use reax_rules::{Hotkey, SandboxKind};
 use reax_worker::jobs::model::samples;
-use reax_worker::jobs::sandbox::SandboxKind;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use rand::{Rng, SeedableRng};
-use reax_rules::{EntryId, Event, Lineage};
+use reax_rules::{EntryId, Event, Lineage, SandboxKind};
 use reax_worker::common::clock::Clock;
+use reax_worker::config::paths;
 use reax_worker::jobs::model::samples;
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::store::{Private, Store};
+use reax_worker::store::{Access, Journal, Private, Public};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -152,18 +152,21 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
             ..Lineage::default()
         },
     };
-    let mut store = Store::open(&config.store_path()).unwrap();
-    store
-        .append(
-            config.rules_now(),
-            &[(clock.now(), traced)],
-            &[],
-            Private::Nothing,
-        )
-        .unwrap();
+    let key = paths::read_signing_key(&config).unwrap();
+    let mut journal = Journal::open(&config.store_path(), Access::Signing(key)).unwrap();
+    let public = Public {
+        at: clock.now(),
+        rules: config.rules_now(),
+        events: &[traced],
+        records: &[],
+        private: Private::Nothing,
+    };
+    journal.commit(public).unwrap();
     site.cycle(&clock);
     assert_eq!(
-        store.state().unwrap().entries[&EntryId(2)].lineage.parents,
+        site.store().state().unwrap().entries[&EntryId(2)]
+            .lineage
+            .parents,
         [EntryId(1)]
     );
 }

@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use reax_rules::{Coldkey, EntryId, Hotkey};
+use reax_rules::{Coldkey, EntryId, Hotkey, SandboxKind};
 use reax_worker::common::clock::Clock;
-use reax_worker::jobs::sandbox::SandboxKind;
 use serde_json::{Value, json};
 
 use crate::support::*;

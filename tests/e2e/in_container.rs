@@ -3,10 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
-use reax_worker::config::Config;
+use reax_rules::SandboxKind;
+use reax_worker::config::{Config, paths};
 use reax_worker::jobs::model_files::folder;
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
 
 use crate::support::built_image::BuiltImage;
 use crate::support::*;
@@ -50,7 +49,7 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
     let decoy = tempfile::tempdir().unwrap();
     let probe = format!(
         ".probe-{}",
-        Worker::owner_label(&Config {
+        paths::container_label(&Config {
             dir: decoy.path().into(),
             ..site.config()
         })
@@ -67,5 +66,5 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
         .says("a model answers");
     inside(home.to_str().unwrap(), &["run", "--once"]).expect(0, "answered in");
     assert_eq!(site.entry(1)["status"], "pending_confirm");
-    assert_eq!(containers(&Worker::owner_label(&site.config())), [""; 0]);
+    assert_eq!(containers(&paths::container_label(&site.config())), [""; 0]);
 }

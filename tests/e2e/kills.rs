@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use reax_rules::DrawNumber;
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
+use reax_rules::{DrawNumber, SandboxKind};
+use reax_worker::config::paths;
 
 use crate::support::*;
 
@@ -59,7 +58,8 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
         }
     }
     assert!(
-        kind == SandboxKind::Process || containers(&Worker::owner_label(&site.config())).is_empty()
+        kind == SandboxKind::Process
+            || containers(&paths::container_label(&site.config())).is_empty()
     );
     let running = site.start();
     assert_eq!(site.verify(&running)["abandoned_draws"], 0);

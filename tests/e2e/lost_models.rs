@@ -3,9 +3,8 @@
 use std::fs;
 
 use axum::http::StatusCode;
-use reax_rules::{DrawNumber, Fault};
+use reax_rules::{DrawNumber, Fault, SandboxKind};
 use reax_worker::common::clock::Clock;
-use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::mock_hub::MockHub;
 use crate::support::*;

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::Fault;
+use reax_rules::{Fault, SandboxKind};
+use reax_worker::config::paths;
 use reax_worker::jobs::model_files::path_in;
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
 use serde_json::{Value, json};
 
 use crate::support::arena::Arena;
@@ -62,7 +61,7 @@ fn assert_recovers(site: &Site, running: &Running, uid: u8, status: &str) {
 
 /// The container in which this UID's model answers.
 fn answering(site: &Site, uid: u8) -> String {
-    let owner = Worker::owner_label(&site.config());
+    let owner = paths::container_label(&site.config());
     eventually("its run", || {
         containers(&owner).into_iter().find(|id| {
             let format = "{{.State.Running}} {{.Args}} {{.Mounts}}";
@@ -103,7 +102,7 @@ fn docker_goes_away_in_a_run_and_its_container_is_removed_when_it_is_back() {
         (site.status()["draws"].as_u64(), site.item_uses()),
         (Some(1), 100)
     );
-    let owner = Worker::owner_label(&site.config());
+    let owner = paths::container_label(&site.config());
     eventually("no container", || {
         containers(&owner).is_empty().then_some(())
     });
@@ -129,7 +128,7 @@ fn a_kill_that_never_returns_stops_neither_the_api_nor_a_shutdown() {
 
     fs::remove_file(hang).unwrap();
     site.run_once().expect(0, "resuming draw 1");
-    assert_eq!(containers(&Worker::owner_label(&site.config())), [""; 0]);
+    assert_eq!(containers(&paths::container_label(&site.config())), [""; 0]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
+use reax_rules::SandboxKind;
+use reax_worker::config::paths;
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn a_worker_killed_in_a_draw_resumes_it_and_leaves_nothing_behind() {
         site.enter(1, "expert");
         let hang = site.enter(2, "expert").join("hang.json");
         fs::write(&hang, "{}").unwrap();
-        let owner = Worker::owner_label(&site.config());
+        let owner = paths::container_label(&site.config());
 
         let mut running = site.start();
         running.wait_for_log("miner/uid1@abababababababababababababababababababab answered");

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 use std::fs;
 
-use reax_rules::{EntryId, Hotkey};
+use reax_rules::{EntryId, Hotkey, SandboxKind};
 use reax_worker::common::clock::Clock;
-use reax_worker::jobs::sandbox::SandboxKind;
 
 use crate::support::*;
 

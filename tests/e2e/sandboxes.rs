@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reax_protocol::probe::{Attempt, Outcome};
-use reax_worker::jobs::model::runner::{self, RunError};
+use reax_rules::SandboxKind;
+use reax_worker::jobs::model::{RunError, runner};
 use reax_worker::jobs::model_files::folder;
-use reax_worker::jobs::sandbox::{Ending, Job, Sandbox, SandboxKind, SandboxSettings};
+use reax_worker::jobs::sandbox::{Ending, Job, Sandbox, SandboxSettings};
 use tempfile::TempDir;
 
 use crate::support::*;

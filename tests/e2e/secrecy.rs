@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_worker::jobs::sandbox::SandboxKind;
+use reax_rules::SandboxKind;
 use serde_json::Value;
 
 use crate::support::*;

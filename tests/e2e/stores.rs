@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use reax_worker::jobs::sandbox::SandboxKind;
+use reax_rules::SandboxKind;
 use reax_worker::store::{FORMAT, Store};
 use serde_json::Value;
 
@@ -48,7 +48,10 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
             path(&format!("store.sqlite.format-{format}")).exists(),
             format < FORMAT
         );
-        let uses = Store::open(&path("store.sqlite")).unwrap().usage().unwrap();
+        let uses = Store::open_read_only(&path("store.sqlite"))
+            .unwrap()
+            .usage()
+            .unwrap();
         assert_eq!(
             uses.values().map(|it| it.count).sum::<u32>(),
             expected["item_uses"]

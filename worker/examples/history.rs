@@ -12,13 +12,14 @@ use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::copies::{Marks, NearestBase};
 use reax_rules::{
     AdmissionOutcome, Admitted, BLOCK_S, Coldkey, DrawOutcome, EntryId, Event, Group, Hotkey,
-    Metagraph, Neuron, Outcome, Rules, Serving, State, Submission, Task, plan, *,
+    Metagraph, Neuron, Outcome, ProbeKey, Provenance, Rules, SandboxKind, Serving, Submission,
+    Task, plan, *,
 };
 use reax_worker::config::{Config, paths};
-use reax_worker::jobs::model::runner::{ProbeKey, Provenance};
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Ledger;
-use reax_worker::store::{Announcement, DrawRecord, Private, Store, Trail};
+use reax_worker::scheduler::{announce_rulebook, commit_outcome};
+use reax_worker::store::{
+    Access, Announcement, DrawRecord, Journal, Private, Public, TakenFingerprint, Try,
+};
 use sealed_pools::{DrawSeed, Gain, Pool, Usage};
 
 const UIDS: usize = 256;
@@ -93,8 +94,9 @@ fn provenance(pool: &Pool) -> Provenance {
     }
 }
 
-struct Past<'a> {
-    ledger: Ledger<'a>,
+struct History<'a> {
+    journal: Journal,
+    config: &'a Config,
     rules: &'a Rules,
     pool: &'a Pool,
     root: Sha256,
@@ -103,13 +105,16 @@ struct Past<'a> {
     base: NearestBase,
 }
 
-impl Past<'_> {
+impl History<'_> {
     fn admit(&mut self, id: EntryId, now: Timestamp) -> anyhow::Result<()> {
         let (own, digest, base) = (fingerprint(), format!("{:064}", id.0), self.base.clone());
-        let model = &self.ledger.state.entries[&id].commitment.model;
-        self.ledger
-            .store
-            .save_fingerprint(&self.key, (model, &digest), &own)?;
+        let model = &self.journal.state().entries[&id].commitment.model.clone();
+        self.journal.commit(Private::Fingerprint(TakenFingerprint {
+            key: &self.key,
+            model,
+            digest: &digest,
+            fingerprint: &own,
+        }))?;
         let package = Admitted {
             architecture: "Qwen3_5ForCausalLM".into(),
             parameters: 27_000_000_000,
@@ -123,11 +128,17 @@ impl Past<'_> {
             })),
         };
         let outcome = Outcome::Admission(id, AdmissionOutcome::Admitted(package));
-        Ok(self.ledger.settle(&outcome, now, Private::Nothing)?)
+        Ok(commit_outcome(
+            &mut self.journal,
+            self.config,
+            &outcome,
+            now,
+            Private::Nothing,
+        )?)
     }
 
     fn play(&mut self, group: Group, now: Timestamp, block: u64) -> anyhow::Result<()> {
-        let (draw, rules) = (self.ledger.state.next_draw(), self.rules);
+        let (draw, rules) = (self.journal.state().next_draw(), self.rules);
         let (pool, seed_block) = (self.root, SeedBlock::Known(block));
         let record = Record::Draw {
             draw,
@@ -144,13 +155,13 @@ impl Past<'_> {
             seed_block: block,
             pool_root: pool.0,
         };
-        self.ledger.record(
-            now,
+        self.journal.commit(Public {
+            at: now,
             rules,
-            &events,
-            &[record],
-            Private::Announced(draw, &announced),
-        )?;
+            events: &events,
+            records: &[record],
+            private: Private::Announced(draw, &announced),
+        })?;
 
         let seed = DrawSeed::from_number(draw.0.into());
         let items = self
@@ -169,13 +180,13 @@ impl Past<'_> {
             block,
             block_hash: format!("0x{block:064x}"),
         };
-        self.ledger.record(
-            now,
+        self.journal.commit(Public {
+            at: now,
             rules,
-            &[],
-            &[record],
-            Private::Drawn(draw, &drawn, self.pool),
-        )?;
+            events: &[],
+            records: &[record],
+            private: Private::Drawn(draw, &drawn, self.pool),
+        })?;
 
         let no_answers = vec![None; items.items().iter().flat_map(|it| it.prompts()).count()];
         let over_base = Some(Gain {
@@ -188,18 +199,24 @@ impl Past<'_> {
         };
         let mut outcome = DrawOutcome::default();
         for id in group.members {
-            let model = &self.ledger.state.entries[&id].commitment.model;
-            self.ledger
-                .store
-                .save_run(draw, model, &provenance(self.pool), &no_answers)?;
+            let model = &self.journal.state().entries[&id].commitment.model.clone();
+            self.journal.commit(Private::Try(
+                draw,
+                model,
+                Try::Answered(&provenance(self.pool), &no_answers),
+            ))?;
             outcome.shown_to.push(model.clone());
             outcome
                 .servings
                 .insert(id, Serving::Answered(measured.clone()));
         }
-        Ok(self
-            .ledger
-            .settle(&Outcome::Draw(outcome), now, Private::Nothing)?)
+        Ok(commit_outcome(
+            &mut self.journal,
+            self.config,
+            &Outcome::Draw(outcome),
+            now,
+            Private::Nothing,
+        )?)
     }
 }
 
@@ -217,39 +234,43 @@ fn main() -> anyhow::Result<()> {
         Timestamp::now(),
     );
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
-    let (mut store, mut state) = (Store::open(&config.store_path())?, State::default());
-    let mut trail = Trail::open(&store, paths::read_signing_key(&config)?)?;
-    let mut ledger = Ledger {
-        config: &config,
-        store: &mut store,
-        state: &mut state,
-        trail: &mut trail,
-    };
+    let access = Access::Signing(paths::read_signing_key(&config)?);
+    let mut journal = Journal::open(&config.store_path(), access)?;
 
     let (tree, start) = (
         pool.tree(&secret),
         end - SignedDuration::from_hours(24 * days),
     );
     let (root, rows) = (Sha256(tree.root()), tree.leaves().len());
-    ledger.announce_rulebook(&secret, start)?;
+    announce_rulebook(&mut journal, &config, &secret, start)?;
     let record = Record::Pool {
         version: pool.version().into(),
         rows,
         root,
     };
-    ledger.record(start, rules, &[], &[record], Private::Pool(&tree))?;
+    journal.commit(Public {
+        at: start,
+        rules,
+        events: &[],
+        records: &[record],
+        private: Private::Pool(&tree),
+    })?;
 
     let (key, of_base) = (ProbeKey::of_secret(&secret), fingerprint());
     let base = NearestBase {
         model: format!("stock/base@{:040}", 0).parse()?,
         hashes: of_base.hashes,
     };
-    ledger
-        .store
-        .save_fingerprint(&key, (&base.model, &format!("{:064}", 0)), &of_base)?;
+    journal.commit(Private::Fingerprint(TakenFingerprint {
+        key: &key,
+        model: &base.model,
+        digest: &format!("{:064}", 0),
+        fingerprint: &of_base,
+    }))?;
 
-    let mut past = Past {
-        ledger,
+    let mut history = History {
+        journal,
+        config: &config,
         rules,
         pool: &pool,
         root,
@@ -271,16 +292,21 @@ fn main() -> anyhow::Result<()> {
             neurons: neurons.clone(),
             ..Default::default()
         };
-        past.ledger
-            .settle(&Outcome::Snapshot(chain), now, Private::Nothing)?;
+        commit_outcome(
+            &mut history.journal,
+            &config,
+            &Outcome::Snapshot(chain),
+            now,
+            Private::Nothing,
+        )?;
         loop {
-            let tasks = plan(past.ledger.state, &config.rulebook, now);
+            let tasks = plan(history.journal.state(), &config.rulebook, now);
             match tasks
                 .into_iter()
                 .find(|task| !matches!(task, Task::Engine(_)))
             {
-                Some(Task::Admit(id)) => past.admit(id, now)?,
-                Some(Task::Draw(group)) => past.play(group, now, block)?,
+                Some(Task::Admit(id)) => history.admit(id, now)?,
+                Some(Task::Draw(group)) => history.play(group, now, block)?,
                 _ => break,
             }
         }

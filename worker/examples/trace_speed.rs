@@ -6,10 +6,11 @@ use std::time::Instant;
 use rand::Rng;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_rules::copies::CopyRules;
-use reax_rules::{Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, ModelRef, State};
-use reax_worker::copies::Records;
-use reax_worker::jobs::model::runner::ProbeKey;
-use reax_worker::store::Store;
+use reax_rules::{
+    Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, ModelRef, ProbeKey, State,
+};
+use reax_worker::copies::CopyCheck;
+use reax_worker::store::{Access, Journal, Private, Store, TakenFingerprint};
 
 const EARLIER: u32 = 1000;
 const BASES: u32 = 10;
@@ -46,11 +47,9 @@ fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
 fn main() -> anyhow::Result<()> {
     let path = tempfile::NamedTempFile::new()?.into_temp_path();
     Store::create(&path)?;
-    let (store, key, mut state) = (
-        Store::open(&path)?,
-        ProbeKey::from_number(0),
-        State::default(),
-    );
+    let mut journal = Journal::open(&path, Access::Private)?;
+    let key = ProbeKey::from_number(0);
+    let mut state = State::default();
     let name = |kind: &str, number| {
         format!("{kind}/m{number}@{:040}", 0)
             .parse::<ModelRef>()
@@ -59,14 +58,24 @@ fn main() -> anyhow::Result<()> {
     let root = changed(None, 1.0);
     let bases: Vec<_> = (0..BASES).map(|_| changed(Some(&root), 0.1)).collect();
     for (number, base) in (0..).zip(&bases) {
-        store.save_fingerprint(&key, (&name("base", number), ""), base)?;
+        journal.commit(Private::Fingerprint(TakenFingerprint {
+            key: &key,
+            model: &name("base", number),
+            digest: "",
+            fingerprint: base,
+        }))?;
     }
     let mut times = (0.0, 0.0);
     for number in 1..=EARLIER + 1 {
         let (entry, made) = (EntryId(number), jiff::Timestamp::UNIX_EPOCH);
         let (model, base) = (name("miner", number), name("base", number % BASES));
         let from = &bases[(number % BASES) as usize];
-        store.save_fingerprint(&key, (&model, ""), &changed(Some(from), 0.01))?;
+        journal.commit(Private::Fingerprint(TakenFingerprint {
+            key: &key,
+            model: &model,
+            digest: "",
+            fingerprint: &changed(Some(from), 0.01),
+        }))?;
         let (hotkey, coldkey) = (
             Hotkey::from_account(&[0; 32]),
             Coldkey::from_account(&[0; 32]),
@@ -89,8 +98,8 @@ fn main() -> anyhow::Result<()> {
         );
 
         let started = Instant::now();
-        let records = Records {
-            store: &store,
+        let records = CopyCheck {
+            store: journal.store(),
             key: &key,
             state: &state,
             known_bases: &[],
@@ -110,20 +119,26 @@ fn main() -> anyhow::Result<()> {
     }
 
     let started = Instant::now();
-    let records = Records {
-        store: &store,
+    let records = CopyCheck {
+        store: journal.store(),
         key: &key,
         state: &state,
         known_bases: &[],
     };
-    let lineage = records.trace(&state.entries[&EntryId(EARLIER + 1)], &CopyRules::default())?;
+    let lineage =
+        records.check_copies(&state.entries[&EntryId(EARLIER + 1)], &CopyRules::default())?;
     times.1 = started.elapsed().as_secs_f64();
     anyhow::ensure!(
         lineage == Default::default(),
         "random changes were linked: {lineage:?}"
     );
     let started = Instant::now();
-    (1..=EARLIER).try_for_each(|it| store.fingerprint(&key, &name("miner", it)).map(drop))?;
+    (1..=EARLIER).try_for_each(|it| {
+        journal
+            .store()
+            .fingerprint(&key, &name("miner", it))
+            .map(drop)
+    })?;
     let (whole, read) = (times.0 + times.1, started.elapsed().as_secs_f64());
     println!(
         "{whole:.2} s, which is {:.1} times reading the fingerprints",

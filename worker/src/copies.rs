@@ -4,28 +4,11 @@ use std::collections::HashSet;
 use std::collections::hash_map::{self, HashMap};
 
 use reax_rules::copies::{CopyRules, Marks, NearestBase, Tracer, claims, nearest};
-use reax_rules::{Entry, Lineage, ModelRef, State};
+use reax_rules::{Entry, Lineage, ModelRef, ProbeKey, State};
 
-use crate::jobs::model::runner::ProbeKey;
-use crate::store::notes::Note;
 use crate::store::{Store, StoreError};
 
-/// Marks a model whose fingerprint went with a lost disk, and could not be taken again.
-#[derive(serde::Serialize, serde::Deserialize)]
-pub struct LostFingerprint;
-
-impl Note for LostFingerprint {
-    const KIND: &str = "lost fingerprint";
-}
-
-impl LostFingerprint {
-    pub fn of(store: &Store, model: &ModelRef) -> Result<bool, StoreError> {
-        Ok(store.note::<Self>(&model.to_string())?.is_some()
-            && store.fingerprinted(model)?.is_none())
-    }
-}
-
-pub struct Records<'a> {
+pub struct CopyCheck<'a> {
     pub store: &'a Store,
     pub key: &'a ProbeKey,
     pub state: &'a State,
@@ -33,7 +16,7 @@ pub struct Records<'a> {
     pub known_bases: &'a [ModelRef],
 }
 
-impl Records<'_> {
+impl CopyCheck<'_> {
     /// A base that only a later entry declares could be a copy of this one, so it does not count.
     pub fn marks(&self, entry: &Entry, declared: &ModelRef) -> Result<Marks, StoreError> {
         let load = |model| self.store.fingerprint(self.key, model);
@@ -62,7 +45,7 @@ impl Records<'_> {
         })
     }
 
-    pub fn trace(&self, entry: &Entry, rules: &CopyRules) -> Result<Lineage, StoreError> {
+    pub fn check_copies(&self, entry: &Entry, rules: &CopyRules) -> Result<Lineage, StoreError> {
         let Some(Marks { nearest_base, .. }) = entry.marks() else {
             return Ok(Lineage::default());
         };
@@ -92,6 +75,6 @@ impl Records<'_> {
 
     /// If the store fails, loading the fingerprint says so.
     fn is_lost(&self, model: &ModelRef) -> bool {
-        LostFingerprint::of(self.store, model).unwrap_or(false)
+        self.store.has_lost_fingerprint(model).unwrap_or(false)
     }
 }

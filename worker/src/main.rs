@@ -10,5 +10,5 @@ fn main() -> std::process::ExitCode {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1") };
     }
-    reax_worker::exit::code(cli.run())
+    reax_worker::cli::report(cli.run())
 }

@@ -1,5 +1,6 @@
 //! Which card a model gets, and what its results say of it.
 
+use reax_rules::SandboxKind;
 use std::fs;
 
 use reax_protocol::device::Card;

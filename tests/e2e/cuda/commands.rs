@@ -1,5 +1,6 @@
 //! `--device` of the miners' commands, and a machine without a driver.
 
+use reax_rules::SandboxKind;
 use std::fs;
 
 use reax_rules::Hotkey;

@@ -1,5 +1,6 @@
 //! `doctor` starts GPU containers, and shows why one fails.
 
+use reax_rules::SandboxKind;
 use serde_json::Value;
 
 use super::*;

@@ -1,5 +1,6 @@
 //! A card that fails during a competition shows its cause, and costs no miner anything.
 
+use reax_rules::SandboxKind;
 use std::fs;
 
 use jiff::{SignedDuration, Timestamp};

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use reax_protocol::Prompt;
 use reax_protocol::answer::{DeviceKind, Dtype};
-use reax_worker::jobs::model::runner::{self, Questions, largest_difference};
+use reax_rules::SandboxKind;
+use reax_worker::jobs::model::{Questions, largest_difference, runner};
 use reax_worker::jobs::sandbox::{Sandbox, SandboxSettings};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

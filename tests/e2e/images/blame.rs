@@ -1,5 +1,6 @@
 //! An outage costs a miner nothing, and a miner cannot cause one.
 
+use reax_rules::SandboxKind;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;

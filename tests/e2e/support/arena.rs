@@ -2,12 +2,11 @@
 
 use std::fs;
 
-use reax_rules::Hotkey;
 use reax_rules::engine::ImageRef;
+use reax_rules::{Hotkey, SandboxKind};
 use reax_worker::common::clock::Clock;
 use reax_worker::jobs::model_files::{folder, path_in};
-use reax_worker::jobs::sandbox::SandboxKind;
-use reax_worker::scheduler::Worker;
+use reax_worker::scheduler::{self, Scheduler};
 use serde_json::{Value, json};
 
 use super::engines::{gallery_engine, quick_params};
@@ -101,15 +100,17 @@ impl Arena {
     /// What a new worker abstains from in one cycle, or in each of `tasks` cycles of one task.
     pub fn abstentions(&self, tasks: Option<usize>) -> String {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let mut worker = Worker::open(self.site.config(), self.clock.clone())
+            let mut worker = Scheduler::open(self.site.config(), self.clock.clone())
                 .await
                 .unwrap();
             let Some(tasks) = tasks else {
-                return worker.cycle().await.join("\n");
+                return scheduler::reasons(&worker.cycle().await).join("\n");
             };
             let mut reasons = Vec::new();
             for _ in 0..tasks {
-                reasons.extend(worker.cycle_for(Default::default()).await);
+                reasons.extend(scheduler::reasons(
+                    &worker.cycle_for(Default::default()).await,
+                ));
             }
             reasons.join("\n")
         })

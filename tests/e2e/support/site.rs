@@ -6,14 +6,14 @@ use std::process::Command;
 
 use jiff::Timestamp;
 use reax_protocol::answer::DeviceKind;
-use reax_rules::{Coldkey, DrawNumber, Hotkey, ModelRef, next_due};
+use reax_rules::{Coldkey, DrawNumber, Hotkey, ModelRef, SandboxKind, next_due};
 use reax_worker::chain::{BlockHash, Row, Snapshot};
 use reax_worker::common::clock::Clock;
-use reax_worker::config::Config;
+use reax_worker::config::{Config, paths};
 use reax_worker::jobs::model::samples;
 use reax_worker::jobs::model_files::{folder, path_in};
-use reax_worker::jobs::sandbox::{SandboxKind, image};
-use reax_worker::scheduler::Worker;
+use reax_worker::jobs::sandbox::image;
+use reax_worker::scheduler::{Scheduler, reasons};
 use reax_worker::store::Store;
 use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::{Value, json};
@@ -226,7 +226,7 @@ impl Site {
         let dockerfile =
             format!("FROM {real}\nCOPY sh script /bin/\nENTRYPOINT [\"/bin/script\"]\n");
         fs::write(context.join("Dockerfile"), dockerfile).unwrap();
-        let tag = format!("reax-test:{}", Worker::owner_label(&self.config()));
+        let tag = format!("reax-test:{}", paths::container_label(&self.config()));
         run(Command::new("docker")
             .args(["build", "-q", "--no-cache", "-t", &tag])
             .arg(&context))
@@ -333,8 +333,8 @@ impl Site {
     /// One cycle of a newly started worker, on a clock that the test moves.
     pub fn cycle(&self, clock: &Clock) {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let mut worker = Worker::open(self.config(), clock.clone()).await.unwrap();
-            assert_eq!(worker.cycle().await, Vec::<String>::new());
+            let mut worker = Scheduler::open(self.config(), clock.clone()).await.unwrap();
+            assert_eq!(reasons(&worker.cycle().await), Vec::<String>::new());
         });
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use reax_rules::SandboxKind;
 use reax_worker::jobs::model::samples;
 use serde_json::{Value, json};
 

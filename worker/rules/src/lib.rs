@@ -27,10 +27,13 @@ mod outcome;
 pub mod owner;
 mod plan;
 mod pool_version;
+mod probe_key;
+mod provenance;
 mod queue;
 pub mod remote;
 mod review;
 mod rulebook;
+mod screened_file;
 pub mod shares;
 mod slot;
 mod state;
@@ -50,11 +53,14 @@ pub use outcome::{
     AdmissionOutcome, DrawOutcome, Measured, Outcome, OverNear, OverParent, PairSe, Serving,
 };
 pub use plan::{Task, next_due, plan};
+pub use probe_key::ProbeKey;
+pub use provenance::{Provenance, SandboxKind};
 pub use queue::{DrawKind, Group};
 pub use review::{Hold, Lineage, Review};
 pub use rulebook::{
     Day, FaultRules, QueueRules, Rulebook, Rules, ScreeningRules, SlotRules, StageRules,
 };
+pub use screened_file::ScreenedFile;
 pub use shares::settings::{KeepAliveRules, ShareRules};
 pub use state::{DrawNumber, OpenDraw, PACE_WINDOW_S, Round, State, Title};
 

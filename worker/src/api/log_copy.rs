@@ -6,8 +6,6 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::store::{Store, StoreError};
-
 /// A page holds at least one entry, and more up to this size.
 const PAGE_BYTES: u64 = 1 << 20;
 
@@ -32,13 +30,12 @@ impl LogCopy {
         self.offsets.len() - 1
     }
 
-    pub fn catch_up(&mut self, store: &Store) -> Result<(), StoreError> {
-        store.read_log(self.length(), |line| {
-            let (end, line) = (self.offsets[self.length()], format!("{line},"));
-            self.file.write_all_at(line.as_bytes(), end)?;
-            self.offsets.push(end + line.len() as u64);
-            Ok(())
-        })
+    pub fn push(&mut self, line: &str) -> io::Result<()> {
+        let end = self.offsets[self.length()];
+        let line = format!("{line},");
+        self.file.write_all_at(line.as_bytes(), end)?;
+        self.offsets.push(end + line.len() as u64);
+        Ok(())
     }
 
     /// How many lines it gives, and those lines with commas between them.

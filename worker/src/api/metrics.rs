@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use reax_rules::shares::Competition;
 
-use super::view::{Activity, Entry, View};
-use crate::pools::Supply;
+use super::facts::{Activity, Supply};
+use super::view::{Entry, View};
 
 pub fn metrics(view: &View, log_length: usize) -> String {
     let mut text = String::new();

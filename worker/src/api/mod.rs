@@ -4,6 +4,8 @@
 //! public log, and has no handle to the store or the pools.
 
 mod engine;
+mod event_lines;
+mod facts;
 mod http;
 mod log_copy;
 mod metrics;
@@ -11,13 +13,17 @@ mod model;
 mod page;
 mod reviews;
 mod schedule;
+mod settings;
 mod shares;
 mod table;
+mod time;
 mod view;
 
-pub use http::{Feed, Published, serve};
+pub use event_lines::log_line;
+pub use facts::{Activity, Facts, Provenances, Supply};
+pub use http::{Feed, Published, ServedFile, ServedFiles, serve};
 pub use log_copy::LogCopy;
-pub use model::log_line;
-pub use reviews::{ReviewView, name};
+pub use reviews::{ReviewView, identify_entry};
+pub use settings::{ApiSettings, DEFAULT_LISTEN};
 pub use table::status_table;
-pub use view::{Activity, Facts, View};
+pub use view::View;

@@ -11,8 +11,8 @@ use reax_rules::shares::Competition;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::model::minute;
-use super::view::Facts;
+use super::facts::Facts;
+use super::time::minute;
 
 /// Of one entry.
 const MAX_ORDERS: usize = 10;
@@ -72,7 +72,7 @@ pub struct Reviews {
 impl Reviews {
     pub fn of(facts: &Facts, approvals: &Approvals) -> Self {
         let (state, mut by_subject) = (facts.state, BTreeMap::<_, (_, Vec<_>)>::new());
-        let awaiting = state.awaiting(approvals, facts.config.rulebook.at(facts.now), facts.now);
+        let awaiting = state.awaiting(approvals, facts.rulebook.at(facts.now), facts.now);
         for (place, it) in awaiting.iter().enumerate() {
             by_subject.entry(it.subject).or_default().0 = Some(place);
         }
@@ -118,7 +118,7 @@ impl Reviews {
 }
 
 /// An entry's UID, and its model or image.
-pub fn name(state: &State, subject: Subject) -> (u16, String) {
+pub fn identify_entry(state: &State, subject: Subject) -> (u16, String) {
     match subject {
         Subject::Model(id) => state
             .entries
@@ -133,7 +133,7 @@ pub fn name(state: &State, subject: Subject) -> (u16, String) {
     .unwrap_or_default()
 }
 
-fn matter_words(matter: Option<Matter>) -> &'static str {
+fn matter_name(matter: Option<Matter>) -> &'static str {
     match matter {
         Some(Matter::FirstRun) => "its image, before its first run",
         Some(Matter::Failures) => "its failures",
@@ -164,7 +164,7 @@ impl ReviewView {
             )
         };
         let (what, due) = (
-            matter_words(Some(matter)),
+            matter_name(Some(matter)),
             deadline.map(|it| format!(", due by {}", minute(it))),
         );
         let detail = match status {
@@ -181,7 +181,7 @@ impl ReviewView {
             }
             Status::Unsigned => "its award is cleared, and awaits the owner's signature".into(),
         } + &due.unwrap_or_default();
-        let (uid, submission) = name(state, subject);
+        let (uid, submission) = identify_entry(state, subject);
         Self {
             track: subject.track(),
             uid,
@@ -197,8 +197,8 @@ impl ReviewView {
 
 impl OrderView {
     fn of(state: &State, at: Timestamp, order: &Order) -> Self {
-        let (uid, submission) = order.subject().map(|it| name(state, it)).unzip();
-        let (code, detail) = words(&order.act);
+        let (uid, submission) = order.subject().map(|it| identify_entry(state, it)).unzip();
+        let (code, detail) = code_and_detail(&order.act);
         Self {
             at,
             order: code,
@@ -210,18 +210,18 @@ impl OrderView {
     }
 }
 
-fn words(act: &Act) -> (&'static str, String) {
+fn code_and_detail(act: &Act) -> (&'static str, String) {
     match act {
         Act::Rule {
             verdict: Verdict::Clear,
             matter,
             ..
-        } => ("clear", format!("cleared {}", matter_words(*matter))),
+        } => ("clear", format!("cleared {}", matter_name(*matter))),
         Act::Rule {
             verdict: Verdict::Hold,
             matter,
             ..
-        } => ("hold", format!("held {}", matter_words(*matter))),
+        } => ("hold", format!("held {}", matter_name(*matter))),
         Act::Rule {
             verdict: Verdict::Reject,
             ..
@@ -264,11 +264,11 @@ fn words(act: &Act) -> (&'static str, String) {
 pub fn order_log_line(state: &State, order: &Order) -> String {
     let about = order
         .subject()
-        .map(|it| format!("UID {}: ", name(state, it).0))
+        .map(|it| format!("UID {}: ", identify_entry(state, it).0))
         .unwrap_or_default();
     format!(
         "{about}the owner {} ({})",
-        words(&order.act).1,
+        code_and_detail(&order.act).1,
         order.reason
     )
 }

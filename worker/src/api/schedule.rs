@@ -9,8 +9,8 @@ use reax_rules::{DrawKind, Stage, Turn};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::facts::Facts;
 use super::model::messages;
-use super::view::Facts;
 
 #[derive(Serialize, ToSchema)]
 pub struct QueueRow {
@@ -80,7 +80,7 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
 /// The engines that wait for a session, in order. Each batch is taken to last as long as the last one did.
 pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Timestamp>)> {
     let (engines, now) = (&facts.state.engine, facts.now);
-    let rules = &facts.config.rulebook.at(now).engine.title;
+    let rules = &facts.rulebook.at(now).engine.title;
     let waits = |it: &&title::Entry| {
         matches!(
             it.stage,
@@ -97,7 +97,7 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Time
     let mut waiting: Vec<_> = engines
         .committed_entries()
         .filter(waits)
-        .filter(|_| facts.config.engine.enabled)
+        .filter(|_| facts.has_engine_track)
         .collect();
     waiting.sort_by_key(|it| {
         (
@@ -142,7 +142,7 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Time
 
 /// Each track's next slot, and every slot that has or had an entry.
 pub fn slots(facts: &Facts) -> Vec<SlotView> {
-    let (state, rules) = (facts.state, facts.config.rulebook.at(facts.now));
+    let (state, rules) = (facts.state, facts.rulebook.at(facts.now));
     let mut models = BTreeMap::from([(
         rules.slot.next_after(facts.now),
         BTreeMap::<_, (Vec<_>, _)>::new(),
@@ -209,9 +209,7 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
     let next = at.unwrap_or(rules.engine.title.slot_from(facts.now));
     slots.extend(
         facts
-            .config
-            .engine
-            .enabled
+            .has_engine_track
             .then(|| engine(next, challenger, None)),
     );
     slots.sort_by_key(|slot| std::cmp::Reverse(slot.at));

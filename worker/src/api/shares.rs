@@ -5,7 +5,7 @@ use reax_rules::shares::{Competition, Inference, Payroll, Reason};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::view::Facts;
+use super::facts::Facts;
 
 const BASIS: &str =
     "By the published rules. Validators work out their own weights; the worker sets none.";
@@ -47,10 +47,10 @@ pub struct ShareView {
 impl SharesView {
     pub fn of(facts: &Facts, approvals: &Approvals) -> Self {
         let inference = &Inference {
-            typical: facts.config.api.typical_inference_share,
+            typical: facts.settings.typical_inference_share,
             ..Inference::default()
         };
-        let (state, now, rules) = (facts.state, facts.now, facts.config.rulebook.at(facts.now));
+        let (state, now, rules) = (facts.state, facts.now, facts.rulebook.at(facts.now));
         let shares = facts.chain.map(|chain| {
             Payroll {
                 state,
@@ -85,7 +85,7 @@ impl SharesView {
     }
 
     /// What an entry earns. It has a UID only while it is committed and can earn.
-    pub fn words(&self, track: Competition, uid: Option<u16>, is_titled: bool) -> String {
+    pub fn pay_message(&self, track: Competition, uid: Option<u16>, is_titled: bool) -> String {
         let own = self
             .paid
             .iter()

@@ -1,61 +1,36 @@
 //! The public facts of the competition. A field that is not named in a view is not published.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ed25519_dalek::VerifyingKey;
 use jiff::Timestamp;
-use reax_rules::{EntryId, Metagraph, Rules, State, Title, forecast};
+use reax_rules::{EntryId, Rules, Title, forecast};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::engine::{EngineEntry, EngineView, MeasurementRow, engine_views};
+use super::facts::{Activity, Facts, Supply};
 use super::model::{Identity, ModelEntry, ResultRow, model_views};
 use super::reviews::Reviews;
 use super::schedule::{self, QueueRow, SlotView};
 use super::shares::SharesView;
-use crate::config::Config;
-use crate::pools::Supply;
-use crate::store::{Store, StoreError};
 
 /// So that the state stays small even if a whole slot ties. `/v1/slots` names them all.
 const MAX_HOLDERS: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Activity {
-    Idle,
-    Evaluating,
-    /// The reason may name the owner's files, so only `status` and the log give it.
-    Abstaining,
-}
-
-/// What a view is made from.
-pub struct Facts<'a> {
-    pub state: &'a State,
-    pub config: &'a Config,
-    pub store: &'a Store,
-    pub activity: Activity,
-    pub now: Timestamp,
-    /// `None` until the chain has been read.
-    pub chain: Option<&'a Metagraph>,
-    pub ignored: &'a BTreeSet<(u16, String)>,
-    pub public_key: VerifyingKey,
-}
-
 /// Each list has the newest first, and the queue the next.
 pub struct View {
-    pub state: StateView,
-    pub entries: Vec<Entry>,
-    pub queue: Vec<QueueRow>,
-    pub results: Vec<ResultRow>,
-    pub measurements: Vec<Arc<MeasurementRow>>,
-    pub slots: Vec<SlotView>,
-    pub rulebook: Vec<RulesView>,
-    pub ignored: Vec<Ignored>,
-    pub shares: SharesView,
-    pub reviews: Reviews,
+    pub(crate) state: StateView,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) queue: Vec<QueueRow>,
+    pub(crate) results: Vec<ResultRow>,
+    pub(crate) measurements: Vec<Arc<MeasurementRow>>,
+    pub(crate) slots: Vec<SlotView>,
+    pub(crate) rulebook: Vec<RulesView>,
+    pub(crate) ignored: Vec<Ignored>,
+    pub(crate) shares: SharesView,
+    pub(crate) reviews: Reviews,
     /// `None` until the worker has read the pool.
     pub supply: Option<Supply>,
 }
@@ -147,18 +122,23 @@ impl Entry {
 }
 
 impl View {
-    pub fn of(facts: &Facts) -> Result<Self, StoreError> {
+    pub fn of(facts: &Facts) -> Self {
         let &Facts {
-            state, config, now, ..
+            state,
+            rulebook,
+            approvals,
+            has_engine_track,
+            now,
+            ..
         } = facts;
-        let rules = config.rulebook.at(now);
-        let approvals = config.remote.approvals(&state.withheld(rules));
+        let rules = rulebook.at(now);
+
         let (shares, reviews) = (
-            SharesView::of(facts, &approvals),
-            Reviews::of(facts, &approvals),
+            SharesView::of(facts, approvals),
+            Reviews::of(facts, approvals),
         );
         let turns = forecast(state, rules, now);
-        let (models, results) = model_views(facts, &turns, &shares, &reviews)?;
+        let (models, results) = model_views(facts, &turns, &shares, &reviews);
         let (engines, measurements) = engine_views(facts, &shares, &reviews);
         let mut entries: Vec<_> = models
             .into_iter()
@@ -183,21 +163,20 @@ impl View {
                 .collect(),
         };
         let queue = schedule::queue(facts, &turns);
-        let published = config.rulebook.at(Timestamp::MIN);
-        let is_replaced = config
-            .rulebook
+        let published = rulebook.at(Timestamp::MIN);
+        let is_replaced = rulebook
             .versions()
             .first()
             .is_some_and(|it| it.starts <= published.starts);
         let versions = [published]
             .into_iter()
             .filter(|_| !is_replaced)
-            .chain(config.rulebook.versions());
+            .chain(rulebook.versions());
         let versions = versions.rev().map(|it| RulesView {
             in_force: std::ptr::eq(it, rules),
             rules: it.clone(),
         });
-        Ok(Self {
+        Self {
             state: StateView {
                 updated: now,
                 activity: facts.activity,
@@ -214,10 +193,7 @@ impl View {
                     .take(2)
                     .map(title)
                     .collect(),
-                engine: config
-                    .engine
-                    .enabled
-                    .then(|| EngineView::of(&state.engine, rules, now)),
+                engine: has_engine_track.then(|| EngineView::of(&state.engine, rules, now)),
             },
             slots: schedule::slots(facts),
             rulebook: versions.collect(),
@@ -235,11 +211,8 @@ impl View {
             measurements,
             shares,
             reviews,
-            supply: facts
-                .store
-                .note("")?
-                .map(|left| Supply::of(left, state, now)),
-        })
+            supply: facts.supply,
+        }
     }
 
     /// Each UID's newest model, by UID.

@@ -4,5 +4,5 @@ use clap::Parser;
 use reax_worker::cli::{Cli, EngineEval};
 
 fn main() -> std::process::ExitCode {
-    reax_worker::exit::code(Cli::from(EngineEval::parse()).run())
+    reax_worker::cli::report(Cli::from(EngineEval::parse()).run())
 }

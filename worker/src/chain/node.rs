@@ -9,12 +9,14 @@ use reax_rules::audit::SeedBlock;
 use reax_rules::{Coldkey, Hotkey};
 use serde::Deserialize;
 use serde_json::json;
-use tokio_tungstenite::tungstenite;
 
-use super::rpc::{Connection, Endpoint};
+use super::endpoint::Endpoint;
+use super::error::{ChainError, MAX_UIDS, NodeError};
+use super::rpc::Connection;
+use super::settings::ChainSettings;
 use super::snapshot::{BlockHash, Row, Snapshot};
+use super::source::Chain;
 use super::storage::{self, Account, Written};
-use super::{Chain, ChainError, ChainSettings};
 
 /// Before each round of tries over all the endpoints.
 const PAUSES: [Duration; 3] = [
@@ -22,43 +24,8 @@ const PAUSES: [Duration; 3] = [
     Duration::from_millis(250),
     Duration::from_secs(1),
 ];
-const MAX_UIDS: u16 = 4096;
 /// The runtime's default, which it does not store.
 const DEFAULT_IMMUNITY_BLOCKS: u16 = 4096;
-
-#[derive(Debug, thiserror::Error)]
-pub enum NodeError {
-    #[error("the connection failed: {0}")]
-    Socket(Box<tungstenite::Error>),
-    #[error("it closed the connection")]
-    Closed,
-    #[error("it took over {0} s (chain.timeout_s)")]
-    TimedOut(u32),
-    #[error("its reply to {method} cannot be used: {cause}")]
-    Reply { method: &'static str, cause: String },
-    #[error("it serves another chain, whose genesis is {} (chain.genesis_hash)", .0.as_str())]
-    OtherChain(BlockHash),
-    #[error("it lags: its finalised block {block} dates from {time:.0} (chain.max_lag_s)")]
-    Lags { block: u64, time: Timestamp },
-    #[error("this machine's clock is slow: the finalised block {block} dates from {time:.0}")]
-    Ahead { block: u64, time: Timestamp },
-    #[error("subnet {0} has no UIDs, or over {MAX_UIDS} (chain.netuid)")]
-    NoSubnet(u16),
-    #[error("it has no value for {0}")]
-    Absent(&'static str),
-    #[error("its value for {0} does not have the known layout")]
-    Layout(&'static str),
-    #[error("the hotkey of UID {0} has another UID too")]
-    Repeated(u16),
-    #[error("no hotkey has a commitment: the subnet is new, or the chain's storage has moved")]
-    NoCommitments,
-}
-
-impl From<tungstenite::Error> for NodeError {
-    fn from(error: tungstenite::Error) -> Self {
-        Self::Socket(error.into())
-    }
-}
 
 /// Each read has a connection of its own, since an idle one would not outlast a draw.
 pub struct Nodes(pub ChainSettings);

@@ -1,10 +1,8 @@
 //! JSON-RPC over one WebSocket, one call at a time.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use futures_util::{SinkExt, TryStreamExt};
-use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -13,42 +11,14 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async_with_config};
 
-use super::node::NodeError;
+use super::endpoint::Endpoint;
+use super::error::NodeError;
 use super::snapshot::BlockHash;
 
 /// A batch of the largest values, ten reveals of 1 KiB each, takes a third of this.
 const MAX_REPLY_BYTES: usize = 16 << 20;
 const KEYS_PER_BATCH: usize = 256;
 const MAX_QUOTED_CHARS: usize = 200;
-
-/// A node's `ws://` or `wss://` address. Only its origin is shown, since the rest may hold a key.
-#[derive(Clone, PartialEq, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Endpoint(Url);
-
-impl TryFrom<String> for Endpoint {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        let url = Url::parse(&text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "ws" | "wss"));
-        url.map(Self)
-            .ok_or("an endpoint must be a ws:// or wss:// address")
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.origin().ascii_serialization())
-    }
-}
-
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
 
 #[derive(Deserialize)]
 struct Reply {
@@ -75,8 +45,7 @@ impl Connection {
         let limits = WebSocketConfig::default()
             .max_message_size(Some(MAX_REPLY_BYTES))
             .max_frame_size(Some(MAX_REPLY_BYTES));
-        let (socket, _) =
-            connect_async_with_config(endpoint.0.as_str(), Some(limits), true).await?;
+        let (socket, _) = connect_async_with_config(endpoint.url(), Some(limits), true).await?;
         Ok(Self { socket, calls: 0 })
     }
 

@@ -1,22 +1,15 @@
 //! `backup`, and `catch-up`, which lets a backup take the worker's place.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
 use reqwest::Url;
 
-use super::owner::{home_exit, start_exit};
+use super::config_arg::ConfigArg;
+use super::output::print;
 use super::signals::until_done;
-use super::{ConfigArg, print};
-use crate::common::files;
 use crate::common::text::sanitize;
-use crate::config::{APPROVALS_FILE, Config, FILE_NAME, paths};
-use crate::exit;
-use crate::owner::CatchUp;
-use crate::scheduler::Worker;
-use crate::store::{Head, Restored, Store};
-use crate::validator::{Client, Verified, log, parse_url};
+use crate::owner::{CaughtUp, LogSource, back_up, catch_up_backup};
+use crate::validator::parse_url;
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
@@ -48,119 +41,31 @@ pub struct CatchUpArgs {
     config: ConfigArg,
 }
 
-pub fn backup(BackupArgs { dir, config: file }: BackupArgs) -> anyhow::Result<()> {
-    let (config, dir) = (file.load()?, std::path::absolute(dir)?);
-    let parent = dir.parent().context("name a new folder")?;
-    if dir.exists() {
-        return Err(exit::refused(anyhow!(
-            "{} exists already; `backup` replaces nothing",
-            dir.display()
-        )));
-    } else if config.is_exposed(parent) {
-        return Err(exit::refused(anyhow!(
-            "{} lies in remote.dir, which validators copy",
-            dir.display()
-        )));
-    }
-    paths::read_secret(&config)
-        .and(paths::read_signing_key(&config))
-        .map_err(home_exit)?;
-    let store = Store::open_read_only(&config.store_path())?;
-    let write = || {
-        files::create_private_dir(parent)?;
-        let new = tempfile::Builder::new()
-            .prefix(".backup-")
-            .tempdir_in(parent)?;
-        let entries = copy(&config, &file.config, &store, new.path())?;
-        fs::rename(new.path(), &dir)?;
-        fs::File::open(parent)?.sync_all()?;
-        anyhow::Ok(entries)
-    };
-    let entries = write()
-        .with_context(|| format!("cannot write {}", dir.display()))
-        .map_err(exit::host_fault)?;
+pub fn backup(args: BackupArgs) -> anyhow::Result<()> {
+    let dir = std::path::absolute(args.dir)?;
+    let entries = back_up(&args.config.load()?, &args.config.config, &dir)?;
     print(format_args!(
         "Backed up to {}, as of entry {entries} of the log. It holds no pool and no model.",
         dir.display()
     ))
 }
 
-/// Gives the length of the copy's log.
-fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow::Result<usize> {
-    fs::set_permissions(to, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-    let layout = Config {
-        dir: to.into(),
-        ..Config::default()
-    };
-    let approvals = Some(&config.remote.approvals).filter(|it| it.exists());
-    let small_files = [
-        (config.secret_path(), layout.secret_path()),
-        (config.signing_key_path(), layout.signing_key_path()),
-        (config_file.into(), to.join(FILE_NAME)),
-    ];
-    for (from, to) in small_files
-        .into_iter()
-        .chain(approvals.map(|it| (it.clone(), to.join(APPROVALS_FILE))))
-    {
-        files::create_private(&to, &fs::read(from)?)?;
-    }
-    // Its absence stands for models that have yet to be put back.
-    if config
-        .models
-        .folder
-        .read_dir()
-        .is_ok_and(|mut it| it.next().is_none())
-    {
-        fs::create_dir(to.join(&layout.models.folder))?;
-    }
-    let copy = store.copy_to(&layout.store_path())?;
-    copy.set_note("", &Restored)?;
-    let entries = copy.log_length()?;
-    drop(copy);
-    fs::File::open(to)?.sync_all()?;
-    Ok(entries)
-}
-
 pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     let config = args.config.load()?;
-    let key = paths::read_signing_key(&config)
-        .map_err(home_exit)?
-        .verifying_key();
-    let (entries, losses) = until_done(async {
-        let mut worker = Worker::open_to_catch_up(config).await.map_err(start_exit)?;
-        let (own, mut later) = (worker.log_head(), Vec::new());
-        let mut visit = |it: Verified| {
-            if it.head.length == own.length && it.head != own {
-                return Err(exit::refused(anyhow!("it is not the log of this backup")));
-            }
-            later.extend((it.head.length > own.length).then_some(it));
-            Ok(())
-        };
-        let end = match (&args.log, &args.url) {
-            (Some(path), _) => log::read(path, &key, visit)?.0,
-            (_, Some(url)) => {
-                let client = Client::new(url.clone(), key, args.token_file.as_deref())?;
-                log::fetch(&client, Head::default(), &mut visit).await?
-            }
-            _ => Head::default(),
-        };
-        let mut plan = CatchUp {
-            accepts_loss: args.accept_loss,
-            losses: Vec::new(),
-        };
-        if end.length < own.length {
-            let why = format!(
-                "no log was given that reaches the backup's entry {}",
-                own.length
-            );
-            plan.lose(why).map_err(exit::refused)?;
-        }
-        worker
-            .catch_up(&later, &args.pool, &mut plan)
-            .await
-            .map_err(exit::refused)?;
-        Ok((later.len(), plan.losses))
-    })?;
+    let source = match (&args.log, args.url) {
+        (Some(path), _) => LogSource::File(path),
+        (None, Some(url)) => LogSource::Worker {
+            url,
+            token_file: args.token_file.as_deref(),
+        },
+        (None, None) => LogSource::Nothing,
+    };
+    let CaughtUp { entries, losses } = until_done(catch_up_backup(
+        config,
+        source,
+        &args.pool,
+        args.accept_loss,
+    ))?;
     losses
         .iter()
         .try_for_each(|loss| print(format_args!("Lost: {}", sanitize(loss))))?;

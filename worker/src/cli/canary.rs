@@ -1,8 +1,8 @@
 //! `canary`: the owner's word on a runner or a driver whose answers have drifted.
 
-use super::{ConfigArg, print};
-use crate::scheduler::{CanaryPass, CanaryReference};
-use crate::store::Store;
+use super::config_arg::ConfigArg;
+use super::output::print;
+use crate::owner::reset_canary;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +24,6 @@ pub fn run(
         config,
     }: Args,
 ) -> anyhow::Result<()> {
-    let store = Store::open(&config.load()?.store_path())?;
-    store.remove_note::<CanaryReference>("")?;
-    store.remove_note::<CanaryPass>("")?;
+    reset_canary(&config.load()?)?;
     print("The next cycle takes the canary's answers as its reference.")
 }

@@ -1,20 +1,14 @@
 //! `compare`: what one model is to another, as the worker's copy checks see it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use reax_protocol::fingerprint::Fingerprint;
-use reax_rules::copies::{Comparison, CopyRules, Likeness, PartLikeness, Place, Relation};
-use serde::Serialize;
+use reax_rules::SandboxKind;
+use reax_rules::copies::{CopyRules, Likeness, PartLikeness, Place, Relation};
 
-use super::eval::{locate, require_runnable};
-use super::owner::home_exit;
-use super::print;
+use super::output::print;
 use super::signals::until_done;
-use crate::config::{Config, paths};
-use crate::jobs::model::runner::{self, ProbeKey};
-use crate::jobs::sandbox::{Sandbox, SandboxKind};
-use crate::miner::{DeviceChoice, open_on, run_exit};
-use crate::store::Store;
+use crate::config::Config;
+use crate::miner::{CompareReport, Comparer, DeviceChoice, LocalRun};
 
 const MODEL: &str = "DIR|REPO[@REV]";
 
@@ -45,92 +39,22 @@ pub struct Args {
     json: bool,
 }
 
-#[derive(Serialize)]
-struct CompareReport {
-    #[serde(flatten)]
-    comparison: Comparison,
-    /// Why the comparison cannot be relied on.
-    warnings: Vec<String>,
-}
-
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let (key, rules, store) = match args.config.as_deref().map(Config::load).transpose()? {
-        Some(config) => (
-            ProbeKey::of_secret(&paths::read_secret(&config).map_err(home_exit)?),
-            config.rules_now().copies.clone(),
-            Some(Store::open_read_only(&config.store_path())?),
-        ),
-        None => (ProbeKey::from_number(args.seed), CopyRules::default(), None),
+    let run = LocalRun {
+        device: args.device,
+        sandbox: args.sandbox,
+        image: args.image,
     };
-    let mut taker = Taker {
-        args: &args,
-        key,
-        store,
-        sandbox: None,
+    let mut comparer = match &args.config {
+        Some(path) => Comparer::of_worker(&Config::load(path)?, run)?,
+        None => Comparer::public(args.seed, run),
     };
-    let all = async {
-        Ok([
-            taker.take(&args.base).await?,
-            taker.take(&args.earlier).await?,
-            taker.take(&args.later).await?,
-        ])
-    };
-    let [base, earlier, later] = until_done(all)?;
-
-    let warning = |(which, model)| {
-        Some(format!(
-            "the {which} model: {}",
-            Comparison::obstacle(&base, model, &rules)?
-        ))
-    };
-    let report = CompareReport {
-        comparison: Comparison::of(&base, &earlier, &later, &rules),
-        warnings: [("earlier", &earlier), ("later", &later)]
-            .into_iter()
-            .filter_map(warning)
-            .collect(),
-    };
+    let report = until_done(comparer.compare(&args.base, &args.earlier, &args.later))?;
     print(if args.json {
         serde_json::to_string(&report)?
     } else {
-        lines(&report, &rules).join("\n")
+        lines(&report, &comparer.rules).join("\n")
     })
-}
-
-struct Taker<'a> {
-    args: &'a Args,
-    key: ProbeKey,
-    store: Option<Store>,
-    /// Opened only for a model that the store lacks.
-    sandbox: Option<Sandbox>,
-}
-
-impl Taker<'_> {
-    async fn take(&mut self, model: &Path) -> anyhow::Result<Fingerprint> {
-        if let (Some(store), Ok(pinned)) = (&self.store, model.to_string_lossy().parse())
-            && store.fingerprinted(&pinned)?.is_some()
-        {
-            return Ok(store.fingerprint(&self.key, &pinned)?);
-        }
-        let (dir, _staged) = locate(model).await?;
-        let sandbox = match &mut self.sandbox {
-            Some(sandbox) => sandbox,
-            none => {
-                let Args {
-                    device,
-                    sandbox,
-                    image,
-                    ..
-                } = self.args;
-                none.insert(open_on(*device, *sandbox, image.clone()).await?)
-            }
-        };
-        require_runnable(sandbox, &dir, model.display()).await?;
-        tracing::info!("taking the fingerprint of {}", model.display());
-        runner::fingerprint(sandbox, &dir, &self.key)
-            .await
-            .map_err(run_exit)
-    }
 }
 
 fn lines(

@@ -1,12 +1,12 @@
 //! `correct`: mends a wrong result by a further, signed entry of the public log.
 
-use anyhow::{Context, anyhow};
-use reax_rules::owner::{Act, Correction, Subject};
+use anyhow::Context;
+use reax_rules::owner::{Act, Correction};
 use reax_rules::shares::Competition;
 
-use super::ConfigArg;
-use crate::exit;
-use crate::owner::{ENTRY_HELP, OwnerContext};
+use super::config_arg::ConfigArg;
+use super::output::print_order;
+use crate::owner::{ENTRY_HELP, give_order, redecide_last_slot, void_result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,40 +56,24 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let reason = args
         .reason
         .context("give the --reason, which is published")?;
-    let mut desk = OwnerContext::open(&args.config)?;
+    let mut context = args.config.open()?;
     let correction = match args.command {
-        Command::Void { entry, draw } => {
-            let subject = desk.find(&entry)?;
-            let latest = match subject {
-                Subject::Model(id) => desk.state.entries[&id].results.last().map(|it| it.draw.0),
-                Subject::Engine(id) => desk.state.engine.entries[&id]
-                    .measurements
-                    .last()
-                    .map(|it| it.session),
-            };
-            let result = draw
-                .or(latest)
-                .ok_or_else(|| exit::refused(anyhow!("it has no result")))?;
-            Correction::Void { subject, result }
-        }
-        Command::Requeue { entry } => Correction::Requeue(desk.find(&entry)?),
-        Command::LiftStrike { entry } => Correction::LiftStrike(desk.find(&entry)?),
+        Command::Void { entry, draw } => void_result(&context, &entry, draw)?,
+        Command::Requeue { entry } => Correction::Requeue(context.find(&entry)?),
+        Command::LiftStrike { entry } => Correction::LiftStrike(context.find(&entry)?),
         Command::Redecide { track, with } => {
             let track = if track == "engine" {
                 Competition::Engine
             } else {
                 Competition::Generalist
             };
-            let slot = desk
-                .state
-                .last_slot(track)
-                .ok_or_else(|| exit::refused(anyhow!("no slot has been played")))?;
-            Correction::Redecide {
-                track,
-                slot,
-                with: with.map(|it| desk.find(&it)).transpose()?,
-            }
+            redecide_last_slot(&context, track, with.as_deref())?
         }
     };
-    desk.order(Act::Correct(correction), &reason, args.dry_run)
+    print_order(&give_order(
+        &mut context,
+        Act::Correct(correction),
+        &reason,
+        args.dry_run,
+    )?)
 }

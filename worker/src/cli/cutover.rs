@@ -2,21 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
-use jiff::Timestamp;
-use reax_rules::audit::Record;
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, Takeover, take_over};
-use reax_rules::{EntryId, State};
+use reax_rules::EntryId;
+use reax_rules::remote::Takeover;
 
-use super::owner::home_exit;
-use super::{ConfigArg, print};
-use crate::common::files;
+use super::config_arg::ConfigArg;
+use super::output::print;
 use crate::common::text::sanitize;
-use crate::config::paths;
-use crate::exit;
-use crate::publish::{drafts, spare_upstreams, with_time};
-use crate::store::{Addition, Private, Store, Trail};
-use crate::upstream::UpstreamFiles;
+use crate::upstream::{export_state, import_state, state_after};
 
 #[derive(clap::Args)]
 pub struct ImportArgs {
@@ -39,40 +31,7 @@ pub struct ExportArgs {
 }
 
 pub fn import(args: ImportArgs) -> anyhow::Result<()> {
-    let (config, now) = (args.config.load()?, Timestamp::now());
-    let _lock = paths::lock(&config).map_err(home_exit)?;
-    let mut store = Store::open(&config.store_path())?;
-    if store.state()? != State::default() {
-        return Err(exit::refused(anyhow!(
-            "this worker has entries already; import into a fresh `init`"
-        )));
-    }
-    let UpstreamFiles { models, engines } = UpstreamFiles::read(&args.from)?;
-    let rules = config.rulebook.at(now);
-    let takeover =
-        take_over(models.as_ref(), engines.as_ref(), rules, now).map_err(anyhow::Error::msg)?;
-    if !args.dry_run {
-        let mut trail = Trail::open(&store, paths::read_signing_key(&config).map_err(home_exit)?)?;
-        let (events, records) = (&takeover.events, &[Record::import(&takeover.events)]);
-        let addition = Addition {
-            at: now,
-            rules,
-            events,
-            records,
-            private: Private::Takeover(&takeover),
-        };
-        trail
-            .append(&mut store, addition)
-            .map_err(exit::host_fault)?;
-    }
-    let absent = [
-        (MODELS_FILE, models.is_none()),
-        (ENGINES_FILE, engines.is_none()),
-    ];
-    absent
-        .iter()
-        .filter(|it| it.1)
-        .for_each(|(name, _)| tracing::warn!("there is no {name}, so that track starts empty"));
+    let takeover = import_state(&args.config.load()?, &args.from, args.dry_run)?;
     print(if args.dry_run {
         "Would take over:"
     } else {
@@ -82,11 +41,7 @@ pub fn import(args: ImportArgs) -> anyhow::Result<()> {
 }
 
 fn summary(takeover: &Takeover) -> String {
-    let mut state = State::default();
-    takeover
-        .events
-        .iter()
-        .for_each(|(at, event)| state.apply(*at, event));
+    let state = state_after(takeover);
     let or_none = |names: Vec<String>, between| {
         Some(names.join(between))
             .filter(|it| !it.is_empty())
@@ -125,15 +80,8 @@ fn summary(takeover: &Takeover) -> String {
 }
 
 pub fn export(args: ExportArgs) -> anyhow::Result<()> {
-    let (config, now) = (args.config.load()?, Timestamp::now());
-    let state = Store::open_read_only(&config.store_path())?.state()?;
-    drafts(&state, &config, now)
-        .into_iter()
-        .try_for_each(|(name, draft)| {
-            let (path, text) = (args.to.join(name), with_time(&draft, now.as_second()));
-            spare_upstreams(&path).map_err(exit::refused)?;
-            files::replace_public(&path, text.as_bytes())
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            print(format_args!("wrote {}", path.display()))
-        })
+    let written = export_state(&args.config.load()?, &args.to)?;
+    written
+        .iter()
+        .try_for_each(|path| print(format_args!("wrote {}", path.display())))
 }

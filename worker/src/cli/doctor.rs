@@ -2,8 +2,9 @@
 
 use anyhow::anyhow;
 
+use super::config_arg::ConfigArg;
+use super::output::print;
 use super::signals::until_done;
-use super::{ConfigArg, print};
 use crate::common::text::sanitize;
 use crate::exit;
 use crate::owner::{Status, examine};

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use ed25519_dalek::VerifyingKey;
 use reqwest::Url;
 
-use super::print;
+use super::output::print;
 use super::signals::until_signal;
-use crate::config::APPROVALS_FILE;
+use crate::config::{APPROVALS_FILE, parse_key};
 use crate::exit;
-use crate::validator::{Client, Follower, Mirror, check, parse_key, parse_url};
+use crate::validator::{Client, Follower, parse_url, state_file_ages};
 
 /// Validators reject a file that is older than 26 hours.
 const LONGEST_AGE_S: i64 = 24 * 3600;
@@ -55,7 +55,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     if args.check {
-        let ages = check(&args.state_dir, args.max_age_s).map_err(exit::refused)?;
+        let ages = state_file_ages(&args.state_dir, args.max_age_s).map_err(exit::refused)?;
         return ages
             .iter()
             .try_for_each(|(name, age_s)| print(format_args!("{name}: saved {age_s} s ago")));
@@ -92,27 +92,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         dir: args.state_dir,
         max_age_s: args.max_age_s,
     };
-    let mut memory = follower.recall()?;
-    let mut mirror = args
-        .log
-        .map(|path| Mirror::open(&path, &args.key[0]))
-        .transpose()?;
-    let work = async {
-        loop {
-            let mut is_current = follower.round(&mut memory).await;
-            // After the files, so that the copy reaches every entry that they name.
-            if let Some(mirror) = &mut mirror {
-                let updated = mirror.update(&follower.workers[0]).await;
-                is_current &= memory.note("the copy of the log".into(), updated).is_some();
-            }
-            match is_current {
-                true if args.once => return Ok(()),
-                false if args.once => {
-                    return Err(exit::refused(anyhow!("not every file is current")));
-                }
-                _ => tokio::time::sleep(Duration::from_secs(args.interval_s)).await,
-            }
-        }
-    };
-    until_signal(work).map(drop)
+    let interval = (!args.once).then(|| Duration::from_secs(args.interval_s));
+    until_signal(follower.follow(args.log.as_deref(), interval)).map(drop)
 }

@@ -16,13 +16,14 @@ pub enum Format {
     Json,
 }
 
-pub fn start(format: Format) {
+pub fn start(format: Format, usual_level: tracing::Level) {
     // `RUST_LOG` reaches no library: bollard's trace would print what crosses the sandbox wall.
     let level = std::env::var("RUST_LOG")
         .ok()
         .and_then(|level| level.parse().ok());
     let level = level.or_else(variables::log_level);
-    let ours = format!("off,reax_worker={}", level.unwrap_or(tracing::Level::INFO));
+    // A target is matched by its start, so this names each of our crates.
+    let ours = format!("off,reax_={}", level.unwrap_or(usual_level));
     let logs = tracing_subscriber::fmt()
         // Its report of a failed write panics if stderr is on a full disk.
         .log_internal_errors(false)

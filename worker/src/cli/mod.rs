@@ -6,6 +6,7 @@ mod backup;
 mod canary;
 mod check;
 mod compare;
+mod config_arg;
 mod correct;
 mod cutover;
 mod demo;
@@ -13,32 +14,28 @@ mod doctor;
 mod engine_eval;
 mod eval;
 mod follow;
-pub mod logs;
+mod logs;
+mod output;
 mod owner;
 mod pool;
-mod prepare;
 mod replay;
+mod report;
 mod review;
 mod score;
 mod shadow;
 mod signals;
 mod simulate;
 
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::PathBuf;
-
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::config::{Config, FILE_NAME};
-use crate::exit;
-
 pub use engine_eval::EngineEval;
-pub use owner::home_exit;
+use output::print;
+use report::EXIT_CODES;
+pub use report::report;
 
 /// The competition worker of the REAX subnet
 #[derive(Parser)]
-#[command(name = "reax-worker", version, after_help = exit::HELP)]
+#[command(name = "reax-worker", version, after_help = EXIT_CODES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -128,7 +125,12 @@ impl Cli {
     }
 
     pub fn run(self) -> anyhow::Result<()> {
-        logs::start(self.log_format);
+        // The demo tells a story in place of a log.
+        let usual_level = match self.command {
+            Command::Demo(_) => tracing::Level::WARN,
+            _ => tracing::Level::INFO,
+        };
+        logs::start(self.log_format, usual_level);
         match self.command {
             Command::Demo(args) => demo::run(args),
             Command::Init(args) => owner::init(args),
@@ -159,26 +161,5 @@ impl Cli {
                 print(String::from_utf8(script)?.trim_end())
             }
         }
-    }
-}
-
-#[derive(clap::Args, Debug)]
-pub struct ConfigArg {
-    /// The worker's config
-    #[arg(long, value_name = "FILE", default_value = FILE_NAME, global = true)]
-    config: PathBuf,
-}
-
-impl ConfigArg {
-    pub fn load(&self) -> anyhow::Result<Config> {
-        Ok(Config::load(&self.config)?)
-    }
-}
-
-/// Writes a line to stdout. A reader that has left, such as `head`, is no error.
-pub fn print(line: impl Display) -> anyhow::Result<()> {
-    match writeln!(io::stdout(), "{line}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(exit::host_fault(error)),
-        _ => Ok(()),
     }
 }

@@ -1,16 +1,14 @@
 //! `replay`: checks a past result against the pool, the stored answers or the models themselves.
 
-use anyhow::{anyhow, bail, ensure};
-use reax_rules::DrawNumber;
-use reax_rules::owner::Subject;
+use anyhow::anyhow;
 
-use super::owner::home_exit;
+use super::config_arg::ConfigArg;
+use super::output::print;
 use super::signals::until_done;
-use super::{ConfigArg, print};
 use crate::common::text::sanitize;
 use crate::config::paths;
 use crate::exit;
-use crate::owner::{ENTRY_HELP, OwnerContext, Replayed, replay};
+use crate::owner::{ENTRY_HELP, Replayed, draws_to_replay, replay};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,33 +27,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let desk = OwnerContext::open(&args.config)?;
-    let mut draws = match args.entry.as_deref().map(|it| desk.find(it)).transpose()? {
-        None => Vec::from_iter(args.draw.map(DrawNumber)),
-        Some(Subject::Engine(_)) => {
-            bail!("a timing cannot be replayed; measure the image with `engine-eval --official`")
-        }
-        Some(Subject::Model(id)) => {
-            let entry = &desk.state.entries[&id];
-            entry
-                .results
-                .iter()
-                .chain(&entry.voided)
-                .map(|result| result.draw)
-                .collect()
-        }
-    };
-    draws.retain(|it| *it != DrawNumber::UPSTREAM && args.draw.is_none_or(|only| only == it.0));
-    draws.sort();
-    ensure!(
-        !draws.is_empty(),
-        "it has no such result that was made here"
-    );
+    let context = args.config.open()?;
+    let draws = draws_to_replay(&context, args.entry.as_deref(), args.draw)?;
 
-    let secret = paths::read_secret(&desk.config).map_err(home_exit)?;
+    let secret = paths::read_secret(&context.config)?;
     let mut all = Vec::new();
     for draw in draws {
-        let replayed = until_done(replay(&desk.config, &desk.store, &secret, draw, args.rerun));
+        let replayed = until_done(replay(
+            &context.config,
+            context.store(),
+            &secret,
+            draw,
+            args.rerun,
+        ));
         let Replayed {
             pool_version,
             items,

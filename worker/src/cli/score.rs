@@ -6,7 +6,7 @@ use clap::{ArgGroup, ValueEnum};
 use sealed_pools::ScoreRules;
 use sealed_pools::offline::{Scored, ScorerError, ScorerOptions, score_files};
 
-use super::print;
+use super::output::print;
 use crate::exit;
 
 #[derive(clap::Args)]

@@ -1,84 +1,35 @@
-//! What `run --shadow` says after each cycle.
+//! What `run --shadow --once` prints.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 
-use super::print;
-use crate::common::files;
-use crate::common::text::{error_chain, sanitize};
-use crate::config::Config;
+use super::output::print;
+use crate::common::text::sanitize;
 use crate::exit;
-use crate::scheduler::Worker;
-use crate::upstream::{ShadowReport, UpstreamFiles};
+use crate::upstream::ShadowReport;
 
-pub struct Shadow {
-    upstream: PathBuf,
-    out: PathBuf,
-    /// What has been logged, so that each line is logged once.
-    said: Vec<String>,
-}
-
-impl Shadow {
-    pub fn open(upstream: &Path, config: &Config) -> anyhow::Result<Self> {
-        UpstreamFiles::read(upstream).context("--shadow")?;
-        Ok(Self {
-            upstream: upstream.into(),
-            out: config.dir.join("shadow.json"),
-            said: Vec::new(),
-        })
+/// Fails if anything differs.
+pub fn print_shadow_report(report: &ShadowReport, file: &Path) -> anyhow::Result<()> {
+    let ShadowReport {
+        compared,
+        waiting,
+        scores,
+        differences,
+    } = report;
+    let all = scores.len();
+    let same = scores.iter().filter(|scores| scores.on_same_items).count();
+    print(format_args!(
+        "Decisions compared: {compared}; still to come: {waiting}. Scores compared: {all}, of which on the same items: {same}."
+    ))?;
+    for difference in differences {
+        print(sanitize(&difference.to_string()))?;
     }
-
-    async fn report(&self, worker: &Worker) -> anyhow::Result<ShadowReport> {
-        let report = worker
-            .shadow_report(&UpstreamFiles::read(&self.upstream)?)
-            .await?;
-        let text = serde_json::to_string_pretty(&report)? + "\n";
-        files::replace_public(&self.out, text.as_bytes())
-            .with_context(|| format!("cannot write {}", self.out.display()))?;
-        Ok(report)
-    }
-
-    pub async fn log(&mut self, worker: &Worker) {
-        let lines = match self.report(worker).await {
-            Ok(report) => report
-                .differences
-                .iter()
-                .map(|it| sanitize(&it.to_string()))
-                .collect(),
-            Err(error) => vec![error_chain(&*error)],
-        };
-        lines
-            .iter()
-            .filter(|it| !self.said.contains(it))
-            .for_each(|it| tracing::warn!("shadow: {it}"));
-        self.said = lines;
-    }
-
-    /// Fails if anything differs.
-    pub async fn print(&self, worker: &Worker) -> anyhow::Result<()> {
-        let ShadowReport {
-            compared,
-            waiting,
-            scores,
-            differences,
-        } = self.report(worker).await?;
-        let (same, all) = (
-            scores.iter().filter(|it| it.on_same_items).count(),
-            scores.len(),
-        );
-        print(format_args!(
-            "Decisions compared: {compared}; still to come: {waiting}. Scores compared: {all}, of which on the same items: {same}."
-        ))?;
-        differences
-            .iter()
-            .try_for_each(|it| print(sanitize(&it.to_string())))?;
-        match differences.len() {
-            0 => Ok(()),
-            count => Err(exit::refused(anyhow!(
-                "differences from upstream: {count}; see {}",
-                self.out.display()
-            ))),
-        }
+    match differences.len() {
+        0 => Ok(()),
+        count => Err(exit::refused(anyhow!(
+            "differences from upstream: {count}; see {}",
+            file.display()
+        ))),
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::exit;
+use crate::exit::{self, Exit};
 
 /// Docker and `docker compose` send SIGKILL after 10 s.
 const GRACE: Duration = Duration::from_secs(8);
@@ -44,5 +44,5 @@ fn give_up_later() {
     tracing::warn!(
         "a step does not end, so it is cut off; the next start removes any container that it left"
     );
-    std::process::exit(exit::HOST_FAULT.into());
+    std::process::exit(Exit::HostFault as i32);
 }

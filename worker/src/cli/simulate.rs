@@ -2,14 +2,10 @@
 
 use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::{Rulebook, Rules};
-use sealed_pools::Pool;
-use serde_json::json;
 
-use super::{ConfigArg, print};
-use crate::exit;
-use crate::owner::{Arrivals, Chance, Load, Simulation};
-use crate::store::Store;
+use super::config_arg::ConfigArg;
+use super::output::{print, print_json};
+use crate::owner::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -84,45 +80,26 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         "--at must be between 1970 and 2242"
     );
 
-    let config = args.config.load()?;
-    let rules = Rules {
-        starts: Timestamp::MIN,
-        ..config.rulebook.at(start).clone()
-    };
-    let pool =
-        Pool::load(&config.pool_paths(), rules.evaluation, &rules.score).map_err(exit::refused)?;
-    let usage = Store::open_read_only(&config.store_path())?.usage()?;
-    let rulebook = Rulebook::try_from(vec![rules]).map_err(anyhow::Error::msg)?;
-    let simulation = Simulation::new(
-        (&rulebook, &pool),
-        start,
-        [accuracy, disagreement],
-        args.seed,
-    )
-    .map_err(exit::refused)?;
-
-    let chance = |gain: f64, attempts: u32| {
-        tracing::info!("playing {attempts} attempts at a true gain of {gain}");
-        simulation.chance(gain, attempts).map_err(exit::refused)
-    };
-    let equal = chance(0.0, args.null_attempts)?;
-    let chances = args.gains.iter().map(|&gain| chance(gain, args.attempts));
-    let chances = chances.collect::<anyhow::Result<Vec<_>>>()?;
-    tracing::info!("playing {days} days of arrivals");
     let run_time = SignedDuration::from_secs(args.run_seconds.into());
-    let load = simulation.load(
-        &Arrivals {
+    let options = StudyOptions {
+        start,
+        accuracy,
+        disagreement,
+        seed: args.seed,
+        gains: args.gains,
+        attempts: args.attempts,
+        null_attempts: args.null_attempts,
+        arrivals: Arrivals {
             days,
             entries_per_day,
             run_time,
         },
-        usage,
-    );
+    };
+    let study = study(&args.config.load()?, &options)?;
     if args.json {
-        let report = json!({ "false_crowns": equal, "chances": chances, "load": load });
-        return print(format_args!("{report:#}"));
+        return print_json(&study);
     }
-    print(in_words(&equal, &chances, &load))
+    print(in_words(&study.false_crowns, &study.chances, &study.load))
 }
 
 fn in_words(equal: &Chance, chances: &[Chance], load: &Load) -> String {

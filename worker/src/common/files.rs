@@ -2,11 +2,9 @@
 
 use std::fmt::Display;
 use std::fs::{DirBuilder, File, Permissions};
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
-
-use anyhow::Context;
+use std::path::{Path, PathBuf};
 
 /// Reads UTF-8 text of at most `max_bytes`, less its byte order mark.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
@@ -17,41 +15,6 @@ pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
         )));
     }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
-}
-
-/// A line that is not blank, less the white space and any byte order mark around it.
-pub struct TextLine<'a> {
-    pub text: &'a str,
-    /// The offset after its line feed, if it has one.
-    pub end: Option<u64>,
-}
-
-/// Any error names the file and the line.
-pub fn read_lines(
-    path: &Path,
-    max_line_bytes: usize,
-    mut visit: impl FnMut(TextLine) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
-    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let (mut reader, mut offset) = (io::BufReader::new(file), 0);
-    for number in 1.. {
-        let (place, mut line) = (|| format!("{}:{number}", path.display()), String::new());
-        let mut limited = reader.by_ref().take(max_line_bytes as u64 + 1);
-        match limited.read_line(&mut line).with_context(place)? {
-            0 => break,
-            bytes if bytes <= max_line_bytes => offset += bytes as u64,
-            _ => anyhow::bail!("{}: the line is over {max_line_bytes} bytes", place()),
-        }
-        let text = line.trim_start_matches('\u{feff}').trim();
-        if !text.is_empty() {
-            visit(TextLine {
-                text,
-                end: line.ends_with('\n').then_some(offset),
-            })
-            .with_context(place)?;
-        }
-    }
-    Ok(())
 }
 
 /// Gives the file back once it is locked. The log says if that means a wait for `what`.
@@ -91,20 +54,6 @@ pub fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidFilename)?)
 }
 
-/// A bearer token, less the white space around it.
-pub fn read_token(path: &Path) -> anyhow::Result<String> {
-    let unreadable = || format!("cannot read the token {}", path.display());
-    let token = read_text(path, 1024)
-        .with_context(unreadable)?
-        .trim()
-        .to_owned();
-    let is_valid = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
-    is_valid
-        .then_some(token)
-        .context("it must hold one word of printable ASCII")
-        .with_context(unreadable)
-}
-
 /// A reader under any user sees the old file or the new one. A missing folder is made.
 pub fn replace_public(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;
@@ -120,4 +69,27 @@ pub fn replace_public(path: &Path, content: &[u8]) -> io::Result<()> {
     new.as_file().sync_all()?;
     new.persist(&path)?;
     File::open(dir)?.sync_all()
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the token {path}")]
+pub struct TokenError {
+    path: PathBuf,
+    source: io::Error,
+}
+
+/// A bearer token, less the white space around it.
+pub fn read_token(path: &Path) -> Result<String, TokenError> {
+    let unreadable = |source| TokenError {
+        path: path.into(),
+        source,
+    };
+    let text = read_text(path, 1024).map_err(unreadable)?;
+    let token = text.trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(unreadable(io::Error::other(
+            "it must hold one word of printable ASCII",
+        )));
+    }
+    Ok(token.into())
 }

@@ -2,4 +2,7 @@
 
 pub mod clock;
 pub mod files;
+mod lines;
 pub mod text;
+
+pub use lines::{TextLine, TextLines};

@@ -2,7 +2,8 @@
 
 /// An error with its causes, on one line and with no control characters: it may quote a miner.
 pub fn error_chain(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes: Vec<_> = anyhow::Chain::new(error).map(ToString::to_string).collect();
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    let causes: Vec<_> = causes.map(ToString::to_string).collect();
     sanitize(&causes.join(": "))
 }
 

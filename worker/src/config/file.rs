@@ -1,27 +1,24 @@
 //! `worker.toml`. The folder that holds it also holds the store and the secret.
 
-use std::net::{Ipv4Addr, SocketAddr};
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
+use reax_rules::engine::Track;
 use reax_rules::{Rulebook, Rules};
 use sealed_pools::PoolPaths;
 use serde::Deserialize;
 
-use super::remote::RemoteSettings;
+use super::remote::{RemoteSettings, parse_key};
+use super::tables::{CanarySettings, PoolSettings, WorkerSettings};
 use super::variables;
+use crate::api::ApiSettings;
 use crate::chain::ChainSettings;
 use crate::common::files;
-use crate::jobs::engine::EngineSettings;
+use crate::jobs::engine::{EngineSettings, HostSettings};
 use crate::jobs::model_files::ModelSettings;
 use crate::jobs::sandbox::SandboxSettings;
-use crate::scheduler::{CanarySettings, EntryPattern};
-use crate::validator::parse_key;
 
 pub const FILE_NAME: &str = "worker.toml";
 pub const TEMPLATE: &str = include_str!("worker.toml");
-pub const DEFAULT_LISTEN: SocketAddr =
-    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8092);
 const MAX_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -81,73 +78,6 @@ pub struct Config {
     pub engine: EngineSettings,
     pub remote: RemoteSettings,
     pub rulebook: Rulebook,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct WorkerSettings {
-    pub poll_s: NonZeroU32,
-    /// Whether models are evaluated.
-    pub generalist: bool,
-    /// Models to hold for review, and flags to clear.
-    pub hold: Vec<EntryPattern>,
-    pub clear: Vec<EntryPattern>,
-}
-
-impl Default for WorkerSettings {
-    fn default() -> Self {
-        Self {
-            poll_s: const { NonZeroU32::new(30).unwrap() },
-            generalist: true,
-            hold: Vec::new(),
-            clear: Vec::new(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ApiSettings {
-    pub listen: SocketAddr,
-    /// Whether results show a score for each area.
-    pub area_scores: bool,
-    /// Holds the bearer token, if one is asked for.
-    pub token_file: Option<PathBuf>,
-    pub max_connections: NonZeroU32,
-    pub timeout_s: NonZeroU32,
-    /// What the shares assume a typical inference miner earns, as only validators know it.
-    pub typical_inference_share: f64,
-}
-
-impl Default for ApiSettings {
-    fn default() -> Self {
-        Self {
-            listen: DEFAULT_LISTEN,
-            area_scores: true,
-            token_file: None,
-            max_connections: const { NonZeroU32::new(512).unwrap() },
-            timeout_s: const { NonZeroU32::new(30).unwrap() },
-            typical_inference_share: 0.002,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PoolSettings {
-    pub v5_dir: PathBuf,
-    pub sealed_dir: PathBuf,
-    pub panel: Option<PathBuf>,
-}
-
-impl Default for PoolSettings {
-    fn default() -> Self {
-        Self {
-            v5_dir: "pools".into(),
-            sealed_dir: "pools".into(),
-            panel: None,
-        }
-    }
 }
 
 impl Config {
@@ -220,6 +150,10 @@ impl Config {
             sealed_dir,
             panel,
         }
+    }
+
+    pub fn engine_host(&self, track: &Track) -> HostSettings {
+        self.engine.host(&self.sandbox, track)
     }
 
     pub fn rules_now(&self) -> &Rules {

@@ -3,7 +3,9 @@
 mod file;
 pub mod paths;
 mod remote;
+mod tables;
 pub mod variables;
 
-pub use file::{ApiSettings, Config, DEFAULT_LISTEN, FILE_NAME};
-pub use remote::{APPROVALS_FILE, FILES, MAX_AHEAD_S, RemoteSettings};
+pub use file::{Config, FILE_NAME};
+pub use remote::{APPROVALS_FILE, RemoteSettings, parse_key};
+pub use tables::EntryPattern;

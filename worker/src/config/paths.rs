@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use ed25519_dalek::SigningKey;
 use rand::TryRngCore;
+use sha2::{Digest, Sha256};
 
 use super::file::{Config, ConfigError, FILE_NAME, TEMPLATE};
 use crate::chain::EMPTY_SNAPSHOT;
@@ -82,7 +83,7 @@ pub fn init(dir: &Path) -> Result<Config, PathsError> {
 }
 
 /// Held by the one worker that may write to a folder; the kernel releases it if that worker dies.
-pub fn lock(config: &Config) -> Result<File, PathsError> {
+pub fn lock_worker(config: &Config) -> Result<File, PathsError> {
     let path = config.dir.join("worker.lock");
     let file = lock_file(&path)?;
     match file.try_lock() {
@@ -99,7 +100,7 @@ fn lock_file(path: &Path) -> Result<File, PathsError> {
         .map_err(io_error(path))
 }
 
-/// What the worker and the owner's commands take turns on.
+/// What only one of the worker and the owner's commands may use at a time.
 #[derive(Clone, Copy)]
 pub enum Lock {
     /// Held for one task, or for one model of a command.
@@ -109,8 +110,8 @@ pub enum Lock {
 }
 
 /// Waits until it is free. It is held until the file is dropped.
-pub async fn turn(config: &Config, turn: Lock) -> Result<File, PathsError> {
-    let (name, what) = match turn {
+pub async fn wait_for(config: &Config, lock: Lock) -> Result<File, PathsError> {
+    let (name, what) = match lock {
         Lock::Gpu => ("gpu.lock", "the GPU"),
         Lock::Pool => ("pool.lock", "the pool"),
     };
@@ -136,4 +137,10 @@ fn read_private(path: PathBuf) -> Result<[u8; 32], PathsError> {
     }
     let text = files::read_text(&path, 1024).map_err(io_error(&path))?;
     hex::FromHex::from_hex(text.trim()).map_err(|_| PathsError::SecretDamaged(path))
+}
+
+/// The value of the owner label on the containers of the worker in this folder.
+pub fn container_label(config: &Config) -> String {
+    let hash = Sha256::digest(config.dir.as_os_str().as_encoded_bytes());
+    format!("{:.16}", hex::encode(hash))
 }

@@ -1,20 +1,15 @@
-//! Remote mode: the files that validators read, as the worker publishes them and `follow` fetches them.
+//! The `[remote]` table of `worker.toml`: the files that validators read.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use ed25519_dalek::VerifyingKey;
 use reax_rules::approval::{ApprovalFile, Approvals, Award, MAX_FILE_BYTES, OWNER_KEY};
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
 use serde::Deserialize;
 
 use crate::common::files;
-use crate::validator::parse_key;
 
 pub const APPROVALS_FILE: &str = "approvals.json";
-pub const FILES: [&str; 3] = [MODELS_FILE, ENGINES_FILE, APPROVALS_FILE];
-/// Validators reject a file from further ahead.
-pub const MAX_AHEAD_S: i64 = 600;
-
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RemoteSettings {
@@ -50,4 +45,11 @@ impl RemoteSettings {
             Approvals::of(&file, &key)
         })
     }
+}
+
+pub fn parse_key(text: &str) -> Result<VerifyingKey, &'static str> {
+    let key = hex::FromHex::from_hex(text)
+        .ok()
+        .and_then(|key| VerifyingKey::from_bytes(&key).ok());
+    key.ok_or("it must be an Ed25519 public key of 64 hex digits")
 }

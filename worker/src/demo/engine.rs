@@ -21,7 +21,7 @@ pub struct DemoEngine {
 }
 
 /// Both images add only settings to the runner's, so nothing is pulled and they take no room.
-pub async fn build(weights: &Path) -> anyhow::Result<DemoEngine> {
+pub async fn build_engine(weights: &Path) -> anyhow::Result<DemoEngine> {
     let docker = image::connect().await?;
     let program = SandboxSettings::default().runner_path()?;
     let runner = image::build(&docker, &program, DeviceKind::Cpu).await?;

@@ -1,5 +1,10 @@
 //! A whole small competition, with the real worker on a clock that skips the waits.
 
-pub mod engine;
+mod competition;
+mod engine;
+mod entries;
+mod owner;
+mod story;
 
-pub use engine::DemoEngine;
+pub use competition::run_demo;
+pub use owner::DemoOptions;

@@ -2,11 +2,12 @@
 
 use reax_protocol::answer::{Abort, DeviceKind};
 use reax_protocol::device::Card;
+use reax_rules::SandboxKind;
 
 use crate::common::text::error_chain;
 use crate::exit;
-use crate::jobs::model::runner::{self, RunError};
-use crate::jobs::sandbox::{Sandbox, SandboxKind, SandboxSettings};
+use crate::jobs::model::{RunError, runner};
+use crate::jobs::sandbox::{Sandbox, SandboxSettings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceChoice {
@@ -80,5 +81,19 @@ pub fn run_exit(error: RunError) -> anyhow::Error {
     match error.abort() {
         Some(Abort::BadModel) => exit::refused(error),
         _ => exit::host_fault(error),
+    }
+}
+
+/// Where a command's model is to run.
+pub struct LocalRun {
+    pub device: DeviceChoice,
+    pub sandbox: SandboxKind,
+    /// A runner image, in place of one built from the local runner.
+    pub image: Option<String>,
+}
+
+impl LocalRun {
+    pub async fn open(&self) -> anyhow::Result<Sandbox> {
+        open_on(self.device, self.sandbox, self.image.clone()).await
     }
 }

@@ -1,5 +1,14 @@
 //! The logic of the miners' commands.
 
+mod check;
+mod compare;
+mod engine_eval;
+mod eval;
 mod local;
+mod locate;
 
-pub use local::{DeviceChoice, open_local_sandbox, open_on, run_exit};
+pub use check::{CheckReport, check_package};
+pub use compare::{CompareReport, Comparer};
+pub use engine_eval::{EngineOutcome, EnginePlan};
+pub use eval::{EvalOptions, evaluate_model};
+pub use local::{DeviceChoice, LocalRun, open_on};

@@ -5,40 +5,18 @@ use std::collections::BTreeMap;
 use reax_rules::engine::title::{Use, classify};
 use reax_rules::engine::{quoted, title};
 use reax_rules::owner::{Matter, Subject};
-use reax_rules::{DrawNumber, Entry, EntryId, Hold, ModelRef, Rules, State};
+use reax_rules::{Entry, EntryId, Hold, Rules, State};
 use sealed_pools::Gain;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::config::Config;
 use crate::jobs::engine::Source;
-use crate::store::notes::Note;
+use crate::scheduler::base_comparison;
 use crate::store::{Store, StoreError};
 
 /// Standard errors by which a champion is clearly worse than the official base.
 const CLEARLY_SE: f64 = 2.0;
 const MAX_EXAMPLES: usize = 3;
-
-/// A title holder's gains over the official base, on one of its draws.
-#[derive(Serialize, Deserialize)]
-pub struct BaseComparison {
-    pub base: ModelRef,
-    pub draw: DrawNumber,
-    pub total: Gain,
-    pub areas: BTreeMap<String, Gain>,
-}
-
-impl Note for BaseComparison {
-    const KIND: &str = "official base";
-}
-
-impl BaseComparison {
-    /// One with another base, or on a draw that is void, does not count.
-    pub fn of(store: &Store, entry: &Entry, base: &ModelRef) -> Result<Option<Self>, StoreError> {
-        let stands =
-            |it: &Self| it.base == *base && entry.results.iter().any(|own| own.draw == it.draw);
-        Ok(store.note(&entry.id.0.to_string())?.filter(stands))
-    }
-}
 
 #[derive(Serialize)]
 pub struct Evidence {
@@ -166,7 +144,7 @@ impl EvidenceSource<'_> {
                 "none is set; name it in models.official_base",
             )]);
         };
-        let Some(it) = BaseComparison::of(self.store, entry, base)? else {
+        let Some(it) = base_comparison(self.store, entry, base)? else {
             return Ok(vec![concern(
                 TOPIC,
                 "not compared yet; the worker does that after the crowning",

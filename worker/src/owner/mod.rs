@@ -1,16 +1,36 @@
 //! The logic of the owner's commands.
 
+mod approvals;
+mod backup;
+mod canary;
 mod catch_up;
 mod context;
+mod corrections;
 mod doctor;
 mod evidence;
+mod orders;
+mod pool;
 mod replay;
-pub mod run_model;
+mod review;
+mod run;
+mod run_model;
 mod simulate;
+mod status;
 
-pub use catch_up::CatchUp;
+pub use approvals::{make_key, new_award, read_approvals, read_key, sign_into};
+pub use backup::back_up;
+pub use canary::reset_canary;
+pub use catch_up::{CaughtUp, LogSource, catch_up_backup};
 pub use context::{ENTRY_HELP, OwnerContext};
+pub use corrections::{redecide_last_slot, void_result};
 pub use doctor::{Status, examine};
-pub use evidence::{BaseComparison, Evidence, EvidenceSource};
-pub use replay::{Replayed, replay};
-pub use simulate::{Arrivals, Chance, Load, Simulation};
+pub use orders::{Delivery, GivenOrder, give_order};
+pub use pool::{
+    Added, InspectedPool, activate_pool, add_items, configured_folder, measure_panel, reveal_items,
+    write_trial_pool,
+};
+pub use replay::{Replayed, draws_to_replay, replay};
+pub use review::{Case, award_to_sign, cases, ruling, source_check};
+pub use run::{Worker, serve_api};
+pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
+pub use status::{Standings, standings};

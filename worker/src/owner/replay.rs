@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Context;
 use jiff::Timestamp;
 use reax_rules::audit::Record;
+use reax_rules::owner::Subject;
 use reax_rules::{
     Assessment, DrawNumber, DrawOutcome, Event, ModelRef, Outcome, Rulebook, Rules, Serving, State,
     decide,
@@ -13,11 +14,12 @@ use sealed_pools::Answers;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::run_model;
+use super::context::OwnerContext;
+use super::run_model::run_model;
 use crate::config::Config;
-use crate::jobs::model::runner::{digest_of, largest_difference};
+use crate::jobs::model::{digest_of, largest_difference};
 use crate::pools::Pools;
-use crate::store::{LogEntry, Store};
+use crate::store::{LogEntry, Store, StoreError};
 
 /// A figure that moves by less has not moved.
 const SAME: f64 = 1e-9;
@@ -32,7 +34,7 @@ pub struct Replayed {
 }
 
 /// A draw's end, as it is on record.
-struct Past {
+struct RecordedDraw {
     state: State,
     at: Timestamp,
     rules: Rules,
@@ -40,13 +42,12 @@ struct Past {
     events: Vec<Event>,
 }
 
-impl Past {
+impl RecordedDraw {
     fn read(store: &Store, number: DrawNumber) -> anyhow::Result<Self> {
         let closes = |it: &Event| matches!(it, Event::DrawClosed { draw, .. } if *draw == number);
         let mut logged = None;
         store.read_log(0, |text| {
             if logged.is_none()
-                && text.contains("draw_closed")
                 && let LogEntry {
                     at,
                     record: Record::Decision { outcome, events },
@@ -56,7 +57,7 @@ impl Past {
             {
                 logged = Some((at, outcome, events.len()));
             }
-            Ok(())
+            Ok::<_, StoreError>(())
         })?;
         let (state, first) = store.state_before(closes)?;
         let ((at, outcome, count), first) =
@@ -80,13 +81,13 @@ pub async fn replay(
     number: DrawNumber,
     rerun: bool,
 ) -> anyhow::Result<Replayed> {
-    let Past {
+    let RecordedDraw {
         state,
         at,
         rules,
         mut outcome,
         events,
-    } = Past::read(store, number)?;
+    } = RecordedDraw::read(store, number)?;
     let record = store.draw(number)?.context("its items are not stored")?;
     let (pool_version, items) = (record.pool_version.clone(), record.item_ids.len());
     let mut replayed = Replayed {
@@ -96,7 +97,7 @@ pub async fn replay(
         models: 0,
         differences: Vec::new(),
     };
-    let Some(live) = Pools { config, store }.rebuild(secret, (number, &record), &rules)? else {
+    let Some(prepared) = Pools { config, store }.rebuild(secret, number, &record, &rules)? else {
         replayed
             .differences
             .push("the pool no longer gives the questions that were asked".into());
@@ -113,7 +114,7 @@ pub async fn replay(
         if let Some(made_by) = store.provenance(number, &model)?.filter(|_| rerun) {
             let (digest, now) = (digest_of(&made_by.file_sha256), store.state()?);
             let again =
-                run_model::answer(config, &now, (&model, Some(&digest)), &[&live.questions]).await;
+                run_model(config, &now, &model, Some(&digest), &[&prepared.questions]).await;
             let again = again
                 .with_context(|| format!("cannot run {model} again"))?
                 .remove(0);
@@ -140,7 +141,7 @@ pub async fn replay(
         state: &state,
         rules: &rules,
         group,
-        draw: &live.draw,
+        draw: &prepared.draw,
         answers: &answers,
     }
     .complete(&mut outcome);
@@ -198,4 +199,34 @@ fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String
             path.trim_start_matches('/')
         )),
     }
+}
+
+/// The entry's draws that were made here, or only `number`.
+pub fn draws_to_replay(
+    context: &OwnerContext,
+    entry: Option<&str>,
+    number: Option<u32>,
+) -> anyhow::Result<Vec<DrawNumber>> {
+    let mut draws = match entry.map(|entry| context.find(entry)).transpose()? {
+        None => Vec::from_iter(number.map(DrawNumber)),
+        Some(Subject::Engine(_)) => anyhow::bail!(
+            "a timing cannot be replayed; measure the image with `engine-eval --official`"
+        ),
+        Some(Subject::Model(id)) => {
+            let entry = &context.state.entries[&id];
+            entry
+                .results
+                .iter()
+                .chain(&entry.voided)
+                .map(|result| result.draw)
+                .collect()
+        }
+    };
+    draws.retain(|draw| *draw != DrawNumber::UPSTREAM && number.is_none_or(|only| only == draw.0));
+    draws.sort();
+    anyhow::ensure!(
+        !draws.is_empty(),
+        "it has no such result that was made here"
+    );
+    Ok(draws)
 }

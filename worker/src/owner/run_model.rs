@@ -1,4 +1,4 @@
-//! Running a model for a command of the owner's, beside a worker that may be running.
+//! Runs a model for an owner command, beside a worker that may be running.
 
 use anyhow::{anyhow, ensure};
 use reax_rules::{ModelRef, State};
@@ -6,30 +6,32 @@ use sealed_pools::Answers;
 
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
-use crate::jobs::model::runner::{self, Questions};
+use crate::jobs::model::{Questions, digest, runner};
 use crate::jobs::model_files::{Models, Role};
-use crate::scheduler::{Worker, keep, open_sandbox};
+use crate::scheduler::{open_sandbox, pinned_models};
 
-/// It waits for the worker's current task, and the worker then waits for it. `admitted` is the digest
-/// that the model's files must have.
-pub async fn answer(
+/// Takes the GPU lock, so it starts after the worker's current task and blocks the next one. `admitted`
+/// is the digest that the model's files must have.
+#[tracing::instrument(skip_all, fields(%model))]
+pub async fn run_model(
     config: &Config,
     state: &State,
-    (model, admitted): (&ModelRef, Option<&str>),
+    model: &ModelRef,
+    admitted: Option<&str>,
     questions: &[&Questions],
 ) -> anyhow::Result<Vec<Answers>> {
-    let _lock = paths::turn(config, Lock::Gpu).await?;
+    let _lock = paths::wait_for(config, Lock::Gpu).await?;
     let dir = Models::new(&config.models)?
-        .fetch(model, Role::Other, &keep(state, config))
+        .fetch(model, Role::Other, &pinned_models(state, config))
         .await?
         .dir;
-    let owner = format!("{}-aside", Worker::owner_label(config));
+    let owner = format!("{}-aside", paths::container_label(config));
     let sandbox = open_sandbox(config, &owner).await?;
     let facts = runner::inspect(&sandbox, &dir)
         .await?
         .model
         .map_err(|it| anyhow!(it.join("; ")))?;
-    let is_same = admitted.is_none_or(|digest| digest == runner::digest(&facts));
+    let is_same = admitted.is_none_or(|admitted| admitted == digest(&facts));
     ensure!(is_same, "its files are not the ones that answered");
     let mut all = Vec::new();
     for questions in questions {

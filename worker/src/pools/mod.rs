@@ -1,7 +1,9 @@
 //! The pool's versions, its stored draws, and how long it will last.
 
+mod revealed;
+mod supply;
 mod versions;
-mod watch;
 
-pub use versions::{DrawsLeft, Folder, LoadError, Pools, PreparedDraw, Supply};
-pub use watch::SupplyWatch;
+pub use revealed::Revealed;
+pub use supply::{SupplyWatch, counted_supply, supply};
+pub use versions::{LoadError, Pools, PreparedDraw, pool_folder};

@@ -1,8 +1,12 @@
 //! What the worker makes public: the API's views and the validators' files.
 
+mod drafts;
 mod publisher;
 mod stamp;
 mod state_files;
+mod view;
 
-pub use stamp::{Signed, Stamp};
-pub use state_files::{Publisher, Served, drafts, spare_upstreams, with_time};
+pub use drafts::{drafts, spare_upstreams, with_time};
+pub use publisher::{PublishError, Publisher};
+pub use stamp::{FILES, MAX_AHEAD_S, Signed, Stamp};
+pub use view::{ChainReading, Situation, public_view};

@@ -1,63 +1,97 @@
-//! What the cycle records, and everything that is published of it.
+//! Keeps the API's view, its copy of the log and the validators' files up to date.
 
 use std::sync::Arc;
 
-use reax_rules::Outcome;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use jiff::Timestamp;
+use tokio::sync::watch;
 
-use crate::api::{Activity, Facts, Published, View};
+use super::state_files::StateFiles;
+use super::view::{ChainReading, Situation, public_view};
+use crate::api::{Activity, Feed, LogCopy, Published};
+use crate::common::clock::Clock;
 use crate::common::text::error_chain;
-use crate::scheduler::{Ledger, Worker};
-use crate::store::{Private, StoreError};
+use crate::config::Config;
+use crate::store::{Head, Journal, StoreError};
 
-impl Worker {
-    pub fn ledger(&mut self) -> Ledger<'_> {
-        let Self {
-            config,
-            store,
-            state,
-            trail,
-            ..
-        } = self;
-        Ledger {
-            config,
-            store,
-            state,
-            trail,
+#[derive(Debug, thiserror::Error)]
+pub enum PublishError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("cannot copy the public log for the API")]
+    LogCopy(#[source] std::io::Error),
+    #[error("cannot write the validators' files")]
+    StateFiles(#[source] std::io::Error),
+}
+
+pub struct Publisher {
+    pub chain: ChainReading,
+    public_key: VerifyingKey,
+    views: watch::Sender<Option<Arc<Published>>>,
+    log_copy: LogCopy,
+    state_files: StateFiles,
+}
+
+impl Publisher {
+    pub fn start(
+        key: SigningKey,
+        journal: &Journal,
+        config: &Config,
+        clock: &Clock,
+    ) -> Result<Self, PublishError> {
+        let public_key = key.verifying_key();
+        let state_files =
+            StateFiles::start(key, journal.state(), config, clock, journal.log()?.head());
+        Ok(Self {
+            chain: ChainReading::default(),
+            public_key,
+            views: watch::Sender::new(None),
+            state_files: state_files.map_err(PublishError::StateFiles)?,
+            log_copy: LogCopy::new(&config.dir).map_err(PublishError::LogCopy)?,
+        })
+    }
+
+    /// All that the API is given.
+    pub fn feed(&self) -> Feed {
+        Feed {
+            published: self.views.subscribe(),
+            remote: self.state_files.served(),
         }
     }
 
-    pub fn settle(&mut self, outcome: &Outcome) -> Result<(), StoreError> {
-        let now = self.clock.now();
-        self.ledger().settle(outcome, now, Private::Nothing)
-    }
-
-    /// Brings the validators' files and the API up to date.
-    pub fn publish(&mut self, activity: Activity) {
-        let facts = Facts {
-            state: &self.state,
-            config: &self.config,
-            store: &self.store,
+    /// A failure is only logged, and the next call tries again.
+    pub fn publish(
+        &mut self,
+        journal: &Journal,
+        config: &Config,
+        now: Timestamp,
+        activity: Activity,
+    ) {
+        let copied = self.copy_log(journal);
+        let situation = Situation {
             activity,
-            now: self.clock.now(),
-            chain: self.latest_chain.as_ref(),
-            ignored: &self.ignored,
-            public_key: self.trail.key().verifying_key(),
+            now,
+            chain: &self.chain,
+            public_key: self.public_key,
         };
-        let copied = self.log_copy.catch_up(&self.store);
-        match View::of(&facts) {
-            Ok(view) => drop(
-                self.published
-                    .send_replace(Some(Arc::new(Published::new(view, self.log_copy.clone())))),
-            ),
+        match public_view(journal.store(), journal.state(), config, &situation) {
+            Ok(view) => {
+                let published = Published::new(view, self.log_copy.clone());
+                self.views.send_replace(Some(published.into()));
+            }
             Err(error) => tracing::error!("cannot update the API's view: {}", error_chain(&error)),
         }
         // Last, so that no file names an entry of the log that is not served yet.
         match copied {
-            Ok(()) => {
-                self.remote
-                    .update(&self.state, &self.config, self.clock.now(), self.trail.head)
-            }
+            Ok(head) => self.state_files.update(journal.state(), config, now, head),
             Err(error) => tracing::error!("{}", error_chain(&error)),
         }
+    }
+
+    fn copy_log(&mut self, journal: &Journal) -> Result<Head, PublishError> {
+        journal.store().read_log(self.log_copy.length(), |line| {
+            self.log_copy.push(line).map_err(PublishError::LogCopy)
+        })?;
+        Ok(journal.log()?.head())
     }
 }

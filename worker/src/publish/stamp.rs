@@ -5,9 +5,12 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hex::FromHex;
 use hyper::HeaderMap;
 use reax_protocol::fingerprint::Sha256 as Hash;
+use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::api::ServedFile;
+use crate::config::APPROVALS_FILE;
 use crate::store::Head;
 
 const SAVED_AT: &str = "x-reax-saved-at";
@@ -98,5 +101,20 @@ impl Signed {
             stamp,
             signature,
         })
+    }
+}
+
+pub const FILES: [&str; 3] = [MODELS_FILE, ENGINES_FILE, APPROVALS_FILE];
+
+/// Validators reject a file from further ahead.
+pub const MAX_AHEAD_S: i64 = 600;
+
+impl From<Signed> for ServedFile {
+    fn from(signed: Signed) -> Self {
+        Self {
+            etag: signed.etag(),
+            headers: signed.headers(),
+            body: signed.body,
+        }
     }
 }

@@ -1,9 +1,7 @@
 //! Keeps the validators' files current, in their folder and for the API, whatever the cycle is doing.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,26 +9,21 @@ use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_rules::State;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, engines_file, models_file};
+use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::stamp::{Signed, Stamp};
+use super::drafts::{Drafts, drafts, spare_upstreams, with_time};
+use super::stamp::{MAX_AHEAD_S, Signed, Stamp};
+use crate::api::ServedFiles;
 use crate::common::clock::Clock;
 use crate::common::files;
-use crate::config::{APPROVALS_FILE, Config, MAX_AHEAD_S, RemoteSettings};
+use crate::config::{APPROVALS_FILE, Config, RemoteSettings};
 use crate::store::Head;
 
-/// By this a file is known for one of ours. Readers ignore the key.
-const OUR_START: &str = r#"{"writer":"reax-worker","saved_at":"#;
-
-pub type Served = watch::Receiver<BTreeMap<&'static str, Signed>>;
-/// Each file's JSON, less `saved_at`.
-type Drafts = BTreeMap<&'static str, String>;
-
-pub struct Publisher {
+pub struct StateFiles {
     inner: Arc<Mutex<Inner>>,
-    served: Served,
+    served: watch::Receiver<ServedFiles>,
     _heartbeat: JoinSet<()>,
 }
 
@@ -42,45 +35,8 @@ struct Inner {
     approvals: Option<String>,
     withheld: Vec<Award>,
     stamp: Stamp,
-    served: watch::Sender<BTreeMap<&'static str, Signed>>,
+    served: watch::Sender<ServedFiles>,
     is_failing: bool,
-}
-
-pub fn drafts(state: &State, config: &Config, now: Timestamp) -> Drafts {
-    let rules = config.rulebook.at(now);
-    let (models, engines) = (models_file(state, rules), engines_file(state, rules));
-    let texts = [
-        (MODELS_FILE, serde_json::to_string(&models)),
-        (ENGINES_FILE, serde_json::to_string(&engines)),
-    ];
-    texts
-        .into_iter()
-        .filter_map(|(name, text)| Some((name, text.ok()?)))
-        .collect()
-}
-
-pub fn with_time(draft: &str, saved_at: i64) -> String {
-    draft.replacen('{', &format!("{OUR_START}{saved_at},"), 1) + "\n"
-}
-
-/// Upstream's file is its whole database, and ours holds only what is public.
-pub fn spare_upstreams(path: &Path) -> io::Result<()> {
-    let mut start = [0; OUR_START.len()];
-    let is_foreign = File::open(path)
-        .and_then(|mut it| it.read_exact(&mut start))
-        .is_ok()
-        && start != OUR_START.as_bytes();
-    let defect = || {
-        format!(
-            "{} is another worker's; import it, and move it away",
-            path.display()
-        )
-    };
-    if is_foreign {
-        Err(io::Error::other(defect()))
-    } else {
-        Ok(())
-    }
 }
 
 /// A track that is off leaves its file alone, since another worker may be writing it.
@@ -96,7 +52,7 @@ fn enabled(mut drafts: Drafts, config: &Config) -> Drafts {
     drafts
 }
 
-impl Publisher {
+impl StateFiles {
     pub fn start(
         key: SigningKey,
         state: &State,
@@ -147,7 +103,7 @@ impl Publisher {
         })
     }
 
-    pub fn served(&self) -> Served {
+    pub fn served(&self) -> watch::Receiver<ServedFiles> {
         self.served.clone()
     }
 
@@ -203,8 +159,13 @@ impl Inner {
             .iter()
             .map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
         let bodies = states.chain(self.approvals.clone().map(|text| (APPROVALS_FILE, text)));
-        let signed: BTreeMap<_, _> = bodies
-            .map(|(name, body)| (name, Signed::new(&self.key, name, body.into(), self.stamp)))
+        let signed: ServedFiles = bodies
+            .map(|(name, body)| {
+                (
+                    name,
+                    Signed::new(&self.key, name, body.into(), self.stamp).into(),
+                )
+            })
             .collect();
         self.served.send_replace(signed.clone());
         let write =

@@ -1,146 +1,95 @@
 //! The worker's cycle: read the commitments, then do what the rules say is due until nothing is.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use reax_rules::{Metagraph, Outcome, State, Submission, Task, plan};
-use sealed_pools::DrawError;
-use tokio::sync::watch;
+use reax_rules::{Event, Outcome, State, Task, plan};
 
-use super::decisions::due_orders;
-use super::engine::{EngineTaskError, EngineTrack};
-use crate::api::{Activity, Feed, LogCopy, Published};
-use crate::chain::{Chain, ChainError, Snapshot};
-use crate::common::clock::{Clock, Jump};
-use crate::common::text::error_chain;
+use super::blocked::{Blocked, Cause, Scope, reasons};
+use super::context::Context;
+use super::decisions::announce_rulebook;
+use super::engine::{EngineTrack, take_in_engine_markers};
+use super::intake::take_in_commitments;
+use super::model::{
+    OfficialBase, admit, check_host, open_draw, resume_draw, take_in_model_markers,
+};
+use super::orders::{due_orders, take_in_orders};
+use super::start::StartError;
+use crate::api::{Activity, log_line};
+use crate::chain::Snapshot;
+use crate::common::clock::Clock;
+use crate::common::text::{error_chain, sanitize};
 use crate::config::Config;
-use crate::config::paths::{self, Lock, PathsError};
-use crate::jobs::model::runner::RunError;
-use crate::jobs::model_files::Models;
-use crate::jobs::sandbox::Sandbox;
-use crate::pools::{LoadError, SupplyWatch};
-use crate::publish::Publisher;
-use crate::store::{Store, StoreError, Trail};
+use crate::config::paths::{self, Lock};
+use crate::pools::SupplyWatch;
+use crate::store::{Access, Private};
 
 const ORDER_POLL: Duration = Duration::from_millis(250);
 
-/// Why a task was left undone. Nobody is charged for it, and the next cycle tries again.
-#[derive(Debug, thiserror::Error)]
-pub enum Cause {
-    #[error(transparent)]
-    Chain(#[from] ChainError),
-    #[error(transparent)]
-    Clock(#[from] Jump),
-    #[error("the snapshot is of block {block}, but block {highest} was seen; supply a newer one")]
-    StaleSnapshot { block: u64, highest: u64 },
-    #[error("block {0}, which is to seed the open draw, is not finalised yet")]
-    NoBlock(u64),
-    #[error(transparent)]
-    Pool(#[from] LoadError),
-    #[error("no legal draw")]
-    Draw(#[from] DrawError),
-    #[error("host fault")]
-    Host(#[from] RunError),
-    #[error("host fault: the canary cannot be run: {0}")]
-    Canary(String),
-    #[error(
-        "host fault: a probability of the canary's has drifted by {0:.4}; undo the change of runner \
-         or driver, or accept it with `reax-worker canary reset`"
-    )]
-    Drift(f64),
-    #[error(transparent)]
-    Home(#[from] PathsError),
-    #[error("the engine track waits")]
-    Engine(#[from] EngineTaskError),
-    #[error("cannot use the review file {path}")]
-    Marker {
-        path: std::path::PathBuf,
-        source: std::io::Error,
-    },
-    #[error(transparent)]
-    Store(#[from] StoreError),
+pub struct Scheduler {
+    pub context: Context,
+    engines: EngineTrack,
+    official_base: OfficialBase,
+    supply: SupplyWatch,
+    /// Why the last cycle was blocked, so that the log says it only once.
+    logged_reasons: Option<Vec<String>>,
 }
 
-pub struct Worker {
-    pub config: Config,
-    pub clock: Clock,
-    pub secret: [u8; 32],
-    pub store: Store,
-    pub state: State,
-    pub chain: Box<dyn Chain>,
-    pub models: Models,
-    pub sandbox: Sandbox,
-    pub engines: EngineTrack,
-    pub trail: Trail,
-    pub log_copy: LogCopy,
-    pub remote: Publisher,
-    pub published: watch::Sender<Option<Arc<Published>>>,
-    pub latest_chain: Option<Metagraph>,
-    pub ignored: BTreeSet<(u16, String)>,
-    pub supply: SupplyWatch,
-    pub next_base_try: Timestamp,
-    /// As they were last logged.
-    pub abstentions: Option<Vec<String>>,
-    pub _lock: File,
-}
-
-impl Worker {
-    pub fn state(&self) -> &State {
-        &self.state
+impl Scheduler {
+    pub async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
+        let mut context = Context::open(config, clock, Access::Signing).await?;
+        context.journal.observe(Box::new(log_event));
+        announce_rulebook(
+            &mut context.journal,
+            &context.config,
+            &context.secret,
+            context.clock.now(),
+        )?;
+        context.publish(Activity::Idle);
+        Ok(Self {
+            context,
+            engines: EngineTrack::default(),
+            official_base: OfficialBase::default(),
+            supply: SupplyWatch::default(),
+            logged_reasons: None,
+        })
     }
 
-    /// All that the API is given.
-    pub fn feed(&self) -> Feed {
-        Feed {
-            published: self.published.subscribe(),
-            remote: self.remote.served(),
-        }
-    }
-
-    /// Publishes the state again, without doing anything that is due.
-    pub fn refresh(&mut self) {
-        self.publish(Activity::Idle);
-    }
-
-    /// Runs one cycle, and returns why it left anything undone. Dropping it half-way is safe.
-    pub async fn cycle(&mut self) -> Vec<String> {
+    /// Runs one cycle, and returns what it left undone. Dropping it half-way is safe.
+    pub async fn cycle(&mut self) -> Vec<Blocked> {
         self.cycle_for(Duration::MAX).await
     }
 
     /// A cycle that ends with the first task that is done after `limit`, so that a long queue delays
     /// neither the next read of the chain nor what falls due meanwhile.
-    pub async fn cycle_for(&mut self, limit: Duration) -> Vec<String> {
-        let mut reasons: Vec<_> = self
-            .do_due_tasks(limit)
-            .await
-            .iter()
-            .map(|why| error_chain(why))
-            .collect();
-        reasons.dedup();
-        if self.abstentions.replace(reasons.clone()).as_ref() != Some(&reasons) {
-            reasons
-                .iter()
-                .for_each(|reason| tracing::warn!("abstaining: {reason}"));
+    pub async fn cycle_for(&mut self, limit: Duration) -> Vec<Blocked> {
+        let began = Instant::now();
+        let mut blocked = Vec::new();
+        match self.take_in().await {
+            Ok(snapshot) => {
+                self.do_due_tasks(&snapshot, began.checked_add(limit), &mut blocked)
+                    .await
+            }
+            Err(cause) => blocked.push(Blocked::cycle(cause)),
         }
-        if self.store.abstentions().ok().as_ref() != Some(&reasons)
-            && let Err(error) = self.store.set_abstentions(&reasons)
-        {
-            tracing::debug!("cannot tell `status` why: {}", error_chain(&error));
-        }
+        self.report(reasons(&blocked));
+        let context = &mut self.context;
         // A pool that cannot be read stops the next draw, which says why.
-        if let Some(Err(error)) = self.config.worker.generalist.then(|| self.watch_supply()) {
+        if context.config.worker.generalist
+            && let Err(error) =
+                self.supply
+                    .update(&mut context.journal, &context.config, context.clock.now())
+        {
             tracing::debug!("cannot count the pool's draws: {}", error_chain(&error));
         }
-        self.publish(if reasons.is_empty() {
+        context.publish(if blocked.is_empty() {
             Activity::Idle
         } else {
             Activity::Abstaining
         });
         release_freed_memory();
-        reasons
+        blocked
     }
 
     /// Waits until `end`, or until the owner gives an order.
@@ -158,114 +107,107 @@ impl Worker {
     }
 
     fn has_orders(&self) -> bool {
-        due_orders(&self.store, &self.state).is_ok_and(|orders| !orders.is_empty())
+        due_orders(self.context.store(), self.context.state())
+            .is_ok_and(|orders| !orders.is_empty())
     }
 
-    async fn do_due_tasks(&mut self, limit: Duration) -> Vec<Cause> {
-        let (began, now) = (Instant::now(), self.clock.now());
-        if let Err(abstention) = self.ledger().take_in_orders(now) {
-            return vec![abstention];
+    /// Tells the log and `status` why the cycle was blocked.
+    fn report(&mut self, reasons: Vec<String>) {
+        if self.logged_reasons.as_ref() != Some(&reasons) {
+            for reason in &reasons {
+                tracing::warn!("abstaining: {reason}");
+            }
         }
-        let snapshot = match self.take_in_commitments().await {
-            Ok(snapshot) => snapshot,
-            Err(abstention) => return vec![abstention],
-        };
+        let journal = &mut self.context.journal;
+        if journal.store().blocked_reasons().ok().as_ref() != Some(&reasons)
+            && let Err(error) = journal.commit(Private::Blocked(&reasons))
+        {
+            tracing::debug!("cannot tell `status` why: {}", error_chain(&error));
+        }
+        self.logged_reasons = Some(reasons);
+    }
+
+    /// The owner's orders, the commitments, and the owner's markers on models.
+    async fn take_in(&mut self) -> Result<Snapshot, Cause> {
+        let context = &mut self.context;
+        for why in take_in_orders(&mut context.journal, &context.config, context.clock.now())? {
+            tracing::warn!("an order of the owner's is refused: {why}");
+        }
+        let snapshot = take_in_commitments(context).await?;
         // A hold that cannot be read must not let its entry be crowned.
-        if let Err(abstention) = self.take_in_reviews() {
-            return vec![abstention];
+        take_in_model_markers(context)?;
+        Ok(snapshot)
+    }
+
+    async fn prepare_tracks(&mut self, blocked: &mut Vec<Blocked>) {
+        let context = &mut self.context;
+        if context.config.engine.enabled {
+            match take_in_engine_markers(context) {
+                Ok(()) => self.engines.release_image(context.state()),
+                Err(cause) => blocked.push(Blocked {
+                    scope: Scope::EngineTrack,
+                    cause,
+                }),
+            }
         }
-        let mut abstentions = Vec::from_iter(self.take_in_engine_reviews().err());
-        let mut has_engines = self.config.engine.enabled && abstentions.is_empty();
-        let mut has_models = self.config.worker.generalist;
-        if has_models && let Err(abstention) = self.check_host().await {
-            has_models = false;
-            abstentions.push(abstention);
+        if context.config.worker.generalist
+            && let Err(cause) = check_host(context).await
+        {
+            blocked.push(Blocked {
+                scope: Scope::ModelTrack,
+                cause,
+            });
         }
-        if has_engines {
-            self.tidy_engines().await;
+        if is_running(Scope::EngineTrack, &context.config, blocked) {
+            self.engines.tidy(&context.config).await;
         }
+    }
+
+    async fn do_due_tasks(
+        &mut self,
+        snapshot: &Snapshot,
+        deadline: Option<Instant>,
+        blocked: &mut Vec<Blocked>,
+    ) {
+        self.prepare_tracks(blocked).await;
         // What falls due during the cycle waits for the next one and its fresh snapshot.
-        let started = self.clock.now();
+        let started = self.context.clock.now();
         let mut left_undone = BTreeSet::new();
         loop {
-            if has_models && let Err(abstention) = self.compare_holders_with_official_base().await {
-                has_models = false;
-                abstentions.push(abstention);
+            if is_running(Scope::ModelTrack, &self.context.config, blocked)
+                && let Err(cause) = self.official_base.compare_holders(&mut self.context).await
+            {
+                blocked.push(Blocked {
+                    scope: Scope::ModelTrack,
+                    cause,
+                });
             }
             // A hold that was given during the last task must come before a crowning.
             if self.has_orders() {
-                return abstentions;
+                return;
             }
-            let is_left = |task: &Task| {
-                let is_on = if let Task::Engine(_) = task {
-                    has_engines
-                } else {
-                    has_models
-                };
-                left_undone.contains(task) || !is_on
+            let config = &self.context.config;
+            let can_start = |task: &Task| {
+                !left_undone.contains(task) && is_running(track_of(task), config, blocked)
             };
-            let due = plan(&self.state, &self.config.rulebook, started);
-            let Some(task) = due.into_iter().find(|task| !is_left(task)) else {
-                return abstentions;
+            let due = plan(self.context.state(), &config.rulebook, started);
+            let Some(task) = due.into_iter().find(can_start) else {
+                return;
             };
-            self.publish(Activity::Evaluating);
-            let abstention = match self.do_task(&task, started, &snapshot).await {
-                Ok(()) if began.elapsed() >= limit => return abstentions,
-                Ok(()) => continue,
-                Err(abstention) => abstentions.push_mut(abstention),
-            };
-            match abstention {
-                // A group's exclusions may be all that stands in its way, and no pool stops an engine.
-                Cause::Draw(_) | Cause::Pool(_) => drop(left_undone.insert(task)),
-                Cause::Engine(_) => has_engines = false,
-                _ => return abstentions,
+            self.context.publish(Activity::Evaluating);
+            // Boxed, since the compiler's depth limit does not allow futures that are nested this deeply.
+            match Box::pin(self.do_task(&task, started, snapshot)).await {
+                Ok(()) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return,
+                Ok(()) => {}
+                Err(cause) => match blocked.push_mut(Blocked::by_task(cause)).scope {
+                    Scope::Task => {
+                        left_undone.insert(task);
+                    }
+                    Scope::ModelTrack | Scope::EngineTrack => {}
+                    Scope::Cycle => return,
+                },
             }
         }
-    }
-
-    async fn check_host(&mut self) -> Result<(), Cause> {
-        self.sandbox.tidy().await.map_err(RunError::from)?;
-        self.check_canary().await
-    }
-
-    async fn take_in_commitments(&mut self) -> Result<Snapshot, Cause> {
-        let snapshot = self.chain.snapshot().await;
-        // First, since a wrong clock makes every node look stale.
-        self.clock.follow_system(
-            snapshot
-                .as_ref()
-                .map_or_else(ChainError::block_time, |it| it.time),
-        )?;
-        let snapshot = snapshot?;
-        // An old snapshot lacks the later commitments, which would all be withdrawn.
-        let highest = self.store.highest_block()?;
-        if snapshot.block < highest {
-            return Err(Cause::StaleSnapshot {
-                block: snapshot.block,
-                highest,
-            });
-        }
-        self.store.raise_highest_block(snapshot.block)?;
-        let (metagraph, ignored) = snapshot.metagraph();
-        let live = &self.config.rulebook.at(self.clock.now()).engine.title.track;
-        let off_track = metagraph
-            .neurons
-            .iter()
-            .filter_map(|neuron| match &neuron.submission {
-                Some(Submission::Engine { track, .. }) if track != live => Some((
-                    neuron.uid,
-                    format!("its engine track is not the live one, {live}"),
-                )),
-                _ => None,
-            });
-        let ignored = BTreeSet::from_iter(ignored.into_iter().chain(off_track));
-        for (uid, why) in ignored.difference(&self.ignored) {
-            tracing::info!("ignoring the commitment of UID {uid}: {why}");
-        }
-        self.ignored = ignored;
-        self.settle(&Outcome::Snapshot(metagraph.clone()))?;
-        self.latest_chain = Some(metagraph);
-        Ok(snapshot)
     }
 
     async fn do_task(
@@ -274,22 +216,41 @@ impl Worker {
         planned: Timestamp,
         snapshot: &Snapshot,
     ) -> Result<(), Cause> {
-        let _lock = paths::turn(&self.config, Lock::Gpu).await?;
-        // The wait for that turn may have been long.
+        let _lock = paths::wait_for(&self.context.config, Lock::Gpu).await?;
+        // The wait for that lock may have been long.
         if self.has_orders() {
             return Ok(());
         }
-        let outcome = match task {
-            Task::Admit(entry) => return self.admit_and_trace(*entry).await,
-            Task::Draw(group) => self.open_draw(group, planned).await?,
-            Task::Resume => {
-                self.play_open_draw(paths::turn(&self.config, Lock::Pool).await?)
-                    .await?
-            }
-            Task::EndSlot => Outcome::SlotEnded,
-            Task::Engine(task) => return self.do_engine_task(task, snapshot).await,
-        };
-        Ok(self.settle(&outcome)?)
+        let context = &mut self.context;
+        match task {
+            Task::Admit(entry) => admit(context, *entry).await,
+            Task::Draw(group) => open_draw(context, group, planned).await,
+            Task::Resume => resume_draw(context).await,
+            Task::EndSlot => Ok(context.commit_outcome(&Outcome::SlotEnded)?),
+            Task::Engine(task) => self.engines.do_task(context, task, snapshot).await,
+        }
+    }
+}
+
+fn track_of(task: &Task) -> Scope {
+    match task {
+        Task::Engine(_) => Scope::EngineTrack,
+        _ => Scope::ModelTrack,
+    }
+}
+
+/// Whether the track is switched on, and nothing has blocked it in this cycle.
+fn is_running(track: Scope, config: &Config, blocked: &[Blocked]) -> bool {
+    let is_on = match track {
+        Scope::EngineTrack => config.engine.enabled,
+        _ => config.worker.generalist,
+    };
+    is_on && blocked.iter().all(|blocked| blocked.scope != track)
+}
+
+fn log_event(state: &State, event: &Event) {
+    if let Some(line) = log_line(state, event) {
+        tracing::info!("{}", sanitize(&line));
     }
 }
 

@@ -1,31 +1,25 @@
-//! Starting a worker: its folder, its store, and a sandbox that has shown that it is one.
+//! Opens a sandbox that has shown that it is one, and names what can stop a worker's start.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ed25519_dalek::SigningKey;
-use jiff::Timestamp;
 use reax_protocol::probe::Attempt;
+use reax_rules::SandboxKind;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
-use sha2::{Digest, Sha256};
-use tokio::sync::watch;
 
-use super::cycle::Worker;
-use crate::api::{Activity, LogCopy};
-use crate::common::clock::Clock;
 use crate::config::Config;
-use crate::config::paths::{self, PathsError};
-use crate::jobs::model::runner::{self, RunError};
-use crate::jobs::model_files::{FetchError, Models, folder};
-use crate::jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError, SandboxKind};
-use crate::publish::Publisher;
-use crate::store::{Head, Store, StoreError, Trail};
+use crate::config::paths::PathsError;
+use crate::jobs::model::{RunError, runner};
+use crate::jobs::model_files::{FetchError, folder};
+use crate::jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
+use crate::publish::PublishError;
+use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
-    Home(#[from] PathsError),
+    Paths(#[from] PathsError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -43,80 +37,8 @@ pub enum StartError {
     PathsDiffer(PathBuf),
     #[error("{0} lies in remote.dir, which validators copy; move one of them")]
     InStateDir(PathBuf),
-    #[error("cannot write the validators' files")]
-    Remote(#[source] std::io::Error),
-}
-
-impl Worker {
-    pub async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
-        let mut worker = Self::assemble(config, clock, Trail::open).await?;
-        let (secret, now) = (worker.secret, worker.clock.now());
-        worker.ledger().announce_rulebook(&secret, now)?;
-        worker.publish(Activity::Idle);
-        Ok(worker)
-    }
-
-    /// Like a shadow, it publishes nothing.
-    pub async fn open_to_catch_up(config: Config) -> Result<Self, StartError> {
-        let config = Config {
-            shadow: Some(config.remote.dir.clone()),
-            ..config
-        };
-        Self::assemble(config, Clock::default(), Trail::open_to_catch_up).await
-    }
-
-    async fn assemble(
-        config: Config,
-        clock: Clock,
-        open_trail: fn(&Store, SigningKey) -> Result<Trail, StoreError>,
-    ) -> Result<Self, StartError> {
-        let lock = paths::lock(&config)?;
-        if let Some(folder) = config.exposed_folder() {
-            return Err(StartError::InStateDir(folder.into()));
-        }
-        let secret = paths::read_secret(&config)?;
-        let store = Store::open(&config.store_path())?;
-        store.check_key(&runner::ProbeKey::of_secret(&secret))?;
-        let (trail, state) = (
-            open_trail(&store, paths::read_signing_key(&config)?)?,
-            store.state()?,
-        );
-        let sandbox = open_sandbox(&config, &Self::owner_label(&config)).await?;
-        let remote = Publisher::start(trail.key().clone(), &state, &config, &clock, trail.head);
-        Ok(Self {
-            remote: remote.map_err(StartError::Remote)?,
-            log_copy: LogCopy::new(&config.dir).map_err(StoreError::from)?,
-            trail,
-            latest_chain: None,
-            chain: config.chain.open(),
-            engines: Default::default(),
-            models: Models::new(&config.models)?,
-            published: watch::Sender::new(None),
-            ignored: BTreeSet::new(),
-            supply: Default::default(),
-            next_base_try: Timestamp::MIN,
-            abstentions: None,
-            config,
-            clock,
-            secret,
-            store,
-            state,
-            sandbox,
-            _lock: lock,
-        })
-    }
-
-    /// The value of [`crate::sandbox::OWNER_LABEL`] on the containers of the worker in this folder.
-    pub fn owner_label(config: &Config) -> String {
-        format!(
-            "{:.16}",
-            hex::encode(Sha256::digest(config.dir.as_os_str().as_encoded_bytes()))
-        )
-    }
-
-    pub fn log_head(&self) -> Head {
-        self.trail.head
-    }
+    #[error(transparent)]
+    Publish(#[from] PublishError),
 }
 
 /// One in which the runner starts, cannot read the secret, and gets the folders that it is given.

@@ -7,8 +7,8 @@ use rusqlite::{OptionalExtension, Transaction, params};
 use sealed_pools::tree::{Hash, Tree};
 use sealed_pools::{ItemUse, Pool, Usage, Used};
 
-use super::orders::{self, OrderId};
-use super::{Result, Store};
+use super::connection::Store;
+use super::error::Result;
 
 /// The use count of an item that was made public. No use limit can bring it back.
 const REVEALED: u32 = u32::MAX;
@@ -27,61 +27,6 @@ pub struct DrawRecord {
     pub pool_version: String,
     pub prompts_sha256: String,
     pub item_ids: Vec<String>,
-}
-
-/// What is stored beside events and log entries, and never published.
-pub enum Private<'a> {
-    Nothing,
-    Pool(&'a Tree),
-    Announced(DrawNumber, &'a Announcement),
-    /// With the pool that it was drawn from.
-    Drawn(DrawNumber, &'a DrawRecord, &'a Pool),
-    /// A draw whose items are no longer known.
-    Lost(DrawNumber),
-    CarriedOut(OrderId),
-    Takeover(&'a Takeover),
-}
-
-impl Private<'_> {
-    pub fn insert(self, transaction: &Transaction) -> Result<()> {
-        match self {
-            Self::Nothing => {}
-            Self::Pool(tree) => {
-                let values = params![tree.root(), tree.leaves().as_flattened()];
-                transaction.execute("INSERT INTO pools (root, leaves) VALUES (?, ?)", values)?;
-            }
-            Self::Announced(draw, it) => {
-                let values = params![draw.0, it.seed_block, it.pool_root];
-                transaction.execute("INSERT INTO announcements VALUES (?, ?, ?)", values)?;
-            }
-            Self::Drawn(draw, record, pool) => {
-                insert_draw(transaction, draw, record)?;
-                let mut insert =
-                    transaction.prepare("INSERT OR IGNORE INTO drawn_contents VALUES (?, ?)")?;
-                for id in &record.item_ids {
-                    insert.execute(params![pool.content_of(id), id])?;
-                }
-            }
-            Self::Lost(draw) => insert_draw(transaction, draw, &DrawRecord::default())?,
-            Self::CarriedOut(order) => orders::answer(transaction, order, "")?,
-            Self::Takeover(it) => {
-                let seen = DrawRecord {
-                    item_ids: it.items_seen.clone(),
-                    ..DrawRecord::default()
-                };
-                insert_draw(transaction, DrawNumber::UPSTREAM, &seen)?;
-                let mut insert = transaction.prepare("INSERT INTO item_uses VALUES (?, ?, 0)")?;
-                it.item_uses
-                    .iter()
-                    .try_for_each(|uses| insert.execute(uses).map(drop))?;
-                transaction.execute(
-                    "UPDATE chain SET highest_block = max(highest_block, ?)",
-                    [it.highest_block],
-                )?;
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Store {
@@ -112,17 +57,6 @@ impl Store {
             .connection
             .prepare("SELECT 1 FROM draws WHERE pool_version = ?")?;
         Ok(statement.exists([pool_version])?)
-    }
-
-    pub fn mark_revealed<'a>(&mut self, mut items: impl Iterator<Item = &'a str>) -> Result<()> {
-        let transaction = self.connection.transaction()?;
-        let update = "UPDATE item_uses SET count = ? WHERE item = ?";
-        items.try_for_each(|item| {
-            transaction
-                .execute(update, params![REVEALED, item])
-                .map(drop)
-        })?;
-        Ok(transaction.commit()?)
     }
 
     pub fn has_pool(&self, root: &Hash) -> Result<bool> {
@@ -177,7 +111,7 @@ impl Store {
     }
 }
 
-fn insert_draw(transaction: &Transaction, draw: DrawNumber, record: &DrawRecord) -> Result<()> {
+pub fn insert_draw(transaction: &Transaction, draw: DrawNumber, record: &DrawRecord) -> Result<()> {
     let DrawRecord {
         block,
         block_hash,
@@ -200,5 +134,51 @@ pub fn count_uses(transaction: &Transaction, draw: DrawNumber, at: Timestamp) ->
          ON CONFLICT DO UPDATE SET count = min(count + 1, ?3), last_unix_s = ?2",
         params![draw.0, at.as_second(), REVEALED],
     )?;
+    Ok(())
+}
+
+pub fn insert_contents(transaction: &Transaction, record: &DrawRecord, pool: &Pool) -> Result<()> {
+    let mut insert = transaction.prepare("INSERT OR IGNORE INTO drawn_contents VALUES (?, ?)")?;
+    for id in &record.item_ids {
+        insert.execute(params![pool.content_of(id), id])?;
+    }
+    Ok(())
+}
+
+pub fn insert_pool(transaction: &Transaction, tree: &Tree) -> Result<()> {
+    let values = params![tree.root(), tree.leaves().as_flattened()];
+    transaction.execute("INSERT INTO pools (root, leaves) VALUES (?, ?)", values)?;
+    Ok(())
+}
+
+pub fn insert_announcement(
+    transaction: &Transaction,
+    draw: DrawNumber,
+    announcement: &Announcement,
+) -> Result<()> {
+    let values = params![draw.0, announcement.seed_block, announcement.pool_root];
+    transaction.execute("INSERT INTO announcements VALUES (?, ?, ?)", values)?;
+    Ok(())
+}
+
+/// The items that upstream's worker has shown to models, and how often.
+pub fn insert_upstream_uses(transaction: &Transaction, takeover: &Takeover) -> Result<()> {
+    let seen = DrawRecord {
+        item_ids: takeover.items_seen.clone(),
+        ..DrawRecord::default()
+    };
+    insert_draw(transaction, DrawNumber::UPSTREAM, &seen)?;
+    let mut insert = transaction.prepare("INSERT INTO item_uses VALUES (?, ?, 0)")?;
+    for (item, count) in &takeover.item_uses {
+        insert.execute(params![item, count])?;
+    }
+    Ok(())
+}
+
+pub fn mark_revealed(transaction: &Transaction, items: &[&str]) -> Result<()> {
+    let mut update = transaction.prepare("UPDATE item_uses SET count = ? WHERE item = ?")?;
+    for item in items {
+        update.execute(params![REVEALED, item])?;
+    }
     Ok(())
 }

@@ -2,38 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use reax_rules::ScreenedFile;
 use reax_rules::engine::title::{EntryId, SharedFiles};
-use rusqlite::params;
+use rusqlite::{Transaction, params};
 
-use super::{Result, Store};
-use crate::jobs::engine::image::ScreenedFile;
+use super::connection::Store;
+use super::error::Result;
 
 impl Store {
-    /// Entries may come in any order, and more than once.
-    pub fn save_engine_files(&mut self, entry: EntryId, files: &[ScreenedFile]) -> Result<()> {
-        let transaction = self.connection.transaction()?;
-        transaction.execute("DELETE FROM engine_files WHERE entry = ?", [entry.0])?;
-        let mut insert =
-            transaction.prepare("REPLACE INTO engine_files VALUES (?, ?, ?, ?, ?, ?)")?;
-        let mut claim = transaction.prepare(
-            "INSERT INTO engine_origins VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
-             SET is_common = ?3 OR (is_common AND entry = ?2), entry = ?2 WHERE entry >= ?2",
-        )?;
-        for ScreenedFile {
-            path,
-            size,
-            sha256,
-            is_common,
-            is_native,
-        } in files
-        {
-            insert.execute(params![entry.0, path, sha256, size, is_common, is_native])?;
-            claim.execute(params![sha256, entry.0, is_common])?;
-        }
-        drop((insert, claim));
-        Ok(transaction.commit()?)
-    }
-
     /// Sorted by path.
     pub fn engine_files(&self, entry: EntryId) -> Result<Vec<ScreenedFile>> {
         let query =
@@ -76,15 +52,39 @@ impl Store {
     }
 }
 
+/// Entries may come in any order, and more than once.
+pub fn replace(transaction: &Transaction, entry: EntryId, files: &[ScreenedFile]) -> Result<()> {
+    transaction.execute("DELETE FROM engine_files WHERE entry = ?", [entry.0])?;
+    let mut insert = transaction.prepare("REPLACE INTO engine_files VALUES (?, ?, ?, ?, ?, ?)")?;
+    let mut note_origin = transaction.prepare(
+        "INSERT INTO engine_origins VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE
+             SET is_common = ?3 OR (is_common AND entry = ?2), entry = ?2 WHERE entry >= ?2",
+    )?;
+    for ScreenedFile {
+        path,
+        size,
+        sha256,
+        is_common,
+        is_native,
+    } in files
+    {
+        insert.execute(params![entry.0, path, sha256, size, is_common, is_native])?;
+        note_origin.execute(params![sha256, entry.0, is_common])?;
+    }
+
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::{Access, Journal, Private};
 
     #[test]
     fn content_is_traced_to_the_earliest_entry_whichever_is_screened_first() {
         let folder = tempfile::tempdir().unwrap();
         Store::create(&folder.path().join("store")).unwrap();
-        let mut store = Store::open(&folder.path().join("store")).unwrap();
+        let mut journal = Journal::open(&folder.path().join("store"), Access::Private).unwrap();
         let file = |path: &str, size, hash: &str| ScreenedFile {
             path: path.into(),
             size,
@@ -97,34 +97,47 @@ mod tests {
             file("/b", 300, "b"),
             file("/tiny", 299, "c"),
         ];
-        store.save_engine_files(EntryId(3), &third).unwrap();
-        store.save_engine_files(EntryId(2), &third).unwrap();
-        store
-            .save_engine_files(EntryId(1), &[file("/a", 300, "a"), file("/c", 299, "c")])
+        journal
+            .commit(Private::EngineFiles(EntryId(3), &third))
             .unwrap();
-        store.save_engine_files(EntryId(3), &third).unwrap();
+        journal
+            .commit(Private::EngineFiles(EntryId(2), &third))
+            .unwrap();
+        journal
+            .commit(Private::EngineFiles(
+                EntryId(1),
+                &[file("/a", 300, "a"), file("/c", 299, "c")],
+            ))
+            .unwrap();
+        journal
+            .commit(Private::EngineFiles(EntryId(3), &third))
+            .unwrap();
 
         let from = |origin, path: &str| SharedFiles {
             origin,
             paths: vec![path.into()],
         };
-        let shared = store.shared_files(EntryId(3), 300).unwrap();
+        let shared = journal.store().shared_files(EntryId(3), 300).unwrap();
         assert_eq!(
             shared,
             [from(EntryId(1), "/renamed"), from(EntryId(2), "/b")]
         );
-        assert_eq!(store.shared_files(EntryId(1), 0).unwrap(), []);
+        assert_eq!(journal.store().shared_files(EntryId(1), 0).unwrap(), []);
 
         let fifth = [file("/package/d", 300, "d"), file("/package/e", 300, "e")];
-        store.save_engine_files(EntryId(5), &fifth).unwrap();
+        journal
+            .commit(Private::EngineFiles(EntryId(5), &fifth))
+            .unwrap();
         let fourth = [
             file("/d", 300, "d"),
             file("/package/e", 300, "e"),
             file("/z", 300, "e"),
         ];
-        store.save_engine_files(EntryId(4), &fourth).unwrap();
+        journal
+            .commit(Private::EngineFiles(EntryId(4), &fourth))
+            .unwrap();
         assert_eq!(
-            store.shared_files(EntryId(5), 300).unwrap(),
+            journal.store().shared_files(EntryId(5), 300).unwrap(),
             [from(EntryId(4), "/package/d")]
         );
     }

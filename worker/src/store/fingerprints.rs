@@ -1,39 +1,20 @@
 //! The fingerprint of every entry and base, which outlives their files.
 
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_OPTIONS, Part};
-use reax_rules::ModelRef;
-use rusqlite::{OptionalExtension, params};
+use reax_rules::{ModelRef, ProbeKey};
+use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::{Result, Store, StoreError};
-use crate::jobs::model::runner::ProbeKey;
+use super::connection::Store;
+use super::error::{Result, StoreError, StoreFailure};
+use super::notes::LostFingerprint;
 
 type Summary = (Hashes, bool, Vec<Option<[f32; PROBE_OPTIONS]>>);
 
 impl Store {
-    /// `digest` is that of the model's files.
-    pub fn save_fingerprint(
-        &self,
-        key: &ProbeKey,
-        (model, digest): (&ModelRef, &str),
-        Fingerprint {
-            hashes,
-            has_usual_tokenizer,
-            embedding,
-            layers,
-            head,
-            answers,
-        }: &Fingerprint,
-    ) -> Result<()> {
-        let parts = [embedding, head].into_iter().chain(layers.as_flattened());
-        let parts: Vec<_> = parts
-            .flat_map(Part::values)
-            .flat_map(|it| it.to_le_bytes())
-            .collect();
-        let summary = serde_json::to_string(&(hashes, has_usual_tokenizer, answers))?;
-        let values = params![model.to_string(), digest, key.tag(), summary, parts];
-        self.connection
-            .execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", values)?;
-        Ok(())
+    /// Whether the model's fingerprint was lost with a disk, and could not be taken again.
+    pub fn has_lost_fingerprint(&self, model: &ModelRef) -> Result<bool> {
+        let is_noted = self.note::<LostFingerprint>(&model.to_string())?.is_some();
+        Ok(is_noted && self.fingerprinted(model)?.is_none())
     }
 
     /// The digest of the files that the model's fingerprint was taken from, if it has one.
@@ -62,7 +43,7 @@ impl Store {
         let row = self
             .connection
             .query_row(query, [model.to_string()], |row| row.try_into());
-        let unusable = || StoreError::Fingerprint(model.clone());
+        let unusable = || StoreError::from(StoreFailure::Fingerprint(model.clone()));
         let (tag, summary, parts): (String, String, Vec<u8>) =
             row.optional()?.ok_or_else(unusable)?;
         if tag != key.tag() {
@@ -92,4 +73,39 @@ impl Store {
             answers,
         })
     }
+}
+
+/// A fingerprint, and what it was taken of.
+pub struct TakenFingerprint<'a> {
+    pub key: &'a ProbeKey,
+    pub model: &'a ModelRef,
+    /// Of the model's files.
+    pub digest: &'a str,
+    pub fingerprint: &'a Fingerprint,
+}
+
+pub fn replace(transaction: &Transaction, taken: &TakenFingerprint) -> Result<()> {
+    let Fingerprint {
+        hashes,
+        has_usual_tokenizer,
+        embedding,
+        layers,
+        head,
+        answers,
+    } = taken.fingerprint;
+    let parts = [embedding, head].into_iter().chain(layers.as_flattened());
+    let parts: Vec<_> = parts
+        .flat_map(Part::values)
+        .flat_map(|value| value.to_le_bytes())
+        .collect();
+    let summary = serde_json::to_string(&(hashes, has_usual_tokenizer, answers))?;
+    let values = params![
+        taken.model.to_string(),
+        taken.digest,
+        taken.key.tag(),
+        summary,
+        parts
+    ];
+    transaction.execute("REPLACE INTO fingerprints VALUES (?, ?, ?, ?, ?)", values)?;
+    Ok(())
 }

@@ -1,19 +1,18 @@
 //! The owner's orders, on their way from a command to the worker, which alone writes the log.
 
 use reax_rules::owner::Order;
-use rusqlite::{Connection, params};
+use rusqlite::{Transaction, params};
 
-use super::{Result, Store};
+use super::connection::Store;
+use super::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OrderId(i64);
 
 impl Store {
-    pub fn place_order(&self, order: &Order) -> Result<OrderId> {
-        let request = serde_json::to_string(order)?;
-        self.connection
-            .execute("INSERT INTO orders (request) VALUES (?)", [request])?;
-        Ok(OrderId(self.connection.last_insert_rowid()))
+    /// The order that was just committed through this store's journal.
+    pub fn just_placed_order(&self) -> OrderId {
+        OrderId(self.connection.last_insert_rowid())
     }
 
     /// Oldest first.
@@ -24,10 +23,6 @@ impl Store {
         Ok(orders.map(|(id, order)| (OrderId(id), order)).collect())
     }
 
-    pub fn refuse_order(&self, id: OrderId, why: &str) -> Result<()> {
-        answer(&self.connection, id, why)
-    }
-
     /// `None` while it waits.
     pub fn order_result(&self, id: OrderId) -> Result<Option<std::result::Result<(), String>>> {
         let query = "SELECT refusal FROM orders WHERE id = ?";
@@ -36,10 +31,18 @@ impl Store {
     }
 }
 
-pub fn answer(connection: &Connection, id: OrderId, refusal: &str) -> Result<()> {
-    connection.execute(
+pub fn answer(transaction: &Transaction, id: OrderId, refusal: &str) -> Result<()> {
+    transaction.execute(
         "UPDATE orders SET refusal = ? WHERE id = ?",
         params![refusal, id.0],
+    )?;
+    Ok(())
+}
+
+pub fn insert(transaction: &Transaction, order: &Order) -> Result<()> {
+    transaction.execute(
+        "INSERT INTO orders (request) VALUES (?)",
+        [serde_json::to_string(order)?],
     )?;
     Ok(())
 }

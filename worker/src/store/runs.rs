@@ -1,30 +1,13 @@
 //! What models did on a draw: each try, and the answers of the one that succeeded.
 
-use reax_rules::{DrawNumber, Fault, ModelRef};
-use rusqlite::params;
+use reax_rules::{DrawNumber, Fault, ModelRef, Provenance};
+use rusqlite::{Transaction, params};
 use sealed_pools::Answers;
 
-use super::{Result, Store};
-use crate::jobs::model::runner::Provenance;
-
-pub struct TryId(i64);
+use super::connection::Store;
+use super::error::Result;
 
 impl Store {
-    /// Call it before the prompts are sent, so that no crash can hide who saw them.
-    pub fn begin_try(&self, draw: DrawNumber, model: &ModelRef) -> Result<TryId> {
-        let values = params![draw.0, model.to_string()];
-        self.connection
-            .execute("INSERT INTO tries (draw, model) VALUES (?, ?)", values)?;
-        Ok(TryId(self.connection.last_insert_rowid()))
-    }
-
-    pub fn fail_try(&self, id: TryId, fault: Fault) -> Result<()> {
-        let values = params![serde_json::to_string(&fault)?, id.0];
-        self.connection
-            .execute("UPDATE tries SET fault = ? WHERE id = ?", values)?;
-        Ok(())
-    }
-
     /// The fault of each failed try. One that was cut short by a stop has none.
     pub fn faults(&self, draw: DrawNumber, model: &ModelRef) -> Result<Vec<Fault>> {
         let query = "SELECT fault FROM tries WHERE draw = ? AND model = ? AND fault NOT NULL";
@@ -37,23 +20,6 @@ impl Store {
             "SELECT json_quote(model) FROM tries WHERE draw = ?",
             [draw.0],
         )
-    }
-
-    pub fn save_run(
-        &self,
-        draw: DrawNumber,
-        model: &ModelRef,
-        provenance: &Provenance,
-        answers: &Answers,
-    ) -> Result<()> {
-        let json = (
-            serde_json::to_string(provenance)?,
-            serde_json::to_string(answers)?,
-        );
-        let values = params![draw.0, model.to_string(), json.0, json.1];
-        self.connection
-            .execute("INSERT INTO runs VALUES (?, ?, ?, ?)", values)?;
-        Ok(())
     }
 
     pub fn answers(&self, draw: DrawNumber, model: &ModelRef) -> Result<Option<Answers>> {
@@ -77,4 +43,41 @@ impl Store {
             [draw.0],
         )
     }
+}
+
+/// What has become of a model's latest try on a draw.
+pub enum Try<'a> {
+    /// Commit it before the prompts are sent, so that no crash can hide who saw them.
+    Begun,
+    Failed(Fault),
+    Answered(&'a Provenance, &'a Answers),
+}
+
+pub fn write(
+    transaction: &Transaction,
+    draw: DrawNumber,
+    model: &ModelRef,
+    progress: Try,
+) -> Result<()> {
+    let model = model.to_string();
+    match progress {
+        Try::Begun => transaction.execute(
+            "INSERT INTO tries (draw, model) VALUES (?, ?)",
+            params![draw.0, model],
+        )?,
+        Try::Failed(fault) => transaction.execute(
+            "UPDATE tries SET fault = ?
+             WHERE id = (SELECT max(id) FROM tries WHERE draw = ? AND model = ?)",
+            params![serde_json::to_string(&fault)?, draw.0, model],
+        )?,
+        Try::Answered(provenance, answers) => {
+            let provenance = serde_json::to_string(provenance)?;
+            let answers = serde_json::to_string(answers)?;
+            transaction.execute(
+                "INSERT INTO runs VALUES (?, ?, ?, ?)",
+                params![draw.0, model, provenance, answers],
+            )?
+        }
+    };
+    Ok(())
 }

@@ -1,8 +1,12 @@
 //! Taking over from upstream's worker, and running beside it.
 
+mod cutover;
 mod differences;
-mod files;
+mod rescore;
 mod shadow;
+mod state_files;
 
+pub use cutover::{export_state, import_state};
 pub use differences::ShadowReport;
-pub use files::UpstreamFiles;
+pub use shadow::Shadow;
+pub use state_files::state_after;

@@ -1,117 +1,60 @@
-//! The end of a shadow worker's cycle: scoring on upstream's own items, and the report.
+//! A shadow worker's report after each cycle.
 
-use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use jiff::Timestamp;
-use reax_rules::remote::take_over;
-use reax_rules::{ModelRef, Rules, State};
-use sealed_pools::{DrawSeed, Pool};
-use serde::{Deserialize, Serialize};
+use anyhow::Context as _;
 
 use super::differences::{ShadowReport, compare};
-use super::files::UpstreamFiles;
-use crate::common::text::error_chain;
-use crate::config::paths::{self, Lock};
-use crate::jobs::model::runner::{self, Questions};
-use crate::jobs::model_files::Role;
-use crate::scheduler::Worker;
-use crate::store::notes::Note;
+use super::rescore::rescore_models;
+use super::state_files::{UpstreamFiles, state_after};
+use crate::common::files;
+use crate::common::text::{error_chain, sanitize};
+use crate::config::Config;
+use crate::scheduler::Context;
 
-/// Our score and upstream's on one of upstream's draws, or else when it could last not be had.
-#[derive(Serialize, Deserialize)]
-struct Rescored(Result<(f64, f64), Timestamp>);
-
-impl Note for Rescored {
-    const KIND: &str = "shadow score";
+pub struct Shadow {
+    upstream: PathBuf,
+    /// Where the report is written.
+    pub out: PathBuf,
+    /// So that each line is logged once.
+    logged: Vec<String>,
 }
 
-impl Worker {
-    /// Runs each admitted model, once for each runner, on the items of its first draw upstream, where the file has them.
-    pub async fn shadow_report(&self, upstream: &UpstreamFiles) -> anyhow::Result<ShadowReport> {
-        let now = self.clock.now();
-        let (rules, mut pool) = (self.config.rulebook.at(now), None);
-        let takeover = take_over(
-            upstream.models.as_ref(),
-            upstream.engines.as_ref(),
-            rules,
-            now,
-        );
-        let mut theirs = State::default();
-        takeover
-            .map_err(anyhow::Error::msg)?
-            .events
-            .iter()
-            .for_each(|(at, it)| theirs.apply(*at, it));
-
-        let admitted = self
-            .state
-            .entries
-            .values()
-            .filter(|it| it.package.is_some());
-        let admitted: HashMap<_, _> = admitted.map(|it| (&it.commitment.model, it)).collect();
-        let tracks = upstream.models.iter().flat_map(|file| file.tracks.values());
-        let mut rescored = HashMap::new();
-        for (model, score, items) in tracks.flat_map(|track| track.first_draws()) {
-            let (name, entry) = (
-                format!("{model} {}", self.sandbox.identity()),
-                admitted.get(&model),
-            );
-            let is_wanted = entry.is_some_and(|it| it.inherited.is_none() || it.stage.is_open());
-            let is_old = |at| now.duration_since(at).as_secs() >= rules.faults.retry_s.into();
-            let is_due = self
-                .store
-                .note(&name)?
-                .is_none_or(|Rescored(it)| it.is_err_and(is_old));
-            if is_wanted && is_due {
-                let ours = self.rescore(&model, items, &mut pool, rules).await;
-                let ours = ours.inspect_err(|why| {
-                    tracing::warn!(
-                        "cannot score {model} on upstream's items: {}",
-                        error_chain(&**why)
-                    );
-                });
-                self.store.set_note(
-                    &name,
-                    &Rescored(ours.map(|ours| (ours, score)).or(Err(now))),
-                )?;
-            }
-            rescored.extend(
-                self.store
-                    .note(&name)?
-                    .and_then(|Rescored(pair)| Some((model, pair.ok()?))),
-            );
-        }
-        Ok(compare(&self.state, &theirs, &rescored, rules))
+impl Shadow {
+    pub fn open(upstream: &Path, config: &Config) -> anyhow::Result<Self> {
+        UpstreamFiles::read(upstream).context("--shadow")?;
+        Ok(Self {
+            upstream: upstream.into(),
+            out: config.dir.join("shadow.json"),
+            logged: Vec::new(),
+        })
     }
 
-    async fn rescore(
-        &self,
-        model: &ModelRef,
-        items: &[String],
-        pool: &mut Option<Pool>,
-        rules: &Rules,
-    ) -> anyhow::Result<f64> {
-        let pool = match pool {
-            Some(pool) => pool,
-            None => pool.insert(
-                self.pools()
-                    .load(self.state.pool_at(rules, self.clock.now()), rules)?,
-            ),
+    pub async fn report(&self, context: &mut Context) -> anyhow::Result<ShadowReport> {
+        let upstream = UpstreamFiles::read(&self.upstream)?;
+        let now = context.clock.now();
+        let rules = &context.config.rulebook.at(now).clone();
+        let theirs = state_after(&upstream.take_over(rules, now)?);
+        let rescored = rescore_models(context, &upstream, rules).await?;
+        let report = compare(context.state(), &theirs, &rescored, rules);
+        let text = serde_json::to_string_pretty(&report)? + "\n";
+        files::replace_public(&self.out, text.as_bytes())
+            .with_context(|| format!("cannot write {}", self.out.display()))?;
+        Ok(report)
+    }
+
+    pub async fn log(&mut self, context: &mut Context) {
+        let lines = match self.report(context).await {
+            Ok(report) => report
+                .differences
+                .iter()
+                .map(|difference| sanitize(&difference.to_string()))
+                .collect(),
+            Err(error) => vec![error_chain(&*error)],
         };
-        let seed = DrawSeed::derive(&self.secret, "shadow", 0);
-        let draw = pool
-            .rebuild(items, seed)
-            .context("our pool is not upstream's")?;
-        let _lock = paths::turn(&self.config, Lock::Gpu).await?;
-        let (dir, _) = self.fetch_and_inspect(model, Role::Other).await?;
-        let answered = runner::answer(
-            &self.sandbox,
-            &dir.path,
-            &Questions::of(draw.items()),
-            |_| {},
-        )
-        .await?;
-        Ok(draw.score(&answered.into_answers()).total)
+        for line in lines.iter().filter(|line| !self.logged.contains(line)) {
+            tracing::warn!("shadow: {line}");
+        }
+        self.logged = lines;
     }
 }

@@ -31,13 +31,6 @@ pub enum Reply {
     Absent,
 }
 
-pub fn parse_key(text: &str) -> Result<VerifyingKey, &'static str> {
-    let key = hex::FromHex::from_hex(text)
-        .ok()
-        .and_then(|key| VerifyingKey::from_bytes(&key).ok());
-    key.ok_or("it must be an Ed25519 public key of 64 hex digits")
-}
-
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
     let url = format!("{}/", text.trim_end_matches('/')).parse().ok();
     url.filter(|url: &Url| ["http", "https"].contains(&url.scheme()))

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::future::join_all;
@@ -15,10 +16,12 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::client::Client;
+use super::log::Mirror;
 use crate::common::files;
 use crate::common::text::error_chain;
-use crate::config::{APPROVALS_FILE, FILES, MAX_AHEAD_S};
-use crate::publish::{Signed, Stamp};
+use crate::config::APPROVALS_FILE;
+use crate::exit;
+use crate::publish::{FILES, MAX_AHEAD_S, Signed, Stamp};
 
 /// The newest stamp of each key and file, so that no restart lets an old file back in.
 const MEMORY_FILE: &str = ".reax-follow.json";
@@ -34,7 +37,7 @@ pub struct Follower {
 
 /// What is kept from one round to the next.
 #[derive(Default)]
-pub struct Memory {
+struct Memory {
     stamps: BTreeMap<String, Stamp>,
     held: BTreeMap<String, Signed>,
     failing: BTreeSet<String>,
@@ -42,7 +45,7 @@ pub struct Memory {
 
 impl Memory {
     /// Warns when something starts to fail, and says when it is well again.
-    pub fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
+    fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
         match &result {
             Err(error) if self.failing.insert(what.clone()) => {
                 tracing::warn!("{what}: {}", error_chain(&**error))
@@ -55,7 +58,32 @@ impl Memory {
 }
 
 impl Follower {
-    pub fn recall(&self) -> anyhow::Result<Memory> {
+    /// Keeps the folder current, and a copy of the first worker's log if `log` names a file. Without an
+    /// `interval` it fetches once, and fails unless every file is current.
+    pub async fn follow(
+        &self,
+        log: Option<&Path>,
+        interval: Option<Duration>,
+    ) -> anyhow::Result<()> {
+        let mut memory = self.recall()?;
+        let first = self.workers.first().context("no worker is named")?;
+        let mut mirror = log.map(|path| Mirror::open(path, &first.key)).transpose()?;
+        loop {
+            let mut is_current = self.round(&mut memory).await;
+            // After the files, so that the copy reaches every entry that they name.
+            if let Some(mirror) = &mut mirror {
+                let updated = mirror.update(first).await;
+                is_current &= memory.note("the copy of the log".into(), updated).is_some();
+            }
+            match interval {
+                Some(interval) => tokio::time::sleep(interval).await,
+                None if is_current => return Ok(()),
+                None => return Err(exit::refused(anyhow!("not every file is current"))),
+            }
+        }
+    }
+
+    fn recall(&self) -> anyhow::Result<Memory> {
         let path = self.dir.join(MEMORY_FILE);
         let stamps = match files::read_text(&path, MAX_MEMORY_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
@@ -70,7 +98,7 @@ impl Follower {
     }
 
     /// Whether every file is current. One that is not stays as it was.
-    pub async fn round(&self, memory: &mut Memory) -> bool {
+    async fn round(&self, memory: &mut Memory) -> bool {
         let (mut is_current, mut has_state) = (true, false);
         for name in FILES {
             let slot = |worker: &Client| format!("{}/{name}", hex::encode(worker.key));
@@ -212,7 +240,7 @@ fn require_fresh(saved_at: i64, max_age_s: i64) -> anyhow::Result<i64> {
 }
 
 /// The age in seconds of each state file in the folder, unless one is too old or there is none.
-pub fn check(dir: &Path, max_age_s: i64) -> anyhow::Result<Vec<(&'static str, i64)>> {
+pub fn state_file_ages(dir: &Path, max_age_s: i64) -> anyhow::Result<Vec<(&'static str, i64)>> {
     let age_s = |name| {
         let file: StateFile<IgnoredAny> =
             serde_json::from_str(&files::read_text(&dir.join(name), MAX_FILE_BYTES)?)?;

@@ -6,13 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use ed25519_dalek::VerifyingKey;
-use reax_rules::audit::Record;
 use serde::Deserialize;
 
 use super::client::Client;
-use crate::common::files::{self, TextLine};
 use crate::common::text::sanitize;
-use crate::store::{Head, LogEntry, LogLine};
+use crate::common::{TextLine, TextLines};
+use crate::store::{Head, LogLine, Verified};
 
 /// An import is one entry, and may be larger than the files that it came from.
 const MAX_PAGE_BYTES: usize = 256 << 20;
@@ -25,34 +24,24 @@ pub struct Defect {
     pub why: String,
 }
 
-/// An entry that the key has signed, and that follows the one before it.
-pub struct Verified {
-    pub line: String,
-    pub entry: LogEntry<Record>,
-    /// Of the log that ends with it.
-    pub head: Head,
-}
-
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(borrow)]
     items: Vec<LogLine<'a>>,
 }
 
-fn verify(line: &LogLine, key: &VerifyingKey, head: &mut Head) -> anyhow::Result<Verified> {
+fn verify(line: &LogLine, key: &VerifyingKey, head: &mut Head) -> Result<Verified, Defect> {
     let number = head.length + 1;
-    let entry = line
-        .follow(key, head)
-        .map_err(|why| Defect { number, why })?;
-    Ok(Verified {
-        line: serde_json::to_string(line)?,
-        entry,
-        head: *head,
-    })
+    let verified = line.verify(key, *head).map_err(|why| Defect {
+        number,
+        why: why.to_string(),
+    })?;
+    *head = verified.head;
+    Ok(verified)
 }
 
 /// Visits each entry after `head`, and gives the log's end.
-pub async fn fetch(
+pub async fn fetch_log(
     client: &Client,
     mut head: Head,
     mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
@@ -77,21 +66,22 @@ pub async fn fetch(
 
 /// Visits each entry of a copy. Gives the log's end, and the bytes that lead to it: a last line with
 /// no line feed was cut off while it was written.
-pub fn read(
+pub fn read_log(
     path: &Path,
     key: &VerifyingKey,
     mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
 ) -> anyhow::Result<(Head, u64)> {
     let (mut head, mut bytes) = (Head::default(), 0);
-    files::read_lines(path, MAX_PAGE_BYTES, |TextLine { text, end }| {
-        let line = serde_json::from_str(text);
+    let mut lines = TextLines::open(path, MAX_PAGE_BYTES)?;
+    while let Some(TextLine { text, place, end }) = lines.next_line()? {
+        let line = serde_json::from_str(&text);
         if end.is_none() && line.as_ref().is_err_and(serde_json::Error::is_eof) {
-            return Ok(());
+            break;
         }
-        visit(verify(&line?, key, &mut head)?)?;
+        let take = || visit(verify(&line?, key, &mut head)?);
+        take().context(place)?;
         bytes = end.unwrap_or(u64::MAX);
-        Ok(())
-    })?;
+    }
     Ok((head, bytes))
 }
 
@@ -112,7 +102,8 @@ impl Mirror {
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock()
             .map_err(|_| anyhow!("another command is writing {}", path.display()))?;
-        let ((head, mut bytes), length) = (read(path, key, |_| Ok(()))?, file.metadata()?.len());
+        let ((head, mut bytes), length) =
+            (read_log(path, key, |_| Ok(()))?, file.metadata()?.len());
         if bytes > length {
             file.write_all_at(b"\n", length)?;
             bytes = length + 1;
@@ -122,7 +113,7 @@ impl Mirror {
 
     pub async fn update(&mut self, client: &Client) -> anyhow::Result<()> {
         self.file.set_len(self.bytes)?;
-        fetch(client, self.head, |Verified { line, head, .. }| {
+        fetch_log(client, self.head, |Verified { line, head, .. }| {
             self.file
                 .write_all_at(format!("{line}\n").as_bytes(), self.bytes)?;
             (self.head, self.bytes) = (head, self.bytes + line.len() as u64 + 1);

@@ -1,9 +1,11 @@
 //! The logic of the validators' commands.
 
+mod audit;
 mod client;
 mod follow;
-pub mod log;
+mod log;
 
-pub use client::{Client, parse_key, parse_url};
-pub use follow::{Follower, check};
-pub use log::{Defect, Mirror, Verified};
+pub use audit::{Audited, audit_worker, check_revealed};
+pub use client::{Client, parse_url};
+pub use follow::{Follower, state_file_ages};
+pub use log::{fetch_log, read_log};

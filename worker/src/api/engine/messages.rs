@@ -5,7 +5,7 @@ use reax_rules::Rules;
 use reax_rules::engine::quoted;
 use reax_rules::engine::title::{Competition, Entry, EntryId, Event, Stage};
 
-use crate::api::model::minute;
+use crate::api::time::minute;
 
 /// Its status, and the detail.
 pub fn standing(

@@ -14,10 +14,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::messages;
+use crate::api::facts::Facts;
 use crate::api::reviews::{EntryReview, Reviews};
 use crate::api::schedule;
 use crate::api::shares::SharesView;
-use crate::api::view::Facts;
 
 const MAX_SESSIONS: usize = 5;
 const MAX_BATCHES: usize = 10;
@@ -254,11 +254,7 @@ fn entry(
     shares: &SharesView,
     reviews: &Reviews,
 ) -> EngineEntry {
-    let (competition, rules, now) = (
-        &facts.state.engine,
-        facts.config.rulebook.at(facts.now),
-        facts.now,
-    );
+    let (competition, rules, now) = (&facts.state.engine, facts.rulebook.at(facts.now), facts.now);
     let committed = competition.committed.contains(&entry.id);
     let is_titled = competition
         .reigns
@@ -283,7 +279,7 @@ fn entry(
         detail,
         committed,
         next: messages::next(entry, turn, rules, now),
-        pay: shares.words(
+        pay: shares.pay_message(
             shares::Competition::Engine,
             committed.then_some(entry.commitment.uid),
             is_titled,

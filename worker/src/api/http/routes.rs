@@ -13,7 +13,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{Feed, Latest, Problem, has_etag, json, typed};
+use super::feed::Feed;
+use super::reply::{Latest, Problem, has_etag, json, typed};
 use crate::api::engine::MeasurementRow;
 use crate::api::model::ResultRow;
 use crate::api::reviews::{OrderView, ReviewView};
@@ -308,10 +309,10 @@ async fn remote(
         StatusCode::NOT_FOUND,
         "this worker publishes no such file",
     ))?;
-    let body = if has_etag(&request, &file.etag()) {
+    let body = if has_etag(&request, &file.etag) {
         StatusCode::NOT_MODIFIED.into_response()
     } else {
         json(file.body.clone())
     };
-    Ok((file.headers(), [(header::CACHE_CONTROL, "no-cache")], body).into_response())
+    Ok((file.headers, [(header::CACHE_CONTROL, "no-cache")], body).into_response())
 }

@@ -19,8 +19,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{Feed, Problem, routes};
-use crate::config::ApiSettings;
+use super::feed::Feed;
+use super::reply::Problem;
+use super::routes;
+use crate::api::settings::ApiSettings;
 
 const MAX_HEAD_BYTES: usize = 16 << 10;
 

@@ -3,5 +3,5 @@
 pub mod messages;
 mod view;
 
-pub use messages::{log_line, minute};
+pub use messages::{detail, status};
 pub use view::{Identity, ModelEntry, ResultRow, Summary, model_views};

@@ -7,17 +7,16 @@ use jiff::Timestamp;
 use reax_rules::owner::Subject;
 use reax_rules::shares::Competition;
 use reax_rules::{
-    Bar, DrawKind, DrawNumber, DrawResult, Entry, Hotkey, ModelRef, Pooled, Rules, Stage, Turn,
+    Bar, DrawKind, DrawNumber, DrawResult, Entry, Hotkey, ModelRef, Pooled, Provenance, Rules,
+    Stage, Turn,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::messages;
+use crate::api::facts::Facts;
 use crate::api::reviews::{EntryReview, Reviews};
 use crate::api::shares::SharesView;
-use crate::api::view::Facts;
-use crate::jobs::model::runner::Provenance;
-use crate::store::StoreError;
 
 /// A long-standing champion is scored on every challenger's draw.
 const MAX_RESULTS: usize = 20;
@@ -105,7 +104,7 @@ pub struct ResultView {
     /// The files, runner, sandbox, device and pool version that made it. On a GPU, `card` names the
     /// card, its driver and cuBLAS.
     #[schema(value_type = Option<Object>)]
-    pub run: Option<Provenance>,
+    pub run: Option<Arc<Provenance>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -131,8 +130,8 @@ pub fn model_views(
     turns: &[Turn],
     shares: &SharesView,
     reviews: &Reviews,
-) -> Result<(Vec<ModelEntry>, Vec<ResultRow>), StoreError> {
-    let (state, rules) = (facts.state, facts.config.rulebook.at(facts.now));
+) -> (Vec<ModelEntry>, Vec<ResultRow>) {
+    let (state, rules) = (facts.state, facts.rulebook.at(facts.now));
     let turns: HashMap<_, _> = turns
         .iter()
         .zip(1..)
@@ -143,11 +142,8 @@ pub fn model_views(
         let results = entry
             .results
             .iter()
-            .map(|it| result(facts, entry, it).map(Arc::new));
-        let (mut results, identity) = (
-            results.collect::<Result<Vec<_>, _>>()?,
-            Arc::new(Identity::of(entry)),
-        );
+            .map(|it| Arc::new(result(facts, entry, it)));
+        let (mut results, identity) = (results.collect::<Vec<_>>(), Arc::new(Identity::of(entry)));
         rows.extend(results.iter().map(|it| ResultRow {
             entry: identity.clone(),
             result: it.clone(),
@@ -165,7 +161,7 @@ pub fn model_views(
         let package = entry.package.as_ref();
         entries.push(ModelEntry {
             next: messages::next(entry, turns.get(&entry.id).copied(), rules, facts.now),
-            pay: shares.words(
+            pay: shares.pay_message(
                 Competition::Generalist,
                 is_live.then_some(identity.uid),
                 is_titled,
@@ -181,7 +177,6 @@ pub fn model_views(
                 evidence: evidence(
                     entry,
                     facts
-                        .config
                         .rulebook
                         .at(entry.evidence().last().map_or(facts.now, |it| it.at)),
                 ),
@@ -202,7 +197,7 @@ pub fn model_views(
         });
     }
     rows.sort_by_key(|row| std::cmp::Reverse((row.result.draw, row.result.at)));
-    Ok((entries, rows))
+    (entries, rows)
 }
 
 fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
@@ -225,7 +220,7 @@ fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
         .min_by(|a, b| a.z.total_cmp(&b.z))
 }
 
-fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> Result<ResultView, StoreError> {
+fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> ResultView {
     let measured = &result.measured;
     let kind = match result.kind {
         _ if result.draw == DrawNumber::UPSTREAM => "imported",
@@ -236,7 +231,7 @@ fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> Result<ResultVie
         gain: it.gain,
         se: it.se,
     };
-    Ok(ResultView {
+    ResultView {
         draw: result.draw.0,
         at: result.at,
         kind,
@@ -245,15 +240,12 @@ fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> Result<ResultVie
         n_eq: measured.score.n_eq,
         public: measured.score.public,
         areas: facts
-            .config
-            .api
+            .settings
             .area_scores
             .then(|| measured.score.areas.clone()),
         over_holder: measured.over_holder.map(gain),
         over_base: measured.over_base.map(gain),
         gap_flag: measured.gap_flag,
-        run: facts
-            .store
-            .provenance(result.draw, &entry.commitment.model)?,
-    })
+        run: facts.provenances.get(&(entry.id, result.draw)).cloned(),
+    }
 }

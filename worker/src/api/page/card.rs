@@ -2,10 +2,12 @@
 
 use maud::{Markup, html};
 
-use super::{charts, uid};
+use super::charts;
+use super::labels::{status, step, uid};
 use crate::api::engine::EngineEntry;
-use crate::api::model::{ModelEntry, minute};
+use crate::api::model::ModelEntry;
 use crate::api::reviews::{EntryReview, OrderView};
+use crate::api::time::minute;
 use crate::api::view::Entry;
 
 pub fn card(entry: &Entry) -> Markup {
@@ -14,27 +16,6 @@ pub fn card(entry: &Entry) -> Markup {
             @match entry { Entry::Generalist(it) => (model(it)), Entry::Engine(it) => (engine(it)) }
         }
     }
-}
-
-/// The API's name for a draw or a wait, in words.
-pub fn step(name: &str) -> String {
-    match name {
-        "first" => "first draw".into(),
-        "session" => "engine session".into(),
-        "review" => "engine review".into(),
-        "imported" => "upstream's draw".into(),
-        name => name.replace('_', " "),
-    }
-}
-
-pub fn status(status: &str) -> Markup {
-    let (words, mood) = match status {
-        "pending_confirm" => ("passed, to be confirmed".into(), "good"),
-        "champion" | "confirmed" => (step(status), "good"),
-        "not_better" | "rejected" | "invalid" | "not_owner" | "copy" => (step(status), "bad"),
-        _ => (step(status), "open"),
-    };
-    html! { span class={ "status " (mood) } { (words) } }
 }
 
 pub fn order(it: &OrderView) -> Markup {

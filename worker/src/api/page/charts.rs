@@ -3,12 +3,13 @@
 
 use maud::{Markup, html};
 
-use super::{MAX_ROWS, card, uid};
+use super::labels::{status, uid};
 use crate::api::engine::EngineEntry;
 use crate::api::view::View;
 
 /// For a 95 % interval.
 const Z: f64 = 1.96;
+const MAX_MODELS: usize = 25;
 const MAX_ENGINES: usize = 6;
 
 /// Places values on a row, with a little room at each end.
@@ -41,7 +42,7 @@ pub fn gains(view: &View) -> Markup {
         .filter_map(|it| Some((it, it.summary.evidence?)))
         .collect();
     rows.sort_by_key(|(it, _)| std::cmp::Reverse(it.commit_block));
-    rows.truncate(MAX_ROWS);
+    rows.truncate(MAX_MODELS);
     rows.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
     let scale = Scale::of(
         rows.iter()
@@ -57,7 +58,7 @@ pub fn gains(view: &View) -> Markup {
                 }
                 @for (entry, it) in &rows {
                     .row {
-                        .name { (uid(entry.summary.identity.uid)) " " (card::status(entry.summary.status)) }
+                        .name { (uid(entry.summary.identity.uid)) " " (status(entry.summary.status)) }
                         svg height="26" role="img" aria-label=(format!("gain {:.1}, needed {:.1}", it.gain, it.needed)) {
                             (scale.tick("zero", 0.0))
                             (scale.span("interval", it.gain - Z * it.se, it.gain + Z * it.se))

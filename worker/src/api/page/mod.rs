@@ -2,13 +2,16 @@
 
 mod card;
 mod charts;
+mod labels;
 
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 use reax_rules::shares::Competition;
 
-use super::model::minute;
-use super::view::{Activity, TitleView, View};
+use super::facts::Activity;
+use super::time::minute;
+use super::view::{TitleView, View};
+use labels::{step, uid};
 
 pub const STYLE: &str = include_str!("style.css");
 const MAX_CARDS: usize = 5;
@@ -57,10 +60,6 @@ pub fn render(view: &View, query: Option<&str>) -> String {
         }
     };
     page.into_string()
-}
-
-fn uid(uid: u16) -> Markup {
-    html! { a href={ "?q=" (uid) } { "UID\u{a0}" (uid) } }
 }
 
 /// A revision or a digest is cut short.
@@ -170,7 +169,7 @@ fn queue(view: &View) -> Markup {
                         tr {
                             td { (it.position) }
                             td { (uid(it.uid)) }
-                            td { (card::step(it.waits_for)) }
+                            td { (step(it.waits_for)) }
                             td { (it.expected.map_or("the owner decides".into(), |it| minute(it).to_string())) }
                         }
                     }

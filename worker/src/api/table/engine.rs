@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::api::engine::{EngineEntry, EngineView};
-use crate::api::model::minute;
+use crate::api::time::minute;
 use crate::common::text::sanitize;
 
 pub fn table(view: &EngineView, entries: Vec<&EngineEntry>) -> String {

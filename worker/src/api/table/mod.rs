@@ -4,7 +4,8 @@ mod engine;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::model::{Summary, minute};
+use super::model::Summary;
+use super::time::minute;
 use super::view::View;
 use crate::common::text::sanitize;
 

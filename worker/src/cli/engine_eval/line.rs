@@ -2,13 +2,14 @@
 
 use reax_rules::engine::{Track, TrackModel, Verdict};
 use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 
-use super::Outcome;
 use crate::jobs::engine::{Part, WorstItem, geometric_mean};
+use crate::miner::{EngineOutcome, EnginePlan};
 
 /// JSON has no NaN, so a figure of no items is written as null.
-pub fn line(outcome: &Outcome, track: &Track) -> Value {
-    let Outcome {
+pub fn line(outcome: &EngineOutcome, track: &Track) -> Value {
+    let EngineOutcome {
         candidate,
         report,
         verdict,
@@ -69,7 +70,7 @@ pub fn line(outcome: &Outcome, track: &Track) -> Value {
     line
 }
 
-fn composite_part(outcome: &Outcome, track: &Track, model: &TrackModel) -> Value {
+fn composite_part(outcome: &EngineOutcome, track: &Track, model: &TrackModel) -> Value {
     let declared = outcome.report.declared.contains(&model.name);
     let mut fields = json!({
         "model": model.id.as_ref().unwrap_or(&model.name),
@@ -149,5 +150,32 @@ pub fn worst_item(worst: &WorstItem) -> Value {
 pub fn extend(object: &mut Value, more: Value) {
     if let (Value::Object(object), Value::Object(more)) = (object, more) {
         object.extend(more);
+    }
+}
+
+pub fn header(plan: &EnginePlan) -> Value {
+    let Track { name, models, .. } = &plan.track;
+    if let [only] = &models[..] {
+        return json!({"track": name, "params": only.params});
+    }
+    json!({
+        "track": name,
+        "composite_rules_sha256": hex::encode(Sha256::digest(json!(plan.track).to_string())),
+        "weights": models.iter().map(|it| (it.name.clone(), json!(it.weight))).collect::<Map<_, _>>(),
+        "not_release_ready": [],
+        "overridden_references": plan.overridden,
+        "declared_from": if plan.models.is_some() { "--models" } else { "image label" },
+    })
+}
+
+pub fn references(plan: &EnginePlan) -> Value {
+    match &plan.track.models[..] {
+        [only] => json!({"reference": only.reference}),
+        models => {
+            let references = models
+                .iter()
+                .map(|it| (it.name.clone(), json!(it.reference)));
+            json!({"references": references.collect::<Map<_, _>>()})
+        }
     }
 }

@@ -3,12 +3,12 @@
 use comfy_table::{Table, presets};
 use reax_rules::engine::{Estimate, Track, TrackModel};
 
-use super::Outcome;
 use crate::common::text::sanitize;
 use crate::jobs::engine::{Part, geometric_mean};
+use crate::miner::EngineOutcome;
 
-pub fn table(outcome: &Outcome, track: &Track) -> String {
-    let Outcome {
+pub fn table(outcome: &EngineOutcome, track: &Track) -> String {
+    let EngineOutcome {
         candidate,
         report,
         verdict,

@@ -2,15 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
 use jiff::Timestamp;
-use reax_rules::owner::Act;
-use sealed_pools::{DrawSeed, Evaluation, Pool};
 
-use crate::cli::ConfigArg;
-use crate::exit;
-use crate::owner::OwnerContext;
-use crate::pools::{Folder, Pools};
+use crate::cli::config_arg::ConfigArg;
+use crate::cli::output::print_order;
+use crate::owner::activate_pool;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,72 +39,12 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let mut desk = OwnerContext::open(&args.config)?;
-    let dir = args
-        .dir
-        .canonicalize()
-        .with_context(|| format!("cannot read {}", args.dir.display()))?;
-    let version = check(&desk, &dir, args.at).map_err(exit::refused)?;
-    if !args.dry_run {
-        let folder = Folder::of(&dir, &desk.config);
-        desk.store
-            .set_note(&version, &folder)
-            .map_err(exit::host_fault)?;
-    }
-    desk.order(
-        Act::ActivatePool {
-            version,
-            starts: args.at,
-        },
+    let mut context = args.config.open()?;
+    print_order(&activate_pool(
+        &mut context,
+        &args.dir,
+        args.at,
         &args.reason,
         args.dry_run,
-    )
-}
-
-/// Its version, if the pool in `dir` can follow the one in force.
-fn check(
-    OwnerContext {
-        config,
-        store,
-        state,
-        now,
-    }: &OwnerContext,
-    dir: &std::path::Path,
-    at: Timestamp,
-) -> anyhow::Result<String> {
-    let (rules, paths) = (config.rulebook.at(at), config.pool_paths().version_in(dir));
-    anyhow::ensure!(
-        rules.evaluation == Evaluation::V5,
-        "a v4 pool has no versions; use `pool add`"
-    );
-    anyhow::ensure!(
-        !config.is_exposed(dir),
-        "{} lies in remote.dir, which validators copy",
-        dir.display()
-    );
-    let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
-    // The one in force may be past reading, which is a reason to replace it.
-    let earlier = Pools { config, store }
-        .load(state.pool_at(rules, *now), rules)
-        .ok();
-    let version = pool.version();
-    if store.has_drawn_from(version)? || earlier.as_ref().is_some_and(|it| it.version() == version)
-    {
-        return Err(anyhow!(
-            "version {version:?} is in use, or was; give this one another `pool_version`"
-        ));
-    }
-    let renamed = pool.renamed_items(earlier.as_ref(), &store.used()?);
-    anyhow::ensure!(
-        renamed == 0,
-        "{renamed} of its items have been drawn under other ids; give them those, so that they keep their use counts"
-    );
-    pool.draw(
-        &rules.draw,
-        &store.usage()?,
-        &Default::default(),
-        at.as_second(),
-        DrawSeed::from_number(0),
-    )?;
-    Ok(version.into())
+    )?)
 }

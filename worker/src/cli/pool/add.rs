@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Version;
-use crate::cli::print;
+use super::version::Version;
+use crate::cli::output::print;
 use crate::cli::signals::until_done;
-use crate::config::paths::{self, Lock};
-use crate::exit;
-use crate::owner::OwnerContext;
+use crate::owner::{Added, add_items};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,23 +20,22 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let desk = OwnerContext::open(&args.version.config)?;
-    let _lock = until_done(async { Ok(paths::turn(&desk.config, Lock::Pool).await?) })?;
-    let (pool, paths) = args.version.load(&desk)?;
-    let additions = pool.additions(&paths, &args.files, &desk.store.used()?);
-    let additions =
-        additions.map_err(|why| exit::refused(anyhow::anyhow!("nothing is added: {why}")))?;
-    let (rows, version) = (additions.rows(), pool.version());
-    if args.dry_run {
-        return print(format_args!("would add {rows} items to pool {version}"));
+    let context = args.version.config.open()?;
+    let adding = add_items(
+        &context,
+        args.version.pool_version.as_deref(),
+        &args.files,
+        args.dry_run,
+    );
+    let Added {
+        rows,
+        version,
+        runway,
+    } = until_done(adding)?;
+    match runway {
+        Some(runway) => print(format_args!(
+            "added {rows} items to pool {version}; {runway}"
+        )),
+        None => print(format_args!("would add {rows} items to pool {version}")),
     }
-    additions.write().map_err(exit::host_fault)?;
-    let runway = args
-        .version
-        .load(&desk)?
-        .0
-        .runway(&desk.config.rules_now().draw, &desk.store.usage()?);
-    print(format_args!(
-        "added {rows} items to pool {version}; {runway}"
-    ))
 }

@@ -4,21 +4,17 @@ mod activate;
 mod add;
 mod panel;
 mod reveal;
+mod version;
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
-use sealed_pools::{
-    DrawRules, DrawSeed, Evaluation, GenerateError, GenerateOptions, Pool, PoolPaths, ScoreRules,
-    Usage, generate_pool,
-};
+use sealed_pools::GenerateOptions;
 
-use super::{ConfigArg, print};
-use crate::exit;
-use crate::owner::OwnerContext;
-use crate::pools::{DrawsLeft, Pools, Supply};
-
-pub use reveal::Revealed;
+use super::config_arg::ConfigArg;
+use super::output::print;
+use crate::api::Supply;
+use crate::owner::{InspectedPool, configured_folder, write_trial_pool};
+use version::Version;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,38 +73,6 @@ struct Which {
     version: Version,
 }
 
-/// One of a worker's pools.
-#[derive(clap::Args)]
-struct Version {
-    /// An earlier or a coming version [default: the one in force]
-    #[arg(long, value_name = "NAME")]
-    pool_version: Option<String>,
-    #[command(flatten)]
-    config: ConfigArg,
-}
-
-impl Version {
-    fn load(&self, desk: &OwnerContext) -> anyhow::Result<(Pool, PoolPaths)> {
-        let (pools, rules) = (
-            Pools {
-                config: &desk.config,
-                store: &desk.store,
-            },
-            desk.config.rulebook.at(desk.now),
-        );
-        let version = self
-            .pool_version
-            .as_deref()
-            .or(desk.state.pool_at(rules, desk.now));
-        let pool = pools.load(version, rules).map_err(exit::refused)?;
-        ensure!(
-            version.is_none_or(|it| it == pool.version()),
-            "no pool has that version"
-        );
-        Ok((pool, pools.paths(version)?))
-    }
-}
-
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.command {
         Command::Generate(args) => generate(args),
@@ -131,18 +95,14 @@ fn generate(args: Generate) -> anyhow::Result<()> {
     } = args;
     let dir = match out {
         Some(dir) => dir,
-        None => only_folder(config.load()?.pool_paths())?,
+        None => configured_folder(&config.load()?)?,
     };
     let options = GenerateOptions {
         items_per_type,
         v4_items,
         seed,
     };
-    generate_pool(&dir, &options).map_err(|error| match error {
-        GenerateError::Exists(_) => exit::refused(error),
-        GenerateError::Size | GenerateError::Exhausted => exit::bad_input(error),
-        GenerateError::Write { .. } => exit::host_fault(error),
-    })?;
+    write_trial_pool(&dir, &options)?;
     eprintln!(
         "warning: the generators are public and can be trained on; do not let this pool decide rewards"
     );
@@ -152,24 +112,10 @@ fn generate(args: Generate) -> anyhow::Result<()> {
     print(format_args!("wrote a pool to {}", dir.display()))
 }
 
-fn only_folder(paths: PoolPaths) -> anyhow::Result<PathBuf> {
-    if paths != PoolPaths::in_dir(&paths.v5_dir) {
-        let reason = "the config keeps its pool files in several places; name a folder with --out";
-        return Err(exit::bad_input(anyhow!(reason)));
-    }
-    Ok(paths.v5_dir)
-}
-
 fn check(which: &Which) -> anyhow::Result<()> {
-    let Loaded { pool, rules, .. } = which.load()?;
-    pool.draw(
-        &rules,
-        &Usage::new(),
-        &Default::default(),
-        0,
-        DrawSeed::from_number(0),
-    )
-    .map_err(exit::refused)?;
+    let inspected = which.load()?;
+    inspected.check()?;
+    let pool = inspected.pool;
     print(format_args!(
         "pool {} is valid: {} items to draw from",
         pool.version(),
@@ -178,14 +124,9 @@ fn check(which: &Which) -> anyhow::Result<()> {
 }
 
 fn status(which: &Which, json: bool) -> anyhow::Result<()> {
-    let Loaded { pool, rules, desk } = which.load()?;
-    let usage = desk
-        .as_ref()
-        .map(|it| it.store.usage())
-        .transpose()?
-        .unwrap_or_default();
-    let runway = pool.runway(&rules, &usage);
-    let supply = desk.map(|it| Supply::of(DrawsLeft(runway.draws_left), &it.state, it.now));
+    let inspected = which.load()?;
+    let (runway, supply) = inspected.runway()?;
+    let pool = inspected.pool;
     if json {
         let mut report = serde_json::to_value(&runway)?;
         report["pool_version"] = pool.version().into();
@@ -215,33 +156,14 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     print(table.trim_fmt())
 }
 
-struct Loaded {
-    pool: Pool,
-    rules: DrawRules,
-    /// The worker that has its use counts, if it has any.
-    desk: Option<OwnerContext>,
-}
-
 impl Which {
-    fn load(&self) -> anyhow::Result<Loaded> {
-        let Some(dir) = &self.dir else {
-            let desk = OwnerContext::open(&self.version.config)?;
-            let rules = desk.config.rules_now().draw.clone();
-            return Ok(Loaded {
-                pool: self.version.load(&desk)?.0,
-                rules,
-                desk: Some(desk),
-            });
-        };
-        let pool = Pool::load(
-            &PoolPaths::in_dir(dir),
-            Evaluation::default(),
-            &ScoreRules::default(),
-        );
-        Ok(Loaded {
-            pool: pool.map_err(exit::refused)?,
-            rules: DrawRules::default(),
-            desk: None,
-        })
+    fn load(&self) -> anyhow::Result<InspectedPool> {
+        match &self.dir {
+            Some(dir) => InspectedPool::in_folder(dir),
+            None => InspectedPool::of_worker(
+                self.version.config.open()?,
+                self.version.pool_version.as_deref(),
+            ),
+        }
     }
 }

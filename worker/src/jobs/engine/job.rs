@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reax_protocol::engine::Decision;
-use reax_rules::Hotkey;
 use reax_rules::engine::{
     Comparison, EngineRules, Estimate, ImageRef, LogRatios, Notes, Params, Track, Verdict,
 };
+use reax_rules::{Hotkey, ScreenedFile};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
 
-use super::image::{Candidate, ScreenedFile};
+use super::image::Candidate;
 use super::stop::Stop;
 use crate::jobs::sandbox::SandboxSettings;
 

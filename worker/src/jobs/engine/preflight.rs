@@ -5,16 +5,14 @@ use std::time::Duration;
 
 use bollard::models::SystemInfo;
 use reax_rules::engine::{Track, TrackModel};
-use sealed_pools::engine::Holdout;
 use sha2::{Digest, Sha256};
 
 use super::gpu::{Gpu, Reading};
 use super::job::{EngineJob, Mode};
 use super::launch::{Containers, Launcher, Workdir};
 use super::stop::Stop;
-use crate::common::files;
 use crate::common::text::error_chain;
-use crate::jobs::sandbox::{image, remove_leftovers};
+use crate::jobs::sandbox::{SandboxError, image, remove_leftovers};
 
 const GVISOR: &str = "runsc";
 const GVISOR_FLAGS: [&str; 4] = [
@@ -179,20 +177,8 @@ async fn containers(
     })
 }
 
-/// An official measurement takes only a file that others cannot read.
-pub fn read_holdout(path: &Path, mode: Mode) -> anyhow::Result<Holdout> {
-    let holdout = Holdout::read(path)?;
-    let is_allowed = mode != Mode::Official || files::is_private(path)?;
-    anyhow::ensure!(
-        is_allowed,
-        "others can read {}; chmod 600 it",
-        path.display()
-    );
-    Ok(holdout)
-}
-
 /// Removes the containers that an earlier evaluation in this work folder has left.
-pub async fn sweep(workdir: &Path) -> anyhow::Result<()> {
+pub async fn sweep(workdir: &Path) -> Result<(), SandboxError> {
     let workdir = Workdir::open(workdir).await?;
     Ok(remove_leftovers(&image::connect().await?, &workdir.owner()).await?)
 }

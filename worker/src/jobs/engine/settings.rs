@@ -7,10 +7,8 @@ use reax_rules::engine::{Track, TrackModel};
 use sealed_pools::engine::Holdout;
 use serde::Deserialize;
 
+use super::holdout::{HoldoutError, read_holdout};
 use super::job::{HostSettings, Mode};
-use super::preflight::read_holdout;
-use crate::common::text::error_chain;
-use crate::config::Config;
 use crate::jobs::model_files::path_in;
 use crate::jobs::sandbox::{FIRST_CARD, SandboxSettings};
 
@@ -70,27 +68,26 @@ impl EngineSettings {
             .collect()
     }
 
-    pub fn read_holdout(&self) -> Result<Option<Holdout>, String> {
-        let read = |path| read_holdout(path, Mode::Official).map_err(|error| error_chain(&*error));
-        self.holdout.as_deref().map(read).transpose()
+    pub fn read_holdout(&self) -> Result<Option<Holdout>, HoldoutError> {
+        self.holdout
+            .as_deref()
+            .map(|path| read_holdout(path, Mode::Official))
+            .transpose()
     }
-}
 
-impl Config {
-    pub fn engine_host(&self, track: &Track) -> HostSettings {
-        let engine = &self.engine;
-        let snapshot = |it: &TrackModel| (it.name.clone(), path_in(&engine.weights, &it.snapshot));
-        let SandboxSettings { runner, image, .. } = self.sandbox.clone();
-        let image = engine.screen_image.clone().or(image);
+    pub fn host(&self, sandbox: &SandboxSettings, track: &Track) -> HostSettings {
+        let snapshot = |it: &TrackModel| (it.name.clone(), path_in(&self.weights, &it.snapshot));
+        let SandboxSettings { runner, image, .. } = sandbox.clone();
+        let image = self.screen_image.clone().or(image);
         HostSettings {
-            workdir: engine.workdir.clone(),
-            gpu: engine.gpu.clone(),
-            runtime: engine.runtime.clone().or_else(|| track.runtime.clone()),
-            memory_bytes: i64::from(engine.memory_mib.get()) << 20,
-            cpus: engine.cpus.get().into(),
-            pull: engine.pull,
+            workdir: self.workdir.clone(),
+            gpu: self.gpu.clone(),
+            runtime: self.runtime.clone().or_else(|| track.runtime.clone()),
+            memory_bytes: i64::from(self.memory_mib.get()) << 20,
+            cpus: self.cpus.get().into(),
+            pull: self.pull,
             snapshots: track.models.iter().map(snapshot).collect(),
-            pins: engine.pins.clone(),
+            pins: self.pins.clone(),
             // Layers are listed in Docker and on the CPU, whatever the models get.
             sandbox: SandboxSettings {
                 runner,

@@ -2,16 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use anyhow::{Context, ensure};
+use reax_rules::ScreenedFile;
 use reax_rules::engine::quoted;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
-
-use super::image::ScreenedFile;
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_DEPTH: usize = 64;
@@ -47,6 +45,29 @@ pub enum Finding {
     },
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read the source {dir}")]
+pub struct SourceError {
+    dir: PathBuf,
+    source: SourceDefect,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum SourceDefect {
+    #[error("it is not a folder")]
+    NotAFolder,
+    #[error("it holds over {MAX_ENTRIES} files and folders")]
+    TooManyEntries,
+    #[error("it is over {MAX_DEPTH} folders deep")]
+    TooDeep,
+    #[error("its code is over {} GiB", MAX_BYTES >> 30)]
+    TooLarge,
+    #[error(transparent)]
+    Walk(#[from] walkdir::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
 /// The code files of a source folder.
 pub struct Source {
     /// Their paths in the folder, by file name.
@@ -70,12 +91,17 @@ impl Finding {
 
 impl Source {
     /// Follows no link, since the folder is a miner's.
-    pub fn read(dir: &Path) -> anyhow::Result<Self> {
-        Self::walk(dir).with_context(|| format!("cannot read the source {}", dir.display()))
+    pub fn read(dir: &Path) -> Result<Self, SourceError> {
+        Self::walk(dir).map_err(|source| SourceError {
+            dir: dir.into(),
+            source,
+        })
     }
 
-    fn walk(dir: &Path) -> anyhow::Result<Self> {
-        ensure!(dir.metadata()?.is_dir(), "it is not a folder");
+    fn walk(dir: &Path) -> Result<Self, SourceDefect> {
+        if !dir.metadata()?.is_dir() {
+            return Err(SourceDefect::NotAFolder);
+        }
         let (by_name, hashes) = Default::default();
         let (mut source, mut bytes) = (
             Self {
@@ -90,14 +116,12 @@ impl Source {
             .filter_entry(|it| it.file_name() != ".git");
         for (count, entry) in entries.enumerate() {
             let entry = entry?;
-            ensure!(
-                count <= MAX_ENTRIES,
-                "it holds over {MAX_ENTRIES} files and folders"
-            );
-            ensure!(
-                entry.depth() <= MAX_DEPTH,
-                "it is over {MAX_DEPTH} folders deep"
-            );
+            if count > MAX_ENTRIES {
+                return Err(SourceDefect::TooManyEntries);
+            }
+            if entry.depth() > MAX_DEPTH {
+                return Err(SourceDefect::TooDeep);
+            }
             if !entry.file_type().is_file() {
                 continue;
             }
@@ -108,17 +132,16 @@ impl Source {
             source.has_licence |= is_licence && size > 0 && entry.depth() == 1;
             if is_code(&name) {
                 bytes = size.saturating_add(bytes);
-                ensure!(
-                    bytes <= MAX_BYTES,
-                    "its code is over {} GiB",
-                    MAX_BYTES >> 30
-                );
+                if bytes > MAX_BYTES {
+                    return Err(SourceDefect::TooLarge);
+                }
                 let mut hash = Sha256::new();
                 io::copy(&mut File::open(entry.path())?, &mut hash)?;
                 source.hashes.insert(hex::encode(hash.finalize()));
                 let path = entry
                     .path()
-                    .strip_prefix(dir)?
+                    .strip_prefix(dir)
+                    .map_err(io::Error::other)?
                     .to_string_lossy()
                     .into_owned();
                 source.by_name.entry(name.into()).or_default().push(path);

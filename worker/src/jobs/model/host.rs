@@ -1,16 +1,20 @@
-//! The one place that says whose fault a failure is.
+//! Where models run, and the one place that says whose fault a failure is.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use reax_protocol::answer::Abort;
+use reax_protocol::inspect::Inspection;
+use reax_rules::admission::Listing;
 use reax_rules::{Fault, ModelRef};
 
-use super::runner::{self, RunError};
-use super::samples;
+use super::digest::digest;
+use super::error::RunError;
+use super::{runner, samples};
 use crate::common::text::error_chain;
-use crate::jobs::model_files::FetchError;
-use crate::jobs::sandbox::{Ending, SandboxError};
-use crate::scheduler::{CanaryPass, Cause, Worker};
+use crate::jobs::model_files::folder::Watched;
+use crate::jobs::model_files::{FetchError, Models, Pinned, Role};
+use crate::jobs::sandbox::{Ending, Sandbox, SandboxError};
 
 /// Why one model has no answers.
 #[derive(Debug, thiserror::Error)]
@@ -23,15 +27,96 @@ pub enum ModelError {
     Changed,
 }
 
+/// No model could run here now.
+#[derive(Debug, thiserror::Error)]
+pub enum HostFailed {
+    /// It arose without any model.
+    #[error(transparent)]
+    Sandbox(RunError),
+    /// Our own sample model fails too.
+    #[error(transparent)]
+    Control(RunError),
+}
+
 /// `inspect`'s exit code when the host does not let it read the folder.
 const UNREADABLE_FOLDER: Ending = Ending::Exited(3);
 
-impl Worker {
-    /// The fault of this model's failure; an abstention if no model could run here now.
-    pub async fn blame(&self, model: &ModelRef, failure: ModelError) -> Result<Fault, Cause> {
+pub struct ModelHost {
+    pub models: Models,
+    pub sandbox: Sandbox,
+    /// Where the sample model is put for a control run.
+    pub control_dir: PathBuf,
+}
+
+/// A model whose files are the admitted ones.
+#[derive(Clone)]
+pub struct CheckedModel {
+    pub dir: Watched,
+    pub file_sha256: BTreeMap<String, String>,
+    pub runner_version: String,
+}
+
+impl ModelHost {
+    pub async fn inspect(
+        &self,
+        model: &ModelRef,
+        pinned: &Pinned<'_>,
+    ) -> Result<(Watched, Inspection), ModelError> {
+        let dir = self
+            .models
+            .fetch(model, Role::Other, pinned)
+            .await?
+            .watch()?;
+        let inspection = runner::inspect(&self.sandbox, &dir.path).await?;
+        Ok((dir, inspection))
+    }
+
+    /// Also gives all that only admission looks at.
+    pub async fn inspect_entry(
+        &self,
+        model: &ModelRef,
+        pinned: &Pinned<'_>,
+    ) -> Result<(Watched, Listing, Inspection), ModelError> {
+        let fetched = self.models.fetch(model, Role::Entry, pinned).await?;
+        let dir = fetched.watch()?;
+        let inspection = runner::inspect_entry(&self.sandbox, &dir.path).await?;
+        if !dir.is_unchanged() {
+            return Err(ModelError::Changed);
+        }
+        Ok((dir, fetched.listing, inspection))
+    }
+
+    pub async fn check(
+        &self,
+        model: &ModelRef,
+        admitted_digest: &str,
+        pinned: &Pinned<'_>,
+    ) -> Result<CheckedModel, ModelError> {
+        let (dir, inspection) = self.inspect(model, pinned).await?;
+        let facts = inspection
+            .model
+            .ok()
+            .filter(|facts| digest(facts) == admitted_digest);
+        Ok(CheckedModel {
+            dir,
+            file_sha256: facts.ok_or(ModelError::Changed)?.file_sha256,
+            runner_version: inspection.runner_version,
+        })
+    }
+
+    /// Writes the sample model, and gives its folder.
+    pub fn sample_dir(&self) -> Result<&Path, RunError> {
+        samples::write(samples::EXPERT, &self.control_dir).map_err(SandboxError::from)?;
+        Ok(&self.control_dir)
+    }
+
+    /// The fault of this model's failure.
+    pub async fn blame(&self, model: &ModelRef, failure: ModelError) -> Result<Fault, HostFailed> {
         let description = error_chain(&failure);
         let fault = match failure {
-            ModelError::Run(error) if error.stops_every_run() => return Err(error.into()),
+            ModelError::Run(error) if error.stops_every_run() => {
+                return Err(HostFailed::Sandbox(error));
+            }
             ModelError::Run(error) => {
                 self.run_control().await?;
                 match (error.abort(), error) {
@@ -78,19 +163,11 @@ impl Worker {
         Ok(fault)
     }
 
-    pub fn sample_dir(&self) -> Result<PathBuf, RunError> {
-        let dir = self.config.dir.join("control");
-        samples::write(samples::EXPERT, &dir).map_err(SandboxError::from)?;
-        Ok(dir)
-    }
-
-    /// Runs our own sample model on a public question. If that fails too, the host is at fault, and
-    /// no model is sent an item again until the canary has passed.
-    async fn run_control(&self) -> Result<(), Cause> {
-        let Err(error) = runner::control(&self.sandbox, &self.sample_dir()?).await else {
-            return Ok(());
-        };
-        self.store.remove_note::<CanaryPass>("")?;
-        Err(error.into())
+    /// Runs our own sample model on a public question. If that fails too, the host is at fault.
+    async fn run_control(&self) -> Result<(), HostFailed> {
+        let dir = self.sample_dir().map_err(HostFailed::Sandbox)?;
+        runner::control(&self.sandbox, dir)
+            .await
+            .map_err(HostFailed::Control)
     }
 }

@@ -1,7 +1,15 @@
 //! The model track.
 
+mod digest;
+mod error;
 mod host;
+mod questions;
+mod replies;
 pub mod runner;
 pub mod samples;
 
-pub use host::ModelError;
+pub use digest::{digest, digest_of};
+pub use error::RunError;
+pub use host::{CheckedModel, HostFailed, ModelError, ModelHost};
+pub use questions::{Answer, Questions, largest_difference};
+pub use replies::Replies;

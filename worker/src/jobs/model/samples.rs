@@ -7,7 +7,7 @@ use std::path::Path;
 use include_dir::{Dir, include_dir};
 use reax_protocol::Prompt;
 
-use super::runner::Questions;
+use super::questions::Questions;
 use crate::jobs::model_files::folder;
 
 static SAMPLES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../samples");

@@ -2,37 +2,25 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use reax_rules::ModelRef;
-use reax_rules::admission::{Listing, is_downloaded};
+use reax_rules::admission::Listing;
 
 use super::download::{Download, missing_bytes, partial_of};
-use super::download_lock::{DownloadLock, kept_listing};
+use super::download_lock::{DownloadLock, kept_listing, listing_path};
+use super::error::FetchError;
 use super::eviction::{Limits, Pinned, make_room};
-use super::hub::{Hub, Listed, within};
-use super::{FetchError, Fetched, ModelSettings, Role, path_in};
+use super::fetched::{Fetched, Role, path_in};
+use super::hub::{Hub, Listed, wanted, within};
+use super::settings::ModelSettings;
 
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
-/// Of the file beside a model that keeps its listing. Its time is that of the model's last use.
-pub const LISTING_EXTENSION: &str = "listing.json";
-
+#[derive(Clone)]
 pub struct Cache {
     hub: Hub,
     limits: Limits,
-}
-
-pub fn listing_path(dir: &Path) -> PathBuf {
-    dir.with_added_extension(LISTING_EXTENSION)
-}
-
-pub fn wanted(files: &[Listed]) -> Vec<Listed> {
-    files
-        .iter()
-        .filter(|file| is_downloaded(&file.path))
-        .cloned()
-        .collect()
 }
 
 fn listing_of(files: &[Listed]) -> Listing {

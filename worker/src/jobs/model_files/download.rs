@@ -14,8 +14,10 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::download_lock::{DownloadLock, kept_listing};
+use super::error::FetchError;
+use super::fetched::path_in;
+use super::folder;
 use super::hub::{Hub, Listed, within};
-use super::{FetchError, folder, path_in};
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(300);
 /// How often one fetch takes a file up again after its connection broke.

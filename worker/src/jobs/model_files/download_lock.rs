@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::folder;
@@ -48,4 +48,11 @@ impl DownloadLock {
 /// `None` if none was kept, or only part of one.
 pub fn kept_listing(path: &Path) -> Option<Vec<Listed>> {
     serde_json::from_str(&files::read_text(path, MAX_LISTING_BYTES).ok()?).ok()
+}
+
+/// Of the file beside a model that keeps its listing. Its time is that of the model's last use.
+pub const LISTING_EXTENSION: &str = "listing.json";
+
+pub fn listing_path(dir: &Path) -> PathBuf {
+    dir.with_added_extension(LISTING_EXTENSION)
 }

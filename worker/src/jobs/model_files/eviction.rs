@@ -7,42 +7,15 @@ use std::{fs, io};
 
 use indicatif::HumanBytes;
 use reax_rules::ModelRef;
-use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::cache::{LISTING_EXTENSION, listing_path, wanted};
 use super::download::{missing_bytes, partial_of};
-use super::download_lock::{DownloadLock, kept_listing};
-use super::{FetchError, folder};
-
-/// A size that is written in GiB, which may have a fraction.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Gib {
-    bytes: u64,
-}
-
-impl Gib {
-    pub const fn whole(gib: u64) -> Self {
-        Self { bytes: gib << 30 }
-    }
-
-    pub fn bytes(self) -> u64 {
-        self.bytes
-    }
-}
-
-impl TryFrom<f64> for Gib {
-    type Error = &'static str;
-
-    fn try_from(gib: f64) -> Result<Self, Self::Error> {
-        // The cast saturates, so `inf` is no limit.
-        let size = (gib >= 0.0).then(|| Self {
-            bytes: (gib * f64::from(1 << 30)) as u64,
-        });
-        size.ok_or("a size in GiB must be 0 or more")
-    }
-}
+use super::download_lock::{DownloadLock, LISTING_EXTENSION, kept_listing, listing_path};
+use super::error::FetchError;
+use super::fetched::path_in;
+use super::folder;
+use super::hub::wanted;
+use super::settings::Gib;
 
 #[derive(Clone, Copy, Default)]
 pub struct Limits {
@@ -76,11 +49,11 @@ pub fn make_room(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), Fet
     let mut stored = survey(root)?;
     let sum = |of: fn(&Stored) -> u64| stored.iter().map(of).fold(0, u64::saturating_add);
     let (held, coming) = (sum(|it| it.bytes), sum(|it| it.coming_bytes));
-    let budget = limits.budget.map_or(u64::MAX, |budget| budget.bytes);
+    let budget = limits.budget.map_or(u64::MAX, |budget| budget.bytes());
     let over_budget = held.saturating_add(coming).saturating_sub(budget);
     let free = folder::free_bytes(root)?;
     let over_disk = coming
-        .saturating_add(limits.min_free.bytes)
+        .saturating_add(limits.min_free.bytes())
         .saturating_sub(free);
     if coming == 0 {
         return Ok(());
@@ -121,7 +94,7 @@ fn survey(root: &Path) -> io::Result<Vec<Stored>> {
         let Some(model) = listed_model(root, entry.path()) else {
             continue;
         };
-        let dir = super::path_in(root, &model);
+        let dir = path_in(root, &model);
         let is_locked = DownloadLock::try_take(entry.path())?.is_none();
         let files = kept_listing(entry.path())
             .filter(|_| is_locked)

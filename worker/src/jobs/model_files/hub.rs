@@ -6,11 +6,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError, HFRepository, RepoTypeModel};
-use reax_rules::admission::OTHER_REVISION;
+use reax_rules::admission::{OTHER_REVISION, is_downloaded};
 use reax_rules::{ModelRef, Repo};
 use serde::{Deserialize, Serialize};
 
-use super::FetchError;
+use super::error::FetchError;
 
 // hf-hub sets no timeout of its own.
 const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
@@ -174,4 +174,12 @@ impl Hub {
 fn is_safe_path(path: &str) -> bool {
     let is_name = |part: &str| !["", ".", ".."].contains(&part) && part.len() <= MAX_NAME_BYTES;
     path.len() <= MAX_PATH_BYTES && !path.contains('\0') && path.split('/').all(is_name)
+}
+
+pub fn wanted(files: &[Listed]) -> Vec<Listed> {
+    files
+        .iter()
+        .filter(|file| is_downloaded(&file.path))
+        .cloned()
+        .collect()
 }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use bollard::models::DeviceRequest;
 
-use super::SandboxError;
+use super::error::SandboxError;
 
 pub const FIRST_CARD: &str = "0";
 pub const VISIBLE_CARDS: &str = "CUDA_VISIBLE_DEVICES";

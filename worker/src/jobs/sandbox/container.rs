@@ -15,7 +15,9 @@ use bollard::query_parameters::{
 };
 use futures_util::StreamExt;
 
-use super::{Ending, MAX_OPEN_FILES, STOP_LIMIT, SandboxError};
+use super::error::SandboxError;
+use super::job::Ending;
+use super::limits::{MAX_OPEN_FILES, STOP_LIMIT};
 
 pub const OWNER_LABEL: &str = "ai.reax.worker";
 const MAX_PIDS: i64 = 1024;

@@ -14,8 +14,11 @@ use tokio::task::JoinSet;
 
 use super::card::{CardChoice, device_request};
 use super::container::{Container, bind, locked_down, remove_leftovers};
+use super::error::{SandboxError, VERSION};
+use super::image;
+use super::job::{Ending, Finished, Job, OnLine};
 use super::output::{Chunk, exchange};
-use super::{Ending, Finished, Job, OnLine, SandboxError, SandboxSettings, VERSION, image};
+use super::settings::SandboxSettings;
 
 pub const MODEL_MOUNT: &str = "/model";
 const USER: &str = "10003:10003";

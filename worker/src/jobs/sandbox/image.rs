@@ -14,7 +14,8 @@ use sha2::{Digest, Sha256};
 use tokio::net::unix::pipe;
 use tokio_util::io::ReaderStream;
 
-use super::{SandboxError, libraries};
+use super::error::SandboxError;
+use super::libraries;
 
 const CPU_DOCKERFILE: &str = include_str!("../../../../images/runner-cpu/Dockerfile");
 const CUDA_DOCKERFILE: &str = include_str!("../../../../images/runner-cuda/Dockerfile");

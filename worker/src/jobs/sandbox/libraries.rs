@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::SandboxError;
+use super::error::SandboxError;
 
 /// NVIDIA's container toolkit mounts the host's, since it must match the kernel's module.
 const DRIVER: &CStr = c"libcuda.so.1";

@@ -9,7 +9,8 @@ use futures_util::{Stream, StreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio_util::codec::{AnyDelimiterCodec, Decoder};
 
-use super::{Ending, Finished, Job, OnLine, SandboxError};
+use super::error::SandboxError;
+use super::job::{Ending, Finished, Job, OnLine};
 
 const MAX_STDERR_BYTES: usize = 4096;
 

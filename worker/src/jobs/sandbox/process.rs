@@ -17,10 +17,11 @@ use tokio::process::Command;
 use tokio_util::io::ReaderStream;
 
 use super::card::{CardChoice, VISIBLE_CARDS};
+use super::error::SandboxError;
+use super::job::{Ending, Finished, Job, OnLine};
+use super::limits::{MAX_OPEN_FILES, STOP_LIMIT};
 use super::output::{Chunk, exchange};
-use super::{
-    Ending, Finished, Job, MAX_OPEN_FILES, OnLine, STOP_LIMIT, SandboxError, SandboxSettings,
-};
+use super::settings::SandboxSettings;
 
 const CARD_ORDER: &str = "CUDA_DEVICE_ORDER";
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";

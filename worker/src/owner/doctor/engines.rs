@@ -2,7 +2,7 @@
 
 use reax_rules::engine::Track;
 
-use super::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
+use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use crate::config::Config;
 use crate::jobs::engine::image::DockerImages;
 use crate::jobs::engine::wrong_pin;
@@ -98,10 +98,7 @@ pub fn holdout(config: &Config) -> Finding {
     const REMEDY: &str =
         "name a private file in engine.holdout, as docs/engine-measurement.md describes";
     let track = track(config)?;
-    let holdout = config
-        .engine
-        .read_holdout()
-        .map_err(|why| failed(why, REMEDY))?;
+    let holdout = config.engine.read_holdout().or_remedy(REMEDY)?;
     track
         .requires_holdout
         .then_some(())

@@ -1,13 +1,13 @@
 //! The worker's own files: its keys, its store and its pool.
 
 use jiff::Timestamp;
+use reax_rules::ProbeKey;
 use sealed_pools::DrawSeed;
 
-use super::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
+use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use crate::config::{Config, paths};
-use crate::jobs::model::runner::ProbeKey;
-use crate::pools::{DrawsLeft, Pools, Supply};
-use crate::store::{FORMAT, Store, Trail};
+use crate::pools::{Pools, supply};
+use crate::store::{Access, FORMAT, Journal, Store};
 
 const RESTORE: &str =
     "make a folder with `reax-worker init`, or restore a backup as docs/operations.md says";
@@ -40,7 +40,9 @@ pub fn store(config: &Config) -> Finding {
     store
         .check_key(&ProbeKey::of_secret(&secret))
         .or_remedy(RESTORE)?;
-    let entries = Trail::open(&store, key).or_remedy(RESTORE)?.head.length;
+    let entries = Journal::open(&config.store_path(), Access::Signing(key))
+        .and_then(|journal| Ok(journal.log()?.head().length))
+        .or_remedy(RESTORE)?;
     Ok(format!(
         "format {FORMAT}, with {entries} entries in the log"
     ))
@@ -78,7 +80,7 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
         pool.draw(&rules.draw, &usage, &Default::default(), i64::MAX, seed)
             .or_remedy(TOP_UP)?;
         let runway = pool.runway(&rules.draw, &usage);
-        let supply = Supply::of(DrawsLeft(runway.draws_left), &state, now);
+        let supply = supply(runway.draws_left, &state, now);
         let detail = format!(
             "{runway}; about {:.0} days at the recent pace",
             supply.days_left

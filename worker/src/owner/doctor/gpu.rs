@@ -2,16 +2,14 @@
 
 use reax_protocol::answer::DeviceKind;
 
+use super::engines;
+use super::finding::{CUDA_REMEDY, Finding, OrRemedy, failed, skipped, warning};
 use super::machine::{answer_sample, doctor_label, gpu_lock};
-use super::{Finding, OrRemedy, engines, failed, skipped, warning};
 use crate::common::text::error_chain;
 use crate::config::Config;
 use crate::jobs::engine::Gpu;
 use crate::jobs::model::runner::{self, describe_device};
 use crate::jobs::sandbox::{Sandbox, SandboxSettings};
-
-pub const CUDA_REMEDY: &str = "see that `nvidia-smi` works and the card is free, and that \
-    CUDA's libraries and the container toolkit are installed as docs/operations.md says";
 
 pub async fn card(config: &Config) -> Finding {
     const REMEDY: &str = "see that `nvidia-smi` works here, and that engine.gpu names the card";

@@ -9,18 +9,19 @@ use bollard::models::SystemInfo;
 use indicatif::HumanBytes;
 use jiff::{SignedDuration, Timestamp};
 use reax_protocol::probe::Attempt;
+use reax_rules::SandboxKind;
 use reax_rules::admission::MAX_DOWNLOAD_GIB;
 
-use super::gpu::CUDA_REMEDY;
-use super::{CheckProblem, Finding, OrRemedy, engines, failed, folder, skipped, warning};
+use super::finding::{CUDA_REMEDY, CheckProblem, Finding, OrRemedy, failed, skipped, warning};
+use super::{engines, folder};
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
 use crate::jobs::engine::runtime_shortfall;
 use crate::jobs::model::{runner, samples};
 use crate::jobs::model_files::folder::{free_bytes, nearest_existing};
-use crate::jobs::sandbox::{Sandbox, SandboxKind, image};
-use crate::scheduler::{Worker, open_sandbox};
-use crate::store::LogEntry;
+use crate::jobs::sandbox::{Sandbox, image};
+use crate::scheduler::open_sandbox;
+use crate::store::{LogEntry, StoreError};
 
 const START_DOCKER: &str = "start Docker, add this user to the group `docker`, or set DOCKER_HOST";
 const MIN_STORE_BYTES: u64 = 256 << 20;
@@ -91,13 +92,13 @@ pub async fn runtime(config: &Config) -> Finding {
 
 /// Even a small run would spoil a timing on the same card.
 pub async fn gpu_lock(config: &Config) -> Result<File, CheckProblem> {
-    let turn = tokio::time::timeout(GPU_WAIT, paths::turn(config, Lock::Gpu)).await;
+    let turn = tokio::time::timeout(GPU_WAIT, paths::wait_for(config, Lock::Gpu)).await;
     let turn = turn.map_err(|_| skipped("the worker is in a task; try again when it is idle"))?;
     turn.or_remedy("run this as the user who owns the worker's folder")
 }
 
 pub fn doctor_label(config: &Config) -> String {
-    format!("{}-doctor", Worker::owner_label(config))
+    format!("{}-doctor", paths::container_label(config))
 }
 
 pub async fn answer_sample(
@@ -181,9 +182,13 @@ pub fn clock(config: &Config) -> Finding {
     let (now, mut logged) = (Timestamp::now(), Timestamp::MIN);
     if let Ok(store) = folder::open(config) {
         let last = store.log_length().unwrap_or(0).saturating_sub(1);
-        drop(store.read_log(last, |line| {
-            Ok(LogEntry::of_line(line).map(|it| logged = it.at)?)
-        }));
+        // The check of the store reports a log that cannot be read.
+        store
+            .read_log(last, |line| {
+                logged = LogEntry::of_line(line)?.at;
+                Ok::<_, StoreError>(())
+            })
+            .ok();
     }
     if logged > now + SignedDuration::from_mins(1) {
         return Err(failed(

@@ -4,10 +4,11 @@ use std::fs;
 
 use indicatif::HumanBytes;
 use reax_protocol::answer::DeviceKind;
+use reax_rules::SandboxKind;
 
-use super::{Finding, engines, failed, skipped, warning};
+use super::engines;
+use super::finding::{Finding, failed, skipped, warning};
 use crate::config::Config;
-use crate::jobs::sandbox::SandboxKind;
 
 /// For the worker with a pool loaded, Docker and the system.
 const RESERVE_MIB: u64 = 4096;

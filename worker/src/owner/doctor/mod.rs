@@ -1,6 +1,7 @@
 //! Checks of all that a worker needs. They change nothing of its own, and work beside one that runs.
 
 mod engines;
+mod finding;
 mod folder;
 mod gpu;
 mod machine;
@@ -9,18 +10,10 @@ mod sources;
 
 use serde::Serialize;
 
-use crate::common::text::error_chain;
 use crate::config::Config;
+use finding::{CheckProblem, Finding};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    /// The config has no need of it, or it cannot be looked at now.
-    Skipped,
-    Warning,
-    Failed,
-}
+pub use finding::Status;
 
 #[derive(Serialize)]
 pub struct Check {
@@ -28,49 +21,6 @@ pub struct Check {
     pub status: Status,
     pub detail: String,
     pub remedy: Option<String>,
-}
-
-/// All that a check finds, other than that it is well.
-struct CheckProblem {
-    status: Status,
-    detail: String,
-    remedy: Option<String>,
-}
-
-/// What was found to be well.
-type Finding = Result<String, CheckProblem>;
-
-fn failed(detail: impl Into<String>, remedy: impl Into<String>) -> CheckProblem {
-    CheckProblem {
-        status: Status::Failed,
-        detail: detail.into(),
-        remedy: Some(remedy.into()),
-    }
-}
-
-fn warning(detail: impl Into<String>, remedy: impl Into<String>) -> CheckProblem {
-    CheckProblem {
-        status: Status::Warning,
-        ..failed(detail, remedy)
-    }
-}
-
-fn skipped(detail: &str) -> CheckProblem {
-    CheckProblem {
-        status: Status::Skipped,
-        detail: detail.into(),
-        remedy: None,
-    }
-}
-
-trait OrRemedy<T> {
-    fn or_remedy(self, remedy: &str) -> Result<T, CheckProblem>;
-}
-
-impl<T, E: Into<anyhow::Error>> OrRemedy<T> for Result<T, E> {
-    fn or_remedy(self, remedy: &str) -> Result<T, CheckProblem> {
-        self.map_err(|error| failed(error_chain(&*error.into()), remedy))
-    }
 }
 
 pub async fn examine(config: &Config) -> Vec<Check> {

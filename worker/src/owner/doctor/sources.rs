@@ -1,6 +1,8 @@
 //! Where commitments and models come from. Only what the config names is contacted.
 
-use super::{Finding, OrRemedy, failed, folder, skipped, warning};
+use super::finding::{Finding, OrRemedy, failed, skipped, warning};
+use super::folder;
+use crate::chain::open_chain;
 use crate::config::Config;
 use crate::jobs::model_files::{FetchError, Hub, path_in};
 
@@ -10,7 +12,10 @@ const PUBLIC_REPO: &str = "HuggingFaceTB/SmolLM2-135M";
 pub async fn chain(config: &Config) -> Finding {
     const REMEDY: &str =
         "name a node that is in sync in chain.endpoints, or mend the snapshot; see docs/chain.md";
-    let snapshot = config.chain.open().snapshot().await.or_remedy(REMEDY)?;
+    let snapshot = open_chain(&config.chain)
+        .snapshot()
+        .await
+        .or_remedy(REMEDY)?;
     let (block, uids) = (snapshot.block, snapshot.commitments.len());
     let highest = folder::open(config)
         .ok()

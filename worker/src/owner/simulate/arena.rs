@@ -36,8 +36,10 @@ fn model_ref(number: usize) -> ModelRef {
 impl<'a> Arena<'a> {
     /// `champion` holds the title, and every entry declares `base`.
     pub fn new(
-        (rulebook, pool): (&'a Rulebook, &'a Pool),
-        [base, champion]: [Model; 2],
+        rulebook: &'a Rulebook,
+        pool: &'a Pool,
+        base: Model,
+        champion: Model,
         now: Timestamp,
     ) -> Self {
         let mut arena = Self {

@@ -11,7 +11,8 @@ use reax_rules::owner::Subject;
 use crate::common::files;
 use crate::common::text::sanitize;
 use crate::config::Config;
-use crate::scheduler::cycle::{Cause, Worker};
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
 
 const MAX_MARKER_BYTES: usize = 16 << 10;
 const MAX_MARKERS: usize = 100_000;
@@ -30,48 +31,44 @@ const KINDS: [(&str, Reader); 5] = [
     ("REVIEWED", |_| Ok(Review::Pass)),
 ];
 
-impl Worker {
-    /// A marker stays, and acts on each entry of its digest once it can. Only a retry is used up.
-    pub fn take_in_engine_reviews(&mut self) -> Result<(), Cause> {
-        if !self.config.engine.enabled {
-            return Ok(());
-        }
-        let block = self.store.highest_block()?;
-        for (kind, read) in KINDS {
-            let folder = self.config.engine_review_dir().join(kind);
-            let markers = list(&folder).map_err(unusable(&folder))?;
-            let entries = self.state.engine.entries.values();
-            let marked =
-                entries.filter_map(|it| Some((it.id, it.is_held, markers.get(it.digest())?)));
-            let mut used = Vec::new();
-            for (entry, is_held, path) in marked.collect::<Vec<_>>() {
-                let review = read(path).map_err(unusable(path))?;
-                // Upstream's worker may read the same folder, and is the one to use a retry up.
-                if review == Review::Retry && self.config.shadow.is_some() {
-                    continue;
-                }
-                let rules = self.config.rulebook.at(self.clock.now());
-                if review == Review::Pass
-                    && self.state.is_held_by_order(Subject::Engine(entry), rules)
-                {
-                    continue;
-                }
-                if review == Review::Retry && is_held && !used.contains(&path) {
-                    used.push(path);
-                }
-                self.settle(&reax_rules::Outcome::Engine(Outcome::Review {
-                    entry,
-                    review,
-                    block,
-                }))?;
+/// A marker stays, and acts on each entry of its digest once it can. Only a retry is used up.
+pub fn take_in_engine_markers(context: &mut Context) -> Result<(), Cause> {
+    let block = context.store().highest_block()?;
+    for (kind, read) in KINDS {
+        let folder = context.config.engine_review_dir().join(kind);
+        let markers = list(&folder).map_err(unusable(&folder))?;
+        let entries = context.state().engine.entries.values();
+        let marked = entries.filter_map(|it| Some((it.id, it.is_held, markers.get(it.digest())?)));
+        let mut used = Vec::new();
+        for (entry, is_held, path) in marked.collect::<Vec<_>>() {
+            let review = read(path).map_err(unusable(path))?;
+            // Upstream's worker may read the same folder, and is the one to use a retry up.
+            if review == Review::Retry && context.config.shadow.is_some() {
+                continue;
             }
-            for path in used {
-                fs::rename(path, path.with_added_extension(USED)).map_err(unusable(path))?;
+            let rules = context.config.rulebook.at(context.clock.now());
+            if review == Review::Pass
+                && context
+                    .state()
+                    .is_held_by_order(Subject::Engine(entry), rules)
+            {
+                continue;
             }
+            if review == Review::Retry && is_held && !used.contains(&path) {
+                used.push(path);
+            }
+            context.commit_outcome(&reax_rules::Outcome::Engine(Outcome::Review {
+                entry,
+                review,
+                block,
+            }))?;
         }
-        self.release_image();
-        Ok(())
+        for path in used {
+            fs::rename(path, path.with_added_extension(USED)).map_err(unusable(path))?;
+        }
     }
+
+    Ok(())
 }
 
 /// Renames the markers against an image, or they would undo a correction in its favour. A shadow

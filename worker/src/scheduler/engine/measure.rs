@@ -2,89 +2,96 @@
 
 use jiff::Timestamp;
 use reax_rules::engine::LogRatios;
-use reax_rules::engine::title::{Figures, Run};
+use reax_rules::engine::title::{EntryId, Figures, Run};
 use sealed_pools::DrawSeed;
 
-use super::tasks::{EngineTaskError, live, within};
-use crate::jobs::engine::image::FetchDepth;
+use super::limits::{live_track, within};
+use crate::common::text::error_chain;
+use crate::jobs::engine::image::{Candidate, FetchDepth};
 use crate::jobs::engine::{EngineJob, Mode, Part, Stop, evaluate, fetch, geometric_mean};
-use crate::scheduler::cycle::Worker;
+use crate::scheduler::blocked::EngineTaskError;
+use crate::scheduler::context::Context;
 
-impl Worker {
-    pub async fn measure(
-        &mut self,
-        at: Timestamp,
-        run: &Run,
-        limit_s: u32,
-    ) -> Result<Result<(LogRatios, Figures), Stop>, EngineTaskError> {
-        let (rules, track) = live(&self.config.rulebook, at)?;
-        let competition = &self.state.engine;
-        let (Some(batch), Some(session), Some(entry)) = (
-            &competition.batch,
-            &competition.session,
-            competition.entries.get(&run.entry),
-        ) else {
-            return Err(EngineTaskError::Missing);
-        };
-        // A parent's run has its child's session, and so its items. No draw's hash starts like this.
-        let purpose = format!("engine {}", batch.block_hash);
-        let seed = DrawSeed::derive(&self.secret, &purpose, session.number.into());
-        let first_run = session
-            .parts
-            .iter()
-            .find(|part| run.is_repeat && part.model == run.model);
-        let earlier = first_run.map(|part| &part.ratios);
-        // Only a lone model's score decides the whole. The rules order a composite's further pairs.
-        let is_lone = run.entry == session.entry && entry.declared().len() == 1;
-        let bars = if is_lone {
-            competition.deciding_scores(entry, track)
-        } else {
-            Vec::new()
-        };
-        let host = self.config.engine_host(track);
-        let (settings, pulled) = (&self.config.engine, &mut self.engines.pulled);
-        tracing::info!("engine session {}: measuring {}", session.number, run.model);
+/// `pulled` keeps the image for the later runs of its session.
+#[tracing::instrument(skip_all, fields(entry = run.entry.0, model = run.model))]
+pub async fn measure(
+    context: &Context,
+    pulled: &mut Option<(EntryId, Candidate)>,
+    at: Timestamp,
+    run: &Run,
+    limit_s: u32,
+) -> Result<Result<(LogRatios, Figures), Stop>, EngineTaskError> {
+    let (rules, track) = live_track(&context.config.rulebook, at)?;
+    let competition = &context.state().engine;
+    let (Some(batch), Some(session), Some(entry)) = (
+        &competition.batch,
+        &competition.session,
+        competition.entries.get(&run.entry),
+    ) else {
+        return Err(EngineTaskError::Missing);
+    };
+    // A parent's run has its child's session, and so its items. No draw's hash starts like this.
+    let purpose = format!("engine {}", batch.block_hash);
+    let seed = DrawSeed::derive(&context.secret, &purpose, session.number.into());
+    let first_run = session
+        .parts
+        .iter()
+        .find(|part| run.is_repeat && part.model == run.model);
+    let earlier = first_run.map(|part| &part.ratios);
+    // Only a lone model's score decides the whole. The rules order a composite's further pairs.
+    let is_lone = run.entry == session.entry && entry.declared().len() == 1;
+    let bars = if is_lone {
+        competition.deciding_scores(entry, track)
+    } else {
+        Vec::new()
+    };
+    let host = context.config.engine_host(track);
 
-        let measurement = async {
-            let holdout = settings.read_holdout().map_err(Stop::Void)?;
-            let kept = pulled
-                .take()
-                .filter(|(id, _)| *id == entry.id)
-                .map(|(_, image)| image);
-            let image = fetch(
-                &host,
-                rules,
-                track,
-                &entry.commitment,
-                FetchDepth::Pulled,
-                kept,
-            )
-            .await?;
-            let (_, image) = pulled.insert((entry.id, image));
-            let job = EngineJob {
-                mode: Mode::Official,
-                host: &host,
-                rules,
-                track,
-                candidate: &entry.commitment.image,
-                hotkey: Some(&entry.commitment.hotkey),
-                models: Some(std::slice::from_ref(&run.model)),
-                holdout: holdout.as_ref(),
-                seed: &seed,
-                bars: &bars,
-                fetched: Some(image),
-                earlier,
-            };
-            let mut report = evaluate(&job).await;
-            let part = report.stop.map_or(Ok(report.parts.pop()), Err)?;
-            let mut part = part.ok_or_else(|| Stop::Void("no model was measured".into()))?;
-            part.ratios
-                .0
-                .drain(..earlier.map_or(0, |earlier| earlier.0.len()));
-            Ok((part.ratios.clone(), figures(&part)))
+    tracing::info!("engine session {}: measuring {}", session.number, run.model);
+
+    let measurement = async {
+        let holdout = context
+            .config
+            .engine
+            .read_holdout()
+            .map_err(|error| Stop::Void(error_chain(&error)))?;
+        let kept = pulled
+            .take()
+            .filter(|(id, _)| *id == entry.id)
+            .map(|(_, image)| image);
+        let image = fetch(
+            &host,
+            rules,
+            track,
+            &entry.commitment,
+            FetchDepth::Pulled,
+            kept,
+        )
+        .await?;
+        let (_, image) = pulled.insert((entry.id, image));
+        let job = EngineJob {
+            mode: Mode::Official,
+            host: &host,
+            rules,
+            track,
+            candidate: &entry.commitment.image,
+            hotkey: Some(&entry.commitment.hotkey),
+            models: Some(std::slice::from_ref(&run.model)),
+            holdout: holdout.as_ref(),
+            seed: &seed,
+            bars: &bars,
+            fetched: Some(image),
+            earlier,
         };
-        Ok(within(limit_s, measurement).await)
-    }
+        let mut report = evaluate(&job).await;
+        let part = report.stop.map_or(Ok(report.parts.pop()), Err)?;
+        let mut part = part.ok_or_else(|| Stop::Void("no model was measured".into()))?;
+        part.ratios
+            .0
+            .drain(..earlier.map_or(0, |earlier| earlier.0.len()));
+        Ok((part.ratios.clone(), figures(&part)))
+    };
+    Ok(within(limit_s, measurement).await)
 }
 
 /// JSON has no form for a number that is not finite, so the store could not give one back.

@@ -5,30 +5,33 @@ use std::fs;
 use reax_rules::engine::title::{EntryId, SharedFiles, classify};
 use serde_json::json;
 
-use crate::scheduler::cycle::{Cause, Worker};
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
 
-impl Worker {
-    /// Writes `review/engines/shared/DIGEST.jsonl`, with a line for each file.
-    pub fn list_shared_files(&self, id: EntryId, shared: &[SharedFiles]) -> Result<(), Cause> {
-        let competition = &self.state.engine;
-        let Some(entry) = competition
-            .entries
-            .get(&id)
-            .filter(|_| self.config.shadow.is_none())
-        else {
-            return Ok(());
-        };
-        let mut lines = String::new();
-        for (origin, path, usage) in classify(competition, entry, shared) {
-            let (uid, image) = (origin.uids.last(), &origin.commitment.image);
-            lines += &format!(
-                "{}\n",
-                json!({ "use": usage, "path": path, "uid": uid, "image": image })
-            );
-        }
-        let folder = self.config.engine_review_dir().join("shared");
-        let path = folder.join(format!("{}.jsonl", entry.digest().as_str()));
-        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, lines));
-        written.map_err(|source| Cause::Marker { path, source })
+/// Writes `review/engines/shared/DIGEST.jsonl`, with a line for each file.
+pub fn list_shared_files(
+    context: &Context,
+    id: EntryId,
+    shared: &[SharedFiles],
+) -> Result<(), Cause> {
+    let competition = &context.state().engine;
+    let Some(entry) = competition
+        .entries
+        .get(&id)
+        .filter(|_| context.config.shadow.is_none())
+    else {
+        return Ok(());
+    };
+    let mut lines = String::new();
+    for (origin, path, usage) in classify(competition, entry, shared) {
+        let (uid, image) = (origin.uids.last(), &origin.commitment.image);
+        lines += &format!(
+            "{}\n",
+            json!({ "use": usage, "path": path, "uid": uid, "image": image })
+        );
     }
+    let folder = context.config.engine_review_dir().join("shared");
+    let path = folder.join(format!("{}.jsonl", entry.digest().as_str()));
+    let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, lines));
+    written.map_err(|source| Cause::Marker { path, source })
 }

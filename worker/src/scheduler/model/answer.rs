@@ -1,146 +1,161 @@
 //! One model on one draw: checking that its files are the admitted ones, and having it answer.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
-use reax_rules::{Fault, ModelRef};
+use reax_rules::{DrawNumber, Fault, ModelRef, Provenance};
 use sealed_pools::Answers;
 
-use crate::jobs::model::ModelError;
-use crate::jobs::model::runner::{self, Provenance, digest};
-use crate::jobs::model_files::Role;
-use crate::jobs::model_files::folder::Watched;
+use super::blame::blame;
+use super::device_failure::repeat_failed_draw;
+use crate::jobs::model::{CheckedModel, ModelError, runner};
 use crate::pools::PreparedDraw;
-use crate::scheduler::cycle::{Cause, Worker};
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
+use crate::store::notes::DeviceFailure;
+use crate::store::{Private, Try};
 
-/// A model that can be served on the draw.
+/// A model that can answer the draw.
 #[derive(Clone)]
-pub enum Ready<'a> {
+pub struct Ready<'a> {
+    pub model: &'a ModelRef,
+    admitted_digest: &'a str,
+    files: Files,
+}
+
+#[derive(Clone)]
+enum Files {
     /// A model answers a draw once: in another role, or after a restart, its answers are reused.
-    Answered(Answers),
-    Checked(Checked<'a>),
+    NotNeeded(Answers),
+    Checked(CheckedModel),
 }
 
-#[derive(Clone)]
-pub struct Checked<'a> {
+/// Finds every failure that can be found without showing the model an item of the draw.
+#[tracing::instrument(skip_all, fields(%model))]
+pub async fn prepare<'a>(
+    context: &mut Context,
+    draw: &PreparedDraw,
     model: &'a ModelRef,
-    digest: &'a str,
-    dir: Watched,
-    file_sha256: BTreeMap<String, String>,
-    runner_version: String,
+    admitted_digest: &'a str,
+) -> Result<Result<Ready<'a>, Fault>, Cause> {
+    let ready = |files| Ready {
+        model,
+        admitted_digest,
+        files,
+    };
+    if let Some(answers) = context.store().answers(draw.number, model)? {
+        return Ok(Ok(ready(Files::NotNeeded(answers))));
+    }
+    let checked = context
+        .host
+        .check(model, admitted_digest, &context.pinned())
+        .await;
+    let checked = match checked {
+        Ok(checked) => repeat_failed_draw(context, draw.number, model, &checked.dir.path)
+            .await?
+            .map(|()| checked),
+        Err(error) => Err(error),
+    };
+    Ok(match checked {
+        Ok(checked) => Ok(ready(Files::Checked(checked))),
+        Err(error) => Err(blame(context, model, error).await?),
+    })
 }
 
-impl Worker {
-    /// Finds every failure that can be found without showing the model an item of the draw.
-    pub async fn prepare<'a>(
-        &self,
-        live: &PreparedDraw,
-        model: &'a ModelRef,
-        admitted_digest: &'a str,
-    ) -> Result<Result<Ready<'a>, Fault>, Cause> {
-        if let Some(answers) = self.store.answers(live.number, model)? {
-            return Ok(Ok(Ready::Answered(answers)));
+/// Tries that failed before a restart count towards `tries`.
+#[tracing::instrument(skip_all, fields(model = %ready.model))]
+pub async fn answer(
+    context: &mut Context,
+    draw: &PreparedDraw,
+    ready: &Ready<'_>,
+    tries: usize,
+) -> Result<Result<Answers, Fault>, Cause> {
+    let checked = match &ready.files {
+        Files::NotNeeded(answers) => return Ok(Ok(answers.clone())),
+        Files::Checked(checked) => checked,
+    };
+    loop {
+        if let Some(answers) = context.store().answers(draw.number, ready.model)? {
+            return Ok(Ok(answers));
         }
-        let checked = match self.check(model, admitted_digest).await {
-            Ok(checked) => self
-                .repeat_failed_draw(live, model, &checked.dir.path)
-                .await?
-                .map(|()| checked),
-            Err(failure) => Err(failure),
-        };
-        Ok(match checked {
-            Ok(checked) => Ok(Ready::Checked(checked)),
-            Err(failure) => Err(self.blame(model, failure).await?),
-        })
-    }
-
-    /// Tries that failed before a restart count towards `tries`.
-    pub async fn serve(
-        &self,
-        live: &PreparedDraw,
-        ready: &Ready<'_>,
-        tries: usize,
-    ) -> Result<Result<Answers, Fault>, Cause> {
-        let checked = match ready {
-            Ready::Answered(answers) => return Ok(Ok(answers.clone())),
-            Ready::Checked(checked) => checked,
-        };
-        loop {
-            if let Some(answers) = self.store.answers(live.number, checked.model)? {
-                return Ok(Ok(answers));
-            }
-            let faults = self.store.faults(live.number, checked.model)?;
-            if faults.len() >= tries {
-                return Ok(Err(Fault::of_tries(&faults)));
-            }
-            self.try_once(live, checked).await?;
+        let faults = context.store().faults(draw.number, ready.model)?;
+        if faults.len() >= tries {
+            return Ok(Err(Fault::of_tries(&faults)));
         }
+        try_once(context, draw, ready, checked).await?;
     }
+}
 
-    async fn check<'a>(
-        &self,
-        model: &'a ModelRef,
-        admitted_digest: &'a str,
-    ) -> Result<Checked<'a>, ModelError> {
-        let (dir, inspection) = self.fetch_and_inspect(model, Role::Other).await?;
-        let facts = inspection
-            .model
-            .ok()
-            .filter(|facts| digest(facts) == admitted_digest);
-        Ok(Checked {
-            model,
-            digest: admitted_digest,
-            dir,
-            file_sha256: facts.ok_or(ModelError::Changed)?.file_sha256,
-            runner_version: inspection.runner_version,
-        })
-    }
-
-    /// Stores either the answers or a fault.
-    async fn try_once(&self, live: &PreparedDraw, checked: &Checked<'_>) -> Result<(), Cause> {
-        let model = checked.model;
-        let card = runner::card(&self.sandbox).await?;
-        let started = Instant::now();
-        let id = self.store.begin_try(live.number, model)?;
-        let answered =
-            match runner::answer(&self.sandbox, &checked.dir.path, &live.questions, |_| {}).await {
-                _ if !checked.dir.is_unchanged() => Err(ModelError::Changed),
-                Ok(answered) => Ok(answered),
-                // A failing disk changes a file without a trace.
-                Err(error) => Err(self
-                    .check(model, checked.digest)
-                    .await
-                    .err()
-                    .unwrap_or(error.into())),
-            };
-        let answered = match answered {
-            Ok(answered) => answered,
-            Err(failure) => {
-                if matches!(&failure, ModelError::Run(error) if error.is_device_failure()) {
-                    self.note_device_failure(model, live.number)?;
-                }
-                return Ok(self.store.fail_try(id, self.blame(model, failure).await?)?);
+/// Stores either the answers or a fault.
+async fn try_once(
+    context: &mut Context,
+    draw: &PreparedDraw,
+    ready: &Ready<'_>,
+    checked: &CheckedModel,
+) -> Result<(), Cause> {
+    let model = ready.model;
+    let card = runner::card(&context.host.sandbox).await?;
+    let started = Instant::now();
+    context
+        .journal
+        .commit(Private::Try(draw.number, model, Try::Begun))?;
+    let host = &context.host;
+    let answered =
+        match runner::answer(&host.sandbox, &checked.dir.path, &draw.questions, |_| {}).await {
+            _ if !checked.dir.is_unchanged() => Err(ModelError::Changed),
+            Ok(answered) => Ok(answered),
+            // A failing disk changes a file without a trace.
+            Err(error) => {
+                let checked_again = host
+                    .check(model, ready.admitted_digest, &context.pinned())
+                    .await;
+                Err(checked_again.err().unwrap_or(error.into()))
             }
         };
-        let provenance = Provenance {
-            file_sha256: checked.file_sha256.clone(),
-            runner_version: checked.runner_version.clone(),
-            sandbox: self.sandbox.settings().kind,
-            image: self.sandbox.image().map(Into::into),
-            device: answered.summary.device,
-            card,
-            dtype: answered.summary.dtype,
-            pool_version: live.pool_version.clone(),
-        };
-        self.store
-            .save_run(live.number, model, &provenance, &answered.into_answers())?;
-        self.forget_device_failure(model)?;
-        tracing::info!(
-            "draw {}: {model} answered in {:.1?} on {}",
-            live.number.0,
-            started.elapsed(),
-            runner::describe_device(provenance.card.as_ref()),
-        );
-        Ok(())
+    let answered = match answered {
+        Ok(answered) => answered,
+        Err(error) => return fail_try(context, draw.number, model, error).await,
+    };
+    let provenance = Provenance {
+        file_sha256: checked.file_sha256.clone(),
+        runner_version: checked.runner_version.clone(),
+        sandbox: host.sandbox.settings().kind,
+        image: host.sandbox.image().map(Into::into),
+        device: answered.summary.device,
+        card,
+        dtype: answered.summary.dtype,
+        pool_version: draw.pool_version.clone(),
+    };
+    let answers = answered.into_answers();
+    context.journal.commit(Private::Try(
+        draw.number,
+        model,
+        Try::Answered(&provenance, &answers),
+    ))?;
+    context
+        .journal
+        .commit(Private::remove_note::<DeviceFailure>(&model.to_string()))?;
+    tracing::info!(
+        "draw {}: {model} answered in {:.1?} on {}",
+        draw.number.0,
+        started.elapsed(),
+        runner::describe_device(provenance.card.as_ref())
+    );
+    Ok(())
+}
+
+async fn fail_try(
+    context: &mut Context,
+    draw: DrawNumber,
+    model: &ModelRef,
+    error: ModelError,
+) -> Result<(), Cause> {
+    if matches!(&error, ModelError::Run(error) if error.is_device_failure()) {
+        context
+            .journal
+            .commit(Private::set_note(&model.to_string(), &DeviceFailure(draw)))?;
     }
+    let fault = blame(context, model, error).await?;
+    Ok(context
+        .journal
+        .commit(Private::Try(draw, model, Try::Failed(fault)))?)
 }

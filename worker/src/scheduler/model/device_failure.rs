@@ -6,70 +6,57 @@
 use std::path::Path;
 
 use reax_rules::{DrawNumber, ModelRef};
-use serde::{Deserialize, Serialize};
 
 use crate::jobs::model::{ModelError, runner};
 use crate::pools::{LoadError, PreparedDraw};
-use crate::scheduler::cycle::{Cause, Worker};
-use crate::store::notes::Note;
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
+use crate::store::notes::DeviceFailure;
+use crate::store::{Private, StoreError};
 
-/// The draw on which the device failed under a model that has answered none since.
-#[derive(Serialize, Deserialize)]
-struct DeviceFailure(DrawNumber);
-
-impl Note for DeviceFailure {
-    const KIND: &str = "device failure";
+/// Fails if the device fails again on the earlier draw on which it failed under this model. The answers
+/// are dropped. Any other failure is left for the current draw to find, since only a try on that
+/// one may cost the entry something.
+pub async fn repeat_failed_draw(
+    context: &mut Context,
+    current: DrawNumber,
+    model: &ModelRef,
+    dir: &Path,
+) -> Result<Result<(), ModelError>, Cause> {
+    let name = model.to_string();
+    let noted = context.store().note::<DeviceFailure>(&name)?;
+    let Some(DeviceFailure(draw)) = noted.filter(|noted| noted.0 != current) else {
+        return Ok(Ok(()));
+    };
+    if let Some(earlier) = rebuild_draw(context, draw)? {
+        tracing::info!(
+            "{model} repeats draw {}, on which the device failed",
+            draw.0
+        );
+        match runner::answer(&context.host.sandbox, dir, &earlier.questions, |_| {}).await {
+            Err(error) if error.is_device_failure() || error.stops_every_run() => {
+                return Ok(Err(error.into()));
+            }
+            Ok(_) | Err(_) => {}
+        }
+    }
+    context
+        .journal
+        .commit(Private::remove_note::<DeviceFailure>(&name))?;
+    Ok(Ok(()))
 }
 
-impl Worker {
-    pub fn note_device_failure(&self, model: &ModelRef, draw: DrawNumber) -> Result<(), Cause> {
-        Ok(self
-            .store
-            .set_note(&model.to_string(), &DeviceFailure(draw))?)
-    }
-
-    pub fn forget_device_failure(&self, model: &ModelRef) -> Result<(), Cause> {
-        Ok(self
-            .store
-            .remove_note::<DeviceFailure>(&model.to_string())?)
-    }
-
-    /// Fails if the device fails again on that earlier draw. The answers are dropped. Any other
-    /// failure is left for `live` to find, since only a try on it may cost the entry something.
-    pub async fn repeat_failed_draw(
-        &self,
-        live: &PreparedDraw,
-        model: &ModelRef,
-        dir: &Path,
-    ) -> Result<Result<(), ModelError>, Cause> {
-        let noted = self.store.note::<DeviceFailure>(&model.to_string())?;
-        let Some(DeviceFailure(draw)) = noted.filter(|noted| noted.0 != live.number) else {
-            return Ok(Ok(()));
-        };
-        if let Some(earlier) = self.rebuild_draw(draw)? {
-            tracing::info!(
-                "{model} repeats draw {}, on which the device failed",
-                draw.0
-            );
-            match runner::answer(&self.sandbox, dir, &earlier.questions, |_| {}).await {
-                Err(error) if error.is_device_failure() || error.stops_every_run() => {
-                    return Ok(Err(error.into()));
-                }
-                Ok(_) | Err(_) => {}
-            }
-        }
-        self.forget_device_failure(model).map(Ok)
-    }
-
-    /// `None` if its pool has changed or is gone.
-    fn rebuild_draw(&self, draw: DrawNumber) -> Result<Option<PreparedDraw>, Cause> {
-        let Some(record) = self.store.draw(draw)? else {
-            return Ok(None);
-        };
-        let rules = self.config.rulebook.at(self.clock.now());
-        match self.pools().rebuild(&self.secret, (draw, &record), rules) {
-            Err(LoadError::Store(error)) => Err(error.into()),
-            rebuilt => Ok(rebuilt.ok().flatten()),
-        }
+/// `None` if its pool has changed or is gone.
+fn rebuild_draw(context: &Context, draw: DrawNumber) -> Result<Option<PreparedDraw>, StoreError> {
+    let Some(record) = context.store().draw(draw)? else {
+        return Ok(None);
+    };
+    let rules = context.config.rulebook.at(context.clock.now());
+    match context
+        .pools()
+        .rebuild(&context.secret, draw, &record, rules)
+    {
+        Err(LoadError::Store(error)) => Err(error),
+        rebuilt => Ok(rebuilt.ok().flatten()),
     }
 }

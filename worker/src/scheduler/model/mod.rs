@@ -2,15 +2,21 @@
 
 mod admit;
 mod answer;
+mod blame;
 mod canary;
+mod choose_items;
 mod device_failure;
 mod fingerprints;
 mod markers;
 mod official_base;
 mod open_draw;
-mod pinned;
+mod prefetch;
 mod run_draw;
 
-pub use canary::{CanaryPass, CanaryReference, CanarySettings};
-pub use markers::EntryPattern;
-pub use pinned::keep;
+pub use admit::admit;
+pub use canary::check_host;
+pub use choose_items::{Chosen, choose_items};
+pub use fingerprints::take_fingerprint;
+pub use markers::take_in_model_markers;
+pub use official_base::{OfficialBase, base_comparison};
+pub use open_draw::{open_draw, resume_draw};

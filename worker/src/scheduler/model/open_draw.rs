@@ -1,6 +1,5 @@
 //! Opening a draw: its number is logged first, and a later block then seeds it.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::time::Duration;
 
@@ -8,221 +7,189 @@ use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256;
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::{DrawKind, Event, Group, OpenDraw, Outcome, Rules};
-use sealed_pools::{Draw, DrawError, DrawSeed, Pool};
+use sealed_pools::{DrawSeed, Pool};
 
+use super::choose_items::{choose_items, load_pool, select};
+use super::run_draw::run_draw;
 use crate::api::Activity;
-use crate::chain::BlockHash;
+use crate::chain::{BlockHash, Chain};
 use crate::config::paths::{self, Lock};
-use crate::pools::{Pools, PreparedDraw};
-use crate::scheduler::cycle::{Cause, Worker};
-use crate::store::{Announcement, DrawRecord, Private};
+use crate::pools::PreparedDraw;
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
+use crate::store::{Announcement, Private, Public, StoreError};
 
 const BLOCK_POLL: Duration = Duration::from_secs(2);
-/// Then the cycle abstains, and the next one waits on for the same block.
+/// Then the cycle is blocked, and the next one waits on for the same block.
 const BLOCK_POLLS: usize = 90;
 
-impl Worker {
-    pub fn pools(&self) -> Pools<'_> {
-        Pools {
-            config: &self.config,
-            store: &self.store,
-        }
+/// Logs the pool's root if it is new, and then the draw, if the pool can supply one. Then runs it.
+#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().next_draw().0))]
+pub async fn open_draw(
+    context: &mut Context,
+    group: &Group,
+    planned: Timestamp,
+) -> Result<(), Cause> {
+    let pool_lock = paths::wait_for(&context.config, Lock::Pool).await?;
+    let now = context.clock.now().max(planned);
+    let rules = &context.config.rulebook.for_draw(group.kind, now).clone();
+    let pool = load_pool(context, group.kind, now)?;
+    if !can_supply(context, &pool, group, now)? {
+        return Ok(context.commit_outcome(&Outcome::SlotEnded)?);
     }
+    let root = announce_pool(context, pool, rules, now)?;
 
-    fn load_pool(&self, kind: DrawKind, opened: Timestamp) -> Result<Pool, Cause> {
-        let rules = self.config.rulebook.for_draw(kind, opened);
-        Ok(self
-            .pools()
-            .load(self.state.pool_for(rules, kind, opened), rules)?)
-    }
-
-    fn select(
-        &self,
-        pool: &Pool,
-        group: &Group,
-        opened: Timestamp,
-        seed: DrawSeed,
-    ) -> Result<Result<Draw, DrawError>, Cause> {
-        let mut excluded = HashSet::new();
-        for &earlier in &group.disjoint_from {
-            excluded.extend(
-                self.store
-                    .draw(earlier)?
-                    .into_iter()
-                    .flat_map(|it| it.item_ids),
-            );
-        }
-        let quotas = self
-            .config
-            .rulebook
-            .for_draw(group.kind, opened)
-            .draw_of(group.kind);
-        Ok(pool.draw(
-            &quotas,
-            &self.store.usage()?,
-            &excluded,
-            opened.as_second(),
-            seed,
-        ))
-    }
-
-    /// Logs the pool's root if it is new, and then the draw, if the pool can supply one.
-    pub async fn open_draw(&mut self, group: &Group, planned: Timestamp) -> Result<Outcome, Cause> {
-        let turn = paths::turn(&self.config, Lock::Pool).await?;
-        let now = self.clock.now().max(planned);
-        let rules = self.config.rulebook.for_draw(group.kind, now).clone();
-        let pool = self.load_pool(group.kind, now)?;
-        let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
-        let earlier_round = group.disjoint_from.first().filter(|_| is_round);
-        let is_later_round = earlier_round.is_some();
-        let earlier_round = earlier_round
-            .map(|&it| self.store.draw(it))
-            .transpose()?
-            .flatten();
-        if earlier_round.is_some_and(|it| it.pool_version != pool.version()) {
-            return Ok(Outcome::SlotEnded);
-        }
-        match self.select(&pool, group, now, DrawSeed::from_number(0))? {
-            Ok(_) => {}
-            Err(_) if is_later_round => return Ok(Outcome::SlotEnded),
-            Err(error) => return Err(error.into()),
-        }
-        let tree = pool.tree(&self.secret);
-        let root = Sha256(tree.root());
-        if !self.store.has_pool(&root.0)? {
-            let record = Record::Pool {
-                version: pool.version().into(),
-                rows: tree.leaves().len(),
-                root,
-            };
-            self.ledger()
-                .record(now, &rules, &[], &[record], Private::Pool(&tree))?;
-        }
-        drop((pool, tree));
-
-        let (draw, seed_block) = (self.state.next_draw(), self.chain.seed_block().await?);
-        let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
-        let record = Record::Draw {
+    let draw = context.state().next_draw();
+    let seed_block = context.chain.seed_block().await?;
+    let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
+    context.journal.commit(Public {
+        at: now,
+        rules,
+        events: &[Event::DrawOpened {
+            draw,
+            group: group.clone(),
+        }],
+        records: &[Record::Draw {
             draw,
             group: group.clone(),
             planned,
             pool: root,
             seed_block,
-        };
-        let opened = Event::DrawOpened {
+        }],
+        private: Private::Announced(
             draw,
-            group: group.clone(),
-        };
-        let announcement = Announcement {
-            seed_block: block,
-            pool_root: root.0,
-        };
-        self.ledger().record(
-            now,
-            &rules,
-            &[opened],
-            &[record],
-            Private::Announced(draw, &announcement),
-        )?;
-        self.publish(Activity::Evaluating);
-        self.play_open_draw(turn).await
-    }
+            &Announcement {
+                seed_block: block,
+                pool_root: root.0,
+            },
+        ),
+    })?;
+    context.publish(Activity::Evaluating);
+    finish_draw(context, pool_lock).await
+}
 
-    /// Also after a restart. A draw is given up if the pool has changed under it.
-    pub async fn play_open_draw(&mut self, pool_turn: File) -> Result<Outcome, Cause> {
-        let Some(open) = self.state.open_draw.clone() else {
-            return Ok(Outcome::DrawLost);
+/// Goes on with the draw that an earlier cycle has left open.
+#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().draws_opened))]
+pub async fn resume_draw(context: &mut Context) -> Result<(), Cause> {
+    let pool_lock = paths::wait_for(&context.config, Lock::Pool).await?;
+    finish_draw(context, pool_lock).await
+}
+
+/// False if a slot must end with the rounds that it has had. Any other draw that the pool cannot
+/// supply is an error.
+fn can_supply(
+    context: &Context,
+    pool: &Pool,
+    group: &Group,
+    now: Timestamp,
+) -> Result<bool, Cause> {
+    let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
+    let first_round = group.disjoint_from.first().filter(|_| is_round);
+    if let Some(&first_round) = first_round
+        && let Some(record) = context.store().draw(first_round)?
+        && record.pool_version != pool.version()
+    {
+        return Ok(false);
+    }
+    match select(context, pool, group, now, DrawSeed::from_number(0))? {
+        Ok(_) => Ok(true),
+        Err(_) if first_round.is_some() => Ok(false),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Gives the pool's root, which the log then has. It takes the pool, to free its memory.
+fn announce_pool(
+    context: &mut Context,
+    pool: Pool,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Sha256, StoreError> {
+    let tree = pool.tree(&context.secret);
+    let root = Sha256(tree.root());
+    if !context.store().has_pool(&root.0)? {
+        let record = Record::Pool {
+            version: pool.version().into(),
+            rows: tree.leaves().len(),
+            root,
         };
-        let rules = self
-            .config
-            .rulebook
-            .for_draw(open.group.kind, open.opened)
-            .clone();
-        let live = match self.store.draw(open.number)? {
-            Some(record) => self
-                .pools()
-                .rebuild(&self.secret, (open.number, &record), &rules)?
-                .inspect(|_| tracing::info!("resuming draw {}", open.number.0)),
-            None => self.seed(&open, &rules).await?,
-        };
-        drop(pool_turn);
-        let Some(live) = live else {
+        context.journal.commit(Public {
+            at: now,
+            rules,
+            events: &[],
+            records: &[record],
+            private: Private::Pool(&tree),
+        })?;
+    }
+    Ok(root)
+}
+
+/// A draw is given up if the pool has changed under it.
+async fn finish_draw(context: &mut Context, pool_lock: File) -> Result<(), Cause> {
+    let Some(open) = context.state().open_draw.clone() else {
+        return Ok(());
+    };
+    let rules = context
+        .config
+        .rulebook
+        .for_draw(open.group.kind, open.opened)
+        .clone();
+    let draw = match context.store().draw(open.number)? {
+        Some(record) => context
+            .pools()
+            .rebuild(&context.secret, open.number, &record, &rules)?
+            .inspect(|_| tracing::info!("resuming draw {}", open.number.0)),
+        None => seed(context, &open, &rules).await?,
+    };
+    drop(pool_lock);
+    let outcome = match draw {
+        Some(draw) => Outcome::Draw(run_draw(context, &draw, &open.group, &rules).await?),
+        None => {
             tracing::warn!(
                 "giving up draw {}: the pool has changed under it",
                 open.number.0
             );
-            return Ok(Outcome::DrawLost);
-        };
-        Ok(Outcome::Draw(self.play(&live, &open.group, &rules).await?))
-    }
+            Outcome::DrawLost
+        }
+    };
+    Ok(context.commit_outcome(&outcome)?)
+}
 
-    /// Draws, and stores the draw before any model sees it.
-    async fn seed(
-        &mut self,
-        open: &OpenDraw,
-        rules: &Rules,
-    ) -> Result<Option<PreparedDraw>, Cause> {
-        let (number, block) = (
-            open.number,
-            self.store.announcement(open.number)?.seed_block,
-        );
-        let block_hash = self.await_block(block).await?.as_str().to_owned();
-        let Some((live, drawn, pool)) = self.choose_items(open, &block_hash)? else {
-            return Ok(None);
-        };
-        let record = Record::Seeded {
-            draw: number,
+/// Draws, and stores the draw before any model sees it.
+async fn seed(
+    context: &mut Context,
+    open: &OpenDraw,
+    rules: &Rules,
+) -> Result<Option<PreparedDraw>, Cause> {
+    let block = context.store().announcement(open.number)?.seed_block;
+    let block_hash = await_block(&*context.chain, block)
+        .await?
+        .as_str()
+        .to_owned();
+    let Some(chosen) = choose_items(context, open, &block_hash)? else {
+        return Ok(None);
+    };
+    context.journal.commit(Public {
+        at: context.clock.now(),
+        rules,
+        events: &[],
+        records: &[Record::Seeded {
+            draw: open.number,
             block,
             block_hash,
-        };
-        let now = self.clock.now();
-        self.ledger().record(
-            now,
-            rules,
-            &[],
-            &[record],
-            Private::Drawn(number, &drawn, &pool),
-        )?;
-        self.publish(Activity::Evaluating);
-        Ok(Some(live))
-    }
+        }],
+        private: Private::Drawn(open.number, &chosen.record, &chosen.pool),
+    })?;
+    context.publish(Activity::Evaluating);
+    Ok(Some(chosen.draw))
+}
 
-    /// `None` if the pool is not the announced one, or cannot supply the draw.
-    pub fn choose_items(
-        &self,
-        open: &OpenDraw,
-        block_hash: &str,
-    ) -> Result<Option<(PreparedDraw, DrawRecord, Pool)>, Cause> {
-        let (number, announced) = (open.number, self.store.announcement(open.number)?);
-        let pool = self.load_pool(open.group.kind, open.opened)?;
-        let seed = DrawSeed::derive(&self.secret, block_hash, number.0.into());
-        let draw = self.select(&pool, &open.group, open.opened, seed)?.ok();
-        let draw = draw.filter(|_| pool.tree(&self.secret).root() == announced.pool_root);
-        let Some(live) = draw.map(|draw| PreparedDraw::new(number, draw, &pool)) else {
-            return Ok(None);
-        };
-        let drawn = DrawRecord {
-            block: announced.seed_block,
-            block_hash: block_hash.into(),
-            pool_version: live.pool_version.clone(),
-            prompts_sha256: live.questions.sha256(),
-            item_ids: live
-                .draw
-                .items()
-                .iter()
-                .map(|item| item.id.clone())
-                .collect(),
-        };
-        Ok(Some((live, drawn, pool)))
-    }
-
-    async fn await_block(&self, block: u64) -> Result<BlockHash, Cause> {
-        for _ in 0..BLOCK_POLLS {
-            if let Some(hash) = self.chain.finalised_hash(block).await? {
-                return Ok(hash);
-            }
-            tokio::time::sleep(BLOCK_POLL).await;
+async fn await_block(chain: &dyn Chain, block: u64) -> Result<BlockHash, Cause> {
+    for _ in 0..BLOCK_POLLS {
+        if let Some(hash) = chain.finalised_hash(block).await? {
+            return Ok(hash);
         }
-        Err(Cause::NoBlock(block))
+        tokio::time::sleep(BLOCK_POLL).await;
     }
+    Err(Cause::NoBlock(block))
 }

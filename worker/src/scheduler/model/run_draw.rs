@@ -1,19 +1,23 @@
-//! Playing a draw: title holders, bases, parents and entries answer it.
+//! Running a draw: title holders, bases, parents and entries answer it.
 //!
-//! Every model is prepared before any is served, so that a model which cannot even start makes no
+//! Every model is prepared before any answers, so that a model which cannot even start makes no
 //! other one use up the items.
 
 use std::collections::BTreeMap;
 
 use reax_rules::{
     Assessment, DrawKind, DrawOutcome, Entry, EntryId, Fault, Group, ModelRef, Rules, Serving,
+    State,
 };
 use sealed_pools::Answers;
 
-use super::answer::Ready;
+use super::answer::{Ready, answer, prepare};
+use super::blame::blame;
+use super::prefetch::prefetch;
 use crate::jobs::model_files::FetchError;
 use crate::pools::PreparedDraw;
-use crate::scheduler::cycle::{Cause, Worker};
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
 
 /// A title holder and a slot's entry get a second try on the same items.
 const WITH_RETRY: usize = 2;
@@ -22,9 +26,9 @@ const ONCE: usize = 1;
 /// An entry, and the models that it is compared with.
 struct Contender<'a> {
     id: EntryId,
-    model: (&'a ModelRef, Ready<'a>),
-    base: Option<(&'a ModelRef, Ready<'a>)>,
-    parents: Vec<(&'a ModelRef, Ready<'a>)>,
+    model: Ready<'a>,
+    base: Option<Ready<'a>>,
+    parents: Vec<Ready<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,60 +38,62 @@ enum Part {
     InSlot,
 }
 
-/// A draw while it is played. Only failures go into `outcome`; the rules work out the figures.
-struct Play<'a> {
-    worker: &'a Worker,
-    live: &'a PreparedDraw,
+/// A draw while it runs. Only failures go into `outcome`; the rules work out the figures.
+struct DrawRun<'a> {
+    context: &'a mut Context,
+    state: &'a State,
+    draw: &'a PreparedDraw,
     prepared: BTreeMap<(&'a ModelRef, &'a str), Result<Ready<'a>, Fault>>,
     answers: BTreeMap<ModelRef, Answers>,
     outcome: DrawOutcome,
 }
 
-impl Worker {
-    /// Waiting entries are downloaded meanwhile.
-    pub async fn play(
-        &self,
-        live: &PreparedDraw,
-        group: &Group,
-        rules: &Rules,
-    ) -> Result<DrawOutcome, Cause> {
-        let (prepared, answers, outcome) = Default::default();
-        let mut play = Play {
-            worker: self,
-            live,
-            prepared,
-            answers,
-            outcome,
-        };
-        let prefetch = async {
-            self.prefetch().await;
-            std::future::pending().await
-        };
-        tokio::select! {
-            biased;
-            played = play.all(group) => played?,
-            () = prefetch => {}
-        }
-        let Play {
-            answers,
-            mut outcome,
-            ..
-        } = play;
-        Assessment {
-            state: &self.state,
-            rules,
-            group,
-            draw: &live.draw,
-            answers: &answers,
-        }
-        .complete(&mut outcome);
-        outcome.shown_to = self.store.shown_to(live.number)?;
-        outcome.pool_version = live.pool_version.clone();
-        Ok(outcome)
+/// Waiting entries are downloaded meanwhile.
+pub async fn run_draw(
+    context: &mut Context,
+    draw: &PreparedDraw,
+    group: &Group,
+    rules: &Rules,
+) -> Result<DrawOutcome, Cause> {
+    let state = context.journal.snapshot();
+    let models = context.host.models.clone();
+    let config = context.config.clone();
+    let downloads = async {
+        prefetch(&models, &state, &config).await;
+        std::future::pending().await
+    };
+    let mut run = DrawRun {
+        context,
+        state: &state,
+        draw,
+        prepared: BTreeMap::new(),
+        answers: BTreeMap::new(),
+        outcome: DrawOutcome::default(),
+    };
+    tokio::select! {
+        biased;
+        ran = run.all(group) => ran?,
+        () = downloads => {}
     }
+    let DrawRun {
+        answers,
+        mut outcome,
+        ..
+    } = run;
+    Assessment {
+        state: &state,
+        rules,
+        group,
+        draw: &draw.draw,
+        answers: &answers,
+    }
+    .complete(&mut outcome);
+    outcome.shown_to = context.store().shown_to(draw.number)?;
+    outcome.pool_version = draw.pool_version.clone();
+    Ok(outcome)
 }
 
-impl<'a> Play<'a> {
+impl<'a> DrawRun<'a> {
     async fn all(&mut self, group: &Group) -> Result<(), Cause> {
         let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
         let part = if is_round {
@@ -106,28 +112,30 @@ impl<'a> Play<'a> {
         }
         // Holders go first: if one fails, no challenger has seen the items and they cost no use.
         for holder in &holders {
-            if !self.serve_contender(holder, WITH_RETRY).await? {
+            if !self.run_contender(holder, WITH_RETRY).await? {
                 return Ok(());
             }
         }
         for member in &members {
-            self.serve_contender(member, if is_round { WITH_RETRY } else { ONCE })
+            self.run_contender(member, if is_round { WITH_RETRY } else { ONCE })
                 .await?;
         }
         Ok(())
     }
 
-    /// Those of `ids` that are still in play and ready.
+    /// Those of `ids` that are still active and ready.
     async fn prepare_all(
         &mut self,
         ids: &[EntryId],
         part: Part,
     ) -> Result<Vec<Contender<'a>>, Cause> {
         let mut ready = Vec::new();
-        for entry in self.worker.state.in_play(ids) {
+        for entry in self.state.in_play(ids) {
             match self.prepare_contender(entry, part).await? {
                 Ok(contender) => ready.push(contender),
-                Err(failure) => drop(self.outcome.servings.insert(entry.id, failure)),
+                Err(failure) => {
+                    self.outcome.servings.insert(entry.id, failure);
+                }
             }
         }
         Ok(ready)
@@ -142,11 +150,8 @@ impl<'a> Play<'a> {
             return Ok(Err(Serving::Failed(Fault::Host)));
         };
         let own = &entry.commitment.model;
-        if part == Part::Challenger && self.worker.models.is_closed(own).await {
-            let fault = self
-                .worker
-                .blame(own, FetchError::Unreachable.into())
-                .await?;
+        if part == Part::Challenger && self.context.host.models.is_closed(own).await {
+            let fault = blame(self.context, own, FetchError::Unreachable.into()).await?;
             return Ok(Err(Serving::Failed(fault)));
         }
         let model = match self.prepare(own, &package.digest).await? {
@@ -165,12 +170,7 @@ impl<'a> Play<'a> {
                 Err(fault) => return Ok(Err(Serving::BaseFailed(fault))),
             }
         }
-        for parent in self
-            .worker
-            .state
-            .parents(entry)
-            .filter(|_| part != Part::Holder)
-        {
+        for parent in self.state.parents(entry).filter(|_| part != Part::Holder) {
             let Some(package) = &parent.package else {
                 continue;
             };
@@ -191,46 +191,55 @@ impl<'a> Play<'a> {
         &mut self,
         model: &'a ModelRef,
         digest: &'a str,
-    ) -> Result<Result<(&'a ModelRef, Ready<'a>), Fault>, Cause> {
-        let prepared = match self.prepared.remove(&(model, digest)) {
-            Some(prepared) => prepared,
-            None => self.worker.prepare(self.live, model, digest).await?,
-        };
+    ) -> Result<Result<Ready<'a>, Fault>, Cause> {
+        if let Some(prepared) = self.prepared.get(&(model, digest)) {
+            return Ok(prepared.clone());
+        }
+        let prepared = prepare(self.context, self.draw, model, digest).await?;
         self.prepared.insert((model, digest), prepared.clone());
-        Ok(prepared.map(|ready| (model, ready)))
+        Ok(prepared)
     }
 
-    /// Whether it answered. Its own model goes last, so that it sees no item in vain.
-    async fn serve_contender(&mut self, it: &Contender<'a>, tries: usize) -> Result<bool, Cause> {
-        let failure = 'failure: {
-            if let Some(base) = &it.base
-                && let Some(fault) = self.serve(base, ONCE).await?
-            {
-                break 'failure Some(Serving::BaseFailed(fault));
-            }
-            for parent in &it.parents {
-                if self.serve(parent, WITH_RETRY).await? == Some(Fault::Host) {
-                    break 'failure Some(Serving::Failed(Fault::Host));
-                }
-            }
-            self.serve(&it.model, tries).await?.map(Serving::Failed)
+    /// Whether it answered.
+    async fn run_contender(
+        &mut self,
+        contender: &Contender<'a>,
+        tries: usize,
+    ) -> Result<bool, Cause> {
+        let Some(failure) = self.first_failure(contender, tries).await? else {
+            return Ok(true);
         };
-        let has_answered = failure.is_none();
-        self.outcome
-            .servings
-            .extend(failure.map(|failure| (it.id, failure)));
-        Ok(has_answered)
+        self.outcome.servings.insert(contender.id, failure);
+        Ok(false)
+    }
+
+    /// Its own model goes last, so that it sees no item in vain.
+    async fn first_failure(
+        &mut self,
+        contender: &Contender<'a>,
+        tries: usize,
+    ) -> Result<Option<Serving>, Cause> {
+        if let Some(base) = &contender.base
+            && let Some(fault) = self.answer(base, ONCE).await?
+        {
+            return Ok(Some(Serving::BaseFailed(fault)));
+        }
+        for parent in &contender.parents {
+            if self.answer(parent, WITH_RETRY).await? == Some(Fault::Host) {
+                return Ok(Some(Serving::Failed(Fault::Host)));
+            }
+        }
+        Ok(self
+            .answer(&contender.model, tries)
+            .await?
+            .map(Serving::Failed))
     }
 
     /// Keeps the answers, or gives the fault.
-    async fn serve(
-        &mut self,
-        (model, ready): &(&ModelRef, Ready<'a>),
-        tries: usize,
-    ) -> Result<Option<Fault>, Cause> {
-        let served = self.worker.serve(self.live, ready, tries).await?;
-        Ok(served
-            .map(|answers| self.answers.insert((*model).clone(), answers))
+    async fn answer(&mut self, ready: &Ready<'a>, tries: usize) -> Result<Option<Fault>, Cause> {
+        let answered = answer(self.context, self.draw, ready, tries).await?;
+        Ok(answered
+            .map(|answers| self.answers.insert(ready.model.clone(), answers))
             .err())
     }
 }

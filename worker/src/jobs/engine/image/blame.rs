@@ -5,7 +5,7 @@
 use indicatif::HumanBytes;
 use reax_rules::engine::ImageRef;
 
-use super::Images;
+use super::host::Images;
 use super::registry::{ImageError, Repository};
 use super::shared::references;
 use crate::jobs::engine::stop::Stop;

@@ -12,8 +12,8 @@ use futures_util::TryStreamExt;
 use reax_rules::engine::static_check::Settings;
 use reax_rules::engine::{Digest, EngineRules, ImageRef, quoted};
 
-use super::manifest;
-use super::registry::{ImageError, within};
+use super::manifest::{self, Manifest};
+use super::registry::{ImageError, Repository, within};
 use crate::common::text::error_chain;
 use crate::jobs::engine::stop::Stop;
 use crate::jobs::model_files::folder;
@@ -185,5 +185,16 @@ impl Drop for Pulled {
                 error_chain(&error)
             );
         }
+    }
+}
+
+impl DockerImages<'_> {
+    /// A reference's manifest, where its registry may be asked.
+    pub async fn published(&self, image: &ImageRef) -> Result<Manifest, ImageError> {
+        if !self.pull {
+            return Err(ImageError::Refused("pulling is off".into()));
+        }
+        self.allows(image).map_err(ImageError::Refused)?;
+        Manifest::fetch(&mut Repository::of(image, self.rules)?, &image.digest).await
     }
 }

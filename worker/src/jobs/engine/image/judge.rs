@@ -6,14 +6,15 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use reax_protocol::screen::Format;
-use reax_rules::Hotkey;
 use reax_rules::engine::static_check::{MAX_PINNED_BYTES, PinnedCopies, Settings};
 use reax_rules::engine::{Notes, Track, labels, screen, static_check};
+use reax_rules::{Hotkey, ScreenedFile};
 use sha2::{Digest, Sha256};
 
+use super::candidate::Candidate;
+use super::manifest;
 use super::screen::Listing;
 use super::shared::Shared;
-use super::{Candidate, ScreenedFile, manifest};
 use crate::jobs::engine::stop::Stop;
 
 pub struct Judge<'a> {

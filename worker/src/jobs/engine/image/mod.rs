@@ -4,7 +4,9 @@
 //! which unpacks as root and without a limit, only meets layers that are known to be within ours.
 
 mod blame;
+mod candidate;
 mod docker;
+mod host;
 mod judge;
 mod manifest;
 mod net;
@@ -13,17 +15,14 @@ mod screen;
 mod shared;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use reax_protocol::screen::{Request, SAVED_IMAGE};
 use reax_rules::Hotkey;
-use reax_rules::engine::labels::{Ownership, Parent};
-use reax_rules::engine::{EngineRules, ImageRef, Notes, Track};
-use serde::Serialize;
+use reax_rules::engine::ImageRef;
 
 use super::stop::Stop;
 use crate::jobs::model_files::folder;
-use crate::jobs::sandbox::Sandbox;
 use docker::{Local, Pulled};
 use judge::Judge;
 use manifest::Manifest;
@@ -31,55 +30,10 @@ use registry::{ImageError, Repository, within};
 use screen::Staging;
 use shared::Shared;
 
+pub use candidate::{Candidate, FetchDepth};
 pub use docker::DockerImages;
+pub use host::Images;
 pub use manifest::compressed_bytes;
-
-pub struct Images<'a> {
-    pub docker: &'a bollard::Docker,
-    pub sandbox: &'a Sandbox,
-    pub rules: &'a EngineRules,
-    pub track: &'a Track,
-    /// Without it no registry is contacted, and a digest may also be a local image's id.
-    pub pull: bool,
-    /// Holds a candidate's layers while they are screened.
-    pub workdir: &'a Path,
-}
-
-/// How far an image is taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FetchDepth {
-    /// Docker is not told of it, so the [`Candidate`] has no id.
-    Screened,
-    /// It stays afterwards if Docker had it before.
-    Borrowed,
-    /// It goes afterwards in any case, since a killed worker may have left it.
-    Pulled,
-}
-
-/// An admitted image. If it was pulled it goes when this is dropped, so drop its containers first.
-pub struct Candidate {
-    /// Docker's image id.
-    pub id: String,
-    /// In the track's order.
-    pub declared: Vec<String>,
-    pub notes: Notes,
-    /// Every version of every file in the layers that no reference has, sorted by path.
-    pub files: Vec<ScreenedFile>,
-    pub parents: Vec<Parent>,
-    pub ownership: Vec<Ownership>,
-    _pulled: Option<Pulled>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct ScreenedFile {
-    pub path: String,
-    pub size: u64,
-    pub sha256: String,
-    /// Whether it came with a package or a common base, and so is not the miner's own work.
-    pub is_common: bool,
-    /// Whether its content is ELF.
-    pub is_native: bool,
-}
 
 impl Images<'_> {
     /// The Docker image id of a reference, pulled if need be and kept. Any failure is void.
@@ -271,14 +225,6 @@ impl Images<'_> {
             id: local.id,
             ..judge.admit(&local.settings, &listing)?
         })
-    }
-
-    fn docker_images(&self) -> DockerImages<'_> {
-        DockerImages {
-            docker: self.docker,
-            rules: self.rules,
-            pull: self.pull,
-        }
     }
 
     fn request(&self, saved: bool, layers: impl Iterator<Item = usize>) -> Request {

@@ -10,7 +10,7 @@ use reax_protocol::screen::{Entry, MAX_ENTRIES, MAX_LINE_BYTES, Reply, Request};
 use reax_rules::engine::{is_system_file, quoted};
 use tempfile::TempDir;
 
-use super::Images;
+use super::host::Images;
 use super::shared::Shared;
 use crate::common::text::error_chain;
 use crate::jobs::engine::stop::Stop;

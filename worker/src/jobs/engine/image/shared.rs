@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use reax_rules::engine::{ImageRef, Track};
 
 use super::docker::DockerImages;
-use super::manifest::{Layer, Manifest};
-use super::registry::{ImageError, Repository};
+use super::manifest::Layer;
+use super::registry::ImageError;
 
 #[derive(Default)]
 pub struct Shared {
@@ -46,16 +46,5 @@ impl Shared {
             }
         }
         shared
-    }
-}
-
-impl DockerImages<'_> {
-    /// A reference's manifest, where its registry may be asked.
-    pub async fn published(&self, image: &ImageRef) -> Result<Manifest, ImageError> {
-        if !self.pull {
-            return Err(ImageError::Refused("pulling is off".into()));
-        }
-        self.allows(image).map_err(ImageError::Refused)?;
-        Manifest::fetch(&mut Repository::of(image, self.rules)?, &image.digest).await
     }
 }

@@ -10,7 +10,8 @@ use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
 use bollard::query_parameters::AttachContainerOptions;
 use futures_util::StreamExt;
 
-use super::{Launch, Watch};
+use super::contract::Launch;
+use super::watchers::Watch;
 use crate::jobs::engine::error::EngineError;
 use crate::jobs::sandbox::{Container, Ending, SandboxError, bind, device_request, locked_down};
 

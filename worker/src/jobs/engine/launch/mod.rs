@@ -1,18 +1,17 @@
 //! Starts an engine under the container contract, and owns it while it runs.
 
 mod container;
+mod contract;
 mod log;
 mod process;
 mod quota;
+mod watchers;
 mod workdir;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::Duration;
 
-use reax_protocol::engine::{
-    Decision, MODEL_DIR_ENV, MODEL_ID_ENV, Question, SOCKET_ENV, TOKEN_FILE_ENV,
-};
+use reax_protocol::engine::{Decision, Question};
 use reax_rules::engine::Params;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -20,11 +19,12 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::client::{Batch, Client};
 use super::error::EngineError;
-use super::gpu::Gpu;
 use log::Log;
-use workdir::{RunFolder, SOCKET_FILE, TOKEN_FILE};
+use watchers::{Failures, Watch};
+use workdir::{RunFolder, SOCKET_FILE};
 
 pub use container::Containers;
+pub use contract::Launch;
 pub use workdir::Workdir;
 
 const READY_POLL: Duration = Duration::from_millis(100);
@@ -40,20 +40,6 @@ pub enum Launcher {
     Processes(HashMap<String, Vec<String>>),
 }
 
-/// One engine to start.
-pub struct Launch<'a> {
-    /// An image id, or a key of [`Launcher::Processes`].
-    pub image: &'a str,
-    /// Names its log.
-    pub label: String,
-    pub model_id: Option<&'a str>,
-    pub snapshot: &'a Path,
-    pub pins: &'a Path,
-    pub gpu: Option<&'a Gpu>,
-    /// Whether to give its socket folder a file system of its own, if this user may.
-    pub hard_quota: bool,
-}
-
 /// Dropping it stops the engine and removes its socket folder, in that order.
 pub struct Engine {
     watchers: JoinSet<()>,
@@ -66,29 +52,6 @@ pub struct Engine {
 enum EngineHandle {
     Container(container::Running),
     Process(process::Running),
-}
-
-/// Holds the first thing that a watcher found.
-#[derive(Clone)]
-struct Failures(watch::Sender<Option<EngineError>>);
-
-impl Launch<'_> {
-    /// The contract's variables, with the three folders as the engine sees them.
-    fn environment(&self, run: &Path, model: &Path, pins: &Path) -> Vec<(&'static str, String)> {
-        let text = |path: &Path| path.display().to_string();
-        let mut variables = vec![
-            (SOCKET_ENV, text(&run.join(SOCKET_FILE))),
-            (TOKEN_FILE_ENV, text(&run.join(TOKEN_FILE))),
-            (MODEL_DIR_ENV, text(model)),
-            ("HF_HUB_OFFLINE", "1".into()),
-            ("OPENAI_API_KEY", String::new()),
-            ("NVIDIA_DRIVER_CAPABILITIES", "compute,utility".into()),
-            ("FLA_CACHE_MODE", "strict".into()),
-            ("FLA_CONFIG_DIR", text(pins)),
-        ];
-        variables.extend(self.model_id.map(|id| (MODEL_ID_ENV, id.to_owned())));
-        variables
-    }
 }
 
 impl Launcher {
@@ -136,31 +99,6 @@ impl Launcher {
         match self {
             Self::Docker(containers) => containers.ping().await,
             Self::Processes(_) => Ok(()),
-        }
-    }
-}
-
-/// Where a starting engine's watchers go, and what they report to.
-struct Watch<'a> {
-    watchers: &'a mut JoinSet<()>,
-    failures: &'a Failures,
-    log: &'a Log,
-}
-
-impl Failures {
-    async fn note(self, found: impl Future<Output = EngineError>) {
-        let failure = found.await;
-        self.0
-            .send_modify(|first| *first = first.take().or(Some(failure)));
-    }
-
-    async fn first(&self) -> EngineError {
-        let mut receiver = self.0.subscribe();
-        loop {
-            if let Some(failure) = receiver.borrow_and_update().clone() {
-                return failure;
-            }
-            receiver.changed().await.ok();
         }
     }
 }

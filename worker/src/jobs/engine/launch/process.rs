@@ -11,7 +11,8 @@ use rustix::process::{Pid, Signal, kill_process_group, set_parent_process_death_
 use tokio::process::Command;
 use tokio_util::io::ReaderStream;
 
-use super::{Launch, Watch};
+use super::contract::Launch;
+use super::watchers::Watch;
 use crate::jobs::engine::error::EngineError;
 
 pub struct Running {

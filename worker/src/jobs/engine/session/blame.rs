@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Setup;
 use super::pair::{SessionError, Side};
+use super::setup::Setup;
 use super::solo::{self, Baseline};
 use super::steps::HOLDOUT;
 use crate::jobs::engine::error::EngineError;

@@ -2,55 +2,28 @@
 
 mod blame;
 mod pair;
+mod setup;
 mod solo;
 mod steps;
 mod workload;
 
-use std::path::Path;
 use std::time::Duration;
 
-use reax_rules::engine::{Params, TrackModel};
-use sealed_pools::DrawSeed;
-use sealed_pools::engine::{Holdout, Items};
+use reax_rules::engine::Params;
 
 use super::job::{Mode, Part, WorstItem, geometric_mean};
-use super::preflight::Host;
 use super::stop::Stop;
 use blame::Progress;
 use pair::{EnginePair, SessionError, Side};
 use solo::Baseline;
 use steps::{HOLDOUT, Steps};
 
+pub use setup::Setup;
 pub use workload::Workload;
 
 const STEADY_WAIT: Duration = Duration::from_secs(10);
 /// A reference that is slower beside the candidate by less than this is taken as it is.
 const MIN_SLOWDOWN: f64 = 0.01;
-
-pub struct Setup<'a> {
-    pub mode: Mode,
-    pub host: &'a Host,
-    pub model: &'a TrackModel,
-    pub snapshot: &'a Path,
-    pub reference: &'a str,
-    pub candidate: &'a str,
-    pub holdout: Option<&'a Holdout>,
-    pub seed: &'a DrawSeed,
-    /// Starts the names of its logs.
-    pub name: String,
-    /// How many sessions of this model came before, in this evaluation.
-    pub earlier: usize,
-    pub workload: Workload,
-    /// The scores of this model that decide something.
-    pub bars: Vec<f64>,
-}
-
-impl Setup<'_> {
-    fn items(&self, purpose: &str) -> Items {
-        let subject = format!("{} {} {purpose}", self.model.name, self.earlier);
-        Items::new(self.seed, &subject, self.model.vision)
-    }
-}
 
 /// Adds its pairs and figures to `part`.
 pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {

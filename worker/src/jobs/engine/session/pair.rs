@@ -7,7 +7,7 @@ use reax_protocol::engine::Decision;
 use reax_rules::engine::Params;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Setup;
+use super::setup::Setup;
 use crate::jobs::engine::client::Batch;
 use crate::jobs::engine::error::EngineError;
 use crate::jobs::engine::gpu::{GpuError, Reading};

@@ -3,8 +3,8 @@
 use reax_rules::engine::Comparison;
 use sealed_pools::engine::Items;
 
-use super::Setup;
 use super::pair::{EnginePair, FailedRun, SessionError, Side};
+use super::setup::Setup;
 use crate::jobs::engine::job::geometric_mean;
 
 /// A scheduler's jitter, which says nothing about an engine that takes a millisecond.

@@ -7,8 +7,8 @@ use reax_rules::engine::{Breach, Comparison, Params};
 use sealed_pools::engine::Items;
 use tokio::time::Instant;
 
-use super::Setup;
 use super::pair::{EnginePair, SessionError, Side};
+use super::setup::Setup;
 use super::solo::Baseline;
 use super::workload::BASELINE_RUNS;
 use crate::jobs::engine::client::Batch;

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::jobs::model_files::Pinned;
 
 /// A holder's repo may be gone by now, so the cache may have the only copy.
-pub fn keep<'a>(state: &'a State, config: &'a Config) -> Pinned<'a> {
+pub fn pinned_models<'a>(state: &'a State, config: &'a Config) -> Pinned<'a> {
     let holders = state
         .in_play(state.holders())
         .map(|it| &it.commitment.model);

@@ -1,3 +1,5 @@
+-- The whole schema of today's format. The JSON in `events` and `notes` is part of the format too.
+--
 -- All but `log` is private: even `events` hold the v4 gap, which the public view leaves out.
 
 -- Each distinct version of the rules that has decided something.
@@ -86,10 +88,12 @@ CREATE TABLE fingerprints (
 
 -- The files of each engine entry's own layers.
 CREATE TABLE engine_files (
-    entry  INTEGER NOT NULL,
-    path   TEXT NOT NULL,
-    sha256 TEXT NOT NULL,
-    size   INTEGER NOT NULL,
+    entry     INTEGER NOT NULL,
+    path      TEXT NOT NULL,
+    sha256    TEXT NOT NULL,
+    size      INTEGER NOT NULL,
+    is_common INTEGER NOT NULL DEFAULT 0,
+    is_native INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (entry, path, sha256)
 ) STRICT, WITHOUT ROWID;
 
@@ -111,3 +115,23 @@ INSERT INTO chain VALUES (0);
 CREATE TABLE abstentions (
     reason TEXT NOT NULL
 ) STRICT;
+
+-- What the owner's commands ask of the running worker.
+CREATE TABLE orders (
+    id      INTEGER PRIMARY KEY,
+    request TEXT NOT NULL,
+    -- Null while it waits, empty once it is carried out, and otherwise why it was refused.
+    refusal TEXT
+) STRICT;
+
+-- Small facts that are neither events nor evidence, as JSON.
+CREATE TABLE notes (
+    key   TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) STRICT;
+
+-- A hash of what each drawn item asks, which outlives its row.
+CREATE TABLE drawn_contents (
+    content BLOB PRIMARY KEY,
+    item    TEXT NOT NULL
+) STRICT, WITHOUT ROWID;

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::print;
-use super::signals::until_signal;
+use crate::cli::output::print;
+use crate::cli::signals::until_signal;
 use crate::config::Config;
 use crate::exit;
 use crate::jobs::engine::prepare;

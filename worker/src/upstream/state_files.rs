@@ -4,9 +4,12 @@ use std::io;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use jiff::Timestamp;
 use reax_rules::remote::{
-    ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
+    ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, Takeover,
+    VERSION, take_over,
 };
+use reax_rules::{Rules, State};
 use serde::de::DeserializeOwned;
 
 use crate::common::files;
@@ -18,6 +21,11 @@ pub struct UpstreamFiles {
 }
 
 impl UpstreamFiles {
+    pub fn take_over(&self, rules: &Rules, now: Timestamp) -> anyhow::Result<Takeover> {
+        take_over(self.models.as_ref(), self.engines.as_ref(), rules, now)
+            .map_err(anyhow::Error::msg)
+    }
+
     pub fn read(dir: &Path) -> anyhow::Result<Self> {
         let (models, engines) = (
             read(&dir.join(MODELS_FILE))?,
@@ -47,4 +55,13 @@ fn read<Track: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<StateFile
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         text => parse(text).with_context(|| format!("cannot read {}", path.display())),
     }
+}
+
+/// The state that an import would leave.
+pub fn state_after(takeover: &Takeover) -> State {
+    let mut state = State::default();
+    for (at, event) in &takeover.events {
+        state.apply(*at, event);
+    }
+    state
 }

@@ -1,0 +1,32 @@
+//! An image that has passed the checks, and how far an image is taken.
+
+use reax_rules::ScreenedFile;
+use reax_rules::engine::Notes;
+use reax_rules::engine::labels::{Ownership, Parent};
+
+use super::docker::Pulled;
+
+/// How far an image is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FetchDepth {
+    /// Docker is not told of it, so the [`Candidate`] has no id.
+    Screened,
+    /// It stays afterwards if Docker had it before.
+    Borrowed,
+    /// It goes afterwards in any case, since a killed worker may have left it.
+    Pulled,
+}
+
+/// An admitted image. If it was pulled it goes when this is dropped, so drop its containers first.
+pub struct Candidate {
+    /// Docker's image id.
+    pub id: String,
+    /// In the track's order.
+    pub declared: Vec<String>,
+    pub notes: Notes,
+    /// Every version of every file in the layers that no reference has, sorted by path.
+    pub files: Vec<ScreenedFile>,
+    pub parents: Vec<Parent>,
+    pub ownership: Vec<Ownership>,
+    pub(crate) _pulled: Option<Pulled>,
+}

@@ -1,0 +1,42 @@
+//! One run of the runner: what goes in, and how it ends.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+/// One run of the runner.
+pub struct Job<'a> {
+    /// The runner's subcommand and its flags, less `--model`.
+    pub args: &'a [&'a str],
+    /// The only folder that the run can read.
+    pub model: Option<&'a Path>,
+    pub input: &'a [u8],
+    /// Whether the input may be sealed. If so, stderr is never read.
+    pub private: bool,
+    /// Whether it computes on the sandbox's device. No other run is given the GPU.
+    pub computes: bool,
+    pub max_line_bytes: usize,
+    pub max_lines: usize,
+}
+
+/// Takes each line of stdout. `Break` refuses the line and ends the run.
+pub type OnLine<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Ending {
+    /// A death by signal reads 128 plus the signal.
+    #[error("the runner exited with code {0}")]
+    Exited(i64),
+    #[error("the runner ran out of memory")]
+    OutOfMemory,
+    #[error("the runner ran out of time")]
+    TimedOut,
+    #[error("the runner wrote something that is not allowed out")]
+    OutputRefused,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub ending: Ending,
+    /// The start of stderr; empty for a private job.
+    pub stderr: String,
+}

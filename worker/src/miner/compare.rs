@@ -1,0 +1,99 @@
+//! What one model is to another, as the worker's copy checks see it.
+
+use std::path::Path;
+
+use reax_protocol::fingerprint::Fingerprint;
+use reax_rules::ProbeKey;
+use reax_rules::copies::{Comparison, CopyRules};
+use serde::Serialize;
+
+use super::local::{LocalRun, run_exit};
+use super::locate::{locate, require_runnable};
+use crate::config::{Config, paths};
+use crate::jobs::model::runner;
+use crate::jobs::sandbox::Sandbox;
+use crate::store::Store;
+
+#[derive(Serialize)]
+pub struct CompareReport {
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    /// Why the comparison cannot be relied on.
+    pub warnings: Vec<String>,
+}
+
+pub struct Comparer {
+    pub rules: CopyRules,
+    key: ProbeKey,
+    /// A worker's, for the fingerprints that it has.
+    store: Option<Store>,
+    run: LocalRun,
+    /// Opened only for a model that the store lacks.
+    sandbox: Option<Sandbox>,
+}
+
+impl Comparer {
+    /// With a worker's secret and rules.
+    pub fn of_worker(config: &Config, run: LocalRun) -> anyhow::Result<Self> {
+        Ok(Self {
+            rules: config.rules_now().copies.clone(),
+            key: ProbeKey::of_secret(&paths::read_secret(config)?),
+            store: Some(Store::open_read_only(&config.store_path())?),
+            run,
+            sandbox: None,
+        })
+    }
+
+    /// With the published rules, and a key that anyone can repeat.
+    pub fn public(seed: u64, run: LocalRun) -> Self {
+        Self {
+            rules: CopyRules::default(),
+            key: ProbeKey::from_number(seed),
+            store: None,
+            run,
+            sandbox: None,
+        }
+    }
+
+    pub async fn compare(
+        &mut self,
+        base: &Path,
+        earlier: &Path,
+        later: &Path,
+    ) -> anyhow::Result<CompareReport> {
+        let base = self.fingerprint(base).await?;
+        let earlier = self.fingerprint(earlier).await?;
+        let later = self.fingerprint(later).await?;
+        let warning = |(which, model)| {
+            Some(format!(
+                "the {which} model: {}",
+                Comparison::obstacle(&base, model, &self.rules)?
+            ))
+        };
+        Ok(CompareReport {
+            comparison: Comparison::of(&base, &earlier, &later, &self.rules),
+            warnings: [("earlier", &earlier), ("later", &later)]
+                .into_iter()
+                .filter_map(warning)
+                .collect(),
+        })
+    }
+
+    async fn fingerprint(&mut self, model: &Path) -> anyhow::Result<Fingerprint> {
+        if let (Some(store), Ok(pinned)) = (&self.store, model.to_string_lossy().parse())
+            && store.fingerprinted(&pinned)?.is_some()
+        {
+            return Ok(store.fingerprint(&self.key, &pinned)?);
+        }
+        let (dir, _staged) = locate(model).await?;
+        let sandbox = match &mut self.sandbox {
+            Some(sandbox) => sandbox,
+            none => none.insert(self.run.open().await?),
+        };
+        require_runnable(sandbox, &dir, model.display()).await?;
+        tracing::info!("taking the fingerprint of {}", model.display());
+        runner::fingerprint(sandbox, &dir, &self.key)
+            .await
+            .map_err(run_exit)
+    }
+}

@@ -1,0 +1,95 @@
+//! Measures engine images on a miner's own machine, as the worker does.
+
+use reax_rules::Hotkey;
+use reax_rules::engine::{EngineRules, ImageRef, Track, Verdict};
+use sealed_pools::DrawSeed;
+use sealed_pools::engine::Holdout;
+
+use crate::jobs::engine::{EngineJob, Finding, HostSettings, Mode, Report, Source, evaluate};
+
+/// What is to be measured, and with what.
+pub struct EnginePlan {
+    pub mode: Mode,
+    pub rules: EngineRules,
+    pub track: Track,
+    pub overridden: Vec<String>,
+    pub host: HostSettings,
+    pub candidates: Vec<ImageRef>,
+    pub models: Option<Vec<String>>,
+    pub hotkey: Option<Hotkey>,
+    pub holdout: Option<Holdout>,
+    pub source: Option<Source>,
+    pub bar: Option<f64>,
+    pub seed: Option<u64>,
+}
+
+pub struct EngineOutcome {
+    pub candidate: ImageRef,
+    pub report: Report,
+    pub verdict: Verdict,
+    /// `None` without a source, or if the image was refused before its files were known.
+    pub source: Option<Vec<Finding>>,
+    pub min_score: f64,
+    pub session: String,
+    /// `None` where it is secret.
+    pub seed: Option<u64>,
+}
+
+impl EnginePlan {
+    pub async fn evaluate(&self, candidate: &ImageRef) -> EngineOutcome {
+        // Small enough for any JSON reader to hold exactly.
+        let seed = (self.mode == Mode::Preview)
+            .then(|| self.seed.unwrap_or_else(|| rand::random::<u64>() >> 11));
+        let secret = || DrawSeed::derive(&rand::random(), "", 0);
+        let job = EngineJob {
+            mode: self.mode,
+            host: &self.host,
+            rules: &self.rules,
+            track: &self.track,
+            candidate,
+            hotkey: self.hotkey.as_ref(),
+            models: self.models.as_deref(),
+            holdout: self.holdout.as_ref(),
+            seed: &seed.map_or_else(secret, DrawSeed::from_number),
+            bars: self.bar.as_slice(),
+            fetched: None,
+            earlier: None,
+        };
+        let report = evaluate(&job).await;
+        let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
+        let (verdict, session) = (
+            report.verdict(min_score),
+            hex::encode(rand::random::<[u8; 8]>()),
+        );
+        let source = self.source.as_ref().filter(|_| !report.declared.is_empty());
+        let source = source.map(|source| source.findings(&report.files));
+        EngineOutcome {
+            candidate: candidate.clone(),
+            report,
+            verdict,
+            source,
+            min_score,
+            session,
+            seed,
+        }
+    }
+}
+
+impl EngineOutcome {
+    /// Whether it is valid, and its source has no finding of its own.
+    pub fn is_clean(&self) -> bool {
+        self.verdict == Verdict::Valid && self.source.iter().flatten().all(Finding::is_packaged)
+    }
+
+    /// Empty for a valid image.
+    pub fn reason(&self) -> String {
+        match (&self.report.stop, self.report.estimate()) {
+            (Some(stop), _) => stop.to_string(),
+            (None, Some(estimate)) if self.verdict == Verdict::NoGain => format!(
+                "every gate is passed, but the score {:.4} is under the {} that it needs",
+                estimate.score, self.min_score
+            ),
+            (None, _) => String::new(),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Copies all that a worker needs, other than its pools and models.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+
+use crate::common::files;
+use crate::config::{APPROVALS_FILE, Config, FILE_NAME, paths};
+use crate::exit;
+use crate::store::notes::Restored;
+use crate::store::{Access, Journal, Private, Store};
+
+/// `dir` must be new and absolute. Gives the length of the copy's log.
+pub fn back_up(config: &Config, config_file: &Path, dir: &Path) -> anyhow::Result<usize> {
+    let parent = dir.parent().context("name a new folder")?;
+    if dir.exists() {
+        return Err(exit::refused(anyhow!(
+            "{} exists already; `backup` replaces nothing",
+            dir.display()
+        )));
+    } else if config.is_exposed(parent) {
+        return Err(exit::refused(anyhow!(
+            "{} lies in remote.dir, which validators copy",
+            dir.display()
+        )));
+    }
+    paths::read_secret(config)?;
+    paths::read_signing_key(config)?;
+    let store = Store::open_read_only(&config.store_path())?;
+    let write = || {
+        files::create_private_dir(parent)?;
+        let new = tempfile::Builder::new()
+            .prefix(".backup-")
+            .tempdir_in(parent)?;
+        let entries = copy(config, config_file, &store, new.path())?;
+        fs::rename(new.path(), dir)?;
+        fs::File::open(parent)?.sync_all()?;
+        anyhow::Ok(entries)
+    };
+    write()
+        .with_context(|| format!("cannot write {}", dir.display()))
+        .map_err(exit::host_fault)
+}
+
+/// Gives the length of the copy's log.
+fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow::Result<usize> {
+    fs::set_permissions(to, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    let layout = Config {
+        dir: to.into(),
+        ..Config::default()
+    };
+    let approvals = Some(&config.remote.approvals).filter(|it| it.exists());
+    let small_files = [
+        (config.secret_path(), layout.secret_path()),
+        (config.signing_key_path(), layout.signing_key_path()),
+        (config_file.into(), to.join(FILE_NAME)),
+    ];
+    for (from, to) in small_files
+        .into_iter()
+        .chain(approvals.map(|it| (it.clone(), to.join(APPROVALS_FILE))))
+    {
+        files::create_private(&to, &fs::read(from)?)?;
+    }
+    // Its absence stands for models that have yet to be put back.
+    if config
+        .models
+        .folder
+        .read_dir()
+        .is_ok_and(|mut it| it.next().is_none())
+    {
+        fs::create_dir(to.join(&layout.models.folder))?;
+    }
+    store.copy_to(&layout.store_path())?;
+    let mut copy = Journal::open(&layout.store_path(), Access::Private)?;
+    copy.commit(Private::set_note("", &Restored))?;
+    let entries = copy.store().log_length()?;
+    drop(copy);
+    fs::File::open(to)?.sync_all()?;
+    Ok(entries)
+}

@@ -1,0 +1,12 @@
+//! Accepts a runner or a driver whose answers have drifted.
+
+use crate::config::Config;
+use crate::store::notes::{CanaryPass, CanaryReference};
+use crate::store::{Access, Journal, Private, StoreError};
+
+/// The next cycle then takes the canary's answers as its reference.
+pub fn reset_canary(config: &Config) -> Result<(), StoreError> {
+    let mut journal = Journal::open(&config.store_path(), Access::Private)?;
+    journal.commit(Private::remove_note::<CanaryReference>(""))?;
+    journal.commit(Private::remove_note::<CanaryPass>(""))
+}

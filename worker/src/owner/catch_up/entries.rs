@@ -1,0 +1,152 @@
+//! Stores the published entries that a backup lacks, with the private records behind them.
+
+use std::path::Path;
+
+use anyhow::{Context as _, bail};
+use reax_rules::audit::{Record, SeedBlock};
+use reax_rules::engine::title;
+use reax_rules::{DrawNumber, Outcome, Rulebook};
+use sealed_pools::Pool;
+
+use super::losses::Losses;
+use crate::common::text::error_chain;
+use crate::pools::pool_folder;
+use crate::scheduler::{Cause, Chosen, Context, choose_items};
+use crate::store::notes::{LostDraw, PoolFolder, Unlisted};
+use crate::store::{Announcement, Commit, Private, Store, StoreError, Verified};
+
+pub fn take_logged_rulebook(context: &mut Context) -> anyhow::Result<()> {
+    if let Some(Record::Rulebook { versions, .. }) = context.journal.log()?.rulebook() {
+        context.config.rulebook =
+            Rulebook::try_from(versions.clone()).map_err(anyhow::Error::msg)?;
+    }
+    Ok(())
+}
+
+pub fn register_pool(context: &mut Context, dir: &Path) -> anyhow::Result<()> {
+    let dir = dir
+        .canonicalize()
+        .with_context(|| format!("cannot read {}", dir.display()))?;
+    let config = &context.config;
+    let rules = config.rules_now();
+    let pool = Pool::load(
+        &config.pool_paths().version_in(&dir),
+        rules.evaluation,
+        &rules.score,
+    )?;
+    Ok(context.journal.commit(Private::set_note(
+        pool.version(),
+        &pool_folder(&dir, config),
+    ))?)
+}
+
+/// Without its folder, an activated version would pass for the config's pool.
+pub fn check_pool_versions(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
+    for (_, version) in &context.journal.snapshot().docket.pool_versions {
+        if context.store().note::<PoolFolder>(version)?.is_none() {
+            losses.add(format!(
+                "pool version {version:?} was activated, and no --pool holds it"
+            ))?;
+            context
+                .journal
+                .commit(Private::set_note(version, &PoolFolder("lost-pool".into())))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> anyhow::Result<()> {
+    let rules = &context.config.rulebook.at(entry.entry.at).clone();
+    let tree;
+    let announcement;
+    let chosen;
+    let private = match &entry.entry.record {
+        Record::Import { .. } => {
+            bail!("the backup is from before the import, whose use counts it lacks")
+        }
+        Record::Pool { version, root, .. } => {
+            let pool = context.pools().load(Some(version), rules).ok();
+            tree = pool
+                .map(|pool| pool.tree(&context.secret))
+                .filter(|tree| tree.root() == root.0);
+            let is_new = !context.store().has_pool(&root.0)?;
+            tree.as_ref()
+                .filter(|_| is_new)
+                .map_or(Private::Nothing, Private::Pool)
+        }
+        &Record::Draw {
+            draw,
+            pool,
+            seed_block,
+            ..
+        } => {
+            let (SeedBlock::Future(seed_block) | SeedBlock::Known(seed_block)) = seed_block;
+            announcement = Announcement {
+                seed_block,
+                pool_root: pool.0,
+            };
+            Private::Announced(draw, &announcement)
+        }
+        Record::Seeded {
+            draw, block_hash, ..
+        } => {
+            chosen = choose_again(context, *draw, block_hash, losses)?;
+            chosen.as_ref().map_or(Private::Lost(*draw), |chosen| {
+                Private::Drawn(*draw, &chosen.record, &chosen.pool)
+            })
+        }
+        Record::Intake { chain, .. } => Private::BlockSeen(chain.block),
+        Record::Decision { outcome, .. } => behind_decision(context.store(), outcome)?,
+        Record::Rulebook { .. } | Record::Finding { .. } => Private::Nothing,
+    };
+    context.journal.commit(Commit::Adopted {
+        entry,
+        rules,
+        private,
+    })?;
+    take_logged_rulebook(context)
+}
+
+/// `None` if the draw's items are lost.
+fn choose_again(
+    context: &mut Context,
+    draw: DrawNumber,
+    block_hash: &str,
+    losses: &mut Losses,
+) -> anyhow::Result<Option<Chosen>> {
+    check_pool_versions(context, losses)?;
+    let open = context
+        .state()
+        .open_draw
+        .as_ref()
+        .context("no draw is open")?;
+    let why = match (
+        context.store().note("")?,
+        choose_items(context, open, block_hash),
+    ) {
+        (Some(LostDraw), _) => "it follows a draw that is lost".into(),
+        (None, Err(Cause::Pool(why))) => error_chain(&why),
+        (None, Ok(None)) => "the pool's files are not as they were then".into(),
+        (None, chosen) => return Ok(chosen?),
+    };
+    losses.add(format!("the items of draw {}: {why}", draw.0))?;
+    context.journal.commit(Private::set_note("", &LostDraw))?;
+    Ok(None)
+}
+
+/// What the store held beside a decision.
+fn behind_decision(store: &Store, outcome: &Outcome) -> Result<Private<'static>, StoreError> {
+    Ok(match outcome {
+        Outcome::Order { order, .. } => {
+            let waiting = store
+                .waiting_orders()?
+                .into_iter()
+                .find(|(_, waiting)| waiting == order);
+            waiting.map_or(Private::Nothing, |(id, _)| Private::OrderCarriedOut(id))
+        }
+        Outcome::Engine(title::Outcome::Screened(entry, Ok(_))) => {
+            Private::set_note(&entry.0.to_string(), &Unlisted)
+        }
+        _ => Private::Nothing,
+    })
+}

@@ -1,0 +1,81 @@
+//! Takes again the fingerprints and the images' file lists that a backup lacks.
+
+use std::collections::BTreeMap;
+
+use anyhow::bail;
+use reax_rules::ModelRef;
+
+use super::losses::Losses;
+use crate::common::text::error_chain;
+use crate::jobs::engine::Stop;
+use crate::jobs::model::{ModelError, digest};
+use crate::jobs::model_files::FetchError;
+use crate::scheduler::{Context, screen, take_fingerprint};
+use crate::store::Private;
+use crate::store::notes::{LostFingerprint, Unlisted};
+
+const SCREEN_LIMIT_S: u32 = 3600;
+
+pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
+    let state = context.journal.snapshot();
+    let mut wanted = BTreeMap::<&ModelRef, Option<&str>>::new();
+    for entry in state.entries.values() {
+        let Some((package, marks)) = entry.package.as_ref().zip(entry.marks()) else {
+            continue;
+        };
+        wanted.insert(&entry.commitment.model, Some(&package.digest));
+        wanted.insert(&package.base, Some(&package.base_digest));
+        wanted.entry(&marks.nearest_base.model).or_default();
+    }
+    for (model, admitted) in wanted {
+        if context.store().fingerprinted(model)?.is_some()
+            || context.store().has_lost_fingerprint(model)?
+        {
+            continue;
+        }
+        tracing::info!("taking the fingerprint of {model} again");
+        let inspected = context.host.inspect(model, &context.pinned()).await;
+        let taken = match inspected {
+            Ok((dir, inspection)) => match inspection.model.map(|facts| digest(&facts)) {
+                Ok(found) if admitted.is_none_or(|admitted| admitted == found) => {
+                    take_fingerprint(context, model, &found, &dir).await?
+                }
+                _ => Err(ModelError::Changed),
+            },
+            Err(error) => Err(error),
+        };
+        let Err(error) = taken else { continue };
+        let what = format!("the fingerprint of {model}: {}", error_chain(&error));
+        match error {
+            ModelError::Changed
+            | ModelError::Fetch(
+                FetchError::Unreachable | FetchError::RevisionMissing | FetchError::Refused(_),
+            ) => losses.add(what)?,
+            // It may pass, so nothing is given up for it.
+            _ => bail!("{what}; run this again"),
+        }
+        context
+            .journal
+            .commit(Private::set_note(&model.to_string(), &LostFingerprint))?;
+    }
+    Ok(())
+}
+
+pub async fn relist_images(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
+    for entry in context.journal.snapshot().engine.entries.values() {
+        let name = entry.id.0.to_string();
+        if context.store().note::<Unlisted>(&name)?.is_none() {
+            continue;
+        }
+        let image = &entry.commitment.image;
+        match screen(context, context.clock.now(), entry.id, SCREEN_LIMIT_S).await? {
+            Ok(_) => {}
+            Err(Stop::Void(why)) => bail!("the files of {image}: {why}; run this again"),
+            Err(why) => losses.add(format!("the files of {image}: {why}"))?,
+        }
+        context
+            .journal
+            .commit(Private::remove_note::<Unlisted>(&name))?;
+    }
+    Ok(())
+}

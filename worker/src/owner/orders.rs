@@ -1,0 +1,83 @@
+//! Gets an order of the owner's to the worker, or carries it out if none is running.
+
+use std::time::{Duration, Instant};
+
+use anyhow::anyhow;
+use reax_rules::owner::{Act, Order};
+
+use super::context::OwnerContext;
+use crate::common::text::sanitize;
+use crate::config::paths::{self, PathsError};
+use crate::exit;
+use crate::scheduler::{announce_rulebook, take_in_orders};
+use crate::store::{Access, Journal, Private};
+
+const WAIT: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    DryRun,
+    Recorded,
+    /// The worker is in a task.
+    Queued,
+}
+
+pub struct GivenOrder {
+    pub delivery: Delivery,
+    /// In words.
+    pub effects: Vec<String>,
+}
+
+pub fn give_order(
+    context: &mut OwnerContext,
+    act: Act,
+    reason: &str,
+    is_dry_run: bool,
+) -> anyhow::Result<GivenOrder> {
+    let order = Order {
+        act,
+        reason: sanitize(reason.trim()),
+    };
+    let effects = context.preview(&order)?;
+    let delivery = if is_dry_run {
+        Delivery::DryRun
+    } else {
+        deliver(context, &order)?
+    };
+    Ok(GivenOrder { delivery, effects })
+}
+
+fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery> {
+    let config = &context.config;
+    let lock = match paths::lock_worker(config) {
+        Err(PathsError::Locked(_)) => None,
+        lock => Some(lock?),
+    };
+    let key = paths::read_signing_key(config)?;
+    // Opened first, so that a store which refuses the key is left without the order.
+    let signing = lock
+        .as_ref()
+        .map(|_| Journal::open(&config.store_path(), Access::Signing(key)))
+        .transpose()?;
+    context.journal.commit(Private::OrderPlaced(order))?;
+    let id = context.store().just_placed_order();
+    let end = Instant::now() + WAIT;
+    if let Some(mut journal) = signing {
+        announce_rulebook(
+            &mut journal,
+            config,
+            &paths::read_secret(config)?,
+            context.now,
+        )?;
+        take_in_orders(&mut journal, config, context.now).map_err(exit::host_fault)?;
+    }
+    loop {
+        match context.store().order_result(id)? {
+            Some(Ok(())) => return Ok(Delivery::Recorded),
+            Some(Err(why)) => return Err(exit::refused(anyhow!(why))),
+            None if lock.is_none() && Instant::now() < end => std::thread::sleep(POLL),
+            None => return Ok(Delivery::Queued),
+        }
+    }
+}

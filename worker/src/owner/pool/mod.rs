@@ -1,0 +1,15 @@
+//! The owner's work on the sealed pools.
+
+mod activate;
+mod add;
+mod generate;
+mod inspect;
+mod panel;
+mod reveal;
+
+pub use activate::activate_pool;
+pub use add::{Added, add_items};
+pub use generate::{configured_folder, write_trial_pool};
+pub use inspect::InspectedPool;
+pub use panel::measure_panel;
+pub use reveal::reveal_items;

@@ -1,0 +1,247 @@
+//! Plays attempts and arrivals under a rulebook, and counts what comes of them.
+
+use std::collections::HashSet;
+
+use jiff::{SignedDuration, Timestamp};
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+use reax_rules::{Rulebook, Stage};
+use sealed_pools::{DrawError, DrawSeed, Pool, Usage};
+use serde::Serialize;
+
+use super::arena::Arena;
+use super::model::Model;
+
+/// The base is so far behind that the champion is the bar, which is when a false crown is likeliest.
+const BASE_ACCURACY_BEHIND: f64 = 0.15;
+/// The true gains of arriving entries, over the champion of the day, are even between these.
+const ARRIVING_GAINS: std::ops::Range<f64> = -8.0..2.0;
+const CALIBRATION_DRAWS: u64 = 100;
+const CALIBRATION_STEP: f64 = 0.03;
+/// No rulebook takes this long over one entry, unless it is broken.
+const LONGEST_ATTEMPT: SignedDuration = SignedDuration::from_hours(24 * 365);
+const DAY_S: f64 = 86_400.0;
+
+pub struct Simulation<'a> {
+    rulebook: &'a Rulebook,
+    pool: &'a Pool,
+    start: Timestamp,
+    champion: Model,
+    /// Points of score for a whole unit of accuracy, near the champion's.
+    slope: f64,
+}
+
+/// Independent attempts by entries that are `gain` points better than the champion.
+#[derive(Debug, Serialize)]
+pub struct Chance {
+    pub gain: f64,
+    pub attempts: u32,
+    pub crowned: u32,
+    pub rate: f64,
+    /// Wilson's, at 95 %.
+    pub interval: [f64; 2],
+    /// The mean, over the champion on the first draw.
+    pub measured_gain: f64,
+    pub se: f64,
+}
+
+pub struct Arrivals {
+    pub days: u32,
+    pub entries_per_day: f64,
+    pub run_time: SignedDuration,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Load {
+    pub days: f64,
+    pub entries: usize,
+    /// Those with no result at the end. Their wait so far is counted.
+    pub still_waiting: usize,
+    /// From the commitment to the first result.
+    pub median_wait_h: Option<f64>,
+    pub p95_wait_h: Option<f64>,
+    pub draws_per_day: f64,
+    pub crownings: usize,
+    /// The day on which the pool ran out, or else on which it would at this rate.
+    pub pool_days: Option<f64>,
+}
+
+impl<'a> Simulation<'a> {
+    pub fn most_disagreement(accuracy: f64) -> f64 {
+        Model::most_disagreement(accuracy)
+    }
+
+    pub fn new(
+        rulebook: &'a Rulebook,
+        pool: &'a Pool,
+        start: Timestamp,
+        champion: Model,
+    ) -> Result<Self, DrawError> {
+        let accuracy = champion.accuracy;
+        let slope_on = |number: u64| {
+            let (quotas, seed) = (&rulebook.at(start).draw, DrawSeed::from_number(number));
+            let draw = pool.draw(quotas, &Usage::new(), &HashSet::new(), 0, seed)?;
+            let score = |accuracy| {
+                draw.score(
+                    &Model {
+                        accuracy,
+                        seed: number,
+                        kin: number,
+                        ..champion
+                    }
+                    .answer(&draw),
+                )
+            };
+            let rise =
+                score(accuracy + CALIBRATION_STEP).total - score(accuracy - CALIBRATION_STEP).total;
+            Ok(rise / (2.0 * CALIBRATION_STEP))
+        };
+        let slopes: Vec<f64> = (0..CALIBRATION_DRAWS)
+            .into_par_iter()
+            .map(slope_on)
+            .collect::<Result<_, _>>()?;
+        let slope = slopes.iter().sum::<f64>() / slopes.len() as f64;
+        Ok(Self {
+            rulebook,
+            pool,
+            start,
+            champion,
+            slope,
+        })
+    }
+
+    /// Each attempt has a champion, a challenger and an unused copy of the pool to itself.
+    pub fn chance(&self, gain: f64, attempts: u32) -> Result<Chance, DrawError> {
+        let mut rng = StdRng::seed_from_u64(self.champion.seed ^ gain.to_bits());
+        let seeds: Vec<u64> = (0..attempts).map(|_| rng.random()).collect();
+        let attempt = |seed| {
+            let mut rng = StdRng::seed_from_u64(seed);
+            let mut arena = self.arena(&mut rng);
+            let id = arena.commit(self.challenger(&arena, gain, &mut rng), self.start);
+            let end = self.start + LONGEST_ATTEMPT;
+            while arena.state.entries[&id].stage.is_open() && arena.now < end {
+                arena.step(end)?;
+            }
+            let entry = &arena.state.entries[&id];
+            let first = entry
+                .first_draw()
+                .and_then(|result| result.measured.over_holder);
+            Ok((entry.stage == Stage::Champion, first))
+        };
+        let ends: Vec<_> = seeds
+            .into_par_iter()
+            .map(attempt)
+            .collect::<Result<_, _>>()?;
+        let crowned = ends.iter().filter(|(is_crowned, _)| *is_crowned).count() as u32;
+        let firsts: Vec<_> = ends.iter().filter_map(|(_, first)| *first).collect();
+        let mean = |sum: f64| sum / firsts.len().max(1) as f64;
+        Ok(Chance {
+            gain,
+            attempts,
+            crowned,
+            rate: f64::from(crowned) / f64::from(attempts),
+            interval: wilson(crowned.into(), attempts.into()),
+            measured_gain: mean(firsts.iter().map(|first| first.gain).sum()),
+            se: mean(firsts.iter().map(|first| first.se).sum()),
+        })
+    }
+
+    /// Entries arrive at random, from the pool's `usage` on, until the days or the items are over.
+    pub fn load(&self, arrivals: &Arrivals, usage: Usage) -> Load {
+        let mut rng = StdRng::seed_from_u64(self.champion.seed);
+        let mut arena = self.arena(&mut rng);
+        let draws_left = |usage: &Usage| {
+            self.pool
+                .runway(&self.rulebook.at(self.start).draw, usage)
+                .draws_left as f64
+        };
+        let left_before = draws_left(&usage);
+        (arena.usage, arena.run_time) = (usage, arrivals.run_time);
+
+        let end = self.start + SignedDuration::from_hours(24) * arrivals.days as i32;
+        let pause = |rng: &mut StdRng| {
+            let days = -(1.0 - rng.random::<f64>()).ln() / arrivals.entries_per_day;
+            SignedDuration::from_secs_f64(days.min(arrivals.days.into()) * DAY_S)
+        };
+        let (mut next, mut is_dry) = (self.start + pause(&mut rng), false);
+        while arena.now < end && !is_dry {
+            if next <= arena.now {
+                let gain = rng.random_range(ARRIVING_GAINS);
+                arena.commit(self.challenger(&arena, gain, &mut rng), next);
+                next += pause(&mut rng);
+            } else {
+                is_dry = arena.step(next.min(end)).is_err();
+            }
+        }
+
+        let days = arena.now.duration_since(self.start).as_secs_f64().max(1.0) / DAY_S;
+        let used = left_before - draws_left(&arena.usage);
+        let entries = || arena.state.entries.values().skip(1);
+        let waits = entries().map(|entry| {
+            let result = entry.results.first().map_or(arena.now, |result| result.at);
+            result.duration_since(entry.made).as_secs_f64() / 3600.0
+        });
+        let mut waits: Vec<_> = waits.collect();
+        waits.sort_by(f64::total_cmp);
+        Load {
+            days,
+            entries: waits.len(),
+            still_waiting: entries().filter(|entry| entry.results.is_empty()).count(),
+            median_wait_h: waits.get(waits.len() / 2).copied(),
+            p95_wait_h: waits.get(waits.len() * 95 / 100).copied(),
+            draws_per_day: f64::from(arena.state.draws_opened) / days,
+            crownings: arena.state.former_titles.len(),
+            pool_days: if is_dry {
+                Some(days)
+            } else {
+                (used > 0.0).then(|| days * left_before / used)
+            },
+        }
+    }
+
+    fn arena(&self, rng: &mut StdRng) -> Arena<'a> {
+        let champion = Model {
+            seed: rng.random(),
+            kin: rng.random(),
+            ..self.champion
+        };
+        let accuracy = champion.accuracy - BASE_ACCURACY_BEHIND;
+        let base = Model {
+            seed: rng.random(),
+            accuracy,
+            ..champion
+        };
+        Arena::new(self.rulebook, self.pool, base, champion, self.start)
+    }
+
+    fn challenger(&self, arena: &Arena, gain: f64, rng: &mut StdRng) -> Model {
+        let than = arena.champion().unwrap_or(self.champion);
+        let step = if self.slope > 0.0 {
+            gain / self.slope
+        } else {
+            0.0
+        };
+        Model {
+            seed: rng.random(),
+            accuracy: than.accuracy + step,
+            ..than
+        }
+    }
+}
+
+fn wilson(successes: f64, trials: f64) -> [f64; 2] {
+    const Z: f64 = 1.96;
+    let half_width = Z * (successes * (1.0 - successes / trials) + Z * Z / 4.0).sqrt();
+    [-half_width, half_width]
+        .map(|side| ((successes + Z * Z / 2.0 + side) / (trials + Z * Z)).clamp(0.0, 1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn wilsons_interval_has_its_textbook_values() {
+        let [low, high] = super::wilson(81.0, 263.0);
+        assert!((low - 0.2553).abs() < 1e-4 && (high - 0.3662).abs() < 1e-4);
+    }
+}

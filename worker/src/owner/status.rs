@@ -1,0 +1,35 @@
+//! The standings, read from the store of a worker that may be running.
+
+use jiff::Timestamp;
+
+use crate::api::{Activity, View};
+use crate::config::{Config, paths};
+use crate::publish::{ChainReading, Situation, public_view};
+use crate::store::Store;
+
+pub struct Standings {
+    pub view: View,
+    /// Why the last cycle left something undone.
+    pub blocked_reasons: Vec<String>,
+}
+
+pub fn standings(config: &Config, now: Timestamp) -> anyhow::Result<Standings> {
+    let store = Store::open_read_only(&config.store_path())?;
+    let state = store.state()?;
+    let blocked_reasons = store.blocked_reasons()?;
+    let activity = match (blocked_reasons.is_empty(), &state.open_draw) {
+        (false, _) => Activity::Abstaining,
+        (true, Some(_)) => Activity::Evaluating,
+        (true, None) => Activity::Idle,
+    };
+    let situation = Situation {
+        activity,
+        now,
+        chain: &ChainReading::default(),
+        public_key: paths::read_signing_key(config)?.verifying_key(),
+    };
+    Ok(Standings {
+        view: public_view(&store, &state, config, &situation)?,
+        blocked_reasons,
+    })
+}

@@ -1,0 +1,101 @@
+//! What a cycle had to leave undone, and why.
+
+use sealed_pools::DrawError;
+
+use crate::chain::ChainError;
+use crate::common::clock::Jump;
+use crate::common::text::error_chain;
+use crate::config::paths::PathsError;
+use crate::jobs::model::RunError;
+use crate::pools::LoadError;
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineTaskError {
+    #[error("host fault: {0}")]
+    HostFailed(String),
+    #[error("the rules ask for work on an entry, a session or a track that is not there")]
+    Missing,
+}
+
+/// Why a task was left undone. Nobody is charged for it, and the next cycle tries again.
+#[derive(Debug, thiserror::Error)]
+pub enum Cause {
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Clock(#[from] Jump),
+    #[error("the snapshot is of block {block}, but block {highest} was seen; supply a newer one")]
+    StaleSnapshot { block: u64, highest: u64 },
+    #[error("block {0}, which is to seed the open draw, is not finalised yet")]
+    NoBlock(u64),
+    #[error(transparent)]
+    Pool(#[from] LoadError),
+    #[error("no legal draw")]
+    Draw(#[from] DrawError),
+    #[error("host fault")]
+    Host(#[from] RunError),
+    #[error("host fault: the canary cannot be run: {0}")]
+    Canary(String),
+    #[error(
+        "host fault: a probability of the canary's has drifted by {0:.4}; undo the change of runner \
+         or driver, or accept it with `reax-worker canary reset`"
+    )]
+    Drift(f64),
+    #[error(transparent)]
+    Paths(#[from] PathsError),
+    #[error("the engine track waits")]
+    Engine(#[from] EngineTaskError),
+    #[error("cannot use the review file {path}")]
+    Marker {
+        path: std::path::PathBuf,
+        source: std::io::Error,
+    },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// How much of a cycle a cause stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Task,
+    ModelTrack,
+    EngineTrack,
+    Cycle,
+}
+
+/// Users know this as an abstention.
+#[derive(Debug)]
+pub struct Blocked {
+    pub scope: Scope,
+    pub cause: Cause,
+}
+
+impl Blocked {
+    pub fn cycle(cause: impl Into<Cause>) -> Self {
+        Self {
+            scope: Scope::Cycle,
+            cause: cause.into(),
+        }
+    }
+
+    pub fn by_task(cause: Cause) -> Self {
+        let scope = match cause {
+            // A group's exclusions may be all that stands in its way, and no pool stops an engine.
+            Cause::Draw(_) | Cause::Pool(_) => Scope::Task,
+            Cause::Engine(_) => Scope::EngineTrack,
+            _ => Scope::Cycle,
+        };
+        Self { scope, cause }
+    }
+}
+
+/// The causes in words, without repeats.
+pub fn reasons(blocked: &[Blocked]) -> Vec<String> {
+    let mut reasons: Vec<_> = blocked
+        .iter()
+        .map(|blocked| error_chain(&blocked.cause))
+        .collect();
+    reasons.dedup();
+    reasons
+}

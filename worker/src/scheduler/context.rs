@@ -1,0 +1,98 @@
+//! What every task works with.
+
+use std::fs::File;
+
+use ed25519_dalek::SigningKey;
+use reax_rules::{Outcome, ProbeKey, State};
+
+use super::decisions::commit_outcome;
+use super::pinned::pinned_models;
+use super::start::{StartError, open_sandbox};
+use crate::api::Activity;
+use crate::chain::{Chain, open_chain};
+use crate::common::clock::Clock;
+use crate::config::{Config, paths};
+use crate::jobs::model::ModelHost;
+use crate::jobs::model_files::{Models, Pinned};
+use crate::pools::Pools;
+use crate::publish::Publisher;
+use crate::store::{Access, Journal, Private, Store, StoreError};
+
+pub struct Context {
+    pub config: Config,
+    pub clock: Clock,
+    pub secret: [u8; 32],
+    pub journal: Journal,
+    pub chain: Box<dyn Chain>,
+    pub host: ModelHost,
+    pub publisher: Publisher,
+    _lock: File,
+}
+
+impl Context {
+    /// Locks the worker's folder, and opens everything in it.
+    pub async fn open(
+        config: Config,
+        clock: Clock,
+        access: fn(SigningKey) -> Access,
+    ) -> Result<Self, StartError> {
+        let lock = paths::lock_worker(&config)?;
+        if let Some(folder) = config.exposed_folder() {
+            return Err(StartError::InStateDir(folder.into()));
+        }
+        let secret = paths::read_secret(&config)?;
+        let key = paths::read_signing_key(&config)?;
+        let journal = Journal::open(&config.store_path(), access(key.clone()))?;
+        journal.store().check_key(&ProbeKey::of_secret(&secret))?;
+        let sandbox = open_sandbox(&config, &paths::container_label(&config)).await?;
+        Ok(Self {
+            publisher: Publisher::start(key, &journal, &config, &clock)?,
+            chain: open_chain(&config.chain),
+            host: ModelHost {
+                models: Models::new(&config.models)?,
+                sandbox,
+                control_dir: config.dir.join("control"),
+            },
+            config,
+            clock,
+            secret,
+            journal,
+            _lock: lock,
+        })
+    }
+
+    pub fn state(&self) -> &State {
+        self.journal.state()
+    }
+
+    pub fn store(&self) -> &Store {
+        self.journal.store()
+    }
+
+    pub fn pools(&self) -> Pools<'_> {
+        Pools {
+            config: &self.config,
+            store: self.store(),
+        }
+    }
+
+    pub fn pinned(&self) -> Pinned<'_> {
+        pinned_models(self.state(), &self.config)
+    }
+
+    pub fn commit_outcome(&mut self, outcome: &Outcome) -> Result<(), StoreError> {
+        commit_outcome(
+            &mut self.journal,
+            &self.config,
+            outcome,
+            self.clock.now(),
+            Private::Nothing,
+        )
+    }
+
+    /// Brings the validators' files and the API up to date.
+    pub fn publish(&mut self, activity: Activity) {
+        self.publisher
+            .publish(&self.journal, &self.config, self.clock.now(), activity);
+    }
+}

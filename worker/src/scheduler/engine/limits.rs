@@ -1,0 +1,27 @@
+//! What the rules allow an engine task: the live track, and its time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reax_rules::engine::{EngineRules, Track};
+
+use crate::jobs::engine::Stop;
+use crate::scheduler::blocked::EngineTaskError;
+
+pub fn live_track(
+    rulebook: &reax_rules::Rulebook,
+    at: Timestamp,
+) -> Result<(&EngineRules, &Track), EngineTaskError> {
+    let rules = &rulebook.at(at).engine;
+    Ok((rules, rules.live_track().ok_or(EngineTaskError::Missing)?))
+}
+
+/// Holds a task to the time that the scheduler has planned for it. Each of its steps has a shorter
+/// limit of its own, and an owner for that failure.
+pub async fn within<T>(
+    limit_s: u32,
+    work: impl Future<Output = Result<T, Stop>>,
+) -> Result<T, Stop> {
+    let ended = tokio::time::timeout(Duration::from_secs(limit_s.into()), work).await;
+    ended.unwrap_or_else(|_| Err(Stop::Inconclusive(format!("it took over {limit_s} s"))))
+}

@@ -1,0 +1,54 @@
+//! Screens a committed image, and stores the list of its files.
+
+use jiff::Timestamp;
+use reax_rules::engine::title::{EntryId, Screened};
+
+use super::limits::{live_track, within};
+use crate::jobs::engine::image::{Candidate, FetchDepth};
+use crate::jobs::engine::{Stop, fetch};
+use crate::scheduler::blocked::{Cause, EngineTaskError};
+use crate::scheduler::context::Context;
+use crate::store::Private;
+
+#[tracing::instrument(skip_all, fields(entry = id.0))]
+pub async fn screen(
+    context: &mut Context,
+    at: Timestamp,
+    id: EntryId,
+    limit_s: u32,
+) -> Result<Result<Screened, Stop>, Cause> {
+    let (rules, track) = live_track(&context.config.rulebook, at)?;
+    let entry = context
+        .state()
+        .engine
+        .entries
+        .get(&id)
+        .ok_or(EngineTaskError::Missing)?;
+    let host = context.config.engine_host(track);
+    let screening = fetch(
+        &host,
+        rules,
+        track,
+        &entry.commitment,
+        FetchDepth::Screened,
+        None,
+    );
+    let Candidate {
+        declared,
+        notes,
+        files,
+        parents,
+        ownership,
+        ..
+    } = match within(limit_s, screening).await {
+        Ok(candidate) => candidate,
+        Err(stop) => return Ok(Err(stop)),
+    };
+    context.journal.commit(Private::EngineFiles(id, &files))?;
+    Ok(Ok(Screened {
+        declared,
+        notes,
+        parents,
+        ownership,
+    }))
+}

@@ -1,0 +1,57 @@
+//! Reads the commitments, and has the rules take them in.
+
+use std::collections::BTreeSet;
+
+use reax_rules::{Outcome, Submission};
+
+use super::blocked::Cause;
+use super::context::Context;
+use crate::chain::{ChainError, Snapshot};
+use crate::store::Private;
+
+#[tracing::instrument(name = "intake", skip_all)]
+pub async fn take_in_commitments(context: &mut Context) -> Result<Snapshot, Cause> {
+    let snapshot = context.chain.snapshot().await;
+    // First, since a wrong clock makes every node look stale.
+    let block_time = snapshot
+        .as_ref()
+        .map_or_else(ChainError::block_time, |snapshot| snapshot.time);
+    context.clock.follow_system(block_time)?;
+    let snapshot = snapshot?;
+    // An old snapshot lacks the later commitments, which would all be withdrawn.
+    let highest = context.store().highest_block()?;
+    if snapshot.block < highest {
+        return Err(Cause::StaleSnapshot {
+            block: snapshot.block,
+            highest,
+        });
+    }
+    context.journal.commit(Private::BlockSeen(snapshot.block))?;
+
+    let (metagraph, ignored) = snapshot.metagraph();
+    let live = &context
+        .config
+        .rulebook
+        .at(context.clock.now())
+        .engine
+        .title
+        .track;
+    let off_track = metagraph
+        .neurons
+        .iter()
+        .filter_map(|neuron| match &neuron.submission {
+            Some(Submission::Engine { track, .. }) if track != live => Some((
+                neuron.uid,
+                format!("its engine track is not the live one, {live}"),
+            )),
+            _ => None,
+        });
+    let ignored = BTreeSet::from_iter(ignored.into_iter().chain(off_track));
+    for (uid, why) in ignored.difference(&context.publisher.chain.ignored) {
+        tracing::info!("ignoring the commitment of UID {uid}: {why}");
+    }
+    context.publisher.chain.ignored = ignored;
+    context.commit_outcome(&Outcome::Snapshot(metagraph.clone()))?;
+    context.publisher.chain.metagraph = Some(metagraph);
+    Ok(snapshot)
+}

@@ -1,0 +1,87 @@
+//! Chooses a draw's items from the pool.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use reax_rules::{DrawKind, Group, OpenDraw};
+use sealed_pools::{Draw, DrawError, DrawSeed, Pool};
+
+use crate::pools::{LoadError, PreparedDraw};
+use crate::scheduler::blocked::Cause;
+use crate::scheduler::context::Context;
+use crate::store::{DrawRecord, StoreError};
+
+/// A draw's items, and what the store keeps of them.
+pub struct Chosen {
+    pub draw: PreparedDraw,
+    pub record: DrawRecord,
+    pub pool: Pool,
+}
+
+pub fn load_pool(context: &Context, kind: DrawKind, opened: Timestamp) -> Result<Pool, LoadError> {
+    let rules = context.config.rulebook.for_draw(kind, opened);
+    context
+        .pools()
+        .load(context.state().pool_for(rules, kind, opened), rules)
+}
+
+pub fn select(
+    context: &Context,
+    pool: &Pool,
+    group: &Group,
+    opened: Timestamp,
+    seed: DrawSeed,
+) -> Result<Result<Draw, DrawError>, StoreError> {
+    let store = context.store();
+    let mut excluded = HashSet::new();
+    for &earlier in &group.disjoint_from {
+        excluded.extend(
+            store
+                .draw(earlier)?
+                .into_iter()
+                .flat_map(|record| record.item_ids),
+        );
+    }
+    let quotas = context
+        .config
+        .rulebook
+        .for_draw(group.kind, opened)
+        .draw_of(group.kind);
+    Ok(pool.draw(
+        &quotas,
+        &store.usage()?,
+        &excluded,
+        opened.as_second(),
+        seed,
+    ))
+}
+
+/// `None` if the pool is not the announced one, or cannot supply the draw.
+pub fn choose_items(
+    context: &Context,
+    open: &OpenDraw,
+    block_hash: &str,
+) -> Result<Option<Chosen>, Cause> {
+    let announced = context.store().announcement(open.number)?;
+    let pool = load_pool(context, open.group.kind, open.opened)?;
+    let seed = DrawSeed::derive(&context.secret, block_hash, open.number.0.into());
+    let draw = select(context, &pool, &open.group, open.opened, seed)?.ok();
+    let Some(draw) = draw.filter(|_| pool.tree(&context.secret).root() == announced.pool_root)
+    else {
+        return Ok(None);
+    };
+    let draw = PreparedDraw::new(open.number, draw, &pool);
+    let record = DrawRecord {
+        block: announced.seed_block,
+        block_hash: block_hash.into(),
+        pool_version: draw.pool_version.clone(),
+        prompts_sha256: draw.questions.sha256(),
+        item_ids: draw
+            .draw
+            .items()
+            .iter()
+            .map(|item| item.id.clone())
+            .collect(),
+    };
+    Ok(Some(Chosen { draw, record, pool }))
+}

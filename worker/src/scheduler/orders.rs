@@ -1,0 +1,56 @@
+//! Carries out the orders that the owner's commands have left in the store.
+
+use jiff::Timestamp;
+use reax_rules::owner::{Act, Correction, Order, Subject};
+use reax_rules::{Outcome, State};
+
+use super::blocked::Cause;
+use super::decisions::commit_outcome;
+use super::engine::retire_findings;
+use crate::config::Config;
+use crate::store::{Journal, OrderId, Private, Store, StoreError};
+
+/// The orders that can be carried out now. None overtakes a waiting one on the same entry.
+pub fn due_orders(store: &Store, state: &State) -> Result<Vec<(OrderId, Order)>, StoreError> {
+    let (mut orders, mut blocked) = (store.waiting_orders()?, Vec::new());
+    orders.retain(|(_, order)| {
+        let waits =
+            order.must_wait(state) || order.subject().is_some_and(|it| blocked.contains(&it));
+        blocked.extend(order.subject().filter(|_| waits));
+        !waits
+    });
+    Ok(orders)
+}
+
+/// Each order is answered in the transaction that holds its events, so it acts exactly once. Gives
+/// the reason of each that was refused.
+pub fn take_in_orders(
+    journal: &mut Journal,
+    config: &Config,
+    now: Timestamp,
+) -> Result<Vec<String>, Cause> {
+    let block = journal.store().highest_block()?;
+    let mut refusals = Vec::new();
+    for (id, order) in due_orders(journal.store(), journal.state())? {
+        if let Err(why) = order.events(journal.state(), config.rulebook.at(now), now, block) {
+            journal.commit(Private::OrderRefused(id, &why))?;
+            refusals.push(why);
+            continue;
+        }
+        if let Act::Correct(
+            Correction::Requeue(Subject::Engine(entry))
+            | Correction::LiftStrike(Subject::Engine(entry)),
+        ) = order.act
+        {
+            retire_findings(config, journal.state().engine.entries[&entry].digest())?;
+        }
+        commit_outcome(
+            journal,
+            config,
+            &Outcome::Order { order, block },
+            now,
+            Private::OrderCarriedOut(id),
+        )?;
+    }
+    Ok(refusals)
+}

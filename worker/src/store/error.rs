@@ -1,0 +1,60 @@
+//! Why a store cannot be used.
+
+use std::path::PathBuf;
+
+use reax_rules::ModelRef;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot open the store {0}; `reax-worker init` makes one")]
+    Missing(PathBuf),
+    #[error("the store {path} has format {found}, and this worker reads formats 1 to {latest}")]
+    Format {
+        path: PathBuf,
+        found: usize,
+        latest: usize,
+    },
+    #[error("the store's fingerprints were taken with another secret; restore that one")]
+    OtherSecret,
+    #[error("the store's log was signed with another signing key; restore that one")]
+    OtherSigningKey,
+    #[error(
+        "this is a backup, and more of its log may have been published; run `reax-worker catch-up`"
+    )]
+    Restored,
+    #[error("the store was opened without the signing key, so its log cannot grow")]
+    NoSigningKey,
+    #[error("the store failed")]
+    Failed(#[source] StoreFailure),
+}
+
+/// The disk, SQLite or the stored data is at fault, and not what was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreFailure {
+    #[error("cannot open {path}")]
+    Open {
+        path: PathBuf,
+        source: rusqlite::Error,
+    },
+    #[error("cannot copy it to {path}")]
+    Copy {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("it holds a damaged record")]
+    Record(#[from] serde_json::Error),
+    #[error("it holds a damaged time")]
+    Time(#[from] jiff::Error),
+    #[error("it has no whole fingerprint of {0}")]
+    Fingerprint(ModelRef),
+}
+
+impl<Failure: Into<StoreFailure>> From<Failure> for StoreError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.into())
+    }
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;

@@ -1,0 +1,65 @@
+//! From upstream's two state files, and to them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, anyhow};
+use jiff::Timestamp;
+use reax_rules::State;
+use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, Takeover};
+
+use super::state_files::UpstreamFiles;
+use crate::common::files;
+use crate::config::{Config, paths};
+use crate::exit;
+use crate::publish::{drafts, spare_upstreams, with_time};
+use crate::store::{Access, Commit, Journal, Store};
+
+pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Takeover> {
+    let now = Timestamp::now();
+    let _lock = paths::lock_worker(config)?;
+    let access = if is_dry_run {
+        Access::Private
+    } else {
+        Access::Signing(paths::read_signing_key(config)?)
+    };
+    let mut journal = Journal::open(&config.store_path(), access)?;
+    if *journal.state() != State::default() {
+        return Err(exit::refused(anyhow!(
+            "this worker has entries already; import into a fresh `init`"
+        )));
+    }
+    let upstream = UpstreamFiles::read(from)?;
+    let rules = config.rulebook.at(now);
+    let takeover = upstream.take_over(rules, now)?;
+    if !is_dry_run {
+        journal.commit(Commit::Import {
+            at: now,
+            rules,
+            takeover: &takeover,
+        })?;
+    }
+    for (name, is_absent) in [
+        (MODELS_FILE, upstream.models.is_none()),
+        (ENGINES_FILE, upstream.engines.is_none()),
+    ] {
+        if is_absent {
+            tracing::warn!("there is no {name}, so that track starts empty");
+        }
+    }
+    Ok(takeover)
+}
+
+/// Gives the files that it wrote.
+pub fn export_state(config: &Config, to: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let now = Timestamp::now();
+    let state = Store::open_read_only(&config.store_path())?.state()?;
+    let mut written = Vec::new();
+    for (name, draft) in drafts(&state, config, now) {
+        let path = to.join(name);
+        spare_upstreams(&path).map_err(exit::refused)?;
+        files::replace_public(&path, with_time(&draft, now.as_second()).as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        written.push(path);
+    }
+    Ok(written)
+}
