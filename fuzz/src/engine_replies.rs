@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
+use reax_jobs::engine::{Client, EngineError};
 use reax_protocol::engine::{Decision, Question};
 use reax_rules::engine::{Comparison, Params, distance};
-use reax_worker::jobs::engine::{Client, EngineError};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;

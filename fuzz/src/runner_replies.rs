@@ -3,6 +3,8 @@
 
 use std::sync::LazyLock;
 
+use reax_jobs::model::{Questions, Replies, digest, largest_difference};
+use reax_jobs::sandbox::Ending;
 use reax_protocol::fingerprint;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_protocol::inspect::{Inspection, MANIFEST_FILE};
@@ -10,8 +12,6 @@ use reax_rules::admission::{CATEGORY, Listing, MANIFEST_SCHEMA};
 use reax_rules::copies::answers::{Agreement, Logits};
 use reax_rules::copies::{Comparison, CopyRules, Relation, Tracer, nearest};
 use reax_rules::{Hotkey, State, admission};
-use reax_worker::jobs::model::{Questions, Replies, digest, largest_difference};
-use reax_worker::jobs::sandbox::Ending;
 use sealed_pools::{Draw, DrawSeed, Pool, PoolPaths, ScoreRules};
 use serde_json::{Value, json};
 

@@ -3,8 +3,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use reax_common::clock::Clock;
 use reax_rules::SandboxKind;
-use reax_worker::common::clock::Clock;
 use reax_worker::config::paths;
 use serde_json::{Value, json};
 

@@ -3,10 +3,10 @@
 use std::fs;
 
 use ed25519_dalek::Signer;
+use reax_common::clock::Clock;
 use reax_rules::{DrawNumber, SandboxKind};
-use reax_worker::common::clock::Clock;
+use reax_store::StoreError;
 use reax_worker::config::paths;
-use reax_worker::store::StoreError;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

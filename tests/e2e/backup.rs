@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use reax_common::clock::Clock;
 use reax_rules::SandboxKind;
-use reax_worker::common::clock::Clock;
 use serde_json::Value;
 
 use crate::support::arena::Arena;

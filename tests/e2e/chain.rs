@@ -4,9 +4,9 @@ mod failures;
 mod file;
 
 use parity_scale_codec::Encode;
+use reax_common::text::error_chain;
 use reax_rules::{Hotkey, Metagraph, SandboxKind, Submission};
 use reax_worker::chain::{ChainSettings, Snapshot, open_chain};
-use reax_worker::common::text::error_chain;
 
 use crate::support::mock_node::*;
 use crate::support::*;

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use reax_jobs::model::samples;
 use reax_rules::admission::{NO_WEIGHTS, SAME_AS_BASE};
 use reax_rules::{Hotkey, SandboxKind};
-use reax_worker::jobs::model::samples;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use reax_common::clock::Clock;
+use reax_jobs::model::samples;
+use reax_jobs::model_files::path_in;
 use reax_rules::{DrawNumber, ModelRef, SandboxKind};
-use reax_worker::common::clock::Clock;
-use reax_worker::jobs::model::samples;
-use reax_worker::jobs::model_files::path_in;
 
 use crate::support::*;
 

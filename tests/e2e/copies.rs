@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use rand::{Rng, SeedableRng};
+use reax_common::clock::Clock;
+use reax_jobs::model::samples;
 use reax_rules::{EntryId, Event, Lineage, SandboxKind};
-use reax_worker::common::clock::Clock;
+use reax_store::{Access, Journal, Private, Public};
 use reax_worker::config::paths;
-use reax_worker::jobs::model::samples;
-use reax_worker::store::{Access, Journal, Private, Public};
 use serde_json::{Value, json};
 
 use crate::support::*;

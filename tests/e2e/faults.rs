@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use reax_common::clock::Clock;
+use reax_jobs::model::samples;
 use reax_rules::SandboxKind;
 use reax_worker::chain::EMPTY_SNAPSHOT;
-use reax_worker::common::clock::Clock;
-use reax_worker::jobs::model::samples;
 
 use crate::support::*;
 

@@ -8,8 +8,8 @@ use std::process::{Command, Stdio};
 use ed25519_dalek::SigningKey;
 use reax_rules::SandboxKind;
 use reax_rules::approval::ApprovalFile;
+use reax_store::Head;
 use reax_worker::publish::{Signed, Stamp};
-use reax_worker::store::Head;
 use serde_json::{Value, json};
 
 use crate::support::mock_site::{MockSite, response};

@@ -5,10 +5,10 @@ mod cache;
 use std::fs;
 
 use axum::http::StatusCode;
+use reax_common::clock::Clock;
+use reax_jobs::model_files::{folder, path_in};
 use reax_rules::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
 use reax_rules::{Entry, Fault, SandboxKind};
-use reax_worker::common::clock::Clock;
-use reax_worker::jobs::model_files::{folder, path_in};
 
 use crate::support::mock_hub::{MockHub, Repos};
 use crate::support::*;

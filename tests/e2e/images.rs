@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
+use reax_jobs::engine::Stop;
+use reax_jobs::engine::image::{Candidate, Images};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings, image};
 use reax_rules::engine::{EngineRules, ImageRef, Track};
 use reax_rules::{Hotkey, SandboxKind};
-use reax_worker::jobs::engine::Stop;
-use reax_worker::jobs::engine::image::{Candidate, Images};
-use reax_worker::jobs::sandbox::{Sandbox, SandboxSettings, image};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;

@@ -3,9 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
+use reax_jobs::model_files::folder;
 use reax_rules::SandboxKind;
 use reax_worker::config::{Config, paths};
-use reax_worker::jobs::model_files::folder;
 
 use crate::support::built_image::BuiltImage;
 use crate::support::*;

@@ -3,8 +3,8 @@
 use std::fs;
 
 use axum::http::StatusCode;
+use reax_common::clock::Clock;
 use reax_rules::{DrawNumber, Fault, SandboxKind};
-use reax_worker::common::clock::Clock;
 
 use crate::support::mock_hub::MockHub;
 use crate::support::*;

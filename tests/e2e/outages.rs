@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
+use reax_jobs::model_files::path_in;
 use reax_rules::{Fault, SandboxKind};
 use reax_worker::config::paths;
-use reax_worker::jobs::model_files::path_in;
 use serde_json::{Value, json};
 
 use crate::support::arena::Arena;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use reax_common::clock::Clock;
 use reax_rules::SandboxKind;
-use reax_worker::common::clock::Clock;
 use serde_json::json;
 
 use crate::support::browser::Browser;

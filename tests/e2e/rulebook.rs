@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fs;
 
+use reax_common::clock::Clock;
 use reax_rules::{EntryId, Hotkey, SandboxKind};
-use reax_worker::common::clock::Clock;
 
 use crate::support::*;
 

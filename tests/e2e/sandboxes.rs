@@ -8,11 +8,11 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use reax_jobs::model::{RunError, runner};
+use reax_jobs::model_files::folder;
+use reax_jobs::sandbox::{Ending, Job, Sandbox, SandboxSettings};
 use reax_protocol::probe::{Attempt, Outcome};
 use reax_rules::SandboxKind;
-use reax_worker::jobs::model::{RunError, runner};
-use reax_worker::jobs::model_files::folder;
-use reax_worker::jobs::sandbox::{Ending, Job, Sandbox, SandboxSettings};
 use tempfile::TempDir;
 
 use crate::support::*;

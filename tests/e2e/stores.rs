@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 
 use reax_rules::SandboxKind;
-use reax_worker::store::{FORMAT, Store};
+use reax_store::{FORMAT, Store};
 use serde_json::Value;
 
 use crate::support::*;

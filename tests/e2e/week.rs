@@ -6,8 +6,8 @@ mod pools;
 mod reviews;
 mod runners;
 
+use reax_common::clock::Clock;
 use reax_rules::SandboxKind;
-use reax_worker::common::clock::Clock;
 
 use crate::support::*;
 

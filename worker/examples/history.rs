@@ -15,11 +15,11 @@ use reax_rules::{
     Metagraph, Neuron, Outcome, ProbeKey, Provenance, Rules, SandboxKind, Serving, Submission,
     Task, plan, *,
 };
-use reax_worker::config::{Config, paths};
-use reax_worker::scheduler::{announce_rulebook, commit_outcome};
-use reax_worker::store::{
+use reax_store::{
     Access, Announcement, DrawRecord, Journal, Private, Public, TakenFingerprint, Try,
 };
+use reax_worker::config::{Config, paths};
+use reax_worker::scheduler::{announce_rulebook, commit_outcome};
 use sealed_pools::{DrawSeed, Gain, Pool, Usage};
 
 const UIDS: usize = 256;

@@ -9,8 +9,8 @@ use reax_rules::copies::CopyRules;
 use reax_rules::{
     Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, ModelRef, ProbeKey, State,
 };
+use reax_store::{Access, Journal, Private, Store, TakenFingerprint};
 use reax_worker::copies::CopyCheck;
-use reax_worker::store::{Access, Journal, Private, Store, TakenFingerprint};
 
 const EARLIER: u32 = 1000;
 const BASES: u32 = 10;

@@ -5,8 +5,7 @@ use std::collections::hash_map::{self, HashMap};
 
 use reax_rules::copies::{CopyRules, Marks, NearestBase, Tracer, claims, nearest};
 use reax_rules::{Entry, Lineage, ModelRef, ProbeKey, State};
-
-use crate::store::{Store, StoreError};
+use reax_store::{Store, StoreError};
 
 pub struct CopyCheck<'a> {
     pub store: &'a Store,

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use reax_jobs::model::{Questions, largest_difference, runner};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::Prompt;
 use reax_protocol::answer::{DeviceKind, Dtype};
 use reax_rules::SandboxKind;
-use reax_worker::jobs::model::{Questions, largest_difference, runner};
-use reax_worker::jobs::sandbox::{Sandbox, SandboxSettings};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

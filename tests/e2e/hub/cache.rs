@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
-use reax_worker::jobs::model::samples;
-use reax_worker::jobs::model_files::{
+use reax_jobs::model::samples;
+use reax_jobs::model_files::{
     FetchError, Fetched, Hub, ModelSettings, Models, Pinned, Role, folder, path_in,
 };
 use tempfile::TempDir;

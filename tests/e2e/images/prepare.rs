@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
-use reax_worker::jobs::model_files::path_in;
+use reax_jobs::model_files::path_in;
 
 use super::*;
 use crate::support::mock_hub::MockHub;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use reax_jobs::model_files::folder;
 use reax_rules::SandboxKind;
-use reax_worker::jobs::model_files::folder;
 
 use super::relay::Relay;
 use super::{Site, repo_path, run};

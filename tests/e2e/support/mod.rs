@@ -21,8 +21,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
+use reax_jobs::sandbox::OWNER_LABEL;
 use reax_rules::SandboxKind;
-use reax_worker::jobs::sandbox::OWNER_LABEL;
 
 pub use running::Running;
 pub use site::{Site, model_ref};

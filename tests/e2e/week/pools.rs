@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use reax_jobs::model::samples;
 use reax_rules::SandboxKind;
-use reax_worker::jobs::model::samples;
 use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use reax_jobs::model::samples;
 use reax_rules::SandboxKind;
-use reax_worker::jobs::model::samples;
 use serde_json::{Value, json};
 
 use super::*;

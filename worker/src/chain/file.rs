@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
+use reax_common::files;
 use reax_rules::audit::SeedBlock;
 
 use super::error::ChainError;
 use super::snapshot::{BlockHash, Snapshot};
 use super::source::Chain;
-use crate::common::files;
 
 pub const EMPTY_SNAPSHOT: &str = r#"{
   "block": 0,

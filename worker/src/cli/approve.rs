@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 use reax_rules::Hotkey;
 use reax_rules::approval::{Award, OWNER_KEY};
 
 use super::output::{print, print_json};
-use crate::common::text::sanitize;
 use crate::config::parse_key;
 use crate::exit;
 use crate::owner::{make_key, new_award, read_approvals, read_key, sign_into};

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use reax_common::text::sanitize;
 use reqwest::Url;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
 use super::signals::until_done;
-use crate::common::text::sanitize;
 use crate::owner::{CaughtUp, LogSource, back_up, catch_up_backup};
 use crate::validator::parse_url;
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 use reax_rules::admission::Finding;
 use reax_rules::{Hotkey, SandboxKind};
 
 use super::output::{print, print_json};
 use super::signals::until_done;
-use crate::common::text::sanitize;
 use crate::exit;
 use crate::miner::{CheckReport, DeviceChoice, check_package};
 

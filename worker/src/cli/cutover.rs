@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use reax_common::text::sanitize;
 use reax_rules::EntryId;
 use reax_rules::remote::Takeover;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
-use crate::common::text::sanitize;
 use crate::upstream::{export_state, import_state, state_after};
 
 #[derive(clap::Args)]

@@ -3,11 +3,11 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use reax_api::{DEFAULT_LISTEN, status_table};
 use reax_rules::SandboxKind;
 
 use super::output::print;
 use super::signals::until_signal;
-use crate::api::{DEFAULT_LISTEN, status_table};
 use crate::demo::{DemoOptions, run_demo};
 use crate::miner::DeviceChoice;
 

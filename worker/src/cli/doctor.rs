@@ -1,11 +1,11 @@
 //! `doctor`: what this machine lacks, and how to mend it.
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
 use super::signals::until_done;
-use crate::common::text::sanitize;
 use crate::exit;
 use crate::owner::{Status, examine};
 

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use reax_api::status_table;
 
 use super::config_arg::ConfigArg;
 use super::output::{print, print_json};
 use super::shadow::print_shadow_report;
 use super::signals::until_signal;
-use crate::api::status_table;
 use crate::config::{FILE_NAME, paths};
 use crate::owner::{Standings, Worker, standings};
 

@@ -1,11 +1,11 @@
 //! `replay`: checks a past result against the pool, the stored answers or the models themselves.
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
 use super::signals::until_done;
-use crate::common::text::sanitize;
 use crate::config::paths;
 use crate::exit;
 use crate::owner::{ENTRY_HELP, Replayed, draws_to_replay, replay};

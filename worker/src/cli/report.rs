@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
+use reax_store::{StoreError, StoreFailure};
+
 use super::logs;
 use crate::config::paths::PathsError;
 use crate::exit::{Exit, Marked};
 use crate::scheduler::StartError;
-use crate::store::{StoreError, StoreFailure};
 
 pub const EXIT_CODES: &str = "Exit codes: 0 done, 1 a refusal or failed check, 2 bad usage or unreadable input, 3 a host fault.";
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use reax_common::text::sanitize;
 use reax_rules::owner::{Matter, Verdict};
 
 use super::approve::print_approved;
 use super::config_arg::ConfigArg;
 use super::output::{print, print_json, print_order};
-use crate::common::text::sanitize;
 use crate::owner::{
     Case, ENTRY_HELP, OwnerContext, award_to_sign, cases, give_order, read_key, ruling, sign_into,
     source_check,

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 
 use super::output::print;
-use crate::common::text::sanitize;
 use crate::exit;
 use crate::upstream::ShadowReport;
 

@@ -2,6 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use reax_api::ApiSettings;
+use reax_common::files;
+use reax_jobs::engine::{EngineSettings, HostSettings};
+use reax_jobs::model_files::ModelSettings;
+use reax_jobs::sandbox::SandboxSettings;
 use reax_rules::engine::Track;
 use reax_rules::{Rulebook, Rules};
 use sealed_pools::PoolPaths;
@@ -10,12 +15,7 @@ use serde::Deserialize;
 use super::remote::{RemoteSettings, parse_key};
 use super::tables::{CanarySettings, PoolSettings, WorkerSettings};
 use super::variables;
-use crate::api::ApiSettings;
 use crate::chain::ChainSettings;
-use crate::common::files;
-use crate::jobs::engine::{EngineSettings, HostSettings};
-use crate::jobs::model_files::ModelSettings;
-use crate::jobs::sandbox::SandboxSettings;
 
 pub const FILE_NAME: &str = "worker.toml";
 pub const TEMPLATE: &str = include_str!("worker.toml");

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use ed25519_dalek::SigningKey;
 use rand::TryRngCore;
+use reax_common::files;
+use reax_store::{Store, StoreError};
 use sha2::{Digest, Sha256};
 
 use super::file::{Config, ConfigError, FILE_NAME, TEMPLATE};
 use crate::chain::EMPTY_SNAPSHOT;
-use crate::common::files;
-use crate::store::{Store, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathsError {

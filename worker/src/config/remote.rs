@@ -4,10 +4,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use ed25519_dalek::VerifyingKey;
+use reax_common::files;
 use reax_rules::approval::{ApprovalFile, Approvals, Award, MAX_FILE_BYTES, OWNER_KEY};
 use serde::Deserialize;
-
-use crate::common::files;
 
 pub const APPROVALS_FILE: &str = "approvals.json";
 #[derive(Clone, Debug, PartialEq, Deserialize)]

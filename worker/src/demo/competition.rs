@@ -3,14 +3,14 @@
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
+use reax_api::{Activity, View};
+use reax_common::clock::Clock;
+use reax_common::text::{error_chain, sanitize};
 use reax_rules::{Stage, next_due};
 
 use super::entries::enter_all;
 use super::owner::{DemoOptions, approve, set_up_worker};
 use super::story::sentence;
-use crate::api::{Activity, View};
-use crate::common::clock::Clock;
-use crate::common::text::{error_chain, sanitize};
 use crate::exit;
 use crate::owner::{serve_api, standings};
 use crate::scheduler::{Scheduler, Scope};

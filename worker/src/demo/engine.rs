@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
+use reax_jobs::model::samples;
+use reax_jobs::model_files::path_in;
+use reax_jobs::sandbox::{SandboxSettings, image};
 use reax_protocol::answer::DeviceKind;
 use reax_rules::engine::ImageRef;
 use reax_rules::{Hotkey, ModelRef};
 use serde_json::{Value, json};
-
-use crate::jobs::model::samples;
-use crate::jobs::model_files::path_in;
-use crate::jobs::sandbox::{SandboxSettings, image};
 
 pub const TRACK: &str = "demo";
 

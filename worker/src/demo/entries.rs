@@ -1,6 +1,9 @@
 //! Does what the demo's miners would: packages their models, and commits them.
 
 use anyhow::Context;
+use reax_common::text::error_chain;
+use reax_jobs::model::samples;
+use reax_jobs::model_files::{Cache, Hub, Pinned, Role, folder, path_in};
 use reax_protocol::inspect::{MANIFEST_FILE, Manifest};
 use reax_rules::admission::{CATEGORY, MANIFEST_SCHEMA};
 use reax_rules::{Coldkey, Hotkey, ModelRef};
@@ -8,10 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::engine::{DemoEngine, TRACK};
 use crate::chain::{BlockHash, Row, Snapshot};
-use crate::common::text::error_chain;
 use crate::config::Config;
-use crate::jobs::model::samples;
-use crate::jobs::model_files::{Cache, Hub, Pinned, Role, folder, path_in};
 
 const HUB_ENTRY: &str =
     "HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac";

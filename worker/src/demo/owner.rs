@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use ed25519_dalek::SigningKey;
+use reax_jobs::sandbox::image;
 use reax_rules::admission::CATEGORY;
 use reax_rules::approval::{ApprovalFile, Award};
 use reax_rules::{Commitment, SandboxKind};
@@ -13,7 +14,6 @@ use serde_json::json;
 use super::engine::{DemoEngine, build_engine};
 use crate::config::{Config, FILE_NAME, paths};
 use crate::exit;
-use crate::jobs::sandbox::image;
 use crate::miner::{DeviceChoice, open_on};
 
 pub async fn set_up_worker(options: &DemoOptions) -> anyhow::Result<(Config, Option<DemoEngine>)> {

@@ -3,6 +3,10 @@
 use std::path::Path;
 
 use anyhow::Context;
+use reax_common::text::error_chain;
+use reax_jobs::model::runner;
+use reax_jobs::model_files::{Cache, FetchError, Fetched, Hub, Pinned, Role, folder};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::answer::Abort;
 use reax_protocol::inspect::{Inspection, ModelFacts};
 use reax_rules::admission::{
@@ -13,11 +17,7 @@ use serde::Serialize;
 
 use super::local::{DeviceChoice, open_local_sandbox, open_on};
 use super::locate::mountable;
-use crate::common::text::error_chain;
 use crate::exit;
-use crate::jobs::model::runner;
-use crate::jobs::model_files::{Cache, FetchError, Fetched, Hub, Pinned, Role, folder};
-use crate::jobs::sandbox::{Sandbox, SandboxSettings};
 
 #[derive(Default, Serialize)]
 pub struct CheckReport {

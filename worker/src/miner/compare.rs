@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
+use reax_jobs::model::runner;
+use reax_jobs::sandbox::Sandbox;
 use reax_protocol::fingerprint::Fingerprint;
 use reax_rules::ProbeKey;
 use reax_rules::copies::{Comparison, CopyRules};
+use reax_store::Store;
 use serde::Serialize;
 
 use super::local::{LocalRun, run_exit};
 use super::locate::{locate, require_runnable};
 use crate::config::{Config, paths};
-use crate::jobs::model::runner;
-use crate::jobs::sandbox::Sandbox;
-use crate::store::Store;
 
 #[derive(Serialize)]
 pub struct CompareReport {

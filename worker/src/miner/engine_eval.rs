@@ -1,11 +1,10 @@
 //! Measures engine images on a miner's own machine, as the worker does.
 
+use reax_jobs::engine::{EngineJob, Finding, HostSettings, Mode, Report, Source, evaluate};
 use reax_rules::Hotkey;
 use reax_rules::engine::{EngineRules, ImageRef, Track, Verdict};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
-
-use crate::jobs::engine::{EngineJob, Finding, HostSettings, Mode, Report, Source, evaluate};
 
 /// What is to be measured, and with what.
 pub struct EnginePlan {

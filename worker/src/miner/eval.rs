@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
+use reax_common::files;
+use reax_jobs::model::{Answer, Questions, runner};
 use sealed_pools::{DrawSeed, Item};
 use tempfile::NamedTempFile;
 
 use super::local::{LocalRun, run_exit};
 use super::locate::{locate, require_runnable};
-use crate::common::files;
-use crate::jobs::model::{Answer, Questions, runner};
 
 pub struct EvalOptions {
     /// A folder, or a Hub repo.

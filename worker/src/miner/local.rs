@@ -1,13 +1,13 @@
 //! The sandbox and the device of a command that runs on a miner's own machine.
 
+use reax_common::text::error_chain;
+use reax_jobs::model::{RunError, runner};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::answer::{Abort, DeviceKind};
 use reax_protocol::device::Card;
 use reax_rules::SandboxKind;
 
-use crate::common::text::error_chain;
 use crate::exit;
-use crate::jobs::model::{RunError, runner};
-use crate::jobs::sandbox::{Sandbox, SandboxSettings};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum DeviceChoice {

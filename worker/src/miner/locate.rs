@@ -4,15 +4,15 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
+use reax_common::text::sanitize;
+use reax_jobs::model::runner;
+use reax_jobs::model_files::{Cache, FetchError, Hub, Pinned, Role, folder};
+use reax_jobs::sandbox::Sandbox;
 use reax_rules::Repo;
 use reax_rules::admission::{Finding, check_model};
 use tempfile::TempDir;
 
-use crate::common::text::sanitize;
 use crate::exit;
-use crate::jobs::model::runner;
-use crate::jobs::model_files::{Cache, FetchError, Hub, Pinned, Role, folder};
-use crate::jobs::sandbox::Sandbox;
 
 pub async fn require_runnable(
     sandbox: &Sandbox,

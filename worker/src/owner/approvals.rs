@@ -9,11 +9,11 @@ use ed25519_dalek::pkcs8::{DecodePrivateKey, EncodePrivateKey, KeypairBytes};
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use hex::FromHex;
 use rand::TryRngCore;
+use reax_common::files;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
 use reax_rules::engine::Digest;
 use reax_rules::{Hotkey, ModelRef};
 
-use crate::common::files;
 use crate::exit;
 
 const MAX_KEY_BYTES: usize = 16 << 10;

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
+use reax_common::files;
+use reax_store::notes::Restored;
+use reax_store::{Access, Journal, Private, Store};
 
-use crate::common::files;
 use crate::config::{APPROVALS_FILE, Config, FILE_NAME, paths};
 use crate::exit;
-use crate::store::notes::Restored;
-use crate::store::{Access, Journal, Private, Store};
 
 /// `dir` must be new and absolute. Gives the length of the copy's log.
 pub fn back_up(config: &Config, config_file: &Path, dir: &Path) -> anyhow::Result<usize> {

@@ -1,8 +1,9 @@
 //! Accepts a runner or a driver whose answers have drifted.
 
+use reax_store::notes::{CanaryPass, CanaryReference};
+use reax_store::{Access, Journal, Private, StoreError};
+
 use crate::config::Config;
-use crate::store::notes::{CanaryPass, CanaryReference};
-use crate::store::{Access, Journal, Private, StoreError};
 
 /// The next cycle then takes the canary's answers as its reference.
 pub fn reset_canary(config: &Config) -> Result<(), StoreError> {

@@ -2,15 +2,15 @@
 
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
+use reax_api::{identify_entry, log_line};
+use reax_common::text::sanitize;
 use reax_rules::owner::{Order, Subject};
 use reax_rules::{Rules, Stage, State};
+use reax_store::{Access, Journal, Store};
 
-use crate::api::{identify_entry, log_line};
-use crate::common::text::sanitize;
 use crate::config::Config;
 use crate::exit;
 use crate::pools::Pools;
-use crate::store::{Access, Journal, Store};
 
 pub const ENTRY_HELP: &str =
     "A UID, for its newest entry; or OWNER/NAME@REVISION or a digest, of which 12 digits will do";

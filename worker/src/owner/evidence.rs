@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use reax_jobs::engine::Source;
 use reax_rules::engine::title::{Use, classify};
 use reax_rules::engine::{quoted, title};
 use reax_rules::owner::{Matter, Subject};
 use reax_rules::{Entry, EntryId, Hold, Rules, State};
+use reax_store::{Store, StoreError};
 use sealed_pools::Gain;
 use serde::Serialize;
 
 use crate::config::Config;
-use crate::jobs::engine::Source;
 use crate::scheduler::base_comparison;
-use crate::store::{Store, StoreError};
 
 /// Standard errors by which a champion is clearly worse than the official base.
 const CLEARLY_SE: f64 = 2.0;

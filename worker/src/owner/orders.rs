@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use reax_common::text::sanitize;
 use reax_rules::owner::{Act, Order};
+use reax_store::{Access, Journal, Private};
 
 use super::context::OwnerContext;
-use crate::common::text::sanitize;
 use crate::config::paths::{self, PathsError};
 use crate::exit;
 use crate::scheduler::{announce_rulebook, take_in_orders};
-use crate::store::{Access, Journal, Private};
 
 const WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);

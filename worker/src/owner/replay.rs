@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use anyhow::Context;
 use jiff::Timestamp;
+use reax_jobs::model::{digest_of, largest_difference};
 use reax_rules::audit::Record;
 use reax_rules::owner::Subject;
 use reax_rules::{
     Assessment, DrawNumber, DrawOutcome, Event, ModelRef, Outcome, Rulebook, Rules, Serving, State,
     decide,
 };
+use reax_store::{LogEntry, Store, StoreError};
 use sealed_pools::Answers;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -17,9 +19,7 @@ use serde_json::{Value, json};
 use super::context::OwnerContext;
 use super::run_model::run_model;
 use crate::config::Config;
-use crate::jobs::model::{digest_of, largest_difference};
 use crate::pools::Pools;
-use crate::store::{LogEntry, Store, StoreError};
 
 /// A figure that moves by less has not moved.
 const SAME: f64 = 1e-9;

@@ -4,16 +4,16 @@ use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
 use ed25519_dalek::SigningKey;
+use reax_api::{ReviewView, identify_entry};
+use reax_jobs::engine::Source;
 use reax_rules::approval::Award;
 use reax_rules::owner::{Act, Matter, Status, Subject, Verdict};
 use serde::Serialize;
 
 use super::context::OwnerContext;
 use super::evidence::{Evidence, EvidenceSource};
-use crate::api::{ReviewView, identify_entry};
 use crate::config::parse_key;
 use crate::exit;
-use crate::jobs::engine::Source;
 
 #[derive(Serialize)]
 pub struct Case {

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use reax_api::{ApiSettings, serve};
+use reax_common::clock::Clock;
+use reax_common::files;
+use reax_common::text::sanitize;
 use tokio::net::TcpListener;
 
-use crate::api::{ApiSettings, serve};
-use crate::common::clock::Clock;
-use crate::common::files;
-use crate::common::text::sanitize;
 use crate::config::{Config, variables};
 use crate::exit;
 use crate::scheduler::{Scheduler, reasons};

@@ -1,13 +1,13 @@
 //! Runs a model for an owner command, beside a worker that may be running.
 
 use anyhow::{anyhow, ensure};
+use reax_jobs::model::{Questions, digest, runner};
+use reax_jobs::model_files::{Models, Role};
 use reax_rules::{ModelRef, State};
 use sealed_pools::Answers;
 
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
-use crate::jobs::model::{Questions, digest, runner};
-use crate::jobs::model_files::{Models, Role};
 use crate::scheduler::{open_sandbox, pinned_models};
 
 /// Takes the GPU lock, so it starts after the worker's current task and blocks the next one. `admitted`

@@ -1,11 +1,11 @@
 //! The standings, read from the store of a worker that may be running.
 
 use jiff::Timestamp;
+use reax_api::{Activity, View};
+use reax_store::Store;
 
-use crate::api::{Activity, View};
 use crate::config::{Config, paths};
 use crate::publish::{ChainReading, Situation, public_view};
-use crate::store::Store;
 
 pub struct Standings {
     pub view: View,

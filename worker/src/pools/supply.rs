@@ -3,13 +3,13 @@
 use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
+use reax_api::Supply;
 use reax_rules::{PACE_WINDOW_S, State};
+use reax_store::notes::DrawsLeft;
+use reax_store::{Journal, Private, Store, StoreError};
 
 use super::versions::{LoadError, Pools};
-use crate::api::Supply;
 use crate::config::Config;
-use crate::store::notes::DrawsLeft;
-use crate::store::{Journal, Private, Store, StoreError};
 
 const WARNING_DAYS: f64 = 7.0;
 const DAY: SignedDuration = SignedDuration::from_hours(24);

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use reax_jobs::model::Questions;
 use reax_rules::{DrawNumber, Rules};
+use reax_store::notes::PoolFolder;
+use reax_store::{DrawRecord, Store, StoreError};
 use sealed_pools::{Draw, DrawSeed, Pool, PoolError, PoolPaths};
 
 use crate::config::Config;
-use crate::jobs::model::Questions;
-use crate::store::notes::PoolFolder;
-use crate::store::{DrawRecord, Store, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use jiff::Timestamp;
+use reax_api::{Activity, Feed, LogCopy, Published};
+use reax_common::clock::Clock;
+use reax_common::text::error_chain;
+use reax_store::{Head, Journal, StoreError};
 use tokio::sync::watch;
 
 use super::state_files::StateFiles;
 use super::view::{ChainReading, Situation, public_view};
-use crate::api::{Activity, Feed, LogCopy, Published};
-use crate::common::clock::Clock;
-use crate::common::text::error_chain;
 use crate::config::Config;
-use crate::store::{Head, Journal, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PublishError {

@@ -4,14 +4,14 @@ use bytes::Bytes;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hex::FromHex;
 use hyper::HeaderMap;
+use reax_api::ServedFile;
 use reax_protocol::fingerprint::Sha256 as Hash;
 use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
+use reax_store::Head;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::api::ServedFile;
 use crate::config::APPROVALS_FILE;
-use crate::store::Head;
 
 const SAVED_AT: &str = "x-reax-saved-at";
 const LOG_LENGTH: &str = "x-reax-log-length";

@@ -7,19 +7,19 @@ use std::time::Duration;
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
+use reax_api::ServedFiles;
+use reax_common::clock::Clock;
+use reax_common::files;
 use reax_rules::State;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
 use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
+use reax_store::Head;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::drafts::{Drafts, drafts, spare_upstreams, with_time};
 use super::stamp::{MAX_AHEAD_S, Signed, Stamp};
-use crate::api::ServedFiles;
-use crate::common::clock::Clock;
-use crate::common::files;
 use crate::config::{APPROVALS_FILE, Config, RemoteSettings};
-use crate::store::Head;
 
 pub struct StateFiles {
     inner: Arc<Mutex<Inner>>,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use ed25519_dalek::VerifyingKey;
 use jiff::Timestamp;
+use reax_api::{Activity, Facts, Provenances, View};
 use reax_rules::{Metagraph, State};
+use reax_store::{Store, StoreError};
 
-use crate::api::{Activity, Facts, Provenances, View};
 use crate::config::Config;
 use crate::pools::counted_supply;
-use crate::store::{Store, StoreError};
 
 /// What a view shows that is not in the store.
 pub struct Situation<'a> {

@@ -1,14 +1,14 @@
 //! What a cycle had to leave undone, and why.
 
+use reax_common::clock::Jump;
+use reax_common::text::error_chain;
+use reax_jobs::model::RunError;
+use reax_store::StoreError;
 use sealed_pools::DrawError;
 
 use crate::chain::ChainError;
-use crate::common::clock::Jump;
-use crate::common::text::error_chain;
 use crate::config::paths::PathsError;
-use crate::jobs::model::RunError;
 use crate::pools::LoadError;
-use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineTaskError {

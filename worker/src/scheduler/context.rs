@@ -3,20 +3,20 @@
 use std::fs::File;
 
 use ed25519_dalek::SigningKey;
+use reax_api::Activity;
+use reax_common::clock::Clock;
+use reax_jobs::model::ModelHost;
+use reax_jobs::model_files::{Models, Pinned};
 use reax_rules::{Outcome, ProbeKey, State};
+use reax_store::{Access, Journal, Private, Store, StoreError};
 
 use super::decisions::commit_outcome;
 use super::pinned::pinned_models;
 use super::start::{StartError, open_sandbox};
-use crate::api::Activity;
 use crate::chain::{Chain, open_chain};
-use crate::common::clock::Clock;
 use crate::config::{Config, paths};
-use crate::jobs::model::ModelHost;
-use crate::jobs::model_files::{Models, Pinned};
 use crate::pools::Pools;
 use crate::publish::Publisher;
-use crate::store::{Access, Journal, Private, Store, StoreError};
 
 pub struct Context {
     pub config: Config,

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use reax_api::{Activity, log_line};
+use reax_common::clock::Clock;
+use reax_common::text::{error_chain, sanitize};
 use reax_rules::{Event, Outcome, State, Task, plan};
+use reax_store::{Access, Private};
 
 use super::blocked::{Blocked, Cause, Scope, reasons};
 use super::context::Context;
@@ -16,14 +20,10 @@ use super::model::{
 };
 use super::orders::{due_orders, take_in_orders};
 use super::start::StartError;
-use crate::api::{Activity, log_line};
 use crate::chain::Snapshot;
-use crate::common::clock::Clock;
-use crate::common::text::{error_chain, sanitize};
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
 use crate::pools::SupplyWatch;
-use crate::store::{Access, Private};
 
 const ORDER_POLL: Duration = Duration::from_millis(250);
 

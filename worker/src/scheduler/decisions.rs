@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256 as Hash;
 use reax_rules::audit::Record;
 use reax_rules::{Event, Outcome, decide};
+use reax_store::{Journal, Private, Public, StoreError};
 use sha2::{Digest, Sha256};
 
 use crate::config::Config;
-use crate::store::{Journal, Private, Public, StoreError};
 
 /// Has the rules decide an outcome, and commits what they decide.
 pub fn commit_outcome(

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use reax_rules::{Outcome, Submission};
+use reax_store::Private;
 
 use super::blocked::Cause;
 use super::context::Context;
 use crate::chain::{ChainError, Snapshot};
-use crate::store::Private;
 
 #[tracing::instrument(name = "intake", skip_all)]
 pub async fn take_in_commitments(context: &mut Context) -> Result<Snapshot, Cause> {

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use reax_rules::owner::{Act, Correction, Order, Subject};
 use reax_rules::{Outcome, State};
+use reax_store::{Journal, OrderId, Private, Store, StoreError};
 
 use super::blocked::Cause;
 use super::decisions::commit_outcome;
 use super::engine::retire_findings;
 use crate::config::Config;
-use crate::store::{Journal, OrderId, Private, Store, StoreError};
 
 /// The orders that can be carried out now. None overtakes a waiting one on the same entry.
 pub fn due_orders(store: &Store, state: &State) -> Result<Vec<(OrderId, Order)>, StoreError> {

@@ -1,9 +1,9 @@
 //! The models that the competition still needs, and that the cache must therefore spare.
 
+use reax_jobs::model_files::Pinned;
 use reax_rules::{Entry, ModelRef, State};
 
 use crate::config::Config;
-use crate::jobs::model_files::Pinned;
 
 /// A holder's repo may be gone by now, so the cache may have the only copy.
 pub fn pinned_models<'a>(state: &'a State, config: &'a Config) -> Pinned<'a> {

@@ -4,17 +4,17 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use reax_jobs::model::{RunError, runner};
+use reax_jobs::model_files::{FetchError, folder};
+use reax_jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
 use reax_protocol::probe::Attempt;
 use reax_rules::SandboxKind;
+use reax_store::StoreError;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use crate::config::Config;
 use crate::config::paths::PathsError;
-use crate::jobs::model::{RunError, runner};
-use crate::jobs::model_files::{FetchError, folder};
-use crate::jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
 use crate::publish::PublishError;
-use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

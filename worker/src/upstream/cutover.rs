@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow};
 use jiff::Timestamp;
+use reax_common::files;
 use reax_rules::State;
 use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, Takeover};
+use reax_store::{Access, Commit, Journal, Store};
 
 use super::state_files::UpstreamFiles;
-use crate::common::files;
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::publish::{drafts, spare_upstreams, with_time};
-use crate::store::{Access, Commit, Journal, Store};
 
 pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Takeover> {
     let now = Timestamp::now();

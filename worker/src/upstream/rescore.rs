@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use anyhow::Context as _;
+use reax_common::text::error_chain;
+use reax_jobs::model::{Questions, runner};
 use reax_rules::{ModelRef, Rules};
+use reax_store::Private;
+use reax_store::notes::Rescored;
 use sealed_pools::{DrawSeed, Pool};
 
 use super::state_files::UpstreamFiles;
-use crate::common::text::error_chain;
 use crate::config::paths::{self, Lock};
-use crate::jobs::model::{Questions, runner};
 use crate::scheduler::Context;
-use crate::store::Private;
-use crate::store::notes::Rescored;
 
 /// Our score and upstream's, for each model whose first draw upstream's file lists. A model is run
 /// once for each runner.

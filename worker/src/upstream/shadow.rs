@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
+use reax_common::files;
+use reax_common::text::{error_chain, sanitize};
 
 use super::differences::{ShadowReport, compare};
 use super::rescore::rescore_models;
 use super::state_files::{UpstreamFiles, state_after};
-use crate::common::files;
-use crate::common::text::{error_chain, sanitize};
 use crate::config::Config;
 use crate::scheduler::Context;
 

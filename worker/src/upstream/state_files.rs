@@ -5,14 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
+use reax_common::files;
 use reax_rules::remote::{
     ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, Takeover,
     VERSION, take_over,
 };
 use reax_rules::{Rules, State};
 use serde::de::DeserializeOwned;
-
-use crate::common::files;
 
 /// One of them may be absent.
 pub struct UpstreamFiles {

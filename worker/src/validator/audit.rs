@@ -4,18 +4,18 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use ed25519_dalek::{SigningKey, VerifyingKey};
+use reax_common::TextLines;
 use reax_rules::audit::Auditor;
+use reax_store::{Head, Verified};
 use reqwest::Url;
 use sealed_pools::{MAX_LINE_BYTES, tree};
 
 use super::client::Client;
 use super::log::{Defect, fetch_log};
-use crate::common::TextLines;
 use crate::config::parse_key;
 use crate::exit;
 use crate::pools::Revealed;
 use crate::publish::FILES;
-use crate::store::{Head, Verified};
 
 const MAX_STATE_BYTES: usize = 1 << 20;
 

@@ -8,6 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::future::join_all;
 use jiff::Timestamp;
+use reax_common::files;
+use reax_common::text::error_chain;
 use reax_rules::approval::ApprovalFile;
 use reax_rules::remote::{
     ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
@@ -17,8 +19,6 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::log::Mirror;
-use crate::common::files;
-use crate::common::text::error_chain;
 use crate::config::APPROVALS_FILE;
 use crate::exit;
 use crate::publish::{FILES, MAX_AHEAD_S, Signed, Stamp};

@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use ed25519_dalek::VerifyingKey;
+use reax_common::text::sanitize;
+use reax_common::{TextLine, TextLines};
+use reax_store::{Head, LogLine, Verified};
 use serde::Deserialize;
 
 use super::client::Client;
-use crate::common::text::sanitize;
-use crate::common::{TextLine, TextLines};
-use crate::store::{Head, LogLine, Verified};
 
 /// An import is one entry, and may be larger than the files that it came from.
 const MAX_PAGE_BYTES: usize = 256 << 20;

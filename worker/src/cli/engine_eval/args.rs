@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
+use reax_common::files;
+use reax_jobs::engine::HostSettings;
 use reax_rules::engine::{EngineRules, ImageRef, Track, TrackModel};
 use serde_json::{Map, Value};
-
-use crate::common::files;
-use crate::jobs::engine::HostSettings;
 
 const MAX_MAP_BYTES: usize = 1 << 20;
 /// Upstream's parameters that concern titles or its own calibration.

@@ -1,10 +1,10 @@
 //! A result as JSON: upstream's fields, and then ours.
 
+use reax_jobs::engine::{Part, WorstItem, geometric_mean};
 use reax_rules::engine::{Track, TrackModel, Verdict};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::jobs::engine::{Part, WorstItem, geometric_mean};
 use crate::miner::{EngineOutcome, EnginePlan};
 
 /// JSON has no NaN, so a figure of no items is written as null.

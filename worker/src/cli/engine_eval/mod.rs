@@ -8,6 +8,7 @@ mod table;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use reax_jobs::engine::{Mode, Source, read_holdout};
 use reax_rules::Hotkey;
 use reax_rules::engine::{EngineRules, Track};
 
@@ -15,7 +16,6 @@ use super::output::print;
 use super::signals::until_done;
 use crate::config::Config;
 use crate::exit;
-use crate::jobs::engine::{Mode, Source, read_holdout};
 use crate::miner::{EngineOutcome, EnginePlan};
 use args::Args;
 

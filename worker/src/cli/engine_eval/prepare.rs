@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
+use reax_jobs::engine::prepare;
+use reax_jobs::sandbox::image::connect;
 
 use crate::cli::output::print;
 use crate::cli::signals::until_signal;
 use crate::config::Config;
 use crate::exit;
-use crate::jobs::engine::prepare;
-use crate::jobs::sandbox::image::connect;
 
 #[derive(clap::Args)]
 pub struct Args {

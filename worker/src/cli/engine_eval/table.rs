@@ -1,10 +1,10 @@
 //! A result for a terminal.
 
 use comfy_table::{Table, presets};
+use reax_common::text::sanitize;
+use reax_jobs::engine::{Part, geometric_mean};
 use reax_rules::engine::{Estimate, Track, TrackModel};
 
-use crate::common::text::sanitize;
-use crate::jobs::engine::{Part, geometric_mean};
 use crate::miner::EngineOutcome;
 
 pub fn table(outcome: &EngineOutcome, track: &Track) -> String {

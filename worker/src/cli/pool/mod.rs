@@ -8,11 +8,11 @@ mod version;
 
 use std::path::PathBuf;
 
+use reax_api::Supply;
 use sealed_pools::GenerateOptions;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
-use crate::api::Supply;
 use crate::owner::{InspectedPool, configured_folder, write_trial_pool};
 use version::Version;
 

@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
+use reax_common::text::error_chain;
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::engine::title;
 use reax_rules::{DrawNumber, Outcome, Rulebook};
+use reax_store::notes::{LostDraw, PoolFolder, Unlisted};
+use reax_store::{Announcement, Commit, Private, Store, StoreError, Verified};
 use sealed_pools::Pool;
 
 use super::losses::Losses;
-use crate::common::text::error_chain;
 use crate::pools::pool_folder;
 use crate::scheduler::{Cause, Chosen, Context, choose_items};
-use crate::store::notes::{LostDraw, PoolFolder, Unlisted};
-use crate::store::{Announcement, Commit, Private, Store, StoreError, Verified};
 
 pub fn take_logged_rulebook(context: &mut Context) -> anyhow::Result<()> {
     if let Some(Record::Rulebook { versions, .. }) = context.journal.log()?.rulebook() {

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow};
 use ed25519_dalek::VerifyingKey;
+use reax_common::clock::Clock;
+use reax_store::notes::{LostDraw, Restored};
+use reax_store::{Access, Head, Private, Verified};
 use reqwest::Url;
 
-use crate::common::clock::Clock;
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::scheduler::Context;
-use crate::store::notes::{LostDraw, Restored};
-use crate::store::{Access, Head, Private, Verified};
 use crate::validator::{Client, fetch_log, read_log};
 use entries::{adopt, check_pool_versions, register_pool, take_logged_rulebook};
 use losses::Losses;

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::bail;
+use reax_common::text::error_chain;
+use reax_jobs::engine::Stop;
+use reax_jobs::model::{ModelError, digest};
+use reax_jobs::model_files::FetchError;
 use reax_rules::ModelRef;
+use reax_store::Private;
+use reax_store::notes::{LostFingerprint, Unlisted};
 
 use super::losses::Losses;
-use crate::common::text::error_chain;
-use crate::jobs::engine::Stop;
-use crate::jobs::model::{ModelError, digest};
-use crate::jobs::model_files::FetchError;
 use crate::scheduler::{Context, screen, take_fingerprint};
-use crate::store::Private;
-use crate::store::notes::{LostFingerprint, Unlisted};
 
 const SCREEN_LIMIT_S: u32 = 3600;
 

@@ -1,13 +1,13 @@
 //! What the engine track must have at hand. No registry is contacted.
 
+use reax_jobs::engine::image::DockerImages;
+use reax_jobs::engine::wrong_pin;
+use reax_jobs::model_files::path_in;
+use reax_jobs::sandbox::image;
 use reax_rules::engine::Track;
 
 use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use crate::config::Config;
-use crate::jobs::engine::image::DockerImages;
-use crate::jobs::engine::wrong_pin;
-use crate::jobs::model_files::path_in;
-use crate::jobs::sandbox::image;
 
 pub fn track(config: &Config) -> Result<&Track, CheckProblem> {
     config

@@ -1,8 +1,7 @@
 //! What a check can find.
 
+use reax_common::text::error_chain;
 use serde::Serialize;
-
-use crate::common::text::error_chain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use reax_rules::ProbeKey;
+use reax_store::{Access, FORMAT, Journal, Store};
 use sealed_pools::DrawSeed;
 
 use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use crate::config::{Config, paths};
 use crate::pools::{Pools, supply};
-use crate::store::{Access, FORMAT, Journal, Store};
 
 const RESTORE: &str =
     "make a folder with `reax-worker init`, or restore a backup as docs/operations.md says";

@@ -1,15 +1,15 @@
 //! The GPU: as NVML sees it, and from inside a container under the engines' runtime.
 
+use reax_common::text::error_chain;
+use reax_jobs::engine::Gpu;
+use reax_jobs::model::runner::{self, describe_device};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::answer::DeviceKind;
 
 use super::engines;
 use super::finding::{CUDA_REMEDY, Finding, OrRemedy, failed, skipped, warning};
 use super::machine::{answer_sample, doctor_label, gpu_lock};
-use crate::common::text::error_chain;
 use crate::config::Config;
-use crate::jobs::engine::Gpu;
-use crate::jobs::model::runner::{self, describe_device};
-use crate::jobs::sandbox::{Sandbox, SandboxSettings};
 
 pub async fn card(config: &Config) -> Finding {
     const REMEDY: &str = "see that `nvidia-smi` works here, and that engine.gpu names the card";

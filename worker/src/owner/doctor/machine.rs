@@ -8,20 +8,20 @@ use std::time::Duration;
 use bollard::models::SystemInfo;
 use indicatif::HumanBytes;
 use jiff::{SignedDuration, Timestamp};
+use reax_jobs::engine::runtime_shortfall;
+use reax_jobs::model::{runner, samples};
+use reax_jobs::model_files::folder::{free_bytes, nearest_existing};
+use reax_jobs::sandbox::{Sandbox, image};
 use reax_protocol::probe::Attempt;
 use reax_rules::SandboxKind;
 use reax_rules::admission::MAX_DOWNLOAD_GIB;
+use reax_store::{LogEntry, StoreError};
 
 use super::finding::{CUDA_REMEDY, CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use super::{engines, folder};
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
-use crate::jobs::engine::runtime_shortfall;
-use crate::jobs::model::{runner, samples};
-use crate::jobs::model_files::folder::{free_bytes, nearest_existing};
-use crate::jobs::sandbox::{Sandbox, image};
 use crate::scheduler::open_sandbox;
-use crate::store::{LogEntry, StoreError};
 
 const START_DOCKER: &str = "start Docker, add this user to the group `docker`, or set DOCKER_HOST";
 const MIN_STORE_BYTES: u64 = 256 << 20;

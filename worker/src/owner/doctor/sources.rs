@@ -1,10 +1,11 @@
 //! Where commitments and models come from. Only what the config names is contacted.
 
+use reax_jobs::model_files::{FetchError, Hub, path_in};
+
 use super::finding::{Finding, OrRemedy, failed, skipped, warning};
 use super::folder;
 use crate::chain::open_chain;
 use crate::config::Config;
-use crate::jobs::model_files::{FetchError, Hub, path_in};
 
 /// Asked for only to see that the Hub answers.
 const PUBLIC_REPO: &str = "HuggingFaceTB/SmolLM2-135M";

@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use reax_rules::owner::Act;
+use reax_store::Private;
 use sealed_pools::{DrawSeed, Evaluation, Pool};
 
 use crate::exit;
 use crate::owner::context::OwnerContext;
 use crate::owner::orders::{GivenOrder, give_order};
 use crate::pools::{Pools, pool_folder};
-use crate::store::Private;
 
 pub fn activate_pool(
     context: &mut OwnerContext,

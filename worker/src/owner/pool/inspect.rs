@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::ensure;
+use reax_api::Supply;
 use sealed_pools::{DrawRules, DrawSeed, Evaluation, Pool, PoolPaths, Runway, ScoreRules, Usage};
 
-use crate::api::Supply;
 use crate::exit;
 use crate::owner::context::OwnerContext;
 use crate::pools::supply;

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
+use reax_common::files;
+use reax_jobs::model::Questions;
 use reax_rules::ModelRef;
 use sealed_pools::{Draw, DrawError, DrawRules, DrawSeed, Pool, Usage, panel_statistics};
 
-use crate::common::files;
 use crate::exit;
-use crate::jobs::model::Questions;
 use crate::owner::context::OwnerContext;
 use crate::owner::run_model::run_model;
 

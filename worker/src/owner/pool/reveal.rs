@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
+use reax_common::files;
 use reax_protocol::fingerprint::Sha256;
+use reax_store::Private;
 use sealed_pools::tree;
 
 use super::inspect::load_version;
-use crate::common::files;
 use crate::config::paths;
 use crate::exit;
 use crate::owner::context::OwnerContext;
 use crate::pools::Revealed;
-use crate::store::Private;
 
 /// Gives the number of items that it wrote. None of them is ever drawn again.
 pub fn reveal_items(

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use reax_rules::{Rulebook, Rules};
+use reax_store::Store;
 use sealed_pools::Pool;
 use serde::Serialize;
 
@@ -9,7 +10,6 @@ use super::model::Model;
 use super::simulation::{Arrivals, Chance, Load, Simulation};
 use crate::config::Config;
 use crate::exit;
-use crate::store::Store;
 
 pub struct StudyOptions {
     /// The rulebook version of this time is played.

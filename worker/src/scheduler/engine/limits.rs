@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use reax_jobs::engine::Stop;
 use reax_rules::engine::{EngineRules, Track};
 
-use crate::jobs::engine::Stop;
 use crate::scheduler::blocked::EngineTaskError;
 
 pub fn live_track(

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use reax_common::files;
+use reax_common::text::sanitize;
 use reax_rules::engine::title::{Outcome, Review};
 use reax_rules::engine::{Digest, quoted};
 use reax_rules::owner::Subject;
 
-use crate::common::files;
-use crate::common::text::sanitize;
 use crate::config::Config;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;

@@ -1,14 +1,14 @@
 //! One run of a session: one model of one image, measured officially.
 
 use jiff::Timestamp;
+use reax_common::text::error_chain;
+use reax_jobs::engine::image::{Candidate, FetchDepth};
+use reax_jobs::engine::{EngineJob, Mode, Part, Stop, evaluate, fetch, geometric_mean};
 use reax_rules::engine::LogRatios;
 use reax_rules::engine::title::{EntryId, Figures, Run};
 use sealed_pools::DrawSeed;
 
 use super::limits::{live_track, within};
-use crate::common::text::error_chain;
-use crate::jobs::engine::image::{Candidate, FetchDepth};
-use crate::jobs::engine::{EngineJob, Mode, Part, Stop, evaluate, fetch, geometric_mean};
 use crate::scheduler::blocked::EngineTaskError;
 use crate::scheduler::context::Context;
 

@@ -1,14 +1,14 @@
 //! Screens a committed image, and stores the list of its files.
 
 use jiff::Timestamp;
+use reax_jobs::engine::image::{Candidate, FetchDepth};
+use reax_jobs::engine::{Stop, fetch};
 use reax_rules::engine::title::{EntryId, Screened};
+use reax_store::Private;
 
 use super::limits::{live_track, within};
-use crate::jobs::engine::image::{Candidate, FetchDepth};
-use crate::jobs::engine::{Stop, fetch};
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
-use crate::store::Private;
 
 #[tracing::instrument(skip_all, fields(entry = id.0))]
 pub async fn screen(

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use reax_jobs::engine::image::Candidate;
+use reax_jobs::engine::{Stop, sweep};
 use reax_rules::State;
 use reax_rules::engine::title::{EntryId, Failure, Outcome, Task};
 
@@ -10,8 +12,6 @@ use super::screen::screen;
 use super::shared_files::list_shared_files;
 use crate::chain::Snapshot;
 use crate::config::Config;
-use crate::jobs::engine::image::Candidate;
-use crate::jobs::engine::{Stop, sweep};
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
 

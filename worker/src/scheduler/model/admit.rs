@@ -1,21 +1,21 @@
 //! Admission: fetching, inspecting and fingerprinting an entry and its declared base.
 
+use reax_jobs::model::{ModelError, digest};
+use reax_jobs::model_files::FetchError;
 use reax_protocol::inspect::ModelFacts;
 use reax_rules::admission::{Finding, check_against_base, check_entry, check_model, declared_base};
 use reax_rules::copies::claims;
 use reax_rules::{
     AdmissionOutcome, Admitted, Entry, EntryId, Fault, ModelRef, Outcome, ProbeKey, Review, decide,
 };
+use reax_store::{Private, Public};
 
 use super::blame::blame;
 use super::fingerprints::{take_fingerprint, take_known_bases};
 use crate::copies::CopyCheck;
-use crate::jobs::model::{ModelError, digest};
-use crate::jobs::model_files::FetchError;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 use crate::scheduler::decisions::public_record;
-use crate::store::{Private, Public};
 
 /// An admission and the copy checks that follow from it are stored together, so that no restart
 /// leaves an entry unchecked.

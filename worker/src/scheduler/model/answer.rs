@@ -2,17 +2,17 @@
 
 use std::time::Instant;
 
+use reax_jobs::model::{CheckedModel, ModelError, runner};
 use reax_rules::{DrawNumber, Fault, ModelRef, Provenance};
+use reax_store::notes::DeviceFailure;
+use reax_store::{Private, Try};
 use sealed_pools::Answers;
 
 use super::blame::blame;
 use super::device_failure::repeat_failed_draw;
-use crate::jobs::model::{CheckedModel, ModelError, runner};
 use crate::pools::PreparedDraw;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::notes::DeviceFailure;
-use crate::store::{Private, Try};
 
 /// A model that can answer the draw.
 #[derive(Clone)]

@@ -1,12 +1,12 @@
 //! Gives a model's failure its owner, and acts on a host that has failed.
 
+use reax_jobs::model::{HostFailed, ModelError};
 use reax_rules::{Fault, ModelRef};
+use reax_store::Private;
+use reax_store::notes::CanaryPass;
 
-use crate::jobs::model::{HostFailed, ModelError};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::Private;
-use crate::store::notes::CanaryPass;
 
 /// After a failed control run, no model is sent an item until the canary has passed.
 pub async fn blame(

@@ -1,16 +1,16 @@
 //! The canary: a pinned model answers a fixed set again, and must answer as it first did.
 
+use reax_common::text::error_chain;
+use reax_jobs::model::{ModelError, Questions, RunError, largest_difference, runner, samples};
 use reax_protocol::answer::DeviceKind;
 use reax_protocol::device::Card;
+use reax_store::Private;
+use reax_store::notes::{CanaryPass, CanaryReference};
 use sealed_pools::Answers;
 
-use crate::common::text::error_chain;
 use crate::config::paths::{self, Lock};
-use crate::jobs::model::{ModelError, Questions, RunError, largest_difference, runner, samples};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::Private;
-use crate::store::notes::{CanaryPass, CanaryReference};
 
 /// Before a cycle's first model: removes what a failure has left, and checks the canary.
 pub async fn check_host(context: &mut Context) -> Result<(), Cause> {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use reax_rules::{DrawKind, Group, OpenDraw};
+use reax_store::{DrawRecord, StoreError};
 use sealed_pools::{Draw, DrawError, DrawSeed, Pool};
 
 use crate::pools::{LoadError, PreparedDraw};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::{DrawRecord, StoreError};
 
 /// A draw's items, and what the store keeps of them.
 pub struct Chosen {

@@ -5,14 +5,14 @@
 
 use std::path::Path;
 
+use reax_jobs::model::{ModelError, runner};
 use reax_rules::{DrawNumber, ModelRef};
+use reax_store::notes::DeviceFailure;
+use reax_store::{Private, StoreError};
 
-use crate::jobs::model::{ModelError, runner};
 use crate::pools::{LoadError, PreparedDraw};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::notes::DeviceFailure;
-use crate::store::{Private, StoreError};
 
 /// Fails if the device fails again on the earlier draw on which it failed under this model. The answers
 /// are dropped. Any other failure is left for the current draw to find, since only a try on that

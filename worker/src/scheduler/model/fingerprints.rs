@@ -1,12 +1,12 @@
 //! Takes the fingerprints that the copy checks compare.
 
+use reax_common::text::error_chain;
+use reax_jobs::model::{ModelError, digest, runner};
+use reax_jobs::model_files::folder::Watched;
 use reax_rules::{Fault, ModelRef, ProbeKey};
+use reax_store::{Private, StoreError, TakenFingerprint};
 
-use crate::common::text::error_chain;
-use crate::jobs::model::{ModelError, digest, runner};
-use crate::jobs::model_files::folder::Watched;
 use crate::scheduler::context::Context;
-use crate::store::{Private, StoreError, TakenFingerprint};
 
 /// Stores the model's fingerprint, unless the files with this digest have one.
 #[tracing::instrument(name = "fingerprint", skip_all, fields(%model))]

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::{fs, io};
 
+use reax_common::files;
+use reax_common::text::sanitize;
 use reax_rules::owner::Subject;
 use reax_rules::{Entry, Hold, Outcome, Review};
 
-use crate::common::files;
-use crate::common::text::sanitize;
 use crate::config::EntryPattern;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;

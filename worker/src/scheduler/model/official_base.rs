@@ -2,17 +2,17 @@
 
 use anyhow::{Context as _, anyhow};
 use jiff::{SignedDuration, Timestamp};
+use reax_common::text::error_chain;
+use reax_jobs::model::digest;
 use reax_rules::{DrawKind, DrawNumber, DrawResult, Entry, ModelRef};
+use reax_store::notes::BaseComparison;
+use reax_store::{Private, Store, StoreError};
 
 use super::answer::{answer, prepare};
 use super::canary::check_canary;
-use crate::common::text::error_chain;
 use crate::config::paths::{self, Lock};
-use crate::jobs::model::digest;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::notes::BaseComparison;
-use crate::store::{Private, Store, StoreError};
 
 /// Its latest full draw that was made here.
 fn draw_of(entry: &Entry) -> Option<&DrawResult> {

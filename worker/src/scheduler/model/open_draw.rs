@@ -4,20 +4,20 @@ use std::fs::File;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use reax_api::Activity;
 use reax_protocol::fingerprint::Sha256;
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::{DrawKind, Event, Group, OpenDraw, Outcome, Rules};
+use reax_store::{Announcement, Private, Public, StoreError};
 use sealed_pools::{DrawSeed, Pool};
 
 use super::choose_items::{choose_items, load_pool, select};
 use super::run_draw::run_draw;
-use crate::api::Activity;
 use crate::chain::{BlockHash, Chain};
 use crate::config::paths::{self, Lock};
 use crate::pools::PreparedDraw;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-use crate::store::{Announcement, Private, Public, StoreError};
 
 const BLOCK_POLL: Duration = Duration::from_secs(2);
 /// Then the cycle is blocked, and the next one waits on for the same block.

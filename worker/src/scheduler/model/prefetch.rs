@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use reax_common::text::error_chain;
+use reax_jobs::model_files::{Models, Role};
 use reax_rules::{Entry, State};
 
-use crate::common::text::error_chain;
 use crate::config::Config;
-use crate::jobs::model_files::{Models, Role};
 use crate::scheduler::pinned::{models_of_draw, pinned_models};
 
 const POLL: Duration = Duration::from_secs(1);

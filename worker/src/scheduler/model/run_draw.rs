@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use reax_jobs::model_files::FetchError;
 use reax_rules::{
     Assessment, DrawKind, DrawOutcome, Entry, EntryId, Fault, Group, ModelRef, Rules, Serving,
     State,
@@ -14,7 +15,6 @@ use sealed_pools::Answers;
 use super::answer::{Ready, answer, prepare};
 use super::blame::blame;
 use super::prefetch::prefetch;
-use crate::jobs::model_files::FetchError;
 use crate::pools::PreparedDraw;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;

@@ -1,0 +1,95 @@
+//! What an event means, in one line for the worker's log.
+
+use reax_rules::{DrawKind, EntryId, Event, State};
+
+use crate::engine::engine_log_line;
+use crate::model::{detail, status};
+use crate::reviews::order_log_line;
+use crate::time::minute;
+
+/// The log's line for an event that `state` has just taken in, if it deserves one.
+pub fn log_line(state: &State, event: &Event) -> Option<String> {
+    let uids = |ids: &[EntryId]| {
+        let entries = ids.iter().filter_map(|id| state.entries.get(id));
+        entries
+            .map(|entry| format!("UID {}", entry.commitment.uid))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    Some(match event {
+        Event::Committed { commitment, .. } => {
+            format!("UID {} commits {}", commitment.uid, commitment.model)
+        }
+        Event::DrawOpened { draw, group } => {
+            let kind = match group.kind {
+                DrawKind::Screening => "screening",
+                DrawKind::First => "first draw",
+                DrawKind::CloseCall => "close call",
+                DrawKind::Confirmation => "confirmation",
+                DrawKind::SlotRound { .. } => "slot round",
+            };
+            format!("draw {}: {kind} of {}", draw.0, uids(&group.members))
+        }
+        Event::Scored { entry, result } => {
+            let score = result.measured.score.total;
+            format!(
+                "draw {}: {} scores {score:.2}",
+                result.draw.0,
+                uids(&[*entry])
+            )
+        }
+        Event::Traced { entry, lineage } if !lineage.parents.is_empty() => {
+            format!(
+                "{} derives from {}",
+                uids(&[*entry]),
+                uids(&lineage.parents)
+            )
+        }
+        Event::Crowned { slot, holders } => {
+            format!(
+                "crowned at the slot of {}: {}",
+                minute(*slot),
+                uids(holders)
+            )
+        }
+        Event::Withdrawn { entry, .. }
+        | Event::OverLimit { entry, .. }
+        | Event::CarriedOver { entry, .. }
+        | Event::Cleared { entry }
+        | Event::Admitted { entry, .. }
+        | Event::Rejected { entry, .. }
+        | Event::Copied { entry, .. }
+        | Event::Delayed { entry, .. }
+        | Event::Held { entry, .. }
+        | Event::CloseCall { entry }
+        | Event::Passed { entry, .. }
+        | Event::Confirmed { entry, .. }
+        | Event::NotBetter { entry, .. }
+        | Event::Restarted { entry } => {
+            let entry = state.entries.get(entry)?;
+            format!(
+                "UID {} is {}: {}",
+                entry.commitment.uid,
+                status(entry),
+                detail(entry)
+            )
+        }
+        Event::Engine(event) => return engine_log_line(&state.engine, event),
+        Event::Ordered(order) => order_log_line(state, order),
+        Event::SlotReopened { .. } if state.holders().is_empty() => {
+            "the title is vacant again".into()
+        }
+        Event::SlotReopened { .. } => format!("the title is back with {}", uids(state.holders())),
+        Event::NotAModel { .. }
+        | Event::Voided { .. }
+        | Event::Requeued { .. }
+        | Event::StrikeLifted { .. }
+        | Event::Inherited { .. }
+        | Event::Traced { .. }
+        | Event::RunFailed { .. }
+        | Event::DrawClosed { .. }
+        | Event::RoundPlayed { .. } => {
+            return None;
+        }
+    })
+}

@@ -1,0 +1,318 @@
+//! The routes. Each is declared once, for the router and for the OpenAPI document.
+
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use serde::{Deserialize, Serialize};
+use utoipa::openapi::{Info, OpenApiBuilder};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::feed::Feed;
+use super::reply::{Latest, Problem, has_etag, json, typed};
+use crate::engine::MeasurementRow;
+use crate::model::ResultRow;
+use crate::reviews::{OrderView, ReviewView};
+use crate::schedule::{QueueRow, SlotView};
+use crate::shares::SharesView;
+use crate::view::{Entry, Ignored, RulesView, StateView};
+use crate::{metrics, page};
+
+const USUAL_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 200;
+const MAX_QUERY_BYTES: usize = 256;
+/// The page needs its style sheet and its form, and can run no script.
+const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
+
+pub fn router() -> Router<Feed> {
+    let info = Info::new("REAX competition worker", env!("CARGO_PKG_VERSION"));
+    let (router, document) = OpenApiRouter::with_openapi(OpenApiBuilder::new().info(info).build())
+        .routes(routes!(live_page))
+        .routes(routes!(health))
+        .routes(routes!(prometheus))
+        .routes(routes!(state))
+        .routes(routes!(entries))
+        .routes(routes!(entry))
+        .routes(routes!(queue))
+        .routes(routes!(results))
+        .routes(routes!(slots))
+        .routes(routes!(measurements))
+        .routes(routes!(reviews))
+        .routes(routes!(orders))
+        .routes(routes!(rulebook))
+        .routes(routes!(ignored))
+        .routes(routes!(shares))
+        .routes(routes!(log))
+        .routes(routes!(remote))
+        .split_for_parts();
+    router
+        .route("/openapi.json", get(async move || Json(document.clone())))
+        .route("/page.css", get(async || typed("text/css", page::STYLE)))
+        .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route; see /openapi.json"))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Paging {
+    /// How many items to skip.
+    offset: Option<usize>,
+    /// From 1 to 200; 50 by default.
+    #[param(minimum = 1, maximum = 200)]
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Search {
+    /// A UID, hotkey, repo, `REPO@REVISION`, image or digest.
+    q: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Page<T> {
+    total: usize,
+    /// The `offset` of the next page; null on the last.
+    next: Option<usize>,
+    items: Vec<T>,
+}
+
+impl FromRequestParts<Feed> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, _: &Feed) -> Result<Self, Problem> {
+        let paging = Query::<Self>::try_from_uri(&request.uri)
+            .ok()
+            .map(|it| it.0);
+        let paging = paging.filter(|it| {
+            it.limit
+                .is_none_or(|limit| (1..=MAX_LIMIT).contains(&limit))
+        });
+        paging.ok_or(Problem::new(
+            StatusCode::BAD_REQUEST,
+            "offset must be a count, and limit from 1 to 200",
+        ))
+    }
+}
+
+impl Paging {
+    fn of<'a, T: Serialize + 'a>(&self, all: impl IntoIterator<Item = &'a T>) -> Response {
+        let (all, offset) = (Vec::from_iter(all), self.offset.unwrap_or(0));
+        let items: Vec<_> = all
+            .iter()
+            .skip(offset)
+            .take(self.limit.unwrap_or(USUAL_LIMIT))
+            .collect();
+        let next = Some(offset + items.len()).filter(|&next| next < all.len());
+        Json(Page {
+            total: all.len(),
+            next,
+            items,
+        })
+        .into_response()
+    }
+}
+
+fn query(search: Result<Query<Search>, QueryRejection>) -> Result<Option<String>, Problem> {
+    let query = search
+        .ok()
+        .map(|it| it.0.q.unwrap_or_default())
+        .filter(|it| it.len() <= MAX_QUERY_BYTES);
+    let query = query.ok_or(Problem::new(
+        StatusCode::BAD_REQUEST,
+        "give q once, with 256 bytes at most",
+    ))?;
+    Ok(Some(query.trim().to_owned()).filter(|it| !it.is_empty()))
+}
+
+/// The live page
+#[utoipa::path(get, path = "/", params(Search), responses((status = OK, content_type = "text/html", body = String), (status = BAD_REQUEST, body = Problem)))]
+async fn live_page(
+    Latest(it): Latest,
+    search: Result<Query<Search>, QueryRejection>,
+) -> Result<Response, Problem> {
+    let page = page::render(&it.view, query(search)?.as_deref());
+    Ok((
+        [(header::CONTENT_SECURITY_POLICY, POLICY)],
+        typed("text/html; charset=utf-8", page),
+    )
+        .into_response())
+}
+
+/// Whether the process answers; it needs no token
+#[utoipa::path(get, path = "/healthz", responses((status = OK, body = Object)))]
+async fn health() -> Response {
+    json("{\"status\":\"ok\"}")
+}
+
+/// Prometheus metrics
+#[utoipa::path(get, path = "/metrics", responses((status = OK, content_type = "text/plain", body = String)))]
+async fn prometheus(Latest(it): Latest) -> Response {
+    typed(
+        "text/plain; version=0.0.4",
+        metrics::metrics(&it.view, it.log.length()),
+    )
+}
+
+/// The titles, and what the worker is doing
+#[utoipa::path(get, path = "/v1/state", responses((status = OK, body = StateView)))]
+async fn state(Latest(it): Latest) -> Response {
+    json(it.state.clone())
+}
+
+/// Every entry of both tracks, newest first
+#[utoipa::path(get, path = "/v1/entries", params(Search, Paging), responses((status = OK, body = Page<Entry>), (status = BAD_REQUEST, body = Problem)))]
+async fn entries(
+    Latest(it): Latest,
+    paging: Paging,
+    search: Result<Query<Search>, QueryRejection>,
+) -> Result<Response, Problem> {
+    let query = query(search)?;
+    Ok(paging.of(it
+        .view
+        .entries
+        .iter()
+        .filter(|entry| query.as_ref().is_none_or(|it| entry.matches(it)))))
+}
+
+/// A UID's newest entry
+#[utoipa::path(get, path = "/v1/entries/{uid}", params(("uid" = u16, Path)), responses((status = OK, body = Entry), (status = BAD_REQUEST, body = Problem), (status = NOT_FOUND, body = Problem)))]
+async fn entry(
+    Latest(it): Latest,
+    uid: Result<Path<u16>, PathRejection>,
+) -> Result<Response, Problem> {
+    let Path(uid) = uid.or(Err(Problem::new(
+        StatusCode::BAD_REQUEST,
+        "a UID is a number from 0 to 65535",
+    )))?;
+    let entry = it.view.entries.iter().find(|entry| entry.uid() == uid);
+    Ok(
+        Json(entry.ok_or(Problem::new(StatusCode::NOT_FOUND, "this UID has no entry"))?)
+            .into_response(),
+    )
+}
+
+/// Who waits, in order, and until about when
+#[utoipa::path(get, path = "/v1/queue", params(Paging), responses((status = OK, body = Page<QueueRow>), (status = BAD_REQUEST, body = Problem)))]
+async fn queue(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.queue)
+}
+
+/// Models' results, newest first
+#[utoipa::path(get, path = "/v1/results", params(Paging), responses((status = OK, body = Page<ResultRow>), (status = BAD_REQUEST, body = Problem)))]
+async fn results(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.results)
+}
+
+/// Coming and past slots, the latest first
+#[utoipa::path(get, path = "/v1/slots", params(Paging), responses((status = OK, body = Page<SlotView>), (status = BAD_REQUEST, body = Problem)))]
+async fn slots(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.slots)
+}
+
+/// Engines' sessions, newest first
+#[utoipa::path(get, path = "/v1/measurements", params(Paging), responses((status = OK, body = Page<MeasurementRow>), (status = BAD_REQUEST, body = Problem)))]
+async fn measurements(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.measurements)
+}
+
+/// What awaits the owner, the longest waiting first
+#[utoipa::path(get, path = "/v1/reviews", params(Paging), responses((status = OK, body = Page<ReviewView>), (status = BAD_REQUEST, body = Problem)))]
+async fn reviews(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.reviews.awaiting)
+}
+
+/// The owner's rulings, corrections and changes of pool, newest first
+#[utoipa::path(get, path = "/v1/orders", params(Paging), responses((status = OK, body = Page<OrderView>), (status = BAD_REQUEST, body = Problem)))]
+async fn orders(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.reviews.orders)
+}
+
+/// The versions of the rules, the latest first
+#[utoipa::path(get, path = "/v1/rulebook", params(Paging), responses((status = OK, body = Page<RulesView>), (status = BAD_REQUEST, body = Problem)))]
+async fn rulebook(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.rulebook)
+}
+
+/// Commitments that make no entry, and why
+#[utoipa::path(get, path = "/v1/ignored", params(Paging), responses((status = OK, body = Page<Ignored>), (status = BAD_REQUEST, body = Problem)))]
+async fn ignored(Latest(it): Latest, paging: Paging) -> Response {
+    paging.of(&it.view.ignored)
+}
+
+/// What each UID is owed by the published rules
+#[utoipa::path(get, path = "/v1/shares", responses((status = OK, body = SharesView)))]
+async fn shares(Latest(it): Latest) -> Response {
+    Json(&it.view.shares).into_response()
+}
+
+#[derive(Serialize, ToSchema)]
+struct LogLine {
+    /// `number`, `previous`, `at` and `record`.
+    #[schema(value_type = Object)]
+    entry: (),
+    /// Ed25519, over `reax-log/1`, a line feed and the entry's bytes.
+    signature: String,
+}
+
+/// The public log, oldest first; a page ends early at 1 MiB
+#[utoipa::path(get, path = "/v1/log", params(Paging), responses((status = OK, body = Page<LogLine>), (status = BAD_REQUEST, body = Problem)))]
+async fn log(Latest(it): Latest, paging: Paging) -> Result<Response, Problem> {
+    let (total, offset) = (it.log.length(), paging.offset.unwrap_or(0));
+    let read = tokio::task::spawn_blocking(move || {
+        it.log.read(offset, paging.limit.unwrap_or(USUAL_LIMIT))
+    })
+    .await;
+    let failed = Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the log cannot be read");
+    let (count, lines) = read.ok().and_then(Result::ok).ok_or(failed)?;
+    let next = serde_json::json!(Some(offset + count).filter(|&next| next < total));
+    Ok(json(
+        [
+            format!("{{\"total\":{total},\"next\":{next},\"items\":[").as_bytes(),
+            &lines,
+            b"]}",
+        ]
+        .concat(),
+    ))
+}
+
+/// A file for validators, with its signature in the headers
+#[utoipa::path(
+    get,
+    path = "/v1/remote/{name}",
+    params(("name" = String, Path, description = "spec-state.json, engine-competition.json or approvals.json")),
+    responses(
+        (status = OK, body = Object, headers(
+            ("ETag" = String),
+            ("X-Reax-Saved-At" = i64),
+            ("X-Reax-Log-Length" = u64),
+            ("X-Reax-Log-Head" = String),
+            ("X-Reax-Signature" = String),
+        )),
+        (status = NOT_MODIFIED),
+        (status = NOT_FOUND, body = Problem),
+    )
+)]
+async fn remote(
+    State(feed): State<Feed>,
+    name: Result<Path<String>, PathRejection>,
+    request: HeaderMap,
+) -> Result<Response, Problem> {
+    let file = name
+        .ok()
+        .and_then(|name| feed.remote.borrow().get(name.as_str()).cloned());
+    let file = file.ok_or(Problem::new(
+        StatusCode::NOT_FOUND,
+        "this worker publishes no such file",
+    ))?;
+    let body = if has_etag(&request, &file.etag) {
+        StatusCode::NOT_MODIFIED.into_response()
+    } else {
+        json(file.body.clone())
+    };
+    Ok((file.headers, [(header::CACHE_CONTROL, "no-cache")], body).into_response())
+}

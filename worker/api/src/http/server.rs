@@ -1,0 +1,101 @@
+//! Connections, their limits, and the token.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::serve::Listener;
+use axum::{Router, middleware};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use subtle::ConstantTimeEq;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::feed::Feed;
+use super::reply::Problem;
+use super::routes;
+use crate::settings::ApiSettings;
+
+const MAX_HEAD_BYTES: usize = 16 << 10;
+
+/// Answers on the runtime's own threads until the runtime ends, whatever the cycle is doing.
+pub fn serve(mut listener: TcpListener, feed: Feed, settings: &ApiSettings, token: Option<String>) {
+    let guard = middleware::from_fn_with_state(token.map(Arc::<str>::from), guard);
+    let router = routes::router().layer(guard).with_state(feed);
+    let seats = Arc::new(Semaphore::new(settings.max_connections.get() as usize));
+    let limit = Duration::from_secs(settings.timeout_s.get().into());
+    tokio::spawn(async move {
+        while let Ok(seat) = seats.clone().acquire_owned().await {
+            let ((stream, _), router) = (Listener::accept(&mut listener).await, router.clone());
+            tokio::spawn(async move {
+                converse(stream, router, limit).await;
+                drop(seat);
+            });
+        }
+    });
+}
+
+/// A connection takes requests for `limit`, and has as long again to finish its last one.
+async fn converse(stream: TcpStream, router: Router, limit: Duration) {
+    // Without it an answer may only be slower.
+    drop(stream.set_nodelay(true));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new())
+        .header_read_timeout(limit)
+        .max_buf_size(MAX_HEAD_BYTES);
+    let mut connection = std::pin::pin!(
+        http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+    );
+    if timeout(limit, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        drop(timeout(limit, connection).await);
+    }
+}
+
+async fn guard(State(token): State<Option<Arc<str>>>, request: Request, next: Next) -> Response {
+    let given = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(credential);
+    let is_right =
+        |token: Arc<str>| given.is_some_and(|given| given.ct_eq(token.as_bytes()).into());
+    if request.uri().path() != "/healthz" && !token.is_none_or(is_right) {
+        let problem = Problem::new(StatusCode::UNAUTHORIZED, "give the worker's token");
+        return (
+            AppendHeaders(
+                ["Bearer", "Basic realm=\"reax\""].map(|it| (header::WWW_AUTHENTICATE, it)),
+            ),
+            problem,
+        )
+            .into_response();
+    }
+    let mut response = next.run(request).await;
+    response.headers_mut().insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
+    response
+}
+
+/// A bearer token, or a password, which is all that a browser can be asked for.
+fn credential(header: &HeaderValue) -> Option<Vec<u8>> {
+    let (scheme, value) = header.to_str().ok()?.split_once(' ')?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "bearer" => Some(value.trim().into()),
+        "basic" => STANDARD
+            .decode(value.trim())
+            .ok()?
+            .splitn(2, |&byte| byte == b':')
+            .nth(1)
+            .map(Into::into),
+        _ => None,
+    }
+}

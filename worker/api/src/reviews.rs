@@ -1,0 +1,274 @@
+//! The public side of the owner's work: what awaits a decision, and each order with its reason.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use reax_rules::State;
+use reax_rules::approval::Approvals;
+use reax_rules::owner::{Act, Awaiting, Correction, Matter, Order, Status, Subject, Verdict};
+use reax_rules::shares::Competition;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::facts::Facts;
+use crate::time::minute;
+
+/// Of one entry.
+const MAX_ORDERS: usize = 10;
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct ReviewView {
+    #[schema(value_type = String)]
+    pub track: Competition,
+    pub uid: u16,
+    pub submission: String,
+    /// `first_run`, `failures`, `flag` or `award`.
+    #[schema(value_type = String)]
+    pub matter: Matter,
+    /// `open`, `held`, `source_unchecked` or `unsigned`.
+    #[schema(value_type = String)]
+    pub status: Status,
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// Null during a hold.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub deadline: Option<Timestamp>,
+    /// All of this in words, with the reason of a hold.
+    pub detail: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OrderView {
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    /// `clear`, `hold`, `reject`, `copy`, `source_checked`, `void`, `requeue`, `lift_strike`, `redecide` or `activate_pool`.
+    pub order: &'static str,
+    pub uid: Option<u16>,
+    pub submission: Option<String>,
+    /// What was ordered, in words.
+    pub detail: String,
+    pub reason: String,
+}
+
+/// What an entry shows of it.
+#[derive(Serialize, ToSchema)]
+pub struct EntryReview {
+    /// Null unless it awaits the owner.
+    pub review: Option<ReviewView>,
+    /// The latest 10, oldest first.
+    pub orders: Vec<Arc<OrderView>>,
+}
+
+pub struct Reviews {
+    /// The longest waiting first.
+    pub awaiting: Vec<ReviewView>,
+    /// Newest first.
+    pub orders: Vec<Arc<OrderView>>,
+    /// Places in the two lists.
+    by_subject: BTreeMap<Subject, (Option<usize>, Vec<usize>)>,
+}
+
+impl Reviews {
+    pub fn of(facts: &Facts, approvals: &Approvals) -> Self {
+        let (state, mut by_subject) = (facts.state, BTreeMap::<_, (_, Vec<_>)>::new());
+        let awaiting = state.awaiting(approvals, facts.rulebook.at(facts.now), facts.now);
+        for (place, it) in awaiting.iter().enumerate() {
+            by_subject.entry(it.subject).or_default().0 = Some(place);
+        }
+        let orders = state
+            .docket
+            .orders
+            .iter()
+            .rev()
+            .enumerate()
+            .map(|(place, (at, order))| {
+                order
+                    .subject()
+                    .into_iter()
+                    .for_each(|it| by_subject.entry(it).or_default().1.push(place));
+                Arc::new(OrderView::of(state, *at, order))
+            });
+        let orders = orders.collect();
+        Self {
+            awaiting: awaiting
+                .iter()
+                .map(|it| ReviewView::of(state, it))
+                .collect(),
+            orders,
+            by_subject,
+        }
+    }
+
+    pub fn of_entry(&self, subject: Subject) -> EntryReview {
+        let (review, orders) = self
+            .by_subject
+            .get(&subject)
+            .map_or((None, &[][..]), |it| (it.0, &it.1));
+        EntryReview {
+            review: review.map(|place| self.awaiting[place].clone()),
+            orders: orders
+                .iter()
+                .take(MAX_ORDERS)
+                .rev()
+                .map(|&it| self.orders[it].clone())
+                .collect(),
+        }
+    }
+}
+
+/// An entry's UID, and its model or image.
+pub fn identify_entry(state: &State, subject: Subject) -> (u16, String) {
+    match subject {
+        Subject::Model(id) => state
+            .entries
+            .get(&id)
+            .map(|it| (it.commitment.uid, it.commitment.model.to_string())),
+        Subject::Engine(id) => state
+            .engine
+            .entries
+            .get(&id)
+            .map(|it| (it.commitment.uid, it.commitment.image.to_string())),
+    }
+    .unwrap_or_default()
+}
+
+fn matter_name(matter: Option<Matter>) -> &'static str {
+    match matter {
+        Some(Matter::FirstRun) => "its image, before its first run",
+        Some(Matter::Failures) => "its failures",
+        Some(Matter::Flag) => "its flag",
+        Some(Matter::Award) => "its award",
+        None => "the entry",
+    }
+}
+
+impl ReviewView {
+    pub fn of(
+        state: &State,
+        &Awaiting {
+            subject,
+            matter,
+            status,
+            since,
+            deadline,
+        }: &Awaiting,
+    ) -> Self {
+        let is_hold = |it: &&(_, Order)| {
+            matches!(
+                it.1.act,
+                Act::Rule {
+                    verdict: Verdict::Hold,
+                    ..
+                }
+            )
+        };
+        let (what, due) = (
+            matter_name(Some(matter)),
+            deadline.map(|it| format!(", due by {}", minute(it))),
+        );
+        let detail = match status {
+            Status::Open => format!("the owner reviews {what}"),
+            Status::Held => {
+                let hold = state.docket.orders_on(subject).rfind(is_hold);
+                format!(
+                    "the review of {what} is on hold: {}",
+                    hold.map_or("", |it| &it.1.reason)
+                )
+            }
+            Status::SourceUnchecked => {
+                "its award is held until the owner has checked its source".into()
+            }
+            Status::Unsigned => "its award is cleared, and awaits the owner's signature".into(),
+        } + &due.unwrap_or_default();
+        let (uid, submission) = identify_entry(state, subject);
+        Self {
+            track: subject.track(),
+            uid,
+            submission,
+            matter,
+            status,
+            since,
+            deadline,
+            detail,
+        }
+    }
+}
+
+impl OrderView {
+    fn of(state: &State, at: Timestamp, order: &Order) -> Self {
+        let (uid, submission) = order.subject().map(|it| identify_entry(state, it)).unzip();
+        let (code, detail) = code_and_detail(&order.act);
+        Self {
+            at,
+            order: code,
+            uid,
+            submission,
+            detail,
+            reason: order.reason.clone(),
+        }
+    }
+}
+
+fn code_and_detail(act: &Act) -> (&'static str, String) {
+    match act {
+        Act::Rule {
+            verdict: Verdict::Clear,
+            matter,
+            ..
+        } => ("clear", format!("cleared {}", matter_name(*matter))),
+        Act::Rule {
+            verdict: Verdict::Hold,
+            matter,
+            ..
+        } => ("hold", format!("held {}", matter_name(*matter))),
+        Act::Rule {
+            verdict: Verdict::Reject,
+            ..
+        } => ("reject", "rejected the entry".into()),
+        Act::Rule {
+            verdict: Verdict::Copy,
+            ..
+        } => ("copy", "rejected the entry as a copy".into()),
+        Act::CheckSource(_) => ("source_checked", "checked its source".into()),
+        Act::Correct(Correction::Void { subject, result }) => {
+            let kind = if let Subject::Model(_) = subject {
+                "draw"
+            } else {
+                "session"
+            };
+            ("void", format!("voided its result of {kind} {result}"))
+        }
+        Act::Correct(Correction::Requeue(_)) => {
+            ("requeue", "sent the entry back to the queue".into())
+        }
+        Act::Correct(Correction::LiftStrike(_)) => ("lift_strike", "lifted its strike".into()),
+        Act::Correct(Correction::Redecide { track, slot, .. }) => {
+            let track = if *track == Competition::Engine {
+                "engine"
+            } else {
+                "generalist"
+            };
+            (
+                "redecide",
+                format!("had the {track} slot of {} decided again", minute(*slot)),
+            )
+        }
+        Act::ActivatePool { version, starts } => (
+            "activate_pool",
+            format!("activated pool version {version}, from {}", minute(*starts)),
+        ),
+    }
+}
+
+pub fn order_log_line(state: &State, order: &Order) -> String {
+    let about = order
+        .subject()
+        .map(|it| format!("UID {}: ", identify_entry(state, it).0))
+        .unwrap_or_default();
+    format!(
+        "{about}the owner {} ({})",
+        code_and_detail(&order.act).1,
+        order.reason
+    )
+}

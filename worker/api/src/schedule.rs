@@ -1,0 +1,217 @@
+//! The queue and the slots of both tracks.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use reax_rules::engine::title;
+use reax_rules::shares::Competition;
+use reax_rules::{DrawKind, Stage, Turn};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::facts::Facts;
+use crate::model::messages;
+
+#[derive(Serialize, ToSchema)]
+pub struct QueueRow {
+    /// `generalist` or `engine`.
+    #[schema(value_type = String)]
+    pub track: Competition,
+    /// On its track, from 1.
+    pub position: usize,
+    pub uid: u16,
+    /// The model or the image.
+    pub submission: String,
+    /// `first`, `close_call`, `confirmation`, `session` or `review`.
+    pub waits_for: &'static str,
+    /// The earliest that the budget and the schedule allow. Null while it awaits the owner.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expected: Option<Timestamp>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SlotView {
+    #[schema(value_type = String)]
+    pub track: Competition,
+    #[schema(value_type = String, format = DateTime)]
+    pub at: Timestamp,
+    pub entries: Vec<SlotEntry>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct SlotEntry {
+    pub uid: u16,
+    pub submission: String,
+    /// Its score in each shared round; an engine's, at its crowning.
+    pub scores: Vec<f64>,
+    pub crowned: bool,
+}
+
+pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
+    let model = |(turn, position): (&Turn, usize)| QueueRow {
+        track: Competition::Generalist,
+        position,
+        uid: turn.entry.commitment.uid,
+        submission: turn.entry.commitment.model.to_string(),
+        waits_for: messages::draw_name(turn.draw),
+        expected: Some(turn.expected),
+    };
+    let engine =
+        |((entry, expected), position): ((&title::Entry, Option<Timestamp>), usize)| QueueRow {
+            track: Competition::Engine,
+            position,
+            uid: entry.commitment.uid,
+            submission: entry.commitment.image.to_string(),
+            waits_for: if expected.is_some() {
+                "session"
+            } else {
+                "review"
+            },
+            expected,
+        };
+    turns
+        .iter()
+        .zip(1..)
+        .map(model)
+        .chain(engine_turns(facts).into_iter().zip(1..).map(engine))
+        .collect()
+}
+
+/// The engines that wait for a session, in order. Each batch is taken to last as long as the last one did.
+pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Timestamp>)> {
+    let (engines, now) = (&facts.state.engine, facts.now);
+    let rules = &facts.rulebook.at(now).engine.title;
+    let waits = |it: &&title::Entry| {
+        matches!(
+            it.stage,
+            title::Stage::Queued | title::Stage::Contending { .. }
+        )
+    };
+    let is_held = |it: &title::Entry| it.is_held || (rules.requires_review && !it.is_reviewed);
+    let is_in_batch = |it: &title::Entry| {
+        engines
+            .batch
+            .iter()
+            .any(|batch| batch.members.contains(&it.id))
+    };
+    let mut waiting: Vec<_> = engines
+        .committed_entries()
+        .filter(waits)
+        .filter(|_| facts.has_engine_track)
+        .collect();
+    waiting.sort_by_key(|it| {
+        (
+            is_held(it),
+            !is_in_batch(it),
+            it.awaits_measurement(),
+            it.place_in_queue(),
+        )
+    });
+    let worked = engines
+        .receipts
+        .iter()
+        .rfind(|batch| !batch.measured.is_empty());
+    let length = worked
+        .and_then(|it| Some(it.closed?.duration_since(it.opened)))
+        .unwrap_or_default();
+    let length = length.max(SignedDuration::from_secs(rules.check_s.into()));
+    let start = engines
+        .batch
+        .as_ref()
+        .and_then(|it| it.opened.checked_add(length).ok())
+        .unwrap_or(now);
+    let mut batches = (0..).map(|place| (place / rules.batch_entries) as i32);
+    let expected = |entry: &'a title::Entry| match is_in_batch(entry) {
+        _ if is_held(entry) => (entry, None),
+        true => (entry, Some(now)),
+        false => {
+            let wait = batches
+                .next()
+                .and_then(|batches| length.checked_mul(batches));
+            let turn =
+                wait.and_then(|wait| rules.next_check(start.max(now)).checked_add(wait).ok());
+            (
+                entry,
+                turn.max(entry.retry_at)
+                    .max(engines.paused_until(&entry.commitment.hotkey, now)),
+            )
+        }
+    };
+    waiting.into_iter().map(expected).collect()
+}
+
+/// Each track's next slot, and every slot that has or had an entry.
+pub fn slots(facts: &Facts) -> Vec<SlotView> {
+    let (state, rules) = (facts.state, facts.rulebook.at(facts.now));
+    let mut models = BTreeMap::from([(
+        rules.slot.next_after(facts.now),
+        BTreeMap::<_, (Vec<_>, _)>::new(),
+    )]);
+    for entry in state.entries.values() {
+        if let Stage::Confirmed { slot } = entry.stage {
+            models.entry(slot).or_default().entry(entry.id).or_default();
+        }
+        for result in &entry.results {
+            if let DrawKind::SlotRound { slot } = result.kind {
+                models
+                    .entry(slot)
+                    .or_default()
+                    .entry(entry.id)
+                    .or_default()
+                    .0
+                    .push(result.measured.score.total);
+            }
+        }
+    }
+    for (slot, holders) in &state.crownings {
+        holders
+            .iter()
+            .for_each(|id| models.entry(*slot).or_default().entry(*id).or_default().1 = true);
+    }
+    let model = |(id, (scores, crowned))| {
+        let commitment = &state.entries.get(&id)?.commitment;
+        Some(SlotEntry {
+            uid: commitment.uid,
+            submission: commitment.model.to_string(),
+            scores,
+            crowned,
+        })
+    };
+    let mut slots: Vec<_> = (models.into_iter())
+        .map(|(at, entries)| SlotView {
+            track: Competition::Generalist,
+            at,
+            entries: entries.into_iter().filter_map(model).collect(),
+        })
+        .collect();
+
+    let engines = &state.engine;
+    let engine = |at, entry: Option<&title::Entry>, score: Option<f64>| {
+        let row = |it: &title::Entry| SlotEntry {
+            uid: it.commitment.uid,
+            submission: it.commitment.image.to_string(),
+            scores: score.into_iter().collect(),
+            crowned: score.is_some(),
+        };
+        SlotView {
+            track: Competition::Engine,
+            at,
+            entries: entry.map(row).into_iter().collect(),
+        }
+    };
+    slots.extend(
+        engines
+            .reigns
+            .iter()
+            .map(|it| engine(it.slot, engines.entries.get(&it.entry), Some(it.score))),
+    );
+    let (challenger, at) = engines.confirmed().unzip();
+    let next = at.unwrap_or(rules.engine.title.slot_from(facts.now));
+    slots.extend(
+        facts
+            .has_engine_track
+            .then(|| engine(next, challenger, None)),
+    );
+    slots.sort_by_key(|slot| std::cmp::Reverse(slot.at));
+    slots
+}

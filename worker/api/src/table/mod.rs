@@ -1,0 +1,89 @@
+//! The standings for a terminal.
+
+mod engine;
+
+use comfy_table::{CellAlignment, Table, presets};
+use reax_common::text::sanitize;
+
+use crate::model::Summary;
+use crate::time::minute;
+use crate::view::View;
+
+pub fn status_table(view: &View) -> String {
+    let engine = view
+        .state
+        .engine
+        .iter()
+        .map(|it| engine::table(it, view.engines().collect()));
+    let awaiting = Some(view.reviews.awaiting.len()).filter(|&count| count > 0);
+    let awaiting = awaiting.map(|count| format!("Awaiting the owner: {count}; see `review`."));
+    let warning = view
+        .supply
+        .and_then(|it| it.warning())
+        .map(|it| format!("Warning: {it}."));
+    [generalist(view)]
+        .into_iter()
+        .chain(engine)
+        .chain(awaiting)
+        .chain(warning)
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+fn generalist(view: &View) -> String {
+    let (state, entries) = (
+        &view.state,
+        Vec::from_iter(view.models().map(|it| &it.summary)),
+    );
+    let title = match &state.champion {
+        Some(title) => {
+            let holders: Vec<_> = title
+                .holders
+                .iter()
+                .map(|it| format!("UID {}", it.uid))
+                .collect();
+            format!(
+                "Champion: {}, since {}",
+                holders.join(" and "),
+                minute(title.slot)
+            )
+        }
+        None => "The title is vacant".into(),
+    };
+    let header = format!(
+        "{title}\nNext slot: {}. Draws: {}.",
+        minute(state.next_slot),
+        state.draws
+    );
+    if entries.is_empty() {
+        return format!("{header}\nNo entries.");
+    }
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    table.set_header(["UID", "Model", "Status", "Score", "Gain", "z", "Detail"]);
+    table.add_rows(entries.into_iter().map(row));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        if matches!(index, 0 | 3..=5) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    format!("{header}\n\n{}", table.trim_fmt())
+}
+
+fn row(entry: &Summary) -> [String; 7] {
+    let model = &entry.identity.model;
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
+    [
+        entry.identity.uid.to_string(),
+        format!("{}@{:.8}", model.repo, model.revision.as_str()),
+        entry.status.into(),
+        or_dash(entry.score.map(|score| format!("{score:.1}"))),
+        or_dash(
+            entry
+                .evidence
+                .map(|it| format!("{:+.1} ± {:.1}", it.gain, it.se)),
+        ),
+        or_dash(entry.evidence.map(|it| format!("{:.1}", it.z))),
+        sanitize(&entry.detail),
+    ]
+}

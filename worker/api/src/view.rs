@@ -1,0 +1,246 @@
+//! The public facts of the competition. A field that is not named in a view is not published.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use reax_rules::{EntryId, Rules, Title, forecast};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::engine::{EngineEntry, EngineView, MeasurementRow, engine_views};
+use crate::facts::{Activity, Facts, Supply};
+use crate::model::{Identity, ModelEntry, ResultRow, model_views};
+use crate::reviews::Reviews;
+use crate::schedule::{self, QueueRow, SlotView};
+use crate::shares::SharesView;
+
+/// So that the state stays small even if a whole slot ties. `/v1/slots` names them all.
+const MAX_HOLDERS: usize = 16;
+
+/// Each list has the newest first, and the queue the next.
+pub struct View {
+    pub(crate) state: StateView,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) queue: Vec<QueueRow>,
+    pub(crate) results: Vec<ResultRow>,
+    pub(crate) measurements: Vec<Arc<MeasurementRow>>,
+    pub(crate) slots: Vec<SlotView>,
+    pub(crate) rulebook: Vec<RulesView>,
+    pub(crate) ignored: Vec<Ignored>,
+    pub(crate) shares: SharesView,
+    pub(crate) reviews: Reviews,
+    /// `None` until the worker has read the pool.
+    pub supply: Option<Supply>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct StateView {
+    #[schema(value_type = String, format = DateTime)]
+    pub updated: Timestamp,
+    pub activity: Activity,
+    /// It signs the validators' files and the public log.
+    pub public_key: String,
+    /// The latest that was read of the chain.
+    pub block: Option<u64>,
+    pub draws: u32,
+    /// Entries of both tracks that wait for a draw or a measurement.
+    pub waiting: usize,
+    #[schema(value_type = String, format = DateTime)]
+    pub next_slot: Timestamp,
+    pub champion: Option<TitleView>,
+    /// The two dethroned most recently, the latest first.
+    pub former_champions: Vec<TitleView>,
+    /// Null while the engine track is off.
+    pub engine: Option<EngineView>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TitleView {
+    #[schema(value_type = String, format = DateTime)]
+    pub slot: Timestamp,
+    /// Into how many parts its share is split.
+    pub parts: usize,
+    pub holders: Vec<Identity>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "track", rename_all = "snake_case")]
+pub enum Entry {
+    Generalist(ModelEntry),
+    Engine(EngineEntry),
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RulesView {
+    pub in_force: bool,
+    /// Every setting, and `starts`.
+    #[schema(value_type = Object)]
+    pub rules: Rules,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Ignored {
+    pub uid: u16,
+    pub reason: String,
+}
+
+impl Entry {
+    pub fn uid(&self) -> u16 {
+        match self {
+            Self::Generalist(it) => it.summary.identity.uid,
+            Self::Engine(it) => it.identity.uid,
+        }
+    }
+
+    /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first 12 digits will do.
+    pub fn matches(&self, query: &str) -> bool {
+        let is_named = match self {
+            Self::Generalist(it) => {
+                let (Identity { hotkey, model, .. }, revision) =
+                    (&it.summary.identity, query.split_once('@'));
+                let repo = revision.map_or(query, |(repo, _)| repo);
+                hotkey.as_str() == query
+                    || (model.repo.to_string().eq_ignore_ascii_case(repo)
+                        && revision.is_none_or(|(_, revision)| {
+                            model.revision.as_str().starts_with(revision)
+                        }))
+            }
+            Self::Engine(it) => {
+                let (digest, image) = (
+                    query.rsplit("sha256:").next().unwrap_or(query),
+                    &it.identity.image,
+                );
+                it.identity.hotkey.as_str() == query
+                    || image.to_string().split('@').next() == Some(query)
+                    || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
+            }
+        };
+        is_named || query.parse() == Ok(self.uid())
+    }
+}
+
+impl View {
+    pub fn of(facts: &Facts) -> Self {
+        let &Facts {
+            state,
+            rulebook,
+            approvals,
+            has_engine_track,
+            now,
+            ..
+        } = facts;
+        let rules = rulebook.at(now);
+
+        let (shares, reviews) = (
+            SharesView::of(facts, approvals),
+            Reviews::of(facts, approvals),
+        );
+        let turns = forecast(state, rules, now);
+        let (models, results) = model_views(facts, &turns, &shares, &reviews);
+        let (engines, measurements) = engine_views(facts, &shares, &reviews);
+        let mut entries: Vec<_> = models
+            .into_iter()
+            .map(Entry::Generalist)
+            .chain(engines.into_iter().map(Entry::Engine))
+            .collect();
+        entries.sort_by_key(|entry| match entry {
+            Entry::Generalist(it) => it.commit_block,
+            Entry::Engine(it) => it.commit_block,
+        });
+        entries.reverse();
+
+        let holder = |id: &EntryId| state.entries.get(id).map(Identity::of);
+        let title = |title: &Title| TitleView {
+            slot: title.slot,
+            parts: title.members.len(),
+            holders: title
+                .holders
+                .iter()
+                .filter_map(holder)
+                .take(MAX_HOLDERS)
+                .collect(),
+        };
+        let queue = schedule::queue(facts, &turns);
+        let published = rulebook.at(Timestamp::MIN);
+        let is_replaced = rulebook
+            .versions()
+            .first()
+            .is_some_and(|it| it.starts <= published.starts);
+        let versions = [published]
+            .into_iter()
+            .filter(|_| !is_replaced)
+            .chain(rulebook.versions());
+        let versions = versions.rev().map(|it| RulesView {
+            in_force: std::ptr::eq(it, rules),
+            rules: it.clone(),
+        });
+        Self {
+            state: StateView {
+                updated: now,
+                activity: facts.activity,
+                public_key: hex::encode(facts.public_key),
+                block: facts.chain.map(|chain| chain.block),
+                draws: state.draws_opened,
+                waiting: queue.len(),
+                next_slot: rules.slot.next_after(now),
+                champion: state.title.as_ref().map(title),
+                former_champions: state
+                    .former_titles
+                    .iter()
+                    .rev()
+                    .take(2)
+                    .map(title)
+                    .collect(),
+                engine: has_engine_track.then(|| EngineView::of(&state.engine, rules, now)),
+            },
+            slots: schedule::slots(facts),
+            rulebook: versions.collect(),
+            ignored: facts
+                .ignored
+                .iter()
+                .map(|(uid, why)| Ignored {
+                    uid: *uid,
+                    reason: why.clone(),
+                })
+                .collect(),
+            entries,
+            queue,
+            results,
+            measurements,
+            shares,
+            reviews,
+            supply: facts.supply,
+        }
+    }
+
+    /// Each UID's newest model, by UID.
+    pub fn models(&self) -> impl Iterator<Item = &ModelEntry> {
+        let models = self.entries.iter().rev().filter_map(|entry| match entry {
+            Entry::Generalist(it) => Some((entry.uid(), it)),
+            Entry::Engine(_) => None,
+        });
+        models.collect::<BTreeMap<_, _>>().into_values()
+    }
+
+    /// Those that are committed, oldest first.
+    pub fn engines(&self) -> impl Iterator<Item = &EngineEntry> {
+        self.entries.iter().rev().filter_map(|entry| match entry {
+            Entry::Engine(it) if it.committed => Some(it),
+            _ => None,
+        })
+    }
+
+    /// The state, with the current entries of each track.
+    pub fn status(&self) -> Value {
+        let mut status = json!(self.state);
+        status["entries"] = self.models().map(|it| json!(it.summary)).collect();
+        (status["pool"], status["awaiting_review"]) =
+            (json!(self.supply), self.reviews.awaiting.len().into());
+        if self.state.engine.is_some() {
+            status["engine"]["entries"] = self.engines().map(|it| json!(it)).collect();
+        }
+        status
+    }
+}

@@ -1,0 +1,52 @@
+//! A committed image's admission apart from its measurement: for its review, and so that one pull
+//! serves every model of a session.
+
+use reax_common::text::error_chain;
+use reax_rules::engine::title::Commitment;
+use reax_rules::engine::{EngineRules, Track};
+
+use super::image::{Candidate, FetchDepth, Images};
+use super::job::HostSettings;
+use super::launch::Workdir;
+use super::stop::Stop;
+use crate::sandbox::{Sandbox, image};
+
+/// `kept` is the image from an earlier call. It is given back if Docker still holds it.
+pub async fn fetch(
+    host: &HostSettings,
+    rules: &EngineRules,
+    track: &Track,
+    commitment: &Commitment,
+    depth: FetchDepth,
+    kept: Option<Candidate>,
+) -> Result<Candidate, Stop> {
+    let docker = image::connect()
+        .await
+        .map_err(|error| Stop::Void(error_chain(&error)))?;
+    if let Some(kept) = kept
+        && docker.inspect_image(&kept.id).await.is_ok()
+    {
+        return Ok(kept);
+    }
+    let unusable = |error| Stop::Void(format!("cannot use {}: {error}", host.workdir.display()));
+    let workdir = Workdir::open(&host.workdir).await.map_err(unusable)?;
+    let sandbox = Sandbox::open(&host.sandbox, &workdir.owner()).await;
+    let sandbox = sandbox.map_err(|error| Stop::Void(error_chain(&error)))?;
+    let (docker, sandbox, workdir) = (&docker, &sandbox, workdir.path());
+    let images = Images {
+        docker,
+        sandbox,
+        rules,
+        track,
+        pull: host.pull,
+        workdir,
+    };
+    images
+        .admit_entry(
+            &commitment.image,
+            &commitment.hotkey,
+            &host.snapshots,
+            depth,
+        )
+        .await
+}

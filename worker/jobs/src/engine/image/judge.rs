@@ -1,0 +1,166 @@
+//! Applies every rule to an image's settings and files, so that a miner learns of all at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use reax_protocol::screen::Format;
+use reax_rules::engine::static_check::{MAX_PINNED_BYTES, PinnedCopies, Settings};
+use reax_rules::engine::{Notes, Track, labels, screen, static_check};
+use reax_rules::{Hotkey, ScreenedFile};
+use sha2::{Digest, Sha256};
+
+use super::candidate::Candidate;
+use super::manifest;
+use super::screen::Listing;
+use super::shared::Shared;
+use crate::engine::stop::Stop;
+
+pub struct Judge<'a> {
+    pub track: &'a Track,
+    pub hotkey: Option<&'a Hotkey>,
+    pub models: Option<&'a [String]>,
+    pub snapshots: &'a BTreeMap<String, PathBuf>,
+    pub shared: Shared,
+}
+
+impl Judge<'_> {
+    /// A warning, where no hotkey is given to hold the label against.
+    pub fn owner(&self, settings: &Settings) -> Result<Option<String>, Stop> {
+        match labels::check_hotkey(settings.label(labels::HOTKEY), self.hotkey) {
+            Err(defect) if self.hotkey.is_some() => Err(Stop::NotOwner(defect)),
+            checked => Ok(checked.err()),
+        }
+    }
+
+    /// The candidate, as yet without an image of Docker's.
+    pub fn admit(&self, settings: &Settings, listing: &Listing) -> Result<Candidate, Stop> {
+        let warnings = self.owner(settings)?.into_iter().collect();
+        let mut notes = Notes {
+            warnings,
+            ..Notes::default()
+        };
+        let mut findings = settings.findings(&mut notes);
+        if settings.architecture != manifest::architecture() {
+            notes
+                .warnings
+                .push(format!("the image is not for {}", manifest::architecture()));
+        }
+        let declared = self
+            .declared(settings, &mut notes)
+            .map_err(|it| findings.push(it));
+        let declared = declared.unwrap_or_default();
+        let parents = labels::parents(settings.label(labels::PARENTS));
+        let parents = parents
+            .map_err(|it| notes.title_bars.push(it))
+            .unwrap_or_default();
+        let ownership = labels::ownership(settings.label(labels::OWNERSHIP));
+        let ownership = ownership
+            .map_err(|it| notes.warnings.push(it))
+            .unwrap_or_default();
+
+        findings.extend(self.file_findings(settings, listing, &declared, &mut notes)?);
+        if !findings.is_empty() {
+            return Err(Stop::Invalid(findings.join(". ")));
+        }
+        let files = listing
+            .layers
+            .iter()
+            .zip(&listing.common)
+            .flat_map(|(layer, common)| {
+                layer.iter().filter_map(|entry| {
+                    let (path, content) = (entry.path.clone(), entry.content()?);
+                    let is_common = common.contains(&path);
+                    Some(ScreenedFile {
+                        path,
+                        size: content.size,
+                        sha256: content.sha256.clone(),
+                        is_common,
+                        is_native: content.format == Some(Format::Native),
+                    })
+                })
+            });
+        let files = files.collect::<BTreeSet<_>>().into_iter().collect();
+        Ok(Candidate {
+            id: String::new(),
+            declared,
+            notes,
+            files,
+            parents,
+            ownership,
+            _pulled: None,
+        })
+    }
+
+    fn declared(&self, settings: &Settings, notes: &mut Notes) -> Result<Vec<String>, String> {
+        let labelled = self.track.declared(settings.label(labels::MODELS));
+        let labelled = labelled.map_err(|defect| format!("the label {}: {defect}", labels::MODELS));
+        let Some(models) = self.models else {
+            return labelled;
+        };
+        let chosen = self.track.declared(Some(&models.join(",")))?;
+        notes.warnings.extend(match labelled {
+            Ok(names) if names == chosen => None,
+            Ok(names) => Some(format!(
+                "the worker will measure the label's {}",
+                names.join(", ")
+            )),
+            Err(defect) => Some(defect),
+        });
+        Ok(chosen)
+    }
+
+    fn file_findings(
+        &self,
+        settings: &Settings,
+        Listing {
+            layers, refusal, ..
+        }: &Listing,
+        declared: &[String],
+        notes: &mut Notes,
+    ) -> Result<Vec<String>, Stop> {
+        let unreadable = |error| Stop::Void(format!("cannot read a pinned snapshot: {error}"));
+        let pinned = self.pinned_copies(declared).map_err(unreadable)?;
+        let mut findings =
+            static_check::pinned_file_findings(layers, &settings.working_dir, &pinned, notes);
+        findings.extend(screen::findings(layers, &pinned, notes));
+        findings.extend(refusal.clone());
+        // The files may be that reference's own.
+        if let Some(unknown) = self.shared.unknown.first().filter(|_| !findings.is_empty()) {
+            if self.shared.has_failed {
+                return Err(Stop::Void(format!(
+                    "cannot learn the layers of the reference {unknown}"
+                )));
+            }
+            findings.push(format!(
+                "any layers shared with {unknown} count, as it is not at hand"
+            ));
+        }
+        Ok(findings)
+    }
+
+    fn pinned_copies(&self, declared: &[String]) -> io::Result<PinnedCopies> {
+        let mut hashes = BTreeSet::new();
+        for folder in self.snapshots.values().collect::<BTreeSet<_>>() {
+            // A missing folder must not read as a snapshot without these files.
+            folder.read_dir()?;
+            for name in static_check::PINNED_NAMES {
+                let mut file = match File::open(folder.join(name)) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                    file => file?.take(MAX_PINNED_BYTES + 1),
+                };
+                let mut hash = Sha256::new();
+                io::copy(&mut file, &mut hash)?;
+                hashes.insert((name.into(), hex::encode(hash.finalize())));
+            }
+        }
+        let is_complete = declared
+            .iter()
+            .all(|name| self.snapshots.contains_key(name));
+        Ok(PinnedCopies {
+            hashes,
+            is_complete,
+        })
+    }
+}

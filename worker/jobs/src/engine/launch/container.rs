@@ -1,0 +1,147 @@
+//! An engine as a container, set up exactly as the contract says.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::errors::Error;
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
+use bollard::query_parameters::AttachContainerOptions;
+use futures_util::StreamExt;
+
+use super::contract::Launch;
+use super::watchers::Watch;
+use crate::engine::error::EngineError;
+use crate::sandbox::{Container, Ending, SandboxError, bind, device_request, locked_down};
+
+const USER: &str = "10002:10002";
+const MODEL_DIR: &str = "/model";
+const RUN_DIR: &str = "/run/reax";
+const PINS_DIR: &str = "/opt/reax/fla-configs/rtx-pro-6000-blackwell-server";
+const TMP_OPTIONS: &str = "rw,exec,nosuid,nodev,size=16g";
+const SHM_BYTES: i64 = 2 << 30;
+const CALL_LIMIT: Duration = Duration::from_secs(30);
+const MAX_QUOTED_CHARS: usize = 400;
+
+pub struct Containers {
+    pub docker: Docker,
+    pub owner: String,
+    pub runtime: Option<String>,
+    pub memory_bytes: i64,
+    pub cpus: f64,
+}
+
+pub struct Running(Container);
+
+impl Containers {
+    pub async fn start(
+        &self,
+        launch: &Launch<'_>,
+        run: &Path,
+        watch: Watch<'_>,
+    ) -> Result<Running, EngineError> {
+        let config = self
+            .config(launch, run)
+            .map_err(|it| EngineError::host("cannot mount a folder", it))?;
+        let container = Container::create(&self.docker, "engine", &self.owner, config);
+        let container = container.map_err(not_started)?;
+        let streams = AttachContainerOptions {
+            stream: true,
+            stdout: true,
+            stderr: true,
+            ..Default::default()
+        };
+        let attached = call(
+            "attach to",
+            self.docker.attach_container(&container.name, Some(streams)),
+        );
+        let output = attached
+            .await?
+            .output
+            .map(|frame| frame.map(|it| it.into_bytes()));
+        watch.watchers.spawn(watch.log.clone().record(output));
+        let started = self.docker.start_container(&container.name, None).await;
+        started.map_err(|error| not_started(error.into()))?;
+
+        let ending = container.ending();
+        watch.watchers.spawn(watch.failures.clone().note(async {
+            match ending.await {
+                Ok(Ending::Exited(code)) => EngineError::Exited(code),
+                Ok(_) => EngineError::OutOfMemory,
+                Err(error) => EngineError::host("cannot watch a container", error),
+            }
+        }));
+        Ok(Running(container))
+    }
+
+    pub async fn ping(&self) -> Result<(), EngineError> {
+        call("reach", self.docker.ping()).await.map(drop)
+    }
+
+    fn config(&self, launch: &Launch, run: &Path) -> std::io::Result<ContainerCreateBody> {
+        let environment =
+            launch.environment(RUN_DIR.as_ref(), MODEL_DIR.as_ref(), PINS_DIR.as_ref());
+        let host_config = HostConfig {
+            mounts: Some(vec![
+                bind(launch.snapshot, MODEL_DIR, true)?,
+                bind(launch.pins, PINS_DIR, true)?,
+                bind(run, RUN_DIR, false)?,
+            ]),
+            tmpfs: Some(HashMap::from([("/tmp".into(), TMP_OPTIONS.into())])),
+            shm_size: Some(SHM_BYTES),
+            runtime: self.runtime.clone(),
+            device_requests: launch.gpu.map(|gpu| vec![device_request(&gpu.uuid)]),
+            ..locked_down(self.memory_bytes, (self.cpus * 1e9) as i64)
+        };
+        Ok(ContainerCreateBody {
+            image: Some(launch.image.into()),
+            user: Some(USER.into()),
+            env: Some(
+                environment
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+            ),
+            // Docker would keep what an image's own health check prints.
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".into()]),
+                ..Default::default()
+            }),
+            host_config: Some(host_config),
+            ..Default::default()
+        })
+    }
+}
+
+impl Running {
+    pub async fn set_paused(&self, paused: bool) -> Result<(), EngineError> {
+        let Container { docker, name } = &self.0;
+        if paused {
+            call("pause", docker.pause_container(name)).await
+        } else {
+            call("resume", docker.unpause_container(name)).await
+        }
+    }
+}
+
+/// Docker's answer may be about the image, such as a missing entrypoint; no answer is not.
+fn not_started(error: SandboxError) -> EngineError {
+    match error {
+        SandboxError::Docker(Error::DockerResponseServerError { message, .. }) => {
+            EngineError::NotStarted(message.chars().take(MAX_QUOTED_CHARS).collect())
+        }
+        error => EngineError::host("cannot start a container", error),
+    }
+}
+
+async fn call<T>(
+    verb: &str,
+    request: impl Future<Output = Result<T, Error>>,
+) -> Result<T, EngineError> {
+    let what = format!("Docker cannot {verb} a container");
+    match tokio::time::timeout(CALL_LIMIT, request).await {
+        Ok(answer) => answer.map_err(|error| EngineError::host(&what, error)),
+        Err(elapsed) => Err(EngineError::host(&what, elapsed)),
+    }
+}

@@ -1,0 +1,129 @@
+//! The one place that decides whose fault a session's trouble is.
+
+use std::time::Duration;
+
+use super::pair::{SessionError, Side};
+use super::setup::Setup;
+use super::solo::{self, Baseline};
+use super::steps::HOLDOUT;
+use crate::engine::error::EngineError;
+use crate::engine::gpu::Reading;
+use crate::engine::job::Mode;
+use crate::engine::stop::Stop;
+
+const REST_WAIT: Duration = Duration::from_secs(10);
+
+/// How far a session had come. Its engines have been removed.
+pub struct Progress {
+    pub step: &'static str,
+    /// `None` before the candidate was started.
+    pub baseline: Option<Baseline>,
+    pub timing_began: bool,
+}
+
+pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) -> Stop {
+    // Not even the kind of failure may tell anything of a private item.
+    let private = progress.step == HOLDOUT && setup.mode == Mode::Official;
+    let said = |error: &SessionError| match error {
+        SessionError::Engine(_, EngineError::Host(_), _) => message(error, setup),
+        SessionError::Engine(Side::Reference, ..) if private => "the reference failed".into(),
+        _ if private => "failed".into(),
+        _ => message(error, setup),
+    };
+    let what = format!("{}: {}", progress.step, said(&error));
+    let Some(baseline) = progress.baseline else {
+        return Stop::Void(what);
+    };
+    if let Err(void) = setup.host.check().await {
+        return void;
+    }
+    let control = async |failed| {
+        let alone = solo::control(setup, failed).await;
+        alone.map_err(|again| Stop::Void(format!("{what}; and alone too: {}", said(&again))))
+    };
+    let drift = setup.model.params.reference_drift;
+    let drifted = |too: bool| match too {
+        true => Stop::Void(format!("{what}, and it is slow without the candidate too")),
+        false => Stop::Inconclusive(format!("{what}, but not once the candidate was gone")),
+    };
+    let decided = match error {
+        SessionError::Engine(_, EngineError::Host(_), _) | SessionError::Unsteady(_) => {
+            Ok(Stop::Void(what.clone()))
+        }
+        SessionError::Engine(Side::Reference, _, run) => control(run).await.map(|_| drifted(false)),
+        SessionError::Slowed(_) => control(None)
+            .await
+            .map(|it| drifted(baseline.is_slowed(it.rate, drift))),
+        SessionError::Delayed(_) => control(None)
+            .await
+            .map(|it| drifted(baseline.is_delayed(it.latency_s, drift))),
+        SessionError::Engine(Side::Candidate, EngineError::NotStarted(_), _) => {
+            Ok(Stop::Inconclusive(what.clone()))
+        }
+        SessionError::OverBudget if !progress.timing_began => Ok(Stop::Inconclusive(what.clone())),
+        SessionError::Engine(Side::Candidate, EngineError::BusyWhilePaused, _)
+            if !gpu_rests(setup).await =>
+        {
+            Ok(Stop::Void("something else uses the GPU".into()))
+        }
+        SessionError::Engine(Side::Candidate, ..)
+        | SessionError::Gate(_)
+        | SessionError::OverBudget => Ok(Stop::Invalid(format!("{what}{}", advice(progress.step)))),
+    };
+    decided.unwrap_or_else(|void| void)
+}
+
+pub fn message(error: &SessionError, setup: &Setup) -> String {
+    match error {
+        SessionError::Engine(_, EngineError::Host(cause), _) => cause.clone(),
+        SessionError::Engine(side, failure, _) => {
+            let who = if *side == Side::Candidate {
+                "candidate"
+            } else {
+                "reference"
+            };
+            match setup.mode {
+                // It is published, and an engine may have seen the holdout in an earlier session.
+                Mode::Official => format!("the {who} failed: {}", failure.scrubbed()),
+                Mode::Preview => format!("the {who} failed: {failure}"),
+            }
+        }
+        SessionError::OverBudget => {
+            format!(
+                "the budget of {} s is spent",
+                setup.model.params.eval_budget_s
+            )
+        }
+        SessionError::Slowed(share) | SessionError::Delayed(share) => {
+            format!(
+                "the reference ran at {:.0} % of its speed alone",
+                share * 100.0
+            )
+        }
+        SessionError::Unsteady(breach) => format!("the reference differs from itself: {breach}"),
+        SessionError::Gate(breach) => breach.clone(),
+    }
+}
+
+fn advice(step: &str) -> &'static str {
+    match step {
+        "start" => ". Engines run as user 10002, with no network and a read-only root",
+        "anti-cache probes" => {
+            ". Each answer must follow from the whole request: state, question and picture"
+        }
+        "determinism" => ". An item must get the same answer alone as under load",
+        HOLDOUT => {
+            ". Items up to the contract's limits must be answered in full, as the reference does"
+        }
+        _ => "",
+    }
+}
+
+async fn gpu_rests(setup: &Setup<'_>) -> bool {
+    let Some(gpu) = &setup.host.gpu else {
+        return true;
+    };
+    gpu.wait_until(REST_WAIT, Reading::is_resting)
+        .await
+        .is_ok_and(|reading| reading.is_resting())
+}

@@ -1,0 +1,95 @@
+//! Steps 1 to 3: the reference alone. It runs before the candidate, and again as a control.
+
+use reax_rules::engine::Comparison;
+use sealed_pools::engine::Items;
+
+use super::pair::{EnginePair, FailedRun, SessionError, Side};
+use super::setup::Setup;
+use crate::engine::job::geometric_mean;
+
+/// A scheduler's jitter, which says nothing about an engine that takes a millisecond.
+const LATENCY_JITTER_S: f64 = 0.0005;
+
+#[derive(Clone, Copy)]
+pub struct Baseline {
+    pub rate: f64,
+    pub latency_s: f64,
+}
+
+impl Baseline {
+    pub fn is_slowed(self, rate: f64, drift: f64) -> bool {
+        rate < self.rate * (1.0 - drift)
+    }
+
+    pub fn is_delayed(self, latency_s: f64, drift: f64) -> bool {
+        latency_s > self.latency_s * (1.0 + drift) + LATENCY_JITTER_S
+    }
+}
+
+pub async fn self_check(setup: &Setup<'_>, pair: &EnginePair<'_>) -> Result<(), SessionError> {
+    let params = &setup.model.params;
+    let items = Items::public(params.timed_items, setup.model.vision);
+    let first = pair
+        .run(Side::Reference, &items, params.concurrency)
+        .await?;
+    let second = pair
+        .run(Side::Reference, &items, params.concurrency)
+        .await?;
+    let mut comparison = Comparison::default();
+    for (second, first) in second.answers.iter().zip(&first.answers) {
+        comparison.add(second, first, params.temperature);
+    }
+    comparison
+        .agrees(params)
+        .map_err(|breach| SessionError::Unsteady(breach.to_string()))
+}
+
+pub async fn baseline(
+    setup: &Setup<'_>,
+    pair: &EnginePair<'_>,
+    items: &mut Items,
+) -> Result<Baseline, SessionError> {
+    let params = &setup.model.params;
+    pair.run(
+        Side::Reference,
+        &items.fresh(params.warmup_items),
+        params.concurrency,
+    )
+    .await?;
+    let mut rates = Vec::new();
+    for run in &setup.workload.baseline {
+        rates.push(
+            pair.run(Side::Reference, run, params.concurrency)
+                .await?
+                .rate(),
+        );
+    }
+    let singles = setup.workload.singles(items);
+    let latency_s = pair
+        .run(Side::Reference, &singles, 1)
+        .await?
+        .median_latency_s();
+    Ok(Baseline {
+        rate: geometric_mean(&rates),
+        latency_s,
+    })
+}
+
+/// A new reference with no candidate beside it, so nothing that one did can linger in it. It is
+/// also given the run that it had failed in.
+pub async fn control(
+    setup: &Setup<'_>,
+    failed: Option<Box<FailedRun>>,
+) -> Result<Baseline, SessionError> {
+    let mut pair = EnginePair::new(setup);
+    pair.start(Side::Reference, "control").await?;
+    // The first reference was warmed by its self-check.
+    self_check(setup, &pair).await?;
+    let baseline = baseline(setup, &pair, &mut setup.items("control")).await?;
+    if let Some(run) = failed {
+        pair.seal_logs();
+        pair.run(Side::Reference, &run.items, run.concurrency)
+            .await?;
+    }
+    Ok(baseline)
+}

@@ -1,0 +1,29 @@
+//! SQLite, the signed log and the state.
+//!
+//! A [`Store`] only reads. [`Journal::commit`] is the only way to write. `schema.sql` has every table.
+
+mod connection;
+mod draws;
+mod engine_files;
+mod error;
+mod fingerprints;
+mod format;
+mod journal;
+mod log;
+mod log_writer;
+pub mod notes;
+mod orders;
+mod private;
+mod runs;
+
+pub use connection::Store;
+pub use draws::{Announcement, DrawRecord};
+pub use error::{StoreError, StoreFailure};
+pub use fingerprints::TakenFingerprint;
+pub use format::FORMAT;
+pub use journal::{Access, Commit, Journal, Observer, Public};
+pub use log::{Head, LineDefect, LogEntry, LogLine, Verified};
+pub use log_writer::LogWriter;
+pub use orders::OrderId;
+pub use private::Private;
+pub use runs::Try;

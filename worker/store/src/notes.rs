@@ -1,0 +1,164 @@
+//! Small facts that are neither events nor evidence. Their kinds and their JSON are part of the format.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use reax_rules::{DrawNumber, ModelRef};
+use rusqlite::Transaction;
+use sealed_pools::{Answers, Gain};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::connection::Store;
+use crate::error::Result;
+
+/// A kind of note. Its JSON form is part of the store's format.
+pub trait Note: Serialize + DeserializeOwned {
+    const KIND: &str;
+}
+
+/// `name` tells notes of one kind apart, and is empty where there is only one.
+impl Store {
+    pub fn note<N: Note>(&self, name: &str) -> Result<Option<N>> {
+        Ok(self
+            .json_column("SELECT value FROM notes WHERE key = ?", [key::<N>(name)])?
+            .pop())
+    }
+}
+
+fn key<N: Note>(name: &str) -> String {
+    format!("{}/{name}", N::KIND)
+}
+
+pub struct NoteChange {
+    key: String,
+    /// `None` removes the note.
+    json: Option<serde_json::Result<String>>,
+}
+
+impl NoteChange {
+    pub fn set<N: Note>(name: &str, note: &N) -> Self {
+        Self {
+            key: key::<N>(name),
+            json: Some(serde_json::to_string(note)),
+        }
+    }
+
+    pub fn remove<N: Note>(name: &str) -> Self {
+        Self {
+            key: key::<N>(name),
+            json: None,
+        }
+    }
+
+    pub(crate) fn write(self, transaction: &Transaction) -> Result<()> {
+        match self.json {
+            Some(json) => {
+                transaction.execute("REPLACE INTO notes VALUES (?, ?)", [self.key, json?])?
+            }
+            None => transaction.execute("DELETE FROM notes WHERE key = ?", [self.key])?,
+        };
+        Ok(())
+    }
+}
+
+/// The canary's first answers, which every later run is held against.
+#[derive(Serialize, Deserialize)]
+pub struct CanaryReference {
+    /// Stands for the model and the questions.
+    pub subject: String,
+    pub answers: Answers,
+}
+
+impl Note for CanaryReference {
+    const KIND: &str = "canary reference";
+}
+
+/// What the last run of the canary that passed was made with.
+#[derive(Serialize, Deserialize)]
+pub struct CanaryPass {
+    pub setup: String,
+    pub cycles_ago: u32,
+}
+
+impl Note for CanaryPass {
+    const KIND: &str = "canary pass";
+}
+
+/// The draw on which the device failed under a model that has answered none since.
+#[derive(Serialize, Deserialize)]
+pub struct DeviceFailure(pub DrawNumber);
+
+impl Note for DeviceFailure {
+    const KIND: &str = "device failure";
+}
+
+/// A title holder's gains over the official base, on one of its draws.
+#[derive(Serialize, Deserialize)]
+pub struct BaseComparison {
+    pub base: ModelRef,
+    pub draw: DrawNumber,
+    pub total: Gain,
+    pub areas: BTreeMap<String, Gain>,
+}
+
+impl Note for BaseComparison {
+    const KIND: &str = "official base";
+}
+
+/// Where an activated pool version lies; relative to the config if it is in that folder.
+#[derive(Serialize, Deserialize)]
+pub struct PoolFolder(pub PathBuf);
+
+impl Note for PoolFolder {
+    const KIND: &str = "pool folder";
+}
+
+/// The draws that the pool in force has left, as the worker last counted them.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct DrawsLeft(pub u64);
+
+impl Note for DrawsLeft {
+    const KIND: &str = "draws left";
+}
+
+/// Marks a backup. More of its log may have been published since, which a new entry would contradict.
+#[derive(Serialize, Deserialize)]
+pub struct Restored;
+
+impl Note for Restored {
+    const KIND: &str = "restored";
+}
+
+/// Marks a model whose fingerprint went with a lost disk, and could not be taken again.
+#[derive(Serialize, Deserialize)]
+pub struct LostFingerprint;
+
+impl Note for LostFingerprint {
+    const KIND: &str = "lost fingerprint";
+}
+
+/// Marks that a draw's items are lost. Each later one depends on the use counts that it has left.
+#[derive(Serialize, Deserialize)]
+pub struct LostDraw;
+
+impl Note for LostDraw {
+    const KIND: &str = "lost draw";
+}
+
+/// Marks an engine entry whose list of files is not in the backup.
+#[derive(Serialize, Deserialize)]
+pub struct Unlisted;
+
+impl Note for Unlisted {
+    const KIND: &str = "unlisted image";
+}
+
+/// Our score and upstream's on one of upstream's draws, or else when it could last not be had.
+#[derive(Serialize, Deserialize)]
+pub struct Rescored(pub std::result::Result<(f64, f64), Timestamp>);
+
+impl Note for Rescored {
+    const KIND: &str = "shadow score";
+}
