@@ -1,4 +1,4 @@
-# The worker in a container, with its sandboxes as siblings. See docs/operations.md.
+# The worker in a container, with its sandboxes as siblings. See docs/owner/install.md.
 services:
   worker:
     image: reax-worker
