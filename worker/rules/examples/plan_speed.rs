@@ -56,6 +56,7 @@ fn main() -> ExitCode {
             .map(|it| Event::NotBetter {
                 entry: it.id,
                 reason: "".into(),
+                code: None,
             })
             .collect();
         decided.iter().for_each(|event| state.apply(now, event));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use sealed_pools::{Evaluation, Gain};
 
 use crate::{Bar, DrawKind, DrawResult, Entry, Event, Measured, OverNear, OverParent, Pooled};
-use crate::{Rules, Stage, StageRules, State, after, slot};
+use crate::{Code, Reason, Rules, Stage, StageRules, State, after, slot};
 
 /// From the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,26 +35,26 @@ fn confirmation(evidence: Pooled, rules: &StageRules) -> Verdict {
 }
 
 /// An entry is hopeless if even a generous reading of the small draw is under the least gain.
-fn screening(result: &DrawResult, rules: &Rules) -> Result<(), String> {
+fn screening(result: &DrawResult, rules: &Rules) -> Result<(), Reason> {
     let is_hopeless = |it: &Pooled| it.gain + rules.screening.z * it.se < rules.stage.min_gain;
     match Pooled::against_bars([result])
         .into_iter()
         .find(|(_, pooled)| is_hopeless(pooled))
     {
-        Some((bar, Pooled { gain, se })) => Err(format!(
+        Some((bar, Pooled { gain, se })) => Err(Code::ScreenedOut.because(format!(
             "its gain over {bar} on the screening draw is {gain:.2} ± {se:.2}"
-        )),
+        ))),
         None => Ok(()),
     }
 }
 
 /// Under v4, a score at or below the entry floor earns nothing.
-pub(crate) fn entry_floor(score: f64, rules: &Rules) -> Result<(), String> {
+pub(crate) fn entry_floor(score: f64, rules: &Rules) -> Result<(), Reason> {
     let floor = rules.stage.v4_entry_floor;
     if rules.evaluation == Evaluation::V4 && score <= floor {
-        return Err(format!(
+        return Err(Code::UnderEntryFloor.because(format!(
             "its score of {score:.2} is not above the entry floor of {floor}"
-        ));
+        )));
     }
     Ok(())
 }
@@ -65,45 +65,45 @@ fn has_margin(Gain { gain, se }: Gain, floor: f64, rules: &StageRules) -> bool {
 }
 
 /// A derived entry must beat each parent by the margin, and on competence alone too.
-pub(crate) fn derived_bar(measured: &Measured, rules: &StageRules) -> Result<(), String> {
-    measured.over_parents.iter().try_for_each(
-        |&OverParent {
-             gain, competence, ..
-         }| {
-            if !has_margin(gain, rules.min_gain, rules) {
-                Err(format!(
-                    "it is derived, and gains only {:.2} ± {:.2} on its parent",
-                    gain.gain, gain.se
-                ))
-            } else if !has_margin(competence, rules.min_competence_gain, rules) {
-                Err("it is derived, and does not beat its parent on competence alone".into())
-            } else {
-                Ok(())
-            }
-        },
-    )
+pub(crate) fn derived_bar(measured: &Measured, rules: &StageRules) -> Result<(), Reason> {
+    for &OverParent {
+        gain, competence, ..
+    } in &measured.over_parents
+    {
+        if !has_margin(gain, rules.min_gain, rules) {
+            return Err(Code::GainOverParent.because(format!(
+                "it is derived, and gains only {:.2} ± {:.2} on its parent",
+                gain.gain, gain.se
+            )));
+        }
+        if !has_margin(competence, rules.min_competence_gain, rules) {
+            let text = "it is derived, and does not beat its parent on competence alone";
+            return Err(Code::CompetenceOverParent.because(text));
+        }
+    }
+    Ok(())
 }
 
 /// An entry that is very close to a holder needs a wider margin, and more right answers.
-fn near_champion_bar(measured: &Measured, rules: &StageRules) -> Result<(), String> {
-    measured.over_near.iter().try_for_each(
-        |&OverNear {
-             gain,
-             has_more_hits,
-             ..
-         }| {
-            if !has_margin(gain, rules.near_champion_gain.max(rules.min_gain), rules) {
-                Err(format!(
-                    "it is near a title holder, and gains only {:.2} ± {:.2} on it",
-                    gain.gain, gain.se
-                ))
-            } else if !has_more_hits {
-                Err("it is near a title holder, and has no more right answers".into())
-            } else {
-                Ok(())
-            }
-        },
-    )
+fn near_champion_bar(measured: &Measured, rules: &StageRules) -> Result<(), Reason> {
+    for &OverNear {
+        gain,
+        has_more_hits,
+        ..
+    } in &measured.over_near
+    {
+        if !has_margin(gain, rules.near_champion_gain.max(rules.min_gain), rules) {
+            return Err(Code::GainOverNearHolder.because(format!(
+                "it is near a title holder, and gains only {:.2} ± {:.2} on it",
+                gain.gain, gain.se
+            )));
+        }
+        if !has_more_hits {
+            let text = "it is near a title holder, and has no more right answers";
+            return Err(Code::HitsOverNearHolder.because(text));
+        }
+    }
+    Ok(())
 }
 
 /// What follows from `result` and the attempt's earlier ones; nothing, if it survives a screening.
@@ -114,10 +114,7 @@ pub(crate) fn judge(
     rules: &Rules,
     now: Timestamp,
 ) -> Option<Event> {
-    let not_better = |reason| Event::NotBetter {
-        entry: entry.id,
-        reason,
-    };
+    let not_better = |reason| Event::not_better(entry.id, reason);
     let is_activated = state.pool_at(rules, now) == Some(&result.pool_version);
     if result.kind == DrawKind::Screening {
         return screening(result, rules).err().map(not_better);
@@ -158,7 +155,7 @@ fn weaker_bar(
     attempt: &[&DrawResult],
     kind: DrawKind,
     rules: &StageRules,
-) -> Result<Verdict, String> {
+) -> Result<Verdict, Reason> {
     let confirming = kind == DrawKind::Confirmation;
     let verdicts = Pooled::against_bars(attempt.iter().copied())
         .into_iter()
@@ -183,10 +180,14 @@ fn weaker_bar(
     }
 }
 
-fn shortfall(bar: Bar, evidence: Pooled, z: f64, min_gain: f64) -> String {
-    format!(
+fn shortfall(bar: Bar, evidence: Pooled, z: f64, min_gain: f64) -> Reason {
+    let code = match bar {
+        Bar::Holder => Code::GainOverHolder,
+        Bar::Base => Code::GainOverBase,
+    };
+    code.because(format!(
         "its gain over {bar} is {:.2} (z {:.2}); it needs {min_gain} and z {z}",
         evidence.gain,
         evidence.z()
-    )
+    ))
 }

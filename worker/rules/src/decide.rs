@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use crate::engine::title;
+use crate::{Code, Lineage, Round, Rulebook, Rules, Serving, State, WaitReason};
 use crate::{DrawKind, DrawOutcome, DrawResult, Entry, Event, Fault, Measured, OpenDraw, Outcome};
-use crate::{Lineage, Round, Rulebook, Rules, Serving, State, WaitReason};
 use crate::{challenge, faults, inherited, intake, review, slot};
 
 /// The events, and the version of the rules that gave them.
@@ -204,9 +204,9 @@ impl Played<'_> {
             );
             return;
         }
-        events.extend(failed.iter().map(|(entry, _)| Event::NotBetter {
-            entry: entry.id,
-            reason: "it failed twice on a slot round's items".into(),
+        events.extend(failed.iter().map(|(entry, _)| {
+            let text = "it failed twice on a slot round's items";
+            Event::not_better(entry.id, Code::FailedSlotRound.because(text))
         }));
         events.extend(
             answered

@@ -50,6 +50,8 @@ pub struct Entry {
     pub pruned_after_pass: Option<Timestamp>,
     /// Whether it was refused for its coldkey's limits.
     pub over_limit: bool,
+    /// Whether it is rejected for its failed runs.
+    pub struck_out: bool,
     /// Whether the commitment is not of a loadable model, which costs its coldkey keep-alives.
     pub not_a_model: bool,
 }
@@ -162,6 +164,7 @@ impl Entry {
             restarted: None,
             pruned_after_pass: None,
             over_limit: false,
+            struck_out: false,
             not_a_model: false,
         }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::title;
 use crate::owner::Order;
 use crate::{Admitted, Commitment, Departure, DrawNumber, DrawResult, EntryId, Fault, Group};
-use crate::{Hold, Inherited, Lineage, Round, Wait};
+use crate::{Code, Hold, Inherited, Lineage, Reason, Round, Wait, WaitReason};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +26,8 @@ pub enum Event {
     OverLimit {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     Withdrawn {
         entry: EntryId,
@@ -57,10 +59,14 @@ pub enum Event {
     Rejected {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     Delayed {
         entry: EntryId,
         wait: Wait,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     RunFailed {
         entry: EntryId,
@@ -101,6 +107,8 @@ pub enum Event {
     NotBetter {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     RoundPlayed {
         slot: Timestamp,
@@ -133,4 +141,80 @@ pub enum Event {
         slot: Timestamp,
     },
     Engine(title::Event),
+}
+
+impl Event {
+    pub(crate) fn not_better(entry: EntryId, reason: Reason) -> Self {
+        Self::NotBetter {
+            entry,
+            reason: reason.text,
+            code: Some(reason.code),
+        }
+    }
+
+    pub(crate) fn rejected(entry: EntryId, reason: Reason) -> Self {
+        Self::Rejected {
+            entry,
+            reason: reason.text,
+            code: Some(reason.code),
+        }
+    }
+
+    /// The same event with each text for people left empty. Decisions are compared in this form.
+    pub fn without_wording(mut self) -> Self {
+        match &mut self {
+            Self::OverLimit { reason, .. }
+            | Self::Copied { reason, .. }
+            | Self::Rejected { reason, .. }
+            | Self::NotBetter { reason, .. } => reason.clear(),
+            Self::Traced { lineage, .. } => lineage.oddities.fill(String::new()),
+            Self::Delayed { wait, .. } => match &mut wait.reason {
+                WaitReason::Base(text) => text.clear(),
+                WaitReason::Repo | WaitReason::TitleHolder | WaitReason::Fault(_) => {}
+            },
+            Self::Held { hold, .. } => match hold {
+                Hold::Flagged(text) => text.clear(),
+                Hold::Failures => {}
+            },
+            Self::Ordered(order) => order.reason.clear(),
+            Self::Engine(event) => *event = event.clone().without_wording(),
+            Self::Committed { .. }
+            | Self::Inherited { .. }
+            | Self::Withdrawn { .. }
+            | Self::NotAModel { .. }
+            | Self::Admitted { .. }
+            | Self::CarriedOver { .. }
+            | Self::RunFailed { .. }
+            | Self::Cleared { .. }
+            | Self::DrawOpened { .. }
+            | Self::DrawClosed { .. }
+            | Self::Scored { .. }
+            | Self::CloseCall { .. }
+            | Self::Passed { .. }
+            | Self::Confirmed { .. }
+            | Self::RoundPlayed { .. }
+            | Self::Crowned { .. }
+            | Self::Restarted { .. }
+            | Self::Voided { .. }
+            | Self::Requeued { .. }
+            | Self::StrikeLifted { .. }
+            | Self::SlotReopened { .. } => {}
+        }
+        self
+    }
+
+    /// The same event as version 0.2 wrote it, to compare it with a record that names no logic.
+    pub fn without_code(mut self) -> Self {
+        if let Self::OverLimit { code, .. }
+        | Self::Rejected { code, .. }
+        | Self::Delayed { code, .. }
+        | Self::NotBetter { code, .. } = &mut self
+        {
+            *code = None;
+        }
+        if let Self::Engine(event) = self {
+            return Self::Engine(event.without_code());
+        }
+        self
+    }
 }

@@ -3,9 +3,8 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Event, FaultRules, Hold, Stage, Wait, WaitReason, after};
-
-pub(crate) const STRUCK_OUT: &str = "the model could not be run";
+use crate::intake::cut;
+use crate::{Code, Entry, Event, FaultRules, Hold, Stage, Wait, WaitReason, after};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,6 +32,18 @@ pub(crate) fn delay(entry: &Entry, reason: WaitReason, seconds: u32, now: Timest
             until: after(now, seconds),
             reason,
         },
+        code: None,
+    }
+}
+
+pub(crate) fn wait_for_base(entry: &Entry, why: &str, seconds: u32, now: Timestamp) -> Event {
+    Event::Delayed {
+        entry: entry.id,
+        wait: Wait {
+            until: after(now, seconds),
+            reason: WaitReason::Base(cut(why)),
+        },
+        code: Some(Code::BaseUnusable),
     }
 }
 
@@ -50,10 +61,10 @@ pub(crate) fn charge(
     };
     let consequence = match fault {
         Fault::Host => return vec![retry],
-        Fault::Miner if among_last(rules.strike_window) >= rules.strikes => Event::Rejected {
-            entry: entry.id,
-            reason: format!("{STRUCK_OUT} {} times", rules.strikes),
-        },
+        Fault::Miner if among_last(rules.strike_window) >= rules.strikes => {
+            let text = format!("the model could not be run {} times", rules.strikes);
+            Event::rejected(entry.id, Code::StruckOut.because(text))
+        }
         // Nobody loses a title to a failure that was never shown to be theirs.
         Fault::Unknown
             if entry.stage != Stage::Champion && among_last(usize::MAX) >= rules.unknown_limit =>
@@ -88,8 +99,9 @@ pub(crate) fn charge_base(
         Fault::Unknown
     };
     let mut events = charge(entry, fault, rules, now);
-    if let Some(Event::Delayed { wait, .. }) = events.last_mut() {
+    if let Some(Event::Delayed { wait, code, .. }) = events.last_mut() {
         wait.reason = WaitReason::Base("it could not be run on the draw".into());
+        *code = Some(Code::BaseFailed);
     }
     events
 }

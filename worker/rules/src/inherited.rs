@@ -113,7 +113,9 @@ pub(crate) fn admit(
         AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing => {
             wait(WaitReason::Repo)
         }
-        AdmissionOutcome::BaseUnusable(why) => wait(WaitReason::Base(crate::intake::cut(why))),
+        AdmissionOutcome::BaseUnusable(why) => {
+            faults::wait_for_base(entry, why, rules.faults.retry_s, now)
+        }
         AdmissionOutcome::Refused(_) | AdmissionOutcome::Failed(_) => {
             wait(WaitReason::Fault(Fault::Unknown))
         }

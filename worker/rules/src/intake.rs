@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use crate::admission::{SAME_AS_BASE, is_not_a_model};
 use crate::copies::claims::{exact_copies, has_same_tensors};
 use crate::{AdmissionOutcome, Admitted, Coldkey, Commitment, Departure, Entry, EntryId, Event};
+use crate::{Code, Reason, after, before, faults};
 use crate::{Fault, Hold, Metagraph, Neuron, QueueRules, Rules, Stage, State, WaitReason};
-use crate::{after, before, faults};
 
 /// Findings quote a miner's text and are published, so their sum is cut to this length.
 const MAX_REASON_CHARS: usize = 1000;
@@ -31,21 +31,21 @@ impl Quota {
     }
 
     /// Counts a new entry, or says which limit it is over.
-    pub fn take(&mut self, made: Timestamp, rules: &QueueRules) -> Result<(), String> {
+    pub fn take(&mut self, made: Timestamp, rules: &QueueRules) -> Result<(), Reason> {
         let since = before(made, rules.new_window_s);
         if self.open >= rules.open_per_coldkey {
-            Err(format!(
+            Err(Code::TooManyOpenEntries.because(format!(
                 "its coldkey has {} open entries already",
                 self.open
-            ))
+            )))
         } else if self.made.iter().filter(|&&at| at > since).count() >= rules.new_per_coldkey {
             let (most, days) = (
                 rules.new_per_coldkey,
                 f64::from(rules.new_window_s) / 86_400.0,
             );
-            Err(format!(
+            Err(Code::TooManyNewEntries.because(format!(
                 "its coldkey has made {most} entries within {days} days already"
-            ))
+            )))
         } else {
             self.count(made, true);
             Ok(())
@@ -133,7 +133,11 @@ pub(crate) fn intake(
             .entry(&neuron.coldkey)
             .or_insert_with(|| quota_of(&neuron.coldkey));
         if let Err(reason) = quota.take(made, &rules.queue) {
-            events.push(Event::OverLimit { entry, reason });
+            events.push(Event::OverLimit {
+                entry,
+                reason: reason.text,
+                code: Some(reason.code),
+            });
         }
         events.extend(inherited_holds(state, neuron).map(|hold| Event::Held { entry, hold }));
     }
@@ -187,12 +191,12 @@ pub(crate) fn admit(
     rules: &Rules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let reject = |reason: &str| Event::Rejected {
-        entry: entry.id,
-        reason: cut(reason),
-    };
+    let reject = |code: Code, text: &str| Event::rejected(entry.id, code.because(cut(text)));
     let wait_for_repo = || match now >= after(entry.first_seen, rules.faults.unreachable_s) {
-        true => reject("the repo or its revision stayed private, gated or missing"),
+        true => reject(
+            Code::RepoUnreachable,
+            "the repo or its revision stayed private, gated or missing",
+        ),
         false => faults::delay(entry, WaitReason::Repo, rules.faults.retry_s, now),
     };
     let mark = |is_fake: bool| {
@@ -203,7 +207,7 @@ pub(crate) fn admit(
             marks: Some(marks), ..
         }) if has_same_tensors(&marks.hashes, &marks.base_hashes) => mark(true)
             .into_iter()
-            .chain([reject(SAME_AS_BASE)])
+            .chain([reject(Code::SameAsBase, SAME_AS_BASE)])
             .collect(),
         AdmissionOutcome::Admitted(package) => {
             let mut events = vec![Event::Admitted {
@@ -222,7 +226,7 @@ pub(crate) fn admit(
         AdmissionOutcome::Refused(findings) => {
             let fake = mark(findings.iter().any(|finding| is_not_a_model(finding)));
             fake.into_iter()
-                .chain([reject(&findings.join("; "))])
+                .chain([reject(Code::Refused, &findings.join("; "))])
                 .collect()
         }
         // As for any admitted entry whose repo closes.
@@ -236,9 +240,9 @@ pub(crate) fn admit(
             mark(true).into_iter().chain([wait_for_repo()]).collect()
         }
         AdmissionOutcome::BaseUnusable(why) => {
-            vec![faults::delay(
+            vec![faults::wait_for_base(
                 entry,
-                WaitReason::Base(cut(why)),
+                why,
                 rules.faults.base_retry_s,
                 now,
             )]

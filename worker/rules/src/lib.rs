@@ -30,6 +30,7 @@ mod pool_version;
 mod probe_key;
 mod provenance;
 mod queue;
+mod reason;
 pub mod remote;
 mod review;
 mod rulebook;
@@ -56,6 +57,7 @@ pub use plan::{Task, next_due, plan};
 pub use probe_key::ProbeKey;
 pub use provenance::{Provenance, SandboxKind};
 pub use queue::{DrawKind, Group};
+pub use reason::{Code, Reason};
 pub use review::{Hold, Lineage, Review};
 pub use rulebook::{
     Day, FaultRules, QueueRules, Rulebook, Rules, ScreeningRules, SlotRules, StageRules,

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, EntryId, Event, Rules, Stage, slot};
+use crate::{Code, Entry, EntryId, Event, Rules, Stage, slot};
 
 /// What an entry owes to earlier ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,10 +66,7 @@ pub(crate) fn decide(entry: &Entry, review: &Review, rules: &Rules, now: Timesta
             entry: id,
             hold: Hold::Flagged(why.clone()),
         }],
-        Review::Reject(reason) => vec![Event::Rejected {
-            entry: id,
-            reason: reason.clone(),
-        }],
+        Review::Reject(reason) => vec![Event::rejected(id, Code::ByOwner.because(reason))],
         Review::Clear if entry.hold.is_none() => Vec::new(),
         Review::Clear => {
             let missed = matches!(entry.stage, Stage::Confirmed { slot } if slot <= now);

@@ -6,8 +6,8 @@ use jiff::{Timestamp, ToSpan};
 use sealed_pools::Gain;
 
 use crate::challenge::{derived_bar, entry_floor};
+use crate::{Code, after, before};
 use crate::{Day, Entry, EntryId, Event, Measured, Pooled, Round, Rules, SlotRules, Stage, State};
-use crate::{after, before};
 
 /// The first moment after `time` that is `time_utc` on one of `days`.
 pub(crate) fn next_weekly(days: &[Day], time_utc: Time, time: Timestamp) -> Timestamp {
@@ -128,10 +128,7 @@ pub(crate) fn after_round(
         });
         match bars {
             Ok(()) => left_in.push(entry.id),
-            Err(reason) => events.push(Event::NotBetter {
-                entry: entry.id,
-                reason,
-            }),
+            Err(reason) => events.push(Event::not_better(entry.id, reason)),
         }
     }
     for mut of_one in by_holder(played).into_iter().filter(|_| is_first) {
@@ -139,8 +136,9 @@ pub(crate) fn after_round(
         let best = leader(&of_one, rounds);
         for entry in of_one.into_iter().filter(|&entry| Some(entry) != best) {
             left_in.retain(|&other| other != entry);
-            let reason = "its holder has a better entry in the slot".into();
-            events.push(Event::NotBetter { entry, reason });
+            let reason =
+                Code::HolderHasBetterEntry.because("its holder has a better entry in the slot");
+            events.push(Event::not_better(entry, reason));
         }
     }
     events.extend(separate(&left_in, rounds, rules));
@@ -188,10 +186,8 @@ fn separate(members: &[EntryId], rounds: &[Round], rules: &Rules) -> Vec<Event> 
 }
 
 fn trailed(entry: EntryId, points: f64) -> Event {
-    Event::NotBetter {
-        entry,
-        reason: format!("it trailed the slot's leader by {points:.2}"),
-    }
+    let text = format!("it trailed the slot's leader by {points:.2}");
+    Event::not_better(entry, Code::TrailedLeader.because(text))
 }
 
 /// Crowns the leader, and with it whoever is within the tie gap after the last round.

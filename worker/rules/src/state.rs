@@ -9,7 +9,7 @@ use crate::engine::title::Competition;
 use crate::index::Index;
 use crate::owner::Docket;
 use crate::queue::BUDGET_WINDOW_S;
-use crate::{Departure, DrawKind, Entry, EntryId, Event, Fault, Group, PairSe, Stage, after};
+use crate::{Code, Departure, DrawKind, Entry, EntryId, Event, Fault, Group, PairSe, Stage, after};
 
 /// Draws are numbered from 1, without gaps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ impl DrawNumber {
     /// Stands for the draws that upstream's worker made.
     pub const UPSTREAM: Self = Self(0);
 }
+
+/// How version 0.2, which wrote no codes, began the reason of [`Code::StruckOut`]. Never reword it.
+const UNCODED_STRUCK_OUT: &str = "the model could not be run";
 
 /// How far back [`State::spent_draws`] goes.
 pub const PACE_WINDOW_S: u32 = 7 * 86_400;
@@ -143,7 +146,7 @@ impl State {
             Event::Inherited { entry, inherited } => {
                 self.update(*entry, |it| it.inherited = Some(inherited.clone().into()));
             }
-            Event::OverLimit { entry, reason } => {
+            Event::OverLimit { entry, reason, .. } => {
                 self.update(*entry, |entry| entry.over_limit = true);
                 self.enter(
                     *entry,
@@ -195,7 +198,9 @@ impl State {
                 entry.hold = entry.next_hold.take();
                 entry.runs.retain(|run| *run != Some(Fault::Unknown));
             }),
-            Event::Delayed { entry, wait } => self.update(*entry, |e| e.wait = Some(wait.clone())),
+            Event::Delayed { entry, wait, .. } => {
+                self.update(*entry, |e| e.wait = Some(wait.clone()))
+            }
             Event::RunFailed { entry, fault } => self.update(*entry, |e| e.runs.push(Some(*fault))),
             Event::Scored { entry, result } => self.update(*entry, |entry| {
                 entry.results.push(result.clone());
@@ -228,7 +233,7 @@ impl State {
                 self.update(*entry, |entry| entry.slot = Some(*slot));
                 self.enter(*entry, Stage::Confirmed { slot: *slot })
             }
-            Event::NotBetter { entry, reason } => {
+            Event::NotBetter { entry, reason, .. } => {
                 self.enter(
                     *entry,
                     Stage::NotBetter {
@@ -236,7 +241,18 @@ impl State {
                     },
                 );
             }
-            Event::Rejected { entry, reason } => self.reject(*entry, reason),
+            Event::Rejected {
+                entry,
+                reason,
+                code,
+            } => {
+                self.reject(*entry, reason);
+                let struck_out = match code {
+                    Some(code) => *code == Code::StruckOut,
+                    None => reason.starts_with(UNCODED_STRUCK_OUT),
+                };
+                self.update(*entry, |entry| entry.struck_out = struck_out);
+            }
             Event::DrawOpened { draw, group } => {
                 self.draws_opened = draw.0;
                 self.open_draw = Some(OpenDraw {
@@ -386,6 +402,7 @@ impl State {
     fn enter(&mut self, id: EntryId, stage: Stage) {
         self.update(id, |entry| {
             entry.stage = stage;
+            entry.struck_out = false;
             entry.wait = None;
         });
         if let Some(title) = &mut self.title {

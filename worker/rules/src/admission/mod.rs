@@ -17,7 +17,7 @@ const MAX_PARAMETERS: u64 = 36_000_000_000;
 /// SPDX ids, in lower case.
 const LICENCES: [&str; 4] = ["apache-2.0", "mit", "bsd-2-clause", "bsd-3-clause"];
 const WEIGHTS_SUFFIX: &str = ".safetensors";
-// Validators look for these words in a reason.
+// Validators and the rules look for these words in a finding, so they are codes. Never reword them.
 pub const NO_WEIGHTS: &str = "no safetensors weights listed";
 pub const OTHER_REVISION: &str = "hub revision does not match the committed revision";
 pub const SAME_AS_BASE: &str = "weights are identical to the declared base model";

@@ -258,8 +258,10 @@ fn lift_run_strike(entry: &Entry) -> Result<Vec<Event>, &'static str> {
     if !entry.runs.contains(&Some(Fault::Miner)) {
         return Err("it has no strike");
     }
-    let was_last = matches!(&entry.stage, Stage::Rejected { reason } if reason.starts_with(crate::faults::STRUCK_OUT));
-    let again = was_last.then_some(Event::Restarted { entry: entry.id });
+
+    let again = entry
+        .struck_out
+        .then_some(Event::Restarted { entry: entry.id });
     Ok([Event::StrikeLifted { entry: entry.id }]
         .into_iter()
         .chain(again)

@@ -2,7 +2,7 @@
 
 use super::{Case, Matter, Subject, Verdict};
 use crate::engine::title;
-use crate::{Entry, Event, Review, review};
+use crate::{Code, Entry, Event, Review, review};
 
 const NOTHING_AWAITS: &str = "nothing about it awaits review";
 const IS_OUT: &str = "it is out of the competition already";
@@ -34,10 +34,10 @@ impl Case<'_> {
             (Verdict::Clear, Some(_)) => Review::Clear,
             (Verdict::Hold, None) => Review::Hold(reason),
             (Verdict::Reject, Some(Matter::Award)) => {
-                return Ok(vec![Event::Rejected {
-                    entry: entry.id,
-                    reason,
-                }]);
+                return Ok(vec![Event::rejected(
+                    entry.id,
+                    Code::ByOwner.because(reason),
+                )]);
             }
             (Verdict::Reject, _) => Review::Reject(reason),
         };

@@ -291,7 +291,14 @@ impl Importer<'_> {
                     let reason = "it vacated the title under upstream's worker".into();
                     self.events.extend([
                         (block, Event::Vacated { entry, block }),
-                        (block, Event::Dropped { entry, reason }),
+                        (
+                            block,
+                            Event::Dropped {
+                                entry,
+                                reason,
+                                code: None,
+                            },
+                        ),
                     ]);
                 }
                 (None, None) => {}
@@ -321,6 +328,7 @@ impl Importer<'_> {
             events.extend(other(self.owner(digest)).map(|entry| Event::Invalid {
                 entry,
                 reason: cut(&it.reason),
+                code: None,
             }));
         }
         for (digest, hotkey) in self.not_owners() {

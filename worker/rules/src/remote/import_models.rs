@@ -281,6 +281,7 @@ impl Importer<'_> {
                 Event::NotBetter {
                     entry,
                     reason: reason("by upstream's worker"),
+                    code: None,
                 },
             )),
             Status::Rejected => {
@@ -294,7 +295,14 @@ impl Importer<'_> {
                         .find(|&&it| it != entry)
                     {
                         Some(&of) => (now, Event::Copied { entry, of, reason }),
-                        None => (now, Event::Rejected { entry, reason }),
+                        None => (
+                            now,
+                            Event::Rejected {
+                                entry,
+                                reason,
+                                code: None,
+                            },
+                        ),
                     },
                 );
             }
@@ -325,6 +333,7 @@ impl Importer<'_> {
                 Event::Delayed {
                     entry,
                     wait: Wait { until: now, reason },
+                    code: None,
                 },
             )
         }));

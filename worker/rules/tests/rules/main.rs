@@ -1,6 +1,7 @@
 //! The rules, driven through `plan`, `decide` and `apply` as the worker drives them.
 
 mod admission;
+mod audit;
 mod bars;
 mod challenge;
 mod commitments;
@@ -11,6 +12,7 @@ mod image_files;
 mod image_settings;
 mod intake;
 mod keep_alives;
+mod log;
 mod orders;
 mod pay;
 mod places;

@@ -4,6 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use reax_rules::*;
 use sealed_pools::{Gain, Score};
 
+use crate::log::Log;
+
 /// A Tuesday; the next slot is on Thursday at 14:30.
 pub const START: &str = "2027-01-05T08:00:00Z";
 pub const THURSDAY: &str = "2027-01-07T14:30:00Z";
@@ -61,6 +63,7 @@ pub struct World {
     pub now: Timestamp,
     pub chain: Vec<Commitment>,
     pub log: Vec<(Timestamp, Event)>,
+    pub public_log: Log,
 }
 
 impl World {
@@ -84,6 +87,7 @@ impl World {
         let rulebook = Rulebook::try_from(vec![rules]).unwrap();
         let mut world = Self {
             now: time(START),
+            public_log: Log::under(&rulebook, time(START)),
             rulebook,
             ..Self::default()
         };
@@ -169,6 +173,7 @@ impl World {
 
     pub fn settle(&mut self, outcome: Outcome) {
         let (events, _) = decide(&self.state, &self.rulebook, &outcome, self.now);
+        self.public_log.decided(self.now, &outcome, &events);
         events.into_iter().for_each(|event| self.record(event));
     }
 
@@ -182,6 +187,8 @@ impl World {
         let Some(Task::Draw(group)) = self.plan().into_iter().next() else {
             panic!("no draw is due")
         };
+        self.public_log
+            .drawn(self.now, self.state.next_draw(), &group);
         self.record(Event::DrawOpened {
             draw: self.state.next_draw(),
             group: group.clone(),

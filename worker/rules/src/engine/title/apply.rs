@@ -54,9 +54,9 @@ impl Competition {
                 self.committed.insert(entry);
             }
             Event::Left { entry } => self.leave(entry),
-            Event::OverLimit { entry, reason } => self.end(entry, Stage::OverLimit { reason }),
+            Event::OverLimit { entry, reason, .. } => self.end(entry, Stage::OverLimit { reason }),
             Event::Screened { entry, facts } => self.screened(entry, facts, at),
-            Event::Refused { entry, reason } | Event::Invalid { entry, reason } => {
+            Event::Refused { entry, reason } | Event::Invalid { entry, reason, .. } => {
                 self.end(entry, Stage::Invalid { reason });
             }
             Event::NotOwner { entry, reason } => self.end(entry, Stage::NotOwner { reason }),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::{Competition, Entry, ParentRun};
 use crate::engine::Track;
+use crate::{Code, Reason};
 
 /// What one parent's hotkey asks of a child.
 #[derive(Clone, Copy)]
@@ -84,31 +85,35 @@ impl Competition {
 
     /// Why a measured entry cannot take the title now; `None` if it is clear and each of its
     /// sessions is over every bar.
-    pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<String> {
+    pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<Reason> {
         let Some(lineage) = &entry.lineage else {
-            return Some("it is not traced yet".into());
+            return Some(Code::CopiesUnchecked.because("it is not traced yet"));
         };
         if let Some(defect) = &lineage.defect {
-            return Some(format!("it is barred from the title: {defect}"));
+            return Some(
+                Code::BarredFromTitle.because(format!("it is barred from the title: {defect}")),
+            );
         } else if entry.is_held {
-            return Some("it awaits review after failures of unknown cause".into());
+            return Some(
+                Code::AwaitsReview.because("it awaits review after failures of unknown cause"),
+            );
         } else if self.paused_until(&entry.commitment.hotkey, now).is_some() {
-            return Some("its hotkey is paused".into());
+            return Some(Code::Paused.because("its hotkey is paused"));
         } else if let Some(parent) = self.unscored_parent(entry) {
-            return Some(format!(
+            return Some(Code::ParentUnscored.because(format!(
                 "its parent, UID {}, has no score yet",
                 parent.commitment.uid
-            ));
+            )));
         }
         let bar = champion_bar(self, track);
         entry.measurements.iter().find_map(|session| {
             let Some(score) = session.score() else {
-                return Some("a session was invalid".into());
+                return Some(Code::InvalidSession.because("a session was invalid"));
             };
             if score < bar {
-                return Some(format!(
+                return Some(Code::UnderBar.because(format!(
                     "its score of {score:.4} is under the bar of {bar:.4}"
-                ));
+                )));
             }
             let lines = parent_lines(self, entry, &session.parent_runs, track);
             let Line {
@@ -117,9 +122,9 @@ impl Competition {
                 ..
             } = lines.first().filter(|it| score < it.score)?;
             let uid = parent.commitment.uid;
-            Some(format!(
+            Some(Code::UnderParentLine.because(format!(
                 "its score of {score:.4} is under the line of {line:.4} of UID {uid}"
-            ))
+            )))
         })
     }
 }

@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Basis, Commitment, EntryId, Lineage, Measurement, ParentRun, Part, Pause, Screened};
-use crate::Coldkey;
 use crate::engine::ImageRef;
+use crate::{Code, Coldkey, Reason};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +35,8 @@ pub enum Event {
     OverLimit {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     Screened {
         entry: EntryId,
@@ -118,6 +120,8 @@ pub enum Event {
     Invalid {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     Contending {
         entry: EntryId,
@@ -130,6 +134,8 @@ pub enum Event {
     Dropped {
         entry: EntryId,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        code: Option<Code>,
     },
     /// The champion before it is dethroned.
     Crowned {
@@ -161,6 +167,82 @@ pub enum Event {
 }
 
 impl Event {
+    pub(crate) fn invalid(entry: EntryId, reason: Reason) -> Self {
+        Self::Invalid {
+            entry,
+            reason: reason.text,
+            code: Some(reason.code),
+        }
+    }
+
+    pub(crate) fn dropped(entry: EntryId, reason: Reason) -> Self {
+        Self::Dropped {
+            entry,
+            reason: reason.text,
+            code: Some(reason.code),
+        }
+    }
+
+    /// The same event with each text for people left empty.
+    pub(crate) fn without_wording(mut self) -> Self {
+        match &mut self {
+            Self::OverLimit { reason, .. }
+            | Self::Refused { reason, .. }
+            | Self::NotOwner { reason, .. }
+            | Self::Rejected { reason, .. }
+            | Self::Struck { reason, .. }
+            | Self::Failed { reason, .. }
+            | Self::GateFailed { reason }
+            | Self::Invalid { reason, .. }
+            | Self::Dropped { reason, .. } => reason.clear(),
+            Self::Screened { facts, .. } => {
+                facts.notes.warnings.fill(String::new());
+                facts.notes.review.fill(String::new());
+                facts.notes.title_bars.fill(String::new());
+            }
+            Self::Traced { lineage, .. } => lineage.defect.as_mut_slice().fill(String::new()),
+            Self::SessionClosed { measurement, .. } => {
+                measurement.reason.as_mut_slice().fill(String::new())
+            }
+            Self::BasisSet(_)
+            | Self::Committed { .. }
+            | Self::Inherited { .. }
+            | Self::Recommitted { .. }
+            | Self::Left { .. }
+            | Self::Reviewed { .. }
+            | Self::Unrelated { .. }
+            | Self::Held { .. }
+            | Self::Released { .. }
+            | Self::Voided { .. }
+            | Self::BatchOpened { .. }
+            | Self::BatchClosed
+            | Self::SessionOpened { .. }
+            | Self::PartMeasured(_)
+            | Self::ParentBegun { .. }
+            | Self::ParentEnded(_)
+            | Self::SessionDropped { .. }
+            | Self::Contending { .. }
+            | Self::Confirmed { .. }
+            | Self::Crowned { .. }
+            | Self::Vacated { .. }
+            | Self::SessionVoided { .. }
+            | Self::Requeued { .. }
+            | Self::StrikeLifted { .. }
+            | Self::SlotReopened => {}
+        }
+        self
+    }
+
+    pub(crate) fn without_code(mut self) -> Self {
+        if let Self::OverLimit { code, .. }
+        | Self::Invalid { code, .. }
+        | Self::Dropped { code, .. } = &mut self
+        {
+            *code = None;
+        }
+        self
+    }
+
     /// Whether a turn on the GPU ends with it.
     pub(crate) fn ends_gpu_turn(&self) -> bool {
         matches!(

@@ -174,7 +174,11 @@ fn follow(
             .entry(coldkey)
             .or_insert_with(|| quota(competition, coldkey, &staying));
         if let Err(reason) = quota.take(made, &rules.queue) {
-            events.push(Event::OverLimit { entry, reason });
+            events.push(Event::OverLimit {
+                entry,
+                reason: reason.text,
+                code: Some(reason.code),
+            });
         }
     }
     events

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Competition, Entry, Event, Stage, Terms};
+use crate::{Code, Reason};
 
 /// The first change of the standings that is due.
 pub(super) fn step(
@@ -56,15 +57,10 @@ fn vacate(competition: &Competition, terms: &Terms, block: u64) -> Option<Vec<Ev
         .reason
         .as_deref()
         .unwrap_or("its gain is under the minimum");
-    let reason = format!("{in_a_row} sessions in a row were not valid: {why}");
-    Some(remove(
-        champion,
-        block,
-        Event::Invalid {
-            entry: champion.id,
-            reason,
-        },
-    ))
+    let reason = Code::NotValidInARow.because(format!(
+        "{in_a_row} sessions in a row were not valid: {why}"
+    ));
+    Some(remove(champion, block, Event::invalid(champion.id, reason)))
 }
 
 /// One invalid session ends any entry but the champion.
@@ -76,10 +72,10 @@ fn invalidate(entry: &Entry) -> Option<Event> {
         .filter(|_| can_end)?
         .reason
         .clone()?;
-    Some(Event::Invalid {
-        entry: entry.id,
-        reason,
-    })
+    Some(Event::invalid(
+        entry.id,
+        Code::InvalidSession.because(reason),
+    ))
 }
 
 /// The pending challenger keeps its place only while it is over every bar, and is crowned at its
@@ -92,10 +88,7 @@ fn drop_or_crown(
 ) -> Option<Event> {
     let (entry, slot) = competition.confirmed()?;
     if let Some(reason) = competition.obstacle(entry, terms.track, at) {
-        return Some(Event::Dropped {
-            entry: entry.id,
-            reason,
-        });
+        return Some(Event::dropped(entry.id, reason));
     }
     let score = entry.held_score()?;
     // Only an entry from upstream's files can have come this far unscreened.
@@ -123,22 +116,20 @@ fn contend(competition: &Competition, terms: &Terms, at: Timestamp) -> Vec<Event
     let clear = field.iter().filter(|(_, obstacle)| obstacle.is_none());
     let best = clear.map(|(entry, _)| pooled(entry)).fold(0.0, f64::max);
     let (pending, margin) = (competition.confirmed(), terms.track.margin());
-    let change = |(entry, obstacle): (&Entry, Option<String>)| {
+    let change = |(entry, obstacle): (&Entry, Option<Reason>)| {
         let outrun = || match pending {
-            Some((pending, _)) if !displaces(entry, pending, margin) => Some(format!(
-                "it does not displace UID {}",
-                pending.commitment.uid
-            )),
-            _ => {
-                beats(best, pooled(entry), margin).then(|| "a rival is faster by the margin".into())
+            Some((pending, _)) if !displaces(entry, pending, margin) => {
+                Some(Code::DoesNotDisplace.because(format!(
+                    "it does not displace UID {}",
+                    pending.commitment.uid
+                )))
             }
+            _ => beats(best, pooled(entry), margin)
+                .then(|| Code::RivalIsFaster.because("a rival is faster by the margin")),
         };
         match (&entry.stage, obstacle.or_else(outrun)) {
             (Stage::Measured, None) => Some(Event::Contending { entry: entry.id }),
-            (Stage::Contending { .. }, Some(reason)) => Some(Event::Dropped {
-                entry: entry.id,
-                reason,
-            }),
+            (Stage::Contending { .. }, Some(reason)) => Some(Event::dropped(entry.id, reason)),
             _ => None,
         }
     };
@@ -175,9 +166,9 @@ fn confirm(competition: &Competition, terms: &Terms) -> Option<Vec<Event>> {
     let displaced = match competition.confirmed() {
         // That slot came first, however late the worker gets to it.
         Some((_, slot)) if slot < confirmed_at => return None,
-        pending => pending.map(|(pending, _)| Event::Dropped {
-            entry: pending.id,
-            reason: format!("UID {} has displaced it", entry.commitment.uid),
+        pending => pending.map(|(pending, _)| {
+            let text = format!("UID {} has displaced it", entry.commitment.uid);
+            Event::dropped(pending.id, Code::Displaced.because(text))
         }),
     };
     let slot = terms.rules.slot_from(confirmed_at);

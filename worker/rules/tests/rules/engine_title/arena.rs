@@ -9,6 +9,8 @@ use reax_rules::engine::title::{Screened, SharedFiles, Stage};
 use reax_rules::engine::{Digest, ImageRef, LogRatios};
 use reax_rules::*;
 
+use crate::log::Log;
+
 /// A Monday, between two checks.
 pub const START: &str = "2027-01-04T08:05:00Z";
 pub const TUESDAY: &str = "2027-01-05T14:30:00Z";
@@ -77,6 +79,7 @@ pub struct Arena {
     /// Each run so far, with its image.
     pub runs: Vec<(u32, Run)>,
     log: Vec<(Timestamp, String)>,
+    pub public_log: Log,
 }
 
 impl Arena {
@@ -85,9 +88,11 @@ impl Arena {
     }
 
     pub fn under(versions: Vec<Rules>) -> Self {
+        let rulebook = versions.try_into().unwrap();
         Self {
             state: State::default(),
-            rulebook: versions.try_into().unwrap(),
+            public_log: Log::under(&rulebook, time(START)),
+            rulebook,
             now: time(START),
             chain: Metagraph {
                 block: 1000,
@@ -143,6 +148,7 @@ impl Arena {
         let track = self.rulebook.at(self.now).engine.live_track().unwrap();
         self.engine()
             .obstacle(self.entry(image), track, self.now)
+            .map(|reason| reason.text)
             .unwrap_or_default()
     }
 
@@ -211,6 +217,7 @@ impl Arena {
 
     pub fn settle(&mut self, outcome: &Outcome) -> usize {
         let (events, _) = decide(&self.state, &self.rulebook, outcome, self.now);
+        self.public_log.decided(self.now, outcome, &events);
         for event in &events {
             self.state.apply(self.now, event);
             self.log

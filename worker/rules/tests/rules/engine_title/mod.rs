@@ -1,6 +1,6 @@
 //! The engine track, from a commitment to a title.
 
-mod arena;
+pub mod arena;
 mod batches;
 mod crowning;
 mod faults;

@@ -132,7 +132,7 @@ impl Simulation<'_> {
             }
             Failed { entry, .. } | Held { entry } => assert!(!is_honest(entry), "{event:?}"),
             // A champion close to the least gain may fall under it twice.
-            Invalid { entry, reason } => assert!(!is_honest(entry) || reason.contains("gain")),
+            Invalid { entry, reason, .. } => assert!(!is_honest(entry) || reason.contains("gain")),
             Crowned {
                 entry, score, slot, ..
             } => {

@@ -15,6 +15,7 @@ use reax_rules::audit::{Auditor, Record, Told};
 use reax_rules::*;
 use sealed_pools::{DrawRules, GenerateOptions, Pool, PoolPaths, Usage, generate_pool};
 
+use crate::log::reword;
 use crate::world::{START, time};
 use checks::Seen;
 use miners::Miners;
@@ -44,6 +45,8 @@ struct Simulation<'a> {
     /// What the public log has told, and one who has read it.
     told: Told,
     auditor: Auditor,
+    /// Reads the same log in other words.
+    auditor_of_reworded: Auditor,
 }
 
 fn minutes(minutes: i64) -> SignedDuration {
@@ -74,6 +77,11 @@ impl Simulation<'_> {
         self.told.follow(&record);
         let published = serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap();
         self.auditor.check(self.now(), &published).unwrap();
+        let mut reworded = serde_json::json!(record);
+        reword(&mut reworded);
+        self.auditor_of_reworded
+            .check(self.now(), &serde_json::from_value(reworded).unwrap())
+            .unwrap();
     }
 
     fn record(&mut self, event: Event) {
@@ -202,6 +210,7 @@ fn ninety_days_keep_every_promise() {
         seen: Seen::default(),
         told: Told::default(),
         auditor: Auditor::default(),
+        auditor_of_reworded: Auditor::default(),
     };
     let (versions, root) = (simulation.rulebook.versions().to_vec(), Default::default());
     simulation.log(Record::Rulebook {

@@ -1,7 +1,7 @@
 //! The worker's part: real draws from a real pool, and made-up figures.
 
 use rand::Rng;
-use reax_rules::audit::{Record, SeedBlock};
+use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
 use reax_rules::engine::{LogRatios, title};
 use reax_rules::*;
 use sealed_pools::{DrawSeed, Gain};
@@ -86,6 +86,7 @@ impl Simulation<'_> {
             planned,
             pool,
             seed_block,
+            logic: Some(LOGIC_VERSION),
         });
         self.log(Record::Seeded {
             draw: number,
