@@ -49,14 +49,20 @@ fn main() -> ExitCode {
         Rulebook::default(),
         "2027-01-05T08:00:00Z".parse::<Timestamp>().unwrap(),
     );
-    let (mut state, mut snapshot) = (State::default(), Outcome::SlotEnded);
+    let (mut state, mut snapshot) = (State::default(), Outcome::Model(model::Outcome::SlotEnded));
     for first in (0..2 * PAST_ENTRIES + UIDS).step_by(UIDS as usize) {
-        let open = state.entries.values().filter(|entry| entry.stage.is_open());
+        let open = state
+            .model
+            .entries
+            .values()
+            .filter(|entry| entry.stage.is_open());
         let decided: Vec<_> = open
-            .map(|it| Event::NotBetter {
-                entry: it.id,
-                reason: "".into(),
-                code: None,
+            .map(|it| {
+                Event::Model(model::Event::NotBetter {
+                    entry: it.id,
+                    reason: "".into(),
+                    code: None,
+                })
             })
             .collect();
         decided.iter().for_each(|event| state.apply(now, event));
@@ -82,7 +88,7 @@ fn main() -> ExitCode {
     let copy = median(|| drop(black_box(state.clone())));
     println!(
         "{} models and {} engines, {} tasks due: intake and plan take {cycle:.1?}, {:.2} times a copy of the state",
-        state.entries.len(),
+        state.model.entries.len(),
         state.engine.entries.len(),
         plan(&state, &rulebook, now).len(),
         cycle.div_duration_f64(copy),

@@ -1,11 +1,13 @@
-//! From an outcome to the events that follow from it.
+//! From an outcome to the events that follow from it, under the right version of the rules.
 
 use jiff::Timestamp;
 
-use crate::engine::title;
-use crate::{Code, Lineage, Round, Rulebook, Rules, Serving, State, WaitReason};
-use crate::{DrawKind, DrawOutcome, DrawResult, Entry, Event, Fault, Measured, OpenDraw, Outcome};
-use crate::{challenge, faults, inherited, intake, review, slot};
+use crate::event::Event;
+use crate::outcome::Outcome;
+use crate::plan::{engine_step_rules, model_slot_rules};
+use crate::rulebook::{Rulebook, Rules};
+use crate::state::State;
+use crate::{engine, model, upstream};
 
 /// The events, and the version of the rules that gave them.
 pub fn decide<'r>(
@@ -14,252 +16,62 @@ pub fn decide<'r>(
     outcome: &Outcome,
     now: Timestamp,
 ) -> (Vec<Event>, &'r Rules) {
-    let current = rulebook.at(now);
-    match (outcome, &state.open_draw) {
-        (Outcome::Snapshot(chain), _) => {
-            let mut events = intake::intake(state, chain, current, now);
-            events.extend(
-                title::intake(&state.engine, chain, current, now)
-                    .into_iter()
-                    .map(Event::Engine),
-            );
-            (events, current)
+    let rules = rules_for(state, rulebook, outcome, now);
+    let events = match outcome {
+        Outcome::Snapshot(chain) => {
+            let models = model::intake(&state.model, chain, &rules.for_models(), now);
+            let engines = engine::intake(&state.engine, chain, &rules.for_engines(), now);
+            [Event::of_models(models), Event::of_engines(engines)].concat()
         }
-        (Outcome::Admission(id, admission), _) => {
-            let decide = |entry: &Entry| match entry.stage.is_open() {
-                true => intake::admit(state, entry, admission, current, now),
-                false => inherited::admit(entry, admission, current, now),
-            };
-            (
-                state.entries.get(id).map(decide).unwrap_or_default(),
-                current,
-            )
+        Outcome::Order { order, block } => {
+            order.events(state, rules, now, *block).unwrap_or_default()
         }
-        (Outcome::Review(id, review), _) => {
-            let decide = |entry| review::decide(entry, review, current, now);
-            (
-                state.entries.get(id).map(decide).unwrap_or_default(),
-                current,
-            )
-        }
-        (Outcome::Engine(outcome), _) => {
-            let (events, rules) = title::decide(&state.engine, rulebook, outcome, now);
-            (events.into_iter().map(Event::Engine).collect(), rules)
-        }
-        (Outcome::Order { order, block }, _) => (
-            order
-                .events(state, current, now, *block)
-                .unwrap_or_default(),
-            current,
-        ),
-        (Outcome::SlotEnded, _) => {
-            let rules = slot::due(state, now).map_or(current, |(slot, _)| rulebook.for_slot(slot));
-            (slot::crown(state, &rules.slot, now), rules)
-        }
-        (Outcome::Draw(outcome), Some(draw)) => {
-            let rules = rulebook.for_draw(draw.group.kind, draw.opened);
-            (
-                Played {
-                    state,
-                    draw,
-                    outcome,
-                    rules,
-                    now,
-                }
-                .events(),
-                rules,
-            )
-        }
-        // Challengers may have seen the items, so they count as used.
-        (Outcome::DrawLost, Some(draw)) => (
-            vec![Event::DrawClosed {
-                draw: draw.number,
-                spent: true,
-                runs: 0,
-            }],
-            current,
-        ),
-        (Outcome::Draw(_) | Outcome::DrawLost, None) => (Vec::new(), current),
-    }
-}
-
-/// A twin that a draw has shown stays a parent.
-fn twins(entry: &Entry, serving: &Serving) -> Option<Event> {
-    let Serving::Answered(measured) = serving else {
-        return None;
+        Outcome::Engine(outcome) => Event::of_engines(engine::decide(
+            &state.engine,
+            outcome,
+            &rules.for_engines(),
+            now,
+        )),
+        Outcome::Model(outcome) => Event::of_models(decide_for_model(
+            &state.model,
+            outcome,
+            &rules.for_models(),
+            now,
+        )),
     };
-    let parents = measured
-        .over_parents
-        .iter()
-        .map(|over| over.parent)
-        .collect();
-    let lineage = entry.lineage.with(&Lineage {
-        parents,
-        ..Lineage::default()
-    });
-    (lineage != entry.lineage).then_some(Event::Traced {
-        entry: entry.id,
-        lineage,
-    })
+    (events, rules)
 }
 
-struct Played<'a> {
-    state: &'a State,
-    draw: &'a OpenDraw,
-    outcome: &'a DrawOutcome,
-    rules: &'a Rules,
+fn rules_for<'r>(
+    state: &State,
+    rulebook: &'r Rulebook,
+    outcome: &Outcome,
     now: Timestamp,
+) -> &'r Rules {
+    match (outcome, &state.model.open_draw) {
+        (Outcome::Model(model::Outcome::Draw(_)), Some(draw)) => {
+            rulebook.for_draw(draw.group.kind, draw.opened)
+        }
+        (Outcome::Model(model::Outcome::SlotEnded), _) => model_slot_rules(state, rulebook, now),
+        (Outcome::Engine(engine::Outcome::Advance { at, .. }), _) => {
+            engine_step_rules(state, rulebook, *at)
+        }
+        _ => rulebook.at(now),
+    }
 }
 
-impl Played<'_> {
-    fn events(&self) -> Vec<Event> {
-        let (spent, runs) = (self.is_spent(), self.outcome.shown_to.len());
-        let mut events = vec![Event::DrawClosed {
-            draw: self.draw.number,
-            spent,
-            runs,
-        }];
-        events.extend(
-            self.members()
-                .filter_map(|(entry, serving)| twins(entry, serving?)),
-        );
-        match self.draw.group.kind {
-            DrawKind::SlotRound { slot } => self.slot_round(slot, &mut events),
-            DrawKind::Screening
-            | DrawKind::First
-            | DrawKind::CloseCall
-            | DrawKind::Confirmation => {
-                self.challenge(&mut events);
-            }
-        }
-        events
+fn decide_for_model(
+    state: &model::State,
+    outcome: &model::Outcome,
+    rules: &model::TrackRules,
+    now: Timestamp,
+) -> Vec<model::Event> {
+    // Only an entry from upstream is fetched when it is no longer open.
+    if let model::Outcome::Admission(id, admission) = outcome
+        && let Some(entry) = state.entries.get(id)
+        && !entry.stage.is_open()
+    {
+        return upstream::admit(entry, admission, rules, now);
     }
-
-    /// Items count as used once any model but a holder's has seen them. Miners choose bases too.
-    fn is_spent(&self) -> bool {
-        let holders = self
-            .draw
-            .group
-            .holders
-            .iter()
-            .filter_map(|id| self.state.entries.get(id));
-        let models: Vec<_> = holders.map(|holder| &holder.commitment.model).collect();
-        self.outcome
-            .shown_to
-            .iter()
-            .any(|model| !models.contains(&model))
-    }
-
-    fn challenge(&self, events: &mut Vec<Event>) {
-        for holder in self.state.in_play(&self.draw.group.holders) {
-            match self.outcome.servings.get(&holder.id) {
-                Some(Serving::Answered(measured)) => events.push(self.scored(holder, measured)),
-                Some(Serving::Failed(fault)) => events.extend(self.charge(holder, *fault)),
-                Some(Serving::BaseFailed(_)) | None => {}
-            }
-        }
-        for (entry, serving) in self.members() {
-            match serving {
-                Some(Serving::Answered(measured)) => {
-                    let result = self.result(measured);
-                    let verdict =
-                        challenge::judge(self.state, entry, &result, self.rules, self.now);
-                    events.push(Event::Scored {
-                        entry: entry.id,
-                        result,
-                    });
-                    events.extend(verdict);
-                }
-                Some(Serving::Failed(fault)) => events.extend(self.charge(entry, *fault)),
-                Some(Serving::BaseFailed(fault)) => {
-                    events.extend(faults::charge_base(
-                        entry,
-                        *fault,
-                        &self.rules.faults,
-                        self.now,
-                    ));
-                }
-                None => events.push(self.delay(entry, WaitReason::TitleHolder)),
-            }
-        }
-    }
-
-    /// Only a miner's own fault puts an entry out of the slot. Any other failure voids the round,
-    /// and so does a round that no entry answered.
-    fn slot_round(&self, slot: Timestamp, events: &mut Vec<Event>) {
-        let mut answered = Vec::new();
-        let mut failed = Vec::new();
-        for (entry, serving) in self.members() {
-            match serving {
-                Some(Serving::Answered(measured)) => answered.push((entry, measured)),
-                Some(Serving::Failed(fault)) => failed.push((entry, *fault)),
-                Some(Serving::BaseFailed(_)) | None => {}
-            }
-        }
-        if answered.is_empty() || failed.iter().any(|(_, fault)| *fault != Fault::Miner) {
-            events.extend(
-                failed
-                    .into_iter()
-                    .flat_map(|(entry, fault)| self.charge(entry, fault)),
-            );
-            return;
-        }
-        events.extend(failed.iter().map(|(entry, _)| {
-            let text = "it failed twice on a slot round's items";
-            Event::not_better(entry.id, Code::FailedSlotRound.because(text))
-        }));
-        events.extend(
-            answered
-                .iter()
-                .map(|(entry, measured)| self.scored(entry, measured)),
-        );
-        let round = Round {
-            draw: self.draw.number,
-            scores: answered
-                .iter()
-                .map(|(entry, it)| (entry.id, it.score.total))
-                .collect(),
-            pair_se: self.outcome.pair_se.clone(),
-        };
-        let rounds = [self.state.rounds(slot), std::slice::from_ref(&round)].concat();
-        let played: Vec<_> = self.members().map(|(entry, _)| entry).collect();
-        events.push(Event::RoundPlayed { slot, round });
-        events.extend(slot::after_round(&played, answered, &rounds, self.rules));
-    }
-
-    /// The group's members, less any that left it while the draw was open.
-    fn members(&self) -> impl Iterator<Item = (&Entry, Option<&Serving>)> {
-        let is_round = matches!(self.draw.group.kind, DrawKind::SlotRound { .. });
-        let members = self.state.in_play(&self.draw.group.members);
-        members
-            .filter(move |entry| !is_round || entry.hold.is_none())
-            .map(|entry| (entry, self.outcome.servings.get(&entry.id)))
-    }
-
-    fn result(&self, measured: &Measured) -> DrawResult {
-        DrawResult {
-            draw: self.draw.number,
-            at: self.now,
-            kind: self.draw.group.kind,
-            evaluation: self.rules.evaluation,
-            pool_version: self.outcome.pool_version.clone(),
-            holders: self.draw.group.holders.clone(),
-            measured: measured.clone(),
-        }
-    }
-
-    fn scored(&self, entry: &Entry, measured: &Measured) -> Event {
-        Event::Scored {
-            entry: entry.id,
-            result: self.result(measured),
-        }
-    }
-
-    fn charge(&self, entry: &Entry, fault: Fault) -> Vec<Event> {
-        faults::charge(entry, fault, &self.rules.faults, self.now)
-    }
-
-    fn delay(&self, entry: &Entry, reason: WaitReason) -> Event {
-        faults::delay(entry, reason, self.rules.faults.retry_s, self.now)
-    }
+    model::decide(state, outcome, rules, now)
 }

@@ -1,220 +1,60 @@
-//! The facts that the store keeps. Their JSON form is the store's format.
+//! The facts that the store keeps. Their JSON form is the format of the store and of the log.
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::engine::title;
-use crate::owner::Order;
-use crate::{Admitted, Commitment, Departure, DrawNumber, DrawResult, EntryId, Fault, Group};
-use crate::{Code, Hold, Inherited, Lineage, Reason, Round, Wait, WaitReason};
+use crate::order::Order;
+use crate::{engine, model, tagged};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "Value")]
 pub enum Event {
-    Committed {
-        entry: EntryId,
-        commitment: Commitment,
-        made: Timestamp,
-        immune_until: Option<Timestamp>,
-    },
-    /// From upstream's files.
-    Inherited {
-        entry: EntryId,
-        inherited: Inherited,
-    },
-    /// Rejected for its coldkey's limits.
-    OverLimit {
-        entry: EntryId,
-        reason: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        code: Option<Code>,
-    },
-    Withdrawn {
-        entry: EntryId,
-        how: Departure,
-    },
-    NotAModel {
-        entry: EntryId,
-    },
-    Admitted {
-        entry: EntryId,
-        package: Admitted,
-    },
-    /// The entry takes over the first stage of a pruned one.
-    CarriedOver {
-        entry: EntryId,
-        from: EntryId,
-        confirm_after: Timestamp,
-    },
-    Traced {
-        entry: EntryId,
-        lineage: Lineage,
-    },
-    /// Rejected as an exact copy.
-    Copied {
-        entry: EntryId,
-        of: EntryId,
-        reason: String,
-    },
-    Rejected {
-        entry: EntryId,
-        reason: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        code: Option<Code>,
-    },
-    Delayed {
-        entry: EntryId,
-        wait: Wait,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        code: Option<Code>,
-    },
-    RunFailed {
-        entry: EntryId,
-        fault: Fault,
-    },
-    Held {
-        entry: EntryId,
-        hold: Hold,
-    },
-    Cleared {
-        entry: EntryId,
-    },
-    DrawOpened {
-        draw: DrawNumber,
-        group: Group,
-    },
-    /// `spent` says whether the draw counts as one use of each of its items.
-    DrawClosed {
-        draw: DrawNumber,
-        spent: bool,
-        runs: usize,
-    },
-    Scored {
-        entry: EntryId,
-        result: DrawResult,
-    },
-    CloseCall {
-        entry: EntryId,
-    },
-    Passed {
-        entry: EntryId,
-        confirm_after: Timestamp,
-    },
-    Confirmed {
-        entry: EntryId,
-        slot: Timestamp,
-    },
-    NotBetter {
-        entry: EntryId,
-        reason: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        code: Option<Code>,
-    },
-    RoundPlayed {
-        slot: Timestamp,
-        round: Round,
-    },
-    /// The leader comes first. The holders before them become former champions.
-    Crowned {
-        slot: Timestamp,
-        holders: Vec<EntryId>,
-    },
-    /// The entry's evidence is dropped and it queues for a new first draw.
-    Restarted {
-        entry: EntryId,
-    },
     /// The events after it are its effects.
     Ordered(Order),
-    Voided {
-        entry: EntryId,
-        draw: DrawNumber,
-    },
-    /// What had ended it is forgotten.
-    Requeued {
-        entry: EntryId,
-    },
-    StrikeLifted {
-        entry: EntryId,
-    },
-    /// Its rounds and its crowning are undone.
-    SlotReopened {
-        slot: Timestamp,
-    },
-    Engine(title::Event),
+    Engine(engine::Event),
+    #[serde(untagged)]
+    Model(model::Event),
 }
 
 impl Event {
-    pub(crate) fn not_better(entry: EntryId, reason: Reason) -> Self {
-        Self::NotBetter {
-            entry,
-            reason: reason.text,
-            code: Some(reason.code),
-        }
-    }
-
-    pub(crate) fn rejected(entry: EntryId, reason: Reason) -> Self {
-        Self::Rejected {
-            entry,
-            reason: reason.text,
-            code: Some(reason.code),
-        }
-    }
-
     /// The same event with each text for people left empty. Decisions are compared in this form.
-    pub fn without_wording(mut self) -> Self {
-        match &mut self {
-            Self::OverLimit { reason, .. }
-            | Self::Copied { reason, .. }
-            | Self::Rejected { reason, .. }
-            | Self::NotBetter { reason, .. } => reason.clear(),
-            Self::Traced { lineage, .. } => lineage.oddities.fill(String::new()),
-            Self::Delayed { wait, .. } => match &mut wait.reason {
-                WaitReason::Base(text) => text.clear(),
-                WaitReason::Repo | WaitReason::TitleHolder | WaitReason::Fault(_) => {}
-            },
-            Self::Held { hold, .. } => match hold {
-                Hold::Flagged(text) => text.clear(),
-                Hold::Failures => {}
-            },
-            Self::Ordered(order) => order.reason.clear(),
-            Self::Engine(event) => *event = event.clone().without_wording(),
-            Self::Committed { .. }
-            | Self::Inherited { .. }
-            | Self::Withdrawn { .. }
-            | Self::NotAModel { .. }
-            | Self::Admitted { .. }
-            | Self::CarriedOver { .. }
-            | Self::RunFailed { .. }
-            | Self::Cleared { .. }
-            | Self::DrawOpened { .. }
-            | Self::DrawClosed { .. }
-            | Self::Scored { .. }
-            | Self::CloseCall { .. }
-            | Self::Passed { .. }
-            | Self::Confirmed { .. }
-            | Self::RoundPlayed { .. }
-            | Self::Crowned { .. }
-            | Self::Restarted { .. }
-            | Self::Voided { .. }
-            | Self::Requeued { .. }
-            | Self::StrikeLifted { .. }
-            | Self::SlotReopened { .. } => {}
+    pub fn without_wording(self) -> Self {
+        match self {
+            Self::Ordered(Order { act, reason: _ }) => Self::Ordered(Order {
+                act,
+                reason: String::new(),
+            }),
+            Self::Engine(event) => Self::Engine(event.without_wording()),
+            Self::Model(event) => Self::Model(event.without_wording()),
         }
-        self
     }
 
     /// The same event as version 0.2 wrote it, to compare it with a record that names no logic.
-    pub fn without_code(mut self) -> Self {
-        if let Self::OverLimit { code, .. }
-        | Self::Rejected { code, .. }
-        | Self::Delayed { code, .. }
-        | Self::NotBetter { code, .. } = &mut self
-        {
-            *code = None;
+    pub fn without_code(self) -> Self {
+        match self {
+            Self::Ordered(_) => self,
+            Self::Engine(event) => Self::Engine(event.without_code()),
+            Self::Model(event) => Self::Model(event.without_code()),
         }
-        if let Self::Engine(event) = self {
-            return Self::Engine(event.without_code());
+    }
+
+    pub(crate) fn of_models(events: Vec<model::Event>) -> Vec<Self> {
+        events.into_iter().map(Self::Model).collect()
+    }
+
+    pub(crate) fn of_engines(events: Vec<engine::Event>) -> Vec<Self> {
+        events.into_iter().map(Self::Engine).collect()
+    }
+}
+
+impl TryFrom<Value> for Event {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Value) -> Result<Self, Self::Error> {
+        match tagged::variant(&json) {
+            Some(("ordered", order)) => Order::deserialize(order).map(Self::Ordered),
+            Some(("engine", event)) => engine::Event::deserialize(event).map(Self::Engine),
+            _ => model::Event::deserialize(json).map(Self::Model),
         }
-        self
     }
 }

@@ -1,21 +1,48 @@
-//! The engine track's rules: what is measured, and what the figures must be.
+//! The engine track: from a commitment to a crowning.
+//!
+//! An entry is screened, checked for copies and reviewed. Batches then give it sessions, each a
+//! series of runs of one model. The outcome of a run is only recorded. All that follows from it is
+//! decided by [`Task::Advance`], one step at a time, from the state alone.
 
-mod common_files;
-mod file_tree;
-mod gate;
-mod image_ref;
-pub mod labels;
-mod notes;
-mod published;
-mod score;
-pub mod screen;
-pub mod static_check;
-pub mod title;
-mod track;
+mod apply;
+mod bars;
+mod batch;
+mod copies;
+mod decide;
+mod entry;
+mod event;
+mod faults;
+mod image;
+mod intake;
+mod measurement;
+mod outcome;
+mod plan;
+mod review;
+mod session;
+mod settings;
+mod standing;
+mod state;
 
-pub use common_files::is_system_file;
-pub use gate::{Breach, Comparison, distance};
-pub use image_ref::{Digest, ImageRef, ImageRefError};
-pub use notes::{Notes, quoted};
-pub use score::{Estimate, LogRatios, Verdict};
-pub use track::{EngineRules, Params, Track, TrackModel};
+pub use bars::{Line, champion_bar, parent_lines};
+pub use copies::{SharedFiles, Use, classify};
+pub(crate) use decide::decide;
+pub use entry::{
+    Commitment, Entry, EntryId, Figures, Lineage, Measurement, ParentRun, Part, Reuse, Screened,
+    Stage,
+};
+pub use event::Event;
+pub use image::common_files::is_system_file;
+pub use image::notes::{Notes, quoted};
+pub use image::{labels, screen, static_check};
+pub(crate) use intake::intake;
+pub use measurement::gate::{Breach, Comparison, distance};
+pub use measurement::score::{Estimate, LogRatios, Verdict};
+pub use measurement::track::{Params, Track, TrackModel};
+pub use outcome::{Failure, Outcome, Run};
+pub use plan::Task;
+pub(crate) use plan::{due, next_due};
+pub use review::Review;
+pub(crate) use review::decide as review;
+pub(crate) use settings::{ActiveRules, TrackRules};
+pub use settings::{EngineRules, TitleRules};
+pub use state::{Basis, Batch, End, Ending, Pause, Reign, Session, State};

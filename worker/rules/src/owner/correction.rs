@@ -1,52 +1,25 @@
 //! Mending a wrong result. Nothing is rewritten: each correction is a further event.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{Case, Subject};
-use crate::engine::title;
-use crate::shares::Competition;
-use crate::{DrawKind, DrawNumber, DrawResult, Entry, EntryId, Event, Fault, Stage, after};
+use super::case::Case;
+use crate::common::{Competition, Fault, after};
+use crate::engine;
+use crate::event::Event;
+use crate::model::{self, DrawKind, DrawNumber, DrawResult, Entry, EntryId, Stage};
+use crate::order::{Correction, Subject};
+use crate::state::State;
 
 const HAS_TITLE: &str = "it has won a title; have its slot decided again, or reject it";
 const ONLY_RESULT: &str = "a title needs a result; have its slot decided again first";
 const NO_SLOT: &str = "no slot has been played";
 const CANNOT_JOIN: &str = "only an entry of this track that is confirmed for a later slot can join";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Correction {
-    /// `result` is a model's draw, or an engine's session.
-    Void {
-        subject: Subject,
-        result: u32,
-    },
-    Requeue(Subject),
-    LiftStrike(Subject),
-    /// Only a track's latest slot, since every later one has built on the earlier.
-    Redecide {
-        track: Competition,
-        slot: Timestamp,
-        with: Option<Subject>,
-    },
-}
-
-impl Correction {
-    pub fn subject(self) -> Option<Subject> {
-        match self {
-            Self::Void { subject, .. } | Self::Requeue(subject) | Self::LiftStrike(subject) => {
-                Some(subject)
-            }
-            Self::Redecide { with, .. } => with,
-        }
-    }
-}
-
-impl crate::State {
+impl State {
     /// The one that can be decided again.
     pub fn last_slot(&self, track: Competition) -> Option<Timestamp> {
         match track {
-            Competition::Generalist => self.latest_slot.as_ref().map(|(slot, _)| *slot),
+            Competition::Generalist => self.model.latest_slot.as_ref().map(|(slot, _)| *slot),
             Competition::Engine => {
                 self.engine
                     .reopened
@@ -59,37 +32,45 @@ impl crate::State {
 impl Case<'_> {
     pub(super) fn correct(&self, correction: Correction) -> Result<Vec<Event>, &'static str> {
         use Subject::{Engine, Model};
-        let of_engine = |events: Vec<_>| events.into_iter().map(Event::Engine).collect();
+
         match correction {
             Correction::Void {
                 subject: Model(id),
                 result,
-            } => self.void_result(self.model(id)?, DrawNumber(result)),
+            } => self
+                .void_result(self.model(id)?, DrawNumber(result))
+                .map(Event::of_models),
             Correction::Void {
                 subject: Engine(id),
                 result,
-            } => void_session(self.engine(id)?, result).map(of_engine),
-            Correction::Requeue(Model(id)) => requeue_model(self.model(id)?),
-            Correction::Requeue(Engine(id)) => self.requeue_engine(self.engine(id)?).map(of_engine),
-            Correction::LiftStrike(Model(id)) => lift_run_strike(self.model(id)?),
-            Correction::LiftStrike(Engine(id)) => {
-                self.lift_copy_strike(self.engine(id)?).map(of_engine)
+            } => void_session(self.engine(id)?, result).map(Event::of_engines),
+            Correction::Requeue(Model(id)) => requeue_model(self.model(id)?).map(Event::of_models),
+            Correction::Requeue(Engine(id)) => {
+                self.requeue_engine(self.engine(id)?).map(Event::of_engines)
             }
+            Correction::LiftStrike(Model(id)) => {
+                lift_run_strike(self.model(id)?).map(Event::of_models)
+            }
+            Correction::LiftStrike(Engine(id)) => self
+                .lift_copy_strike(self.engine(id)?)
+                .map(Event::of_engines),
             Correction::Redecide { track, slot, with } => {
                 if self.state.last_slot(track).ok_or(NO_SLOT)? != slot {
                     return Err("only the latest slot can be decided again");
                 }
                 match (track, with) {
-                    (Competition::Generalist, None) => self.reopen_model_slot(slot, None),
+                    (Competition::Generalist, None) => {
+                        self.reopen_model_slot(slot, None).map(Event::of_models)
+                    }
                     (Competition::Generalist, Some(Model(id))) => {
-                        self.reopen_model_slot(slot, Some(id))
+                        self.reopen_model_slot(slot, Some(id)).map(Event::of_models)
                     }
                     (Competition::Engine, None) => {
-                        self.reopen_engine_slot(slot, None).map(of_engine)
+                        self.reopen_engine_slot(slot, None).map(Event::of_engines)
                     }
-                    (Competition::Engine, Some(Engine(id))) => {
-                        self.reopen_engine_slot(slot, Some(id)).map(of_engine)
-                    }
+                    (Competition::Engine, Some(Engine(id))) => self
+                        .reopen_engine_slot(slot, Some(id))
+                        .map(Event::of_engines),
                     _ => Err(CANNOT_JOIN),
                 }
             }
@@ -97,7 +78,11 @@ impl Case<'_> {
     }
 
     /// A challenger gets the lost draw again. A title stands until its slot is decided again.
-    fn void_result(&self, entry: &Entry, draw: DrawNumber) -> Result<Vec<Event>, &'static str> {
+    fn void_result(
+        &self,
+        entry: &Entry,
+        draw: DrawNumber,
+    ) -> Result<Vec<model::Event>, &'static str> {
         let result = entry.results.iter().find(|it| it.draw == draw);
         let &DrawResult {
             kind, ref holders, ..
@@ -112,13 +97,13 @@ impl Case<'_> {
         let counts = entry.evidence().any(|it| it.draw == draw)
             || entry.attempt().last().is_some_and(|it| it.draw == draw);
         // Its first stage stands only against the holders that it was drawn against.
-        let lost = if holders == self.state.holders() {
+        let lost = if holders == self.state.model.holders() {
             kind
         } else {
             DrawKind::First
         };
         let again = (can_go_on && counts).then(|| self.draw_again(entry.id, lost));
-        Ok([Event::Voided {
+        Ok([model::Event::Voided {
             entry: entry.id,
             draw,
         }]
@@ -127,13 +112,13 @@ impl Case<'_> {
         .collect())
     }
 
-    fn draw_again(&self, entry: EntryId, lost: DrawKind) -> Event {
+    fn draw_again(&self, entry: EntryId, lost: DrawKind) -> model::Event {
         match lost {
-            DrawKind::Confirmation => Event::Passed {
+            DrawKind::Confirmation => model::Event::Passed {
                 entry,
                 confirm_after: self.now,
             },
-            _ => Event::Restarted { entry },
+            _ => model::Event::Restarted { entry },
         }
     }
 
@@ -143,7 +128,7 @@ impl Case<'_> {
         &self,
         slot: Timestamp,
         with: Option<EntryId>,
-    ) -> Result<Vec<Event>, &'static str> {
+    ) -> Result<Vec<model::Event>, &'static str> {
         if let Some(late) = with.map(|id| self.model(id)).transpose()? {
             if !matches!(late.stage, Stage::Confirmed { slot: own } if own > slot) {
                 return Err(CANNOT_JOIN);
@@ -156,7 +141,7 @@ impl Case<'_> {
             let played = entry.slot == Some(slot)
                 && (is_waiting || matches!(entry.stage, Stage::Champion | Stage::NotBetter { .. }));
             if played || with == Some(entry.id) {
-                let confirmed = Event::Confirmed {
+                let confirmed = model::Event::Confirmed {
                     entry: entry.id,
                     slot,
                 };
@@ -167,38 +152,40 @@ impl Case<'_> {
                 )
             } else {
                 // Its evidence is against holders who may not be.
-                (is_waiting || entry.is_under_way()).then_some(Event::Restarted { entry: entry.id })
+                (is_waiting || entry.is_under_way())
+                    .then_some(model::Event::Restarted { entry: entry.id })
             }
         };
         if with.is_none()
             && self
                 .state
+                .model
                 .entries
                 .values()
                 .all(|entry| entry.slot != Some(slot))
         {
             return Err("none of its entries is known here, or each has started again");
         }
-        let standings = self.state.entries.values().filter_map(standing);
-        Ok([Event::SlotReopened { slot }]
+        let standings = self.state.model.entries.values().filter_map(standing);
+        Ok([model::Event::SlotReopened { slot }]
             .into_iter()
             .chain(standings)
             .collect())
     }
 
-    fn requeue_engine(&self, entry: &title::Entry) -> Result<Vec<title::Event>, &'static str> {
+    fn requeue_engine(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, &'static str> {
         match entry.stage {
-            title::Stage::Champion => Err(HAS_TITLE),
-            title::Stage::Copy { .. } => Err("it has a copy strike; lift that"),
+            engine::Stage::Champion => Err(HAS_TITLE),
+            engine::Stage::Copy { .. } => Err("it has a copy strike; lift that"),
             _ if !self.state.engine.committed.contains(&entry.id) => Err("it is not committed"),
-            _ => Ok(vec![title::Event::Requeued { entry: entry.id }]),
+            _ => Ok(vec![engine::Event::Requeued { entry: entry.id }]),
         }
     }
 
-    fn lift_copy_strike(&self, entry: &title::Entry) -> Result<Vec<title::Event>, &'static str> {
+    fn lift_copy_strike(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, &'static str> {
         let strikes = self.state.engine.strikes(&entry.commitment.hotkey).len();
         let ends_pause = strikes <= self.rules.engine.title.pause_from_strike;
-        let lifted = title::Event::StrikeLifted {
+        let lifted = engine::Event::StrikeLifted {
             entry: entry.id,
             ends_pause,
         };
@@ -212,8 +199,8 @@ impl Case<'_> {
     fn reopen_engine_slot(
         &self,
         slot: Timestamp,
-        with: Option<title::EntryId>,
-    ) -> Result<Vec<title::Event>, &'static str> {
+        with: Option<engine::EntryId>,
+    ) -> Result<Vec<engine::Event>, &'static str> {
         let competition = &self.state.engine;
         let winner = competition
             .reigns
@@ -231,51 +218,51 @@ impl Case<'_> {
         let is_confirmed = entry.stage.is_in_play()
             && competition.committed.contains(&entry.id)
             && valid >= self.rules.engine.title.sessions;
-        let confirmed = title::Event::Confirmed {
+        let confirmed = engine::Event::Confirmed {
             entry: entry.id,
             slot,
         };
-        Ok([title::Event::SlotReopened]
+        Ok([engine::Event::SlotReopened]
             .into_iter()
             .chain(is_confirmed.then_some(confirmed))
             .collect())
     }
 }
 
-fn requeue_model(entry: &Entry) -> Result<Vec<Event>, &'static str> {
+fn requeue_model(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
     match entry.stage {
         Stage::Champion | Stage::FormerChampion => Err(HAS_TITLE),
         Stage::Withdrawn => Err("it is not committed"),
         _ => Ok(vec![
-            Event::Requeued { entry: entry.id },
-            Event::Restarted { entry: entry.id },
+            model::Event::Requeued { entry: entry.id },
+            model::Event::Restarted { entry: entry.id },
         ]),
     }
 }
 
 /// Lifts the latest. If that one had ended the entry, the entry queues again.
-fn lift_run_strike(entry: &Entry) -> Result<Vec<Event>, &'static str> {
+fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
     if !entry.runs.contains(&Some(Fault::Miner)) {
         return Err("it has no strike");
     }
 
     let again = entry
         .struck_out
-        .then_some(Event::Restarted { entry: entry.id });
-    Ok([Event::StrikeLifted { entry: entry.id }]
+        .then_some(model::Event::Restarted { entry: entry.id });
+    Ok([model::Event::StrikeLifted { entry: entry.id }]
         .into_iter()
         .chain(again)
         .collect())
 }
 
-fn void_session(entry: &title::Entry, session: u32) -> Result<Vec<title::Event>, &'static str> {
+fn void_session(entry: &engine::Entry, session: u32) -> Result<Vec<engine::Event>, &'static str> {
     let mut others = entry.measurements.iter().filter(|it| it.session != session);
     if entry.measurements.iter().all(|it| it.session != session) {
         Err("it has no such session")
-    } else if entry.stage == title::Stage::Champion && !others.any(|it| it.is_valid()) {
+    } else if entry.stage == engine::Stage::Champion && !others.any(|it| it.is_valid()) {
         Err(ONLY_RESULT)
     } else {
-        Ok(vec![title::Event::SessionVoided {
+        Ok(vec![engine::Event::SessionVoided {
             entry: entry.id,
             session,
         }])

@@ -1,8 +1,11 @@
 //! What follows when the owner clears, holds or rejects an entry.
 
-use super::{Case, Matter, Subject, Verdict};
-use crate::engine::title;
-use crate::{Code, Entry, Event, Review, review};
+use super::case::Case;
+use crate::common::Code;
+use crate::engine;
+use crate::event::Event;
+use crate::model::{self, Entry, Review};
+use crate::order::{Matter, Subject, Verdict};
 
 const NOTHING_AWAITS: &str = "nothing about it awaits review";
 const IS_OUT: &str = "it is out of the competition already";
@@ -15,8 +18,12 @@ impl Case<'_> {
         verdict: Verdict,
     ) -> Result<Vec<Event>, &'static str> {
         match subject {
-            Subject::Model(id) => self.rule_on_model(self.model(id)?, matter, verdict),
-            Subject::Engine(id) => self.rule_on_engine(self.engine(id)?, matter, verdict),
+            Subject::Model(id) => self
+                .rule_on_model(self.model(id)?, matter, verdict)
+                .map(Event::of_models),
+            Subject::Engine(id) => self
+                .rule_on_engine(self.engine(id)?, matter, verdict)
+                .map(Event::of_engines),
         }
     }
 
@@ -25,7 +32,7 @@ impl Case<'_> {
         entry: &Entry,
         matter: Option<Matter>,
         verdict: Verdict,
-    ) -> Result<Vec<Event>, &'static str> {
+    ) -> Result<Vec<model::Event>, &'static str> {
         let reason = self.reason.to_owned();
         let review = match (verdict, matter) {
             (Verdict::Copy, _) => return Err("only engines get copy strikes; reject it"),
@@ -34,27 +41,32 @@ impl Case<'_> {
             (Verdict::Clear, Some(_)) => Review::Clear,
             (Verdict::Hold, None) => Review::Hold(reason),
             (Verdict::Reject, Some(Matter::Award)) => {
-                return Ok(vec![Event::rejected(
+                return Ok(vec![model::Event::rejected(
                     entry.id,
                     Code::ByOwner.because(reason),
                 )]);
             }
             (Verdict::Reject, _) => Review::Reject(reason),
         };
-        Some(review::decide(entry, &review, self.rules, self.now))
-            .filter(|events| !events.is_empty())
-            .ok_or(IS_OUT)
+        Some(model::review(
+            entry,
+            &review,
+            &self.rules.for_models(),
+            self.now,
+        ))
+        .filter(|events| !events.is_empty())
+        .ok_or(IS_OUT)
     }
 
     fn rule_on_engine(
         &self,
-        entry: &title::Entry,
+        entry: &engine::Entry,
         matter: Option<Matter>,
         verdict: Verdict,
-    ) -> Result<Vec<Event>, &'static str> {
+    ) -> Result<Vec<engine::Event>, &'static str> {
         let review = match (verdict, matter) {
-            (Verdict::Reject, _) => title::Review::Reject(self.reason.into()),
-            (Verdict::Copy, _) => title::Review::Copy(self.reason.into()),
+            (Verdict::Reject, _) => engine::Review::Reject(self.reason.into()),
+            (Verdict::Copy, _) => engine::Review::Copy(self.reason.into()),
             (_, None) => return Err(NOTHING_AWAITS),
             (Verdict::Clear, Some(Matter::Award))
                 if !self.state.docket.is_source_checked(entry.id) =>
@@ -62,15 +74,15 @@ impl Case<'_> {
                 return Err("its award is held until its source is marked as checked");
             }
             (Verdict::Hold, _) | (_, Some(Matter::Award)) => return Ok(vec![]),
-            (Verdict::Clear, Some(Matter::Failures)) => title::Review::Retry,
-            (Verdict::Clear, _) => title::Review::Pass,
+            (Verdict::Clear, Some(Matter::Failures)) => engine::Review::Retry,
+            (Verdict::Clear, _) => engine::Review::Pass,
         };
         let (competition, rules) = (&self.state.engine, &self.rules.engine.title);
-        let events = title::review(competition, entry, &review, rules, self.now, self.block);
+        let events = engine::review(competition, entry, &review, rules, self.now, self.block);
         if events.is_empty() {
             Err(IS_OUT)
         } else {
-            Ok(events.into_iter().map(Event::Engine).collect())
+            Ok(events)
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::{Competition, Pay, Reason, Share, total, within_cap};
-use crate::engine::title::{Entry, Reign};
-use crate::{Submission, after};
+use super::payroll::Pay;
+use super::share::{Reason, Share, total, within_cap};
+use crate::common::{Competition, Submission, after};
+use crate::engine::{Entry, Reign};
 
 impl Pay<'_> {
     /// Keep-alives come out of the paid places, each in proportion.

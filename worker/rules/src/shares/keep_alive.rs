@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use sealed_pools::Evaluation;
 
-use super::{Competition, Pay, Reason, Share, within_cap};
-use crate::{Coldkey, Entry, Fault, Stage, WaitReason, after, before, intake, slot};
+use super::payroll::Pay;
+use super::share::{Reason, Share, within_cap};
+use crate::common::{Coldkey, Competition, Fault, after, before};
+use crate::model::{self, Entry, Stage, WaitReason};
 
 /// What a provisional keep-alive rests on. The first is the stronger claim.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,7 @@ impl Pay<'_> {
     fn after_a_pass(&self) -> Vec<Share> {
         let (state, rules, now) = (self.of.state, &self.of.rules.keep_alive, self.of.now);
         let new_title = state
+            .model
             .title
             .iter()
             .filter(|it| now < after(it.crowned, rules.champion_s));
@@ -36,6 +39,7 @@ impl Pay<'_> {
             .map(|(_, entry)| entry)
             .filter(|it| !self.is_approved(it));
         let mut waiting: Vec<_> = state
+            .model
             .entries
             .values()
             .filter(|it| self.awaits_slot(it))
@@ -56,7 +60,7 @@ impl Pay<'_> {
     fn awaits_slot(&self, entry: &Entry) -> bool {
         let (rules, now) = (self.of.rules, self.of.now);
         let slot = match entry.stage {
-            Stage::PendingConfirm { due } => slot::next(entry, &rules.slot, due),
+            Stage::PendingConfirm { due } => model::slot::next(entry, &rules.slot, due),
             Stage::Confirmed { slot } => slot,
             _ => return false,
         };
@@ -97,8 +101,8 @@ impl Pay<'_> {
     /// For entries that no first draw has decided, those that the worker has yet to see included.
     fn provisional(&self) -> Vec<Share> {
         let (of, rules) = (self.of, &self.of.rules.keep_alive);
-        let unseen = intake::unseen(of.state, of.chain, of.rules, of.now);
-        let all = || of.state.entries.values().chain(&unseen);
+        let unseen = model::unseen(&of.state.model, of.chain, &of.rules.for_models(), of.now);
+        let all = || of.state.model.entries.values().chain(&unseen);
         let mut claims: Vec<_> = all()
             .filter_map(|it| Some((self.window(it, all)?, it)))
             .collect();

@@ -1,8 +1,8 @@
 //! What a package must be, judged from its listing and its inspection.
 
 use reax_protocol::inspect::{Inspection, LicenceFile, Manifest, ModelFacts};
-use reax_rules::Hotkey;
-use reax_rules::admission::*;
+use reax_rules::model::admission::*;
+use reax_rules::{CATEGORY, Hotkey};
 
 const GIB: u64 = 1 << 30;
 

@@ -1,12 +1,12 @@
 //! The log outlives the rules' code: versions of the logic, codes, and wording.
 
 use reax_rules::audit::{AuditError, LOGIC_VERSION, Tally};
-use reax_rules::engine::title;
+use reax_rules::model::{EntryId, Lineage, Review, Serving, Stage};
 use reax_rules::owner::{Act, Correction, Order, Subject};
 use reax_rules::*;
 use serde_json::{Value, json};
 
-use crate::engine_title::arena::{Arena, FRIDAY, SINGLE};
+use crate::engine_track::arena::{Arena, FRIDAY, SINGLE};
 use crate::log::Log;
 use crate::world::*;
 
@@ -17,7 +17,10 @@ fn models() -> World {
         oddities: vec!["a merge".into()],
         ..Lineage::default()
     };
-    world.settle(Outcome::Review(EntryId(4), Review::Lineage(lineage)));
+    world.settle(Outcome::Model(model::Outcome::Review(
+        EntryId(4),
+        Review::Lineage(lineage),
+    )));
     let strike = || (3, Serving::Failed(Fault::Miner));
     world.play([
         (1, over_base(9.0, 1.0)),
@@ -49,15 +52,15 @@ fn engines() -> Log {
     arena
         .image(3)
         .script
-        .push_back(Err(title::Failure::Invalid("a gate".into())));
+        .push_back(Err(engine::Failure::Invalid("a gate".into())));
     arena
         .image(4)
         .script
-        .push_back(Err(title::Failure::Unknown("it hung".into())));
+        .push_back(Err(engine::Failure::Unknown("it hung".into())));
     for uid in 2..=5 {
         arena.enter(uid, 1.0);
     }
-    arena.review(5, title::Review::Copy("copied".into()));
+    arena.review(5, engine::Review::Copy("copied".into()));
     arena.until(FRIDAY);
     arena.public_log
 }
@@ -187,10 +190,10 @@ fn records_without_logic_and_codes_count_as_version_1_and_fold_to_the_same_state
 fn lifting_a_strike_does_not_undo_a_rejection_that_only_reads_like_a_strike() {
     let mut world = World::with(1);
     world.play([(1, Serving::Failed(Fault::Miner))]);
-    world.settle(Outcome::Review(
+    world.settle(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Reject("the model could not be run".into()),
-    ));
+    )));
     lift_strike(&mut world, 1);
     assert!(matches!(world.stage(1), Stage::Rejected { .. }));
 }
@@ -214,7 +217,7 @@ fn an_old_log_passes_under_a_later_logic_that_decides_otherwise() {
         [0, count_of_decisions(&log), 0]
     );
     assert_eq!(
-        auditor.state.entries[&EntryId(1)].stage,
+        auditor.state.model.entries[&EntryId(1)].stage,
         Stage::PendingConfirm { due: time(due) }
     );
 }

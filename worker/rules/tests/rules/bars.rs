@@ -1,5 +1,6 @@
 //! The higher bars of derived entries, review holds, and evaluation v4.
 
+use reax_rules::model::{EntryId, Hold, Measured, OverNear, OverParent, Review, Serving, Stage};
 use reax_rules::*;
 use sealed_pools::{Evaluation, Gain};
 
@@ -52,7 +53,9 @@ fn an_entry_near_a_holder_needs_three_points_and_more_right_answers() {
 #[test]
 fn a_flagged_entry_gets_its_first_stage_and_then_waits_for_the_owner() {
     let mut world = World::with(1);
-    let review = |world: &mut World, review| world.settle(Outcome::Review(EntryId(1), review));
+    let review = |world: &mut World, review| {
+        world.settle(Outcome::Model(model::Outcome::Review(EntryId(1), review)))
+    };
     review(&mut world, Review::Hold("a merge".into()));
     world.all_win();
     world.pass_hours(13);
@@ -74,7 +77,10 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
         let mut world = World::with(1);
         for failures in 0..=3 {
             if failures == flag_at {
-                world.settle(Outcome::Review(EntryId(1), Review::Hold("a merge".into())));
+                world.settle(Outcome::Model(model::Outcome::Review(
+                    EntryId(1),
+                    Review::Hold("a merge".into()),
+                )));
             }
             if failures < 3 {
                 world.play([(1, Serving::Failed(Fault::Unknown))]);
@@ -87,7 +93,10 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
         world.read_chain();
         for hold in [Some(Hold::Failures), Some(flag.clone()), None] {
             assert_eq!(world.entry(2).hold, hold);
-            world.settle(Outcome::Review(EntryId(2), Review::Clear));
+            world.settle(Outcome::Model(model::Outcome::Review(
+                EntryId(2),
+                Review::Clear,
+            )));
         }
     }
 }
@@ -95,9 +104,15 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
 #[test]
 fn the_owners_rejection_vacates_a_title_and_gives_no_place() {
     let mut world = World::with_champion();
-    world.settle(Outcome::Review(EntryId(1), Review::Reject("a copy".into())));
+    world.settle(Outcome::Model(model::Outcome::Review(
+        EntryId(1),
+        Review::Reject("a copy".into()),
+    )));
     assert_eq!(
-        (&world.state.title, world.state.former_titles.len()),
+        (
+            &world.state.model.title,
+            world.state.model.former_titles.len()
+        ),
         (&None, 0)
     );
     assert_eq!(world.open().holders, []);

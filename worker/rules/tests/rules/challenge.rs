@@ -1,5 +1,6 @@
 //! The first stage and the confirmation.
 
+use reax_rules::model::{DrawKind, DrawNumber, EntryId, Stage, StageRules};
 use reax_rules::*;
 
 use crate::world::*;
@@ -108,7 +109,9 @@ fn only_entries_with_the_same_first_draw_share_a_confirmation() {
     world.all_win();
     world.pass_hours(12);
     let members = |task: &Task| match task {
-        Task::Draw(group) => group.members.iter().map(|id| id.0).collect::<Vec<_>>(),
+        Task::Model(model::Task::Draw(group)) => {
+            group.members.iter().map(|id| id.0).collect::<Vec<_>>()
+        }
         _ => panic!("{task:?}"),
     };
     assert_eq!(

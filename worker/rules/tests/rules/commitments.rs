@@ -1,13 +1,11 @@
 //! The grammar of a commitment.
 
-use reax_rules::Submission;
-use reax_rules::commitment::{CommitmentError, submission};
-use reax_rules::engine::ImageRefError;
+use reax_rules::{CommitmentError, ImageRefError, Submission, parse_commitment};
 
 const SERVES: &str = "reax-s1/1:s1-fast:0123456789abcdef";
 
 fn read(fields: &[&str]) -> Result<Option<Submission>, CommitmentError> {
-    submission(
+    parse_commitment(
         &fields
             .iter()
             .map(|field| Some(field.to_string()))
@@ -88,7 +86,7 @@ fn one_bad_field_voids_a_good_one() {
         );
     }
     assert_eq!(
-        submission(&[Some(model.clone()), None]),
+        parse_commitment(&[Some(model.clone()), None]),
         Err(CommitmentError::NotText)
     );
     let (start, end) = model.split_at(30);

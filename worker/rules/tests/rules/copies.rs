@@ -6,7 +6,11 @@ use std::collections::HashMap;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
-use reax_rules::copies::*;
+use reax_rules::model::copies::*;
+use reax_rules::model::{
+    AdmissionOutcome, Admitted, Commitment, EntryId, Hold, Lineage, Marks, NearestBase, Review,
+    Stage, admission,
+};
 use reax_rules::*;
 
 use crate::world::*;
@@ -74,7 +78,7 @@ impl Lab {
             ..new
         });
         self.world.read_chain();
-        self.world.state.entries.len() as u32
+        self.world.state.model.entries.len() as u32
     }
 
     fn admit(&mut self, id: u32, own: Fingerprint, base: Fingerprint) -> Lineage {
@@ -97,12 +101,12 @@ impl Lab {
                 .into(),
             ),
         };
-        self.world.settle(Outcome::Admission(
+        self.world.settle(Outcome::Model(model::Outcome::Admission(
             EntryId(id),
             AdmissionOutcome::Admitted(package),
-        ));
+        )));
         self.prints.insert(EntryId(id), (own, base));
-        let (state, rules) = (self.world.state.clone(), CopyRules::default());
+        let (state, rules) = (self.world.state.model.clone(), CopyRules::default());
         for entry in claims::affected_by(&state, &state.entries[&EntryId(id)]) {
             let (own, base) = &self.prints[&entry.id];
             let mut tracer = Tracer::new(&state, &rules, (entry, own), base, self.is_base_trusted);
@@ -110,8 +114,10 @@ impl Lab {
                 let (theirs, their_base) = &self.prints[&earlier.id];
                 tracer.compare(earlier, theirs, their_base);
             }
-            self.world
-                .settle(Outcome::Review(entry.id, Review::Lineage(tracer.finish())));
+            self.world.settle(Outcome::Model(model::Outcome::Review(
+                entry.id,
+                Review::Lineage(tracer.finish()),
+            )));
         }
         self.world.entry(id).lineage.clone()
     }
@@ -229,13 +235,14 @@ fn an_earlier_commitment_that_is_admitted_late_takes_the_title_from_its_exact_co
         ..lab.world.rulebook.versions()[0].clone()
     }])
     .unwrap();
-    lab.world.settle(Outcome::Admission(EntryId(1), waits));
+    lab.world
+        .settle(Outcome::Model(model::Outcome::Admission(EntryId(1), waits)));
     lab.enter(2, model(&[(1, 0.1)]));
     lab.enter(3, model(&[(1, 0.1), (2, 0.01)]));
-    lab.world.settle(Outcome::Review(
+    lab.world.settle(Outcome::Model(model::Outcome::Review(
         EntryId(3),
         Review::Hold("the owner's".into()),
-    ));
+    )));
     lab.crown();
     assert_eq!(lab.world.holders(), [2]);
 
@@ -414,10 +421,10 @@ fn of_many_parents_the_earliest_the_closest_and_each_holder_count() {
     for uid in 1..=4 {
         lab.enter(uid, model(&[(1, 0.1), (10 + u64::from(uid), 0.005)]));
     }
-    let title = Event::Crowned {
+    let title = Event::Model(model::Event::Crowned {
         slot: time(THURSDAY),
         holders: ids(&[2, 3]),
-    };
+    });
     lab.world.state.apply(lab.world.now, &title);
     lab.enter(5, model(&[(1, 0.1), (2, 0.008)]));
     let lineage = lab.enter(6, model(&[(1, 0.1), (2, 0.008), (3, 0.0001)]));
@@ -461,7 +468,9 @@ fn a_parent_that_is_found_late_sends_its_child_back_and_a_cleared_flag_stays_cle
         oddities: vec!["a merge".into()],
         ..Lineage::default()
     };
-    let review = |world: &mut World, review| world.settle(Outcome::Review(EntryId(2), review));
+    let review = |world: &mut World, review| {
+        world.settle(Outcome::Model(model::Outcome::Review(EntryId(2), review)))
+    };
     review(&mut world, Review::Lineage(lineage.clone()));
     assert_eq!(
         (world.stage(2), &world.entry(2).hold),

@@ -1,5 +1,6 @@
 //! What failures cost.
 
+use reax_rules::model::{AdmissionOutcome, EntryId, Hold, Serving, Stage, Wait, WaitReason};
 use reax_rules::*;
 
 use crate::world::*;
@@ -105,11 +106,11 @@ fn an_unreachable_repo_is_retried_for_a_day() {
     world.chain.push(commitment(1));
     world.read_chain();
     for _ in 0..=24 {
-        assert_eq!(world.plan(), [Task::Admit(EntryId(1))]);
-        world.settle(Outcome::Admission(
+        assert_eq!(world.plan(), [Task::Model(model::Task::Admit(EntryId(1)))]);
+        world.settle(Outcome::Model(model::Outcome::Admission(
             EntryId(1),
             AdmissionOutcome::RepoUnreachable,
-        ));
+        )));
         world.pass_hours(1);
     }
     assert!(matches!(world.stage(1), Stage::Rejected { .. }));
@@ -121,11 +122,11 @@ fn an_unusable_base_is_looked_at_every_six_hours_without_a_deadline() {
     world.chain.push(commitment(1));
     world.read_chain();
     for _ in 0..10 {
-        assert_eq!(world.plan(), [Task::Admit(EntryId(1))]);
-        world.settle(Outcome::Admission(
+        assert_eq!(world.plan(), [Task::Model(model::Task::Admit(EntryId(1)))]);
+        world.settle(Outcome::Model(model::Outcome::Admission(
             EntryId(1),
             AdmissionOutcome::BaseUnusable("gone".into()),
-        ));
+        )));
         world.pass_hours(5);
         assert_eq!(world.plan(), []);
         world.pass_hours(1);

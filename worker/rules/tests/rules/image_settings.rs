@@ -1,8 +1,8 @@
 //! An image's labels, and the static check of its settings.
 
+use reax_rules::Hotkey;
 use reax_rules::engine::static_check::Settings;
 use reax_rules::engine::{EngineRules, Notes, labels};
-use reax_rules::keys::Hotkey;
 use serde_json::{Value, json};
 
 fn findings(change: fn(&mut Settings)) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! Commitments coming and going.
 
+use reax_rules::model::Stage;
 use reax_rules::*;
 
 use crate::world::*;
@@ -22,7 +23,7 @@ fn a_changed_commitment_gives_up_the_title_and_is_a_new_entry() {
         (world.stage(1), world.stage(3)),
         (Stage::Withdrawn, Stage::Queued)
     );
-    assert_eq!(world.state.title, None);
+    assert_eq!(world.state.model.title, None);
 }
 
 #[test]
@@ -33,7 +34,7 @@ fn committing_a_decided_model_again_buys_no_new_attempt() {
     world.read_chain();
     world.chain.push(commitment(1));
     world.read_chain();
-    assert_eq!(world.state.entries.len(), 1);
+    assert_eq!(world.state.model.entries.len(), 1);
 }
 
 #[test]
@@ -42,7 +43,7 @@ fn an_entry_that_withdraws_during_its_draw_is_not_judged() {
     world.open();
     world.chain.clear();
     world.read_chain();
-    assert_eq!(world.plan(), [Task::Resume]);
+    assert_eq!(world.plan(), [Task::Model(model::Task::Resume)]);
     world.close([(1, over_base(9.0, 1.0))]);
     assert_eq!(world.stage(1), Stage::Withdrawn);
 }

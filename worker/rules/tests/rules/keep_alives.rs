@@ -1,5 +1,8 @@
 //! The generalist track's keep-alives.
 
+use reax_rules::model::{
+    AdmissionOutcome, Commitment, EntryId, Measured, Review, Serving, admission,
+};
 use reax_rules::shares::Inference;
 use reax_rules::*;
 use sealed_pools::{Evaluation, Gain, Score};
@@ -42,7 +45,10 @@ fn after_admission(outcome: Option<AdmissionOutcome>) -> World {
     commit(&mut world, commitment(1));
     if let Some(outcome) = outcome {
         world.read_chain();
-        world.settle(Outcome::Admission(EntryId(1), outcome));
+        world.settle(Outcome::Model(model::Outcome::Admission(
+            EntryId(1),
+            outcome,
+        )));
     }
     world
 }
@@ -57,7 +63,10 @@ fn each_waiting_state_has_its_level_and_its_term() {
     let mut beaten = World::with(1);
     beaten.play([(1, over_base(0.0, 1.0))]);
     let mut held = World::at_slot(1);
-    held.settle(Outcome::Review(EntryId(1), Review::Hold("a merge".into())));
+    held.settle(Outcome::Model(model::Outcome::Review(
+        EntryId(1),
+        Review::Hold("a merge".into()),
+    )));
     let cases = [
         ("unseen by the worker", after_admission(None), 50.0, 24),
         ("private", after_admission(Some(RepoUnreachable)), 50.0, 24),
@@ -146,10 +155,10 @@ fn one_fake_costs_its_coldkey_the_unchecked_window_and_two_all_provisional_pay()
         commit(world, of_coldkey(uid));
         world.read_chain();
         let findings = vec![admission::NO_WEIGHTS.into()];
-        world.settle(Outcome::Admission(
+        world.settle(Outcome::Model(model::Outcome::Admission(
             EntryId(uid.into()),
             AdmissionOutcome::Refused(findings),
-        ));
+        )));
     };
     fake(&mut world, 1);
     commit(&mut world, of_coldkey(2));
@@ -225,6 +234,7 @@ fn under_v4_it_needs_the_non_procedural_floor_and_a_large_model_a_gain_on_its_ba
         );
         let package = world
             .state
+            .model
             .entries
             .get_mut(&EntryId(1))
             .unwrap()

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, Record, SeedBlock, Told};
+use reax_rules::model::{DrawNumber, Group, admission};
 use reax_rules::*;
 use serde_json::{Value, from_value, json};
 

@@ -3,9 +3,9 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use reax_rules::approval::Approvals;
-use reax_rules::owner::{Act, Correction, Matter, Order, ReviewRules, Status, Subject, Verdict};
-use reax_rules::remote::models_file;
-use reax_rules::shares::Competition;
+use reax_rules::model::{DrawKind, DrawNumber, DrawOutcome, EntryId, Group, Review, Stage};
+use reax_rules::owner::{Act, Correction, Matter, Order, Status, Subject, Verdict};
+use reax_rules::upstream::models_file;
 use reax_rules::*;
 
 use crate::validator::read_models;
@@ -108,7 +108,10 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
     let mut world = World::with_champion();
     assert_eq!(world.awaiting(), [(model(1), Matter::Award, Status::Open)]);
     let stale = world.ruling(1, Verdict::Clear);
-    world.settle(Outcome::Review(EntryId(1), Review::Hold("odd".into())));
+    world.settle(Outcome::Model(model::Outcome::Review(
+        EntryId(1),
+        Review::Hold("odd".into()),
+    )));
     assert!(world.order(stale).unwrap_err().contains("has changed"));
     world.rule(1, Verdict::Hold).unwrap();
     assert_eq!(world.awaiting(), [(model(1), Matter::Flag, Status::Held)]);
@@ -130,15 +133,18 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
 fn a_hold_on_an_award_outlasts_a_flag_that_overtakes_it_and_a_second_commitment() {
     let mut world = World::with_champion();
     let hold = world.ruling(1, Verdict::Hold);
-    world.settle(Outcome::Review(EntryId(1), Review::Hold("odd".into())));
+    world.settle(Outcome::Model(model::Outcome::Review(
+        EntryId(1),
+        Review::Hold("odd".into()),
+    )));
     world.order(hold).unwrap();
     world.rule(1, Verdict::Clear).unwrap();
     assert_eq!(world.withheld(), 1);
 
     let mut again = world.entry(1).clone();
     again.id = EntryId(9);
-    world.state.entries.insert(again.id, again);
-    world.state.title.as_mut().unwrap().holders = vec![EntryId(9)];
+    world.state.model.entries.insert(again.id, again);
+    world.state.model.title.as_mut().unwrap().holders = vec![EntryId(9)];
     assert_eq!(
         (world.withheld(), world.awaiting()),
         (1, vec![(model(9), Matter::Award, Status::Held)])
@@ -161,7 +167,7 @@ fn a_void_confirmation_against_a_beaten_champion_needs_a_new_first_stage() {
 fn a_rejected_former_champion_loses_its_place() {
     let mut world = World::after_two_slots();
     world.rule(1, Verdict::Reject).unwrap();
-    assert_eq!(world.state.former_titles[0].holders, []);
+    assert_eq!(world.state.model.former_titles[0].holders, []);
     assert_eq!(world.awaiting(), [(model(2), Matter::Award, Status::Open)]);
 }
 
@@ -182,7 +188,7 @@ fn a_slot_that_is_decided_again_gives_the_title_back_and_has_all_its_rounds_howe
     assert_eq!(
         (
             world.holders(),
-            world.state.former_titles.len(),
+            world.state.model.former_titles.len(),
             world.stage(4)
         ),
         (vec![1], 0, Stage::Queued)
@@ -198,7 +204,7 @@ fn a_slot_that_is_decided_again_gives_the_title_back_and_has_all_its_rounds_howe
         (world.holders(), world.stage(1)),
         (vec![3], Stage::FormerChampion)
     );
-    assert!(world.is_not_better(2) && world.state.crownings.len() == 2);
+    assert!(world.is_not_better(2) && world.state.model.crownings.len() == 2);
 }
 
 #[test]
@@ -238,11 +244,11 @@ fn draws_of_two_pool_versions_are_never_pooled_even_if_the_files_are_swapped_by_
     let mut play = |version: &str| {
         world.open();
         let servings = [(EntryId(1), over_base(9.0, 1.0))].into();
-        world.settle(Outcome::Draw(DrawOutcome {
+        world.settle(Outcome::Model(model::Outcome::Draw(DrawOutcome {
             servings,
             pool_version: version.into(),
             ..Default::default()
-        }));
+        })));
         world.pass_hours(12);
         (
             world.stage(1) == Stage::Queued,
@@ -267,7 +273,8 @@ fn a_slot_keeps_the_version_that_it_began_with() {
     let version = |kind| {
         world
             .state
-            .pool_for(world.rulebook.at(world.now), kind, world.now)
+            .model
+            .pool_for(&world.rulebook.at(world.now).for_models(), kind, world.now)
     };
     assert_eq!(
         [
@@ -293,7 +300,7 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
                 .unwrap()
                 .to_string();
             drop(match rng.random_range(0..8) {
-                0 | 1 => world.void(id, rng.random_range(1..=world.state.draws_opened)),
+                0 | 1 => world.void(id, rng.random_range(1..=world.state.model.draws_opened)),
                 2 => world.order(Act::Correct(Correction::Requeue(model(id)))),
                 3 | 4 => world.redecide(&slot, rng.random_bool(0.3).then_some(id)),
                 5 if rng.random_bool(0.3) => world.rule(id, Verdict::Reject),
@@ -308,18 +315,19 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
             });
             world.pass_hours(rng.random_range(0..30));
             match world.plan().first() {
-                Some(Task::EndSlot) => world.end_slot(),
-                Some(Task::Draw(Group {
+                Some(Task::Model(model::Task::EndSlot)) => world.end_slot(),
+                Some(Task::Model(model::Task::Draw(Group {
                     kind: DrawKind::SlotRound { .. },
                     ..
-                })) => {
+                }))) => {
                     world.round(&[(); 3].map(|()| rng.random_range(50.0..55.0)), 1.0);
                 }
-                Some(Task::Draw(_)) => world.all_win(),
+                Some(Task::Model(model::Task::Draw(_))) => world.all_win(),
                 _ => {}
             }
             let state = &world.state;
             let champions = state
+                .model
                 .entries
                 .values()
                 .filter(|it| it.stage == Stage::Champion)

@@ -2,6 +2,7 @@
 
 use ed25519_dalek::SigningKey;
 use reax_rules::approval::{ApprovalFile, Approvals, Award};
+use reax_rules::model::Commitment;
 use reax_rules::shares::{Inference, Payroll, Shares};
 use reax_rules::*;
 

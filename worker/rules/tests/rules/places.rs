@@ -1,6 +1,7 @@
 //! The generalist track's paid places, with the FAQ's payout examples.
 
 use reax_rules::approval::Award;
+use reax_rules::model::{Serving, SlotRules};
 use reax_rules::shares::Reason;
 use reax_rules::*;
 
@@ -20,7 +21,7 @@ fn crown(world: &mut World, group: &[u8]) {
     world.pass_hours(12);
     world.all_win();
     world.now = SlotRules::default().next_after(world.now);
-    while world.plan().first() != Some(&Task::EndSlot) {
+    while world.plan().first() != Some(&Task::Model(model::Task::EndSlot)) {
         world.round(&[50.0; 9], 1.0);
     }
     world.end_slot();
@@ -79,6 +80,7 @@ fn places_with_a_term_are_pushed_out_or_expire_and_nobody_moves_up() {
     let expiry = world.now + jiff::SignedDuration::from_hours(7 * 24);
     world
         .state
+        .model
         .former_titles
         .iter_mut()
         .for_each(|title| title.expires = Some(expiry));

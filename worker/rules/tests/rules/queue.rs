@@ -1,5 +1,8 @@
 //! The queue's order and budget, coldkey limits, carry-over and screening.
 
+use reax_rules::model::{
+    Commitment, DrawKind, DrawNumber, DrawOutcome, Group, ScreeningRules, Stage,
+};
 use reax_rules::*;
 
 use crate::world::*;
@@ -20,7 +23,7 @@ fn lose_all(world: &mut World) -> Group {
             .push(world.entry(id.0).commitment.model.clone());
         outcome.servings.insert(id, over_base(0.0, 1.0));
     }
-    world.settle(Outcome::Draw(outcome));
+    world.settle(Outcome::Model(model::Outcome::Draw(outcome)));
     group
 }
 
@@ -75,7 +78,7 @@ fn entries_past_their_immunity_go_first_and_the_rest_by_commitment() {
     }
     world.settle(Outcome::Snapshot(chain));
     let uid = |task: &Task| match task {
-        Task::Admit(id) => world.entry(id.0).commitment.uid,
+        Task::Model(model::Task::Admit(id)) => world.entry(id.0).commitment.uid,
         _ => panic!("{task:?}"),
     };
     assert_eq!(world.plan().iter().map(uid).collect::<Vec<_>>(), [3, 2, 1]);

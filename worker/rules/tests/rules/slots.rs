@@ -1,5 +1,8 @@
 //! Crowning.
 
+use reax_rules::model::{
+    Commitment, DrawKind, DrawNumber, EntryId, Hold, Serving, SlotRules, Stage,
+};
 use reax_rules::*;
 
 use crate::world::*;
@@ -29,7 +32,10 @@ fn a_lone_entry_is_crowned_at_the_slot_without_a_draw() {
     assert_eq!(world.plan(), []);
     world.now = time(THURSDAY);
     world.end_slot();
-    assert_eq!((world.holders(), world.state.draws_opened), (vec![1], 2));
+    assert_eq!(
+        (world.holders(), world.state.model.draws_opened),
+        (vec![1], 2)
+    );
     assert_eq!(world.plan(), []);
 }
 
@@ -98,7 +104,7 @@ fn an_unknown_fault_voids_the_round_until_its_entry_awaits_review() {
             (1, Serving::Failed(Fault::Unknown)),
             (2, Serving::Answered(scoring(9.0))),
         ]);
-        assert_eq!(world.state.rounds(time(THURSDAY)), []);
+        assert_eq!(world.state.model.rounds(time(THURSDAY)), []);
         world.pass_hours(1);
     }
     world.end_slot();

@@ -1,6 +1,10 @@
 //! A competition whose measurements the test dictates.
 
 use jiff::{SignedDuration, Timestamp};
+use reax_rules::model::{
+    AdmissionOutcome, Admitted, Commitment, DrawOutcome, Entry, EntryId, Group, Measured, PairSe,
+    Serving, Stage,
+};
 use reax_rules::*;
 use sealed_pools::{Gain, Score};
 
@@ -124,8 +128,8 @@ impl World {
         let digest = new.model.to_string();
         self.chain.push(new);
         self.read_chain();
-        let id = *self.state.entries.keys().next_back().unwrap();
-        assert!(self.plan().contains(&Task::Admit(id)));
+        let id = *self.state.model.entries.keys().next_back().unwrap();
+        assert!(self.plan().contains(&Task::Model(model::Task::Admit(id))));
         let package = Admitted {
             architecture: "LlamaForCausalLM".into(),
             parameters: 1,
@@ -134,7 +138,10 @@ impl World {
             base_digest: "0".into(),
             marks: None,
         };
-        self.settle(Outcome::Admission(id, AdmissionOutcome::Admitted(package)));
+        self.settle(Outcome::Model(model::Outcome::Admission(
+            id,
+            AdmissionOutcome::Admitted(package),
+        )));
     }
 
     pub fn read_chain(&mut self) {
@@ -184,15 +191,15 @@ impl World {
 
     /// Opens the draw that is due first.
     pub fn open(&mut self) -> Group {
-        let Some(Task::Draw(group)) = self.plan().into_iter().next() else {
+        let Some(Task::Model(model::Task::Draw(group))) = self.plan().into_iter().next() else {
             panic!("no draw is due")
         };
         self.public_log
-            .drawn(self.now, self.state.next_draw(), &group);
-        self.record(Event::DrawOpened {
-            draw: self.state.next_draw(),
+            .drawn(self.now, self.state.model.next_draw(), &group);
+        self.record(Event::Model(model::Event::DrawOpened {
+            draw: self.state.model.next_draw(),
             group: group.clone(),
-        });
+        }));
         group
     }
 
@@ -206,7 +213,7 @@ impl World {
             });
             outcome.servings.insert(EntryId(id), serving);
         }
-        self.settle(Outcome::Draw(outcome));
+        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
     }
 
     pub fn play(&mut self, servings: impl IntoIterator<Item = (u32, Serving)>) -> Group {
@@ -239,17 +246,20 @@ impl World {
                 .servings
                 .insert(id, Serving::Answered(scoring(scores[id.0 as usize - 1])));
         }
-        self.settle(Outcome::Draw(outcome));
+        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
         group
     }
 
     pub fn end_slot(&mut self) {
-        assert_eq!(self.plan().first(), Some(&Task::EndSlot));
-        self.settle(Outcome::SlotEnded);
+        assert_eq!(
+            self.plan().first(),
+            Some(&Task::Model(model::Task::EndSlot))
+        );
+        self.settle(Outcome::Model(model::Outcome::SlotEnded));
     }
 
     pub fn entry(&self, id: u32) -> &Entry {
-        &self.state.entries[&EntryId(id)]
+        &self.state.model.entries[&EntryId(id)]
     }
 
     pub fn stage(&self, id: u32) -> Stage {
@@ -261,12 +271,12 @@ impl World {
     }
 
     pub fn holders(&self) -> Vec<u32> {
-        self.state.holders().iter().map(|id| id.0).collect()
+        self.state.model.holders().iter().map(|id| id.0).collect()
     }
 
     pub fn last_draw_was_spent(&self) -> bool {
         let closings = self.log.iter().filter_map(|(_, event)| match event {
-            Event::DrawClosed { spent, .. } => Some(*spent),
+            Event::Model(model::Event::DrawClosed { spent, .. }) => Some(*spent),
             _ => None,
         });
         closings.collect::<Vec<_>>().pop().unwrap()

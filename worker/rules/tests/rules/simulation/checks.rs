@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::SignedDuration;
-use reax_rules::engine::title;
-use reax_rules::shares::{Competition, Payroll, Reason};
+use reax_rules::model::{Departure, DrawKind, DrawNumber, EntryId};
+use reax_rules::shares::{Payroll, Reason};
 use reax_rules::*;
 
 use super::{Simulation, minutes};
@@ -23,7 +23,7 @@ pub struct Seen {
     longest_h: BTreeMap<&'static str, f64>,
     /// The uptime at which each honest entry that has no result yet was committed.
     models_since: BTreeMap<EntryId, SignedDuration>,
-    engines_since: BTreeMap<title::EntryId, SignedDuration>,
+    engines_since: BTreeMap<engine::EntryId, SignedDuration>,
     last_engine_run: SignedDuration,
 }
 
@@ -42,52 +42,52 @@ impl Simulation<'_> {
     pub(super) fn check(&mut self, event: &Event) {
         let is_honest = |model: &ModelRef| self.miners.models[model].flaw.is_none();
         match event {
-            Event::Committed {
+            Event::Model(model::Event::Committed {
                 entry, commitment, ..
-            } if is_honest(&commitment.model) => {
+            }) if is_honest(&commitment.model) => {
                 self.seen.models_since.insert(*entry, self.uptime);
             }
-            Event::Scored { entry, .. }
-            | Event::CarriedOver { entry, .. }
-            | Event::OverLimit { entry, .. }
-            | Event::Withdrawn { entry, .. } => {
+            Event::Model(model::Event::Scored { entry, .. })
+            | Event::Model(model::Event::CarriedOver { entry, .. })
+            | Event::Model(model::Event::OverLimit { entry, .. })
+            | Event::Model(model::Event::Withdrawn { entry, .. }) => {
                 if let Some(since) = self.seen.models_since.remove(entry) {
                     self.seen.waited("model", self.uptime - since);
                 }
             }
-            Event::RunFailed { entry, .. }
-            | Event::Held { entry, .. }
-            | Event::Rejected { entry, .. } => {
-                let model = &self.state.entries[entry].commitment.model;
+            Event::Model(model::Event::RunFailed { entry, .. })
+            | Event::Model(model::Event::Held { entry, .. })
+            | Event::Model(model::Event::Rejected { entry, .. }) => {
+                let model = &self.state.model.entries[entry].commitment.model;
                 assert!(
                     !is_honest(model),
                     "a miner is charged for a host fault: {event:?}"
                 );
             }
-            Event::Crowned { holders, .. } => {
+            Event::Model(model::Event::Crowned { holders, .. }) => {
                 holders.iter().for_each(|id| self.check_confirmed(id))
             }
             Event::Engine(event) => self.check_engine(event),
             _ => {}
         }
         self.seen.count(match event {
-            Event::Crowned { .. } => "crowning",
-            Event::RoundPlayed { .. } => "slot round",
-            Event::CloseCall { .. } => "close call",
-            Event::CarriedOver { .. } => "carry-over",
-            Event::OverLimit { .. } => "over a limit",
-            Event::Withdrawn {
+            Event::Model(model::Event::Crowned { .. }) => "crowning",
+            Event::Model(model::Event::RoundPlayed { .. }) => "slot round",
+            Event::Model(model::Event::CloseCall { .. }) => "close call",
+            Event::Model(model::Event::CarriedOver { .. }) => "carry-over",
+            Event::Model(model::Event::OverLimit { .. }) => "over a limit",
+            Event::Model(model::Event::Withdrawn {
                 how: Departure::Pruned,
                 ..
-            } => "prune",
-            Event::RunFailed { .. } => "miner's failure",
-            Event::Engine(title::Event::Crowned { .. }) => "engine crowning",
+            }) => "prune",
+            Event::Model(model::Event::RunFailed { .. }) => "miner's failure",
+            Event::Engine(engine::Event::Crowned { .. }) => "engine crowning",
             _ => "other event",
         });
     }
 
     fn check_confirmed(&self, id: &EntryId) {
-        let draws: Vec<_> = self.state.entries[id].evidence().collect();
+        let draws: Vec<_> = self.state.model.entries[id].evidence().collect();
         let [first, .., last] = draws[..] else {
             panic!("{id:?} is crowned on one draw")
         };
@@ -95,6 +95,7 @@ impl Simulation<'_> {
         assert!(last.at.duration_since(first.at) >= minutes(12 * 60));
         assert!(
             self.state
+                .model
                 .holders()
                 .iter()
                 .all(|holder| last.holders.contains(holder))
@@ -117,8 +118,8 @@ impl Simulation<'_> {
         );
     }
 
-    fn check_engine(&mut self, event: &title::Event) {
-        use title::Event::*;
+    fn check_engine(&mut self, event: &engine::Event) {
+        use engine::Event::*;
         let entries = &self.state.engine.entries;
         let is_honest = |id| self.miners.engines[entries[id].digest()].flaw.is_none();
         match event {
@@ -170,12 +171,13 @@ impl Simulation<'_> {
     pub(super) fn check_shares(&mut self) {
         let (state, chain, now) = (&self.state, &self.miners.chain, self.now());
         let crowned = state
+            .model
             .title
             .iter()
-            .chain(&state.former_titles)
+            .chain(&state.model.former_titles)
             .flat_map(|it| &it.holders);
         let models = crowned
-            .map(|id| &state.entries[id].commitment)
+            .map(|id| &state.model.entries[id].commitment)
             .filter(|it| it.uid % 2 == 0);
         let engines = state
             .engine
@@ -249,7 +251,10 @@ impl Simulation<'_> {
         let Seen {
             counts, longest_h, ..
         } = &self.seen;
-        let (models, engines) = (self.state.entries.len(), self.state.engine.entries.len());
+        let (models, engines) = (
+            self.state.model.entries.len(),
+            self.state.engine.entries.len(),
+        );
         println!(
             "{models} models, {engines} engines; {counts:?}; longest waits in hours {longest_h:.1?}"
         );

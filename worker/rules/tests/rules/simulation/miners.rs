@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use rand::Rng;
 use rand::seq::IndexedRandom;
-use reax_rules::engine::Digest;
+use reax_rules::model::Commitment;
 use reax_rules::*;
 
 const UIDS: u16 = 192;
@@ -46,7 +46,8 @@ impl Miners {
         self.chain.immunity_blocks = 7200;
         if rng.random_bool(0.25) {
             let best = state
-                .in_play(state.holders())
+                .model
+                .in_play(state.model.holders())
                 .map(|it| self.models[&it.commitment.model].merit);
             let merit = best.fold(50.0, f64::max) + rng.random_range(-9.0..3.0);
             let number = self.models.len();
@@ -65,7 +66,7 @@ impl Miners {
                 .champion()
                 .map_or(1.0, |(_, it)| self.engines[it.digest()].merit);
             let image = format!("miner/e@sha256:{:064x}", self.engines.len());
-            let image: engine::ImageRef = image.parse().unwrap();
+            let image: ImageRef = image.parse().unwrap();
             let merit = best * rng.random_range(0.6..1.12);
             self.engines.insert(image.digest.clone(), truth(merit, rng));
             self.commit(
@@ -80,6 +81,7 @@ impl Miners {
 
         // Now and then one that has passed is pruned, and registers again.
         let passed = state
+            .model
             .entries
             .values()
             .filter(|it| it.stage.is_open() && it.passed.is_some());

@@ -12,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use reax_rules::audit::{Auditor, Record, Told};
+use reax_rules::model::{DrawNumber, ScreeningRules};
 use reax_rules::*;
 use sealed_pools::{DrawRules, GenerateOptions, Pool, PoolPaths, Usage, generate_pool};
 

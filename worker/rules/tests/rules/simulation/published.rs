@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use reax_rules::remote::{engines_file, models_file, take_over};
+use reax_rules::model::{Entry, Stage, Title};
+use reax_rules::upstream::{engines_file, models_file, take_over};
 use reax_rules::*;
 use serde_json::{from_value, json};
 
@@ -31,19 +32,24 @@ impl Simulation<'_> {
                 title
                     .holders
                     .iter()
-                    .map(|id| key(&state.entries[id]))
+                    .map(|id| key(&state.model.entries[id]))
                     .collect(),
                 title.members.len(),
             )
         };
-        let sitting = state.title.as_ref().map_or((BTreeSet::new(), 1), rank);
+        let sitting = state
+            .model
+            .title
+            .as_ref()
+            .map_or((BTreeSet::new(), 1), rank);
         let ranks: Vec<_> = [sitting]
             .into_iter()
-            .chain(state.former_titles.iter().rev().take(2).map(rank))
+            .chain(state.model.former_titles.iter().rev().take(2).map(rank))
             .collect();
         assert_eq!(of_models.ranks, ranks);
         let unheld = |is_in: fn(&Stage) -> bool| {
             state
+                .model
                 .entries
                 .values()
                 .filter(|it| it.hold.is_none() && is_in(&it.stage))
@@ -59,7 +65,7 @@ impl Simulation<'_> {
             unheld(|it| matches!(it, Stage::Queued | Stage::CloseCall))
         );
 
-        let digest = |entry: &engine::title::Entry| entry.digest().as_str().to_owned();
+        let digest = |entry: &engine::Entry| entry.digest().as_str().to_owned();
         assert_eq!(
             of_engines.champion,
             state
@@ -77,7 +83,7 @@ impl Simulation<'_> {
             );
             assert!(read.2 || !state.engine.qualifies_for_place(reign));
         }
-        let waits = |it: &&engine::title::Entry| it.awaits_measurement();
+        let waits = |it: &&engine::Entry| it.awaits_measurement();
         assert!(
             state
                 .engine

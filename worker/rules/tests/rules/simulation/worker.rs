@@ -2,7 +2,10 @@
 
 use rand::Rng;
 use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
-use reax_rules::engine::{LogRatios, title};
+use reax_rules::engine::LogRatios;
+use reax_rules::model::{
+    AdmissionOutcome, Admitted, DrawKind, DrawOutcome, EntryId, Group, OpenDraw, PairSe, Serving,
+};
 use reax_rules::*;
 use sealed_pools::{DrawSeed, Gain};
 
@@ -19,10 +22,12 @@ const ENGINE_RUN_MINUTES: i64 = 36;
 impl Simulation<'_> {
     pub(super) fn work(&mut self, task: Task) {
         match task {
-            Task::Admit(id) => self.admit(id),
-            Task::Draw(group) => self.open_draw(group),
-            Task::Resume => self.play(),
-            Task::EndSlot => self.settle(Outcome::SlotEnded),
+            Task::Model(model::Task::Admit(id)) => self.admit(id),
+            Task::Model(model::Task::Draw(group)) => self.open_draw(group),
+            Task::Model(model::Task::Resume) => self.play(),
+            Task::Model(model::Task::EndSlot) => {
+                self.settle(Outcome::Model(model::Outcome::SlotEnded))
+            }
             Task::Engine(task) => self.engine_task(task),
         }
     }
@@ -41,7 +46,7 @@ impl Simulation<'_> {
 
     fn admit(&mut self, id: EntryId) {
         self.spend(minutes(4));
-        let model = self.state.entries[&id].commitment.model.clone();
+        let model = self.state.model.entries[&id].commitment.model.clone();
         let outcome = match self.fault(self.miners.models[&model]) {
             Some(fault) => AdmissionOutcome::Failed(fault),
             None => AdmissionOutcome::Admitted(Admitted {
@@ -53,12 +58,12 @@ impl Simulation<'_> {
                 marks: None,
             }),
         };
-        self.settle(Outcome::Admission(id, outcome));
+        self.settle(Outcome::Model(model::Outcome::Admission(id, outcome)));
     }
 
     /// The draw is played as the next task, so that a prune or a restart may come between.
     fn open_draw(&mut self, group: Group) {
-        let number = self.state.next_draw();
+        let number = self.state.model.next_draw();
         let quotas = self
             .rulebook
             .for_draw(group.kind, self.now())
@@ -93,21 +98,22 @@ impl Simulation<'_> {
             block: 1,
             block_hash: String::new(),
         });
-        self.record(Event::DrawOpened {
+        self.record(Event::Model(model::Event::DrawOpened {
             draw: number,
             group,
-        });
+        }));
         if self.rng.random_bool(0.01) {
             self.restart();
         }
     }
 
     fn play(&mut self) {
-        let OpenDraw { number, group, .. } = self.state.open_draw.clone().unwrap();
+        let OpenDraw { number, group, .. } = self.state.model.open_draw.clone().unwrap();
         let ids = self
             .state
+            .model
             .in_play(&group.holders)
-            .chain(self.state.in_play(&group.members));
+            .chain(self.state.model.in_play(&group.members));
         let served: Vec<_> = ids
             .map(|entry| (entry.id, entry.commitment.model.clone()))
             .collect();
@@ -148,9 +154,9 @@ impl Simulation<'_> {
             self.show(number);
         }
         let stored = self.stored.len();
-        self.settle(Outcome::Draw(outcome));
+        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
         // As the store does.
-        if let Ok(Event::DrawClosed { spent: true, .. }) =
+        if let Ok(Event::Model(model::Event::DrawClosed { spent: true, .. })) =
             serde_json::from_str(&self.stored[stored].1)
         {
             self.items[&number]
@@ -159,8 +165,8 @@ impl Simulation<'_> {
         }
     }
 
-    fn engine_task(&mut self, task: title::Task) {
-        use title::{Failure, Outcome as Done, Task};
+    fn engine_task(&mut self, task: engine::Task) {
+        use engine::{Failure, Outcome as Done, Task};
         let block = self.miners.chain.block;
         let done = match task {
             Task::Advance { at } => Done::Advance {
@@ -172,7 +178,7 @@ impl Simulation<'_> {
                 self.settle(Outcome::Engine(Done::Traced(entry, Vec::new())));
                 Done::Review {
                     entry,
-                    review: title::Review::Pass,
+                    review: engine::Review::Pass,
                     block,
                 }
             }
@@ -186,7 +192,7 @@ impl Simulation<'_> {
                     .collect();
                 Done::Screened(
                     entry,
-                    Ok(title::Screened {
+                    Ok(engine::Screened {
                         declared,
                         ..Default::default()
                     }),
@@ -202,7 +208,7 @@ impl Simulation<'_> {
                     Some(Fault::Unknown) => Err(Failure::Unknown("it hung".into())),
                     None => {
                         let ratios = (0..4).map(|_| truth.merit.ln() + self.noise(0.02));
-                        Ok((LogRatios(ratios.collect()), title::Figures::default()))
+                        Ok((LogRatios(ratios.collect()), engine::Figures::default()))
                     }
                 };
                 Done::Measured(run, result)

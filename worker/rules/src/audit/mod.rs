@@ -1,0 +1,7 @@
+//! The public log: its records, and their audit.
+
+mod auditor;
+mod record;
+
+pub use auditor::{AuditError, Auditor, Tally};
+pub use record::{LOGIC_VERSION, Record, SeedBlock, Told};

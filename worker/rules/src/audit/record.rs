@@ -1,0 +1,225 @@
+//! The records of the public log, and what they leave out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use reax_protocol::fingerprint::Sha256;
+use serde::{Deserialize, Serialize};
+
+use crate::common::{Metagraph, Neuron};
+use crate::engine;
+use crate::event::Event;
+use crate::model::{self, DrawNumber, Group, Measured, Serving};
+use crate::outcome::Outcome;
+use crate::rulebook::Rules;
+
+/// The version of the code that decides. Raise it with any change that makes `plan` or `decide` give
+/// another event, code or figure for the same input. New wording and new settings values need none.
+pub const LOGIC_VERSION: u32 = 1;
+/// The logic of a decision that names none, as those of version 0.2 do.
+pub(super) const FIRST_LOGIC_VERSION: u32 = 1;
+
+/// Each record that is a decision names, in `logic`, the [`LOGIC_VERSION`] that made it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    /// The versions from here on, and the hash of the secret that seeds every draw.
+    Rulebook {
+        versions: Vec<Rules>,
+        secret_sha256: Sha256,
+    },
+    /// Taken over from upstream's files, on trust.
+    Import { events: Vec<(Timestamp, Event)> },
+    /// The Merkle root of a pool's rows, before any is drawn.
+    Pool {
+        version: String,
+        rows: usize,
+        root: Sha256,
+    },
+    /// A draw's number, before the block that seeds it is made.
+    Draw {
+        draw: DrawNumber,
+        group: Group,
+        planned: Timestamp,
+        pool: Sha256,
+        seed_block: SeedBlock,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
+    },
+    Seeded {
+        draw: DrawNumber,
+        block: u64,
+        block_hash: String,
+    },
+    /// `chain` holds only the neurons that are new or changed since the last such record.
+    Intake {
+        chain: Metagraph,
+        gone: Vec<u16>,
+        events: Vec<Event>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
+    },
+    Decision {
+        outcome: Box<Outcome>,
+        events: Vec<Event>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
+    },
+    /// Which files of an image are an earlier entry's. The list is too long to publish.
+    Finding {
+        events: Vec<Event>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SeedBlock {
+    /// It had not been made when the draw was logged.
+    Future(u64),
+    /// The snapshot file's, which its keeper knew beforehand.
+    Known(u64),
+}
+
+/// The neurons, as the log has last told of them.
+#[derive(Clone, Debug, Default)]
+pub struct Told(BTreeMap<u16, Neuron>);
+
+impl Told {
+    pub fn follow(&mut self, record: &Record) {
+        if let Record::Intake { chain, gone, .. } = record {
+            self.0.retain(|uid, _| !gone.contains(uid));
+            self.0
+                .extend(chain.neurons.iter().map(|it| (it.uid, it.clone())));
+        }
+    }
+
+    /// An intake's snapshot with the neurons that its record leaves out.
+    pub(crate) fn complete(&self, chain: &Metagraph) -> Metagraph {
+        Metagraph {
+            neurons: self.0.values().cloned().collect(),
+            ..chain.clone()
+        }
+    }
+
+    fn record(&self, chain: &Metagraph, events: Vec<Event>) -> Record {
+        let changed = chain
+            .neurons
+            .iter()
+            .filter(|it| self.0.get(&it.uid) != Some(it));
+        let present: BTreeSet<_> = chain.neurons.iter().map(|it| it.uid).collect();
+        let gone = self
+            .0
+            .keys()
+            .copied()
+            .filter(|uid| !present.contains(uid))
+            .collect();
+        Record::Intake {
+            chain: Metagraph {
+                neurons: changed.cloned().collect(),
+                ..chain.clone()
+            },
+            gone,
+            events,
+            logic: Some(LOGIC_VERSION),
+        }
+    }
+}
+
+impl Record {
+    /// What may be published of an outcome and of the events that it gave.
+    pub fn of(outcome: &Outcome, events: &[Event], told: &Told, with_areas: bool) -> Self {
+        let mut events = events.to_vec();
+        events
+            .iter_mut()
+            .for_each(|event| redact_event(event, with_areas));
+        let mut outcome = match outcome {
+            Outcome::Snapshot(chain) => return told.record(chain, events),
+            Outcome::Engine(engine::Outcome::Traced(..)) => {
+                return Self::Finding {
+                    events,
+                    logic: Some(LOGIC_VERSION),
+                };
+            }
+            outcome => outcome.clone(),
+        };
+        match &mut outcome {
+            Outcome::Model(model::Outcome::Draw(draw)) => {
+                draw.servings.values_mut().for_each(|serving| {
+                    if let Serving::Answered(measured) = serving {
+                        redact(measured, with_areas);
+                    }
+                })
+            }
+            // JSON has no form for such ratios, and the rules take them for a host fault.
+            Outcome::Engine(engine::Outcome::Measured(_, result))
+                if result.as_ref().is_ok_and(|(ratios, _)| !ratios.is_usable()) =>
+            {
+                *result = Err(engine::Failure::Host);
+            }
+            _ => {}
+        }
+        Self::Decision {
+            outcome: outcome.into(),
+            events,
+            logic: Some(LOGIC_VERSION),
+        }
+    }
+
+    /// The version of the logic that made it, if it is a decision.
+    pub fn logic(&self) -> Option<u32> {
+        match self {
+            Self::Draw { logic, .. }
+            | Self::Intake { logic, .. }
+            | Self::Decision { logic, .. }
+            | Self::Finding { logic, .. } => Some(logic.unwrap_or(FIRST_LOGIC_VERSION)),
+            Self::Rulebook { .. }
+            | Self::Import { .. }
+            | Self::Pool { .. }
+            | Self::Seeded { .. } => None,
+        }
+    }
+
+    /// All that it does to the state, if it was logged `at` that time.
+    pub fn events(&self, at: Timestamp) -> Vec<(Timestamp, Event)> {
+        match self {
+            Self::Rulebook { .. } | Self::Pool { .. } | Self::Seeded { .. } => Vec::new(),
+            Self::Import { events } => events.clone(),
+            Self::Draw { draw, group, .. } => {
+                vec![(
+                    at,
+                    Event::Model(model::Event::DrawOpened {
+                        draw: *draw,
+                        group: group.clone(),
+                    }),
+                )]
+            }
+            Self::Intake { events, .. }
+            | Self::Decision { events, .. }
+            | Self::Finding { events, .. } => {
+                events.iter().map(|event| (at, event.clone())).collect()
+            }
+        }
+    }
+
+    pub fn import(events: &[(Timestamp, Event)]) -> Self {
+        let mut events = events.to_vec();
+        events
+            .iter_mut()
+            .for_each(|(_, event)| redact_event(event, true));
+        Self::Import { events }
+    }
+}
+
+fn redact_event(event: &mut Event, with_areas: bool) {
+    if let Event::Model(model::Event::Scored { result, .. }) = event {
+        redact(&mut result.measured, with_areas);
+    }
+}
+
+/// No decision reads these.
+fn redact(measured: &mut Measured, with_areas: bool) {
+    (measured.v4_gap, measured.score.non_procedural) = (None, None);
+    measured.score.areas.retain(|_, _| with_areas);
+}

@@ -1,0 +1,403 @@
+//! Folds an event into the state. It reads no rules.
+
+use jiff::Timestamp;
+
+use super::entry::{Entry, EntryId, Measurement, Part, Screened, Stage};
+use super::event::Event;
+use super::state::{Basis, Batch, End, Ending, Reign, Session, State};
+
+const MAX_RECEIPTS: usize = 100;
+
+impl State {
+    pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
+        match event.clone() {
+            Event::BasisSet(basis) => self.rebase(basis, at),
+            Event::Committed {
+                entry,
+                commitment,
+                made,
+            } => {
+                self.by_hotkey
+                    .entry(commitment.hotkey.clone())
+                    .or_default()
+                    .push(entry);
+                self.by_coldkey
+                    .entry(commitment.coldkey.clone())
+                    .or_default()
+                    .insert(entry);
+                self.entries
+                    .insert(entry, Entry::new(entry, commitment, made));
+                self.committed.insert(entry);
+            }
+            Event::Inherited { entry, is_owner } => {
+                self.update(entry, |it| {
+                    (it.is_inherited, it.is_owner) = (true, is_owner)
+                });
+            }
+            Event::Recommitted {
+                entry,
+                uid,
+                coldkey,
+                image,
+            } => {
+                self.by_coldkey
+                    .entry(coldkey.clone())
+                    .or_default()
+                    .insert(entry);
+                self.update(entry, |it| {
+                    // Upstream's files have no coldkey. Any other entry keeps the one that made it.
+                    if it.is_inherited {
+                        it.commitment.coldkey = coldkey;
+                    }
+                    (it.commitment.uid, it.commitment.image) = (uid, image);
+                    it.uids.insert(uid);
+                });
+                self.committed.insert(entry);
+            }
+            Event::Left { entry } => self.leave(entry),
+            Event::OverLimit { entry, reason, .. } => self.end(entry, Stage::OverLimit { reason }),
+            Event::Screened { entry, facts } => self.screened(entry, facts, at),
+            Event::Refused { entry, reason } | Event::Invalid { entry, reason, .. } => {
+                self.end(entry, Stage::Invalid { reason });
+            }
+            Event::NotOwner { entry, reason } => self.end(entry, Stage::NotOwner { reason }),
+            Event::Traced { entry, lineage } => self.update(entry, |it| it.lineage = Some(lineage)),
+            Event::Reviewed { entry } => {
+                self.update(entry, |it| (it.is_reviewed, it.cleared) = (true, at));
+            }
+            Event::Unrelated { entry, origins } => {
+                self.update(entry, |it| it.unrelated.extend(origins));
+            }
+            Event::Rejected { entry, reason } => self.end(entry, Stage::Rejected { reason }),
+            Event::Struck {
+                entry,
+                reason,
+                pause,
+            } => {
+                let hotkey = self
+                    .entries
+                    .get(&entry)
+                    .map(|it| it.commitment.hotkey.clone());
+                self.pauses.extend(hotkey.zip(pause));
+                self.end(entry, Stage::Copy { reason });
+            }
+            Event::Failed {
+                entry,
+                reason,
+                retry_at,
+            } => {
+                let newest = self.entries.keys().next_back().copied();
+                self.update(entry, |it| {
+                    it.failures.push(reason);
+                    (it.behind, it.retry_at) = (newest, Some(retry_at));
+                });
+                self.drop_session(entry);
+            }
+            Event::Held { entry } => {
+                self.update(entry, |it| (it.is_held, it.retry_at) = (true, None))
+            }
+            Event::Released { entry } => {
+                self.update(entry, |it| (it.is_held, it.failures) = (false, Vec::new()));
+            }
+            Event::Voided { entry, retry_at } => {
+                self.update(entry, |it| it.retry_at = Some(retry_at));
+                self.session
+                    .iter_mut()
+                    .filter(|it| it.entry == entry)
+                    .for_each(|it| it.voids += 1);
+            }
+            Event::BatchOpened {
+                batch,
+                daily,
+                block_hash,
+                members,
+            } => {
+                (self.batches_opened, self.last_daily) = (batch, daily.or(self.last_daily));
+                self.batch = Some(Batch::new(batch, daily.is_some(), at, block_hash, members));
+            }
+            Event::BatchClosed => self.close_batch(at),
+            Event::SessionOpened { session, entry } => {
+                (self.sessions_opened, self.session) =
+                    (session, Some(Session::new(session, entry, at)));
+            }
+            Event::PartMeasured(part) => self.end_run(at, |session| session.add(part)),
+            Event::GateFailed { reason } => self.end_run(at, |it| it.invalid = Some(reason)),
+            Event::ParentBegun { parent } => {
+                self.session
+                    .iter_mut()
+                    .for_each(|it| it.parent = Some((parent, Vec::new())));
+                self.batch
+                    .iter_mut()
+                    .for_each(|batch| batch.parent_runs += 1);
+            }
+            Event::ParentEnded(run) => self.end_run(at, |session| {
+                session.parent = None;
+                session.parent_runs.push(run);
+            }),
+            Event::SessionClosed { entry, measurement } => self.close_session(entry, measurement),
+            Event::SessionDropped { entry } => self.drop_session(entry),
+            Event::Contending { entry } => self.update(entry, |it| {
+                it.stage = Stage::Contending {
+                    sessions: it.measurements.len(),
+                };
+                it.passed = it.passed.or(it.measurements.last().map(|latest| latest.at));
+            }),
+            Event::Confirmed { entry, slot } => self.enter(entry, Stage::Confirmed { slot }),
+            Event::Dropped { entry, .. } => self.enter(entry, Stage::Measured),
+            Event::Crowned {
+                entry,
+                score,
+                slot,
+                block,
+            } => {
+                self.end_reign(End {
+                    how: Ending::Dethroned,
+                    at,
+                    block,
+                });
+                self.enter(entry, Stage::Champion);
+                self.reopened = None;
+                let (crowned, crowned_block) = (at, block);
+                self.reigns.push(Reign {
+                    entry,
+                    score,
+                    slot,
+                    crowned,
+                    crowned_block,
+                    end: None,
+                });
+            }
+            Event::Vacated { block, .. } => {
+                self.reigns.last_mut().into_iter().for_each(|reign| {
+                    reign.end.get_or_insert(End {
+                        how: Ending::Vacated,
+                        at,
+                        block,
+                    });
+                });
+            }
+            Event::SessionVoided { entry, session } => self.void(entry, session),
+            Event::Requeued { entry } => {
+                self.update(entry, |it| {
+                    (it.measurements, it.failures, it.is_held) = (Vec::new(), Vec::new(), false);
+                });
+                self.restore(entry);
+            }
+            Event::StrikeLifted { entry, ends_pause } => {
+                if let Some(entry) = self.entries.get(&entry).filter(|_| ends_pause) {
+                    self.pauses.remove(&entry.commitment.hotkey);
+                }
+                self.restore(entry);
+            }
+            Event::SlotReopened => self.reopen(),
+        }
+    }
+
+    fn void(&mut self, id: EntryId, session: u32) {
+        self.update(id, |entry| {
+            entry.measurements.retain(|it| it.session != session)
+        });
+        let rests_on_it = |entry: &Entry| {
+            entry.stage.is_challenging()
+                || matches!(entry.stage, Stage::Measured | Stage::Invalid { .. })
+        };
+        if self.entries.get(&id).is_some_and(rests_on_it) {
+            self.restore(id);
+        }
+    }
+
+    /// Puts an entry where its sessions leave it. The standings follow from there.
+    fn restore(&mut self, id: EntryId) {
+        let is_committed = self.committed.contains(&id);
+        self.drop_session(id);
+        self.update(id, |entry| {
+            entry.stage = match (entry.measurements.is_empty(), is_committed) {
+                (false, _) => Stage::Measured,
+                (true, true) => Stage::Queued,
+                (true, false) => Stage::Withdrawn,
+            };
+        });
+    }
+
+    fn reopen(&mut self) {
+        let champion = self.champion().filter(|_| self.reopened.is_none());
+        let undone = [
+            champion.map(|it| it.1.id),
+            self.confirmed().map(|it| it.0.id),
+        ];
+        undone.into_iter().flatten().for_each(|id| self.restore(id));
+        if self.reopened.is_some() {
+            return;
+        }
+        self.reopened = self.reigns.pop().map(|reign| reign.slot);
+        let beaten = self
+            .reigns
+            .last()
+            .filter(|reign| self.qualifies_for_place(reign));
+        if let Some(entry) = beaten.map(|reign| reign.entry) {
+            self.reigns
+                .last_mut()
+                .into_iter()
+                .for_each(|reign| reign.end = None);
+            self.enter(entry, Stage::Champion);
+        }
+    }
+
+    fn rebase(&mut self, basis: Basis, at: Timestamp) {
+        self.session = None;
+        self.close_batch(at);
+        (self.reigns, self.reopened) = (Vec::new(), None);
+        for entry in self.entries.values_mut() {
+            if entry.stage.is_in_play() || matches!(entry.stage, Stage::Invalid { .. }) {
+                let stays = self.committed.contains(&entry.id);
+                entry.stage = if stays {
+                    Stage::Queued
+                } else {
+                    Stage::Withdrawn
+                };
+            }
+            (entry.screened, entry.lineage, entry.passed) = (None, None, None);
+            entry.measurements.clear();
+        }
+        self.basis = Some(basis);
+    }
+
+    fn leave(&mut self, id: EntryId) {
+        self.committed.remove(&id);
+        self.drop_session(id);
+        self.update(id, |entry| {
+            if entry.stage.is_open() || entry.stage == Stage::Champion {
+                entry.stage = Stage::Withdrawn;
+            }
+        });
+    }
+
+    fn screened(&mut self, id: EntryId, facts: Screened, at: Timestamp) {
+        self.update(id, |it| {
+            (it.screened, it.is_owner, it.cleared, it.retry_at) = (Some(facts), true, at, None);
+        });
+        // A later entry that was screened first may hold this one's files.
+        let later = self.entries.range_mut(id..).map(|(_, later)| later);
+        later
+            .filter(|it| it.screened.is_some())
+            .for_each(|it| it.lineage = None);
+    }
+
+    fn close_session(&mut self, id: EntryId, measurement: Measurement) {
+        self.session = None;
+        self.batch
+            .iter_mut()
+            .for_each(|batch| batch.measured.push(id));
+        self.update(id, |entry| {
+            entry.measurements.push(measurement);
+            match entry.stage {
+                Stage::Queued => entry.stage = Stage::Measured,
+                // It is measured for as long as it reigns, so only failures in a row add up.
+                Stage::Champion => entry.failures.clear(),
+                _ => {}
+            }
+        });
+    }
+
+    fn drop_session(&mut self, id: EntryId) {
+        if self
+            .session
+            .take_if(|session| session.entry == id)
+            .is_some()
+        {
+            self.batch
+                .iter_mut()
+                .for_each(|batch| batch.set_aside.push(id));
+        }
+    }
+
+    fn close_batch(&mut self, at: Timestamp) {
+        self.receipts.extend(self.batch.take().map(|batch| Batch {
+            closed: Some(at),
+            ..batch
+        }));
+        self.receipts
+            .drain(..self.receipts.len().saturating_sub(MAX_RECEIPTS));
+    }
+
+    fn end_reign(&mut self, end: End) {
+        let Some(reign) = self.reigns.last_mut().filter(|reign| reign.end.is_none()) else {
+            return;
+        };
+        reign.end = Some(end);
+        let beaten = reign.entry;
+        self.enter(beaten, Stage::Measured);
+    }
+
+    fn end(&mut self, id: EntryId, stage: Stage) {
+        self.drop_session(id);
+        self.enter(id, stage);
+    }
+
+    fn enter(&mut self, id: EntryId, stage: Stage) {
+        self.update(id, |entry| entry.stage = stage);
+    }
+
+    fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            change(entry);
+        }
+    }
+
+    fn end_run(&mut self, at: Timestamp, change: impl FnOnce(&mut Session)) {
+        if let Some(session) = &mut self.session {
+            (session.last_run, session.voids) = (at, 0);
+            change(session);
+        }
+    }
+}
+
+impl Batch {
+    fn new(
+        number: u32,
+        is_daily: bool,
+        opened: Timestamp,
+        block_hash: String,
+        members: Vec<EntryId>,
+    ) -> Self {
+        let (closed, measured, set_aside, parent_runs) = (None, Vec::new(), Vec::new(), 0);
+        Self {
+            number,
+            is_daily,
+            opened,
+            closed,
+            block_hash,
+            members,
+            measured,
+            set_aside,
+            parent_runs,
+        }
+    }
+}
+
+impl Session {
+    fn new(number: u32, entry: EntryId, opened: Timestamp) -> Self {
+        Self {
+            number,
+            entry,
+            parts: Vec::new(),
+            invalid: None,
+            has_repeated: false,
+            parent: None,
+            parent_runs: Vec::new(),
+            voids: 0,
+            last_run: opened,
+        }
+    }
+
+    fn add(&mut self, part: Part) {
+        if let Some((_, parts)) = &mut self.parent {
+            parts.push(part);
+        } else if let Some(first) = self.parts.iter_mut().find(|it| it.model == part.model) {
+            first.ratios.0.extend(part.ratios.0);
+            (first.figures, self.has_repeated) = (part.figures, true);
+        } else {
+            self.parts.push(part);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The scores that a challenger must reach, and all else that keeps an entry from the title.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::entry::{Entry, ParentRun};
+use super::measurement::track::Track;
+use super::state::State;
+use crate::common::{Code, Reason};
+
+/// What one parent's hotkey asks of a child.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// That hotkey's best image.
+    pub parent: &'a Entry,
+    pub score: f64,
+    /// Whether the parent has had its run in the session, even one that failed.
+    pub was_run: bool,
+}
+
+/// The champion's held score plus the margin; on a vacant track, the minimum gain.
+pub fn champion_bar(state: &State, track: &Track) -> f64 {
+    let held = state
+        .champion()
+        .and_then(|(_, champion)| champion.held_score());
+    held.map_or(0.0, |score| score * (1.0 + track.margin()))
+        .max(track.min_score())
+}
+
+/// The lines of a session with these parent runs, the highest first.
+pub fn parent_lines<'a>(
+    state: &'a State,
+    child: &Entry,
+    runs: &[ParentRun],
+    track: &Track,
+) -> Vec<Line<'a>> {
+    let line = |(parent, best): (&'a Entry, f64)| {
+        let run = runs.iter().find(|run| run.parent == parent.id);
+        let alongside = run.and_then(|run| run.score);
+        let score = alongside.map_or(best, |score| score.max(parent.held_score().unwrap_or(best)));
+        Line {
+            parent,
+            score: score * (1.0 + track.margin()),
+            was_run: run.is_some(),
+        }
+    };
+    let mut lines: Vec<_> = best_images(state, child).map(line).collect();
+    lines.sort_by(|a, b| b.score.total_cmp(&a.score));
+    lines
+}
+
+/// Each parent hotkey's best image, with its best score ever. Images committed after the child do
+/// not count: a parent could otherwise bar its child by committing the child's own code.
+fn best_images<'a>(
+    state: &'a State,
+    child: &Entry,
+) -> impl Iterator<Item = (&'a Entry, f64)> + use<'a> {
+    let parents = child.parents();
+    let hotkeys = parents.iter().filter_map(|id| state.entries.get(id));
+    let best = hotkeys.filter_map(|parent| {
+        let counts =
+            |it: &&Entry| (it.id < child.id || parents.contains(&it.id)) && !it.is_struck();
+        let images = state.entries_of(&parent.commitment.hotkey).filter(counts);
+        let scored = images.filter_map(|image| Some((image, image.best_score()?)));
+        scored
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|best| (best.0.id, best))
+    });
+    best.collect::<BTreeMap<_, _>>().into_values()
+}
+
+impl State {
+    /// An earlier parent that still waits for its first measurement holds its child back.
+    pub fn unscored_parent(&self, child: &Entry) -> Option<&Entry> {
+        let earlier = child
+            .parents()
+            .into_iter()
+            .filter(|&parent| parent < child.id);
+        earlier
+            .filter_map(|id| self.entries.get(&id))
+            .find(|parent| parent.awaits_measurement())
+    }
+
+    /// Why a measured entry cannot take the title now; `None` if it is clear and each of its
+    /// sessions is over every bar.
+    pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<Reason> {
+        let Some(lineage) = &entry.lineage else {
+            return Some(Code::CopiesUnchecked.because("it is not traced yet"));
+        };
+        if let Some(defect) = &lineage.defect {
+            return Some(
+                Code::BarredFromTitle.because(format!("it is barred from the title: {defect}")),
+            );
+        } else if entry.is_held {
+            return Some(
+                Code::AwaitsReview.because("it awaits review after failures of unknown cause"),
+            );
+        } else if self.paused_until(&entry.commitment.hotkey, now).is_some() {
+            return Some(Code::Paused.because("its hotkey is paused"));
+        } else if let Some(parent) = self.unscored_parent(entry) {
+            return Some(Code::ParentUnscored.because(format!(
+                "its parent, UID {}, has no score yet",
+                parent.commitment.uid
+            )));
+        }
+        let bar = champion_bar(self, track);
+        entry.measurements.iter().find_map(|session| {
+            let Some(score) = session.score() else {
+                return Some(Code::InvalidSession.because("a session was invalid"));
+            };
+            if score < bar {
+                return Some(Code::UnderBar.because(format!(
+                    "its score of {score:.4} is under the bar of {bar:.4}"
+                )));
+            }
+            let lines = parent_lines(self, entry, &session.parent_runs, track);
+            let Line {
+                parent,
+                score: line,
+                ..
+            } = lines.first().filter(|it| score < it.score)?;
+            let uid = parent.commitment.uid;
+            Some(Code::UnderParentLine.because(format!(
+                "its score of {score:.4} is under the line of {line:.4} of UID {uid}"
+            )))
+        })
+    }
+}

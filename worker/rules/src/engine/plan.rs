@@ -1,0 +1,126 @@
+//! What is due on the engine track.
+
+use jiff::Timestamp;
+
+use super::entry::{Entry, EntryId, Stage};
+use super::event::Event;
+use super::outcome::Run;
+use super::session::{self, LISTING_S};
+use super::settings::{ActiveRules, EngineRules, TitleRules};
+use super::state::State;
+use super::{batch, standing};
+
+/// `at` is the time of the plan, whose rules hold for the task.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// Take the next step that needs only the state: of a session, the standings, a slot or a batch.
+    Advance { at: Timestamp },
+    /// Say in which earlier entries this one's files first appeared.
+    Trace { at: Timestamp, entry: EntryId },
+    /// Check the image without running it.
+    Screen {
+        at: Timestamp,
+        entry: EntryId,
+        limit_s: u32,
+    },
+    Measure {
+        at: Timestamp,
+        run: Run,
+        limit_s: u32,
+    },
+}
+
+impl Task {
+    /// The longest that it may hold the GPU; `None` if it needs none. A screen counts, since the
+    /// worker starts nothing else meanwhile.
+    pub fn gpu_s(&self) -> Option<u32> {
+        match self {
+            Self::Advance { .. } | Self::Trace { .. } => None,
+            Self::Screen { limit_s, .. } | Self::Measure { limit_s, .. } => Some(*limit_s),
+        }
+    }
+}
+
+/// Tracing and the next step come alone, since all else depends on them.
+///
+/// `step_rules` are those under which that step would be taken.
+pub(crate) fn due(
+    state: &State,
+    rules: &EngineRules,
+    step_rules: &EngineRules,
+    at: Timestamp,
+) -> Vec<Task> {
+    let Some(live) = ActiveRules::of(state, rules) else {
+        return Vec::new();
+    };
+    let in_play = || {
+        state
+            .committed_entries()
+            .filter(|entry| entry.stage.is_in_play())
+    };
+    if let Some(entry) = in_play().find(|it| it.screened.is_some() && it.lineage.is_none()) {
+        return vec![Task::Trace {
+            at,
+            entry: entry.id,
+        }];
+    } else if !next_step(state, step_rules, at, 0, "").is_empty() {
+        return vec![Task::Advance { at }];
+    }
+    let unscreened = in_play().filter(|it| it.screened.is_none() && state.may_try(it, at));
+    let limit_s = rules.pull_s.saturating_add(LISTING_S);
+    let screen = unscreened.min_by_key(|it| (it.stage != Stage::Champion, it.place_in_queue()));
+    let screen = screen.map(|entry| Task::Screen {
+        at,
+        entry: entry.id,
+        limit_s,
+    });
+    let measure = session::next_run(state, &live, at).map(|run| {
+        let limit_s = session::limit_s(&run, live.track, rules.pull_s);
+        Task::Measure { at, run, limit_s }
+    });
+    screen.into_iter().chain(measure).collect()
+}
+
+/// The events of the first step that is due.
+pub(super) fn next_step(
+    state: &State,
+    rules: &EngineRules,
+    at: Timestamp,
+    block: u64,
+    block_hash: &str,
+) -> Vec<Event> {
+    let Some(rules) = ActiveRules::of(state, rules) else {
+        return Vec::new();
+    };
+    standing::step(state, &rules, at, block)
+        .or_else(|| session::step(state, &rules, at, block).map(|event| vec![event]))
+        .or_else(|| batch::step(state, &rules, at, block_hash).map(|event| vec![event]))
+        .unwrap_or_default()
+}
+
+/// The next retry, end of a pause, check, daily batch, slot or version of the rules.
+pub(crate) fn next_due(
+    state: &State,
+    rules: &TitleRules,
+    next_version: Option<Timestamp>,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    state.basis.as_ref()?;
+    let waits = |entry: &Entry| {
+        [
+            entry.retry_at,
+            state.paused_until(&entry.commitment.hotkey, now),
+        ]
+    };
+    let in_play = state
+        .committed_entries()
+        .filter(|entry| entry.stage.is_in_play());
+    let scheduled = [
+        Some(rules.next_daily(now)),
+        batch::has_work(state, rules, now).then(|| rules.next_check(now)),
+        state.confirmed().map(|(_, slot)| slot),
+        next_version,
+    ];
+    let times = in_play.flat_map(waits).chain(scheduled).flatten();
+    times.filter(|&time| time > now).min()
+}

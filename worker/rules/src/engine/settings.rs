@@ -1,0 +1,225 @@
+//! The thresholds of the engine track, with the published values as defaults.
+
+use jiff::civil::{Time, time};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::measurement::published;
+use super::measurement::track::{Track, are_names};
+use super::state::State;
+use crate::common::{Day, Digest, FaultRules, ImageRef, QueueRules, after, next_weekly};
+
+const DAY_S: i64 = 86_400;
+
+/// What the engine track reads of one version of the rules.
+pub(crate) struct TrackRules<'a> {
+    pub engine: &'a EngineRules,
+    pub queue: &'a QueueRules,
+    pub faults: &'a FaultRules,
+}
+
+/// The rules in force, with the live track looked up once.
+pub(crate) struct ActiveRules<'a> {
+    pub title: &'a TitleRules,
+    pub track: &'a Track,
+}
+
+impl<'a> ActiveRules<'a> {
+    /// `None` while the results on record were not measured on this version's track.
+    pub fn of(state: &State, rules: &'a EngineRules) -> Option<Self> {
+        let track = rules.live_track()?;
+        let is_current = state.basis.as_ref()?.hash == track.basis_hash();
+        is_current.then_some(Self {
+            title: &rules.title,
+            track,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EngineRules {
+    pub registries: Vec<String>,
+    /// Public images whose failure shows that their registry is down, as a reference's does.
+    pub control_images: Vec<ImageRef>,
+    pub max_compressed_bytes: u64,
+    pub max_unpacked_bytes: u64,
+    pub pull_s: u32,
+    /// The owner's tracks. One with a published track's name takes its place.
+    pub tracks: Vec<Track>,
+    pub title: TitleRules,
+}
+
+impl Default for EngineRules {
+    fn default() -> Self {
+        Self {
+            registries: ["ghcr.io", "docker.io", "quay.io"].map(Into::into).into(),
+            control_images: Vec::new(),
+            max_compressed_bytes: 15_000_000_000,
+            max_unpacked_bytes: 40_000_000_000,
+            pull_s: 1800,
+            tracks: Vec::new(),
+            title: TitleRules::default(),
+        }
+    }
+}
+
+impl EngineRules {
+    /// The owner's tracks, and the published ones that they do not replace.
+    pub fn all_tracks(&self) -> Vec<Track> {
+        let kept = |published: &&Track| self.tracks.iter().all(|own| own.name != published.name);
+        published::tracks()
+            .iter()
+            .filter(kept)
+            .chain(&self.tracks)
+            .cloned()
+            .collect()
+    }
+
+    /// The track whose title is at stake. A rulebook that has been read always has it.
+    pub fn live_track(&self) -> Option<&Track> {
+        self.tracks
+            .iter()
+            .chain(published::tracks())
+            .find(|it| it.name == self.title.track)
+    }
+
+    pub fn track(&self, name: &str) -> Result<Track, String> {
+        let tracks = self.all_tracks();
+        let names: Vec<&str> = tracks.iter().map(|track| track.name.as_str()).collect();
+        let found = tracks.iter().find(|track| track.name == name).cloned();
+        found.ok_or_else(|| format!("there is no track {name:?}; there are {}", names.join(", ")))
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        if !are_names(self.tracks.iter().map(|track| &track.name)) {
+            return Err(
+                "each engine track needs a name of its own, 1 to 16 of a-z, 0-9 and -".into(),
+            );
+        }
+        self.track(&self.title.track)
+            .map_err(|cause| format!("engine.title.track: {cause}"))?;
+        self.title.validate()?;
+        let check = |it: &Track| {
+            it.validate()
+                .map_err(|cause| format!("track {}: {cause}", it.name))
+        };
+        self.tracks.iter().try_for_each(check)
+    }
+}
+
+/// The minimum gain and the margin are the track's. Coldkey limits and retries are as on the
+/// generalist track.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TitleRules {
+    /// The live track. A commitment to any other is ignored.
+    pub track: String,
+    pub requires_review: bool,
+    /// How often a batch may start, counted from midnight.
+    pub check_s: u32,
+    pub daily_utc: Time,
+    /// New entries in one batch, so that a long queue keeps no challenger from its confirmation.
+    pub batch_entries: usize,
+    /// How many sessions over every bar confirm a challenger.
+    pub sessions: usize,
+    pub slot_days: Vec<Day>,
+    pub slot_time_utc: Time,
+    /// This many sessions in a row that are not valid cost the champion its title.
+    pub vacate_after: usize,
+    /// In one batch.
+    pub parent_runs: usize,
+    /// A smaller file makes no parent.
+    pub min_shared_bytes: u64,
+    /// The diff ids of base images' layers, whose files make no parent.
+    pub common_layers: Vec<String>,
+    /// This copy strike, and each later one, pauses the hotkey.
+    pub pause_from_strike: usize,
+    pub pause_s: u32,
+    /// After this many host faults in a row a session makes way for the rest of its batch.
+    pub void_limit: usize,
+}
+
+impl Default for TitleRules {
+    fn default() -> Self {
+        Self {
+            track: "dm-all".into(),
+            requires_review: true,
+            check_s: 900,
+            daily_utc: time(12, 0, 0, 0),
+            batch_entries: 4,
+            sessions: 2,
+            slot_days: vec![Day::Tuesday, Day::Friday],
+            slot_time_utc: time(14, 30, 0, 0),
+            vacate_after: 2,
+            parent_runs: 3,
+            min_shared_bytes: 256,
+            common_layers: Vec::new(),
+            pause_from_strike: 2,
+            pause_s: 7 * 86_400,
+            void_limit: 3,
+        }
+    }
+}
+
+impl TitleRules {
+    /// The first slot at or after `time`.
+    pub fn slot_from(&self, time: Timestamp) -> Timestamp {
+        let just_before = time
+            .checked_sub(SignedDuration::from_nanos(1))
+            .unwrap_or(time);
+        next_weekly(&self.slot_days, self.slot_time_utc, just_before)
+    }
+
+    /// The latest check at or before `time`.
+    pub fn last_check(&self, time: Timestamp) -> Timestamp {
+        last_mark(time, self.check_s.into(), 0)
+    }
+
+    pub fn next_check(&self, time: Timestamp) -> Timestamp {
+        after(self.last_check(time), self.check_s)
+    }
+
+    /// The time of the latest daily batch at or before `time`.
+    pub fn last_daily(&self, time: Timestamp) -> Timestamp {
+        last_mark(
+            time,
+            DAY_S,
+            self.daily_utc.duration_since(Time::midnight()).as_secs(),
+        )
+    }
+
+    pub fn next_daily(&self, time: Timestamp) -> Timestamp {
+        after(self.last_daily(time), DAY_S as u32)
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        let counts = [
+            ("check_s", self.check_s as usize, 1),
+            ("batch_entries", self.batch_entries, 1),
+            ("sessions", self.sessions, 2),
+            ("vacate_after", self.vacate_after, 1),
+            ("pause_from_strike", self.pause_from_strike, 1),
+            ("void_limit", self.void_limit, 1),
+        ];
+        let is_id = |it: &&String| {
+            it.strip_prefix("sha256:")
+                .is_some_and(|it| Digest::try_from(it.to_owned()).is_ok())
+        };
+        if let Some(layer) = self.common_layers.iter().find(|it| !is_id(it)) {
+            return Err(format!(
+                "engine.title.common_layers: {layer:?} is not sha256: and 64 hex digits"
+            ));
+        }
+        match counts.iter().find(|(_, count, least)| count < least) {
+            Some((name, _, least)) => Err(format!("engine.title.{name} must be at least {least}")),
+            None if self.slot_days.is_empty() => Err("engine.title.slot_days is empty".into()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn last_mark(time: Timestamp, period_s: i64, offset_s: i64) -> Timestamp {
+    let past_s = (time.as_second() - offset_s).rem_euclid(period_s.max(1));
+    Timestamp::from_second(time.as_second() - past_s).unwrap_or(Timestamp::MIN)
+}

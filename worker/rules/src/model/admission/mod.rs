@@ -1,0 +1,10 @@
+//! Admission: what a repo must hold before its model is run.
+
+mod checks;
+mod finding;
+mod listing;
+
+pub(crate) use checks::is_not_a_model;
+pub use checks::{MANIFEST_SCHEMA, check_against_base, check_entry, check_model, declared_base};
+pub use finding::{Finding, NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+pub use listing::{Listing, MAX_DEPTH, MAX_DOWNLOAD_GIB, is_downloaded};

@@ -1,0 +1,310 @@
+//! Folds an event into the state. It reads no rules.
+
+use jiff::Timestamp;
+
+use super::draw::{DrawKind, OpenDraw};
+use super::entry::{Departure, Entry, Stage};
+use super::event::Event;
+use super::ids::EntryId;
+use super::state::{BUDGET_WINDOW_S, PACE_WINDOW_S, State, Title};
+use crate::common::{Code, Fault, after};
+
+/// How version 0.2, which wrote no codes, began the reason of [`Code::StruckOut`]. Never reword it.
+const UNCODED_STRUCK_OUT: &str = "the model could not be run";
+
+impl State {
+    /// Folds in an event that happened at `at`.
+    pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
+        match event {
+            Event::Committed {
+                entry,
+                commitment,
+                made,
+                immune_until,
+            } => {
+                let new = Entry::new(*entry, commitment.clone(), *made, at);
+                self.index.add(&new);
+                self.entries.insert(
+                    *entry,
+                    Entry {
+                        immune_until: *immune_until,
+                        ..new
+                    },
+                );
+            }
+            Event::Inherited { entry, inherited } => {
+                self.update(*entry, |it| it.inherited = Some(inherited.clone().into()));
+            }
+            Event::OverLimit { entry, reason, .. } => {
+                self.update(*entry, |entry| entry.over_limit = true);
+                self.enter(
+                    *entry,
+                    Stage::Rejected {
+                        reason: reason.clone(),
+                    },
+                );
+            }
+            Event::Withdrawn { entry, how } => {
+                self.update(*entry, |entry| {
+                    let has_passed = entry.stage.is_open() && entry.passed.is_some();
+                    let keeps = *how == Departure::Pruned && has_passed && entry.hold.is_none();
+                    entry.pruned_after_pass = keeps.then_some(at);
+                });
+                self.enter(*entry, Stage::Withdrawn);
+            }
+            Event::NotAModel { entry } => self.update(*entry, |entry| entry.not_a_model = true),
+            Event::Admitted { entry, package } => self.update(*entry, |entry| {
+                (entry.package, entry.wait, entry.not_a_model) =
+                    (Some(package.clone()), None, false);
+            }),
+            Event::CarriedOver {
+                entry,
+                from,
+                confirm_after,
+            } => {
+                self.carry_over(*from, *entry);
+                self.enter(
+                    *entry,
+                    Stage::PendingConfirm {
+                        due: *confirm_after,
+                    },
+                );
+            }
+            Event::Traced { entry, lineage } => {
+                self.update(*entry, |e| e.lineage = lineage.clone())
+            }
+            Event::Copied { entry, of, reason } => {
+                self.update(*entry, |it| {
+                    (it.copy_of, it.pruned_after_pass) = (Some(*of), None)
+                });
+                self.reject(*entry, reason);
+            }
+            Event::Held { entry, hold } => self.update(*entry, |entry| {
+                entry.add_hold(hold.clone());
+                entry.wait = None;
+            }),
+            Event::Cleared { entry } => self.update(*entry, |entry| {
+                entry.hold = entry.next_hold.take();
+                entry.runs.retain(|run| *run != Some(Fault::Unknown));
+            }),
+            Event::Delayed { entry, wait, .. } => {
+                self.update(*entry, |e| e.wait = Some(wait.clone()))
+            }
+            Event::RunFailed { entry, fault } => self.update(*entry, |e| e.runs.push(Some(*fault))),
+            Event::Scored { entry, result } => self.update(*entry, |entry| {
+                entry.results.push(result.clone());
+                entry.runs.push(None);
+                entry.wait = None;
+            }),
+            Event::Restarted { entry } => {
+                self.update(*entry, |entry| {
+                    entry.dropped_results = entry.results.len();
+                    (entry.passed, entry.slot, entry.restarted) = (None, None, Some(at));
+                });
+                self.enter(*entry, Stage::Queued);
+            }
+            Event::CloseCall { entry } => self.enter(*entry, Stage::CloseCall),
+            Event::Passed {
+                entry,
+                confirm_after,
+            } => {
+                self.update(*entry, |entry| {
+                    (entry.passed, entry.slot) = (Some(at), None)
+                });
+                self.enter(
+                    *entry,
+                    Stage::PendingConfirm {
+                        due: *confirm_after,
+                    },
+                );
+            }
+            Event::Confirmed { entry, slot } => {
+                self.update(*entry, |entry| entry.slot = Some(*slot));
+                self.enter(*entry, Stage::Confirmed { slot: *slot })
+            }
+            Event::NotBetter { entry, reason, .. } => {
+                self.enter(
+                    *entry,
+                    Stage::NotBetter {
+                        reason: reason.clone(),
+                    },
+                );
+            }
+            Event::Rejected {
+                entry,
+                reason,
+                code,
+            } => {
+                self.reject(*entry, reason);
+                let struck_out = match code {
+                    Some(code) => *code == Code::StruckOut,
+                    None => reason.starts_with(UNCODED_STRUCK_OUT),
+                };
+                self.update(*entry, |entry| entry.struck_out = struck_out);
+            }
+            Event::DrawOpened { draw, group } => {
+                self.draws_opened = draw.0;
+                self.open_draw = Some(OpenDraw {
+                    number: *draw,
+                    opened: at,
+                    group: group.clone(),
+                });
+            }
+            Event::DrawClosed { spent, runs, .. } => self.close_draw(*spent, *runs),
+            Event::RoundPlayed { slot, round } => {
+                let rounds = [self.rounds(*slot), std::slice::from_ref(round)].concat();
+                self.latest_slot = Some((*slot, rounds));
+            }
+            Event::Crowned { slot, holders } => self.crown(*slot, holders, at),
+
+            Event::Voided { entry, draw } => self.update(*entry, |entry| entry.void(*draw)),
+            Event::Requeued { entry } => self.update(*entry, |entry| {
+                // A copy has not been traced, and is found again if it is one.
+                entry.package.take_if(|_| entry.copy_of.is_some());
+                (entry.copy_of, entry.over_limit, entry.not_a_model) = (None, false, false);
+                entry.runs.clear();
+            }),
+            Event::StrikeLifted { entry } => self.update(*entry, |entry| {
+                let latest = entry
+                    .runs
+                    .iter()
+                    .rposition(|run| *run == Some(Fault::Miner));
+                latest
+                    .into_iter()
+                    .for_each(|place| _ = entry.runs.remove(place));
+            }),
+            Event::SlotReopened { slot } => self.reopen(*slot, at),
+        }
+    }
+
+    /// A version that was to start after `at` is replaced.
+    pub(crate) fn activate_pool(&mut self, at: Timestamp, version: &str, starts: Timestamp) {
+        self.pool_versions.retain(|(earlier, _)| *earlier <= at);
+        self.pool_versions.push((starts, version.into()));
+    }
+
+    /// The successor gets the first stage, and with it the strikes and the bars.
+    fn carry_over(&mut self, from: EntryId, to: EntryId) {
+        self.update(from, |old| old.pruned_after_pass = None);
+        let Some(old) = self.entries.get(&from).cloned() else {
+            return;
+        };
+        let first_stage = old
+            .evidence()
+            .filter(|result| matches!(result.kind, DrawKind::First | DrawKind::CloseCall));
+        let results = first_stage.cloned().collect();
+        self.update(to, |new| {
+            (new.results, new.passed) = (results, old.passed);
+            (new.runs, new.lineage) = (old.runs, old.lineage);
+        });
+    }
+
+    fn close_draw(&mut self, spent: bool, runs: usize) {
+        let Some(OpenDraw { opened, group, .. }) = self.open_draw.take() else {
+            return;
+        };
+        if runs > 0 {
+            self.recent_runs
+                .retain(|(at, _)| opened < after(*at, BUDGET_WINDOW_S));
+            self.recent_runs.push((opened, runs));
+        }
+        if spent {
+            self.spent_draws
+                .retain(|at| opened < after(*at, PACE_WINDOW_S));
+            self.spent_draws.push(opened);
+        }
+        if spent && matches!(group.kind, DrawKind::Screening | DrawKind::First) {
+            self.last_cycle.insert(group.kind, opened);
+        }
+    }
+
+    fn crown(&mut self, slot: Timestamp, holders: &[EntryId], crowned: Timestamp) {
+        if let Some(beaten) = self.title.take() {
+            beaten
+                .holders
+                .iter()
+                .for_each(|&id| self.enter(id, Stage::FormerChampion));
+            self.former_titles.push(Title {
+                dethroned: Some(crowned),
+                lost_slot: Some(slot),
+                ..beaten
+            });
+        }
+        holders
+            .iter()
+            .for_each(|&id| self.enter(id, Stage::Champion));
+        let (members, holders) = (holders.to_vec(), holders.to_vec());
+        self.crownings
+            .extend((!members.is_empty()).then(|| (slot, members.clone())));
+        let title = Title {
+            holders,
+            members,
+            slot,
+            crowned,
+            dethroned: None,
+            lost_slot: None,
+            expires: None,
+        };
+        self.title = Some(title).filter(|title| !title.holders.is_empty());
+        self.latest_slot = Some((slot, self.rounds(slot).to_vec()));
+        // A first stage against the beaten holders is worth nothing to a successor either.
+        let pruned: Vec<_> = self.pruned_after_pass().map(|entry| entry.id).collect();
+        pruned
+            .into_iter()
+            .for_each(|id| self.update(id, |entry| entry.pruned_after_pass = None));
+    }
+
+    fn reopen(&mut self, slot: Timestamp, at: Timestamp) {
+        self.title.take_if(|title| title.slot == slot);
+        self.crownings.pop_if(|(crowned, _)| *crowned == slot);
+        if let Some(beaten) = self
+            .former_titles
+            .pop_if(|title| title.lost_slot == Some(slot))
+        {
+            beaten
+                .holders
+                .iter()
+                .for_each(|&id| self.enter(id, Stage::Champion));
+            let title = Title {
+                dethroned: None,
+                lost_slot: None,
+                ..beaten
+            };
+            self.title = Some(title).filter(|title| !title.holders.is_empty());
+        }
+        (self.latest_slot, self.reopened) = (Some((slot, Vec::new())), Some((slot, at)));
+    }
+
+    /// It loses a former place too.
+    fn reject(&mut self, id: EntryId, reason: &str) {
+        self.enter(
+            id,
+            Stage::Rejected {
+                reason: reason.into(),
+            },
+        );
+        self.former_titles
+            .iter_mut()
+            .for_each(|title| title.holders.retain(|&it| it != id));
+    }
+
+    /// Moves an entry to `stage`. A holder that moves gives up its part of the title.
+    fn enter(&mut self, id: EntryId, stage: Stage) {
+        self.update(id, |entry| {
+            entry.stage = stage;
+            entry.struck_out = false;
+            entry.wait = None;
+        });
+        if let Some(title) = &mut self.title {
+            title.holders.retain(|&holder| holder != id);
+        }
+        self.title.take_if(|title| title.holders.is_empty());
+    }
+
+    fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
+        if let Some(entry) = self.entries.get_mut(&id) {
+            change(entry);
+            self.index.refresh(entry);
+        }
+    }
+}

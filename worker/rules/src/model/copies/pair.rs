@@ -1,0 +1,153 @@
+//! What a later model is to one earlier model.
+
+use std::fmt;
+
+use reax_protocol::fingerprint::Fingerprint;
+use serde::Serialize;
+
+use super::answers::{Agreement, Logits, MIN_QUESTIONS};
+use super::claims;
+use super::settings::CopyRules;
+use super::weights::{Likeness, Place, kinship};
+
+/// This many blocks in common are looked at, if they are this share of those that were changed.
+const SPLICE: (usize, f64) = (2, 0.1);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Relation {
+    Copy,
+    Derived,
+    Independent,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Comparison {
+    pub relation: Relation,
+    pub by_weights: bool,
+    pub by_answers: bool,
+    /// Whether the near-champion bar applies, should the earlier model hold the title.
+    pub near: bool,
+    /// Why an independent model calls for a review all the same.
+    pub review: Option<Oddity>,
+    /// `None` if the earlier model does not differ from the base.
+    pub weights: Option<Likeness>,
+    /// On the probe questions.
+    pub answers: Option<Agreement>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Oddity {
+    Close { cosine: f64 },
+    Carried { cosine: f64, share: f64 },
+    Spliced { blocks: usize, of: usize },
+}
+
+impl Comparison {
+    pub fn of(
+        base: &Fingerprint,
+        earlier: &Fingerprint,
+        later: &Fingerprint,
+        rules: &CopyRules,
+    ) -> Self {
+        let weights = Likeness::of(base, earlier, later);
+        let [of_base, of_earlier, of_later] = [base, earlier, later].map(Logits::of_probes);
+        let answers = Agreement::of(Some(&of_base), &of_earlier, &of_later);
+        let near = weights.as_ref().is_some_and(|it| is_near(it, rules));
+        let by_weights = near || weights.as_ref().is_some_and(|it| is_derived(it, rules));
+        let by_answers = answers.is_some_and(|it| it.is_of_twins(rules));
+        let relation = match by_weights || by_answers {
+            _ if claims::is_exact_copy(&base.hashes, &earlier.hashes, &later.hashes) => {
+                Relation::Copy
+            }
+            true => Relation::Derived,
+            false => Relation::Independent,
+        };
+        let review = weights
+            .as_ref()
+            .filter(|_| relation == Relation::Independent);
+        let review = review.and_then(|it| oddity(it, rules));
+        Self {
+            relation,
+            by_weights,
+            by_answers,
+            near,
+            review,
+            weights,
+            answers,
+        }
+    }
+
+    /// Why a model cannot be compared with any other through this base, if that is so.
+    pub fn obstacle(base: &Fingerprint, model: &Fingerprint, rules: &CopyRules) -> Option<String> {
+        let (kinship, answered) = (kinship(model, base), model.answers.iter().flatten().count());
+        if kinship < rules.base_cosine {
+            Some(format!(
+                "its weights come from no known base (cosine {kinship:.2})"
+            ))
+        } else if !model.has_usual_tokenizer {
+            Some("its tokenizer cuts text up by rules of its own".into())
+        } else if model.layers.len() != base.layers.len() {
+            Some(format!(
+                "it has {} layers, and its base {}",
+                model.layers.len(),
+                base.layers.len()
+            ))
+        } else {
+            (answered < MIN_QUESTIONS)
+                .then(|| format!("it answers only {answered} probe questions"))
+        }
+    }
+}
+
+/// Rewriting a model rounds its weights anew, and that noise can be as large as a light fine-tune.
+fn is_derived(it: &Likeness, rules: &CopyRules) -> bool {
+    it.cosine > rules.derived_cosine || (is_carried(it, rules) && it.gap < rules.rounding_gap)
+}
+
+fn is_carried(it: &Likeness, rules: &CopyRules) -> bool {
+    it.cosine > rules.carried_cosine && it.share_error < rules.carried_tolerance
+}
+
+/// The last case is the earlier model's own change plus noise.
+fn is_near(it: &Likeness, rules: &CopyRules) -> bool {
+    it.cosine > rules.near_cosine
+        || it.distance < rules.near_distance
+        || (it.cosine > rules.near_carried_cosine && it.share_error < rules.near_carried_tolerance)
+}
+
+fn oddity(it: &Likeness, rules: &CopyRules) -> Option<Oddity> {
+    let &Likeness { cosine, share, .. } = it;
+    let is_block = |place| matches!(place, Place::Mixer(_) | Place::FeedForward(_));
+    let all = it.parts.iter().filter(|part| is_block(part.place));
+    let of = all.clone().count();
+    let blocks = all
+        .filter(|part| part.cosine > rules.near_carried_cosine)
+        .count();
+    if is_carried(it, rules) {
+        Some(Oddity::Carried { cosine, share })
+    } else if blocks >= SPLICE.0 && blocks as f64 >= SPLICE.1 * of as f64 {
+        Some(Oddity::Spliced { blocks, of })
+    } else {
+        (cosine > rules.review_cosine).then_some(Oddity::Close { cosine })
+    }
+}
+
+/// Words that the earlier model's name completes.
+impl fmt::Display for Oddity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Close { cosine } => {
+                write!(f, "its change has a cosine of {cosine:.2} with that of")
+            }
+            Self::Carried { cosine, share } => {
+                write!(
+                    f,
+                    "at a cosine of {cosine:.2}, it holds {share:.2} times the change of"
+                )
+            }
+            Self::Spliced { blocks, of } => write!(f, "{blocks} of {of} blocks are those of"),
+        }
+    }
+}

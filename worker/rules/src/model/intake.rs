@@ -1,0 +1,244 @@
+//! New, withdrawn and admitted entries of the generalist track.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::admission::{SAME_AS_BASE, is_not_a_model};
+use super::copies::claims::{exact_copies, has_same_tensors};
+use super::entry::{Admitted, Commitment, Departure, Entry, Hold, Stage, WaitReason};
+use super::event::Event;
+use super::faults;
+use super::ids::EntryId;
+use super::outcome::AdmissionOutcome;
+use super::settings::TrackRules;
+use super::state::State;
+use crate::common::{Code, Coldkey, Fault, Metagraph, Neuron, Quota, after, cut};
+
+pub(crate) fn intake(
+    state: &State,
+    chain: &Metagraph,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let by_hotkey: HashMap<_, _> = chain.neurons.iter().map(|it| (&it.hotkey, it)).collect();
+    let left = |entry: &Entry| departure(entry, by_hotkey.get(&entry.commitment.hotkey).copied());
+    let mut events = Vec::new();
+    for entry in state.all_in_play() {
+        let fits_pool = || {
+            state
+                .pool_at(rules, now)
+                .is_none_or(|it| entry.fits_pool(it, true))
+        };
+        if let Some(how) = left(entry) {
+            events.push(Event::Withdrawn {
+                entry: entry.id,
+                how,
+            });
+        } else if entry.is_under_way() && !(entry.fits(rules.evaluation) && fits_pool()) {
+            events.push(Event::Restarted { entry: entry.id });
+        }
+    }
+
+    // A decided entry stays, so committing the same model again buys no new attempt.
+    let stays = |entry: &Entry| match entry.stage.is_in_play() {
+        true => left(entry).is_none(),
+        false => entry.stage != Stage::Withdrawn,
+    };
+    let quota_of = |coldkey: &Coldkey| {
+        let mut quota = Quota::default();
+        for entry in state.of_coldkey(coldkey).filter(|entry| !entry.over_limit) {
+            quota.count(entry.made, entry.stage.is_open() && stays(entry));
+        }
+        quota
+    };
+    let mut quotas = HashMap::new();
+    let models = chain
+        .neurons
+        .iter()
+        .filter_map(|neuron| Some((neuron, neuron.model()?)));
+    let mut new: Vec<_> = models
+        .filter(|(neuron, _)| !same_commitments(state, neuron).any(stays))
+        .collect();
+    new.sort_by_key(|(neuron, _)| (neuron.since_block(), neuron.uid));
+    let first_id = state
+        .entries
+        .keys()
+        .next_back()
+        .map_or(1, |last| last.0 + 1);
+    for ((neuron, model), entry) in new.into_iter().zip((first_id..).map(EntryId)) {
+        let Neuron {
+            uid,
+            hotkey,
+            coldkey,
+            registered_block,
+            ..
+        } = neuron.clone();
+        let block = neuron.since_block();
+        let made = chain.time_of(block, now).min(now);
+        let immune_until = registered_block
+            .map(|block| chain.time_of(block.saturating_add(chain.immunity_blocks), now));
+        let commitment = Commitment {
+            uid,
+            hotkey,
+            coldkey,
+            model: model.clone(),
+            block,
+        };
+        events.push(Event::Committed {
+            entry,
+            commitment,
+            made,
+            immune_until,
+        });
+        let quota = quotas
+            .entry(&neuron.coldkey)
+            .or_insert_with(|| quota_of(&neuron.coldkey));
+        if let Err(reason) = quota.take(made, rules.queue) {
+            events.push(Event::OverLimit {
+                entry,
+                reason: reason.text,
+                code: Some(reason.code),
+            });
+        }
+        events.extend(inherited_holds(state, neuron).map(|hold| Event::Held { entry, hold }));
+    }
+    events
+}
+
+/// The entries of this hotkey with the model that it now commits, newest first.
+fn same_commitments<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = &'a Entry> {
+    state
+        .of_hotkey(&neuron.hotkey)
+        .rev()
+        .filter(|it| Some(&it.commitment.model) == neuron.model())
+}
+
+/// Withdrawing a model and committing it again ends no review.
+fn inherited_holds<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = Hold> {
+    let earlier = same_commitments(state, neuron).next();
+    earlier
+        .into_iter()
+        .flat_map(|entry| [entry.next_hold.clone(), entry.hold.clone()])
+        .flatten()
+}
+
+/// The entries that the worker will make when it reads this snapshot.
+pub(crate) fn unseen(
+    state: &State,
+    chain: &Metagraph,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Entry> {
+    let mut new = State::default();
+    intake(state, chain, rules, now)
+        .iter()
+        .for_each(|event| new.apply(now, event));
+    new.entries.into_values().collect()
+}
+
+/// A hotkey under another UID was pruned and has registered again.
+fn departure(entry: &Entry, neuron: Option<&Neuron>) -> Option<Departure> {
+    match neuron.filter(|neuron| neuron.uid == entry.commitment.uid) {
+        None => Some(Departure::Pruned),
+        Some(neuron) if neuron.model() != Some(&entry.commitment.model) => Some(Departure::Changed),
+        Some(_) => None,
+    }
+}
+
+pub(crate) fn admit(
+    state: &State,
+    entry: &Entry,
+    outcome: &AdmissionOutcome,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let reject = |code: Code, text: &str| Event::rejected(entry.id, code.because(cut(text)));
+    let wait_for_repo = || match now >= after(entry.first_seen, rules.faults.unreachable_s) {
+        true => reject(
+            Code::RepoUnreachable,
+            "the repo or its revision stayed private, gated or missing",
+        ),
+        false => faults::delay(entry, WaitReason::Repo, rules.faults.retry_s, now),
+    };
+    let mark = |is_fake: bool| {
+        (is_fake && !entry.not_a_model).then_some(Event::NotAModel { entry: entry.id })
+    };
+    match outcome {
+        AdmissionOutcome::Admitted(Admitted {
+            marks: Some(marks), ..
+        }) if has_same_tensors(&marks.hashes, &marks.base_hashes) => mark(true)
+            .into_iter()
+            .chain([reject(Code::SameAsBase, SAME_AS_BASE)])
+            .collect(),
+        AdmissionOutcome::Admitted(package) => {
+            let mut events = vec![Event::Admitted {
+                entry: entry.id,
+                package: package.clone(),
+            }];
+            events.extend(carry_over(state, entry, package, rules));
+            events.extend(
+                package
+                    .marks
+                    .iter()
+                    .flat_map(|it| exact_copies(state, entry, it)),
+            );
+            events
+        }
+        AdmissionOutcome::Refused(findings) => {
+            let fake = mark(findings.iter().any(|finding| is_not_a_model(finding)));
+            fake.into_iter()
+                .chain([reject(Code::Refused, &findings.join("; "))])
+                .collect()
+        }
+        // As for any admitted entry whose repo closes.
+        AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing
+            if entry.was_checked_upstream() =>
+        {
+            faults::charge(entry, Fault::Unknown, rules.faults, now)
+        }
+        AdmissionOutcome::RepoUnreachable => vec![wait_for_repo()],
+        AdmissionOutcome::RevisionMissing => {
+            mark(true).into_iter().chain([wait_for_repo()]).collect()
+        }
+        AdmissionOutcome::BaseUnusable(why) => {
+            vec![faults::wait_for_base(
+                entry,
+                why,
+                rules.faults.base_retry_s,
+                now,
+            )]
+        }
+        AdmissionOutcome::Failed(fault) => faults::charge(entry, *fault, rules.faults, now),
+    }
+}
+
+/// The same tensors, committed again soon after a prune, keep the first stage that they had passed.
+fn carry_over(
+    state: &State,
+    entry: &Entry,
+    package: &Admitted,
+    rules: &TrackRules,
+) -> Option<Event> {
+    let new = &entry.commitment;
+    let is_same = |old: &Entry| {
+        (old.commitment.coldkey == new.coldkey || old.commitment.model.repo == new.model.repo)
+            && old.package.as_ref().is_some_and(|it| {
+                match it.marks.as_ref().zip(package.marks.as_ref()) {
+                    Some((old, new)) => {
+                        old.hashes.named == new.hashes.named && old.base_hashes == new.base_hashes
+                    }
+                    None => it.digest == package.digest && it.base_digest == package.base_digest,
+                }
+            })
+    };
+    state.pruned_after_pass().rev().find_map(|old| {
+        let in_time = entry.made <= after(old.pruned_after_pass?, rules.queue.carry_over_s);
+        let first_draw = old.first_draw()?;
+        (in_time && is_same(old) && old.fits(rules.evaluation)).then(|| Event::CarriedOver {
+            entry: entry.id,
+            from: old.id,
+            confirm_after: after(first_draw.at, rules.stage.confirm_after_s),
+        })
+    })
+}

@@ -1,0 +1,53 @@
+//! The model track, which users know as the generalist track: from a commitment to a crowning.
+//!
+//! An entry is admitted and checked for copies. It then needs a first draw and a confirmation
+//! against its base and the title holders. Confirmed entries meet at the next slot.
+
+pub mod admission;
+mod apply;
+mod assess;
+mod bars;
+mod challenge;
+pub mod copies;
+mod decide;
+mod draw;
+mod entry;
+mod event;
+mod evidence;
+mod faults;
+mod forecast;
+mod hashes;
+mod ids;
+mod index;
+mod inherited;
+mod intake;
+mod outcome;
+mod plan;
+mod pool_version;
+mod queue;
+mod review;
+mod settings;
+pub(crate) mod slot;
+mod state;
+
+pub use assess::Assessment;
+pub(crate) use decide::decide;
+pub use draw::{
+    DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round,
+};
+pub use entry::{Admitted, Commitment, Departure, Entry, Hold, Lineage, Stage, Wait, WaitReason};
+pub use event::Event;
+pub use evidence::{Bar, Pooled};
+pub(crate) use faults::{delay, wait_for_base};
+pub use forecast::{Turn, forecast};
+pub use hashes::{Marks, NearestBase};
+pub use ids::{DrawNumber, EntryId};
+pub use inherited::Inherited;
+pub(crate) use intake::{intake, unseen};
+pub use outcome::{AdmissionOutcome, DrawOutcome, Outcome, Serving};
+pub use plan::Task;
+pub(crate) use plan::{due, next_due, runs_over_a_slot};
+pub use review::Review;
+pub(crate) use review::decide as review;
+pub use settings::{ScreeningRules, SlotRules, StageRules, TrackRules};
+pub use state::{PACE_WINDOW_S, State, Title};

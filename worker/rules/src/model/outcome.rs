@@ -1,0 +1,62 @@
+//! What the worker reports after doing a task of the model track.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::draw::{Measured, PairSe};
+use super::entry::Admitted;
+use super::ids::EntryId;
+use super::review::Review;
+use crate::common::{Fault, ModelRef};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Admission(EntryId, AdmissionOutcome),
+    Review(EntryId, Review),
+    /// The open draw was played.
+    Draw(DrawOutcome),
+    /// The open draw cannot be rebuilt from the pool as it is now.
+    DrawLost,
+    /// The due slot needs no further round, or no draw is left for one.
+    SlotEnded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AdmissionOutcome {
+    Admitted(Admitted),
+    Refused(Vec<String>),
+    /// The repo is private, gated or missing.
+    RepoUnreachable,
+    /// The repo is public, but has no such revision.
+    RevisionMissing,
+    /// The declared base is missing, unpinned or cannot be run; the text says which.
+    BaseUnusable(String),
+    Failed(Fault),
+}
+
+/// A model that did not get its turn, because one before it failed, is absent from `servings`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DrawOutcome {
+    pub servings: BTreeMap<EntryId, Serving>,
+    /// The model of each run that was sent the prompts, also before a restart or a withdrawal.
+    pub shown_to: Vec<ModelRef>,
+    /// In a slot round, one for each pair of entries that answered.
+    pub pair_se: Vec<PairSe>,
+    #[serde(default)]
+    pub pool_version: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a draw has a few servings, nearly all answered"
+)]
+pub enum Serving {
+    Answered(Measured),
+    Failed(Fault),
+    BaseFailed(Fault),
+}

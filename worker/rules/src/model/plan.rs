@@ -1,0 +1,154 @@
+//! What is due on the model track.
+
+use jiff::Timestamp;
+
+use super::draw::{DrawKind, Group};
+use super::entry::Stage;
+use super::ids::EntryId;
+use super::settings::{SlotRules, TrackRules};
+use super::state::{BUDGET_WINDOW_S, State};
+use super::{queue, slot};
+use crate::common::after;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    /// Play the draw that was open when the worker stopped. It is never drawn again.
+    Resume,
+    Draw(Group),
+    EndSlot,
+    Admit(EntryId),
+}
+
+/// The due tasks, by how they rank against the engine track's.
+#[derive(Default)]
+pub(crate) struct Due {
+    /// Confirmations, slots, and what they wait for.
+    pub urgent: Vec<Task>,
+    /// These take turns with the engines' measurements.
+    pub in_turn: Vec<Task>,
+    /// An entry from upstream that is only fetched for the copy checks.
+    pub last: Option<Task>,
+}
+
+/// `slot_rules` are those of the slot that has come, if one has.
+pub(crate) fn due(
+    state: &State,
+    rules: &TrackRules,
+    slot_rules: &SlotRules,
+    now: Timestamp,
+) -> Due {
+    let mut due = Due::default();
+    if state.open_draw.is_some() {
+        due.urgent.push(Task::Resume);
+        return due;
+    }
+    let inherited = state
+        .lacking_fingerprints()
+        .filter(|entry| entry.is_ready(now));
+    due.last = inherited
+        .max_by_key(|entry| (entry.stage == Stage::FormerChampion, entry.id))
+        .map(|entry| Task::Admit(entry.id));
+    if state.unfetched_holders().next().is_some() {
+        let ready = state
+            .unfetched_holders()
+            .filter(|holder| holder.is_ready(now));
+        due.urgent
+            .extend(ready.map(|holder| Task::Admit(holder.id)));
+        return due;
+    }
+
+    let queue = queue::order(state, now);
+    let mut draws = Vec::new();
+    for group in queue::draws(state, &queue, rules, now) {
+        match group.kind {
+            DrawKind::Confirmation => due.urgent.push(Task::Draw(group)),
+            _ => draws.push(Task::Draw(group)),
+        }
+    }
+    due.urgent.extend(slot_task(state, slot_rules, now));
+
+    let unchecked = queue.iter().filter(|entry| entry.package.is_none());
+    let admissions = unchecked.map(|entry| Task::Admit(entry.id)).collect();
+    // Admissions go first only until they fill a draw, so that many downloads keep no track waiting.
+    let admitted = queue
+        .iter()
+        .filter(|entry| entry.stage == Stage::Queued && entry.package.is_some());
+    due.in_turn = if admitted.count() >= rules.queue.runs_per_hour {
+        [draws, admissions].concat()
+    } else {
+        [admissions, draws].concat()
+    };
+    due
+}
+
+/// Whether the GPU is needed between `now` and `end` for a generalist slot, or for a confirmation
+/// that would miss its slot if it had to wait.
+pub(crate) fn runs_over_a_slot(
+    state: &State,
+    rules: &TrackRules,
+    now: Timestamp,
+    end: Timestamp,
+) -> bool {
+    let slot = rules.slot.next_after(now);
+    slot::unheld(state).any(|entry| match entry.stage {
+        Stage::Confirmed { slot } => now < slot && slot < end,
+        Stage::PendingConfirm { due } if due < slot => {
+            slot < end || (now < due && due < end && slot < after(due, rules.slot.overdue_lead_s))
+        }
+        _ => false,
+    })
+}
+
+fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
+    let (slot, members) = slot::due(state, now)?;
+
+    if slot::is_held(state, slot, rules, now) || members.iter().any(|it| it.package.is_none()) {
+        return None;
+    }
+    let rounds = state.rounds(slot);
+    if !slot::needs_round(members.len(), rounds.len(), state.begun(slot), rules, now) {
+        return Some(Task::EndSlot);
+    }
+    members.iter().all(|entry| entry.is_ready(now)).then(|| {
+        Task::Draw(Group {
+            kind: DrawKind::SlotRound { slot },
+            members: members.iter().map(|entry| entry.id).collect(),
+            holders: Vec::new(),
+            disjoint_from: rounds.iter().map(|round| round.draw).collect(),
+        })
+    })
+}
+
+/// The next moment after `now` at which a retry, a confirmation or a slot falls due, or the budget
+/// lets a waiting draw open.
+pub(crate) fn next_due(state: &State, rules: &TrackRules, now: Timestamp) -> Option<Timestamp> {
+    let mut times = Vec::new();
+    let mut has_waiting_draw = false;
+    for entry in state.entries.values() {
+        times.extend(entry.wait.as_ref().map(|wait| Some(wait.until)));
+        match entry.stage {
+            Stage::Queued | Stage::CloseCall => has_waiting_draw |= entry.is_ready(now),
+            Stage::PendingConfirm { due } if due <= now => has_waiting_draw = true,
+            Stage::PendingConfirm { due } => times.push(Some(due)),
+            Stage::Confirmed { slot } => {
+                times.extend([slot, after(state.begun(slot), rules.slot.grace_s)].map(Some))
+            }
+            _ => {}
+        }
+    }
+    if has_waiting_draw {
+        times.extend(
+            state
+                .recent_runs
+                .iter()
+                .map(|(at, _)| Some(after(*at, BUDGET_WINDOW_S))),
+        );
+        times.extend(
+            state
+                .last_cycle
+                .keys()
+                .map(|&kind| queue::next_cycle(state, kind, rules)),
+        );
+    }
+    times.into_iter().flatten().filter(|&time| time > now).min()
+}

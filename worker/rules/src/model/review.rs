@@ -1,0 +1,79 @@
+//! What the copy checks and the owner have to say about an entry.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::entry::{Entry, Hold, Lineage, Stage};
+use super::event::Event;
+use super::settings::TrackRules;
+use super::slot;
+use crate::common::Code;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Review {
+    Lineage(Lineage),
+    Hold(String),
+    Clear,
+    Reject(String),
+}
+
+pub(crate) fn decide(
+    entry: &Entry,
+    review: &Review,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let id = entry.id;
+    if !entry.stage.is_in_play() {
+        return Vec::new();
+    }
+    match review {
+        Review::Lineage(found) => trace(entry, found),
+        Review::Hold(why) => vec![Event::Held {
+            entry: id,
+            hold: Hold::Flagged(why.clone()),
+        }],
+        Review::Reject(reason) => vec![Event::rejected(id, Code::ByOwner.because(reason))],
+        Review::Clear if entry.hold.is_none() => Vec::new(),
+        Review::Clear => {
+            let missed = matches!(entry.stage, Stage::Confirmed { slot } if slot <= now);
+            let next = || Event::Confirmed {
+                entry: id,
+                slot: slot::next(entry, rules.slot, now),
+            };
+            [Event::Cleared { entry: id }]
+                .into_iter()
+                .chain(missed.then(next))
+                .collect()
+        }
+    }
+}
+
+/// An entry that has met draws without a parent's bar starts again. A title stands until the review.
+fn trace(entry: &Entry, found: &Lineage) -> Vec<Event> {
+    let (id, old, lineage) = (entry.id, &entry.lineage, entry.lineage.with(found));
+    if lineage == *old {
+        return Vec::new();
+    }
+    let has_new_parent = lineage.parents.len() > old.parents.len();
+    let is_champion = entry.stage == Stage::Champion;
+    let mut flags = lineage.oddities[old.oddities.len()..].to_vec();
+    flags
+        .extend((has_new_parent && is_champion).then(|| "it derives from an earlier entry".into()));
+    let mut events = vec![Event::Traced { entry: id, lineage }];
+    if has_new_parent && !is_champion && entry.first_draw().is_some() {
+        events.push(Event::Restarted { entry: id });
+    }
+    if !flags.is_empty() {
+        if let Some(Hold::Flagged(earlier)) = entry.next_hold.as_ref().or(entry.hold.as_ref()) {
+            flags.retain(|flag| !earlier.contains(flag));
+            flags.insert(0, earlier.clone());
+        }
+        events.push(Event::Held {
+            entry: id,
+            hold: Hold::Flagged(flags.join("; ")),
+        });
+    }
+    events
+}

@@ -1,0 +1,141 @@
+//! The model track as the events have left it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use reax_protocol::fingerprint::Hashes;
+
+use super::draw::{DrawKind, OpenDraw, Round};
+use super::entry::Entry;
+use super::ids::{DrawNumber, EntryId};
+use super::index::Index;
+use crate::common::{Coldkey, Hotkey};
+
+pub(crate) const BUDGET_WINDOW_S: u32 = 3600;
+
+/// How far back [`State::spent_draws`] goes.
+pub const PACE_WINDOW_S: u32 = 7 * 86_400;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    /// Change it only through [`crate::State::apply`].
+    pub entries: BTreeMap<EntryId, Entry>,
+    pub(crate) index: Index,
+    pub title: Option<Title>,
+    /// Dethroned champions, the most recent last.
+    pub former_titles: Vec<Title>,
+    /// Each slot that crowned anyone, oldest first, and whom.
+    pub crownings: Vec<(Timestamp, Vec<EntryId>)>,
+    pub draws_opened: u32,
+    pub open_draw: Option<OpenDraw>,
+    /// The latest slot at which a round was played or an entry crowned, and its rounds.
+    pub latest_slot: Option<(Timestamp, Vec<Round>)>,
+    /// The slot that a correction last reopened, and when.
+    pub reopened: Option<(Timestamp, Timestamp)>,
+    /// When each recent draw that used up items opened.
+    pub spent_draws: Vec<Timestamp>,
+    /// The draws that may still count against the budget: when each opened, and its model runs.
+    pub recent_runs: Vec<(Timestamp, usize)>,
+    /// When new entries last had a screening, and a first draw.
+    pub last_cycle: BTreeMap<DrawKind, Timestamp>,
+    /// Each pool version that the owner has activated, and its start, in order.
+    pub pool_versions: Vec<(Timestamp, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Title {
+    /// Those of a sitting title that have left are no longer here.
+    pub holders: Vec<EntryId>,
+    /// All who were crowned. Each holder's part stays one of this many.
+    pub members: Vec<EntryId>,
+    pub slot: Timestamp,
+    pub crowned: Timestamp,
+    pub dethroned: Option<Timestamp>,
+    /// The slot at which it was dethroned.
+    pub lost_slot: Option<Timestamp>,
+    /// When its former-champion place ends, if it has a term.
+    pub expires: Option<Timestamp>,
+}
+
+impl State {
+    pub fn holders(&self) -> &[EntryId] {
+        self.title.as_ref().map_or(&[], |title| &title.holders)
+    }
+
+    /// Those of `ids` that are still open or hold the title.
+    pub fn in_play<'a>(&'a self, ids: &[EntryId]) -> impl Iterator<Item = &'a Entry> {
+        let entries = ids.iter().filter_map(|id| self.entries.get(id));
+        entries.filter(|entry| entry.stage.is_in_play())
+    }
+
+    pub fn parents<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        entry
+            .lineage
+            .parents
+            .iter()
+            .filter_map(|id| self.entries.get(id))
+    }
+
+    /// While there is one, no draw is made and nobody is crowned.
+    pub fn unfetched_holders(&self) -> impl Iterator<Item = &Entry> {
+        self.in_play(self.holders())
+            .filter(|holder| holder.package.is_none())
+    }
+
+    pub fn next_draw(&self) -> DrawNumber {
+        DrawNumber(self.draws_opened + 1)
+    }
+
+    /// The rounds that `slot` has had.
+    pub fn rounds(&self, slot: Timestamp) -> &[Round] {
+        match &self.latest_slot {
+            Some((latest, rounds)) if *latest == slot => rounds,
+            _ => &[],
+        }
+    }
+
+    /// The time from which a slot's rounds may be played.
+    pub(crate) fn begun(&self, slot: Timestamp) -> Timestamp {
+        self.reopened
+            .filter(|(reopened, _)| *reopened == slot)
+            .map_or(slot, |(_, at)| at)
+    }
+}
+
+/// Each gives its entries oldest first.
+impl State {
+    pub fn all_in_play(&self) -> impl Iterator<Item = &Entry> {
+        self.pick(Some(&self.index.in_play))
+    }
+
+    pub(crate) fn pruned_after_pass(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.pick(Some(&self.index.pruned_after_pass))
+    }
+
+    pub(crate) fn lacking_fingerprints(&self) -> impl Iterator<Item = &Entry> {
+        self.pick(Some(&self.index.lacking_fingerprints))
+    }
+
+    pub(crate) fn of_hotkey(&self, hotkey: &Hotkey) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.pick(self.index.by_hotkey.get(hotkey))
+    }
+
+    pub(crate) fn of_coldkey(&self, coldkey: &Coldkey) -> impl Iterator<Item = &Entry> {
+        self.pick(self.index.by_coldkey.get(coldkey))
+    }
+
+    /// Those that have, or once had, one of these hashes.
+    pub(crate) fn sharing(&self, hashes: &Hashes) -> Vec<&Entry> {
+        let ids = self.index.sharing(hashes);
+        ids.iter().filter_map(|id| self.entries.get(id)).collect()
+    }
+
+    fn pick<'a>(
+        &'a self,
+        ids: Option<&'a BTreeSet<EntryId>>,
+    ) -> impl DoubleEndedIterator<Item = &'a Entry> {
+        ids.into_iter()
+            .flatten()
+            .filter_map(|id| self.entries.get(id))
+    }
+}

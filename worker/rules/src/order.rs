@@ -1,0 +1,112 @@
+//! The owner's orders, as the store and the log hold them. `owner` says what follows from one.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::common::Competition;
+use crate::engine;
+use crate::model::EntryId;
+
+/// An entry of either track.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Model(EntryId),
+    Engine(engine::EntryId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub act: Act,
+    /// It is published.
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Act {
+    /// `matter` is what awaited the owner when it was given, and `since` from when, so that clearing it
+    /// settles no later one.
+    Rule {
+        subject: Subject,
+        matter: Option<Matter>,
+        since: Option<Timestamp>,
+        verdict: Verdict,
+    },
+    CheckSource(engine::EntryId),
+    Correct(Correction),
+    ActivatePool {
+        version: String,
+        starts: Timestamp,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Clear,
+    Hold,
+    Reject,
+    /// Rejects an engine, with a strike.
+    Copy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Matter {
+    /// An image before its first run.
+    FirstRun,
+    /// Its runs keep failing for no known cause.
+    Failures,
+    Flag,
+    Award,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Correction {
+    /// `result` is a model's draw, or an engine's session.
+    Void {
+        subject: Subject,
+        result: u32,
+    },
+    Requeue(Subject),
+    LiftStrike(Subject),
+    /// Only a track's latest slot, since every later one has built on the earlier.
+    Redecide {
+        track: Competition,
+        slot: Timestamp,
+        with: Option<Subject>,
+    },
+}
+
+impl Correction {
+    pub fn subject(self) -> Option<Subject> {
+        match self {
+            Self::Void { subject, .. } | Self::Requeue(subject) | Self::LiftStrike(subject) => {
+                Some(subject)
+            }
+            Self::Redecide { with, .. } => with,
+        }
+    }
+}
+
+impl Subject {
+    pub fn track(self) -> Competition {
+        match self {
+            Self::Model(_) => Competition::Generalist,
+            Self::Engine(_) => Competition::Engine,
+        }
+    }
+}
+
+impl Order {
+    pub fn subject(&self) -> Option<Subject> {
+        match self.act {
+            Act::Rule { subject, .. } => Some(subject),
+            Act::CheckSource(entry) => Some(Subject::Engine(entry)),
+            Act::Correct(correction) => correction.subject(),
+            Act::ActivatePool { .. } => None,
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! What awaits the owner, and which awards are on hold.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::approval::{Approvals, Award};
+use crate::common::CATEGORY;
+use crate::model::{EntryId, Hold, Stage};
+use crate::order::{Act, Matter, Subject, Verdict};
+use crate::rulebook::Rules;
+use crate::state::State;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Open,
+    Held,
+    /// An engine's award, until its source is marked as checked.
+    SourceUnchecked,
+    /// An award that is cleared, and lacks its signature.
+    Unsigned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Awaiting {
+    pub subject: Subject,
+    pub matter: Matter,
+    pub status: Status,
+    pub since: Timestamp,
+    /// None runs during a hold.
+    pub deadline: Option<Timestamp>,
+}
+
+impl State {
+    /// A ruling on an award is of its hotkey and submission, as an approval is, so it outlasts a second
+    /// commitment or crowning. Any other is of this matter alone.
+    fn verdict(&self, subject: Subject, matter: Matter, since: Timestamp) -> Option<Verdict> {
+        let award = |subject| self.award(subject, Timestamp::UNIX_EPOCH);
+        self.docket
+            .orders
+            .iter()
+            .rev()
+            .find_map(|(at, order)| match order.act {
+                Act::Rule {
+                    subject: other,
+                    matter: ruled,
+                    verdict,
+                    ..
+                } if ruled.unwrap_or(Matter::Flag) == matter => {
+                    let applies = match matter {
+                        Matter::Award => award(other) == award(subject),
+                        _ => other == subject && *at >= since,
+                    };
+                    applies.then_some(verdict)
+                }
+                _ => None,
+            })
+    }
+
+    /// Whether the owner's latest word on what it now awaits is to hold it.
+    pub fn is_held_by_order(&self, subject: Subject, rules: &Rules) -> bool {
+        self.matter(subject, rules).is_some_and(|(matter, since)| {
+            self.verdict(subject, matter, since) == Some(Verdict::Hold)
+        })
+    }
+
+    /// All that awaits the owner, the longest waiting first.
+    pub fn awaiting(&self, approvals: &Approvals, rules: &Rules, now: Timestamp) -> Vec<Awaiting> {
+        let models = self.model.entries.keys().map(|&id| Subject::Model(id));
+        let subjects = models.chain(self.engine.committed.iter().map(|&id| Subject::Engine(id)));
+        let awaiting = |subject| {
+            let (matter, since) = self.matter(subject, rules)?;
+            let is_signed = || {
+                let it = self.award(subject, now)?;
+                Some(approvals.covers(&it.track_id, &it.hotkey, &it.submission_id, now))
+            };
+            if matter == Matter::Award && is_signed()? && !self.is_withheld(subject, rules) {
+                return None;
+            }
+            let status = match (self.verdict(subject, matter, since), matter, subject) {
+                (Some(Verdict::Hold), ..) => Status::Held,
+                (_, Matter::Award, Subject::Engine(id)) if !self.docket.is_source_checked(id) => {
+                    Status::SourceUnchecked
+                }
+                (Some(Verdict::Clear), Matter::Award, _) => Status::Unsigned,
+                _ => Status::Open,
+            };
+            let deadline = rules
+                .review
+                .deadline(since)
+                .filter(|_| status != Status::Held);
+            Some(Awaiting {
+                subject,
+                matter,
+                status,
+                since,
+                deadline,
+            })
+        };
+        let mut all: Vec<_> = subjects.filter_map(awaiting).collect();
+        all.sort_by_key(|it| it.since);
+        all
+    }
+
+    /// What the owner could rule on, and since when. An award counts whether or not it is signed.
+    pub fn matter(&self, subject: Subject, rules: &Rules) -> Option<(Matter, Timestamp)> {
+        let held = |matter| Some((matter, self.docket.held_since(subject)?));
+        let other = match subject {
+            Subject::Model(id) => {
+                self.model
+                    .in_play(&[id])
+                    .next()
+                    .and_then(|it| match it.hold.as_ref()? {
+                        Hold::Failures => held(Matter::Failures),
+                        Hold::Flagged(_) => held(Matter::Flag),
+                    })
+            }
+            Subject::Engine(id) => self.engine.entries.get(&id).and_then(|entry| {
+                let is_unreviewed = entry.awaits_measurement()
+                    && entry.lineage.is_some()
+                    && rules.engine.title.requires_review
+                    && !entry.is_reviewed;
+                match entry.is_held && entry.stage.is_in_play() {
+                    true => held(Matter::Failures),
+                    false => is_unreviewed.then_some((Matter::FirstRun, entry.cleared)),
+                }
+            }),
+        };
+        other.or_else(|| Some((Matter::Award, self.crowned(subject, rules)?)))
+    }
+
+    /// When it won the title, if it has a paid place.
+    fn crowned(&self, subject: Subject, rules: &Rules) -> Option<Timestamp> {
+        let former_places = rules.shares.places.len().saturating_sub(1);
+        match subject {
+            Subject::Model(id) => self.model_crowned(id, former_places),
+            Subject::Engine(id) => {
+                let former = self.engine.former_champions().take(former_places);
+                let former = former.filter(|(reign, _)| self.engine.qualifies_for_place(reign));
+                let mut placed = self.engine.champion().into_iter().chain(former);
+                placed
+                    .find(|(_, entry)| entry.id == id)
+                    .map(|(reign, _)| reign.crowned)
+            }
+        }
+    }
+
+    fn model_crowned(&self, id: EntryId, former_places: usize) -> Option<Timestamp> {
+        let stage = &self.model.entries.get(&id)?.stage;
+        let mut titles = self
+            .model
+            .title
+            .iter()
+            .chain(self.model.former_titles.iter().rev().take(former_places));
+        let title = titles.find(|title| title.holders.contains(&id))?;
+        matches!(stage, Stage::Champion | Stage::FormerChampion).then_some(title.crowned)
+    }
+
+    /// What the owner would sign for this entry.
+    pub fn award(&self, subject: Subject, now: Timestamp) -> Option<Award> {
+        let (track_id, hotkey, submission_id) = match subject {
+            Subject::Model(id) => {
+                let it = &self.model.entries.get(&id)?.commitment;
+                (CATEGORY.into(), &it.hotkey, it.model.to_string())
+            }
+            Subject::Engine(id) => {
+                let it = &self.engine.entries.get(&id)?.commitment;
+                (
+                    it.track.clone(),
+                    &it.hotkey,
+                    format!("sha256:{}", it.image.digest.as_str()),
+                )
+            }
+        };
+        let (approved_at, hotkey) = (now.as_second(), hotkey.as_str().into());
+        Some(Award {
+            approved_at,
+            expires_at: None,
+            hotkey,
+            submission_id,
+            track_id,
+        })
+    }
+
+    /// The awards that are on hold. No approval of one counts, or is passed on to validators.
+    pub fn withheld(&self, rules: &Rules) -> Vec<Award> {
+        let holders = self
+            .model
+            .title
+            .iter()
+            .chain(&self.model.former_titles)
+            .flat_map(|it| &it.holders);
+        let engines = self
+            .engine
+            .reigns
+            .iter()
+            .map(|reign| Subject::Engine(reign.entry));
+        let subjects = holders.map(|&id| Subject::Model(id)).chain(engines);
+        let withheld = subjects.filter(|&subject| self.is_withheld(subject, rules));
+        withheld
+            .filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH))
+            .collect()
+    }
+
+    /// An approval of what upstream crowned stands for upstream's check of its source.
+    fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
+        let lacks_source = |id| {
+            let imported_to = self.engine.basis.as_ref().map_or(0, |basis| basis.block);
+            let is_inherited = self
+                .engine
+                .entries
+                .get(&id)
+                .is_some_and(|it| it.is_inherited);
+            let mut reigns = self.engine.reigns.iter().filter(|reign| reign.entry == id);
+            let is_upstreams = is_inherited && reigns.any(|it| it.crowned_block <= imported_to);
+            !is_upstreams && !self.docket.is_source_checked(id)
+        };
+        self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
+            || self.is_held_by_order(subject, rules)
+            || matches!(subject, Subject::Engine(id) if lacks_source(id))
+    }
+}

@@ -1,0 +1,70 @@
+//! Whether an order can be carried out, and the events that it gives.
+
+use jiff::Timestamp;
+
+use super::case::Case;
+use crate::common::Competition;
+use crate::event::Event;
+use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
+use crate::rulebook::Rules;
+use crate::state::State;
+
+pub const MAX_REASON_CHARS: usize = 1000;
+
+impl Order {
+    /// A correction would change the title or the evidence under a draw that is being played.
+    pub fn must_wait(&self, state: &State) -> bool {
+        let track = match self.act {
+            Act::Correct(Correction::Redecide { track, .. }) => Some(track),
+            Act::Correct(correction) => correction.subject().map(Subject::track),
+            _ => None,
+        };
+        track == Some(Competition::Generalist) && state.model.open_draw.is_some()
+    }
+
+    /// The order itself and what follows from it, or why it cannot be carried out.
+    pub fn events(
+        &self,
+        state: &State,
+        rules: &Rules,
+        now: Timestamp,
+        block: u64,
+    ) -> Result<Vec<Event>, String> {
+        if self.reason.trim().is_empty() || self.reason.chars().count() > MAX_REASON_CHARS {
+            return Err(format!(
+                "a reason must have 1 to {MAX_REASON_CHARS} characters"
+            ));
+        }
+        let case = Case {
+            state,
+            rules,
+            now,
+            block,
+            reason: &self.reason,
+        };
+        let (mut order, mut effects) = (self.clone(), Vec::new());
+        match &mut order.act {
+            Act::Rule {
+                subject,
+                matter,
+                since,
+                verdict,
+            } => {
+                let (present, present_since) = state.matter(*subject, rules).unzip();
+                match verdict {
+                    Verdict::Clear if (*matter, *since) != (present, present_since) => {
+                        return Err("its case has changed meanwhile; look at it again".into());
+                    }
+                    Verdict::Hold if *matter != Some(Matter::Award) => *matter = present,
+                    _ => {}
+                }
+                effects = case.rule(*subject, *matter, *verdict)?;
+            }
+            Act::CheckSource(entry) => drop(case.engine(*entry)?),
+            Act::Correct(correction) => effects = case.correct(*correction)?,
+            // Draws that are on record keep their version.
+            Act::ActivatePool { starts, .. } => *starts = now.max(*starts),
+        }
+        Ok([vec![Event::Ordered(order)], effects].concat())
+    }
+}

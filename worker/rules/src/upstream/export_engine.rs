@@ -1,0 +1,132 @@
+//! The engine track in the terms from which validators work out its pay.
+
+use std::collections::BTreeMap;
+
+use super::engine_file::{Challenger, Champion, EngineTrack, HISTORY_ROWS, Row, Verdict};
+use crate::engine::{Ending, Entry, Reign, Stage, State};
+
+pub(super) fn track(state: &State, name: &str) -> EngineTrack {
+    let mut track = EngineTrack {
+        champion: state.champion().map(|(reign, entry)| Champion {
+            digest: entry.digest().clone(),
+            hotkey: entry.commitment.hotkey.clone(),
+            uid: entry.commitment.uid,
+            score: entry.held_score().unwrap_or(reign.score),
+            crowned_block: reign.crowned_block,
+        }),
+        challenger: state.challenger().map(challenger),
+        history: state
+            .reigns
+            .iter()
+            .flat_map(|reign| rows(state, reign))
+            .collect(),
+        copy_paused_until: state
+            .pauses
+            .iter()
+            .map(|(it, pause)| (it.clone(), pause.until_block))
+            .collect(),
+        ..EngineTrack::default()
+    };
+    track
+        .history
+        .drain(..track.history.len().saturating_sub(HISTORY_ROWS));
+
+    // Results go by digest, and anyone can commit a digest: its owner's newest entry speaks for it.
+    let mut speakers = BTreeMap::<_, &Entry>::new();
+    for entry in state
+        .entries
+        .values()
+        .filter(|entry| entry.commitment.track == name)
+    {
+        let (digest, hotkey) = (entry.digest(), &entry.commitment.hotkey);
+        track
+            .first_seen
+            .entry(digest.clone())
+            .or_insert((entry.commitment.block, hotkey.clone()));
+        track
+            .owners
+            .extend(entry.is_owner.then(|| (digest.clone(), hotkey.clone())));
+        if entry.is_struck() {
+            track
+                .copy_strikes
+                .entry(hotkey.clone())
+                .or_default()
+                .push(digest.clone());
+        }
+        let outranks =
+            |it: &&Entry| it.commitment.hotkey != *hotkey && (it.is_owner || !entry.is_owner);
+        if matches!(entry.stage, Stage::NotOwner { .. }) {
+            track
+                .not_owner
+                .push(format!("{}:{}", digest.as_str(), hotkey.as_str()));
+        } else if !speakers.get(digest).is_some_and(outranks) {
+            speakers.insert(digest, entry);
+        }
+    }
+    let results = speakers
+        .into_values()
+        .filter_map(|entry| verdict(entry, name));
+    track.results = results.map(|it| (it.digest.clone(), it)).collect();
+    track
+}
+
+/// `None` for an entry that still waits, which validators keep alive.
+fn verdict(entry: &Entry, track: &str) -> Option<Verdict> {
+    let latest = entry.measurements.last();
+    let reason = match &entry.stage {
+        Stage::Invalid { reason } | Stage::OverLimit { reason } => Some(reason.clone()),
+        Stage::Rejected { reason } | Stage::Copy { reason } => Some(reason.clone()),
+        _ => latest?.reason.clone(),
+    };
+    Some(Verdict {
+        digest: entry.digest().clone(),
+        track: track.into(),
+        ok: reason.is_none(),
+        score: Some(
+            latest
+                .and_then(|it| it.score())
+                .filter(|_| reason.is_none())
+                .unwrap_or(0.0),
+        ),
+        block: latest.map_or(entry.commitment.block, |it| it.block),
+        reason: reason.unwrap_or_default(),
+    })
+}
+
+fn challenger(entry: &Entry) -> Challenger {
+    let measurements = entry.measurements.iter();
+    Challenger {
+        digest: entry.digest().clone(),
+        hotkey: entry.commitment.hotkey.clone(),
+        uid: entry.commitment.uid,
+        measurements: measurements
+            .filter_map(|it| Some((it.block, it.score()?, it.session.to_string())))
+            .collect(),
+        slot_utc: if let Stage::Confirmed { slot } = entry.stage {
+            Some(slot)
+        } else {
+            None
+        },
+    }
+}
+
+/// No other kind of row is written, as each would push a crowning out of the validators' window.
+fn rows(state: &State, reign: &Reign) -> Vec<Row> {
+    let Some(entry) = state.entries.get(&reign.entry) else {
+        return Vec::new();
+    };
+    let (digest, hotkey) = (entry.digest().clone(), entry.commitment.hotkey.clone());
+    let vacated = reign.end.filter(|end| end.how == Ending::Vacated);
+    let vacated = vacated.map(|end| Row::Vacated {
+        block: end.block,
+        digest: digest.clone(),
+        hotkey: hotkey.clone(),
+    });
+    let crowned = Row::Crowned {
+        block: reign.crowned_block,
+        digest,
+        hotkey,
+        score: reign.score,
+    };
+    [crowned].into_iter().chain(vacated).collect()
+}

@@ -1,0 +1,268 @@
+//! The generalist track in the terms from which validators work out its pay.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use reax_protocol::fingerprint::Sha256;
+use sealed_pools::Evaluation;
+use serde_json::{Value, json};
+
+use super::model_file::{
+    FormerSet, ModelTrack, NOT_FOUND, REPO_WAIT, Standing, Status, Submission,
+};
+use super::state_file::Seconds;
+use crate::common::{CATEGORY, Fault, after};
+use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use crate::model::{self, DrawKind, Entry, EntryId, Hold, Stage, State, Title, WaitReason};
+use crate::rulebook::Rules;
+
+/// In place of the private score, on either side of any floor.
+const NONPROC: [f64; 2] = [0.0, 100.0];
+
+pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
+    let own_key = |it: &Entry| {
+        format!(
+            "{}|{}",
+            it.commitment.hotkey.as_str(),
+            it.commitment.model.commitment_text()
+        )
+    };
+    let newest: BTreeMap<_, _> = state
+        .entries
+        .values()
+        .map(|it| (own_key(it), it.id))
+        .collect();
+    // A holder that left and commits its model again is a new entry, and must not pass for the member.
+    let key = |id: &EntryId| {
+        let key = own_key(state.entries.get(id)?);
+        Some(if newest[&key] == *id {
+            key
+        } else {
+            format!("{key} (left {})", id.0)
+        })
+    };
+    let keys = |title: &Title| title.members.iter().filter_map(key).collect::<Vec<_>>();
+    let titles = state.former_titles.iter().chain(&state.title);
+    let crowned: BTreeMap<_, _> = titles
+        .flat_map(|title| title.members.iter().map(|&id| (id, title.crowned)))
+        .collect();
+
+    let listed = newest
+        .values()
+        .chain(crowned.keys())
+        .filter_map(|id| state.entries.get(id));
+    let submission = |entry: &Entry| {
+        let (commitment, key) = (&entry.commitment, key(&entry.id)?);
+        let submission = Submission {
+            key: key.clone(),
+            uid: commitment.uid,
+            hotkey: commitment.hotkey.clone(),
+            coldkey: commitment.coldkey.clone(),
+            track_id: CATEGORY.into(),
+            repo: commitment.model.repo.to_string(),
+            revision: commitment.model.revision.as_str().into(),
+            first_seen_block: commitment.block,
+            first_seen_ts: Seconds(entry.first_seen),
+            standing: Standing {
+                champion_since_ts: crowned.get(&entry.id).copied().map(Seconds),
+                derived_from: state.parents(entry).next().map(own_key).unwrap_or_default(),
+                ..standing(state, entry, rules)
+            },
+        };
+        Some((key, submission))
+    };
+    let is_group = |title: &&Title| title.members.len() > 1;
+    let group = state.title.as_ref().filter(is_group);
+    let former_set = |it: &Title| FormerSet {
+        keys: keys(it),
+        since: Some(Seconds(it.crowned)),
+    };
+    ModelTrack {
+        champion: state.holders().first().and_then(key).unwrap_or_default(),
+        cochamps: group.map(keys).unwrap_or_default(),
+        cochamps_since: group.map(|title| Seconds(title.crowned)),
+        former_sets: state
+            .former_titles
+            .iter()
+            .filter(is_group)
+            .map(former_set)
+            .collect(),
+        submissions: listed.filter_map(submission).collect(),
+        ..ModelTrack::default()
+    }
+}
+
+fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
+    // A score would end a waiting entry's provisional pay, and a screening decides nothing.
+    let latest = entry
+        .attempt()
+        .iter()
+        .rfind(|it| it.kind != DrawKind::Screening);
+    let inherited_hold = entry.as_inherited().and_then(|it| it.cutoff_hold);
+    let latest = latest.filter(|_| entry.stage != Stage::Queued);
+    let latest = latest.or(entry.results.last().filter(|_| inherited_hold.is_some()));
+    let is_v5 = latest.is_some_and(|it| it.evaluation == Evaluation::V5);
+    let nonproc = latest
+        .and_then(|it| it.measured.score.non_procedural)
+        .filter(|_| !is_v5);
+    let (inherited, marks) = (entry.inherited.as_deref(), entry.marks());
+    let hashes = match marks {
+        Some(it) => it.hashes.all().map(Some),
+        None => inherited.map_or([None; 3], |it| it.hashes),
+    };
+    let text = |hash: Option<Sha256>| hash.map(|it| hex::encode(it.0)).unwrap_or_default();
+    let [hash_named, hash_unnamed, hash_backbone] = hashes.map(text);
+    let draw1 = entry.first_draw().map(|it| it.draw.0.to_string());
+    let confirm_after = match entry.stage {
+        Stage::PendingConfirm { due } => Some(due),
+        Stage::Confirmed { .. } => entry
+            .passed
+            .map(|it| after(it, rules.stage.confirm_after_s)),
+        _ => None,
+    };
+    Standing {
+        status: status(state, entry),
+        score: latest.map(|it| it.measured.score.total),
+        by_tier: ["T", "N"]
+            .iter()
+            .filter(|_| is_v5)
+            .map(|&it| (it.into(), Some(0.0)))
+            .collect(),
+        delta_checked: entry.copy_of.is_none()
+            && (entry.package.is_some() || entry.was_checked_upstream()),
+        first_pass_ts: entry.passed.map(Seconds),
+        confirm_after_ts: confirm_after.map(Seconds),
+        cutoff_hold_until_ts: inherited_hold.or(cutoff_hold(entry, rules)).map(Seconds),
+        chain_commit_block: Some(entry.commitment.block),
+        chain_commit_ts: Some(Seconds(entry.made)),
+        nonproc: nonproc
+            .map(|it| NONPROC[usize::from(it > rules.keep_alive.v4_non_procedural_floor)]),
+        params: entry
+            .package
+            .as_ref()
+            .map(|it| it.parameters)
+            .or(inherited.and_then(|it| it.parameters)),
+        base_id: text(
+            marks
+                .map(|it| it.base_hashes.named)
+                .or(inherited.and_then(|it| it.base_id)),
+        ),
+        // Validators take a named hash to mean that the repo was fetched.
+        hash_named,
+        hash_unnamed,
+        hash_backbone,
+        close_draws: Vec::from_iter(
+            (entry.stage == Stage::CloseCall).then(|| draw1.clone().unwrap_or("0".into())),
+        ),
+        draw1: draw1.unwrap_or_default(),
+        first_gain: entry
+            .first_draw()
+            .and_then(|it| it.measured.over_holder.or(it.measured.over_base))
+            .map(|it| it.gain),
+        reason: reason(entry),
+        wait_kind: match entry.wait.as_ref().map(|wait| &wait.reason) {
+            None => "",
+            Some(WaitReason::TitleHolder | WaitReason::Fault(Fault::Host)) => "infra",
+            Some(_) => "miner",
+        }
+        .into(),
+        history: history(entry),
+        ..Standing::default()
+    }
+}
+
+/// One holder has the seat, and validators know the others by `cochamps`.
+fn status(state: &State, entry: &Entry) -> Status {
+    let lacks_base = matches!(
+        entry.wait.as_ref().map(|it| &it.reason),
+        Some(WaitReason::Base(_))
+    );
+    match entry.stage {
+        Stage::Queued if lacks_base && entry.package.is_none() => Status::PendingVerification,
+        Stage::Queued | Stage::CloseCall => Status::Queued,
+        Stage::Champion if state.holders().first() == Some(&entry.id) => Status::Champion,
+        Stage::PendingConfirm { .. } | Stage::Confirmed { .. } | Stage::Champion => {
+            Status::PendingConfirm
+        }
+        Stage::FormerChampion => Status::FormerChampion,
+        Stage::NotBetter { .. } => Status::NotBetter,
+        Stage::Rejected { .. } => Status::Rejected,
+        Stage::Withdrawn => Status::Withdrawn,
+    }
+}
+
+/// The slot that an entry waits for, if only the commit cutoff keeps it from an earlier one.
+fn cutoff_hold(entry: &Entry, rules: &Rules) -> Option<Timestamp> {
+    let from = match entry.stage {
+        Stage::PendingConfirm { due } => due,
+        Stage::Confirmed { .. } => entry.results.last()?.at,
+        _ => return None,
+    };
+    Some(model::slot::next(entry, &rules.slot, from))
+        .filter(|&slot| slot > rules.slot.next_after(from))
+}
+
+/// Validators search it for words, so it never holds any of a miner's.
+fn reason(entry: &Entry) -> String {
+    let waits_for_repo = entry
+        .wait
+        .as_ref()
+        .is_some_and(|wait| wait.reason == WaitReason::Repo);
+    match &entry.stage {
+        Stage::Rejected { reason } if entry.not_a_model => {
+            let cause = [NO_WEIGHTS, SAME_AS_BASE]
+                .into_iter()
+                .find(|cause| reason.contains(cause));
+            cause.unwrap_or(OTHER_REVISION).into()
+        }
+        _ if entry.not_a_model => format!("{REPO_WAIT}: {NOT_FOUND}"),
+        _ if waits_for_repo => format!("{REPO_WAIT}: not public"),
+        _ => String::new(),
+    }
+}
+
+/// A restart counts only as the last row.
+fn history(entry: &Entry) -> Vec<Value> {
+    let scored = entry.evidence().filter(|it| it.evaluation == Evaluation::V5).map(|it| {
+        let kind = if it.kind == DrawKind::Confirmation { "confirm" } else { "first" };
+        let (ts, score) = (Seconds(it.at), it.measured.score.total);
+        let incumbent = it.measured.over_holder.map(|over| score - over.gain);
+        json!({ "kind": kind, "ts": ts, "scoring_regime": "v5", "s_v51": score, "incumbent": incumbent })
+    });
+    let mut rows: Vec<_> = scored.filter(|_| entry.stage.is_open()).collect();
+    if let Stage::Confirmed { slot } = entry.stage {
+        let confirmation = entry
+            .attempt()
+            .iter()
+            .rfind(|it| it.kind == DrawKind::Confirmation);
+        let confirmed = confirmation.map(|it| (it.at, it.at > slot));
+        let confirmed = confirmed.or(entry.inherited.as_ref().and_then(|it| it.confirmed));
+        let (at, is_late) = confirmed.unwrap_or((entry.first_seen, false));
+        let row = rows
+            .push_mut(json!({ "kind": "crown_pending", "ts": Seconds(at), "slot": Seconds(slot) }));
+        if is_late {
+            row["k1a"] = true.into();
+        }
+    }
+    let flag = |hold: &Hold| {
+        if *hold == Hold::Failures {
+            "failures"
+        } else {
+            "review"
+        }
+    };
+    let flags: Vec<_> = entry
+        .hold
+        .iter()
+        .chain(&entry.next_hold)
+        .map(flag)
+        .collect();
+    if !flags.is_empty() {
+        rows.push(
+            json!({ "kind": "review_flag", "ts": Seconds(entry.first_seen), "flags": flags }),
+        );
+    }
+    let restarted = entry.restarted.filter(|_| entry.stage == Stage::Queued);
+    rows.extend(restarted.map(|at| json!({ "kind": "slot_restart", "ts": Seconds(at) })));
+    rows
+}

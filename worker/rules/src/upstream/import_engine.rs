@@ -1,0 +1,358 @@
+//! Upstream's engine track, as the events that would have led to it.
+//!
+//! The file knows an image by its digest alone. Its name, and its miner's UID and coldkey, come with
+//! the first snapshot of the chain.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::engine_file::{EngineTrack, Row};
+use super::takeover::Takeover;
+use crate::common::{Coldkey, Digest, Hotkey, ImageRef, Metagraph, cut};
+use crate::engine::{
+    Basis, Commitment, EntryId, Estimate, Event, Lineage, Measurement, Pause, Track, Verdict,
+};
+use crate::rulebook::Rules;
+
+type Claim = (Digest, Hotkey);
+
+struct Importer<'a> {
+    track: &'a EngineTrack,
+    live: &'a Track,
+    /// Stands for the chain at a block whose time is known.
+    clock: Metagraph,
+    ids: BTreeMap<Claim, EntryId>,
+    events: Vec<(u64, Event)>,
+}
+
+pub(super) fn add(
+    track: &EngineTrack,
+    live: &Track,
+    rules: &Rules,
+    (block, time): (u64, Timestamp),
+    to: &mut Takeover,
+) {
+    let clock = Metagraph {
+        block,
+        time: Some(time),
+        ..Metagraph::default()
+    };
+    let mut it = Importer {
+        track,
+        live,
+        clock,
+        ids: BTreeMap::new(),
+        events: Vec::new(),
+    };
+    let last = track.highest_block();
+    let basis = Basis {
+        track: live.name.clone(),
+        hash: live.basis_hash(),
+        since: it.time(last),
+        block: last,
+    };
+    it.events.push((last, Event::BasisSet(basis)));
+    it.entries();
+    it.results();
+    it.reigns();
+    it.verdicts(rules);
+    to.highest_block = to.highest_block.max(last);
+    to.events.extend(
+        it.events
+            .iter()
+            .map(|(block, event)| (it.time(*block), crate::event::Event::Engine(event.clone()))),
+    );
+}
+
+impl Importer<'_> {
+    fn time(&self, block: u64) -> Timestamp {
+        self.clock.time_of(block, Timestamp::UNIX_EPOCH)
+    }
+
+    fn id(&self, digest: &Digest, hotkey: &Hotkey) -> Option<EntryId> {
+        self.ids.get(&(digest.clone(), hotkey.clone())).copied()
+    }
+
+    fn owner(&self, digest: &Digest) -> Option<EntryId> {
+        let track = self.track;
+        let champion = track
+            .champion
+            .iter()
+            .find(|it| it.digest == *digest)
+            .map(|it| &it.hotkey);
+        let first = track.first_seen.get(digest).map(|(_, hotkey)| hotkey);
+        self.id(digest, track.owners.get(digest).or(champion).or(first)?)
+    }
+
+    fn not_owners(&self) -> impl Iterator<Item = Claim> + use<'_> {
+        self.track.not_owner.iter().filter_map(|text| {
+            let (digest, hotkey) = text.split_once(':')?;
+            Some((
+                digest.to_owned().try_into().ok()?,
+                hotkey.to_owned().try_into().ok()?,
+            ))
+        })
+    }
+
+    fn entries(&mut self) {
+        let track = self.track;
+        let mut uids: BTreeMap<Claim, u16> = self.not_owners().map(|claim| (claim, 0)).collect();
+        let mut claim = |digest: &Digest, hotkey: &Hotkey, uid| {
+            uids.insert((digest.clone(), hotkey.clone()), uid)
+        };
+        let crowned = track.history.iter().filter_map(|row| match row {
+            Row::Crowned { digest, hotkey, .. } => Some((digest, hotkey)),
+            _ => None,
+        });
+        let struck = track
+            .copy_strikes
+            .iter()
+            .flat_map(|(hotkey, all)| all.iter().map(move |it| (it, hotkey)));
+        let seen = track
+            .first_seen
+            .iter()
+            .map(|(digest, (_, hotkey))| (digest, hotkey));
+        for (digest, hotkey) in seen.chain(&track.owners).chain(crowned).chain(struck) {
+            claim(digest, hotkey, 0);
+        }
+        track
+            .challenger
+            .as_ref()
+            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
+        track
+            .champion
+            .as_ref()
+            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
+
+        let last = track.highest_block();
+        let arrival = |(digest, hotkey): &Claim| {
+            track
+                .first_seen
+                .get(digest)
+                .map_or((last, true), |(block, first)| (*block, first != hotkey))
+        };
+        let mut claims: Vec<_> = uids.into_iter().collect();
+        claims.sort_by_key(|(claim, _)| arrival(claim));
+        for ((claim, uid), entry) in claims.into_iter().zip((1..).map(EntryId)) {
+            let ((digest, hotkey), block) = (claim.clone(), arrival(&claim).0);
+            let is_owner = track.owners.get(&digest) == Some(&hotkey);
+            let (coldkey, image) = (Coldkey::standing_for(&hotkey), ImageRef::unnamed(digest));
+            let commitment = Commitment {
+                uid,
+                hotkey,
+                coldkey,
+                track: self.live.name.clone(),
+                image,
+                block,
+            };
+            self.events.push((
+                block,
+                Event::Committed {
+                    entry,
+                    commitment,
+                    made: self.time(block),
+                },
+            ));
+            self.events
+                .push((block, Event::Inherited { entry, is_owner }));
+            self.ids.insert(claim, entry);
+        }
+    }
+
+    /// An image that upstream has measured has passed its review.
+    fn results(&mut self) {
+        let track = self.track;
+        let mut sessions = BTreeMap::<_, Vec<(u64, Result<f64, String>)>>::new();
+        if let Some(it) = &track.champion {
+            let held = track
+                .held_scores
+                .get(&it.digest)
+                .copied()
+                .flatten()
+                .unwrap_or(it.score);
+            sessions
+                .entry(&it.digest)
+                .or_default()
+                .push((it.crowned_block, Ok(held.min(it.score))));
+        }
+        if let Some(it) = &track.challenger {
+            let scores = it
+                .measurements
+                .iter()
+                .map(|&(block, score, _)| (block, Ok(score)));
+            sessions.entry(&it.digest).or_default().extend(scores);
+        }
+        for (digest, it) in &track.results {
+            let reason = || {
+                cut(if it.reason.is_empty() {
+                    "by upstream's worker"
+                } else {
+                    &it.reason
+                })
+            };
+            let session = (
+                it.block,
+                it.score
+                    .filter(|score| it.ok && *score > 0.0)
+                    .ok_or_else(reason),
+            );
+            let all = sessions.entry(digest).or_default();
+            all.extend((all.last() != Some(&session)).then_some(session));
+        }
+        for (digest, sessions) in sessions {
+            let Some(entry) = self.owner(digest) else {
+                continue;
+            };
+            let parents = track.derived.get(digest).into_iter().flatten();
+            let lineage = Lineage {
+                declared: parents.filter_map(|it| self.owner(it)).collect(),
+                ..Lineage::default()
+            };
+            for (block, score) in sessions {
+                let measurement = self.measurement(block, score);
+                self.events
+                    .push((block, Event::SessionClosed { entry, measurement }));
+            }
+            let block = track.highest_block();
+            self.events.extend([
+                (block, Event::Reviewed { entry }),
+                (block, Event::Traced { entry, lineage }),
+            ]);
+        }
+    }
+
+    fn measurement(&self, block: u64, score: Result<f64, String>) -> Measurement {
+        let verdict = match score {
+            Ok(score) if score >= self.live.min_score() => Verdict::Valid,
+            Ok(_) => Verdict::NoGain,
+            Err(_) => Verdict::Invalid,
+        };
+        let estimate = score.as_ref().ok().map(|&score| Estimate {
+            score,
+            interval: [score; 2],
+        });
+        let (at, reason, parts, parent_runs) =
+            (self.time(block), score.err(), Vec::new(), Vec::new());
+        Measurement {
+            session: 0,
+            at,
+            block,
+            verdict,
+            estimate,
+            reason,
+            parts,
+            parent_runs,
+        }
+    }
+
+    /// Whatever the history says, the track's `champion` ends up with the title.
+    fn reigns(&mut self) {
+        let (track, last) = (self.track, self.track.highest_block());
+        let start = track
+            .history
+            .iter()
+            .rposition(|row| matches!(row, Row::ContextChanged { .. }));
+        let mut changes = Vec::new();
+        for row in &track.history[start.unwrap_or(0)..] {
+            match row {
+                Row::Crowned {
+                    block,
+                    digest,
+                    hotkey,
+                    score,
+                } => changes.push((*block, self.id(digest, hotkey), *score)),
+                Row::Vacated { block, .. } => changes.push((*block, None, 0.0)),
+                Row::ContextChanged { .. } | Row::Other => {}
+            }
+        }
+        let end = track
+            .champion
+            .as_ref()
+            .map(|it| (it.crowned_block, self.id(&it.digest, &it.hotkey), it.score));
+        changes.pop_if(|(_, holder, _)| holder.is_some() && *holder == end.and_then(|it| it.1));
+        let mut holder = None;
+        for (block, next, score) in changes
+            .into_iter()
+            .chain([end.unwrap_or((last, None, 0.0))])
+        {
+            match (std::mem::replace(&mut holder, next), next) {
+                (_, Some(entry)) => self.events.push((
+                    block,
+                    Event::Crowned {
+                        entry,
+                        score,
+                        slot: self.time(block),
+                        block,
+                    },
+                )),
+                (Some(entry), None) => {
+                    let reason = "it vacated the title under upstream's worker".into();
+                    self.events.extend([
+                        (block, Event::Vacated { entry, block }),
+                        (
+                            block,
+                            Event::Dropped {
+                                entry,
+                                reason,
+                                code: None,
+                            },
+                        ),
+                    ]);
+                }
+                (None, None) => {}
+            }
+        }
+    }
+
+    fn verdicts(&mut self, rules: &Rules) {
+        let (track, mut events) = (self.track, Vec::new());
+        let champion = track
+            .champion
+            .as_ref()
+            .and_then(|it| self.id(&it.digest, &it.hotkey));
+        let other = |entry: Option<EntryId>| entry.filter(|_| entry != champion);
+        if let Some(it) = &track.challenger
+            && let Some(entry) = other(self.id(&it.digest, &it.hotkey))
+        {
+            events.push(Event::Contending { entry });
+            let confirmed = it.measurements.get(rules.engine.title.sessions - 1);
+            let slot = confirmed.map(|(block, ..)| rules.engine.title.slot_from(self.time(*block)));
+            events.extend(slot.map(|slot| Event::Confirmed {
+                entry,
+                slot: it.slot_utc.unwrap_or(slot),
+            }));
+        }
+        for (digest, it) in track.results.iter().filter(|(_, it)| !it.ok) {
+            events.extend(other(self.owner(digest)).map(|entry| Event::Invalid {
+                entry,
+                reason: cut(&it.reason),
+                code: None,
+            }));
+        }
+        for (digest, hotkey) in self.not_owners() {
+            let reason = "its image's label names another hotkey".into();
+            events.extend(
+                other(self.id(&digest, &hotkey)).map(|entry| Event::NotOwner { entry, reason }),
+            );
+        }
+        for (hotkey, digests) in &track.copy_strikes {
+            let paused = track.copy_paused_until.get(hotkey);
+            let pause = paused.map(|&until_block| Pause {
+                until: self.time(until_block),
+                until_block,
+            });
+            let struck = digests
+                .iter()
+                .filter_map(|digest| other(self.id(digest, hotkey)));
+            events.extend(struck.map(|entry| Event::Struck {
+                entry,
+                reason: "by upstream's review".into(),
+                pause,
+            }));
+        }
+        let last = track.highest_block();
+        self.events
+            .extend(events.into_iter().map(|event| (last, event)));
+    }
+}

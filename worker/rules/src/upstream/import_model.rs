@@ -1,0 +1,397 @@
+//! Upstream's generalist track, as the events that would have led to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use reax_protocol::fingerprint::Sha256;
+use sealed_pools::{Evaluation, Gain, Score};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::model_file::{ModelTrack, NOT_FOUND, REPO_WAIT, Standing, Status, Submission};
+use super::state_file::Seconds;
+use super::takeover::Takeover;
+use crate::common::{Fault, ModelRef, after, before, cut};
+use crate::engine::quoted;
+use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use crate::model::{
+    Commitment, Departure, DrawKind, DrawNumber, DrawResult, EntryId, Event, Hold, Inherited,
+    Lineage, Measured, Wait, WaitReason,
+};
+use crate::rulebook::Rules;
+
+pub(super) fn add(
+    track: &ModelTrack,
+    rules: &Rules,
+    now: Timestamp,
+    to: &mut Takeover,
+) -> Result<(), String> {
+    let mut imported = Vec::new();
+    let mut order: Vec<_> = track.submissions.iter().collect();
+    order.sort_by_key(|(_, it)| (commit_block(it), it.uid));
+    let ids: BTreeMap<_, _> = order
+        .iter()
+        .zip(1..)
+        .map(|((key, _), id)| (key.as_str(), EntryId(id)))
+        .collect();
+    let id = |key: &String| {
+        ids.get(key.as_str())
+            .copied()
+            .ok_or_else(|| format!("a title names {}, which has no submission", quoted(key)))
+    };
+    let mut other_hashes = BTreeMap::<_, Vec<_>>::new();
+    for (text, key) in &track.hashes {
+        other_hashes
+            .entry(key)
+            .or_default()
+            .extend(hash(text).ok().flatten());
+    }
+    for &(key, it) in &order {
+        let others = other_hashes.remove(key).unwrap_or_default();
+        let events =
+            arrival(id(key)?, it, others).map_err(|why| format!("UID {}: {why}", it.uid))?;
+        imported.extend(events.map(|event| (it.first_seen_ts.0, event)));
+        to.highest_block = to.highest_block.max(it.first_seen_block);
+    }
+
+    // Those who left a title must leave before the next crowning, or they would get a former place.
+    let titles = track.titles();
+    let holders = titles
+        .last()
+        .into_iter()
+        .flat_map(|(_, keys)| keys)
+        .map(id)
+        .collect::<Result<Vec<_>, _>>()?;
+    let importer = Importer {
+        rules,
+        now,
+        ids: &ids,
+        hash_owners: &track.hashes,
+        holders,
+    };
+    let mut titled = BTreeSet::new();
+    for (place, (since, keys)) in titles.iter().enumerate() {
+        let (at, holders) = (
+            since.map_or(now, |it| it.0),
+            keys.iter().map(id).collect::<Result<_, _>>()?,
+        );
+        imported.push((at, Event::Crowned { slot: at, holders }));
+        for key in keys {
+            let it = &track.submissions[key];
+            let keeps_title = match it.standing.status {
+                Status::Champion | Status::PendingConfirm => place + 1 == titles.len(),
+                status => status == Status::FormerChampion && place + 1 < titles.len(),
+            };
+            if keeps_title {
+                titled.insert(key);
+            } else {
+                imported.push((
+                    at,
+                    Event::Withdrawn {
+                        entry: id(key)?,
+                        how: Departure::Changed,
+                    },
+                ));
+            }
+        }
+    }
+    for &(key, it) in &order {
+        let is_titled = titled.contains(key);
+        if it.standing.status == Status::Champion && !is_titled {
+            return Err(format!(
+                "UID {} has the status champion, but the track does not name it",
+                it.uid
+            ));
+        }
+        imported.extend(importer.standing(id(key)?, it, is_titled));
+        if !is_titled && matches!(it.standing.status, Status::Queued | Status::PendingConfirm) {
+            let Standing {
+                draw1,
+                close_draws,
+                confirm_draws,
+                ..
+            } = &it.standing;
+            let draws = close_draws.iter().chain([draw1]).map(String::as_str);
+            let draws = draws.chain(confirm_draws.iter().filter_map(Value::as_str));
+            to.items_seen.extend(
+                draws
+                    .filter_map(|it| track.draws.get(it))
+                    .flat_map(|it| it.item_ids.clone()),
+            );
+        }
+    }
+    to.events.extend(
+        imported
+            .into_iter()
+            .map(|(at, event)| (at, crate::event::Event::Model(event))),
+    );
+    Ok(())
+}
+
+fn hash(text: &str) -> Result<Option<Sha256>, String> {
+    let parsed = (!text.is_empty()).then(|| hex::FromHex::from_hex(text).map(Sha256));
+    parsed
+        .transpose()
+        .map_err(|_| "a tensor hash is not 64 hex digits".into())
+}
+
+fn commit_block(it: &Submission) -> u64 {
+    it.standing
+        .chain_commit_block
+        .unwrap_or(it.first_seen_block)
+}
+
+fn time(value: &Value) -> Option<Timestamp> {
+    Seconds::deserialize(value).ok().map(|it| it.0)
+}
+
+fn arrival(
+    entry: EntryId,
+    it: &Submission,
+    other_hashes: Vec<Sha256>,
+) -> Result<[Event; 2], String> {
+    let model = format!("{}@{}", it.repo, it.revision)
+        .parse::<ModelRef>()
+        .map_err(|why| why.to_string())?;
+    let (standing, hotkey, coldkey) = (&it.standing, it.hotkey.clone(), it.coldkey.clone());
+    if standing.score.is_none()
+        && matches!(standing.status, Status::Champion | Status::FormerChampion)
+    {
+        return Err("it has a title but no score".into());
+    }
+    let commitment = Commitment {
+        uid: it.uid,
+        hotkey,
+        coldkey,
+        model,
+        block: commit_block(it),
+    };
+    let made = standing.chain_commit_ts.unwrap_or(it.first_seen_ts).0;
+    let pending = standing
+        .history
+        .iter()
+        .rfind(|row| row["kind"] == "crown_pending");
+    let inherited = Inherited {
+        hashes: [
+            hash(&standing.hash_named)?,
+            hash(&standing.hash_unnamed)?,
+            hash(&standing.hash_backbone)?,
+        ],
+        other_hashes,
+        parameters: standing.params,
+        base_id: hash(&standing.base_id).ok().flatten(),
+        confirmed: pending.and_then(|row| Some((time(&row["ts"])?, row["k1a"] == true))),
+        cutoff_hold: standing.cutoff_hold_until_ts.map(|it| it.0),
+        was_checked: standing.delta_checked,
+        is_lost: false,
+    };
+    Ok([
+        Event::Committed {
+            entry,
+            commitment,
+            made,
+            immune_until: None,
+        },
+        Event::Inherited { entry, inherited },
+    ])
+}
+
+struct Importer<'a> {
+    rules: &'a Rules,
+    now: Timestamp,
+    ids: &'a BTreeMap<&'a str, EntryId>,
+    hash_owners: &'a BTreeMap<String, String>,
+    holders: Vec<EntryId>,
+}
+
+impl Importer<'_> {
+    fn standing(
+        &self,
+        entry: EntryId,
+        submission: &Submission,
+        is_titled: bool,
+    ) -> Vec<(Timestamp, Event)> {
+        let (it, now, wait_s) = (
+            &submission.standing,
+            self.now,
+            self.rules.stage.confirm_after_s,
+        );
+        let row = |kinds: &[&str]| {
+            it.history
+                .iter()
+                .rfind(|row| kinds.iter().any(|kind| row["kind"] == *kind))
+        };
+        let passed = it
+            .first_pass_ts
+            .map(|it| it.0)
+            .or(it.confirm_after_ts.map(|due| before(due.0, wait_s)));
+        let scored_at = passed
+            .or(it.champion_since_ts.map(|it| it.0))
+            .unwrap_or(submission.first_seen_ts.0);
+        let is_close_call = it.status == Status::Queued && !it.close_draws.is_empty();
+        let reason = |usual: &str| {
+            cut(if it.reason.is_empty() {
+                usual
+            } else {
+                &it.reason
+            })
+        };
+
+        let mut events = Vec::new();
+        let is_held = it.cutoff_hold_until_ts.is_some() && it.score.is_some();
+        if it.status != Status::Queued || is_close_call || is_held {
+            let result = self.result(it, scored_at, is_titled);
+            events.extend(result.map(|result| (scored_at, Event::Scored { entry, result })));
+        }
+        if let Some(&parent) = self.ids.get(it.derived_from.as_str()) {
+            let lineage = Lineage {
+                parents: vec![parent],
+                ..Lineage::default()
+            };
+            events.push((now, Event::Traced { entry, lineage }));
+        }
+        let waits_for_repo = it.reason.starts_with(REPO_WAIT);
+        let says_fake = [NO_WEIGHTS, SAME_AS_BASE, OTHER_REVISION]
+            .iter()
+            .any(|cause| it.reason.contains(cause));
+        if (waits_for_repo && it.reason.contains(NOT_FOUND))
+            || (it.status == Status::Rejected && says_fake)
+        {
+            events.push((now, Event::NotAModel { entry }));
+        }
+        match it.status {
+            _ if is_titled => {}
+            Status::Queued if is_close_call => events.push((now, Event::CloseCall { entry })),
+            Status::Queued | Status::PendingVerification => {
+                let restart = row(&["slot_restart", "v5_restart"]).and_then(|row| time(&row["ts"]));
+                let restart = restart.or(is_held.then_some(now));
+                events.extend(restart.map(|at| (at, Event::Restarted { entry })));
+            }
+            Status::PendingConfirm => {
+                let confirm_after = it
+                    .confirm_after_ts
+                    .map_or(after(scored_at, wait_s), |it| it.0);
+                events.push((
+                    scored_at,
+                    Event::Passed {
+                        entry,
+                        confirm_after,
+                    },
+                ));
+                let wait = row(&["crown_pending", "crown_done", "slot_restart", "v5_restart"]);
+                let slot = wait
+                    .filter(|row| row["kind"] == "crown_pending")
+                    .map(|row| time(&row["slot"]));
+                let slot = slot.map(|slot| slot.unwrap_or(self.rules.slot.next_after(now)));
+                events.extend(slot.map(|slot| (now, Event::Confirmed { entry, slot })));
+            }
+            Status::NotBetter => events.push((
+                now,
+                Event::NotBetter {
+                    entry,
+                    reason: reason("by upstream's worker"),
+                    code: None,
+                },
+            )),
+            Status::Rejected => {
+                let reason = reason("by upstream's worker");
+                let hashes = [&it.hash_named, &it.hash_unnamed, &it.hash_backbone];
+                let owner = |hash| self.ids.get(self.hash_owners.get(hash)?.as_str());
+                events.push(
+                    match hashes
+                        .into_iter()
+                        .filter_map(owner)
+                        .find(|&&it| it != entry)
+                    {
+                        Some(&of) => (now, Event::Copied { entry, of, reason }),
+                        None => (
+                            now,
+                            Event::Rejected {
+                                entry,
+                                reason,
+                                code: None,
+                            },
+                        ),
+                    },
+                );
+            }
+            Status::Withdrawn | Status::Champion | Status::FormerChampion => {
+                let how = if it.withdrawn_kind == "pruned" {
+                    Departure::Pruned
+                } else {
+                    Departure::Changed
+                };
+                events.push((now, Event::Withdrawn { entry, how }));
+            }
+        }
+        if let Some(row) = row(&["review_flag"]) {
+            let hold = Hold::Flagged(cut(&format!("upstream's worker flagged {}", row["flags"])));
+            events.push((now, Event::Held { entry, hold }));
+        }
+        let reason = match it.status {
+            Status::PendingVerification => Some(WaitReason::Base(
+                "upstream's worker could not verify it".into(),
+            )),
+            Status::Queued if waits_for_repo => Some(WaitReason::Repo),
+            Status::Queued if it.wait_kind == "infra" => Some(WaitReason::Fault(Fault::Host)),
+            _ => None,
+        };
+        events.extend(reason.map(|reason| {
+            (
+                now,
+                Event::Delayed {
+                    entry,
+                    wait: Wait { until: now, reason },
+                    code: None,
+                },
+            )
+        }));
+        events
+    }
+
+    /// Upstream's file has a first draw's gain but not its standard error. It is given the largest one
+    /// with which the entry would have got this far, so that no entry gains by the cut-over.
+    fn result(&self, it: &Standing, at: Timestamp, is_titled: bool) -> Option<DrawResult> {
+        let z = match it.status {
+            Status::PendingConfirm if !is_titled => self.rules.stage.pass_z,
+            Status::Queued => self.rules.stage.close_call_z,
+            _ => 0.0,
+        };
+        let gain = it
+            .first_gain
+            .filter(|gain| *gain > 0.0 && z > 0.0)
+            .map(|gain| Gain { gain, se: gain / z });
+        let is_v5 = it.by_tier.keys().eq(["N", "T"]);
+        let (t_eq, n_eq, public, areas) = Default::default();
+        let score = Score {
+            total: it.score?,
+            t_eq,
+            n_eq,
+            public,
+            areas,
+            non_procedural: it.nonproc.filter(|_| !is_v5),
+        };
+        let over_holder = gain.filter(|_| !self.holders.is_empty());
+        Some(DrawResult {
+            draw: DrawNumber::UPSTREAM,
+            at,
+            kind: DrawKind::First,
+            evaluation: if is_v5 {
+                Evaluation::V5
+            } else {
+                Evaluation::V4
+            },
+            pool_version: String::new(),
+            holders: if is_titled {
+                Vec::new()
+            } else {
+                self.holders.clone()
+            },
+            measured: Measured {
+                over_holder,
+                over_base: gain,
+                ..Measured::score_only(score)
+            },
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! Entries that were taken over from upstream's files, until they have been fetched here.
+
+use jiff::Timestamp;
+
+use crate::common::Fault;
+use crate::model::{
+    self, AdmissionOutcome, DrawNumber, Entry, Event, Inherited, Stage, TrackRules, WaitReason,
+};
+
+impl Entry {
+    /// What upstream said of it, until it is drawn here.
+    pub(crate) fn as_inherited(&self) -> Option<&Inherited> {
+        let is_untouched = self
+            .results
+            .iter()
+            .all(|it| it.draw == DrawNumber::UPSTREAM);
+        self.inherited
+            .as_deref()
+            .filter(|_| is_untouched && self.stage.is_open())
+    }
+}
+
+/// For an entry that is no longer open. What upstream has decided stands, whatever is found here.
+pub(crate) fn admit(
+    entry: &Entry,
+    outcome: &AdmissionOutcome,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let Some(inherited) = entry
+        .inherited
+        .as_deref()
+        .filter(|_| entry.package.is_none())
+    else {
+        return Vec::new();
+    };
+    let wait = |reason| model::delay(entry, reason, rules.faults.retry_s, now);
+    vec![match outcome {
+        AdmissionOutcome::Admitted(package) => Event::Admitted {
+            entry: entry.id,
+            package: package.clone(),
+        },
+        AdmissionOutcome::Failed(Fault::Host) => wait(WaitReason::Fault(Fault::Host)),
+        _ if entry.stage != Stage::Champion => Event::Inherited {
+            entry: entry.id,
+            inherited: Inherited {
+                is_lost: true,
+                ..inherited.clone()
+            },
+        },
+        AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing => {
+            wait(WaitReason::Repo)
+        }
+        AdmissionOutcome::BaseUnusable(why) => {
+            model::wait_for_base(entry, why, rules.faults.retry_s, now)
+        }
+        AdmissionOutcome::Refused(_) | AdmissionOutcome::Failed(_) => {
+            wait(WaitReason::Fault(Fault::Unknown))
+        }
+    }]
+}

@@ -1,0 +1,80 @@
+//! Upstream's two state files, which validators read. They are written from the state, and read once
+//! to take over from upstream's worker.
+//!
+//! One set of types serves both ways. Fields that only upstream writes are never written here.
+
+mod engine_file;
+mod export_engine;
+mod export_model;
+mod import_engine;
+mod import_model;
+mod inherited;
+mod model_file;
+mod state_file;
+mod takeover;
+
+use jiff::Timestamp;
+
+use crate::common::CATEGORY;
+use crate::rulebook::Rules;
+use crate::state::State;
+
+pub use engine_file::EngineTrack;
+pub(crate) use inherited::admit;
+pub use model_file::ModelTrack;
+pub use state_file::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE, Seconds, StateFile, VERSION};
+pub use takeover::Takeover;
+
+/// The writer adds `saved_at`.
+pub fn models_file(state: &State, rules: &Rules) -> StateFile<ModelTrack> {
+    StateFile::of(CATEGORY, export_model::track(&state.model, rules))
+}
+
+pub fn engines_file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {
+    let name = state
+        .engine
+        .basis
+        .as_ref()
+        .map_or(&rules.engine.title.track, |it| &it.track);
+    StateFile::of(name, export_engine::track(&state.engine, name))
+}
+
+pub fn take_over(
+    models: Option<&StateFile<ModelTrack>>,
+    engines: Option<&StateFile<EngineTrack>>,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Takeover, String> {
+    let mut takeover = Takeover::default();
+    let mut anchor = None;
+    for (name, track) in models.iter().flat_map(|file| &file.tracks) {
+        for (item, &count) in &track.used {
+            let uses = takeover.item_uses.entry(item.clone()).or_default();
+            *uses = count.max(*uses);
+        }
+        if name == CATEGORY {
+            import_model::add(track, rules, now, &mut takeover)
+                .map_err(|why| format!("{MODELS_FILE}: {why}"))?;
+            anchor = track
+                .submissions
+                .values()
+                .map(|it| (it.first_seen_block, it.first_seen_ts.0))
+                .max();
+        } else {
+            takeover.left_out.push(name.clone());
+        }
+    }
+    for (file, (name, track)) in engines
+        .iter()
+        .flat_map(|file| file.tracks.iter().map(move |it| (file, it)))
+    {
+        match rules.engine.live_track().filter(|live| live.name == *name) {
+            Some(live) => {
+                let saved = (track.highest_block(), file.saved_at.map_or(now, |it| it.0));
+                import_engine::add(track, live, rules, anchor.unwrap_or(saved), &mut takeover);
+            }
+            None => takeover.left_out.push(name.clone()),
+        }
+    }
+    Ok(takeover)
+}
