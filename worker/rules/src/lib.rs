@@ -26,9 +26,9 @@ mod tagged;
 pub mod upstream;
 
 pub use common::{
-    AddressError, BLOCK_S, CATEGORY, Code, Coldkey, CommitmentError, Competition, Day, Digest,
-    Fault, FaultRules, Hotkey, ImageRef, ImageRefError, Metagraph, ModelRef, Neuron, QueueRules,
-    Reason, Repo, Revision, Submission, parse_commitment,
+    AddressError, BLOCK_S, Blamed, CATEGORY, Code, Coldkey, CommitmentError, Competition, Day,
+    Digest, Fault, FaultRules, Hotkey, ImageRef, ImageRefError, Metagraph, ModelRef, Neuron,
+    QueueRules, Reason, Repo, Revision, SettingError, Submission, UnknownTrack, parse_commitment,
 };
 pub use decide::decide;
 pub use event::Event;

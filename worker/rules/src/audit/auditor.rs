@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::record::{FIRST_LOGIC_VERSION, LOGIC_VERSION, Record, SeedBlock, Told};
+use crate::common::SettingError;
 use crate::decide::decide;
 use crate::event::Event;
 use crate::order::{Act, Order};
@@ -88,7 +89,7 @@ impl Auditor {
             } => {
                 let secret = self.secret.get_or_insert(*secret_sha256);
                 require(secret == secret_sha256, AuditError::SecretChanged)?;
-                self.rulebook = versions.clone().try_into().map_err(AuditError::Rulebook)?;
+                self.rulebook = versions.clone().try_into()?;
                 self.tally.rulebooks += 1;
             }
             Record::Import { events } => {
@@ -244,8 +245,8 @@ fn require(holds: bool, defect: AuditError) -> Result<(), AuditError> {
 pub enum AuditError {
     #[error("the secret has changed")]
     SecretChanged,
-    #[error("{0}")]
-    Rulebook(String),
+    #[error(transparent)]
+    Rulebook(#[from] SettingError),
     #[error("an import follows other events")]
     LateImport,
     #[error("the version of the logic goes down from {from} to {to}")]

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256;
 use serde::{Deserialize, Serialize};
 
-use crate::common::{Metagraph, Neuron};
+use crate::common::{Blamed, Metagraph, Neuron};
 use crate::engine;
 use crate::event::Event;
 use crate::model::{self, DrawNumber, Group, Measured, Serving};
@@ -156,7 +156,7 @@ impl Record {
             Outcome::Engine(engine::Outcome::Measured(_, result))
                 if result.as_ref().is_ok_and(|(ratios, _)| !ratios.is_usable()) =>
             {
-                *result = Err(engine::Failure::Host);
+                *result = Err(Blamed::host(""));
             }
             _ => {}
         }

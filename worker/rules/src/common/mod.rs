@@ -16,13 +16,14 @@ pub use commitment::{
     CATEGORY, CommitmentError, ModelRef, Repo, Revision, Submission, parse_commitment,
 };
 pub use competition::Competition;
-pub use faults::Fault;
+pub(crate) use faults::NextStep;
+pub use faults::{Blamed, Fault};
 pub use image_ref::{Digest, ImageRef, ImageRefError};
 pub use keys::{AddressError, Coldkey, Hotkey};
 pub(crate) use limits::cut;
 pub use metagraph::{BLOCK_S, Metagraph, Neuron};
 pub(crate) use quota::Quota;
 pub use reason::{Code, Reason};
-pub use settings::{FaultRules, QueueRules};
+pub use settings::{FaultRules, QueueRules, SettingError, UnknownTrack};
 pub use time::Day;
 pub(crate) use time::{after, before, next_weekly};

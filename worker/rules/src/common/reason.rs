@@ -36,6 +36,9 @@ pub enum Code {
     HolderHasBetterEntry,
     TrailedLeader,
 
+    // An engine's image is refused.
+    NotOwner,
+
     // An engine is invalid.
     InvalidSession,
     NotValidInARow,

@@ -1,4 +1,4 @@
-//! The settings that both tracks read, with the published values as defaults.
+//! The settings that both tracks read, and what can be wrong with any setting.
 
 use serde::{Deserialize, Serialize};
 
@@ -56,4 +56,47 @@ impl Default for FaultRules {
             unreachable_s: 86_400,
         }
     }
+}
+
+/// Why a rulebook cannot be used.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum SettingError {
+    #[error("each rulebook version must start later than the one before it")]
+    VersionOrder,
+    #[error("{setting} must be {allowed}")]
+    OutOfRange { setting: String, allowed: String },
+    /// `sealed-pools` checks the settings under `draw` and `score`.
+    #[error("{0}")]
+    DrawOrScore(String),
+    #[error("review.time_zone: {0}")]
+    TimeZone(String),
+    #[error("engine.title.slot_days is empty")]
+    NoSlotDays,
+    #[error("engine.title.common_layers: {0:?} is not sha256: and 64 hex digits")]
+    CommonLayer(String),
+    #[error("engine.title.track: {0}")]
+    LiveTrack(UnknownTrack),
+    #[error("each engine track needs a name of its own, 1 to 16 of a-z, 0-9 and -")]
+    TrackName,
+    #[error("each model needs a name of its own, 1 to 16 of a-z, 0-9 and -")]
+    ModelName,
+    #[error("track {track}: {cause}")]
+    InTrack { track: String, cause: Box<Self> },
+}
+
+impl SettingError {
+    pub(crate) fn must_be(setting: impl Into<String>, allowed: impl Into<String>) -> Self {
+        Self::OutOfRange {
+            setting: setting.into(),
+            allowed: allowed.into(),
+        }
+    }
+}
+
+/// The rules have no engine track of this name.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("there is no track {name:?}; there are {}", .known.join(", "))]
+pub struct UnknownTrack {
+    pub name: String,
+    pub known: Vec<String>,
 }

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use super::entry::{Entry, Figures, ParentRun, Part, Screened};
 use super::event::Event;
 use super::measurement::score::LogRatios;
-use super::outcome::{Failure, Outcome, Run};
+use super::outcome::{Outcome, Run};
 use super::settings::TrackRules;
 use super::state::State;
 use super::{copies, faults, plan, review};
-use crate::common::cut;
+use crate::common::{Blamed, Fault, cut};
 
 /// An outcome that nothing waits for any more gives no event.
 pub(crate) fn decide(
@@ -53,37 +53,35 @@ pub(crate) fn decide(
 
 fn screened(
     entry: &Entry,
-    result: &Result<Screened, Failure>,
+    result: &Result<Screened, Blamed>,
     rules: &TrackRules,
     now: Timestamp,
 ) -> Vec<Event> {
     let id = entry.id;
-    match result {
-        Ok(facts) => vec![Event::Screened {
-            entry: id,
-            facts: facts.clone(),
-        }],
-        // What upstream has measured stands, whatever the screen finds here.
-        Err(Failure::Invalid(why) | Failure::NotOwner(why)) if !entry.awaits_measurement() => {
-            faults::charge_unknown(entry, why, rules.faults, now)
+    let blamed = match result {
+        Ok(facts) => {
+            let facts = facts.clone();
+            return vec![Event::Screened { entry: id, facts }];
         }
-        Err(Failure::Invalid(why)) => vec![Event::Refused {
-            entry: id,
-            reason: cut(why),
-        }],
-        Err(Failure::NotOwner(why)) => vec![Event::NotOwner {
-            entry: id,
-            reason: cut(why),
-        }],
-        Err(Failure::Unknown(why)) => faults::charge_unknown(entry, why, rules.faults, now),
-        Err(Failure::Host) => vec![faults::excuse(entry, rules.faults, now)],
+        Err(blamed) => blamed,
+    };
+    let reason = cut(&blamed.reason);
+    match blamed.fault {
+        Fault::Host => vec![faults::excuse(entry, rules.faults, now)],
+        Fault::Unknown => faults::charge_unknown(entry, &reason, rules.faults, now),
+        // What upstream has measured stands, whatever the screen finds here.
+        Fault::Miner if !entry.awaits_measurement() => {
+            faults::charge_unknown(entry, &reason, rules.faults, now)
+        }
+        Fault::Miner if blamed.is_not_owner() => vec![Event::NotOwner { entry: id, reason }],
+        Fault::Miner => vec![Event::Refused { entry: id, reason }],
     }
 }
 
 fn measured(
     state: &State,
     run: &Run,
-    result: &Result<(LogRatios, Figures), Failure>,
+    result: &Result<(LogRatios, Figures), Blamed>,
     rules: &TrackRules,
     now: Timestamp,
 ) -> Option<Vec<Event>> {
@@ -98,27 +96,28 @@ fn measured(
     }
     let track = rules.engine.live_track();
     let model = track.and_then(|track| track.models.iter().find(|it| it.name == run.model));
-    let event = match (result, model, parent) {
-        (Ok((ratios, figures)), Some(model), _) if ratios.is_usable() => {
-            Event::PartMeasured(Part {
-                model: run.model.clone(),
-                weight: model.weight,
-                ratios: ratios.clone(),
-                figures: figures.clone(),
-            })
-        }
-        (Ok(_) | Err(Failure::Host), ..) => faults::excuse(entry, rules.faults, now),
-        // A parent's failure counts against neither it nor its child.
-        (Err(_), _, Some(parent)) => Event::ParentEnded(ParentRun {
-            parent,
-            score: None,
+    let event = match (result, model) {
+        (Ok((ratios, figures)), Some(model)) if ratios.is_usable() => Event::PartMeasured(Part {
+            model: run.model.clone(),
+            weight: model.weight,
+            ratios: ratios.clone(),
+            figures: figures.clone(),
         }),
-        (Err(Failure::Invalid(why) | Failure::NotOwner(why)), ..) => {
-            Event::GateFailed { reason: cut(why) }
-        }
-        (Err(Failure::Unknown(why)), ..) => {
-            return Some(faults::charge_unknown(entry, why, rules.faults, now));
-        }
+        (Ok(_), _) => faults::excuse(entry, rules.faults, now),
+        (Err(Blamed { fault, reason, .. }), _) => match (fault, parent) {
+            (Fault::Host, _) => faults::excuse(entry, rules.faults, now),
+            // A parent's failure counts against neither it nor its child.
+            (_, Some(parent)) => Event::ParentEnded(ParentRun {
+                parent,
+                score: None,
+            }),
+            (Fault::Miner, None) => Event::GateFailed {
+                reason: cut(reason),
+            },
+            (Fault::Unknown, None) => {
+                return Some(faults::charge_unknown(entry, reason, rules.faults, now));
+            }
+        },
     };
     Some(vec![event])
 }

@@ -4,13 +4,13 @@ use jiff::Timestamp;
 
 use super::entry::Entry;
 use super::event::Event;
-use crate::common::{FaultRules, after, cut};
+use crate::common::{FaultRules, NextStep, cut};
 
 /// A host fault costs the entry neither a try nor its place in the queue.
 pub(super) fn excuse(entry: &Entry, rules: &FaultRules, now: Timestamp) -> Event {
     Event::Voided {
         entry: entry.id,
-        retry_at: after(now, rules.retry_s),
+        retry_at: rules.retry_at(now),
     }
 }
 
@@ -21,15 +21,14 @@ pub(super) fn charge_unknown(
     rules: &FaultRules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let retry_at = after(now, rules.retry_s);
+    let retry_at = rules.retry_at(now);
     let failed = Event::Failed {
         entry: entry.id,
         reason: cut(why),
         retry_at,
     };
-    let is_last = entry.failures.len() + 1 >= rules.unknown_limit;
-    [failed]
-        .into_iter()
-        .chain(is_last.then_some(Event::Held { entry: entry.id }))
-        .collect()
+    match rules.after_unknown_fault(entry.failures.len()) {
+        NextStep::Retry => vec![failed],
+        NextStep::HoldForReview => vec![failed, Event::Held { entry: entry.id }],
+    }
 }

@@ -38,7 +38,7 @@ pub(crate) use intake::intake;
 pub use measurement::gate::{Breach, Comparison, distance};
 pub use measurement::score::{Estimate, LogRatios, Verdict};
 pub use measurement::track::{Params, Track, TrackModel};
-pub use outcome::{Failure, Outcome, Run};
+pub use outcome::{Outcome, Run};
 pub use plan::Task;
 pub(crate) use plan::{due, next_due};
 pub use review::Review;

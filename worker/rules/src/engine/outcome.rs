@@ -7,6 +7,7 @@ use super::copies::SharedFiles;
 use super::entry::{EntryId, Figures, Screened};
 use super::measurement::score::LogRatios;
 use super::review::Review;
+use crate::common::Blamed;
 
 /// One model of one image, beside its reference.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,23 +30,12 @@ pub enum Outcome {
         block_hash: String,
     },
     Traced(EntryId, Vec<SharedFiles>),
-    Screened(EntryId, Result<Screened, Failure>),
+    Screened(EntryId, Result<Screened, Blamed>),
     /// The ratios are this run's alone, of two pairs or more.
-    Measured(Run, Result<(LogRatios, Figures), Failure>),
+    Measured(Run, Result<(LogRatios, Figures), Blamed>),
     Review {
         entry: EntryId,
         review: Review,
         block: u64,
     },
-}
-
-/// The texts are published.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Failure {
-    /// The miner's fault.
-    Invalid(String),
-    NotOwner(String),
-    Unknown(String),
-    Host,
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::measurement::published;
 use super::measurement::track::{Track, are_names};
 use super::state::State;
-use crate::common::{Day, Digest, FaultRules, ImageRef, QueueRules, after, next_weekly};
+use crate::common::{
+    Day, Digest, FaultRules, ImageRef, QueueRules, SettingError, UnknownTrack, after, next_weekly,
+};
 
 const DAY_S: i64 = 86_400;
 
@@ -84,27 +86,29 @@ impl EngineRules {
             .find(|it| it.name == self.title.track)
     }
 
-    pub fn track(&self, name: &str) -> Result<Track, String> {
+    pub fn track(&self, name: &str) -> Result<Track, UnknownTrack> {
         let tracks = self.all_tracks();
-        let names: Vec<&str> = tracks.iter().map(|track| track.name.as_str()).collect();
         let found = tracks.iter().find(|track| track.name == name).cloned();
-        found.ok_or_else(|| format!("there is no track {name:?}; there are {}", names.join(", ")))
+        found.ok_or_else(|| UnknownTrack {
+            name: name.into(),
+            known: tracks.into_iter().map(|track| track.name).collect(),
+        })
     }
 
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<(), SettingError> {
         if !are_names(self.tracks.iter().map(|track| &track.name)) {
-            return Err(
-                "each engine track needs a name of its own, 1 to 16 of a-z, 0-9 and -".into(),
-            );
+            return Err(SettingError::TrackName);
         }
         self.track(&self.title.track)
-            .map_err(|cause| format!("engine.title.track: {cause}"))?;
+            .map_err(SettingError::LiveTrack)?;
         self.title.validate()?;
-        let check = |it: &Track| {
-            it.validate()
-                .map_err(|cause| format!("track {}: {cause}", it.name))
-        };
-        self.tracks.iter().try_for_each(check)
+        for track in &self.tracks {
+            track.validate().map_err(|cause| SettingError::InTrack {
+                track: track.name.clone(),
+                cause: cause.into(),
+            })?;
+        }
+        Ok(())
     }
 }
 
@@ -193,7 +197,7 @@ impl TitleRules {
         after(self.last_daily(time), DAY_S as u32)
     }
 
-    fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), SettingError> {
         let counts = [
             ("check_s", self.check_s as usize, 1),
             ("batch_entries", self.batch_entries, 1),
@@ -207,13 +211,14 @@ impl TitleRules {
                 .is_some_and(|it| Digest::try_from(it.to_owned()).is_ok())
         };
         if let Some(layer) = self.common_layers.iter().find(|it| !is_id(it)) {
-            return Err(format!(
-                "engine.title.common_layers: {layer:?} is not sha256: and 64 hex digits"
-            ));
+            return Err(SettingError::CommonLayer(layer.clone()));
         }
         match counts.iter().find(|(_, count, least)| count < least) {
-            Some((name, _, least)) => Err(format!("engine.title.{name} must be at least {least}")),
-            None if self.slot_days.is_empty() => Err("engine.title.slot_days is empty".into()),
+            Some((name, _, least)) => Err(SettingError::must_be(
+                format!("engine.title.{name}"),
+                format!("at least {least}"),
+            )),
+            None if self.slot_days.is_empty() => Err(SettingError::NoSlotDays),
             None => Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::entry::{Entry, Hold, Stage, Wait, WaitReason};
 use super::event::Event;
-use crate::common::{Code, Fault, FaultRules, after, cut};
+use crate::common::{Code, Fault, FaultRules, NextStep, after, cut};
 
 pub(crate) fn delay(entry: &Entry, reason: WaitReason, seconds: u32, now: Timestamp) -> Event {
     Event::Delayed {
@@ -36,26 +36,26 @@ pub(crate) fn charge(
 ) -> Vec<Event> {
     let retry = delay(entry, WaitReason::Fault(fault), rules.retry_s, now);
     // This run is not in `entry.runs` yet.
-    let among_last = |runs: usize| {
-        let earlier = entry.runs.iter().rev().take(runs.saturating_sub(1));
-        1 + earlier.filter(|run| **run == Some(fault)).count()
+    let earlier = |runs: usize| {
+        let latest = entry.runs.iter().rev().take(runs);
+        latest.filter(|run| **run == Some(fault)).count()
     };
     let consequence = match fault {
         Fault::Host => return vec![retry],
-        Fault::Miner if among_last(rules.strike_window) >= rules.strikes => {
+        Fault::Miner if earlier(rules.strike_window.saturating_sub(1)) + 1 >= rules.strikes => {
             let text = format!("the model could not be run {} times", rules.strikes);
             Event::rejected(entry.id, Code::StruckOut.because(text))
         }
+        Fault::Miner => retry,
         // Nobody loses a title to a failure that was never shown to be theirs.
-        Fault::Unknown
-            if entry.stage != Stage::Champion && among_last(usize::MAX) >= rules.unknown_limit =>
-        {
-            Event::Held {
+        Fault::Unknown if entry.stage == Stage::Champion => retry,
+        Fault::Unknown => match rules.after_unknown_fault(earlier(usize::MAX)) {
+            NextStep::Retry => retry,
+            NextStep::HoldForReview => Event::Held {
                 entry: entry.id,
                 hold: Hold::Failures,
-            }
-        }
-        Fault::Miner | Fault::Unknown => retry,
+            },
+        },
     };
     vec![
         Event::RunFailed {

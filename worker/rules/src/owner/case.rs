@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::error::OrderError;
 use crate::rulebook::Rules;
 use crate::state::State;
 use crate::{engine, model};
@@ -16,19 +17,19 @@ pub(super) struct Case<'a> {
 }
 
 impl Case<'_> {
-    pub fn model(&self, id: model::EntryId) -> Result<&model::Entry, &'static str> {
+    pub fn model(&self, id: model::EntryId) -> Result<&model::Entry, OrderError> {
         self.state
             .model
             .entries
             .get(&id)
-            .ok_or("there is no such entry")
+            .ok_or(OrderError::NoSuchEntry)
     }
 
-    pub fn engine(&self, id: engine::EntryId) -> Result<&engine::Entry, &'static str> {
+    pub fn engine(&self, id: engine::EntryId) -> Result<&engine::Entry, OrderError> {
         self.state
             .engine
             .entries
             .get(&id)
-            .ok_or("there is no such entry")
+            .ok_or(OrderError::NoSuchEntry)
     }
 }

@@ -3,17 +3,13 @@
 use jiff::Timestamp;
 
 use super::case::Case;
+use super::error::OrderError;
 use crate::common::{Competition, Fault, after};
 use crate::engine;
 use crate::event::Event;
 use crate::model::{self, DrawKind, DrawNumber, DrawResult, Entry, EntryId, Stage};
 use crate::order::{Correction, Subject};
 use crate::state::State;
-
-const HAS_TITLE: &str = "it has won a title; have its slot decided again, or reject it";
-const ONLY_RESULT: &str = "a title needs a result; have its slot decided again first";
-const NO_SLOT: &str = "no slot has been played";
-const CANNOT_JOIN: &str = "only an entry of this track that is confirmed for a later slot can join";
 
 impl State {
     /// The one that can be decided again.
@@ -30,7 +26,7 @@ impl State {
 }
 
 impl Case<'_> {
-    pub(super) fn correct(&self, correction: Correction) -> Result<Vec<Event>, &'static str> {
+    pub(super) fn correct(&self, correction: Correction) -> Result<Vec<Event>, OrderError> {
         use Subject::{Engine, Model};
 
         match correction {
@@ -55,8 +51,8 @@ impl Case<'_> {
                 .lift_copy_strike(self.engine(id)?)
                 .map(Event::of_engines),
             Correction::Redecide { track, slot, with } => {
-                if self.state.last_slot(track).ok_or(NO_SLOT)? != slot {
-                    return Err("only the latest slot can be decided again");
+                if self.state.last_slot(track).ok_or(OrderError::NoSlot)? != slot {
+                    return Err(OrderError::NotLatestSlot);
                 }
                 match (track, with) {
                     (Competition::Generalist, None) => {
@@ -71,7 +67,7 @@ impl Case<'_> {
                     (Competition::Engine, Some(Engine(id))) => self
                         .reopen_engine_slot(slot, Some(id))
                         .map(Event::of_engines),
-                    _ => Err(CANNOT_JOIN),
+                    _ => Err(OrderError::CannotJoin),
                 }
             }
         }
@@ -82,16 +78,16 @@ impl Case<'_> {
         &self,
         entry: &Entry,
         draw: DrawNumber,
-    ) -> Result<Vec<model::Event>, &'static str> {
+    ) -> Result<Vec<model::Event>, OrderError> {
         let result = entry.results.iter().find(|it| it.draw == draw);
         let &DrawResult {
             kind, ref holders, ..
-        } = result.ok_or("it has no result on that draw")?;
+        } = result.ok_or(OrderError::NoSuchResult)?;
         let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
         if let DrawKind::SlotRound { .. } = kind {
-            return Err("a round is shared by its slot; have that decided again");
+            return Err(OrderError::SharedRound);
         } else if is_titled && entry.attempt().iter().all(|it| it.draw == draw) {
-            return Err(ONLY_RESULT);
+            return Err(OrderError::OnlyResult);
         }
         let can_go_on = entry.stage.is_open() || matches!(entry.stage, Stage::NotBetter { .. });
         let counts = entry.evidence().any(|it| it.draw == draw)
@@ -128,12 +124,12 @@ impl Case<'_> {
         &self,
         slot: Timestamp,
         with: Option<EntryId>,
-    ) -> Result<Vec<model::Event>, &'static str> {
+    ) -> Result<Vec<model::Event>, OrderError> {
         if let Some(late) = with.map(|id| self.model(id)).transpose()? {
             if !matches!(late.stage, Stage::Confirmed { slot: own } if own > slot) {
-                return Err(CANNOT_JOIN);
+                return Err(OrderError::CannotJoin);
             } else if after(late.made, self.rules.slot.cutoff_s) > slot {
-                return Err("it was committed after that slot's cutoff");
+                return Err(OrderError::CommittedAfterCutoff);
             }
         }
         let standing = |entry: &Entry| {
@@ -164,7 +160,7 @@ impl Case<'_> {
                 .values()
                 .all(|entry| entry.slot != Some(slot))
         {
-            return Err("none of its entries is known here, or each has started again");
+            return Err(OrderError::NoSlotEntries);
         }
         let standings = self.state.model.entries.values().filter_map(standing);
         Ok([model::Event::SlotReopened { slot }]
@@ -173,16 +169,16 @@ impl Case<'_> {
             .collect())
     }
 
-    fn requeue_engine(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, &'static str> {
+    fn requeue_engine(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, OrderError> {
         match entry.stage {
-            engine::Stage::Champion => Err(HAS_TITLE),
-            engine::Stage::Copy { .. } => Err("it has a copy strike; lift that"),
-            _ if !self.state.engine.committed.contains(&entry.id) => Err("it is not committed"),
+            engine::Stage::Champion => Err(OrderError::HasTitle),
+            engine::Stage::Copy { .. } => Err(OrderError::HasCopyStrike),
+            _ if !self.state.engine.committed.contains(&entry.id) => Err(OrderError::NotCommitted),
             _ => Ok(vec![engine::Event::Requeued { entry: entry.id }]),
         }
     }
 
-    fn lift_copy_strike(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, &'static str> {
+    fn lift_copy_strike(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, OrderError> {
         let strikes = self.state.engine.strikes(&entry.commitment.hotkey).len();
         let ends_pause = strikes <= self.rules.engine.title.pause_from_strike;
         let lifted = engine::Event::StrikeLifted {
@@ -192,7 +188,7 @@ impl Case<'_> {
         entry
             .is_struck()
             .then(|| vec![lifted])
-            .ok_or("it has no strike")
+            .ok_or(OrderError::NoStrike)
     }
 
     /// The crowning is undone, and its winner or `with` is judged at that slot by what is on record now.
@@ -200,19 +196,19 @@ impl Case<'_> {
         &self,
         slot: Timestamp,
         with: Option<engine::EntryId>,
-    ) -> Result<Vec<engine::Event>, &'static str> {
+    ) -> Result<Vec<engine::Event>, OrderError> {
         let competition = &self.state.engine;
         let winner = competition
             .reigns
             .last()
             .filter(|_| competition.reopened.is_none());
         if with.is_some() && competition.confirmed().map(|(entry, _)| entry.id) != with {
-            return Err(CANNOT_JOIN);
+            return Err(OrderError::CannotJoin);
         }
         let entry = with.or(winner.map(|reign| reign.entry));
-        let entry = self.engine(entry.ok_or("its crowning is undone already")?)?;
+        let entry = self.engine(entry.ok_or(OrderError::AlreadyUndone)?)?;
         if with.is_some() && entry.made > slot {
-            return Err("it was committed after that slot");
+            return Err(OrderError::CommittedAfterSlot);
         }
         let valid = entry.measurements.iter().filter(|it| it.is_valid()).count();
         let is_confirmed = entry.stage.is_in_play()
@@ -229,10 +225,10 @@ impl Case<'_> {
     }
 }
 
-fn requeue_model(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
+fn requeue_model(entry: &Entry) -> Result<Vec<model::Event>, OrderError> {
     match entry.stage {
-        Stage::Champion | Stage::FormerChampion => Err(HAS_TITLE),
-        Stage::Withdrawn => Err("it is not committed"),
+        Stage::Champion | Stage::FormerChampion => Err(OrderError::HasTitle),
+        Stage::Withdrawn => Err(OrderError::NotCommitted),
         _ => Ok(vec![
             model::Event::Requeued { entry: entry.id },
             model::Event::Restarted { entry: entry.id },
@@ -241,9 +237,9 @@ fn requeue_model(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
 }
 
 /// Lifts the latest. If that one had ended the entry, the entry queues again.
-fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
+fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, OrderError> {
     if !entry.runs.contains(&Some(Fault::Miner)) {
-        return Err("it has no strike");
+        return Err(OrderError::NoStrike);
     }
 
     let again = entry
@@ -255,12 +251,12 @@ fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, &'static str> {
         .collect())
 }
 
-fn void_session(entry: &engine::Entry, session: u32) -> Result<Vec<engine::Event>, &'static str> {
+fn void_session(entry: &engine::Entry, session: u32) -> Result<Vec<engine::Event>, OrderError> {
     let mut others = entry.measurements.iter().filter(|it| it.session != session);
     if entry.measurements.iter().all(|it| it.session != session) {
-        Err("it has no such session")
+        Err(OrderError::NoSuchSession)
     } else if entry.stage == engine::Stage::Champion && !others.any(|it| it.is_valid()) {
-        Err(ONLY_RESULT)
+        Err(OrderError::OnlyResult)
     } else {
         Ok(vec![engine::Event::SessionVoided {
             entry: entry.id,

@@ -3,13 +3,12 @@
 use jiff::Timestamp;
 
 use super::case::Case;
+use super::error::{MAX_REASON_CHARS, OrderError};
 use crate::common::Competition;
 use crate::event::Event;
 use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
 use crate::rulebook::Rules;
 use crate::state::State;
-
-pub const MAX_REASON_CHARS: usize = 1000;
 
 impl Order {
     /// A correction would change the title or the evidence under a draw that is being played.
@@ -29,11 +28,9 @@ impl Order {
         rules: &Rules,
         now: Timestamp,
         block: u64,
-    ) -> Result<Vec<Event>, String> {
+    ) -> Result<Vec<Event>, OrderError> {
         if self.reason.trim().is_empty() || self.reason.chars().count() > MAX_REASON_CHARS {
-            return Err(format!(
-                "a reason must have 1 to {MAX_REASON_CHARS} characters"
-            ));
+            return Err(OrderError::ReasonLength);
         }
         let case = Case {
             state,
@@ -53,14 +50,16 @@ impl Order {
                 let (present, present_since) = state.matter(*subject, rules).unzip();
                 match verdict {
                     Verdict::Clear if (*matter, *since) != (present, present_since) => {
-                        return Err("its case has changed meanwhile; look at it again".into());
+                        return Err(OrderError::CaseChanged);
                     }
                     Verdict::Hold if *matter != Some(Matter::Award) => *matter = present,
                     _ => {}
                 }
                 effects = case.rule(*subject, *matter, *verdict)?;
             }
-            Act::CheckSource(entry) => drop(case.engine(*entry)?),
+            Act::CheckSource(entry) => {
+                case.engine(*entry)?;
+            }
             Act::Correct(correction) => effects = case.correct(*correction)?,
             // Draws that are on record keep their version.
             Act::ActivatePool { starts, .. } => *starts = now.max(*starts),

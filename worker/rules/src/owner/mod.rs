@@ -6,9 +6,10 @@ mod awaiting;
 mod case;
 mod correction;
 mod effects;
+mod error;
 mod ruling;
 
 pub use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
 pub use crate::review_queue::Docket;
 pub use awaiting::{Awaiting, Status};
-pub use effects::MAX_REASON_CHARS;
+pub use error::{MAX_REASON_CHARS, OrderError};

@@ -1,14 +1,12 @@
 //! What follows when the owner clears, holds or rejects an entry.
 
 use super::case::Case;
+use super::error::OrderError;
 use crate::common::Code;
 use crate::engine;
 use crate::event::Event;
 use crate::model::{self, Entry, Review};
 use crate::order::{Matter, Subject, Verdict};
-
-const NOTHING_AWAITS: &str = "nothing about it awaits review";
-const IS_OUT: &str = "it is out of the competition already";
 
 impl Case<'_> {
     pub(super) fn rule(
@@ -16,7 +14,7 @@ impl Case<'_> {
         subject: Subject,
         matter: Option<Matter>,
         verdict: Verdict,
-    ) -> Result<Vec<Event>, &'static str> {
+    ) -> Result<Vec<Event>, OrderError> {
         match subject {
             Subject::Model(id) => self
                 .rule_on_model(self.model(id)?, matter, verdict)
@@ -32,11 +30,11 @@ impl Case<'_> {
         entry: &Entry,
         matter: Option<Matter>,
         verdict: Verdict,
-    ) -> Result<Vec<model::Event>, &'static str> {
+    ) -> Result<Vec<model::Event>, OrderError> {
         let reason = self.reason.to_owned();
         let review = match (verdict, matter) {
-            (Verdict::Copy, _) => return Err("only engines get copy strikes; reject it"),
-            (Verdict::Clear, None) => return Err(NOTHING_AWAITS),
+            (Verdict::Copy, _) => return Err(OrderError::CopyStrikeForModel),
+            (Verdict::Clear, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Hold, Some(_)) | (Verdict::Clear, Some(Matter::Award)) => return Ok(vec![]),
             (Verdict::Clear, Some(_)) => Review::Clear,
             (Verdict::Hold, None) => Review::Hold(reason),
@@ -55,7 +53,7 @@ impl Case<'_> {
             self.now,
         ))
         .filter(|events| !events.is_empty())
-        .ok_or(IS_OUT)
+        .ok_or(OrderError::AlreadyOut)
     }
 
     fn rule_on_engine(
@@ -63,15 +61,15 @@ impl Case<'_> {
         entry: &engine::Entry,
         matter: Option<Matter>,
         verdict: Verdict,
-    ) -> Result<Vec<engine::Event>, &'static str> {
+    ) -> Result<Vec<engine::Event>, OrderError> {
         let review = match (verdict, matter) {
             (Verdict::Reject, _) => engine::Review::Reject(self.reason.into()),
             (Verdict::Copy, _) => engine::Review::Copy(self.reason.into()),
-            (_, None) => return Err(NOTHING_AWAITS),
+            (_, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Clear, Some(Matter::Award))
                 if !self.state.docket.is_source_checked(entry.id) =>
             {
-                return Err("its award is held until its source is marked as checked");
+                return Err(OrderError::SourceUnchecked);
             }
             (Verdict::Hold, _) | (_, Some(Matter::Award)) => return Ok(vec![]),
             (Verdict::Clear, Some(Matter::Failures)) => engine::Review::Retry,
@@ -80,7 +78,7 @@ impl Case<'_> {
         let (competition, rules) = (&self.state.engine, &self.rules.engine.title);
         let events = engine::review(competition, entry, &review, rules, self.now, self.block);
         if events.is_empty() {
-            Err(IS_OUT)
+            Err(OrderError::AlreadyOut)
         } else {
             Ok(events)
         }

@@ -5,6 +5,8 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ToSpan};
 use serde::{Deserialize, Serialize};
 
+use crate::common::SettingError;
+
 const MAX_DAYS: usize = 3660;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,10 +53,11 @@ impl ReviewRules {
         None
     }
 
-    pub(crate) fn validate(&self) -> Result<(), String> {
-        TimeZone::posix(&self.time_zone).map_err(|why| format!("review.time_zone: {why}"))?;
-        (self.opens < self.closes)
-            .then_some(())
-            .ok_or("review.opens must be before closes".into())
+    pub(crate) fn validate(&self) -> Result<(), SettingError> {
+        TimeZone::posix(&self.time_zone).map_err(|why| SettingError::TimeZone(why.to_string()))?;
+        if self.opens >= self.closes {
+            return Err(SettingError::must_be("review.opens", "before closes"));
+        }
+        Ok(())
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::common::SettingError;
+
 const HOUR_S: u32 = 3600;
 const DAY_S: u32 = 24 * HOUR_S;
 
@@ -105,7 +107,10 @@ impl Default for KeepAliveRules {
     }
 }
 
-pub(crate) fn validate(shares: &ShareRules, keep_alive: &KeepAliveRules) -> Result<(), String> {
+pub(crate) fn validate(
+    shares: &ShareRules,
+    keep_alive: &KeepAliveRules,
+) -> Result<(), SettingError> {
     let wholes: [(&str, &[f64]); 9] = [
         (
             "shares.generalist and shares.engine",
@@ -127,7 +132,10 @@ pub(crate) fn validate(shares: &ShareRules, keep_alive: &KeepAliveRules) -> Resu
         parts.iter().all(|part| *part >= 0.0) && parts.iter().sum::<f64>() <= 1.0 + 1e-12
     };
     match wholes.iter().find(|(_, parts)| !fits(parts)) {
-        Some((name, _)) => Err(format!("{name} must be 0 or more, and 1 at most in all")),
+        Some((name, _)) => Err(SettingError::must_be(
+            *name,
+            "0 or more, and 1 at most in all",
+        )),
         None => Ok(()),
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::review::ReviewRules;
 use super::shares::{self, KeepAliveRules, ShareRules};
-use crate::common::{FaultRules, QueueRules, before};
+use crate::common::{FaultRules, QueueRules, SettingError, before};
 use crate::engine::{self, EngineRules};
 use crate::model::copies::CopyRules;
 use crate::model::{self, DrawKind, ScreeningRules, SlotRules, StageRules};
@@ -49,11 +49,11 @@ impl Rulebook {
 }
 
 impl TryFrom<Vec<Rules>> for Rulebook {
-    type Error = String;
+    type Error = SettingError;
 
-    fn try_from(versions: Vec<Rules>) -> Result<Self, String> {
+    fn try_from(versions: Vec<Rules>) -> Result<Self, SettingError> {
         if !versions.is_sorted_by(|earlier, later| earlier.starts < later.starts) {
-            return Err("each rulebook version must start later than the one before it".into());
+            return Err(SettingError::VersionOrder);
         }
         versions.iter().try_for_each(Rules::validate)?;
         Ok(Self {
@@ -122,9 +122,9 @@ impl Rules {
         }
     }
 
-    fn validate(&self) -> Result<(), String> {
-        self.draw.validate()?;
-        self.score.validate()?;
+    fn validate(&self) -> Result<(), SettingError> {
+        self.draw.validate().map_err(SettingError::DrawOrScore)?;
+        self.score.validate().map_err(SettingError::DrawOrScore)?;
         self.copies.validate()?;
         self.engine.validate()?;
         self.review.validate()?;
@@ -138,7 +138,10 @@ impl Rules {
             ..
         } = self;
         if !(screening.share > 0.0 && screening.share <= 1.0) {
-            return Err("screening.share must be above 0 and at most 1".into());
+            return Err(SettingError::must_be(
+                "screening.share",
+                "above 0 and at most 1",
+            ));
         }
         let thresholds = [
             ("stage.pass_z", stage.pass_z),
@@ -158,8 +161,11 @@ impl Rules {
             ("slot.margin_se", slot.margin_se),
             ("slot.tie_gap", slot.tie_gap),
         ];
-        if let Some((name, _)) = thresholds.iter().find(|(_, x)| !x.is_finite() || *x < 0.0) {
-            return Err(format!("{name} must be a finite number, 0 or more"));
+        if let Some((name, _)) = thresholds
+            .iter()
+            .find(|(_, number)| !number.is_finite() || *number < 0.0)
+        {
+            return Err(SettingError::must_be(*name, "a finite number, 0 or more"));
         }
         let counts = [
             ("queue.runs_per_hour", queue.runs_per_hour == 0),
@@ -173,7 +179,7 @@ impl Rules {
             ("faults.unknown_limit", faults.unknown_limit == 0),
         ];
         match counts.iter().find(|(_, is_zero)| *is_zero) {
-            Some((name, _)) => Err(format!("{name} must be at least 1")),
+            Some((name, _)) => Err(SettingError::must_be(*name, "at least 1")),
             None => Ok(()),
         }
     }

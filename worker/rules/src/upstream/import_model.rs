@@ -10,9 +10,8 @@ use serde_json::Value;
 
 use super::model_file::{ModelTrack, NOT_FOUND, REPO_WAIT, Standing, Status, Submission};
 use super::state_file::Seconds;
-use super::takeover::Takeover;
+use super::takeover::{Takeover, TakeoverError};
 use crate::common::{Fault, ModelRef, after, before, cut};
-use crate::engine::quoted;
 use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
 use crate::model::{
     Commitment, Departure, DrawKind, DrawNumber, DrawResult, EntryId, Event, Hold, Inherited,
@@ -25,7 +24,7 @@ pub(super) fn add(
     rules: &Rules,
     now: Timestamp,
     to: &mut Takeover,
-) -> Result<(), String> {
+) -> Result<(), TakeoverError> {
     let mut imported = Vec::new();
     let mut order: Vec<_> = track.submissions.iter().collect();
     order.sort_by_key(|(_, it)| (commit_block(it), it.uid));
@@ -37,7 +36,7 @@ pub(super) fn add(
     let id = |key: &String| {
         ids.get(key.as_str())
             .copied()
-            .ok_or_else(|| format!("a title names {}, which has no submission", quoted(key)))
+            .ok_or_else(|| TakeoverError::UnknownHolder(key.clone()))
     };
     let mut other_hashes = BTreeMap::<_, Vec<_>>::new();
     for (text, key) in &track.hashes {
@@ -48,8 +47,7 @@ pub(super) fn add(
     }
     for &(key, it) in &order {
         let others = other_hashes.remove(key).unwrap_or_default();
-        let events =
-            arrival(id(key)?, it, others).map_err(|why| format!("UID {}: {why}", it.uid))?;
+        let events = arrival(id(key)?, it, others)?;
         imported.extend(events.map(|event| (it.first_seen_ts.0, event)));
         to.highest_block = to.highest_block.max(it.first_seen_block);
     }
@@ -98,10 +96,7 @@ pub(super) fn add(
     for &(key, it) in &order {
         let is_titled = titled.contains(key);
         if it.standing.status == Status::Champion && !is_titled {
-            return Err(format!(
-                "UID {} has the status champion, but the track does not name it",
-                it.uid
-            ));
+            return Err(TakeoverError::UnnamedChampion(it.uid));
         }
         imported.extend(importer.standing(id(key)?, it, is_titled));
         if !is_titled && matches!(it.standing.status, Status::Queued | Status::PendingConfirm) {
@@ -128,11 +123,9 @@ pub(super) fn add(
     Ok(())
 }
 
-fn hash(text: &str) -> Result<Option<Sha256>, String> {
+fn hash(text: &str) -> Result<Option<Sha256>, hex::FromHexError> {
     let parsed = (!text.is_empty()).then(|| hex::FromHex::from_hex(text).map(Sha256));
-    parsed
-        .transpose()
-        .map_err(|_| "a tensor hash is not 64 hex digits".into())
+    parsed.transpose()
 }
 
 fn commit_block(it: &Submission) -> u64 {
@@ -149,15 +142,15 @@ fn arrival(
     entry: EntryId,
     it: &Submission,
     other_hashes: Vec<Sha256>,
-) -> Result<[Event; 2], String> {
+) -> Result<[Event; 2], TakeoverError> {
     let model = format!("{}@{}", it.repo, it.revision)
         .parse::<ModelRef>()
-        .map_err(|why| why.to_string())?;
+        .map_err(|cause| TakeoverError::Model { uid: it.uid, cause })?;
     let (standing, hotkey, coldkey) = (&it.standing, it.hotkey.clone(), it.coldkey.clone());
     if standing.score.is_none()
         && matches!(standing.status, Status::Champion | Status::FormerChampion)
     {
-        return Err("it has a title but no score".into());
+        return Err(TakeoverError::TitleWithoutScore(it.uid));
     }
     let commitment = Commitment {
         uid: it.uid,
@@ -171,11 +164,12 @@ fn arrival(
         .history
         .iter()
         .rfind(|row| row["kind"] == "crown_pending");
+    let tensor_hash = |text| hash(text).or(Err(TakeoverError::TensorHash(it.uid)));
     let inherited = Inherited {
         hashes: [
-            hash(&standing.hash_named)?,
-            hash(&standing.hash_unnamed)?,
-            hash(&standing.hash_backbone)?,
+            tensor_hash(&standing.hash_named)?,
+            tensor_hash(&standing.hash_unnamed)?,
+            tensor_hash(&standing.hash_backbone)?,
         ],
         other_hashes,
         parameters: standing.params,

@@ -23,7 +23,7 @@ pub use engine_file::EngineTrack;
 pub(crate) use inherited::admit;
 pub use model_file::ModelTrack;
 pub use state_file::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE, Seconds, StateFile, VERSION};
-pub use takeover::Takeover;
+pub use takeover::{Takeover, TakeoverError};
 
 /// The writer adds `saved_at`.
 pub fn models_file(state: &State, rules: &Rules) -> StateFile<ModelTrack> {
@@ -44,7 +44,7 @@ pub fn take_over(
     engines: Option<&StateFile<EngineTrack>>,
     rules: &Rules,
     now: Timestamp,
-) -> Result<Takeover, String> {
+) -> Result<Takeover, TakeoverError> {
     let mut takeover = Takeover::default();
     let mut anchor = None;
     for (name, track) in models.iter().flat_map(|file| &file.tracks) {
@@ -53,8 +53,7 @@ pub fn take_over(
             *uses = count.max(*uses);
         }
         if name == CATEGORY {
-            import_model::add(track, rules, now, &mut takeover)
-                .map_err(|why| format!("{MODELS_FILE}: {why}"))?;
+            import_model::add(track, rules, now, &mut takeover)?;
             anchor = track
                 .submissions
                 .values()

@@ -52,11 +52,11 @@ fn engines() -> Log {
     arena
         .image(3)
         .script
-        .push_back(Err(engine::Failure::Invalid("a gate".into())));
+        .push_back(Err(Blamed::miner("a gate")));
     arena
         .image(4)
         .script
-        .push_back(Err(engine::Failure::Unknown("it hung".into())));
+        .push_back(Err(Blamed::unknown("it hung")));
     for uid in 2..=5 {
         arena.enter(uid, 1.0);
     }

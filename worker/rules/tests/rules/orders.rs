@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use reax_rules::approval::Approvals;
 use reax_rules::model::{DrawKind, DrawNumber, DrawOutcome, EntryId, Group, Review, Stage};
-use reax_rules::owner::{Act, Correction, Matter, Order, Status, Subject, Verdict};
+use reax_rules::owner::{Act, Correction, Matter, Order, OrderError, Status, Subject, Verdict};
 use reax_rules::upstream::models_file;
 use reax_rules::*;
 
@@ -16,7 +16,7 @@ fn model(id: u32) -> Subject {
 }
 
 impl World {
-    fn order(&mut self, act: Act) -> Result<(), String> {
+    fn order(&mut self, act: Act) -> Result<(), OrderError> {
         let order = Order {
             act,
             reason: "why".into(),
@@ -26,7 +26,7 @@ impl World {
         Ok(())
     }
 
-    fn rule(&mut self, id: u32, verdict: Verdict) -> Result<(), String> {
+    fn rule(&mut self, id: u32, verdict: Verdict) -> Result<(), OrderError> {
         self.order(self.ruling(id, verdict))
     }
 
@@ -47,14 +47,14 @@ impl World {
         self.state.withheld(self.rulebook.at(self.now)).len()
     }
 
-    fn void(&mut self, id: u32, result: u32) -> Result<(), String> {
+    fn void(&mut self, id: u32, result: u32) -> Result<(), OrderError> {
         self.order(Act::Correct(Correction::Void {
             subject: model(id),
             result,
         }))
     }
 
-    fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), String> {
+    fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), OrderError> {
         let (track, slot, with) = (Competition::Generalist, time(slot), with.map(model));
         self.order(Act::Correct(Correction::Redecide { track, slot, with }))
     }
@@ -112,7 +112,7 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
         EntryId(1),
         Review::Hold("odd".into()),
     )));
-    assert!(world.order(stale).unwrap_err().contains("has changed"));
+    assert_eq!(world.order(stale), Err(OrderError::CaseChanged));
     world.rule(1, Verdict::Hold).unwrap();
     assert_eq!(world.awaiting(), [(model(1), Matter::Flag, Status::Held)]);
     assert_eq!(
@@ -177,13 +177,11 @@ fn a_slot_that_is_decided_again_gives_the_title_back_and_has_all_its_rounds_howe
     world.enter(4);
     world.all_win();
     world.pass_hours(40);
-    assert!(
-        world
-            .redecide(THURSDAY, None)
-            .unwrap_err()
-            .contains("only the latest")
+    assert_eq!(
+        world.redecide(THURSDAY, None),
+        Err(OrderError::NotLatestSlot)
     );
-    assert!(world.void(3, 5).unwrap_err().contains("shared by its slot"));
+    assert_eq!(world.void(3, 5), Err(OrderError::SharedRound));
     world.redecide(MONDAY, None).unwrap();
     assert_eq!(
         (
@@ -299,7 +297,8 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
                 .last_slot(Competition::Generalist)
                 .unwrap()
                 .to_string();
-            drop(match rng.random_range(0..8) {
+            // An order that is refused changes nothing.
+            let _ = match rng.random_range(0..8) {
                 0 | 1 => world.void(id, rng.random_range(1..=world.state.model.draws_opened)),
                 2 => world.order(Act::Correct(Correction::Requeue(model(id)))),
                 3 | 4 => world.redecide(&slot, rng.random_bool(0.3).then_some(id)),
@@ -312,7 +311,7 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
                         Verdict::Clear
                     },
                 ),
-            });
+            };
             world.pass_hours(rng.random_range(0..30));
             match world.plan().first() {
                 Some(Task::Model(model::Task::EndSlot)) => world.end_slot(),

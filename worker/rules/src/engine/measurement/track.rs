@@ -1,12 +1,13 @@
 //! Tracks as data: their models, references and gates.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 
 use blake2::{Blake2s256, Digest as _};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::common::{Digest, ImageRef, ModelRef};
+use crate::common::{Digest, ImageRef, ModelRef, SettingError};
 
 /// Two speeds differ once they are this many standard deviations apart.
 const SIGMAS: f64 = 3.0;
@@ -183,21 +184,22 @@ impl Track {
         ))
     }
 
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), SettingError> {
         let weights = || self.models.iter().map(|model| model.weight);
         if !are_names(self.models.iter().map(|model| &model.name)) {
-            return Err("each model needs a name of its own, 1 to 16 of a-z, 0-9 and -".into());
+            return Err(SettingError::ModelName);
         } else if !(weights().all(|it| it > 0.0) && (weights().sum::<f64>() - 1.0).abs() < 1e-9) {
-            return Err("the models' weights must be positive and sum to 1".into());
+            return Err(SettingError::must_be(
+                "the models' weights",
+                "positive and sum to 1",
+            ));
         } else if self
             .models
             .iter()
             .any(|model| model.max_options < MOST_GENERATED_OPTIONS)
         {
-            return Err(format!(
-                "max_options must be at least {}",
-                MOST_GENERATED_OPTIONS
-            ));
+            let allowed = format!("at least {MOST_GENERATED_OPTIONS}");
+            return Err(SettingError::must_be("max_options", allowed));
         }
         self.models
             .iter()
@@ -242,7 +244,7 @@ impl Params {
         (self.runs * self.timed_items).div_ceil(Self::PAIRS)
     }
 
-    fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), SettingError> {
         let counts = [
             ("concurrency", self.concurrency, 1, 256),
             ("timed_items", self.timed_items, 8, MAX_ITEMS),
@@ -258,9 +260,7 @@ impl Params {
             ("latency_items", self.latency_items, 1, MAX_ITEMS),
             ("holdout_items", self.holdout_items, 1, MAX_ITEMS),
         ];
-        if let Some((name, _, min, max)) = counts.iter().find(|it| !(it.2..=it.3).contains(&it.1)) {
-            return Err(format!("{name} must be {min} to {max}"));
-        }
+        check_ranges(&counts)?;
         let numbers = [
             ("temperature", self.temperature, 0.001, 100.0),
             ("item_tau", self.item_tau, 0.0, 100.0),
@@ -282,9 +282,16 @@ impl Params {
             ),
             ("settle_s", self.settle_s, 0.0, 60.0),
         ];
-        match numbers.iter().find(|it| !(it.2..=it.3).contains(&it.1)) {
-            Some((name, _, min, max)) => Err(format!("{name} must be {min} to {max}")),
-            None => Ok(()),
+        check_ranges(&numbers)
+    }
+}
+
+/// Each row has a setting's name, its value, and the least and the most that it may be.
+fn check_ranges<T: PartialOrd + Display>(rows: &[(&str, T, T, T)]) -> Result<(), SettingError> {
+    for (name, number, min, max) in rows {
+        if !(min..=max).contains(&number) {
+            return Err(SettingError::must_be(*name, format!("{min} to {max}")));
         }
     }
+    Ok(())
 }

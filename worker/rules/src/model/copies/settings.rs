@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::common::SettingError;
+
 /// The `near_*` values are the subnet's. The others were fixed with the copy benchmark.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -51,7 +53,7 @@ impl Default for CopyRules {
 }
 
 impl CopyRules {
-    pub(crate) fn validate(&self) -> Result<(), String> {
+    pub(crate) fn validate(&self) -> Result<(), SettingError> {
         let shares = [
             ("derived_cosine", self.derived_cosine),
             ("review_cosine", self.review_cosine),
@@ -70,7 +72,10 @@ impl CopyRules {
             .iter()
             .find(|(_, value)| !(0.0..=1.0).contains(value))
         {
-            Some((name, _)) => Err(format!("copies.{name} must be from 0 to 1")),
+            Some((name, _)) => Err(SettingError::must_be(
+                format!("copies.{name}"),
+                "from 0 to 1",
+            )),
             None => Ok(()),
         }
     }

@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use jiff::{SignedDuration, Timestamp};
 use reax_rules::engine::labels::Parent;
-use reax_rules::engine::{
-    Entry, EntryId, Failure, LogRatios, Review, Run, Screened, SharedFiles, Stage,
-};
+use reax_rules::engine::{Entry, EntryId, LogRatios, Review, Run, Screened, SharedFiles, Stage};
 use reax_rules::*;
 
 use crate::log::Log;
@@ -60,11 +58,11 @@ pub fn assert_near(value: Option<f64>, expected: f64) {
 pub struct Image {
     /// Without declared models, it declares all.
     pub facts: Screened,
-    pub screen_failures: VecDeque<Failure>,
+    pub screen_failures: VecDeque<Blamed>,
     /// Paths, by the image in which their content first appeared.
     pub shared: Vec<(u32, &'static str)>,
     /// What its next runs give. After them, each gives `speed`.
-    pub script: VecDeque<Result<f64, Failure>>,
+    pub script: VecDeque<Result<f64, Blamed>>,
     pub speed: f64,
     /// By how much the logs of its pairs differ.
     pub noise: f64,

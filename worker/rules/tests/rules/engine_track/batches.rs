@@ -104,6 +104,6 @@ fn settings_that_would_crown_without_a_confirmation_or_name_no_track_are_refused
         ),
     ] {
         let refusal = reax_rules::Rulebook::try_from(vec![version(START, engine)]).unwrap_err();
-        assert!(refusal.contains(error), "{refusal}");
+        assert!(refusal.to_string().contains(error), "{refusal}");
     }
 }

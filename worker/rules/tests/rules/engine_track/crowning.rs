@@ -1,6 +1,7 @@
 //! The bar, the confirmation, the pending challenger, slots and former champions.
 
-use reax_rules::engine::{Ending, Failure, Stage, TitleRules, champion_bar};
+use reax_rules::Blamed;
+use reax_rules::engine::{Ending, Stage, TitleRules, champion_bar};
 
 use super::arena::*;
 
@@ -145,7 +146,7 @@ fn when_the_earliest_fails_its_confirmation_the_next_has_its_turn() {
     arena
         .image(1)
         .script
-        .extend([Ok(2.0), Err(Failure::Invalid("a gate".into()))]);
+        .extend([Ok(2.0), Err(Blamed::miner("a gate"))]);
     arena.enter(1, 2.0);
     arena.enter(2, 2.01);
     arena.pass_hours(1);
@@ -262,11 +263,14 @@ fn former_champions_keep_their_order_and_qualify_only_while_committed() {
 #[test]
 fn only_two_sessions_in_a_row_that_are_not_valid_vacate_the_title() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
-    let invalid = || Err(Failure::Invalid("a gate".into()));
-    arena
-        .image(1)
-        .script
-        .extend([invalid(), Ok(2.0), Ok(1.01), Err(Failure::Host), invalid()]);
+    let invalid = || Err(Blamed::miner("a gate"));
+    arena.image(1).script.extend([
+        invalid(),
+        Ok(2.0),
+        Ok(1.01),
+        Err(Blamed::host("the disk is full")),
+        invalid(),
+    ]);
     for uid in 2..=4 {
         arena.enter(uid, 1.0);
         arena.pass_hours(1);

@@ -1,20 +1,22 @@
 //! What a failure costs, by whose fault it was.
 
-use reax_rules::engine::{Failure, Review, Stage};
+use reax_rules::Blamed;
+use reax_rules::engine::{Review, Stage};
 
 use super::arena::*;
 
-fn unknown() -> Failure {
-    Failure::Unknown("it cannot be pulled".into())
+fn unknown() -> Blamed {
+    Blamed::unknown("it cannot be pulled")
 }
 
 #[test]
 fn a_host_fault_costs_nothing_and_the_session_goes_on_from_that_model() {
     let mut arena = Arena::new("{}");
-    arena
-        .image(1)
-        .script
-        .extend([Ok(2.0), Err(Failure::Host), Err(Failure::Host)]);
+    arena.image(1).script.extend([
+        Ok(2.0),
+        Err(Blamed::host("the disk is full")),
+        Err(Blamed::host("the disk is full")),
+    ]);
     arena.enter(1, 2.0);
     arena.pass_hours(1);
     let models: Vec<_> = arena
@@ -38,8 +40,11 @@ fn no_number_of_host_faults_costs_a_try_or_a_tie_or_blocks_the_queue() {
     arena
         .image(1)
         .screen_failures
-        .extend(vec![Failure::Host; 5]);
-    arena.image(1).script.extend(vec![Err(Failure::Host); 20]);
+        .extend(vec![Blamed::host("the disk is full"); 5]);
+    arena
+        .image(1)
+        .script
+        .extend(vec![Err(Blamed::host("the disk is full")); 20]);
     arena.enter(1, 2.0);
     arena.pass_hours(1);
     arena.review(1, Review::Pass);
@@ -125,11 +130,39 @@ fn a_title_stands_through_host_faults_in_its_own_runs_and_a_challengers() {
         arena
             .image(image)
             .script
-            .extend(vec![Err(Failure::Host); 5]);
+            .extend(vec![Err(Blamed::host("the disk is full")); 5]);
     }
     arena.enter(2, 1.5);
     arena.until(FRIDAY);
     assert!(arena.image(2).script.is_empty(), "the faults happened");
     assert_eq!(arena.champion(), Some(1));
     assert!(arena.entry(1).failures.is_empty() && arena.entry(2).failures.is_empty());
+}
+
+#[test]
+fn a_host_faults_words_reach_no_event_and_no_record() {
+    let mut arena = Arena::new(SINGLE);
+    let fault = Blamed::host("/srv/private is full");
+    arena.image(1).screen_failures.push_back(fault.clone());
+    arena.image(1).script.push_back(Err(fault));
+    arena.enter(1, 2.0);
+    arena.pass_hours(1);
+    arena.review(1, Review::Pass);
+    arena.pass_hours(1);
+    let log = serde_json::to_string(&arena.public_log.records).unwrap();
+    assert_eq!(log.matches(r#"{"Err":"host"}"#).count(), 2);
+    assert!(!log.contains("/srv/private"));
+}
+
+#[test]
+fn a_blamed_failure_keeps_its_released_form_in_the_log() {
+    for (blamed, json) in [
+        (Blamed::miner("why"), r#"{"invalid":"why"}"#),
+        (Blamed::not_owner("why"), r#"{"not_owner":"why"}"#),
+        (Blamed::unknown("why"), r#"{"unknown":"why"}"#),
+        (Blamed::host(""), r#""host""#),
+    ] {
+        assert_eq!(serde_json::to_string(&blamed).unwrap(), json);
+        assert_eq!(serde_json::from_str::<Blamed>(json).unwrap(), blamed);
+    }
 }

@@ -1,6 +1,7 @@
 //! Commitments that come, go and come back.
 
-use reax_rules::engine::{Failure, Review, Stage};
+use reax_rules::Blamed;
+use reax_rules::engine::{Review, Stage};
 use reax_rules::{Coldkey, Submission};
 
 use super::arena::*;
@@ -56,7 +57,7 @@ fn committing_anothers_digest_first_gains_nothing_and_harms_nobody() {
     arena
         .image(1)
         .screen_failures
-        .push_back(Failure::NotOwner("the label".into()));
+        .push_back(Blamed::not_owner("the label"));
     arena.commit(9, 1);
     arena.cycle();
     arena.review(1, Review::Copy("it is UID 1's".into()));
@@ -77,7 +78,7 @@ fn committing_a_decided_digest_again_buys_no_new_attempt() {
     arena
         .image(1)
         .screen_failures
-        .push_back(Failure::Invalid("a weight file".into()));
+        .push_back(Blamed::miner("a weight file"));
     arena.enter(1, 2.0);
     arena.script(2, &[1.0]);
     arena.enter(2, 2.0);

@@ -1,6 +1,7 @@
 //! The owner's corrections on the engine track.
 
-use reax_rules::engine::{Failure, Review, Stage};
+use reax_rules::Blamed;
+use reax_rules::engine::{Review, Stage};
 use reax_rules::owner::{Act, Correction, Order, Subject};
 use reax_rules::{Competition, Outcome};
 
@@ -49,7 +50,7 @@ fn a_wrongly_invalid_entry_is_measured_again_and_can_join_the_slot_that_it_misse
     arena
         .image(3)
         .script
-        .push_back(Err(Failure::Invalid("a gate".into())));
+        .push_back(Err(Blamed::miner("a gate")));
     arena.enter(2, 1.4);
     arena.enter(3, 2.0);
     arena.until(FRIDAY);

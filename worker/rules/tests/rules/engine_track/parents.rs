@@ -1,7 +1,8 @@
 //! Declared and detected parents, their lines, and proofs of ownership.
 
+use reax_rules::engine::Review;
 use reax_rules::engine::labels::Ownership;
-use reax_rules::engine::{Failure, Review};
+use reax_rules::{Blamed, Fault};
 use reax_rules::{Coldkey, Hotkey};
 
 use super::arena::*;
@@ -86,9 +87,9 @@ fn the_sessions_line_is_the_higher_of_the_parents_run_and_its_lowest_score_plus_
 #[test]
 fn if_the_parent_cannot_be_run_the_stored_line_applies_but_a_host_fault_is_retried() {
     for failure in [
-        Failure::Unknown("gone".into()),
-        Failure::Invalid("gate".into()),
-        Failure::Host,
+        Blamed::unknown("gone"),
+        Blamed::miner("gate"),
+        Blamed::host("the disk is full"),
     ] {
         let mut arena = with_parent();
         arena
@@ -99,7 +100,7 @@ fn if_the_parent_cannot_be_run_the_stored_line_applies_but_a_host_fault_is_retri
         arena.pass_hours(1);
         assert_eq!(
             arena.obstacle(2).contains("line of 2.4720"),
-            failure != Failure::Host
+            failure.fault != Fault::Host
         );
         assert!(arena.entry(1).failures.is_empty() && arena.entry(2).failures.is_empty());
     }
@@ -232,7 +233,10 @@ fn a_detected_parent_sets_a_line_until_the_review_dismisses_it() {
 #[test]
 fn a_copy_that_is_screened_before_its_original_is_traced_again() {
     let mut arena = Arena::new(SINGLE);
-    arena.image(1).screen_failures.push_back(Failure::Host);
+    arena
+        .image(1)
+        .screen_failures
+        .push_back(Blamed::host("the disk is full"));
     arena.image(2).shared = vec![(1, "/engine")];
     (1..=2).for_each(|uid| arena.enter(uid, 2.0));
     assert_eq!(origins(&arena, 2), [0; 0]);

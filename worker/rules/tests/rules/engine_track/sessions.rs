@@ -1,6 +1,7 @@
 //! A session of the composite: one model at a time.
 
-use reax_rules::engine::{Estimate, Failure, Stage, Task, Verdict};
+use reax_rules::Blamed;
+use reax_rules::engine::{Estimate, Stage, Task, Verdict};
 
 use super::arena::*;
 
@@ -41,7 +42,7 @@ fn the_first_model_that_fails_ends_the_session_and_the_entry() {
     arena
         .image(1)
         .script
-        .extend([Ok(9.0), Err(Failure::Invalid("x".repeat(5000)))]);
+        .extend([Ok(9.0), Err(Blamed::miner("x".repeat(5000)))]);
     arena.enter(1, 9.0);
     arena.until(TUESDAY);
     assert_eq!(models(&arena), ["blink", "vision"]);

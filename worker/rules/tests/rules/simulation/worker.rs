@@ -166,7 +166,7 @@ impl Simulation<'_> {
     }
 
     fn engine_task(&mut self, task: engine::Task) {
-        use engine::{Failure, Outcome as Done, Task};
+        use engine::{Outcome as Done, Task};
         let block = self.miners.chain.block;
         let done = match task {
             Task::Advance { at } => Done::Advance {
@@ -203,9 +203,9 @@ impl Simulation<'_> {
                 self.spend(minutes(ENGINE_RUN_MINUTES));
                 let truth = self.miners.engines[self.state.engine.entries[&run.entry].digest()];
                 let result = match self.fault(truth) {
-                    Some(Fault::Host) => Err(Failure::Host),
-                    Some(Fault::Miner) => Err(Failure::Invalid("it failed a gate".into())),
-                    Some(Fault::Unknown) => Err(Failure::Unknown("it hung".into())),
+                    Some(Fault::Host) => Err(Blamed::host("the disk is full")),
+                    Some(Fault::Miner) => Err(Blamed::miner("it failed a gate")),
+                    Some(Fault::Unknown) => Err(Blamed::unknown("it hung")),
                     None => {
                         let ratios = (0..4).map(|_| truth.merit.ln() + self.noise(0.02));
                         Ok((LogRatios(ratios.collect()), engine::Figures::default()))
