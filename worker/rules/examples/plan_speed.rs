@@ -45,11 +45,10 @@ fn median(mut work: impl FnMut()) -> Duration {
 }
 
 fn main() -> ExitCode {
-    let (rulebook, now) = (
-        Rulebook::default(),
-        "2027-01-05T08:00:00Z".parse::<Timestamp>().unwrap(),
-    );
-    let (mut state, mut snapshot) = (State::default(), Outcome::Model(model::Outcome::SlotEnded));
+    let rulebook = Rulebook::default();
+    let now = "2027-01-05T08:00:00Z".parse::<Timestamp>().unwrap();
+    let mut state = State::default();
+    let mut snapshot = Outcome::Model(model::Outcome::SlotEnded);
     for first in (0..2 * PAST_ENTRIES + UIDS).step_by(UIDS as usize) {
         let open = state
             .model
@@ -57,15 +56,17 @@ fn main() -> ExitCode {
             .values()
             .filter(|entry| entry.stage.is_open());
         let decided: Vec<_> = open
-            .map(|it| {
+            .map(|entry| {
                 Event::Model(model::Event::NotBetter {
-                    entry: it.id,
+                    entry: entry.id,
                     reason: "".into(),
                     code: None,
                 })
             })
             .collect();
-        decided.iter().for_each(|event| state.apply(now, event));
+        for event in &decided {
+            state.apply(now, event);
+        }
         let neurons = (first..first + UIDS).map(neuron).collect();
         snapshot = Outcome::Snapshot(Metagraph {
             block: 99_999,

@@ -81,7 +81,7 @@ impl Award {
         let Signed { payload, signature } = Signed::deserialize(entry)?;
         let bytes = <[u8; 64] as hex::FromHex>::from_hex(&signature).ok();
         let bytes = bytes
-            .filter(|it| hex::encode(it) == signature)
+            .filter(|bytes| hex::encode(bytes) == signature)
             .ok_or(ApprovalError::Spelling)?;
         key.verify_strict(
             payload.message()?.as_bytes(),
@@ -124,10 +124,10 @@ impl ApprovalFile {
     /// Takes out every approval of these awards, and says whether there was one.
     pub fn withhold(&mut self, awards: &[Award]) -> bool {
         let is_of = |entry: &serde_json::Value, award: &Award| {
-            let it = &entry["payload"];
-            it["track_id"] == award.track_id
-                && it["hotkey"] == award.hotkey
-                && it["submission_id"] == award.submission_id
+            let payload = &entry["payload"];
+            payload["track_id"] == award.track_id
+                && payload["hotkey"] == award.hotkey
+                && payload["submission_id"] == award.submission_id
         };
         let count = self.approvals.len();
         self.approvals

@@ -1,6 +1,6 @@
 //! The REAX rulebook as pure functions: no I/O, no clock, no async.
 //!
-//! [`plan`] says what is due, the worker does it, [`decide`] turns the outcome into events, and
+//! [`plan()`] says what is due, the worker does it, [`decide()`] turns the outcome into events, and
 //! [`State::apply`] folds each event into the state. Events are facts: `apply` reads no rulebook,
 //! so a rule change never rewrites a past decision.
 //!

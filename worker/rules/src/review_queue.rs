@@ -9,7 +9,7 @@ use crate::order::{Act, Order, Subject};
 use crate::{engine, model};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Docket {
+pub struct ReviewQueue {
     /// Oldest first.
     pub orders: Vec<(Timestamp, Order)>,
 
@@ -18,7 +18,7 @@ pub struct Docket {
     held_since: BTreeMap<Subject, Timestamp>,
 }
 
-impl Docket {
+impl ReviewQueue {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event {
             Event::Model(model::Event::Held { entry, .. }) => {
@@ -50,7 +50,7 @@ impl Docket {
             .get(&subject)
             .into_iter()
             .flatten()
-            .filter_map(|&it| self.orders.get(it))
+            .filter_map(|&place| self.orders.get(place))
     }
 
     pub(crate) fn held_since(&self, subject: Subject) -> Option<Timestamp> {
@@ -59,6 +59,6 @@ impl Docket {
 
     pub fn is_source_checked(&self, entry: engine::EntryId) -> bool {
         self.orders_on(Subject::Engine(entry))
-            .any(|(_, it)| it.act == Act::CheckSource(entry))
+            .any(|(_, order)| order.act == Act::CheckSource(entry))
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::event::Event;
 use crate::order::Act;
-use crate::review_queue::Docket;
+use crate::review_queue::ReviewQueue;
 use crate::{engine, model};
 
 /// Change it only through [`State::apply`].
@@ -12,7 +12,7 @@ use crate::{engine, model};
 pub struct State {
     pub model: model::State,
     pub engine: engine::State,
-    pub docket: Docket,
+    pub review_queue: ReviewQueue,
     /// Whether a draw was the last to have the GPU.
     pub is_engines_turn: bool,
 }
@@ -20,7 +20,7 @@ pub struct State {
 impl State {
     /// Folds in an event that happened at `at`.
     pub fn apply(&mut self, at: Timestamp, event: &Event) {
-        self.docket.apply(at, event);
+        self.review_queue.apply(at, event);
         match event {
             Event::Ordered(order) => {
                 if let Act::ActivatePool { version, starts } = &order.act {

@@ -7,7 +7,7 @@ use reax_protocol::fingerprint::Sha256;
 use serde::Serialize;
 use serde_json::json;
 
-use super::record::{FIRST_LOGIC_VERSION, LOGIC_VERSION, Record, SeedBlock, Told};
+use super::record::{FIRST_LOGIC_VERSION, LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};
 use crate::common::SettingError;
 use crate::decide::decide;
 use crate::event::Event;
@@ -48,7 +48,7 @@ pub struct Auditor {
     log_logic: u32,
     rulebook: Rulebook,
     secret: Option<Sha256>,
-    told: Told,
+    logged_neurons: LoggedNeurons,
     /// The highest block that the log has shown to exist.
     block: u64,
     /// The block of the open draw, until it has seeded it.
@@ -72,7 +72,7 @@ impl Auditor {
             log_logic: FIRST_LOGIC_VERSION,
             rulebook: Rulebook::default(),
             secret: None,
-            told: Told::default(),
+            logged_neurons: LoggedNeurons::default(),
             block: 0,
             unseeded: None,
         }
@@ -138,9 +138,9 @@ impl Auditor {
                 logic,
                 ..
             } => {
-                self.told.follow(record);
+                self.logged_neurons.follow(record);
                 self.block = self.block.max(chain.block);
-                let snapshot = Outcome::Snapshot(self.told.complete(chain));
+                let snapshot = Outcome::Snapshot(self.logged_neurons.complete(chain));
                 self.derive(at, &snapshot, events, *logic)?;
             }
             Record::Decision {
@@ -154,8 +154,9 @@ impl Auditor {
                 self.count_decision(events);
             }
             Record::Finding { events, .. } => {
-                let is_finding =
-                    |event: &Event| matches!(event, Event::Engine(engine::Event::Traced { .. }));
+                let is_finding = |event: &Event| {
+                    matches!(event, Event::Engine(engine::Event::CopiesChecked { .. }))
+                };
                 require(events.iter().all(is_finding), AuditError::NoFigures)?;
             }
         }

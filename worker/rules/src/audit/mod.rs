@@ -4,4 +4,4 @@ mod auditor;
 mod record;
 
 pub use auditor::{AuditError, Auditor, Tally};
-pub use record::{LOGIC_VERSION, Record, SeedBlock, Told};
+pub use record::{LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use crate::common::{Blamed, Metagraph, Neuron};
 use crate::engine;
 use crate::event::Event;
-use crate::model::{self, DrawNumber, Group, Measured, Serving};
+use crate::model::{self, DrawNumber, Group, Measured, RunResult};
 use crate::outcome::Outcome;
 use crate::rulebook::Rules;
 
 /// The version of the code that decides. Raise it with any change that makes `plan` or `decide` give
-/// another event, code or figure for the same input. New wording and new settings values need none.
+/// another event, code or figure for the same input. A change of wording needs none.
 pub const LOGIC_VERSION: u32 = 1;
 /// The logic of a decision that names none, as those of version 0.2 do.
 pub(super) const FIRST_LOGIC_VERSION: u32 = 1;
@@ -84,14 +84,18 @@ pub enum SeedBlock {
 
 /// The neurons, as the log has last told of them.
 #[derive(Clone, Debug, Default)]
-pub struct Told(BTreeMap<u16, Neuron>);
+pub struct LoggedNeurons(BTreeMap<u16, Neuron>);
 
-impl Told {
+impl LoggedNeurons {
     pub fn follow(&mut self, record: &Record) {
         if let Record::Intake { chain, gone, .. } = record {
             self.0.retain(|uid, _| !gone.contains(uid));
-            self.0
-                .extend(chain.neurons.iter().map(|it| (it.uid, it.clone())));
+            self.0.extend(
+                chain
+                    .neurons
+                    .iter()
+                    .map(|neuron| (neuron.uid, neuron.clone())),
+            );
         }
     }
 
@@ -107,8 +111,8 @@ impl Told {
         let changed = chain
             .neurons
             .iter()
-            .filter(|it| self.0.get(&it.uid) != Some(it));
-        let present: BTreeSet<_> = chain.neurons.iter().map(|it| it.uid).collect();
+            .filter(|neuron| self.0.get(&neuron.uid) != Some(neuron));
+        let present: BTreeSet<_> = chain.neurons.iter().map(|neuron| neuron.uid).collect();
         let gone = self
             .0
             .keys()
@@ -129,14 +133,19 @@ impl Told {
 
 impl Record {
     /// What may be published of an outcome and of the events that it gave.
-    pub fn of(outcome: &Outcome, events: &[Event], told: &Told, with_areas: bool) -> Self {
+    pub fn of(
+        outcome: &Outcome,
+        events: &[Event],
+        logged_neurons: &LoggedNeurons,
+        with_areas: bool,
+    ) -> Self {
         let mut events = events.to_vec();
-        events
-            .iter_mut()
-            .for_each(|event| redact_event(event, with_areas));
+        for event in &mut events {
+            redact_event(event, with_areas);
+        }
         let mut outcome = match outcome {
-            Outcome::Snapshot(chain) => return told.record(chain, events),
-            Outcome::Engine(engine::Outcome::Traced(..)) => {
+            Outcome::Snapshot(chain) => return logged_neurons.record(chain, events),
+            Outcome::Engine(engine::Outcome::CopiesChecked(..)) => {
                 return Self::Finding {
                     events,
                     logic: Some(LOGIC_VERSION),
@@ -146,11 +155,11 @@ impl Record {
         };
         match &mut outcome {
             Outcome::Model(model::Outcome::Draw(draw)) => {
-                draw.servings.values_mut().for_each(|serving| {
-                    if let Serving::Answered(measured) = serving {
+                for run_result in draw.run_results.values_mut() {
+                    if let RunResult::Answered(measured) = run_result {
                         redact(measured, with_areas);
                     }
-                })
+                }
             }
             // JSON has no form for such ratios, and the rules take them for a host fault.
             Outcome::Engine(engine::Outcome::Measured(_, result))
@@ -205,9 +214,9 @@ impl Record {
 
     pub fn import(events: &[(Timestamp, Event)]) -> Self {
         let mut events = events.to_vec();
-        events
-            .iter_mut()
-            .for_each(|(_, event)| redact_event(event, true));
+        for (_, event) in &mut events {
+            redact_event(event, true);
+        }
         Self::Import { events }
     }
 }
@@ -220,6 +229,7 @@ fn redact_event(event: &mut Event, with_areas: bool) {
 
 /// No decision reads these.
 fn redact(measured: &mut Measured, with_areas: bool) {
-    (measured.v4_gap, measured.score.non_procedural) = (None, None);
+    measured.v4_gap = None;
+    measured.score.non_procedural = None;
     measured.score.areas.retain(|_, _| with_areas);
 }

@@ -50,7 +50,8 @@ pub enum Submission {
 ///
 /// An engine's track is only checked for its form, since the rulebook says which are open.
 pub fn parse_commitment(fields: &[Option<String>]) -> Result<Option<Submission>, CommitmentError> {
-    let (mut serves, mut submission) = (false, None);
+    let mut serves = false;
+    let mut submission = None;
     for field in fields {
         let is_repeated = match element(field.as_deref().ok_or(CommitmentError::NotText)?)? {
             Element::Inference => std::mem::replace(&mut serves, true),

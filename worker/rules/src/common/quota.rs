@@ -28,10 +28,8 @@ impl Quota {
                 self.open
             )))
         } else if self.made.iter().filter(|&&at| at > since).count() >= rules.new_per_coldkey {
-            let (most, days) = (
-                rules.new_per_coldkey,
-                f64::from(rules.new_window_s) / 86_400.0,
-            );
+            let most = rules.new_per_coldkey;
+            let days = f64::from(rules.new_window_s) / 86_400.0;
             Err(Code::TooManyNewEntries.because(format!(
                 "its coldkey has made {most} entries within {days} days already"
             )))

@@ -4,14 +4,14 @@ use jiff::Timestamp;
 
 use super::entry::{Entry, EntryId, Measurement, Part, Screened, Stage};
 use super::event::Event;
-use super::state::{Basis, Batch, End, Ending, Reign, Session, State};
+use super::state::{Batch, End, Ending, Reign, Session, State, TrackSetup};
 
 const MAX_RECEIPTS: usize = 100;
 
 impl State {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event.clone() {
-            Event::BasisSet(basis) => self.rebase(basis, at),
+            Event::SetupChanged(setup) => self.change_setup(setup, at),
             Event::Committed {
                 entry,
                 commitment,
@@ -30,8 +30,9 @@ impl State {
                 self.committed.insert(entry);
             }
             Event::Inherited { entry, is_owner } => {
-                self.update(entry, |it| {
-                    (it.is_inherited, it.is_owner) = (true, is_owner)
+                self.update(entry, |entry| {
+                    entry.is_inherited = true;
+                    entry.is_owner = is_owner;
                 });
             }
             Event::Recommitted {
@@ -44,13 +45,14 @@ impl State {
                     .entry(coldkey.clone())
                     .or_default()
                     .insert(entry);
-                self.update(entry, |it| {
+                self.update(entry, |entry| {
                     // Upstream's files have no coldkey. Any other entry keeps the one that made it.
-                    if it.is_inherited {
-                        it.commitment.coldkey = coldkey;
+                    if entry.is_inherited {
+                        entry.commitment.coldkey = coldkey;
                     }
-                    (it.commitment.uid, it.commitment.image) = (uid, image);
-                    it.uids.insert(uid);
+                    entry.commitment.uid = uid;
+                    entry.commitment.image = image;
+                    entry.uids.insert(uid);
                 });
                 self.committed.insert(entry);
             }
@@ -61,12 +63,17 @@ impl State {
                 self.end(entry, Stage::Invalid { reason });
             }
             Event::NotOwner { entry, reason } => self.end(entry, Stage::NotOwner { reason }),
-            Event::Traced { entry, lineage } => self.update(entry, |it| it.lineage = Some(lineage)),
+            Event::CopiesChecked { entry, copies } => {
+                self.update(entry, |entry| entry.copies = Some(copies))
+            }
             Event::Reviewed { entry } => {
-                self.update(entry, |it| (it.is_reviewed, it.cleared) = (true, at));
+                self.update(entry, |entry| {
+                    entry.is_reviewed = true;
+                    entry.cleared = at;
+                });
             }
             Event::Unrelated { entry, origins } => {
-                self.update(entry, |it| it.unrelated.extend(origins));
+                self.update(entry, |entry| entry.unrelated.extend(origins));
             }
             Event::Rejected { entry, reason } => self.end(entry, Stage::Rejected { reason }),
             Event::Struck {
@@ -77,7 +84,7 @@ impl State {
                 let hotkey = self
                     .entries
                     .get(&entry)
-                    .map(|it| it.commitment.hotkey.clone());
+                    .map(|entry| entry.commitment.hotkey.clone());
                 self.pauses.extend(hotkey.zip(pause));
                 self.end(entry, Stage::Copy { reason });
             }
@@ -87,24 +94,30 @@ impl State {
                 retry_at,
             } => {
                 let newest = self.entries.keys().next_back().copied();
-                self.update(entry, |it| {
-                    it.failures.push(reason);
-                    (it.behind, it.retry_at) = (newest, Some(retry_at));
+                self.update(entry, |entry| {
+                    entry.failures.push(reason);
+                    entry.behind = newest;
+                    entry.retry_at = Some(retry_at);
                 });
                 self.drop_session(entry);
             }
-            Event::Held { entry } => {
-                self.update(entry, |it| (it.is_held, it.retry_at) = (true, None))
-            }
+            Event::Held { entry } => self.update(entry, |entry| {
+                entry.is_held = true;
+                entry.retry_at = None;
+            }),
             Event::Released { entry } => {
-                self.update(entry, |it| (it.is_held, it.failures) = (false, Vec::new()));
+                self.update(entry, |entry| {
+                    entry.is_held = false;
+                    entry.failures = Vec::new();
+                });
             }
-            Event::Voided { entry, retry_at } => {
-                self.update(entry, |it| it.retry_at = Some(retry_at));
-                self.session
-                    .iter_mut()
-                    .filter(|it| it.entry == entry)
-                    .for_each(|it| it.voids += 1);
+            Event::HostFailed { entry, retry_at } => {
+                self.update(entry, |entry| entry.retry_at = Some(retry_at));
+                if let Some(session) = &mut self.session
+                    && session.entry == entry
+                {
+                    session.host_failures += 1;
+                }
             }
             Event::BatchOpened {
                 batch,
@@ -112,23 +125,26 @@ impl State {
                 block_hash,
                 members,
             } => {
-                (self.batches_opened, self.last_daily) = (batch, daily.or(self.last_daily));
+                self.batches_opened = batch;
+                self.last_daily = daily.or(self.last_daily);
                 self.batch = Some(Batch::new(batch, daily.is_some(), at, block_hash, members));
             }
             Event::BatchClosed => self.close_batch(at),
             Event::SessionOpened { session, entry } => {
-                (self.sessions_opened, self.session) =
-                    (session, Some(Session::new(session, entry, at)));
+                self.sessions_opened = session;
+                self.session = Some(Session::new(session, entry, at));
             }
             Event::PartMeasured(part) => self.end_run(at, |session| session.add(part)),
-            Event::GateFailed { reason } => self.end_run(at, |it| it.invalid = Some(reason)),
+            Event::GateFailed { reason } => {
+                self.end_run(at, |session| session.invalid = Some(reason))
+            }
             Event::ParentBegun { parent } => {
-                self.session
-                    .iter_mut()
-                    .for_each(|it| it.parent = Some((parent, Vec::new())));
-                self.batch
-                    .iter_mut()
-                    .for_each(|batch| batch.parent_runs += 1);
+                if let Some(session) = &mut self.session {
+                    session.parent = Some((parent, Vec::new()));
+                }
+                if let Some(batch) = &mut self.batch {
+                    batch.parent_runs += 1;
+                }
             }
             Event::ParentEnded(run) => self.end_run(at, |session| {
                 session.parent = None;
@@ -136,11 +152,13 @@ impl State {
             }),
             Event::SessionClosed { entry, measurement } => self.close_session(entry, measurement),
             Event::SessionDropped { entry } => self.drop_session(entry),
-            Event::Contending { entry } => self.update(entry, |it| {
-                it.stage = Stage::Contending {
-                    sessions: it.measurements.len(),
+            Event::Contending { entry } => self.update(entry, |entry| {
+                entry.stage = Stage::Contending {
+                    sessions: entry.measurements.len(),
                 };
-                it.passed = it.passed.or(it.measurements.last().map(|latest| latest.at));
+                entry.passed = entry
+                    .passed
+                    .or(entry.measurements.last().map(|latest| latest.at));
             }),
             Event::Confirmed { entry, slot } => self.enter(entry, Stage::Confirmed { slot }),
             Event::Dropped { entry, .. } => self.enter(entry, Stage::Measured),
@@ -157,7 +175,8 @@ impl State {
                 });
                 self.enter(entry, Stage::Champion);
                 self.reopened = None;
-                let (crowned, crowned_block) = (at, block);
+                let crowned = at;
+                let crowned_block = block;
                 self.reigns.push(Reign {
                     entry,
                     score,
@@ -168,18 +187,20 @@ impl State {
                 });
             }
             Event::Vacated { block, .. } => {
-                self.reigns.last_mut().into_iter().for_each(|reign| {
+                if let Some(reign) = self.reigns.last_mut() {
                     reign.end.get_or_insert(End {
                         how: Ending::Vacated,
                         at,
                         block,
                     });
-                });
+                }
             }
             Event::SessionVoided { entry, session } => self.void(entry, session),
             Event::Requeued { entry } => {
-                self.update(entry, |it| {
-                    (it.measurements, it.failures, it.is_held) = (Vec::new(), Vec::new(), false);
+                self.update(entry, |entry| {
+                    entry.measurements = Vec::new();
+                    entry.failures = Vec::new();
+                    entry.is_held = false;
                 });
                 self.restore(entry);
             }
@@ -195,7 +216,9 @@ impl State {
 
     fn void(&mut self, id: EntryId, session: u32) {
         self.update(id, |entry| {
-            entry.measurements.retain(|it| it.session != session)
+            entry
+                .measurements
+                .retain(|measurement| measurement.session != session)
         });
         let rests_on_it = |entry: &Entry| {
             entry.stage.is_challenging()
@@ -222,10 +245,12 @@ impl State {
     fn reopen(&mut self) {
         let champion = self.champion().filter(|_| self.reopened.is_none());
         let undone = [
-            champion.map(|it| it.1.id),
-            self.confirmed().map(|it| it.0.id),
+            champion.map(|champion| champion.1.id),
+            self.confirmed().map(|confirmed| confirmed.0.id),
         ];
-        undone.into_iter().flatten().for_each(|id| self.restore(id));
+        for id in undone.into_iter().flatten() {
+            self.restore(id);
+        }
         if self.reopened.is_some() {
             return;
         }
@@ -235,20 +260,20 @@ impl State {
             .last()
             .filter(|reign| self.qualifies_for_place(reign));
         if let Some(entry) = beaten.map(|reign| reign.entry) {
-            self.reigns
-                .last_mut()
-                .into_iter()
-                .for_each(|reign| reign.end = None);
+            if let Some(reign) = self.reigns.last_mut() {
+                reign.end = None;
+            }
             self.enter(entry, Stage::Champion);
         }
     }
 
-    fn rebase(&mut self, basis: Basis, at: Timestamp) {
+    fn change_setup(&mut self, setup: TrackSetup, at: Timestamp) {
         self.session = None;
         self.close_batch(at);
-        (self.reigns, self.reopened) = (Vec::new(), None);
+        self.reigns = Vec::new();
+        self.reopened = None;
         for entry in self.entries.values_mut() {
-            if entry.stage.is_in_play() || matches!(entry.stage, Stage::Invalid { .. }) {
+            if entry.stage.is_active() || matches!(entry.stage, Stage::Invalid { .. }) {
                 let stays = self.committed.contains(&entry.id);
                 entry.stage = if stays {
                     Stage::Queued
@@ -256,10 +281,12 @@ impl State {
                     Stage::Withdrawn
                 };
             }
-            (entry.screened, entry.lineage, entry.passed) = (None, None, None);
+            entry.screened = None;
+            entry.copies = None;
+            entry.passed = None;
             entry.measurements.clear();
         }
-        self.basis = Some(basis);
+        self.setup = Some(setup);
     }
 
     fn leave(&mut self, id: EntryId) {
@@ -273,21 +300,25 @@ impl State {
     }
 
     fn screened(&mut self, id: EntryId, facts: Screened, at: Timestamp) {
-        self.update(id, |it| {
-            (it.screened, it.is_owner, it.cleared, it.retry_at) = (Some(facts), true, at, None);
+        self.update(id, |entry| {
+            entry.screened = Some(facts);
+            entry.is_owner = true;
+            entry.cleared = at;
+            entry.retry_at = None;
         });
         // A later entry that was screened first may hold this one's files.
-        let later = self.entries.range_mut(id..).map(|(_, later)| later);
-        later
-            .filter(|it| it.screened.is_some())
-            .for_each(|it| it.lineage = None);
+        for (_, later) in self.entries.range_mut(id..) {
+            if later.screened.is_some() {
+                later.copies = None;
+            }
+        }
     }
 
     fn close_session(&mut self, id: EntryId, measurement: Measurement) {
         self.session = None;
-        self.batch
-            .iter_mut()
-            .for_each(|batch| batch.measured.push(id));
+        if let Some(batch) = &mut self.batch {
+            batch.measured.push(id);
+        }
         self.update(id, |entry| {
             entry.measurements.push(measurement);
             match entry.stage {
@@ -300,14 +331,11 @@ impl State {
     }
 
     fn drop_session(&mut self, id: EntryId) {
-        if self
-            .session
-            .take_if(|session| session.entry == id)
-            .is_some()
+        let dropped = self.session.take_if(|session| session.entry == id);
+        if dropped.is_some()
+            && let Some(batch) = &mut self.batch
         {
-            self.batch
-                .iter_mut()
-                .for_each(|batch| batch.set_aside.push(id));
+            batch.set_aside.push(id);
         }
     }
 
@@ -346,7 +374,8 @@ impl State {
 
     fn end_run(&mut self, at: Timestamp, change: impl FnOnce(&mut Session)) {
         if let Some(session) = &mut self.session {
-            (session.last_run, session.voids) = (at, 0);
+            session.last_run = at;
+            session.host_failures = 0;
             change(session);
         }
     }
@@ -360,7 +389,10 @@ impl Batch {
         block_hash: String,
         members: Vec<EntryId>,
     ) -> Self {
-        let (closed, measured, set_aside, parent_runs) = (None, Vec::new(), Vec::new(), 0);
+        let closed = None;
+        let measured = Vec::new();
+        let set_aside = Vec::new();
+        let parent_runs = 0;
         Self {
             number,
             is_daily,
@@ -385,7 +417,7 @@ impl Session {
             has_repeated: false,
             parent: None,
             parent_runs: Vec::new(),
-            voids: 0,
+            host_failures: 0,
             last_run: opened,
         }
     }
@@ -393,9 +425,14 @@ impl Session {
     fn add(&mut self, part: Part) {
         if let Some((_, parts)) = &mut self.parent {
             parts.push(part);
-        } else if let Some(first) = self.parts.iter_mut().find(|it| it.model == part.model) {
+        } else if let Some(first) = self
+            .parts
+            .iter_mut()
+            .find(|earlier| earlier.model == part.model)
+        {
             first.ratios.0.extend(part.ratios.0);
-            (first.figures, self.has_repeated) = (part.figures, true);
+            first.figures = part.figures;
+            self.has_repeated = true;
         } else {
             self.parts.push(part);
         }

@@ -59,8 +59,9 @@ fn best_images<'a>(
     let parents = child.parents();
     let hotkeys = parents.iter().filter_map(|id| state.entries.get(id));
     let best = hotkeys.filter_map(|parent| {
-        let counts =
-            |it: &&Entry| (it.id < child.id || parents.contains(&it.id)) && !it.is_struck();
+        let counts = |image: &&Entry| {
+            (image.id < child.id || parents.contains(&image.id)) && !image.is_struck()
+        };
         let images = state.entries_of(&parent.commitment.hotkey).filter(counts);
         let scored = images.filter_map(|image| Some((image, image.best_score()?)));
         scored
@@ -85,10 +86,10 @@ impl State {
     /// Why a measured entry cannot take the title now; `None` if it is clear and each of its
     /// sessions is over every bar.
     pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<Reason> {
-        let Some(lineage) = &entry.lineage else {
+        let Some(copies) = &entry.copies else {
             return Some(Code::CopiesUnchecked.because("it is not traced yet"));
         };
-        if let Some(defect) = &lineage.defect {
+        if let Some(defect) = &copies.defect {
             return Some(
                 Code::BarredFromTitle.because(format!("it is barred from the title: {defect}")),
             );
@@ -119,7 +120,7 @@ impl State {
                 parent,
                 score: line,
                 ..
-            } = lines.first().filter(|it| score < it.score)?;
+            } = lines.first().filter(|line| score < line.score)?;
             let uid = parent.commitment.uid;
             Some(Code::UnderParentLine.because(format!(
                 "its score of {score:.4} is under the line of {line:.4} of UID {uid}"

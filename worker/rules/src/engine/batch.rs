@@ -19,7 +19,7 @@ impl State {
 
     fn is_ready(&self, entry: &Entry, rules: &TitleRules, at: Timestamp) -> bool {
         let is_cleared = || {
-            entry.lineage.is_some()
+            entry.copies.is_some()
                 && (entry.is_reviewed || !rules.requires_review)
                 && self.unscored_parent(entry).is_none()
         };
@@ -31,7 +31,8 @@ impl State {
 
 /// Whether the next check would start a batch.
 pub(super) fn has_work(state: &State, rules: &TitleRules, at: Timestamp) -> bool {
-    let is_unconfirmed = |it: &&Entry| matches!(it.stage, Stage::Queued | Stage::Contending { .. });
+    let is_unconfirmed =
+        |entry: &&Entry| matches!(entry.stage, Stage::Queued | Stage::Contending { .. });
     let mut waiting = state.committed_entries().filter(is_unconfirmed);
     waiting.any(|entry| state.is_ready(entry, rules, at))
 }
@@ -58,18 +59,19 @@ pub(super) fn step(
 /// A check starts a batch if an entry waits for a first or a confirming session. The daily batch
 /// starts in any case, and leaves its receipt.
 fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> Option<Event> {
-    let previous = state.last_daily.unwrap_or(state.basis.as_ref()?.since);
+    let previous = state.last_daily.unwrap_or(state.setup.as_ref()?.since);
     let daily = Some(rules.last_daily(at)).filter(|&daily| previous < daily);
     let check = rules.last_check(at);
     let is_used = state
         .receipts
         .last()
-        .is_some_and(|it| rules.last_check(it.opened) == check);
+        .is_some_and(|batch| rules.last_check(batch.opened) == check);
     if daily.is_none() && is_used {
         return None;
     }
     let is_ready = |entry: &&Entry| state.is_ready(entry, rules, at);
-    let is_new = |it: &&Entry| it.awaits_measurement() && (daily.is_some() || it.cleared <= check);
+    let is_new =
+        |entry: &&Entry| entry.awaits_measurement() && (daily.is_some() || entry.cleared <= check);
     let mut new: Vec<_> = state
         .committed_entries()
         .filter(is_new)
@@ -97,7 +99,7 @@ fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> O
             .filter(is_ready)
             .into_iter()
             .chain(rivals)
-            .map(|it| it.id)
+            .map(|entry| entry.id)
             .collect(),
     })
 }

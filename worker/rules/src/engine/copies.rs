@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, EntryId, Lineage, Reuse, Stage};
+use super::entry::{CopyFindings, Entry, EntryId, Reuse, Stage};
 use super::image::labels::{self, Ownership, Parent};
 use super::state::State;
 
@@ -26,9 +26,9 @@ pub enum Use {
     Undeclared,
 }
 
-pub(super) fn trace(state: &State, child: &Entry, shared: &[SharedFiles]) -> Lineage {
+pub(super) fn check_copies(state: &State, child: &Entry, shared: &[SharedFiles]) -> CopyFindings {
     let Some(facts) = &child.screened else {
-        return Lineage::default();
+        return CopyFindings::default();
     };
     let is_foreign = |parent: &Entry| !has_same_owner(parent, child, &facts.ownership);
     let mut defect = facts.notes.title_bars.first().cloned();
@@ -36,10 +36,15 @@ pub(super) fn trace(state: &State, child: &Entry, shared: &[SharedFiles]) -> Lin
     for named in &facts.parents {
         match committer(state, named) {
             Some(parent) => declared.extend(is_foreign(parent).then_some(parent.id)),
-            None => drop(defect.get_or_insert_with(|| {
-                let (label, uid, digest) = (labels::PARENTS, named.uid, named.digest.as_str());
-                format!("the label {label} names uid {uid}, which has not committed {digest}")
-            })),
+            None if defect.is_some() => {}
+            None => {
+                defect = Some(format!(
+                    "the label {} names uid {}, which has not committed {}",
+                    labels::PARENTS,
+                    named.uid,
+                    named.digest.as_str()
+                ));
+            }
         }
     }
     let files = classify(state, child, shared).filter(|(.., usage)| *usage == Use::Undeclared);
@@ -53,7 +58,7 @@ pub(super) fn trace(state: &State, child: &Entry, shared: &[SharedFiles]) -> Lin
             .map(|(_, path, _)| (*path).into())
             .collect(),
     });
-    Lineage {
+    CopyFindings {
         declared: declared.into_iter().collect(),
         undeclared: undeclared.collect(),
         defect,
@@ -70,7 +75,7 @@ pub fn classify<'a>(
         let origin = state
             .entries
             .get(&files.origin)
-            .filter(|it| it.id < child.id)?;
+            .filter(|origin| origin.id < child.id)?;
         let facts = child.screened.as_ref()?;
         let is_own = has_same_owner(origin, child, &facts.ownership);
         // A file is declared only under the entry in which its content first appeared.
@@ -79,7 +84,7 @@ pub fn classify<'a>(
             .iter()
             .filter(|named| named.digest == *origin.digest());
         let listed: HashSet<_> = under_origin
-            .flat_map(|it| &it.files)
+            .flat_map(|parent| &parent.files)
             .map(String::as_str)
             .collect();
         let usage = move |path: &str| {
@@ -109,7 +114,7 @@ fn committer<'a>(state: &'a State, named: &Parent) -> Option<&'a Entry> {
         .values()
         .filter(|entry| *entry.digest() == named.digest);
     let claims: Vec<_> = of_digest
-        .filter(|it| !matches!(it.stage, Stage::NotOwner { .. }))
+        .filter(|entry| !matches!(entry.stage, Stage::NotOwner { .. }))
         .collect();
     let owner = claims
         .iter()
@@ -123,7 +128,8 @@ fn committer<'a>(state: &'a State, named: &Parent) -> Option<&'a Entry> {
 
 /// Own code is free: that of the same hotkey or coldkey, or of a hotkey that has signed for it.
 fn has_same_owner(parent: &Entry, child: &Entry, proofs: &[Ownership]) -> bool {
-    let (theirs, ours) = (&parent.commitment, &child.commitment);
+    let theirs = &parent.commitment;
+    let ours = &child.commitment;
     let proves = |proof: &Ownership| {
         proof.parent_hotkey == theirs.hotkey
             && proof.parent_digest == theirs.image.digest

@@ -31,14 +31,14 @@ pub(crate) fn decide(
             *block,
             block_hash,
         )),
-        Outcome::Traced(id, shared) => entry(id).map(|entry| {
-            vec![Event::Traced {
+        Outcome::CopiesChecked(id, shared) => entry(id).map(|entry| {
+            vec![Event::CopiesChecked {
                 entry: *id,
-                lineage: copies::trace(state, entry, shared),
+                copies: copies::check_copies(state, entry, shared),
             }]
         }),
         Outcome::Screened(id, result) => entry(id)
-            .filter(|entry| entry.stage.is_in_play() && entry.screened.is_none())
+            .filter(|entry| entry.stage.is_active() && entry.screened.is_none())
             .map(|entry| screened(entry, result, rules, now)),
         Outcome::Measured(run, result) => measured(state, run, result, rules, now),
         Outcome::Review {
@@ -95,7 +95,7 @@ fn measured(
         return None;
     }
     let track = rules.engine.live_track();
-    let model = track.and_then(|track| track.models.iter().find(|it| it.name == run.model));
+    let model = track.and_then(|track| track.models.iter().find(|model| model.name == run.model));
     let event = match (result, model) {
         (Ok((ratios, figures)), Some(model)) if ratios.is_usable() => Event::PartMeasured(Part {
             model: run.model.clone(),

@@ -40,7 +40,7 @@ pub struct Entry {
     pub is_inherited: bool,
     pub screened: Option<Screened>,
     /// `None` until its files have been compared with those of earlier entries.
-    pub lineage: Option<Lineage>,
+    pub copies: Option<CopyFindings>,
     /// Detected parents that the review has dismissed.
     pub unrelated: Vec<EntryId>,
     pub is_reviewed: bool,
@@ -109,7 +109,7 @@ pub struct Screened {
 
 /// Entries of the same owner are not in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lineage {
+pub struct CopyFindings {
     pub declared: Vec<EntryId>,
     /// Each makes a detected parent, and is for the review to judge as a copy.
     pub undeclared: Vec<Reuse>,
@@ -186,7 +186,7 @@ impl Stage {
     }
 
     /// Whether the entry holds the title or may yet win it.
-    pub fn is_in_play(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         self.is_open() || matches!(self, Self::Measured | Self::Champion)
     }
 }
@@ -212,7 +212,7 @@ impl Entry {
             is_owner: false,
             is_inherited: false,
             screened: None,
-            lineage: None,
+            copies: None,
             unrelated: Vec::new(),
             is_reviewed: false,
             cleared: made,
@@ -245,16 +245,16 @@ impl Entry {
 
     /// Undeclared reuse that the review has not dismissed.
     pub fn detected(&self) -> impl Iterator<Item = &Reuse> {
-        let undeclared = self.lineage.iter().flat_map(|lineage| &lineage.undeclared);
+        let undeclared = self.copies.iter().flat_map(|copies| &copies.undeclared);
         undeclared.filter(|reuse| !self.unrelated.contains(&reuse.origin))
     }
 
     /// Declared and detected.
     pub fn parents(&self) -> BTreeSet<EntryId> {
         let declared = self
-            .lineage
+            .copies
             .iter()
-            .flat_map(|lineage| lineage.declared.iter().copied());
+            .flat_map(|copies| copies.declared.iter().copied());
         declared
             .chain(self.detected().map(|reuse| reuse.origin))
             .collect()
@@ -270,7 +270,10 @@ impl Entry {
 
     /// The lowest of its valid scores, at which a champion holds the title.
     pub fn held_score(&self) -> Option<f64> {
-        let valid = self.measurements.iter().filter(|it| it.is_valid());
+        let valid = self
+            .measurements
+            .iter()
+            .filter(|measurement| measurement.is_valid());
         valid.filter_map(Measurement::score).reduce(f64::min)
     }
 

@@ -3,15 +3,16 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Commitment, EntryId, Lineage, Measurement, ParentRun, Part, Screened};
-use super::state::{Basis, Pause};
+use super::entry::{Commitment, CopyFindings, EntryId, Measurement, ParentRun, Part, Screened};
+use super::state::{Pause, TrackSetup};
 use crate::common::{Code, Coldkey, ImageRef, Reason};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// All results, the title and the former places go. Entries, reviews and strikes stay.
-    BasisSet(Basis),
+    #[serde(rename = "basis_set")]
+    SetupChanged(TrackSetup),
     Committed {
         entry: EntryId,
         commitment: Commitment,
@@ -51,9 +52,11 @@ pub enum Event {
         entry: EntryId,
         reason: String,
     },
-    Traced {
+    #[serde(rename = "traced")]
+    CopiesChecked {
         entry: EntryId,
-        lineage: Lineage,
+        #[serde(rename = "lineage")]
+        copies: CopyFindings,
     },
     Reviewed {
         entry: EntryId,
@@ -83,8 +86,9 @@ pub enum Event {
     Released {
         entry: EntryId,
     },
-    /// By a host fault.
-    Voided {
+    /// It costs the entry nothing.
+    #[serde(rename = "voided")]
+    HostFailed {
         entry: EntryId,
         retry_at: Timestamp,
     },
@@ -200,11 +204,11 @@ impl Event {
                 facts.notes.review.fill(String::new());
                 facts.notes.title_bars.fill(String::new());
             }
-            Self::Traced { lineage, .. } => lineage.defect.as_mut_slice().fill(String::new()),
+            Self::CopiesChecked { copies, .. } => copies.defect.as_mut_slice().fill(String::new()),
             Self::SessionClosed { measurement, .. } => {
                 measurement.reason.as_mut_slice().fill(String::new())
             }
-            Self::BasisSet(_)
+            Self::SetupChanged(_)
             | Self::Committed { .. }
             | Self::Inherited { .. }
             | Self::Recommitted { .. }
@@ -213,7 +217,7 @@ impl Event {
             | Self::Unrelated { .. }
             | Self::Held { .. }
             | Self::Released { .. }
-            | Self::Voided { .. }
+            | Self::HostFailed { .. }
             | Self::BatchOpened { .. }
             | Self::BatchClosed
             | Self::SessionOpened { .. }
@@ -251,7 +255,7 @@ impl Event {
                 | Self::Refused { .. }
                 | Self::NotOwner { .. }
                 | Self::Failed { .. }
-                | Self::Voided { .. }
+                | Self::HostFailed { .. }
                 | Self::PartMeasured(_)
                 | Self::GateFailed { .. }
                 | Self::ParentEnded(_)

@@ -8,7 +8,7 @@ use crate::common::{FaultRules, NextStep, cut};
 
 /// A host fault costs the entry neither a try nor its place in the queue.
 pub(super) fn excuse(entry: &Entry, rules: &FaultRules, now: Timestamp) -> Event {
-    Event::Voided {
+    Event::HostFailed {
         entry: entry.id,
         retry_at: rules.retry_at(now),
     }

@@ -9,7 +9,7 @@ use super::event::Event;
 use super::measurement::track::Track;
 use super::settings::TrackRules;
 use super::standing;
-use super::state::{Basis, State};
+use super::state::{State, TrackSetup};
 use crate::common::{Coldkey, ImageRef, Metagraph, Neuron, Quota, Submission};
 
 pub(crate) fn intake(
@@ -22,23 +22,24 @@ pub(crate) fn intake(
         return Vec::new();
     };
     let entrants = entrants(chain, track);
-    let hash = track.basis_hash();
+    let hash = track.setup_hash();
     if state
-        .basis
+        .setup
         .as_ref()
-        .map_or(entrants.is_empty(), |basis| basis.hash == hash)
+        .map_or(entrants.is_empty(), |setup| setup.hash == hash)
     {
         return follow(state, chain, &entrants, rules, now);
     }
-    let basis = Basis {
+    let setup = TrackSetup {
         track: track.name.clone(),
         hash,
         since: now,
         block: chain.block,
     };
-    let (event, mut rebased) = (Event::BasisSet(basis), state.clone());
-    rebased.apply(now, &event);
-    [vec![event], follow(&rebased, chain, &entrants, rules, now)].concat()
+    let event = Event::SetupChanged(setup);
+    let mut changed = state.clone();
+    changed.apply(now, &event);
+    [vec![event], follow(&changed, chain, &entrants, rules, now)].concat()
 }
 
 /// Those that commit to the live track, the earliest first. The subnet's owner does not compete.
@@ -46,7 +47,7 @@ fn entrants<'a>(chain: &'a Metagraph, live: &Track) -> Vec<(&'a Neuron, &'a Imag
     let miners = chain
         .neurons
         .iter()
-        .filter(|it| Some(&it.hotkey) != chain.owner.as_ref());
+        .filter(|neuron| Some(&neuron.hotkey) != chain.owner.as_ref());
     let mut entrants: Vec<_> = miners
         .filter_map(|neuron| match &neuron.submission {
             Some(Submission::Engine { track, image }) if *track == live.name => {
@@ -67,7 +68,9 @@ fn follow(
     now: Timestamp,
 ) -> Vec<Event> {
     let track = &rules.engine.title.track;
-    let (mut staying, mut returns, mut new) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let mut staying = BTreeSet::new();
+    let mut returns = Vec::new();
+    let mut new = Vec::new();
     for &(neuron, image) in entrants {
         let Some(entry) = known(state, neuron, track, image) else {
             new.push((neuron, image));
@@ -76,7 +79,9 @@ fn follow(
         staying.insert(entry.id);
         let is_same = entry.commitment.uid == neuron.uid && entry.commitment.image == *image;
         if !is_same || !state.committed.contains(&entry.id) {
-            let (entry, uid, image) = (entry.id, neuron.uid, image.clone());
+            let entry = entry.id;
+            let uid = neuron.uid;
+            let image = image.clone();
             returns.push(Event::Recommitted {
                 entry,
                 uid,
@@ -88,7 +93,8 @@ fn follow(
     let gone = state
         .committed_entries()
         .filter(|entry| !staying.contains(&entry.id));
-    let leave = |it: &Entry| standing::remove(it, chain.block, Event::Left { entry: it.id });
+    let leave =
+        |entry: &Entry| standing::remove(entry, chain.block, Event::Left { entry: entry.id });
     let mut events: Vec<_> = gone.flat_map(leave).chain(returns).collect();
 
     let mut quotas = HashMap::new();
@@ -104,7 +110,9 @@ fn follow(
             coldkey,
             ..
         } = neuron.clone();
-        let (track, image, block) = (track.clone(), image.clone(), neuron.since_block());
+        let track = track.clone();
+        let image = image.clone();
+        let block = neuron.since_block();
         let made = chain.time_of(block, now).min(now);
         let commitment = Commitment {
             uid,
@@ -142,7 +150,8 @@ fn known<'a>(
     track: &str,
     image: &ImageRef,
 ) -> Option<&'a Entry> {
-    let is_same = |it: &&Entry| *it.digest() == image.digest && it.commitment.track == track;
+    let is_same =
+        |entry: &&Entry| *entry.digest() == image.digest && entry.commitment.track == track;
     let entry = state.entries_of(&neuron.hotkey).rfind(is_same)?;
     let is_undecided = matches!(entry.stage, Stage::Withdrawn | Stage::OverLimit { .. });
     (!is_undecided || state.committed.contains(&entry.id)).then_some(entry)

@@ -27,8 +27,8 @@ pub use bars::{Line, champion_bar, parent_lines};
 pub use copies::{SharedFiles, Use, classify};
 pub(crate) use decide::decide;
 pub use entry::{
-    Commitment, Entry, EntryId, Figures, Lineage, Measurement, ParentRun, Part, Reuse, Screened,
-    Stage,
+    Commitment, CopyFindings, Entry, EntryId, Figures, Measurement, ParentRun, Part, Reuse,
+    Screened, Stage,
 };
 pub use event::Event;
 pub use image::common_files::is_system_file;
@@ -45,4 +45,4 @@ pub use review::Review;
 pub(crate) use review::decide as review;
 pub(crate) use settings::{ActiveRules, TrackRules};
 pub use settings::{EngineRules, TitleRules};
-pub use state::{Basis, Batch, End, Ending, Pause, Reign, Session, State};
+pub use state::{Batch, End, Ending, Pause, Reign, Session, State, TrackSetup};

@@ -29,7 +29,8 @@ pub enum Outcome {
         block: u64,
         block_hash: String,
     },
-    Traced(EntryId, Vec<SharedFiles>),
+    #[serde(rename = "traced")]
+    CopiesChecked(EntryId, Vec<SharedFiles>),
     Screened(EntryId, Result<Screened, Blamed>),
     /// The ratios are this run's alone, of two pairs or more.
     Measured(Run, Result<(LogRatios, Figures), Blamed>),

@@ -16,7 +16,7 @@ pub enum Task {
     /// Take the next step that needs only the state: of a session, the standings, a slot or a batch.
     Advance { at: Timestamp },
     /// Say in which earlier entries this one's files first appeared.
-    Trace { at: Timestamp, entry: EntryId },
+    CheckCopies { at: Timestamp, entry: EntryId },
     /// Check the image without running it.
     Screen {
         at: Timestamp,
@@ -35,13 +35,13 @@ impl Task {
     /// worker starts nothing else meanwhile.
     pub fn gpu_s(&self) -> Option<u32> {
         match self {
-            Self::Advance { .. } | Self::Trace { .. } => None,
+            Self::Advance { .. } | Self::CheckCopies { .. } => None,
             Self::Screen { limit_s, .. } | Self::Measure { limit_s, .. } => Some(*limit_s),
         }
     }
 }
 
-/// Tracing and the next step come alone, since all else depends on them.
+/// A copy check and the next step come alone, since all else depends on them.
 ///
 /// `step_rules` are those under which that step would be taken.
 pub(crate) fn due(
@@ -53,22 +53,23 @@ pub(crate) fn due(
     let Some(live) = ActiveRules::of(state, rules) else {
         return Vec::new();
     };
-    let in_play = || {
+    let active = || {
         state
             .committed_entries()
-            .filter(|entry| entry.stage.is_in_play())
+            .filter(|entry| entry.stage.is_active())
     };
-    if let Some(entry) = in_play().find(|it| it.screened.is_some() && it.lineage.is_none()) {
-        return vec![Task::Trace {
+    if let Some(entry) = active().find(|entry| entry.screened.is_some() && entry.copies.is_none()) {
+        return vec![Task::CheckCopies {
             at,
             entry: entry.id,
         }];
     } else if !next_step(state, step_rules, at, 0, "").is_empty() {
         return vec![Task::Advance { at }];
     }
-    let unscreened = in_play().filter(|it| it.screened.is_none() && state.may_try(it, at));
+    let unscreened = active().filter(|entry| entry.screened.is_none() && state.may_try(entry, at));
     let limit_s = rules.pull_s.saturating_add(LISTING_S);
-    let screen = unscreened.min_by_key(|it| (it.stage != Stage::Champion, it.place_in_queue()));
+    let screen =
+        unscreened.min_by_key(|entry| (entry.stage != Stage::Champion, entry.place_in_queue()));
     let screen = screen.map(|entry| Task::Screen {
         at,
         entry: entry.id,
@@ -105,22 +106,22 @@ pub(crate) fn next_due(
     next_version: Option<Timestamp>,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    state.basis.as_ref()?;
+    state.setup.as_ref()?;
     let waits = |entry: &Entry| {
         [
             entry.retry_at,
             state.paused_until(&entry.commitment.hotkey, now),
         ]
     };
-    let in_play = state
+    let active = state
         .committed_entries()
-        .filter(|entry| entry.stage.is_in_play());
+        .filter(|entry| entry.stage.is_active());
     let scheduled = [
         Some(rules.next_daily(now)),
         batch::has_work(state, rules, now).then(|| rules.next_check(now)),
         state.confirmed().map(|(_, slot)| slot),
         next_version,
     ];
-    let times = in_play.flat_map(waits).chain(scheduled).flatten();
+    let times = active.flat_map(waits).chain(scheduled).flatten();
     times.filter(|&time| time > now).min()
 }

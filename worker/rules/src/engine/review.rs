@@ -1,4 +1,4 @@
-//! The owner's word on an image.
+//! The owner's decision on an image.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ pub(crate) fn decide(
         Review::Pass if entry.is_owner && !entry.is_reviewed => vec![Event::Reviewed { entry: id }],
         Review::Retry if entry.is_held => vec![Event::Released { entry: id }],
         Review::Unrelated(digests) => Vec::from_iter(dismiss(state, entry, digests)),
-        Review::Reject(why) if entry.stage.is_in_play() => standing::remove(
+        Review::Reject(why) if entry.stage.is_active() => standing::remove(
             entry,
             block,
             Event::Rejected {

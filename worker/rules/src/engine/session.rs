@@ -51,8 +51,10 @@ pub(super) fn limit_s(run: &Run, track: &Track, pull_s: u32) -> u32 {
         .models
         .iter()
         .find(|model| model.name == run.model)
-        .map(|it| &it.params);
-    let run_s = params.map_or(0.0, |it| 2.0 * it.eval_budget_s + it.start_timeout_s);
+        .map(|model| &model.params);
+    let run_s = params.map_or(0.0, |params| {
+        2.0 * params.eval_budget_s + params.start_timeout_s
+    });
     (run_s.ceil() as u32)
         .saturating_add(pull_s.saturating_mul(2))
         .saturating_add(LISTING_S)
@@ -95,7 +97,8 @@ fn next(
     let is_paused = state.paused_until(&entry.commitment.hotkey, at).is_some();
     if session.invalid.is_some() {
         Next::Close
-    } else if session.voids >= rules.title.void_limit || is_paused && entry.stage != Stage::Champion
+    } else if session.host_failures >= rules.title.void_limit
+        || is_paused && entry.stage != Stage::Champion
     {
         Next::Drop
     } else if let Some((parent, parts)) = &session.parent {
@@ -112,7 +115,11 @@ fn next(
                 score: Some(whole(parts).score),
             }),
         }
-    } else if let Some(model) = entry.declared().iter().find(|it| lacks(&session.parts, it)) {
+    } else if let Some(model) = entry
+        .declared()
+        .iter()
+        .find(|model| lacks(&session.parts, model))
+    {
         run(entry.id, model, false)
     } else if let Some(part) = repeat(state, session, entry, rules.track) {
         run(entry.id, &part.model, true)

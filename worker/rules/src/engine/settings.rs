@@ -30,7 +30,7 @@ impl<'a> ActiveRules<'a> {
     /// `None` while the results on record were not measured on this version's track.
     pub fn of(state: &State, rules: &'a EngineRules) -> Option<Self> {
         let track = rules.live_track()?;
-        let is_current = state.basis.as_ref()?.hash == track.basis_hash();
+        let is_current = state.setup.as_ref()?.hash == track.setup_hash();
         is_current.then_some(Self {
             title: &rules.title,
             track,
@@ -83,7 +83,7 @@ impl EngineRules {
         self.tracks
             .iter()
             .chain(published::tracks())
-            .find(|it| it.name == self.title.track)
+            .find(|track| track.name == self.title.track)
     }
 
     pub fn track(&self, name: &str) -> Result<Track, UnknownTrack> {
@@ -113,7 +113,7 @@ impl EngineRules {
 }
 
 /// The minimum gain and the margin are the track's. Coldkey limits and retries are as on the
-/// generalist track.
+/// model track.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TitleRules {
@@ -206,11 +206,12 @@ impl TitleRules {
             ("pause_from_strike", self.pause_from_strike, 1),
             ("void_limit", self.void_limit, 1),
         ];
-        let is_id = |it: &&String| {
-            it.strip_prefix("sha256:")
-                .is_some_and(|it| Digest::try_from(it.to_owned()).is_ok())
+        let is_id = |layer: &&String| {
+            layer
+                .strip_prefix("sha256:")
+                .is_some_and(|digits| Digest::try_from(digits.to_owned()).is_ok())
         };
-        if let Some(layer) = self.common_layers.iter().find(|it| !is_id(it)) {
+        if let Some(layer) = self.common_layers.iter().find(|layer| !is_id(layer)) {
             return Err(SettingError::CommonLayer(layer.clone()));
         }
         match counts.iter().find(|(_, count, least)| count < least) {

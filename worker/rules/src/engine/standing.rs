@@ -43,7 +43,7 @@ fn vacate(state: &State, rules: &ActiveRules, block: u64) -> Option<Vec<Event>> 
         .measurements
         .iter()
         .rev()
-        .take_while(|it| !it.is_valid())
+        .take_while(|measurement| !measurement.is_valid())
         .count();
     let latest = champion
         .measurements
@@ -87,7 +87,7 @@ fn drop_or_crown(state: &State, rules: &ActiveRules, at: Timestamp, block: u64) 
     let is_screened = champion
         .into_iter()
         .chain([entry])
-        .all(|it| it.screened.is_some());
+        .all(|entry| entry.screened.is_some());
     (slot <= at && is_screened).then_some(Event::Crowned {
         entry: entry.id,
         score,
@@ -100,13 +100,15 @@ fn drop_or_crown(state: &State, rules: &ActiveRules, at: Timestamp, block: u64) 
 /// challenger's place.
 fn contend(state: &State, rules: &ActiveRules, at: Timestamp) -> Vec<Event> {
     let measured = state.committed_entries();
-    let measured = measured.filter(|it| it.stage == Stage::Measured || it.stage.is_challenging());
+    let measured =
+        measured.filter(|entry| entry.stage == Stage::Measured || entry.stage.is_challenging());
     let field: Vec<_> = measured
-        .map(|it| (it, state.obstacle(it, rules.track, at)))
+        .map(|entry| (entry, state.obstacle(entry, rules.track, at)))
         .collect();
     let clear = field.iter().filter(|(_, obstacle)| obstacle.is_none());
     let best = clear.map(|(entry, _)| pooled(entry)).fold(0.0, f64::max);
-    let (pending, margin) = (state.confirmed(), rules.track.margin());
+    let pending = state.confirmed();
+    let margin = rules.track.margin();
     let change = |(entry, obstacle): (&Entry, Option<Reason>)| {
         let outrun = || match pending {
             Some((pending, _)) if !displaces(entry, pending, margin) => {

@@ -11,14 +11,14 @@ use crate::common::{Coldkey, Digest, Hotkey};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     /// `None` until the first commitment to the live track.
-    pub basis: Option<Basis>,
+    pub setup: Option<TrackSetup>,
     pub entries: BTreeMap<EntryId, Entry>,
     /// The entries that were on chain in the latest snapshot, so one for each UID at most.
     pub committed: BTreeSet<EntryId>,
     pub(super) by_hotkey: BTreeMap<Hotkey, Vec<EntryId>>,
     /// An entry is listed under every coldkey that has committed it, though it belongs to one.
     pub(super) by_coldkey: BTreeMap<Coldkey, BTreeSet<EntryId>>,
-    /// Every crowning on this basis, oldest first.
+    /// Every crowning under this setup, oldest first.
     pub reigns: Vec<Reign>,
     /// The slot whose crowning the owner has undone, until the next crowning.
     pub reopened: Option<Timestamp>,
@@ -34,9 +34,9 @@ pub struct State {
     pub last_daily: Option<Timestamp>,
 }
 
-/// What scores are measured against. Scores on two bases cannot be compared.
+/// What scores are measured against. Scores of two setups cannot be compared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Basis {
+pub struct TrackSetup {
     pub track: String,
     /// Of the card and of the models' snapshots, references, weights, load and gates.
     pub hash: String,
@@ -107,7 +107,7 @@ pub struct Session {
     pub parent: Option<(EntryId, Vec<Part>)>,
     pub parent_runs: Vec<ParentRun>,
     /// Host faults since the last run that ended.
-    pub voids: usize,
+    pub host_failures: usize,
     /// When its latest run ended.
     pub last_run: Timestamp,
 }
@@ -147,7 +147,7 @@ impl State {
     pub(super) fn of_coldkey(&self, coldkey: &Coldkey) -> impl Iterator<Item = &Entry> {
         let ids = self.by_coldkey.get(coldkey).into_iter().flatten();
         ids.filter_map(|id| self.entries.get(id))
-            .filter(move |it| it.commitment.coldkey == *coldkey)
+            .filter(move |entry| entry.commitment.coldkey == *coldkey)
     }
 
     /// The hotkey's first commitment of this image, which committing it again does not renew.
@@ -179,9 +179,9 @@ impl State {
             return false;
         };
         reign.dethroned().is_some()
-            && self.reigns.iter().rfind(|it| it.entry == reign.entry) == Some(reign)
+            && self.reigns.iter().rfind(|other| other.entry == reign.entry) == Some(reign)
             && self.committed.contains(&entry.id)
-            && entry.stage.is_in_play()
+            && entry.stage.is_active()
             && entry.measurements.last().is_some_and(Measurement::is_valid)
     }
 

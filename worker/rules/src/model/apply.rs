@@ -33,7 +33,9 @@ impl State {
                 );
             }
             Event::Inherited { entry, inherited } => {
-                self.update(*entry, |it| it.inherited = Some(inherited.clone().into()));
+                self.update(*entry, |entry| {
+                    entry.inherited = Some(inherited.clone().into())
+                });
             }
             Event::OverLimit { entry, reason, .. } => {
                 self.update(*entry, |entry| entry.over_limit = true);
@@ -54,8 +56,9 @@ impl State {
             }
             Event::NotAModel { entry } => self.update(*entry, |entry| entry.not_a_model = true),
             Event::Admitted { entry, package } => self.update(*entry, |entry| {
-                (entry.package, entry.wait, entry.not_a_model) =
-                    (Some(package.clone()), None, false);
+                entry.package = Some(package.clone());
+                entry.wait = None;
+                entry.not_a_model = false;
             }),
             Event::CarriedOver {
                 entry,
@@ -70,12 +73,13 @@ impl State {
                     },
                 );
             }
-            Event::Traced { entry, lineage } => {
-                self.update(*entry, |e| e.lineage = lineage.clone())
+            Event::CopiesChecked { entry, copies } => {
+                self.update(*entry, |e| e.copies = copies.clone())
             }
             Event::Copied { entry, of, reason } => {
-                self.update(*entry, |it| {
-                    (it.copy_of, it.pruned_after_pass) = (Some(*of), None)
+                self.update(*entry, |entry| {
+                    entry.copy_of = Some(*of);
+                    entry.pruned_after_pass = None;
                 });
                 self.reject(*entry, reason);
             }
@@ -99,7 +103,9 @@ impl State {
             Event::Restarted { entry } => {
                 self.update(*entry, |entry| {
                     entry.dropped_results = entry.results.len();
-                    (entry.passed, entry.slot, entry.restarted) = (None, None, Some(at));
+                    entry.passed = None;
+                    entry.slot = None;
+                    entry.restarted = Some(at);
                 });
                 self.enter(*entry, Stage::Queued);
             }
@@ -109,7 +115,8 @@ impl State {
                 confirm_after,
             } => {
                 self.update(*entry, |entry| {
-                    (entry.passed, entry.slot) = (Some(at), None)
+                    entry.passed = Some(at);
+                    entry.slot = None;
                 });
                 self.enter(
                     *entry,
@@ -159,9 +166,11 @@ impl State {
 
             Event::Voided { entry, draw } => self.update(*entry, |entry| entry.void(*draw)),
             Event::Requeued { entry } => self.update(*entry, |entry| {
-                // A copy has not been traced, and is found again if it is one.
+                // An exact copy has had no other copy check, so it is admitted again.
                 entry.package.take_if(|_| entry.copy_of.is_some());
-                (entry.copy_of, entry.over_limit, entry.not_a_model) = (None, false, false);
+                entry.copy_of = None;
+                entry.over_limit = false;
+                entry.not_a_model = false;
                 entry.runs.clear();
             }),
             Event::StrikeLifted { entry } => self.update(*entry, |entry| {
@@ -169,9 +178,9 @@ impl State {
                     .runs
                     .iter()
                     .rposition(|run| *run == Some(Fault::Miner));
-                latest
-                    .into_iter()
-                    .for_each(|place| _ = entry.runs.remove(place));
+                if let Some(place) = latest {
+                    entry.runs.remove(place);
+                }
             }),
             Event::SlotReopened { slot } => self.reopen(*slot, at),
         }
@@ -194,8 +203,10 @@ impl State {
             .filter(|result| matches!(result.kind, DrawKind::First | DrawKind::CloseCall));
         let results = first_stage.cloned().collect();
         self.update(to, |new| {
-            (new.results, new.passed) = (results, old.passed);
-            (new.runs, new.lineage) = (old.runs, old.lineage);
+            new.results = results;
+            new.passed = old.passed;
+            new.runs = old.runs;
+            new.copies = old.copies;
         });
     }
 
@@ -220,20 +231,20 @@ impl State {
 
     fn crown(&mut self, slot: Timestamp, holders: &[EntryId], crowned: Timestamp) {
         if let Some(beaten) = self.title.take() {
-            beaten
-                .holders
-                .iter()
-                .for_each(|&id| self.enter(id, Stage::FormerChampion));
+            for &id in &beaten.holders {
+                self.enter(id, Stage::FormerChampion);
+            }
             self.former_titles.push(Title {
                 dethroned: Some(crowned),
                 lost_slot: Some(slot),
                 ..beaten
             });
         }
-        holders
-            .iter()
-            .for_each(|&id| self.enter(id, Stage::Champion));
-        let (members, holders) = (holders.to_vec(), holders.to_vec());
+        for &id in holders {
+            self.enter(id, Stage::Champion);
+        }
+        let members = holders.to_vec();
+        let holders = holders.to_vec();
         self.crownings
             .extend((!members.is_empty()).then(|| (slot, members.clone())));
         let title = Title {
@@ -249,9 +260,9 @@ impl State {
         self.latest_slot = Some((slot, self.rounds(slot).to_vec()));
         // A first stage against the beaten holders is worth nothing to a successor either.
         let pruned: Vec<_> = self.pruned_after_pass().map(|entry| entry.id).collect();
-        pruned
-            .into_iter()
-            .for_each(|id| self.update(id, |entry| entry.pruned_after_pass = None));
+        for id in pruned {
+            self.update(id, |entry| entry.pruned_after_pass = None);
+        }
     }
 
     fn reopen(&mut self, slot: Timestamp, at: Timestamp) {
@@ -261,10 +272,9 @@ impl State {
             .former_titles
             .pop_if(|title| title.lost_slot == Some(slot))
         {
-            beaten
-                .holders
-                .iter()
-                .for_each(|&id| self.enter(id, Stage::Champion));
+            for &id in &beaten.holders {
+                self.enter(id, Stage::Champion);
+            }
             let title = Title {
                 dethroned: None,
                 lost_slot: None,
@@ -272,7 +282,8 @@ impl State {
             };
             self.title = Some(title).filter(|title| !title.holders.is_empty());
         }
-        (self.latest_slot, self.reopened) = (Some((slot, Vec::new())), Some((slot, at)));
+        self.latest_slot = Some((slot, Vec::new()));
+        self.reopened = Some((slot, at));
     }
 
     /// It loses a former place too.
@@ -283,9 +294,9 @@ impl State {
                 reason: reason.into(),
             },
         );
-        self.former_titles
-            .iter_mut()
-            .for_each(|title| title.holders.retain(|&it| it != id));
+        for title in &mut self.former_titles {
+            title.holders.retain(|&holder| holder != id);
+        }
     }
 
     /// Moves an entry to `stage`. A holder that moves gives up its part of the title.

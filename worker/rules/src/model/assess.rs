@@ -6,9 +6,9 @@ use sealed_pools::{Answers, Draw, Gain, v4_penalty};
 
 use super::copies::answers::{Agreement, Logits};
 use super::draw::{DrawKind, Group, Measured, OverNear, OverParent, PairSe};
-use super::entry::{Entry, Lineage};
+use super::entry::{CopyFindings, Entry};
 use super::ids::EntryId;
-use super::outcome::{DrawOutcome, Serving};
+use super::outcome::{DrawOutcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
 use crate::common::ModelRef;
@@ -24,7 +24,7 @@ pub struct Assessment<'a> {
 }
 
 /// One model's answers, and what v4 takes off its score.
-struct Marked<'a> {
+struct Scored<'a> {
     answers: &'a Answers,
     measured: Measured,
     penalty: f64,
@@ -33,45 +33,51 @@ struct Marked<'a> {
 impl Assessment<'_> {
     /// Adds the figures of each holder and member that answered. `outcome` holds the failures.
     pub fn complete(&self, outcome: &mut DrawOutcome) {
-        let answered = |ids: &[EntryId]| -> Vec<(&Entry, Marked)> {
-            let ids = ids.iter().filter(|id| !outcome.servings.contains_key(id));
+        let answered = |ids: &[EntryId]| -> Vec<(&Entry, Scored)> {
+            let ids = ids
+                .iter()
+                .filter(|id| !outcome.run_results.contains_key(id));
             ids.filter_map(|id| self.of_entry(id)).collect()
         };
-        let (holders, members) = (answered(&self.group.holders), answered(&self.group.members));
+        let holders = answered(&self.group.holders);
+        let members = answered(&self.group.members);
         let mut record = |entry: &Entry, measured| {
             outcome
-                .servings
-                .insert(entry.id, Serving::Answered(measured));
+                .run_results
+                .insert(entry.id, RunResult::Answered(measured));
         };
-        holders
-            .iter()
-            .for_each(|(entry, marked)| record(entry, marked.measured.clone()));
+        for (entry, scored) in &holders {
+            record(entry, scored.measured.clone());
+        }
 
         if let DrawKind::SlotRound { .. } = self.group.kind {
-            for (place, (entry, marked)) in members.iter().enumerate() {
-                let over_parents = self.over_parents(entry, marked, None);
+            for (place, (entry, scored)) in members.iter().enumerate() {
+                let over_parents = self.over_parents(entry, scored, None);
                 record(
                     entry,
                     Measured {
                         over_parents,
-                        ..marked.measured.clone()
+                        ..scored.measured.clone()
                     },
                 );
                 outcome
                     .pair_se
                     .extend(members[..place].iter().map(|(other, theirs)| PairSe {
                         entries: [other.id, entry.id],
-                        se: self.gain(marked, theirs).se,
+                        se: self.gain(scored, theirs).se,
                     }));
             }
-        } else if holders.len() == self.state.in_play(&self.group.holders).count() {
+        } else if holders.len() == self.state.active(&self.group.holders).count() {
             let mut bases = BTreeMap::new();
-            for (entry, marked) in &members {
+            for (entry, scored) in &members {
                 let Some(base) = entry.package.as_ref().map(|package| &package.base) else {
                     continue;
                 };
-                if let Some(base) = bases.entry(base).or_insert_with(|| self.mark(base, None)) {
-                    record(entry, self.challenge(entry, marked, &holders, base));
+                if let Some(base) = bases
+                    .entry(base)
+                    .or_insert_with(|| self.score_of(base, None))
+                {
+                    record(entry, self.challenge(entry, scored, &holders, base));
                 }
             }
         }
@@ -80,40 +86,40 @@ impl Assessment<'_> {
     fn challenge(
         &self,
         entry: &Entry,
-        marked: &Marked,
-        holders: &[(&Entry, Marked)],
-        base: &Marked,
+        scored: &Scored,
+        holders: &[(&Entry, Scored)],
+        base: &Scored,
     ) -> Measured {
-        let total = |marked: &Marked| marked.measured.score.total;
+        let total = |scored: &Scored| scored.measured.score.total;
         let best = holders
             .iter()
-            .map(|it| &it.1)
+            .map(|holder| &holder.1)
             .max_by(|a, b| total(a).total_cmp(&total(b)));
         let near = holders
             .iter()
-            .filter(|(holder, _)| entry.lineage.near.contains(&holder.id));
+            .filter(|(holder, _)| entry.copies.near.contains(&holder.id));
         let over_near = near.map(|(holder, theirs)| OverNear {
             holder: holder.id,
-            gain: self.gain(marked, theirs),
-            has_more_hits: self.draw.top_hits(marked.answers) > self.draw.top_hits(theirs.answers),
+            gain: self.gain(scored, theirs),
+            has_more_hits: self.draw.top_hits(scored.answers) > self.draw.top_hits(theirs.answers),
         });
         Measured {
-            over_holder: best.map(|best| self.gain(marked, best)),
-            over_base: Some(self.gain(marked, base)),
+            over_holder: best.map(|best| self.gain(scored, best)),
+            over_base: Some(self.gain(scored, base)),
             gap_flag: self
                 .draw
-                .gap_check(marked.answers, base.answers)
-                .and_then(|it| it.flag),
-            over_parents: self.over_parents(entry, marked, Some(base)),
+                .gap_check(scored.answers, base.answers)
+                .and_then(|check| check.flag),
+            over_parents: self.over_parents(entry, scored, Some(base)),
             over_near: over_near.collect(),
-            ..marked.measured.clone()
+            ..scored.measured.clone()
         }
     }
 
     /// The earlier entries of this draw that are linked to the entry, or whose answers are its own.
-    fn twins(&self, entry: &Entry, marked: &Marked, base: Option<&Marked>) -> Vec<EntryId> {
+    fn twins(&self, entry: &Entry, scored: &Scored, base: Option<&Scored>) -> Vec<EntryId> {
         let rules = self.rules.copies;
-        let [own, base] = [Some(marked), base].map(|it| Some(Logits::of_draw(it?.answers)));
+        let [own, base] = [Some(scored), base].map(|model| Some(Logits::of_draw(model?.answers)));
         let is_twin = |other: &&Entry| {
             let theirs = self
                 .answers
@@ -122,7 +128,7 @@ impl Assessment<'_> {
             let both = theirs.as_ref().zip(own.as_ref());
             let agreement =
                 both.and_then(|(theirs, own)| Agreement::of(base.as_ref(), theirs, own));
-            agreement.is_some_and(|it| it.is_of_twins(rules))
+            agreement.is_some_and(|agreement| agreement.is_of_twins(rules))
         };
         let Group {
             holders, members, ..
@@ -133,7 +139,7 @@ impl Assessment<'_> {
             .filter_map(|id| self.state.entries.get(id));
         let earlier = others.filter(|other| rules.by_likeness && other.precedes(entry));
         earlier
-            .filter(|it| entry.lineage.linked.contains(&it.id) || is_twin(it))
+            .filter(|other| entry.copies.linked.contains(&other.id) || is_twin(other))
             .map(|twin| twin.id)
             .collect()
     }
@@ -142,25 +148,25 @@ impl Assessment<'_> {
     fn over_parents(
         &self,
         entry: &Entry,
-        marked: &Marked,
-        base: Option<&Marked>,
+        scored: &Scored,
+        base: Option<&Scored>,
     ) -> Vec<OverParent> {
-        let twins = Lineage {
-            parents: self.twins(entry, marked, base),
-            ..Lineage::default()
+        let twins = CopyFindings {
+            parents: self.twins(entry, scored, base),
+            ..CopyFindings::default()
         };
-        let parents = entry.lineage.with(&twins).parents;
+        let parents = entry.copies.with(&twins).parents;
         let parents = parents.iter().filter_map(|id| self.of_entry(id));
-        let over = |(parent, theirs): (&Entry, Marked)| OverParent {
+        let over = |(parent, theirs): (&Entry, Scored)| OverParent {
             parent: parent.id,
-            gain: self.gain(marked, &theirs),
-            competence: self.draw.competence_gain(marked.answers, theirs.answers),
+            gain: self.gain(scored, &theirs),
+            competence: self.draw.competence_gain(scored.answers, theirs.answers),
         };
         parents.map(over).collect()
     }
 
     /// The gain is net of both penalties; its standard error is that of the raw scores.
-    fn gain(&self, ours: &Marked, theirs: &Marked) -> Gain {
+    fn gain(&self, ours: &Scored, theirs: &Scored) -> Gain {
         let Gain { gain, se } = self.draw.gain(ours.answers, theirs.answers);
         Gain {
             gain: gain - ours.penalty + theirs.penalty,
@@ -168,27 +174,28 @@ impl Assessment<'_> {
         }
     }
 
-    fn of_entry(&self, id: &EntryId) -> Option<(&Entry, Marked<'_>)> {
+    fn of_entry(&self, id: &EntryId) -> Option<(&Entry, Scored<'_>)> {
         let entry = self.state.entries.get(id)?;
-        Some((entry, self.mark(&entry.commitment.model, Some(entry))?))
+        Some((entry, self.score_of(&entry.commitment.model, Some(entry))?))
     }
 
     /// v4's gap penalty follows from all of an entry's draws so far.
-    fn mark(&self, model: &ModelRef, entry: Option<&Entry>) -> Option<Marked<'_>> {
+    fn score_of(&self, model: &ModelRef, entry: Option<&Entry>) -> Option<Scored<'_>> {
         let answers = self.answers.get(model)?;
-        let (mut score, v4_gap) = (self.draw.score(answers), self.draw.v4_gap(answers));
+        let mut score = self.draw.score(answers);
+        let v4_gap = self.draw.v4_gap(answers);
         let earlier = entry.into_iter().flat_map(|entry| &entry.results);
         let earlier = earlier.filter(|result| result.kind != DrawKind::Screening);
         let gaps = |gap| {
             earlier
-                .filter_map(|it| it.measured.v4_gap)
+                .filter_map(|result| result.measured.v4_gap)
                 .chain([gap])
                 .collect::<Vec<_>>()
         };
         let penalty = v4_gap.map_or(0.0, |gap| v4_penalty(&gaps(gap), self.rules.score));
         score.total -= penalty;
         score.non_procedural = score.non_procedural.map(|points| points - penalty);
-        Some(Marked {
+        Some(Scored {
             answers,
             measured: Measured {
                 v4_gap,

@@ -42,7 +42,8 @@ fn confirmation(evidence: Pooled, rules: &StageRules) -> Verdict {
 
 /// An entry is hopeless if even a generous reading of the small draw is under the least gain.
 fn screening(result: &DrawResult, rules: &TrackRules) -> Result<(), Reason> {
-    let is_hopeless = |it: &Pooled| it.gain + rules.screening.z * it.se < rules.stage.min_gain;
+    let is_hopeless =
+        |pooled: &Pooled| pooled.gain + rules.screening.z * pooled.se < rules.stage.min_gain;
     match Pooled::against_bars([result])
         .into_iter()
         .find(|(_, pooled)| is_hopeless(pooled))

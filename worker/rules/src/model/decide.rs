@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 
 use super::draw::{DrawKind, DrawResult, Measured, OpenDraw, Round};
-use super::entry::{Entry, Lineage, WaitReason};
+use super::entry::{CopyFindings, Entry, WaitReason};
 use super::event::Event;
-use super::outcome::{DrawOutcome, Outcome, Serving};
+use super::outcome::{DrawOutcome, Outcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
 use super::{challenge, faults, intake, review, slot};
@@ -29,14 +29,14 @@ pub(crate) fn decide(
         }
         Outcome::SlotEnded => Some(slot::crown(state, rules.slot, now)),
         Outcome::Draw(outcome) => open_draw.map(|draw| {
-            let played = Played {
+            let finished = FinishedDraw {
                 state,
                 draw,
                 outcome,
                 rules,
                 now,
             };
-            played.events()
+            finished.events()
         }),
         // Challengers may have seen the items, so they count as used.
         Outcome::DrawLost => open_draw.map(|draw| {
@@ -51,8 +51,8 @@ pub(crate) fn decide(
 }
 
 /// A twin that a draw has shown stays a parent.
-fn twins(entry: &Entry, serving: &Serving) -> Option<Event> {
-    let Serving::Answered(measured) = serving else {
+fn twins(entry: &Entry, run_result: &RunResult) -> Option<Event> {
+    let RunResult::Answered(measured) = run_result else {
         return None;
     };
     let parents = measured
@@ -60,17 +60,17 @@ fn twins(entry: &Entry, serving: &Serving) -> Option<Event> {
         .iter()
         .map(|over| over.parent)
         .collect();
-    let lineage = entry.lineage.with(&Lineage {
+    let copies = entry.copies.with(&CopyFindings {
         parents,
-        ..Lineage::default()
+        ..CopyFindings::default()
     });
-    (lineage != entry.lineage).then_some(Event::Traced {
+    (copies != entry.copies).then_some(Event::CopiesChecked {
         entry: entry.id,
-        lineage,
+        copies,
     })
 }
 
-struct Played<'a> {
+struct FinishedDraw<'a> {
     state: &'a State,
     draw: &'a OpenDraw,
     outcome: &'a DrawOutcome,
@@ -78,9 +78,10 @@ struct Played<'a> {
     now: Timestamp,
 }
 
-impl Played<'_> {
+impl FinishedDraw<'_> {
     fn events(&self) -> Vec<Event> {
-        let (spent, runs) = (self.is_spent(), self.outcome.shown_to.len());
+        let spent = self.is_spent();
+        let runs = self.outcome.shown_to.len();
         let mut events = vec![Event::DrawClosed {
             draw: self.draw.number,
             spent,
@@ -88,7 +89,7 @@ impl Played<'_> {
         }];
         events.extend(
             self.members()
-                .filter_map(|(entry, serving)| twins(entry, serving?)),
+                .filter_map(|(entry, run_result)| twins(entry, run_result?)),
         );
         match self.draw.group.kind {
             DrawKind::SlotRound { slot } => self.slot_round(slot, &mut events),
@@ -118,16 +119,16 @@ impl Played<'_> {
     }
 
     fn challenge(&self, events: &mut Vec<Event>) {
-        for holder in self.state.in_play(&self.draw.group.holders) {
-            match self.outcome.servings.get(&holder.id) {
-                Some(Serving::Answered(measured)) => events.push(self.scored(holder, measured)),
-                Some(Serving::Failed(fault)) => events.extend(self.charge(holder, *fault)),
-                Some(Serving::BaseFailed(_)) | None => {}
+        for holder in self.state.active(&self.draw.group.holders) {
+            match self.outcome.run_results.get(&holder.id) {
+                Some(RunResult::Answered(measured)) => events.push(self.scored(holder, measured)),
+                Some(RunResult::Failed(fault)) => events.extend(self.charge(holder, *fault)),
+                Some(RunResult::BaseFailed(_)) | None => {}
             }
         }
-        for (entry, serving) in self.members() {
-            match serving {
-                Some(Serving::Answered(measured)) => {
+        for (entry, run_result) in self.members() {
+            match run_result {
+                Some(RunResult::Answered(measured)) => {
                     let result = self.result(measured);
                     let verdict =
                         challenge::judge(self.state, entry, &result, self.rules, self.now);
@@ -137,8 +138,8 @@ impl Played<'_> {
                     });
                     events.extend(verdict);
                 }
-                Some(Serving::Failed(fault)) => events.extend(self.charge(entry, *fault)),
-                Some(Serving::BaseFailed(fault)) => {
+                Some(RunResult::Failed(fault)) => events.extend(self.charge(entry, *fault)),
+                Some(RunResult::BaseFailed(fault)) => {
                     events.extend(faults::charge_base(
                         entry,
                         *fault,
@@ -156,11 +157,11 @@ impl Played<'_> {
     fn slot_round(&self, slot: Timestamp, events: &mut Vec<Event>) {
         let mut answered = Vec::new();
         let mut failed = Vec::new();
-        for (entry, serving) in self.members() {
-            match serving {
-                Some(Serving::Answered(measured)) => answered.push((entry, measured)),
-                Some(Serving::Failed(fault)) => failed.push((entry, *fault)),
-                Some(Serving::BaseFailed(_)) | None => {}
+        for (entry, run_result) in self.members() {
+            match run_result {
+                Some(RunResult::Answered(measured)) => answered.push((entry, measured)),
+                Some(RunResult::Failed(fault)) => failed.push((entry, *fault)),
+                Some(RunResult::BaseFailed(_)) | None => {}
             }
         }
         if answered.is_empty() || failed.iter().any(|(_, fault)| *fault != Fault::Miner) {
@@ -184,7 +185,7 @@ impl Played<'_> {
             draw: self.draw.number,
             scores: answered
                 .iter()
-                .map(|(entry, it)| (entry.id, it.score.total))
+                .map(|(entry, measured)| (entry.id, measured.score.total))
                 .collect(),
             pair_se: self.outcome.pair_se.clone(),
         };
@@ -195,12 +196,12 @@ impl Played<'_> {
     }
 
     /// The group's members, less any that left it while the draw was open.
-    fn members(&self) -> impl Iterator<Item = (&Entry, Option<&Serving>)> {
+    fn members(&self) -> impl Iterator<Item = (&Entry, Option<&RunResult>)> {
         let is_round = matches!(self.draw.group.kind, DrawKind::SlotRound { .. });
-        let members = self.state.in_play(&self.draw.group.members);
+        let members = self.state.active(&self.draw.group.members);
         members
             .filter(move |entry| !is_round || entry.hold.is_none())
-            .map(|entry| (entry, self.outcome.servings.get(&entry.id)))
+            .map(|entry| (entry, self.outcome.run_results.get(&entry.id)))
     }
 
     fn result(&self, measured: &Measured) -> DrawResult {

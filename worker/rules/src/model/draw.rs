@@ -12,9 +12,9 @@ use super::ids::{DrawNumber, EntryId};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Group {
     pub kind: DrawKind,
-    /// In the order in which they are served.
+    /// In the order in which they are run.
     pub members: Vec<EntryId>,
-    /// The title holders to serve beside them.
+    /// The title holders to run beside them.
     pub holders: Vec<EntryId>,
     /// Earlier draws whose items this one may not repeat.
     pub disjoint_from: BTreeSet<DrawNumber>,
@@ -54,7 +54,7 @@ pub struct DrawResult {
     /// Empty where it is not on record.
     #[serde(default)]
     pub pool_version: String,
-    /// The title holders that were served on the draw.
+    /// The title holders that were run on the draw.
     pub holders: Vec<EntryId>,
     pub measured: Measured,
 }

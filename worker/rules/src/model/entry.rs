@@ -5,7 +5,7 @@ use sealed_pools::Evaluation;
 use serde::{Deserialize, Serialize};
 
 use super::draw::{DrawKind, DrawResult};
-use super::hashes::Marks;
+use super::hashes::FingerprintHashes;
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
 use crate::common::{Coldkey, Fault, Hotkey, ModelRef};
@@ -38,7 +38,7 @@ pub struct Entry {
     pub hold: Option<Hold>,
     /// The owner's flag on an entry that is held for failures too. It needs a clearing of its own.
     pub next_hold: Option<Hold>,
-    pub lineage: Lineage,
+    pub copies: CopyFindings,
     /// The entry that owns its hashes.
     pub copy_of: Option<EntryId>,
     pub results: Vec<DrawResult>,
@@ -89,7 +89,7 @@ impl Stage {
     }
 
     /// Whether the entry is open or holds the title.
-    pub fn is_in_play(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         self.is_open() || *self == Self::Champion
     }
 }
@@ -110,7 +110,8 @@ pub struct Admitted {
     pub base: ModelRef,
     pub base_digest: String,
     /// `None` for a made-up model, which has no weights.
-    pub marks: Option<Box<Marks>>,
+    #[serde(rename = "marks")]
+    pub fingerprint: Option<Box<FingerprintHashes>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,7 +131,7 @@ pub enum WaitReason {
 
 /// What an entry owes to earlier ones.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Lineage {
+pub struct CopyFindings {
     /// The entries that it derives from.
     pub parents: Vec<EntryId>,
     /// All that it may derive from. One that it meets on a draw becomes a parent.
@@ -138,15 +139,16 @@ pub struct Lineage {
     /// The entries that it is very close to. It matters for those that hold the title.
     pub near: Vec<EntryId>,
     /// What the owner should look at, with the evidence.
-    pub oddities: Vec<String>,
+    #[serde(rename = "oddities")]
+    pub flags: Vec<String>,
 }
 
-impl Lineage {
+impl CopyFindings {
     /// Nothing that was found is ever dropped.
     pub(crate) fn with(&self, found: &Self) -> Self {
         fn joined<T: Clone + PartialEq>(old: &[T], new: &[T]) -> Vec<T> {
             old.iter()
-                .chain(new.iter().filter(|it| !old.contains(it)))
+                .chain(new.iter().filter(|found| !old.contains(found)))
                 .cloned()
                 .collect()
         }
@@ -154,7 +156,7 @@ impl Lineage {
             parents: joined(&self.parents, &found.parents),
             linked: joined(&self.linked, &found.linked),
             near: joined(&self.near, &found.near),
-            oddities: joined(&self.oddities, &found.oddities),
+            flags: joined(&self.flags, &found.flags),
         }
     }
 }
@@ -188,7 +190,7 @@ impl Entry {
             wait: None,
             hold: None,
             next_hold: None,
-            lineage: Lineage::default(),
+            copies: CopyFindings::default(),
             copy_of: None,
             results: Vec::new(),
             voided: Vec::new(),
@@ -211,8 +213,9 @@ impl Entry {
 
     /// The attempt's results as a challenger, which are pooled.
     pub fn evidence(&self) -> impl Iterator<Item = &DrawResult> {
-        let counts =
-            |it: &&DrawResult| it.kind != DrawKind::Screening && it.measured.over_base.is_some();
+        let counts = |result: &&DrawResult| {
+            result.kind != DrawKind::Screening && result.measured.over_base.is_some()
+        };
         self.attempt().iter().filter(counts)
     }
 
@@ -228,12 +231,14 @@ impl Entry {
             .find_map(|result| result.measured.gap_flag)
     }
 
-    pub fn marks(&self) -> Option<&Marks> {
-        self.package.as_ref()?.marks.as_deref()
+    pub fn fingerprint(&self) -> Option<&FingerprintHashes> {
+        self.package.as_ref()?.fingerprint.as_deref()
     }
 
     pub fn was_checked_upstream(&self) -> bool {
-        self.inherited.as_ref().is_some_and(|it| it.was_checked)
+        self.inherited
+            .as_ref()
+            .is_some_and(|inherited| inherited.was_checked)
     }
 
     /// Whether it was decided upstream, and is only wanted for the copy checks.
@@ -241,8 +246,8 @@ impl Entry {
         let can_be_had = self
             .inherited
             .as_ref()
-            .is_some_and(|it| it.was_checked && !it.is_lost);
-        !self.stage.is_in_play() && can_be_had && self.package.is_none()
+            .is_some_and(|inherited| inherited.was_checked && !inherited.is_lost);
+        !self.stage.is_active() && can_be_had && self.package.is_none()
     }
 
     /// Earlier commitments first.
@@ -267,10 +272,10 @@ impl Entry {
 
     /// The earliest kind of draw that the attempt has lost to a correction, and not had again.
     pub(crate) fn lost_draw(&self) -> Option<DrawKind> {
-        let counted = |it: &&DrawResult| {
-            self.restarted.is_none_or(|restarted| restarted < it.at)
-                && it.measured.over_base.is_some()
-                && it.kind != DrawKind::Screening
+        let counted = |result: &&DrawResult| {
+            self.restarted.is_none_or(|restarted| restarted < result.at)
+                && result.measured.over_base.is_some()
+                && result.kind != DrawKind::Screening
         };
         let lost = self.voided.iter().filter(counted).map(|result| result.kind);
         lost.filter(|&kind| self.evidence().all(|result| result.kind != kind))

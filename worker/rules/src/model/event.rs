@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::draw::{DrawResult, Group, Round};
-use super::entry::{Admitted, Commitment, Departure, Hold, Lineage, Wait, WaitReason};
+use super::entry::{Admitted, Commitment, CopyFindings, Departure, Hold, Wait, WaitReason};
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
 use crate::common::{Code, Fault, Reason};
@@ -47,9 +47,11 @@ pub enum Event {
         from: EntryId,
         confirm_after: Timestamp,
     },
-    Traced {
+    #[serde(rename = "traced")]
+    CopiesChecked {
         entry: EntryId,
-        lineage: Lineage,
+        #[serde(rename = "lineage")]
+        copies: CopyFindings,
     },
     /// Rejected as an exact copy.
     Copied {
@@ -171,7 +173,7 @@ impl Event {
             | Self::Copied { reason, .. }
             | Self::Rejected { reason, .. }
             | Self::NotBetter { reason, .. } => reason.clear(),
-            Self::Traced { lineage, .. } => lineage.oddities.fill(String::new()),
+            Self::CopiesChecked { copies, .. } => copies.flags.fill(String::new()),
             Self::Delayed { wait, .. } => match &mut wait.reason {
                 WaitReason::Base(text) => text.clear(),
                 WaitReason::Repo | WaitReason::TitleHolder | WaitReason::Fault(_) => {}

@@ -1,4 +1,4 @@
-//! Who is next in the generalist queue, and about when.
+//! Who is next in the models' queue, and about when.
 
 use jiff::Timestamp;
 
@@ -36,7 +36,7 @@ pub fn forecast<'a>(state: &'a State, rules: &TrackRules, now: Timestamp) -> Vec
         let is_drawn = state
             .open_draw
             .iter()
-            .any(|it| it.group.members.contains(&entry.id));
+            .any(|open| open.group.members.contains(&entry.id));
         let from = from
             .max(entry.wait.as_ref().map(|wait| wait.until))
             .filter(|_| !is_drawn);
@@ -63,16 +63,18 @@ pub fn forecast<'a>(state: &'a State, rules: &TrackRules, now: Timestamp) -> Vec
         |(from, _, draw, _, entry): (Timestamp, _, std::cmp::Reverse<DrawKind>, _, &'a Entry)| {
             let is_full = runs > overhead && runs >= rules.queue.runs_per_hour;
             if is_full || from >= after(hour, BUDGET_WINDOW_S) {
-                (hour, runs) = (from.max(after(hour, BUDGET_WINDOW_S)), overhead);
+                hour = from.max(after(hour, BUDGET_WINDOW_S));
+                runs = overhead;
             }
             runs += 1;
-            let (draw, expected) = (draw.0, from.max(hour));
+            let draw = draw.0;
+            let expected = from.max(hour);
             let wait_s = if draw == DrawKind::Confirmation {
                 0
             } else {
                 rules.stage.confirm_after_s
             };
-            let first = entry.first_draw().map_or(expected, |it| it.at);
+            let first = entry.first_draw().map_or(expected, |result| result.at);
             Turn {
                 entry,
                 draw,

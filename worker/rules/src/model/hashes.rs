@@ -7,7 +7,7 @@ use crate::common::ModelRef;
 
 /// What admission keeps of an entry's fingerprint in the events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Marks {
+pub struct FingerprintHashes {
     pub hashes: Hashes,
     /// Of the declared base.
     pub base_hashes: Hashes,

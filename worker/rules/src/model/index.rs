@@ -1,4 +1,4 @@
-//! Finds the few entries that a decision is about, so that its cost does not grow with the past.
+//! Finds the few entries that a decision is about, so that its cost does not grow with history.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,7 @@ pub(crate) struct Index {
     pub by_coldkey: BTreeMap<Coldkey, Ids>,
     /// Every hash that an entry has ever had.
     hashes: BTreeSet<(Sha256, EntryId)>,
-    pub in_play: Ids,
+    pub active: Ids,
     pub pruned_after_pass: Ids,
     pub lacking_fingerprints: Ids,
 }
@@ -51,12 +51,18 @@ impl Index {
     }
 
     pub fn refresh(&mut self, entry: &Entry) {
-        let own = entry.marks().into_iter().flat_map(|it| it.hashes.all());
-        let inherited = entry.inherited.iter().flat_map(|it| it.all_hashes());
+        let own = entry
+            .fingerprint()
+            .into_iter()
+            .flat_map(|fingerprint| fingerprint.hashes.all());
+        let inherited = entry
+            .inherited
+            .iter()
+            .flat_map(|inherited| inherited.all_hashes());
         self.hashes
             .extend(own.chain(inherited).map(|hash| (hash, entry.id)));
         for (ids, belongs) in [
-            (&mut self.in_play, entry.stage.is_in_play()),
+            (&mut self.active, entry.stage.is_active()),
             (
                 &mut self.pruned_after_pass,
                 entry.pruned_after_pass.is_some(),

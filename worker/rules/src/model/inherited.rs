@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use reax_protocol::fingerprint::{Hashes, Sha256};
 use serde::{Deserialize, Serialize};
 
-use super::hashes::Marks;
+use super::hashes::FingerprintHashes;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inherited {
@@ -26,13 +26,13 @@ pub struct Inherited {
 
 impl Inherited {
     /// A backbone that is the base's own belongs to no entry.
-    pub(crate) fn owns(&self, later: &Marks) -> bool {
+    pub(crate) fn owns(&self, later: &FingerprintHashes) -> bool {
         let Hashes {
             named,
             unnamed,
             backbone,
         } = later.hashes;
-        let backbone = Some(backbone).filter(|it| *it != later.nearest_base.hashes.backbone);
+        let backbone = Some(backbone).filter(|hash| *hash != later.nearest_base.hashes.backbone);
         self.all_hashes()
             .any(|hash| [Some(named), Some(unnamed), backbone].contains(&Some(hash)))
     }

@@ -1,4 +1,4 @@
-//! New, withdrawn and admitted entries of the generalist track.
+//! New, withdrawn and admitted entries of the model track.
 
 use std::collections::HashMap;
 
@@ -21,14 +21,18 @@ pub(crate) fn intake(
     rules: &TrackRules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let by_hotkey: HashMap<_, _> = chain.neurons.iter().map(|it| (&it.hotkey, it)).collect();
+    let by_hotkey: HashMap<_, _> = chain
+        .neurons
+        .iter()
+        .map(|neuron| (&neuron.hotkey, neuron))
+        .collect();
     let left = |entry: &Entry| departure(entry, by_hotkey.get(&entry.commitment.hotkey).copied());
     let mut events = Vec::new();
-    for entry in state.all_in_play() {
+    for entry in state.all_active() {
         let fits_pool = || {
             state
                 .pool_at(rules, now)
-                .is_none_or(|it| entry.fits_pool(it, true))
+                .is_none_or(|version| entry.fits_pool(version, true))
         };
         if let Some(how) = left(entry) {
             events.push(Event::Withdrawn {
@@ -41,7 +45,7 @@ pub(crate) fn intake(
     }
 
     // A decided entry stays, so committing the same model again buys no new attempt.
-    let stays = |entry: &Entry| match entry.stage.is_in_play() {
+    let stays = |entry: &Entry| match entry.stage.is_active() {
         true => left(entry).is_none(),
         false => entry.stage != Stage::Withdrawn,
     };
@@ -111,7 +115,7 @@ fn same_commitments<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<I
     state
         .of_hotkey(&neuron.hotkey)
         .rev()
-        .filter(|it| Some(&it.commitment.model) == neuron.model())
+        .filter(|entry| Some(&entry.commitment.model) == neuron.model())
 }
 
 /// Withdrawing a model and committing it again ends no review.
@@ -131,9 +135,9 @@ pub(crate) fn unseen(
     now: Timestamp,
 ) -> Vec<Entry> {
     let mut new = State::default();
-    intake(state, chain, rules, now)
-        .iter()
-        .for_each(|event| new.apply(now, event));
+    for event in intake(state, chain, rules, now) {
+        new.apply(now, &event);
+    }
     new.entries.into_values().collect()
 }
 
@@ -166,8 +170,9 @@ pub(crate) fn admit(
     };
     match outcome {
         AdmissionOutcome::Admitted(Admitted {
-            marks: Some(marks), ..
-        }) if has_same_tensors(&marks.hashes, &marks.base_hashes) => mark(true)
+            fingerprint: Some(fingerprint),
+            ..
+        }) if has_same_tensors(&fingerprint.hashes, &fingerprint.base_hashes) => mark(true)
             .into_iter()
             .chain([reject(Code::SameAsBase, SAME_AS_BASE)])
             .collect(),
@@ -179,9 +184,9 @@ pub(crate) fn admit(
             events.extend(carry_over(state, entry, package, rules));
             events.extend(
                 package
-                    .marks
+                    .fingerprint
                     .iter()
-                    .flat_map(|it| exact_copies(state, entry, it)),
+                    .flat_map(|fingerprint| exact_copies(state, entry, fingerprint)),
             );
             events
         }
@@ -223,12 +228,19 @@ fn carry_over(
     let new = &entry.commitment;
     let is_same = |old: &Entry| {
         (old.commitment.coldkey == new.coldkey || old.commitment.model.repo == new.model.repo)
-            && old.package.as_ref().is_some_and(|it| {
-                match it.marks.as_ref().zip(package.marks.as_ref()) {
+            && old.package.as_ref().is_some_and(|admitted| {
+                match admitted
+                    .fingerprint
+                    .as_ref()
+                    .zip(package.fingerprint.as_ref())
+                {
                     Some((old, new)) => {
                         old.hashes.named == new.hashes.named && old.base_hashes == new.base_hashes
                     }
-                    None => it.digest == package.digest && it.base_digest == package.base_digest,
+                    None => {
+                        admitted.digest == package.digest
+                            && admitted.base_digest == package.base_digest
+                    }
                 }
             })
     };

@@ -35,16 +35,18 @@ pub(crate) use decide::decide;
 pub use draw::{
     DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round,
 };
-pub use entry::{Admitted, Commitment, Departure, Entry, Hold, Lineage, Stage, Wait, WaitReason};
+pub use entry::{
+    Admitted, Commitment, CopyFindings, Departure, Entry, Hold, Stage, Wait, WaitReason,
+};
 pub use event::Event;
 pub use evidence::{Bar, Pooled};
 pub(crate) use faults::{delay, wait_for_base};
 pub use forecast::{Turn, forecast};
-pub use hashes::{Marks, NearestBase};
+pub use hashes::{FingerprintHashes, NearestBase};
 pub use ids::{DrawNumber, EntryId};
 pub use inherited::Inherited;
 pub(crate) use intake::{intake, unseen};
-pub use outcome::{AdmissionOutcome, DrawOutcome, Outcome, Serving};
+pub use outcome::{AdmissionOutcome, DrawOutcome, Outcome, RunResult};
 pub use plan::Task;
 pub(crate) use plan::{due, next_due, runs_over_a_slot};
 pub use review::Review;

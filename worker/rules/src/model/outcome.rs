@@ -37,10 +37,11 @@ pub enum AdmissionOutcome {
     Failed(Fault),
 }
 
-/// A model that did not get its turn, because one before it failed, is absent from `servings`.
+/// A model that did not get its turn, because one before it failed, is absent from `run_results`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct DrawOutcome {
-    pub servings: BTreeMap<EntryId, Serving>,
+    #[serde(rename = "servings")]
+    pub run_results: BTreeMap<EntryId, RunResult>,
     /// The model of each run that was sent the prompts, also before a restart or a withdrawal.
     pub shown_to: Vec<ModelRef>,
     /// In a slot round, one for each pair of entries that answered.
@@ -53,9 +54,9 @@ pub struct DrawOutcome {
 #[serde(rename_all = "snake_case")]
 #[expect(
     clippy::large_enum_variant,
-    reason = "a draw has a few servings, nearly all answered"
+    reason = "a draw has a few results, nearly all answered"
 )]
-pub enum Serving {
+pub enum RunResult {
     Answered(Measured),
     Failed(Fault),
     BaseFailed(Fault),

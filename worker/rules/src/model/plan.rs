@@ -81,7 +81,7 @@ pub(crate) fn due(
     due
 }
 
-/// Whether the GPU is needed between `now` and `end` for a generalist slot, or for a confirmation
+/// Whether the GPU is needed between `now` and `end` for a slot, or for a confirmation
 /// that would miss its slot if it had to wait.
 pub(crate) fn runs_over_a_slot(
     state: &State,
@@ -102,7 +102,8 @@ pub(crate) fn runs_over_a_slot(
 fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
     let (slot, members) = slot::due(state, now)?;
 
-    if slot::is_held(state, slot, rules, now) || members.iter().any(|it| it.package.is_none()) {
+    if slot::is_held(state, slot, rules, now) || members.iter().any(|entry| entry.package.is_none())
+    {
         return None;
     }
     let rounds = state.rounds(slot);

@@ -1,4 +1,4 @@
-//! The generalist queue: who is next, who shares a draw, and what the hourly budget allows.
+//! The models' queue: who is next, who shares a draw, and what the hourly budget allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,7 @@ pub(crate) fn order(state: &State, now: Timestamp) -> Vec<&Entry> {
     let is_next = |entry: &&Entry| {
         entry.stage.is_open() && entry.is_ready(now) && entry.hold != Some(Hold::Failures)
     };
-    let mut queue: Vec<_> = state.all_in_play().filter(is_next).collect();
+    let mut queue: Vec<_> = state.all_active().filter(is_next).collect();
     queue.sort_by_key(|entry| rank(entry, now));
     queue
 }
@@ -44,7 +44,7 @@ fn due_draw(entry: &Entry, rules: &TrackRules, now: Timestamp) -> Option<DrawKin
         }
         Stage::Queued => Some(DrawKind::First),
         // Not within the very plan that made the close call.
-        Stage::CloseCall if entry.attempt().iter().all(|it| it.at < now) => {
+        Stage::CloseCall if entry.attempt().iter().all(|result| result.at < now) => {
             Some(DrawKind::CloseCall)
         }
         Stage::PendingConfirm { due } if due <= now && entry.hold.is_none() => {
@@ -62,7 +62,7 @@ pub(crate) fn draws(
     now: Timestamp,
 ) -> Vec<Group> {
     if !state
-        .in_play(state.holders())
+        .active(state.holders())
         .all(|holder| holder.is_ready(now))
     {
         return Vec::new();
@@ -82,7 +82,7 @@ pub(crate) fn draws(
             .filter(|entry| due_draw(entry, rules, now) == Some(kind))
         {
             by_first_draw
-                .entry(entry.first_draw().map(|it| it.draw))
+                .entry(entry.first_draw().map(|result| result.draw))
                 .or_default()
                 .push(entry);
         }
@@ -117,7 +117,7 @@ fn within_budget(
         .filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
     let spent: usize = recent.map(|(_, runs)| runs).sum();
     let mut models: BTreeSet<&ModelRef> = state
-        .in_play(state.holders())
+        .active(state.holders())
         .map(|holder| &holder.commitment.model)
         .collect();
     let holders = state.holders().to_vec();
@@ -133,7 +133,7 @@ fn within_budget(
             state
                 .parents(entry)
                 .chain([*entry])
-                .map(|it| &it.commitment.model),
+                .map(|served| &served.commitment.model),
         );
         let is_alone = spent == 0 && group.members.is_empty();
         if spent + models.len() > rules.queue.runs_per_hour && !is_alone {
@@ -145,7 +145,7 @@ fn within_budget(
                 .attempt()
                 .iter()
                 .chain(&entry.voided)
-                .map(|it| it.draw),
+                .map(|result| result.draw),
         );
     }
     (!group.members.is_empty()).then_some(group)

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, Hold, Lineage, Stage};
+use super::entry::{CopyFindings, Entry, Hold, Stage};
 use super::event::Event;
 use super::settings::TrackRules;
 use super::slot;
@@ -12,7 +12,8 @@ use crate::common::Code;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Review {
-    Lineage(Lineage),
+    #[serde(rename = "lineage")]
+    Copies(CopyFindings),
     Hold(String),
     Clear,
     Reject(String),
@@ -25,11 +26,11 @@ pub(crate) fn decide(
     now: Timestamp,
 ) -> Vec<Event> {
     let id = entry.id;
-    if !entry.stage.is_in_play() {
+    if !entry.stage.is_active() {
         return Vec::new();
     }
     match review {
-        Review::Lineage(found) => trace(entry, found),
+        Review::Copies(found) => check_copies(entry, found),
         Review::Hold(why) => vec![Event::Held {
             entry: id,
             hold: Hold::Flagged(why.clone()),
@@ -51,17 +52,19 @@ pub(crate) fn decide(
 }
 
 /// An entry that has met draws without a parent's bar starts again. A title stands until the review.
-fn trace(entry: &Entry, found: &Lineage) -> Vec<Event> {
-    let (id, old, lineage) = (entry.id, &entry.lineage, entry.lineage.with(found));
-    if lineage == *old {
+fn check_copies(entry: &Entry, found: &CopyFindings) -> Vec<Event> {
+    let id = entry.id;
+    let old = &entry.copies;
+    let copies = entry.copies.with(found);
+    if copies == *old {
         return Vec::new();
     }
-    let has_new_parent = lineage.parents.len() > old.parents.len();
+    let has_new_parent = copies.parents.len() > old.parents.len();
     let is_champion = entry.stage == Stage::Champion;
-    let mut flags = lineage.oddities[old.oddities.len()..].to_vec();
+    let mut flags = copies.flags[old.flags.len()..].to_vec();
     flags
         .extend((has_new_parent && is_champion).then(|| "it derives from an earlier entry".into()));
-    let mut events = vec![Event::Traced { entry: id, lineage }];
+    let mut events = vec![Event::CopiesChecked { entry: id, copies }];
     if has_new_parent && !is_champion && entry.first_draw().is_some() {
         events.push(Event::Restarted { entry: id });
     }

@@ -50,7 +50,7 @@ pub(crate) fn is_held(state: &State, slot: Timestamp, rules: &SlotRules, now: Ti
 
 /// An entry under review neither plays a slot nor holds one up.
 pub(crate) fn unheld(state: &State) -> impl Iterator<Item = &Entry> {
-    state.all_in_play().filter(|entry| entry.hold.is_none())
+    state.all_active().filter(|entry| entry.hold.is_none())
 }
 
 /// The earliest slot that has come and has entries, and those entries in commitment order.
@@ -105,7 +105,8 @@ pub(crate) fn after_round(
     rules: &TrackRules,
 ) -> Vec<Event> {
     let is_first = rounds.len() == 1;
-    let (mut events, mut left_in) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut left_in = Vec::new();
     for (entry, measured) in answered {
         let bars = entry_floor(mean_score(entry.id, rounds), rules).and_then(|()| {
             if is_first {
@@ -136,7 +137,8 @@ pub(crate) fn after_round(
 /// Entries have one holder if a chain of shared coldkeys and Hub accounts joins them.
 fn by_holder(entries: &[&Entry]) -> Vec<Vec<EntryId>> {
     let is_linked = |a: &Entry, b: &Entry| {
-        let (a, b) = (&a.commitment, &b.commitment);
+        let a = &a.commitment;
+        let b = &b.commitment;
         a.coldkey == b.coldkey
             || a.model
                 .repo
@@ -145,7 +147,8 @@ fn by_holder(entries: &[&Entry]) -> Vec<Vec<EntryId>> {
     };
     let mut holders: Vec<Vec<&Entry>> = Vec::new();
     for &entry in entries {
-        let linked = holders.extract_if(.., |them| them.iter().any(|it| is_linked(it, entry)));
+        let linked =
+            holders.extract_if(.., |them| them.iter().any(|other| is_linked(other, entry)));
         let mut joined: Vec<_> = linked.flatten().chain([entry]).collect();
         joined.sort_by_key(|entry| entry.commitment_order());
         holders.push(joined);
@@ -203,7 +206,7 @@ pub(crate) fn crown(state: &State, rules: &SlotRules, now: Timestamp) -> Vec<Eve
     events.push(Event::Crowned { slot, holders });
 
     // Evidence against the beaten holders says nothing about the new ones.
-    let under_way = state.all_in_play().filter(|entry| {
+    let under_way = state.all_active().filter(|entry| {
         (entry.is_under_way() || matches!(entry.stage, Stage::Confirmed { .. }))
             && !members.contains(&entry.id)
     });

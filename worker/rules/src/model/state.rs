@@ -63,14 +63,14 @@ impl State {
     }
 
     /// Those of `ids` that are still open or hold the title.
-    pub fn in_play<'a>(&'a self, ids: &[EntryId]) -> impl Iterator<Item = &'a Entry> {
+    pub fn active<'a>(&'a self, ids: &[EntryId]) -> impl Iterator<Item = &'a Entry> {
         let entries = ids.iter().filter_map(|id| self.entries.get(id));
-        entries.filter(|entry| entry.stage.is_in_play())
+        entries.filter(|entry| entry.stage.is_active())
     }
 
     pub fn parents<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
         entry
-            .lineage
+            .copies
             .parents
             .iter()
             .filter_map(|id| self.entries.get(id))
@@ -78,7 +78,7 @@ impl State {
 
     /// While there is one, no draw is made and nobody is crowned.
     pub fn unfetched_holders(&self) -> impl Iterator<Item = &Entry> {
-        self.in_play(self.holders())
+        self.active(self.holders())
             .filter(|holder| holder.package.is_none())
     }
 
@@ -104,8 +104,8 @@ impl State {
 
 /// Each gives its entries oldest first.
 impl State {
-    pub fn all_in_play(&self) -> impl Iterator<Item = &Entry> {
-        self.pick(Some(&self.index.in_play))
+    pub fn all_active(&self) -> impl Iterator<Item = &Entry> {
+        self.pick(Some(&self.index.active))
     }
 
     pub(crate) fn pruned_after_pass(&self) -> impl DoubleEndedIterator<Item = &Entry> {

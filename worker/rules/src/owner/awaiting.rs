@@ -36,7 +36,7 @@ impl State {
     /// commitment or crowning. Any other is of this matter alone.
     fn verdict(&self, subject: Subject, matter: Matter, since: Timestamp) -> Option<Verdict> {
         let award = |subject| self.award(subject, Timestamp::UNIX_EPOCH);
-        self.docket
+        self.review_queue
             .orders
             .iter()
             .rev()
@@ -57,7 +57,7 @@ impl State {
             })
     }
 
-    /// Whether the owner's latest word on what it now awaits is to hold it.
+    /// Whether the owner's latest decision on what it now awaits is to hold it.
     pub fn is_held_by_order(&self, subject: Subject, rules: &Rules) -> bool {
         self.matter(subject, rules).is_some_and(|(matter, since)| {
             self.verdict(subject, matter, since) == Some(Verdict::Hold)
@@ -71,15 +71,17 @@ impl State {
         let awaiting = |subject| {
             let (matter, since) = self.matter(subject, rules)?;
             let is_signed = || {
-                let it = self.award(subject, now)?;
-                Some(approvals.covers(&it.track_id, &it.hotkey, &it.submission_id, now))
+                let award = self.award(subject, now)?;
+                Some(approvals.covers(&award.track_id, &award.hotkey, &award.submission_id, now))
             };
             if matter == Matter::Award && is_signed()? && !self.is_withheld(subject, rules) {
                 return None;
             }
             let status = match (self.verdict(subject, matter, since), matter, subject) {
                 (Some(Verdict::Hold), ..) => Status::Held,
-                (_, Matter::Award, Subject::Engine(id)) if !self.docket.is_source_checked(id) => {
+                (_, Matter::Award, Subject::Engine(id))
+                    if !self.review_queue.is_source_checked(id) =>
+                {
                     Status::SourceUnchecked
                 }
                 (Some(Verdict::Clear), Matter::Award, _) => Status::Unsigned,
@@ -98,34 +100,33 @@ impl State {
             })
         };
         let mut all: Vec<_> = subjects.filter_map(awaiting).collect();
-        all.sort_by_key(|it| it.since);
+        all.sort_by_key(|awaiting| awaiting.since);
         all
     }
 
     /// What the owner could rule on, and since when. An award counts whether or not it is signed.
     pub fn matter(&self, subject: Subject, rules: &Rules) -> Option<(Matter, Timestamp)> {
-        let held = |matter| Some((matter, self.docket.held_since(subject)?));
-        let other = match subject {
-            Subject::Model(id) => {
-                self.model
-                    .in_play(&[id])
-                    .next()
-                    .and_then(|it| match it.hold.as_ref()? {
-                        Hold::Failures => held(Matter::Failures),
-                        Hold::Flagged(_) => held(Matter::Flag),
-                    })
-            }
-            Subject::Engine(id) => self.engine.entries.get(&id).and_then(|entry| {
-                let is_unreviewed = entry.awaits_measurement()
-                    && entry.lineage.is_some()
-                    && rules.engine.title.requires_review
-                    && !entry.is_reviewed;
-                match entry.is_held && entry.stage.is_in_play() {
-                    true => held(Matter::Failures),
-                    false => is_unreviewed.then_some((Matter::FirstRun, entry.cleared)),
-                }
-            }),
-        };
+        let held = |matter| Some((matter, self.review_queue.held_since(subject)?));
+        let other =
+            match subject {
+                Subject::Model(id) => self.model.active(&[id]).next().and_then(|entry| match entry
+                    .hold
+                    .as_ref()?
+                {
+                    Hold::Failures => held(Matter::Failures),
+                    Hold::Flagged(_) => held(Matter::Flag),
+                }),
+                Subject::Engine(id) => self.engine.entries.get(&id).and_then(|entry| {
+                    let is_unreviewed = entry.awaits_measurement()
+                        && entry.copies.is_some()
+                        && rules.engine.title.requires_review
+                        && !entry.is_reviewed;
+                    match entry.is_held && entry.stage.is_active() {
+                        true => held(Matter::Failures),
+                        false => is_unreviewed.then_some((Matter::FirstRun, entry.cleared)),
+                    }
+                }),
+            };
         other.or_else(|| Some((Matter::Award, self.crowned(subject, rules)?)))
     }
 
@@ -160,19 +161,24 @@ impl State {
     pub fn award(&self, subject: Subject, now: Timestamp) -> Option<Award> {
         let (track_id, hotkey, submission_id) = match subject {
             Subject::Model(id) => {
-                let it = &self.model.entries.get(&id)?.commitment;
-                (CATEGORY.into(), &it.hotkey, it.model.to_string())
+                let commitment = &self.model.entries.get(&id)?.commitment;
+                (
+                    CATEGORY.into(),
+                    &commitment.hotkey,
+                    commitment.model.to_string(),
+                )
             }
             Subject::Engine(id) => {
-                let it = &self.engine.entries.get(&id)?.commitment;
+                let commitment = &self.engine.entries.get(&id)?.commitment;
                 (
-                    it.track.clone(),
-                    &it.hotkey,
-                    format!("sha256:{}", it.image.digest.as_str()),
+                    commitment.track.clone(),
+                    &commitment.hotkey,
+                    format!("sha256:{}", commitment.image.digest.as_str()),
                 )
             }
         };
-        let (approved_at, hotkey) = (now.as_second(), hotkey.as_str().into());
+        let approved_at = now.as_second();
+        let hotkey = hotkey.as_str().into();
         Some(Award {
             approved_at,
             expires_at: None,
@@ -189,7 +195,7 @@ impl State {
             .title
             .iter()
             .chain(&self.model.former_titles)
-            .flat_map(|it| &it.holders);
+            .flat_map(|title| &title.holders);
         let engines = self
             .engine
             .reigns
@@ -205,15 +211,16 @@ impl State {
     /// An approval of what upstream crowned stands for upstream's check of its source.
     fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
         let lacks_source = |id| {
-            let imported_to = self.engine.basis.as_ref().map_or(0, |basis| basis.block);
+            let imported_to = self.engine.setup.as_ref().map_or(0, |setup| setup.block);
             let is_inherited = self
                 .engine
                 .entries
                 .get(&id)
-                .is_some_and(|it| it.is_inherited);
+                .is_some_and(|entry| entry.is_inherited);
             let mut reigns = self.engine.reigns.iter().filter(|reign| reign.entry == id);
-            let is_upstreams = is_inherited && reigns.any(|it| it.crowned_block <= imported_to);
-            !is_upstreams && !self.docket.is_source_checked(id)
+            let is_upstreams =
+                is_inherited && reigns.any(|reign| reign.crowned_block <= imported_to);
+            !is_upstreams && !self.review_queue.is_source_checked(id)
         };
         self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
             || self.is_held_by_order(subject, rules)

@@ -1,4 +1,4 @@
-//! Mending a wrong result. Nothing is rewritten: each correction is a further event.
+//! Fixing a wrong result. Nothing is rewritten: each correction is a further event.
 
 use jiff::Timestamp;
 
@@ -79,19 +79,22 @@ impl Case<'_> {
         entry: &Entry,
         draw: DrawNumber,
     ) -> Result<Vec<model::Event>, OrderError> {
-        let result = entry.results.iter().find(|it| it.draw == draw);
+        let result = entry.results.iter().find(|result| result.draw == draw);
         let &DrawResult {
             kind, ref holders, ..
         } = result.ok_or(OrderError::NoSuchResult)?;
         let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
         if let DrawKind::SlotRound { .. } = kind {
             return Err(OrderError::SharedRound);
-        } else if is_titled && entry.attempt().iter().all(|it| it.draw == draw) {
+        } else if is_titled && entry.attempt().iter().all(|result| result.draw == draw) {
             return Err(OrderError::OnlyResult);
         }
         let can_go_on = entry.stage.is_open() || matches!(entry.stage, Stage::NotBetter { .. });
-        let counts = entry.evidence().any(|it| it.draw == draw)
-            || entry.attempt().last().is_some_and(|it| it.draw == draw);
+        let counts = entry.evidence().any(|result| result.draw == draw)
+            || entry
+                .attempt()
+                .last()
+                .is_some_and(|result| result.draw == draw);
         // Its first stage stands only against the holders that it was drawn against.
         let lost = if holders == self.state.model.holders() {
             kind
@@ -210,8 +213,12 @@ impl Case<'_> {
         if with.is_some() && entry.made > slot {
             return Err(OrderError::CommittedAfterSlot);
         }
-        let valid = entry.measurements.iter().filter(|it| it.is_valid()).count();
-        let is_confirmed = entry.stage.is_in_play()
+        let valid = entry
+            .measurements
+            .iter()
+            .filter(|measurement| measurement.is_valid())
+            .count();
+        let is_confirmed = entry.stage.is_active()
             && competition.committed.contains(&entry.id)
             && valid >= self.rules.engine.title.sessions;
         let confirmed = engine::Event::Confirmed {
@@ -252,10 +259,19 @@ fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, OrderError> {
 }
 
 fn void_session(entry: &engine::Entry, session: u32) -> Result<Vec<engine::Event>, OrderError> {
-    let mut others = entry.measurements.iter().filter(|it| it.session != session);
-    if entry.measurements.iter().all(|it| it.session != session) {
+    let mut others = entry
+        .measurements
+        .iter()
+        .filter(|measurement| measurement.session != session);
+    if entry
+        .measurements
+        .iter()
+        .all(|measurement| measurement.session != session)
+    {
         Err(OrderError::NoSuchSession)
-    } else if entry.stage == engine::Stage::Champion && !others.any(|it| it.is_valid()) {
+    } else if entry.stage == engine::Stage::Champion
+        && !others.any(|measurement| measurement.is_valid())
+    {
         Err(OrderError::OnlyResult)
     } else {
         Ok(vec![engine::Event::SessionVoided {

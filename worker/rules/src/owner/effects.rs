@@ -39,7 +39,8 @@ impl Order {
             block,
             reason: &self.reason,
         };
-        let (mut order, mut effects) = (self.clone(), Vec::new());
+        let mut order = self.clone();
+        let mut effects = Vec::new();
         match &mut order.act {
             Act::Rule {
                 subject,

@@ -10,6 +10,6 @@ mod error;
 mod ruling;
 
 pub use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
-pub use crate::review_queue::Docket;
+pub use crate::review_queue::ReviewQueue;
 pub use awaiting::{Awaiting, Status};
 pub use error::{MAX_REASON_CHARS, OrderError};

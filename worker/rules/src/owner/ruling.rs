@@ -67,7 +67,7 @@ impl Case<'_> {
             (Verdict::Copy, _) => engine::Review::Copy(self.reason.into()),
             (_, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Clear, Some(Matter::Award))
-                if !self.state.docket.is_source_checked(entry.id) =>
+                if !self.state.review_queue.is_source_checked(entry.id) =>
             {
                 return Err(OrderError::SourceUnchecked);
             }
@@ -75,7 +75,8 @@ impl Case<'_> {
             (Verdict::Clear, Some(Matter::Failures)) => engine::Review::Retry,
             (Verdict::Clear, _) => engine::Review::Pass,
         };
-        let (competition, rules) = (&self.state.engine, &self.rules.engine.title);
+        let competition = &self.state.engine;
+        let rules = &self.rules.engine.title;
         let events = engine::review(competition, entry, &review, rules, self.now, self.block);
         if events.is_empty() {
             Err(OrderError::AlreadyOut)

@@ -36,7 +36,8 @@ impl ReviewRules {
     }
 
     pub fn deadline(&self, since: Timestamp) -> Option<Timestamp> {
-        let (zone, mut left) = (self.zone(), SignedDuration::from_secs(self.within_s.into()));
+        let zone = self.zone();
+        let mut left = SignedDuration::from_secs(self.within_s.into());
         for day in zone
             .to_datetime(since)
             .date()
@@ -44,7 +45,8 @@ impl ReviewRules {
             .take(MAX_DAYS)
         {
             let at = |time| zone.to_timestamp(day.to_datetime(time)).ok();
-            let (from, until) = (at(self.opens)?.max(since), at(self.closes)?);
+            let from = at(self.opens)?.max(since);
+            let until = at(self.closes)?;
             if from < until && left <= until.duration_since(from) {
                 return from.checked_add(left).ok();
             }

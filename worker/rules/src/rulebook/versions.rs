@@ -107,7 +107,8 @@ impl Rules {
 
     /// A screening draw has a share of each quota, and no public items.
     pub fn draw_of(&self, kind: DrawKind) -> DrawRules {
-        let (full, share) = (self.draw.clone(), self.screening.share);
+        let full = self.draw.clone();
+        let share = self.screening.share;
         let part = |items: usize| (items as f64 * share).ceil() as usize;
         match kind {
             DrawKind::Screening => DrawRules {

@@ -14,7 +14,9 @@ impl Pay<'_> {
         let cap = self.of.rules.keep_alive.engine_cap * self.of.rules.shares.engine;
         let keep_alives = within_cap(self.engine_keep_alives(&places), cap);
         let left = (1.0 - total(&keep_alives) / total(&places)).max(0.0);
-        places.iter_mut().for_each(|place| place.amount *= left);
+        for place in &mut places {
+            place.amount *= left;
+        }
         [places, keep_alives].concat()
     }
 
@@ -27,7 +29,8 @@ impl Pay<'_> {
     }
 
     fn engine_places(&self) -> Vec<Share> {
-        let (engines, parts) = (&self.of.state.engine, &self.of.rules.shares.places);
+        let engines = &self.of.state.engine;
+        let parts = &self.of.rules.shares.places;
         let champion = engines
             .champion()
             .filter(|(_, entry)| self.engine_uid(entry).is_some());
@@ -70,7 +73,8 @@ impl Pay<'_> {
 
     /// Each former champion whose place has not ended, with that place and its part.
     fn engine_place_holders(&self) -> impl Iterator<Item = (usize, f64, &Entry)> {
-        let (engines, rules) = (&self.of.state.engine, &self.of.rules.shares);
+        let engines = &self.of.state.engine;
+        let rules = &self.of.rules.shares;
         let places = rules.places.iter().zip(1..).skip(1);
         engines
             .former_champions()
@@ -84,7 +88,8 @@ impl Pay<'_> {
 
     /// A UID gets one at most, and none beside a paid place.
     fn engine_keep_alives(&self, places: &[Share]) -> Vec<Share> {
-        let (engines, rules) = (&self.of.state.engine, &self.of.rules.keep_alive);
+        let engines = &self.of.state.engine;
+        let rules = &self.of.rules.keep_alive;
         let champion = engines.champion().map(|(_, entry)| entry);
         let unpaid = champion
             .into_iter()
@@ -101,9 +106,9 @@ impl Pay<'_> {
         let claims = (unpaid.map(|entry| (entry, Reason::AwaitsApproval)))
             .chain(challenger.map(|entry| (entry, Reason::AwaitsSlot)))
             .chain(waiting.map(|entry| (entry, Reason::AwaitsFirstResult)))
-            .filter(|(it, _)| {
+            .filter(|(entry, _)| {
                 engines
-                    .paused_until(&it.commitment.hotkey, self.of.now)
+                    .paused_until(&entry.commitment.hotkey, self.of.now)
                     .is_none()
             });
         let mut shares = Vec::<Share>::new();
@@ -137,12 +142,13 @@ impl Pay<'_> {
     }
 
     fn is_engine_approved(&self, entry: &Entry) -> bool {
-        let (it, submission) = (
-            &entry.commitment,
-            format!("sha256:{}", entry.digest().as_str()),
-        );
-        self.of
-            .approvals
-            .covers(&it.track, it.hotkey.as_str(), &submission, self.of.now)
+        let commitment = &entry.commitment;
+        let submission = format!("sha256:{}", entry.digest().as_str());
+        self.of.approvals.covers(
+            &commitment.track,
+            commitment.hotkey.as_str(),
+            &submission,
+            self.of.now,
+        )
     }
 }

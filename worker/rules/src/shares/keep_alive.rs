@@ -1,4 +1,4 @@
-//! The generalist track's keep-alives: a small weight for entries that wait for us.
+//! The model track's keep-alives: a small weight for entries that wait for us.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,8 @@ enum Window {
 
 impl Pay<'_> {
     pub(super) fn generalist_keep_alives(&self) -> Vec<Share> {
-        let (rules, share) = (&self.of.rules.keep_alive, self.of.rules.shares.generalist);
+        let rules = &self.of.rules.keep_alive;
+        let share = self.of.rules.shares.generalist;
         let provisional = within_cap(self.provisional(), rules.provisional_cap * share);
         within_cap(
             [self.after_a_pass(), provisional].concat(),
@@ -28,21 +29,23 @@ impl Pay<'_> {
 
     /// For a new champion that awaits approval, and for entries that await confirmation or a slot.
     fn after_a_pass(&self) -> Vec<Share> {
-        let (state, rules, now) = (self.of.state, &self.of.rules.keep_alive, self.of.now);
+        let state = self.of.state;
+        let rules = &self.of.rules.keep_alive;
+        let now = self.of.now;
         let new_title = state
             .model
             .title
             .iter()
-            .filter(|it| now < after(it.crowned, rules.champion_s));
+            .filter(|title| now < after(title.crowned, rules.champion_s));
         let champions = new_title.flat_map(|title| self.live_holders(title));
         let champions = champions
             .map(|(_, entry)| entry)
-            .filter(|it| !self.is_approved(it));
+            .filter(|entry| !self.is_approved(entry));
         let mut waiting: Vec<_> = state
             .model
             .entries
             .values()
-            .filter(|it| self.awaits_slot(it))
+            .filter(|entry| self.awaits_slot(entry))
             .collect();
         waiting.sort_by_key(|entry| entry.commitment_order());
 
@@ -58,7 +61,8 @@ impl Pay<'_> {
 
     /// It runs on past a slot that did not decide the entry, unless the wait is the miner's.
     fn awaits_slot(&self, entry: &Entry) -> bool {
-        let (rules, now) = (self.of.rules, self.of.now);
+        let rules = self.of.rules;
+        let now = self.of.now;
         let slot = match entry.stage {
             Stage::PendingConfirm { due } => model::slot::next(entry, &rules.slot, due),
             Stage::Confirmed { slot } => slot,
@@ -82,34 +86,38 @@ impl Pay<'_> {
         let Some(result) = entry
             .evidence()
             .last()
-            .filter(|it| it.evaluation == Evaluation::V4)
+            .filter(|result| result.evaluation == Evaluation::V4)
         else {
             return true;
         };
-        let (score, over_base) = (&result.measured.score, result.measured.over_base);
+        let score = &result.measured.score;
+        let over_base = result.measured.over_base;
         let is_large = entry
             .package
             .iter()
-            .any(|it| it.parameters > rules.v4_large_parameters);
+            .any(|package| package.parameters > rules.v4_large_parameters);
         score.total > self.of.rules.stage.v4_entry_floor
             && score
                 .non_procedural
-                .is_some_and(|it| it > rules.v4_non_procedural_floor)
-            && (!is_large || over_base.is_some_and(|it| it.gain >= rules.v4_large_gain))
+                .is_some_and(|points| points > rules.v4_non_procedural_floor)
+            && (!is_large
+                || over_base.is_some_and(|over_base| over_base.gain >= rules.v4_large_gain))
     }
 
     /// For entries that no first draw has decided, those that the worker has yet to see included.
     fn provisional(&self) -> Vec<Share> {
-        let (of, rules) = (self.of, &self.of.rules.keep_alive);
+        let of = self.of;
+        let rules = &self.of.rules.keep_alive;
         let unseen = model::unseen(&of.state.model, of.chain, &of.rules.for_models(), of.now);
         let all = || of.state.model.entries.values().chain(&unseen);
         let mut claims: Vec<_> = all()
-            .filter_map(|it| Some((self.window(it, all)?, it)))
+            .filter_map(|entry| Some((self.window(entry, all)?, entry)))
             .collect();
         claims.sort_by_key(|(window, entry)| (*window, entry.commitment_order()));
 
         let mut within_limit = per_coldkey(rules.provisional_per_coldkey);
-        let (mut shares, mut unchecked) = (Vec::new(), 0);
+        let mut shares = Vec::new();
+        let mut unchecked = 0;
         for (window, entry) in claims {
             let claim = self.claim(entry, Reason::AwaitsFirstResult, rules.provisional_level);
             let Some(share) = claim.filter(|_| within_limit(entry)) else {
@@ -129,15 +137,16 @@ impl Pay<'_> {
         entry: &Entry,
         all: impl Fn() -> All,
     ) -> Option<Window> {
-        let (rules, now) = (&self.of.rules.keep_alive, self.of.now);
+        let rules = &self.of.rules.keep_alive;
+        let now = self.of.now;
         let waits = matches!(entry.stage, Stage::Queued | Stage::CloseCall);
         if !waits || entry.hold.is_some() || entry.not_a_model {
             return None;
         }
         let since = before(now, rules.not_a_model_s);
-        let of_coldkey = all().filter(|it| it.commitment.coldkey == entry.commitment.coldkey);
+        let of_coldkey = all().filter(|other| other.commitment.coldkey == entry.commitment.coldkey);
         let fakes = of_coldkey
-            .filter(|it| it.not_a_model && it.made > since)
+            .filter(|other| other.not_a_model && other.made > since)
             .count();
         let start = entry.restarted.unwrap_or(entry.made);
         match (&entry.package, entry.wait.as_ref().map(|wait| &wait.reason)) {
@@ -146,9 +155,9 @@ impl Pay<'_> {
                 (fakes < 2 && now < after(start, rules.checked_s)).then_some(Window::Checked)
             }
             (None, _) => {
-                let earlier = all().filter(|it| it.id <= entry.id && it.package.is_none());
+                let earlier = all().filter(|other| other.id <= entry.id && other.package.is_none());
                 let of_hotkey =
-                    earlier.filter(|it| it.commitment.hotkey == entry.commitment.hotkey);
+                    earlier.filter(|other| other.commitment.hotkey == entry.commitment.hotkey);
                 let last_window = of_hotkey.reduce(|last, next| {
                     if next.made < after(last.made, rules.unchecked_every_s) {
                         last

@@ -18,7 +18,7 @@ impl Payroll<'_> {
             .chain
             .neurons
             .iter()
-            .map(|it| (&it.hotkey, it))
+            .map(|neuron| (&neuron.hotkey, neuron))
             .collect();
         let pay = Pay {
             of: self,

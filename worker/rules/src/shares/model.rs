@@ -1,4 +1,4 @@
-//! The generalist track's paid places.
+//! The model track's paid places.
 
 use super::payroll::Pay;
 use super::share::{Reason, Share};
@@ -8,7 +8,9 @@ use crate::model::{Commitment, DrawResult, Entry, Stage, Title};
 impl Pay<'_> {
     /// A part that may not be paid goes to inference, and nobody moves up.
     pub(super) fn generalist_places(&self, pot: f64) -> Vec<Share> {
-        let (state, rules, now) = (self.of.state, &self.of.rules.shares, self.of.now);
+        let state = self.of.state;
+        let rules = &self.of.rules.shares;
+        let now = self.of.now;
         let mut places = rules.places.iter().map(|part| part * pot);
         let champions_part = places.next().unwrap_or(0.0);
         let mut shares = Vec::new();
@@ -45,7 +47,8 @@ impl Pay<'_> {
 
     /// In equal parts, each of which needs its own approval.
     fn split(&self, title: &Title, amount: f64, reason: Reason) -> Vec<Share> {
-        let (track, amount) = (Competition::Generalist, amount / title.members.len() as f64);
+        let track = Competition::Generalist;
+        let amount = amount / title.members.len() as f64;
         let approved = self
             .live_holders(title)
             .filter(|(_, entry)| self.is_approved(entry));

@@ -43,7 +43,8 @@ pub(super) fn total(shares: &[Share]) -> f64 {
 /// Splits `cap` evenly among claims that exceed it. What a small claim leaves goes to the others.
 pub(super) fn within_cap(mut claims: Vec<Share>, cap: f64) -> Vec<Share> {
     claims.sort_by(|a, b| a.amount.total_cmp(&b.amount));
-    let (mut left, count) = (cap, claims.len());
+    let mut left = cap;
+    let count = claims.len();
     for (done, claim) in claims.iter_mut().enumerate() {
         claim.amount = claim.amount.min(left / (count - done) as f64);
         left -= claim.amount;

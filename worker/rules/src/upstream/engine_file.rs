@@ -91,19 +91,23 @@ impl EngineTrack {
     pub fn standings(&self) -> Vec<Vec<String>> {
         let name =
             |digest: &Digest, hotkey: &Hotkey| vec![digest.as_str().into(), hotkey.as_str().into()];
-        let (mut holder, mut former) = (None, Vec::new());
+        let mut holder = None;
+        let mut former = Vec::new();
         for row in &self.history[self.history.len().saturating_sub(HISTORY_ROWS)..] {
             match row {
                 Row::Crowned { digest, hotkey, .. } => {
                     former.extend(holder.replace((digest, hotkey)))
                 }
                 Row::Vacated { .. } => holder = None,
-                Row::ContextChanged { .. } => (holder, former) = (None, Vec::new()),
+                Row::ContextChanged { .. } => {
+                    holder = None;
+                    former.clear();
+                }
                 Row::Other => {}
             }
         }
         let places = former.into_iter().rev().take(2).map(|(digest, hotkey)| {
-            let is_valid = self.results.get(digest).is_some_and(|it| it.ok);
+            let is_valid = self.results.get(digest).is_some_and(|verdict| verdict.ok);
             if is_valid && !self.copy_strikes.contains_key(hotkey) {
                 name(digest, hotkey)
             } else {
@@ -113,7 +117,7 @@ impl EngineTrack {
         let champion = self
             .champion
             .as_ref()
-            .map(|it| name(&it.digest, &it.hotkey));
+            .map(|champion| name(&champion.digest, &champion.hotkey));
         [champion.unwrap_or_default()]
             .into_iter()
             .chain(places)
@@ -122,9 +126,9 @@ impl EngineTrack {
 
     pub(super) fn highest_block(&self) -> u64 {
         let seen = self.first_seen.values().map(|(block, _)| *block);
-        let crowned = self.champion.iter().map(|it| it.crowned_block);
+        let crowned = self.champion.iter().map(|champion| champion.crowned_block);
         seen.chain(crowned)
-            .chain(self.results.values().map(|it| it.block))
+            .chain(self.results.values().map(|verdict| verdict.block))
             .max()
             .unwrap_or(0)
     }

@@ -23,7 +23,7 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
         copy_paused_until: state
             .pauses
             .iter()
-            .map(|(it, pause)| (it.clone(), pause.until_block))
+            .map(|(hotkey, pause)| (hotkey.clone(), pause.until_block))
             .collect(),
         ..EngineTrack::default()
     };
@@ -38,7 +38,8 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
         .values()
         .filter(|entry| entry.commitment.track == name)
     {
-        let (digest, hotkey) = (entry.digest(), &entry.commitment.hotkey);
+        let digest = entry.digest();
+        let hotkey = &entry.commitment.hotkey;
         track
             .first_seen
             .entry(digest.clone())
@@ -53,8 +54,9 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
                 .or_default()
                 .push(digest.clone());
         }
-        let outranks =
-            |it: &&Entry| it.commitment.hotkey != *hotkey && (it.is_owner || !entry.is_owner);
+        let outranks = |speaker: &&Entry| {
+            speaker.commitment.hotkey != *hotkey && (speaker.is_owner || !entry.is_owner)
+        };
         if matches!(entry.stage, Stage::NotOwner { .. }) {
             track
                 .not_owner
@@ -66,7 +68,9 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
     let results = speakers
         .into_values()
         .filter_map(|entry| verdict(entry, name));
-    track.results = results.map(|it| (it.digest.clone(), it)).collect();
+    track.results = results
+        .map(|verdict| (verdict.digest.clone(), verdict))
+        .collect();
     track
 }
 
@@ -84,11 +88,11 @@ fn verdict(entry: &Entry, track: &str) -> Option<Verdict> {
         ok: reason.is_none(),
         score: Some(
             latest
-                .and_then(|it| it.score())
+                .and_then(|measurement| measurement.score())
                 .filter(|_| reason.is_none())
                 .unwrap_or(0.0),
         ),
-        block: latest.map_or(entry.commitment.block, |it| it.block),
+        block: latest.map_or(entry.commitment.block, |measurement| measurement.block),
         reason: reason.unwrap_or_default(),
     })
 }
@@ -100,7 +104,13 @@ fn challenger(entry: &Entry) -> Challenger {
         hotkey: entry.commitment.hotkey.clone(),
         uid: entry.commitment.uid,
         measurements: measurements
-            .filter_map(|it| Some((it.block, it.score()?, it.session.to_string())))
+            .filter_map(|measurement| {
+                Some((
+                    measurement.block,
+                    measurement.score()?,
+                    measurement.session.to_string(),
+                ))
+            })
             .collect(),
         slot_utc: if let Stage::Confirmed { slot } = entry.stage {
             Some(slot)
@@ -115,7 +125,8 @@ fn rows(state: &State, reign: &Reign) -> Vec<Row> {
     let Some(entry) = state.entries.get(&reign.entry) else {
         return Vec::new();
     };
-    let (digest, hotkey) = (entry.digest().clone(), entry.commitment.hotkey.clone());
+    let digest = entry.digest().clone();
+    let hotkey = entry.commitment.hotkey.clone();
     let vacated = reign.end.filter(|end| end.how == Ending::Vacated);
     let vacated = vacated.map(|end| Row::Vacated {
         block: end.block,

@@ -1,4 +1,4 @@
-//! The generalist track in the terms from which validators work out its pay.
+//! The model track in the terms from which validators work out its pay.
 
 use std::collections::BTreeMap;
 
@@ -20,17 +20,17 @@ use crate::rulebook::Rules;
 const NONPROC: [f64; 2] = [0.0, 100.0];
 
 pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
-    let own_key = |it: &Entry| {
+    let own_key = |entry: &Entry| {
         format!(
             "{}|{}",
-            it.commitment.hotkey.as_str(),
-            it.commitment.model.commitment_text()
+            entry.commitment.hotkey.as_str(),
+            entry.commitment.model.commitment_text()
         )
     };
     let newest: BTreeMap<_, _> = state
         .entries
         .values()
-        .map(|it| (own_key(it), it.id))
+        .map(|entry| (own_key(entry), entry.id))
         .collect();
     // A holder that left and commits its model again is a new entry, and must not pass for the member.
     let key = |id: &EntryId| {
@@ -52,7 +52,8 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
         .chain(crowned.keys())
         .filter_map(|id| state.entries.get(id));
     let submission = |entry: &Entry| {
-        let (commitment, key) = (&entry.commitment, key(&entry.id)?);
+        let commitment = &entry.commitment;
+        let key = key(&entry.id)?;
         let submission = Submission {
             key: key.clone(),
             uid: commitment.uid,
@@ -73,9 +74,9 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
     };
     let is_group = |title: &&Title| title.members.len() > 1;
     let group = state.title.as_ref().filter(is_group);
-    let former_set = |it: &Title| FormerSet {
-        keys: keys(it),
-        since: Some(Seconds(it.crowned)),
+    let former_set = |title: &Title| FormerSet {
+        keys: keys(title),
+        since: Some(Seconds(title.crowned)),
     };
     ModelTrack {
         champion: state.holders().first().and_then(key).unwrap_or_default(),
@@ -97,36 +98,39 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
     let latest = entry
         .attempt()
         .iter()
-        .rfind(|it| it.kind != DrawKind::Screening);
-    let inherited_hold = entry.as_inherited().and_then(|it| it.cutoff_hold);
+        .rfind(|result| result.kind != DrawKind::Screening);
+    let inherited_hold = entry
+        .as_inherited()
+        .and_then(|inherited| inherited.cutoff_hold);
     let latest = latest.filter(|_| entry.stage != Stage::Queued);
     let latest = latest.or(entry.results.last().filter(|_| inherited_hold.is_some()));
-    let is_v5 = latest.is_some_and(|it| it.evaluation == Evaluation::V5);
+    let is_v5 = latest.is_some_and(|result| result.evaluation == Evaluation::V5);
     let nonproc = latest
-        .and_then(|it| it.measured.score.non_procedural)
+        .and_then(|result| result.measured.score.non_procedural)
         .filter(|_| !is_v5);
-    let (inherited, marks) = (entry.inherited.as_deref(), entry.marks());
-    let hashes = match marks {
-        Some(it) => it.hashes.all().map(Some),
-        None => inherited.map_or([None; 3], |it| it.hashes),
+    let inherited = entry.inherited.as_deref();
+    let fingerprint = entry.fingerprint();
+    let hashes = match fingerprint {
+        Some(fingerprint) => fingerprint.hashes.all().map(Some),
+        None => inherited.map_or([None; 3], |inherited| inherited.hashes),
     };
-    let text = |hash: Option<Sha256>| hash.map(|it| hex::encode(it.0)).unwrap_or_default();
+    let text = |hash: Option<Sha256>| hash.map(|hash| hex::encode(hash.0)).unwrap_or_default();
     let [hash_named, hash_unnamed, hash_backbone] = hashes.map(text);
-    let draw1 = entry.first_draw().map(|it| it.draw.0.to_string());
+    let draw1 = entry.first_draw().map(|result| result.draw.0.to_string());
     let confirm_after = match entry.stage {
         Stage::PendingConfirm { due } => Some(due),
         Stage::Confirmed { .. } => entry
             .passed
-            .map(|it| after(it, rules.stage.confirm_after_s)),
+            .map(|passed| after(passed, rules.stage.confirm_after_s)),
         _ => None,
     };
     Standing {
         status: status(state, entry),
-        score: latest.map(|it| it.measured.score.total),
+        score: latest.map(|result| result.measured.score.total),
         by_tier: ["T", "N"]
             .iter()
             .filter(|_| is_v5)
-            .map(|&it| (it.into(), Some(0.0)))
+            .map(|&tier| (tier.into(), Some(0.0)))
             .collect(),
         delta_checked: entry.copy_of.is_none()
             && (entry.package.is_some() || entry.was_checked_upstream()),
@@ -136,16 +140,16 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
         chain_commit_block: Some(entry.commitment.block),
         chain_commit_ts: Some(Seconds(entry.made)),
         nonproc: nonproc
-            .map(|it| NONPROC[usize::from(it > rules.keep_alive.v4_non_procedural_floor)]),
+            .map(|points| NONPROC[usize::from(points > rules.keep_alive.v4_non_procedural_floor)]),
         params: entry
             .package
             .as_ref()
-            .map(|it| it.parameters)
-            .or(inherited.and_then(|it| it.parameters)),
+            .map(|package| package.parameters)
+            .or(inherited.and_then(|inherited| inherited.parameters)),
         base_id: text(
-            marks
-                .map(|it| it.base_hashes.named)
-                .or(inherited.and_then(|it| it.base_id)),
+            fingerprint
+                .map(|fingerprint| fingerprint.base_hashes.named)
+                .or(inherited.and_then(|inherited| inherited.base_id)),
         ),
         // Validators take a named hash to mean that the repo was fetched.
         hash_named,
@@ -157,8 +161,8 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
         draw1: draw1.unwrap_or_default(),
         first_gain: entry
             .first_draw()
-            .and_then(|it| it.measured.over_holder.or(it.measured.over_base))
-            .map(|it| it.gain),
+            .and_then(|result| result.measured.over_holder.or(result.measured.over_base))
+            .map(|over| over.gain),
         reason: reason(entry),
         wait_kind: match entry.wait.as_ref().map(|wait| &wait.reason) {
             None => "",
@@ -174,7 +178,7 @@ fn standing(state: &State, entry: &Entry, rules: &Rules) -> Standing {
 /// One holder has the seat, and validators know the others by `cochamps`.
 fn status(state: &State, entry: &Entry) -> Status {
     let lacks_base = matches!(
-        entry.wait.as_ref().map(|it| &it.reason),
+        entry.wait.as_ref().map(|wait| &wait.reason),
         Some(WaitReason::Base(_))
     );
     match entry.stage {
@@ -223,10 +227,11 @@ fn reason(entry: &Entry) -> String {
 
 /// A restart counts only as the last row.
 fn history(entry: &Entry) -> Vec<Value> {
-    let scored = entry.evidence().filter(|it| it.evaluation == Evaluation::V5).map(|it| {
-        let kind = if it.kind == DrawKind::Confirmation { "confirm" } else { "first" };
-        let (ts, score) = (Seconds(it.at), it.measured.score.total);
-        let incumbent = it.measured.over_holder.map(|over| score - over.gain);
+    let scored = entry.evidence().filter(|result| result.evaluation == Evaluation::V5).map(|result| {
+        let kind = if result.kind == DrawKind::Confirmation { "confirm" } else { "first" };
+        let ts = Seconds(result.at);
+let score = result.measured.score.total;
+        let incumbent = result.measured.over_holder.map(|over| score - over.gain);
         json!({ "kind": kind, "ts": ts, "scoring_regime": "v5", "s_v51": score, "incumbent": incumbent })
     });
     let mut rows: Vec<_> = scored.filter(|_| entry.stage.is_open()).collect();
@@ -234,9 +239,12 @@ fn history(entry: &Entry) -> Vec<Value> {
         let confirmation = entry
             .attempt()
             .iter()
-            .rfind(|it| it.kind == DrawKind::Confirmation);
-        let confirmed = confirmation.map(|it| (it.at, it.at > slot));
-        let confirmed = confirmed.or(entry.inherited.as_ref().and_then(|it| it.confirmed));
+            .rfind(|result| result.kind == DrawKind::Confirmation);
+        let confirmed = confirmation.map(|result| (result.at, result.at > slot));
+        let confirmed = confirmed.or(entry
+            .inherited
+            .as_ref()
+            .and_then(|inherited| inherited.confirmed));
         let (at, is_late) = confirmed.unwrap_or((entry.first_seen, false));
         let row = rows
             .push_mut(json!({ "kind": "crown_pending", "ts": Seconds(at), "slot": Seconds(slot) }));

@@ -11,7 +11,8 @@ use super::engine_file::{EngineTrack, Row};
 use super::takeover::Takeover;
 use crate::common::{Coldkey, Digest, Hotkey, ImageRef, Metagraph, cut};
 use crate::engine::{
-    Basis, Commitment, EntryId, Estimate, Event, Lineage, Measurement, Pause, Track, Verdict,
+    Commitment, CopyFindings, EntryId, Estimate, Event, Measurement, Pause, Track, TrackSetup,
+    Verdict,
 };
 use crate::rulebook::Rules;
 
@@ -26,11 +27,13 @@ struct Importer<'a> {
     events: Vec<(u64, Event)>,
 }
 
+/// The file has only blocks. `time` is when `block` was made, which dates all the others.
 pub(super) fn add(
     track: &EngineTrack,
     live: &Track,
     rules: &Rules,
-    (block, time): (u64, Timestamp),
+    block: u64,
+    time: Timestamp,
     to: &mut Takeover,
 ) {
     let clock = Metagraph {
@@ -38,7 +41,7 @@ pub(super) fn add(
         time: Some(time),
         ..Metagraph::default()
     };
-    let mut it = Importer {
+    let mut importer = Importer {
         track,
         live,
         clock,
@@ -46,23 +49,25 @@ pub(super) fn add(
         events: Vec::new(),
     };
     let last = track.highest_block();
-    let basis = Basis {
+    let setup = TrackSetup {
         track: live.name.clone(),
-        hash: live.basis_hash(),
-        since: it.time(last),
+        hash: live.setup_hash(),
+        since: importer.time(last),
         block: last,
     };
-    it.events.push((last, Event::BasisSet(basis)));
-    it.entries();
-    it.results();
-    it.reigns();
-    it.verdicts(rules);
+    importer.events.push((last, Event::SetupChanged(setup)));
+    importer.entries();
+    importer.results();
+    importer.reigns();
+    importer.verdicts(rules);
     to.highest_block = to.highest_block.max(last);
-    to.events.extend(
-        it.events
-            .iter()
-            .map(|(block, event)| (it.time(*block), crate::event::Event::Engine(event.clone()))),
-    );
+    to.events
+        .extend(importer.events.iter().map(|(block, event)| {
+            (
+                importer.time(*block),
+                crate::event::Event::Engine(event.clone()),
+            )
+        }));
 }
 
 impl Importer<'_> {
@@ -79,8 +84,8 @@ impl Importer<'_> {
         let champion = track
             .champion
             .iter()
-            .find(|it| it.digest == *digest)
-            .map(|it| &it.hotkey);
+            .find(|champion| champion.digest == *digest)
+            .map(|champion| &champion.hotkey);
         let first = track.first_seen.get(digest).map(|(_, hotkey)| hotkey);
         self.id(digest, track.owners.get(digest).or(champion).or(first)?)
     }
@@ -108,7 +113,7 @@ impl Importer<'_> {
         let struck = track
             .copy_strikes
             .iter()
-            .flat_map(|(hotkey, all)| all.iter().map(move |it| (it, hotkey)));
+            .flat_map(|(hotkey, all)| all.iter().map(move |digest| (digest, hotkey)));
         let seen = track
             .first_seen
             .iter()
@@ -116,14 +121,12 @@ impl Importer<'_> {
         for (digest, hotkey) in seen.chain(&track.owners).chain(crowned).chain(struck) {
             claim(digest, hotkey, 0);
         }
-        track
-            .challenger
-            .as_ref()
-            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
-        track
-            .champion
-            .as_ref()
-            .map(|it| claim(&it.digest, &it.hotkey, it.uid));
+        if let Some(challenger) = &track.challenger {
+            claim(&challenger.digest, &challenger.hotkey, challenger.uid);
+        }
+        if let Some(champion) = &track.champion {
+            claim(&champion.digest, &champion.hotkey, champion.uid);
+        }
 
         let last = track.highest_block();
         let arrival = |(digest, hotkey): &Claim| {
@@ -135,9 +138,11 @@ impl Importer<'_> {
         let mut claims: Vec<_> = uids.into_iter().collect();
         claims.sort_by_key(|(claim, _)| arrival(claim));
         for ((claim, uid), entry) in claims.into_iter().zip((1..).map(EntryId)) {
-            let ((digest, hotkey), block) = (claim.clone(), arrival(&claim).0);
+            let (digest, hotkey) = claim.clone();
+            let block = arrival(&claim).0;
             let is_owner = track.owners.get(&digest) == Some(&hotkey);
-            let (coldkey, image) = (Coldkey::standing_for(&hotkey), ImageRef::unnamed(digest));
+            let coldkey = Coldkey::standing_for(&hotkey);
+            let image = ImageRef::unnamed(digest);
             let commitment = Commitment {
                 uid,
                 hotkey,
@@ -164,37 +169,41 @@ impl Importer<'_> {
     fn results(&mut self) {
         let track = self.track;
         let mut sessions = BTreeMap::<_, Vec<(u64, Result<f64, String>)>>::new();
-        if let Some(it) = &track.champion {
+        if let Some(champion) = &track.champion {
             let held = track
                 .held_scores
-                .get(&it.digest)
+                .get(&champion.digest)
                 .copied()
                 .flatten()
-                .unwrap_or(it.score);
+                .unwrap_or(champion.score);
             sessions
-                .entry(&it.digest)
+                .entry(&champion.digest)
                 .or_default()
-                .push((it.crowned_block, Ok(held.min(it.score))));
+                .push((champion.crowned_block, Ok(held.min(champion.score))));
         }
-        if let Some(it) = &track.challenger {
-            let scores = it
+        if let Some(challenger) = &track.challenger {
+            let scores = challenger
                 .measurements
                 .iter()
                 .map(|&(block, score, _)| (block, Ok(score)));
-            sessions.entry(&it.digest).or_default().extend(scores);
+            sessions
+                .entry(&challenger.digest)
+                .or_default()
+                .extend(scores);
         }
-        for (digest, it) in &track.results {
+        for (digest, verdict) in &track.results {
             let reason = || {
-                cut(if it.reason.is_empty() {
+                cut(if verdict.reason.is_empty() {
                     "by upstream's worker"
                 } else {
-                    &it.reason
+                    &verdict.reason
                 })
             };
             let session = (
-                it.block,
-                it.score
-                    .filter(|score| it.ok && *score > 0.0)
+                verdict.block,
+                verdict
+                    .score
+                    .filter(|score| verdict.ok && *score > 0.0)
                     .ok_or_else(reason),
             );
             let all = sessions.entry(digest).or_default();
@@ -205,9 +214,9 @@ impl Importer<'_> {
                 continue;
             };
             let parents = track.derived.get(digest).into_iter().flatten();
-            let lineage = Lineage {
-                declared: parents.filter_map(|it| self.owner(it)).collect(),
-                ..Lineage::default()
+            let copies = CopyFindings {
+                declared: parents.filter_map(|parent| self.owner(parent)).collect(),
+                ..CopyFindings::default()
             };
             for (block, score) in sessions {
                 let measurement = self.measurement(block, score);
@@ -217,7 +226,7 @@ impl Importer<'_> {
             let block = track.highest_block();
             self.events.extend([
                 (block, Event::Reviewed { entry }),
-                (block, Event::Traced { entry, lineage }),
+                (block, Event::CopiesChecked { entry, copies }),
             ]);
         }
     }
@@ -232,8 +241,10 @@ impl Importer<'_> {
             score,
             interval: [score; 2],
         });
-        let (at, reason, parts, parent_runs) =
-            (self.time(block), score.err(), Vec::new(), Vec::new());
+        let at = self.time(block);
+        let reason = score.err();
+        let parts = Vec::new();
+        let parent_runs = Vec::new();
         Measurement {
             session: 0,
             at,
@@ -248,7 +259,8 @@ impl Importer<'_> {
 
     /// Whatever the history says, the track's `champion` ends up with the title.
     fn reigns(&mut self) {
-        let (track, last) = (self.track, self.track.highest_block());
+        let track = self.track;
+        let last = self.track.highest_block();
         let start = track
             .history
             .iter()
@@ -266,11 +278,14 @@ impl Importer<'_> {
                 Row::ContextChanged { .. } | Row::Other => {}
             }
         }
-        let end = track
-            .champion
-            .as_ref()
-            .map(|it| (it.crowned_block, self.id(&it.digest, &it.hotkey), it.score));
-        changes.pop_if(|(_, holder, _)| holder.is_some() && *holder == end.and_then(|it| it.1));
+        let end = track.champion.as_ref().map(|champion| {
+            (
+                champion.crowned_block,
+                self.id(&champion.digest, &champion.hotkey),
+                champion.score,
+            )
+        });
+        changes.pop_if(|(_, holder, _)| holder.is_some() && *holder == end.and_then(|end| end.1));
         let mut holder = None;
         for (block, next, score) in changes
             .into_iter()
@@ -306,27 +321,28 @@ impl Importer<'_> {
     }
 
     fn verdicts(&mut self, rules: &Rules) {
-        let (track, mut events) = (self.track, Vec::new());
+        let track = self.track;
+        let mut events = Vec::new();
         let champion = track
             .champion
             .as_ref()
-            .and_then(|it| self.id(&it.digest, &it.hotkey));
+            .and_then(|champion| self.id(&champion.digest, &champion.hotkey));
         let other = |entry: Option<EntryId>| entry.filter(|_| entry != champion);
-        if let Some(it) = &track.challenger
-            && let Some(entry) = other(self.id(&it.digest, &it.hotkey))
+        if let Some(challenger) = &track.challenger
+            && let Some(entry) = other(self.id(&challenger.digest, &challenger.hotkey))
         {
             events.push(Event::Contending { entry });
-            let confirmed = it.measurements.get(rules.engine.title.sessions - 1);
+            let confirmed = challenger.measurements.get(rules.engine.title.sessions - 1);
             let slot = confirmed.map(|(block, ..)| rules.engine.title.slot_from(self.time(*block)));
             events.extend(slot.map(|slot| Event::Confirmed {
                 entry,
-                slot: it.slot_utc.unwrap_or(slot),
+                slot: challenger.slot_utc.unwrap_or(slot),
             }));
         }
-        for (digest, it) in track.results.iter().filter(|(_, it)| !it.ok) {
+        for (digest, verdict) in track.results.iter().filter(|(_, verdict)| !verdict.ok) {
             events.extend(other(self.owner(digest)).map(|entry| Event::Invalid {
                 entry,
-                reason: cut(&it.reason),
+                reason: cut(&verdict.reason),
                 code: None,
             }));
         }

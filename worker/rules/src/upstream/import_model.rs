@@ -1,4 +1,4 @@
-//! Upstream's generalist track, as the events that would have led to it.
+//! Upstream's model track, as the events that would have led to it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,8 +14,8 @@ use super::takeover::{Takeover, TakeoverError};
 use crate::common::{Fault, ModelRef, after, before, cut};
 use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
 use crate::model::{
-    Commitment, Departure, DrawKind, DrawNumber, DrawResult, EntryId, Event, Hold, Inherited,
-    Lineage, Measured, Wait, WaitReason,
+    Commitment, CopyFindings, Departure, DrawKind, DrawNumber, DrawResult, EntryId, Event, Hold,
+    Inherited, Measured, Wait, WaitReason,
 };
 use crate::rulebook::Rules;
 
@@ -27,7 +27,7 @@ pub(super) fn add(
 ) -> Result<(), TakeoverError> {
     let mut imported = Vec::new();
     let mut order: Vec<_> = track.submissions.iter().collect();
-    order.sort_by_key(|(_, it)| (commit_block(it), it.uid));
+    order.sort_by_key(|(_, submission)| (commit_block(submission), submission.uid));
     let ids: BTreeMap<_, _> = order
         .iter()
         .zip(1..)
@@ -45,11 +45,11 @@ pub(super) fn add(
             .or_default()
             .extend(hash(text).ok().flatten());
     }
-    for &(key, it) in &order {
+    for &(key, submission) in &order {
         let others = other_hashes.remove(key).unwrap_or_default();
-        let events = arrival(id(key)?, it, others)?;
-        imported.extend(events.map(|event| (it.first_seen_ts.0, event)));
-        to.highest_block = to.highest_block.max(it.first_seen_block);
+        let events = arrival(id(key)?, submission, others)?;
+        imported.extend(events.map(|event| (submission.first_seen_ts.0, event)));
+        to.highest_block = to.highest_block.max(submission.first_seen_block);
     }
 
     // Those who left a title must leave before the next crowning, or they would get a former place.
@@ -69,14 +69,12 @@ pub(super) fn add(
     };
     let mut titled = BTreeSet::new();
     for (place, (since, keys)) in titles.iter().enumerate() {
-        let (at, holders) = (
-            since.map_or(now, |it| it.0),
-            keys.iter().map(id).collect::<Result<_, _>>()?,
-        );
+        let at = since.map_or(now, |since| since.0);
+        let holders = keys.iter().map(id).collect::<Result<_, _>>()?;
         imported.push((at, Event::Crowned { slot: at, holders }));
         for key in keys {
-            let it = &track.submissions[key];
-            let keeps_title = match it.standing.status {
+            let submission = &track.submissions[key];
+            let keeps_title = match submission.standing.status {
                 Status::Champion | Status::PendingConfirm => place + 1 == titles.len(),
                 status => status == Status::FormerChampion && place + 1 < titles.len(),
             };
@@ -93,25 +91,30 @@ pub(super) fn add(
             }
         }
     }
-    for &(key, it) in &order {
+    for &(key, submission) in &order {
         let is_titled = titled.contains(key);
-        if it.standing.status == Status::Champion && !is_titled {
-            return Err(TakeoverError::UnnamedChampion(it.uid));
+        if submission.standing.status == Status::Champion && !is_titled {
+            return Err(TakeoverError::UnnamedChampion(submission.uid));
         }
-        imported.extend(importer.standing(id(key)?, it, is_titled));
-        if !is_titled && matches!(it.standing.status, Status::Queued | Status::PendingConfirm) {
+        imported.extend(importer.standing(id(key)?, submission, is_titled));
+        if !is_titled
+            && matches!(
+                submission.standing.status,
+                Status::Queued | Status::PendingConfirm
+            )
+        {
             let Standing {
                 draw1,
                 close_draws,
                 confirm_draws,
                 ..
-            } = &it.standing;
+            } = &submission.standing;
             let draws = close_draws.iter().chain([draw1]).map(String::as_str);
             let draws = draws.chain(confirm_draws.iter().filter_map(Value::as_str));
             to.items_seen.extend(
                 draws
-                    .filter_map(|it| track.draws.get(it))
-                    .flat_map(|it| it.item_ids.clone()),
+                    .filter_map(|draw| track.draws.get(draw))
+                    .flat_map(|draw| draw.item_ids.clone()),
             );
         }
     }
@@ -128,43 +131,52 @@ fn hash(text: &str) -> Result<Option<Sha256>, hex::FromHexError> {
     parsed.transpose()
 }
 
-fn commit_block(it: &Submission) -> u64 {
-    it.standing
+fn commit_block(submission: &Submission) -> u64 {
+    submission
+        .standing
         .chain_commit_block
-        .unwrap_or(it.first_seen_block)
+        .unwrap_or(submission.first_seen_block)
 }
 
 fn time(value: &Value) -> Option<Timestamp> {
-    Seconds::deserialize(value).ok().map(|it| it.0)
+    Seconds::deserialize(value).ok().map(|seconds| seconds.0)
 }
 
 fn arrival(
     entry: EntryId,
-    it: &Submission,
+    submission: &Submission,
     other_hashes: Vec<Sha256>,
 ) -> Result<[Event; 2], TakeoverError> {
-    let model = format!("{}@{}", it.repo, it.revision)
+    let model = format!("{}@{}", submission.repo, submission.revision)
         .parse::<ModelRef>()
-        .map_err(|cause| TakeoverError::Model { uid: it.uid, cause })?;
-    let (standing, hotkey, coldkey) = (&it.standing, it.hotkey.clone(), it.coldkey.clone());
+        .map_err(|cause| TakeoverError::Model {
+            uid: submission.uid,
+            cause,
+        })?;
+    let standing = &submission.standing;
+    let hotkey = submission.hotkey.clone();
+    let coldkey = submission.coldkey.clone();
     if standing.score.is_none()
         && matches!(standing.status, Status::Champion | Status::FormerChampion)
     {
-        return Err(TakeoverError::TitleWithoutScore(it.uid));
+        return Err(TakeoverError::TitleWithoutScore(submission.uid));
     }
     let commitment = Commitment {
-        uid: it.uid,
+        uid: submission.uid,
         hotkey,
         coldkey,
         model,
-        block: commit_block(it),
+        block: commit_block(submission),
     };
-    let made = standing.chain_commit_ts.unwrap_or(it.first_seen_ts).0;
+    let made = standing
+        .chain_commit_ts
+        .unwrap_or(submission.first_seen_ts)
+        .0;
     let pending = standing
         .history
         .iter()
         .rfind(|row| row["kind"] == "crown_pending");
-    let tensor_hash = |text| hash(text).or(Err(TakeoverError::TensorHash(it.uid)));
+    let tensor_hash = |text| hash(text).or(Err(TakeoverError::TensorHash(submission.uid)));
     let inherited = Inherited {
         hashes: [
             tensor_hash(&standing.hash_named)?,
@@ -175,7 +187,7 @@ fn arrival(
         parameters: standing.params,
         base_id: hash(&standing.base_id).ok().flatten(),
         confirmed: pending.and_then(|row| Some((time(&row["ts"])?, row["k1a"] == true))),
-        cutoff_hold: standing.cutoff_hold_until_ts.map(|it| it.0),
+        cutoff_hold: standing.cutoff_hold_until_ts.map(|seconds| seconds.0),
         was_checked: standing.delta_checked,
         is_lost: false,
     };
@@ -205,55 +217,54 @@ impl Importer<'_> {
         submission: &Submission,
         is_titled: bool,
     ) -> Vec<(Timestamp, Event)> {
-        let (it, now, wait_s) = (
-            &submission.standing,
-            self.now,
-            self.rules.stage.confirm_after_s,
-        );
+        let standing = &submission.standing;
+        let now = self.now;
+        let wait_s = self.rules.stage.confirm_after_s;
         let row = |kinds: &[&str]| {
-            it.history
+            standing
+                .history
                 .iter()
                 .rfind(|row| kinds.iter().any(|kind| row["kind"] == *kind))
         };
-        let passed = it
+        let passed = standing
             .first_pass_ts
-            .map(|it| it.0)
-            .or(it.confirm_after_ts.map(|due| before(due.0, wait_s)));
+            .map(|seconds| seconds.0)
+            .or(standing.confirm_after_ts.map(|due| before(due.0, wait_s)));
         let scored_at = passed
-            .or(it.champion_since_ts.map(|it| it.0))
+            .or(standing.champion_since_ts.map(|seconds| seconds.0))
             .unwrap_or(submission.first_seen_ts.0);
-        let is_close_call = it.status == Status::Queued && !it.close_draws.is_empty();
+        let is_close_call = standing.status == Status::Queued && !standing.close_draws.is_empty();
         let reason = |usual: &str| {
-            cut(if it.reason.is_empty() {
+            cut(if standing.reason.is_empty() {
                 usual
             } else {
-                &it.reason
+                &standing.reason
             })
         };
 
         let mut events = Vec::new();
-        let is_held = it.cutoff_hold_until_ts.is_some() && it.score.is_some();
-        if it.status != Status::Queued || is_close_call || is_held {
-            let result = self.result(it, scored_at, is_titled);
+        let is_held = standing.cutoff_hold_until_ts.is_some() && standing.score.is_some();
+        if standing.status != Status::Queued || is_close_call || is_held {
+            let result = self.result(standing, scored_at, is_titled);
             events.extend(result.map(|result| (scored_at, Event::Scored { entry, result })));
         }
-        if let Some(&parent) = self.ids.get(it.derived_from.as_str()) {
-            let lineage = Lineage {
+        if let Some(&parent) = self.ids.get(standing.derived_from.as_str()) {
+            let copies = CopyFindings {
                 parents: vec![parent],
-                ..Lineage::default()
+                ..CopyFindings::default()
             };
-            events.push((now, Event::Traced { entry, lineage }));
+            events.push((now, Event::CopiesChecked { entry, copies }));
         }
-        let waits_for_repo = it.reason.starts_with(REPO_WAIT);
+        let waits_for_repo = standing.reason.starts_with(REPO_WAIT);
         let says_fake = [NO_WEIGHTS, SAME_AS_BASE, OTHER_REVISION]
             .iter()
-            .any(|cause| it.reason.contains(cause));
-        if (waits_for_repo && it.reason.contains(NOT_FOUND))
-            || (it.status == Status::Rejected && says_fake)
+            .any(|cause| standing.reason.contains(cause));
+        if (waits_for_repo && standing.reason.contains(NOT_FOUND))
+            || (standing.status == Status::Rejected && says_fake)
         {
             events.push((now, Event::NotAModel { entry }));
         }
-        match it.status {
+        match standing.status {
             _ if is_titled => {}
             Status::Queued if is_close_call => events.push((now, Event::CloseCall { entry })),
             Status::Queued | Status::PendingVerification => {
@@ -262,9 +273,9 @@ impl Importer<'_> {
                 events.extend(restart.map(|at| (at, Event::Restarted { entry })));
             }
             Status::PendingConfirm => {
-                let confirm_after = it
+                let confirm_after = standing
                     .confirm_after_ts
-                    .map_or(after(scored_at, wait_s), |it| it.0);
+                    .map_or(after(scored_at, wait_s), |seconds| seconds.0);
                 events.push((
                     scored_at,
                     Event::Passed {
@@ -289,13 +300,17 @@ impl Importer<'_> {
             )),
             Status::Rejected => {
                 let reason = reason("by upstream's worker");
-                let hashes = [&it.hash_named, &it.hash_unnamed, &it.hash_backbone];
+                let hashes = [
+                    &standing.hash_named,
+                    &standing.hash_unnamed,
+                    &standing.hash_backbone,
+                ];
                 let owner = |hash| self.ids.get(self.hash_owners.get(hash)?.as_str());
                 events.push(
                     match hashes
                         .into_iter()
                         .filter_map(owner)
-                        .find(|&&it| it != entry)
+                        .find(|&&owner| owner != entry)
                     {
                         Some(&of) => (now, Event::Copied { entry, of, reason }),
                         None => (
@@ -310,7 +325,7 @@ impl Importer<'_> {
                 );
             }
             Status::Withdrawn | Status::Champion | Status::FormerChampion => {
-                let how = if it.withdrawn_kind == "pruned" {
+                let how = if standing.withdrawn_kind == "pruned" {
                     Departure::Pruned
                 } else {
                     Departure::Changed
@@ -322,12 +337,12 @@ impl Importer<'_> {
             let hold = Hold::Flagged(cut(&format!("upstream's worker flagged {}", row["flags"])));
             events.push((now, Event::Held { entry, hold }));
         }
-        let reason = match it.status {
+        let reason = match standing.status {
             Status::PendingVerification => Some(WaitReason::Base(
                 "upstream's worker could not verify it".into(),
             )),
             Status::Queued if waits_for_repo => Some(WaitReason::Repo),
-            Status::Queued if it.wait_kind == "infra" => Some(WaitReason::Fault(Fault::Host)),
+            Status::Queued if standing.wait_kind == "infra" => Some(WaitReason::Fault(Fault::Host)),
             _ => None,
         };
         events.extend(reason.map(|reason| {
@@ -345,25 +360,25 @@ impl Importer<'_> {
 
     /// Upstream's file has a first draw's gain but not its standard error. It is given the largest one
     /// with which the entry would have got this far, so that no entry gains by the cut-over.
-    fn result(&self, it: &Standing, at: Timestamp, is_titled: bool) -> Option<DrawResult> {
-        let z = match it.status {
+    fn result(&self, standing: &Standing, at: Timestamp, is_titled: bool) -> Option<DrawResult> {
+        let z = match standing.status {
             Status::PendingConfirm if !is_titled => self.rules.stage.pass_z,
             Status::Queued => self.rules.stage.close_call_z,
             _ => 0.0,
         };
-        let gain = it
+        let gain = standing
             .first_gain
             .filter(|gain| *gain > 0.0 && z > 0.0)
             .map(|gain| Gain { gain, se: gain / z });
-        let is_v5 = it.by_tier.keys().eq(["N", "T"]);
-        let (t_eq, n_eq, public, areas) = Default::default();
+        let is_v5 = standing.by_tier.keys().eq(["N", "T"]);
+
         let score = Score {
-            total: it.score?,
-            t_eq,
-            n_eq,
-            public,
-            areas,
-            non_procedural: it.nonproc.filter(|_| !is_v5),
+            total: standing.score?,
+            t_eq: None,
+            n_eq: None,
+            public: None,
+            areas: BTreeMap::new(),
+            non_procedural: standing.nonproc.filter(|_| !is_v5),
         };
         let over_holder = gain.filter(|_| !self.holders.is_empty());
         Some(DrawResult {

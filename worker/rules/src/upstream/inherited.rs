@@ -13,7 +13,7 @@ impl Entry {
         let is_untouched = self
             .results
             .iter()
-            .all(|it| it.draw == DrawNumber::UPSTREAM);
+            .all(|result| result.draw == DrawNumber::UPSTREAM);
         self.inherited
             .as_deref()
             .filter(|_| is_untouched && self.stage.is_open())

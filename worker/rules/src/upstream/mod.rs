@@ -33,9 +33,9 @@ pub fn models_file(state: &State, rules: &Rules) -> StateFile<ModelTrack> {
 pub fn engines_file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {
     let name = state
         .engine
-        .basis
+        .setup
         .as_ref()
-        .map_or(&rules.engine.title.track, |it| &it.track);
+        .map_or(&rules.engine.title.track, |setup| &setup.track);
     StateFile::of(name, export_engine::track(&state.engine, name))
 }
 
@@ -57,7 +57,7 @@ pub fn take_over(
             anchor = track
                 .submissions
                 .values()
-                .map(|it| (it.first_seen_block, it.first_seen_ts.0))
+                .map(|submission| (submission.first_seen_block, submission.first_seen_ts.0))
                 .max();
         } else {
             takeover.left_out.push(name.clone());
@@ -65,12 +65,16 @@ pub fn take_over(
     }
     for (file, (name, track)) in engines
         .iter()
-        .flat_map(|file| file.tracks.iter().map(move |it| (file, it)))
+        .flat_map(|file| file.tracks.iter().map(move |track| (file, track)))
     {
         match rules.engine.live_track().filter(|live| live.name == *name) {
             Some(live) => {
-                let saved = (track.highest_block(), file.saved_at.map_or(now, |it| it.0));
-                import_engine::add(track, live, rules, anchor.unwrap_or(saved), &mut takeover);
+                let saved = (
+                    track.highest_block(),
+                    file.saved_at.map_or(now, |saved_at| saved_at.0),
+                );
+                let (block, time) = anchor.unwrap_or(saved);
+                import_engine::add(track, live, rules, block, time, &mut takeover);
             }
             None => takeover.left_out.push(name.clone()),
         }

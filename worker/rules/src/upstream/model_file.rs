@@ -129,10 +129,15 @@ impl ModelTrack {
             .into_iter()
             .rev()
             .take(3)
-            .map(|it| it.1)
+            .map(|title| title.1)
             .collect();
-        titles.iter_mut().for_each(|keys| keys.sort());
-        let has_left = |key: &String| self.status(key).is_none_or(|it| it == Status::Withdrawn);
+        for keys in &mut titles {
+            keys.sort();
+        }
+        let has_left = |key: &String| {
+            self.status(key)
+                .is_none_or(|status| status == Status::Withdrawn)
+        };
         titles
             .iter_mut()
             .flatten()
@@ -143,29 +148,26 @@ impl ModelTrack {
 
     /// Each challenger's score on its first draw, where it has had no other, and that draw's item ids.
     pub fn first_draws(&self) -> impl Iterator<Item = (ModelRef, f64, &[String])> {
-        self.submissions.values().filter_map(
-            |Submission {
-                 repo,
-                 revision,
-                 standing: it,
-                 ..
-             }| {
-                let is_only = matches!(it.status, Status::PendingConfirm | Status::NotBetter)
-                    && it.close_draws.is_empty()
-                    && it.confirm_draws.is_empty()
-                    && it.confirm_draw.is_empty();
-                let draw = self.draws.get(&it.draw1).filter(|_| is_only)?;
-                Some((
-                    format!("{repo}@{revision}").parse().ok()?,
-                    it.score?,
-                    &draw.item_ids[..],
-                ))
-            },
-        )
+        self.submissions.values().filter_map(|submission| {
+            let Submission { repo, revision, .. } = submission;
+            let standing = &submission.standing;
+            let is_only = matches!(standing.status, Status::PendingConfirm | Status::NotBetter)
+                && standing.close_draws.is_empty()
+                && standing.confirm_draws.is_empty()
+                && standing.confirm_draw.is_empty();
+            let draw = self.draws.get(&standing.draw1).filter(|_| is_only)?;
+            Some((
+                format!("{repo}@{revision}").parse().ok()?,
+                standing.score?,
+                &draw.item_ids[..],
+            ))
+        })
     }
 
     pub(super) fn status(&self, key: &str) -> Option<Status> {
-        self.submissions.get(key).map(|it| it.standing.status)
+        self.submissions
+            .get(key)
+            .map(|submission| submission.standing.status)
     }
 
     /// Each title's time and keys, oldest first. The last is the sitting one, and has no key if vacant.

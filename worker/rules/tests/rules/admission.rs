@@ -66,9 +66,10 @@ fn problems(change: impl FnOnce(&mut Inspection)) -> Vec<String> {
 #[test]
 fn the_limits_themselves_are_allowed_and_one_more_is_not() {
     assert_eq!(problems(|_| {}), [""; 0]);
-    let over = problems(|it| {
-        let model = it.model.as_mut().unwrap();
-        (model.parameters, model.weight_bytes) = (model.parameters + 1, model.weight_bytes + 1);
+    let over = problems(|inspection| {
+        let model = inspection.model.as_mut().unwrap();
+        model.parameters += 1;
+        model.weight_bytes += 1;
     });
     assert!(
         over[0].contains("parameters") && over[1].contains("68 GiB"),
@@ -79,7 +80,8 @@ fn the_limits_themselves_are_allowed_and_one_more_is_not() {
 #[test]
 fn committing_another_miners_repo_fails_on_the_hotkey() {
     let other = Hotkey::from_account(&[2; 32]);
-    let found = problems(|it| it.manifest.as_mut().unwrap().hotkey = other.as_str().into());
+    let found =
+        problems(|inspection| inspection.manifest.as_mut().unwrap().hotkey = other.as_str().into());
     assert_eq!(
         found,
         [format!(
@@ -93,7 +95,7 @@ fn committing_another_miners_repo_fails_on_the_hotkey() {
 fn any_allowed_licence_text_will_do_but_every_licence_file_must_hold_one() {
     for id in ["MIT", "BSD-2-Clause", "BSD-3-Clause"] {
         assert_eq!(
-            problems(|it| it.licences = vec![licence("COPYING", Some(id))]),
+            problems(|inspection| inspection.licences = vec![licence("COPYING", Some(id))]),
             [""; 0]
         );
     }
@@ -101,14 +103,14 @@ fn any_allowed_licence_text_will_do_but_every_licence_file_must_hold_one() {
         (Some("CC-BY-NC-4.0"), "CC-BY-NC-4.0"),
         (None, "not the text of a known"),
     ] {
-        let found = problems(|it| it.licences.push(licence("LICENSE.md", id)));
+        let found = problems(|inspection| inspection.licences.push(licence("LICENSE.md", id)));
         assert!(
             matches!(&found[..], [one] if one.contains(words)),
             "{found:?}"
         );
     }
     assert_eq!(
-        problems(|it| it.licences.clear()),
+        problems(|inspection| inspection.licences.clear()),
         ["there is no licence file"]
     );
 }

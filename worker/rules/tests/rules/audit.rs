@@ -1,7 +1,7 @@
 //! The log outlives the rules' code: versions of the logic, codes, and wording.
 
-use reax_rules::audit::{AuditError, LOGIC_VERSION, Tally};
-use reax_rules::model::{EntryId, Lineage, Review, Serving, Stage};
+use reax_rules::audit::{AuditError, LOGIC_VERSION, Record, Tally};
+use reax_rules::model::{CopyFindings, EntryId, Review, RunResult, Stage};
 use reax_rules::owner::{Act, Correction, Order, Subject};
 use reax_rules::*;
 use serde_json::{Value, json};
@@ -13,25 +13,25 @@ use crate::world::*;
 /// Entry 1 passes, 2 is not better, 3 is struck out, 4 is flagged, and the base of 5 fails.
 fn models() -> World {
     let mut world = World::with(5);
-    let lineage = Lineage {
-        oddities: vec!["a merge".into()],
-        ..Lineage::default()
+    let copies = CopyFindings {
+        flags: vec!["a merge".into()],
+        ..CopyFindings::default()
     };
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(4),
-        Review::Lineage(lineage),
+        Review::Copies(copies),
     )));
-    let strike = || (3, Serving::Failed(Fault::Miner));
-    world.play([
+    let strike = || (3, RunResult::Failed(Fault::Miner));
+    world.run_draw([
         (1, over_base(9.0, 1.0)),
         (2, over_base(0.0, 1.0)),
         strike(),
         (4, over_base(9.0, 1.0)),
-        (5, Serving::BaseFailed(Fault::Host)),
+        (5, RunResult::BaseFailed(Fault::Host)),
     ]);
     for _ in 0..2 {
         world.pass_hours(1);
-        world.play([strike()]);
+        world.run_draw([strike()]);
     }
     world
 }
@@ -42,7 +42,7 @@ fn lift_strike(world: &mut World, id: u32) {
         act,
         reason: "our fault".into(),
     };
-    world.settle(Outcome::Order { order, block: 0 });
+    world.report(Outcome::Order { order, block: 0 });
 }
 
 /// Image 2 is dropped, 3 is invalid, 4 fails for an unknown cause, and 5 is a copy.
@@ -92,6 +92,35 @@ fn count_of_decisions(log: &Log) -> usize {
         .iter()
         .filter(|(_, record)| kinds.iter().any(|kind| record.get(kind).is_some()))
         .count()
+}
+
+#[test]
+fn the_released_log_passes_as_it_is_and_reworded() {
+    let log = Log::released();
+    let auditor = log.audit(1).unwrap();
+    assert_eq!((auditor.tally.decisions, auditor.tally.draws), (39, 3));
+    assert_eq!(auditor.tally.older_logic + auditor.tally.newer_logic, 0);
+    assert!(auditor.state.model.title.is_some() && auditor.state.engine.champion().is_some());
+    assert_eq!(log.reworded().audit(1).unwrap().tally, auditor.tally);
+}
+
+#[test]
+fn the_released_log_folds_to_the_same_state_under_a_later_logic() {
+    let log = Log::released();
+    let later = log.audit(2).unwrap();
+    assert_eq!(
+        (later.tally.decisions, later.tally.older_logic),
+        (0, count_of_decisions(&log))
+    );
+    assert!(later.state == log.audit(1).unwrap().state);
+}
+
+#[test]
+fn each_released_record_is_written_again_as_it_was_read() {
+    for (_, json) in Log::released().records {
+        let record: Record = serde_json::from_value(json.clone()).unwrap();
+        assert_eq!(json!(record).to_string(), json.to_string());
+    }
 }
 
 #[test]
@@ -189,8 +218,8 @@ fn records_without_logic_and_codes_count_as_version_1_and_fold_to_the_same_state
 #[test]
 fn lifting_a_strike_does_not_undo_a_rejection_that_only_reads_like_a_strike() {
     let mut world = World::with(1);
-    world.play([(1, Serving::Failed(Fault::Miner))]);
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.run_draw([(1, RunResult::Failed(Fault::Miner))]);
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Reject("the model could not be run".into()),
     )));

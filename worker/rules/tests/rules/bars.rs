@@ -1,6 +1,6 @@
 //! The higher bars of derived entries, review holds, and evaluation v4.
 
-use reax_rules::model::{EntryId, Hold, Measured, OverNear, OverParent, Review, Serving, Stage};
+use reax_rules::model::{EntryId, Hold, Measured, OverNear, OverParent, Review, RunResult, Stage};
 use reax_rules::*;
 use sealed_pools::{Evaluation, Gain};
 
@@ -11,12 +11,12 @@ fn gain((gain, se): (f64, f64)) -> Gain {
 }
 
 fn passes_with(change: impl FnOnce(&mut Measured)) -> bool {
-    let Serving::Answered(mut measured) = over_both((9.0, 1.0), (9.0, 1.0)) else {
+    let RunResult::Answered(mut measured) = over_both((9.0, 1.0), (9.0, 1.0)) else {
         panic!()
     };
     change(&mut measured);
     let mut world = World::with_champion();
-    world.play([(2, Serving::Answered(measured))]);
+    world.run_draw([(2, RunResult::Answered(measured))]);
     !world.is_not_better(2)
 }
 
@@ -28,7 +28,7 @@ fn a_derived_entry_must_beat_its_parent_by_the_margin_and_on_competence() {
             gain: gain(total),
             competence: gain(competence),
         };
-        passes_with(|it| it.over_parents.push(over))
+        passes_with(|measured| measured.over_parents.push(over))
     };
     assert!(passes((1.0, 0.5), (1.0, 0.5)));
     assert!(!passes((0.9, 0.1), (5.0, 0.5)) && !passes((3.0, 1.6), (5.0, 0.5)));
@@ -44,7 +44,7 @@ fn an_entry_near_a_holder_needs_three_points_and_more_right_answers() {
             gain: gain(over),
             has_more_hits,
         };
-        passes_with(|it| it.over_near.push(near))
+        passes_with(|measured| measured.over_near.push(near))
     };
     assert!(passes((3.0, 0.5), true));
     assert!(!passes((2.9, 0.5), true) && !passes((3.5, 2.0), true) && !passes((9.0, 0.5), false));
@@ -54,7 +54,7 @@ fn an_entry_near_a_holder_needs_three_points_and_more_right_answers() {
 fn a_flagged_entry_gets_its_first_stage_and_then_waits_for_the_owner() {
     let mut world = World::with(1);
     let review = |world: &mut World, review| {
-        world.settle(Outcome::Model(model::Outcome::Review(EntryId(1), review)))
+        world.report(Outcome::Model(model::Outcome::Review(EntryId(1), review)))
     };
     review(&mut world, Review::Hold("a merge".into()));
     world.all_win();
@@ -77,13 +77,13 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
         let mut world = World::with(1);
         for failures in 0..=3 {
             if failures == flag_at {
-                world.settle(Outcome::Model(model::Outcome::Review(
+                world.report(Outcome::Model(model::Outcome::Review(
                     EntryId(1),
                     Review::Hold("a merge".into()),
                 )));
             }
             if failures < 3 {
-                world.play([(1, Serving::Failed(Fault::Unknown))]);
+                world.run_draw([(1, RunResult::Failed(Fault::Unknown))]);
                 world.pass_hours(1);
             }
         }
@@ -93,7 +93,7 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
         world.read_chain();
         for hold in [Some(Hold::Failures), Some(flag.clone()), None] {
             assert_eq!(world.entry(2).hold, hold);
-            world.settle(Outcome::Model(model::Outcome::Review(
+            world.report(Outcome::Model(model::Outcome::Review(
                 EntryId(2),
                 Review::Clear,
             )));
@@ -104,7 +104,7 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
 #[test]
 fn the_owners_rejection_vacates_a_title_and_gives_no_place() {
     let mut world = World::with_champion();
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Reject("a copy".into()),
     )));
@@ -120,7 +120,7 @@ fn the_owners_rejection_vacates_a_title_and_gives_no_place() {
 
 #[test]
 fn the_gap_flag_changes_no_result() {
-    assert!(passes_with(|it| it.gap_flag = Some(true)));
+    assert!(passes_with(|measured| measured.gap_flag = Some(true)));
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn under_v4_a_vacant_track_needs_only_the_entry_floor() {
             over_base: Some(gain((-1.0, 1.0))),
             ..scoring(total)
         };
-        world.play([(1, Serving::Answered(measured))]);
+        world.run_draw([(1, RunResult::Answered(measured))]);
         world.is_not_better(1)
     };
     assert_eq!([36.8, 36.9].map(after_scoring), [true, false]);
@@ -155,7 +155,9 @@ fn a_new_evaluation_restarts_those_under_way_but_the_slot_at_its_start_keeps_the
         ..Default::default()
     };
     world.rulebook = Rulebook::try_from(vec![v4, v5]).unwrap();
-    (1..=2).for_each(|uid| world.enter(uid));
+    for uid in 1..=2 {
+        world.enter(uid);
+    }
     world.all_win();
     world.pass_hours(12);
     world.all_win();

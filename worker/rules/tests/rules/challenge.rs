@@ -7,7 +7,7 @@ use crate::world::*;
 
 fn after_first_draw(gain: f64, se: f64) -> World {
     let mut world = World::with(1);
-    world.play([(1, over_base(gain, se))]);
+    world.run_draw([(1, over_base(gain, se))]);
     world
 }
 
@@ -29,7 +29,7 @@ fn close_call_gets_exactly_one_more_draw() {
     assert_eq!(world.stage(1), Stage::CloseCall);
     assert_eq!(world.plan(), [], "it waits for the next cycle");
     world.pass_hours(1);
-    let group = world.play([(1, over_base(0.4, 0.43))]);
+    let group = world.run_draw([(1, over_base(0.4, 0.43))]);
     assert_eq!(
         (group.kind, group.disjoint_from),
         (DrawKind::CloseCall, [DrawNumber(1)].into())
@@ -44,7 +44,7 @@ fn close_call_gets_exactly_one_more_draw() {
 fn confirmation_is_due_twelve_hours_after_the_first_draw_even_after_a_close_call() {
     let mut world = after_first_draw(1.5, 1.0);
     world.pass_hours(2);
-    world.play([(1, over_base(1.5, 1.0))]);
+    world.run_draw([(1, over_base(1.5, 1.0))]);
     world.pass_hours(9);
     assert_eq!(world.plan(), []);
     assert_eq!(
@@ -62,7 +62,7 @@ fn confirmation_pools_all_draws_to_z_2_75() {
     let confirm = |gain, se| {
         let mut world = after_first_draw(1.2, 0.4);
         world.pass_hours(12);
-        world.play([(1, over_base(gain, se))]);
+        world.run_draw([(1, over_base(gain, se))]);
         world
     };
     assert_eq!(
@@ -86,11 +86,13 @@ fn confirmation_pools_all_draws_to_z_2_75() {
 
 #[test]
 fn the_weaker_of_holder_and_base_decides() {
-    let (win, close, loss) = ((5.0, 1.0), (1.5, 1.0), (0.5, 1.0));
+    let win = (5.0, 1.0);
+    let close = (1.5, 1.0);
+    let loss = (0.5, 1.0);
     let against = |holder, base| {
         let mut world = World::with_champion();
         assert_eq!(
-            world.play([(2, over_both(holder, base))]).holders,
+            world.run_draw([(2, over_both(holder, base))]).holders,
             [EntryId(1)]
         );
         world.stage(2)

@@ -60,7 +60,8 @@ fn serving_alone_or_no_field_enters_nothing_and_is_no_error() {
 
 #[test]
 fn a_second_field_of_a_kind_voids_the_commitment() {
-    let (model, engine) = (model("org/m"), engine("dm-all", "example.org/e"));
+    let model = model("org/m");
+    let engine = engine("dm-all", "example.org/e");
     for fields in [
         &[&*model, &engine][..],
         &[&model, &model],

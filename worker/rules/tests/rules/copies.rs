@@ -8,8 +8,8 @@ use rand_chacha::ChaCha8Rng;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_rules::model::copies::*;
 use reax_rules::model::{
-    AdmissionOutcome, Admitted, Commitment, EntryId, Hold, Lineage, Marks, NearestBase, Review,
-    Stage, admission,
+    AdmissionOutcome, Admitted, Commitment, CopyFindings, EntryId, FingerprintHashes, Hold,
+    NearestBase, Review, Stage, admission,
 };
 use reax_rules::*;
 
@@ -33,13 +33,14 @@ fn model(changes: &[(u64, f32)]) -> Fingerprint {
         for &(seed, length) in [(0, 1.0)].iter().chain(changes) {
             let mut rng = ChaCha8Rng::seed_from_u64(seed << 8 | place as u64);
             let bound = length * (3.0 / PART_VALUES as f32).sqrt();
-            values
-                .iter_mut()
-                .for_each(|it| *it += bound * rng.random_range(-1.0..1.0));
+            for number in &mut values {
+                *number += bound * rng.random_range(-1.0..1.0);
+            }
         }
         Part::try_from(values).unwrap()
     };
-    let mut rng = ChaCha8Rng::seed_from_u64(changes.iter().fold(0, |all, it| 131 * all + it.0));
+    let mut rng =
+        ChaCha8Rng::seed_from_u64(changes.iter().fold(0, |all, change| 131 * all + change.0));
     Fingerprint {
         hashes: Hashes {
             named: Sha256(rng.random()),
@@ -81,7 +82,7 @@ impl Lab {
         self.world.state.model.entries.len() as u32
     }
 
-    fn admit(&mut self, id: u32, own: Fingerprint, base: Fingerprint) -> Lineage {
+    fn admit(&mut self, id: u32, own: Fingerprint, base: Fingerprint) -> CopyFindings {
         let nearest_base = NearestBase {
             model: commitment(0).model,
             hashes: base.hashes,
@@ -92,8 +93,8 @@ impl Lab {
             digest: id.to_string(),
             base: commitment(0).model,
             base_digest: String::new(),
-            marks: Some(
-                Marks {
+            fingerprint: Some(
+                FingerprintHashes {
                     hashes: own.hashes,
                     base_hashes: base.hashes,
                     nearest_base,
@@ -101,33 +102,35 @@ impl Lab {
                 .into(),
             ),
         };
-        self.world.settle(Outcome::Model(model::Outcome::Admission(
+        self.world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(id),
             AdmissionOutcome::Admitted(package),
         )));
         self.prints.insert(EntryId(id), (own, base));
-        let (state, rules) = (self.world.state.model.clone(), CopyRules::default());
+        let state = self.world.state.model.clone();
+        let rules = CopyRules::default();
         for entry in claims::affected_by(&state, &state.entries[&EntryId(id)]) {
             let (own, base) = &self.prints[&entry.id];
-            let mut tracer = Tracer::new(&state, &rules, (entry, own), base, self.is_base_trusted);
+            let mut checker =
+                CopyChecker::new(&state, &rules, entry, own, base, self.is_base_trusted);
             for earlier in claims::earlier(&state, entry) {
                 let (theirs, their_base) = &self.prints[&earlier.id];
-                tracer.compare(earlier, theirs, their_base);
+                checker.compare(earlier, theirs, their_base);
             }
-            self.world.settle(Outcome::Model(model::Outcome::Review(
+            self.world.report(Outcome::Model(model::Outcome::Review(
                 entry.id,
-                Review::Lineage(tracer.finish()),
+                Review::Copies(checker.finish()),
             )));
         }
-        self.world.entry(id).lineage.clone()
+        self.world.entry(id).copies.clone()
     }
 
-    fn enter_on(&mut self, uid: u8, own: Fingerprint, base: Fingerprint) -> Lineage {
+    fn enter_on(&mut self, uid: u8, own: Fingerprint, base: Fingerprint) -> CopyFindings {
         let id = self.commit(commitment(uid));
         self.admit(id, own, base)
     }
 
-    fn enter(&mut self, uid: u8, own: Fingerprint) -> Lineage {
+    fn enter(&mut self, uid: u8, own: Fingerprint) -> CopyFindings {
         self.enter_on(uid, own, model(&[]))
     }
 
@@ -140,7 +143,7 @@ impl Lab {
     }
 
     fn prune(&mut self, uid: u16) {
-        self.world.chain.retain(|it| it.uid != uid);
+        self.world.chain.retain(|commitment| commitment.uid != uid);
         self.world.read_chain();
     }
 
@@ -236,10 +239,10 @@ fn an_earlier_commitment_that_is_admitted_late_takes_the_title_from_its_exact_co
     }])
     .unwrap();
     lab.world
-        .settle(Outcome::Model(model::Outcome::Admission(EntryId(1), waits)));
+        .report(Outcome::Model(model::Outcome::Admission(EntryId(1), waits)));
     lab.enter(2, model(&[(1, 0.1)]));
     lab.enter(3, model(&[(1, 0.1), (2, 0.01)]));
-    lab.world.settle(Outcome::Model(model::Outcome::Review(
+    lab.world.report(Outcome::Model(model::Outcome::Review(
         EntryId(3),
         Review::Hold("the owner's".into()),
     )));
@@ -248,7 +251,7 @@ fn an_earlier_commitment_that_is_admitted_late_takes_the_title_from_its_exact_co
 
     lab.admit(1, model(&[(1, 0.1)]), model(&[]));
     assert_eq!((lab.copy_of(2), lab.world.holders()), (Some(1), vec![]));
-    assert_eq!(lab.world.entry(3).lineage.parents, ids(&[2, 1]));
+    assert_eq!(lab.world.entry(3).copies.parents, ids(&[2, 1]));
 }
 
 #[test]
@@ -270,7 +273,7 @@ fn a_withdrawn_entry_counts_against_strangers_and_its_miner_carries_it_over() {
     });
     assert_eq!(
         lab.admit(again, model(&[(1, 0.1)]), model(&[])),
-        Lineage::default()
+        CopyFindings::default()
     );
     assert!(matches!(
         lab.world.stage(again),
@@ -280,9 +283,9 @@ fn a_withdrawn_entry_counts_against_strangers_and_its_miner_carries_it_over() {
         coldkey: commitment(1).coldkey,
         ..commitment(5)
     });
-    let lineage = lab.admit(taken, model(&[(1, 0.1), (2, 0.01), (3, 0.001)]), model(&[]));
+    let copies = lab.admit(taken, model(&[(1, 0.1), (2, 0.01), (3, 0.001)]), model(&[]));
     assert!(
-        lineage.parents.contains(&EntryId(3)),
+        copies.parents.contains(&EntryId(3)),
         "its child's own work is not the miner's"
     );
 }
@@ -292,9 +295,9 @@ fn likeness_raises_the_bar_or_asks_for_a_review_and_never_refuses() {
     let found = |changes: &[(u64, f32)]| {
         let mut lab = Lab::new();
         lab.enter(1, model(&[(1, 0.1)]));
-        let lineage = lab.enter(2, model(changes));
+        let copies = lab.enter(2, model(changes));
         assert_eq!(lab.world.stage(2), Stage::Queued);
-        (lineage.parents.len(), lineage.near.len(), lab.flag(2))
+        (copies.parents.len(), copies.near.len(), lab.flag(2))
     };
     assert_eq!(
         found(&[(1, 0.1), (2, 0.018)]),
@@ -331,7 +334,9 @@ fn likeness_raises_the_bar_or_asks_for_a_review_and_never_refuses() {
 
 #[test]
 fn neither_a_wrecked_layer_nor_a_shared_head_decides_and_shared_layers_are_reviewed() {
-    let (base, rules, original) = (model(&[]), CopyRules::default(), model(&[(1, 0.01)]));
+    let base = model(&[]);
+    let rules = CopyRules::default();
+    let original = model(&[(1, 0.01)]);
     let mut wrecked = model(&[(1, 0.01), (2, 0.001)]);
     wrecked.layers[3] = model(&[(3, 5.0)]).layers.remove(3);
     assert!(Comparison::of(&base, &original, &wrecked, &rules).near);
@@ -359,7 +364,7 @@ fn neither_a_wrecked_layer_nor_a_shared_head_decides_and_shared_layers_are_revie
     let review = Comparison::of(&base, &original, &spliced, &rules).review;
     assert_eq!(
         review,
-        Some(Oddity::Spliced {
+        Some(Flag::Spliced {
             blocks: 4,
             of: 2 * LAYERS
         })
@@ -385,7 +390,8 @@ fn neither_a_wrecked_layer_nor_a_shared_head_decides_and_shared_layers_are_revie
 
 #[test]
 fn twins_by_answers_are_derived_unless_both_answer_as_their_base_does() {
-    let (base, earlier) = (model(&[]), model(&[(1, 0.1)]));
+    let base = model(&[]);
+    let earlier = model(&[(1, 0.1)]);
     let answering = |like: &Fingerprint, seed| {
         let mut twin = model(&[(seed, 0.1)]);
         for (ours, theirs) in twin
@@ -427,17 +433,18 @@ fn of_many_parents_the_earliest_the_closest_and_each_holder_count() {
     });
     lab.world.state.apply(lab.world.now, &title);
     lab.enter(5, model(&[(1, 0.1), (2, 0.008)]));
-    let lineage = lab.enter(6, model(&[(1, 0.1), (2, 0.008), (3, 0.0001)]));
-    assert_eq!(lineage.linked, lineage.near);
+    let copies = lab.enter(6, model(&[(1, 0.1), (2, 0.008), (3, 0.0001)]));
+    assert_eq!(copies.linked, copies.near);
     assert_eq!(
-        (lineage.parents, lineage.near),
+        (copies.parents, copies.near),
         (ids(&[1, 5, 2, 3]), ids(&[1, 2, 3, 4, 5]))
     );
 }
 
 #[test]
 fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_a_review() {
-    let (champion, posing) = (model(&[(1, 0.1)]), model(&[(1, 0.1), (2, 0.002)]));
+    let champion = model(&[(1, 0.1)]);
+    let posing = model(&[(1, 0.1), (2, 0.002)]);
     let entered_on = |base: &Fingerprint, is_base_trusted| {
         let mut lab = Lab {
             is_base_trusted,
@@ -463,31 +470,32 @@ fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_
 fn a_parent_that_is_found_late_sends_its_child_back_and_a_cleared_flag_stays_cleared() {
     let mut world = World::with(2);
     world.all_win();
-    let lineage = Lineage {
+    let copies = CopyFindings {
         parents: ids(&[1]),
-        oddities: vec!["a merge".into()],
-        ..Lineage::default()
+        flags: vec!["a merge".into()],
+        ..CopyFindings::default()
     };
     let review = |world: &mut World, review| {
-        world.settle(Outcome::Model(model::Outcome::Review(EntryId(2), review)))
+        world.report(Outcome::Model(model::Outcome::Review(EntryId(2), review)))
     };
-    review(&mut world, Review::Lineage(lineage.clone()));
+    review(&mut world, Review::Copies(copies.clone()));
     assert_eq!(
         (world.stage(2), &world.entry(2).hold),
         (Stage::Queued, &Some(Hold::Flagged("a merge".into())))
     );
     review(&mut world, Review::Clear);
-    review(&mut world, Review::Lineage(lineage));
+    review(&mut world, Review::Copies(copies));
     assert_eq!(world.entry(2).hold, None);
 }
 
 #[test]
 fn declaring_the_champion_as_base_escapes_no_bar() {
-    let (mut lab, champion) = (Lab::new(), model(&[(1, 0.1)]));
+    let mut lab = Lab::new();
+    let champion = model(&[(1, 0.1)]);
     lab.enter(1, champion.clone());
-    let lineage = lab.enter_on(2, model(&[(1, 0.1), (2, 0.005)]), champion);
+    let copies = lab.enter_on(2, model(&[(1, 0.1), (2, 0.005)]), champion);
     assert_eq!(
-        (lineage.parents, lineage.near, lab.flag(2)),
+        (copies.parents, copies.near, lab.flag(2)),
         (ids(&[1]), ids(&[1]), "".into())
     );
 }

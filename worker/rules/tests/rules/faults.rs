@@ -1,13 +1,13 @@
 //! What failures cost.
 
-use reax_rules::model::{AdmissionOutcome, EntryId, Hold, Serving, Stage, Wait, WaitReason};
+use reax_rules::model::{AdmissionOutcome, EntryId, Hold, RunResult, Stage, Wait, WaitReason};
 use reax_rules::*;
 
 use crate::world::*;
 
 fn fail_times(world: &mut World, id: u32, fault: Fault, times: usize) {
     for _ in 0..times {
-        world.play([(id, Serving::Failed(fault))]);
+        world.run_draw([(id, RunResult::Failed(fault))]);
         assert_eq!(world.plan(), [], "a retry waits");
         world.pass_hours(1);
     }
@@ -35,8 +35,8 @@ fn an_unknown_failure_queues_last_and_the_third_waits_for_review() {
     let mut world = World::with(1);
     fail_times(&mut world, 1, Fault::Unknown, 1);
     world.enter(2);
-    let group = world.play([
-        (1, Serving::Failed(Fault::Unknown)),
+    let group = world.run_draw([
+        (1, RunResult::Failed(Fault::Unknown)),
         (2, over_base(0.0, 1.0)),
     ]);
     assert_eq!(group.members, [EntryId(2), EntryId(1)]);
@@ -58,8 +58,8 @@ fn a_failing_holder_costs_challengers_and_the_pool_nothing() {
 #[test]
 fn a_failing_base_costs_only_its_own_challenger_and_ends_in_review_never_in_strikes() {
     let mut world = World::with(2);
-    world.play([
-        (1, Serving::BaseFailed(Fault::Miner)),
+    world.run_draw([
+        (1, RunResult::BaseFailed(Fault::Miner)),
         (2, over_base(9.0, 1.0)),
     ]);
     assert!(matches!(world.stage(2), Stage::PendingConfirm { .. }));
@@ -73,7 +73,7 @@ fn a_failing_base_costs_only_its_own_challenger_and_ends_in_review_never_in_stri
         ));
         world.pass_hours(1);
         assert_eq!(
-            world.play([(1, Serving::BaseFailed(fault))]).members,
+            world.run_draw([(1, RunResult::BaseFailed(fault))]).members,
             [EntryId(1)]
         );
         assert!(world.last_draw_was_spent(), "the base saw the items");
@@ -107,7 +107,7 @@ fn an_unreachable_repo_is_retried_for_a_day() {
     world.read_chain();
     for _ in 0..=24 {
         assert_eq!(world.plan(), [Task::Model(model::Task::Admit(EntryId(1)))]);
-        world.settle(Outcome::Model(model::Outcome::Admission(
+        world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(1),
             AdmissionOutcome::RepoUnreachable,
         )));
@@ -123,7 +123,7 @@ fn an_unusable_base_is_looked_at_every_six_hours_without_a_deadline() {
     world.read_chain();
     for _ in 0..10 {
         assert_eq!(world.plan(), [Task::Model(model::Task::Admit(EntryId(1)))]);
-        world.settle(Outcome::Model(model::Outcome::Admission(
+        world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(1),
             AdmissionOutcome::BaseUnusable("gone".into()),
         )));

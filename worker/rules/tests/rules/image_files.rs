@@ -148,10 +148,8 @@ fn the_static_check_sees_what_a_container_would() {
 
 #[test]
 fn without_the_snapshot_a_difference_is_only_a_warning() {
-    let (layers, mut notes) = (
-        [vec![file("/model/tokenizer.json", 1, "other")]],
-        Notes::default(),
-    );
+    let layers = [vec![file("/model/tokenizer.json", 1, "other")]];
+    let mut notes = Notes::default();
     assert!(pinned_file_findings(&layers, "", &pinned(false), &mut notes).is_empty());
     assert!(screen::findings(&layers, &pinned(false), &mut notes).is_empty());
     assert!(notes.warnings[0].contains("/model/tokenizer.json"));

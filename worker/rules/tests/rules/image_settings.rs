@@ -19,20 +19,24 @@ fn findings(change: fn(&mut Settings)) -> Vec<String> {
 
 #[test]
 fn each_forbidden_setting_is_one_finding() {
-    assert!(findings(|it| it.user = "rooted:100".into()).is_empty());
+    assert!(findings(|settings| settings.user = "rooted:100".into()).is_empty());
     let changes: [fn(&mut Settings); 12] = [
-        |it| it.user = "root".into(),
-        |it| it.user = "10002:00".into(),
-        |it| it.ports.push("80/tcp".into()),
-        |it| it.volumes.push("/x".into()),
-        |it| it.argv.clear(),
-        |it| it.os = "windows".into(),
-        |it| it.architecture = "riscv64".into(),
-        |it| it.env.push("LD_AUDIT=".into()),
-        |it| it.env.push("Https_Proxy=x".into()),
-        |it| it.env.push("FLAGS=--CAP_ADD".into()),
-        |it| it.argv.extend(["--network".into(), "host".into()]),
-        |it| it.labels.extend([("needs".into(), "Sys_Admin".into())]),
+        |settings| settings.user = "root".into(),
+        |settings| settings.user = "10002:00".into(),
+        |settings| settings.ports.push("80/tcp".into()),
+        |settings| settings.volumes.push("/x".into()),
+        |settings| settings.argv.clear(),
+        |settings| settings.os = "windows".into(),
+        |settings| settings.architecture = "riscv64".into(),
+        |settings| settings.env.push("LD_AUDIT=".into()),
+        |settings| settings.env.push("Https_Proxy=x".into()),
+        |settings| settings.env.push("FLAGS=--CAP_ADD".into()),
+        |settings| settings.argv.extend(["--network".into(), "host".into()]),
+        |settings| {
+            settings
+                .labels
+                .extend([("needs".into(), "Sys_Admin".into())])
+        },
     ];
     for (place, change) in changes.into_iter().enumerate() {
         assert_eq!(findings(change).len(), 1, "{place}");
@@ -90,7 +94,8 @@ fn parents_may_have_16_uids_and_no_defect() {
 #[test]
 fn a_proof_of_ownership_needs_64_bytes_of_signature() {
     let parse = |signature: String| {
-        let (digest, hotkey) = ("ab".repeat(32), Hotkey::from_account(&[1; 32]));
+        let digest = "ab".repeat(32);
+        let hotkey = Hotkey::from_account(&[1; 32]);
         let proof =
             json!({ "parent_digest": digest, "parent_hotkey": hotkey, "signature": signature });
         labels::ownership(Some(&json!([proof]).to_string()))

@@ -29,7 +29,7 @@ fn a_changed_commitment_gives_up_the_title_and_is_a_new_entry() {
 #[test]
 fn committing_a_decided_model_again_buys_no_new_attempt() {
     let mut world = World::with(1);
-    world.play([(1, over_base(0.0, 1.0))]);
+    world.run_draw([(1, over_base(0.0, 1.0))]);
     world.chain.clear();
     world.read_chain();
     world.chain.push(commitment(1));

@@ -1,7 +1,7 @@
 //! The generalist track's keep-alives.
 
 use reax_rules::model::{
-    AdmissionOutcome, Commitment, EntryId, Measured, Review, Serving, admission,
+    AdmissionOutcome, Commitment, EntryId, Measured, Review, RunResult, admission,
 };
 use reax_rules::shares::Inference;
 use reax_rules::*;
@@ -33,7 +33,7 @@ fn hours_paid(world: &mut World) -> i64 {
 }
 
 fn commit(world: &mut World, new: Commitment) {
-    world.chain.retain(|it| it.uid != new.uid);
+    world.chain.retain(|commitment| commitment.uid != new.uid);
     world.chain.push(Commitment {
         block: world.block(),
         ..new
@@ -45,7 +45,7 @@ fn after_admission(outcome: Option<AdmissionOutcome>) -> World {
     commit(&mut world, commitment(1));
     if let Some(outcome) = outcome {
         world.read_chain();
-        world.settle(Outcome::Model(model::Outcome::Admission(
+        world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(1),
             outcome,
         )));
@@ -61,9 +61,9 @@ fn each_waiting_state_has_its_level_and_its_term() {
     let mut champion = World::at_slot(1);
     champion.end_slot();
     let mut beaten = World::with(1);
-    beaten.play([(1, over_base(0.0, 1.0))]);
+    beaten.run_draw([(1, over_base(0.0, 1.0))]);
     let mut held = World::at_slot(1);
-    held.settle(Outcome::Model(model::Outcome::Review(
+    held.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Hold("a merge".into()),
     )));
@@ -109,7 +109,7 @@ fn it_runs_on_past_a_slot_only_if_the_wait_is_ours() {
         let mut world = World::with(1);
         world.all_win();
         world.now = time("2027-01-08T03:00:00Z");
-        world.play([(1, Serving::Failed(fault))]);
+        world.run_draw([(1, RunResult::Failed(fault))]);
         levels(&world, [1])
     };
     assert_eq!(
@@ -139,7 +139,9 @@ fn a_hotkey_gets_one_unchecked_window_in_72_hours() {
 #[test]
 fn only_the_16_oldest_unchecked_entries_are_paid_and_every_checked_one() {
     let mut world = World::with(0);
-    (1..=17).for_each(|uid| commit(&mut world, commitment(uid)));
+    for uid in 1..=17 {
+        commit(&mut world, commitment(uid));
+    }
     world.enter(18);
     assert_eq!(levels(&world, [16, 17, 18]), [50.0, 0.0, 50.0]);
 }
@@ -155,7 +157,7 @@ fn one_fake_costs_its_coldkey_the_unchecked_window_and_two_all_provisional_pay()
         commit(world, of_coldkey(uid));
         world.read_chain();
         let findings = vec![admission::NO_WEIGHTS.into()];
-        world.settle(Outcome::Model(model::Outcome::Admission(
+        world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(uid.into()),
             AdmissionOutcome::Refused(findings),
         )));
@@ -202,7 +204,9 @@ fn caps_are_split_evenly_and_places_share_what_is_left() {
     let mut world = World::with_champion();
     world.enter(3);
     world.all_win();
-    (4..=7).for_each(|uid| world.enter(uid));
+    for uid in 4..=7 {
+        world.enter(uid);
+    }
     let approvals = signed([model_award(&commitment(1))]);
     let shares = world.pay(&world.metagraph(), &approvals, &typical(0.2));
     assert_eq!(
@@ -247,9 +251,9 @@ fn under_v4_it_needs_the_non_procedural_floor_and_a_large_model_a_gain_on_its_ba
             ..scoring(50.0).score
         };
         let over_base = Some(Gain { gain, se: 1.0 });
-        world.play([(
+        world.run_draw([(
             1,
-            Serving::Answered(Measured {
+            RunResult::Answered(Measured {
                 over_base,
                 ..Measured::score_only(score)
             }),

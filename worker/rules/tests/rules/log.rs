@@ -1,7 +1,7 @@
 //! A public log as JSON, which a test can reword, alter and audit.
 
 use jiff::Timestamp;
-use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, Record, SeedBlock, Told};
+use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};
 use reax_rules::model::{DrawNumber, Group, admission};
 use reax_rules::*;
 use serde_json::{Value, from_value, json};
@@ -25,7 +25,7 @@ const WORDING: [&str; 12] = [
 #[derive(Clone, Default)]
 pub struct Log {
     pub records: Vec<(Timestamp, Value)>,
-    told: Told,
+    logged_neurons: LoggedNeurons,
 }
 
 impl Log {
@@ -49,14 +49,30 @@ impl Log {
         log
     }
 
+    /// The log that version 0.2 wrote. Its signatures are not checked here.
+    pub fn released() -> Self {
+        let mut log = Self::default();
+        for line in include_str!("../../../../tests/released/log.jsonl").lines() {
+            let entry = serde_json::from_str::<Value>(line).unwrap()["entry"].take();
+            log.records.push((
+                from_value(entry["at"].clone()).unwrap(),
+                entry["record"].clone(),
+            ));
+        }
+        log
+    }
+
     pub fn push(&mut self, at: Timestamp, record: &Record) {
-        self.told.follow(record);
+        self.logged_neurons.follow(record);
         self.records.push((at, json!(record)));
     }
 
     pub fn decided(&mut self, at: Timestamp, outcome: &Outcome, events: &[Event]) {
         if !events.is_empty() {
-            self.push(at, &Record::of(outcome, events, &self.told, false));
+            self.push(
+                at,
+                &Record::of(outcome, events, &self.logged_neurons, false),
+            );
         }
     }
 
@@ -132,7 +148,7 @@ pub fn reword(record: &mut Value) {
     visit_objects(record, &mut |object| {
         // The reason of a wait is a code, which may hold a text about the base.
         let is_wait = object.contains_key("until");
-        for (key, field) in object.iter_mut() {
+        for (key, field) in object {
             match key.as_str() {
                 "reason" if is_wait => field.get_mut("base").into_iter().for_each(reword_texts),
                 key if WORDING.contains(&key) => reword_texts(field),

@@ -22,7 +22,7 @@ impl World {
             reason: "why".into(),
         };
         order.events(&self.state, self.rulebook.at(self.now), self.now, 0)?;
-        self.settle(Outcome::Order { order, block: 0 });
+        self.report(Outcome::Order { order, block: 0 });
         Ok(())
     }
 
@@ -55,7 +55,9 @@ impl World {
     }
 
     fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), OrderError> {
-        let (track, slot, with) = (Competition::Generalist, time(slot), with.map(model));
+        let track = Competition::Generalist;
+        let slot = time(slot);
+        let with = with.map(model);
         self.order(Act::Correct(Correction::Redecide { track, slot, with }))
     }
 
@@ -64,7 +66,7 @@ impl World {
             .state
             .awaiting(&Approvals::default(), self.rulebook.at(self.now), self.now);
         all.iter()
-            .map(|it| (it.subject, it.matter, it.status))
+            .map(|awaiting| (awaiting.subject, awaiting.matter, awaiting.status))
             .collect()
     }
 
@@ -108,7 +110,7 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
     let mut world = World::with_champion();
     assert_eq!(world.awaiting(), [(model(1), Matter::Award, Status::Open)]);
     let stale = world.ruling(1, Verdict::Clear);
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Hold("odd".into()),
     )));
@@ -133,7 +135,7 @@ fn a_flag_comes_before_an_award_and_a_late_clearing_settles_nothing_else() {
 fn a_hold_on_an_award_outlasts_a_flag_that_overtakes_it_and_a_second_commitment() {
     let mut world = World::with_champion();
     let hold = world.ruling(1, Verdict::Hold);
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Hold("odd".into()),
     )));
@@ -156,7 +158,7 @@ fn a_void_confirmation_against_a_beaten_champion_needs_a_new_first_stage() {
     let mut world = World::with(2);
     world.all_win();
     world.pass_hours(12);
-    world.play([(1, over_base(9.0, 1.0)), (2, over_base(-30.0, 1.0))]);
+    world.run_draw([(1, over_base(9.0, 1.0)), (2, over_base(-30.0, 1.0))]);
     world.now = time(THURSDAY);
     world.end_slot();
     world.void(2, 2).unwrap();
@@ -221,9 +223,9 @@ fn a_void_confirmation_is_drawn_again_on_other_items_and_the_first_stage_stands(
     let mut world = World::with(1);
     world.all_win();
     world.pass_hours(12);
-    world.play([(1, over_base(-9.0, 1.0))]);
+    world.run_draw([(1, over_base(-9.0, 1.0))]);
     world.void(1, 2).unwrap();
-    let group = world.play([(1, over_base(2.0, 1.0))]);
+    let group = world.run_draw([(1, over_base(2.0, 1.0))]);
     assert_eq!(
         (group.kind, group.disjoint_from),
         (DrawKind::Confirmation, [1, 2].map(DrawNumber).into())
@@ -239,11 +241,11 @@ fn a_void_confirmation_is_drawn_again_on_other_items_and_the_first_stage_stands(
 #[test]
 fn draws_of_two_pool_versions_are_never_pooled_even_if_the_files_are_swapped_by_hand() {
     let mut world = World::with(1);
-    let mut play = |version: &str| {
+    let mut run_draw = |version: &str| {
         world.open();
-        let servings = [(EntryId(1), over_base(9.0, 1.0))].into();
-        world.settle(Outcome::Model(model::Outcome::Draw(DrawOutcome {
-            servings,
+        let run_results = [(EntryId(1), over_base(9.0, 1.0))].into();
+        world.report(Outcome::Model(model::Outcome::Draw(DrawOutcome {
+            run_results,
             pool_version: version.into(),
             ..Default::default()
         })));
@@ -254,7 +256,7 @@ fn draws_of_two_pool_versions_are_never_pooled_even_if_the_files_are_swapped_by_
         )
     };
     assert_eq!(
-        ["a", "b", "b", "b"].map(&mut play),
+        ["a", "b", "b", "b"].map(&mut run_draw),
         [(false, 1), (true, 0), (false, 1), (false, 2)]
     );
 }
@@ -289,7 +291,8 @@ fn a_slot_keeps_the_version_that_it_began_with() {
 #[test]
 fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
     for seed in 0..200 {
-        let (mut rng, mut world) = (ChaCha8Rng::seed_from_u64(seed), World::after_two_slots());
+        let mut rng = ChaCha8Rng::seed_from_u64(seed);
+        let mut world = World::after_two_slots();
         for _ in 0..25 {
             let id = rng.random_range(1..=3);
             let slot = world
@@ -329,8 +332,8 @@ fn no_series_of_orders_leaves_a_title_that_validators_read_otherwise() {
                 .model
                 .entries
                 .values()
-                .filter(|it| it.stage == Stage::Champion)
-                .map(|it| it.id.0);
+                .filter(|entry| entry.stage == Stage::Champion)
+                .map(|entry| entry.id.0);
             let mut holders = world.holders();
             holders.sort();
             assert_eq!(champions.collect::<Vec<_>>(), holders, "seed {seed}");

@@ -9,7 +9,8 @@ use reax_rules::*;
 use crate::world::World;
 
 pub fn award(track: &str, hotkey: &Hotkey, submission_id: String) -> Award {
-    let (hotkey, track_id) = (hotkey.as_str().into(), track.into());
+    let hotkey = hotkey.as_str().into();
+    let track_id = track.into();
     Award {
         approved_at: 0,
         expires_at: None,
@@ -44,7 +45,9 @@ pub fn typical(typical: f64) -> Inference {
 
 impl World {
     pub fn pay(&self, chain: &Metagraph, approvals: &Approvals, inference: &Inference) -> Shares {
-        let (state, rules, now) = (&self.state, self.rulebook.at(self.now), self.now);
+        let state = &self.state;
+        let rules = self.rulebook.at(self.now);
+        let now = self.now;
         let shares = Payroll {
             state,
             chain,

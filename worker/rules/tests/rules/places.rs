@@ -1,7 +1,7 @@
 //! The generalist track's paid places, with the FAQ's payout examples.
 
 use reax_rules::approval::Award;
-use reax_rules::model::{Serving, SlotRules};
+use reax_rules::model::{RunResult, SlotRules};
 use reax_rules::shares::Reason;
 use reax_rules::*;
 
@@ -11,12 +11,16 @@ use crate::world::*;
 /// Each group of UIDs in turn ties at a slot and takes the title.
 fn crowned_in_turn(groups: &[&[u8]]) -> World {
     let mut world = World::with(0);
-    groups.iter().for_each(|group| crown(&mut world, group));
+    for group in groups {
+        crown(&mut world, group);
+    }
     world
 }
 
 fn crown(world: &mut World, group: &[u8]) {
-    group.iter().for_each(|&uid| world.enter(uid));
+    for &uid in group {
+        world.enter(uid);
+    }
     world.all_win();
     world.pass_hours(12);
     world.all_win();
@@ -32,7 +36,7 @@ fn paid<const N: usize>(world: &World, unapproved: &[u16], uids: [u16; N]) -> [f
     let approved = world
         .chain
         .iter()
-        .filter(|it| !unapproved.contains(&it.uid));
+        .filter(|commitment| !unapproved.contains(&commitment.uid));
     let approvals = signed(approved.map(model_award));
     percent(
         &world.pay(&world.metagraph(), &approvals, &typical(0.0)),
@@ -78,12 +82,9 @@ fn a_beaten_tied_group_shares_one_place() {
 fn places_with_a_term_are_pushed_out_or_expire_and_nobody_moves_up() {
     let mut world = crowned_in_turn(&[&[1], &[2], &[3, 4, 5]]);
     let expiry = world.now + jiff::SignedDuration::from_hours(7 * 24);
-    world
-        .state
-        .model
-        .former_titles
-        .iter_mut()
-        .for_each(|title| title.expires = Some(expiry));
+    for title in &mut world.state.model.former_titles {
+        title.expires = Some(expiry);
+    }
     let uids = [6, 3, 4, 5, 2, 1];
     assert_eq!(paid(&world, &[], uids), [0.0, 25.0, 25.0, 25.0, 17.0, 8.0]);
     crown(&mut world, &[6]);
@@ -100,7 +101,9 @@ fn an_unapproved_or_departed_part_goes_to_inference() {
         paid(&world, &[3, 2], [3, 4, 5, 2, 1]),
         [0.0, 25.0, 25.0, 0.0, 8.0]
     );
-    world.chain.retain(|it| ![4, 2].contains(&it.uid));
+    world
+        .chain
+        .retain(|commitment| ![4, 2].contains(&commitment.uid));
     assert_eq!(
         paid(&world, &[], [3, 4, 5, 2, 1]),
         [25.0, 0.0, 25.0, 0.0, 8.0]
@@ -145,18 +148,18 @@ fn a_champion_of_a_vacant_track_has_beaten_nobody_who_could_keep_its_share() {
 fn a_champion_that_has_not_run_for_72_hours_and_failed_three_times_is_unpaid_until_it_runs() {
     let mut world = crowned_in_turn(&[&[1]]);
     world.enter(2);
-    let mut pay_after = |hours, serving| {
+    let mut pay_after = |hours, run_result| {
         world.pass_hours(hours);
-        world.play([(1, serving)]);
+        world.run_draw([(1, run_result)]);
         paid(&world, &[], [1])[0]
     };
-    let failed = |fault| Serving::Failed(fault);
+    let failed = |fault| RunResult::Failed(fault);
     assert_eq!(
         [1, 1, 1].map(|hours| pay_after(hours, failed(Fault::Unknown))),
         [75.0; 3]
     );
     assert_eq!(pay_after(30, failed(Fault::Unknown)), 0.0);
-    assert_eq!(pay_after(1, Serving::Answered(scoring(50.0))), 75.0);
+    assert_eq!(pay_after(1, RunResult::Answered(scoring(50.0))), 75.0);
     assert_eq!(
         [80, 1, 1].map(|hours| pay_after(hours, failed(Fault::Host))),
         [75.0; 3]
@@ -179,14 +182,20 @@ fn an_approval_covers_one_entry_from_its_time_until_its_expiry() {
             .paid
             .is_empty()
     };
-    assert!(pays(
-        &|it| (it.approved_at, it.expires_at) = (now + 600, Some(now + 1))
-    ));
-    assert!(!pays(&|it| it.approved_at = now + 601) && !pays(&|it| it.expires_at = Some(now)));
-    assert!(!pays(&|it| it.track_id = "dm-all".into()));
-    assert!(!pays(&|it| it.hotkey = commitment(2).hotkey.as_str().into()));
+    assert!(pays(&|award| {
+        award.approved_at = now + 600;
+        award.expires_at = Some(now + 1);
+    }));
+    assert!(
+        !pays(&|award| award.approved_at = now + 601)
+            && !pays(&|award| award.expires_at = Some(now))
+    );
+    assert!(!pays(&|award| award.track_id = "dm-all".into()));
     assert!(!pays(
-        &|it| it.submission_id = it.submission_id.replace("@0", "@1")
+        &|award| award.hotkey = commitment(2).hotkey.as_str().into()
+    ));
+    assert!(!pays(
+        &|award| award.submission_id = award.submission_id.replace("@0", "@1")
     ));
 }
 

@@ -21,9 +21,9 @@ fn lose_all(world: &mut World) -> Group {
         outcome
             .shown_to
             .push(world.entry(id.0).commitment.model.clone());
-        outcome.servings.insert(id, over_base(0.0, 1.0));
+        outcome.run_results.insert(id, over_base(0.0, 1.0));
     }
-    world.settle(Outcome::Model(model::Outcome::Draw(outcome)));
+    world.report(Outcome::Model(model::Outcome::Draw(outcome)));
     group
 }
 
@@ -76,7 +76,7 @@ fn entries_past_their_immunity_go_first_and_the_rest_by_commitment() {
     for (neuron, registered) in chain.neurons.iter_mut().zip([12_000, 12_000, 100]) {
         neuron.registered_block = Some(registered);
     }
-    world.settle(Outcome::Snapshot(chain));
+    world.report(Outcome::Snapshot(chain));
     let uid = |task: &Task| match task {
         Task::Model(model::Task::Admit(id)) => world.entry(id.0).commitment.uid,
         _ => panic!("{task:?}"),
@@ -106,12 +106,13 @@ fn a_commitment_is_dated_by_the_chain_however_late_it_is_read() {
         ..world.metagraph()
     };
     world.pass_hours(1);
-    world.settle(Outcome::Snapshot(chain));
+    world.report(Outcome::Snapshot(chain));
     assert_eq!(world.entry(1).made, time("2027-01-05T08:01:00Z"));
 }
 
 fn commit_as_coldkey_1(world: &mut World, uid: u8) -> bool {
-    let (coldkey, block) = (commitment(1).coldkey, world.block());
+    let coldkey = commitment(1).coldkey;
+    let block = world.block();
     world.chain.push(Commitment {
         coldkey,
         block,
@@ -157,7 +158,7 @@ fn recommitted(is_pruned: bool, hours: i64, change: impl Fn(&mut Commitment)) ->
     if !is_pruned {
         let mut chain = World::with(1).metagraph();
         chain.neurons[0].submission = None;
-        world.settle(Outcome::Snapshot(chain));
+        world.report(Outcome::Snapshot(chain));
     }
     world.read_chain();
     world.pass_hours(hours);
@@ -186,7 +187,7 @@ fn a_pruned_entrys_first_draw_carries_over_for_72_hours() {
         "a change is no prune"
     );
     assert_eq!(
-        recommitted(true, 1, |it| it.model = commitment(9).model).stage(2),
+        recommitted(true, 1, |again| again.model = commitment(9).model).stage(2),
         Stage::Queued
     );
 }
@@ -221,10 +222,10 @@ fn screening_ends_only_the_hopeless_and_is_no_evidence() {
         },
         2,
     );
-    let group = world.play([(1, over_base(-4.1, 2.0)), (2, over_base(-3.9, 2.0))]);
+    let group = world.run_draw([(1, over_base(-4.1, 2.0)), (2, over_base(-3.9, 2.0))]);
     assert_eq!(group.kind, DrawKind::Screening);
     assert!(world.is_not_better(1));
-    let group = world.play([(2, over_base(2.0, 1.0))]);
+    let group = world.run_draw([(2, over_base(2.0, 1.0))]);
     assert_eq!(
         (group.kind, group.disjoint_from),
         (DrawKind::First, [DrawNumber(1)].into())

@@ -1,7 +1,7 @@
 //! Crowning.
 
 use reax_rules::model::{
-    Commitment, DrawKind, DrawNumber, EntryId, Hold, Serving, SlotRules, Stage,
+    Commitment, DrawKind, DrawNumber, EntryId, Hold, RunResult, SlotRules, Stage,
 };
 use reax_rules::*;
 
@@ -75,15 +75,15 @@ fn a_slot_cut_short_crowns_the_earlier_of_two_equals_alone() {
 #[test]
 fn a_host_fault_voids_the_round_and_a_miners_fault_leaves_the_slot() {
     let mut world = World::at_slot(2);
-    world.play([
-        (1, Serving::Failed(Fault::Host)),
-        (2, Serving::Answered(scoring(9.0))),
+    world.run_draw([
+        (1, RunResult::Failed(Fault::Host)),
+        (2, RunResult::Answered(scoring(9.0))),
     ]);
     assert_eq!(world.plan(), []);
     world.pass_hours(1);
-    let group = world.play([
-        (1, Serving::Failed(Fault::Miner)),
-        (2, Serving::Answered(scoring(9.0))),
+    let group = world.run_draw([
+        (1, RunResult::Failed(Fault::Miner)),
+        (2, RunResult::Answered(scoring(9.0))),
     ]);
     assert_eq!(group.members.len(), 2);
     world.end_slot();
@@ -100,9 +100,9 @@ fn an_unknown_fault_voids_the_round_until_its_entry_awaits_review() {
                 slot: time(THURSDAY)
             }
         );
-        world.play([
-            (1, Serving::Failed(Fault::Unknown)),
-            (2, Serving::Answered(scoring(9.0))),
+        world.run_draw([
+            (1, RunResult::Failed(Fault::Unknown)),
+            (2, RunResult::Answered(scoring(9.0))),
         ]);
         assert_eq!(world.state.model.rounds(time(THURSDAY)), []);
         world.pass_hours(1);
@@ -119,7 +119,10 @@ fn slot_with_a_delayed_confirmation() -> World {
     let mut world = World::with(2);
     world.all_win();
     world.now = time("2027-01-07T14:25:00Z");
-    world.play([(1, over_base(9.0, 1.0)), (2, Serving::Failed(Fault::Host))]);
+    world.run_draw([
+        (1, over_base(9.0, 1.0)),
+        (2, RunResult::Failed(Fault::Host)),
+    ]);
     world.now = time(THURSDAY);
     world
 }
@@ -137,7 +140,7 @@ fn an_overdue_confirmation_holds_the_slot_while_it_waits_for_a_retry() {
 fn an_overdue_confirmation_holds_the_slot_no_longer_than_the_grace_period() {
     let mut world = slot_with_a_delayed_confirmation();
     world.now = time("2027-01-08T02:29:00Z");
-    world.play([(2, Serving::Failed(Fault::Host))]);
+    world.run_draw([(2, RunResult::Failed(Fault::Host))]);
     assert_eq!(world.plan(), []);
     world.now = time("2027-01-08T02:30:00Z");
     world.end_slot();
@@ -199,7 +202,9 @@ fn a_confirmation_that_our_queue_made_late_still_plays_its_slot() {
 #[test]
 fn stored_events_fold_to_the_same_state() {
     let mut world = World::at_slot(3);
-    (0..3).for_each(|_| drop(world.round(&[50.1, 50.3, 1.0 / 3.0], 0.7)));
+    for _ in 0..3 {
+        world.round(&[50.1, 50.3, 1.0 / 3.0], 0.7);
+    }
     world.end_slot();
     let mut state = State::default();
     for (at, event) in &world.log {
@@ -236,7 +241,9 @@ fn a_chain_of_coldkeys_and_hub_accounts_is_one_holder_and_keeps_one_entry() {
 #[test]
 fn the_tie_gap_is_measured_from_the_leader_and_not_along_a_chain() {
     let mut world = World::at_slot(3);
-    (0..3).for_each(|_| drop(world.round(&[50.8, 50.4, 50.0], 1.0)));
+    for _ in 0..3 {
+        world.round(&[50.8, 50.4, 50.0], 1.0);
+    }
     world.end_slot();
     assert_eq!(world.holders(), [1, 2]);
 }
@@ -244,7 +251,9 @@ fn the_tie_gap_is_measured_from_the_leader_and_not_along_a_chain() {
 #[test]
 fn a_leader_more_than_half_a_point_ahead_is_crowned_alone_though_not_separated() {
     let mut world = World::at_slot(2);
-    (0..3).for_each(|_| drop(world.round(&[50.0, 50.6], 1.0)));
+    for _ in 0..3 {
+        world.round(&[50.0, 50.6], 1.0);
+    }
     world.end_slot();
     assert_eq!(world.holders(), [2]);
 }

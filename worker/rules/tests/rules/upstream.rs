@@ -2,8 +2,8 @@
 
 use reax_protocol::fingerprint::{Hashes, Sha256};
 use reax_rules::model::{
-    AdmissionOutcome, Admitted, DrawKind, DrawNumber, EntryId, Marks, NearestBase, Review,
-    StageRules, admission, forecast,
+    AdmissionOutcome, Admitted, DrawKind, DrawNumber, EntryId, FingerprintHashes, NearestBase,
+    Review, StageRules, admission, forecast,
 };
 use reax_rules::upstream::{engines_file, models_file, take_over};
 use reax_rules::*;
@@ -43,7 +43,7 @@ fn a_reason_marks_a_fake_only_where_the_rules_do_and_quotes_no_miner() {
     for (outcome, uid) in outcomes.into_iter().zip(1..) {
         world.chain.push(commitment(uid));
         world.read_chain();
-        world.settle(Outcome::Model(model::Outcome::Admission(
+        world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(uid.into()),
             outcome,
         )));
@@ -63,7 +63,9 @@ fn a_reason_marks_a_fake_only_where_the_rules_do_and_quotes_no_miner() {
 #[test]
 fn a_seat_holder_that_leaves_stays_listed_and_gains_nothing_by_committing_again() {
     let mut world = World::at_slot(2);
-    (0..3).for_each(|_| drop(world.round(&[50.0, 50.0], 1.0)));
+    for _ in 0..3 {
+        world.round(&[50.0, 50.0], 1.0);
+    }
     world.end_slot();
     assert_eq!(
         read_models(&file(&world)).ranks,
@@ -84,8 +86,8 @@ fn a_seat_holder_that_leaves_stays_listed_and_gains_nothing_by_committing_again(
 #[test]
 fn history_rows_tell_of_a_slot_a_flag_and_last_of_all_a_restart() {
     let mut world = World::at_slot(1);
-    let kinds = |it: Value| {
-        it["history"]
+    let kinds = |submission: Value| {
+        submission["history"]
             .as_array()
             .unwrap()
             .iter()
@@ -100,7 +102,7 @@ fn history_rows_tell_of_a_slot_a_flag_and_last_of_all_a_restart() {
         submission(&world, 1)["history"][2]["slot"],
         time(THURSDAY).as_second()
     );
-    world.settle(Outcome::Model(model::Outcome::Review(
+    world.report(Outcome::Model(model::Outcome::Review(
         EntryId(1),
         Review::Hold("the owner's private words".into()),
     )));
@@ -137,7 +139,8 @@ fn an_entry_that_the_cutoff_holds_names_its_slot() {
 
 #[test]
 fn only_the_last_fifty_changes_of_the_engine_track_are_written() {
-    let (digest, hotkey) = (|n: u8| format!("{n:064x}"), |n| commitment(n).hotkey);
+    let digest = |n: u8| format!("{n:064x}");
+    let hotkey = |n| commitment(n).hotkey;
     let row = |n: u8| json!({"event": "crowned", "block": n, "digest": digest(n), "hotkey": hotkey(n), "score": 2.0});
     let result = |n| {
         (
@@ -151,14 +154,14 @@ fn only_the_last_fifty_changes_of_the_engine_track_are_written() {
         "results": (1..=60).map(result).collect::<Value>(),
         "owners": (1..=60).map(|n| (digest(n), json!(hotkey(n)))).collect::<Value>(),
     });
-    let (rules, mut state) = (Rules::default(), State::default());
+    let rules = Rules::default();
+    let mut state = State::default();
     let upstreams =
         from_value(json!({"version": 1, "tracks": {"dm-all": track, "s1-fast": {}}})).unwrap();
     let takeover = take_over(None, Some(&upstreams), &rules, time(START)).unwrap();
-    takeover
-        .events
-        .iter()
-        .for_each(|(at, event)| state.apply(*at, event));
+    for (at, event) in &takeover.events {
+        state.apply(*at, event);
+    }
     assert_eq!(takeover.left_out, ["s1-fast"]);
     let file = json!(engines_file(&state, &rules));
     assert_eq!(
@@ -193,22 +196,23 @@ fn taken_over() -> World {
 
 fn taken_over_with(edit: impl Fn(&mut Value)) -> World {
     let mut world = World::with(0);
-    let (now, slot) = (world.now.as_second(), world.now.as_second() - 60);
+    let now = world.now.as_second();
+    let slot = world.now.as_second() - 60;
     let standings = [
         json!({"status": "not_better"}),
         json!({"status": "champion", "champion_since_ts": now - 9000}),
         json!({"status": "pending_confirm", "first_pass_ts": now - 5000, "history": [{"kind": "crown_pending", "ts": 0, "slot": slot}]}),
         json!({"status": "pending_confirm", "confirm_after_ts": now, "first_gain": 4.0, "draw1": "d7"}),
     ];
-    let submissions = standings.into_iter().zip(1..).map(|(mut it, uid)| {
+    let submissions = standings.into_iter().zip(1..).map(|(mut standing, uid)| {
         let own = world.chain.push_mut(commitment(uid));
         let required = json!({
             "key": key(uid), "uid": uid, "hotkey": own.hotkey, "coldkey": own.coldkey, "track_id": "generalist",
             "repo": own.model.repo.to_string(), "revision": own.model.revision.as_str(), "first_seen_block": uid, "first_seen_ts": 0.5,
             "score": 60.0, "by_tier": {"T": 61.0, "N": 59.0}, "delta_checked": true, "hash_named": format!("{uid:02x}").repeat(32),
         });
-        it.as_object_mut().unwrap().extend(required.as_object().unwrap().clone());
-        (key(uid), it)
+        standing.as_object_mut().unwrap().extend(required.as_object().unwrap().clone());
+        (key(uid), standing)
     });
     let draws = json!({"d7": {"item_ids": ["seen"]}, "d1": {"item_ids": ["old"]}});
     let mut track =
@@ -216,10 +220,9 @@ fn taken_over_with(edit: impl Fn(&mut Value)) -> World {
     edit(&mut track);
     let file = from_value(json!({"version": 1, "tracks": {"generalist": track}})).unwrap();
     let takeover = take_over(Some(&file), None, &Rules::default(), world.now).unwrap();
-    takeover
-        .events
-        .iter()
-        .for_each(|(at, event)| world.state.apply(*at, event));
+    for (at, event) in &takeover.events {
+        world.state.apply(*at, event);
+    }
     assert_eq!(takeover.items_seen, ["seen"]);
     world.read_chain();
     world
@@ -244,24 +247,24 @@ fn admit_with_backbone(world: &mut World, id: u32, hash: u8, backbone: u8) {
         backbone: Sha256([backbone; 32]),
         ..hashes(hash)
     };
-    let marks = Some(
-        Marks {
+    let fingerprint = Some(
+        FingerprintHashes {
             hashes: own,
             base_hashes: hashes(0),
             nearest_base,
         }
         .into(),
     );
-    let (architecture, digest, base_digest) = Default::default();
+
     let package = Admitted {
-        architecture,
+        architecture: String::new(),
         parameters: 1,
-        digest,
+        digest: String::new(),
         base: commitment(0).model,
-        base_digest,
-        marks,
+        base_digest: String::new(),
+        fingerprint,
     };
-    world.settle(Outcome::Model(model::Outcome::Admission(
+    world.report(Outcome::Model(model::Outcome::Admission(
         EntryId(id),
         AdmissionOutcome::Admitted(package),
     )));
@@ -277,11 +280,11 @@ fn after_a_cut_over_the_holder_is_fetched_first_and_nobody_is_crowned_before() {
             Task::Model(model::Task::Admit(EntryId(1)))
         ]
     );
-    world.settle(Outcome::Model(model::Outcome::Admission(
+    world.report(Outcome::Model(model::Outcome::Admission(
         EntryId(2),
         AdmissionOutcome::RepoUnreachable,
     )));
-    world.settle(Outcome::Model(model::Outcome::Admission(
+    world.report(Outcome::Model(model::Outcome::Admission(
         EntryId(1),
         AdmissionOutcome::RepoUnreachable,
     )));
@@ -309,13 +312,13 @@ fn after_a_cut_over_the_holder_is_fetched_first_and_nobody_is_crowned_before() {
 fn an_imported_first_draw_is_pooled_at_its_weakest_and_an_imported_hash_is_owned() {
     let confirms = |gain| {
         let mut world = taken_over();
-        world.settle(Outcome::Model(model::Outcome::Review(
+        world.report(Outcome::Model(model::Outcome::Review(
             EntryId(3),
             Review::Reject("out of the way".into()),
         )));
         admit(&mut world, 2, 2);
         admit(&mut world, 4, 4);
-        let group = world.play([(4, over_both((gain, 1.0), (9.0, 1.0)))]);
+        let group = world.run_draw([(4, over_both((gain, 1.0), (9.0, 1.0)))]);
         assert_eq!(
             (group.kind, group.disjoint_from),
             (DrawKind::Confirmation, [DrawNumber::UPSTREAM].into())
@@ -382,7 +385,7 @@ fn the_forecast_follows_the_hourly_budget() {
     );
     let hours: Vec<_> = turns
         .iter()
-        .map(|it| it.expected.duration_since(world.now).as_hours())
+        .map(|turn| turn.expected.duration_since(world.now).as_hours())
         .collect();
     assert_eq!(hours, [0, 0, 0, 0, 0, 0, 0, 1, 1]);
     let Task::Model(model::Task::Draw(group)) = &world.plan()[0] else {
@@ -392,7 +395,7 @@ fn the_forecast_follows_the_hourly_budget() {
         group
             .members
             .iter()
-            .eq(turns[..7].iter().map(|it| &it.entry.id))
+            .eq(turns[..7].iter().map(|turn| &turn.entry.id))
     );
     assert_eq!(turns[8].slot, time(THURSDAY));
 }

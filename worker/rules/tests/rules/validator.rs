@@ -120,12 +120,12 @@ fn check(value: &Value, shape: Shape) {
         let fits = match (object.get(*key), kind.trim_end_matches(['?', '!'])) {
             (None, _) => !kind.ends_with('!'),
             (Some(Value::Null), _) => kind.ends_with('?'),
-            (Some(it), "int") => it.is_u64(),
-            (Some(it), "number") => it.is_number(),
-            (Some(it), "text") => it.is_string(),
-            (Some(it), "bool") => it.is_boolean(),
-            (Some(it), "list") => it.is_array(),
-            (Some(it), _) => it.is_object(),
+            (Some(field), "int") => field.is_u64(),
+            (Some(field), "number") => field.is_number(),
+            (Some(field), "text") => field.is_string(),
+            (Some(field), "bool") => field.is_boolean(),
+            (Some(field), "list") => field.is_array(),
+            (Some(field), _) => field.is_object(),
         };
         assert!(fits, "{key} of {value}");
     }
@@ -154,15 +154,24 @@ pub fn read_models(file: &Value) -> Models {
     check(file, FILE);
     let track = &file["tracks"]["generalist"];
     check(track, MODEL_TRACK);
-    let (all, mut read) = (track["submissions"].as_object().unwrap(), Models::default());
-    let is_v5 = |it: &Value| it["by_tier"].as_object().unwrap().keys().eq(["N", "T"]);
-    let ranks = |key: &&str, status: &str| {
-        let (it, score) = (&all[*key], all[*key]["score"].as_f64().unwrap_or(0.0));
-        it["status"] == status
-            && it["delta_checked"] == true
-            && score > if is_v5(it) { 0.0 } else { 36.8 }
+    let all = track["submissions"].as_object().unwrap();
+    let mut read = Models::default();
+    let is_v5 = |submission: &Value| {
+        submission["by_tier"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .eq(["N", "T"])
     };
-    let (seat, group) = (text(&track["champion"]), list(&track["cochamps"]).map(text));
+    let ranks = |key: &&str, status: &str| {
+        let submission = &all[*key];
+        let score = all[*key]["score"].as_f64().unwrap_or(0.0);
+        submission["status"] == status
+            && submission["delta_checked"] == true
+            && score > if is_v5(submission) { 0.0 } else { 36.8 }
+    };
+    let seat = text(&track["champion"]);
+    let group = list(&track["cochamps"]).map(text);
     assert!(group.clone().next().is_none() || group.clone().any(|key| key == seat));
     let holders = group
         .clone()
@@ -184,45 +193,53 @@ pub fn read_models(file: &Value) -> Models {
         )
     });
     let mut former: Vec<(i64, Vec<&str>)> = sets.collect();
-    for (key, it) in all {
-        check(it, SUBMISSION);
-        list(&it["history"]).for_each(|row| check(row, ROW));
-        let (status, reason) = (text(&it["status"]), text(&it["reason"]));
+    for (key, submission) in all {
+        check(submission, SUBMISSION);
+        list(&submission["history"]).for_each(|row| check(row, ROW));
+        let status = text(&submission["status"]);
+        let reason = text(&submission["reason"]);
         let commitment = format!(
             "reax-spec/1:generalist:{}@{}",
-            text(&it["repo"]),
-            text(&it["revision"])
+            text(&submission["repo"]),
+            text(&submission["revision"])
         );
-        assert!(it["key"] == *key && STATUSES.split(' ').any(|it| it == status));
-        assert!(*key == format!("{}|{commitment}", text(&it["hotkey"])) || status == "withdrawn");
+        assert!(submission["key"] == *key && STATUSES.split(' ').any(|known| known == status));
         assert!(
-            !reason.contains(text(&it["repo"]))
-                && ["", "infra", "miner"].contains(&text(&it["wait_kind"]))
+            *key == format!("{}|{commitment}", text(&submission["hotkey"]))
+                || status == "withdrawn"
         );
         assert!(
-            it["by_tier"]
+            !reason.contains(text(&submission["repo"]))
+                && ["", "infra", "miner"].contains(&text(&submission["wait_kind"]))
+        );
+        assert!(
+            submission["by_tier"]
                 .as_object()
                 .unwrap()
                 .values()
                 .all(|private| private == 0.0)
         );
-        assert!(it["nonproc"].is_null() || it["nonproc"] == 0.0 || it["nonproc"] == 100.0);
+        assert!(
+            submission["nonproc"].is_null()
+                || submission["nonproc"] == 0.0
+                || submission["nonproc"] == 100.0
+        );
 
         if status == "former_champion"
             && !former.iter().any(|(_, keys)| keys.contains(&key.as_str()))
         {
-            former.push((it["champion_since_ts"].as_i64().unwrap(), vec![key]));
+            former.push((submission["champion_since_ts"].as_i64().unwrap(), vec![key]));
         }
-        let is_flagged = list(&it["history"]).any(|row| row["kind"] == "review_flag");
-        let is_close_call =
-            list(&it["close_draws"]).next().is_some() && it["delta_checked"] == true;
+        let is_flagged = list(&submission["history"]).any(|row| row["kind"] == "review_flag");
+        let is_close_call = list(&submission["close_draws"]).next().is_some()
+            && submission["delta_checked"] == true;
         let is_fake = (reason.starts_with("waiting for the repo") && reason.contains("404"))
-            || (status == "rejected" && FAKES.iter().any(|it| reason.contains(it)));
+            || (status == "rejected" && FAKES.iter().any(|fake| reason.contains(fake)));
         let is_pending =
-            ranks(&key.as_str(), "pending_confirm") && !group.clone().any(|it| it == key);
-        assert!(!is_pending || it["first_pass_ts"].is_number());
+            ranks(&key.as_str(), "pending_confirm") && !group.clone().any(|member| member == key);
+        assert!(!is_pending || submission["first_pass_ts"].is_number());
         let waits = ["queued", "pending_verification"].contains(&status)
-            && (it["score"].is_null() || is_close_call);
+            && (submission["score"].is_null() || is_close_call);
         read.kept_alive
             .extend((is_pending && !is_flagged).then(|| key.clone()));
         read.provisional
@@ -260,23 +277,29 @@ pub fn read_engines(file: &Value) -> Engines {
     check(file, FILE);
     let track = &file["tracks"]["dm-all"];
     check(track, ENGINE_TRACK);
-    let (results, mut read) = (track["results"].as_object().unwrap(), Engines::default());
-    results.values().for_each(|it| check(it, RESULT));
-    if let it @ Value::Object(_) = &track["champion"] {
-        check(it, CHAMPION);
-        assert_eq!(track["owners"][text(&it["digest"])], it["hotkey"]);
+    let results = track["results"].as_object().unwrap();
+    let mut read = Engines::default();
+    for result in results.values() {
+        check(result, RESULT);
+    }
+    if let champion @ Value::Object(_) = &track["champion"] {
+        check(champion, CHAMPION);
+        assert_eq!(
+            track["owners"][text(&champion["digest"])],
+            champion["hotkey"]
+        );
         read.champion = Some((
-            text(&it["digest"]).into(),
-            it["crowned_block"].as_u64().unwrap(),
+            text(&champion["digest"]).into(),
+            champion["crowned_block"].as_u64().unwrap(),
         ));
     }
-    if let it @ Value::Object(_) = &track["challenger"] {
-        check(it, CHALLENGER);
+    if let challenger @ Value::Object(_) = &track["challenger"] {
+        check(challenger, CHALLENGER);
         assert!(
-            list(&it["measurements"])
-                .all(|it| it[0].is_u64() && it[1].is_number() && it[2].is_string())
+            list(&challenger["measurements"])
+                .all(|row| row[0].is_u64() && row[1].is_number() && row[2].is_string())
         );
-        read.challenger = Some(text(&it["digest"]).into());
+        read.challenger = Some(text(&challenger["digest"]).into());
     }
     let mut holder = None;
     for event in list(&track["history"])
@@ -298,12 +321,15 @@ pub fn read_engines(file: &Value) -> Engines {
         }
     }
     read.former.truncate(2);
-    assert_eq!(holder, read.champion.as_ref().map(|it| it.0.as_str()));
+    assert_eq!(
+        holder,
+        read.champion.as_ref().map(|champion| champion.0.as_str())
+    );
     let seen = track["first_seen"].as_object().unwrap().iter();
-    let waiting = seen.inspect(|(_, it)| assert!(it[0].is_u64() && it[1].is_string()));
+    let waiting = seen.inspect(|(_, seen)| assert!(seen[0].is_u64() && seen[1].is_string()));
     read.waiting = waiting
         .map(|(digest, _)| digest.clone())
-        .filter(|it| !results.contains_key(it))
+        .filter(|digest| !results.contains_key(digest))
         .collect();
     read
 }

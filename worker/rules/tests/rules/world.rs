@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use reax_rules::model::{
     AdmissionOutcome, Admitted, Commitment, DrawOutcome, Entry, EntryId, Group, Measured, PairSe,
-    Serving, Stage,
+    RunResult, Stage,
 };
 use reax_rules::*;
 use sealed_pools::{Gain, Score};
@@ -33,7 +33,10 @@ pub fn commitment(uid: u8) -> Commitment {
 
 pub fn scoring(total: f64) -> Measured {
     let areas = Default::default();
-    let (t_eq, n_eq, public, non_procedural) = (None, None, None, None);
+    let t_eq = None;
+    let n_eq = None;
+    let public = None;
+    let non_procedural = None;
     Measured::score_only(Score {
         total,
         t_eq,
@@ -44,16 +47,16 @@ pub fn scoring(total: f64) -> Measured {
     })
 }
 
-pub fn over_base(gain: f64, se: f64) -> Serving {
-    Serving::Answered(Measured {
+pub fn over_base(gain: f64, se: f64) -> RunResult {
+    RunResult::Answered(Measured {
         over_base: Some(Gain { gain, se }),
         ..scoring(50.0)
     })
 }
 
-pub fn over_both(holder: (f64, f64), base: (f64, f64)) -> Serving {
+pub fn over_both(holder: (f64, f64), base: (f64, f64)) -> RunResult {
     let gain = |(gain, se)| Some(Gain { gain, se });
-    Serving::Answered(Measured {
+    RunResult::Answered(Measured {
         over_holder: gain(holder),
         over_base: gain(base),
         ..scoring(50.0)
@@ -95,7 +98,9 @@ impl World {
             rulebook,
             ..Self::default()
         };
-        (1..=entries).for_each(|uid| world.enter(uid));
+        for uid in 1..=entries {
+            world.enter(uid);
+        }
         world
     }
 
@@ -136,27 +141,27 @@ impl World {
             digest,
             base: commitment(0).model,
             base_digest: "0".into(),
-            marks: None,
+            fingerprint: None,
         };
-        self.settle(Outcome::Model(model::Outcome::Admission(
+        self.report(Outcome::Model(model::Outcome::Admission(
             id,
             AdmissionOutcome::Admitted(package),
         )));
     }
 
     pub fn read_chain(&mut self) {
-        self.settle(Outcome::Snapshot(self.metagraph()));
+        self.report(Outcome::Snapshot(self.metagraph()));
     }
 
     /// Block 0 is made at [`START`]. A commitment that is yet to be made counts as made now.
     pub fn metagraph(&self) -> Metagraph {
-        let neuron = |it: &Commitment| Neuron {
-            uid: it.uid,
-            hotkey: it.hotkey.clone(),
-            coldkey: it.coldkey.clone(),
+        let neuron = |commitment: &Commitment| Neuron {
+            uid: commitment.uid,
+            hotkey: commitment.hotkey.clone(),
+            coldkey: commitment.coldkey.clone(),
             registered_block: None,
-            commitment_block: it.block,
-            submission: Some(Submission::Model(it.model.clone())),
+            commitment_block: commitment.block,
+            submission: Some(Submission::Model(commitment.model.clone())),
         };
         let neurons = self.chain.iter().map(neuron).collect();
         Metagraph {
@@ -178,10 +183,12 @@ impl World {
         plan(&self.state, &self.rulebook, self.now)
     }
 
-    pub fn settle(&mut self, outcome: Outcome) {
+    pub fn report(&mut self, outcome: Outcome) {
         let (events, _) = decide(&self.state, &self.rulebook, &outcome, self.now);
         self.public_log.decided(self.now, &outcome, &events);
-        events.into_iter().for_each(|event| self.record(event));
+        for event in events {
+            self.record(event);
+        }
     }
 
     fn record(&mut self, event: Event) {
@@ -203,22 +210,22 @@ impl World {
         group
     }
 
-    /// Each entry in `servings` was shown the items, unless it was its base that failed.
-    pub fn close(&mut self, servings: impl IntoIterator<Item = (u32, Serving)>) {
+    /// Each entry in `run_results` was shown the items, unless it was its base that failed.
+    pub fn close(&mut self, run_results: impl IntoIterator<Item = (u32, RunResult)>) {
         let mut outcome = DrawOutcome::default();
-        for (id, serving) in servings {
-            outcome.shown_to.push(match serving {
-                Serving::BaseFailed(_) => commitment(0).model,
+        for (id, run_result) in run_results {
+            outcome.shown_to.push(match run_result {
+                RunResult::BaseFailed(_) => commitment(0).model,
                 _ => self.entry(id).commitment.model.clone(),
             });
-            outcome.servings.insert(EntryId(id), serving);
+            outcome.run_results.insert(EntryId(id), run_result);
         }
-        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
+        self.report(Outcome::Model(model::Outcome::Draw(outcome)));
     }
 
-    pub fn play(&mut self, servings: impl IntoIterator<Item = (u32, Serving)>) -> Group {
+    pub fn run_draw(&mut self, run_results: impl IntoIterator<Item = (u32, RunResult)>) -> Group {
         let group = self.open();
-        self.close(servings);
+        self.close(run_results);
         group
     }
 
@@ -237,16 +244,16 @@ impl World {
         let group = self.open();
         let mut outcome = DrawOutcome::default();
         for &id in &group.members {
-            let earlier = outcome.servings.keys();
+            let earlier = outcome.run_results.keys();
             outcome.pair_se.extend(earlier.map(|&other| PairSe {
                 entries: [other, id],
                 se,
             }));
             outcome
-                .servings
-                .insert(id, Serving::Answered(scoring(scores[id.0 as usize - 1])));
+                .run_results
+                .insert(id, RunResult::Answered(scoring(scores[id.0 as usize - 1])));
         }
-        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
+        self.report(Outcome::Model(model::Outcome::Draw(outcome)));
         group
     }
 
@@ -255,7 +262,7 @@ impl World {
             self.plan().first(),
             Some(&Task::Model(model::Task::EndSlot))
         );
-        self.settle(Outcome::Model(model::Outcome::SlotEnded));
+        self.report(Outcome::Model(model::Outcome::SlotEnded));
     }
 
     pub fn entry(&self, id: u32) -> &Entry {

@@ -22,7 +22,7 @@ pub fn is_system_file(path: &str) -> bool {
     let is_of_package = parts.any(|part| ["site-packages", "dist-packages"].contains(&part));
     let is_metadata = [".dist-info/", "/conda-meta/"]
         .iter()
-        .any(|it| path.contains(it));
+        .any(|folder| path.contains(folder));
     SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
         || is_metadata
         || if is_of_package {

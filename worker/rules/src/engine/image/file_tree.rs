@@ -22,7 +22,9 @@ impl<'a> FileTree<'a> {
                 let (folder, name) = marker.path.rsplit_once('/').unwrap_or_default();
                 if name == OPAQUE {
                     tree.clear(folder);
-                } else if let Some(name) = name.strip_prefix(WHITEOUT).filter(|it| !it.is_empty()) {
+                } else if let Some(name) =
+                    name.strip_prefix(WHITEOUT).filter(|name| !name.is_empty())
+                {
                     let path = format!("{folder}/{name}");
                     tree.0.remove(path.as_str());
                     tree.clear(&path);
@@ -45,8 +47,8 @@ impl<'a> FileTree<'a> {
             .0
             .range::<str, _>((Included(prefix.as_str()), Unbounded));
         let inside: Vec<_> = from
-            .map(|it| *it.0)
-            .take_while(|it| it.starts_with(&prefix))
+            .map(|row| *row.0)
+            .take_while(|path| path.starts_with(&prefix))
             .collect();
         for path in inside {
             self.0.remove(path);
@@ -59,13 +61,15 @@ impl<'a> FileTree<'a> {
             return None;
         }
         let mut ahead: Vec<&str> = folder.rsplit('/').collect();
-        let (mut path, mut links) = (String::new(), 0);
+        let mut path = String::new();
+        let mut links = 0;
         while let Some(part) = ahead.pop() {
             if part == ".." {
                 path.truncate(path.rfind('/').unwrap_or(0));
             } else if !["", "."].contains(&part) {
                 let next = format!("{path}/{part}");
-                let Some(Kind::Symlink(target)) = self.0.get(&*next).map(|it| &it.kind) else {
+                let Some(Kind::Symlink(target)) = self.0.get(&*next).map(|entry| &entry.kind)
+                else {
                     path = next;
                     continue;
                 };

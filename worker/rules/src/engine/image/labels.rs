@@ -42,14 +42,17 @@ pub struct Ownership {
 impl Ownership {
     /// What the parent's hotkey signs.
     pub fn statement(parent: &Hotkey, child: &Hotkey, parent_digest: &Digest) -> String {
-        let (parent, child, digest) = (parent.as_str(), child.as_str(), parent_digest.as_str());
+        let parent = parent.as_str();
+        let child = child.as_str();
+        let digest = parent_digest.as_str();
         format!("reax-eng/1 same-owner:{parent}>{child}:{digest}")
     }
 
     /// Whether the parent's hotkey has signed its image over to this hotkey.
     pub fn holds_for(&self, child: &Hotkey) -> bool {
         let statement = Self::statement(&self.parent_hotkey, child, &self.parent_digest);
-        hex::decode(&self.signature).is_ok_and(|it| self.parent_hotkey.has_signed(&statement, &it))
+        hex::decode(&self.signature)
+            .is_ok_and(|signature| self.parent_hotkey.has_signed(&statement, &signature))
     }
 }
 

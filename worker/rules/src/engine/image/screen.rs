@@ -19,13 +19,16 @@ const REMEDY: &str = "derive such data from /model at start, and keep it out of 
 
 /// Every reason to refuse the files of `layers`, be they overwritten or deleted higher up.
 pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes) -> Vec<String> {
-    let (mut named, mut large, mut tokenizers) = (Vec::new(), Vec::new(), Vec::new());
+    let mut named = Vec::new();
+    let mut large = Vec::new();
+    let mut tokenizers = Vec::new();
     let mut flagged = BTreeMap::<_, Vec<_>>::new();
     for entry in layers.iter().flatten() {
         let Some(content) = entry.content() else {
             continue;
         };
-        let (path, name) = (entry.path.as_str(), entry.name().to_ascii_lowercase());
+        let path = entry.path.as_str();
+        let name = entry.name().to_ascii_lowercase();
         if is_weight_name(&name) {
             named.push(path);
         } else if content.size > MAX_DATA_BYTES && !is_code_name(&name) {
@@ -41,7 +44,7 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
         .extend(flagged.into_iter().filter_map(|(format, paths)| {
             Some(format!(
                 "content that looks like {}: {}",
-                describe(format)?,
+                weight_format_name(format)?,
                 listed(paths)?
             ))
         }));
@@ -59,9 +62,9 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
             "read that one",
         ),
     ];
-    let word =
+    let finding =
         |(what, paths, remedy)| Some(format!("it ships {what}: {}; {remedy}", listed(paths)?));
-    findings.into_iter().filter_map(word).collect()
+    findings.into_iter().filter_map(finding).collect()
 }
 
 fn is_weight_name(name: &str) -> bool {
@@ -127,7 +130,7 @@ fn stem(path: &str) -> Option<String> {
 }
 
 /// `None` unless it can hold weights.
-fn describe(format: Format) -> Option<&'static str> {
+fn weight_format_name(format: Format) -> Option<&'static str> {
     Some(match format {
         Format::Safetensors => "safetensors",
         Format::Gguf => "GGUF",

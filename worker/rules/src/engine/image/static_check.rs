@@ -98,7 +98,10 @@ impl Settings {
             .iter()
             .filter_map(|setting| setting.split('=').next());
         let is_forbidden = |key: &&str| {
-            LOADER_KEYS.contains(key) || PROXY_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key))
+            LOADER_KEYS.contains(key)
+                || PROXY_KEYS
+                    .iter()
+                    .any(|proxy_key| proxy_key.eq_ignore_ascii_case(key))
         };
         let findings = [
             self.user.split(':').map(str::trim).any(is_root).then(|| {
@@ -159,7 +162,9 @@ pub fn pinned_file_findings(
     notes: &mut Notes,
 ) -> Vec<String> {
     let tree = FileTree::of(layers);
-    let (mut links, mut large, mut changed) = (Vec::new(), Vec::new(), Vec::new());
+    let mut links = Vec::new();
+    let mut large = Vec::new();
+    let mut changed = Vec::new();
     for folder in MODEL_FOLDERS
         .into_iter()
         .chain(OTHER_FOLDERS)
@@ -169,7 +174,7 @@ pub fn pinned_file_findings(
         for entry in PINNED_NAMES
             .into_iter()
             .filter(counts)
-            .filter_map(|it| tree.get(folder, it))
+            .filter_map(|name| tree.get(folder, name))
         {
             let path = entry.path.as_str();
             match &entry.kind {

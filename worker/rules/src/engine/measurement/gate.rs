@@ -63,7 +63,7 @@ impl Comparison {
         self.agreeing as f64 / self.items as f64
     }
 
-    /// The item gate, which no further answer can mend.
+    /// The item gate, which no further answer can undo.
     pub fn within_item_limit(&self, limit: f64) -> Result<(), Breach> {
         if self.max_distance > limit {
             Err(Breach::Item(self.max_distance, limit))
@@ -86,7 +86,8 @@ impl Comparison {
     /// The whole gate.
     pub fn agrees(&self, params: &Params) -> Result<(), Breach> {
         self.near(params)?;
-        let (share, least) = (self.top_agreement(), params.min_top_agreement);
+        let share = self.top_agreement();
+        let least = params.min_top_agreement;
         if share < least {
             Err(Breach::Agreement(share, least))
         } else {

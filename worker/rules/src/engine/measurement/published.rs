@@ -62,7 +62,7 @@ mod tests {
             composite
                 .models
                 .iter()
-                .map(|it| it.params.eval_budget_s)
+                .map(|model| model.params.eval_budget_s)
                 .sum::<f64>(),
             8760.0
         );

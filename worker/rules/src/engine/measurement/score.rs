@@ -82,7 +82,7 @@ impl Estimate {
         let variances = || {
             models
                 .iter()
-                .map(|(weight, it)| (weight.powi(2) * it.variance(), it.freedom()))
+                .map(|(weight, ratios)| (weight.powi(2) * ratios.variance(), ratios.freedom()))
         };
         let variance: f64 = variances().map(|(variance, _)| variance).sum();
         // Welch and Satterthwaite's degrees of freedom, rounded down to the table's.

@@ -100,7 +100,9 @@ pub struct Params {
 pub(crate) fn are_names<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
     let mut seen = HashSet::new();
     let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
-    names.all(|it| (1..=16).contains(&it.len()) && it.chars().all(is_allowed) && seen.insert(it))
+    names.all(|name| {
+        (1..=16).contains(&name.len()) && name.chars().all(is_allowed) && seen.insert(name)
+    })
 }
 
 impl Track {
@@ -122,7 +124,7 @@ impl Track {
         let variances = self
             .models
             .iter()
-            .map(|it| (it.weight * it.params.reference_noise_std).powi(2));
+            .map(|model| (model.weight * model.params.reference_noise_std).powi(2));
         let least = self.models.iter().map(|model| model.params.margin);
         least.fold(SIGMAS * variances.sum::<f64>().sqrt(), f64::max)
     }
@@ -135,7 +137,7 @@ impl Track {
 
     /// A change to any of these drops every result and the title. Time limits, item counts, the noise
     /// and the margin are left out, since scores stay comparable across a change of theirs.
-    pub(crate) fn basis_hash(&self) -> String {
+    pub(crate) fn setup_hash(&self) -> String {
         let of_model = |model: &TrackModel| {
             let TrackModel {
                 name,
@@ -188,7 +190,9 @@ impl Track {
         let weights = || self.models.iter().map(|model| model.weight);
         if !are_names(self.models.iter().map(|model| &model.name)) {
             return Err(SettingError::ModelName);
-        } else if !(weights().all(|it| it > 0.0) && (weights().sum::<f64>() - 1.0).abs() < 1e-9) {
+        } else if !(weights().all(|weight| weight > 0.0)
+            && (weights().sum::<f64>() - 1.0).abs() < 1e-9)
+        {
             return Err(SettingError::must_be(
                 "the models' weights",
                 "positive and sum to 1",

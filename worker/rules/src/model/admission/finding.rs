@@ -91,7 +91,7 @@ impl Finding {
         let known = REMEDIES.iter().find(|(words, _)| problem.contains(words));
         Self::new(
             problem,
-            known.map_or("mend the findings above, and check again", |row| row.1),
+            known.map_or("fix the findings above, and check again", |row| row.1),
         )
     }
 

@@ -17,7 +17,8 @@ pub(super) fn through<'a>(
     earlier: &'a Fingerprint,
     later: &Fingerprint,
 ) -> [Vec<Option<&'a Part>>; 2] {
-    let (of_earlier, of_base) = (layers(later, earlier), layers(earlier, base));
+    let of_earlier = layers(later, earlier);
+    let of_base = layers(earlier, base);
     let of_base = of_earlier.iter().map(|&layer| of_base[layer?]).collect();
     [parts_at(base, of_base), parts_at(earlier, of_earlier)]
 }
@@ -36,7 +37,8 @@ fn parts_at(model: &Fingerprint, layers: Vec<Option<usize>>) -> Vec<Option<&Part
 
 /// For each of `frame`'s layers, the one of `model` that stands for it.
 fn layers(frame: &Fingerprint, model: &Fingerprint) -> Vec<Option<usize>> {
-    let (ours, theirs) = (&frame.layers, &model.layers);
+    let ours = &frame.layers;
+    let theirs = &model.layers;
     if ours.len() <= theirs.len() {
         return places(ours, theirs).into_iter().map(Some).collect();
     }
@@ -73,7 +75,8 @@ fn places(short: &[[Part; 2]], long: &[[Part; 2]]) -> Vec<usize> {
         });
         table.push(row.collect());
     }
-    let (mut places, mut skips) = (vec![0; short.len()], spare);
+    let mut places = vec![0; short.len()];
+    let mut skips = spare;
     for (index, row) in table.iter().enumerate().rev() {
         skips = row[skips].1;
         places[index] = index + skips;

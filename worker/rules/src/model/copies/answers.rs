@@ -37,7 +37,7 @@ impl Logits {
             model
                 .answers
                 .iter()
-                .map(|answer| answer.map(|it| it.map(f64::from).into()))
+                .map(|answer| answer.map(|logits| logits.map(f64::from).into()))
                 .collect(),
         )
     }
@@ -50,7 +50,8 @@ impl Logits {
             .filter_map(|(a, b)| a.as_ref().zip(b.as_ref()));
         let (a, b): (Vec<_>, Vec<_>) = both.filter(|(a, b)| a.len() == b.len()).unzip();
         (a.len() >= MIN_QUESTIONS).then_some(())?;
-        let (a, b) = (centred(&a), centred(&b));
+        let a = centred(&a);
+        let b = centred(&b);
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let lengths = (dot(&a, &a) * dot(&b, &b)).sqrt();
         (lengths > 0.0).then(|| (1.0 - (dot(&a, &b) / lengths).clamp(0.0, 1.0).powi(2)).sqrt())
@@ -79,8 +80,12 @@ impl Agreement {
 fn centred(questions: &[&Vec<f64>]) -> Vec<f64> {
     let mut all = Vec::new();
     for options in 1..=MAX_OPTIONS {
-        let group: Vec<_> = questions.iter().filter(|it| it.len() == options).collect();
-        let letter = |at: usize| group.iter().map(|it| it[at]).sum::<f64>() / group.len() as f64;
+        let group: Vec<_> = questions
+            .iter()
+            .filter(|logits| logits.len() == options)
+            .collect();
+        let letter =
+            |at: usize| group.iter().map(|logits| logits[at]).sum::<f64>() / group.len() as f64;
         let biases: Vec<_> = (0..options).map(letter).collect();
         for logits in group {
             let unbiased = logits.iter().zip(&biases).map(|(logit, bias)| logit - bias);

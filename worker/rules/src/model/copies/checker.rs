@@ -1,4 +1,4 @@
-//! An entry's lineage, from its comparison with every earlier entry.
+//! What an entry owes to earlier ones, from its comparison with each of them.
 
 use std::collections::BTreeSet;
 
@@ -9,15 +9,15 @@ use super::merge::Mix;
 use super::pair::{Comparison, Relation};
 use super::settings::CopyRules;
 use super::weights::nearest;
-use crate::model::entry::{Entry, Lineage, Stage};
-use crate::model::hashes::Marks;
+use crate::model::entry::{CopyFindings, Entry, Stage};
+use crate::model::hashes::FingerprintHashes;
 use crate::model::state::State;
 
 /// More add nothing to a review, and they are published.
-const MAX_ODDITIES: usize = 5;
+const MAX_FLAGS: usize = 5;
 
 /// Takes the earlier entries one at a time, so that their fingerprints need not all be in memory.
-pub struct Tracer<'a> {
+pub struct CopyChecker<'a> {
     state: &'a State,
     rules: &'a CopyRules,
     entry: &'a Entry,
@@ -25,27 +25,29 @@ pub struct Tracer<'a> {
     base: &'a Fingerprint,
     /// Whether the owner vouches that `base` was public before any entry.
     is_base_trusted: bool,
-    lineage: Lineage,
+    copies: CopyFindings,
     /// With the cosine of their changes.
     linked: Vec<(&'a Entry, f64)>,
     mix: Mix<'a, u16>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> CopyChecker<'a> {
     /// `base` is the entry's nearest one.
     pub fn new(
         state: &'a State,
         rules: &'a CopyRules,
-        (entry, model): (&'a Entry, &'a Fingerprint),
+        entry: &'a Entry,
+        model: &'a Fingerprint,
         base: &'a Fingerprint,
         is_base_trusted: bool,
     ) -> Self {
         let obstacle = Comparison::obstacle(base, model, rules).filter(|_| rules.by_likeness);
-        let lineage = Lineage {
-            oddities: obstacle.into_iter().collect(),
-            ..Lineage::default()
+        let copies = CopyFindings {
+            flags: obstacle.into_iter().collect(),
+            ..CopyFindings::default()
         };
-        let (linked, mix) = (Vec::new(), Mix::new(base, model));
+        let linked = Vec::new();
+        let mix = Mix::new(base, model);
         Self {
             state,
             rules,
@@ -53,7 +55,7 @@ impl<'a> Tracer<'a> {
             model,
             base,
             is_base_trusted,
-            lineage,
+            copies,
             linked,
             mix,
         }
@@ -62,13 +64,15 @@ impl<'a> Tracer<'a> {
     /// For each of [`claims::earlier`] in order, with its own nearest base.
     pub fn compare(&mut self, earlier: &'a Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
         let is_declared = claims::declares(self.entry, earlier);
-        self.lineage
+        self.copies
             .parents
             .extend(is_declared.then_some(earlier.id));
         // A miner who commits a withdrawn model again does not derive from what derived from it.
-        let is_this_model = |it: &Entry| {
-            let has_tensors = |it: &Marks| claims::has_same_tensors(&it.hashes, &self.model.hashes);
-            it.was_withdrawn_by(self.entry) && it.marks().is_some_and(has_tensors)
+        let is_this_model = |parent: &Entry| {
+            let has_tensors = |theirs: &FingerprintHashes| {
+                claims::has_same_tensors(&theirs.hashes, &self.model.hashes)
+            };
+            parent.was_withdrawn_by(self.entry) && parent.fingerprint().is_some_and(has_tensors)
         };
         if !self.rules.by_likeness || self.state.parents(earlier).any(is_this_model) {
             return;
@@ -87,70 +91,71 @@ impl<'a> Tracer<'a> {
         });
         let uid = earlier.commitment.uid;
         self.mix.offer(uid, theirs);
-        self.lineage.near.extend(found.near.then_some(earlier.id));
+        self.copies.near.extend(found.near.then_some(earlier.id));
         if found.relation != Relation::Independent {
-            return self
-                .linked
-                .push((earlier, found.weights.map_or(0.0, |it| it.cosine)));
+            return self.linked.push((
+                earlier,
+                found.weights.map_or(0.0, |likeness| likeness.cosine),
+            ));
         } else if is_declared {
             return;
         }
-        self.lineage
-            .oddities
-            .extend(found.review.map(|oddity| format!("{oddity} UID {uid}")));
+        self.copies
+            .flags
+            .extend(found.review.map(|flag| format!("{flag} UID {uid}")));
         // Weights cannot tell a public model that both started from, from a copy posing as one.
         let is_disputed = has_nearer_base
             && !self.is_base_trusted
             && Comparison::obstacle(their_base, theirs, self.rules).is_none()
-            && [through(their_base)]
-                .iter()
-                .any(|it| it.relation != Relation::Independent || it.review.is_some());
+            && [through(their_base)].iter().any(|comparison| {
+                comparison.relation != Relation::Independent || comparison.review.is_some()
+            });
         if is_disputed {
-            let oddity =
+            let flag =
                 format!("its base, first declared after UID {uid}, may derive from that entry");
-            self.lineage.oddities.push(oddity);
+            self.copies.flags.push(flag);
         }
     }
 
     /// Each parent costs a run on every draw, so of many only the earliest, the closest and the title
     /// holders are parents from the start.
-    pub fn finish(self) -> Lineage {
+    pub fn finish(self) -> CopyFindings {
         let Self {
-            mut lineage,
-            linked,
-            ..
+            mut copies, linked, ..
         } = self;
-        lineage.linked = linked.iter().map(|(it, _)| it.id).collect();
+        copies.linked = linked.iter().map(|(entry, _)| entry.id).collect();
         let closest = linked.iter().max_by(|a, b| a.1.total_cmp(&b.1));
-        let holders = linked.iter().filter(|(it, _)| it.stage == Stage::Champion);
+        let holders = linked
+            .iter()
+            .filter(|(entry, _)| entry.stage == Stage::Champion);
         let parents = linked
             .first()
             .into_iter()
             .chain(closest)
             .chain(holders)
-            .map(|(it, _)| it);
-        let mut seen = BTreeSet::from_iter(lineage.parents.clone());
+            .map(|(entry, _)| entry);
+        let mut seen = BTreeSet::from_iter(copies.parents.clone());
         for parent in parents.filter(|parent| seen.insert(parent.id)) {
-            lineage.parents.push(parent.id);
+            copies.parents.push(parent.id);
             // Its repo may be gone, and a parent that cannot be run is no bar.
             if parent.stage == Stage::Withdrawn {
                 let uid = parent.commitment.uid;
-                lineage
-                    .oddities
+                copies
+                    .flags
                     .insert(0, format!("it derives from UID {uid}'s withdrawn entry"));
             }
         }
         if let Some((sources, cosine)) = self.mix.sources(self.rules) {
-            let words = sources
+            let shares = sources
                 .iter()
                 .map(|(uid, share)| format!("{share:.2} of UID {uid}"));
-            let words = words.collect::<Vec<_>>().join(" and ");
-            lineage.oddities.insert(
+            let shares = shares.collect::<Vec<_>>().join(" and ");
+            copies.flags.insert(
                 0,
-                format!("it looks like a merge of {words} (cosine {cosine:.2})"),
+                format!("it looks like a merge of {shares} (cosine {cosine:.2})"),
             );
         }
-        lineage.oddities.truncate(MAX_ODDITIES);
-        lineage
+        copies.flags.truncate(MAX_FLAGS);
+        copies
     }
 }

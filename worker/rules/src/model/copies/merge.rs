@@ -47,21 +47,22 @@ impl<'a, T: Copy> Mix<'a, T> {
     pub fn sources(&self, rules: &CopyRules) -> Option<(Vec<(T, f64)>, f64)> {
         let changes = || self.candidates.iter().map(|(.., change)| change);
         let products = |one: &Vec<f32>| changes().map(|other| dot(one, other)).collect::<Vec<_>>();
-        let (gram, with_own) = (
-            changes().map(products).collect::<Vec<_>>(),
-            products(&self.own),
-        );
+        let gram = changes().map(products).collect::<Vec<_>>();
+        let with_own = products(&self.own);
         let whole = dot(&self.own, &self.own);
-        let (mut mix, mut left) = (Vec::<(usize, f64)>::new(), whole);
+        let mut mix = Vec::<(usize, f64)>::new();
+        let mut left = whole;
         while mix.len() < MAX_SOURCES {
-            let others = (0..gram.len()).filter(|other| mix.iter().all(|(it, _)| it != other));
+            let others =
+                (0..gram.len()).filter(|other| mix.iter().all(|(source, _)| source != other));
             let fits =
                 others.map(|other| fit(&gram, &with_own, [&mix[..], &[(other, 0.0)]].concat()));
             match fits.max_by(|a, b| a.1.total_cmp(&b.1)) {
                 Some((wider, explained))
                     if mix.is_empty() || whole - explained < (1.0 - LEAST_GAIN) * left =>
                 {
-                    (mix, left) = (wider, whole - explained);
+                    mix = wider;
+                    left = whole - explained;
                 }
                 _ => break,
             }
@@ -95,7 +96,8 @@ fn fit(
 
 /// The changes of `frame`'s blocks, end to end. A head or an embedding could outweigh them all.
 fn whole_change(frame: &Fingerprint, base: &Fingerprint, model: &Fingerprint) -> Vec<f32> {
-    let [own, base, model] = [frame, base, model].map(|it| align::parts(frame, it));
+    let [own, base, model] =
+        [frame, base, model].map(|fingerprint| align::parts(frame, fingerprint));
     let blocks = (1..own.len() - 1).map(|at| base[at].zip(model[at]).or(own[at].zip(own[at])));
     blocks
         .flatten()

@@ -11,7 +11,7 @@ mod pair;
 mod settings;
 mod weights;
 
-pub use checker::Tracer;
-pub use pair::{Comparison, Oddity, Relation};
+pub use checker::CopyChecker;
+pub use pair::{Comparison, Flag, Relation};
 pub use settings::CopyRules;
 pub use weights::{Likeness, PartLikeness, Place, nearest};

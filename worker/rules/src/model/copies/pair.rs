@@ -10,8 +10,9 @@ use super::claims;
 use super::settings::CopyRules;
 use super::weights::{Likeness, Place, kinship};
 
-/// This many blocks in common are looked at, if they are this share of those that were changed.
-const SPLICE: (usize, f64) = (2, 0.1);
+/// This many blocks in common call for a review, if they are also that share of the changed ones.
+const SPLICE_BLOCKS: usize = 2;
+const SPLICE_SHARE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,7 +30,7 @@ pub struct Comparison {
     /// Whether the near-champion bar applies, should the earlier model hold the title.
     pub near: bool,
     /// Why an independent model calls for a review all the same.
-    pub review: Option<Oddity>,
+    pub review: Option<Flag>,
     /// `None` if the earlier model does not differ from the base.
     pub weights: Option<Likeness>,
     /// On the probe questions.
@@ -38,7 +39,7 @@ pub struct Comparison {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Oddity {
+pub enum Flag {
     Close { cosine: f64 },
     Carried { cosine: f64, share: f64 },
     Spliced { blocks: usize, of: usize },
@@ -54,9 +55,14 @@ impl Comparison {
         let weights = Likeness::of(base, earlier, later);
         let [of_base, of_earlier, of_later] = [base, earlier, later].map(Logits::of_probes);
         let answers = Agreement::of(Some(&of_base), &of_earlier, &of_later);
-        let near = weights.as_ref().is_some_and(|it| is_near(it, rules));
-        let by_weights = near || weights.as_ref().is_some_and(|it| is_derived(it, rules));
-        let by_answers = answers.is_some_and(|it| it.is_of_twins(rules));
+        let near = weights
+            .as_ref()
+            .is_some_and(|likeness| is_near(likeness, rules));
+        let by_weights = near
+            || weights
+                .as_ref()
+                .is_some_and(|likeness| is_derived(likeness, rules));
+        let by_answers = answers.is_some_and(|agreement| agreement.is_of_twins(rules));
         let relation = match by_weights || by_answers {
             _ if claims::is_exact_copy(&base.hashes, &earlier.hashes, &later.hashes) => {
                 Relation::Copy
@@ -67,7 +73,7 @@ impl Comparison {
         let review = weights
             .as_ref()
             .filter(|_| relation == Relation::Independent);
-        let review = review.and_then(|it| oddity(it, rules));
+        let review = review.and_then(|likeness| flag(likeness, rules));
         Self {
             relation,
             by_weights,
@@ -81,7 +87,8 @@ impl Comparison {
 
     /// Why a model cannot be compared with any other through this base, if that is so.
     pub fn obstacle(base: &Fingerprint, model: &Fingerprint, rules: &CopyRules) -> Option<String> {
-        let (kinship, answered) = (kinship(model, base), model.answers.iter().flatten().count());
+        let kinship = kinship(model, base);
+        let answered = model.answers.iter().flatten().count();
         if kinship < rules.base_cosine {
             Some(format!(
                 "its weights come from no known base (cosine {kinship:.2})"
@@ -102,40 +109,42 @@ impl Comparison {
 }
 
 /// Rewriting a model rounds its weights anew, and that noise can be as large as a light fine-tune.
-fn is_derived(it: &Likeness, rules: &CopyRules) -> bool {
-    it.cosine > rules.derived_cosine || (is_carried(it, rules) && it.gap < rules.rounding_gap)
+fn is_derived(likeness: &Likeness, rules: &CopyRules) -> bool {
+    likeness.cosine > rules.derived_cosine
+        || (is_carried(likeness, rules) && likeness.gap < rules.rounding_gap)
 }
 
-fn is_carried(it: &Likeness, rules: &CopyRules) -> bool {
-    it.cosine > rules.carried_cosine && it.share_error < rules.carried_tolerance
+fn is_carried(likeness: &Likeness, rules: &CopyRules) -> bool {
+    likeness.cosine > rules.carried_cosine && likeness.share_error < rules.carried_tolerance
 }
 
 /// The last case is the earlier model's own change plus noise.
-fn is_near(it: &Likeness, rules: &CopyRules) -> bool {
-    it.cosine > rules.near_cosine
-        || it.distance < rules.near_distance
-        || (it.cosine > rules.near_carried_cosine && it.share_error < rules.near_carried_tolerance)
+fn is_near(likeness: &Likeness, rules: &CopyRules) -> bool {
+    likeness.cosine > rules.near_cosine
+        || likeness.distance < rules.near_distance
+        || (likeness.cosine > rules.near_carried_cosine
+            && likeness.share_error < rules.near_carried_tolerance)
 }
 
-fn oddity(it: &Likeness, rules: &CopyRules) -> Option<Oddity> {
-    let &Likeness { cosine, share, .. } = it;
+fn flag(likeness: &Likeness, rules: &CopyRules) -> Option<Flag> {
+    let &Likeness { cosine, share, .. } = likeness;
     let is_block = |place| matches!(place, Place::Mixer(_) | Place::FeedForward(_));
-    let all = it.parts.iter().filter(|part| is_block(part.place));
+    let all = likeness.parts.iter().filter(|part| is_block(part.place));
     let of = all.clone().count();
     let blocks = all
         .filter(|part| part.cosine > rules.near_carried_cosine)
         .count();
-    if is_carried(it, rules) {
-        Some(Oddity::Carried { cosine, share })
-    } else if blocks >= SPLICE.0 && blocks as f64 >= SPLICE.1 * of as f64 {
-        Some(Oddity::Spliced { blocks, of })
+    if is_carried(likeness, rules) {
+        Some(Flag::Carried { cosine, share })
+    } else if blocks >= SPLICE_BLOCKS && blocks as f64 >= SPLICE_SHARE * of as f64 {
+        Some(Flag::Spliced { blocks, of })
     } else {
-        (cosine > rules.review_cosine).then_some(Oddity::Close { cosine })
+        (cosine > rules.review_cosine).then_some(Flag::Close { cosine })
     }
 }
 
 /// Words that the earlier model's name completes.
-impl fmt::Display for Oddity {
+impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Close { cosine } => {

@@ -52,10 +52,8 @@ pub struct Likeness {
 impl Likeness {
     /// `None` if the earlier model does not differ from the base.
     pub fn of(base: &Fingerprint, earlier: &Fingerprint, later: &Fingerprint) -> Option<Self> {
-        let ([base, earlier], own) = (
-            align::through(base, earlier, later),
-            align::parts(later, later),
-        );
+        let [base, earlier] = align::through(base, earlier, later);
+        let own = align::parts(later, later);
         let blocks =
             (0..later.layers.len()).flat_map(|at| [Place::Mixer(at), Place::FeedForward(at)]);
         let places = [Place::Embedding]
@@ -63,11 +61,11 @@ impl Likeness {
             .chain(blocks)
             .chain([Place::Head]);
         let of_part = |(index, place): (usize, Place)| {
-            let (a, b) = (
-                change(base[index]?, earlier[index]?),
-                change(base[index]?, own[index]?),
-            );
-            let (aa, ab, bb) = (dot(&a, &a), dot(&a, &b), dot(&b, &b));
+            let a = change(base[index]?, earlier[index]?);
+            let b = change(base[index]?, own[index]?);
+            let aa = dot(&a, &a);
+            let ab = dot(&a, &b);
+            let bb = dot(&b, &b);
             (aa.sqrt() >= LEAST_CHANGE).then(|| PartLikeness {
                 place,
                 change: aa.sqrt(),
@@ -113,15 +111,17 @@ pub fn nearest<T>(
 fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
     let squares = pairs(model, base)
         .map(|(a, b)| change(a, b))
-        .map(|it| dot(&it, &it));
-    let (sum, count) = squares.fold((0.0, 0.0), |(sum, count), it| (sum + it, count + 1.0));
+        .map(|difference| dot(&difference, &difference));
+    let (sum, count) = squares.fold((0.0, 0.0), |(sum, count), square| {
+        (sum + square, count + 1.0)
+    });
     sum / count
 }
 
 /// The cosine between the models themselves: about 0 unless they have a common ancestor.
 pub(super) fn kinship(model: &Fingerprint, base: &Fingerprint) -> f64 {
     median(pairs(model, base).map(|(a, b)| (dot(a.values(), b.values()), 1.0)))
-        .map_or(0.0, |it| it.max(0.0))
+        .map_or(0.0, |cosine| cosine.max(0.0))
 }
 
 fn pairs<'a>(a: &'a Fingerprint, b: &'a Fingerprint) -> impl Iterator<Item = (&'a Part, &'a Part)> {

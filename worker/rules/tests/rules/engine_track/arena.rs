@@ -49,7 +49,7 @@ pub fn version(starts: &str, engine: &str) -> Rules {
 #[track_caller]
 pub fn assert_near(value: Option<f64>, expected: f64) {
     assert!(
-        value.is_some_and(|it| (it - expected).abs() < 1e-6),
+        value.is_some_and(|number| (number - expected).abs() < 1e-6),
         "{value:?} is not {expected}"
     );
 }
@@ -205,15 +205,16 @@ impl Arena {
     }
 
     pub fn review(&mut self, image: u32, review: Review) {
-        let (entry, block) = (self.entry(image).id, self.chain.block);
-        self.settle(&Outcome::Engine(engine::Outcome::Review {
+        let entry = self.entry(image).id;
+        let block = self.chain.block;
+        self.report(&Outcome::Engine(engine::Outcome::Review {
             entry,
             review,
             block,
         }));
     }
 
-    pub fn settle(&mut self, outcome: &Outcome) -> usize {
+    pub fn report(&mut self, outcome: &Outcome) -> usize {
         let (events, _) = decide(&self.state, &self.rulebook, outcome, self.now);
         self.public_log.decided(self.now, outcome, &events);
         for event in &events {
@@ -225,7 +226,7 @@ impl Arena {
     }
 
     pub fn read_chain(&mut self) {
-        self.settle(&Outcome::Snapshot(self.chain.clone()));
+        self.report(&Outcome::Snapshot(self.chain.clone()));
     }
 
     /// Does the first task that is due, and gives it.
@@ -238,7 +239,7 @@ impl Arena {
         };
         let outcome = Outcome::Engine(self.outcome(&task));
         assert!(
-            self.settle(&outcome) > 0,
+            self.report(&outcome) > 0,
             "{task:?} would be planned for ever"
         );
         Some(task)
@@ -303,14 +304,14 @@ impl Arena {
                 block: self.chain.block,
                 block_hash: "0x01".into(),
             },
-            engine::Task::Trace { entry, .. } => {
+            engine::Task::CheckCopies { entry, .. } => {
                 let files = self.images[&self.number(entry)].shared.iter();
                 let known = files.filter(|(origin, _)| self.entry(*origin).is_owner);
                 let shared = known.map(|&(origin, path)| SharedFiles {
                     origin: self.entry(origin).id,
                     paths: vec![path.into()],
                 });
-                engine::Outcome::Traced(entry, shared.collect())
+                engine::Outcome::CopiesChecked(entry, shared.collect())
             }
             engine::Task::Screen { entry, .. } => {
                 let track = self.rulebook.at(self.now).engine.live_track().unwrap();
@@ -330,8 +331,9 @@ impl Arena {
                 let image = self.image(self.number(run.entry));
                 let score = image.script.pop_front().unwrap_or(Ok(image.speed));
                 let pairs =
-                    |score: f64| [1.0, -1.0, -1.0, 1.0].map(|it| score.ln() + it * image.noise);
-                let result = score.map(|it| (LogRatios(pairs(it).into()), Default::default()));
+                    |score: f64| [1.0, -1.0, -1.0, 1.0].map(|sign| score.ln() + sign * image.noise);
+                let result =
+                    score.map(|score| (LogRatios(pairs(score).into()), Default::default()));
                 engine::Outcome::Measured(run, result)
             }
         }

@@ -247,7 +247,12 @@ fn former_champions_keep_their_order_and_qualify_only_while_committed() {
     let places = |arena: &Arena| -> Vec<_> {
         let former = arena.engine().former_champions();
         former
-            .map(|(it, entry)| (entry.commitment.uid, arena.engine().qualifies_for_place(it)))
+            .map(|(reign, entry)| {
+                (
+                    entry.commitment.uid,
+                    arena.engine().qualifies_for_place(reign),
+                )
+            })
             .collect()
     };
     assert_eq!(places(&arena), [(2, true), (1, true)]);

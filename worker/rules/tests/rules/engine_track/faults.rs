@@ -70,7 +70,9 @@ fn figures_that_are_not_numbers_are_a_host_fault() {
 fn after_an_unknown_failure_the_entry_queues_last() {
     let mut arena = Arena::new(r#"{"title": {"track": "s1-fast", "batch_entries": 1}}"#);
     arena.image(1).script.push_back(Err(unknown()));
-    (1..=3).for_each(|uid| arena.enter(uid, 1.0));
+    for uid in 1..=3 {
+        arena.enter(uid, 1.0);
+    }
     arena.until("2027-01-04T08:20:00Z");
     arena.enter(4, 1.0);
     arena.pass_hours(2);

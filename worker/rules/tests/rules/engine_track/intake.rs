@@ -28,7 +28,7 @@ fn another_track_and_the_subnets_owner_make_no_entry() {
             .engine()
             .entries
             .values()
-            .map(|it| it.commitment.uid)
+            .map(|entry| entry.commitment.uid)
             .collect::<Vec<_>>(),
         [3]
     );
@@ -41,9 +41,13 @@ fn a_coldkey_has_two_open_entries_and_four_new_ones_a_week() {
         Stage::OverLimit { reason } => reason.clone(),
         _ => String::new(),
     };
-    (1..=3).for_each(|uid| commit_under_one_coldkey(&mut arena, uid, uid.into()));
+    for uid in 1..=3 {
+        commit_under_one_coldkey(&mut arena, uid, uid.into());
+    }
     assert!(refusal(&arena, 3).contains("2 open entries"));
-    (4..=6).for_each(|image| commit_under_one_coldkey(&mut arena, 1, image));
+    for image in 4..=6 {
+        commit_under_one_coldkey(&mut arena, 1, image);
+    }
     assert_eq!(refusal(&arena, 5), "");
     assert!(refusal(&arena, 6).contains("4 entries within 7 days"));
     arena.pass_hours(7 * 24 + 1);

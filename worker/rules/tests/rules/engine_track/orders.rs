@@ -20,7 +20,7 @@ impl Arena {
         order
             .events(&self.state, self.rulebook.at(self.now), self.now, 0)
             .unwrap();
-        self.settle(&Outcome::Order {
+        self.report(&Outcome::Order {
             order,
             block: self.chain.block,
         });
@@ -64,7 +64,7 @@ fn a_wrongly_invalid_entry_is_measured_again_and_can_join_the_slot_that_it_misse
     let former: Vec<_> = arena
         .engine()
         .former_champions()
-        .map(|it| it.1.id)
+        .map(|former| former.1.id)
         .collect();
     assert_eq!(
         (arena.champion(), former),

@@ -32,7 +32,7 @@ fn enter_child(arena: &mut Arena, uid: u8, speed: f64) {
 fn origins(arena: &Arena, image: u32) -> Vec<u16> {
     let detected = arena.entry(image).detected();
     detected
-        .map(|it| arena.engine().entries[&it.origin].commitment.uid)
+        .map(|reuse| arena.engine().entries[&reuse.origin].commitment.uid)
         .collect()
 }
 
@@ -177,7 +177,9 @@ fn a_defect_in_the_label_allows_a_measurement_but_bars_the_title() {
     let mut arena = with_parent();
     arena.image(2).facts.parents = vec![parent(7, 1, &["/app/"])];
     arena.image(3).facts.notes.title_bars = vec!["the label is malformed".into()];
-    (2..=3).for_each(|uid| arena.enter(uid, 9.0));
+    for uid in 2..=3 {
+        arena.enter(uid, 9.0);
+    }
     arena.until(FRIDAY);
     assert_eq!(
         (arena.take_runs(), arena.champion()),
@@ -210,7 +212,9 @@ fn each_file_must_be_declared_under_the_entry_where_it_first_appeared() {
         let mut arena = Arena::new(SINGLE);
         arena.image(3).shared = vec![(1, "/app/kernels/sm120/a.cu"), (2, "/app/engine.py")];
         arena.image(3).facts.parents = label;
-        (1..=3).for_each(|uid| arena.enter(uid, 2.0));
+        for uid in 1..=3 {
+            arena.enter(uid, 2.0);
+        }
         assert_eq!(origins(&arena, 3), undeclared);
         assert_eq!(arena.entry(3).parents().len(), 2);
     }
@@ -238,7 +242,9 @@ fn a_copy_that_is_screened_before_its_original_is_traced_again() {
         .screen_failures
         .push_back(Blamed::host("the disk is full"));
     arena.image(2).shared = vec![(1, "/engine")];
-    (1..=2).for_each(|uid| arena.enter(uid, 2.0));
+    for uid in 1..=2 {
+        arena.enter(uid, 2.0);
+    }
     assert_eq!(origins(&arena, 2), [0; 0]);
     arena.pass_hours(1);
     assert_eq!((origins(&arena, 2), arena.confirmed()), (vec![1], None));
@@ -251,14 +257,16 @@ fn own_code_is_free_under_one_coldkey_or_with_the_parents_signature() {
         let mut arena = Arena::new(SINGLE);
         arena.commit(1, image).hotkey = signer.clone();
         arena.commit(child, 50).coldkey = Coldkey::from_account(&[coldkey; 32]);
-        let (parent_digest, parent_hotkey) = (digest(image), signer.clone());
+        let parent_digest = digest(image);
+        let parent_hotkey = signer.clone();
         let proof = Ownership {
             parent_digest,
             parent_hotkey,
             signature: signature.into(),
         };
         let child = arena.image(50);
-        (child.shared, child.facts.ownership) = (vec![(image, "/engine")], vec![proof]);
+        child.shared = vec![(image, "/engine")];
+        child.facts.ownership = vec![proof];
         child.facts.parents = vec![parent(1, image, &["/app/"])];
         arena.cycle();
         arena.entry(50).parents().is_empty()

@@ -45,7 +45,7 @@ fn one_image_is_one_strike_however_often_it_was_committed() {
         review: copy(),
         block: 0,
     };
-    assert_eq!(arena.settle(&reax_rules::Outcome::Engine(again)), 1);
+    assert_eq!(arena.report(&reax_rules::Outcome::Engine(again)), 1);
     assert_eq!(
         (
             arena.engine().strikes(&hotkey(1)).len(),
@@ -60,7 +60,9 @@ fn a_copy_finding_takes_the_title_or_the_place() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     arena.enter(2, 2.5);
     arena.until(FRIDAY);
-    (1..=2).for_each(|image| arena.review(image, copy()));
+    for image in 1..=2 {
+        arena.review(image, copy());
+    }
     arena.until("2027-01-12T14:30:00Z");
     let [former, vacated] = &arena.engine().reigns[..] else {
         panic!()
@@ -76,13 +78,17 @@ fn a_copy_finding_takes_the_title_or_the_place() {
 fn a_pause_spares_an_honest_title_but_not_a_challenger() {
     for is_crowned in [true, false] {
         let mut arena = Arena::new(SINGLE);
-        (10..=12).for_each(|image| arena.enter_image(1, image, 2.0));
+        for image in 10..=12 {
+            arena.enter_image(1, image, 2.0);
+        }
         arena.until(if is_crowned {
             TUESDAY
         } else {
             "2027-01-05T14:00:00Z"
         });
-        (10..=11).for_each(|image| arena.review(image, copy()));
+        for image in 10..=11 {
+            arena.review(image, copy());
+        }
         arena.until(FRIDAY);
         assert_eq!(arena.champion(), is_crowned.then_some(12));
     }

@@ -102,10 +102,17 @@ impl Simulation<'_> {
         );
         let same_holders = draws.iter().filter(|draw| draw.holders == last.holders);
         let gains: Vec<_> = same_holders
-            .filter_map(|it| it.measured.over_holder)
+            .filter_map(|result| result.measured.over_holder)
             .collect();
-        let sum: f64 = gains.iter().map(|it| it.gain).sum();
-        assert!(sum >= 2.75 * gains.iter().map(|it| it.se * it.se).sum::<f64>().sqrt());
+        let sum: f64 = gains.iter().map(|over| over.gain).sum();
+        assert!(
+            sum >= 2.75
+                * gains
+                    .iter()
+                    .map(|over| over.se * over.se)
+                    .sum::<f64>()
+                    .sqrt()
+        );
 
         let items: Vec<_> = draws
             .iter()
@@ -138,12 +145,12 @@ impl Simulation<'_> {
                 entry, score, slot, ..
             } => {
                 let sessions = &entries[entry].measurements;
-                assert!(sessions.len() >= 2 && sessions.iter().all(|it| it.is_valid()));
+                assert!(sessions.len() >= 2 && sessions.iter().all(|session| session.is_valid()));
                 let held = self
                     .state
                     .engine
                     .champion()
-                    .and_then(|(_, it)| it.held_score());
+                    .and_then(|(_, champion)| champion.held_score());
                 assert!(*score >= held.unwrap_or(1.0) * 1.03 && *slot <= self.now());
                 assert!(
                     ["Tue 14:30", "Fri 14:30"].contains(&&*slot.strftime("%a %H:%M").to_string())
@@ -169,32 +176,34 @@ impl Simulation<'_> {
 
     /// With approvals for the even UIDs, and with a typical weight under and over the caps.
     pub(super) fn check_shares(&mut self) {
-        let (state, chain, now) = (&self.state, &self.miners.chain, self.now());
+        let state = &self.state;
+        let chain = &self.miners.chain;
+        let now = self.now();
         let crowned = state
             .model
             .title
             .iter()
             .chain(&state.model.former_titles)
-            .flat_map(|it| &it.holders);
+            .flat_map(|title| &title.holders);
         let models = crowned
             .map(|id| &state.model.entries[id].commitment)
-            .filter(|it| it.uid % 2 == 0);
+            .filter(|commitment| commitment.uid % 2 == 0);
         let engines = state
             .engine
             .reigns
             .iter()
-            .map(|it| &state.engine.entries[&it.entry].commitment);
-        let engines = engines.filter(|it| it.uid % 2 == 0).map(|it| {
-            award(
-                &it.track,
-                &it.hotkey,
-                format!("sha256:{}", it.image.digest.as_str()),
-            )
-        });
-        let (approvals, rules) = (
-            &signed(models.map(model_award).chain(engines)),
-            self.rulebook.at(now),
-        );
+            .map(|reign| &state.engine.entries[&reign.entry].commitment);
+        let engines = engines
+            .filter(|commitment| commitment.uid % 2 == 0)
+            .map(|commitment| {
+                award(
+                    &commitment.track,
+                    &commitment.hotkey,
+                    format!("sha256:{}", commitment.image.digest.as_str()),
+                )
+            });
+        let approvals = &signed(models.map(model_award).chain(engines));
+        let rules = self.rulebook.at(now);
         for inference in [0.002, 0.5].map(typical) {
             let shares = Payroll {
                 state,
@@ -209,11 +218,11 @@ impl Simulation<'_> {
                 shares
                     .paid
                     .iter()
-                    .filter(move |it| it.track == track)
-                    .map(|it| it.amount)
+                    .filter(move |share| share.track == track)
+                    .map(|share| share.amount)
             };
             let [models, engines] =
-                [Competition::Generalist, Competition::Engine].map(|it| of(it).sum::<f64>());
+                [Competition::Generalist, Competition::Engine].map(|track| of(track).sum::<f64>());
             assert!(models < 0.3 + 1e-12 && engines < 0.2 + 1e-12);
             assert!((models + engines + shares.inference - 1.0).abs() < 1e-12);
             let needs_approval = |reason| {
@@ -226,7 +235,7 @@ impl Simulation<'_> {
                 shares
                     .paid
                     .iter()
-                    .all(|it| it.uid % 2 == 0 || !needs_approval(it.reason))
+                    .all(|share| share.uid % 2 == 0 || !needs_approval(share.reason))
             );
         }
     }
@@ -239,9 +248,9 @@ impl Simulation<'_> {
             .state
             .engine
             .committed_entries()
-            .filter(|it| it.awaits_measurement());
+            .filter(|entry| entry.awaits_measurement());
         let still_waiting = engines
-            .filter_map(|it| self.seen.engines_since.get(&it.id))
+            .filter_map(|entry| self.seen.engines_since.get(&entry.id))
             .min()
             .copied();
         self.seen
@@ -251,10 +260,8 @@ impl Simulation<'_> {
         let Seen {
             counts, longest_h, ..
         } = &self.seen;
-        let (models, engines) = (
-            self.state.model.entries.len(),
-            self.state.engine.entries.len(),
-        );
+        let models = self.state.model.entries.len();
+        let engines = self.state.engine.entries.len();
         println!(
             "{models} models, {engines} engines; {counts:?}; longest waits in hours {longest_h:.1?}"
         );

@@ -47,8 +47,8 @@ impl Miners {
         if rng.random_bool(0.25) {
             let best = state
                 .model
-                .in_play(state.model.holders())
-                .map(|it| self.models[&it.commitment.model].merit);
+                .active(state.model.holders())
+                .map(|holder| self.models[&holder.commitment.model].merit);
             let merit = best.fold(50.0, f64::max) + rng.random_range(-9.0..3.0);
             let number = self.models.len();
             let model = format!("miner{}/m@{number:040x}", rng.random_range(0..COLDKEYS));
@@ -59,12 +59,12 @@ impl Miners {
         let queued = state
             .engine
             .committed_entries()
-            .filter(|it| it.awaits_measurement() && !it.is_held);
+            .filter(|entry| entry.awaits_measurement() && !entry.is_held);
         if queued.count() < QUEUED_ENGINES {
             let best = state
                 .engine
                 .champion()
-                .map_or(1.0, |(_, it)| self.engines[it.digest()].merit);
+                .map_or(1.0, |(_, champion)| self.engines[champion.digest()].merit);
             let image = format!("miner/e@sha256:{:064x}", self.engines.len());
             let image: ImageRef = image.parse().unwrap();
             let merit = best * rng.random_range(0.6..1.12);
@@ -84,7 +84,7 @@ impl Miners {
             .model
             .entries
             .values()
-            .filter(|it| it.stage.is_open() && it.passed.is_some());
+            .filter(|entry| entry.stage.is_open() && entry.passed.is_some());
         if let Some(entry) = passed
             .collect::<Vec<_>>()
             .choose(rng)
@@ -103,15 +103,14 @@ impl Miners {
 
     /// On a random UID: by its hotkey, or by a new one that has it pruned.
     fn commit(&mut self, submission: Submission, coldkey: Option<Coldkey>, rng: &mut impl Rng) {
-        let (uid, block, submission) = (
-            rng.random_range(0..UIDS),
-            self.chain.block,
-            Some(submission),
-        );
+        let uid = rng.random_range(0..UIDS);
+        let block = self.chain.block;
+        let submission = Some(submission);
         let neurons = &mut self.chain.neurons;
-        let sitting = neurons.iter_mut().find(|it| it.uid == uid);
+        let sitting = neurons.iter_mut().find(|neuron| neuron.uid == uid);
         if let Some(neuron) = sitting.filter(|_| coldkey.is_none() && rng.random_bool(0.3)) {
-            (neuron.submission, neuron.commitment_block) = (submission, block);
+            neuron.submission = submission;
+            neuron.commitment_block = block;
             return;
         }
         self.hotkeys += 1;

@@ -11,7 +11,7 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use reax_rules::audit::{Auditor, Record, Told};
+use reax_rules::audit::{Auditor, LoggedNeurons, Record};
 use reax_rules::model::{DrawNumber, ScreeningRules};
 use reax_rules::*;
 use sealed_pools::{DrawRules, GenerateOptions, Pool, PoolPaths, Usage, generate_pool};
@@ -44,7 +44,7 @@ struct Simulation<'a> {
     shown: HashMap<String, u32>,
     seen: Seen,
     /// What the public log has told, and one who has read it.
-    told: Told,
+    logged_neurons: LoggedNeurons,
     auditor: Auditor,
     /// Reads the same log in other words.
     auditor_of_reworded: Auditor,
@@ -66,16 +66,18 @@ impl Simulation<'_> {
         self.real += span;
     }
 
-    fn settle(&mut self, outcome: Outcome) {
+    fn report(&mut self, outcome: Outcome) {
         let (events, _) = decide(&self.state, &self.rulebook, &outcome, self.now());
         if !events.is_empty() {
-            self.log(Record::of(&outcome, &events, &self.told, false));
+            self.log(Record::of(&outcome, &events, &self.logged_neurons, false));
         }
-        events.into_iter().for_each(|event| self.record(event));
+        for event in events {
+            self.record(event);
+        }
     }
 
     fn log(&mut self, record: Record) {
-        self.told.follow(&record);
+        self.logged_neurons.follow(&record);
         let published = serde_json::from_str(&serde_json::to_string(&record).unwrap()).unwrap();
         self.auditor.check(self.now(), &published).unwrap();
         let mut reworded = serde_json::json!(record);
@@ -127,7 +129,8 @@ impl Simulation<'_> {
 
     fn run(&mut self) {
         let end = self.real + minutes(DAYS * 24 * 60);
-        let (mut next_hour, mut next_misfortune) = (self.real, self.real);
+        let mut next_hour = self.real;
+        let mut next_misfortune = self.real;
         while self.real < end {
             if next_misfortune <= self.real {
                 next_misfortune += minutes(self.rng.random_range(60..47 * 60));
@@ -141,7 +144,7 @@ impl Simulation<'_> {
                         .live_an_hour(&self.state, self.real, &mut self.rng);
                     next_hour += minutes(60);
                 }
-                self.settle(Outcome::Snapshot(self.miners.chain.clone()));
+                self.report(Outcome::Snapshot(self.miners.chain.clone()));
             }
             match plan(&self.state, &self.rulebook, self.now())
                 .into_iter()
@@ -209,11 +212,12 @@ fn ninety_days_keep_every_promise() {
         items: BTreeMap::new(),
         shown: HashMap::new(),
         seen: Seen::default(),
-        told: Told::default(),
+        logged_neurons: LoggedNeurons::default(),
         auditor: Auditor::default(),
         auditor_of_reworded: Auditor::default(),
     };
-    let (versions, root) = (simulation.rulebook.versions().to_vec(), Default::default());
+    let versions = simulation.rulebook.versions().to_vec();
+    let root = Default::default();
     simulation.log(Record::Rulebook {
         versions,
         secret_sha256: root,

@@ -20,12 +20,12 @@ fn key(entry: &Entry) -> String {
 
 impl Simulation<'_> {
     pub(super) fn check_state_files(&mut self) {
-        let (state, rules) = (&self.state, self.rulebook.at(self.now()));
-        let (models, engines) = (
-            json!(models_file(state, rules)),
-            json!(engines_file(state, rules)),
-        );
-        let (of_models, of_engines) = (read_models(&models), read_engines(&engines));
+        let state = &self.state;
+        let rules = self.rulebook.at(self.now());
+        let models = json!(models_file(state, rules));
+        let engines = json!(engines_file(state, rules));
+        let of_models = read_models(&models);
+        let of_engines = read_engines(&engines);
 
         let rank = |title: &Title| {
             (
@@ -52,17 +52,20 @@ impl Simulation<'_> {
                 .model
                 .entries
                 .values()
-                .filter(|it| it.hold.is_none() && is_in(&it.stage))
+                .filter(|entry| entry.hold.is_none() && is_in(&entry.stage))
                 .map(key)
                 .collect()
         };
         assert_eq!(
             of_models.kept_alive,
-            unheld(|it| matches!(it, Stage::PendingConfirm { .. } | Stage::Confirmed { .. }))
+            unheld(|stage| matches!(
+                stage,
+                Stage::PendingConfirm { .. } | Stage::Confirmed { .. }
+            ))
         );
         assert_eq!(
             of_models.provisional,
-            unheld(|it| matches!(it, Stage::Queued | Stage::CloseCall))
+            unheld(|stage| matches!(stage, Stage::Queued | Stage::CloseCall))
         );
 
         let digest = |entry: &engine::Entry| entry.digest().as_str().to_owned();
@@ -71,7 +74,7 @@ impl Simulation<'_> {
             state
                 .engine
                 .champion()
-                .map(|(reign, it)| (digest(it), reign.crowned_block))
+                .map(|(reign, champion)| (digest(champion), reign.crowned_block))
         );
         assert_eq!(of_engines.challenger, state.engine.challenger().map(digest));
         let former: Vec<_> = state.engine.former_champions().take(2).collect();
@@ -83,21 +86,20 @@ impl Simulation<'_> {
             );
             assert!(read.2 || !state.engine.qualifies_for_place(reign));
         }
-        let waits = |it: &&engine::Entry| it.awaits_measurement();
+        let waits = |entry: &&engine::Entry| entry.awaits_measurement();
         assert!(
             state
                 .engine
                 .committed_entries()
-                .all(|it| waits(&it) == of_engines.waiting.contains(&digest(it)))
+                .all(|entry| waits(&entry) == of_engines.waiting.contains(&digest(entry)))
         );
 
         let files = (from_value(models).unwrap(), from_value(engines).unwrap());
         let mut taken = State::default();
         let takeover = take_over(Some(&files.0), Some(&files.1), rules, self.now()).unwrap();
-        takeover
-            .events
-            .iter()
-            .for_each(|(at, event)| taken.apply(*at, event));
+        for (at, event) in &takeover.events {
+            taken.apply(*at, event);
+        }
         assert_eq!(read_models(&json!(models_file(&taken, rules))), of_models);
         assert_eq!(
             read_engines(&json!(engines_file(&taken, rules))),

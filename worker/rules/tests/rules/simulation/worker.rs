@@ -4,7 +4,7 @@ use rand::Rng;
 use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
 use reax_rules::engine::LogRatios;
 use reax_rules::model::{
-    AdmissionOutcome, Admitted, DrawKind, DrawOutcome, EntryId, Group, OpenDraw, PairSe, Serving,
+    AdmissionOutcome, Admitted, DrawKind, DrawOutcome, EntryId, Group, OpenDraw, PairSe, RunResult,
 };
 use reax_rules::*;
 use sealed_pools::{DrawSeed, Gain};
@@ -24,9 +24,9 @@ impl Simulation<'_> {
         match task {
             Task::Model(model::Task::Admit(id)) => self.admit(id),
             Task::Model(model::Task::Draw(group)) => self.open_draw(group),
-            Task::Model(model::Task::Resume) => self.play(),
+            Task::Model(model::Task::Resume) => self.run_draw(),
             Task::Model(model::Task::EndSlot) => {
-                self.settle(Outcome::Model(model::Outcome::SlotEnded))
+                self.report(Outcome::Model(model::Outcome::SlotEnded))
             }
             Task::Engine(task) => self.engine_task(task),
         }
@@ -55,10 +55,10 @@ impl Simulation<'_> {
                 digest: model.to_string(),
                 base: commitment(0).model,
                 base_digest: String::new(),
-                marks: None,
+                fingerprint: None,
             }),
         };
-        self.settle(Outcome::Model(model::Outcome::Admission(id, outcome)));
+        self.report(Outcome::Model(model::Outcome::Admission(id, outcome)));
     }
 
     /// The draw is played as the next task, so that a prune or a restart may come between.
@@ -71,12 +71,12 @@ impl Simulation<'_> {
         let excluded = group
             .disjoint_from
             .iter()
-            .flat_map(|it| self.items[it].clone())
+            .flat_map(|draw| self.items[draw].clone())
             .collect();
         let seed = DrawSeed::from_number(self.rng.random());
         let Ok(draw) = self.pool.draw(&quotas, &self.usage, &excluded, 0, seed) else {
             // The owner brings a new pool.
-            self.seen.count("dry pool");
+            self.seen.count("pool used up");
             (self.usage, self.shown) = Default::default();
             return;
         };
@@ -84,7 +84,9 @@ impl Simulation<'_> {
             number,
             draw.items().iter().map(|item| item.id.clone()).collect(),
         );
-        let (planned, pool, seed_block) = (self.now(), Default::default(), SeedBlock::Future(1));
+        let planned = self.now();
+        let pool = Default::default();
+        let seed_block = SeedBlock::Future(1);
         self.log(Record::Draw {
             draw: number,
             group: group.clone(),
@@ -107,25 +109,29 @@ impl Simulation<'_> {
         }
     }
 
-    fn play(&mut self) {
+    fn run_draw(&mut self) {
         let OpenDraw { number, group, .. } = self.state.model.open_draw.clone().unwrap();
         let ids = self
             .state
             .model
-            .in_play(&group.holders)
-            .chain(self.state.model.in_play(&group.members));
+            .active(&group.holders)
+            .chain(self.state.model.active(&group.members));
         let served: Vec<_> = ids
             .map(|entry| (entry.id, entry.commitment.model.clone()))
             .collect();
-        let (base, se) = (BASE_SCORE + self.noise(SCORE_SE), SCORE_SE * 2_f64.sqrt());
-        let (mut outcome, mut best_holder, mut is_shown) = (DrawOutcome::default(), None, false);
+        let base = BASE_SCORE + self.noise(SCORE_SE);
+        let se = SCORE_SE * 2_f64.sqrt();
+        let mut outcome = DrawOutcome::default();
+        let mut best_holder = None;
+        let mut is_shown = false;
         for (id, model) in served {
-            let (truth, is_holder) = (self.miners.models[&model], group.holders.contains(&id));
+            let truth = self.miners.models[&model];
+            let is_holder = group.holders.contains(&id);
             self.spend(minutes(DRAW_RUN_MINUTES));
             outcome.shown_to.push(model);
             is_shown |= !is_holder;
             if let Some(fault) = self.fault(truth) {
-                outcome.servings.insert(id, Serving::Failed(fault));
+                outcome.run_results.insert(id, RunResult::Failed(fault));
                 if is_holder { break } else { continue }
             }
             let score = truth.merit + self.noise(SCORE_SE);
@@ -133,7 +139,7 @@ impl Simulation<'_> {
             if is_holder {
                 best_holder = Some(score.max(best_holder.unwrap_or(score)));
             } else if let DrawKind::SlotRound { .. } = group.kind {
-                let earlier = outcome.servings.keys();
+                let earlier = outcome.run_results.keys();
                 outcome.pair_se.extend(earlier.map(|&other| PairSe {
                     entries: [other, id],
                     se,
@@ -148,13 +154,15 @@ impl Simulation<'_> {
                     se,
                 });
             }
-            outcome.servings.insert(id, Serving::Answered(measured));
+            outcome
+                .run_results
+                .insert(id, RunResult::Answered(measured));
         }
         if is_shown {
             self.show(number);
         }
         let stored = self.stored.len();
-        self.settle(Outcome::Model(model::Outcome::Draw(outcome)));
+        self.report(Outcome::Model(model::Outcome::Draw(outcome)));
         // As the store does.
         if let Ok(Event::Model(model::Event::DrawClosed { spent: true, .. })) =
             serde_json::from_str(&self.stored[stored].1)
@@ -174,8 +182,8 @@ impl Simulation<'_> {
                 block,
                 block_hash: String::new(),
             },
-            Task::Trace { entry, .. } => {
-                self.settle(Outcome::Engine(Done::Traced(entry, Vec::new())));
+            Task::CheckCopies { entry, .. } => {
+                self.report(Outcome::Engine(Done::CopiesChecked(entry, Vec::new())));
                 Done::Review {
                     entry,
                     review: engine::Review::Pass,
@@ -214,6 +222,6 @@ impl Simulation<'_> {
                 Done::Measured(run, result)
             }
         };
-        self.settle(Outcome::Engine(done));
+        self.report(Outcome::Engine(done));
     }
 }
