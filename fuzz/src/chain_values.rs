@@ -1,7 +1,7 @@
 //! A stored commitment, plain (`p`) or revealed (`r`), and a whole read from a mock node (`n`).
 
 use futures_util::{SinkExt, StreamExt};
-use reax_rules::{State, commitment};
+use reax_rules::{State, parse_commitment};
 use reax_worker::chain::{BlockHash, ChainSettings, Written, snapshot_from};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -33,7 +33,7 @@ fn plain(value: &[u8]) -> bool {
         value[8..PLAIN_HEAD_BYTES]
     );
     assert!(fields.0.len() < value.len());
-    let is_sound = commitment::submission(&fields.0).is_ok();
+    let is_sound = parse_commitment(&fields.0).is_ok();
     match fields.0.into_iter().collect::<Option<Vec<_>>>() {
         Some(texts) => {
             assert_eq!(
@@ -55,7 +55,7 @@ fn revealed(value: &[u8]) -> bool {
         let stored = [text.as_bytes(), &block.to_le_bytes()].concat();
         assert!(value.windows(stored.len()).any(|window| window == stored));
     }
-    commitment::submission(&fields.0).is_ok()
+    parse_commitment(&fields.0).is_ok()
 }
 
 async fn read(sections: &[&[u8]]) -> bool {

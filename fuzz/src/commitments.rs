@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use jiff::Timestamp;
 use reax_rules::{
-    Coldkey, Hotkey, Outcome, Rulebook, State, Submission, commitment, decide, next_due, plan,
+    Coldkey, Hotkey, Outcome, Rulebook, State, Submission, decide, next_due, parse_commitment, plan,
 };
 use reax_worker::chain::{BlockHash, Chain, Row, Snapshot, SnapshotFile};
 use serde_json::json;
@@ -26,7 +26,7 @@ fn fields(sections: &[&[u8]]) -> bool {
         .iter()
         .map(|it| String::from_utf8(it.to_vec()).ok())
         .collect();
-    let Ok(submission) = commitment::submission(&fields) else {
+    let Ok(submission) = parse_commitment(&fields) else {
         return false;
     };
     let text = match &submission {

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use reax_rules::Hotkey;
 use reax_rules::engine::static_check::Settings;
-use reax_rules::engine::{EngineRules, ImageRef, Notes, Track, labels};
+use reax_rules::engine::{EngineRules, Notes, Track, labels};
+use reax_rules::{Hotkey, ImageRef};
 use serde_json::json;
 
 use crate::support::{assert_publishable, assert_round_trip, input};

@@ -8,10 +8,10 @@ use reax_jobs::sandbox::Ending;
 use reax_protocol::fingerprint;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_protocol::inspect::{Inspection, MANIFEST_FILE};
-use reax_rules::admission::{CATEGORY, Listing, MANIFEST_SCHEMA};
-use reax_rules::copies::answers::{Agreement, Logits};
-use reax_rules::copies::{Comparison, CopyRules, Relation, Tracer, nearest};
-use reax_rules::{Hotkey, State, admission};
+use reax_rules::model::admission::{self, Listing, MANIFEST_SCHEMA};
+use reax_rules::model::copies::answers::{Agreement, Logits};
+use reax_rules::model::copies::{Comparison, CopyChecker, CopyRules, Relation, nearest};
+use reax_rules::{CATEGORY, Hotkey, State};
 use sealed_pools::{Draw, DrawSeed, Pool, PoolPaths, ScoreRules};
 use serde_json::{Value, json};
 
@@ -42,12 +42,12 @@ static STATE: LazyLock<State> = LazyLock::new(|| {
 pub fn run(input: &[u8]) -> bool {
     match input {
         [b'a', lines @ ..] => answers(lines),
-        [b'f', rest @ ..] => fingerprints(rest).is_some_and(|models| trace(&models)),
+        [b'f', rest @ ..] => fingerprints(rest).is_some_and(|models| check_copies(&models)),
         [b'n', rest @ ..] => {
             let models = sections(rest).into_iter().zip(0..).map(from_numbers);
             models
                 .collect::<Option<Vec<_>>>()
-                .is_some_and(|models| trace(&models))
+                .is_some_and(|models| check_copies(&models))
         }
         [b'i', line @ ..] => serde_json::from_slice(line).is_ok_and(|it| admit(&it)),
         _ => false,
@@ -174,7 +174,7 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
 }
 
 /// Takes a base, the earlier models, and the model that is traced.
-fn trace(models: &[Fingerprint]) -> bool {
+fn check_copies(models: &[Fingerprint]) -> bool {
     let [base, earlier @ .., later] = models else {
         return false;
     };
@@ -193,23 +193,21 @@ fn trace(models: &[Fingerprint]) -> bool {
     );
     assert!(nearest(later, earlier.iter().chain([base]).enumerate()).is_some());
 
-    let mut entries = STATE.entries.values();
-    let mut tracer = Tracer::new(
-        &STATE,
+    let mut entries = STATE.model.entries.values();
+    let mut checker = CopyChecker::new(
+        &STATE.model,
         &rules,
-        (entries.next_back().unwrap(), later),
+        entries.next_back().unwrap(),
+        later,
         base,
         false,
     );
     for (entry, theirs) in entries.zip(earlier) {
         assert_finite(base, theirs, later);
-        tracer.compare(entry, theirs, base);
+        checker.compare(entry, theirs, base);
     }
-    for oddity in tracer.finish().oddities {
-        assert!(
-            !oddity.contains("NaN") && !oddity.contains("inf"),
-            "{oddity}"
-        );
+    for flag in checker.finish().flags {
+        assert!(!flag.contains("NaN") && !flag.contains("inf"), "{flag}");
     }
     true
 }

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use reax_common::clock::Clock;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_worker::config::paths;
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use ed25519_dalek::Signer;
 use reax_common::clock::Clock;
-use reax_rules::{DrawNumber, SandboxKind};
+use reax_rules::model::{DrawNumber, SandboxKind};
 use reax_store::StoreError;
 use reax_worker::config::paths;
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use reax_common::clock::Clock;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::Value;
 
 use crate::support::arena::Arena;

@@ -5,7 +5,8 @@ mod file;
 
 use parity_scale_codec::Encode;
 use reax_common::text::error_chain;
-use reax_rules::{Hotkey, Metagraph, SandboxKind, Submission};
+use reax_rules::model::SandboxKind;
+use reax_rules::{Hotkey, Metagraph, Submission};
 use reax_worker::chain::{ChainSettings, Snapshot, open_chain};
 
 use crate::support::mock_node::*;

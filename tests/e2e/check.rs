@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use reax_jobs::model::samples;
-use reax_rules::admission::{NO_WEIGHTS, SAME_AS_BASE};
-use reax_rules::{Hotkey, SandboxKind};
+use reax_rules::Hotkey;
+use reax_rules::model::SandboxKind;
+use reax_rules::model::admission::{NO_WEIGHTS, SAME_AS_BASE};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use reax_common::clock::Clock;
 use reax_jobs::model::samples;
 use reax_jobs::model_files::path_in;
-use reax_rules::{DrawNumber, ModelRef, SandboxKind};
+use reax_rules::ModelRef;
+use reax_rules::model::{DrawNumber, SandboxKind};
 
 use crate::support::*;
 

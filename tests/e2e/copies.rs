@@ -6,7 +6,8 @@ use std::path::Path;
 use rand::{Rng, SeedableRng};
 use reax_common::clock::Clock;
 use reax_jobs::model::samples;
-use reax_rules::{EntryId, Event, Lineage, SandboxKind};
+use reax_rules::Event;
+use reax_rules::model::{self, CopyFindings, EntryId, SandboxKind};
 use reax_store::{Access, Journal, Private, Public};
 use reax_worker::config::paths;
 use serde_json::{Value, json};
@@ -89,7 +90,7 @@ fn the_champion_plus_noise_is_derived_and_near_whatever_base_it_declares() {
         site.cycle(&clock);
 
         let state = site.store().state().unwrap();
-        let measured = |id| &state.entries[&EntryId(id)].results[0].measured;
+        let measured = |id| &state.model.entries[&EntryId(id)].results[0].measured;
         assert_eq!(
             (measured(2).over_parents.len(), measured(2).over_near.len()),
             (1, 1)
@@ -145,13 +146,13 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     site.enter(2, "adept");
     site.admit();
     let (config, linked) = (site.config(), vec![EntryId(1)]);
-    let traced = Event::Traced {
+    let traced = Event::Model(model::Event::CopiesChecked {
         entry: EntryId(2),
-        lineage: Lineage {
+        copies: CopyFindings {
             linked,
-            ..Lineage::default()
+            ..CopyFindings::default()
         },
-    };
+    });
     let key = paths::read_signing_key(&config).unwrap();
     let mut journal = Journal::open(&config.store_path(), Access::Signing(key)).unwrap();
     let public = Public {
@@ -164,8 +165,8 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     journal.commit(public).unwrap();
     site.cycle(&clock);
     assert_eq!(
-        site.store().state().unwrap().entries[&EntryId(2)]
-            .lineage
+        site.store().state().unwrap().model.entries[&EntryId(2)]
+            .copies
             .parents,
         [EntryId(1)]
     );
@@ -192,8 +193,8 @@ fn twins_on_a_draw_become_parents_where_the_fingerprints_showed_nothing() {
     expect(&site, 1, "pending_confirm", "");
     expect(&site, 2, "not_better", "it is derived, and gains only 0.00");
     assert_eq!(
-        site.store().state().unwrap().entries[&EntryId(2)]
-            .lineage
+        site.store().state().unwrap().model.entries[&EntryId(2)]
+            .copies
             .parents,
         [EntryId(1)]
     );
@@ -214,8 +215,8 @@ fn a_known_base_that_fails_blames_no_miner_and_a_changed_secret_is_refused() {
     site.cycle_when_due(&clock);
     let state = site.store().state().unwrap();
     assert_eq!(
-        state.entries[&EntryId(1)]
-            .marks()
+        state.model.entries[&EntryId(1)]
+            .fingerprint()
             .unwrap()
             .nearest_base
             .model,

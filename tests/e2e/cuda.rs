@@ -9,7 +9,7 @@ mod parity;
 
 use std::process::Command;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use crate::support::driver::*;
 use crate::support::*;

@@ -3,7 +3,8 @@
 use std::fs;
 
 use reax_common::clock::Clock;
-use reax_rules::{Coldkey, EntryId, Hotkey, SandboxKind};
+use reax_rules::model::{EntryId, SandboxKind};
+use reax_rules::{Coldkey, Hotkey};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -130,7 +131,7 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
             && plan.contains("out: risk_assessment"),
         "{plan}"
     );
-    assert!(site.store().state().unwrap().entries.is_empty() && site.item_uses() == 0);
+    assert!(site.store().state().unwrap().model.entries.is_empty() && site.item_uses() == 0);
 
     import(&site, &files, &[]).expect(0, "");
     import(&site, &files, &[]).expect(1, "has entries already");
@@ -213,7 +214,7 @@ fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
     assert!(
         [1, 2, 3, 5]
             .iter()
-            .all(|&id| state.entries[&EntryId(id)].marks().is_some())
+            .all(|&id| state.model.entries[&EntryId(id)].fingerprint().is_some())
     );
     assert_eq!(site.entry(5)["evidence"]["over"], "holder");
     assert!(site.items_of(1).iter().all(|id| !retired.contains(id)));

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use crate::support::arena::Arena;
 use crate::support::mock_hub::MockHub;

@@ -137,7 +137,7 @@ fn a_host_fault_costs_nothing_and_a_missing_image_ends_in_a_review() {
 
     arena.mark("RETRY", missing.digest.as_str(), "");
     arena.site.cycle(&arena.clock);
-    let failures = |it: &reax_rules::engine::title::Entry| it.failures.len();
+    let failures = |it: &reax_rules::engine::Entry| it.failures.len();
     let state = arena.site.store().state().unwrap();
     assert_eq!(
         state

@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use reax_common::clock::Clock;
 use reax_jobs::model::samples;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_worker::chain::EMPTY_SNAPSHOT;
 
 use crate::support::*;
@@ -64,6 +64,7 @@ fn a_failure_that_the_control_shares_is_the_hosts_and_the_draw_is_kept() {
         site.store()
             .state()
             .unwrap()
+            .model
             .entries
             .values()
             .all(|entry| entry.runs.is_empty())

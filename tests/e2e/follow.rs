@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use ed25519_dalek::SigningKey;
-use reax_rules::SandboxKind;
 use reax_rules::approval::ApprovalFile;
+use reax_rules::model::SandboxKind;
 use reax_store::Head;
 use reax_worker::publish::{Signed, Stamp};
 use serde_json::{Value, json};

@@ -7,8 +7,9 @@ use std::fs;
 use axum::http::StatusCode;
 use reax_common::clock::Clock;
 use reax_jobs::model_files::{folder, path_in};
-use reax_rules::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
-use reax_rules::{Entry, Fault, SandboxKind};
+use reax_rules::Fault;
+use reax_rules::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use reax_rules::model::{Entry, SandboxKind};
 
 use crate::support::mock_hub::{MockHub, Repos};
 use crate::support::*;
@@ -38,6 +39,7 @@ fn first_entry(site: &Site) -> Entry {
     site.store()
         .state()
         .unwrap()
+        .model
         .entries
         .into_values()
         .next()

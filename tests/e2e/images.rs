@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use reax_jobs::engine::Stop;
 use reax_jobs::engine::image::{Candidate, Images};
 use reax_jobs::sandbox::{Sandbox, SandboxSettings, image};
-use reax_rules::engine::{EngineRules, ImageRef, Track};
-use reax_rules::{Hotkey, SandboxKind};
+use reax_rules::engine::{EngineRules, Track};
+use reax_rules::model::SandboxKind;
+use reax_rules::{Blamed, Hotkey, ImageRef};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -109,7 +109,7 @@ impl Bench {
         .await
     }
 
-    async fn admission(&self, image: &ImageRef) -> Result<Candidate, Stop> {
+    async fn admission(&self, image: &ImageRef) -> Result<Candidate, Blamed> {
         let snapshot = |name: &str| (name.into(), self.dir.path().join("snapshot"));
         let snapshots = BTreeMap::from(["one", "two"].map(snapshot));
         let hotkey = self.hotkey.as_ref();
@@ -117,11 +117,11 @@ impl Bench {
             .await
     }
 
-    fn admit(&self, image: &ImageRef) -> Result<Candidate, Stop> {
+    fn admit(&self, image: &ImageRef) -> Result<Candidate, Blamed> {
         self.runtime.block_on(self.admission(image))
     }
 
-    fn reference(&self) -> Result<String, Stop> {
+    fn reference(&self) -> Result<String, Blamed> {
         let image = &self.track.models[0].reference;
         self.runtime
             .block_on(self.with_images(async |images| images.reference(image).await))
@@ -129,12 +129,13 @@ impl Bench {
 
     /// Admission must stop in this way, with all these words, and leave nothing behind.
     #[track_caller]
-    fn assert_stops(&self, image: &ImageRef, kind: fn(String) -> Stop, words: &[&str]) {
+    fn assert_stops(&self, image: &ImageRef, kind: fn(String) -> Blamed, words: &[&str]) {
         let before = self.registry.pulled();
         let stop = self.admit(image).err().expect("the image was admitted");
+        let expected = kind("".into());
         assert_eq!(
-            std::mem::discriminant(&stop),
-            std::mem::discriminant(&kind("".into())),
+            (stop.fault, stop.code),
+            (expected.fault, expected.code),
             "{stop:?}"
         );
         assert!(

@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use reax_jobs::model_files::folder;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_worker::config::{Config, paths};
 
 use crate::support::built_image::BuiltImage;
@@ -59,7 +59,7 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
         inside(elsewhere.to_str().unwrap(), &["run", "--once"])
             .expect(3, "at the path that it has on the host");
     }
-    assert!(site.store().state().unwrap().entries.is_empty());
+    assert!(site.store().state().unwrap().model.entries.is_empty());
 
     inside(home.to_str().unwrap(), &["doctor"])
         .expect(0, "")

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use reax_rules::{DrawNumber, SandboxKind};
+use reax_rules::model::{DrawNumber, SandboxKind};
 use reax_worker::config::paths;
 
 use crate::support::*;
@@ -65,8 +65,8 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
     assert_eq!(site.verify(&running)["abandoned_draws"], 0);
     assert_eq!(running.terminate(), Some(0));
     let (state, usage) = (site.store().state().unwrap(), site.store().usage().unwrap());
-    let titles = state.former_titles.iter().chain(&state.title);
-    let entries = state.entries.values().map(|entry| {
+    let titles = state.model.former_titles.iter().chain(&state.model.title);
+    let entries = state.model.entries.values().map(|entry| {
         let scores = entry
             .results
             .iter()
@@ -126,7 +126,7 @@ fn kills_at_any_moment_change_no_title_result_draw_or_use_count() {
                     return assert_eq!(code, 0, "{}", site.status());
                 }
                 kills[step] += 1;
-                in_draws += u64::from(site.store().state().unwrap().open_draw.is_some());
+                in_draws += u64::from(site.store().state().unwrap().model.open_draw.is_some());
                 for (draw, items) in seeded_draws(site) {
                     assert!(
                         undisturbed.items.get(&draw) == Some(&items),

@@ -4,7 +4,8 @@ use std::fs;
 
 use axum::http::StatusCode;
 use reax_common::clock::Clock;
-use reax_rules::{DrawNumber, Fault, SandboxKind};
+use reax_rules::Fault;
+use reax_rules::model::{DrawNumber, SandboxKind};
 
 use crate::support::mock_hub::MockHub;
 use crate::support::*;
@@ -12,6 +13,7 @@ use crate::support::*;
 fn faults_of_first_entry(site: &Site) -> Vec<Fault> {
     let state = site.store().state().unwrap();
     state
+        .model
         .entries
         .values()
         .next()

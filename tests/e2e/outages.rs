@@ -8,7 +8,8 @@ use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
 use reax_jobs::model_files::path_in;
-use reax_rules::{Fault, SandboxKind};
+use reax_rules::Fault;
+use reax_rules::model::SandboxKind;
 use reax_worker::config::paths;
 use serde_json::{Value, json};
 
@@ -26,7 +27,7 @@ fn quick_to_retry(mut site: Site) -> Site {
 #[track_caller]
 fn assert_blameless_and_serving(site: &Site, running: &Running) {
     let state = site.store().state().unwrap();
-    for entry in state.entries.values() {
+    for entry in state.model.entries.values() {
         let is_charged = entry
             .runs
             .iter()
@@ -39,7 +40,7 @@ fn assert_blameless_and_serving(site: &Site, running: &Running) {
             .engine
             .entries
             .values()
-            .all(|it| it.failures.is_empty() && it.stage.is_in_play())
+            .all(|it| it.failures.is_empty() && it.stage.is_active())
     );
     assert!(running.get("/v1/remote/spec-state.json")["tracks"].is_object());
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use crate::support::*;
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use reax_common::clock::Clock;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::json;
 
 use crate::support::browser::Browser;

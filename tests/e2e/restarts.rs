@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_worker::config::paths;
 
 use crate::support::*;

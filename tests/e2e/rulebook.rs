@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 
 use reax_common::clock::Clock;
-use reax_rules::{EntryId, Hotkey, SandboxKind};
+use reax_rules::Hotkey;
+use reax_rules::model::{EntryId, SandboxKind};
 
 use crate::support::*;
 
@@ -23,7 +24,7 @@ fn under_v4_the_entry_floor_decides_a_vacant_track() {
         site.cycle(&clock);
         let state = site.store().state().unwrap();
         assert!(
-            state.entries[&EntryId(1)].results[0]
+            state.model.entries[&EntryId(1)].results[0]
                 .measured
                 .score
                 .non_procedural

@@ -12,7 +12,7 @@ use reax_jobs::model::{RunError, runner};
 use reax_jobs::model_files::folder;
 use reax_jobs::sandbox::{Ending, Job, Sandbox, SandboxSettings};
 use reax_protocol::probe::{Attempt, Outcome};
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use tempfile::TempDir;
 
 use crate::support::*;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::Value;
 
 use crate::support::*;

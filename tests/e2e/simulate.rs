@@ -1,6 +1,6 @@
 //! `simulate`, on a small pool.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::Value;
 
 use crate::support::{Site, run};

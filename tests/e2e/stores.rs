@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_store::{FORMAT, Store};
 use serde_json::Value;
 

@@ -7,7 +7,7 @@ mod reviews;
 mod runners;
 
 use reax_common::clock::Clock;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use crate::support::*;
 

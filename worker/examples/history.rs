@@ -8,12 +8,13 @@ use jiff::{SignedDuration, Timestamp};
 use reax_protocol::answer::{DeviceKind, Dtype};
 use reax_protocol::device::Card;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
-use reax_rules::audit::{Record, SeedBlock};
-use reax_rules::copies::{Marks, NearestBase};
+use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
+use reax_rules::model::{
+    self, AdmissionOutcome, Admitted, DrawOutcome, EntryId, FingerprintHashes, Group, Measured,
+    NearestBase, ProbeKey, Provenance, RunResult, SandboxKind,
+};
 use reax_rules::{
-    AdmissionOutcome, Admitted, BLOCK_S, Coldkey, DrawOutcome, EntryId, Event, Group, Hotkey,
-    Metagraph, Neuron, Outcome, ProbeKey, Provenance, Rules, SandboxKind, Serving, Submission,
-    Task, plan, *,
+    BLOCK_S, Coldkey, Event, Hotkey, Metagraph, Neuron, Outcome, Rules, Submission, Task, plan,
 };
 use reax_store::{
     Access, Announcement, DrawRecord, Journal, Private, Public, TakenFingerprint, Try,
@@ -108,7 +109,10 @@ struct History<'a> {
 impl History<'_> {
     fn admit(&mut self, id: EntryId, now: Timestamp) -> anyhow::Result<()> {
         let (own, digest, base) = (fingerprint(), format!("{:064}", id.0), self.base.clone());
-        let model = &self.journal.state().entries[&id].commitment.model.clone();
+        let model = &self.journal.state().model.entries[&id]
+            .commitment
+            .model
+            .clone();
         self.journal.commit(Private::Fingerprint(TakenFingerprint {
             key: &self.key,
             model,
@@ -121,13 +125,16 @@ impl History<'_> {
             digest,
             base: base.model.clone(),
             base_digest: format!("{:064}", 0),
-            marks: Some(Box::new(Marks {
+            fingerprint: Some(Box::new(FingerprintHashes {
                 hashes: own.hashes,
                 base_hashes: base.hashes,
                 nearest_base: base,
             })),
         };
-        let outcome = Outcome::Admission(id, AdmissionOutcome::Admitted(package));
+        let outcome = Outcome::Model(model::Outcome::Admission(
+            id,
+            AdmissionOutcome::Admitted(package),
+        ));
         Ok(commit_outcome(
             &mut self.journal,
             self.config,
@@ -138,7 +145,7 @@ impl History<'_> {
     }
 
     fn play(&mut self, group: Group, now: Timestamp, block: u64) -> anyhow::Result<()> {
-        let (draw, rules) = (self.journal.state().next_draw(), self.rules);
+        let (draw, rules) = (self.journal.state().model.next_draw(), self.rules);
         let (pool, seed_block) = (self.root, SeedBlock::Known(block));
         let record = Record::Draw {
             draw,
@@ -146,11 +153,12 @@ impl History<'_> {
             planned: now,
             pool,
             seed_block,
+            logic: Some(LOGIC_VERSION),
         };
-        let events = [Event::DrawOpened {
+        let events = [Event::Model(model::Event::DrawOpened {
             draw,
             group: group.clone(),
-        }];
+        })];
         let announced = Announcement {
             seed_block: block,
             pool_root: pool.0,
@@ -199,7 +207,10 @@ impl History<'_> {
         };
         let mut outcome = DrawOutcome::default();
         for id in group.members {
-            let model = &self.journal.state().entries[&id].commitment.model.clone();
+            let model = &self.journal.state().model.entries[&id]
+                .commitment
+                .model
+                .clone();
             self.journal.commit(Private::Try(
                 draw,
                 model,
@@ -207,13 +218,13 @@ impl History<'_> {
             ))?;
             outcome.shown_to.push(model.clone());
             outcome
-                .servings
-                .insert(id, Serving::Answered(measured.clone()));
+                .run_results
+                .insert(id, RunResult::Answered(measured.clone()));
         }
         Ok(commit_outcome(
             &mut self.journal,
             self.config,
-            &Outcome::Draw(outcome),
+            &Outcome::Model(model::Outcome::Draw(outcome)),
             now,
             Private::Nothing,
         )?)
@@ -305,8 +316,8 @@ fn main() -> anyhow::Result<()> {
                 .into_iter()
                 .find(|task| !matches!(task, Task::Engine(_)))
             {
-                Some(Task::Admit(id)) => history.admit(id, now)?,
-                Some(Task::Draw(group)) => history.play(group, now, block)?,
+                Some(Task::Model(model::Task::Admit(id))) => history.admit(id, now)?,
+                Some(Task::Model(model::Task::Draw(group))) => history.play(group, now, block)?,
                 _ => break,
             }
         }

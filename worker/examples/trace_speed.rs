@@ -5,10 +5,9 @@ use std::time::Instant;
 
 use rand::Rng;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
-use reax_rules::copies::CopyRules;
-use reax_rules::{
-    Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, ModelRef, ProbeKey, State,
-};
+use reax_rules::model::copies::CopyRules;
+use reax_rules::model::{self, Admitted, Commitment, EntryId, ProbeKey};
+use reax_rules::{Coldkey, Event, Hotkey, ModelRef, State};
 use reax_store::{Access, Journal, Private, Store, TakenFingerprint};
 use reax_worker::copies::CopyCheck;
 
@@ -89,12 +88,12 @@ fn main() -> anyhow::Result<()> {
         };
         state.apply(
             made,
-            &Event::Committed {
+            &Event::Model(model::Event::Committed {
                 entry,
                 commitment,
                 made,
                 immune_until: None,
-            },
+            }),
         );
 
         let started = Instant::now();
@@ -104,7 +103,11 @@ fn main() -> anyhow::Result<()> {
             state: &state,
             known_bases: &[],
         };
-        let marks = Some(records.marks(&state.entries[&entry], &base)?.into());
+        let fingerprint = Some(
+            records
+                .fingerprint_hashes(&state.model.entries[&entry], &base)?
+                .into(),
+        );
         times.0 = started.elapsed().as_secs_f64();
         let (architecture, digest, base_digest) = Default::default();
         let package = Admitted {
@@ -113,9 +116,12 @@ fn main() -> anyhow::Result<()> {
             digest,
             base,
             base_digest,
-            marks,
+            fingerprint,
         };
-        state.apply(made, &Event::Admitted { entry, package });
+        state.apply(
+            made,
+            &Event::Model(model::Event::Admitted { entry, package }),
+        );
     }
 
     let started = Instant::now();
@@ -125,12 +131,14 @@ fn main() -> anyhow::Result<()> {
         state: &state,
         known_bases: &[],
     };
-    let lineage =
-        records.check_copies(&state.entries[&EntryId(EARLIER + 1)], &CopyRules::default())?;
+    let copies = records.check_copies(
+        &state.model.entries[&EntryId(EARLIER + 1)],
+        &CopyRules::default(),
+    )?;
     times.1 = started.elapsed().as_secs_f64();
     anyhow::ensure!(
-        lineage == Default::default(),
-        "random changes were linked: {lineage:?}"
+        copies == Default::default(),
+        "random changes were linked: {copies:?}"
     );
     let started = Instant::now();
     (1..=EARLIER).try_for_each(|it| {

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::collections::hash_map::{self, HashMap};
 
-use reax_rules::copies::{CopyRules, Marks, NearestBase, Tracer, claims, nearest};
-use reax_rules::{Entry, Lineage, ModelRef, ProbeKey, State};
+use reax_rules::model::copies::{CopyChecker, CopyRules, claims, nearest};
+use reax_rules::model::{CopyFindings, Entry, FingerprintHashes, NearestBase, ProbeKey};
+use reax_rules::{ModelRef, State};
 use reax_store::{Store, StoreError};
 
 pub struct CopyCheck<'a> {
@@ -17,12 +18,16 @@ pub struct CopyCheck<'a> {
 
 impl CopyCheck<'_> {
     /// A base that only a later entry declares could be a copy of this one, so it does not count.
-    pub fn marks(&self, entry: &Entry, declared: &ModelRef) -> Result<Marks, StoreError> {
+    pub fn fingerprint_hashes(
+        &self,
+        entry: &Entry,
+        declared: &ModelRef,
+    ) -> Result<FingerprintHashes, StoreError> {
         let load = |model| self.store.fingerprint(self.key, model);
         let own = load(&entry.commitment.model)?;
         let is_earlier = |it: &&Entry| it.commitment_order() < entry.commitment_order();
-        let earlier = self.state.entries.values().filter(is_earlier);
-        let of_earlier = earlier.filter_map(|it| it.marks().and(it.package.as_ref()));
+        let earlier = self.state.model.entries.values().filter(is_earlier);
+        let of_earlier = earlier.filter_map(|it| it.fingerprint().and(it.package.as_ref()));
         let bases = self
             .known_bases
             .iter()
@@ -34,7 +39,7 @@ impl CopyCheck<'_> {
             bases.map_while(|it| Some((it, load(it).map_err(|why| failure = Err(why)).ok()?)));
         let model = nearest(&own, loaded).unwrap_or(declared);
         failure?;
-        Ok(Marks {
+        Ok(FingerprintHashes {
             hashes: own.hashes,
             base_hashes: load(declared)?.hashes,
             nearest_base: NearestBase {
@@ -44,20 +49,25 @@ impl CopyCheck<'_> {
         })
     }
 
-    pub fn check_copies(&self, entry: &Entry, rules: &CopyRules) -> Result<Lineage, StoreError> {
-        let Some(Marks { nearest_base, .. }) = entry.marks() else {
-            return Ok(Lineage::default());
+    pub fn check_copies(
+        &self,
+        entry: &Entry,
+        rules: &CopyRules,
+    ) -> Result<CopyFindings, StoreError> {
+        let Some(FingerprintHashes { nearest_base, .. }) = entry.fingerprint() else {
+            return Ok(CopyFindings::default());
         };
         if self.is_lost(&entry.commitment.model) || self.is_lost(&nearest_base.model) {
-            return Ok(entry.lineage.clone());
+            return Ok(entry.copies.clone());
         }
         let load = |model| self.store.fingerprint(self.key, model);
         let (own, base) = (load(&entry.commitment.model)?, load(&nearest_base.model)?);
         let is_trusted = self.known_bases.contains(&nearest_base.model);
-        let mut tracer = Tracer::new(self.state, rules, (entry, &own), &base, is_trusted);
+        let mut checker =
+            CopyChecker::new(&self.state.model, rules, entry, &own, &base, is_trusted);
         let mut bases = HashMap::new();
-        for earlier in claims::earlier(self.state, entry) {
-            let Some(Marks { nearest_base, .. }) = earlier.marks() else {
+        for earlier in claims::earlier(&self.state.model, entry) {
+            let Some(FingerprintHashes { nearest_base, .. }) = earlier.fingerprint() else {
                 continue;
             };
             if self.is_lost(&earlier.commitment.model) || self.is_lost(&nearest_base.model) {
@@ -67,9 +77,9 @@ impl CopyCheck<'_> {
                 hash_map::Entry::Occupied(known) => known.into_mut(),
                 hash_map::Entry::Vacant(new) => new.insert(load(&nearest_base.model)?),
             };
-            tracer.compare(earlier, &load(&earlier.commitment.model)?, their_base);
+            checker.compare(earlier, &load(&earlier.commitment.model)?, their_base);
         }
-        Ok(tracer.finish())
+        Ok(checker.finish())
     }
 
     /// If the store fails, loading the fingerprint says so.

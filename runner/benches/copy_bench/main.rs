@@ -16,8 +16,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use population::Population;
-use reax_rules::Lineage;
-use reax_rules::copies::CopyRules;
+use reax_rules::model::CopyFindings;
+use reax_rules::model::copies::CopyRules;
 
 /// One fine-tune of each group of three is disguised.
 const GROUP: usize = 3;
@@ -83,11 +83,11 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
         range(tunes.iter().map(|(tune, _)| tune.accuracy)),
         range(changes.collect::<Result<Vec<_>>>()?.into_iter()),
     );
-    let traced = tunes
+    let checked = tunes
         .iter()
         .enumerate()
-        .map(|(before, (_, seen))| population.trace(before, seen, rules));
-    let traced = traced.collect::<Result<Vec<_>>>()?;
+        .map(|(before, (_, seen))| population.check_copies(before, seen, rules));
+    let checked = checked.collect::<Result<Vec<_>>>()?;
     let linked = count(&pairs, |pair| pair.is_linked);
     println!(
         "{} pairs, {} on the same data: {linked} linked, {} for review; cosine {:.2?}; answers at least {:.2} apart",
@@ -99,7 +99,7 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
     );
     println!(
         "entered in turn, {} have any finding",
-        count(&traced, |lineage| *lineage != Lineage::default())
+        count(&checked, |copies| *copies != CopyFindings::default())
     );
     Ok(linked == 0)
 }
@@ -151,7 +151,11 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
         return Ok(());
     };
     let tunes = population.tunes.len();
-    let merge = |other| population.trace(tunes, &population.merge(0, other)?, rules);
+    let merge = |other| {
+        population.with_checker(tunes, &population.merge(0, other)?, rules, |checker| {
+            (checker.looks_like_merge(), checker.finish())
+        })
+    };
     let merges = (1..tunes)
         .step_by(GROUP)
         .map(merge)
@@ -159,11 +163,8 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
     println!(
         "{} merges of two: {} named as merges, {} with any finding",
         merges.len(),
-        count(&merges, |lineage| lineage
-            .oddities
-            .iter()
-            .any(|oddity| oddity.contains("merge"))),
-        count(&merges, |lineage| *lineage != Lineage::default()),
+        count(&merges, |(is_named, _)| *is_named),
+        count(&merges, |(_, copies)| *copies != CopyFindings::default()),
     );
     let mut cases = Vec::new();
     for times in [1.0, 3.0] {
@@ -182,15 +183,13 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
         ));
     }
     for (name, seen) in cases {
-        let Lineage {
-            parents, oddities, ..
-        } = population.trace(tunes, &seen, rules)?;
+        let CopyFindings { parents, flags, .. } = population.check_copies(tunes, &seen, rules)?;
         let cosine = population
             .compare(original, &seen, rules)
             .weights
             .map_or(0.0, |weights| weights.cosine);
         println!(
-            "{name}: cosine {cosine:.2}, {} parents, for review: {oddities:?}",
+            "{name}: cosine {cosine:.2}, {} parents, for review: {flags:?}",
             parents.len()
         );
     }

@@ -7,9 +7,12 @@ use anyhow::{Context, Result};
 use reax_protocol::Prompt;
 use reax_protocol::fingerprint::{Fingerprint, Request};
 use reax_protocol::prompt::probabilities;
-use reax_rules::copies::answers::{Agreement, Logits};
-use reax_rules::copies::{CopyRules, Marks, NearestBase, Tracer};
-use reax_rules::{Admitted, Coldkey, Commitment, EntryId, Event, Hotkey, Lineage, ModelRef, State};
+use reax_rules::model::copies::answers::{Agreement, Logits};
+use reax_rules::model::copies::{CopyChecker, CopyRules};
+use reax_rules::model::{
+    self, Admitted, Commitment, CopyFindings, EntryId, FingerprintHashes, NearestBase,
+};
+use reax_rules::{Coldkey, Event, Hotkey, ModelRef, State};
 use reax_runner::fingerprint;
 use reax_runner::ops::{Backend, Isa};
 use reax_runner::package::Package;
@@ -131,7 +134,23 @@ impl Population {
     }
 
     /// What the worker finds of `later`, if the first `count` fine-tunes were entered before it.
-    pub fn trace(&self, count: usize, later: &Seen, rules: &CopyRules) -> Result<Lineage> {
+    pub fn check_copies(
+        &self,
+        count: usize,
+        later: &Seen,
+        rules: &CopyRules,
+    ) -> Result<CopyFindings> {
+        self.with_checker(count, later, rules, |checker| checker.finish())
+    }
+
+    /// Compares `later` with the first `count` fine-tunes, and lets `read` look at the result.
+    pub fn with_checker<T>(
+        &self,
+        count: usize,
+        later: &Seen,
+        rules: &CopyRules,
+        read: impl FnOnce(CopyChecker) -> T,
+    ) -> Result<T> {
         let base = &self.base.fingerprint;
         let earlier = self.tunes[..count]
             .iter()
@@ -164,8 +183,8 @@ impl Population {
                 digest: String::new(),
                 base: name(0)?,
                 base_digest: String::new(),
-                marks: Some(
-                    Marks {
+                fingerprint: Some(
+                    FingerprintHashes {
                         hashes: model.hashes,
                         base_hashes: base.hashes,
                         nearest_base,
@@ -175,22 +194,24 @@ impl Population {
             };
             state.apply(
                 made,
-                &Event::Committed {
+                &Event::Model(model::Event::Committed {
                     entry,
                     commitment,
                     made,
                     immune_until: None,
-                },
+                }),
             );
-            state.apply(made, &Event::Admitted { entry, package });
+            state.apply(
+                made,
+                &Event::Model(model::Event::Admitted { entry, package }),
+            );
         }
-        let entry = state.entries.values().last().context("no entry")?;
-        let mut tracer = Tracer::new(&state, rules, (entry, &later.fingerprint), base, true);
-        state
-            .entries
-            .values()
-            .zip(earlier)
-            .for_each(|(entry, theirs)| tracer.compare(entry, theirs, base));
-        Ok(tracer.finish())
+        let entry = state.model.entries.values().last().context("no entry")?;
+        let mut checker =
+            CopyChecker::new(&state.model, rules, entry, &later.fingerprint, base, true);
+        for (entry, theirs) in state.model.entries.values().zip(earlier) {
+            checker.compare(entry, theirs, base);
+        }
+        Ok(read(checker))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use reax_rules::Lineage;
-use reax_rules::copies::{CopyRules, Likeness, Oddity, Relation};
+use reax_rules::model::CopyFindings;
+use reax_rules::model::copies::{CopyRules, Flag, Likeness, Relation};
 
 use crate::population::{Observer, Population};
 use crate::weights::{COLUMNS, HEAD, Weights};
@@ -66,8 +66,10 @@ fn fine_tunes_on_the_same_data_with_another_seed_are_left_alone() {
         );
         assert!(!pair.is_linked && !pair.is_reviewed);
         assert_eq!(
-            population.trace(1, &population.tunes[1].1, &rules).unwrap(),
-            Lineage::default()
+            population
+                .check_copies(1, &population.tunes[1].1, &rules)
+                .unwrap(),
+            CopyFindings::default()
         );
     }
 }
@@ -75,13 +77,13 @@ fn fine_tunes_on_the_same_data_with_another_seed_are_left_alone() {
 fn a_merge_is_flagged_with_the_share_of_each_source() {
     for population in populations() {
         let merged = population.merge(0, 1).unwrap();
-        let lineage = population.trace(2, &merged, &CopyRules::default()).unwrap();
+        let copies = population
+            .check_copies(2, &merged, &CopyRules::default())
+            .unwrap();
         let words = ["merge of 0.", "of UID 1", "of UID 2"];
         assert!(
-            words
-                .iter()
-                .all(|phrase| lineage.oddities[0].contains(phrase)),
-            "{lineage:?}"
+            words.iter().all(|phrase| copies.flags[0].contains(phrase)),
+            "{copies:?}"
         );
     }
 }
@@ -107,7 +109,7 @@ fn a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review() {
     repack::add_noise(&mut loud, population.change_of(0).unwrap()).unwrap();
     let found = population.compare(original, &population.see(&loud).unwrap(), &rules);
     assert!(
-        matches!(found.review, Some(Oddity::Carried { .. })),
+        matches!(found.review, Some(Flag::Carried { .. })),
         "{found:?}"
     );
 }

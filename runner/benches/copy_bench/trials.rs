@@ -3,7 +3,7 @@
 use anyhow::Result;
 use candle_core::DType;
 use reax_protocol::Prompt;
-use reax_rules::copies::{Comparison, CopyRules, Relation};
+use reax_rules::model::copies::{Comparison, CopyRules, Relation};
 
 use crate::population::{Population, Seen};
 use crate::weights::Weights;

@@ -1,10 +1,9 @@
 //! Which card a model gets, and what its results say of it.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::{DrawNumber, SandboxKind};
 use std::fs;
 
 use reax_protocol::device::Card;
-use reax_rules::DrawNumber;
 
 use super::*;
 

@@ -1,9 +1,9 @@
 //! `--device` of the miners' commands, and a machine without a driver.
 
-use reax_rules::SandboxKind;
+use reax_rules::Hotkey;
+use reax_rules::model::SandboxKind;
 use std::fs;
 
-use reax_rules::Hotkey;
 use serde_json::json;
 use tempfile::TempDir;
 

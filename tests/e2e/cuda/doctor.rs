@@ -1,6 +1,6 @@
 //! `doctor` starts GPU containers, and shows why one fails.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::Value;
 
 use super::*;

@@ -1,10 +1,9 @@
 //! A card that fails during a competition shows its cause, and costs no miner anything.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::{DrawNumber, SandboxKind};
 use std::fs;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::DrawNumber;
 
 use super::*;
 
@@ -54,7 +53,7 @@ impl Competition {
     #[track_caller]
     fn assert_nothing_is_charged(&self) {
         let state = self.site.store().state().unwrap();
-        let entry = state.entries.values().next().unwrap();
+        let entry = state.model.entries.values().next().unwrap();
         assert!(entry.runs.is_empty() && entry.hold.is_none(), "{entry:?}");
         assert_eq!(self.site.entry(1)["status"], "queued");
     }

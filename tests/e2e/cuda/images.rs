@@ -1,6 +1,6 @@
 //! The images that `scripts/build-image` makes for the GPU, and a named image of another version.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::json;
 
 use super::*;

@@ -7,7 +7,7 @@ use reax_jobs::model::{Questions, largest_difference, runner};
 use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::Prompt;
 use reax_protocol::answer::{DeviceKind, Dtype};
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

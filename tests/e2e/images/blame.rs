@@ -1,6 +1,6 @@
 //! An outage costs a miner nothing, and a miner cannot cause one.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
@@ -15,11 +15,11 @@ fn a_missing_image_is_inconclusive_and_an_outage_is_void() {
     };
     let mut missing = bench.push(&bench.engine());
     missing.digest = "ab".repeat(32).try_into().unwrap();
-    bench.assert_stops(&missing, Stop::Inconclusive, &["missing or private"]);
+    bench.assert_stops(&missing, Blamed::unknown, &["missing or private"]);
     bench.rules.control_images = vec![missing.clone()];
-    bench.assert_stops(&missing, Stop::Void, &["the control image"]);
+    bench.assert_stops(&missing, Blamed::host, &["the control image"]);
     bench.registry.stop();
-    bench.assert_stops(&missing, Stop::Void, &["out of reach"]);
+    bench.assert_stops(&missing, Blamed::host, &["out of reach"]);
 }
 
 #[test]
@@ -32,24 +32,24 @@ fn behind_tokens_a_stall_or_a_forgery_is_inconclusive_unless_the_reference_fails
     let id = bench.admit(&image).unwrap().id;
 
     front.set(Mood::Forging);
-    bench.assert_stops(&image, Stop::Inconclusive, &["does not have its digest"]);
+    bench.assert_stops(&image, Blamed::unknown, &["does not have its digest"]);
     front.set(Mood::Failing);
-    bench.assert_stops(&image, Stop::Void, &["a known image fails too"]);
+    bench.assert_stops(&image, Blamed::host, &["a known image fails too"]);
     // With the references on another registry, only a control image tells of the outage.
     let track = bench.track.clone();
     let elsewhere = |model: &mut reax_rules::engine::TrackModel| {
         model.reference = bench.base.push(&bench.registry, "reference")
     };
     bench.track.models.iter_mut().for_each(elsewhere);
-    bench.assert_stops(&image, Stop::Inconclusive, &["cannot get the image"]);
+    bench.assert_stops(&image, Blamed::unknown, &["cannot get the image"]);
     bench.rules.control_images = vec![track.models[0].reference.clone()];
-    bench.assert_stops(&image, Stop::Void, &["a known image fails too"]);
+    bench.assert_stops(&image, Blamed::host, &["a known image fails too"]);
     bench.track = track;
     bench.rules.pull_s = 3;
     // The config and the layer go to the screen first, and then to Docker.
     for blobs_sent in [1, 2] {
         front.set(Mood::Silent(blobs_sent));
-        bench.assert_stops(&image, Stop::Inconclusive, &["cannot get the image"]);
+        bench.assert_stops(&image, Blamed::unknown, &["cannot get the image"]);
     }
     assert!(!docker_has(&id));
 }
@@ -92,7 +92,7 @@ fn a_registry_cannot_send_the_worker_to_another_private_address() {
     for host in ["http://127.0.0.1", "https://127.0.0.1", "https://localhost"] {
         for mood in [Mood::Redirecting, Mood::NamingRealm] {
             front.set(mood(format!("{host}:{port}/")));
-            bench.assert_stops(&image, Stop::Inconclusive, &[]);
+            bench.assert_stops(&image, Blamed::unknown, &[]);
         }
     }
     assert!(bystander.accept().is_err());
@@ -111,14 +111,14 @@ fn a_bomb_and_a_corrupt_layer_are_the_miners_fault_and_never_reach_docker() {
         .files(&[("/b.txt", &zeros)]);
     bench.assert_stops(
         &bench.push(&bomb),
-        Stop::Invalid,
+        Blamed::miner,
         &["layer 4 of 4", "the limit"],
     );
     let mut corrupt = bench.engine();
     corrupt.layers[1].blob.truncate(40);
     bench.assert_stops(
         &bench.push(&corrupt),
-        Stop::Invalid,
+        Blamed::miner,
         &["layer 2 of 2 is refused"],
     );
 }
@@ -133,8 +133,8 @@ fn a_crash_of_the_screen_is_void_only_if_it_needs_no_image() {
         real.display()
     );
     let cases: [(_, _, fn(_) -> _); 2] = [
-        ("picky", &*picky, Stop::Inconclusive),
-        ("broken", "exit 139", Stop::Void),
+        ("picky", &*picky, Blamed::unknown),
+        ("broken", "exit 139", Blamed::host),
     ];
     for (name, script, kind) in cases {
         let path = dir.path().join(name);
@@ -157,5 +157,5 @@ fn a_crash_of_the_screen_is_void_only_if_it_needs_no_image() {
 fn a_work_folder_that_cannot_be_written_is_void() {
     let Some(bench) = Bench::start() else { return };
     fs::write(bench.dir.path().join("work"), "").unwrap();
-    bench.assert_stops(&bench.push(&bench.engine()), Stop::Void, &["disk"]);
+    bench.assert_stops(&bench.push(&bench.engine()), Blamed::host, &["disk"]);
 }

@@ -62,14 +62,14 @@ fn every_finding_comes_at_once_and_docker_never_meets_the_volume() {
         "/app/vocab.json",
         "scales.NPY",
     ];
-    bench.assert_stops(&bench.push(&image), Stop::Invalid, &words);
+    bench.assert_stops(&bench.push(&image), Blamed::miner, &words);
 }
 
 #[test]
 fn a_setting_that_only_docker_reads_is_found_after_the_pull() {
     let Some(bench) = Bench::start() else { return };
     let image = bench.engine().set("volumes", json!({ "/x": {} }));
-    bench.assert_stops(&bench.push(&image), Stop::Invalid, &["remove VOLUME"]);
+    bench.assert_stops(&bench.push(&image), Blamed::miner, &["remove VOLUME"]);
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn deleted_overwritten_and_opaquely_hidden_weights_are_all_seen() {
     .files(&[("/c/.wh..wh..opqX", b""), ("/c/beside.onnx", b"3")])
     .files(&[("/c/beside.onnx", b"")]);
     let words = ["/a/deleted.pt", "/b/hidden.gguf", "/c/beside.onnx"];
-    bench.assert_stops(&bench.push(&image), Stop::Invalid, &words);
+    bench.assert_stops(&bench.push(&image), Blamed::miner, &words);
 }
 
 #[test]
@@ -118,12 +118,12 @@ fn another_hotkeys_image_and_an_oversize_one_are_refused_before_any_layer_is_fet
         .label("hotkey", Hotkey::from_account(&[1; 32]).as_str());
     let pushed = bench.push(&image);
     bench.hotkey = Some(Hotkey::from_account(&[2; 32]));
-    bench.assert_stops(&pushed, Stop::NotOwner, &["ai.reax.engine.hotkey"]);
+    bench.assert_stops(&pushed, Blamed::not_owner, &["ai.reax.engine.hotkey"]);
 
     bench.hotkey = None;
     let bytes: usize = image.layers.iter().map(|layer| layer.blob.len()).sum();
     bench.rules.max_compressed_bytes = bytes as u64 - 1;
-    bench.assert_stops(&pushed, Stop::Invalid, &["compressed"]);
+    bench.assert_stops(&pushed, Blamed::miner, &["compressed"]);
     let own_layer = sha256(&image.layers[1].blob);
     assert!(!bench.registry.has_served(&own_layer));
 
@@ -139,10 +139,13 @@ fn a_registry_that_is_not_allowed_is_the_miners_fault() {
     bench.rules.registries = vec!["registry.invalid".into()];
     bench.assert_stops(
         &bench.push(&bench.engine()),
-        Stop::Invalid,
+        Blamed::miner,
         &["registry.invalid"],
     );
-    assert!(matches!(bench.reference(), Err(Stop::Void(_))));
+    assert_eq!(
+        bench.reference().unwrap_err().fault,
+        reax_rules::Fault::Host
+    );
 }
 
 #[test]
@@ -154,7 +157,7 @@ fn a_layer_cannot_pass_for_a_references_by_claiming_its_diff_id() {
         .clone_from(&bench.base.layers[0].diff_id);
     bench.assert_stops(
         &bench.push(&image),
-        Stop::Invalid,
+        Blamed::miner,
         &["not the one in the config"],
     );
 }
@@ -169,7 +172,7 @@ fn a_manifest_that_could_send_docker_to_other_content_is_refused() {
     for (manifest, word) in [(foreign, "outside the registry"), (twofold, "LAYERS")] {
         bench.assert_stops(
             &bench.registry.push_manifest("odd", &manifest),
-            Stop::Invalid,
+            Blamed::miner,
             &[word],
         );
     }

@@ -34,7 +34,7 @@ fn an_index_gives_this_platforms_image() {
     assert!(bench.registry.pulled().is_empty());
     bench.assert_stops(
         &index(&members[..1]),
-        Stop::Invalid,
+        Blamed::miner,
         &["no image for linux/"],
     );
 }
@@ -61,9 +61,12 @@ fn without_pulling_a_local_image_is_found_by_its_id_or_repo_digest_and_screened(
     let (loaded, pushed) = (image.load(), bench.push(&bench.engine()));
     bench.rules.registries.push("docker.io".into());
     bench.pull = false;
-    bench.assert_stops(&pushed, Stop::Inconclusive, &["pulling is off"]);
-    bench.assert_stops(&loaded.0, Stop::Invalid, &["site.pth", "not at hand"]);
-    assert!(matches!(bench.reference(), Err(Stop::Void(_))));
+    bench.assert_stops(&pushed, Blamed::unknown, &["pulling is off"]);
+    bench.assert_stops(&loaded.0, Blamed::miner, &["site.pth", "not at hand"]);
+    assert_eq!(
+        bench.reference().unwrap_err().fault,
+        reax_rules::Fault::Host
+    );
 
     for name in [&pushed, &bench.track.models[0].reference] {
         run(Command::new("docker").args(["pull", &name.to_string()])).expect(0, "");
@@ -78,5 +81,5 @@ fn without_pulling_a_local_image_is_found_by_its_id_or_repo_digest_and_screened(
         .files(&[("/w.pt", b"1")])
         .files(&[("/.wh.w.pt", b"")])
         .load();
-    bench.assert_stops(&deleted.0, Stop::Invalid, &["/w.pt"]);
+    bench.assert_stops(&deleted.0, Blamed::miner, &["/w.pt"]);
 }

@@ -4,8 +4,8 @@ use std::fs;
 
 use reax_common::clock::Clock;
 use reax_jobs::model_files::{folder, path_in};
-use reax_rules::engine::ImageRef;
-use reax_rules::{Hotkey, SandboxKind};
+use reax_rules::model::SandboxKind;
+use reax_rules::{Hotkey, ImageRef};
 use reax_worker::scheduler::{self, Scheduler};
 use serde_json::{Value, json};
 

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use reax_jobs::model_files::folder;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use super::relay::Relay;
 use super::{Site, repo_path, run};

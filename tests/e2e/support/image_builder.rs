@@ -8,7 +8,7 @@ use std::process::Command;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use reax_jobs::sandbox::image::linked_files;
-use reax_rules::engine::ImageRef;
+use reax_rules::ImageRef;
 use serde_json::{Value, json};
 
 use super::registry::{Registry, sha256};

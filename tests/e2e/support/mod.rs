@@ -22,7 +22,7 @@ use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 use reax_jobs::sandbox::OWNER_LABEL;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 pub use running::Running;
 pub use site::{Site, model_ref};

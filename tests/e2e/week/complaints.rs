@@ -1,6 +1,6 @@
 //! `replay` and `correct` on the generalist track.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use std::fs;
 
 use serde_json::{Value, json};

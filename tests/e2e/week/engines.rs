@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use reax_rules::Hotkey;
-use reax_rules::engine::ImageRef;
+use reax_rules::{Hotkey, ImageRef};
 use serde_json::{Value, json};
 
 use super::*;

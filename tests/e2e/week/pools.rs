@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use reax_jobs::model::samples;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use reax_jobs::model::samples;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde_json::{Value, json};
 
 use super::*;

@@ -1,6 +1,6 @@
 //! Trusting a new runner: the canary, and running in upstream's shadow.
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use std::fs;
 
 use serde_json::{Value, json};

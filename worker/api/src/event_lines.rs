@@ -1,6 +1,6 @@
 //! What an event means, in one line for the worker's log.
 
-use reax_rules::{DrawKind, EntryId, Event, State};
+use reax_rules::model::{DrawKind, EntryId, Event, State};
 
 use crate::engine::engine_log_line;
 use crate::model::{detail, status};
@@ -8,7 +8,15 @@ use crate::reviews::order_log_line;
 use crate::time::minute;
 
 /// The log's line for an event that `state` has just taken in, if it deserves one.
-pub fn log_line(state: &State, event: &Event) -> Option<String> {
+pub fn log_line(state: &reax_rules::State, event: &reax_rules::Event) -> Option<String> {
+    match event {
+        reax_rules::Event::Model(event) => model_log_line(&state.model, event),
+        reax_rules::Event::Engine(event) => engine_log_line(&state.engine, event),
+        reax_rules::Event::Ordered(order) => Some(order_log_line(state, order)),
+    }
+}
+
+fn model_log_line(state: &State, event: &Event) -> Option<String> {
     let uids = |ids: &[EntryId]| {
         let entries = ids.iter().filter_map(|id| state.entries.get(id));
         entries
@@ -38,12 +46,8 @@ pub fn log_line(state: &State, event: &Event) -> Option<String> {
                 uids(&[*entry])
             )
         }
-        Event::Traced { entry, lineage } if !lineage.parents.is_empty() => {
-            format!(
-                "{} derives from {}",
-                uids(&[*entry]),
-                uids(&lineage.parents)
-            )
+        Event::CopiesChecked { entry, copies } if !copies.parents.is_empty() => {
+            format!("{} derives from {}", uids(&[*entry]), uids(&copies.parents))
         }
         Event::Crowned { slot, holders } => {
             format!(
@@ -74,18 +78,19 @@ pub fn log_line(state: &State, event: &Event) -> Option<String> {
                 detail(entry)
             )
         }
-        Event::Engine(event) => return engine_log_line(&state.engine, event),
-        Event::Ordered(order) => order_log_line(state, order),
+
         Event::SlotReopened { .. } if state.holders().is_empty() => {
             "the title is vacant again".into()
         }
-        Event::SlotReopened { .. } => format!("the title is back with {}", uids(state.holders())),
+        Event::SlotReopened { .. } => {
+            format!("the title is back with {}", uids(state.holders()))
+        }
         Event::NotAModel { .. }
         | Event::Voided { .. }
         | Event::Requeued { .. }
         | Event::StrikeLifted { .. }
         | Event::Inherited { .. }
-        | Event::Traced { .. }
+        | Event::CopiesChecked { .. }
         | Event::RunFailed { .. }
         | Event::DrawClosed { .. }
         | Event::RoundPlayed { .. } => {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ed25519_dalek::VerifyingKey;
 use jiff::Timestamp;
 use reax_rules::approval::Approvals;
-use reax_rules::{DrawNumber, EntryId, Metagraph, Provenance, Rulebook, State};
+use reax_rules::model::{DrawNumber, EntryId, Provenance};
+use reax_rules::{Metagraph, Rulebook, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 

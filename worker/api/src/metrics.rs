@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reax_rules::shares::Competition;
+use reax_rules::Competition;
 
 use crate::facts::{Activity, Supply};
 use crate::view::{Entry, View};

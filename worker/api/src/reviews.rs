@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use reax_rules::State;
 use reax_rules::approval::Approvals;
 use reax_rules::owner::{Act, Awaiting, Correction, Matter, Order, Status, Subject, Verdict};
-use reax_rules::shares::Competition;
+use reax_rules::{Competition, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -76,19 +75,20 @@ impl Reviews {
         for (place, it) in awaiting.iter().enumerate() {
             by_subject.entry(it.subject).or_default().0 = Some(place);
         }
-        let orders = state
-            .docket
-            .orders
-            .iter()
-            .rev()
-            .enumerate()
-            .map(|(place, (at, order))| {
-                order
-                    .subject()
-                    .into_iter()
-                    .for_each(|it| by_subject.entry(it).or_default().1.push(place));
-                Arc::new(OrderView::of(state, *at, order))
-            });
+        let orders =
+            state
+                .review_queue
+                .orders
+                .iter()
+                .rev()
+                .enumerate()
+                .map(|(place, (at, order))| {
+                    order
+                        .subject()
+                        .into_iter()
+                        .for_each(|it| by_subject.entry(it).or_default().1.push(place));
+                    Arc::new(OrderView::of(state, *at, order))
+                });
         let orders = orders.collect();
         Self {
             awaiting: awaiting
@@ -121,6 +121,7 @@ impl Reviews {
 pub fn identify_entry(state: &State, subject: Subject) -> (u16, String) {
     match subject {
         Subject::Model(id) => state
+            .model
             .entries
             .get(&id)
             .map(|it| (it.commitment.uid, it.commitment.model.to_string())),
@@ -170,7 +171,7 @@ impl ReviewView {
         let detail = match status {
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
-                let hold = state.docket.orders_on(subject).rfind(is_hold);
+                let hold = state.review_queue.orders_on(subject).rfind(is_hold);
                 format!(
                     "the review of {what} is on hold: {}",
                     hold.map_or("", |it| &it.1.reason)

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::engine::title;
-use reax_rules::shares::Competition;
-use reax_rules::{DrawKind, Stage, Turn};
+use reax_rules::model::{DrawKind, Stage, Turn};
+use reax_rules::{Competition, engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -57,7 +56,7 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
         expected: Some(turn.expected),
     };
     let engine =
-        |((entry, expected), position): ((&title::Entry, Option<Timestamp>), usize)| QueueRow {
+        |((entry, expected), position): ((&engine::Entry, Option<Timestamp>), usize)| QueueRow {
             track: Competition::Engine,
             position,
             uid: entry.commitment.uid,
@@ -78,17 +77,17 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
 }
 
 /// The engines that wait for a session, in order. Each batch is taken to last as long as the last one did.
-pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Timestamp>)> {
+pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Timestamp>)> {
     let (engines, now) = (&facts.state.engine, facts.now);
     let rules = &facts.rulebook.at(now).engine.title;
-    let waits = |it: &&title::Entry| {
+    let waits = |it: &&engine::Entry| {
         matches!(
             it.stage,
-            title::Stage::Queued | title::Stage::Contending { .. }
+            engine::Stage::Queued | engine::Stage::Contending { .. }
         )
     };
-    let is_held = |it: &title::Entry| it.is_held || (rules.requires_review && !it.is_reviewed);
-    let is_in_batch = |it: &title::Entry| {
+    let is_held = |it: &engine::Entry| it.is_held || (rules.requires_review && !it.is_reviewed);
+    let is_in_batch = |it: &engine::Entry| {
         engines
             .batch
             .iter()
@@ -121,7 +120,7 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a title::Entry, Option<Time
         .and_then(|it| it.opened.checked_add(length).ok())
         .unwrap_or(now);
     let mut batches = (0..).map(|place| (place / rules.batch_entries) as i32);
-    let expected = |entry: &'a title::Entry| match is_in_batch(entry) {
+    let expected = |entry: &'a engine::Entry| match is_in_batch(entry) {
         _ if is_held(entry) => (entry, None),
         true => (entry, Some(now)),
         false => {
@@ -147,7 +146,7 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
         rules.slot.next_after(facts.now),
         BTreeMap::<_, (Vec<_>, _)>::new(),
     )]);
-    for entry in state.entries.values() {
+    for entry in state.model.entries.values() {
         if let Stage::Confirmed { slot } = entry.stage {
             models.entry(slot).or_default().entry(entry.id).or_default();
         }
@@ -163,13 +162,13 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
             }
         }
     }
-    for (slot, holders) in &state.crownings {
+    for (slot, holders) in &state.model.crownings {
         holders
             .iter()
             .for_each(|id| models.entry(*slot).or_default().entry(*id).or_default().1 = true);
     }
     let model = |(id, (scores, crowned))| {
-        let commitment = &state.entries.get(&id)?.commitment;
+        let commitment = &state.model.entries.get(&id)?.commitment;
         Some(SlotEntry {
             uid: commitment.uid,
             submission: commitment.model.to_string(),
@@ -186,8 +185,8 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
         .collect();
 
     let engines = &state.engine;
-    let engine = |at, entry: Option<&title::Entry>, score: Option<f64>| {
-        let row = |it: &title::Entry| SlotEntry {
+    let engine = |at, entry: Option<&engine::Entry>, score: Option<f64>| {
+        let row = |it: &engine::Entry| SlotEntry {
             uid: it.commitment.uid,
             submission: it.commitment.image.to_string(),
             scores: score.into_iter().collect(),

@@ -1,7 +1,8 @@
 //! What each UID is owed by the published rules.
 
+use reax_rules::Competition;
 use reax_rules::approval::Approvals;
-use reax_rules::shares::{Competition, Inference, Payroll, Reason};
+use reax_rules::shares::{Inference, Payroll, Reason};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use reax_rules::{EntryId, Rules, Title, forecast};
+use reax_rules::Rules;
+use reax_rules::model::{EntryId, Title, forecast};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -137,7 +138,7 @@ impl View {
             SharesView::of(facts, approvals),
             Reviews::of(facts, approvals),
         );
-        let turns = forecast(state, rules, now);
+        let turns = forecast(&state.model, &rules.for_models(), now);
         let (models, results) = model_views(facts, &turns, &shares, &reviews);
         let (engines, measurements) = engine_views(facts, &shares, &reviews);
         let mut entries: Vec<_> = models
@@ -151,7 +152,7 @@ impl View {
         });
         entries.reverse();
 
-        let holder = |id: &EntryId| state.entries.get(id).map(Identity::of);
+        let holder = |id: &EntryId| state.model.entries.get(id).map(Identity::of);
         let title = |title: &Title| TitleView {
             slot: title.slot,
             parts: title.members.len(),
@@ -182,11 +183,12 @@ impl View {
                 activity: facts.activity,
                 public_key: hex::encode(facts.public_key),
                 block: facts.chain.map(|chain| chain.block),
-                draws: state.draws_opened,
+                draws: state.model.draws_opened,
                 waiting: queue.len(),
                 next_slot: rules.slot.next_after(now),
-                champion: state.title.as_ref().map(title),
+                champion: state.model.title.as_ref().map(title),
                 former_champions: state
+                    .model
                     .former_titles
                     .iter()
                     .rev()

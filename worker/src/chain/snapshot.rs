@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use reax_rules::{Coldkey, Hotkey, Metagraph, Neuron, commitment};
+use reax_rules::{Coldkey, Hotkey, Metagraph, Neuron, parse_commitment};
 use serde::{Deserialize, Serialize};
 
 /// For a file that gives no period; validators assume the same.
@@ -122,7 +122,7 @@ impl Snapshot {
             coldkey: row.coldkey.clone(),
             registered_block: row.registered_block,
             commitment_block: row.block,
-            submission: commitment::submission(&row.commitment.0).unwrap_or_else(|why| {
+            submission: parse_commitment(&row.commitment.0).unwrap_or_else(|why| {
                 ignored.push((row.uid, why.to_string()));
                 None
             }),

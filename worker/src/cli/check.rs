@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::anyhow;
 use reax_common::text::sanitize;
-use reax_rules::admission::Finding;
-use reax_rules::{Hotkey, SandboxKind};
+use reax_rules::Hotkey;
+use reax_rules::model::SandboxKind;
+use reax_rules::model::admission::Finding;
 
 use super::output::{print, print_json};
 use super::signals::until_done;

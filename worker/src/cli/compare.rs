@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use reax_rules::SandboxKind;
-use reax_rules::copies::{CopyRules, Likeness, PartLikeness, Place, Relation};
+use reax_rules::model::SandboxKind;
+use reax_rules::model::copies::{CopyRules, Likeness, PartLikeness, Place, Relation};
 
 use super::output::print;
 use super::signals::until_done;

@@ -1,8 +1,8 @@
 //! `correct`: mends a wrong result by a further, signed entry of the public log.
 
 use anyhow::Context;
+use reax_rules::Competition;
 use reax_rules::owner::{Act, Correction};
-use reax_rules::shares::Competition;
 
 use super::config_arg::ConfigArg;
 use super::output::print_order;

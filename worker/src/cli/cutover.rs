@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use reax_common::text::sanitize;
-use reax_rules::EntryId;
-use reax_rules::remote::Takeover;
+use reax_rules::model::EntryId;
+use reax_rules::upstream::Takeover;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
@@ -50,12 +50,13 @@ fn summary(takeover: &Takeover) -> String {
     let uids = |ids: &[EntryId]| {
         or_none(
             ids.iter()
-                .map(|id| format!("UID {}", state.entries[id].commitment.uid))
+                .map(|id| format!("UID {}", state.model.entries[id].commitment.uid))
                 .collect(),
             " and ",
         )
     };
     let places = state
+        .model
         .former_titles
         .iter()
         .rev()
@@ -68,8 +69,8 @@ fn summary(takeover: &Takeover) -> String {
     format!(
         "  Models: {}. Title: {}. Former places: {}.\n  Engines: {}. Title: {}. Former champions: {}.\n  \
          Items with a use count: {}.\n  Tracks left out: {}.",
-        state.entries.len(),
-        uids(state.holders()),
+        state.model.entries.len(),
+        uids(state.model.holders()),
         or_none(places.collect(), "; "),
         engines.entries.len(),
         champion.unwrap_or("none".into()),

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use reax_api::{DEFAULT_LISTEN, status_table};
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use super::output::print;
 use super::signals::until_signal;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use super::signals::until_done;
 use crate::miner::{DeviceChoice, EvalOptions, LocalRun, evaluate_model};

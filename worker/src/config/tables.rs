@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use reax_rules::{Commitment, ModelRef};
+use reax_rules::ModelRef;
+use reax_rules::model::Commitment;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

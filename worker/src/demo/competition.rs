@@ -6,7 +6,8 @@ use anyhow::anyhow;
 use reax_api::{Activity, View};
 use reax_common::clock::Clock;
 use reax_common::text::{error_chain, sanitize};
-use reax_rules::{Stage, next_due};
+use reax_rules::model::Stage;
+use reax_rules::next_due;
 
 use super::entries::enter_all;
 use super::owner::{DemoOptions, approve, set_up_worker};
@@ -48,7 +49,11 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
     compete(&mut scheduler).await?;
 
     let state = scheduler.context.state();
-    let champion = state.holders().first().and_then(|id| state.entries.get(id));
+    let champion = state
+        .model
+        .holders()
+        .first()
+        .and_then(|id| state.model.entries.get(id));
     let champion = champion.ok_or_else(|| exit::refused(anyhow!("no entry was crowned")))?;
     let champion_uid = champion.commitment.uid;
     approve(&config, &champion.commitment)?;
@@ -80,6 +85,7 @@ async fn compete(scheduler: &mut Scheduler) -> anyhow::Result<()> {
         let context = &scheduler.context;
         let state = context.state();
         if state
+            .model
             .entries
             .values()
             .any(|entry| entry.stage == Stage::CloseCall)
@@ -88,7 +94,7 @@ async fn compete(scheduler: &mut Scheduler) -> anyhow::Result<()> {
         }
         // A crowning sends the others back to the queue; the demo ends with the first.
         let due = next_due(state, &context.config.rulebook, context.clock.now());
-        let Some(due) = due.filter(|_| state.title.is_none()) else {
+        let Some(due) = due.filter(|_| state.model.title.is_none()) else {
             break;
         };
         tracing::info!("the clock skips to {due:.0}");

@@ -6,8 +6,7 @@ use reax_jobs::model::samples;
 use reax_jobs::model_files::path_in;
 use reax_jobs::sandbox::{SandboxSettings, image};
 use reax_protocol::answer::DeviceKind;
-use reax_rules::engine::ImageRef;
-use reax_rules::{Hotkey, ModelRef};
+use reax_rules::{Hotkey, ImageRef, ModelRef};
 use serde_json::{Value, json};
 
 pub const TRACK: &str = "demo";

@@ -5,8 +5,8 @@ use reax_common::text::error_chain;
 use reax_jobs::model::samples;
 use reax_jobs::model_files::{Cache, Hub, Pinned, Role, folder, path_in};
 use reax_protocol::inspect::{MANIFEST_FILE, Manifest};
-use reax_rules::admission::{CATEGORY, MANIFEST_SCHEMA};
-use reax_rules::{Coldkey, Hotkey, ModelRef};
+use reax_rules::model::admission::MANIFEST_SCHEMA;
+use reax_rules::{CATEGORY, Coldkey, Hotkey, ModelRef};
 use sha2::{Digest, Sha256};
 
 use super::engine::{DemoEngine, TRACK};

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use ed25519_dalek::SigningKey;
 use reax_jobs::sandbox::image;
-use reax_rules::admission::CATEGORY;
+use reax_rules::CATEGORY;
 use reax_rules::approval::{ApprovalFile, Award};
-use reax_rules::{Commitment, SandboxKind};
+use reax_rules::model::{Commitment, SandboxKind};
 use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::json;
 

@@ -1,43 +1,54 @@
 //! Tells the events that matter to a newcomer, each in a sentence.
 
-use reax_rules::engine::title;
-use reax_rules::{DrawKind, DrawResult, EntryId, Event, State};
+use reax_rules::model::{self, DrawKind, DrawResult, EntryId};
+use reax_rules::{Event, State, engine};
 
 /// An engine is measured again each day until its slot, which adds nothing to the story.
 const TOLD_SESSIONS: usize = 2;
 
 /// `state` has just taken the event in.
 pub fn sentence(state: &State, event: &Event) -> Option<String> {
-    let miner = |id: &EntryId| format!("UID {}", state.entries[id].commitment.uid);
+    match event {
+        Event::Model(event) => model_sentence(state, event),
+        Event::Engine(event) => engine_sentence(state, event),
+        Event::Ordered(_) => None,
+    }
+}
+
+fn model_sentence(state: &State, event: &model::Event) -> Option<String> {
+    let miner = |id: &EntryId| format!("UID {}", state.model.entries[id].commitment.uid);
     Some(match event {
-        Event::Committed {
+        model::Event::Committed {
             entry, commitment, ..
         } => format!(
             "{} enters the model {}.",
             miner(entry),
             commitment.model.repo
         ),
-        Event::Scored { entry, result } => format!("{} {}.", miner(entry), score(result)),
-        Event::CloseCall { entry } => format!(
+        model::Event::Scored { entry, result } => {
+            format!("{} {}.", miner(entry), score(result))
+        }
+        model::Event::CloseCall { entry } => format!(
             "  That is a close call, so {} gets one more draw.",
             miner(entry)
         ),
-        Event::Passed { entry, .. } => format!(
+        model::Event::Passed { entry, .. } => format!(
             "  {} passes, and must do so again on fresh items.",
             miner(entry)
         ),
-        Event::Confirmed { entry, .. } => format!(
+        model::Event::Confirmed { entry, .. } => format!(
             "  {} is confirmed, and waits for the next slot.",
             miner(entry)
         ),
-        Event::NotBetter { entry, reason, .. } | Event::Rejected { entry, reason, .. } => {
+        model::Event::NotBetter { entry, reason, .. }
+        | model::Event::Rejected { entry, reason, .. } => {
             format!("  {} is out: {reason}.", miner(entry))
         }
-        Event::Crowned { holders, .. } => {
+        model::Event::Crowned { holders, .. } => {
             let holders: Vec<_> = holders.iter().map(miner).collect();
             format!("The title goes to {}.", holders.join(" and "))
         }
-        Event::Engine(event) => return engine_sentence(state, event),
+
         _ => return None,
     })
 }
@@ -59,14 +70,14 @@ fn score(result: &DrawResult) -> String {
     }
 }
 
-fn engine_sentence(state: &State, event: &title::Event) -> Option<String> {
+fn engine_sentence(state: &State, event: &engine::Event) -> Option<String> {
     let entries = &state.engine.entries;
-    let miner = |id: &title::EntryId| format!("UID {}", entries[id].commitment.uid);
+    let miner = |id: &engine::EntryId| format!("UID {}", entries[id].commitment.uid);
     Some(match event {
-        title::Event::Committed { entry, .. } => {
+        engine::Event::Committed { entry, .. } => {
             format!("{} enters an inference engine.", miner(entry))
         }
-        title::Event::SessionClosed { entry, measurement }
+        engine::Event::SessionClosed { entry, measurement }
             if entries[entry].measurements.len() <= TOLD_SESSIONS =>
         {
             match measurement.score() {
@@ -81,7 +92,7 @@ fn engine_sentence(state: &State, event: &title::Event) -> Option<String> {
                 ),
             }
         }
-        title::Event::Crowned { entry, .. } => {
+        engine::Event::Crowned { entry, .. } => {
             format!("The engine title goes to {}.", miner(entry))
         }
         _ => return None,

@@ -9,10 +9,11 @@ use reax_jobs::model_files::{Cache, FetchError, Fetched, Hub, Pinned, Role, fold
 use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::answer::Abort;
 use reax_protocol::inspect::{Inspection, ModelFacts};
-use reax_rules::admission::{
+use reax_rules::model::SandboxKind;
+use reax_rules::model::admission::{
     Finding, Listing, check_against_base, check_entry, check_model, declared_base,
 };
-use reax_rules::{Hotkey, ModelRef, Repo, SandboxKind, commitment};
+use reax_rules::{Hotkey, ModelRef, Repo, parse_commitment};
 use serde::Serialize;
 
 use super::local::{DeviceChoice, open_local_sandbox, open_on};
@@ -123,7 +124,7 @@ impl Check<'_> {
 
     fn commitment(&mut self, model: &ModelRef) {
         let text = model.commitment_text();
-        if let Err(why) = commitment::submission(&[Some(text.clone())]) {
+        if let Err(why) = parse_commitment(&[Some(text.clone())]) {
             let remedy = "rename the repo; OWNER/NAME may have 64 bytes";
             self.report.findings.push(Finding::new(
                 format!("it cannot be committed: {why}"),

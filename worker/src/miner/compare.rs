@@ -5,8 +5,8 @@ use std::path::Path;
 use reax_jobs::model::runner;
 use reax_jobs::sandbox::Sandbox;
 use reax_protocol::fingerprint::Fingerprint;
-use reax_rules::ProbeKey;
-use reax_rules::copies::{Comparison, CopyRules};
+use reax_rules::model::ProbeKey;
+use reax_rules::model::copies::{Comparison, CopyRules};
 use reax_store::Store;
 use serde::Serialize;
 

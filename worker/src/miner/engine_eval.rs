@@ -1,8 +1,8 @@
 //! Measures engine images on a miner's own machine, as the worker does.
 
 use reax_jobs::engine::{EngineJob, Finding, HostSettings, Mode, Report, Source, evaluate};
-use reax_rules::Hotkey;
-use reax_rules::engine::{EngineRules, ImageRef, Track, Verdict};
+use reax_rules::engine::{EngineRules, Track, Verdict};
+use reax_rules::{Hotkey, ImageRef};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
 
@@ -82,8 +82,8 @@ impl EngineOutcome {
 
     /// Empty for a valid image.
     pub fn reason(&self) -> String {
-        match (&self.report.stop, self.report.estimate()) {
-            (Some(stop), _) => stop.to_string(),
+        match (&self.report.failure, self.report.estimate()) {
+            (Some(failure), _) => failure.to_string(),
             (None, Some(estimate)) if self.verdict == Verdict::NoGain => format!(
                 "every gate is passed, but the score {:.4} is under the {} that it needs",
                 estimate.score, self.min_score

@@ -5,7 +5,7 @@ use reax_jobs::model::{RunError, runner};
 use reax_jobs::sandbox::{Sandbox, SandboxSettings};
 use reax_protocol::answer::{Abort, DeviceKind};
 use reax_protocol::device::Card;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use crate::exit;
 

@@ -9,7 +9,7 @@ use reax_jobs::model::runner;
 use reax_jobs::model_files::{Cache, FetchError, Hub, Pinned, Role, folder};
 use reax_jobs::sandbox::Sandbox;
 use reax_rules::Repo;
-use reax_rules::admission::{Finding, check_model};
+use reax_rules::model::admission::{Finding, check_model};
 use tempfile::TempDir;
 
 use crate::exit;

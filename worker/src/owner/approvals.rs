@@ -11,8 +11,7 @@ use hex::FromHex;
 use rand::TryRngCore;
 use reax_common::files;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
-use reax_rules::engine::Digest;
-use reax_rules::{Hotkey, ModelRef};
+use reax_rules::{Digest, Hotkey, ModelRef};
 
 use crate::exit;
 

@@ -4,8 +4,9 @@ use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 use reax_api::{identify_entry, log_line};
 use reax_common::text::sanitize;
+use reax_rules::model::Stage;
 use reax_rules::owner::{Order, Subject};
-use reax_rules::{Rules, Stage, State};
+use reax_rules::{Rules, State};
 use reax_store::{Access, Journal, Store};
 
 use crate::config::Config;
@@ -76,6 +77,7 @@ impl OwnerContext {
     pub fn find(&self, text: &str) -> anyhow::Result<Subject> {
         let models = self
             .state
+            .model
             .entries
             .values()
             .map(|it| (it.commitment.block, Subject::Model(it.id)));
@@ -122,7 +124,12 @@ impl OwnerContext {
 
     /// For a word in an entry's favour: its miner may have committed another since the owner looked.
     pub fn find_exactly(&self, text: &str) -> anyhow::Result<Subject> {
-        let models = self.state.entries.values().map(|it| it.commitment.uid);
+        let models = self
+            .state
+            .model
+            .entries
+            .values()
+            .map(|it| it.commitment.uid);
         let uids = models.chain(
             self.state
                 .engine
@@ -142,11 +149,11 @@ impl OwnerContext {
         match subject {
             Subject::Model(id) => {
                 matches!(
-                    self.state.entries[&id].stage,
+                    self.state.model.entries[&id].stage,
                     Stage::Rejected { .. } | Stage::Withdrawn
                 )
             }
-            Subject::Engine(id) => !self.state.engine.entries[&id].stage.is_in_play(),
+            Subject::Engine(id) => !self.state.engine.entries[&id].stage.is_active(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Turns what the owner names into a correction of the rules.
 
 use anyhow::anyhow;
+use reax_rules::Competition;
 use reax_rules::owner::{Correction, Subject};
-use reax_rules::shares::Competition;
 
 use super::context::OwnerContext;
 use crate::exit;
@@ -15,7 +15,7 @@ pub fn void_result(
 ) -> anyhow::Result<Correction> {
     let subject = context.find(entry)?;
     let latest = match subject {
-        Subject::Model(id) => context.state.entries[&id]
+        Subject::Model(id) => context.state.model.entries[&id]
             .results
             .last()
             .map(|result| result.draw.0),

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use reax_jobs::engine::Source;
-use reax_rules::engine::title::{Use, classify};
-use reax_rules::engine::{quoted, title};
+use reax_rules::engine::{self, Use, classify, quoted};
+use reax_rules::model::{Entry, EntryId, Hold};
 use reax_rules::owner::{Matter, Subject};
-use reax_rules::{Entry, EntryId, Hold, Rules, State};
+use reax_rules::{Rules, State};
 use reax_store::{Store, StoreError};
 use sealed_pools::Gain;
 use serde::Serialize;
@@ -57,7 +57,7 @@ impl EvidenceSource<'_> {
     ) -> Result<Vec<Evidence>, StoreError> {
         let is_award = matter == Some(Matter::Award);
         match subject {
-            Subject::Model(id) => self.of_model(&self.state.entries[&id], is_award),
+            Subject::Model(id) => self.of_model(&self.state.model.entries[&id], is_award),
             Subject::Engine(id) => self.of_engine(&self.state.engine.entries[&id], is_award),
         }
     }
@@ -74,7 +74,7 @@ impl EvidenceSource<'_> {
                 ),
                 Hold::Flagged(why) => concern("hold", why),
             });
-        let mut all: Vec<_> = holds.chain(self.lineage(entry)).collect();
+        let mut all: Vec<_> = holds.chain(self.copies(entry)).collect();
         all.push(match entry.gap_flag() {
             Some(true) => concern(
                 "gap flag",
@@ -92,39 +92,34 @@ impl EvidenceSource<'_> {
         Ok(all)
     }
 
-    fn lineage(&self, entry: &Entry) -> Vec<Evidence> {
+    fn copies(&self, entry: &Entry) -> Vec<Evidence> {
         let Some(package) = &entry.package else {
             return vec![concern("lineage", "not traced yet")];
         };
-        let lineage = &entry.lineage;
+        let copies = &entry.copies;
         let name = |how: &str, id: &EntryId| {
-            let it = &self.state.entries.get(id)?.commitment;
+            let it = &self.state.model.entries.get(id)?.commitment;
             Some(concern(
                 "lineage",
                 format!("{how} UID {} ({})", it.uid, it.model),
             ))
         };
-        let linked = lineage
+        let linked = copies
             .linked
             .iter()
-            .filter(|id| !lineage.parents.contains(id));
-        let mut found: Vec<_> = (lineage
+            .filter(|id| !copies.parents.contains(id));
+        let mut found: Vec<_> = (copies
             .parents
             .iter()
             .filter_map(|id| name("derives from", id)))
         .chain(linked.filter_map(|id| name("may derive from", id)))
         .chain(
-            lineage
+            copies
                 .near
                 .iter()
                 .filter_map(|id| name("is very close to", id)),
         )
-        .chain(
-            lineage
-                .oddities
-                .iter()
-                .map(|oddity| concern("lineage", oddity)),
-        )
+        .chain(copies.flags.iter().map(|flag| concern("lineage", flag)))
         .collect();
         if found.is_empty() {
             found.push(fact("lineage", "linked to no earlier entry"));
@@ -162,7 +157,11 @@ impl EvidenceSource<'_> {
             .collect())
     }
 
-    fn of_engine(&self, entry: &title::Entry, is_award: bool) -> Result<Vec<Evidence>, StoreError> {
+    fn of_engine(
+        &self,
+        entry: &engine::Entry,
+        is_award: bool,
+    ) -> Result<Vec<Evidence>, StoreError> {
         let competition = &self.state.engine;
         let failures = entry.failures.iter().filter(|_| entry.is_held);
         let mut all: Vec<_> = failures.map(|why| concern("failure", why)).collect();
@@ -170,7 +169,7 @@ impl EvidenceSource<'_> {
             all.push(concern("screen", "its image has not been screened here"));
             return Ok(all);
         };
-        let defect = entry.lineage.iter().flat_map(|lineage| &lineage.defect);
+        let defect = entry.copies.iter().flat_map(|copies| &copies.defect);
         all.extend(
             screened
                 .notes
@@ -205,7 +204,7 @@ impl EvidenceSource<'_> {
             );
             all.extend(findings.iter().map(|it| concern("source", it.to_string())));
         }
-        all.push(match self.state.docket.is_source_checked(entry.id) {
+        all.push(match self.state.review_queue.is_source_checked(entry.id) {
             true => fact("source", "marked as checked"),
             false => Evidence {
                 is_concern: is_award,
@@ -215,7 +214,7 @@ impl EvidenceSource<'_> {
         Ok(all)
     }
 
-    fn shared_files(&self, entry: &title::Entry) -> Result<Vec<Evidence>, StoreError> {
+    fn shared_files(&self, entry: &engine::Entry) -> Result<Vec<Evidence>, StoreError> {
         const TOPIC: &str = "shared files";
         let shared = self
             .store

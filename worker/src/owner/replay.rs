@@ -6,11 +6,9 @@ use anyhow::Context;
 use jiff::Timestamp;
 use reax_jobs::model::{digest_of, largest_difference};
 use reax_rules::audit::Record;
+use reax_rules::model::{self, Assessment, DrawNumber, DrawOutcome, RunResult};
 use reax_rules::owner::Subject;
-use reax_rules::{
-    Assessment, DrawNumber, DrawOutcome, Event, ModelRef, Outcome, Rulebook, Rules, Serving, State,
-    decide,
-};
+use reax_rules::{Event, ModelRef, Outcome, Rulebook, Rules, State, decide};
 use reax_store::{LogEntry, Store, StoreError};
 use sealed_pools::Answers;
 use serde::Serialize;
@@ -40,27 +38,35 @@ struct RecordedDraw {
     rules: Rules,
     outcome: DrawOutcome,
     events: Vec<Event>,
+    /// A decision that names no logic has no codes.
+    has_codes: bool,
 }
 
 impl RecordedDraw {
     fn read(store: &Store, number: DrawNumber) -> anyhow::Result<Self> {
-        let closes = |it: &Event| matches!(it, Event::DrawClosed { draw, .. } if *draw == number);
+        let closes = |it: &Event| matches!(it, Event::Model(model::Event::DrawClosed { draw, .. }) if *draw == number);
         let mut logged = None;
         store.read_log(0, |text| {
             if logged.is_none()
                 && let LogEntry {
                     at,
-                    record: Record::Decision { outcome, events },
+                    record:
+                        Record::Decision {
+                            outcome,
+                            events,
+                            logic,
+                        },
                     ..
                 } = LogEntry::of_line(text)?
-                && let (Outcome::Draw(outcome), true) = (*outcome, events.iter().any(closes))
+                && let (Outcome::Model(model::Outcome::Draw(outcome)), true) =
+                    (*outcome, events.iter().any(closes))
             {
-                logged = Some((at, outcome, events.len()));
+                logged = Some((at, outcome, events.len(), logic.is_some()));
             }
             Ok::<_, StoreError>(())
         })?;
         let (state, first) = store.state_before(closes)?;
-        let ((at, outcome, count), first) =
+        let ((at, outcome, count, has_codes), first) =
             logged.zip(first).context("it has not been played here")?;
         let (events, rules) = store.decision(first, count)?;
         Ok(Self {
@@ -69,6 +75,7 @@ impl RecordedDraw {
             rules,
             outcome,
             events,
+            has_codes,
         })
     }
 }
@@ -87,6 +94,7 @@ pub async fn replay(
         rules,
         mut outcome,
         events,
+        has_codes,
     } = RecordedDraw::read(store, number)?;
     let record = store.draw(number)?.context("its items are not stored")?;
     let (pool_version, items) = (record.pool_version.clone(), record.item_ids.len());
@@ -128,18 +136,26 @@ pub async fn replay(
     }
     replayed.models = answers.len();
     anyhow::ensure!(
-        !answers.is_empty() || !events.iter().any(|it| matches!(it, Event::Scored { .. })),
+        !answers.is_empty()
+            || !events
+                .iter()
+                .any(|it| matches!(it, Event::Model(model::Event::Scored { .. }))),
         "its answers are not stored"
     );
 
     outcome
-        .servings
-        .retain(|_, serving| !matches!(serving, Serving::Answered(_)));
+        .run_results
+        .retain(|_, run_result| !matches!(run_result, RunResult::Answered(_)));
     outcome.pair_se.clear();
-    let group = &state.open_draw.as_ref().context("it was not open")?.group;
+    let group = &state
+        .model
+        .open_draw
+        .as_ref()
+        .context("it was not open")?
+        .group;
     Assessment {
-        state: &state,
-        rules: &rules,
+        state: &state.model,
+        rules: rules.for_models(),
         group,
         draw: &prepared.draw,
         answers: &answers,
@@ -148,24 +164,33 @@ pub async fn replay(
     let rulebook = Rulebook::try_from(vec![Rules {
         starts: Timestamp::MIN,
         ..rules
-    }])
-    .map_err(anyhow::Error::msg)?;
-    let (again, _) = decide(&state, &rulebook, &Outcome::Draw(outcome), at);
-    let (before, after) = (by_subject(&state, &events), by_subject(&state, &again));
+    }])?;
+    let (mut again, _) = decide(
+        &state,
+        &rulebook,
+        &Outcome::Model(model::Outcome::Draw(outcome)),
+        at,
+    );
+    if !has_codes {
+        again = again.into_iter().map(Event::without_code).collect();
+    }
+    let before = by_subject(&state, &events);
+    let after = by_subject(&state, &again);
     differences("", &before, &after, &mut replayed.differences);
     Ok(replayed)
 }
 
 /// Each entry's events under its UID, so that a verdict that comes or goes shifts no other.
+/// Their wording is left out, since a reworded reason is no difference.
 fn by_subject(state: &State, events: &[Event]) -> Value {
     let mut all = json!({});
     for event in events {
-        let Value::Object(event) = json!(event) else {
+        let Value::Object(event) = json!(event.clone().without_wording()) else {
             continue;
         };
         for (kind, fields) in event {
             let entry = serde_json::from_value(fields["entry"].clone()).ok();
-            let entry = entry.and_then(|id| state.entries.get(&id));
+            let entry = entry.and_then(|id| state.model.entries.get(&id));
             all[entry.map_or("the draw".into(), |it| format!("UID {}", it.commitment.uid))][kind] =
                 fields;
         }
@@ -213,7 +238,7 @@ pub fn draws_to_replay(
             "a timing cannot be replayed; measure the image with `engine-eval --official`"
         ),
         Some(Subject::Model(id)) => {
-            let entry = &context.state.entries[&id];
+            let entry = &context.state.model.entries[&id];
             entry
                 .results
                 .iter()

@@ -17,7 +17,7 @@ pub fn standings(config: &Config, now: Timestamp) -> anyhow::Result<Standings> {
     let store = Store::open_read_only(&config.store_path())?;
     let state = store.state()?;
     let blocked_reasons = store.blocked_reasons()?;
-    let activity = match (blocked_reasons.is_empty(), &state.open_draw) {
+    let activity = match (blocked_reasons.is_empty(), &state.model.open_draw) {
         (false, _) => Activity::Abstaining,
         (true, Some(_)) => Activity::Evaluating,
         (true, None) => Activity::Idle,

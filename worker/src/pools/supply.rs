@@ -4,7 +4,8 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use reax_api::Supply;
-use reax_rules::{PACE_WINDOW_S, State};
+use reax_rules::State;
+use reax_rules::model::PACE_WINDOW_S;
 use reax_store::notes::DrawsLeft;
 use reax_store::{Journal, Private, Store, StoreError};
 
@@ -18,6 +19,7 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 pub fn supply(draws_left: u64, state: &State, now: Timestamp) -> Supply {
     let per_day = |window: SignedDuration| {
         let recent = state
+            .model
             .spent_draws
             .iter()
             .filter(|&&at| now.duration_since(at) < window);
@@ -25,13 +27,9 @@ pub fn supply(draws_left: u64, state: &State, now: Timestamp) -> Supply {
     };
     let pace = per_day(DAY).max(per_day(SignedDuration::from_secs(PACE_WINDOW_S.into())));
     let days_left = draws_left as f64 / pace.max(1.0);
-    let is_replaced_in_time = state
-        .docket
-        .pool_versions
-        .last()
-        .is_some_and(|(starts, _)| {
-            now < *starts && starts.duration_since(now).div_duration_f64(DAY) < days_left
-        });
+    let is_replaced_in_time = state.model.pool_versions.last().is_some_and(|(starts, _)| {
+        now < *starts && starts.duration_since(now).div_duration_f64(DAY) < days_left
+    });
     Supply {
         draws_left,
         days_left,
@@ -67,7 +65,7 @@ impl SupplyWatch {
     ) -> Result<(), LoadError> {
         let state = journal.snapshot();
         let rules = config.rulebook.at(now);
-        let version = state.pool_at(rules, now);
+        let version = state.model.pool_at(&rules.for_models(), now);
         let paths = Pools {
             config,
             store: journal.store(),
@@ -78,7 +76,12 @@ impl SupplyWatch {
             .map(|path| path.metadata().and_then(|file| file.modified()).ok());
         let inputs = format!(
             "{:?}",
-            (version, changed, rules.starts, state.spent_draws.last())
+            (
+                version,
+                changed,
+                rules.starts,
+                state.model.spent_draws.last()
+            )
         );
         if inputs != self.counted {
             self.counted = inputs;

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use reax_jobs::model::Questions;
-use reax_rules::{DrawNumber, Rules};
+use reax_rules::Rules;
+use reax_rules::model::DrawNumber;
 use reax_store::notes::PoolFolder;
 use reax_store::{DrawRecord, Store, StoreError};
 use sealed_pools::{Draw, DrawSeed, Pool, PoolError, PoolPaths};

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use reax_rules::State;
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, engines_file, models_file};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, engines_file, models_file};
 
 use crate::config::Config;
 

@@ -6,7 +6,7 @@ use hex::FromHex;
 use hyper::HeaderMap;
 use reax_api::ServedFile;
 use reax_protocol::fingerprint::Sha256 as Hash;
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE};
 use reax_store::Head;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

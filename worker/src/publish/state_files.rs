@@ -12,7 +12,7 @@ use reax_common::clock::Clock;
 use reax_common::files;
 use reax_rules::State;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE};
 use reax_store::Head;
 use tokio::sync::watch;
 use tokio::task::JoinSet;

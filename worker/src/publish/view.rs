@@ -53,7 +53,7 @@ pub fn public_view(
 
 fn provenances(store: &Store, state: &State) -> Result<Provenances, StoreError> {
     let mut provenances = Provenances::new();
-    for entry in state.entries.values() {
+    for entry in state.model.entries.values() {
         for result in &entry.results {
             if let Some(provenance) = store.provenance(result.draw, &entry.commitment.model)? {
                 provenances.insert((entry.id, result.draw), provenance.into());

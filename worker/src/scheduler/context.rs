@@ -7,7 +7,8 @@ use reax_api::Activity;
 use reax_common::clock::Clock;
 use reax_jobs::model::ModelHost;
 use reax_jobs::model_files::{Models, Pinned};
-use reax_rules::{Outcome, ProbeKey, State};
+use reax_rules::model::ProbeKey;
+use reax_rules::{Outcome, State};
 use reax_store::{Access, Journal, Private, Store, StoreError};
 
 use super::decisions::commit_outcome;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use reax_api::{Activity, log_line};
 use reax_common::clock::Clock;
 use reax_common::text::{error_chain, sanitize};
-use reax_rules::{Event, Outcome, State, Task, plan};
+use reax_rules::{Event, Outcome, State, Task, model, plan};
 use reax_store::{Access, Private};
 
 use super::blocked::{Blocked, Cause, Scope, reasons};
@@ -223,10 +223,12 @@ impl Scheduler {
         }
         let context = &mut self.context;
         match task {
-            Task::Admit(entry) => admit(context, *entry).await,
-            Task::Draw(group) => open_draw(context, group, planned).await,
-            Task::Resume => resume_draw(context).await,
-            Task::EndSlot => Ok(context.commit_outcome(&Outcome::SlotEnded)?),
+            Task::Model(model::Task::Admit(entry)) => admit(context, *entry).await,
+            Task::Model(model::Task::Draw(group)) => open_draw(context, group, planned).await,
+            Task::Model(model::Task::Resume) => resume_draw(context).await,
+            Task::Model(model::Task::EndSlot) => {
+                Ok(context.commit_outcome(&Outcome::Model(model::Outcome::SlotEnded))?)
+            }
             Task::Engine(task) => self.engines.do_task(context, task, snapshot).await,
         }
     }

@@ -37,8 +37,9 @@ pub fn public_record(
     outcome: &Outcome,
     events: &[Event],
 ) -> Result<Option<Record>, StoreError> {
-    let told = journal.log()?.told();
-    Ok((!events.is_empty()).then(|| Record::of(outcome, events, told, config.api.area_scores)))
+    let logged_neurons = journal.log()?.logged_neurons();
+    Ok((!events.is_empty())
+        .then(|| Record::of(outcome, events, logged_neurons, config.api.area_scores)))
 }
 
 /// Logs the rulebook, unless the log has this very one.

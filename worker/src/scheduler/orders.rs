@@ -1,7 +1,7 @@
 //! Carries out the orders that the owner's commands have left in the store.
 
 use jiff::Timestamp;
-use reax_rules::owner::{Act, Correction, Order, Subject};
+use reax_rules::owner::{Act, Correction, Order, OrderError, Subject};
 use reax_rules::{Outcome, State};
 use reax_store::{Journal, OrderId, Private, Store, StoreError};
 
@@ -28,12 +28,12 @@ pub fn take_in_orders(
     journal: &mut Journal,
     config: &Config,
     now: Timestamp,
-) -> Result<Vec<String>, Cause> {
+) -> Result<Vec<OrderError>, Cause> {
     let block = journal.store().highest_block()?;
     let mut refusals = Vec::new();
     for (id, order) in due_orders(journal.store(), journal.state())? {
         if let Err(why) = order.events(journal.state(), config.rulebook.at(now), now, block) {
-            journal.commit(Private::OrderRefused(id, &why))?;
+            journal.commit(Private::OrderRefused(id, &why.to_string()))?;
             refusals.push(why);
             continue;
         }

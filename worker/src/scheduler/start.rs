@@ -8,7 +8,7 @@ use reax_jobs::model::{RunError, runner};
 use reax_jobs::model_files::{FetchError, folder};
 use reax_jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
 use reax_protocol::probe::Attempt;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use reax_store::StoreError;
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 

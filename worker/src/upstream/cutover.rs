@@ -6,7 +6,7 @@ use anyhow::{Context as _, anyhow};
 use jiff::Timestamp;
 use reax_common::files;
 use reax_rules::State;
-use reax_rules::remote::{ENGINES_FILE, MODELS_FILE, Takeover};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, Takeover};
 use reax_store::{Access, Commit, Journal, Store};
 
 use super::state_files::UpstreamFiles;

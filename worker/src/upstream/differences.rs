@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use reax_rules::engine::title;
-use reax_rules::shares::Competition;
-use reax_rules::{DrawNumber, Entry, ModelRef, Rules, Stage, State};
+use reax_rules::model::{DrawNumber, Entry, Stage};
+use reax_rules::{Competition, ModelRef, Rules, State, engine};
 use serde::Serialize;
 
 /// In points. On the same items only rounding and the options of capped questions differ.
@@ -119,7 +118,7 @@ pub fn compare(
 
 /// The newest entry of each hotkey and submission.
 fn sides(state: &State, rules: &Rules) -> BTreeMap<(String, String), Side> {
-    let models = state.entries.values().map(|entry| {
+    let models = state.model.entries.values().map(|entry| {
         let it = &entry.commitment;
         (
             (it.hotkey.as_str().into(), it.model.to_string()),
@@ -170,8 +169,8 @@ fn model(entry: &Entry) -> Side {
     }
 }
 
-fn engine(entry: &title::Entry, margin: f64) -> Side {
-    use title::Stage::*;
+fn engine(entry: &engine::Entry, margin: f64) -> Side {
+    use engine::Stage::*;
     let decision = match entry.stage {
         Queued => None,
         Measured => Some("not_better"),

@@ -24,6 +24,7 @@ pub async fn rescore_models(
     let now = context.clock.now();
     let state = context.journal.snapshot();
     let admitted = state
+        .model
         .entries
         .values()
         .filter(|entry| entry.package.is_some());
@@ -76,9 +77,13 @@ async fn rescore(
     let pool = match pool {
         Some(pool) => pool,
         None => pool.insert(
-            context
-                .pools()
-                .load(context.state().pool_at(rules, context.clock.now()), rules)?,
+            context.pools().load(
+                context
+                    .state()
+                    .model
+                    .pool_at(&rules.for_models(), context.clock.now()),
+                rules,
+            )?,
         ),
     };
     let seed = DrawSeed::derive(&context.secret, "shadow", 0);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use reax_common::files;
-use reax_rules::remote::{
+use reax_rules::upstream::{
     ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, Takeover,
     VERSION, take_over,
 };
@@ -21,8 +21,12 @@ pub struct UpstreamFiles {
 
 impl UpstreamFiles {
     pub fn take_over(&self, rules: &Rules, now: Timestamp) -> anyhow::Result<Takeover> {
-        take_over(self.models.as_ref(), self.engines.as_ref(), rules, now)
-            .map_err(anyhow::Error::msg)
+        Ok(take_over(
+            self.models.as_ref(),
+            self.engines.as_ref(),
+            rules,
+            now,
+        )?)
     }
 
     pub fn read(dir: &Path) -> anyhow::Result<Self> {

@@ -76,7 +76,7 @@ async fn audit(client: &Client) -> anyhow::Result<(Auditor, Head)> {
                 .check(entry.at, &entry.record)
                 .map_err(|why| Defect {
                     number: entry.number,
-                    why,
+                    why: why.to_string(),
                 })?)
         },
     );

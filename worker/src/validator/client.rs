@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use bytes::Bytes;
 use ed25519_dalek::VerifyingKey;
 use reax_common::files;
-use reax_rules::remote::MAX_FILE_BYTES;
+use reax_rules::upstream::MAX_FILE_BYTES;
 use reqwest::header::{HeaderMap, IF_NONE_MATCH};
 use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};

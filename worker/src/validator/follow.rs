@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use reax_common::files;
 use reax_common::text::error_chain;
 use reax_rules::approval::ApprovalFile;
-use reax_rules::remote::{
+use reax_rules::upstream::{
     ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};

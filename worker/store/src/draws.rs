@@ -1,8 +1,8 @@
 //! Draws, the pools that they come from, and how often each item was used.
 
 use jiff::Timestamp;
-use reax_rules::DrawNumber;
-use reax_rules::remote::Takeover;
+use reax_rules::model::DrawNumber;
+use reax_rules::upstream::Takeover;
 use rusqlite::{OptionalExtension, Transaction, params};
 use sealed_pools::tree::{Hash, Tree};
 use sealed_pools::{ItemUse, Pool, Usage, Used};

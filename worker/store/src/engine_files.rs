@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reax_rules::ScreenedFile;
-use reax_rules::engine::title::{EntryId, SharedFiles};
+use reax_rules::engine::{EntryId, ScreenedFile, SharedFiles};
 use rusqlite::{Transaction, params};
 
 use crate::connection::Store;

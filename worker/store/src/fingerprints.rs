@@ -1,7 +1,8 @@
 //! The fingerprint of every entry and base, which outlives their files.
 
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_OPTIONS, Part};
-use reax_rules::{ModelRef, ProbeKey};
+use reax_rules::ModelRef;
+use reax_rules::model::ProbeKey;
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use crate::connection::Store;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_rules::audit::Record;
-use reax_rules::remote::Takeover;
-use reax_rules::{Event, Rules, State};
+use reax_rules::upstream::Takeover;
+use reax_rules::{Event, Rules, State, model};
 use rusqlite::{Transaction, params};
 
 use crate::connection::Store;
@@ -231,9 +231,9 @@ fn insert_events(
             version,
             serde_json::to_string(event)?
         ])?;
-        if let Event::DrawClosed {
+        if let Event::Model(model::Event::DrawClosed {
             draw, spent: true, ..
-        } = event
+        }) = event
         {
             draws::count_uses(transaction, *draw, *at)?;
         }

@@ -2,7 +2,7 @@
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
-use reax_rules::audit::{Record, Told};
+use reax_rules::audit::{LoggedNeurons, Record};
 
 use crate::connection::Store;
 use crate::error::{Result, StoreError};
@@ -11,7 +11,7 @@ use crate::log::{Head, LogEntry, LogLine};
 pub struct LogWriter {
     key: SigningKey,
     head: Head,
-    told: Told,
+    logged_neurons: LoggedNeurons,
     rulebook: Option<Record>,
 }
 
@@ -20,7 +20,7 @@ impl LogWriter {
         let mut writer = Self {
             key,
             head: Head::default(),
-            told: Told::default(),
+            logged_neurons: LoggedNeurons::default(),
             rulebook: None,
         };
         store.read_log(0, |text| {
@@ -44,8 +44,8 @@ impl LogWriter {
     }
 
     /// The neurons as the log has last listed them.
-    pub fn told(&self) -> &Told {
-        &self.told
+    pub fn logged_neurons(&self) -> &LoggedNeurons {
+        &self.logged_neurons
     }
 
     /// The latest record of the rulebook.
@@ -76,7 +76,7 @@ impl LogWriter {
     pub(crate) fn advance(&mut self, head: Head, records: &[Record]) {
         self.head = head;
         for record in records {
-            self.told.follow(record);
+            self.logged_neurons.follow(record);
             if let Record::Rulebook { .. } = record {
                 self.rulebook = Some(record.clone());
             }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use reax_rules::{DrawNumber, ModelRef};
+use reax_rules::ModelRef;
+use reax_rules::model::DrawNumber;
 use rusqlite::Transaction;
 use sealed_pools::{Answers, Gain};
 use serde::de::DeserializeOwned;

@@ -1,9 +1,10 @@
 //! Everything that a commit can store without publishing it.
 
-use reax_rules::engine::title::EntryId;
+use reax_rules::ModelRef;
+use reax_rules::engine::{EntryId, ScreenedFile};
+use reax_rules::model::DrawNumber;
 use reax_rules::owner::Order;
-use reax_rules::remote::Takeover;
-use reax_rules::{DrawNumber, ModelRef, ScreenedFile};
+use reax_rules::upstream::Takeover;
 use rusqlite::Transaction;
 use sealed_pools::Pool;
 use sealed_pools::tree::Tree;

@@ -1,6 +1,7 @@
 //! What models did on a draw: each try, and the answers of the one that succeeded.
 
-use reax_rules::{DrawNumber, Fault, ModelRef, Provenance};
+use reax_rules::model::{DrawNumber, Provenance};
+use reax_rules::{Fault, ModelRef};
 use rusqlite::{Transaction, params};
 use sealed_pools::Answers;
 

@@ -2,14 +2,13 @@
 
 use jiff::Timestamp;
 use reax_rules::Rules;
-use reax_rules::engine::quoted;
-use reax_rules::engine::title::{Competition, Entry, EntryId, Event, Stage};
+use reax_rules::engine::{self, Entry, EntryId, Event, Stage, quoted};
 
 use crate::time::minute;
 
 /// Its status, and the detail.
 pub fn standing(
-    competition: &Competition,
+    competition: &engine::State,
     entry: &Entry,
     rules: &Rules,
     now: Timestamp,
@@ -35,7 +34,11 @@ pub fn standing(
                 .former_champions()
                 .any(|(_, it)| it.id == entry.id);
             let track = rules.engine.live_track();
-            let obstacle = track.and_then(|track| competition.obstacle(entry, track, now));
+            let obstacle = track.and_then(|track| {
+                competition
+                    .obstacle(entry, track, now)
+                    .map(|reason| reason.text)
+            });
             let detail = obstacle.unwrap_or_else(|| "a rival is ahead of it".into());
             (
                 if is_former {
@@ -51,7 +54,7 @@ pub fn standing(
 }
 
 fn waiting(
-    competition: &Competition,
+    competition: &engine::State,
     entry: &Entry,
     rules: &Rules,
     now: Timestamp,
@@ -78,7 +81,7 @@ fn waiting(
                 failure.unwrap_or_default()
             ),
         )
-    } else if entry.lineage.is_none() {
+    } else if entry.copies.is_none() {
         ("queued", "its image has not been screened yet".into())
     } else if rules.engine.title.requires_review && !entry.is_reviewed {
         ("awaiting_review", findings(competition, entry))
@@ -124,7 +127,7 @@ pub fn next(
 }
 
 /// What a reviewer should look at.
-fn findings(competition: &Competition, entry: &Entry) -> String {
+fn findings(competition: &engine::State, entry: &Entry) -> String {
     let reuse = entry.detected().map(|reuse| {
         let example = reuse
             .examples
@@ -141,9 +144,9 @@ fn findings(competition: &Competition, entry: &Entry) -> String {
         .iter()
         .flat_map(|screened| screened.notes.review.clone());
     let defect = entry
-        .lineage
+        .copies
         .as_ref()
-        .and_then(|lineage| lineage.defect.clone());
+        .and_then(|copies| copies.defect.clone());
     let findings: Vec<_> = reuse.chain(flagged).chain(defect).collect();
     if findings.is_empty() {
         "the screen found nothing".into()
@@ -152,18 +155,18 @@ fn findings(competition: &Competition, entry: &Entry) -> String {
     }
 }
 
-fn name(competition: &Competition, id: EntryId) -> String {
+fn name(competition: &engine::State, id: EntryId) -> String {
     let named = |it: &Entry| format!("UID {} ({:.12})", it.commitment.uid, it.digest().as_str());
     competition.entries.get(&id).map(named).unwrap_or_default()
 }
 
 /// The state is the one that the event has left.
-pub fn engine_log_line(competition: &Competition, event: &Event) -> Option<String> {
+pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<String> {
     let (entry, what) = match event {
-        Event::BasisSet(basis) => {
+        Event::SetupChanged(setup) => {
             return Some(format!(
                 "engine track {}: results count from here",
-                basis.track
+                setup.track
             ));
         }
         Event::BatchOpened {
@@ -191,7 +194,7 @@ pub fn engine_log_line(competition: &Competition, event: &Event) -> Option<Strin
         } => (entry, format!("commits {}", commitment.image)),
         Event::Recommitted { entry, image, .. } => (entry, format!("commits {image} again")),
         Event::Left { entry } => (entry, "is no longer committed".into()),
-        Event::Traced { entry, .. } => {
+        Event::CopiesChecked { entry, .. } => {
             let findings = findings(competition, competition.entries.get(entry)?);
             (entry, format!("is screened: {findings}"))
         }
@@ -200,10 +203,10 @@ pub fn engine_log_line(competition: &Competition, event: &Event) -> Option<Strin
             entry,
             format!("has detected parents dismissed: {}", origins.len()),
         ),
-        Event::OverLimit { entry, reason } | Event::Rejected { entry, reason } => {
+        Event::OverLimit { entry, reason, .. } | Event::Rejected { entry, reason } => {
             (entry, format!("is rejected: {reason}"))
         }
-        Event::Refused { entry, reason } | Event::Invalid { entry, reason } => {
+        Event::Refused { entry, reason } | Event::Invalid { entry, reason, .. } => {
             (entry, format!("is invalid: {reason}"))
         }
         Event::NotOwner { entry, reason } => (entry, format!("is not the owner: {reason}")),
@@ -222,7 +225,7 @@ pub fn engine_log_line(competition: &Competition, event: &Event) -> Option<Strin
         Event::Failed { entry, reason, .. } => (entry, format!("loses a try: {reason}")),
         Event::Held { entry } => (entry, "awaits review after its failures".into()),
         Event::Released { entry } => (entry, "gets its tries back".into()),
-        Event::Voided { entry, retry_at } => (
+        Event::HostFailed { entry, retry_at } => (
             entry,
             format!("waits until {} after a host fault", minute(*retry_at)),
         ),
@@ -238,7 +241,7 @@ pub fn engine_log_line(competition: &Competition, event: &Event) -> Option<Strin
         Event::SessionDropped { entry } => (entry, "waits for a new session".into()),
         Event::Contending { entry } => (entry, "is over every bar".into()),
         Event::Confirmed { entry, slot } => (entry, format!("is confirmed for {}", minute(*slot))),
-        Event::Dropped { entry, reason } => (entry, format!("no longer challenges: {reason}")),
+        Event::Dropped { entry, reason, .. } => (entry, format!("no longer challenges: {reason}")),
         Event::Crowned { entry, score, .. } => (entry, format!("is crowned at {score:.4}")),
         Event::Vacated { entry, .. } => (entry, "vacates the title".into()),
         Event::SessionVoided { entry, session } => (entry, format!("loses session {session}")),

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use reax_rules::engine::title::{
-    Batch, Competition, Entry, EntryId, Figures, Measurement, Reign, Stage, champion_bar,
+use reax_rules::engine::{
+    self, Batch, Entry, EntryId, Figures, Measurement, Notes, Reign, Stage, Verdict, champion_bar,
 };
-use reax_rules::engine::{Digest, ImageRef, Notes, Verdict};
 use reax_rules::owner::Subject;
-use reax_rules::{Hotkey, Rules, shares};
+use reax_rules::{Digest, Hotkey, ImageRef, Rules};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -157,7 +156,7 @@ fn sessions_alone<S: serde::Serializer>(
 }
 
 impl EngineView {
-    pub fn of(competition: &Competition, rules: &Rules, now: Timestamp) -> Self {
+    pub fn of(competition: &engine::State, rules: &Rules, now: Timestamp) -> Self {
         let title = &rules.engine.title;
         let batches = competition
             .batch
@@ -191,7 +190,7 @@ fn identity(entry: &Entry) -> EngineIdentity {
     }
 }
 
-fn identify(competition: &Competition, id: EntryId) -> Option<EngineIdentity> {
+fn identify(competition: &engine::State, id: EntryId) -> Option<EngineIdentity> {
     competition.entries.get(&id).map(identity)
 }
 
@@ -206,7 +205,7 @@ fn reign((reign, entry): (&Reign, &Entry)) -> ReignView {
     }
 }
 
-fn batch(competition: &Competition, batch: &Batch) -> BatchView {
+fn batch(competition: &engine::State, batch: &Batch) -> BatchView {
     let measured = batch
         .measured
         .iter()
@@ -280,7 +279,7 @@ fn entry(
         committed,
         next: messages::next(entry, turn, rules, now),
         pay: shares.pay_message(
-            shares::Competition::Engine,
+            reax_rules::Competition::Engine,
             committed.then_some(entry.commitment.uid),
             is_titled,
         ),
@@ -307,7 +306,7 @@ fn entry(
     }
 }
 
-fn session(competition: &Competition, measurement: &Measurement) -> SessionView {
+fn session(competition: &engine::State, measurement: &Measurement) -> SessionView {
     let parts = measurement.parts.iter().map(|part| PartView {
         model: part.model.clone(),
         score: part.ratios.estimate().score,

@@ -1,7 +1,8 @@
 //! Where an entry stands and what just happened to it, in words.
 
 use jiff::Timestamp;
-use reax_rules::{DrawKind, Entry, Fault, Hold, Rules, Stage, Turn, WaitReason};
+use reax_rules::model::{DrawKind, Entry, Hold, Stage, Turn, WaitReason};
+use reax_rules::{Fault, Rules};
 
 use crate::time::minute;
 

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use reax_rules::owner::Subject;
-use reax_rules::shares::Competition;
-use reax_rules::{
-    Bar, DrawKind, DrawNumber, DrawResult, Entry, Hotkey, ModelRef, Pooled, Provenance, Rules,
-    Stage, Turn,
+use reax_rules::model::{
+    Bar, DrawKind, DrawNumber, DrawResult, Entry, Pooled, Provenance, Stage, Turn,
 };
+use reax_rules::owner::Subject;
+use reax_rules::{Competition, Hotkey, ModelRef, Rules};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -138,7 +137,7 @@ pub fn model_views(
         .map(|(turn, place)| (turn.entry.id, (place, turn)))
         .collect();
     let (mut entries, mut rows) = (Vec::new(), Vec::new());
-    for entry in state.entries.values() {
+    for entry in state.model.entries.values() {
         let results = entry
             .results
             .iter()
@@ -150,7 +149,7 @@ pub fn model_views(
         }));
         results.drain(..results.len().saturating_sub(MAX_RESULTS));
 
-        let is_near = |holder: &&Entry| entry.lineage.near.contains(&holder.id);
+        let is_near = |holder: &&Entry| entry.copies.near.contains(&holder.id);
         let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
         let is_live = facts.chain.is_none_or(|chain| {
             let commits = |it: &reax_rules::Neuron| {
@@ -187,9 +186,10 @@ pub fn model_views(
             architecture: package.map(|package| package.architecture.clone()),
             parameters: package.map(|package| package.parameters),
             base: package.map(|package| package.base.clone()),
-            parents: state.parents(entry).map(Identity::of).collect(),
+            parents: state.model.parents(entry).map(Identity::of).collect(),
             near: state
-                .in_play(state.holders())
+                .model
+                .active(state.model.holders())
                 .filter(is_near)
                 .map(Identity::of)
                 .collect(),

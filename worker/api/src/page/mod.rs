@@ -6,7 +6,7 @@ mod labels;
 
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
-use reax_rules::shares::Competition;
+use reax_rules::Competition;
 
 use crate::facts::Activity;
 use crate::time::minute;

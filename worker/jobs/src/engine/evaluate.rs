@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use reax_common::text::error_chain;
+use reax_rules::Blamed;
 use reax_rules::engine::{Params, TrackModel};
 
 use super::image::Images;
@@ -11,7 +12,6 @@ use super::job::{EngineJob, Part, Report};
 use super::launch::Launcher;
 use super::preflight::{Host, Shortfalls};
 use super::session::{self, Setup, Workload};
-use super::stop::Stop;
 use crate::sandbox::Sandbox;
 
 /// What an evaluation may take beyond its models' budgets.
@@ -26,11 +26,11 @@ struct Lineup {
 
 pub async fn evaluate(job: &EngineJob<'_>) -> Report {
     let mut report = Report::default();
-    report.stop = run(job, &mut report).await.err();
+    report.failure = run(job, &mut report).await.err();
     report
 }
 
-async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Stop> {
+async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
     let mut short = Shortfalls {
         mode: job.mode,
         unmeasured: &mut report.unmeasured,
@@ -41,7 +41,7 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Stop> {
         Launcher::Processes(_) => None,
         Launcher::Docker(containers) => {
             let opened = Sandbox::open(&job.host.sandbox, &containers.owner).await;
-            sandbox = opened.map_err(|error| Stop::Void(error_chain(&error)))?;
+            sandbox = opened.map_err(|error| Blamed::host(error_chain(&error)))?;
             Some(Images {
                 docker: &containers.docker,
                 sandbox: &sandbox,
@@ -82,7 +82,7 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Stop> {
         short.check_holdout(job, model)?;
         if !job.host.snapshots.contains_key(&model.name) {
             report.lacks_weights = true;
-            return Err(Stop::Void(format!(
+            return Err(Blamed::host(format!(
                 "no weights are given for {}",
                 model.name
             )));
@@ -109,7 +109,7 @@ async fn measure(
     host: &Host,
     lineup: &Lineup,
     report: &mut Report,
-) -> Result<(), Stop> {
+) -> Result<(), Blamed> {
     let (start, models) = (Instant::now(), declared(job, &report.declared));
     let bars = [&[job.track.min_score()], job.bars].concat();
     // The worker measures a composite in one job for each model.
@@ -140,10 +140,10 @@ async fn measure(
         };
         let measured = session::measure(&setup, part).await;
         let measured = measured.and(host.confirm_all_stopped().await);
-        part.stop = measured.and_then(|()| check_floor(job, model, part)).err();
-        match &part.stop {
-            Some(stop) if job.track.is_composite() => Err(stop.clone().within(&model.name)),
-            stop => stop.clone().map_or(Ok(()), Err),
+        part.failure = measured.and_then(|()| check_floor(job, model, part)).err();
+        match &part.failure {
+            Some(failure) if job.track.is_composite() => Err(failure.clone().within(&model.name)),
+            failure => failure.clone().map_or(Ok(()), Err),
         }
     };
     for model in &models {
@@ -182,10 +182,10 @@ async fn measure(
     }
 }
 
-fn check_floor(job: &EngineJob, model: &TrackModel, part: &Part) -> Result<(), Stop> {
+fn check_floor(job: &EngineJob, model: &TrackModel, part: &Part) -> Result<(), Blamed> {
     let score = part.ratios.estimate().score;
     match job.track.floor(model).filter(|&floor| score < floor) {
-        Some(floor) => Err(Stop::Invalid(format!(
+        Some(floor) => Err(Blamed::miner(format!(
             "the score {score:.4} is under the floor of {floor:.4}; leave this model out of the models label"
         ))),
         None => Ok(()),

@@ -2,13 +2,12 @@
 //! serves every model of a session.
 
 use reax_common::text::error_chain;
-use reax_rules::engine::title::Commitment;
-use reax_rules::engine::{EngineRules, Track};
+use reax_rules::Blamed;
+use reax_rules::engine::{Commitment, EngineRules, Track};
 
 use super::image::{Candidate, FetchDepth, Images};
 use super::job::HostSettings;
 use super::launch::Workdir;
-use super::stop::Stop;
 use crate::sandbox::{Sandbox, image};
 
 /// `kept` is the image from an earlier call. It is given back if Docker still holds it.
@@ -19,19 +18,19 @@ pub async fn fetch(
     commitment: &Commitment,
     depth: FetchDepth,
     kept: Option<Candidate>,
-) -> Result<Candidate, Stop> {
+) -> Result<Candidate, Blamed> {
     let docker = image::connect()
         .await
-        .map_err(|error| Stop::Void(error_chain(&error)))?;
+        .map_err(|error| Blamed::host(error_chain(&error)))?;
     if let Some(kept) = kept
         && docker.inspect_image(&kept.id).await.is_ok()
     {
         return Ok(kept);
     }
-    let unusable = |error| Stop::Void(format!("cannot use {}: {error}", host.workdir.display()));
+    let unusable = |error| Blamed::host(format!("cannot use {}: {error}", host.workdir.display()));
     let workdir = Workdir::open(&host.workdir).await.map_err(unusable)?;
     let sandbox = Sandbox::open(&host.sandbox, &workdir.owner()).await;
-    let sandbox = sandbox.map_err(|error| Stop::Void(error_chain(&error)))?;
+    let sandbox = sandbox.map_err(|error| Blamed::host(error_chain(&error)))?;
     let (docker, sandbox, workdir) = (&docker, &sandbox, workdir.path());
     let images = Images {
         docker,

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 
 use reax_protocol::engine::Decision;
 use reax_rules::engine::{
-    Comparison, EngineRules, Estimate, ImageRef, LogRatios, Notes, Params, Track, Verdict,
+    Comparison, EngineRules, Estimate, LogRatios, Notes, Params, ScreenedFile, Track, Verdict,
 };
-use reax_rules::{Hotkey, ScreenedFile};
+use reax_rules::{Blamed, Fault, Hotkey, ImageRef};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
 
 use super::image::Candidate;
-use super::stop::Stop;
 use crate::sandbox::SandboxSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +66,7 @@ pub struct Report {
     /// One for each model that was begun.
     pub parts: Vec<Part>,
     /// `None` if the image got a score.
-    pub stop: Option<Stop>,
+    pub failure: Option<Blamed>,
     /// Whether it is void because the label declares a model whose snapshot was not given.
     pub lacks_weights: bool,
     pub notes: Notes,
@@ -81,7 +80,7 @@ pub struct Report {
 pub struct Part {
     pub model: String,
     pub weight: f64,
-    pub stop: Option<Stop>,
+    pub failure: Option<Blamed>,
     pub ratios: LogRatios,
     /// Each timed run's decisions a second.
     pub rates: Vec<f64>,
@@ -118,13 +117,17 @@ impl Report {
             .iter()
             .map(|part| (part.weight, &part.ratios))
             .collect();
-        self.stop.is_none().then(|| Estimate::weighted(&parts))
+        self.failure.is_none().then(|| Estimate::weighted(&parts))
     }
 
     /// `min_score` is the track's, or a higher one to beat.
     pub fn verdict(&self, min_score: f64) -> Verdict {
-        match (&self.stop, self.estimate()) {
-            (Some(stop), _) => stop.verdict(),
+        match (&self.failure, self.estimate()) {
+            (Some(failure), _) => match failure.fault {
+                Fault::Miner => Verdict::Invalid,
+                Fault::Unknown => Verdict::Inconclusive,
+                Fault::Host => Verdict::Void,
+            },
             (None, Some(estimate)) if estimate.score >= min_score => Verdict::Valid,
             (None, _) => Verdict::NoGain,
         }

@@ -18,7 +18,6 @@ mod session;
 mod settings;
 mod source;
 mod spelling;
-mod stop;
 
 pub use client::Client;
 pub use error::EngineError;
@@ -31,4 +30,3 @@ pub use preflight::{runtime_shortfall, sweep, wrong_pin};
 pub use prepare::prepare;
 pub use settings::EngineSettings;
 pub use source::{Finding, Source};
-pub use stop::Stop;

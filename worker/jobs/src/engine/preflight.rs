@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use bollard::models::SystemInfo;
 use reax_common::text::error_chain;
+use reax_rules::Blamed;
 use reax_rules::engine::{Track, TrackModel};
 use sha2::{Digest, Sha256};
 
 use super::gpu::{Gpu, Reading};
 use super::job::{EngineJob, Mode};
 use super::launch::{Containers, Launcher, Workdir};
-use super::stop::Stop;
 use crate::sandbox::{SandboxError, image, remove_leftovers};
 
 const GVISOR: &str = "runsc";
@@ -41,15 +41,15 @@ pub struct Shortfalls<'a> {
 }
 
 impl Shortfalls<'_> {
-    pub fn add(&mut self, what: &str, why: impl AsRef<str>) -> Result<(), Stop> {
+    pub fn add(&mut self, what: &str, why: impl AsRef<str>) -> Result<(), Blamed> {
         if self.mode == Mode::Official {
-            return Err(Stop::Void(why.as_ref().into()));
+            return Err(Blamed::host(why.as_ref()));
         }
         self.unmeasured.push(format!("{what}: {}", why.as_ref()));
         Ok(())
     }
 
-    pub fn check_holdout(&mut self, job: &EngineJob, model: &TrackModel) -> Result<(), Stop> {
+    pub fn check_holdout(&mut self, job: &EngineJob, model: &TrackModel) -> Result<(), Blamed> {
         let wanted = model.params.holdout_items;
         let fitting = job
             .holdout
@@ -74,11 +74,11 @@ impl Shortfalls<'_> {
 }
 
 impl Host {
-    pub async fn prepare(job: &EngineJob<'_>, short: &mut Shortfalls<'_>) -> Result<Self, Stop> {
+    pub async fn prepare(job: &EngineJob<'_>, short: &mut Shortfalls<'_>) -> Result<Self, Blamed> {
         let (settings, track) = (job.host, job.track);
         let workdir = Workdir::open(&settings.workdir).await;
         let workdir = workdir
-            .map_err(|it| void(&format!("cannot use {}", settings.workdir.display()), it))?;
+            .map_err(|it| host_fault(&format!("cannot use {}", settings.workdir.display()), it))?;
         let launcher = match &settings.commands {
             Some(commands) => {
                 short.add(
@@ -123,27 +123,27 @@ impl Host {
     }
 
     /// An engine that outlives its kill may have shared the card with any of the session's runs.
-    pub async fn confirm_all_stopped(&self) -> Result<(), Stop> {
+    pub async fn confirm_all_stopped(&self) -> Result<(), Blamed> {
         let Launcher::Docker(Containers { docker, owner, .. }) = &self.launcher else {
             return Ok(());
         };
         remove_leftovers(docker, owner)
             .await
-            .map_err(|error| void("an engine does not stop", error))
+            .map_err(|error| host_fault("an engine does not stop", error))
     }
 
     /// Whether the host has failed, which would explain any failure of an engine.
-    pub async fn check(&self) -> Result<(), Stop> {
+    pub async fn check(&self) -> Result<(), Blamed> {
         self.launcher
             .check()
             .await
-            .map_err(|failure| Stop::Void(failure.to_string()))?;
+            .map_err(|failure| Blamed::host(failure.to_string()))?;
         match &self.gpu {
             Some(gpu) => gpu
                 .reading()
                 .await
                 .map(drop)
-                .map_err(|error| Stop::Void(error.to_string())),
+                .map_err(|error| Blamed::host(error.to_string())),
             None => Ok(()),
         }
     }
@@ -153,17 +153,17 @@ async fn containers(
     job: &EngineJob<'_>,
     workdir: &Workdir,
     short: &mut Shortfalls<'_>,
-) -> Result<Containers, Stop> {
+) -> Result<Containers, Blamed> {
     let docker = image::connect()
         .await
-        .map_err(|error| Stop::Void(error_chain(&error)))?;
+        .map_err(|error| Blamed::host(error_chain(&error)))?;
     let info = docker
         .info()
         .await
-        .map_err(|error| void("the Docker engine failed", error))?;
+        .map_err(|error| host_fault("the Docker engine failed", error))?;
     // Before the GPU is looked at, since they would still hold its memory.
     let removed = remove_leftovers(&docker, &workdir.owner()).await;
-    removed.map_err(|error| void("cannot remove an earlier run's containers", error))?;
+    removed.map_err(|error| host_fault("cannot remove an earlier run's containers", error))?;
     if let Some(why) = runtime_shortfall(&info, job.track, job.host.runtime.as_ref()) {
         short.add("the track's runtime", why)?;
     }
@@ -234,9 +234,9 @@ pub fn wrong_pin<'a>(track: &'a Track, folder: &Path) -> Option<&'a String> {
     wrong.map(|(name, _)| name)
 }
 
-async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result<bool, Stop> {
+async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result<bool, Blamed> {
     let reading = gpu.wait_until(IDLE_WAIT, Reading::is_idle).await;
-    let reading = reading.map_err(|error| Stop::Void(error.to_string()))?;
+    let reading = reading.map_err(|error| Blamed::host(error.to_string()))?;
     let Reading {
         used_mib,
         free_mib,
@@ -257,8 +257,8 @@ async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result
     Ok(reading.is_idle())
 }
 
-fn void(what: &str, error: impl std::error::Error + 'static) -> Stop {
-    Stop::Void(format!("{what}: {}", error_chain(&error)))
+fn host_fault(what: &str, error: impl std::error::Error + 'static) -> Blamed {
+    Blamed::host(format!("{what}: {}", error_chain(&error)))
 }
 
 #[cfg(test)]

@@ -6,11 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
-use reax_rules::engine::{EngineRules, ImageRef, TrackModel};
-use reax_rules::{ModelRef, Repo};
+use reax_rules::engine::{EngineRules, TrackModel};
+use reax_rules::{Blamed, ImageRef, ModelRef, Repo};
 
 use super::image::{DockerImages, compressed_bytes};
-use super::stop::Stop;
 use crate::model_files::{FetchError, Hub, folder, path_in};
 
 /// A manifest gives compressed sizes only. Docker holds a layer both ways while it unpacks it.
@@ -21,7 +20,7 @@ pub enum PrepareError {
     #[error("cannot get the snapshot of {0}")]
     Snapshot(Repo, #[source] FetchError),
     #[error(transparent)]
-    Reference(#[from] Stop),
+    Reference(#[from] Blamed),
     #[error("the disk of {} has {free} free, and {needed} are needed; make room", path.display())]
     NoRoom {
         path: PathBuf,
@@ -95,13 +94,19 @@ pub async fn prepare(
 async fn image_bytes(
     docker_images: DockerImages<'_>,
     references: &BTreeSet<&ImageRef>,
-) -> Result<u64, Stop> {
+) -> Result<u64, Blamed> {
     let (mut layers, mut present) = (HashSet::new(), HashSet::new());
     for image in references {
-        let void = |cause| Stop::Void(format!("cannot get the reference {image}: {cause}"));
-        match docker_images.find(image).await.map_err(void)? {
+        let host_fault = |cause| Blamed::host(format!("cannot get the reference {image}: {cause}"));
+        match docker_images.find(image).await.map_err(host_fault)? {
             Some(local) => present.extend(local.diff_ids),
-            None => layers.extend(docker_images.published(image).await.map_err(void)?.layers),
+            None => layers.extend(
+                docker_images
+                    .published(image)
+                    .await
+                    .map_err(host_fault)?
+                    .layers,
+            ),
         }
     }
     let missing = layers

@@ -5,8 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use reax_rules::ScreenedFile;
-use reax_rules::engine::quoted;
+use reax_rules::engine::{ScreenedFile, quoted};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use reax_common::text::error_chain;
 use reax_protocol::answer::Abort;
 use reax_protocol::inspect::Inspection;
-use reax_rules::admission::Listing;
+use reax_rules::model::admission::Listing;
 use reax_rules::{Fault, ModelRef};
 
 use super::digest::digest;

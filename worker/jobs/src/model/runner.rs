@@ -11,7 +11,7 @@ use reax_protocol::fingerprint::Fingerprint;
 use reax_protocol::inspect::{Inspection, MAX_INSPECTION_BYTES};
 use reax_protocol::probe::{Attempt, Outcome};
 use reax_protocol::{Prompt, fingerprint};
-use reax_rules::ProbeKey;
+use reax_rules::model::ProbeKey;
 use serde::de::DeserializeOwned;
 
 use super::error::RunError;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use reax_rules::ModelRef;
-use reax_rules::admission::Listing;
+use reax_rules::model::admission::Listing;
 
 use super::download::{Download, missing_bytes, partial_of};
 use super::download_lock::{DownloadLock, kept_listing, listing_path};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
-use reax_rules::admission::Finding;
+use reax_rules::model::admission::Finding;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {

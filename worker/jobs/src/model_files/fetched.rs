@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use reax_rules::ModelRef;
-use reax_rules::admission::Listing;
+use reax_rules::model::admission::Listing;
 
 use super::error::FetchError;
 use super::folder;

@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use reax_protocol::inspect::has_refused_suffix;
-use reax_rules::admission::{Listing, MAX_DEPTH, is_downloaded};
+use reax_rules::model::admission::{Listing, MAX_DEPTH, is_downloaded};
 use walkdir::{DirEntry, WalkDir};
 
 const MAX_ENTRIES: usize = 10_000;

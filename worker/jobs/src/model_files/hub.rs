@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError, HFRepository, RepoTypeModel};
-use reax_rules::admission::{OTHER_REVISION, is_downloaded};
+use reax_rules::model::admission::{OTHER_REVISION, is_downloaded};
 use reax_rules::{ModelRef, Repo};
 use serde::{Deserialize, Serialize};
 

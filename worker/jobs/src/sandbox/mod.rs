@@ -14,7 +14,7 @@ mod settings;
 
 use std::os::unix::fs::MetadataExt;
 
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use card::CardChoice;
 use docker::DockerSandbox;

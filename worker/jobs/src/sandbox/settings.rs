@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use reax_protocol::answer::DeviceKind;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 use serde::Deserialize;
 
 use super::card::FIRST_CARD;

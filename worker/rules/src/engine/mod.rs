@@ -33,7 +33,8 @@ pub use entry::{
 pub use event::Event;
 pub use image::common_files::is_system_file;
 pub use image::notes::{Notes, quoted};
-pub use image::screened_file::ScreenedFile; pub use image::{labels, screen, static_check};
+pub use image::screened_file::ScreenedFile;
+pub use image::{labels, screen, static_check};
 pub(crate) use intake::intake;
 pub use measurement::gate::{Breach, Comparison, distance};
 pub use measurement::score::{Estimate, LogRatios, Verdict};

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow, bail, ensure};
 use reax_common::files;
 use reax_jobs::engine::HostSettings;
-use reax_rules::engine::{EngineRules, ImageRef, Track, TrackModel};
+use reax_rules::ImageRef;
+use reax_rules::engine::{EngineRules, Track, TrackModel};
 use serde_json::{Map, Value};
 
 const MAX_MAP_BYTES: usize = 1 << 20;

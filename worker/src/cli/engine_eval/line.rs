@@ -32,7 +32,7 @@ pub fn line(outcome: &EngineOutcome, track: &Track) -> Value {
             json!({
                 "digest": candidate.digest,
                 "track": track.name,
-                "ok": report.stop.is_none(),
+                "ok": report.failure.is_none(),
                 "reason": outcome.reason(),
                 "score": estimate.map_or(0.0, |estimate| estimate.score),
             }),
@@ -89,8 +89,8 @@ fn composite_part(outcome: &EngineOutcome, track: &Track, model: &TrackModel) ->
             &mut fields,
             json!({
                 "score": estimate.map_or(0.0, |estimate| estimate.score),
-                "ok": part.stop.is_none(),
-                "reason": part.stop.as_ref().map(ToString::to_string).unwrap_or_default(),
+                "ok": part.failure.is_none(),
+                "reason": part.failure.as_ref().map(ToString::to_string).unwrap_or_default(),
                 "interval": estimate.map(|estimate| estimate.interval),
             }),
         );

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context as _, bail};
 use reax_common::text::error_chain;
 use reax_rules::audit::{Record, SeedBlock};
-use reax_rules::engine::title;
-use reax_rules::{DrawNumber, Outcome, Rulebook};
+use reax_rules::model::DrawNumber;
+use reax_rules::{Outcome, Rulebook, engine};
 use reax_store::notes::{LostDraw, PoolFolder, Unlisted};
 use reax_store::{Announcement, Commit, Private, Store, StoreError, Verified};
 use sealed_pools::Pool;
@@ -17,8 +17,7 @@ use crate::scheduler::{Cause, Chosen, Context, choose_items};
 
 pub fn take_logged_rulebook(context: &mut Context) -> anyhow::Result<()> {
     if let Some(Record::Rulebook { versions, .. }) = context.journal.log()?.rulebook() {
-        context.config.rulebook =
-            Rulebook::try_from(versions.clone()).map_err(anyhow::Error::msg)?;
+        context.config.rulebook = Rulebook::try_from(versions.clone())?;
     }
     Ok(())
 }
@@ -42,7 +41,7 @@ pub fn register_pool(context: &mut Context, dir: &Path) -> anyhow::Result<()> {
 
 /// Without its folder, an activated version would pass for the config's pool.
 pub fn check_pool_versions(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
-    for (_, version) in &context.journal.snapshot().docket.pool_versions {
+    for (_, version) in &context.journal.snapshot().model.pool_versions {
         if context.store().note::<PoolFolder>(version)?.is_none() {
             losses.add(format!(
                 "pool version {version:?} was activated, and no --pool holds it"
@@ -117,6 +116,7 @@ fn choose_again(
     check_pool_versions(context, losses)?;
     let open = context
         .state()
+        .model
         .open_draw
         .as_ref()
         .context("no draw is open")?;
@@ -144,7 +144,7 @@ fn behind_decision(store: &Store, outcome: &Outcome) -> Result<Private<'static>,
                 .find(|(_, waiting)| waiting == order);
             waiting.map_or(Private::Nothing, |(id, _)| Private::OrderCarriedOut(id))
         }
-        Outcome::Engine(title::Outcome::Screened(entry, Ok(_))) => {
+        Outcome::Engine(engine::Outcome::Screened(entry, Ok(_))) => {
             Private::set_note(&entry.0.to_string(), &Unlisted)
         }
         _ => Private::Nothing,

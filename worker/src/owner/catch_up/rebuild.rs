@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::bail;
 use reax_common::text::error_chain;
-use reax_jobs::engine::Stop;
 use reax_jobs::model::{ModelError, digest};
 use reax_jobs::model_files::FetchError;
-use reax_rules::ModelRef;
+use reax_rules::{Fault, ModelRef};
 use reax_store::Private;
 use reax_store::notes::{LostFingerprint, Unlisted};
 
@@ -19,13 +18,13 @@ const SCREEN_LIMIT_S: u32 = 3600;
 pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
     let state = context.journal.snapshot();
     let mut wanted = BTreeMap::<&ModelRef, Option<&str>>::new();
-    for entry in state.entries.values() {
-        let Some((package, marks)) = entry.package.as_ref().zip(entry.marks()) else {
+    for entry in state.model.entries.values() {
+        let Some((package, fingerprint)) = entry.package.as_ref().zip(entry.fingerprint()) else {
             continue;
         };
         wanted.insert(&entry.commitment.model, Some(&package.digest));
         wanted.insert(&package.base, Some(&package.base_digest));
-        wanted.entry(&marks.nearest_base.model).or_default();
+        wanted.entry(&fingerprint.nearest_base.model).or_default();
     }
     for (model, admitted) in wanted {
         if context.store().fingerprinted(model)?.is_some()
@@ -70,7 +69,9 @@ pub async fn relist_images(context: &mut Context, losses: &mut Losses) -> anyhow
         let image = &entry.commitment.image;
         match screen(context, context.clock.now(), entry.id, SCREEN_LIMIT_S).await? {
             Ok(_) => {}
-            Err(Stop::Void(why)) => bail!("the files of {image}: {why}; run this again"),
+            Err(why) if why.fault == Fault::Host => {
+                bail!("the files of {image}: {why}; run this again")
+            }
             Err(why) => losses.add(format!("the files of {image}: {why}"))?,
         }
         context

@@ -1,7 +1,7 @@
 //! The worker's own files: its keys, its store and its pool.
 
 use jiff::Timestamp;
-use reax_rules::ProbeKey;
+use reax_rules::model::ProbeKey;
 use reax_store::{Access, FORMAT, Journal, Store};
 use sealed_pools::DrawSeed;
 
@@ -67,7 +67,7 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
             config,
             store: &store,
         }
-        .load(state.pool_at(rules, now), rules)
+        .load(state.model.pool_at(&rules.for_models(), now), rules)
         .or_remedy(REMEDY)?;
         Ok((pool, state, usage))
     };

@@ -13,8 +13,8 @@ use reax_jobs::model::{runner, samples};
 use reax_jobs::model_files::folder::{free_bytes, nearest_existing};
 use reax_jobs::sandbox::{Sandbox, image};
 use reax_protocol::probe::Attempt;
-use reax_rules::SandboxKind;
-use reax_rules::admission::MAX_DOWNLOAD_GIB;
+use reax_rules::model::SandboxKind;
+use reax_rules::model::admission::MAX_DOWNLOAD_GIB;
 use reax_store::{LogEntry, StoreError};
 
 use super::finding::{CUDA_REMEDY, CheckProblem, Finding, OrRemedy, failed, skipped, warning};

@@ -4,7 +4,7 @@ use std::fs;
 
 use indicatif::HumanBytes;
 use reax_protocol::answer::DeviceKind;
-use reax_rules::SandboxKind;
+use reax_rules::model::SandboxKind;
 
 use super::engines;
 use super::finding::{Finding, failed, skipped, warning};

@@ -57,7 +57,7 @@ fn check(context: &OwnerContext, dir: &Path, at: Timestamp) -> anyhow::Result<St
     let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
     // The one in force may be past reading, which is a reason to replace it.
     let earlier = Pools { config, store }
-        .load(state.pool_at(rules, *now), rules)
+        .load(state.model.pool_at(&rules.for_models(), *now), rules)
         .ok();
     let version = pool.version();
     if store.has_drawn_from(version)? || earlier.as_ref().is_some_and(|it| it.version() == version)

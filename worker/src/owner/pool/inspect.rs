@@ -16,7 +16,10 @@ pub fn load_version(
     version: Option<&str>,
 ) -> anyhow::Result<(Pool, PoolPaths)> {
     let rules = context.rules();
-    let version = version.or(context.state.pool_at(rules, context.now));
+    let version = version.or(context
+        .state
+        .model
+        .pool_at(&rules.for_models(), context.now));
     let pool = context
         .pools()
         .load(version, rules)

@@ -43,6 +43,7 @@ pub fn reveal_items(
     // A limit may have been lowered under an open draw.
     let open = store
         .state()?
+        .model
         .open_draw
         .map(|open| store.draw(open.number))
         .transpose()?

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
+use reax_rules::model::{
+    self, AdmissionOutcome, Admitted, Assessment, DrawKind, DrawNumber, DrawOutcome, EntryId, Group,
+};
 use reax_rules::{
-    AdmissionOutcome, Admitted, Assessment, BLOCK_S, Coldkey, DrawKind, DrawNumber, DrawOutcome,
-    EntryId, Event, Group, Hotkey, Metagraph, ModelRef, Neuron, Outcome, Rulebook, State,
+    BLOCK_S, Coldkey, Event, Hotkey, Metagraph, ModelRef, Neuron, Outcome, Rulebook, State,
     Submission, Task, decide, next_due, plan,
 };
 use sealed_pools::{DrawError, DrawSeed, Pool, Usage};
@@ -59,17 +61,17 @@ impl<'a> Arena<'a> {
         arena.admit(id);
         arena.state.apply(
             now,
-            &Event::Crowned {
+            &Event::Model(model::Event::Crowned {
                 slot: now,
                 holders: vec![id],
-            },
+            }),
         );
         arena
     }
 
     /// Each entry is a new miner's. Those that were decided leave the chain.
     pub fn commit(&mut self, model: Model, at: Timestamp) -> EntryId {
-        let staying = self.state.all_in_play();
+        let staying = self.state.model.all_active();
         let staying: HashSet<_> = staying.map(|entry| &entry.commitment.hotkey).collect();
         self.neurons
             .retain(|neuron| staying.contains(&neuron.hotkey));
@@ -98,7 +100,7 @@ impl<'a> Arena<'a> {
     }
 
     pub fn champion(&self) -> Option<Model> {
-        let holder = self.state.in_play(self.state.holders()).next()?;
+        let holder = self.state.model.active(self.state.model.holders()).next()?;
         self.models.get(&holder.commitment.model).copied()
     }
 
@@ -106,10 +108,12 @@ impl<'a> Arena<'a> {
     pub fn step(&mut self, latest: Timestamp) -> Result<(), DrawError> {
         let due = plan(&self.state, self.rulebook, self.now);
         match due.into_iter().next() {
-            Some(Task::Admit(id)) => self.admit(id),
-            Some(Task::Draw(group)) => self.play(group)?,
-            Some(Task::EndSlot) => self.settle(&Outcome::SlotEnded),
-            Some(Task::Resume | Task::Engine(_)) | None => {
+            Some(Task::Model(model::Task::Admit(id))) => self.admit(id),
+            Some(Task::Model(model::Task::Draw(group))) => self.play(group)?,
+            Some(Task::Model(model::Task::EndSlot)) => {
+                self.settle(&Outcome::Model(model::Outcome::SlotEnded))
+            }
+            Some(Task::Model(model::Task::Resume) | Task::Engine(_)) | None => {
                 let next = next_due(&self.state, self.rulebook, self.now);
                 self.now = next.map_or(latest, |next| next.min(latest));
             }
@@ -124,14 +128,17 @@ impl<'a> Arena<'a> {
             digest: id.0.to_string(),
             base: self.base.clone(),
             base_digest: String::new(),
-            marks: None,
+            fingerprint: None,
         };
-        self.settle(&Outcome::Admission(id, AdmissionOutcome::Admitted(package)));
+        self.settle(&Outcome::Model(model::Outcome::Admission(
+            id,
+            AdmissionOutcome::Admitted(package),
+        )));
     }
 
     fn play(&mut self, group: Group) -> Result<(), DrawError> {
         let (number, rules) = (
-            self.state.next_draw(),
+            self.state.model.next_draw(),
             self.rulebook.for_draw(group.kind, self.now),
         );
         let earlier = group
@@ -154,16 +161,17 @@ impl<'a> Arena<'a> {
         );
         self.state.apply(
             self.now,
-            &Event::DrawOpened {
+            &Event::Model(model::Event::DrawOpened {
                 draw: number,
                 group: group.clone(),
-            },
+            }),
         );
 
         let entries = self
             .state
-            .in_play(&group.holders)
-            .chain(self.state.in_play(&group.members));
+            .model
+            .active(&group.holders)
+            .chain(self.state.model.active(&group.members));
         let base = (!matches!(group.kind, DrawKind::SlotRound { .. })).then_some(&self.base);
         let served = entries.map(|entry| &entry.commitment.model).chain(base);
         let answers: BTreeMap<_, _> = served
@@ -172,15 +180,15 @@ impl<'a> Arena<'a> {
         let mut outcome = DrawOutcome::default();
         outcome.shown_to.extend(answers.keys().cloned());
         Assessment {
-            state: &self.state,
-            rules,
+            state: &self.state.model,
+            rules: rules.for_models(),
             group: &group,
             draw: &draw,
             answers: &answers,
         }
         .complete(&mut outcome);
         self.now += self.run_time * answers.len() as i32;
-        self.settle(&Outcome::Draw(outcome));
+        self.settle(&Outcome::Model(model::Outcome::Draw(outcome)));
         // A close call's second draw belongs to a later cycle.
         self.now += SignedDuration::from_secs(1);
         Ok(())

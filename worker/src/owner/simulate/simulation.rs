@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use reax_rules::{Rulebook, Stage};
+use reax_rules::Rulebook;
+use reax_rules::model::Stage;
 use sealed_pools::{DrawError, DrawSeed, Pool, Usage};
 use serde::Serialize;
 
@@ -120,10 +121,10 @@ impl<'a> Simulation<'a> {
             let mut arena = self.arena(&mut rng);
             let id = arena.commit(self.challenger(&arena, gain, &mut rng), self.start);
             let end = self.start + LONGEST_ATTEMPT;
-            while arena.state.entries[&id].stage.is_open() && arena.now < end {
+            while arena.state.model.entries[&id].stage.is_open() && arena.now < end {
                 arena.step(end)?;
             }
-            let entry = &arena.state.entries[&id];
+            let entry = &arena.state.model.entries[&id];
             let first = entry
                 .first_draw()
                 .and_then(|result| result.measured.over_holder);
@@ -177,7 +178,7 @@ impl<'a> Simulation<'a> {
 
         let days = arena.now.duration_since(self.start).as_secs_f64().max(1.0) / DAY_S;
         let used = left_before - draws_left(&arena.usage);
-        let entries = || arena.state.entries.values().skip(1);
+        let entries = || arena.state.model.entries.values().skip(1);
         let waits = entries().map(|entry| {
             let result = entry.results.first().map_or(arena.now, |result| result.at);
             result.duration_since(entry.made).as_secs_f64() / 3600.0
@@ -190,8 +191,8 @@ impl<'a> Simulation<'a> {
             still_waiting: entries().filter(|entry| entry.results.is_empty()).count(),
             median_wait_h: waits.get(waits.len() / 2).copied(),
             p95_wait_h: waits.get(waits.len() * 95 / 100).copied(),
-            draws_per_day: f64::from(arena.state.draws_opened) / days,
-            crownings: arena.state.former_titles.len(),
+            draws_per_day: f64::from(arena.state.model.draws_opened) / days,
+            crownings: arena.state.model.former_titles.len(),
             pool_days: if is_dry {
                 Some(days)
             } else {

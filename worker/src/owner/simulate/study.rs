@@ -42,7 +42,7 @@ pub fn study(config: &Config, options: &StudyOptions) -> anyhow::Result<Study> {
     let pool =
         Pool::load(&config.pool_paths(), rules.evaluation, &rules.score).map_err(exit::refused)?;
     let usage = Store::open_read_only(&config.store_path())?.usage()?;
-    let rulebook = Rulebook::try_from(vec![rules]).map_err(anyhow::Error::msg)?;
+    let rulebook = Rulebook::try_from(vec![rules])?;
     let champion = Model::new(options.seed, options.accuracy, options.disagreement);
     let simulation =
         Simulation::new(&rulebook, &pool, options.start, champion).map_err(exit::refused)?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use reax_jobs::engine::Stop;
+use reax_rules::Blamed;
 use reax_rules::engine::{EngineRules, Track};
 
 use crate::scheduler::blocked::EngineTaskError;
@@ -20,8 +20,8 @@ pub fn live_track(
 /// limit of its own, and an owner for that failure.
 pub async fn within<T>(
     limit_s: u32,
-    work: impl Future<Output = Result<T, Stop>>,
-) -> Result<T, Stop> {
+    work: impl Future<Output = Result<T, Blamed>>,
+) -> Result<T, Blamed> {
     let ended = tokio::time::timeout(Duration::from_secs(limit_s.into()), work).await;
-    ended.unwrap_or_else(|_| Err(Stop::Inconclusive(format!("it took over {limit_s} s"))))
+    ended.unwrap_or_else(|_| Err(Blamed::unknown(format!("it took over {limit_s} s"))))
 }

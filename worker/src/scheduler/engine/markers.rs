@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use reax_common::files;
 use reax_common::text::sanitize;
-use reax_rules::engine::title::{Outcome, Review};
-use reax_rules::engine::{Digest, quoted};
+use reax_rules::Digest;
+use reax_rules::engine::{Outcome, Review, quoted};
 use reax_rules::owner::Subject;
 
 use crate::config::Config;

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use reax_common::text::error_chain;
 use reax_jobs::engine::image::{Candidate, FetchDepth};
-use reax_jobs::engine::{EngineJob, Mode, Part, Stop, evaluate, fetch, geometric_mean};
-use reax_rules::engine::LogRatios;
-use reax_rules::engine::title::{EntryId, Figures, Run};
+use reax_jobs::engine::{EngineJob, Mode, Part, evaluate, fetch, geometric_mean};
+use reax_rules::Blamed;
+use reax_rules::engine::{EntryId, Figures, LogRatios, Run};
 use sealed_pools::DrawSeed;
 
 use super::limits::{live_track, within};
@@ -20,7 +20,7 @@ pub async fn measure(
     at: Timestamp,
     run: &Run,
     limit_s: u32,
-) -> Result<Result<(LogRatios, Figures), Stop>, EngineTaskError> {
+) -> Result<Result<(LogRatios, Figures), Blamed>, EngineTaskError> {
     let (rules, track) = live_track(&context.config.rulebook, at)?;
     let competition = &context.state().engine;
     let (Some(batch), Some(session), Some(entry)) = (
@@ -54,7 +54,7 @@ pub async fn measure(
             .config
             .engine
             .read_holdout()
-            .map_err(|error| Stop::Void(error_chain(&error)))?;
+            .map_err(|error| Blamed::host(error_chain(&error)))?;
         let kept = pulled
             .take()
             .filter(|(id, _)| *id == entry.id)
@@ -84,8 +84,8 @@ pub async fn measure(
             earlier,
         };
         let mut report = evaluate(&job).await;
-        let part = report.stop.map_or(Ok(report.parts.pop()), Err)?;
-        let mut part = part.ok_or_else(|| Stop::Void("no model was measured".into()))?;
+        let part = report.failure.map_or(Ok(report.parts.pop()), Err)?;
+        let mut part = part.ok_or_else(|| Blamed::host("no model was measured"))?;
         part.ratios
             .0
             .drain(..earlier.map_or(0, |earlier| earlier.0.len()));

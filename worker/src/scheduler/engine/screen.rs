@@ -1,9 +1,10 @@
 //! Screens a committed image, and stores the list of its files.
 
 use jiff::Timestamp;
+use reax_jobs::engine::fetch;
 use reax_jobs::engine::image::{Candidate, FetchDepth};
-use reax_jobs::engine::{Stop, fetch};
-use reax_rules::engine::title::{EntryId, Screened};
+use reax_rules::Blamed;
+use reax_rules::engine::{EntryId, Screened};
 use reax_store::Private;
 
 use super::limits::{live_track, within};
@@ -16,7 +17,7 @@ pub async fn screen(
     at: Timestamp,
     id: EntryId,
     limit_s: u32,
-) -> Result<Result<Screened, Stop>, Cause> {
+) -> Result<Result<Screened, Blamed>, Cause> {
     let (rules, track) = live_track(&context.config.rulebook, at)?;
     let entry = context
         .state()
@@ -42,7 +43,7 @@ pub async fn screen(
         ..
     } = match within(limit_s, screening).await {
         Ok(candidate) => candidate,
-        Err(stop) => return Ok(Err(stop)),
+        Err(failure) => return Ok(Err(failure)),
     };
     context.journal.commit(Private::EngineFiles(id, &files))?;
     Ok(Ok(Screened {

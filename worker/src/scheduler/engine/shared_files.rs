@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use reax_rules::engine::title::{EntryId, SharedFiles, classify};
+use reax_rules::engine::{EntryId, SharedFiles, classify};
 use serde_json::json;
 
 use crate::scheduler::blocked::Cause;

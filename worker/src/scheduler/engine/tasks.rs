@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use reax_jobs::engine::image::Candidate;
-use reax_jobs::engine::{Stop, sweep};
-use reax_rules::State;
-use reax_rules::engine::title::{EntryId, Failure, Outcome, Task};
+use reax_jobs::engine::sweep;
+use reax_rules::engine::{EntryId, Outcome, Task};
+use reax_rules::{Blamed, Fault, State};
 
 use super::measure::measure;
 use super::screen::screen;
@@ -35,14 +35,12 @@ impl EngineTrack {
         snapshot: &Snapshot,
     ) -> Result<(), Cause> {
         let mut host_failure = None;
-        let mut blame = |stop| match stop {
-            Stop::Invalid(why) => Failure::Invalid(why),
-            Stop::NotOwner(why) => Failure::NotOwner(why),
-            Stop::Inconclusive(why) => Failure::Unknown(why),
-            // Its words may name the owner's files, so they stay out of the events.
-            Stop::Void(why) => {
-                host_failure = Some(EngineTaskError::HostFailed(why));
-                Failure::Host
+        let mut blame = |blamed: Blamed| match blamed.fault {
+            Fault::Miner | Fault::Unknown => blamed,
+            // Its words may name the owner's files, so they stay out of the outcome.
+            Fault::Host => {
+                host_failure = Some(EngineTaskError::HostFailed(blamed.reason));
+                Blamed::host("")
             }
         };
         let outcome = match *task {
@@ -51,11 +49,11 @@ impl EngineTrack {
                 block: snapshot.block,
                 block_hash: snapshot.block_hash.as_str().into(),
             },
-            Task::Trace { at, entry } => {
+            Task::CheckCopies { at, entry } => {
                 let min_bytes = context.config.rulebook.at(at).engine.title.min_shared_bytes;
                 let shared = context.store().shared_files(entry, min_bytes)?;
                 list_shared_files(context, entry, &shared)?;
-                Outcome::Traced(entry, shared)
+                Outcome::CopiesChecked(entry, shared)
             }
             Task::Screen { at, entry, limit_s } => {
                 let screened = screen(context, at, entry, limit_s).await?;

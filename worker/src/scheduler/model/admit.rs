@@ -3,11 +3,12 @@
 use reax_jobs::model::{ModelError, digest};
 use reax_jobs::model_files::FetchError;
 use reax_protocol::inspect::ModelFacts;
-use reax_rules::admission::{Finding, check_against_base, check_entry, check_model, declared_base};
-use reax_rules::copies::claims;
-use reax_rules::{
-    AdmissionOutcome, Admitted, Entry, EntryId, Fault, ModelRef, Outcome, ProbeKey, Review, decide,
+use reax_rules::model::admission::{
+    Finding, check_against_base, check_entry, check_model, declared_base,
 };
+use reax_rules::model::copies::claims;
+use reax_rules::model::{self, AdmissionOutcome, Admitted, Entry, EntryId, ProbeKey, Review};
+use reax_rules::{Fault, ModelRef, Outcome, decide};
 use reax_store::{Private, Public};
 
 use super::blame::blame;
@@ -19,10 +20,13 @@ use crate::scheduler::decisions::public_record;
 
 /// An admission and the copy checks that follow from it are stored together, so that no restart
 /// leaves an entry unchecked.
-#[tracing::instrument(skip_all, fields(uid = context.state().entries[&id].commitment.uid))]
+#[tracing::instrument(skip_all, fields(uid = context.state().model.entries[&id].commitment.uid))]
 pub async fn admit(context: &mut Context, id: EntryId) -> Result<(), Cause> {
-    let entry = context.state().entries[&id].clone();
-    let outcome = Outcome::Admission(id, examine(context, &entry).await?);
+    let entry = context.state().model.entries[&id].clone();
+    let outcome = Outcome::Model(model::Outcome::Admission(
+        id,
+        examine(context, &entry).await?,
+    ));
     let now = context.clock.now();
     let Context {
         config,
@@ -44,17 +48,18 @@ pub async fn admit(context: &mut Context, id: EntryId) -> Result<(), Cause> {
         known_bases: &config.models.known_bases,
     };
     let admitted = state
+        .model
         .entries
         .get(&id)
-        .filter(|entry| entry.marks().is_some());
+        .filter(|entry| entry.fingerprint().is_some());
     for entry in admitted
         .into_iter()
-        .flat_map(|entry| claims::affected_by(&state, entry))
+        .flat_map(|entry| claims::affected_by(&state.model, entry))
     {
-        let checked = Outcome::Review(
+        let checked = Outcome::Model(model::Outcome::Review(
             entry.id,
-            Review::Lineage(copies.check_copies(entry, &rules.copies)?),
-        );
+            Review::Copies(copies.check_copies(entry, &rules.copies)?),
+        ));
         let (found, _) = decide(&state, &config.rulebook, &checked, now);
         records.extend(public_record(journal, config, &checked, &found)?);
         events.extend(found);
@@ -124,7 +129,7 @@ async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcom
         parameters: model.parameters,
         digest: digest(model),
         base_digest: digest(&base_model),
-        marks: Some(copies.marks(entry, &base)?.into()),
+        fingerprint: Some(copies.fingerprint_hashes(entry, &base)?.into()),
         base,
     }))
 }

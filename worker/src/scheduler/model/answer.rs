@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use reax_jobs::model::{CheckedModel, ModelError, runner};
-use reax_rules::{DrawNumber, Fault, ModelRef, Provenance};
+use reax_rules::model::{DrawNumber, Provenance};
+use reax_rules::{Fault, ModelRef};
 use reax_store::notes::DeviceFailure;
 use reax_store::{Private, Try};
 use sealed_pools::Answers;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use reax_rules::{DrawKind, Group, OpenDraw};
+use reax_rules::model::{DrawKind, Group, OpenDraw};
 use reax_store::{DrawRecord, StoreError};
 use sealed_pools::{Draw, DrawError, DrawSeed, Pool};
 
@@ -20,9 +20,13 @@ pub struct Chosen {
 
 pub fn load_pool(context: &Context, kind: DrawKind, opened: Timestamp) -> Result<Pool, LoadError> {
     let rules = context.config.rulebook.for_draw(kind, opened);
-    context
-        .pools()
-        .load(context.state().pool_for(rules, kind, opened), rules)
+    context.pools().load(
+        context
+            .state()
+            .model
+            .pool_for(&rules.for_models(), kind, opened),
+        rules,
+    )
 }
 
 pub fn select(

@@ -6,7 +6,8 @@
 use std::path::Path;
 
 use reax_jobs::model::{ModelError, runner};
-use reax_rules::{DrawNumber, ModelRef};
+use reax_rules::ModelRef;
+use reax_rules::model::DrawNumber;
 use reax_store::notes::DeviceFailure;
 use reax_store::{Private, StoreError};
 

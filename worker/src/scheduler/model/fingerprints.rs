@@ -3,7 +3,8 @@
 use reax_common::text::error_chain;
 use reax_jobs::model::{ModelError, digest, runner};
 use reax_jobs::model_files::folder::Watched;
-use reax_rules::{Fault, ModelRef, ProbeKey};
+use reax_rules::model::ProbeKey;
+use reax_rules::{Fault, ModelRef};
 use reax_store::{Private, StoreError, TakenFingerprint};
 
 use crate::scheduler::context::Context;

@@ -5,8 +5,9 @@ use std::{fs, io};
 
 use reax_common::files;
 use reax_common::text::sanitize;
+use reax_rules::Outcome;
+use reax_rules::model::{self, Entry, Hold, Review};
 use reax_rules::owner::Subject;
-use reax_rules::{Entry, Hold, Outcome, Review};
 
 use crate::config::EntryPattern;
 use crate::scheduler::blocked::Cause;
@@ -50,7 +51,8 @@ pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
     };
     let listed = context
         .state()
-        .all_in_play()
+        .model
+        .all_active()
         .filter_map(|entry| match &entry.hold {
             None if is_listed(hold, entry) => Some((entry.id, Review::Hold(USUAL_REASON.into()))),
             Some(Hold::Flagged(_)) if is_listed(clear, entry) && !is_held(entry) => {
@@ -59,9 +61,9 @@ pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
             _ => None,
         });
     for (entry, review) in listed.collect::<Vec<_>>() {
-        context.commit_outcome(&Outcome::Review(entry, review))?;
+        context.commit_outcome(&Outcome::Model(model::Outcome::Review(entry, review)))?;
     }
-    let names: Vec<_> = context.state().all_in_play().map(name).collect();
+    let names: Vec<_> = context.state().model.all_active().map(name).collect();
     for (entry, name) in names {
         for (verb, review) in VERBS {
             let path = dir.join(format!("{name}.{verb}"));
@@ -70,7 +72,10 @@ pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
                 source,
             };
             if let Some(reason) = read_reason(&path).map_err(failed)? {
-                context.commit_outcome(&Outcome::Review(entry, review(reason)))?;
+                context.commit_outcome(&Outcome::Model(model::Outcome::Review(
+                    entry,
+                    review(reason),
+                )))?;
                 fs::rename(&path, path.with_added_extension("done")).map_err(failed)?;
             }
         }

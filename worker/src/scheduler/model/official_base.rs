@@ -4,7 +4,8 @@ use anyhow::{Context as _, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use reax_common::text::error_chain;
 use reax_jobs::model::digest;
-use reax_rules::{DrawKind, DrawNumber, DrawResult, Entry, ModelRef};
+use reax_rules::ModelRef;
+use reax_rules::model::{DrawKind, DrawNumber, DrawResult, Entry};
 use reax_store::notes::BaseComparison;
 use reax_store::{Private, Store, StoreError};
 
@@ -52,10 +53,10 @@ impl OfficialBase {
             return Ok(());
         };
         let state = context.journal.snapshot();
-        if self.next_try.is_some_and(|next_try| now < next_try) || state.open_draw.is_some() {
+        if self.next_try.is_some_and(|next_try| now < next_try) || state.model.open_draw.is_some() {
             return Ok(());
         }
-        for entry in state.in_play(state.holders()) {
+        for entry in state.model.active(state.model.holders()) {
             if let Err(error) = compare(context, entry, &base).await {
                 let uid = entry.commitment.uid;
                 tracing::warn!(

@@ -6,8 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use reax_api::Activity;
 use reax_protocol::fingerprint::Sha256;
-use reax_rules::audit::{Record, SeedBlock};
-use reax_rules::{DrawKind, Event, Group, OpenDraw, Outcome, Rules};
+use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
+use reax_rules::model::{self, DrawKind, Group, OpenDraw};
+use reax_rules::{Event, Outcome, Rules};
 use reax_store::{Announcement, Private, Public, StoreError};
 use sealed_pools::{DrawSeed, Pool};
 
@@ -24,7 +25,7 @@ const BLOCK_POLL: Duration = Duration::from_secs(2);
 const BLOCK_POLLS: usize = 90;
 
 /// Logs the pool's root if it is new, and then the draw, if the pool can supply one. Then runs it.
-#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().next_draw().0))]
+#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().model.next_draw().0))]
 pub async fn open_draw(
     context: &mut Context,
     group: &Group,
@@ -35,26 +36,27 @@ pub async fn open_draw(
     let rules = &context.config.rulebook.for_draw(group.kind, now).clone();
     let pool = load_pool(context, group.kind, now)?;
     if !can_supply(context, &pool, group, now)? {
-        return Ok(context.commit_outcome(&Outcome::SlotEnded)?);
+        return Ok(context.commit_outcome(&Outcome::Model(model::Outcome::SlotEnded))?);
     }
     let root = announce_pool(context, pool, rules, now)?;
 
-    let draw = context.state().next_draw();
+    let draw = context.state().model.next_draw();
     let seed_block = context.chain.seed_block().await?;
     let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
     context.journal.commit(Public {
         at: now,
         rules,
-        events: &[Event::DrawOpened {
+        events: &[Event::Model(model::Event::DrawOpened {
             draw,
             group: group.clone(),
-        }],
+        })],
         records: &[Record::Draw {
             draw,
             group: group.clone(),
             planned,
             pool: root,
             seed_block,
+            logic: Some(LOGIC_VERSION),
         }],
         private: Private::Announced(
             draw,
@@ -69,7 +71,7 @@ pub async fn open_draw(
 }
 
 /// Goes on with the draw that an earlier cycle has left open.
-#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().draws_opened))]
+#[tracing::instrument(name = "draw", skip_all, fields(number = context.state().model.draws_opened))]
 pub async fn resume_draw(context: &mut Context) -> Result<(), Cause> {
     let pool_lock = paths::wait_for(&context.config, Lock::Pool).await?;
     finish_draw(context, pool_lock).await
@@ -126,7 +128,7 @@ fn announce_pool(
 
 /// A draw is given up if the pool has changed under it.
 async fn finish_draw(context: &mut Context, pool_lock: File) -> Result<(), Cause> {
-    let Some(open) = context.state().open_draw.clone() else {
+    let Some(open) = context.state().model.open_draw.clone() else {
         return Ok(());
     };
     let rules = context
@@ -143,13 +145,15 @@ async fn finish_draw(context: &mut Context, pool_lock: File) -> Result<(), Cause
     };
     drop(pool_lock);
     let outcome = match draw {
-        Some(draw) => Outcome::Draw(run_draw(context, &draw, &open.group, &rules).await?),
+        Some(draw) => Outcome::Model(model::Outcome::Draw(
+            run_draw(context, &draw, &open.group, &rules).await?,
+        )),
         None => {
             tracing::warn!(
                 "giving up draw {}: the pool has changed under it",
                 open.number.0
             );
-            Outcome::DrawLost
+            Outcome::Model(model::Outcome::DrawLost)
         }
     };
     Ok(context.commit_outcome(&outcome)?)

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use reax_common::text::error_chain;
 use reax_jobs::model_files::{Models, Role};
-use reax_rules::{Entry, State};
+use reax_rules::State;
+use reax_rules::model::Entry;
 
 use crate::config::Config;
 use crate::scheduler::pinned::{models_of_draw, pinned_models};
@@ -20,7 +21,7 @@ pub async fn prefetch(models: &Models, state: &State, config: &Config) {
             && entry.wait.is_none()
             && entry.hold.is_none()
     };
-    let mut waiting: Vec<_> = state.entries.values().filter(is_waiting).collect();
+    let mut waiting: Vec<_> = state.model.entries.values().filter(is_waiting).collect();
     waiting.sort_by_key(|entry| entry.commitment_order());
     // The draw's own models come first, for the link and for the cache's room.
     while !waiting.is_empty() && !models_of_draw(state).all(|model| models.has(model)) {

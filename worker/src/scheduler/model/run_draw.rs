@@ -6,10 +6,8 @@
 use std::collections::BTreeMap;
 
 use reax_jobs::model_files::FetchError;
-use reax_rules::{
-    Assessment, DrawKind, DrawOutcome, Entry, EntryId, Fault, Group, ModelRef, Rules, Serving,
-    State,
-};
+use reax_rules::model::{Assessment, DrawKind, DrawOutcome, Entry, EntryId, Group, RunResult};
+use reax_rules::{Fault, ModelRef, Rules, State};
 use sealed_pools::Answers;
 
 use super::answer::{Ready, answer, prepare};
@@ -81,8 +79,8 @@ pub async fn run_draw(
         ..
     } = run;
     Assessment {
-        state: &state,
-        rules,
+        state: &state.model,
+        rules: rules.for_models(),
         group,
         draw: &draw.draw,
         answers: &answers,
@@ -102,12 +100,12 @@ impl<'a> DrawRun<'a> {
             Part::Challenger
         };
         let members = self.prepare_all(&group.members, part).await?;
-        if members.is_empty() || (is_round && !self.outcome.servings.is_empty()) {
+        if members.is_empty() || (is_round && !self.outcome.run_results.is_empty()) {
             return Ok(());
         }
-        let failures = self.outcome.servings.len();
+        let failures = self.outcome.run_results.len();
         let holders = self.prepare_all(&group.holders, Part::Holder).await?;
-        if self.outcome.servings.len() > failures {
+        if self.outcome.run_results.len() > failures {
             return Ok(());
         }
         // Holders go first: if one fails, no challenger has seen the items and they cost no use.
@@ -130,11 +128,11 @@ impl<'a> DrawRun<'a> {
         part: Part,
     ) -> Result<Vec<Contender<'a>>, Cause> {
         let mut ready = Vec::new();
-        for entry in self.state.in_play(ids) {
+        for entry in self.state.model.active(ids) {
             match self.prepare_contender(entry, part).await? {
                 Ok(contender) => ready.push(contender),
                 Err(failure) => {
-                    self.outcome.servings.insert(entry.id, failure);
+                    self.outcome.run_results.insert(entry.id, failure);
                 }
             }
         }
@@ -145,18 +143,18 @@ impl<'a> DrawRun<'a> {
         &mut self,
         entry: &'a Entry,
         part: Part,
-    ) -> Result<Result<Contender<'a>, Serving>, Cause> {
+    ) -> Result<Result<Contender<'a>, RunResult>, Cause> {
         let Some(package) = &entry.package else {
-            return Ok(Err(Serving::Failed(Fault::Host)));
+            return Ok(Err(RunResult::Failed(Fault::Host)));
         };
         let own = &entry.commitment.model;
         if part == Part::Challenger && self.context.host.models.is_closed(own).await {
             let fault = blame(self.context, own, FetchError::Unreachable.into()).await?;
-            return Ok(Err(Serving::Failed(fault)));
+            return Ok(Err(RunResult::Failed(fault)));
         }
         let model = match self.prepare(own, &package.digest).await? {
             Ok(model) => model,
-            Err(fault) => return Ok(Err(Serving::Failed(fault))),
+            Err(fault) => return Ok(Err(RunResult::Failed(fault))),
         };
         let mut contender = Contender {
             id: entry.id,
@@ -167,10 +165,15 @@ impl<'a> DrawRun<'a> {
         if part == Part::Challenger {
             match self.prepare(&package.base, &package.base_digest).await? {
                 Ok(base) => contender.base = Some(base),
-                Err(fault) => return Ok(Err(Serving::BaseFailed(fault))),
+                Err(fault) => return Ok(Err(RunResult::BaseFailed(fault))),
             }
         }
-        for parent in self.state.parents(entry).filter(|_| part != Part::Holder) {
+        for parent in self
+            .state
+            .model
+            .parents(entry)
+            .filter(|_| part != Part::Holder)
+        {
             let Some(package) = &parent.package else {
                 continue;
             };
@@ -179,7 +182,7 @@ impl<'a> DrawRun<'a> {
                 .await?
             {
                 Ok(parent) => contender.parents.push(parent),
-                Err(Fault::Host) => return Ok(Err(Serving::Failed(Fault::Host))),
+                Err(Fault::Host) => return Ok(Err(RunResult::Failed(Fault::Host))),
                 // A parent that its miner has deleted or broken holds no other entry up.
                 Err(Fault::Miner | Fault::Unknown) => {}
             }
@@ -209,7 +212,7 @@ impl<'a> DrawRun<'a> {
         let Some(failure) = self.first_failure(contender, tries).await? else {
             return Ok(true);
         };
-        self.outcome.servings.insert(contender.id, failure);
+        self.outcome.run_results.insert(contender.id, failure);
         Ok(false)
     }
 
@@ -218,21 +221,21 @@ impl<'a> DrawRun<'a> {
         &mut self,
         contender: &Contender<'a>,
         tries: usize,
-    ) -> Result<Option<Serving>, Cause> {
+    ) -> Result<Option<RunResult>, Cause> {
         if let Some(base) = &contender.base
             && let Some(fault) = self.answer(base, ONCE).await?
         {
-            return Ok(Some(Serving::BaseFailed(fault)));
+            return Ok(Some(RunResult::BaseFailed(fault)));
         }
         for parent in &contender.parents {
             if self.answer(parent, WITH_RETRY).await? == Some(Fault::Host) {
-                return Ok(Some(Serving::Failed(Fault::Host)));
+                return Ok(Some(RunResult::Failed(Fault::Host)));
             }
         }
         Ok(self
             .answer(&contender.model, tries)
             .await?
-            .map(Serving::Failed))
+            .map(RunResult::Failed))
     }
 
     /// Keeps the answers, or gives the fault.

@@ -3,34 +3,34 @@
 //! A miner can shape an error's words, so they never decide. Controls do, which leave the image out.
 
 use indicatif::HumanBytes;
-use reax_rules::engine::ImageRef;
+use reax_rules::{Blamed, ImageRef};
 
 use super::host::Images;
 use super::registry::{ImageError, Repository};
 use super::shared::references;
-use crate::engine::stop::Stop;
 use crate::model_files::folder::free_bytes;
 
 impl Images<'_> {
-    pub async fn blame(&self, image: &ImageRef, failure: ImageError) -> Stop {
+    pub async fn blame(&self, image: &ImageRef, failure: ImageError) -> Blamed {
         match failure {
-            ImageError::Refused(finding) => Stop::Invalid(finding),
-            ImageError::Disk(_) => Stop::Void(failure.to_string()),
+            ImageError::Refused(finding) => Blamed::miner(finding),
+            ImageError::Disk(_) => Blamed::host(failure.to_string()),
             ImageError::Absent(_) | ImageError::Transport(_) => match self.control(image).await {
-                Ok(()) => Stop::Inconclusive(format!("cannot get the image: {failure}")),
-                Err(void) => void,
+                Ok(()) => Blamed::unknown(format!("cannot get the image: {failure}")),
+                Err(host_fault) => host_fault,
             },
         }
     }
 
-    async fn control(&self, image: &ImageRef) -> Result<(), Stop> {
+    async fn control(&self, image: &ImageRef) -> Result<(), Blamed> {
         let docker_images = self.docker_images();
         docker_images.root().await?;
         if !self.pull {
             return Ok(());
         }
         let registry = image.registry();
-        let outage = |what| Stop::Void(format!("the registry {registry} is out of reach: {what}"));
+        let outage =
+            |what| Blamed::host(format!("the registry {registry} is out of reach: {what}"));
         let repository = Repository::of(image, self.rules).map_err(|it| outage(it.to_string()))?;
         if !repository.registry_answers().await {
             return Err(outage("it does not answer /v2/".into()));
@@ -60,14 +60,14 @@ impl Images<'_> {
     }
 
     /// `bytes` are within the rules' limits by now, so a disk that cannot take them is the host's fault.
-    pub async fn check_room(&self, bytes: u64) -> Result<(), Stop> {
+    pub async fn check_room(&self, bytes: u64) -> Result<(), Blamed> {
         match self
             .docker_images()
             .root()
             .await?
             .and_then(|root| free_bytes(&root).ok())
         {
-            Some(free) if free < bytes => Err(Stop::Void(format!(
+            Some(free) if free < bytes => Err(Blamed::host(format!(
                 "Docker's disk has {} free, and the image needs {}",
                 HumanBytes(free),
                 HumanBytes(bytes)

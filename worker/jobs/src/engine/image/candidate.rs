@@ -1,8 +1,7 @@
 //! An image that has passed the checks, and how far an image is taken.
 
-use reax_rules::ScreenedFile;
-use reax_rules::engine::Notes;
 use reax_rules::engine::labels::{Ownership, Parent};
+use reax_rules::engine::{Notes, ScreenedFile};
 
 use super::docker::Pulled;
 

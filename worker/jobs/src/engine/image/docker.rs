@@ -11,11 +11,11 @@ use bollard::query_parameters::{CreateImageOptions, RemoveImageOptions};
 use futures_util::TryStreamExt;
 use reax_common::text::error_chain;
 use reax_rules::engine::static_check::Settings;
-use reax_rules::engine::{Digest, EngineRules, ImageRef, quoted};
+use reax_rules::engine::{EngineRules, quoted};
+use reax_rules::{Blamed, Digest, ImageRef};
 
 use super::manifest::{self, Manifest};
 use super::registry::{ImageError, Repository, within};
-use crate::engine::stop::Stop;
 use crate::model_files::folder;
 use crate::sandbox::uninterrupted;
 
@@ -109,7 +109,7 @@ impl DockerImages<'_> {
     }
 
     /// The id of a reference, which is pulled if need be, and kept.
-    pub async fn reference(&self, image: &ImageRef) -> Result<String, Stop> {
+    pub async fn reference(&self, image: &ImageRef) -> Result<String, Blamed> {
         let fetch = async {
             match self.find(image).await? {
                 Some(local) => Ok(local),
@@ -123,8 +123,8 @@ impl DockerImages<'_> {
                 )),
             }
         };
-        let void = |cause| Stop::Void(format!("cannot get the reference {image}: {cause}"));
-        Ok(fetch.await.map_err(void)?.id)
+        let host_fault = |cause| Blamed::host(format!("cannot get the reference {image}: {cause}"));
+        Ok(fetch.await.map_err(host_fault)?.id)
     }
 
     /// Writes what `docker save` would.
@@ -147,9 +147,14 @@ impl DockerImages<'_> {
     }
 
     /// Where Docker keeps its images, if this machine can see that folder.
-    pub async fn root(&self) -> Result<Option<PathBuf>, Stop> {
-        let void = |error| Stop::Void(failed(error).to_string());
-        let root = self.docker.info().await.map_err(void)?.docker_root_dir;
+    pub async fn root(&self) -> Result<Option<PathBuf>, Blamed> {
+        let host_fault = |error| Blamed::host(failed(error).to_string());
+        let root = self
+            .docker
+            .info()
+            .await
+            .map_err(host_fault)?
+            .docker_root_dir;
         Ok(root.map(PathBuf::from).filter(|root| root.exists()))
     }
 }

@@ -6,16 +6,15 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use reax_protocol::screen::Format;
-use reax_rules::engine::static_check::{MAX_PINNED_BYTES, PinnedCopies, Settings};
-use reax_rules::engine::{Notes, Track, labels, screen, static_check};
-use reax_rules::{Hotkey, ScreenedFile};
+use reax_rules::engine::static_check::{self, MAX_PINNED_BYTES, PinnedCopies, Settings};
+use reax_rules::engine::{Notes, ScreenedFile, Track, labels, screen};
+use reax_rules::{Blamed, Hotkey};
 use sha2::{Digest, Sha256};
 
 use super::candidate::Candidate;
 use super::manifest;
 use super::screen::Listing;
 use super::shared::Shared;
-use crate::engine::stop::Stop;
 
 pub struct Judge<'a> {
     pub track: &'a Track,
@@ -27,15 +26,15 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     /// A warning, where no hotkey is given to hold the label against.
-    pub fn owner(&self, settings: &Settings) -> Result<Option<String>, Stop> {
+    pub fn owner(&self, settings: &Settings) -> Result<Option<String>, Blamed> {
         match labels::check_hotkey(settings.label(labels::HOTKEY), self.hotkey) {
-            Err(defect) if self.hotkey.is_some() => Err(Stop::NotOwner(defect)),
+            Err(defect) if self.hotkey.is_some() => Err(Blamed::not_owner(defect)),
             checked => Ok(checked.err()),
         }
     }
 
     /// The candidate, as yet without an image of Docker's.
-    pub fn admit(&self, settings: &Settings, listing: &Listing) -> Result<Candidate, Stop> {
+    pub fn admit(&self, settings: &Settings, listing: &Listing) -> Result<Candidate, Blamed> {
         let warnings = self.owner(settings)?.into_iter().collect();
         let mut notes = Notes {
             warnings,
@@ -62,7 +61,7 @@ impl Judge<'_> {
 
         findings.extend(self.file_findings(settings, listing, &declared, &mut notes)?);
         if !findings.is_empty() {
-            return Err(Stop::Invalid(findings.join(". ")));
+            return Err(Blamed::miner(findings.join(". ")));
         }
         let files = listing
             .layers
@@ -119,8 +118,8 @@ impl Judge<'_> {
         }: &Listing,
         declared: &[String],
         notes: &mut Notes,
-    ) -> Result<Vec<String>, Stop> {
-        let unreadable = |error| Stop::Void(format!("cannot read a pinned snapshot: {error}"));
+    ) -> Result<Vec<String>, Blamed> {
+        let unreadable = |error| Blamed::host(format!("cannot read a pinned snapshot: {error}"));
         let pinned = self.pinned_copies(declared).map_err(unreadable)?;
         let mut findings =
             static_check::pinned_file_findings(layers, &settings.working_dir, &pinned, notes);
@@ -129,7 +128,7 @@ impl Judge<'_> {
         // The files may be that reference's own.
         if let Some(unknown) = self.shared.unknown.first().filter(|_| !findings.is_empty()) {
             if self.shared.has_failed {
-                return Err(Stop::Void(format!(
+                return Err(Blamed::host(format!(
                     "cannot learn the layers of the reference {unknown}"
                 )));
             }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use bollard::models::ImageConfig;
 use reax_protocol::screen::MAX_LAYERS;
+use reax_rules::Digest;
+use reax_rules::engine::quoted;
 use reax_rules::engine::static_check::Settings;
-use reax_rules::engine::{Digest, quoted};
 use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 

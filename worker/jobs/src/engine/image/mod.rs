@@ -18,10 +18,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reax_protocol::screen::{Request, SAVED_IMAGE};
-use reax_rules::Hotkey;
-use reax_rules::engine::ImageRef;
+use reax_rules::{Blamed, Hotkey, ImageRef};
 
-use super::stop::Stop;
 use crate::model_files::folder;
 use docker::{Local, Pulled};
 use judge::Judge;
@@ -37,7 +35,7 @@ pub use manifest::compressed_bytes;
 
 impl Images<'_> {
     /// The Docker image id of a reference, pulled if need be and kept. Any failure is void.
-    pub async fn reference(&self, image: &ImageRef) -> Result<String, Stop> {
+    pub async fn reference(&self, image: &ImageRef) -> Result<String, Blamed> {
         self.docker_images().reference(image).await
     }
 
@@ -49,8 +47,8 @@ impl Images<'_> {
         hotkey: Option<&Hotkey>,
         models: Option<&[String]>,
         snapshots: &BTreeMap<String, PathBuf>,
-    ) -> Result<Candidate, Stop> {
-        self.docker_images().allows(image).map_err(Stop::Invalid)?;
+    ) -> Result<Candidate, Blamed> {
+        self.docker_images().allows(image).map_err(Blamed::miner)?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         self.take(
             image,
@@ -74,11 +72,11 @@ impl Images<'_> {
         hotkey: &Hotkey,
         snapshots: &BTreeMap<String, PathBuf>,
         depth: FetchDepth,
-    ) -> Result<Candidate, Stop> {
-        self.docker_images().allows(image).map_err(Stop::Invalid)?;
+    ) -> Result<Candidate, Blamed> {
+        self.docker_images().allows(image).map_err(Blamed::miner)?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         if let Some(unknown) = shared.unknown.first() {
-            return Err(Stop::Void(format!(
+            return Err(Blamed::host(format!(
                 "cannot learn the layers of the reference {unknown}"
             )));
         }
@@ -97,7 +95,7 @@ impl Images<'_> {
         image: &ImageRef,
         judge: &Judge<'_>,
         depth: FetchDepth,
-    ) -> Result<Candidate, Stop> {
+    ) -> Result<Candidate, Blamed> {
         if self.pull {
             self.admit_published(image, judge, depth).await
         } else {
@@ -110,7 +108,7 @@ impl Images<'_> {
         image: &ImageRef,
         judge: &Judge<'_>,
         depth: FetchDepth,
-    ) -> Result<Candidate, Stop> {
+    ) -> Result<Candidate, Blamed> {
         let mut repository = self.owned(image, Repository::of(image, self.rules)).await?;
         let manifest = Manifest::fetch(&mut repository, &image.digest).await;
         let manifest = self.owned(image, manifest).await?;
@@ -148,8 +146,8 @@ impl Images<'_> {
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
         // Docker's reading of the config is the one that runs, and an odd config can have two.
         if local.diff_ids != manifest.diff_ids() {
-            return Err(Stop::Invalid(
-                "the config is ambiguous; build the image anew".into(),
+            return Err(Blamed::miner(
+                "the config is ambiguous; build the image anew",
             ));
         }
         Ok(Candidate {
@@ -166,7 +164,7 @@ impl Images<'_> {
         manifest: &Manifest,
         room_bytes: u64,
         depth: FetchDepth,
-    ) -> Result<(Local, Option<Pulled>), Stop> {
+    ) -> Result<(Local, Option<Pulled>), Blamed> {
         let docker_images = self.docker_images();
         // Given an index, Docker might choose another image than the one that was screened.
         let mut exact = image.clone();
@@ -195,12 +193,12 @@ impl Images<'_> {
         ))
     }
 
-    async fn admit_local(&self, image: &ImageRef, judge: &Judge<'_>) -> Result<Candidate, Stop> {
+    async fn admit_local(&self, image: &ImageRef, judge: &Judge<'_>) -> Result<Candidate, Blamed> {
         let absent = "Docker has no image with this repo digest or id, and pulling is off";
         let local = self
             .owned(image, self.docker_images().find(image).await)
             .await?;
-        let local = local.ok_or_else(|| Stop::Inconclusive(absent.into()))?;
+        let local = local.ok_or_else(|| Blamed::unknown(absent))?;
         judge.owner(&local.settings)?;
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
 
@@ -236,7 +234,7 @@ impl Images<'_> {
     }
 
     /// Gives a failure its owner.
-    async fn owned<T>(&self, image: &ImageRef, result: Result<T, ImageError>) -> Result<T, Stop> {
+    async fn owned<T>(&self, image: &ImageRef, result: Result<T, ImageError>) -> Result<T, Blamed> {
         match result {
             Ok(value) => Ok(value),
             Err(failure) => Err(self.blame(image, failure).await),
@@ -244,11 +242,11 @@ impl Images<'_> {
     }
 }
 
-fn check_size(state: &str, bytes: u64, max_bytes: u64) -> Result<(), Stop> {
+fn check_size(state: &str, bytes: u64, max_bytes: u64) -> Result<(), Blamed> {
     if bytes <= max_bytes {
         return Ok(());
     }
-    Err(Stop::Invalid(format!(
+    Err(Blamed::miner(format!(
         "it has {bytes} bytes {state}, over {max_bytes}; make it smaller"
     )))
 }

@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use reax_common::text::error_chain;
-use reax_rules::engine::{Digest, EngineRules, ImageRef, quoted};
+use reax_rules::engine::{EngineRules, quoted};
+use reax_rules::{Digest, ImageRef};
 use reqwest::{Client, Response, StatusCode, Url, header};
 use serde::Deserialize;
 use sha2::{Digest as _, Sha256};

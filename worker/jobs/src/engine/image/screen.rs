@@ -8,12 +8,12 @@ use std::{fs, io, mem};
 
 use reax_common::text::error_chain;
 use reax_protocol::screen::{Entry, MAX_ENTRIES, MAX_LINE_BYTES, Reply, Request};
+use reax_rules::Blamed;
 use reax_rules::engine::{is_system_file, quoted};
 use tempfile::TempDir;
 
 use super::host::Images;
 use super::shared::Shared;
-use crate::engine::stop::Stop;
 use crate::model_files::folder;
 use crate::sandbox::{Ending, Job};
 
@@ -71,7 +71,7 @@ impl Images<'_> {
         request: &Request,
         diff_ids: &[String],
         shared: &Shared,
-    ) -> Result<Listing, Stop> {
+    ) -> Result<Listing, Blamed> {
         let mut listing = Listing::default();
         if request.layers.is_empty() {
             return Ok(listing);
@@ -171,7 +171,7 @@ impl Images<'_> {
     }
 
     /// The control is the screen of an empty layer.
-    async fn blame_screen(&self, cause: String) -> Stop {
+    async fn blame_screen(&self, cause: String) -> Blamed {
         let control = async {
             let staging = Staging::new(self.workdir).map_err(|it| it.to_string())?;
             folder::write_readable(&staging.file(0), &EMPTY_LAYER).map_err(|it| it.to_string())?;
@@ -183,8 +183,8 @@ impl Images<'_> {
             self.list(&staging, &request).await
         };
         match control.await {
-            Ok(_) => Stop::Inconclusive(format!("the screen of the layers failed: {cause}")),
-            Err(cause) => Stop::Void(format!("the screen fails without the image too: {cause}")),
+            Ok(_) => Blamed::unknown(format!("the screen of the layers failed: {cause}")),
+            Err(cause) => Blamed::host(format!("the screen fails without the image too: {cause}")),
         }
     }
 }

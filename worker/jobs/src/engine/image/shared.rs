@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use reax_rules::engine::{ImageRef, Track};
+use reax_rules::ImageRef;
+use reax_rules::engine::Track;
 
 use super::docker::DockerImages;
 use super::manifest::Layer;

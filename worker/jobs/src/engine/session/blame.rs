@@ -1,5 +1,6 @@
 //! The one place that decides whose fault a session's trouble is.
 
+use reax_rules::Blamed;
 use std::time::Duration;
 
 use super::pair::{SessionError, Side};
@@ -9,7 +10,6 @@ use super::steps::HOLDOUT;
 use crate::engine::error::EngineError;
 use crate::engine::gpu::Reading;
 use crate::engine::job::Mode;
-use crate::engine::stop::Stop;
 
 const REST_WAIT: Duration = Duration::from_secs(10);
 
@@ -21,7 +21,7 @@ pub struct Progress {
     pub timing_began: bool,
 }
 
-pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) -> Stop {
+pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) -> Blamed {
     // Not even the kind of failure may tell anything of a private item.
     let private = progress.step == HOLDOUT && setup.mode == Mode::Official;
     let said = |error: &SessionError| match error {
@@ -32,23 +32,23 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
     };
     let what = format!("{}: {}", progress.step, said(&error));
     let Some(baseline) = progress.baseline else {
-        return Stop::Void(what);
+        return Blamed::host(what);
     };
-    if let Err(void) = setup.host.check().await {
-        return void;
+    if let Err(host_fault) = setup.host.check().await {
+        return host_fault;
     }
     let control = async |failed| {
         let alone = solo::control(setup, failed).await;
-        alone.map_err(|again| Stop::Void(format!("{what}; and alone too: {}", said(&again))))
+        alone.map_err(|again| Blamed::host(format!("{what}; and alone too: {}", said(&again))))
     };
     let drift = setup.model.params.reference_drift;
     let drifted = |too: bool| match too {
-        true => Stop::Void(format!("{what}, and it is slow without the candidate too")),
-        false => Stop::Inconclusive(format!("{what}, but not once the candidate was gone")),
+        true => Blamed::host(format!("{what}, and it is slow without the candidate too")),
+        false => Blamed::unknown(format!("{what}, but not once the candidate was gone")),
     };
     let decided = match error {
         SessionError::Engine(_, EngineError::Host(_), _) | SessionError::Unsteady(_) => {
-            Ok(Stop::Void(what.clone()))
+            Ok(Blamed::host(what.clone()))
         }
         SessionError::Engine(Side::Reference, _, run) => control(run).await.map(|_| drifted(false)),
         SessionError::Slowed(_) => control(None)
@@ -58,19 +58,19 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
             .await
             .map(|it| drifted(baseline.is_delayed(it.latency_s, drift))),
         SessionError::Engine(Side::Candidate, EngineError::NotStarted(_), _) => {
-            Ok(Stop::Inconclusive(what.clone()))
+            Ok(Blamed::unknown(what.clone()))
         }
-        SessionError::OverBudget if !progress.timing_began => Ok(Stop::Inconclusive(what.clone())),
+        SessionError::OverBudget if !progress.timing_began => Ok(Blamed::unknown(what.clone())),
         SessionError::Engine(Side::Candidate, EngineError::BusyWhilePaused, _)
             if !gpu_rests(setup).await =>
         {
-            Ok(Stop::Void("something else uses the GPU".into()))
+            Ok(Blamed::host("something else uses the GPU"))
         }
         SessionError::Engine(Side::Candidate, ..)
         | SessionError::Gate(_)
-        | SessionError::OverBudget => Ok(Stop::Invalid(format!("{what}{}", advice(progress.step)))),
+        | SessionError::OverBudget => Ok(Blamed::miner(format!("{what}{}", advice(progress.step)))),
     };
-    decided.unwrap_or_else(|void| void)
+    decided.unwrap_or_else(|host_fault| host_fault)
 }
 
 pub fn message(error: &SessionError, setup: &Setup) -> String {

@@ -10,9 +10,9 @@ mod workload;
 use std::time::Duration;
 
 use reax_rules::engine::Params;
+use reax_rules::{Blamed, Fault};
 
 use super::job::{Mode, Part, WorstItem, geometric_mean};
-use super::stop::Stop;
 use blame::Progress;
 use pair::{EnginePair, SessionError, Side};
 use solo::Baseline;
@@ -26,7 +26,7 @@ const STEADY_WAIT: Duration = Duration::from_secs(10);
 const MIN_SLOWDOWN: f64 = 0.01;
 
 /// Adds its pairs and figures to `part`.
-pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {
+pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
     let first_pair = part.ratios.0.len();
     let (pair, items) = (EnginePair::new(setup), setup.items("session"));
     let mut steps = Steps {
@@ -65,7 +65,7 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {
             },
         );
     }
-    let stop = blame::blame(
+    let failure = blame::blame(
         setup,
         &Progress {
             step,
@@ -75,10 +75,10 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Stop> {
         error,
     )
     .await;
-    if step == HOLDOUT && matches!(stop, Stop::Invalid(_)) {
+    if step == HOLDOUT && failure.fault == Fault::Miner {
         part.holdout_passed = Some(false);
     }
-    Err(stop)
+    Err(failure)
 }
 
 /// `baseline` is set just before the candidate starts.
@@ -150,7 +150,7 @@ async fn discount_slowdown(
     part: &mut Part,
     first_pair: usize,
     baseline: Baseline,
-) -> Result<(), Stop> {
+) -> Result<(), Blamed> {
     // The pairs of an earlier job come without their rates.
     let own_pairs = part.ratios.0.len() - first_pair;
     let beside = geometric_mean(&part.reference_rates[part.reference_rates.len() - own_pairs..]);
@@ -167,7 +167,7 @@ async fn discount_slowdown(
     }
     let after = solo::control(setup, None).await;
     let after =
-        after.map_err(|it| Stop::Void(format!("control: {}", blame::message(&it, setup))))?;
+        after.map_err(|it| Blamed::host(format!("control: {}", blame::message(&it, setup))))?;
     let alone = baseline.rate.min(after.rate);
     if is_slowed(alone) {
         part.ratios.0[first_pair..]

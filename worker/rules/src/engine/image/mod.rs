@@ -4,5 +4,6 @@ pub mod common_files;
 mod file_tree;
 pub mod labels;
 pub mod notes;
-pub mod screen; pub mod screened_file;
+pub mod screen;
+pub mod screened_file;
 pub mod static_check;

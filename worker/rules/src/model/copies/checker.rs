@@ -117,6 +117,11 @@ impl<'a> CopyChecker<'a> {
         }
     }
 
+    /// Whether the model's change is a mix of the changes of those compared so far.
+    pub fn looks_like_merge(&self) -> bool {
+        self.mix.sources(self.rules).is_some()
+    }
+
     /// Each parent costs a run on every draw, so of many only the earliest, the closest and the title
     /// holders are parents from the start.
     pub fn finish(self) -> CopyFindings {
