@@ -40,16 +40,16 @@ const REMEDIES: [(&str, &str); 17] = [
     ),
     (
         "config.json: architecture",
-        "use Qwen3, Qwen3.5, Gemma 3, Gemma 4 or Llama; see docs/runner.md",
+        "use Qwen3, Qwen3.5, Gemma 3, Gemma 4 or Llama; see docs/model-miner/package.md",
     ),
     (
         "decision_config.json:",
-        "follow \"Readout-head packages\" in docs/runner.md",
+        "follow \"Readout-head packages\" in docs/model-miner/package.md",
     ),
     ("joint_config.json:", "delete it; it is not used"),
     (
         "readout",
-        "follow \"Readout-head packages\" in docs/runner.md",
+        "follow \"Readout-head packages\" in docs/model-miner/package.md",
     ),
     ("tokenizer_config.json:", "copy it unchanged from your base"),
     (
