@@ -1,4 +1,4 @@
-//! Gives a new worker's folder a past, for scripts/check/scale.py: `history CONFIG ENTRIES DAYS`.
+//! Fills a new worker's folder with a history, for scripts/check/scale.py: `history CONFIG ENTRIES DAYS`.
 //!
 //! The rules, draws, store and log are the real ones. No model runs: each has a random fingerprint, and
 //! loses. Every fifth entry is an engine, which leaves the chain unmeasured.
@@ -67,12 +67,12 @@ fn fingerprint() -> Fingerprint {
     }
 }
 
-/// Of a model in 16 shards.
+/// The provenance of a model in 16 shards.
 fn provenance(pool: &Pool) -> Provenance {
-    let shard = |it| {
+    let shard = |number| {
         (
-            format!("model-{it:05}-of-00016.safetensors"),
-            format!("{it:064}"),
+            format!("model-{number:05}-of-00016.safetensors"),
+            format!("{number:064}"),
         )
     };
     Provenance {
@@ -108,7 +108,9 @@ struct History<'a> {
 
 impl History<'_> {
     fn admit(&mut self, id: EntryId, now: Timestamp) -> anyhow::Result<()> {
-        let (own, digest, base) = (fingerprint(), format!("{:064}", id.0), self.base.clone());
+        let own = fingerprint();
+        let digest = format!("{:064}", id.0);
+        let base = self.base.clone();
         let model = &self.journal.state().model.entries[&id]
             .commitment
             .model
@@ -144,9 +146,11 @@ impl History<'_> {
         )?)
     }
 
-    fn play(&mut self, group: Group, now: Timestamp, block: u64) -> anyhow::Result<()> {
-        let (draw, rules) = (self.journal.state().model.next_draw(), self.rules);
-        let (pool, seed_block) = (self.root, SeedBlock::Known(block));
+    fn run_draw(&mut self, group: Group, now: Timestamp, block: u64) -> anyhow::Result<()> {
+        let draw = self.journal.state().model.next_draw();
+        let rules = self.rules;
+        let pool = self.root;
+        let seed_block = SeedBlock::Known(block);
         let record = Record::Draw {
             draw,
             group: group.clone(),
@@ -176,9 +180,9 @@ impl History<'_> {
             .pool
             .draw(&rules.draw, &self.usage, &Default::default(), 0, seed)?;
         let item_ids: Vec<_> = items.items().iter().map(|item| item.id.clone()).collect();
-        item_ids
-            .iter()
-            .for_each(|id| self.usage.entry(id.clone()).or_default().count += 1);
+        for id in &item_ids {
+            self.usage.entry(id.clone()).or_default().count += 1;
+        }
         let drawn = DrawRecord {
             item_ids,
             ..Default::default()
@@ -196,7 +200,7 @@ impl History<'_> {
             private: Private::Drawn(draw, &drawn, self.pool),
         })?;
 
-        let no_answers = vec![None; items.items().iter().flat_map(|it| it.prompts()).count()];
+        let no_answers = vec![None; items.items().iter().flat_map(|item| item.prompts()).count()];
         let over_base = Some(Gain {
             gain: -5.0,
             se: 1.0,
@@ -238,21 +242,19 @@ fn main() -> anyhow::Result<()> {
             .context("usage: history CONFIG ENTRIES DAYS")
     };
     let config = Config::load(argument(1)?.as_ref())?;
-    let (entries, days): (usize, i64) = (argument(2)?.parse()?, argument(3)?.parse()?);
-    let (rules, secret, end) = (
-        config.rules_now(),
-        paths::read_secret(&config)?,
-        Timestamp::now(),
-    );
+    let entries: usize = argument(2)?.parse()?;
+    let days: i64 = argument(3)?.parse()?;
+    let rules = config.rules_now();
+    let secret = paths::read_secret(&config)?;
+    let end = Timestamp::now();
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
     let access = Access::Signing(paths::read_signing_key(&config)?);
     let mut journal = Journal::open(&config.store_path(), access)?;
 
-    let (tree, start) = (
-        pool.tree(&secret),
-        end - SignedDuration::from_hours(24 * days),
-    );
-    let (root, rows) = (Sha256(tree.root()), tree.leaves().len());
+    let tree = pool.tree(&secret);
+    let start = end - SignedDuration::from_hours(24 * days);
+    let root = Sha256(tree.root());
+    let rows = tree.leaves().len();
     announce_rulebook(&mut journal, &config, &secret, start)?;
     let record = Record::Pool {
         version: pool.version().into(),
@@ -267,7 +269,8 @@ fn main() -> anyhow::Result<()> {
         private: Private::Pool(&tree),
     })?;
 
-    let (key, of_base) = (ProbeKey::of_secret(&secret), fingerprint());
+    let key = ProbeKey::of_secret(&secret);
+    let of_base = fingerprint();
     let base = NearestBase {
         model: format!("stock/base@{:040}", 0).parse()?,
         hashes: of_base.hashes,
@@ -317,7 +320,9 @@ fn main() -> anyhow::Result<()> {
                 .find(|task| !matches!(task, Task::Engine(_)))
             {
                 Some(Task::Model(model::Task::Admit(id))) => history.admit(id, now)?,
-                Some(Task::Model(model::Task::Draw(group))) => history.play(group, now, block)?,
+                Some(Task::Model(model::Task::Draw(group))) => {
+                    history.run_draw(group, now, block)?
+                }
                 _ => break,
             }
         }

@@ -19,11 +19,12 @@ const LAYERS: usize = 64;
 fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
     let bound = length * (3.0 / PART_VALUES as f32).sqrt();
     let part = |from: Option<&Part>| {
-        let (mut rng, from) = (rand::rng(), from.cloned().unwrap_or_else(Part::blank));
+        let mut rng = rand::rng();
+        let from = from.cloned().unwrap_or_else(Part::blank);
         let values = from
             .values()
             .iter()
-            .map(|it| it + rng.random_range(-bound..bound));
+            .map(|weight| weight + rng.random_range(-bound..bound));
         Part::try_from(values.collect::<Vec<_>>()).expect("far within the range")
     };
     let hash = || Sha256(rand::random());
@@ -34,11 +35,11 @@ fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
             backbone: hash(),
         },
         has_usual_tokenizer: true,
-        embedding: part(from.map(|it| &it.embedding)),
+        embedding: part(from.map(|original| &original.embedding)),
         layers: (0..LAYERS)
-            .map(|at| [0, 1].map(|block| part(from.map(|it| &it.layers[at][block]))))
+            .map(|at| [0, 1].map(|block| part(from.map(|original| &original.layers[at][block]))))
             .collect(),
-        head: part(from.map(|it| &it.head)),
+        head: part(from.map(|original| &original.head)),
         answers: (0..PROBE_QUESTIONS).map(|_| Some(rand::random())).collect(),
     }
 }
@@ -64,10 +65,12 @@ fn main() -> anyhow::Result<()> {
             fingerprint: base,
         }))?;
     }
-    let mut times = (0.0, 0.0);
+    let mut hashes_s = 0.0;
     for number in 1..=EARLIER + 1 {
-        let (entry, made) = (EntryId(number), jiff::Timestamp::UNIX_EPOCH);
-        let (model, base) = (name("miner", number), name("base", number % BASES));
+        let entry = EntryId(number);
+        let made = jiff::Timestamp::UNIX_EPOCH;
+        let model = name("miner", number);
+        let base = name("base", number % BASES);
         let from = &bases[(number % BASES) as usize];
         journal.commit(Private::Fingerprint(TakenFingerprint {
             key: &key,
@@ -75,10 +78,8 @@ fn main() -> anyhow::Result<()> {
             digest: "",
             fingerprint: &changed(Some(from), 0.01),
         }))?;
-        let (hotkey, coldkey) = (
-            Hotkey::from_account(&[0; 32]),
-            Coldkey::from_account(&[0; 32]),
-        );
+        let hotkey = Hotkey::from_account(&[0; 32]);
+        let coldkey = Coldkey::from_account(&[0; 32]);
         let commitment = Commitment {
             uid: 0,
             hotkey,
@@ -108,14 +109,13 @@ fn main() -> anyhow::Result<()> {
                 .fingerprint_hashes(&state.model.entries[&entry], &base)?
                 .into(),
         );
-        times.0 = started.elapsed().as_secs_f64();
-        let (architecture, digest, base_digest) = Default::default();
+        hashes_s = started.elapsed().as_secs_f64();
         let package = Admitted {
-            architecture,
+            architecture: String::new(),
             parameters: 0,
-            digest,
+            digest: String::new(),
             base,
-            base_digest,
+            base_digest: String::new(),
             fingerprint,
         };
         state.apply(
@@ -135,19 +135,20 @@ fn main() -> anyhow::Result<()> {
         &state.model.entries[&EntryId(EARLIER + 1)],
         &CopyRules::default(),
     )?;
-    times.1 = started.elapsed().as_secs_f64();
+    let check_s = started.elapsed().as_secs_f64();
     anyhow::ensure!(
         copies == Default::default(),
         "random changes were linked: {copies:?}"
     );
     let started = Instant::now();
-    (1..=EARLIER).try_for_each(|it| {
+    (1..=EARLIER).try_for_each(|number| {
         journal
             .store()
-            .fingerprint(&key, &name("miner", it))
+            .fingerprint(&key, &name("miner", number))
             .map(drop)
     })?;
-    let (whole, read) = (times.0 + times.1, started.elapsed().as_secs_f64());
+    let whole = hashes_s + check_s;
+    let read = started.elapsed().as_secs_f64();
     println!(
         "{whole:.2} s, which is {:.1} times reading the fingerprints",
         whole / read

@@ -12,7 +12,7 @@ pub struct CopyCheck<'a> {
     pub store: &'a Store,
     pub key: &'a ProbeKey,
     pub state: &'a State,
-    /// Those that the owner lists.
+    /// The bases that the owner lists in the config.
     pub known_bases: &'a [ModelRef],
 }
 
@@ -25,18 +25,20 @@ impl CopyCheck<'_> {
     ) -> Result<FingerprintHashes, StoreError> {
         let load = |model| self.store.fingerprint(self.key, model);
         let own = load(&entry.commitment.model)?;
-        let is_earlier = |it: &&Entry| it.commitment_order() < entry.commitment_order();
+        let is_earlier = |other: &&Entry| other.commitment_order() < entry.commitment_order();
         let earlier = self.state.model.entries.values().filter(is_earlier);
-        let of_earlier = earlier.filter_map(|it| it.fingerprint().and(it.package.as_ref()));
+        let of_earlier =
+            earlier.filter_map(|other| other.fingerprint().and(other.package.as_ref()));
         let bases = self
             .known_bases
             .iter()
-            .chain(of_earlier.map(|it| &it.base))
+            .chain(of_earlier.map(|package| &package.base))
             .chain([declared]);
-        let (mut seen, mut failure) = (HashSet::new(), Ok(()));
+        let mut seen = HashSet::new();
+        let mut failure = Ok(());
         let bases = bases.filter(|base| seen.insert(*base) && !self.is_lost(base));
-        let loaded =
-            bases.map_while(|it| Some((it, load(it).map_err(|why| failure = Err(why)).ok()?)));
+        let loaded = bases
+            .map_while(|base| Some((base, load(base).map_err(|why| failure = Err(why)).ok()?)));
         let model = nearest(&own, loaded).unwrap_or(declared);
         failure?;
         Ok(FingerprintHashes {
@@ -61,7 +63,8 @@ impl CopyCheck<'_> {
             return Ok(entry.copies.clone());
         }
         let load = |model| self.store.fingerprint(self.key, model);
-        let (own, base) = (load(&entry.commitment.model)?, load(&nearest_base.model)?);
+        let own = load(&entry.commitment.model)?;
+        let base = load(&nearest_base.model)?;
         let is_trusted = self.known_bases.contains(&nearest_base.model);
         let mut checker =
             CopyChecker::new(&self.state.model, rules, entry, &own, &base, is_trusted);

@@ -1,4 +1,4 @@
-//! Marks a command's error with the kind of its exit. `cli::report` classes those without a mark.
+//! Marks a command's error with its exit code. `cli::report` chooses the code of an unmarked error.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

@@ -27,7 +27,8 @@ pub enum ChainError {
 }
 
 impl ChainError {
-    /// The newest of any node that was refused only for how far it is from this machine's clock.
+    /// The newest block time among the nodes that were refused only because their time is too far
+    /// from this machine's clock.
     pub fn block_time(&self) -> Option<jiff::Timestamp> {
         let Self::Nodes(failures) = self else {
             return None;

@@ -23,7 +23,7 @@ const MAX_SNAPSHOT_BYTES: usize = 16 << 20;
 pub struct SnapshotFile(pub PathBuf);
 
 impl Chain for SnapshotFile {
-    /// Nothing says that the file will ever get a later block.
+    /// The current block, because the file may never get a later one.
     fn seed_block(&self) -> BoxFuture<'_, Result<SeedBlock, ChainError>> {
         Box::pin(async { Ok(SeedBlock::Known(self.snapshot().await?.block)) })
     }

@@ -20,7 +20,7 @@ pub use snapshot::{BlockHash, Row, Snapshot};
 pub use source::Chain;
 pub use storage::Written;
 
-/// It contacts nothing until it is read.
+/// Contacts no node until the chain is read.
 pub fn open_chain(settings: &ChainSettings) -> Box<dyn Chain> {
     if settings.endpoints.is_empty() {
         Box::new(SnapshotFile(settings.snapshot.clone()))

@@ -18,7 +18,7 @@ use super::snapshot::{BlockHash, Row, Snapshot};
 use super::source::Chain;
 use super::storage::{self, Account, Written};
 
-/// Before each round of tries over all the endpoints.
+/// The pause before each round of tries over all the endpoints.
 const PAUSES: [Duration; 3] = [
     Duration::ZERO,
     Duration::from_millis(250),
@@ -35,20 +35,21 @@ impl Chain for Nodes {
         Box::pin(self.read(Reading::snapshot))
     }
 
-    /// Finality trails the newest block, whose hash is known already. So it is the one after that.
+    /// The block after the newest one. Finality lags, so the hashes up to the newest are known already.
     fn seed_block(&self) -> BoxFuture<'_, Result<SeedBlock, ChainError>> {
-        Box::pin(self.read(|mut it| async move {
-            let newest: Header = it.node.call("chain_getHeader", json!([])).await?;
-            Ok(SeedBlock::Future(newest.block()?.max(it.block) + 1))
+        Box::pin(self.read(|mut reading| async move {
+            let newest: Header = reading.node.call("chain_getHeader", json!([])).await?;
+            Ok(SeedBlock::Future(newest.block()?.max(reading.block) + 1))
         }))
     }
 
     fn finalised_hash(&self, block: u64) -> BoxFuture<'_, Result<Option<BlockHash>, ChainError>> {
-        Box::pin(self.read(move |mut it| async move {
-            if it.block < block {
+        Box::pin(self.read(move |mut reading| async move {
+            if reading.block < block {
                 return Ok(None);
             }
-            it.node
+            reading
+                .node
                 .call("chain_getBlockHash", json!([block]))
                 .await
                 .map(Some)
@@ -57,12 +58,13 @@ impl Chain for Nodes {
 }
 
 impl Nodes {
-    /// From the first node that gives a whole answer in time.
+    /// Returns the answer of the first node that gives a whole one in time.
     async fn read<T, F>(&self, ask: impl Fn(Reading) -> F) -> Result<T, ChainError>
     where
         F: Future<Output = Result<T, NodeError>>,
     {
-        let (limit_s, mut failures) = (self.0.timeout_s.get(), Vec::new());
+        let limit_s = self.0.timeout_s.get();
+        let mut failures = Vec::new();
         for pause in PAUSES {
             tokio::time::sleep(pause).await;
             failures.clear();
@@ -211,7 +213,9 @@ impl Reading {
             .storage(&self.hash, keys("RevealedCommitments"))
             .await?;
 
-        let (mut commitments, mut sound, mut malformed) = (Vec::new(), 0, 0);
+        let mut commitments = Vec::new();
+        let mut sound = 0;
+        let mut malformed = 0;
         for stored in plain.iter().zip(&revealed) {
             let written = match stored {
                 (Some(bytes), _) => Written::plain(bytes),
@@ -223,11 +227,11 @@ impl Reading {
                 }
             };
             let written = written.filter(|written| written.block <= self.block);
-            *(if written.is_some() {
-                &mut sound
+            if written.is_some() {
+                sound += 1;
             } else {
-                &mut malformed
-            }) += 1;
+                malformed += 1;
+            }
             commitments.push(written.unwrap_or_else(Written::void));
         }
         // A runtime that renames or reshapes these items must not withdraw every entry. No miner can

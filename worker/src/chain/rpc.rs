@@ -107,7 +107,7 @@ impl Connection {
                 let value = found.get(key).ok_or_else(|| bad("it leaves out a key"))?;
                 let bytes = value
                     .as_deref()
-                    .map(|it| hex::decode(it.trim_start_matches("0x")));
+                    .map(|text| hex::decode(text.trim_start_matches("0x")));
                 values.push(bytes.transpose().map_err(|_| bad("a value is not hex"))?);
             }
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use reax_rules::{Coldkey, Hotkey, Metagraph, Neuron, parse_commitment};
 use serde::{Deserialize, Serialize};
 
-/// For a file that gives no period; validators assume the same.
+/// Used if the file gives no immunity period. Validators assume the same value.
 const USUAL_IMMUNITY_BLOCKS: u64 = 7200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -139,7 +139,8 @@ impl Snapshot {
 
     /// The first row that has the UID or the hotkey of an earlier one.
     pub fn repeated_uid(&self) -> Option<u16> {
-        let (mut uids, mut hotkeys) = (HashSet::new(), HashSet::new());
+        let mut uids = HashSet::new();
+        let mut hotkeys = HashSet::new();
         let mut rows = self.commitments.iter();
         rows.find(|row| !uids.insert(row.uid) || !hotkeys.insert(&row.hotkey))
             .map(|row| row.uid)

@@ -53,7 +53,7 @@ pub fn commitment_key(item: &str, netuid: u16, hotkey: &Account) -> Vec<u8> {
     )
 }
 
-/// A commitment's fields, and the block from which they stand.
+/// A commitment's fields, and the block from which they apply.
 #[derive(Default)]
 pub struct Written {
     pub block: u64,

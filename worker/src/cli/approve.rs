@@ -1,4 +1,4 @@
-//! `approve`: the owner's key, and the signed approvals that validators pay by.
+//! The `approve` command: makes the owner's key, and signs and verifies award approvals.
 
 use std::path::{Path, PathBuf};
 

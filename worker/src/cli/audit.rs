@@ -1,4 +1,4 @@
-//! `audit`: checks a worker's public log from its first entry to its last.
+//! The `audit` command: its flags, and the summary of a checked log.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `backup`, and `catch-up`, which lets a backup take the worker's place.
+//! The `backup` and `catch-up` commands.
 
 use std::path::PathBuf;
 

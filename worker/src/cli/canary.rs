@@ -1,4 +1,4 @@
-//! `canary`: the owner's word on a runner or a driver whose answers have drifted.
+//! The `canary` command: the owner accepts a drift in the canary's answers.
 
 use super::config_arg::ConfigArg;
 use super::output::print;

@@ -1,4 +1,4 @@
-//! `check`: everything that admission would find in a package, each finding with its remedy.
+//! The `check` command: prints a package's findings, each with its remedy.
 
 use std::path::PathBuf;
 
@@ -52,8 +52,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn lines(report: &CheckReport) -> Vec<String> {
-    let finding = |it: &Finding| format!("{}\n  fix: {}", sanitize(&it.problem), it.remedy);
-    let mut lines: Vec<_> = report.findings.iter().map(finding).collect();
+    let line =
+        |finding: &Finding| format!("{}\n  fix: {}", sanitize(&finding.problem), finding.remedy);
+    let mut lines: Vec<_> = report.findings.iter().map(line).collect();
     if let (true, Some(name), Some(count)) = (report.ok, &report.architecture, report.parameters) {
         lines.push(format!("No findings: {name}, {count} parameters."));
     }

@@ -1,4 +1,4 @@
-//! `compare`: what one model is to another, as the worker's copy checks see it.
+//! The `compare` command: prints how the copy checks relate two models.
 
 use std::path::PathBuf;
 
@@ -84,7 +84,7 @@ fn lines(
     lines.extend(
         found
             .review
-            .map(|it| format!("It would be reviewed: {it} the earlier model.")),
+            .map(|reason| format!("It would be reviewed: {reason} the earlier model.")),
     );
     lines.extend(
         warnings
@@ -92,12 +92,13 @@ fn lines(
             .map(|warning| format!("Not to be relied on, for {warning}.")),
     );
     lines.push(match found.answers {
-        Some(it) => format!(
+        Some(answers) => format!(
             "Answers: {:.3} apart (twins: under {}); the earlier model is {} from the base.",
-            it.distance,
+            answers.distance,
             rules.twin_distance,
-            it.from_base
-                .map_or("an unknown way".into(), |it| format!("{it:.3}"))
+            answers
+                .from_base
+                .map_or("an unknown way".into(), |distance| format!("{distance:.3}"))
         ),
         None => "Answers: too few to compare.".into(),
     });
@@ -108,7 +109,7 @@ fn lines(
     lines
 }
 
-fn table(it: &Likeness, rules: &CopyRules) -> impl Iterator<Item = String> {
+fn table(likeness: &Likeness, rules: &CopyRules) -> impl Iterator<Item = String> {
     let row = |&PartLikeness {
                    place,
                    change,
@@ -126,11 +127,13 @@ fn table(it: &Likeness, rules: &CopyRules) -> impl Iterator<Item = String> {
     };
     let median = format!(
         "Weights: cosine {:.3} (derived: over {}), share {:.3}, distance {:.3}.\n",
-        it.cosine, rules.derived_cosine, it.share, it.distance
+        likeness.cosine, rules.derived_cosine, likeness.share, likeness.distance
     );
     let header = format!(
         "{:<24}{:>9}{:>9}{:>9}{:>10}",
         "Part", "Change", "Cosine", "Share", "Distance"
     );
-    [median, header].into_iter().chain(it.parts.iter().map(row))
+    [median, header]
+        .into_iter()
+        .chain(likeness.parts.iter().map(row))
 }

@@ -1,4 +1,4 @@
-//! `correct`: mends a wrong result by a further, signed entry of the public log.
+//! The `correct` command: the owner fixes a wrong result with a new entry in the public log.
 
 use anyhow::Context;
 use reax_rules::Competition;

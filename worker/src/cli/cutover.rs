@@ -1,4 +1,4 @@
-//! `import-state` and `export-state`: from upstream's two files, and to them.
+//! The `import-state` and `export-state` commands, for upstream's two state files.
 
 use std::path::PathBuf;
 
@@ -44,7 +44,7 @@ fn summary(takeover: &Takeover) -> String {
     let state = state_after(takeover);
     let or_none = |names: Vec<String>, between| {
         Some(names.join(between))
-            .filter(|it| !it.is_empty())
+            .filter(|joined| !joined.is_empty())
             .unwrap_or("none".into())
     };
     let uids = |ids: &[EntryId]| {

@@ -1,4 +1,4 @@
-//! `demo`: a whole small competition, with the real worker on a clock that skips the waits.
+//! The `demo` command: prints the story and the standings of a small competition.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -1,10 +1,10 @@
-//! `doctor`: what this machine lacks, and how to mend it.
+//! The `doctor` command: prints what this machine lacks, and how to fix it.
 
 use anyhow::anyhow;
 use reax_common::text::sanitize;
 
 use super::config_arg::ConfigArg;
-use super::output::print;
+use super::output::{print, print_json};
 use super::signals::until_done;
 use crate::exit;
 use crate::owner::{Status, examine};
@@ -21,7 +21,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let config = args.config.load()?;
     let checks = until_done(async { Ok(examine(&config).await) })?;
     if args.json {
-        print(format_args!("{:#}", serde_json::json!(checks)))?;
+        print_json(&checks)?;
     }
     for check in checks.iter().filter(|_| !args.json) {
         let status = match check.status {
@@ -38,11 +38,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         check
             .remedy
             .iter()
-            .try_for_each(|it| print(format_args!("{:15} remedy: {it}", "")))?;
+            .try_for_each(|remedy| print(format_args!("{:15} remedy: {remedy}", "")))?;
     }
     match checks
         .iter()
-        .filter(|it| it.status == Status::Failed)
+        .filter(|check| check.status == Status::Failed)
         .count()
     {
         0 => Ok(()),

@@ -1,4 +1,4 @@
-//! `eval`: a miner's model answers an item file, as it would in the worker.
+//! The `eval` command: a miner's model answers an item file.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `follow`: keeps a validator's state folder current from one or more workers.
+//! The `follow` command: keeps a validator's state folder current.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -60,7 +60,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             .iter()
             .try_for_each(|(name, age_s)| print(format_args!("{name}: saved {age_s} s ago")));
     }
-    let (count, tokens) = (args.url.len(), &args.token_file);
+    let count = args.url.len();
+    let tokens = &args.token_file;
     let quorum = args.quorum.unwrap_or(count / 2 + 1);
     ensure!(args.key.len() == count, "give one --key for each --url");
     ensure!(
@@ -76,9 +77,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         "--quorum must be from 1 to the number of workers"
     );
     let token = |place: usize| {
-        tokens
-            .get(place)
-            .filter(|path| !path.metadata().is_ok_and(|it| count > 1 && it.len() == 0))
+        tokens.get(place).filter(|path| {
+            !path
+                .metadata()
+                .is_ok_and(|file| count > 1 && file.len() == 0)
+        })
     };
     let workers = args.url.iter().zip(&args.key).enumerate();
     let workers = workers

@@ -17,7 +17,7 @@ pub enum Format {
 }
 
 pub fn start(format: Format, usual_level: tracing::Level) {
-    // `RUST_LOG` reaches no library: bollard's trace would print what crosses the sandbox wall.
+    // `RUST_LOG` applies to no library: bollard's trace would print the sandbox's input and output.
     let level = std::env::var("RUST_LOG")
         .ok()
         .and_then(|level| level.parse().ok());
@@ -36,7 +36,7 @@ pub fn start(format: Format, usual_level: tracing::Level) {
     }
 }
 
-/// The error with which a command ends.
+/// Reports the error that ends a command.
 pub fn fatal(message: &str) {
     match FORMAT.get() {
         Some(Format::Json) => tracing::error!("{message}"),

@@ -1,4 +1,4 @@
-//! The owner's commands: `init`, `run` and `status`.
+//! The `init`, `run` and `status` commands.
 
 use std::path::PathBuf;
 
@@ -48,7 +48,8 @@ pub fn init(args: InitArgs) -> anyhow::Result<()> {
     let config = paths::init(&args.dir)?;
     let key = hex::encode(paths::read_signing_key(&config)?.verifying_key());
     let file = args.dir.join(FILE_NAME);
-    let (file, snapshot) = (file.display(), config.chain.snapshot.display());
+    let file = file.display();
+    let snapshot = config.chain.snapshot.display();
     print(format_args!(
         "Made {file}, a secret, a signing key and a store. Give validators the public key:\n  {key}\nNext:\n  \
          1. Name your pools under [pools], or try `reax-worker pool generate --config {file}`.\n  \

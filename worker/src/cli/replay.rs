@@ -1,10 +1,10 @@
-//! `replay`: checks a past result against the pool, the stored answers or the models themselves.
+//! The `replay` command: prints where a past draw differs when it is decided again.
 
 use anyhow::anyhow;
 use reax_common::text::sanitize;
 
 use super::config_arg::ConfigArg;
-use super::output::print;
+use super::output::{print, print_json};
 use super::signals::until_done;
 use crate::config::paths;
 use crate::exit;
@@ -62,13 +62,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             )))?;
             differences
                 .iter()
-                .try_for_each(|it| print(format_args!("  {}", sanitize(it))))?;
+                .try_for_each(|difference| print(format_args!("  {}", sanitize(difference))))?;
         }
     }
     if args.json {
-        print(format_args!("{:#}", serde_json::json!(all)))?;
+        print_json(&all)?;
     }
-    match all.iter().filter(|it| !it.differences.is_empty()).count() {
+    match all
+        .iter()
+        .filter(|replayed| !replayed.differences.is_empty())
+        .count()
+    {
         0 => Ok(()),
         count => Err(exit::refused(anyhow!(
             "{count} of {} draws differ from the record",

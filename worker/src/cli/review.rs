@@ -1,4 +1,4 @@
-//! `review`: what awaits the owner, with its evidence, and the owner's word on it.
+//! The `review` command: lists what awaits the owner, and takes the owner's decision.
 
 use std::path::{Path, PathBuf};
 
@@ -137,7 +137,8 @@ fn case_text(case: &Case, context: &OwnerContext) -> String {
                 } else {
                     (' ', "left")
                 };
-                let (hours, minutes) = (minutes.abs() / 60, minutes.abs() % 60);
+                let hours = minutes.abs() / 60;
+                let minutes = minutes.abs() % 60;
                 add(
                     mark,
                     "deadline",
@@ -149,10 +150,18 @@ fn case_text(case: &Case, context: &OwnerContext) -> String {
             }
         }
     }
-    for it in &case.evidence {
-        add(if it.is_concern { '!' } else { ' ' }, it.topic, &it.text);
+    for evidence in &case.evidence {
+        add(
+            if evidence.is_concern { '!' } else { ' ' },
+            evidence.topic,
+            &evidence.text,
+        );
     }
-    match case.review.as_ref().map(|it| (it.matter, case.ready)) {
+    match case
+        .review
+        .as_ref()
+        .map(|review| (review.matter, case.ready))
+    {
         Some((Matter::Award, true)) => add(' ', "verdict", "ready to sign"),
         Some((_, true)) => add(' ', "verdict", "ready to clear"),
         Some((_, false)) => add('!', "verdict", "needs a closer look"),

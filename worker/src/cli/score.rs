@@ -1,4 +1,4 @@
-//! `score`: the offline scorer, with upstream's flags, output and exit codes.
+//! The `score` command: the offline scorer, with upstream's flags, output and exit codes.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,7 @@ use clap::{ArgGroup, ValueEnum};
 use sealed_pools::ScoreRules;
 use sealed_pools::offline::{Scored, ScorerError, ScorerOptions, score_files};
 
-use super::output::print;
+use super::output::print_json;
 use crate::exit;
 
 #[derive(clap::Args)]
@@ -120,5 +120,5 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for warning in warnings {
         eprintln!("warning: {warning}");
     }
-    print(format_args!("{report:#}"))
+    print_json(&report)
 }

@@ -33,12 +33,12 @@ pub fn until_signal<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow:
         })
 }
 
-/// The same for a command that has a result, so that a signal is an error.
+/// Like `until_signal`, for a command that must have a result: a signal is an error.
 pub fn until_done<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     until_signal(work)?.ok_or_else(|| exit::refused(anyhow::anyhow!("interrupted")))
 }
 
-/// Every write is atomic, so this loses no more than `kill -9` would: nothing.
+/// Exits once the grace period is over. Every write is atomic, so nothing is lost.
 fn give_up_later() {
     std::thread::sleep(GRACE);
     tracing::warn!(

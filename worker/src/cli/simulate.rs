@@ -1,4 +1,4 @@
-//! `simulate`: the chance of a crown, the queue's wait and the pool's life, under the config's rules.
+//! The `simulate` command: prints the chance of a crown, the queue's wait and the pool's life.
 
 use anyhow::ensure;
 use jiff::{SignedDuration, Timestamp};
@@ -99,20 +99,21 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     if args.json {
         return print_json(&study);
     }
-    print(in_words(&study.false_crowns, &study.chances, &study.load))
+    print(summary(&study.false_crowns, &study.chances, &study.load))
 }
 
-fn in_words(equal: &Chance, chances: &[Chance], load: &Load) -> String {
-    let percent = |it: &Chance, digits: usize| {
-        let [rate, low, high] = [it.rate, it.interval[0], it.interval[1]].map(|rate| 100.0 * rate);
+fn summary(equal: &Chance, chances: &[Chance], load: &Load) -> String {
+    let percent = |chance: &Chance, digits: usize| {
+        let [rate, low, high] =
+            [chance.rate, chance.interval[0], chance.interval[1]].map(|rate| 100.0 * rate);
         format!("{rate:.digits$} % ({low:.digits$} to {high:.digits$})")
     };
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(["True gain", "On a first draw", "Crowned (95 % interval)"]);
-    for it in chances {
-        let measured = format!("{:+.1} ± {:.1}", it.measured_gain, it.se);
-        table.add_row([format!("{:+.1}", it.gain), measured, percent(it, 0)]);
+    for chance in chances {
+        let measured = format!("{:+.1} ± {:.1}", chance.measured_gain, chance.se);
+        table.add_row([format!("{:+.1}", chance.gain), measured, percent(chance, 0)]);
     }
     let figure = |value: Option<f64>| value.map_or("?".into(), |value| format!("{value:.1}"));
     format!(

@@ -37,7 +37,8 @@ pub enum ConfigError {
     Value(String),
 }
 
-/// For serde's complaint of an unknown key or value, which quotes it and then each that it knows.
+/// A hint for serde's error about an unknown key or value. That error quotes the unknown name first,
+/// and then each known one.
 fn suggestion(message: &str) -> Option<String> {
     let mut names = message
         .strip_prefix("unknown ")?
@@ -93,10 +94,8 @@ impl Config {
             source,
         };
         // The text is read first, since only then does an error have its line.
-        let (mut config, mut table): (Self, _) = (
-            toml::from_str(&text).map_err(invalid)?,
-            text.parse().map_err(invalid)?,
-        );
+        let mut config: Self = toml::from_str(&text).map_err(invalid)?;
+        let mut table: toml::Table = text.parse().map_err(invalid)?;
         let variables = variables::apply(&mut table).map_err(ConfigError::Value)?;
         if !variables.is_empty() {
             let with =
@@ -104,7 +103,7 @@ impl Config {
             config = table.try_into().map_err(with)?;
         }
         parse_key(&config.remote.approval_key)
-            .map_err(|it| ConfigError::Value(format!("remote.approval_key: {it}")))?;
+            .map_err(|cause| ConfigError::Value(format!("remote.approval_key: {cause}")))?;
         let ModelSettings {
             known_bases,
             official_base,
@@ -182,7 +181,9 @@ impl Config {
 
     /// A private folder or file that lies in the validators' one, and would be copied with it.
     pub fn exposed_folder(&self) -> Option<&Path> {
-        let (pools, models, engine) = (&self.pools, &self.models, &self.engine);
+        let pools = &self.pools;
+        let models = &self.models;
+        let engine = &self.engine;
         [
             &self.dir,
             &pools.v5_dir,
@@ -197,7 +198,7 @@ impl Config {
                 .into_iter()
                 .flatten(),
         )
-        .find(|it| self.is_exposed(it))
+        .find(|path| self.is_exposed(path))
         .map(AsRef::as_ref)
     }
 

@@ -93,7 +93,7 @@ pub fn lock_worker(config: &Config) -> Result<File, PathsError> {
     }
 }
 
-/// Reading will do for a lock, so the file may be one that `sudo` has made.
+/// A lock needs only read access, so a file that `sudo` has made works too.
 fn lock_file(path: &Path) -> Result<File, PathsError> {
     File::open(path)
         .or_else(|_| File::create(path))
@@ -109,7 +109,7 @@ pub enum Lock {
     Pool,
 }
 
-/// Waits until it is free. It is held until the file is dropped.
+/// Waits until the lock is free, and holds it until the returned file is dropped.
 pub async fn wait_for(config: &Config, lock: Lock) -> Result<File, PathsError> {
     let (name, what) = match lock {
         Lock::Gpu => ("gpu.lock", "the GPU"),
@@ -126,7 +126,7 @@ pub fn read_secret(config: &Config) -> Result<[u8; 32], PathsError> {
     read_private(config.secret_path())
 }
 
-/// It signs the public log and the validators' files.
+/// The key that signs the public log and the validators' files.
 pub fn read_signing_key(config: &Config) -> Result<SigningKey, PathsError> {
     read_private(config.signing_key_path()).map(|seed| SigningKey::from_bytes(&seed))
 }

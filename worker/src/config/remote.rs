@@ -15,9 +15,9 @@ pub struct RemoteSettings {
     /// Where the two state files are kept.
     pub dir: PathBuf,
     pub heartbeat_s: NonZeroU32,
-    /// It is passed on, less any award that is on hold. It may be absent.
+    /// The approvals file, which may be absent. It is published without the awards that are on hold.
     pub approvals: PathBuf,
-    /// By which the API's shares count an approval.
+    /// The public key that must have signed an approval for the API's shares to count it.
     pub approval_key: String,
 }
 
@@ -33,7 +33,7 @@ impl Default for RemoteSettings {
 }
 
 impl RemoteSettings {
-    /// Those that count. As for validators, a missing or bad file approves nothing.
+    /// The approvals that count. As for validators, a missing or bad file approves nothing.
     pub fn approvals(&self, withheld: &[Award]) -> Approvals {
         let text = files::read_text(&self.approvals, MAX_FILE_BYTES).unwrap_or_default();
         let both = ApprovalFile::parse(&text)

@@ -42,7 +42,7 @@ impl TryFrom<String> for EntryPattern {
             .split_once('@')
             .filter(|(hotkey, revision)| hotkey.len().min(revision.len()) >= 6);
         parts
-            .map(|it| Self(it.0.into(), it.1.into()))
+            .map(|(hotkey, revision)| Self(hotkey.into(), revision.into()))
             .ok_or("it must be HOTKEY@REVISION, with 6 characters or more of each")
     }
 }
@@ -75,7 +75,7 @@ impl Default for PoolSettings {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CanarySettings {
-    /// Otherwise a sample model that is built in.
+    /// Without one, a built-in sample model is used.
     pub model: Option<ModelRef>,
     pub every_cycles: NonZeroU32,
     /// By how much any one probability may move.

@@ -23,8 +23,8 @@ const KEYS: [(&str, &str, Reader); 27] = [
     ("SPEC_SEALED_DIR", "pools.sealed_dir", text),
     ("SPEC_V5_POOL_DIR", "pools.v5_dir", text),
     ("SPEC_V5_PANEL", "pools.panel", text),
-    ("SPEC_WORK_DIR", "models.cache", |it| {
-        text(&format!("{it}/cache"))
+    ("SPEC_WORK_DIR", "models.cache", |dir| {
+        text(&format!("{dir}/cache"))
     }),
     ("SPEC_MIN_FREE_GB", "models.min_free_gib", number),
     ("SPEC_CPUS", "sandbox.cpus", number),
@@ -47,8 +47,8 @@ const KEYS: [(&str, &str, Reader); 27] = [
         "rulebook.queue.runs_per_hour",
         number,
     ),
-    ("SPEC_V5_W_N", "rulebook.score.w_n", |it| {
-        it.parse::<f64>().ok().map(Into::into)
+    ("SPEC_V5_W_N", "rulebook.score.w_n", |text| {
+        text.parse::<f64>().ok().map(Into::into)
     }),
 ];
 
@@ -69,7 +69,7 @@ fn list(text: &str) -> Option<Value> {
     Some(
         text.split(',')
             .map(str::trim)
-            .filter(|it| !it.is_empty())
+            .filter(|part| !part.is_empty())
             .collect::<Vec<_>>()
             .into(),
     )
@@ -80,22 +80,22 @@ fn network(text: &str) -> Option<Value> {
     endpoint.contains("://").then(|| vec![endpoint].into())
 }
 
-/// As Docker spells it, such as `64g`.
+/// Parses a size in Docker's form, such as `64g`, into MiB.
 fn memory(text: &str) -> Option<Value> {
     let text = text.to_ascii_lowercase();
     let (digits, mib) = text
         .strip_suffix('g')
-        .map(|it| (it, 1024))
-        .or(text.strip_suffix('m').map(|it| (it, 1)))?;
+        .map(|digits| (digits, 1024))
+        .or(text.strip_suffix('m').map(|digits| (digits, 1)))?;
     Some((i64::from(digits.parse::<u32>().ok()?) * mib).into())
 }
 
 fn variables() -> impl Iterator<Item = (String, String)> {
-    let texts =
-        std::env::vars_os().map(|it| [it.0, it.1].map(|it| it.to_string_lossy().trim().to_owned()));
+    let texts = std::env::vars_os()
+        .map(|(name, value)| [name, value].map(|text| text.to_string_lossy().trim().to_owned()));
     texts
         .filter_map(|[name, value]| Some((name.strip_prefix(PREFIX)?.into(), value)))
-        .filter(|it| !it.1.is_empty())
+        .filter(|(_, value)| !value.is_empty())
 }
 
 /// The variables that are set and have no meaning here.
@@ -137,7 +137,9 @@ pub fn apply(config: &mut Table) -> Result<Vec<String>, String> {
             read(&text).ok_or_else(|| format!("{PREFIX}{name} is no valid value for {key}"))?;
         match key.split_once('.') {
             Some((RULEBOOK, rule)) => {
-                versions(config).for_each(|version| set(version, rule, value.clone()))
+                for version in versions(config) {
+                    set(version, rule, value.clone());
+                }
             }
             _ => set(config, key, value),
         }
@@ -146,7 +148,8 @@ pub fn apply(config: &mut Table) -> Result<Vec<String>, String> {
     Ok(used)
 }
 
-/// With one from the beginning of time, in place of the published rules.
+/// The rulebook's versions. If none applies from the beginning of time, an empty one is added first.
+/// It stands for the published rules.
 fn versions(config: &mut Table) -> impl Iterator<Item = &mut Table> {
     let versions = config
         .entry(RULEBOOK)
@@ -170,10 +173,12 @@ fn set(table: &mut Table, key: &str, value: Value) {
                 .entry(name)
                 .or_insert(Table::new().into())
                 .as_table_mut();
-            inner
-                .into_iter()
-                .for_each(|inner| set(inner, rest, value.clone()));
+            if let Some(inner) = inner {
+                set(inner, rest, value);
+            }
         }
-        None => drop(table.insert(key.into(), value)),
+        None => {
+            table.insert(key.into(), value);
+        }
     }
 }

@@ -18,7 +18,7 @@ pub struct DemoEngine {
     pub rules: Value,
 }
 
-/// Both images add only settings to the runner's, so nothing is pulled and they take no room.
+/// Both images add only settings to the runner's, so nothing is pulled and they take no disk space.
 pub async fn build_engine(weights: &Path) -> anyhow::Result<DemoEngine> {
     let docker = image::connect().await?;
     let program = SandboxSettings::default().runner_path()?;

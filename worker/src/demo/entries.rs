@@ -103,10 +103,8 @@ fn commit(config: &Config, entries: &[Staged], engine: Option<DemoEngine>) -> an
         ));
     }
     if let Some(DemoEngine { hotkey, image, .. }) = engine {
-        let (uid, coldkey) = (
-            entries.len() as u16 + 1,
-            Coldkey::from_account(&rand::random()),
-        );
+        let uid = entries.len() as u16 + 1;
+        let coldkey = Coldkey::from_account(&rand::random());
         commitments.push(Row::new(
             uid,
             hotkey,

@@ -67,7 +67,8 @@ fn owner_key() -> SigningKey {
 }
 
 pub fn approve(config: &Config, champion: &Commitment) -> anyhow::Result<()> {
-    let (hotkey, submission_id) = (champion.hotkey.as_str().into(), champion.model.to_string());
+    let hotkey = champion.hotkey.as_str().into();
+    let submission_id = champion.model.to_string();
     let approved_at = jiff::Timestamp::now().as_second();
     let award = Award {
         approved_at,

@@ -6,7 +6,7 @@ use reax_rules::{Event, State, engine};
 /// An engine is measured again each day until its slot, which adds nothing to the story.
 const TOLD_SESSIONS: usize = 2;
 
-/// `state` has just taken the event in.
+/// `event` has just been applied to `state`.
 pub fn sentence(state: &State, event: &Event) -> Option<String> {
     match event {
         Event::Model(event) => model_sentence(state, event),

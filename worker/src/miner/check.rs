@@ -134,7 +134,7 @@ impl Check<'_> {
         self.report.commitment = Some(text);
     }
 
-    /// Also gives the declared base, if the manifest pins one.
+    /// Also returns the declared base, if the manifest pins one.
     async fn package(
         &mut self,
         dir: &Path,

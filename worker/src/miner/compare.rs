@@ -1,4 +1,4 @@
-//! What one model is to another, as the worker's copy checks see it.
+//! Compares two models as the worker's copy checks would.
 
 use std::path::Path;
 
@@ -25,7 +25,7 @@ pub struct CompareReport {
 pub struct Comparer {
     pub rules: CopyRules,
     key: ProbeKey,
-    /// A worker's, for the fingerprints that it has.
+    /// A worker's store, for the fingerprints that it has already.
     store: Option<Store>,
     run: LocalRun,
     /// Opened only for a model that the store lacks.

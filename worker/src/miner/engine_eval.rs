@@ -56,10 +56,8 @@ impl EnginePlan {
         };
         let report = evaluate(&job).await;
         let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
-        let (verdict, session) = (
-            report.verdict(min_score),
-            hex::encode(rand::random::<[u8; 8]>()),
-        );
+        let verdict = report.verdict(min_score);
+        let session = hex::encode(rand::random::<[u8; 8]>());
         let source = self.source.as_ref().filter(|_| !report.declared.is_empty());
         let source = source.map(|source| source.findings(&report.files));
         EngineOutcome {

@@ -23,13 +23,15 @@ pub async fn require_runnable(
         .await
         .map_err(exit::host_fault)?;
     check_model(&inspection).map(drop).map_err(|findings| {
-        let line = |it: &Finding| format!("\n  {} ({})", sanitize(&it.problem), it.remedy);
+        let line =
+            |finding: &Finding| format!("\n  {} ({})", sanitize(&finding.problem), finding.remedy);
         let findings: String = findings.iter().map(line).collect();
         exit::refused(anyhow!("{name} is refused:{findings}"))
     })
 }
 
-/// The folder to mount, and the guard of a staged copy where the given one would not do.
+/// Returns the folder to mount. If `dir` cannot be mounted as it is, that is a temporary copy, which
+/// lasts as long as the returned guard.
 pub fn mountable(dir: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
     let cannot_read = || format!("cannot read the model folder {}", dir.display());
     if folder::is_plain(dir).with_context(cannot_read)? {

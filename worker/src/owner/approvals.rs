@@ -36,7 +36,7 @@ fn parse_private_key(text: &str) -> anyhow::Result<SigningKey> {
     })
 }
 
-/// A reader sees the old file or the new one, and two signers take turns.
+/// A reader sees the old file or the new one. A lock on the folder keeps two signers apart.
 fn append(path: &Path, entry: serde_json::Value) -> anyhow::Result<()> {
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
     let dir = path.parent().context("it is not a file")?;
@@ -55,7 +55,7 @@ fn append(path: &Path, entry: serde_json::Value) -> anyhow::Result<()> {
     Ok(files::replace_public(&path, text.as_bytes())?)
 }
 
-/// Gives the new key's public half.
+/// Returns the new key's public half.
 pub fn make_key(out: &Path) -> anyhow::Result<VerifyingKey> {
     let mut secret_key = [0; 32];
     rand::rngs::OsRng

@@ -43,14 +43,14 @@ pub fn back_up(config: &Config, config_file: &Path, dir: &Path) -> anyhow::Resul
         .map_err(exit::host_fault)
 }
 
-/// Gives the length of the copy's log.
+/// Returns the length of the copy's log.
 fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow::Result<usize> {
     fs::set_permissions(to, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
     let layout = Config {
         dir: to.into(),
         ..Config::default()
     };
-    let approvals = Some(&config.remote.approvals).filter(|it| it.exists());
+    let approvals = Some(&config.remote.approvals).filter(|path| path.exists());
     let small_files = [
         (config.secret_path(), layout.secret_path()),
         (config.signing_key_path(), layout.signing_key_path()),
@@ -58,16 +58,16 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
     ];
     for (from, to) in small_files
         .into_iter()
-        .chain(approvals.map(|it| (it.clone(), to.join(APPROVALS_FILE))))
+        .chain(approvals.map(|path| (path.clone(), to.join(APPROVALS_FILE))))
     {
         files::create_private(&to, &fs::read(from)?)?;
     }
-    // Its absence stands for models that have yet to be put back.
+    // A missing model folder means that its models must still be restored, so only an empty one is made.
     if config
         .models
         .folder
         .read_dir()
-        .is_ok_and(|mut it| it.next().is_none())
+        .is_ok_and(|mut models| models.next().is_none())
     {
         fs::create_dir(to.join(&layout.models.folder))?;
     }

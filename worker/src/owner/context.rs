@@ -60,7 +60,7 @@ impl OwnerContext {
         self.config.rulebook.at(self.now)
     }
 
-    /// Applies an order to this copy of the state, and gives its effects in words.
+    /// Applies an order to this copy of the state, and returns a message for each effect.
     pub fn preview(&mut self, order: &Order) -> anyhow::Result<Vec<String>> {
         let block = self.store().highest_block()?;
         let events = order
@@ -80,18 +80,16 @@ impl OwnerContext {
             .model
             .entries
             .values()
-            .map(|it| (it.commitment.block, Subject::Model(it.id)));
+            .map(|entry| (entry.commitment.block, Subject::Model(entry.id)));
         let engines = self
             .state
             .engine
             .entries
             .values()
-            .map(|it| (it.commitment.block, Subject::Engine(it.id)));
+            .map(|entry| (entry.commitment.block, Subject::Engine(entry.id)));
         let (place, digits) = text.rsplit_once('@').unwrap_or(("", text));
-        let (digits, uid) = (
-            digits.trim_start_matches("sha256:"),
-            text.parse::<u16>().ok(),
-        );
+        let digits = digits.trim_start_matches("sha256:");
+        let uid = text.parse::<u16>().ok();
         let is_named = |(_, subject): &(u64, Subject)| {
             let (own_uid, submission) = identify_entry(&self.state, *subject);
             let (own_place, own) = submission.split_once('@').unwrap_or_default();
@@ -107,12 +105,12 @@ impl OwnerContext {
         let mut found: Vec<_> = models.chain(engines).filter(is_named).collect();
         found.sort();
         // Anyone can commit another's model or image. One that is out is not what the owner means.
-        if found.iter().any(|it| !self.is_out(it.1)) && uid.is_none() {
-            found.retain(|it| !self.is_out(it.1));
+        if found.iter().any(|&(_, subject)| !self.is_out(subject)) && uid.is_none() {
+            found.retain(|&(_, subject)| !self.is_out(subject));
         }
         let mut uids: Vec<_> = found
             .iter()
-            .map(|it| identify_entry(&self.state, it.1).0)
+            .map(|&(_, subject)| identify_entry(&self.state, subject).0)
             .collect();
         uids.dedup();
         match (found.last(), &uids[..]) {
@@ -122,20 +120,21 @@ impl OwnerContext {
         }
     }
 
-    /// For a word in an entry's favour: its miner may have committed another since the owner looked.
+    /// Like `find`, but refuses a UID that has had several entries. Use it for a decision in an entry's
+    /// favour, since its miner may have committed another one after the owner's review.
     pub fn find_exactly(&self, text: &str) -> anyhow::Result<Subject> {
         let models = self
             .state
             .model
             .entries
             .values()
-            .map(|it| it.commitment.uid);
+            .map(|entry| entry.commitment.uid);
         let uids = models.chain(
             self.state
                 .engine
                 .entries
                 .values()
-                .map(|it| it.commitment.uid),
+                .map(|entry| entry.commitment.uid),
         );
         if uids.filter(|uid| text.parse() == Ok(*uid)).count() > 1 {
             bail!(

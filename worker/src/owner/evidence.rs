@@ -22,7 +22,7 @@ const MAX_EXAMPLES: usize = 3;
 pub struct Evidence {
     pub topic: &'static str,
     pub text: String,
-    /// Whether it keeps the case from being a clear one.
+    /// Whether it calls for a closer look by the owner.
     pub is_concern: bool,
 }
 
@@ -98,10 +98,10 @@ impl EvidenceSource<'_> {
         };
         let copies = &entry.copies;
         let name = |how: &str, id: &EntryId| {
-            let it = &self.state.model.entries.get(id)?.commitment;
+            let commitment = &self.state.model.entries.get(id)?.commitment;
             Some(concern(
                 "lineage",
-                format!("{how} UID {} ({})", it.uid, it.model),
+                format!("{how} UID {} ({})", commitment.uid, commitment.model),
             ))
         };
         let linked = copies
@@ -139,7 +139,7 @@ impl EvidenceSource<'_> {
                 "none is set; name it in models.official_base",
             )]);
         };
-        let Some(it) = base_comparison(self.store, entry, base)? else {
+        let Some(comparison) = base_comparison(self.store, entry, base)? else {
             return Ok(vec![concern(
                 TOPIC,
                 "not compared yet; the worker does that after the crowning",
@@ -149,12 +149,18 @@ impl EvidenceSource<'_> {
             is_concern: gain + CLEARLY_SE * se < 0.0,
             ..fact(TOPIC, format!("{name}: {gain:+.1} ± {se:.1}"))
         };
-        let areas = it.areas.iter().map(|(name, gain)| (name.as_str(), gain));
-        Ok([(&*format!("total, on draw {}", it.draw.0), &it.total)]
-            .into_iter()
-            .chain(areas)
-            .map(row)
-            .collect())
+        let areas = comparison
+            .areas
+            .iter()
+            .map(|(name, gain)| (name.as_str(), gain));
+        Ok([(
+            &*format!("total, on draw {}", comparison.draw.0),
+            &comparison.total,
+        )]
+        .into_iter()
+        .chain(areas)
+        .map(row)
+        .collect())
     }
 
     fn of_engine(
@@ -176,19 +182,25 @@ impl EvidenceSource<'_> {
                 .review
                 .iter()
                 .chain(defect)
-                .map(|it| concern("screen", it)),
+                .map(|note| concern("screen", note)),
         );
-        all.extend(screened.notes.warnings.iter().map(|it| fact("screen", it)));
+        all.extend(
+            screened
+                .notes
+                .warnings
+                .iter()
+                .map(|warning| fact("screen", warning)),
+        );
         let parents = entry
             .parents()
             .into_iter()
             .filter_map(|id| competition.entries.get(&id));
-        all.extend(parents.map(|it| {
+        all.extend(parents.map(|parent| {
             fact(
                 "lineage",
                 format!(
                     "its parent is UID {} ({})",
-                    it.commitment.uid, it.commitment.image
+                    parent.commitment.uid, parent.commitment.image
                 ),
             )
         }));
@@ -202,7 +214,11 @@ impl EvidenceSource<'_> {
                     .is_empty()
                     .then(|| fact("source", "nothing is missing or different")),
             );
-            all.extend(findings.iter().map(|it| concern("source", it.to_string())));
+            all.extend(
+                findings
+                    .iter()
+                    .map(|finding| concern("source", finding.to_string())),
+            );
         }
         all.push(match self.state.review_queue.is_source_checked(entry.id) {
             true => fact("source", "marked as checked"),

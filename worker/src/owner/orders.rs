@@ -1,4 +1,4 @@
-//! Gets an order of the owner's to the worker, or carries it out if none is running.
+//! Delivers an owner's order to the worker, or carries it out if no worker is running.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ pub enum Delivery {
 
 pub struct GivenOrder {
     pub delivery: Delivery,
-    /// In words.
+    /// A message for each effect of the order.
     pub effects: Vec<String>,
 }
 

@@ -19,7 +19,7 @@ use super::run_model::run_model;
 use crate::config::Config;
 use crate::pools::Pools;
 
-/// A figure that moves by less has not moved.
+/// Figures that differ by no more than this count as equal.
 const SAME: f64 = 1e-9;
 
 #[derive(Serialize)]
@@ -44,7 +44,7 @@ struct RecordedDraw {
 
 impl RecordedDraw {
     fn read(store: &Store, number: DrawNumber) -> anyhow::Result<Self> {
-        let closes = |it: &Event| matches!(it, Event::Model(model::Event::DrawClosed { draw, .. }) if *draw == number);
+        let closes = |event: &Event| matches!(event, Event::Model(model::Event::DrawClosed { draw, .. }) if *draw == number);
         let mut logged = None;
         store.read_log(0, |text| {
             if logged.is_none()
@@ -97,7 +97,8 @@ pub async fn replay(
         has_codes,
     } = RecordedDraw::read(store, number)?;
     let record = store.draw(number)?.context("its items are not stored")?;
-    let (pool_version, items) = (record.pool_version.clone(), record.item_ids.len());
+    let pool_version = record.pool_version.clone();
+    let items = record.item_ids.len();
     let mut replayed = Replayed {
         draw: number,
         pool_version,
@@ -116,11 +117,12 @@ pub async fn replay(
     for model in store
         .answered(number)?
         .into_iter()
-        .filter(|it| outcome.shown_to.contains(it))
+        .filter(|model| outcome.shown_to.contains(model))
     {
         let mut stored = store.answers(number, &model)?.unwrap_or_default();
         if let Some(made_by) = store.provenance(number, &model)?.filter(|_| rerun) {
-            let (digest, now) = (digest_of(&made_by.file_sha256), store.state()?);
+            let digest = digest_of(&made_by.file_sha256);
+            let now = store.state()?;
             let again =
                 run_model(config, &now, &model, Some(&digest), &[&prepared.questions]).await;
             let again = again
@@ -139,7 +141,7 @@ pub async fn replay(
         !answers.is_empty()
             || !events
                 .iter()
-                .any(|it| matches!(it, Event::Model(model::Event::Scored { .. }))),
+                .any(|event| matches!(event, Event::Model(model::Event::Scored { .. }))),
         "its answers are not stored"
     );
 
@@ -191,8 +193,9 @@ fn by_subject(state: &State, events: &[Event]) -> Value {
         for (kind, fields) in event {
             let entry = serde_json::from_value(fields["entry"].clone()).ok();
             let entry = entry.and_then(|id| state.model.entries.get(&id));
-            all[entry.map_or("the draw".into(), |it| format!("UID {}", it.commitment.uid))][kind] =
-                fields;
+            all[entry.map_or("the draw".into(), |entry| {
+                format!("UID {}", entry.commitment.uid)
+            })][kind] = fields;
         }
     }
     all
@@ -204,15 +207,14 @@ fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String
             let keys = old
                 .keys()
                 .chain(new.keys().filter(|key| !old.contains_key(*key)));
-            keys.for_each(|key| {
-                differences(&format!("{path}/{key}"), &before[key], &after[key], found)
-            });
+            for key in keys {
+                differences(&format!("{path}/{key}"), &before[key], &after[key], found);
+            }
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            let pairs = old.iter().zip(new).enumerate();
-            pairs.for_each(|(place, (old, new))| {
-                differences(&format!("{path}/{place}"), old, new, found)
-            });
+            for (place, (old, new)) in old.iter().zip(new).enumerate() {
+                differences(&format!("{path}/{place}"), old, new, found);
+            }
         }
         _ if before
             .as_f64()

@@ -17,13 +17,12 @@ use crate::scheduler::{Scheduler, reasons};
 use crate::upstream::{Shadow, ShadowReport};
 
 pub async fn serve_api(scheduler: &Scheduler, api: &ApiSettings) -> anyhow::Result<SocketAddr> {
-    let (address, token) = (
-        api.listen,
-        api.token_file
-            .as_deref()
-            .map(files::read_token)
-            .transpose()?,
-    );
+    let address = api.listen;
+    let token = api
+        .token_file
+        .as_deref()
+        .map(files::read_token)
+        .transpose()?;
     let listener = TcpListener::bind(address).await;
     let listener = listener.with_context(|| format!("cannot listen on {address}; choose another"));
     let listener = listener.map_err(exit::host_fault)?;

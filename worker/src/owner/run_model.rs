@@ -30,7 +30,7 @@ pub async fn run_model(
     let facts = runner::inspect(&sandbox, &dir)
         .await?
         .model
-        .map_err(|it| anyhow!(it.join("; ")))?;
+        .map_err(|reasons| anyhow!(reasons.join("; ")))?;
     let is_same = admitted.is_none_or(|admitted| admitted == digest(&facts));
     ensure!(is_same, "its files are not the ones that answered");
     let mut all = Vec::new();

@@ -53,20 +53,24 @@ pub struct Pools<'a> {
 
 impl Pools<'_> {
     pub fn paths(&self, version: Option<&str>) -> Result<PoolPaths, StoreError> {
-        let folder = version.map(|it| self.store.note(it)).transpose()?.flatten();
+        let folder = version
+            .map(|name| self.store.note(name))
+            .transpose()?
+            .flatten();
         let own = self.config.pool_paths();
         Ok(folder
             .map(|PoolFolder(dir)| own.version_in(&self.config.dir.join(dir)))
             .unwrap_or(own))
     }
 
-    /// The files are read each time, so a mended one needs no restart and none is held idle.
+    /// The files are read each time, so a fixed file needs no restart, and an idle worker holds no pool.
     pub fn load(&self, version: Option<&str>, rules: &Rules) -> Result<Pool, LoadError> {
         let paths = self.paths(version)?;
         let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
         match version {
             Some(wanted) if wanted != pool.version() && paths != self.config.pool_paths() => {
-                let (wanted, found) = (wanted.into(), pool.version().into());
+                let wanted = wanted.into();
+                let found = pool.version().into();
                 Err(LoadError::OtherVersion {
                     dir: paths.v5_dir,
                     wanted,
@@ -77,7 +81,7 @@ impl Pools<'_> {
         }
     }
 
-    /// `None` if the pool no longer gives its very questions, which alone fit the stored answers.
+    /// `None` if the pool no longer gives exactly the same questions. The stored answers fit no others.
     pub fn rebuild(
         &self,
         secret: &[u8; 32],
@@ -90,7 +94,7 @@ impl Pools<'_> {
         let prepared = pool
             .rebuild(&record.item_ids, seed)
             .ok()
-            .map(|it| PreparedDraw::new(number, it, &pool));
+            .map(|draw| PreparedDraw::new(number, draw, &pool));
         Ok(prepared.filter(|prepared| {
             prepared.pool_version == record.pool_version
                 && prepared.questions.sha256() == record.prompts_sha256

@@ -35,10 +35,8 @@ pub struct Signed {
 impl Stamp {
     /// It names the file, so that no file's signature passes for another's.
     fn message(&self, name: &str, body: &[u8]) -> String {
-        let (head, body) = (
-            hex::encode(self.log.hash.0),
-            hex::encode(Sha256::digest(body)),
-        );
+        let head = hex::encode(self.log.hash.0);
+        let body = hex::encode(Sha256::digest(body));
         format!(
             "reax-remote/1\n{name}\n{}\n{}\n{head}\n{body}\n",
             self.saved_at, self.log.length

@@ -60,7 +60,8 @@ impl StateFiles {
         clock: &Clock,
         log: Head,
     ) -> io::Result<Self> {
-        let ((sender, served), now) = (watch::channel(BTreeMap::new()), clock.now());
+        let (sender, served) = watch::channel(BTreeMap::new());
+        let now = clock.now();
         let mut inner = Inner {
             settings: config.remote.clone(),
             key,
@@ -83,11 +84,10 @@ impl StateFiles {
         }
         inner.read_approvals();
         inner.stamp_all()?;
-        let (inner, mut heartbeat) = (Arc::new(Mutex::new(inner)), JoinSet::new());
-        let (shared, period) = (
-            inner.clone(),
-            Duration::from_secs(config.remote.heartbeat_s.get().into()),
-        );
+        let inner = Arc::new(Mutex::new(inner));
+        let mut heartbeat = JoinSet::new();
+        let shared = inner.clone();
+        let period = Duration::from_secs(config.remote.heartbeat_s.get().into());
         heartbeat.spawn(async move {
             loop {
                 tokio::time::sleep(period).await;
@@ -116,14 +116,15 @@ impl StateFiles {
             || inner.stamp.log != log
             || inner.is_failing
         {
-            (inner.drafts, inner.stamp.log) = (drafts, log);
+            inner.drafts = drafts;
+            inner.stamp.log = log;
             inner.beat();
         }
     }
 }
 
 impl Inner {
-    /// Whether they have changed. A file that cannot be read is not passed on.
+    /// Returns whether the approvals have changed. A file that cannot be read is not published.
     fn read_approvals(&mut self) -> bool {
         let mut text = files::read_text(&self.settings.approvals, MAX_FILE_BYTES).ok();
         if let Some(Ok(mut file)) = text.as_deref().map(ApprovalFile::parse)
@@ -148,7 +149,8 @@ impl Inner {
 
     /// The time goes back only from so far ahead that no validator has taken a file with it.
     fn stamp_all(&mut self) -> io::Result<()> {
-        let (last, now) = (self.stamp.saved_at, self.clock.unskipped().as_second());
+        let last = self.stamp.saved_at;
+        let now = self.clock.unskipped().as_second();
         self.stamp.saved_at = if last > now + MAX_AHEAD_S {
             now
         } else {

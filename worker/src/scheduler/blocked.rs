@@ -90,7 +90,7 @@ impl Blocked {
     }
 }
 
-/// The causes in words, without repeats.
+/// A message for each cause, without repeats.
 pub fn reasons(blocked: &[Blocked]) -> Vec<String> {
     let mut reasons: Vec<_> = blocked
         .iter()

@@ -42,7 +42,7 @@ pub fn public_record(
         .then(|| Record::of(outcome, events, logged_neurons, config.api.area_scores)))
 }
 
-/// Logs the rulebook, unless the log has this very one.
+/// Logs the rulebook, unless it is the log's latest already.
 pub fn announce_rulebook(
     journal: &mut Journal,
     config: &Config,

@@ -29,7 +29,7 @@ pub async fn take_in_commitments(context: &mut Context) -> Result<Snapshot, Caus
     context.journal.commit(Private::BlockSeen(snapshot.block))?;
 
     let (metagraph, ignored) = snapshot.metagraph();
-    let live = &context
+    let active_track = &context
         .config
         .rulebook
         .at(context.clock.now())
@@ -40,9 +40,9 @@ pub async fn take_in_commitments(context: &mut Context) -> Result<Snapshot, Caus
         .neurons
         .iter()
         .filter_map(|neuron| match &neuron.submission {
-            Some(Submission::Engine { track, .. }) if track != live => Some((
+            Some(Submission::Engine { track, .. }) if track != active_track => Some((
                 neuron.uid,
-                format!("its engine track is not the live one, {live}"),
+                format!("its engine track is not the live one, {active_track}"),
             )),
             _ => None,
         });

@@ -12,10 +12,13 @@ use crate::config::Config;
 
 /// The orders that can be carried out now. None overtakes a waiting one on the same entry.
 pub fn due_orders(store: &Store, state: &State) -> Result<Vec<(OrderId, Order)>, StoreError> {
-    let (mut orders, mut blocked) = (store.waiting_orders()?, Vec::new());
+    let mut orders = store.waiting_orders()?;
+    let mut blocked = Vec::new();
     orders.retain(|(_, order)| {
-        let waits =
-            order.must_wait(state) || order.subject().is_some_and(|it| blocked.contains(&it));
+        let waits = order.must_wait(state)
+            || order
+                .subject()
+                .is_some_and(|subject| blocked.contains(&subject));
         blocked.extend(order.subject().filter(|_| waits));
         !waits
     });

@@ -1,4 +1,4 @@
-//! The models that the competition still needs, and that the cache must therefore spare.
+//! The models that the competition still needs, and that the cache must therefore not evict.
 
 use reax_jobs::model_files::Pinned;
 use reax_rules::model::Entry;
@@ -11,7 +11,7 @@ pub fn pinned_models<'a>(state: &'a State, config: &'a Config) -> Pinned<'a> {
     let holders = state
         .model
         .active(state.model.holders())
-        .map(|it| &it.commitment.model);
+        .map(|entry| &entry.commitment.model);
     let open = state
         .model
         .entries
@@ -32,7 +32,7 @@ pub fn models_of_draw(state: &State) -> impl Iterator<Item = &ModelRef> {
         let holders = state
             .model
             .active(&open.group.holders)
-            .map(|it| &it.commitment.model);
+            .map(|entry| &entry.commitment.model);
         let members = state.model.active(&open.group.members);
         holders.chain(members.flat_map(|entry| models_of(state, entry)))
     })

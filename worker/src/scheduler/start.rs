@@ -1,4 +1,4 @@
-//! Opens a sandbox that has shown that it is one, and names what can stop a worker's start.
+//! Opens the sandbox and checks its isolation. Also defines the errors that stop a worker's start.
 
 use std::collections::HashSet;
 use std::fs;
@@ -41,7 +41,7 @@ pub enum StartError {
     Publish(#[from] PublishError),
 }
 
-/// One in which the runner starts, cannot read the secret, and gets the folders that it is given.
+/// Opens a sandbox, and checks that the runner starts, cannot read the secret, and sees its mounts.
 pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, StartError> {
     let sandbox = Sandbox::open(&config.sandbox, owner).await?;
     if !runner::hides(&sandbox, &config.secret_path()).await? {
@@ -55,9 +55,11 @@ pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, Start
     Ok(sandbox)
 }
 
-/// One of each mount from which Docker is given folders.
+/// One folder from each mount whose folders are given to Docker.
 fn mounted_folders(config: &Config) -> Vec<&Path> {
-    let (models, engine, mut mounts) = (&config.models, &config.engine, HashSet::new());
+    let models = &config.models;
+    let engine = &config.engine;
+    let mut mounts = HashSet::new();
     let of_engines = [&engine.workdir, &engine.weights]
         .into_iter()
         .chain(&engine.pins);
@@ -66,7 +68,7 @@ fn mounted_folders(config: &Config) -> Vec<&Path> {
         .chain(of_engines.filter(|_| engine.enabled));
     let is_new = |path: &&Path| {
         statx(CWD, *path, AtFlags::empty(), StatxFlags::MNT_ID)
-            .is_ok_and(|it| mounts.insert(it.stx_mnt_id))
+            .is_ok_and(|status| mounts.insert(status.stx_mnt_id))
     };
     let folders = folders.map(|path| folder::nearest_existing(path));
     folders
@@ -77,10 +79,8 @@ fn mounted_folders(config: &Config) -> Vec<&Path> {
 
 /// Docker resolves a path on its own host, where a worker in a container may have put nothing.
 async fn is_shared(sandbox: &Sandbox, folder: &Path, owner: &str) -> Result<bool, RunError> {
-    let (dir, nonce) = (
-        folder.join(format!(".probe-{owner}")),
-        rand::random::<u64>().to_string(),
-    );
+    let dir = folder.join(format!(".probe-{owner}"));
+    let nonce = rand::random::<u64>().to_string();
     if folder::write_readable(&dir.join("nonce"), nonce.as_bytes()).is_err() {
         tracing::debug!(
             "{} is read-only, so Docker's view of it is not checked",

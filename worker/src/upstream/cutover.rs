@@ -1,4 +1,4 @@
-//! From upstream's two state files, and to them.
+//! Imports upstream's two state files, and exports ours in the same format.
 
 use std::path::{Path, PathBuf};
 
@@ -49,7 +49,7 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     Ok(takeover)
 }
 
-/// Gives the files that it wrote.
+/// Returns the files that it wrote.
 pub fn export_state(config: &Config, to: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let now = Timestamp::now();
     let state = Store::open_read_only(&config.store_path())?.state()?;

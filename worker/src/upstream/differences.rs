@@ -62,14 +62,17 @@ pub fn compare(
     rescored: &HashMap<ModelRef, (f64, f64)>,
     rules: &Rules,
 ) -> ShadowReport {
-    let (mut report, theirs) = (ShadowReport::default(), sides(upstream, rules));
+    let mut report = ShadowReport::default();
+    let theirs = sides(upstream, rules);
     let own = sides(ours, rules);
     report.waiting = theirs
         .iter()
-        .filter(|(key, it)| !own.contains_key(key) && it.decision != Some("withdrawn"))
+        .filter(|(key, side)| !own.contains_key(key) && side.decision != Some("withdrawn"))
         .count();
     for (key, side) in own {
-        let (other, (_, submission), &Side { track, uid, .. }) = (theirs.get(&key), key, &side);
+        let other = theirs.get(&key);
+        let (_, submission) = key;
+        let Side { track, uid, .. } = side;
         let mut differ = |what, ours: String, upstream: String| {
             let submission = submission.clone();
             report.differences.push(Difference {
@@ -81,7 +84,7 @@ pub fn compare(
                 upstream,
             });
         };
-        match side.decision.zip(other.and_then(|it| it.decision)) {
+        match side.decision.zip(other.and_then(|other| other.decision)) {
             None => report.waiting += usize::from(side.decision != Some("withdrawn")),
             Some((ours, upstream)) => {
                 report.compared += 1;
@@ -119,9 +122,12 @@ pub fn compare(
 /// The newest entry of each hotkey and submission.
 fn sides(state: &State, rules: &Rules) -> BTreeMap<(String, String), Side> {
     let models = state.model.entries.values().map(|entry| {
-        let it = &entry.commitment;
+        let commitment = &entry.commitment;
         (
-            (it.hotkey.as_str().into(), it.model.to_string()),
+            (
+                commitment.hotkey.as_str().into(),
+                commitment.model.to_string(),
+            ),
             model(entry),
         )
     });
@@ -155,16 +161,16 @@ fn model(entry: &Entry) -> Side {
         .results
         .iter()
         .rev()
-        .find_map(|it| it.measured.over_base)
-        .map_or(1.0, |it| it.se);
+        .find_map(|result| result.measured.over_base)
+        .map_or(1.0, |gain| gain.se);
     let tolerance = (OTHER_ITEMS_SE * 2f64.sqrt() * se).max(SAME_ITEMS_TOLERANCE);
     Side {
         track: Competition::Generalist,
         uid: entry.commitment.uid,
         decision,
-        score: latest.map(|it| it.measured.score.total),
+        score: latest.map(|result| result.measured.score.total),
         tolerance: latest
-            .filter(|it| it.draw != DrawNumber::UPSTREAM)
+            .filter(|result| result.draw != DrawNumber::UPSTREAM)
             .map(|_| tolerance),
     }
 }
@@ -182,7 +188,10 @@ fn engine(entry: &engine::Entry, margin: f64) -> Side {
         Withdrawn => Some("withdrawn"),
     };
     let score = entry.scores().last();
-    let is_measured = entry.measurements.last().is_some_and(|it| it.session > 0);
+    let is_measured = entry
+        .measurements
+        .last()
+        .is_some_and(|measurement| measurement.session > 0);
     let tolerance = score.filter(|_| is_measured).map(|score| score * margin);
     Side {
         track: Competition::Engine,

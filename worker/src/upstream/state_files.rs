@@ -30,10 +30,8 @@ impl UpstreamFiles {
     }
 
     pub fn read(dir: &Path) -> anyhow::Result<Self> {
-        let (models, engines) = (
-            read(&dir.join(MODELS_FILE))?,
-            read(&dir.join(ENGINES_FILE))?,
-        );
+        let models = read(&dir.join(MODELS_FILE))?;
+        let engines = read(&dir.join(ENGINES_FILE))?;
         let has_any = models.is_some() || engines.is_some();
         ensure!(
             has_any,

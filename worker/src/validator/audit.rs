@@ -63,15 +63,15 @@ async fn audit(client: &Client) -> anyhow::Result<(Auditor, Head)> {
             .await
             .context(name)
             .map_err(exit::refused)?;
-        promised.extend(signed.map(|it| it.stamp.log));
+        promised.extend(signed.map(|file| file.stamp.log));
     }
     let mut auditor = Auditor::default();
-    promised.retain(|it| *it != Head::default());
+    promised.retain(|named| *named != Head::default());
     let head = fetch_log(
         client,
         Head::default(),
         |Verified { entry, head, .. }| {
-            promised.retain(|it| *it != head);
+            promised.retain(|named| *named != head);
             Ok(auditor
                 .check(entry.at, &entry.record)
                 .map_err(|why| Defect {
@@ -80,17 +80,17 @@ async fn audit(client: &Client) -> anyhow::Result<(Auditor, Head)> {
                 })?)
         },
     );
-    let head = head.await.map_err(|it| {
-        if it.is::<Defect>() {
-            exit::refused(it)
+    let head = head.await.map_err(|error| {
+        if error.is::<Defect>() {
+            exit::refused(error)
         } else {
-            it
+            error
         }
     })?;
     match promised.first() {
-        Some(it) => Err(exit::refused(anyhow!(
+        Some(missing) => Err(exit::refused(anyhow!(
             "the state files name an entry {} that this log lacks",
-            it.length
+            missing.length
         ))),
         None => Ok((auditor, head)),
     }

@@ -1,4 +1,4 @@
-//! Reading a worker's API from afar, within limits.
+//! Reads a worker's API, with limits on time and size.
 
 use std::path::Path;
 use std::time::Duration;
@@ -53,7 +53,7 @@ impl Client {
         })
     }
 
-    /// Without any password that the address may hold.
+    /// The address for messages, without any password that it may hold.
     pub fn name(&self) -> String {
         self.url.origin().ascii_serialization()
     }
@@ -81,7 +81,8 @@ impl Client {
             }
             status => bail!("it answers {status}"),
         }
-        let (mut body, declared) = (Vec::new(), response.content_length().unwrap_or(0));
+        let mut body = Vec::new();
+        let declared = response.content_length().unwrap_or(0);
         while let Some(chunk) = response
             .chunk()
             .await
@@ -96,7 +97,7 @@ impl Client {
         Ok(Reply::Body(response.headers().clone(), body.into()))
     }
 
-    /// Of a route that every worker has.
+    /// Reads a route that every worker has.
     pub async fn body(&self, path: &str, max_bytes: usize) -> anyhow::Result<Bytes> {
         let reply = self.get(path, None, max_bytes).await;
         match reply.with_context(|| format!("cannot read {}", self.name()))? {

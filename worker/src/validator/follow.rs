@@ -44,7 +44,7 @@ struct Memory {
 }
 
 impl Memory {
-    /// Warns when something starts to fail, and says when it is well again.
+    /// Warns when something starts to fail, and logs when it works again.
     fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
         match &result {
             Err(error) if self.failing.insert(what.clone()) => {
@@ -65,7 +65,7 @@ impl Follower {
         log: Option<&Path>,
         interval: Option<Duration>,
     ) -> anyhow::Result<()> {
-        let mut memory = self.recall()?;
+        let mut memory = self.load_memory()?;
         let first = self.workers.first().context("no worker is named")?;
         let mut mirror = log.map(|path| Mirror::open(path, &first.key)).transpose()?;
         loop {
@@ -83,13 +83,13 @@ impl Follower {
         }
     }
 
-    fn recall(&self) -> anyhow::Result<Memory> {
+    fn load_memory(&self) -> anyhow::Result<Memory> {
         let path = self.dir.join(MEMORY_FILE);
         let stamps = match files::read_text(&path, MAX_MEMORY_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
             text => text
                 .map_err(anyhow::Error::from)
-                .and_then(|it| Ok(serde_json::from_str(&it)?)),
+                .and_then(|text| Ok(serde_json::from_str(&text)?)),
         };
         Ok(Memory {
             stamps: stamps.with_context(|| format!("cannot read {}", path.display()))?,
@@ -99,18 +99,21 @@ impl Follower {
 
     /// Whether every file is current. One that is not stays as it was.
     async fn round(&self, memory: &mut Memory) -> bool {
-        let (mut is_current, mut has_state) = (true, false);
+        let mut is_current = true;
+        let mut has_state = false;
         for name in FILES {
             let slot = |worker: &Client| format!("{}/{name}", hex::encode(worker.key));
             let fetches = self
                 .workers
                 .iter()
-                .map(|it| it.signed(name, memory.held.get(&slot(it))));
+                .map(|worker| worker.signed(name, memory.held.get(&slot(worker))));
             let mut offers = Vec::new();
             for (worker, fetched) in self.workers.iter().zip(join_all(fetches).await) {
                 let seen = memory.stamps.get(&slot(worker));
-                let offer =
-                    fetched.and_then(|it| it.map(|it| self.accept(name, it, seen)).transpose());
+                let offer = fetched.and_then(|file| {
+                    file.map(|signed| self.accept(name, signed, seen))
+                        .transpose()
+                });
                 let Some(offer) = memory.note(format!("{name} of {}", worker.name()), offer) else {
                     continue;
                 };
@@ -160,26 +163,27 @@ impl Follower {
         offers: &[Option<(Signed, Value)>],
         memory: &Memory,
     ) -> anyhow::Result<bool> {
-        // Approvals bear the owner's signatures, so a worker that has none has no say on them.
-        let is_said = name == APPROVALS_FILE && offers.iter().any(Option::is_some);
+        // Approvals carry the owner's signatures, so a worker that has none gets no vote on them.
+        let has_approvals = name == APPROVALS_FILE && offers.iter().any(Option::is_some);
         let offers: Vec<_> = offers
             .iter()
-            .filter(|it| it.is_some() || !is_said)
+            .filter(|offer| offer.is_some() || !has_approvals)
             .collect();
         let quorum = self.quorum.min(offers.len());
         let claims: Vec<_> = offers
             .iter()
-            .map(|it| it.as_ref().map(|(_, standings)| standings))
+            .map(|offer| offer.as_ref().map(|(_, standings)| standings))
             .collect();
-        let has_quorum =
-            |claim: &Option<&Value>| claims.iter().filter(|it| *it == claim).count() >= quorum;
+        let has_quorum = |claim: &Option<&Value>| {
+            claims.iter().filter(|other| *other == claim).count() >= quorum
+        };
         let Some(place) = claims.iter().position(has_quorum) else {
             bail!("fewer than {quorum} workers agree on it, so the last good one is kept");
         };
         ensure!(
             claims
                 .iter()
-                .all(|it| !has_quorum(it) || *it == claims[place]),
+                .all(|claim| !has_quorum(claim) || *claim == claims[place]),
             "two groups of workers disagree on it, so the last good one is kept"
         );
         let path = if name == APPROVALS_FILE {

@@ -16,7 +16,7 @@ use super::client::Client;
 /// An import is one entry, and may be larger than the files that it came from.
 const MAX_PAGE_BYTES: usize = 256 << 20;
 
-/// The log was read, and does not hold.
+/// The log could be read, but one of its entries fails a check.
 #[derive(Debug, thiserror::Error)]
 #[error("entry {number}: {}", sanitize(.why))]
 pub struct Defect {
@@ -71,7 +71,8 @@ pub fn read_log(
     key: &VerifyingKey,
     mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
 ) -> anyhow::Result<(Head, u64)> {
-    let (mut head, mut bytes) = (Head::default(), 0);
+    let mut head = Head::default();
+    let mut bytes = 0;
     let mut lines = TextLines::open(path, MAX_PAGE_BYTES)?;
     while let Some(TextLine { text, place, end }) = lines.next_line()? {
         let line = serde_json::from_str(&text);
@@ -102,8 +103,8 @@ impl Mirror {
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         file.try_lock()
             .map_err(|_| anyhow!("another command is writing {}", path.display()))?;
-        let ((head, mut bytes), length) =
-            (read_log(path, key, |_| Ok(()))?, file.metadata()?.len());
+        let (head, mut bytes) = read_log(path, key, |_| Ok(()))?;
+        let length = file.metadata()?.len();
         if bytes > length {
             file.write_all_at(b"\n", length)?;
             bytes = length + 1;
@@ -116,7 +117,8 @@ impl Mirror {
         fetch_log(client, self.head, |Verified { line, head, .. }| {
             self.file
                 .write_all_at(format!("{line}\n").as_bytes(), self.bytes)?;
-            (self.head, self.bytes) = (head, self.bytes + line.len() as u64 + 1);
+            self.head = head;
+            self.bytes += line.len() as u64 + 1;
             Ok(())
         })
         .await?;

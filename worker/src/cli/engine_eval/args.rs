@@ -1,4 +1,4 @@
-//! The flags, and their meaning. As upstream, a bad value exits with 1 and bad usage with 2.
+//! The flags of `engine-eval`. As in upstream, a bad value exits with 1 and bad usage with 2.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -77,7 +77,7 @@ pub struct Args {
     /// The score to beat; under it, the verdict is no_gain
     #[arg(long, value_name = "X")]
     pub bar: Option<String>,
-    /// Gives the same items again [default: a random one, which is printed]
+    /// Returns the same items again [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
     pub seed: Option<String>,
     /// Write the worst items here, with both answers
@@ -205,7 +205,7 @@ impl Args {
             let path = [model]
                 .into_iter()
                 .chain(alike)
-                .find_map(|it| given.get(&it.name))?;
+                .find_map(|model| given.get(&model.name))?;
             Some(folder("--weights", path.as_ref()).map(|path| (model.name.clone(), path)))
         };
         track.models.iter().filter_map(path).collect()
@@ -226,7 +226,7 @@ fn by_model<'a>(track: &Track, text: Option<&'a str>) -> anyhow::Result<BTreeMap
             .with_context(|| format!("{part:?} is not MODEL=VALUE"))?;
         let name = name.trim().to_lowercase();
         ensure!(
-            track.models.iter().any(|it| it.name == name),
+            track.models.iter().any(|model| model.name == name),
             "{} has no model {name:?}",
             track.name
         );
@@ -273,7 +273,7 @@ fn read_commands(path: &Path) -> anyhow::Result<HashMap<String, Vec<String>>> {
     })
 }
 
-/// As Docker reads a size: powers of 1024.
+/// Parses a size as Docker does, in powers of 1024.
 fn bytes(text: &str) -> Option<i64> {
     let text = text.to_lowercase();
     let text = text.strip_suffix('b').unwrap_or(&text);

@@ -1,4 +1,4 @@
-//! A result as JSON: upstream's fields, and then ours.
+//! An `engine-eval` result as JSON: upstream's fields, and then ours.
 
 use reax_jobs::engine::{Part, WorstItem, geometric_mean};
 use reax_rules::engine::{Track, TrackModel, Verdict};
@@ -135,7 +135,7 @@ pub fn worst_item(worst: &WorstItem) -> Value {
         item.question
             .keys()
             .into_iter()
-            .zip(answer.iter().map(|&it| it.into()))
+            .zip(answer.iter().map(|&probability| probability.into()))
             .collect()
     };
     json!({
@@ -161,7 +161,7 @@ pub fn header(plan: &EnginePlan) -> Value {
     json!({
         "track": name,
         "composite_rules_sha256": hex::encode(Sha256::digest(json!(plan.track).to_string())),
-        "weights": models.iter().map(|it| (it.name.clone(), json!(it.weight))).collect::<Map<_, _>>(),
+        "weights": models.iter().map(|model| (model.name.clone(), json!(model.weight))).collect::<Map<_, _>>(),
         "not_release_ready": [],
         "overridden_references": plan.overridden,
         "declared_from": if plan.models.is_some() { "--models" } else { "image label" },
@@ -174,7 +174,7 @@ pub fn references(plan: &EnginePlan) -> Value {
         models => {
             let references = models
                 .iter()
-                .map(|it| (it.name.clone(), json!(it.reference)));
+                .map(|model| (model.name.clone(), json!(model.reference)));
             json!({"references": references.collect::<Map<_, _>>()})
         }
     }

@@ -1,4 +1,4 @@
-//! `engine-eval`, also installed as `reax-engine-eval`: the worker's measurement, with upstream's flags.
+//! The `engine-eval` command, also installed as `reax-engine-eval`. It has upstream's flags.
 
 mod args;
 mod line;
@@ -96,7 +96,7 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
     }
 }
 
-/// Its errors are of usage.
+/// An error here counts as bad usage.
 fn find_track(rules: &EngineRules, args: &Args) -> anyhow::Result<Track> {
     let track = rules
         .track(&args.track)
@@ -126,7 +126,7 @@ fn dump(outcome: &EngineOutcome, folder: &Path) -> anyhow::Result<()> {
         let lines: String = part
             .worst
             .iter()
-            .map(|it| format!("{}\n", line::worst_item(it)))
+            .map(|worst| format!("{}\n", line::worst_item(worst)))
             .collect();
         let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, lines));
         written.with_context(|| format!("cannot write {}", path.display()))?;
@@ -161,7 +161,7 @@ fn plan(args: &Args, rules: EngineRules, mut track: Track) -> anyhow::Result<Eng
         .out
         .as_deref()
         .and_then(Path::parent)
-        .filter(|it| !it.as_os_str().is_empty());
+        .filter(|parent| !parent.as_os_str().is_empty());
     ensure!(
         folder.is_none_or(Path::is_dir),
         "--out: its folder does not exist"
@@ -189,7 +189,7 @@ fn plan(args: &Args, rules: EngineRules, mut track: Track) -> anyhow::Result<Eng
         bar: args
             .bar
             .as_ref()
-            .map(|it| bar(it).context("--bar must be a positive number"))
+            .map(|text| bar(text).context("--bar must be a positive number"))
             .transpose()?,
         seed: args
             .seed

@@ -1,4 +1,4 @@
-//! `engine-eval prepare`: fetches a track's snapshots and references, and prints `--weights`.
+//! The `engine-eval prepare` command: prints the `--weights` value of the snapshots that it fetched.
 
 use std::path::PathBuf;
 
@@ -44,11 +44,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .map_err(|cause| anyhow!("--track: {cause}"))?;
     let names = track
         .declared(args.models.as_deref())
-        .map_err(|it| anyhow!("--models: {it}"))?;
+        .map_err(|cause| anyhow!("--models: {cause}"))?;
     let models: Vec<_> = track
         .models
         .iter()
-        .filter(|it| names.contains(&it.name))
+        .filter(|model| names.contains(&model.name))
         .collect();
 
     let dir = args
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let dir = std::path::absolute(dir.context("there is no home folder; pass --dir")?)?;
     let is_printable = dir
         .to_str()
-        .is_some_and(|it| !(track.is_composite() && it.contains(',')));
+        .is_some_and(|path| !(track.is_composite() && path.contains(',')));
     ensure!(
         is_printable,
         "--weights could not name {}; choose another --dir",

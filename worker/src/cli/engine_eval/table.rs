@@ -1,4 +1,4 @@
-//! A result for a terminal.
+//! An `engine-eval` result as a table for a terminal.
 
 use comfy_table::{Table, presets};
 use reax_common::text::sanitize;
@@ -18,8 +18,8 @@ pub fn table(outcome: &EngineOutcome, track: &Track) -> String {
     for model in &track.models {
         let part = report.parts.iter().find(|part| part.model == model.name);
         lines.extend(
-            part.filter(|it| it.timed.items > 0)
-                .map(|it| part_table(track, model, it)),
+            part.filter(|part| part.timed.items > 0)
+                .map(|part| part_table(track, model, part)),
         );
     }
     let mut add = |label: &str, text: &str| lines.push(format!("{label:<13} {}", sanitize(text)));
@@ -29,52 +29,45 @@ pub fn table(outcome: &EngineOutcome, track: &Track) -> String {
     );
     if let Some(estimate) = report.estimate() {
         add("Score", &with_interval(estimate));
-        let (least, margin) = (track.min_score(), 1.0 + track.margin());
+        let least = track.min_score();
+        let margin = 1.0 + track.margin();
         add(
             "Bars",
             &format!("valid from {least}; the title needs {margin:.4} times the champion"),
         );
     }
     let reason = outcome.reason();
-    [reason]
-        .iter()
-        .filter(|it| !it.is_empty())
-        .for_each(|reason| add("Reason", reason));
-    report
-        .notes
-        .warnings
-        .iter()
-        .for_each(|text| add("Warning", text));
-    report
-        .notes
-        .review
-        .iter()
-        .for_each(|text| add("For review", text));
-    report
-        .notes
-        .title_bars
-        .iter()
-        .for_each(|text| add("Bars the title", text));
+    if !reason.is_empty() {
+        add("Reason", &reason);
+    }
+    for text in &report.notes.warnings {
+        add("Warning", text);
+    }
+    for text in &report.notes.review {
+        add("For review", text);
+    }
+    for text in &report.notes.title_bars {
+        add("Bars the title", text);
+    }
     match outcome.source.as_deref() {
         Some([]) => add("Source", "nothing is missing or different"),
-        findings => findings
-            .into_iter()
-            .flatten()
-            .for_each(|it| add("Source", &it.to_string())),
+        findings => {
+            for finding in findings.into_iter().flatten() {
+                add("Source", &finding.to_string());
+            }
+        }
     }
-    report
-        .unmeasured
-        .iter()
-        .for_each(|text| add("Not measured", text));
-    outcome
-        .seed
-        .iter()
-        .for_each(|seed| add("Seed", &seed.to_string()));
+    for text in &report.unmeasured {
+        add("Not measured", text);
+    }
+    if let Some(seed) = outcome.seed {
+        add("Seed", &seed.to_string());
+    }
     add(
         "Commitment",
         &candidate
             .commitment_text(&track.name)
-            .unwrap_or_else(|it| format!("none: {it}")),
+            .unwrap_or_else(|cause| format!("none: {cause}")),
     );
     lines.join("\n")
 }
@@ -93,12 +86,17 @@ fn part_table(track: &Track, model: &TrackModel, part: &Part) -> String {
     table.load_preset(presets::NOTHING);
     table.set_header([&model.name, "Candidate", "Reference", "Limit"]);
     let mut row = |name: &str, digits: usize, cells: [Option<f64>; 3]| {
-        let cell = |it: Option<f64>| it.map(|it| format!("{it:.digits$}")).unwrap_or_default();
+        let cell = |figure: Option<f64>| {
+            figure
+                .map(|figure| format!("{figure:.digits$}"))
+                .unwrap_or_default()
+        };
         if cells[0].is_some_and(f64::is_finite) {
             table.add_row([name.to_owned()].into_iter().chain(cells.map(cell)));
         }
     };
-    let (params, timed) = (&model.params, &part.timed);
+    let params = &model.params;
+    let timed = &part.timed;
     let rate = |rates| Some(geometric_mean(rates));
     row(
         "Decisions/s",
@@ -108,21 +106,26 @@ fn part_table(track: &Track, model: &TrackModel, part: &Part) -> String {
     row(
         "Speed-up",
         4,
-        [part.estimate().map(|it| it.score), None, track.floor(model)],
+        [
+            part.estimate().map(|estimate| estimate.score),
+            None,
+            track.floor(model),
+        ],
     );
     row(
         "Reference slowed to",
         4,
         [part.reference_slowdown, None, None],
     );
-    let [latency, reference] = [part.latency_s, part.reference_latency_s].map(|it| Some(it? * 1e3));
+    let [latency, reference] =
+        [part.latency_s, part.reference_latency_s].map(|seconds| Some(seconds? * 1e3));
     row(
         "Latency, ms",
         2,
         [
             latency,
             reference,
-            reference.map(|it| it * params.max_latency_ratio),
+            reference.map(|millis| millis * params.max_latency_ratio),
         ],
     );
     row(

@@ -1,4 +1,4 @@
-//! `pool activate`: has the worker draw from a new version, from a stated time on.
+//! The `pool activate` command: switches to a new pool version at a stated time.
 
 use std::path::PathBuf;
 

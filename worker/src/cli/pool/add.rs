@@ -1,4 +1,4 @@
-//! `pool add`: tops a pool up while the worker draws from it.
+//! The `pool add` command: adds items to a pool that is in use.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `pool`: makes, checks, sizes up and renews sealed pools.
+//! The `pool` command, and its subcommands `generate`, `check` and `status`.
 
 mod activate;
 mod add;
@@ -12,7 +12,7 @@ use reax_api::Supply;
 use sealed_pools::GenerateOptions;
 
 use super::config_arg::ConfigArg;
-use super::output::print;
+use super::output::{print, print_json};
 use crate::owner::{InspectedPool, configured_folder, write_trial_pool};
 use version::Version;
 
@@ -130,8 +130,8 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     if json {
         let mut report = serde_json::to_value(&runway)?;
         report["pool_version"] = pool.version().into();
-        report["days_left"] = supply.map(|it| it.days_left).into();
-        return print(format_args!("{report:#}"));
+        report["days_left"] = supply.map(|supply| supply.days_left).into();
+        return print_json(&report);
     }
     print(format_args!("pool {}: {runway}", pool.version()))?;
     if let Some(Supply {
@@ -150,7 +150,8 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     table.load_preset(comfy_table::presets::NOTHING);
     table.set_header(["type", "items", "per draw", "draws left"]);
     for row in runway.types {
-        let (items, per_draw) = (row.items.to_string(), row.per_draw.to_string());
+        let items = row.items.to_string();
+        let per_draw = row.per_draw.to_string();
         table.add_row([row.name, items, per_draw, row.draws_left.to_string()]);
     }
     print(table.trim_fmt())

@@ -1,4 +1,4 @@
-//! `pool panel`: measures the statistics that put a version's scores on the common scale.
+//! The `pool panel` command: prints a pool version's new panel statistics.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `pool reveal`: retired items, each with the proof that the log had committed to it.
+//! The `pool reveal` command: writes out retired items with their proofs.
 
 use std::path::PathBuf;
 

@@ -134,7 +134,7 @@ fn choose_again(
     Ok(None)
 }
 
-/// What the store held beside a decision.
+/// The private record that the store held beside a decision.
 fn behind_decision(store: &Store, outcome: &Outcome) -> Result<Private<'static>, StoreError> {
     Ok(match outcome {
         Outcome::Order { order, .. } => {

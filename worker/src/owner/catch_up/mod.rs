@@ -72,7 +72,7 @@ pub async fn catch_up_backup(
     })
 }
 
-/// Also gives the end of the published log.
+/// Also returns the end of the published log.
 async fn entries_after(
     own: Head,
     source: LogSource<'_>,

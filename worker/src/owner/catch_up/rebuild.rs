@@ -50,7 +50,7 @@ pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> 
             | ModelError::Fetch(
                 FetchError::Unreachable | FetchError::RevisionMissing | FetchError::Refused(_),
             ) => losses.add(what)?,
-            // It may pass, so nothing is given up for it.
+            // The failure may be temporary, so the fingerprint is not marked as lost.
             _ => bail!("{what}; run this again"),
         }
         context

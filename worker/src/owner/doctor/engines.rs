@@ -1,4 +1,4 @@
-//! What the engine track must have at hand. No registry is contacted.
+//! Checks the files and images that the engine track needs. No registry is contacted.
 
 use reax_jobs::engine::image::DockerImages;
 use reax_jobs::engine::wrong_pin;
@@ -25,7 +25,8 @@ pub fn track(config: &Config) -> Result<&Track, CheckProblem> {
 }
 
 fn prepare(config: &Config, track: &Track) -> String {
-    let (name, dir) = (&track.name, config.engine.weights.display());
+    let name = &track.name;
+    let dir = config.engine.weights.display();
     format!("run `reax-worker engine-eval prepare --config FILE --track {name} --dir {dir}`")
 }
 
@@ -35,8 +36,8 @@ pub fn snapshots(config: &Config) -> Finding {
     let absent = track
         .models
         .iter()
-        .filter(|it| !path_in(&config.engine.weights, &it.snapshot).is_dir());
-    match absent.map(|it| &*it.name).collect::<Vec<_>>() {
+        .filter(|model| !path_in(&config.engine.weights, &model.snapshot).is_dir());
+    match absent.map(|model| &*model.name).collect::<Vec<_>>() {
         names if names.is_empty() => Ok(format!(
             "all {} of {} are here",
             track.models.len(),
@@ -84,7 +85,7 @@ pub fn pins(config: &Config) -> Finding {
         .engine
         .pins
         .as_ref()
-        .map_or(track.pins.keys().next(), |it| wrong_pin(track, it));
+        .map_or(track.pins.keys().next(), |dir| wrong_pin(track, dir));
     match wrong {
         Some(name) => Err(failed(
             format!("{name} is missing or differs"),
@@ -96,7 +97,7 @@ pub fn pins(config: &Config) -> Finding {
 
 pub fn holdout(config: &Config) -> Finding {
     const REMEDY: &str =
-        "name a private file in engine.holdout, as docs/engine-measurement.md describes";
+        "name a private file in engine.holdout, as docs/owner/engine-track.md describes";
     let track = track(config)?;
     let holdout = config.engine.read_holdout().or_remedy(REMEDY)?;
     track
@@ -104,9 +105,9 @@ pub fn holdout(config: &Config) -> Finding {
         .then_some(())
         .ok_or(skipped("the track requires none"))?;
     for model in &track.models {
-        let count = holdout
-            .as_ref()
-            .map_or(0, |it| it.fitting(model.vision, model.max_options).len());
+        let count = holdout.as_ref().map_or(0, |holdout| {
+            holdout.fitting(model.vision, model.max_options).len()
+        });
         if count < model.params.holdout_items {
             return Err(failed(
                 format!(

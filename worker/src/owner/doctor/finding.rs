@@ -13,14 +13,14 @@ pub enum Status {
     Failed,
 }
 
-/// All that a check finds, other than that it is well.
+/// Any result of a check other than success.
 pub struct CheckProblem {
     pub status: Status,
     pub detail: String,
     pub remedy: Option<String>,
 }
 
-/// What was found to be well.
+/// `Ok` describes what the check found to be in order.
 pub type Finding = Result<String, CheckProblem>;
 
 pub fn failed(detail: impl Into<String>, remedy: impl Into<String>) -> CheckProblem {
@@ -57,4 +57,4 @@ impl<T, E: Into<anyhow::Error>> OrRemedy<T> for Result<T, E> {
 }
 
 pub const CUDA_REMEDY: &str = "see that `nvidia-smi` works and the card is free, and that \
-    CUDA's libraries and the container toolkit are installed as docs/operations.md says";
+    CUDA's libraries and the container toolkit are installed as docs/owner/install.md says";

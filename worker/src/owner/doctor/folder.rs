@@ -10,7 +10,7 @@ use crate::config::{Config, paths};
 use crate::pools::{Pools, supply};
 
 const RESTORE: &str =
-    "make a folder with `reax-worker init`, or restore a backup as docs/operations.md says";
+    "make a folder with `reax-worker init`, or restore a backup as docs/owner/operations.md says";
 const TOP_UP: &str = "add items with `reax-worker pool add`, or switch with `pool activate`";
 
 pub fn keys(config: &Config) -> Finding {
@@ -20,8 +20,11 @@ pub fn keys(config: &Config) -> Finding {
         .or_remedy(REMEDY)?
         .verifying_key();
     match config.exposed_folder() {
-        Some(it) => Err(failed(
-            format!("{} lies in remote.dir, which validators copy", it.display()),
+        Some(path) => Err(failed(
+            format!(
+                "{} lies in remote.dir, which validators copy",
+                path.display()
+            ),
             "move one of them",
         )),
         None => Ok(format!("the public key is {}", hex::encode(key))),
@@ -35,7 +38,8 @@ pub fn open(config: &Config) -> Result<Store, CheckProblem> {
 pub fn store(config: &Config) -> Finding {
     let store = open(config)?;
     store.state().or_remedy(RESTORE)?;
-    let keys = paths::read_secret(config).and_then(|it| Ok((it, paths::read_signing_key(config)?)));
+    let keys = paths::read_secret(config)
+        .and_then(|secret| Ok((secret, paths::read_signing_key(config)?)));
     let (secret, key) = keys.map_err(|_| skipped("it needs the keys"))?;
     store
         .check_key(&ProbeKey::of_secret(&secret))
@@ -51,8 +55,9 @@ pub fn store(config: &Config) -> Finding {
 /// Whether it can be drawn from, and for how long.
 pub fn pool(config: &Config) -> (Finding, Finding) {
     const REMEDY: &str =
-        "mend the file as docs/pools.md says, or name the pools' folders under [pools]";
-    let (rules, now) = (config.rules_now(), Timestamp::now());
+        "fix the file as docs/owner/pools.md says, or name the pools' folders under [pools]";
+    let rules = config.rules_now();
+    let now = Timestamp::now();
     let load = || {
         config
             .worker
@@ -61,7 +66,7 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
             .ok_or(skipped("worker.generalist is off"))?;
         let store = open(config).map_err(|_| skipped("it needs the store"))?;
         let (state, usage) = store
-            .at_one_moment(|it| Ok((it.state()?, it.usage()?)))
+            .at_one_moment(|store| Ok((store.state()?, store.usage()?)))
             .or_remedy(RESTORE)?;
         let pool = Pools {
             config,

@@ -46,7 +46,7 @@ pub async fn under_engine_runtime(config: &Config) -> Finding {
     let gpu = Gpu::open(&config.engine.gpu)
         .await
         .map_err(|_| skipped("it needs the GPU"))?;
-    let _turn = gpu_lock(config).await?;
+    let _lock = gpu_lock(config).await?;
     let settings = SandboxSettings {
         device: DeviceKind::Cuda,
         gpu: gpu.uuid.clone(),
@@ -69,7 +69,7 @@ pub async fn under_engine_runtime(config: &Config) -> Finding {
             );
             warning(
                 detail,
-                "install CUDA's libraries as docs/operations.md says",
+                "install CUDA's libraries as docs/owner/install.md says",
             )
         })?;
     let card = runner::card(&sandbox).await.or_remedy(CUDA_REMEDY)?;

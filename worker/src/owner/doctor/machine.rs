@@ -69,16 +69,18 @@ pub async fn runtime(config: &Config) -> Finding {
         .filter(|_| config.sandbox.kind == SandboxKind::Docker);
     let chosen: Vec<_> = of_models
         .into_iter()
-        .chain(host.iter().flat_map(|it| &it.1))
+        .chain(host.iter().flat_map(|(_, runtime)| runtime))
         .collect();
-    if let Some(name) = chosen
-        .iter()
-        .find(|name| !info.runtimes.iter().any(|it| it.contains_key(**name)))
-    {
+    if let Some(name) = chosen.iter().find(|name| {
+        !info
+            .runtimes
+            .iter()
+            .any(|runtimes| runtimes.contains_key(**name))
+    }) {
         return Err(failed(format!("Docker has no runtime {name}"), REMEDY));
     } else if let Some(why) = host
         .as_ref()
-        .and_then(|(track, it)| runtime_shortfall(&info, track, it.as_ref()))
+        .and_then(|(track, runtime)| runtime_shortfall(&info, track, runtime.as_ref()))
     {
         return Err(failed(why, REMEDY));
     }
@@ -92,9 +94,9 @@ pub async fn runtime(config: &Config) -> Finding {
 
 /// Even a small run would spoil a timing on the same card.
 pub async fn gpu_lock(config: &Config) -> Result<File, CheckProblem> {
-    let turn = tokio::time::timeout(GPU_WAIT, paths::wait_for(config, Lock::Gpu)).await;
-    let turn = turn.map_err(|_| skipped("the worker is in a task; try again when it is idle"))?;
-    turn.or_remedy("run this as the user who owns the worker's folder")
+    let lock = tokio::time::timeout(GPU_WAIT, paths::wait_for(config, Lock::Gpu)).await;
+    let lock = lock.map_err(|_| skipped("the worker is in a task; try again when it is idle"))?;
+    lock.or_remedy("run this as the user who owns the worker's folder")
 }
 
 pub fn doctor_label(config: &Config) -> String {
@@ -106,16 +108,16 @@ pub async fn answer_sample(
     sandbox: &Sandbox,
     remedy: &str,
 ) -> Result<(), CheckProblem> {
-    const NO_ROOM: &str = "make room in the worker's folder";
-    let dir = tempfile::tempdir_in(&config.dir).or_remedy(NO_ROOM)?;
+    const NO_SPACE: &str = "make room in the worker's folder";
+    let dir = tempfile::tempdir_in(&config.dir).or_remedy(NO_SPACE)?;
     let model = dir.path().join("sample");
-    samples::write(samples::EXPERT, &model).or_remedy(NO_ROOM)?;
+    samples::write(samples::EXPERT, &model).or_remedy(NO_SPACE)?;
     runner::control(sandbox, &model).await.or_remedy(remedy)
 }
 
 pub async fn sandbox(config: &Config) -> Finding {
     const REMEDY: &str =
-        "check the settings under [sandbox]; docs/operations.md says how to build the images";
+        "check the settings under [sandbox]; docs/owner/install.md says how to build the images";
     let _lock = gpu_lock(config).await?;
     let owner = doctor_label(config);
     let sandbox = open_sandbox(config, &owner).await.or_remedy(REMEDY)?;
@@ -130,7 +132,9 @@ pub async fn sandbox(config: &Config) -> Finding {
         .await
         .or_remedy(REMEDY)?;
     let has_route = config.sandbox.kind == SandboxKind::Docker
-        && outcomes[1].as_ref().is_ok_and(|it| it.lines().count() > 1);
+        && outcomes[1]
+            .as_ref()
+            .is_ok_and(|routes| routes.lines().count() > 1);
     if outcomes[0].is_ok() || has_route {
         return Err(failed("the runner has a network", REMEDY));
     }
@@ -158,7 +162,8 @@ pub async fn sandbox(config: &Config) -> Finding {
 
 pub fn disk(config: &Config) -> Finding {
     let free = |path: &Path| free_bytes(nearest_existing(path)).or_remedy("mount the disk");
-    let (store, cache) = (free(&config.dir)?, free(&config.models.cache)?);
+    let store = free(&config.dir)?;
+    let cache = free(&config.models.cache)?;
     let detail = format!(
         "{} free for the store, {} for the cache",
         HumanBytes(store),
@@ -179,7 +184,8 @@ pub fn disk(config: &Config) -> Finding {
 
 pub fn clock(config: &Config) -> Finding {
     const REMEDY: &str = "turn on time synchronisation: `timedatectl set-ntp true`";
-    let (now, mut logged) = (Timestamp::now(), Timestamp::MIN);
+    let now = Timestamp::now();
+    let mut logged = Timestamp::MIN;
     if let Ok(store) = folder::open(config) {
         let last = store.log_length().unwrap_or(0).saturating_sub(1);
         // The check of the store reports a log that cannot be read.

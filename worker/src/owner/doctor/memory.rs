@@ -43,11 +43,11 @@ pub fn memory(config: &Config) -> Finding {
         at_once: 2,
         is_on_gpu: track.gpu.is_some(),
     });
-    let room_mib = total_mib.saturating_sub(RESERVE_MIB);
+    let available_mib = total_mib.saturating_sub(RESERVE_MIB);
     // A trial on the CPU, with small models, comes nowhere near the limits.
-    let is_fatal = |demand: &Demand| demand.is_on_gpu && demand.each_mib > room_mib;
+    let is_fatal = |demand: &Demand| demand.is_on_gpu && demand.each_mib > available_mib;
     let demands = models.into_iter().chain(engines);
-    let unmet = demands.filter(|demand| demand.each_mib * demand.at_once > room_mib);
+    let unmet = demands.filter(|demand| demand.each_mib * demand.at_once > available_mib);
     let total = HumanBytes(total_mib << 20);
     let Some(demand) = unmet.max_by_key(is_fatal) else {
         return Ok(format!(
@@ -67,7 +67,7 @@ pub fn memory(config: &Config) -> Finding {
     );
     let remedy = format!(
         "add memory, or lower {setting} to {} at most",
-        room_mib / at_once
+        available_mib / at_once
     );
     Err(if is_fatal(&demand) {
         failed(detail, remedy)

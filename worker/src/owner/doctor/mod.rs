@@ -1,4 +1,4 @@
-//! Checks of all that a worker needs. They change nothing of its own, and work beside one that runs.
+//! Checks all that a worker needs. The checks change none of its data, and can run while it does.
 
 mod engines;
 mod finding;

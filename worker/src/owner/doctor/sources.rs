@@ -11,16 +11,16 @@ use crate::config::Config;
 const PUBLIC_REPO: &str = "HuggingFaceTB/SmolLM2-135M";
 
 pub async fn chain(config: &Config) -> Finding {
-    const REMEDY: &str =
-        "name a node that is in sync in chain.endpoints, or mend the snapshot; see docs/chain.md";
+    const REMEDY: &str = "name a node that is in sync in chain.endpoints, or fix the snapshot; see docs/owner/chain.md";
     let snapshot = open_chain(&config.chain)
         .snapshot()
         .await
         .or_remedy(REMEDY)?;
-    let (block, uids) = (snapshot.block, snapshot.commitments.len());
+    let block = snapshot.block;
+    let uids = snapshot.commitments.len();
     let highest = folder::open(config)
         .ok()
-        .and_then(|it| it.highest_block().ok())
+        .and_then(|store| store.highest_block().ok())
         .unwrap_or(0);
     let detail = format!("block {block} has {uids} UIDs");
     if block < highest {
@@ -67,9 +67,9 @@ pub async fn hub(config: &Config) -> Finding {
     for base in models
         .known_bases
         .iter()
-        .filter(|it| !path_in(&models.folder, it).exists())
+        .filter(|base| !path_in(&models.folder, base).exists())
     {
-        let remedy = format!("no entry is admitted without {base}; mend models.known_bases");
+        let remedy = format!("no entry is admitted without {base}; fix models.known_bases");
         hub.confirm(base).await.or_remedy(&remedy)?;
     }
     Ok(format!(

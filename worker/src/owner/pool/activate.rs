@@ -44,7 +44,8 @@ fn check(context: &OwnerContext, dir: &Path, at: Timestamp) -> anyhow::Result<St
         config, state, now, ..
     } = context;
     let store = context.store();
-    let (rules, paths) = (config.rulebook.at(at), config.pool_paths().version_in(dir));
+    let rules = config.rulebook.at(at);
+    let paths = config.pool_paths().version_in(dir);
     anyhow::ensure!(
         rules.evaluation == Evaluation::V5,
         "a v4 pool has no versions; use `pool add`"
@@ -55,12 +56,15 @@ fn check(context: &OwnerContext, dir: &Path, at: Timestamp) -> anyhow::Result<St
         dir.display()
     );
     let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
-    // The one in force may be past reading, which is a reason to replace it.
+    // The version in force may be unreadable, which is a reason to replace it.
     let earlier = Pools { config, store }
         .load(state.model.pool_at(&rules.for_models(), *now), rules)
         .ok();
     let version = pool.version();
-    if store.has_drawn_from(version)? || earlier.as_ref().is_some_and(|it| it.version() == version)
+    if store.has_drawn_from(version)?
+        || earlier
+            .as_ref()
+            .is_some_and(|earlier| earlier.version() == version)
     {
         return Err(anyhow!(
             "version {version:?} is in use, or was; give this one another `pool_version`"

@@ -93,10 +93,8 @@ fn read_list(path: &std::path::Path) -> anyhow::Result<Vec<ModelRef>> {
         .with_context(|| format!("cannot read {}", path.display()))?;
     let mut models = Vec::new();
     for (line, number) in text.lines().zip(1..) {
-        let (line, place) = (
-            line.split('#').next().unwrap_or(line).trim(),
-            format!("{}:{number}", path.display()),
-        );
+        let line = line.split('#').next().unwrap_or(line).trim();
+        let place = format!("{}:{number}", path.display());
         if !line.is_empty() {
             let model = line.parse().with_context(|| place.clone())?;
             ensure!(!models.contains(&model), "{place}: {model} is listed twice");

@@ -14,7 +14,7 @@ use crate::exit;
 use crate::owner::context::OwnerContext;
 use crate::pools::Revealed;
 
-/// Gives the number of items that it wrote. None of them is ever drawn again.
+/// Returns the number of items that it wrote. None of them is ever drawn again.
 pub fn reveal_items(
     context: &mut OwnerContext,
     version: Option<&str>,

@@ -95,7 +95,7 @@ impl<'a> Arena<'a> {
             neurons,
             ..Metagraph::default()
         };
-        self.settle(&Outcome::Snapshot(chain));
+        self.apply_outcome(&Outcome::Snapshot(chain));
         EntryId(number as u32)
     }
 
@@ -109,9 +109,9 @@ impl<'a> Arena<'a> {
         let due = plan(&self.state, self.rulebook, self.now);
         match due.into_iter().next() {
             Some(Task::Model(model::Task::Admit(id))) => self.admit(id),
-            Some(Task::Model(model::Task::Draw(group))) => self.play(group)?,
+            Some(Task::Model(model::Task::Draw(group))) => self.run_draw(group)?,
             Some(Task::Model(model::Task::EndSlot)) => {
-                self.settle(&Outcome::Model(model::Outcome::SlotEnded))
+                self.apply_outcome(&Outcome::Model(model::Outcome::SlotEnded))
             }
             Some(Task::Model(model::Task::Resume) | Task::Engine(_)) | None => {
                 let next = next_due(&self.state, self.rulebook, self.now);
@@ -130,30 +130,30 @@ impl<'a> Arena<'a> {
             base_digest: String::new(),
             fingerprint: None,
         };
-        self.settle(&Outcome::Model(model::Outcome::Admission(
+        self.apply_outcome(&Outcome::Model(model::Outcome::Admission(
             id,
             AdmissionOutcome::Admitted(package),
         )));
     }
 
-    fn play(&mut self, group: Group) -> Result<(), DrawError> {
-        let (number, rules) = (
-            self.state.model.next_draw(),
-            self.rulebook.for_draw(group.kind, self.now),
-        );
+    fn run_draw(&mut self, group: Group) -> Result<(), DrawError> {
+        let number = self.state.model.next_draw();
+        let rules = self.rulebook.for_draw(group.kind, self.now);
         let earlier = group
             .disjoint_from
             .iter()
             .filter_map(|draw| self.items.get(draw));
         let excluded = earlier.flatten().cloned().collect();
         let seed = DrawSeed::from_number(self.seed.wrapping_add(number.0.into()));
-        let (quotas, now_s) = (rules.draw_of(group.kind), self.now.as_second());
+        let quotas = rules.draw_of(group.kind);
+        let now_s = self.now.as_second();
         let draw = self
             .pool
             .draw(&quotas, &self.usage, &excluded, now_s, seed)?;
         for item in draw.items() {
             let used = self.usage.entry(item.id.clone()).or_default();
-            (used.count, used.last_unix_s) = (used.count + 1, now_s);
+            used.count += 1;
+            used.last_unix_s = now_s;
         }
         self.items.insert(
             number,
@@ -188,16 +188,16 @@ impl<'a> Arena<'a> {
         }
         .complete(&mut outcome);
         self.now += self.run_time * answers.len() as i32;
-        self.settle(&Outcome::Model(model::Outcome::Draw(outcome)));
+        self.apply_outcome(&Outcome::Model(model::Outcome::Draw(outcome)));
         // A close call's second draw belongs to a later cycle.
         self.now += SignedDuration::from_secs(1);
         Ok(())
     }
 
-    fn settle(&mut self, outcome: &Outcome) {
+    fn apply_outcome(&mut self, outcome: &Outcome) {
         let (events, _) = decide(&self.state, self.rulebook, outcome, self.now);
-        events
-            .iter()
-            .for_each(|event| self.state.apply(self.now, event));
+        for event in &events {
+            self.state.apply(self.now, event);
+        }
     }
 }

@@ -8,11 +8,11 @@ use sealed_pools::{Answers, Draw, Item, Question};
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
     pub seed: u64,
-    /// Models that share it find the same items easy.
-    pub kin: u64,
+    /// Models of the same family find the same items easy.
+    pub family: u64,
     /// The share of items that it gets right.
     pub accuracy: f64,
-    /// The share of items on which its luck is its own, and not its kin's.
+    /// The share of items on which its luck is its own, and not its family's.
     pub independence: f64,
 }
 
@@ -22,7 +22,7 @@ impl Model {
         let either_alone = disagreement / Self::most_disagreement(accuracy);
         Self {
             seed,
-            kin: seed,
+            family: seed,
             accuracy,
             independence: 1.0 - (1.0 - either_alone.min(1.0)).sqrt(),
         }
@@ -38,7 +38,7 @@ impl Model {
             let luck = if is_alone {
                 ("own", self.seed)
             } else {
-                ("kin", self.kin)
+                ("kin", self.family)
             };
             let is_right = uniform((luck, &item.id)) < self.accuracy;
             item.questions

@@ -1,4 +1,4 @@
-//! Plays attempts and arrivals under a rulebook, and counts what comes of them.
+//! Simulates attempts and arrivals under a rulebook, and counts the results.
 
 use std::collections::HashSet;
 
@@ -16,7 +16,7 @@ use super::model::Model;
 
 /// The base is so far behind that the champion is the bar, which is when a false crown is likeliest.
 const BASE_ACCURACY_BEHIND: f64 = 0.15;
-/// The true gains of arriving entries, over the champion of the day, are even between these.
+/// The true gains of arriving entries over the current champion are uniform in this range.
 const ARRIVING_GAINS: std::ops::Range<f64> = -8.0..2.0;
 const CALIBRATION_DRAWS: u64 = 100;
 const CALIBRATION_STEP: f64 = 0.03;
@@ -81,14 +81,15 @@ impl<'a> Simulation<'a> {
     ) -> Result<Self, DrawError> {
         let accuracy = champion.accuracy;
         let slope_on = |number: u64| {
-            let (quotas, seed) = (&rulebook.at(start).draw, DrawSeed::from_number(number));
+            let quotas = &rulebook.at(start).draw;
+            let seed = DrawSeed::from_number(number);
             let draw = pool.draw(quotas, &Usage::new(), &HashSet::new(), 0, seed)?;
             let score = |accuracy| {
                 draw.score(
                     &Model {
                         accuracy,
                         seed: number,
-                        kin: number,
+                        family: number,
                         ..champion
                     }
                     .answer(&draw),
@@ -158,21 +159,23 @@ impl<'a> Simulation<'a> {
                 .draws_left as f64
         };
         let left_before = draws_left(&usage);
-        (arena.usage, arena.run_time) = (usage, arrivals.run_time);
+        arena.usage = usage;
+        arena.run_time = arrivals.run_time;
 
         let end = self.start + SignedDuration::from_hours(24) * arrivals.days as i32;
         let pause = |rng: &mut StdRng| {
             let days = -(1.0 - rng.random::<f64>()).ln() / arrivals.entries_per_day;
             SignedDuration::from_secs_f64(days.min(arrivals.days.into()) * DAY_S)
         };
-        let (mut next, mut is_dry) = (self.start + pause(&mut rng), false);
-        while arena.now < end && !is_dry {
+        let mut next = self.start + pause(&mut rng);
+        let mut is_used_up = false;
+        while arena.now < end && !is_used_up {
             if next <= arena.now {
                 let gain = rng.random_range(ARRIVING_GAINS);
                 arena.commit(self.challenger(&arena, gain, &mut rng), next);
                 next += pause(&mut rng);
             } else {
-                is_dry = arena.step(next.min(end)).is_err();
+                is_used_up = arena.step(next.min(end)).is_err();
             }
         }
 
@@ -193,7 +196,7 @@ impl<'a> Simulation<'a> {
             p95_wait_h: waits.get(waits.len() * 95 / 100).copied(),
             draws_per_day: f64::from(arena.state.model.draws_opened) / days,
             crownings: arena.state.model.former_titles.len(),
-            pool_days: if is_dry {
+            pool_days: if is_used_up {
                 Some(days)
             } else {
                 (used > 0.0).then(|| days * left_before / used)
@@ -204,7 +207,7 @@ impl<'a> Simulation<'a> {
     fn arena(&self, rng: &mut StdRng) -> Arena<'a> {
         let champion = Model {
             seed: rng.random(),
-            kin: rng.random(),
+            family: rng.random(),
             ..self.champion
         };
         let accuracy = champion.accuracy - BASE_ACCURACY_BEHIND;
@@ -217,7 +220,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn challenger(&self, arena: &Arena, gain: f64, rng: &mut StdRng) -> Model {
-        let than = arena.champion().unwrap_or(self.champion);
+        let champion = arena.champion().unwrap_or(self.champion);
         let step = if self.slope > 0.0 {
             gain / self.slope
         } else {
@@ -225,8 +228,8 @@ impl<'a> Simulation<'a> {
         };
         Model {
             seed: rng.random(),
-            accuracy: than.accuracy + step,
-            ..than
+            accuracy: champion.accuracy + step,
+            ..champion
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::exit;
 
 pub struct StudyOptions {
-    /// The rulebook version of this time is played.
+    /// The study uses the rulebook version of this time.
     pub start: Timestamp,
     /// The share of items that the champion gets right.
     pub accuracy: f64,

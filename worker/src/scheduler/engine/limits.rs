@@ -1,4 +1,4 @@
-//! What the rules allow an engine task: the live track, and its time.
+//! What the rules allow an engine task: the active track, and a time limit.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use reax_rules::engine::{EngineRules, Track};
 
 use crate::scheduler::blocked::EngineTaskError;
 
-pub fn live_track(
+pub fn active_track(
     rulebook: &reax_rules::Rulebook,
     at: Timestamp,
 ) -> Result<(&EngineRules, &Track), EngineTaskError> {
@@ -17,7 +17,7 @@ pub fn live_track(
 }
 
 /// Holds a task to the time that the scheduler has planned for it. Each of its steps has a shorter
-/// limit of its own, and an owner for that failure.
+/// limit of its own, which also says whose fault a timeout is.
 pub async fn within<T>(
     limit_s: u32,
     work: impl Future<Output = Result<T, Blamed>>,

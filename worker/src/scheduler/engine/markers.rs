@@ -1,4 +1,4 @@
-//! The owner's word on an image: a file `review/engines/KIND/DIGEST`.
+//! The owner's decision on an image: a file `review/engines/KIND/DIGEST`.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ const USED: &str = "done";
 
 type Reader = fn(&Path) -> io::Result<Review>;
 
-/// A finding against an image is read before any word in its favour.
+/// A finding against an image is read before any decision in its favour.
 const KINDS: [(&str, Reader); 5] = [
     ("COPY", |path| read_reason(path).map(Review::Copy)),
     ("REJECTED", |path| read_reason(path).map(Review::Reject)),
@@ -38,7 +38,8 @@ pub fn take_in_engine_markers(context: &mut Context) -> Result<(), Cause> {
         let folder = context.config.engine_review_dir().join(kind);
         let markers = list(&folder).map_err(unusable(&folder))?;
         let entries = context.state().engine.entries.values();
-        let marked = entries.filter_map(|it| Some((it.id, it.is_held, markers.get(it.digest())?)));
+        let marked = entries
+            .filter_map(|entry| Some((entry.id, entry.is_held, markers.get(entry.digest())?)));
         let mut used = Vec::new();
         for (entry, is_held, path) in marked.collect::<Vec<_>>() {
             let review = read(path).map_err(unusable(path))?;
@@ -104,9 +105,9 @@ fn list(folder: &Path) -> io::Result<HashMap<Digest, PathBuf>> {
         if count >= MAX_MARKERS {
             return Err(io::Error::other(format!("it has over {MAX_MARKERS} files")));
         }
-        let (path, name) = file.map(|it| (it.path(), it.file_name()))?;
+        let (path, name) = file.map(|file| (file.path(), file.file_name()))?;
         let name = name.to_string_lossy();
-        if !name.starts_with('.') && path.extension().is_none_or(|it| it != USED) {
+        if !name.starts_with('.') && path.extension().is_none_or(|extension| extension != USED) {
             markers.insert(digest(&name)?, path);
         }
     }
@@ -156,7 +157,8 @@ mod tests {
     #[test]
     fn a_marker_with_a_bom_and_crlf_reads_like_a_clean_one() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, hex) = (folder.path().join("marker"), "ab".repeat(32));
+        let path = folder.path().join("marker");
+        let hex = "ab".repeat(32);
         fs::write(&path, format!("\u{feff}{hex}\r\nsha256:{hex}\r\n")).unwrap();
         assert_eq!(read_digests(&path).unwrap(), vec![digest(&hex).unwrap(); 2]);
         fs::write(&path, "\u{feff}its kernels\r\nare\u{1b} UID 4's\r\n").unwrap();

@@ -8,7 +8,7 @@ use reax_rules::Blamed;
 use reax_rules::engine::{EntryId, Figures, LogRatios, Run};
 use sealed_pools::DrawSeed;
 
-use super::limits::{live_track, within};
+use super::limits::{active_track, within};
 use crate::scheduler::blocked::EngineTaskError;
 use crate::scheduler::context::Context;
 
@@ -21,7 +21,7 @@ pub async fn measure(
     run: &Run,
     limit_s: u32,
 ) -> Result<Result<(LogRatios, Figures), Blamed>, EngineTaskError> {
-    let (rules, track) = live_track(&context.config.rulebook, at)?;
+    let (rules, track) = active_track(&context.config.rulebook, at)?;
     let competition = &context.state().engine;
     let (Some(batch), Some(session), Some(entry)) = (
         &competition.batch,
@@ -96,7 +96,7 @@ pub async fn measure(
 
 /// JSON has no form for a number that is not finite, so the store could not give one back.
 fn figures(part: &Part) -> Figures {
-    let finite = |figure: Option<f64>| figure.filter(|it| it.is_finite());
+    let finite = |figure: Option<f64>| figure.filter(|figure| figure.is_finite());
     Figures {
         throughput: finite(Some(geometric_mean(&part.rates))),
         ref_throughput: finite(Some(geometric_mean(&part.reference_rates))),

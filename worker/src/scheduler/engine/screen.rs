@@ -7,7 +7,7 @@ use reax_rules::Blamed;
 use reax_rules::engine::{EntryId, Screened};
 use reax_store::Private;
 
-use super::limits::{live_track, within};
+use super::limits::{active_track, within};
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
 
@@ -18,7 +18,7 @@ pub async fn screen(
     id: EntryId,
     limit_s: u32,
 ) -> Result<Result<Screened, Blamed>, Cause> {
-    let (rules, track) = live_track(&context.config.rulebook, at)?;
+    let (rules, track) = active_track(&context.config.rulebook, at)?;
     let entry = context
         .state()
         .engine

@@ -24,7 +24,8 @@ pub fn list_shared_files(
     };
     let mut lines = String::new();
     for (origin, path, usage) in classify(competition, entry, shared) {
-        let (uid, image) = (origin.uids.last(), &origin.commitment.image);
+        let uid = origin.uids.last();
+        let image = &origin.commitment.image;
         lines += &format!(
             "{}\n",
             json!({ "use": usage, "path": path, "uid": uid, "image": image })

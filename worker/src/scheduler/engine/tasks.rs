@@ -21,9 +21,9 @@ const TIDY_LIMIT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct EngineTrack {
     /// The image whose models are being measured, so that it is pulled once for all of them.
-    pub pulled: Option<(EntryId, Candidate)>,
+    pulled: Option<(EntryId, Candidate)>,
     /// Whether no container can be left from before a restart or a host fault.
-    pub is_tidy: bool,
+    is_tidy: bool,
 }
 
 impl EngineTrack {
@@ -37,7 +37,7 @@ impl EngineTrack {
         let mut host_failure = None;
         let mut blame = |blamed: Blamed| match blamed.fault {
             Fault::Miner | Fault::Unknown => blamed,
-            // Its words may name the owner's files, so they stay out of the outcome.
+            // The reason may name the owner's files, so it stays out of the public outcome.
             Fault::Host => {
                 host_failure = Some(EngineTaskError::HostFailed(blamed.reason));
                 Blamed::host("")
@@ -74,7 +74,7 @@ impl EngineTrack {
         host_failure.map_or(Ok(()), |failure| Err(failure.into()))
     }
 
-    /// An engine that was left would keep the GPU's memory from the other track too.
+    /// Removes leftover engines, which would hold GPU memory that the model track needs too.
     pub async fn tidy(&mut self, config: &Config) {
         if !self.is_tidy {
             let swept = tokio::time::timeout(TIDY_LIMIT, sweep(&config.engine.workdir)).await;

@@ -1,4 +1,4 @@
-//! Gives a model's failure its owner, and acts on a host that has failed.
+//! Decides whose fault a model's failure is, and acts on a host that has failed.
 
 use reax_jobs::model::{HostFailed, ModelError};
 use reax_rules::{Fault, ModelRef};

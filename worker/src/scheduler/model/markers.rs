@@ -1,4 +1,4 @@
-//! The owner's word on a model: a file `review/models/HOTKEY@REVISION.hold`, `.clear` or `.reject`.
+//! The owner's decision on a model: a file `review/models/HOTKEY@REVISION.hold`, `.clear` or `.reject`.
 
 use std::path::Path;
 use std::{fs, io};
@@ -30,18 +30,20 @@ fn is_listed(patterns: &[EntryPattern], entry: &Entry) -> bool {
         .any(|pattern| pattern.matches(&entry.commitment))
 }
 
-/// A marker acts once: it is renamed when its event is stored. One that names no entry in play
+/// A marker acts once: it is renamed when its event is stored. One that names no active entry
 /// waits for such an entry.
 pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
     let dir = context.config.review_dir().join("models");
     let name = |entry: &Entry| {
-        let (hotkey, model) = (&entry.commitment.hotkey, &entry.commitment.model);
+        let hotkey = &entry.commitment.hotkey;
+        let model = &entry.commitment.model;
         (
             entry.id,
             format!("{}@{}", hotkey.as_str(), model.revision.as_str()),
         )
     };
-    let (hold, clear) = (&context.config.worker.hold, &context.config.worker.clear);
+    let hold = &context.config.worker.hold;
+    let clear = &context.config.worker.clear;
     let rules = context.config.rulebook.at(context.clock.now());
     let is_held = |entry: &Entry| {
         is_listed(hold, entry)

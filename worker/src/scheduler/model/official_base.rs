@@ -1,4 +1,4 @@
-//! A new champion beside the official base on one of its own draws, for the award review.
+//! Compares a new champion with the official base on one of its own draws, for the award review.
 
 use anyhow::{Context as _, anyhow};
 use jiff::{SignedDuration, Timestamp};
@@ -20,7 +20,7 @@ fn draw_of(entry: &Entry) -> Option<&DrawResult> {
     entry
         .results
         .iter()
-        .rfind(|it| it.draw != DrawNumber::UPSTREAM && it.kind != DrawKind::Screening)
+        .rfind(|result| result.draw != DrawNumber::UPSTREAM && result.kind != DrawKind::Screening)
 }
 
 /// The stored comparison. One with another base, or on a draw that is void, does not count.

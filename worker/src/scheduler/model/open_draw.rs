@@ -21,7 +21,7 @@ use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 
 const BLOCK_POLL: Duration = Duration::from_secs(2);
-/// Then the cycle is blocked, and the next one waits on for the same block.
+/// After this many polls the cycle is blocked, and the next cycle waits for the same block.
 const BLOCK_POLLS: usize = 90;
 
 /// Logs the pool's root if it is new, and then the draw, if the pool can supply one. Then runs it.
@@ -100,7 +100,7 @@ fn can_supply(
     }
 }
 
-/// Gives the pool's root, which the log then has. It takes the pool, to free its memory.
+/// Returns the pool's root, which the log then has. It takes the pool, to free its memory.
 fn announce_pool(
     context: &mut Context,
     pool: Pool,

@@ -23,7 +23,7 @@ pub async fn prefetch(models: &Models, state: &State, config: &Config) {
     };
     let mut waiting: Vec<_> = state.model.entries.values().filter(is_waiting).collect();
     waiting.sort_by_key(|entry| entry.commitment_order());
-    // The draw's own models come first, for the link and for the cache's room.
+    // The draw's own models get the bandwidth and the cache's space first.
     while !waiting.is_empty() && !models_of_draw(state).all(|model| models.has(model)) {
         tokio::time::sleep(POLL).await;
     }
