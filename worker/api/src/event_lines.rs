@@ -7,7 +7,7 @@ use crate::model::{detail, status};
 use crate::reviews::order_log_line;
 use crate::time::minute;
 
-/// The log's line for an event that `state` has just taken in, if it deserves one.
+/// The log line for an event that was just applied to `state`, if the event deserves one.
 pub fn log_line(state: &reax_rules::State, event: &reax_rules::Event) -> Option<String> {
     match event {
         reax_rules::Event::Model(event) => model_log_line(&state.model, event),

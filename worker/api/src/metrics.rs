@@ -35,20 +35,23 @@ pub fn metrics(view: &View, log_length: usize) -> String {
     let mut entries = BTreeMap::<_, f64>::new();
     for entry in &view.entries {
         let (track, status) = match entry {
-            Entry::Generalist(it) => ("generalist", it.summary.status),
-            Entry::Engine(it) => ("engine", it.status),
+            Entry::Generalist(model) => ("generalist", model.summary.status),
+            Entry::Engine(engine) => ("engine", engine.status),
         };
         *entries
             .entry(format!("{{track=\"{track}\",status=\"{status}\"}}"))
             .or_default() += 1.0;
     }
     let holders = |track| match track {
-        Competition::Generalist => state.champion.as_ref().map_or(0, |it| it.holders.len()) as f64,
+        Competition::Generalist => state
+            .champion
+            .as_ref()
+            .map_or(0, |title| title.holders.len()) as f64,
         Competition::Engine => f64::from(
             state
                 .engine
                 .as_ref()
-                .is_some_and(|it| it.champion.is_some()),
+                .is_some_and(|engine| engine.champion.is_some()),
         ),
     };
     add(
@@ -69,7 +72,10 @@ pub fn metrics(view: &View, log_length: usize) -> String {
     add(
         "chain_block",
         "The latest block that was read.",
-        state.block.map(|it| one(it as f64)).unwrap_or_default(),
+        state
+            .block
+            .map(|block| one(block as f64))
+            .unwrap_or_default(),
     );
     add(
         "entries",
@@ -79,7 +85,7 @@ pub fn metrics(view: &View, log_length: usize) -> String {
     add(
         "queue_length",
         "Entries that wait for a draw or a session.",
-        by_track(&|track| view.queue.iter().filter(|it| it.track == track).count() as f64),
+        by_track(&|track| view.queue.iter().filter(|row| row.track == track).count() as f64),
     );
     add(
         "title_holders",
@@ -102,9 +108,11 @@ pub fn metrics(view: &View, log_length: usize) -> String {
         one(view.measurements.len() as f64),
     );
     let awaiting = &view.reviews.awaiting;
-    let overdue = awaiting
-        .iter()
-        .filter(|it| it.deadline.is_some_and(|it| it < state.updated));
+    let overdue = awaiting.iter().filter(|review| {
+        review
+            .deadline
+            .is_some_and(|deadline| deadline < state.updated)
+    });
     add(
         "reviews_overdue",
         "Reviews that are past their deadline.",
@@ -115,22 +123,25 @@ pub fn metrics(view: &View, log_length: usize) -> String {
         "All that awaits the owner.",
         one(awaiting.len() as f64),
     );
-    let of_pool =
-        |value: fn(Supply) -> f64| view.supply.map(|it| one(value(it))).unwrap_or_default();
+    let of_pool = |value: fn(Supply) -> f64| {
+        view.supply
+            .map(|supply| one(value(supply)))
+            .unwrap_or_default()
+    };
     add(
         "pool_draws_left",
         "In the version that is in force.",
-        of_pool(|it| it.draws_left as f64),
+        of_pool(|supply| supply.draws_left as f64),
     );
     add(
         "pool_days_left",
         "At the recent pace of draws.",
-        of_pool(|it| it.days_left),
+        of_pool(|supply| supply.days_left),
     );
     add(
         "pool_low",
         "1 from a week before the pool is dry.",
-        of_pool(|it| it.is_low.into()),
+        of_pool(|supply| supply.is_low.into()),
     );
     add(
         "log_entries_total",

@@ -70,10 +70,11 @@ pub struct Reviews {
 
 impl Reviews {
     pub fn of(facts: &Facts, approvals: &Approvals) -> Self {
-        let (state, mut by_subject) = (facts.state, BTreeMap::<_, (_, Vec<_>)>::new());
+        let state = facts.state;
+        let mut by_subject = BTreeMap::<_, (_, Vec<_>)>::new();
         let awaiting = state.awaiting(approvals, facts.rulebook.at(facts.now), facts.now);
-        for (place, it) in awaiting.iter().enumerate() {
-            by_subject.entry(it.subject).or_default().0 = Some(place);
+        for (place, review) in awaiting.iter().enumerate() {
+            by_subject.entry(review.subject).or_default().0 = Some(place);
         }
         let orders =
             state
@@ -83,17 +84,16 @@ impl Reviews {
                 .rev()
                 .enumerate()
                 .map(|(place, (at, order))| {
-                    order
-                        .subject()
-                        .into_iter()
-                        .for_each(|it| by_subject.entry(it).or_default().1.push(place));
+                    if let Some(subject) = order.subject() {
+                        by_subject.entry(subject).or_default().1.push(place);
+                    }
                     Arc::new(OrderView::of(state, *at, order))
                 });
         let orders = orders.collect();
         Self {
             awaiting: awaiting
                 .iter()
-                .map(|it| ReviewView::of(state, it))
+                .map(|review| ReviewView::of(state, review))
                 .collect(),
             orders,
             by_subject,
@@ -104,14 +104,14 @@ impl Reviews {
         let (review, orders) = self
             .by_subject
             .get(&subject)
-            .map_or((None, &[][..]), |it| (it.0, &it.1));
+            .map_or((None, &[][..]), |(review, orders)| (*review, orders));
         EntryReview {
             review: review.map(|place| self.awaiting[place].clone()),
             orders: orders
                 .iter()
                 .take(MAX_ORDERS)
                 .rev()
-                .map(|&it| self.orders[it].clone())
+                .map(|&place| self.orders[place].clone())
                 .collect(),
         }
     }
@@ -124,12 +124,12 @@ pub fn identify_entry(state: &State, subject: Subject) -> (u16, String) {
             .model
             .entries
             .get(&id)
-            .map(|it| (it.commitment.uid, it.commitment.model.to_string())),
+            .map(|entry| (entry.commitment.uid, entry.commitment.model.to_string())),
         Subject::Engine(id) => state
             .engine
             .entries
             .get(&id)
-            .map(|it| (it.commitment.uid, it.commitment.image.to_string())),
+            .map(|entry| (entry.commitment.uid, entry.commitment.image.to_string())),
     }
     .unwrap_or_default()
 }
@@ -155,26 +155,24 @@ impl ReviewView {
             deadline,
         }: &Awaiting,
     ) -> Self {
-        let is_hold = |it: &&(_, Order)| {
+        let is_hold = |(_, order): &&(_, Order)| {
             matches!(
-                it.1.act,
+                order.act,
                 Act::Rule {
                     verdict: Verdict::Hold,
                     ..
                 }
             )
         };
-        let (what, due) = (
-            matter_name(Some(matter)),
-            deadline.map(|it| format!(", due by {}", minute(it))),
-        );
+        let what = matter_name(Some(matter));
+        let due = deadline.map(|deadline| format!(", due by {}", minute(deadline)));
         let detail = match status {
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
                 let hold = state.review_queue.orders_on(subject).rfind(is_hold);
                 format!(
                     "the review of {what} is on hold: {}",
-                    hold.map_or("", |it| &it.1.reason)
+                    hold.map_or("", |(_, order)| &order.reason)
                 )
             }
             Status::SourceUnchecked => {
@@ -198,7 +196,10 @@ impl ReviewView {
 
 impl OrderView {
     fn of(state: &State, at: Timestamp, order: &Order) -> Self {
-        let (uid, submission) = order.subject().map(|it| identify_entry(state, it)).unzip();
+        let (uid, submission) = order
+            .subject()
+            .map(|subject| identify_entry(state, subject))
+            .unzip();
         let (code, detail) = code_and_detail(&order.act);
         Self {
             at,
@@ -265,7 +266,7 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
 pub fn order_log_line(state: &State, order: &Order) -> String {
     let about = order
         .subject()
-        .map(|it| format!("UID {}: ", identify_entry(state, it).0))
+        .map(|subject| format!("UID {}: ", identify_entry(state, subject).0))
         .unwrap_or_default();
     format!(
         "{about}the owner {} ({})",

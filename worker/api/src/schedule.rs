@@ -78,32 +78,34 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
 
 /// The engines that wait for a session, in order. Each batch is taken to last as long as the last one did.
 pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Timestamp>)> {
-    let (engines, now) = (&facts.state.engine, facts.now);
+    let engines = &facts.state.engine;
+    let now = facts.now;
     let rules = &facts.rulebook.at(now).engine.title;
-    let waits = |it: &&engine::Entry| {
+    let waits = |entry: &&engine::Entry| {
         matches!(
-            it.stage,
+            entry.stage,
             engine::Stage::Queued | engine::Stage::Contending { .. }
         )
     };
-    let is_held = |it: &engine::Entry| it.is_held || (rules.requires_review && !it.is_reviewed);
-    let is_in_batch = |it: &engine::Entry| {
+    let is_held =
+        |entry: &engine::Entry| entry.is_held || (rules.requires_review && !entry.is_reviewed);
+    let is_in_batch = |entry: &engine::Entry| {
         engines
             .batch
             .iter()
-            .any(|batch| batch.members.contains(&it.id))
+            .any(|batch| batch.members.contains(&entry.id))
     };
     let mut waiting: Vec<_> = engines
         .committed_entries()
         .filter(waits)
         .filter(|_| facts.has_engine_track)
         .collect();
-    waiting.sort_by_key(|it| {
+    waiting.sort_by_key(|entry| {
         (
-            is_held(it),
-            !is_in_batch(it),
-            it.awaits_measurement(),
-            it.place_in_queue(),
+            is_held(entry),
+            !is_in_batch(entry),
+            entry.awaits_measurement(),
+            entry.place_in_queue(),
         )
     });
     let worked = engines
@@ -111,13 +113,13 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Tim
         .iter()
         .rfind(|batch| !batch.measured.is_empty());
     let length = worked
-        .and_then(|it| Some(it.closed?.duration_since(it.opened)))
+        .and_then(|batch| Some(batch.closed?.duration_since(batch.opened)))
         .unwrap_or_default();
     let length = length.max(SignedDuration::from_secs(rules.check_s.into()));
     let start = engines
         .batch
         .as_ref()
-        .and_then(|it| it.opened.checked_add(length).ok())
+        .and_then(|batch| batch.opened.checked_add(length).ok())
         .unwrap_or(now);
     let mut batches = (0..).map(|place| (place / rules.batch_entries) as i32);
     let expected = |entry: &'a engine::Entry| match is_in_batch(entry) {
@@ -141,7 +143,8 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Tim
 
 /// Each track's next slot, and every slot that has or had an entry.
 pub fn slots(facts: &Facts) -> Vec<SlotView> {
-    let (state, rules) = (facts.state, facts.rulebook.at(facts.now));
+    let state = facts.state;
+    let rules = facts.rulebook.at(facts.now);
     let mut models = BTreeMap::from([(
         rules.slot.next_after(facts.now),
         BTreeMap::<_, (Vec<_>, _)>::new(),
@@ -163,9 +166,9 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
         }
     }
     for (slot, holders) in &state.model.crownings {
-        holders
-            .iter()
-            .for_each(|id| models.entry(*slot).or_default().entry(*id).or_default().1 = true);
+        for id in holders {
+            models.entry(*slot).or_default().entry(*id).or_default().1 = true;
+        }
     }
     let model = |(id, (scores, crowned))| {
         let commitment = &state.model.entries.get(&id)?.commitment;
@@ -186,9 +189,9 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
 
     let engines = &state.engine;
     let engine = |at, entry: Option<&engine::Entry>, score: Option<f64>| {
-        let row = |it: &engine::Entry| SlotEntry {
-            uid: it.commitment.uid,
-            submission: it.commitment.image.to_string(),
+        let row = |entry: &engine::Entry| SlotEntry {
+            uid: entry.commitment.uid,
+            submission: entry.commitment.image.to_string(),
             scores: score.into_iter().collect(),
             crowned: score.is_some(),
         };
@@ -198,12 +201,13 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
             entries: entry.map(row).into_iter().collect(),
         }
     };
-    slots.extend(
-        engines
-            .reigns
-            .iter()
-            .map(|it| engine(it.slot, engines.entries.get(&it.entry), Some(it.score))),
-    );
+    slots.extend(engines.reigns.iter().map(|reign| {
+        engine(
+            reign.slot,
+            engines.entries.get(&reign.entry),
+            Some(reign.score),
+        )
+    }));
     let (challenger, at) = engines.confirmed().unzip();
     let next = at.unwrap_or(rules.engine.title.slot_from(facts.now));
     slots.extend(

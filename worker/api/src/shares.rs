@@ -51,7 +51,9 @@ impl SharesView {
             typical: facts.settings.typical_inference_share,
             ..Inference::default()
         };
-        let (state, now, rules) = (facts.state, facts.now, facts.rulebook.at(facts.now));
+        let state = facts.state;
+        let now = facts.now;
+        let rules = facts.rulebook.at(facts.now);
         let shares = facts.chain.map(|chain| {
             Payroll {
                 state,
@@ -63,12 +65,12 @@ impl SharesView {
             }
             .shares()
         });
-        let paid = shares.iter().flat_map(|it| &it.paid).map(|it| {
-            let (reason, detail) = explain(it.reason);
+        let paid = shares.iter().flat_map(|shares| &shares.paid).map(|share| {
+            let (reason, detail) = explain(share.reason);
             ShareView {
-                uid: it.uid,
-                track: it.track,
-                amount: it.amount,
+                uid: share.uid,
+                track: share.track,
+                amount: share.amount,
                 reason,
                 detail,
             }
@@ -81,7 +83,7 @@ impl SharesView {
             block: facts.chain.map(|chain| chain.block),
             typical_inference_share: inference.typical,
             paid,
-            inference: shares.map(|it| it.inference),
+            inference: shares.map(|shares| shares.inference),
         }
     }
 
@@ -90,13 +92,13 @@ impl SharesView {
         let own = self
             .paid
             .iter()
-            .filter(|it| it.track == track && Some(it.uid) == uid);
+            .filter(|share| share.track == track && Some(share.uid) == uid);
         let own: Vec<_> = own
-            .map(|it| {
+            .map(|share| {
                 format!(
                     "{:.2} % of the miners' emission: {}.",
-                    100.0 * it.amount,
-                    it.detail
+                    100.0 * share.amount,
+                    share.detail
                 )
             })
             .collect();
@@ -110,7 +112,7 @@ impl SharesView {
 }
 
 fn explain(reason: Reason) -> (&'static str, String) {
-    let (code, words) = match reason {
+    let (code, detail) = match reason {
         Reason::FormerChampion { place } => {
             return (
                 "former_champion",
@@ -129,5 +131,5 @@ fn explain(reason: Reason) -> (&'static str, String) {
         Reason::AwaitsSlot => ("awaits_slot", "a keep-alive until its slot"),
         Reason::AwaitsFirstResult => ("awaits_first_result", "a keep-alive until its first result"),
     };
-    (code, words.into())
+    (code, detail.into())
 }

@@ -20,7 +20,7 @@ use crate::shares::SharesView;
 /// So that the state stays small even if a whole slot ties. `/v1/slots` names them all.
 const MAX_HOLDERS: usize = 16;
 
-/// Each list has the newest first, and the queue the next.
+/// Each list has the newest first, except the queue, which has the next in line first.
 pub struct View {
     pub(crate) state: StateView,
     pub(crate) entries: Vec<Entry>,
@@ -90,17 +90,17 @@ pub struct Ignored {
 impl Entry {
     pub fn uid(&self) -> u16 {
         match self {
-            Self::Generalist(it) => it.summary.identity.uid,
-            Self::Engine(it) => it.identity.uid,
+            Self::Generalist(entry) => entry.summary.identity.uid,
+            Self::Engine(entry) => entry.identity.uid,
         }
     }
 
     /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first 12 digits will do.
     pub fn matches(&self, query: &str) -> bool {
         let is_named = match self {
-            Self::Generalist(it) => {
-                let (Identity { hotkey, model, .. }, revision) =
-                    (&it.summary.identity, query.split_once('@'));
+            Self::Generalist(entry) => {
+                let Identity { hotkey, model, .. } = &entry.summary.identity;
+                let revision = query.split_once('@');
                 let repo = revision.map_or(query, |(repo, _)| repo);
                 hotkey.as_str() == query
                     || (model.repo.to_string().eq_ignore_ascii_case(repo)
@@ -108,12 +108,10 @@ impl Entry {
                             model.revision.as_str().starts_with(revision)
                         }))
             }
-            Self::Engine(it) => {
-                let (digest, image) = (
-                    query.rsplit("sha256:").next().unwrap_or(query),
-                    &it.identity.image,
-                );
-                it.identity.hotkey.as_str() == query
+            Self::Engine(entry) => {
+                let digest = query.rsplit("sha256:").next().unwrap_or(query);
+                let image = &entry.identity.image;
+                entry.identity.hotkey.as_str() == query
                     || image.to_string().split('@').next() == Some(query)
                     || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
             }
@@ -134,10 +132,8 @@ impl View {
         } = facts;
         let rules = rulebook.at(now);
 
-        let (shares, reviews) = (
-            SharesView::of(facts, approvals),
-            Reviews::of(facts, approvals),
-        );
+        let shares = SharesView::of(facts, approvals);
+        let reviews = Reviews::of(facts, approvals);
         let turns = forecast(&state.model, &rules.for_models(), now);
         let (models, results) = model_views(facts, &turns, &shares, &reviews);
         let (engines, measurements) = engine_views(facts, &shares, &reviews);
@@ -147,8 +143,8 @@ impl View {
             .chain(engines.into_iter().map(Entry::Engine))
             .collect();
         entries.sort_by_key(|entry| match entry {
-            Entry::Generalist(it) => it.commit_block,
-            Entry::Engine(it) => it.commit_block,
+            Entry::Generalist(entry) => entry.commit_block,
+            Entry::Engine(entry) => entry.commit_block,
         });
         entries.reverse();
 
@@ -168,14 +164,14 @@ impl View {
         let is_replaced = rulebook
             .versions()
             .first()
-            .is_some_and(|it| it.starts <= published.starts);
+            .is_some_and(|version| version.starts <= published.starts);
         let versions = [published]
             .into_iter()
             .filter(|_| !is_replaced)
             .chain(rulebook.versions());
-        let versions = versions.rev().map(|it| RulesView {
-            in_force: std::ptr::eq(it, rules),
-            rules: it.clone(),
+        let versions = versions.rev().map(|version| RulesView {
+            in_force: std::ptr::eq(version, rules),
+            rules: version.clone(),
         });
         Self {
             state: StateView {
@@ -220,7 +216,7 @@ impl View {
     /// Each UID's newest model, by UID.
     pub fn models(&self) -> impl Iterator<Item = &ModelEntry> {
         let models = self.entries.iter().rev().filter_map(|entry| match entry {
-            Entry::Generalist(it) => Some((entry.uid(), it)),
+            Entry::Generalist(model) => Some((entry.uid(), model)),
             Entry::Engine(_) => None,
         });
         models.collect::<BTreeMap<_, _>>().into_values()
@@ -229,7 +225,7 @@ impl View {
     /// Those that are committed, oldest first.
     pub fn engines(&self) -> impl Iterator<Item = &EngineEntry> {
         self.entries.iter().rev().filter_map(|entry| match entry {
-            Entry::Engine(it) if it.committed => Some(it),
+            Entry::Engine(engine) if engine.committed => Some(engine),
             _ => None,
         })
     }
@@ -237,11 +233,11 @@ impl View {
     /// The state, with the current entries of each track.
     pub fn status(&self) -> Value {
         let mut status = json!(self.state);
-        status["entries"] = self.models().map(|it| json!(it.summary)).collect();
-        (status["pool"], status["awaiting_review"]) =
-            (json!(self.supply), self.reviews.awaiting.len().into());
+        status["entries"] = self.models().map(|model| json!(model.summary)).collect();
+        status["pool"] = json!(self.supply);
+        status["awaiting_review"] = self.reviews.awaiting.len().into();
         if self.state.engine.is_some() {
-            status["engine"]["entries"] = self.engines().map(|it| json!(it)).collect();
+            status["engine"]["entries"] = self.engines().map(|engine| json!(engine)).collect();
         }
         status
     }

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 const STEP: SignedDuration = SignedDuration::from_mins(1);
 /// How far a finalised block's time may be from a clock that it confirms.
 const BLOCK_AGE: SignedDuration = SignedDuration::from_mins(10);
-const SETTLE: SignedDuration = SignedDuration::from_hours(1);
+const ACCEPT_JUMP_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -60,7 +60,7 @@ impl Clock {
         self.setting().skipped += SignedDuration::from_secs(ahead_s.max(0));
     }
 
-    /// Takes the system's time, unless that has jumped and nothing bears it out.
+    /// Takes the system's time, unless it has jumped and nothing confirms the jump.
     pub fn follow_system(&self, block_time: Option<Timestamp>) -> Result<(), Jump> {
         self.setting()
             .follow(Timestamp::now(), uptime(), block_time)
@@ -79,25 +79,26 @@ impl Setting {
         block_time: Option<Timestamp>,
     ) -> Result<(), Jump> {
         let ours = self.boot + uptime;
-        let off_chain = |time: Timestamp| block_time.map(|it| it.duration_since(time).abs());
-        let agrees = |time, other| off_chain(time) < off_chain(other).map(|it| it.min(BLOCK_AGE));
-        let (step, since) = (
-            system.duration_since(ours),
-            *self.jumped.get_or_insert(uptime),
-        );
-        let has_settled = uptime - since >= SETTLE && !agrees(ours, system);
-        if step.abs() > STEP && !agrees(system, ours) && !has_settled {
+        let off_chain = |time: Timestamp| block_time.map(|block| block.duration_since(time).abs());
+        let agrees = |time, other| {
+            off_chain(time) < off_chain(other).map(|distance| distance.min(BLOCK_AGE))
+        };
+        let step = system.duration_since(ours);
+        let since = *self.jumped.get_or_insert(uptime);
+        let has_lasted = uptime - since >= ACCEPT_JUMP_AFTER && !agrees(ours, system);
+        if step.abs() > STEP && !agrees(system, ours) && !has_lasted {
             return Err(Jump {
                 minutes: (step.as_secs_f64() / 60.0).round() as i64,
             });
         }
-        (self.boot, self.jumped) = (system - uptime, None);
+        self.boot = system - uptime;
+        self.jumped = None;
         Ok(())
     }
 }
 
 /// Unlike `Instant`, it counts the time that the machine was suspended. It asks libc, as
-/// `Timestamp::now` does, so that a preloaded clock moves both: rustix would go round it.
+/// `Timestamp::now` does, so that a preloaded clock moves both: rustix would bypass it.
 fn uptime() -> SignedDuration {
     let mut time = libc::timespec {
         tv_sec: 0,

@@ -17,13 +17,13 @@ pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-/// Gives the file back once it is locked. The log says if that means a wait for `what`.
+/// Returns the file once it is locked. If it must wait, it logs that it waits for `what`.
 pub async fn wait_for_lock(file: File, what: impl Display) -> io::Result<File> {
     if file.try_lock().is_ok() {
         return Ok(file);
     }
     tracing::info!("waiting for a turn on {what}");
-    // A runtime waits for its own blocking threads when it shuts down, so this one is not of them.
+    // A runtime waits for its own blocking threads when it shuts down, so this is a plain thread.
     let (sender, locked) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(file.lock().map(|()| file)).ok());
     locked.await.map_err(io::Error::other).flatten()

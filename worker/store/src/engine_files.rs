@@ -27,8 +27,8 @@ impl Store {
         Ok(files.collect::<rusqlite::Result<_>>()?)
     }
 
-    /// The entry's files of `min_bytes` or more that an earlier entry holds too. Only that entry's
-    /// word makes a file common: the later one could forge a package's record for what it took.
+    /// The entry's files of `min_bytes` or more that an earlier entry holds too. Only the earlier
+    /// entry decides whether a file is common: the later one could forge a package's record.
     pub fn shared_files(&self, entry: EntryId, min_bytes: u64) -> Result<Vec<SharedFiles>> {
         let mut statement = self.connection.prepare(
             "SELECT DISTINCT origin.entry, file.path

@@ -60,7 +60,8 @@ impl Store {
         };
         let mut parts = parts.as_chunks().0.chunks(PART_VALUES).map(part);
         let mut next = || parts.next().ok_or_else(unusable)?;
-        let (embedding, head) = (next()?, next()?);
+        let embedding = next()?;
+        let head = next()?;
         let mut layers = Vec::new();
         while let Some(mixer) = parts.next() {
             layers.push([mixer?, parts.next().ok_or_else(unusable)??]);

@@ -19,8 +19,8 @@ pub trait Note: Serialize + DeserializeOwned {
     const KIND: &str;
 }
 
-/// `name` tells notes of one kind apart, and is empty where there is only one.
 impl Store {
+    /// `name` tells notes of one kind apart, and is empty where there is only one.
     pub fn note<N: Note>(&self, name: &str) -> Result<Option<N>> {
         Ok(self
             .json_column("SELECT value FROM notes WHERE key = ?", [key::<N>(name)])?

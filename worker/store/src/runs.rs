@@ -9,7 +9,7 @@ use crate::connection::Store;
 use crate::error::Result;
 
 impl Store {
-    /// The fault of each failed try. One that was cut short by a stop has none.
+    /// The fault of each failed try. One that was cut short by a shutdown has none.
     pub fn faults(&self, draw: DrawNumber, model: &ModelRef) -> Result<Vec<Fault>> {
         let query = "SELECT fault FROM tries WHERE draw = ? AND model = ? AND fault NOT NULL";
         self.json_column(query, params![draw.0, model.to_string()])

@@ -1,4 +1,4 @@
-//! Where an engine entry stands and what just happened to it, in words.
+//! The messages that say where an engine entry stands and what just happened to it.
 
 use jiff::Timestamp;
 use reax_rules::Rules;
@@ -32,7 +32,7 @@ pub fn standing(
         Stage::Measured => {
             let is_former = competition
                 .former_champions()
-                .any(|(_, it)| it.id == entry.id);
+                .any(|(_, former)| former.id == entry.id);
             let track = rules.engine.live_track();
             let obstacle = track.and_then(|track| {
                 competition
@@ -156,11 +156,17 @@ fn findings(competition: &engine::State, entry: &Entry) -> String {
 }
 
 fn name(competition: &engine::State, id: EntryId) -> String {
-    let named = |it: &Entry| format!("UID {} ({:.12})", it.commitment.uid, it.digest().as_str());
+    let named = |entry: &Entry| {
+        format!(
+            "UID {} ({:.12})",
+            entry.commitment.uid,
+            entry.digest().as_str()
+        )
+    };
     competition.entries.get(&id).map(named).unwrap_or_default()
 }
 
-/// The state is the one that the event has left.
+/// `competition` is the state just after the event.
 pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<String> {
     let (entry, what) = match event {
         Event::SetupChanged(setup) => {
@@ -184,7 +190,8 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
         }
         Event::BatchClosed => {
             let batch = competition.receipts.last()?;
-            let (number, sessions) = (batch.number, batch.measured.len());
+            let number = batch.number;
+            let sessions = batch.measured.len();
             return Some(format!(
                 "engine batch {number} is done; sessions: {sessions}"
             ));
@@ -216,7 +223,7 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
             pause,
         } => {
             let pause =
-                pause.map(|it| format!("; its hotkey is paused until {}", minute(it.until)));
+                pause.map(|pause| format!("; its hotkey is paused until {}", minute(pause.until)));
             (
                 entry,
                 format!("is a copy: {reason}{}", pause.unwrap_or_default()),

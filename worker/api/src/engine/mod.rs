@@ -1,4 +1,4 @@
-//! The engine track.
+//! The views and messages of the engine track.
 
 mod messages;
 mod view;

@@ -1,4 +1,4 @@
-//! The public facts of the engine track. A session's seed and the words of a host fault are none.
+//! The public facts of the engine track. A session's seed and a host fault's message are not public.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -175,7 +175,7 @@ impl EngineView {
             challenger: competition.challenger().map(identity),
             batches: batches
                 .take(MAX_BATCHES)
-                .map(|it| batch(competition, it))
+                .map(|batch| batch_view(competition, batch))
                 .collect(),
         }
     }
@@ -195,17 +195,16 @@ fn identify(competition: &engine::State, id: EntryId) -> Option<EngineIdentity> 
 }
 
 fn reign((reign, entry): (&Reign, &Entry)) -> ReignView {
-    let (slot, crowned, dethroned) = (reign.slot, reign.crowned, reign.dethroned());
     ReignView {
         identity: identity(entry),
         score: entry.held_score(),
-        slot,
-        crowned,
-        dethroned,
+        slot: reign.slot,
+        crowned: reign.crowned,
+        dethroned: reign.dethroned(),
     }
 }
 
-fn batch(competition: &engine::State, batch: &Batch) -> BatchView {
+fn batch_view(competition: &engine::State, batch: &Batch) -> BatchView {
     let measured = batch
         .measured
         .iter()
@@ -234,9 +233,12 @@ pub fn engine_views(
         .collect();
     let entries = facts.state.engine.entries.values();
     let mut entries: Vec<_> = entries
-        .map(|it| entry(facts, it, turns.get(&it.id).copied(), shares, reviews))
+        .map(|entry| entry_view(facts, entry, turns.get(&entry.id).copied(), shares, reviews))
         .collect();
-    let mut rows: Vec<_> = entries.iter().flat_map(|it| it.sessions.clone()).collect();
+    let mut rows: Vec<_> = entries
+        .iter()
+        .flat_map(|entry| entry.sessions.clone())
+        .collect();
     rows.sort_by_key(|row| std::cmp::Reverse((row.session.session, row.session.at)));
     for entry in &mut entries {
         entry
@@ -246,22 +248,24 @@ pub fn engine_views(
     (entries, rows)
 }
 
-fn entry(
+fn entry_view(
     facts: &Facts,
     entry: &Entry,
     turn: Option<(usize, Option<Timestamp>)>,
     shares: &SharesView,
     reviews: &Reviews,
 ) -> EngineEntry {
-    let (competition, rules, now) = (&facts.state.engine, facts.rulebook.at(facts.now), facts.now);
+    let competition = &facts.state.engine;
+    let rules = facts.rulebook.at(facts.now);
+    let now = facts.now;
     let committed = competition.committed.contains(&entry.id);
     let is_titled = competition
         .reigns
         .iter()
         .any(|reign| reign.entry == entry.id);
-    let row = |it| MeasurementRow {
+    let row = |measurement| MeasurementRow {
         entry: identity(entry),
-        session: session(competition, it),
+        session: session(competition, measurement),
     };
     let hotkey = &entry.commitment.hotkey;
     let (status, detail) = messages::standing(competition, entry, rules, now);
@@ -313,9 +317,9 @@ fn session(competition: &engine::State, measurement: &Measurement) -> SessionVie
         figures: part.figures.clone(),
     });
     let runs = measurement.parent_runs.iter();
-    let runs = runs.map(|it| ParentRunView {
-        parent: identify(competition, it.parent),
-        score: it.score,
+    let runs = runs.map(|run| ParentRunView {
+        parent: identify(competition, run.parent),
+        score: run.score,
     });
     SessionView {
         session: measurement.session,

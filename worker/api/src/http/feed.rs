@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use crate::log_copy::LogCopy;
 use crate::view::View;
 
-/// All that the API is given.
+/// The latest view and the validators' files, which the worker replaces as it runs.
 #[derive(Clone)]
 pub struct Feed {
     /// `None` until a view could be made.

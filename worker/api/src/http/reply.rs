@@ -60,8 +60,8 @@ pub fn has_etag(request: &HeaderMap, etag: &str) -> bool {
     let lists = request
         .get_all(header::IF_NONE_MATCH)
         .iter()
-        .filter_map(|it| it.to_str().ok());
+        .filter_map(|header| header.to_str().ok());
     lists
         .flat_map(|list| list.split(','))
-        .any(|it| ["*", etag].contains(&it.trim().trim_start_matches("W/")))
+        .any(|tag| ["*", etag].contains(&tag.trim().trim_start_matches("W/")))
 }

@@ -23,7 +23,7 @@ use crate::shares::SharesView;
 use crate::view::{Entry, Ignored, RulesView, StateView};
 use crate::{metrics, page};
 
-const USUAL_LIMIT: usize = 50;
+const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 200;
 const MAX_QUERY_BYTES: usize = 256;
 /// The page needs its style sheet and its form, and can run no script.
@@ -87,9 +87,10 @@ impl FromRequestParts<Feed> for Paging {
     async fn from_request_parts(request: &mut Parts, _: &Feed) -> Result<Self, Problem> {
         let paging = Query::<Self>::try_from_uri(&request.uri)
             .ok()
-            .map(|it| it.0);
-        let paging = paging.filter(|it| {
-            it.limit
+            .map(|query| query.0);
+        let paging = paging.filter(|paging| {
+            paging
+                .limit
                 .is_none_or(|limit| (1..=MAX_LIMIT).contains(&limit))
         });
         paging.ok_or(Problem::new(
@@ -101,11 +102,12 @@ impl FromRequestParts<Feed> for Paging {
 
 impl Paging {
     fn of<'a, T: Serialize + 'a>(&self, all: impl IntoIterator<Item = &'a T>) -> Response {
-        let (all, offset) = (Vec::from_iter(all), self.offset.unwrap_or(0));
+        let all = Vec::from_iter(all);
+        let offset = self.offset.unwrap_or(0);
         let items: Vec<_> = all
             .iter()
             .skip(offset)
-            .take(self.limit.unwrap_or(USUAL_LIMIT))
+            .take(self.limit.unwrap_or(DEFAULT_LIMIT))
             .collect();
         let next = Some(offset + items.len()).filter(|&next| next < all.len());
         Json(Page {
@@ -120,22 +122,22 @@ impl Paging {
 fn query(search: Result<Query<Search>, QueryRejection>) -> Result<Option<String>, Problem> {
     let query = search
         .ok()
-        .map(|it| it.0.q.unwrap_or_default())
-        .filter(|it| it.len() <= MAX_QUERY_BYTES);
+        .map(|search| search.0.q.unwrap_or_default())
+        .filter(|query| query.len() <= MAX_QUERY_BYTES);
     let query = query.ok_or(Problem::new(
         StatusCode::BAD_REQUEST,
         "give q once, with 256 bytes at most",
     ))?;
-    Ok(Some(query.trim().to_owned()).filter(|it| !it.is_empty()))
+    Ok(Some(query.trim().to_owned()).filter(|query| !query.is_empty()))
 }
 
 /// The live page
 #[utoipa::path(get, path = "/", params(Search), responses((status = OK, content_type = "text/html", body = String), (status = BAD_REQUEST, body = Problem)))]
 async fn live_page(
-    Latest(it): Latest,
+    Latest(latest): Latest,
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
-    let page = page::render(&it.view, query(search)?.as_deref());
+    let page = page::render(&latest.view, query(search)?.as_deref());
     Ok((
         [(header::CONTENT_SECURITY_POLICY, POLICY)],
         typed("text/html; charset=utf-8", page),
@@ -151,45 +153,45 @@ async fn health() -> Response {
 
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", responses((status = OK, content_type = "text/plain", body = String)))]
-async fn prometheus(Latest(it): Latest) -> Response {
+async fn prometheus(Latest(latest): Latest) -> Response {
     typed(
         "text/plain; version=0.0.4",
-        metrics::metrics(&it.view, it.log.length()),
+        metrics::metrics(&latest.view, latest.log.length()),
     )
 }
 
 /// The titles, and what the worker is doing
 #[utoipa::path(get, path = "/v1/state", responses((status = OK, body = StateView)))]
-async fn state(Latest(it): Latest) -> Response {
-    json(it.state.clone())
+async fn state(Latest(latest): Latest) -> Response {
+    json(latest.state.clone())
 }
 
 /// Every entry of both tracks, newest first
 #[utoipa::path(get, path = "/v1/entries", params(Search, Paging), responses((status = OK, body = Page<Entry>), (status = BAD_REQUEST, body = Problem)))]
 async fn entries(
-    Latest(it): Latest,
+    Latest(latest): Latest,
     paging: Paging,
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
     let query = query(search)?;
-    Ok(paging.of(it
+    Ok(paging.of(latest
         .view
         .entries
         .iter()
-        .filter(|entry| query.as_ref().is_none_or(|it| entry.matches(it)))))
+        .filter(|entry| query.as_ref().is_none_or(|query| entry.matches(query)))))
 }
 
 /// A UID's newest entry
 #[utoipa::path(get, path = "/v1/entries/{uid}", params(("uid" = u16, Path)), responses((status = OK, body = Entry), (status = BAD_REQUEST, body = Problem), (status = NOT_FOUND, body = Problem)))]
 async fn entry(
-    Latest(it): Latest,
+    Latest(latest): Latest,
     uid: Result<Path<u16>, PathRejection>,
 ) -> Result<Response, Problem> {
     let Path(uid) = uid.or(Err(Problem::new(
         StatusCode::BAD_REQUEST,
         "a UID is a number from 0 to 65535",
     )))?;
-    let entry = it.view.entries.iter().find(|entry| entry.uid() == uid);
+    let entry = latest.view.entries.iter().find(|entry| entry.uid() == uid);
     Ok(
         Json(entry.ok_or(Problem::new(StatusCode::NOT_FOUND, "this UID has no entry"))?)
             .into_response(),
@@ -198,56 +200,56 @@ async fn entry(
 
 /// Who waits, in order, and until about when
 #[utoipa::path(get, path = "/v1/queue", params(Paging), responses((status = OK, body = Page<QueueRow>), (status = BAD_REQUEST, body = Problem)))]
-async fn queue(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.queue)
+async fn queue(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.queue)
 }
 
 /// Models' results, newest first
 #[utoipa::path(get, path = "/v1/results", params(Paging), responses((status = OK, body = Page<ResultRow>), (status = BAD_REQUEST, body = Problem)))]
-async fn results(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.results)
+async fn results(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.results)
 }
 
 /// Coming and past slots, the latest first
 #[utoipa::path(get, path = "/v1/slots", params(Paging), responses((status = OK, body = Page<SlotView>), (status = BAD_REQUEST, body = Problem)))]
-async fn slots(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.slots)
+async fn slots(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.slots)
 }
 
 /// Engines' sessions, newest first
 #[utoipa::path(get, path = "/v1/measurements", params(Paging), responses((status = OK, body = Page<MeasurementRow>), (status = BAD_REQUEST, body = Problem)))]
-async fn measurements(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.measurements)
+async fn measurements(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.measurements)
 }
 
 /// What awaits the owner, the longest waiting first
 #[utoipa::path(get, path = "/v1/reviews", params(Paging), responses((status = OK, body = Page<ReviewView>), (status = BAD_REQUEST, body = Problem)))]
-async fn reviews(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.reviews.awaiting)
+async fn reviews(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.reviews.awaiting)
 }
 
 /// The owner's rulings, corrections and changes of pool, newest first
 #[utoipa::path(get, path = "/v1/orders", params(Paging), responses((status = OK, body = Page<OrderView>), (status = BAD_REQUEST, body = Problem)))]
-async fn orders(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.reviews.orders)
+async fn orders(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.reviews.orders)
 }
 
 /// The versions of the rules, the latest first
 #[utoipa::path(get, path = "/v1/rulebook", params(Paging), responses((status = OK, body = Page<RulesView>), (status = BAD_REQUEST, body = Problem)))]
-async fn rulebook(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.rulebook)
+async fn rulebook(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.rulebook)
 }
 
 /// Commitments that make no entry, and why
 #[utoipa::path(get, path = "/v1/ignored", params(Paging), responses((status = OK, body = Page<Ignored>), (status = BAD_REQUEST, body = Problem)))]
-async fn ignored(Latest(it): Latest, paging: Paging) -> Response {
-    paging.of(&it.view.ignored)
+async fn ignored(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of(&latest.view.ignored)
 }
 
 /// What each UID is owed by the published rules
 #[utoipa::path(get, path = "/v1/shares", responses((status = OK, body = SharesView)))]
-async fn shares(Latest(it): Latest) -> Response {
-    Json(&it.view.shares).into_response()
+async fn shares(Latest(latest): Latest) -> Response {
+    Json(&latest.view.shares).into_response()
 }
 
 #[derive(Serialize, ToSchema)]
@@ -261,10 +263,13 @@ struct LogLine {
 
 /// The public log, oldest first; a page ends early at 1 MiB
 #[utoipa::path(get, path = "/v1/log", params(Paging), responses((status = OK, body = Page<LogLine>), (status = BAD_REQUEST, body = Problem)))]
-async fn log(Latest(it): Latest, paging: Paging) -> Result<Response, Problem> {
-    let (total, offset) = (it.log.length(), paging.offset.unwrap_or(0));
+async fn log(Latest(latest): Latest, paging: Paging) -> Result<Response, Problem> {
+    let total = latest.log.length();
+    let offset = paging.offset.unwrap_or(0);
     let read = tokio::task::spawn_blocking(move || {
-        it.log.read(offset, paging.limit.unwrap_or(USUAL_LIMIT))
+        latest
+            .log
+            .read(offset, paging.limit.unwrap_or(DEFAULT_LIMIT))
     })
     .await;
     let failed = Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the log cannot be read");

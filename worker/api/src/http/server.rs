@@ -26,25 +26,26 @@ use crate::settings::ApiSettings;
 
 const MAX_HEAD_BYTES: usize = 16 << 10;
 
-/// Answers on the runtime's own threads until the runtime ends, whatever the cycle is doing.
+/// Answers on the runtime's own threads until the runtime ends, whatever the scheduler is doing.
 pub fn serve(mut listener: TcpListener, feed: Feed, settings: &ApiSettings, token: Option<String>) {
     let guard = middleware::from_fn_with_state(token.map(Arc::<str>::from), guard);
     let router = routes::router().layer(guard).with_state(feed);
-    let seats = Arc::new(Semaphore::new(settings.max_connections.get() as usize));
+    let permits = Arc::new(Semaphore::new(settings.max_connections.get() as usize));
     let limit = Duration::from_secs(settings.timeout_s.get().into());
     tokio::spawn(async move {
-        while let Ok(seat) = seats.clone().acquire_owned().await {
-            let ((stream, _), router) = (Listener::accept(&mut listener).await, router.clone());
+        while let Ok(permit) = permits.clone().acquire_owned().await {
+            let (stream, _) = Listener::accept(&mut listener).await;
+            let router = router.clone();
             tokio::spawn(async move {
-                converse(stream, router, limit).await;
-                drop(seat);
+                serve_connection(stream, router, limit).await;
+                drop(permit);
             });
         }
     });
 }
 
 /// A connection takes requests for `limit`, and has as long again to finish its last one.
-async fn converse(stream: TcpStream, router: Router, limit: Duration) {
+async fn serve_connection(stream: TcpStream, router: Router, limit: Duration) {
     // Without it an answer may only be slower.
     drop(stream.set_nodelay(true));
     let mut http = http1::Builder::new();
@@ -71,7 +72,8 @@ async fn guard(State(token): State<Option<Arc<str>>>, request: Request, next: Ne
         let problem = Problem::new(StatusCode::UNAUTHORIZED, "give the worker's token");
         return (
             AppendHeaders(
-                ["Bearer", "Basic realm=\"reax\""].map(|it| (header::WWW_AUTHENTICATE, it)),
+                ["Bearer", "Basic realm=\"reax\""]
+                    .map(|challenge| (header::WWW_AUTHENTICATE, challenge)),
             ),
             problem,
         )

@@ -1,4 +1,4 @@
-//! Where an entry stands and what just happened to it, in words.
+//! The messages that say where a model entry stands and what comes next for it.
 
 use jiff::Timestamp;
 use reax_rules::model::{DrawKind, Entry, Hold, Stage, Turn, WaitReason};

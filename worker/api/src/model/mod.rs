@@ -1,4 +1,4 @@
-//! The model track.
+//! The views and messages of the model track.
 
 pub mod messages;
 mod view;

@@ -130,30 +130,33 @@ pub fn model_views(
     shares: &SharesView,
     reviews: &Reviews,
 ) -> (Vec<ModelEntry>, Vec<ResultRow>) {
-    let (state, rules) = (facts.state, facts.rulebook.at(facts.now));
+    let state = facts.state;
+    let rules = facts.rulebook.at(facts.now);
     let turns: HashMap<_, _> = turns
         .iter()
         .zip(1..)
         .map(|(turn, place)| (turn.entry.id, (place, turn)))
         .collect();
-    let (mut entries, mut rows) = (Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut rows = Vec::new();
     for entry in state.model.entries.values() {
         let results = entry
             .results
             .iter()
-            .map(|it| Arc::new(result(facts, entry, it)));
-        let (mut results, identity) = (results.collect::<Vec<_>>(), Arc::new(Identity::of(entry)));
-        rows.extend(results.iter().map(|it| ResultRow {
+            .map(|result| Arc::new(result_view(facts, entry, result)));
+        let mut results = results.collect::<Vec<_>>();
+        let identity = Arc::new(Identity::of(entry));
+        rows.extend(results.iter().map(|result| ResultRow {
             entry: identity.clone(),
-            result: it.clone(),
+            result: result.clone(),
         }));
         results.drain(..results.len().saturating_sub(MAX_RESULTS));
 
         let is_near = |holder: &&Entry| entry.copies.near.contains(&holder.id);
         let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
         let is_live = facts.chain.is_none_or(|chain| {
-            let commits = |it: &reax_rules::Neuron| {
-                it.hotkey == identity.hotkey && it.model() == Some(&identity.model)
+            let commits = |neuron: &reax_rules::Neuron| {
+                neuron.hotkey == identity.hotkey && neuron.model() == Some(&identity.model)
             };
             (is_titled || entry.stage.is_open()) && chain.neurons.iter().any(commits)
         });
@@ -175,9 +178,10 @@ pub fn model_views(
                     .map(|result| result.measured.score.total),
                 evidence: evidence(
                     entry,
-                    facts
-                        .rulebook
-                        .at(entry.evidence().last().map_or(facts.now, |it| it.at)),
+                    facts.rulebook.at(entry
+                        .evidence()
+                        .last()
+                        .map_or(facts.now, |result| result.at)),
                 ),
             },
             owner: reviews.of_entry(Subject::Model(entry.id)),
@@ -207,12 +211,12 @@ fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
     } else {
         rules.stage.pass_z
     };
-    let against = |(over, it): (Bar, Pooled)| Evidence {
+    let against = |(over, pooled): (Bar, Pooled)| Evidence {
         over,
-        gain: it.gain,
-        se: it.se,
-        z: it.z(),
-        needed: rules.stage.min_gain.max(z * it.se),
+        gain: pooled.gain,
+        se: pooled.se,
+        z: pooled.z(),
+        needed: rules.stage.min_gain.max(z * pooled.se),
     };
     Pooled::against_bars(entry.evidence())
         .into_iter()
@@ -220,16 +224,16 @@ fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
         .min_by(|a, b| a.z.total_cmp(&b.z))
 }
 
-fn result(facts: &Facts, entry: &Entry, result: &DrawResult) -> ResultView {
+fn result_view(facts: &Facts, entry: &Entry, result: &DrawResult) -> ResultView {
     let measured = &result.measured;
     let kind = match result.kind {
         _ if result.draw == DrawNumber::UPSTREAM => "imported",
         _ if result.holders.contains(&entry.id) => "defence",
         kind => messages::draw_name(kind),
     };
-    let gain = |it: sealed_pools::Gain| Gain {
-        gain: it.gain,
-        se: it.se,
+    let gain = |gain: sealed_pools::Gain| Gain {
+        gain: gain.gain,
+        se: gain.se,
     };
     ResultView {
         draw: result.draw.0,

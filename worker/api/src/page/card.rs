@@ -13,13 +13,16 @@ use crate::view::Entry;
 pub fn card(entry: &Entry) -> Markup {
     html! {
         section.found {
-            @match entry { Entry::Generalist(it) => (model(it)), Entry::Engine(it) => (engine(it)) }
+            @match entry {
+                Entry::Generalist(entry) => (model(entry)),
+                Entry::Engine(entry) => (engine(entry)),
+            }
         }
     }
 }
 
-pub fn order(it: &OrderView) -> Markup {
-    html! { span.muted { (minute(it.at)) } " " (sentence(&it.detail)) " " q { (it.reason) } }
+pub fn order(order: &OrderView) -> Markup {
+    html! { span.muted { (minute(order.at)) } " " (sentence(&order.detail)) " " q { (order.reason) } }
 }
 
 pub fn sentence(text: &str) -> String {
@@ -48,27 +51,28 @@ fn answers(
             dt { "Pay" } dd { (pay) }
             @if let Some(review) = &owner.review { dt { "Review" } dd { (sentence(&review.detail)) } }
             @if !owner.orders.is_empty() { dt { "The owner" } }
-            @for it in &owner.orders { dd { (order(it)) } }
+            @for order_view in &owner.orders { dd { (order(order_view)) } }
             @if !parents.is_empty() { dt { "Must also beat" } dd { @for parent in parents { (uid(parent)) " " } } }
         }
     }
 }
 
-fn model(it: &ModelEntry) -> Markup {
-    let summary = &it.summary;
+fn model(entry: &ModelEntry) -> Markup {
+    let summary = &entry.summary;
+    let parents = entry.parents.iter().map(|parent| parent.uid);
     html! {
         h2 { "UID " (summary.identity.uid) " " (status(summary.status)) }
         p.muted { code { (summary.identity.model) } }
-        (answers(&summary.detail, &it.next, &it.pay, &it.owner, it.parents.iter().map(|it| it.uid)))
-        @if !it.results.is_empty() {
+        (answers(&summary.detail, &entry.next, &entry.pay, &entry.owner, parents))
+        @if !entry.results.is_empty() {
             table {
                 tr { th { "Draw" } th { "When" } th.number { "Score" } th.number { "Gain" } }
-                @for result in it.results.iter().rev().take(5) {
+                @for result in entry.results.iter().rev().take(5) {
                     tr {
                         td { (step(result.kind)) }
                         td { (minute(result.at)) }
                         td.number { (format!("{:.1}", result.score)) }
-                        td.number { @if let Some(it) = result.over_holder.or(result.over_base) { (format!("{:+.1}\u{a0}±\u{a0}{:.1}", it.gain, it.se)) } }
+                        td.number { @if let Some(gain) = result.over_holder.or(result.over_base) { (format!("{:+.1}\u{a0}±\u{a0}{:.1}", gain.gain, gain.se)) } }
                     }
                 }
             }
@@ -76,11 +80,12 @@ fn model(it: &ModelEntry) -> Markup {
     }
 }
 
-pub fn engine(it: &EngineEntry) -> Markup {
+pub fn engine(entry: &EngineEntry) -> Markup {
+    let parents = entry.parents.iter().map(|parent| parent.uid);
     html! {
-        h2 { "UID " (it.identity.uid) " " (status(it.status)) }
-        p.muted { code { (it.identity.image) } }
-        (answers(&it.detail, &it.next, &it.pay, &it.owner, it.parents.iter().map(|it| it.uid)))
-        (charts::speed_rows(&[it], None))
+        h2 { "UID " (entry.identity.uid) " " (status(entry.status)) }
+        p.muted { code { (entry.identity.image) } }
+        (answers(&entry.detail, &entry.next, &entry.pay, &entry.owner, parents))
+        (charts::speed_rows(&[entry], None))
     }
 }

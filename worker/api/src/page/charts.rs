@@ -12,13 +12,13 @@ const Z: f64 = 1.96;
 const MAX_MODELS: usize = 25;
 const MAX_ENGINES: usize = 6;
 
-/// Places values on a row, with a little room at each end.
+/// Places values on a row, with a small margin at each end.
 struct Scale(f64, f64);
 
 impl Scale {
     fn of(values: impl Iterator<Item = f64>) -> Self {
-        let (low, high) = values.fold((0.0, 1.0), |(low, high): (f64, f64), it| {
-            (low.min(it), high.max(it))
+        let (low, high) = values.fold((0.0, 1.0), |(low, high): (f64, f64), value| {
+            (low.min(value), high.max(value))
         });
         Self(low, high)
     }
@@ -39,15 +39,18 @@ impl Scale {
 pub fn gains(view: &View) -> Markup {
     let mut rows: Vec<_> = view
         .models()
-        .filter_map(|it| Some((it, it.summary.evidence?)))
+        .filter_map(|entry| Some((entry, entry.summary.evidence?)))
         .collect();
-    rows.sort_by_key(|(it, _)| std::cmp::Reverse(it.commit_block));
+    rows.sort_by_key(|(entry, _)| std::cmp::Reverse(entry.commit_block));
     rows.truncate(MAX_MODELS);
     rows.sort_by(|a, b| b.1.gain.total_cmp(&a.1.gain));
-    let scale = Scale::of(
-        rows.iter()
-            .flat_map(|(_, it)| [it.gain - Z * it.se, it.gain + Z * it.se, it.needed]),
-    );
+    let scale = Scale::of(rows.iter().flat_map(|(_, evidence)| {
+        [
+            evidence.gain - Z * evidence.se,
+            evidence.gain + Z * evidence.se,
+            evidence.needed,
+        ]
+    }));
     html! {
         @if !rows.is_empty() {
             section {
@@ -56,16 +59,16 @@ pub fn gains(view: &View) -> Markup {
                     "Points over the title holder or the base, whichever is the harder to beat, with a 95 % interval. The grey line is zero. The "
                     b.key { "orange mark" } " is the gain that the entry needed."
                 }
-                @for (entry, it) in &rows {
+                @for (entry, evidence) in &rows {
                     .row {
                         .name { (uid(entry.summary.identity.uid)) " " (status(entry.summary.status)) }
-                        svg height="26" role="img" aria-label=(format!("gain {:.1}, needed {:.1}", it.gain, it.needed)) {
+                        svg height="26" role="img" aria-label=(format!("gain {:.1}, needed {:.1}", evidence.gain, evidence.needed)) {
                             (scale.tick("zero", 0.0))
-                            (scale.span("interval", it.gain - Z * it.se, it.gain + Z * it.se))
-                            (scale.tick("bar", it.needed))
-                            circle cx=(scale.x(it.gain)) cy="13" r="5" {}
+                            (scale.span("interval", evidence.gain - Z * evidence.se, evidence.gain + Z * evidence.se))
+                            (scale.tick("bar", evidence.needed))
+                            circle cx=(scale.x(evidence.gain)) cy="13" r="5" {}
                         }
-                        .number { (format!("{:+.1}", it.gain)) span.muted { (format!(" needed {:.1}", it.needed)) } }
+                        .number { (format!("{:+.1}", evidence.gain)) span.muted { (format!(" needed {:.1}", evidence.needed)) } }
                     }
                 }
             }
@@ -74,7 +77,10 @@ pub fn gains(view: &View) -> Markup {
 }
 
 pub fn speeds(view: &View) -> Markup {
-    let mut entries: Vec<_> = view.engines().filter(|it| it.score.is_some()).collect();
+    let mut entries: Vec<_> = view
+        .engines()
+        .filter(|entry| entry.score.is_some())
+        .collect();
     entries.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
     entries.truncate(MAX_ENGINES);
     html! {
@@ -85,7 +91,7 @@ pub fn speeds(view: &View) -> Markup {
                     "In each one's latest session. The grey line is the reference. The "
                     b.key { "orange mark" } " is what a challenger needs now."
                 }
-                (speed_rows(&entries, view.state.engine.as_ref().and_then(|it| it.bar)))
+                (speed_rows(&entries, view.state.engine.as_ref().and_then(|engine| engine.bar)))
             }
         }
     }
@@ -96,7 +102,7 @@ pub fn speed_rows(entries: &[&EngineEntry], bar: Option<f64>) -> Markup {
         let session = &entry
             .sessions
             .iter()
-            .rfind(|it| it.session.score.is_some())?
+            .rfind(|row| row.session.score.is_some())?
             .session;
         let parts = session
             .parts

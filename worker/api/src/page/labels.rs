@@ -6,7 +6,7 @@ pub fn uid(uid: u16) -> Markup {
     html! { a href={ "?q=" (uid) } { "UID\u{a0}" (uid) } }
 }
 
-/// The API's name for a draw or a wait, in words.
+/// The label for the API's name of a draw or a wait.
 pub fn step(name: &str) -> String {
     match name {
         "first" => "first draw".into(),
@@ -18,11 +18,11 @@ pub fn step(name: &str) -> String {
 }
 
 pub fn status(status: &str) -> Markup {
-    let (words, mood) = match status {
+    let (label, mood) = match status {
         "pending_confirm" => ("passed, to be confirmed".into(), "good"),
         "champion" | "confirmed" => (step(status), "good"),
         "not_better" | "rejected" | "invalid" | "not_owner" | "copy" => (step(status), "bad"),
         _ => (step(status), "open"),
     };
-    html! { span class={ "status " (mood) } { (words) } }
+    html! { span class={ "status " (mood) } { (label) } }
 }

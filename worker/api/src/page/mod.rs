@@ -75,12 +75,15 @@ fn found(view: &View, query: &str) -> Markup {
         .iter()
         .filter(|entry| entry.matches(query))
         .collect();
-    let ignored = view.ignored.iter().find(|it| query.parse() == Ok(it.uid));
+    let ignored = view
+        .ignored
+        .iter()
+        .find(|ignored| query.parse() == Ok(ignored.uid));
     html! {
-        @if let Some(it) = ignored {
+        @if let Some(ignored) = ignored {
             section.found {
-                h2 { "UID " (it.uid) " " span.status.bad { "ignored" } }
-                p { "Its commitment makes no entry: " (it.reason) ". Commit again once that is mended." }
+                h2 { "UID " (ignored.uid) " " span.status.bad { "ignored" } }
+                p { "Its commitment makes no entry: " (ignored.reason) ". Commit again once that is mended." }
             }
         } @else if entries.is_empty() {
             section.found {
@@ -112,7 +115,7 @@ fn next_slot(view: &View, track: Competition, at: Timestamp) -> Markup {
 fn model_title(view: &View) -> Markup {
     let holders = |title: &TitleView| {
         html! {
-            @for it in &title.holders { dd { (uid(it.uid)) " " span.muted { (short(&it.model)) } } }
+            @for holder in &title.holders { dd { (uid(holder.uid)) " " span.muted { (short(&holder.model)) } } }
             @if title.holders.is_empty() { dd { "Nobody" } }
         }
     };
@@ -136,10 +139,10 @@ fn engine_title(view: &View) -> Markup {
             @if let Some(engine) = &view.state.engine {
                 dl {
                     @if engine.champion.is_none() { dt { "Champion" } dd { "The title is vacant" } }
-                    @let places = engine.former_champions.iter().zip(2..).map(|(it, place)| (it, format!("Place {place}")));
-                    @for (it, place) in engine.champion.iter().map(|it| (it, "Champion".into())).chain(places) {
+                    @let places = engine.former_champions.iter().zip(2..).map(|(reign, place)| (reign, format!("Place {place}")));
+                    @for (reign, place) in engine.champion.iter().map(|reign| (reign, "Champion".into())).chain(places) {
                         dt { (place) }
-                        dd { (uid(it.identity.uid)) " " span.muted { (short(&it.identity.image)) } }
+                        dd { (uid(reign.identity.uid)) " " span.muted { (short(&reign.identity.image)) } }
                     }
                     @if let Some(bar) = engine.bar { dt { "To beat" } dd { (format!("{bar:.3}×")) " the reference" } }
                     (next_slot(view, Competition::Engine, engine.next_slot))
@@ -153,7 +156,7 @@ fn queue(view: &View) -> Markup {
     let of = |track| {
         view.queue
             .iter()
-            .filter(move |it| it.track == track)
+            .filter(move |row| row.track == track)
             .take(MAX_ROWS)
     };
     let rows: Vec<_> = of(Competition::Generalist)
@@ -165,12 +168,12 @@ fn queue(view: &View) -> Markup {
             @if rows.is_empty() { p.muted { "Nobody is waiting." } } @else {
                 table {
                     tr { th { "#" } th { "Entry" } th { "Waits for" } th { "From" } }
-                    @for it in &rows {
+                    @for row in &rows {
                         tr {
-                            td { (it.position) }
-                            td { (uid(it.uid)) }
-                            td { (step(it.waits_for)) }
-                            td { (it.expected.map_or("the owner decides".into(), |it| minute(it).to_string())) }
+                            td { (row.position) }
+                            td { (uid(row.uid)) }
+                            td { (step(row.waits_for)) }
+                            td { (row.expected.map_or("the owner decides".into(), |time| minute(time).to_string())) }
                         }
                     }
                 }
@@ -181,20 +184,21 @@ fn queue(view: &View) -> Markup {
 }
 
 fn owner(view: &View) -> Markup {
-    let (awaiting, orders) = (&view.reviews.awaiting, &view.reviews.orders);
+    let awaiting = &view.reviews.awaiting;
+    let orders = &view.reviews.orders;
     html! {
         .pair {
             section {
                 h2 { "Awaiting the owner" }
                 @if awaiting.is_empty() { p.muted { "Nothing." } }
-                @for it in awaiting.iter().take(MAX_ROWS) { p { (uid(it.uid)) " " (card::sentence(&it.detail)) } }
+                @for review in awaiting.iter().take(MAX_ROWS) { p { (uid(review.uid)) " " (card::sentence(&review.detail)) } }
                 @if awaiting.len() > MAX_ROWS { p.muted { "And " (awaiting.len() - MAX_ROWS) " more." } }
             }
             section {
                 h2 { "The owner's latest decisions" }
                 @if orders.is_empty() { p.muted { "None yet." } }
-                @for it in orders.iter().take(MAX_ORDERS) {
-                    p { @if let Some(it) = it.uid { (uid(it)) " " } (card::order(it)) }
+                @for order in orders.iter().take(MAX_ORDERS) {
+                    p { @if let Some(number) = order.uid { (uid(number)) " " } (card::order(order)) }
                 }
             }
         }
@@ -202,16 +206,15 @@ fn owner(view: &View) -> Markup {
 }
 
 fn shares(view: &View) -> Markup {
-    let (shares, percent) = (&view.shares, |amount: f64| {
-        format!("{:.2}\u{a0}%", 100.0 * amount)
-    });
+    let shares = &view.shares;
+    let percent = |amount: f64| format!("{:.2}\u{a0}%", 100.0 * amount);
     html! {
         section {
             h2 { "Shares of the miners' emission" }
             @if let Some(rest) = shares.inference {
                 table {
-                    @for it in shares.paid.iter().take(MAX_ROWS) {
-                        tr { td { (uid(it.uid)) } td.number { (percent(it.amount)) } td { (it.detail) } }
+                    @for share in shares.paid.iter().take(MAX_ROWS) {
+                        tr { td { (uid(share.uid)) } td.number { (percent(share.amount)) } td { (share.detail) } }
                     }
                     tr { td { "Inference" } td.number { (percent(rest)) } td { "its own share, and all that is unpaid" } }
                 }
@@ -219,7 +222,7 @@ fn shares(view: &View) -> Markup {
             } @else { p.muted { "Not known until the chain has been read." } }
             details.muted {
                 summary { "By the published rules. Today's validators differ in places" }
-                ul { @for it in &shares.validators_differ { li { (it) } } }
+                ul { @for difference in &shares.validators_differ { li { (difference) } } }
             }
         }
     }

@@ -8,10 +8,10 @@ use crate::time::minute;
 
 pub fn table(view: &EngineView, entries: Vec<&EngineEntry>) -> String {
     let title = match &view.champion {
-        Some(it) => format!(
+        Some(reign) => format!(
             "the champion is UID {}, since {}",
-            it.identity.uid,
-            minute(it.slot)
+            reign.identity.uid,
+            minute(reign.slot)
         ),
         None => "the title is vacant".into(),
     };

@@ -14,13 +14,13 @@ pub fn status_table(view: &View) -> String {
         .state
         .engine
         .iter()
-        .map(|it| engine::table(it, view.engines().collect()));
+        .map(|engine| engine::table(engine, view.engines().collect()));
     let awaiting = Some(view.reviews.awaiting.len()).filter(|&count| count > 0);
     let awaiting = awaiting.map(|count| format!("Awaiting the owner: {count}; see `review`."));
     let warning = view
         .supply
-        .and_then(|it| it.warning())
-        .map(|it| format!("Warning: {it}."));
+        .and_then(|supply| supply.warning())
+        .map(|warning| format!("Warning: {warning}."));
     [generalist(view)]
         .into_iter()
         .chain(engine)
@@ -31,16 +31,14 @@ pub fn status_table(view: &View) -> String {
 }
 
 fn generalist(view: &View) -> String {
-    let (state, entries) = (
-        &view.state,
-        Vec::from_iter(view.models().map(|it| &it.summary)),
-    );
+    let state = &view.state;
+    let entries = Vec::from_iter(view.models().map(|entry| &entry.summary));
     let title = match &state.champion {
         Some(title) => {
             let holders: Vec<_> = title
                 .holders
                 .iter()
-                .map(|it| format!("UID {}", it.uid))
+                .map(|holder| format!("UID {}", holder.uid))
                 .collect();
             format!(
                 "Champion: {}, since {}",
@@ -81,9 +79,9 @@ fn row(entry: &Summary) -> [String; 7] {
         or_dash(
             entry
                 .evidence
-                .map(|it| format!("{:+.1} ± {:.1}", it.gain, it.se)),
+                .map(|evidence| format!("{:+.1} ± {:.1}", evidence.gain, evidence.se)),
         ),
-        or_dash(entry.evidence.map(|it| format!("{:.1}", it.z))),
+        or_dash(entry.evidence.map(|evidence| format!("{:.1}", evidence.z))),
         sanitize(&entry.detail),
     ]
 }

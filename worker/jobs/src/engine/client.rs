@@ -93,7 +93,8 @@ impl<'a> Client<'a> {
             .collect();
         let next = Cell::new(0);
         let lane = async || {
-            let (mut connection, mut done) = (None, Vec::new());
+            let mut connection = None;
+            let mut done = Vec::new();
             while let index = next.replace(next.get() + 1)
                 && let Some(fields) = prepared.get(index)
             {
@@ -101,12 +102,12 @@ impl<'a> Client<'a> {
                 let reply = self
                     .decide(&mut connection, fields)
                     .await
-                    .map_err(|it| (index, it))?;
+                    .map_err(|error| (index, error))?;
                 let latency_s = sent.elapsed().as_secs_f64();
                 let answer = items[index].question.read_answer(&reply);
                 done.push((
                     index,
-                    answer.map_err(|it| (index, EngineError::Malformed(it)))?,
+                    answer.map_err(|defect| (index, EngineError::Malformed(defect)))?,
                     latency_s,
                 ));
             }
@@ -225,8 +226,8 @@ impl Connection {
                 .await;
             let too_large =
                 |error: Box<dyn std::error::Error + Send + Sync>| error.is::<LengthLimitError>();
-            let body = body.map_err(|it| {
-                if too_large(it) {
+            let body = body.map_err(|error| {
+                if too_large(error) {
                     EngineError::TooLarge
                 } else {
                     EngineError::Broken

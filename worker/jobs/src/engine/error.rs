@@ -1,4 +1,4 @@
-//! What can go wrong with one running engine, in words that its author can act on.
+//! What can go wrong with one running engine, with messages that its author can act on.
 
 use reax_common::text::error_chain;
 use reax_protocol::engine::{BadAnswer, MAX_REPLY_BYTES};

@@ -31,11 +31,11 @@ pub async fn evaluate(job: &EngineJob<'_>) -> Report {
 }
 
 async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
-    let mut short = Shortfalls {
+    let mut shortfalls = Shortfalls {
         mode: job.mode,
         unmeasured: &mut report.unmeasured,
     };
-    let host = Host::prepare(job, &mut short).await?;
+    let host = Host::prepare(job, &mut shortfalls).await?;
     let sandbox;
     let images = match &host.launcher {
         Launcher::Processes(_) => None,
@@ -65,9 +65,10 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
         admitted = images
             .admit(job.candidate, job.hotkey, job.models, &job.host.snapshots)
             .await?;
-        (report.declared, report.notes) = (admitted.declared.clone(), admitted.notes.clone());
-        (report.files, lineup.candidate) =
-            (std::mem::take(&mut admitted.files), admitted.id.clone());
+        report.declared = admitted.declared.clone();
+        report.notes = admitted.notes.clone();
+        report.files = std::mem::take(&mut admitted.files);
+        lineup.candidate = admitted.id.clone();
     } else {
         let all = || {
             job.track
@@ -79,7 +80,7 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
         report.declared = job.models.map_or_else(all, <[_]>::to_vec);
     }
     for model in declared(job, &report.declared) {
-        short.check_holdout(job, model)?;
+        shortfalls.check_holdout(job, model)?;
         if !job.host.snapshots.contains_key(&model.name) {
             report.lacks_weights = true;
             return Err(Blamed::host(format!(
@@ -110,7 +111,8 @@ async fn measure(
     lineup: &Lineup,
     report: &mut Report,
 ) -> Result<(), Blamed> {
-    let (start, models) = (Instant::now(), declared(job, &report.declared));
+    let start = Instant::now();
+    let models = declared(job, &report.declared);
     let bars = [&[job.track.min_score()], job.bars].concat();
     // The worker measures a composite in one job for each model.
     let is_lone = job
@@ -158,7 +160,11 @@ async fn measure(
     }
 
     // The whole's interval is known only now. The model that widens it most gets a second session.
-    let allowed_s = SPARE_TIME_S + models.iter().map(|it| it.params.eval_budget_s).sum::<f64>();
+    let allowed_s = SPARE_TIME_S
+        + models
+            .iter()
+            .map(|model| model.params.eval_budget_s)
+            .sum::<f64>();
     let is_close = report
         .estimate()
         .is_some_and(|estimate| estimate.straddles(&bars));

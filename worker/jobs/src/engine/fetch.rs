@@ -31,14 +31,13 @@ pub async fn fetch(
     let workdir = Workdir::open(&host.workdir).await.map_err(unusable)?;
     let sandbox = Sandbox::open(&host.sandbox, &workdir.owner()).await;
     let sandbox = sandbox.map_err(|error| Blamed::host(error_chain(&error)))?;
-    let (docker, sandbox, workdir) = (&docker, &sandbox, workdir.path());
     let images = Images {
-        docker,
-        sandbox,
+        docker: &docker,
+        sandbox: &sandbox,
         rules,
         track,
         pull: host.pull,
-        workdir,
+        workdir: workdir.path(),
     };
     images
         .admit_entry(

@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 const SAMPLE_PERIOD: Duration = Duration::from_millis(200);
 const SILENCE_LIMIT: Duration = Duration::from_secs(10);
-/// Failed samples in a row that are borne.
+/// How many samples in a row may fail.
 const MAX_MISSES: usize = 2;
 const IDLE_PERCENT: u32 = 2;
 /// What the driver itself may hold. NVML does not list processes of other containers, so memory
@@ -66,7 +66,8 @@ impl Reading {
             busy_percent: device.utilization_rates()?.gpu,
             // Not every card or container offers these two, and no gate rests on them alone.
             processes: device.running_compute_processes_count().unwrap_or(0) as usize,
-            power_capped: throttled.is_ok_and(|it| it.contains(ThrottleReasons::SW_POWER_CAP)),
+            power_capped: throttled
+                .is_ok_and(|reasons| reasons.contains(ThrottleReasons::SW_POWER_CAP)),
         })
     }
 }
@@ -77,16 +78,24 @@ impl Gpu {
         let (opened, identity) = oneshot::channel();
         let (sender, readings) = watch::channel(None);
         let extremes = Arc::default();
-        let (which, shared) = (which.to_owned(), Arc::clone(&extremes));
+        let which = which.to_owned();
+        let shared = Arc::clone(&extremes);
         std::thread::spawn(move || {
             let nvml = Nvml::init();
             let device = nvml.as_ref().map_err(GpuError::from).and_then(|nvml| {
                 let device = which.parse().map_or_else(
                     |_| nvml.device_by_uuid(which.as_str()),
-                    |it| nvml.device_by_index(it),
+                    |index| nvml.device_by_index(index),
                 );
                 device
-                    .and_then(|it| Ok((it.name()?, it.uuid()?, nvml.sys_driver_version()?, it)))
+                    .and_then(|device| {
+                        Ok((
+                            device.name()?,
+                            device.uuid()?,
+                            nvml.sys_driver_version()?,
+                            device,
+                        ))
+                    })
                     .map_err(|error| GpuError::from(&error))
             });
             match device {

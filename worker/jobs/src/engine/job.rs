@@ -16,7 +16,8 @@ use crate::sandbox::SandboxSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// Void unless the host is as the track demands. The holdout shows only as passed or failed.
+    /// It is a host fault unless the host is as the track demands. The holdout shows only as passed
+    /// or failed.
     Official,
     /// Takes the host as it is, and lists what it could not measure.
     Preview,
@@ -67,7 +68,7 @@ pub struct Report {
     pub parts: Vec<Part>,
     /// `None` if the image got a score.
     pub failure: Option<Blamed>,
-    /// Whether it is void because the label declares a model whose snapshot was not given.
+    /// Whether the host is at fault because the label declares a model whose snapshot was not given.
     pub lacks_weights: bool,
     pub notes: Notes,
     pub files: Vec<ScreenedFile>,

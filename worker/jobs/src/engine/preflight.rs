@@ -1,4 +1,4 @@
-//! Step 0: whether this host is as the track demands, before any miner's image is touched.
+//! Checks whether this host is as the track demands, before any miner's image is touched.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -53,7 +53,7 @@ impl Shortfalls<'_> {
         let wanted = model.params.holdout_items;
         let fitting = job
             .holdout
-            .map(|it| it.fitting(model.vision, model.max_options).len());
+            .map(|holdout| holdout.fitting(model.vision, model.max_options).len());
         let what = format!("the holdout of {}", model.name);
         match fitting {
             _ if !job.track.requires_holdout => Ok(()),
@@ -74,24 +74,29 @@ impl Shortfalls<'_> {
 }
 
 impl Host {
-    pub async fn prepare(job: &EngineJob<'_>, short: &mut Shortfalls<'_>) -> Result<Self, Blamed> {
-        let (settings, track) = (job.host, job.track);
+    pub async fn prepare(
+        job: &EngineJob<'_>,
+        shortfalls: &mut Shortfalls<'_>,
+    ) -> Result<Self, Blamed> {
+        let settings = job.host;
+        let track = job.track;
         let workdir = Workdir::open(&settings.workdir).await;
-        let workdir = workdir
-            .map_err(|it| host_fault(&format!("cannot use {}", settings.workdir.display()), it))?;
+        let workdir = workdir.map_err(|error| {
+            host_fault(&format!("cannot use {}", settings.workdir.display()), error)
+        })?;
         let launcher = match &settings.commands {
             Some(commands) => {
-                short.add(
+                shortfalls.add(
                     "the image checks and the container",
                     "plain processes stand in for images",
                 )?;
                 Launcher::Processes(commands.clone())
             }
-            None => Launcher::Docker(containers(job, &workdir, short).await?),
+            None => Launcher::Docker(containers(job, &workdir, shortfalls).await?),
         };
         let pins = settings.pins.clone().unwrap_or_else(|| workdir.empty());
         if let Some(name) = wrong_pin(track, &pins) {
-            short.add(
+            shortfalls.add(
                 "the kernel tuning pins",
                 format!("the pin {name} is missing or differs"),
             )?;
@@ -107,15 +112,17 @@ impl Host {
             return Ok(host);
         };
         match Gpu::open(&settings.gpu).await {
-            Err(error) => short.add("GPU memory, and GPU use while paused", error.to_string())?,
+            Err(error) => {
+                shortfalls.add("GPU memory, and GPU use while paused", error.to_string())?
+            }
             Ok(gpu) => {
                 if gpu.name != *wanted {
-                    short.add(
+                    shortfalls.add(
                         "the track's card",
                         format!("the GPU is {:?}, not {wanted:?}", gpu.name),
                     )?;
                 }
-                host.gpu_is_ours = is_free(&gpu, track, short).await?;
+                host.gpu_is_ours = is_free(&gpu, track, shortfalls).await?;
                 host.gpu = Some(gpu);
             }
         }
@@ -152,7 +159,7 @@ impl Host {
 async fn containers(
     job: &EngineJob<'_>,
     workdir: &Workdir,
-    short: &mut Shortfalls<'_>,
+    shortfalls: &mut Shortfalls<'_>,
 ) -> Result<Containers, Blamed> {
     let docker = image::connect()
         .await
@@ -165,7 +172,7 @@ async fn containers(
     let removed = remove_leftovers(&docker, &workdir.owner()).await;
     removed.map_err(|error| host_fault("cannot remove an earlier run's containers", error))?;
     if let Some(why) = runtime_shortfall(&info, job.track, job.host.runtime.as_ref()) {
-        short.add("the track's runtime", why)?;
+        shortfalls.add("the track's runtime", why)?;
     }
     Ok(Containers {
         docker,
@@ -195,7 +202,7 @@ pub fn runtime_shortfall(
         .as_ref()
         .and_then(|runtimes| runtimes.get(wanted));
     let flags = runtime
-        .and_then(|it| it.runtime_args.as_deref())
+        .and_then(|runtime| runtime.runtime_args.as_deref())
         .unwrap_or_default();
     if chosen.or(info.default_runtime.as_ref()) != Some(wanted) || runtime.is_none() {
         return Some(format!("engines must run under {wanted}"));
@@ -213,7 +220,7 @@ fn has_gvisor_flags(flags: &[String]) -> bool {
     let name = |flag: &'_ str| {
         flag.split('=')
             .next()
-            .map(|it| it.trim_start_matches('-').to_owned())
+            .map(|name| name.trim_start_matches('-').to_owned())
     };
     GVISOR_FLAGS.iter().all(|wanted| {
         let last = flags.iter().rfind(|flag| name(flag) == name(wanted));
@@ -225,7 +232,7 @@ pub fn wrong_pin<'a>(track: &'a Track, folder: &Path) -> Option<&'a String> {
     let hash = |name| {
         std::fs::read(folder.join(name))
             .ok()
-            .map(|it| hex::encode(Sha256::digest(it)))
+            .map(|content| hex::encode(Sha256::digest(content)))
     };
     let wrong = track
         .pins
@@ -234,7 +241,11 @@ pub fn wrong_pin<'a>(track: &'a Track, folder: &Path) -> Option<&'a String> {
     wrong.map(|(name, _)| name)
 }
 
-async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result<bool, Blamed> {
+async fn is_free(
+    gpu: &Gpu,
+    track: &Track,
+    shortfalls: &mut Shortfalls<'_>,
+) -> Result<bool, Blamed> {
     let reading = gpu.wait_until(IDLE_WAIT, Reading::is_idle).await;
     let reading = reading.map_err(|error| Blamed::host(error.to_string()))?;
     let Reading {
@@ -245,14 +256,14 @@ async fn is_free(gpu: &Gpu, track: &Track, short: &mut Shortfalls<'_>) -> Result
     } = reading;
     if !reading.is_idle() {
         let why = format!("something else uses the GPU ({used_mib} MiB, {busy_percent} % busy)");
-        short.add("GPU use while paused", why)?;
+        shortfalls.add("GPU use while paused", why)?;
     }
     if free_mib < track.min_free_gpu_mib {
         let why = format!(
             "the GPU has {free_mib} MiB free, under {}",
             track.min_free_gpu_mib
         );
-        short.add("the track's card", why)?;
+        shortfalls.add("the track's card", why)?;
     }
     Ok(reading.is_idle())
 }
@@ -272,7 +283,7 @@ mod tests {
                 &GVISOR_FLAGS
                     .iter()
                     .chain(extra)
-                    .map(|&it| it.into())
+                    .map(|&flag| flag.into())
                     .collect::<Vec<_>>(),
             )
         };

@@ -76,7 +76,7 @@ pub async fn prepare(
         Some(root) => needs.push((root, image_bytes(docker_images, &references).await?)),
         None => tracing::warn!("cannot see Docker's disk, so its room is not checked"),
     }
-    check_room(needs)?;
+    check_free_space(needs)?;
 
     for image in references {
         docker_images.reference(image).await?;
@@ -95,7 +95,8 @@ async fn image_bytes(
     docker_images: DockerImages<'_>,
     references: &BTreeSet<&ImageRef>,
 ) -> Result<u64, Blamed> {
-    let (mut layers, mut present) = (HashSet::new(), HashSet::new());
+    let mut layers = HashSet::new();
+    let mut present = HashSet::new();
     for image in references {
         let host_fault = |cause| Blamed::host(format!("cannot get the reference {image}: {cause}"));
         match docker_images.find(image).await.map_err(host_fault)? {
@@ -115,19 +116,22 @@ async fn image_bytes(
     Ok(compressed_bytes(missing).saturating_mul(DISK_PER_COMPRESSED_BYTE))
 }
 
-/// Folders on one disk share its room.
-fn check_room(needs: Vec<(PathBuf, u64)>) -> Result<(), PrepareError> {
+/// Folders on one disk share its free space.
+fn check_free_space(needs: Vec<(PathBuf, u64)>) -> Result<(), PrepareError> {
     let mut by_disk = BTreeMap::<_, u64>::new();
     for (path, bytes) in needs {
         let disk = path
             .metadata()
-            .and_then(|it| Ok((it.dev(), folder::free_bytes(&path)?)));
+            .and_then(|metadata| Ok((metadata.dev(), folder::free_bytes(&path)?)));
         let (device, free) = disk.map_err(|cause| PrepareError::Folder(path.clone(), cause))?;
         let needed = by_disk.entry(device).or_default();
         *needed = needed.saturating_add(bytes);
         if *needed > free {
-            let (free, needed) = (HumanBytes(free), HumanBytes(*needed));
-            return Err(PrepareError::NoRoom { path, free, needed });
+            return Err(PrepareError::NoRoom {
+                path,
+                free: HumanBytes(free),
+                needed: HumanBytes(*needed),
+            });
         }
     }
     Ok(())

@@ -76,7 +76,8 @@ impl EngineSettings {
     }
 
     pub fn host(&self, sandbox: &SandboxSettings, track: &Track) -> HostSettings {
-        let snapshot = |it: &TrackModel| (it.name.clone(), path_in(&self.weights, &it.snapshot));
+        let snapshot =
+            |model: &TrackModel| (model.name.clone(), path_in(&self.weights, &model.snapshot));
         let SandboxSettings { runner, image, .. } = sandbox.clone();
         let image = self.screen_image.clone().or(image);
         HostSettings {

@@ -101,18 +101,15 @@ impl Source {
         if !dir.metadata()?.is_dir() {
             return Err(SourceDefect::NotAFolder);
         }
-        let (by_name, hashes) = Default::default();
-        let (mut source, mut bytes) = (
-            Self {
-                by_name,
-                hashes,
-                has_licence: false,
-            },
-            0,
-        );
+        let mut source = Self {
+            by_name: HashMap::new(),
+            hashes: HashSet::new(),
+            has_licence: false,
+        };
+        let mut bytes = 0;
         let entries = WalkDir::new(dir)
             .into_iter()
-            .filter_entry(|it| it.file_name() != ".git");
+            .filter_entry(|entry| entry.file_name() != ".git");
         for (count, entry) in entries.enumerate() {
             let entry = entry?;
             if count > MAX_ENTRIES {
@@ -124,10 +121,11 @@ impl Source {
             if !entry.file_type().is_file() {
                 continue;
             }
-            let (name, size) = (entry.file_name().to_string_lossy(), entry.metadata()?.len());
+            let name = entry.file_name().to_string_lossy();
+            let size = entry.metadata()?.len();
             let is_licence = LICENCES
                 .iter()
-                .any(|it| name.to_lowercase().starts_with(it));
+                .any(|prefix| name.to_lowercase().starts_with(prefix));
             source.has_licence |= is_licence && size > 0 && entry.depth() == 1;
             if is_code(&name) {
                 bytes = size.saturating_add(bytes);
@@ -153,7 +151,8 @@ impl Source {
     pub fn findings(&self, files: &[ScreenedFile]) -> Vec<Finding> {
         let mut packaged = BTreeMap::<_, usize>::new();
         let of_file = |file: &ScreenedFile| {
-            let (path, name) = (file.path.clone(), file.path.rsplit('/').next()?);
+            let path = file.path.clone();
+            let name = file.path.rsplit('/').next()?;
             let mut count_as_packaged = || {
                 *packaged.entry(package_folder(&file.path)).or_default() += 1;
                 None
@@ -161,13 +160,15 @@ impl Source {
             if file.is_common && extension(name) == "pyc" {
                 return count_as_packaged();
             } else if file.is_native || NATIVE.contains(&&*extension(name)) {
-                let (is_packaged, lacks) = (file.is_common, !self.can_build(name));
+                let is_packaged = file.is_common;
+                let lacks = !self.can_build(name);
                 return lacks.then_some(Finding::NativeWithoutSource { path, is_packaged });
             } else if !is_code(name) || file.size == 0 || self.hashes.contains(&file.sha256) {
                 return None;
             }
-            let shared = |it: &&String| {
-                it.rsplit('/')
+            let shared = |namesake: &&String| {
+                namesake
+                    .rsplit('/')
                     .zip(path.rsplit('/'))
                     .take_while(|(a, b)| a == b)
                     .count()
@@ -209,7 +210,7 @@ impl Source {
             COMPILED
                 .iter()
                 .chain(python)
-                .any(|it| self.by_name.contains_key(&format!("{stem}.{it}")))
+                .any(|suffix| self.by_name.contains_key(&format!("{stem}.{suffix}")))
         };
         has(stem) || stem.strip_prefix("lib").is_some_and(has)
     }
@@ -220,8 +221,8 @@ fn package_folder(path: &str) -> String {
     let parts: Vec<_> = path.split('/').collect();
     let depth = parts
         .iter()
-        .position(|it| it.ends_with("-packages"))
-        .map_or(4, |it| it + 2);
+        .position(|part| part.ends_with("-packages"))
+        .map_or(4, |place| place + 2);
     parts[..depth.min(parts.len() - 1)].join("/")
 }
 
@@ -235,7 +236,7 @@ fn is_code(name: &str) -> bool {
     COMPILED
         .iter()
         .chain(&OTHER_CODE)
-        .any(|it| *it == extension(name))
+        .any(|suffix| *suffix == extension(name))
 }
 
 impl fmt::Display for Finding {

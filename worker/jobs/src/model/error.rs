@@ -4,7 +4,7 @@ use reax_protocol::answer::Abort;
 
 use crate::sandbox::{Ending, Finished, SandboxError};
 
-/// None of these can hold a word of a private prompt.
+/// None of these can hold any part of a private prompt.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! The model track.
+//! The model track's job: running a model in the sandbox, and deciding whose fault a failure is.
 
 mod digest;
 mod error;

@@ -163,8 +163,13 @@ pub async fn fingerprint(
         max_lines: 1,
     };
     let mut reply: Option<fingerprint::Reply> = None;
-    let mut on_line =
-        |line: &[u8]| flow(serde_json::from_slice(line).ok().map(|it| reply = Some(it)));
+    let mut on_line = |line: &[u8]| {
+        flow(
+            serde_json::from_slice(line)
+                .ok()
+                .map(|parsed| reply = Some(parsed)),
+        )
+    };
     match (sandbox.run(&job, &mut on_line).await?.ending, reply) {
         (Ending::Exited(0), Some(Ok(taken))) if taken.is_well_formed() => Ok(taken),
         (_, Some(Err(code))) => Err(with_cause(sandbox, model, RunError::Aborted(code)).await),
@@ -254,7 +259,13 @@ async fn public_run<T: DeserializeOwned>(
     job: &Job<'_>,
 ) -> Result<Vec<T>, RunError> {
     let mut values = Vec::new();
-    let mut on_line = |line: &[u8]| flow(serde_json::from_slice(line).ok().map(|v| values.push(v)));
+    let mut on_line = |line: &[u8]| {
+        flow(
+            serde_json::from_slice(line)
+                .ok()
+                .map(|value| values.push(value)),
+        )
+    };
     let finished = sandbox.run(job, &mut on_line).await?;
     if finished.ending == Ending::Exited(0) && values.len() == job.max_lines {
         Ok(values)

@@ -11,7 +11,7 @@ use reax_rules::model::admission::Listing;
 use super::download::{Download, missing_bytes, partial_of};
 use super::download_lock::{DownloadLock, kept_listing, listing_path};
 use super::error::FetchError;
-use super::eviction::{Limits, Pinned, make_room};
+use super::eviction::{Limits, Pinned, evict_for_downloads};
 use super::fetched::{Fetched, Role, path_in};
 use super::hub::{Hub, Listed, wanted, within};
 use super::settings::ModelSettings;
@@ -81,7 +81,7 @@ impl Cache {
             return Ok(fetched);
         }
         download_lock.keep(&files)?;
-        make_room(&self.hub.root, self.limits, pinned)?;
+        evict_for_downloads(&self.hub.root, self.limits, pinned)?;
         let download = Download::new(self.hub.clone(), model, wanted(&files), download_lock);
         within(DOWNLOAD_TIMEOUT, download.complete()).await?;
         Ok(Fetched { dir, listing })
@@ -102,7 +102,7 @@ impl Cache {
         path_in(&self.hub.root, model).is_dir()
     }
 
-    /// Only the Hub's own word counts, so that a cached model outlasts an outage.
+    /// Only a clear answer from the Hub counts, so that a cached model outlasts an outage.
     pub async fn is_closed(&self, model: &ModelRef) -> bool {
         let reached = self.hub.confirm(model).await;
         matches!(

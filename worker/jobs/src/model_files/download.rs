@@ -112,7 +112,8 @@ impl Download {
         let root = holder_of(&self.dir);
         for entry in WalkDir::new(&root) {
             let entry = entry.map_err(io::Error::from)?;
-            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+            let path = entry.path();
+            let is_folder = entry.file_type().is_dir();
             if !is_folder && self.files.iter().all(|file| root.join(&file.path) != path) {
                 return Err(FetchError::Stray(path.into()));
             }
@@ -187,7 +188,9 @@ impl Download {
         let bar = ProgressBar::new(file.size)
             .with_style(style)
             .with_message(name);
-        let (path, listed, mut received) = (file.path.clone(), file.size, start);
+        let path = file.path.clone();
+        let listed = file.size;
+        let mut received = start;
         while let Some(chunk) = within(STALL_TIMEOUT, chunks.try_next()).await? {
             received += chunk.len() as u64;
             if received > listed {
@@ -213,14 +216,14 @@ impl Download {
 fn length(path: &Path) -> u64 {
     path.symlink_metadata()
         .ok()
-        .filter(|it| it.is_file())
-        .map_or(0, |it| it.len())
+        .filter(|metadata| metadata.is_file())
+        .map_or(0, |metadata| metadata.len())
 }
 
 async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
     if !path
         .symlink_metadata()
-        .is_ok_and(|it| it.is_file() && it.len() == file.size)
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() == file.size)
     {
         return Ok(false);
     }

@@ -51,7 +51,7 @@ pub fn kept_listing(path: &Path) -> Option<Vec<Listed>> {
     serde_json::from_str(&files::read_text(path, MAX_LISTING_BYTES).ok()?).ok()
 }
 
-/// Of the file beside a model that keeps its listing. Its time is that of the model's last use.
+/// The extension of the file that keeps a model's listing. That file's time is the model's last use.
 pub const LISTING_EXTENSION: &str = "listing.json";
 
 pub fn listing_path(dir: &Path) -> PathBuf {

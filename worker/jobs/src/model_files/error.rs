@@ -44,7 +44,7 @@ impl FetchError {
         Self::Refused(vec![Finding::new(problem, remedy)])
     }
 
-    /// What the repo's owner must mend; otherwise the error is not the repo's.
+    /// What the repo's owner must fix; otherwise the error is not the repo's.
     pub fn into_findings(self) -> Result<Vec<Finding>, Self> {
         let remedy = match self {
             Self::Refused(findings) => return Ok(findings),

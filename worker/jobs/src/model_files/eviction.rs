@@ -43,12 +43,13 @@ struct Stored {
     is_locked: bool,
 }
 
-/// Makes room for every download that holds a lock, the caller's among them. It evicts the least
+/// Frees space for every download that holds a lock, the caller's among them. It evicts the least
 /// recently used models, and none unless that is enough.
-pub fn make_room(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), FetchError> {
+pub fn evict_for_downloads(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), FetchError> {
     let mut stored = survey(root)?;
     let sum = |of: fn(&Stored) -> u64| stored.iter().map(of).fold(0, u64::saturating_add);
-    let (held, coming) = (sum(|it| it.bytes), sum(|it| it.coming_bytes));
+    let held = sum(|cached| cached.bytes);
+    let coming = sum(|cached| cached.coming_bytes);
     let budget = limits.budget.map_or(u64::MAX, |budget| budget.bytes());
     let over_budget = held.saturating_add(coming).saturating_sub(budget);
     let free = folder::free_bytes(root)?;
@@ -59,11 +60,11 @@ pub fn make_room(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), Fet
         return Ok(());
     }
 
-    stored.retain(|it| limits.budget.is_some() && !it.is_locked);
-    stored.retain(|it| !pinned.always.contains(&it.model));
+    stored.retain(|cached| limits.budget.is_some() && !cached.is_locked);
+    stored.retain(|cached| !pinned.always.contains(&cached.model));
     let evictable = stored
         .iter()
-        .map(|it| it.bytes)
+        .map(|cached| cached.bytes)
         .fold(0, u64::saturating_add);
     if over_budget > evictable {
         return Err(FetchError::OverBudget(HumanBytes(over_budget - evictable)));
@@ -71,7 +72,7 @@ pub fn make_room(root: &Path, limits: Limits, pinned: &Pinned) -> Result<(), Fet
     if over_disk > evictable {
         return Err(FetchError::DiskFull(HumanBytes(over_disk - evictable)));
     }
-    stored.sort_by_key(|it| (pinned.if_possible.contains(&it.model), it.used));
+    stored.sort_by_key(|cached| (pinned.if_possible.contains(&cached.model), cached.used));
     let mut lacking = over_budget.max(over_disk);
     for model in stored {
         if lacking > 0 {
@@ -125,10 +126,10 @@ fn bytes_under(dir: &Path) -> u64 {
     let entries = WalkDir::new(dir)
         .into_iter()
         .flatten()
-        .filter_map(|it| it.metadata().ok());
+        .filter_map(|entry| entry.metadata().ok());
     entries
-        .filter(|it| it.is_file())
-        .map(|it| it.len())
+        .filter(|metadata| metadata.is_file())
+        .map(|metadata| metadata.len())
         .fold(0, u64::saturating_add)
 }
 

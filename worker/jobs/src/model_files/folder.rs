@@ -36,7 +36,7 @@ pub fn write_readable(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// The folder, or else the one in which it would be made.
 pub fn nearest_existing(path: &Path) -> &Path {
-    path.ancestors().find(|it| it.exists()).unwrap_or(path)
+    path.ancestors().find(|dir| dir.exists()).unwrap_or(path)
 }
 
 /// How much an unprivileged user may still write to the disk that holds `path`.
@@ -100,7 +100,11 @@ pub fn stage(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn entries(dir: &Path) -> io::Result<Vec<DirEntry>> {
-    let is_tooling = |entry: &DirEntry| [".git", ".cache"].iter().any(|n| entry.file_name() == *n);
+    let is_tooling = |entry: &DirEntry| {
+        [".git", ".cache"]
+            .iter()
+            .any(|name| entry.file_name() == *name)
+    };
     let walk = WalkDir::new(dir)
         .follow_links(true)
         .max_depth(MAX_DEPTH + 1)
@@ -111,7 +115,7 @@ fn entries(dir: &Path) -> io::Result<Vec<DirEntry>> {
         return Err(io::Error::other(format!(
             "it holds over {MAX_ENTRIES} files"
         )));
-    } else if entries.iter().any(|it| it.depth() > MAX_DEPTH) {
+    } else if entries.iter().any(|entry| entry.depth() > MAX_DEPTH) {
         return Err(io::Error::other(format!(
             "it is over {MAX_DEPTH} levels deep"
         )));
@@ -128,18 +132,23 @@ pub struct Watched {
 
 impl Watched {
     pub fn new(path: PathBuf) -> io::Result<Self> {
-        let mark = |entry: DirEntry| {
-            let it = entry.metadata()?;
+        let stamp = |entry: DirEntry| {
+            let metadata = entry.metadata()?;
             Ok((
                 entry.into_path(),
-                (it.ino(), it.len(), it.ctime(), it.ctime_nsec()),
+                (
+                    metadata.ino(),
+                    metadata.len(),
+                    metadata.ctime(),
+                    metadata.ctime_nsec(),
+                ),
             ))
         };
         let files = entries(&path)?
             .into_iter()
             .filter(|entry| !entry.file_type().is_dir());
         Ok(Self {
-            files: files.map(mark).collect::<io::Result<_>>()?,
+            files: files.map(stamp).collect::<io::Result<_>>()?,
             path,
         })
     }

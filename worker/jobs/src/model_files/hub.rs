@@ -71,7 +71,7 @@ impl Hub {
     pub fn new(endpoint: Option<String>, root: &Path) -> Result<Self, FetchError> {
         let builder = endpoint
             .into_iter()
-            .fold(HFClient::builder(), |b, url| b.endpoint(url));
+            .fold(HFClient::builder(), |builder, url| builder.endpoint(url));
         let client = builder.retry_max_attempts(3).build()?;
         Ok(Self {
             client,
@@ -104,7 +104,8 @@ impl Hub {
         let on_hub = self.repo(repo);
         let info = on_hub.info().revision(revision).expand(keys).send();
         let info = within(LISTING_TIMEOUT, info).await?;
-        let is_closed = info.private == Some(true) || info.gated.is_some_and(|it| it != false);
+        let is_closed =
+            info.private == Some(true) || info.gated.is_some_and(|gated| gated != false);
         if self.public_only && is_closed {
             return Err(FetchError::Unreachable);
         }

@@ -94,7 +94,8 @@ impl Container {
 
     /// Waits until it has stopped.
     pub fn ending(&self) -> impl Future<Output = Result<Ending, SandboxError>> + use<> {
-        let (docker, name) = (self.docker.clone(), self.name.clone());
+        let docker = self.docker.clone();
+        let name = self.name.clone();
         async move {
             match docker.wait_container(&name, None).next().await {
                 // bollard reports any exit code but 0 as an error.
@@ -152,10 +153,10 @@ pub async fn remove_leftovers(docker: &Docker, owner: &str) -> Result<(), Error>
         let left = docker.list_containers(Some(ours.clone())).await?;
         if left.is_empty() {
             return Ok(());
-        } else if deadline.is_some_and(|it| it < Instant::now()) {
+        } else if deadline.is_some_and(|deadline| deadline < Instant::now()) {
             return Err(io::Error::other("a container cannot be removed; restart Docker").into());
         }
-        for id in left.into_iter().filter_map(|it| it.id) {
+        for id in left.into_iter().filter_map(|container| container.id) {
             remove(docker, &id).await?;
         }
         deadline.get_or_insert(Instant::now() + STOP_LIMIT);

@@ -119,7 +119,8 @@ impl DockerSandbox {
             .transpose()?;
         let config = self.container_config(job, card)?;
         let container = Container::create(&self.docker, "runner", &self.owner, config)?;
-        let (docker, name) = (&self.docker, container.name.as_str());
+        let docker = &self.docker;
+        let name = container.name.as_str();
         let streams = AttachContainerOptions {
             stream: true,
             stdin: true,

@@ -1,6 +1,7 @@
 //! Whose fault it is that a candidate cannot be fetched.
 //!
-//! A miner can shape an error's words, so they never decide. Controls do, which leave the image out.
+//! A miner can shape an error's text, so the text never decides. Control requests decide, and they
+//! do not involve the miner's image.
 
 use indicatif::HumanBytes;
 use reax_rules::{Blamed, ImageRef};
@@ -31,14 +32,15 @@ impl Images<'_> {
         let registry = image.registry();
         let outage =
             |what| Blamed::host(format!("the registry {registry} is out of reach: {what}"));
-        let repository = Repository::of(image, self.rules).map_err(|it| outage(it.to_string()))?;
+        let repository =
+            Repository::of(image, self.rules).map_err(|error| outage(error.to_string()))?;
         if !repository.registry_answers().await {
             return Err(outage("it does not answer /v2/".into()));
         }
         // A registry can be up while its tokens, its storage or Docker's own way to it are not.
         let controls = &self.rules.control_images;
         let mut neighbours = controls.iter().chain(references(self.track));
-        let Some(reference) = neighbours.find(|it| it.registry() == registry) else {
+        let Some(reference) = neighbours.find(|known| known.registry() == registry) else {
             return Ok(());
         };
         let fetched = match docker_images.published(reference).await {
@@ -51,7 +53,7 @@ impl Images<'_> {
             Err(ImageError::Transport(cause)) => {
                 Err(outage(format!("a known image fails too: {cause}")))
             }
-            // A reference may be only here by now, but the owner keeps a control image public.
+            // A reference may have left its registry, but the owner keeps a control image public.
             Err(failure @ ImageError::Absent(_)) if controls.contains(reference) => Err(outage(
                 format!("the control image {reference} fails too: {failure}"),
             )),
@@ -60,7 +62,7 @@ impl Images<'_> {
     }
 
     /// `bytes` are within the rules' limits by now, so a disk that cannot take them is the host's fault.
-    pub async fn check_room(&self, bytes: u64) -> Result<(), Blamed> {
+    pub async fn check_free_space(&self, bytes: u64) -> Result<(), Blamed> {
         match self
             .docker_images()
             .root()

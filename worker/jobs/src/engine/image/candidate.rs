@@ -5,7 +5,7 @@ use reax_rules::engine::{Notes, ScreenedFile};
 
 use super::docker::Pulled;
 
-/// How far an image is taken.
+/// Whether an image is only screened or also pulled, and whether Docker keeps it afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FetchDepth {
     /// Docker is not told of it, so the [`Candidate`] has no id.

@@ -35,17 +35,18 @@ pub struct Local {
 }
 
 fn failed(error: Error) -> ImageError {
-    let words = match error {
+    let message = match error {
         Error::DockerStreamError { error } => error,
         error => error_chain(&error),
     };
-    ImageError::Transport(format!("Docker failed: {}", quoted(&words)))
+    ImageError::Transport(format!("Docker failed: {}", quoted(&message)))
 }
 
 impl DockerImages<'_> {
     pub fn allows(&self, image: &ImageRef) -> Result<(), String> {
-        let (registry, allowed) = (image.registry(), &self.rules.registries);
-        if allowed.iter().any(|it| it == registry) {
+        let registry = image.registry();
+        let allowed = &self.rules.registries;
+        if allowed.iter().any(|name| name == registry) {
             return Ok(());
         }
         Err(format!(
@@ -77,7 +78,8 @@ impl DockerImages<'_> {
             }) => return Ok(None),
             image => image.map_err(failed)?,
         };
-        let (os, architecture) = (image.os.unwrap_or_default(), image.architecture);
+        let os = image.os.unwrap_or_default();
+        let architecture = image.architecture.unwrap_or_default();
         Ok(Some(Local {
             id: image.id.unwrap_or_else(|| name.into()),
             bytes: image.size.unwrap_or(0).unsigned_abs(),
@@ -85,7 +87,7 @@ impl DockerImages<'_> {
                 .root_fs
                 .and_then(|root| root.layers)
                 .unwrap_or_default(),
-            settings: manifest::settings(os, architecture.unwrap_or_default(), image.config),
+            settings: manifest::settings(os, architecture, image.config),
         }))
     }
 
@@ -133,7 +135,7 @@ impl DockerImages<'_> {
         let docker = self.docker.clone().with_timeout(self.time_limit());
         let mut chunks = pin!(docker.export_image(id));
         let mut file = folder::create_readable(to)?;
-        // Twice the limit leaves room for headers; the screen holds the layers to the limit itself.
+        // Twice the limit allows for headers; the screen holds the layers to the limit itself.
         let mut left = self.rules.max_unpacked_bytes.saturating_mul(2);
         let copy = async {
             while let Some(chunk) = chunks.try_next().await.map_err(failed)? {

@@ -25,7 +25,7 @@ pub struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// A warning, where no hotkey is given to hold the label against.
+    /// Checks the hotkey label. If no hotkey is given to compare it with, a defect is only a warning.
     pub fn owner(&self, settings: &Settings) -> Result<Option<String>, Blamed> {
         match labels::check_hotkey(settings.label(labels::HOTKEY), self.hotkey) {
             Err(defect) if self.hotkey.is_some() => Err(Blamed::not_owner(defect)),
@@ -48,15 +48,15 @@ impl Judge<'_> {
         }
         let declared = self
             .declared(settings, &mut notes)
-            .map_err(|it| findings.push(it));
+            .map_err(|defect| findings.push(defect));
         let declared = declared.unwrap_or_default();
         let parents = labels::parents(settings.label(labels::PARENTS));
         let parents = parents
-            .map_err(|it| notes.title_bars.push(it))
+            .map_err(|defect| notes.title_bars.push(defect))
             .unwrap_or_default();
         let ownership = labels::ownership(settings.label(labels::OWNERSHIP));
         let ownership = ownership
-            .map_err(|it| notes.warnings.push(it))
+            .map_err(|defect| notes.warnings.push(defect))
             .unwrap_or_default();
 
         findings.extend(self.file_findings(settings, listing, &declared, &mut notes)?);
@@ -69,7 +69,8 @@ impl Judge<'_> {
             .zip(&listing.common)
             .flat_map(|(layer, common)| {
                 layer.iter().filter_map(|entry| {
-                    let (path, content) = (entry.path.clone(), entry.content()?);
+                    let path = entry.path.clone();
+                    let content = entry.content()?;
                     let is_common = common.contains(&path);
                     Some(ScreenedFile {
                         path,

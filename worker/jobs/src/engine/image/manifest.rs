@@ -101,10 +101,12 @@ impl Manifest {
             ..
         } = document
         {
-            let is_ours = |it: &Platform| it.os == "linux" && it.architecture == architecture();
+            let is_ours = |platform: &Platform| {
+                platform.os == "linux" && platform.architecture == architecture()
+            };
             let ours = images
                 .into_iter()
-                .find(|it| it.platform.as_ref().is_some_and(is_ours));
+                .find(|image| image.platform.as_ref().is_some_and(is_ours));
             let lacking = || {
                 refused(format!(
                     "the index has no image for linux/{}",
@@ -185,7 +187,10 @@ impl Document {
             ));
         }
         let is_ambiguous = |key: &&String| {
-            !key.is_ascii() || DECISIVE_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key))
+            !key.is_ascii()
+                || DECISIVE_KEYS
+                    .iter()
+                    .any(|decisive| decisive.eq_ignore_ascii_case(key))
         };
         let mut keys = parts
             .iter()

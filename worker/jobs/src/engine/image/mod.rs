@@ -34,7 +34,7 @@ pub use host::Images;
 pub use manifest::compressed_bytes;
 
 impl Images<'_> {
-    /// The Docker image id of a reference, pulled if need be and kept. Any failure is void.
+    /// The Docker image id of a reference, pulled if need be and kept. Any failure is the host's.
     pub async fn reference(&self, image: &ImageRef) -> Result<String, Blamed> {
         self.docker_images().reference(image).await
     }
@@ -64,8 +64,8 @@ impl Images<'_> {
         .await
     }
 
-    /// The same for a committed image. It is void unless every reference's layers are known, since
-    /// their files would be held against the miner, and taken for the miner's own.
+    /// The same for a committed image. It is a host fault if any reference's layers are unknown,
+    /// since their files would be taken for the miner's own and held against the miner.
     pub async fn admit_entry(
         &self,
         image: &ImageRef,
@@ -109,16 +109,18 @@ impl Images<'_> {
         judge: &Judge<'_>,
         depth: FetchDepth,
     ) -> Result<Candidate, Blamed> {
-        let mut repository = self.owned(image, Repository::of(image, self.rules)).await?;
+        let mut repository = self
+            .or_blame(image, Repository::of(image, self.rules))
+            .await?;
         let manifest = Manifest::fetch(&mut repository, &image.digest).await;
-        let manifest = self.owned(image, manifest).await?;
+        let manifest = self.or_blame(image, manifest).await?;
         judge.owner(&manifest.settings)?;
         let bytes = compressed_bytes(&manifest.layers);
         check_size("compressed", bytes, self.rules.max_compressed_bytes)?;
 
         let layers = manifest.layers.iter().enumerate();
         let own: Vec<_> = layers
-            .filter(|(_, it)| !judge.shared.layers.contains(it))
+            .filter(|(_, layer)| !judge.shared.layers.contains(layer))
             .collect();
         let download = within(self.docker_images().time_limit(), async {
             let staging = Staging::new(self.workdir)?;
@@ -131,7 +133,7 @@ impl Images<'_> {
             Ok(staging)
         });
         tracing::info!("screening {image}");
-        let staging = self.owned(image, download.await).await?;
+        let staging = self.or_blame(image, download.await).await?;
         let request = self.request(false, own.iter().map(|(place, _)| *place));
         let listing = self
             .screen(staging, &request, &manifest.diff_ids(), &judge.shared)
@@ -141,8 +143,11 @@ impl Images<'_> {
             return Ok(screened);
         }
 
-        let room = compressed_bytes(own.iter().map(|it| it.1)).saturating_add(listing.disk_bytes);
-        let (local, pulled) = self.pull_screened(image, &manifest, room, depth).await?;
+        let own_bytes = compressed_bytes(own.iter().map(|(_, layer)| *layer));
+        let needed_bytes = own_bytes.saturating_add(listing.disk_bytes);
+        let (local, pulled) = self
+            .pull_screened(image, &manifest, needed_bytes, depth)
+            .await?;
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
         // Docker's reading of the config is the one that runs, and an odd config can have two.
         if local.diff_ids != manifest.diff_ids() {
@@ -162,7 +167,7 @@ impl Images<'_> {
         &self,
         image: &ImageRef,
         manifest: &Manifest,
-        room_bytes: u64,
+        needed_bytes: u64,
         depth: FetchDepth,
     ) -> Result<(Local, Option<Pulled>), Blamed> {
         let docker_images = self.docker_images();
@@ -178,17 +183,18 @@ impl Images<'_> {
             docker: self.docker.clone(),
             image: exact.clone(),
         };
-        if let Some(local) = self.owned(image, present).await? {
+        if let Some(local) = self.or_blame(image, present).await? {
             return Ok((
                 local,
                 (depth == FetchDepth::Pulled && !is_reference).then(guard),
             ));
         }
-        self.check_room(room_bytes).await?;
+        self.check_free_space(needed_bytes).await?;
         let pulled = (!is_reference).then(guard);
         tracing::info!("pulling {image}");
         Ok((
-            self.owned(image, docker_images.pull(&exact).await).await?,
+            self.or_blame(image, docker_images.pull(&exact).await)
+                .await?,
             pulled,
         ))
     }
@@ -196,7 +202,7 @@ impl Images<'_> {
     async fn admit_local(&self, image: &ImageRef, judge: &Judge<'_>) -> Result<Candidate, Blamed> {
         let absent = "Docker has no image with this repo digest or id, and pulling is off";
         let local = self
-            .owned(image, self.docker_images().find(image).await)
+            .or_blame(image, self.docker_images().find(image).await)
             .await?;
         let local = local.ok_or_else(|| Blamed::unknown(absent))?;
         judge.owner(&local.settings)?;
@@ -215,7 +221,7 @@ impl Images<'_> {
             Ok(staging)
         };
         tracing::info!("screening {image}");
-        let staging = self.owned(image, save.await).await?;
+        let staging = self.or_blame(image, save.await).await?;
         let listing = self
             .screen(staging, &request, &local.diff_ids, &judge.shared)
             .await?;
@@ -233,8 +239,12 @@ impl Images<'_> {
         }
     }
 
-    /// Gives a failure its owner.
-    async fn owned<T>(&self, image: &ImageRef, result: Result<T, ImageError>) -> Result<T, Blamed> {
+    /// Decides whose fault a failure is.
+    async fn or_blame<T>(
+        &self,
+        image: &ImageRef,
+        result: Result<T, ImageError>,
+    ) -> Result<T, Blamed> {
         match result {
             Ok(value) => Ok(value),
             Err(failure) => Err(self.blame(image, failure).await),

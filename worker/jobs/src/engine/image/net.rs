@@ -13,7 +13,10 @@ const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "
 /// Where the registry of this name answers. Only one on loopback is spoken to without TLS.
 pub fn base_url(registry: &str) -> Option<Url> {
     let host = registry.split(':').next()?;
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|it: IpAddr| it.is_loopback());
+    let is_loopback = host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback());
     let scheme = if is_loopback { "http" } else { "https" };
     let registry = if registry == "docker.io" {
         "registry-1.docker.io"
@@ -23,7 +26,7 @@ pub fn base_url(registry: &str) -> Option<Url> {
     format!("{scheme}://{registry}/v2/").parse().ok()
 }
 
-/// Whether the registry at `base` may send us to `url`. A bare address would pass by the resolver.
+/// Whether the registry at `base` may send us to `url`. A bare address would bypass the resolver.
 pub fn may_follow(base: &Url, url: &Url) -> bool {
     let is_other_name = url
         .domain()
@@ -31,10 +34,10 @@ pub fn may_follow(base: &Url, url: &Url) -> bool {
     url.origin() == base.origin() || (url.scheme() == "https" && is_other_name)
 }
 
-pub fn client(base: &Url, exit_timeout: Duration) -> reqwest::Result<Client> {
-    let home = base.clone();
+pub fn client(base: &Url, timeout: Duration) -> reqwest::Result<Client> {
+    let registry = base.clone();
     let redirects = Policy::custom(move |attempt| {
-        if attempt.previous().len() <= MAX_REDIRECTS && may_follow(&home, attempt.url()) {
+        if attempt.previous().len() <= MAX_REDIRECTS && may_follow(&registry, attempt.url()) {
             attempt.follow()
         } else {
             attempt.error("a redirect is not allowed")
@@ -52,8 +55,8 @@ pub fn client(base: &Url, exit_timeout: Duration) -> reqwest::Result<Client> {
         .dns_resolver(PublicNames {
             chosen: chosen.collect(),
         })
-        .connect_timeout(exit_timeout)
-        .read_timeout(exit_timeout);
+        .connect_timeout(timeout)
+        .read_timeout(timeout);
     if base.scheme() == "http" {
         builder.no_proxy()
     } else {
@@ -73,7 +76,10 @@ impl Resolve for PublicNames {
         let is_chosen = self.chosen.contains(&name);
         Box::pin(async move {
             let found = tokio::net::lookup_host((name, 0)).await?;
-            Ok(Box::new(found.filter(move |it| is_chosen || is_public(it.ip()))) as Addrs)
+            Ok(
+                Box::new(found.filter(move |address| is_chosen || is_public(address.ip())))
+                    as Addrs,
+            )
         })
     }
 }

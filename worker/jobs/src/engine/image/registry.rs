@@ -46,7 +46,7 @@ impl From<reqwest::Error> for ImageError {
     }
 }
 
-fn trouble(what: &str) -> ImageError {
+fn registry_error(what: &str) -> ImageError {
     ImageError::Transport(format!("the registry {what}"))
 }
 
@@ -62,21 +62,21 @@ pub struct Repository {
     path: String,
     token: Option<String>,
     /// The longest that the registry may be silent, and that a small reply may take.
-    pub exit_timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Repository {
     pub fn of(image: &ImageRef, rules: &EngineRules) -> Result<Self, ImageError> {
         let base = net::base_url(image.registry());
         let base = base.ok_or_else(|| ImageError::Refused("the registry is not a host".into()))?;
-        let exit_timeout = Duration::from_secs(rules.pull_s.min(MAX_SILENCE_S).into());
-        let client = net::client(&base, exit_timeout)?;
+        let timeout = Duration::from_secs(rules.pull_s.min(MAX_SILENCE_S).into());
+        let client = net::client(&base, timeout)?;
         Ok(Self {
             client,
             base,
             path: image.repository(),
             token: None,
-            exit_timeout,
+            timeout,
         })
     }
 
@@ -85,7 +85,7 @@ impl Repository {
         let reply = self
             .client
             .get(self.base.clone())
-            .timeout(self.exit_timeout)
+            .timeout(self.timeout)
             .send()
             .await;
         reply.is_ok_and(|reply| matches!(reply.status(), StatusCode::OK | StatusCode::UNAUTHORIZED))
@@ -93,9 +93,9 @@ impl Repository {
 
     /// `kind` is `manifests` or `blobs`.
     pub async fn json(&mut self, kind: &str, digest: &Digest) -> Result<Vec<u8>, ImageError> {
-        let (mut body, exit_timeout) = (Vec::new(), self.exit_timeout);
+        let mut body = Vec::new();
         within(
-            exit_timeout,
+            self.timeout,
             self.download(kind, digest, MAX_JSON_BYTES, &mut body),
         )
         .await?;
@@ -122,7 +122,7 @@ impl Repository {
             reply = self.get(&url).await?;
         }
         if copy(reply, max_bytes, out).await? != digest.as_str() {
-            return Err(trouble("sent content that does not have its digest"));
+            return Err(registry_error("sent content that does not have its digest"));
         }
         Ok(())
     }
@@ -140,10 +140,10 @@ impl Repository {
         let header = denial
             .headers()
             .get(header::WWW_AUTHENTICATE)
-            .and_then(|it| it.to_str().ok());
+            .and_then(|header| header.to_str().ok());
         let challenges = http_auth::parse_challenges(header.unwrap_or_default());
         let mut challenges = challenges.into_iter().flatten();
-        let bearer = challenges.find(|it| it.scheme.eq_ignore_ascii_case("bearer"));
+        let bearer = challenges.find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
         let bearer = bearer.ok_or(ImageError::Absent(denial.status().as_u16()))?;
         let parameter = |name| {
             let found = bearer
@@ -155,7 +155,7 @@ impl Repository {
         let realm = parameter("realm").and_then(|realm| realm.parse().ok());
         let realm: Url = realm
             .filter(|realm| net::may_follow(&self.base, realm))
-            .ok_or_else(|| trouble("names a token service that is not allowed"))?;
+            .ok_or_else(|| registry_error("names a token service that is not allowed"))?;
         let scope = Some(format!("repository:{}:pull", self.path));
         let query = [("service", parameter("service")), ("scope", scope)];
         let mut body = Vec::new();
@@ -165,7 +165,8 @@ impl Repository {
             &mut body,
         )
         .await?;
-        let grant: Grant = serde_json::from_slice(&body).map_err(|_| trouble("sent no token"))?;
+        let grant: Grant =
+            serde_json::from_slice(&body).map_err(|_| registry_error("sent no token"))?;
         Ok(grant.token.or(grant.access_token))
     }
 }
@@ -179,12 +180,13 @@ async fn copy(
     match reply.status().as_u16() {
         200 => {}
         status @ (401 | 403 | 404) => return Err(ImageError::Absent(status)),
-        status => return Err(trouble(&format!("answered HTTP {status}"))),
+        status => return Err(registry_error(&format!("answered HTTP {status}"))),
     }
-    let (mut hash, mut left) = (Sha256::new(), max_bytes);
+    let mut hash = Sha256::new();
+    let mut left = max_bytes;
     while let Some(chunk) = reply.chunk().await? {
         let too_long = || {
-            trouble(&format!(
+            registry_error(&format!(
                 "sent over {max_bytes} bytes where no more may come"
             ))
         };

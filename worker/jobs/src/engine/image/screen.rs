@@ -137,7 +137,9 @@ impl Images<'_> {
             max_line_bytes: MAX_LINE_BYTES,
             max_lines: 2 * MAX_ENTRIES + request.layers.len(),
         };
-        let (mut layers, mut entries, mut refusal) = (Vec::new(), Vec::new(), None);
+        let mut layers = Vec::new();
+        let mut entries = Vec::new();
+        let mut refusal = None;
         let mut installed = HashSet::new();
         let mut on_line = |line: &[u8]| {
             match serde_json::from_slice(line) {
@@ -145,10 +147,9 @@ impl Images<'_> {
                 Ok(Reply::Installed(path)) => drop(installed.insert(path)),
                 Ok(Reply::Layer { diff_id, bytes }) => {
                     let diff_id = format!("sha256:{diff_id}");
-                    let (entries, installed) = (mem::take(&mut entries), mem::take(&mut installed));
                     layers.push(Listed {
-                        entries,
-                        installed,
+                        entries: mem::take(&mut entries),
+                        installed: mem::take(&mut installed),
                         diff_id,
                         bytes,
                     });
@@ -161,7 +162,7 @@ impl Images<'_> {
         let run = tokio::time::timeout(TIME_LIMIT, self.sandbox.run(&job, &mut on_line)).await;
         let finished = run
             .map_err(|_| Ending::TimedOut.to_string())?
-            .map_err(|it| error_chain(&it))?;
+            .map_err(|error| error_chain(&error))?;
         let is_whole = refusal.is_some() || layers.len() == request.layers.len();
         if finished.ending == Ending::Exited(0) && is_whole {
             Ok((layers, refusal))
@@ -173,8 +174,9 @@ impl Images<'_> {
     /// The control is the screen of an empty layer.
     async fn blame_screen(&self, cause: String) -> Blamed {
         let control = async {
-            let staging = Staging::new(self.workdir).map_err(|it| it.to_string())?;
-            folder::write_readable(&staging.file(0), &EMPTY_LAYER).map_err(|it| it.to_string())?;
+            let staging = Staging::new(self.workdir).map_err(|error| error.to_string())?;
+            folder::write_readable(&staging.file(0), &EMPTY_LAYER)
+                .map_err(|error| error.to_string())?;
             let request = Request {
                 saved: false,
                 layers: vec![0],

@@ -14,7 +14,7 @@ pub struct Shared {
     pub diff_ids: HashSet<String>,
     /// Those known with their blobs. Only they need no download: a diff id alone is the miner's claim.
     pub layers: HashSet<Layer>,
-    /// The references of which neither Docker nor a registry told.
+    /// The references whose layers neither Docker nor a registry could list.
     pub unknown: Vec<ImageRef>,
     /// Whether a failure, not an absence, left one unknown.
     pub has_failed: bool,
@@ -31,12 +31,13 @@ impl Shared {
             let local = docker_images
                 .find(image)
                 .await
-                .map(|it| it.map(|local| local.diff_ids));
+                .map(|found| found.map(|local| local.diff_ids));
             let remote = docker_images.published(image).await.map(|manifest| {
                 shared.layers.extend(manifest.layers.iter().cloned());
                 Some(manifest.diff_ids())
             });
-            let is_failure = |told: &Result<_, _>| matches!(told, Err(ImageError::Transport(_)));
+            let is_failure =
+                |lookup: &Result<_, _>| matches!(lookup, Err(ImageError::Transport(_)));
             let has_failed = is_failure(&local) || is_failure(&remote);
             match [local, remote].into_iter().flatten().flatten().next() {
                 Some(diff_ids) => shared.diff_ids.extend(diff_ids),

@@ -43,7 +43,7 @@ impl Containers {
     ) -> Result<Running, EngineError> {
         let config = self
             .config(launch, run)
-            .map_err(|it| EngineError::host("cannot mount a folder", it))?;
+            .map_err(|error| EngineError::host("cannot mount a folder", error))?;
         let container = Container::create(&self.docker, "engine", &self.owner, config);
         let container = container.map_err(not_started)?;
         let streams = AttachContainerOptions {
@@ -59,7 +59,7 @@ impl Containers {
         let output = attached
             .await?
             .output
-            .map(|frame| frame.map(|it| it.into_bytes()));
+            .map(|frame| frame.map(|output| output.into_bytes()));
         watch.watchers.spawn(watch.log.clone().record(output));
         let started = self.docker.start_container(&container.name, None).await;
         started.map_err(|error| not_started(error.into()))?;

@@ -52,7 +52,8 @@ impl Writer {
     fn append(&mut self, chunk: &[u8]) -> io::Result<()> {
         if self.bytes + chunk.len() > MAX_FILE_BYTES {
             fs::rename(&self.path, self.path.with_extension("log.1"))?;
-            (self.file, self.bytes) = (File::create(&self.path)?, 0);
+            self.file = File::create(&self.path)?;
+            self.bytes = 0;
         }
         self.bytes += chunk.len();
         self.file.write_all(chunk)

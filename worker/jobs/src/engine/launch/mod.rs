@@ -66,15 +66,16 @@ impl Launcher {
             .log_path(&launch.label)
             .and_then(Log::create)
             .map_err(unusable)?;
-        let (mut watchers, failures) = (JoinSet::new(), Failures(watch::Sender::new(None)));
+        let mut watchers = JoinSet::new();
+        let failures = Failures(watch::Sender::new(None));
         let watch = Watch {
             watchers: &mut watchers,
             failures: &failures,
             log: &log,
         };
         let handle = match self {
-            Self::Docker(it) => {
-                EngineHandle::Container(it.start(launch, folder.path(), watch).await?)
+            Self::Docker(containers) => {
+                EngineHandle::Container(containers.start(launch, folder.path(), watch).await?)
             }
             Self::Processes(map) => {
                 EngineHandle::Process(process::start(map, launch, folder.path(), watch)?)
@@ -115,13 +116,13 @@ impl Engine {
             question,
             image: None,
         }];
-        let (start, limit) = (
-            Instant::now(),
-            Duration::from_secs_f64(params.start_timeout_s),
-        );
-        let (mut deadline, mut last) = (start + limit, EngineError::NoSocket);
+        let start = Instant::now();
+        let limit = Duration::from_secs_f64(params.start_timeout_s);
+        let mut deadline = start + limit;
+        let mut last = EngineError::NoSocket;
         loop {
-            let (until, mut healthy) = (deadline, None);
+            let until = deadline;
+            let mut healthy = None;
             let attempt = async {
                 self.client(HEALTH_TIMEOUT_S)?.health().await?;
                 healthy = Some(Instant::now());
@@ -160,7 +161,7 @@ impl Engine {
             client()?
                 .ask(items, concurrency)
                 .await
-                .map_err(|(at, it)| (Some(at), it))
+                .map_err(|(index, failure)| (Some(index), failure))
         };
         let result = tokio::select! {
             biased;
@@ -177,7 +178,7 @@ impl Engine {
         }
     }
 
-    /// If that fails, waits for `patience` to see whether it is because the engine is exiting.
+    /// If that fails, waits for `exit_timeout` to see whether it is because the engine is exiting.
     pub async fn set_paused(
         &self,
         paused: bool,

@@ -45,7 +45,7 @@ pub fn start(
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
     let mut child = command
         .spawn()
-        .map_err(|it| EngineError::NotStarted(format!("{program}: {it}")))?;
+        .map_err(|error| EngineError::NotStarted(format!("{program}: {error}")))?;
     let group = child
         .id()
         .and_then(|id| Pid::from_raw(id.try_into().ok()?))

@@ -82,7 +82,7 @@ impl Workdir {
         Ok(folder)
     }
 
-    /// Makes room by removing the oldest logs.
+    /// Also removes the oldest logs, so that their number stays bounded.
     pub fn log_path(&self, label: &str) -> io::Result<PathBuf> {
         let logs = self.root.join("logs");
         let dated = |file: io::Result<fs::DirEntry>| {
@@ -144,7 +144,7 @@ fn is_within_limits(folder: &Path) -> bool {
                 Err(error)
                     if error
                         .io_error()
-                        .is_some_and(|it| it.kind() == ErrorKind::NotFound) => {}
+                        .is_some_and(|cause| cause.kind() == ErrorKind::NotFound) => {}
                 Err(_) => return false,
             }
             count < MAX_FOLDER_ENTRIES && bytes <= MAX_FOLDER_MIB << 20

@@ -1,4 +1,4 @@
-//! The one place that decides whose fault a session's trouble is.
+//! The one place that decides whose fault a session's failure is.
 
 use reax_rules::Blamed;
 use std::time::Duration;
@@ -24,13 +24,13 @@ pub struct Progress {
 pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) -> Blamed {
     // Not even the kind of failure may tell anything of a private item.
     let private = progress.step == HOLDOUT && setup.mode == Mode::Official;
-    let said = |error: &SessionError| match error {
+    let safe_message = |error: &SessionError| match error {
         SessionError::Engine(_, EngineError::Host(_), _) => message(error, setup),
         SessionError::Engine(Side::Reference, ..) if private => "the reference failed".into(),
         _ if private => "failed".into(),
         _ => message(error, setup),
     };
-    let what = format!("{}: {}", progress.step, said(&error));
+    let what = format!("{}: {}", progress.step, safe_message(&error));
     let Some(baseline) = progress.baseline else {
         return Blamed::host(what);
     };
@@ -39,7 +39,9 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
     }
     let control = async |failed| {
         let alone = solo::control(setup, failed).await;
-        alone.map_err(|again| Blamed::host(format!("{what}; and alone too: {}", said(&again))))
+        alone.map_err(|again| {
+            Blamed::host(format!("{what}; and alone too: {}", safe_message(&again)))
+        })
     };
     let drift = setup.model.params.reference_drift;
     let drifted = |too: bool| match too {
@@ -53,10 +55,10 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
         SessionError::Engine(Side::Reference, _, run) => control(run).await.map(|_| drifted(false)),
         SessionError::Slowed(_) => control(None)
             .await
-            .map(|it| drifted(baseline.is_slowed(it.rate, drift))),
+            .map(|alone| drifted(baseline.is_slowed(alone.rate, drift))),
         SessionError::Delayed(_) => control(None)
             .await
-            .map(|it| drifted(baseline.is_delayed(it.latency_s, drift))),
+            .map(|alone| drifted(baseline.is_delayed(alone.latency_s, drift))),
         SessionError::Engine(Side::Candidate, EngineError::NotStarted(_), _) => {
             Ok(Blamed::unknown(what.clone()))
         }

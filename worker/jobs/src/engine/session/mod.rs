@@ -28,7 +28,8 @@ const MIN_SLOWDOWN: f64 = 0.01;
 /// Adds its pairs and figures to `part`.
 pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
     let first_pair = part.ratios.0.len();
-    let (pair, items) = (EnginePair::new(setup), setup.items("session"));
+    let pair = EnginePair::new(setup);
+    let items = setup.items("session");
     let mut steps = Steps {
         setup,
         pair,
@@ -96,7 +97,8 @@ async fn take_steps(
     steps.part.reference_memory_mib = peak_over(setup, empty_mib, steps.part);
     let loaded_mib = steady_memory(setup).await?;
 
-    (*baseline, steps.step) = (Some(alone), "start");
+    *baseline = Some(alone);
+    steps.step = "start";
     steps.pair.start(Side::Candidate, "candidate").await?;
     steps.warm_up().await?;
     let timed = steps.pairs(alone).await?;
@@ -119,8 +121,8 @@ async fn steady_memory(setup: &Setup<'_>) -> Result<Option<u64>, SessionError> {
     };
     let mut last = None;
     let reading = gpu
-        .wait_until(STEADY_WAIT, |it| {
-            last.replace(it.used_mib) == Some(it.used_mib)
+        .wait_until(STEADY_WAIT, |reading| {
+            last.replace(reading.used_mib) == Some(reading.used_mib)
         })
         .await;
     let used_mib = reading?.used_mib;
@@ -166,13 +168,13 @@ async fn discount_slowdown(
         return Ok(());
     }
     let after = solo::control(setup, None).await;
-    let after =
-        after.map_err(|it| Blamed::host(format!("control: {}", blame::message(&it, setup))))?;
+    let after = after
+        .map_err(|error| Blamed::host(format!("control: {}", blame::message(&error, setup))))?;
     let alone = baseline.rate.min(after.rate);
     if is_slowed(alone) {
-        part.ratios.0[first_pair..]
-            .iter_mut()
-            .for_each(|ratio| *ratio += (beside / alone).ln());
+        for ratio in &mut part.ratios.0[first_pair..] {
+            *ratio += (beside / alone).ln();
+        }
         part.reference_slowdown = Some(beside / alone);
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Steps 1 to 3: the reference alone. It runs before the candidate, and again as a control.
+//! The steps with the reference alone. They run before the candidate, and again as a control.
 
 use reax_rules::engine::Comparison;
 use sealed_pools::engine::Items;

@@ -1,4 +1,4 @@
-//! Steps 5 to 9 and the holdout: both engines are asked, and every answer is gated.
+//! The steps in which both engines are asked, from the warm-up to the holdout. Every answer is gated.
 
 use std::time::Duration;
 
@@ -58,7 +58,8 @@ impl<'a> Steps<'a> {
                 self.part.model
             );
             // The harness chose to go on, so that is not taken from the miner's budget.
-            let (start, deadline) = (Instant::now(), self.pair.deadline);
+            let start = Instant::now();
+            let deadline = self.pair.deadline;
             self.pair.deadline += Duration::from_secs_f64(params.eval_budget_s);
             self.time_pairs(added, baseline).await?;
             self.pair.deadline = deadline + start.elapsed();
@@ -73,7 +74,8 @@ impl<'a> Steps<'a> {
         runs: &[Vec<Decision>],
         baseline: Baseline,
     ) -> Result<Vec<Timed>, SessionError> {
-        let (params, mut timed) = (&self.setup.model.params, Vec::new());
+        let params = &self.setup.model.params;
+        let mut timed = Vec::new();
         for items in runs {
             let run = async |side| self.pair.run(side, items, params.concurrency).await;
             let (reference, candidate) = if self.part.ratios.0.len().count_ones().is_multiple_of(2)
@@ -83,7 +85,8 @@ impl<'a> Steps<'a> {
                 let candidate = run(Side::Candidate).await?;
                 (run(Side::Reference).await?, candidate)
             };
-            let (ours, theirs) = (reference.rate(), candidate.rate());
+            let ours = reference.rate();
+            let theirs = candidate.rate();
             tracing::info!(
                 "{}: reference {ours:.1}/s, candidate {theirs:.1}/s",
                 self.part.model
@@ -165,15 +168,17 @@ impl<'a> Steps<'a> {
         let [ours, theirs] = self
             .both(&items, 1, &mut comparison)
             .await?
-            .map(|it| it.median_latency_s());
-        (self.part.reference_latency_s, self.part.latency_s) = (Some(ours), Some(theirs));
+            .map(|batch| batch.median_latency_s());
+        self.part.reference_latency_s = Some(ours);
+        self.part.latency_s = Some(theirs);
         gate(comparison.near(params))?;
         let fastest = ours.min(baseline.latency_s);
         if baseline.is_delayed(ours, params.reference_drift) {
             Err(SessionError::Delayed(baseline.latency_s / ours))
         } else if theirs > params.max_latency_ratio * fastest {
-            let (theirs_ms, fastest_ms, most) =
-                (theirs * 1e3, fastest * 1e3, params.max_latency_ratio);
+            let theirs_ms = theirs * 1e3;
+            let fastest_ms = fastest * 1e3;
+            let most = params.max_latency_ratio;
             Err(SessionError::Gate(format!(
                 "a single request takes {theirs_ms:.2} ms, over {most} times the reference's {fastest_ms:.2} ms"
             )))
@@ -188,7 +193,7 @@ impl<'a> Steps<'a> {
         let fitting = self
             .setup
             .holdout
-            .map(|it| it.fitting(model.vision, model.max_options));
+            .map(|holdout| holdout.fitting(model.vision, model.max_options));
         let Some(fitting) = fitting.filter(|items| !items.is_empty()) else {
             return Ok(());
         };
@@ -245,15 +250,14 @@ impl<'a> Steps<'a> {
         for ((item, candidate), reference) in items.iter().zip(candidate).zip(reference) {
             let distance =
                 Some(comparison.add(candidate, reference, self.setup.model.params.temperature));
-            let place = worst.partition_point(|it| it.distance >= distance);
+            let place = worst.partition_point(|other| other.distance >= distance);
             if place < WORST_ITEMS && self.setup.mode == Mode::Preview {
-                let (candidate, reference) = (Some(candidate.clone()), Some(reference.clone()));
                 let item = WorstItem {
                     step: self.step,
                     item: item.clone(),
                     distance,
-                    candidate,
-                    reference,
+                    candidate: Some(candidate.clone()),
+                    reference: Some(reference.clone()),
                 };
                 worst.insert(place, item);
                 worst.truncate(WORST_ITEMS);
