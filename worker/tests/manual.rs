@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use reax_rules::Rules;
 use reax_worker::config::Config;
-use serde_json::{Value, json};
+
+use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 /// The top-level folders that hold the project's own files.
@@ -189,29 +190,29 @@ fn every_function_that_the_manual_names_exists() {
     assert_all_exist(|text| quoted(text, is_function), exists);
 }
 
-/// Whether the config's parser knows the key. It is given a value that no setting takes.
-fn is_config_key(key: &str) -> bool {
-    let refusal = toml::from_str::<Config>(&format!("{key} = [[]]")).unwrap_err();
-    !refusal.message().starts_with("unknown field")
+/// Whether the parser of these settings knows the key. It is given a value that no setting takes.
+fn is_key_of<Settings: DeserializeOwned>(key: &str) -> bool {
+    let parsed = toml::from_str::<Settings>(&format!("{key} = [[]]"));
+    parsed
+        .err()
+        .is_none_or(|refusal| !refusal.message().starts_with("unknown field"))
+}
+
+fn is_setting(key: &str) -> bool {
+    is_key_of::<Config>(key) || is_key_of::<Rules>(key)
 }
 
 #[test]
 fn every_setting_that_the_manual_names_exists() {
-    let rules: Value = json!(Rules::default());
-    let is_rule = |key: &str| {
-        rules
-            .pointer(&format!("/{}", key.replace('.', "/")))
-            .is_some()
-    };
-    let is_setting = |quote: &str| {
+    let looks_like_setting = |quote: &str| {
         let Some((table, _)) = quote.split_once('.') else {
             return false;
         };
-        quote.split('.').all(is_word)
-            && !FILE_NAMES.contains(&quote)
-            && (is_rule(table) || is_config_key(table))
+        quote.split('.').all(is_word) && !FILE_NAMES.contains(&quote) && is_setting(table)
     };
-    let exists = |_: &Path, key: &str| is_rule(key) || is_config_key(key);
-    assert!(!exists(&root(), "sandbox.colour") && !exists(&root(), "stage.z"));
-    assert_all_exist(|text| quoted(text, is_setting), exists);
+    assert!(!is_setting("sandbox.colour") && !is_setting("stage.z"));
+    assert_all_exist(
+        |text| quoted(text, looks_like_setting),
+        |_, key| is_setting(key),
+    );
 }

@@ -29,7 +29,7 @@ impl Event {
         }
     }
 
-    /// The same event as version 0.2 wrote it, to compare it with a record that names no logic.
+    /// The same event as version 0.1 wrote it, to compare it with a record that names no logic.
     pub fn without_code(self) -> Self {
         match self {
             Self::Ordered(_) => self,

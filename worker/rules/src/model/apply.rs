@@ -9,7 +9,7 @@ use super::ids::EntryId;
 use super::state::{BUDGET_WINDOW_S, PACE_WINDOW_S, State, Title};
 use crate::common::{Code, Fault, after};
 
-/// How version 0.2, which wrote no codes, began the reason of [`Code::StruckOut`]. Never reword it.
+/// How version 0.1, which wrote no codes, began the reason of [`Code::StruckOut`]. Never reword it.
 const UNCODED_STRUCK_OUT: &str = "the model could not be run";
 
 impl State {

@@ -49,7 +49,7 @@ impl Log {
         log
     }
 
-    /// The log that version 0.2 wrote. Its signatures are not checked here.
+    /// The log that version 0.1 wrote. Its signatures are not checked here.
     pub fn released() -> Self {
         let mut log = Self::default();
         for line in include_str!("../../../../tests/released/log.jsonl").lines() {
