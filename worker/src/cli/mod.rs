@@ -56,7 +56,7 @@ enum Command {
     Demo(demo::Args),
     /// Make a worker's folder: config, secret and store
     Init(owner::InitArgs),
-    /// Check that this machine can run the worker, and say what to mend
+    /// Check that this machine can run the worker, and say what to fix
     Doctor(doctor::Args),
     /// Evaluate entries, decide titles and serve the results
     Run(owner::RunArgs),

@@ -1,8 +1,8 @@
 //! The messages that say where an engine entry stands and what just happened to it.
 
 use jiff::Timestamp;
-use reax_rules::Rules;
-use reax_rules::engine::{self, Entry, EntryId, Event, Stage, quoted};
+use reax_rules::engine::{Entry, EntryId, Event, Stage, quoted};
+use reax_rules::{Rules, engine};
 
 use crate::time::minute;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use reax_rules::engine::{
-    self, Batch, Entry, EntryId, Figures, Measurement, Notes, Reign, Stage, Verdict, champion_bar,
+    Batch, Entry, EntryId, Figures, Measurement, Notes, Reign, Stage, Verdict, champion_bar,
 };
 use reax_rules::owner::Subject;
-use reax_rules::{Digest, Hotkey, ImageRef, Rules};
+use reax_rules::{Digest, Hotkey, ImageRef, Rules, engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -13,6 +13,8 @@ use crate::time::minute;
 use crate::view::{TitleView, View};
 use labels::{step, uid};
 
+pub use card::engine;
+
 pub const STYLE: &str = include_str!("style.css");
 const MAX_CARDS: usize = 5;
 const MAX_ROWS: usize = 25;
@@ -83,7 +85,7 @@ fn found(view: &View, query: &str) -> Markup {
         @if let Some(ignored) = ignored {
             section.found {
                 h2 { "UID " (ignored.uid) " " span.status.bad { "ignored" } }
-                p { "Its commitment makes no entry: " (ignored.reason) ". Commit again once that is mended." }
+                p { "Its commitment makes no entry: " (ignored.reason) ". Commit again once that is fixed." }
             }
         } @else if entries.is_empty() {
             section.found {

@@ -1,12 +1,8 @@
 //! The standings for a terminal.
 
 mod engine;
+mod model;
 
-use comfy_table::{CellAlignment, Table, presets};
-use reax_common::text::sanitize;
-
-use crate::model::Summary;
-use crate::time::minute;
 use crate::view::View;
 
 pub fn status_table(view: &View) -> String {
@@ -21,67 +17,11 @@ pub fn status_table(view: &View) -> String {
         .supply
         .and_then(|supply| supply.warning())
         .map(|warning| format!("Warning: {warning}."));
-    [generalist(view)]
+    [model::table(view)]
         .into_iter()
         .chain(engine)
         .chain(awaiting)
         .chain(warning)
         .collect::<Vec<_>>()
         .join("\n\n")
-}
-
-fn generalist(view: &View) -> String {
-    let state = &view.state;
-    let entries = Vec::from_iter(view.models().map(|entry| &entry.summary));
-    let title = match &state.champion {
-        Some(title) => {
-            let holders: Vec<_> = title
-                .holders
-                .iter()
-                .map(|holder| format!("UID {}", holder.uid))
-                .collect();
-            format!(
-                "Champion: {}, since {}",
-                holders.join(" and "),
-                minute(title.slot)
-            )
-        }
-        None => "The title is vacant".into(),
-    };
-    let header = format!(
-        "{title}\nNext slot: {}. Draws: {}.",
-        minute(state.next_slot),
-        state.draws
-    );
-    if entries.is_empty() {
-        return format!("{header}\nNo entries.");
-    }
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING);
-    table.set_header(["UID", "Model", "Status", "Score", "Gain", "z", "Detail"]);
-    table.add_rows(entries.into_iter().map(row));
-    for (index, column) in table.column_iter_mut().enumerate() {
-        if matches!(index, 0 | 3..=5) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    format!("{header}\n\n{}", table.trim_fmt())
-}
-
-fn row(entry: &Summary) -> [String; 7] {
-    let model = &entry.identity.model;
-    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
-    [
-        entry.identity.uid.to_string(),
-        format!("{}@{:.8}", model.repo, model.revision.as_str()),
-        entry.status.into(),
-        or_dash(entry.score.map(|score| format!("{score:.1}"))),
-        or_dash(
-            entry
-                .evidence
-                .map(|evidence| format!("{:+.1} ± {:.1}", evidence.gain, evidence.se)),
-        ),
-        or_dash(entry.evidence.map(|evidence| format!("{:.1}", evidence.z))),
-        sanitize(&entry.detail),
-    ]
 }

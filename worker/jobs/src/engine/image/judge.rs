@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use reax_protocol::screen::Format;
-use reax_rules::engine::static_check::{self, MAX_PINNED_BYTES, PinnedCopies, Settings};
-use reax_rules::engine::{Notes, ScreenedFile, Track, labels, screen};
+use reax_rules::engine::static_check::{MAX_PINNED_BYTES, PinnedCopies, Settings};
+use reax_rules::engine::{Notes, ScreenedFile, Track, labels, screen, static_check};
 use reax_rules::{Blamed, Hotkey};
 use sha2::{Digest, Sha256};
 

@@ -1,7 +1,8 @@
 //! The one place that decides whose fault a session's failure is.
 
-use reax_rules::Blamed;
 use std::time::Duration;
+
+use reax_rules::Blamed;
 
 use super::pair::{SessionError, Side};
 use super::setup::Setup;
