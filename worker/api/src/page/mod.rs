@@ -13,8 +13,6 @@ use crate::time::minute;
 use crate::view::{TitleView, View};
 use labels::{step, uid};
 
-pub use card::engine;
-
 pub const STYLE: &str = include_str!("style.css");
 const MAX_CARDS: usize = 5;
 const MAX_ROWS: usize = 25;
