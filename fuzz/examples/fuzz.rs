@@ -36,9 +36,9 @@ static ALLOCATOR: Capped = Capped;
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let Ok(name) = env::var("REAX_FUZZ_TARGET") else {
-        TARGETS
-            .iter()
-            .for_each(|target| println!("{}", target.name));
+        for target in TARGETS {
+            println!("{}", target.name);
+        }
         process::exit(0);
     };
     TARGETS

@@ -103,7 +103,7 @@ async fn node(listener: TcpListener, mut sections: &[&[u8]]) {
             sections
                 .split_off_first()
                 .copied()
-                .filter(|it| !it.is_empty())
+                .filter(|section| !section.is_empty())
         };
         let reply = if let Some(raw) = raw {
             next();
@@ -112,7 +112,8 @@ async fn node(listener: TcpListener, mut sections: &[&[u8]]) {
             let result = match call["method"].as_str().unwrap() {
                 "chain_getHeader" => json!({"number": next().map(String::from_utf8_lossy)}),
                 "state_queryStorageAt" => {
-                    let change = |key| (key, next().map(|it| format!("0x{}", hex::encode(it))));
+                    let change =
+                        |key| (key, next().map(|bytes| format!("0x{}", hex::encode(bytes))));
                     let keys = call["params"][0].as_array().unwrap().iter();
                     json!([{"block": hash(), "changes": keys.map(change).collect::<Vec<_>>()}])
                 }

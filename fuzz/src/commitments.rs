@@ -24,7 +24,7 @@ pub fn run(input: &[u8]) -> bool {
 fn fields(sections: &[&[u8]]) -> bool {
     let fields: Vec<_> = sections
         .iter()
-        .map(|it| String::from_utf8(it.to_vec()).ok())
+        .map(|section| String::from_utf8(section.to_vec()).ok())
         .collect();
     let Ok(submission) = parse_commitment(&fields) else {
         return false;
@@ -68,10 +68,8 @@ fn files(sections: &[&[u8]]) -> bool {
 
 pub fn take_in(state: &mut State, snapshot: &Snapshot) {
     assert_round_trip(snapshot);
-    let (rulebook, outcome) = (
-        Rulebook::default(),
-        Outcome::Snapshot(snapshot.metagraph().0),
-    );
+    let rulebook = Rulebook::default();
+    let outcome = Outcome::Snapshot(snapshot.metagraph().0);
     for event in decide(state, &rulebook, &outcome, NOW).0 {
         assert_round_trip(&event);
         state.apply(NOW, &event);
@@ -111,11 +109,12 @@ pub fn snapshot(block: u64, texts: &[String]) -> Snapshot {
 pub fn seeds() -> Vec<Vec<u8>> {
     let manifest = "0123456789abcdef";
     let mut full = snapshot(90_000, &[model("a"), engine("b")]);
-    (full.time, full.immunity_blocks) = (Some(NOW), Some(7200));
+    full.time = Some(NOW);
+    full.immunity_blocks = Some(7200);
     full.owner_hotkey = Some(full.commitments[0].hotkey.clone());
-    full.commitments
-        .iter_mut()
-        .for_each(|row| row.registered_block = Some(80_000));
+    for row in &mut full.commitments {
+        row.registered_block = Some(80_000);
+    }
     let mut plain = json!(snapshot(50, &[String::new()]));
     plain["commitments"][0]["commitment"] = model("a").into();
     let later = snapshot(90_100, &[model("c"), engine("d")]);
@@ -129,6 +128,9 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ),
         input(b's', [plain.to_string()]),
         input(b's', [json!(crowd).to_string()]),
-        input(b's', [&full, &later].map(|it| json!(it).to_string())),
+        input(
+            b's',
+            [&full, &later].map(|snapshot| json!(snapshot).to_string()),
+        ),
     ]
 }

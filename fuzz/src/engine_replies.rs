@@ -62,7 +62,8 @@ fn read(question: &Question, bodies: &[&[u8]]) -> bool {
 fn gate(question: &Question, candidate: &[f64], reference: &[f64]) {
     assert_eq!(candidate.len(), question.keys().len());
     assert_probabilities(candidate, 1e-3);
-    let (params, mut comparison) = (Params::default(), Comparison::default());
+    let params = Params::default();
+    let mut comparison = Comparison::default();
     let apart = comparison.add(candidate, reference, params.temperature);
     assert!(apart.is_finite() && apart >= 0.0);
     assert_eq!(apart, distance(reference, candidate, params.temperature));
@@ -127,7 +128,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         json!({"noul": 0.875}),
         json!({"probabilities": levels, "score": 1.5, "confidence": 0.5}),
     ];
-    let bodies = answers.map(|it| json!({"answers": {"q": it}, "note": SEALED}).to_string());
+    let bodies =
+        answers.map(|answer| json!({"answers": {"q": answer}, "note": SEALED}).to_string());
     let [choice, noul, score] = &bodies;
     let ok = "HTTP/1.1 200 OK\r\n";
     let replies = [

@@ -41,7 +41,7 @@ fn answers(items: &[Item], place: usize) -> Answers {
     items
         .iter()
         .flat_map(|item| &item.questions)
-        .map(|it| answer(it.option_count()))
+        .map(|question| answer(question.option_count()))
         .collect()
 }
 
@@ -82,9 +82,12 @@ fn scorer(sections: &[&[u8]]) -> bool {
     let [items, entry, base] = sections else {
         return false;
     };
-    let (entry, base) = (write("entry.jsonl", entry), write("base.jsonl", base));
+    let entry = write("entry.jsonl", entry);
+    let base = write("base.jsonl", base);
     let mut options = ScorerOptions::new(vec![write("items.jsonl", items)], entry, base);
-    (options.rules, options.min_type_items, options.allow_partial) = (rules(), 0, true);
+    options.rules = rules();
+    options.min_type_items = 0;
+    options.allow_partial = true;
     score_files(&options).is_ok()
 }
 
@@ -122,7 +125,8 @@ fn pool(evaluation: Evaluation, rows: &[u8]) -> bool {
             .flat_map(Item::prompts)
             .all(|prompt| prompt.is_ok())
     );
-    let (entry, base) = (answers(draw.items(), 0), answers(draw.items(), 1));
+    let entry = answers(draw.items(), 0);
+    let base = answers(draw.items(), 1);
     assert_round_trip(&draw.score(&entry));
     assert_round_trip(&draw.gain(&entry, &base));
     assert_round_trip(&draw.area_gains(&entry, &base));
@@ -173,10 +177,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         v4_row("noul", json!({"true": SEALED}), json!("yes")),
         v4_row("score", json!(["low", "high"]), json!(1)),
     ];
-    let (sure, unsure) = (
-        json!({"yes": 0, "no": 1}),
-        json!({"yes": 0.25, "no": 0.5, "idk": 0.25}),
-    );
+    let sure = json!({"yes": 0, "no": 1});
+    let unsure = json!({"yes": 0.25, "no": 0.5, "idk": 0.25});
     let scored = || v5[..3].iter().chain(&v4[1..]);
     let probs = [
         json!([sure, sure, sure]),

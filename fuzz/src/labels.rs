@@ -31,10 +31,9 @@ pub fn run(input: &[u8]) -> bool {
         ..Settings::default()
     }
     .findings(&mut Notes::default());
-    findings
-        .iter()
-        .chain(checked.as_ref().err())
-        .for_each(|it| assert_publishable(it));
+    for text in findings.iter().chain(checked.as_ref().err()) {
+        assert_publishable(text);
+    }
     checked.is_ok()
 }
 
@@ -42,7 +41,8 @@ fn image(text: &str) -> Result<(), String> {
     let image = text.parse::<ImageRef>().map_err(|why| why.to_string())?;
     assert_eq!(image.to_string(), text);
     assert_round_trip(&image);
-    let (registry, repository) = (image.registry(), image.repository());
+    let registry = image.registry();
+    let repository = image.repository();
     let is_plain = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part
@@ -97,10 +97,10 @@ fn ownership(text: &str) -> Result<(), String> {
     assert!(
         proofs
             .iter()
-            .all(|it| hex::decode(&it.signature).is_ok_and(|it| it.len() == 64))
+            .all(|proof| hex::decode(&proof.signature).is_ok_and(|bytes| bytes.len() == 64))
     );
     // Checking a signature is slow, and the fuzzer has no key to make one.
-    let forged = proofs.first().filter(|it| it.holds_for(&HOTKEY));
+    let forged = proofs.first().filter(|proof| proof.holds_for(&HOTKEY));
     assert_eq!(forged, None);
     assert_eq!(
         labels::ownership(Some(&json!(proofs).to_string())),

@@ -52,7 +52,9 @@ fn list(saved: bool, count: usize) -> bool {
         assert!(saved, "a layer's defect reads as the host's: {error}");
         return false;
     }
-    let (mut layers, mut entries, mut total) = (Vec::new(), Vec::<Entry>::new(), 0);
+    let mut layers = Vec::new();
+    let mut entries = Vec::<Entry>::new();
+    let mut total = 0;
     let mut installed = HashSet::new();
     for line in output.split_inclusive(|&byte| byte == b'\n') {
         assert!(
@@ -70,7 +72,7 @@ fn list(saved: bool, count: usize) -> bool {
                 assert!(
                     entries
                         .iter()
-                        .any(|it| it.path == path && it.content().is_some())
+                        .any(|entry| entry.path == path && entry.content().is_some())
                 );
                 assert!(installed.insert((layers.len(), path)));
             }
@@ -79,7 +81,7 @@ fn list(saved: bool, count: usize) -> bool {
                     entries
                         .iter()
                         .filter_map(Entry::content)
-                        .all(|it| it.size < bytes)
+                        .all(|content| content.size < bytes)
                 );
                 total += bytes;
                 layers.push(std::mem::take(&mut entries));
@@ -95,7 +97,10 @@ fn list(saved: bool, count: usize) -> bool {
 fn assert_plain(path: &str) {
     let parts = path.strip_prefix('/').unwrap();
     assert!(
-        parts.is_empty() || parts.split('/').all(|it| !["", ".", ".."].contains(&it)),
+        parts.is_empty()
+            || parts
+                .split('/')
+                .all(|part| !["", ".", ".."].contains(&part)),
         "{path}"
     );
     assert!(
@@ -112,10 +117,9 @@ fn judge(layers: &[Vec<Entry>]) {
     let mut notes = Notes::default();
     let mut findings = pinned_file_findings(layers, "/app/../work", &pinned, &mut notes);
     findings.extend(screen::findings(layers, &pinned, &mut notes));
-    findings
-        .iter()
-        .chain(&notes.review)
-        .for_each(|it| assert_publishable(it));
+    for text in findings.iter().chain(&notes.review) {
+        assert_publishable(text);
+    }
 }
 
 /// Without this, nearly every change to a header would only fail its checksum.
@@ -134,12 +138,13 @@ fn with_checksums(tar: &[u8]) -> Vec<u8> {
 /// A member is its type flag, its name, a line break, and then its content or its link's target.
 fn pack(members: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let mut tar = tar::Builder::new(Vec::new());
-    for (&flag, member) in members.iter().filter_map(|it| it.as_ref().split_first()) {
+    for (&flag, member) in members
+        .iter()
+        .filter_map(|member| member.as_ref().split_first())
+    {
         let mut parts = member.splitn(2, |&byte| byte == b'\n');
-        let (name, rest) = (
-            parts.next().unwrap_or_default(),
-            parts.next().unwrap_or_default(),
-        );
+        let name = parts.next().unwrap_or_default();
+        let rest = parts.next().unwrap_or_default();
         let kind = EntryType::new(flag);
         let is_link = kind.is_symlink() || kind.is_hard_link();
         let (target, content) = if is_link {
@@ -149,16 +154,12 @@ fn pack(members: &[impl AsRef<[u8]>]) -> Vec<u8> {
         };
         let mut header = Header::new_gnu();
         let fields = header.as_old_mut();
-        fields
-            .name
-            .iter_mut()
-            .zip(name)
-            .for_each(|(to, from)| *to = *from);
-        fields
-            .linkname
-            .iter_mut()
-            .zip(target)
-            .for_each(|(to, from)| *to = *from);
+        for (to, from) in fields.name.iter_mut().zip(name) {
+            *to = *from;
+        }
+        for (to, from) in fields.linkname.iter_mut().zip(target) {
+            *to = *from;
+        }
         header.set_entry_type(kind);
         header.set_size(content.len() as u64);
         header.set_cksum();

@@ -49,7 +49,9 @@ pub fn run(input: &[u8]) -> bool {
                 .collect::<Option<Vec<_>>>()
                 .is_some_and(|models| check_copies(&models))
         }
-        [b'i', line @ ..] => serde_json::from_slice(line).is_ok_and(|it| admit(&it)),
+        [b'i', line @ ..] => {
+            serde_json::from_slice(line).is_ok_and(|inspection| admit(&inspection))
+        }
         _ => false,
     }
 }
@@ -88,7 +90,7 @@ fn option_counts() -> impl Iterator<Item = usize> {
     DRAW.items()
         .iter()
         .flat_map(|item| &item.questions)
-        .map(|it| it.option_count())
+        .map(|question| question.option_count())
 }
 
 fn answers(lines: &[u8]) -> bool {
@@ -107,8 +109,14 @@ fn answers(lines: &[u8]) -> bool {
     let answers = answered.into_answers();
     assert!(is_whole && answers.len() == QUESTIONS.asked());
     for (answer, count) in answers.iter().zip(option_counts()) {
-        answer.iter().for_each(|it| assert_probabilities(it, 1e-9));
-        assert!(answer.as_ref().is_none_or(|it| it.len() == count));
+        if let Some(probabilities) = answer {
+            assert_probabilities(probabilities, 1e-9);
+        }
+        assert!(
+            answer
+                .as_ref()
+                .is_none_or(|probabilities| probabilities.len() == count)
+        );
     }
     let even = option_counts()
         .map(|count| Some(vec![1.0 / count as f64; count]))
@@ -119,7 +127,7 @@ fn answers(lines: &[u8]) -> bool {
     assert_round_trip(&DRAW.competence_gain(&answers, &even));
     // Twins are told only from many questions.
     let many = Logits::of_draw(&answers.iter().cycle().take(64).cloned().collect());
-    assert!(Agreement::of(None, &many, &many).is_none_or(|it| it.distance < 1e-6));
+    assert!(Agreement::of(None, &many, &many).is_none_or(|agreement| agreement.distance < 1e-6));
     true
 }
 
@@ -155,7 +163,7 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
     };
     let answer = |question: usize| {
         let answer = std::array::from_fn(|option| logits[(question + option) % LOGITS]);
-        Some(answer).filter(|it| it.iter().all(|logit| logit.is_finite()))
+        Some(answer).filter(|logits| logits.iter().all(|logit| logit.is_finite()))
     };
     let mut hash = Sha256::default();
     hash.0[..2].copy_from_slice(&number.to_le_bytes());
@@ -215,16 +223,25 @@ fn check_copies(models: &[Fingerprint]) -> bool {
 /// A figure that is not a number fails every threshold, and so would pass for independence.
 fn assert_finite(base: &Fingerprint, earlier: &Fingerprint, later: &Fingerprint) {
     let found = Comparison::of(base, earlier, later, &CopyRules::default());
-    if let Some(it) = found.weights {
-        let figures = [it.cosine, it.share, it.share_error, it.distance, it.gap];
+    if let Some(weights) = found.weights {
+        let figures = [
+            weights.cosine,
+            weights.share,
+            weights.share_error,
+            weights.distance,
+            weights.gap,
+        ];
         assert!(
-            figures.iter().all(|it| it.is_finite()) && it.cosine.abs() < 1.0 + 1e-9,
-            "{it:?}"
+            figures.iter().all(|figure| figure.is_finite()) && weights.cosine.abs() < 1.0 + 1e-9,
+            "{weights:?}"
         );
     }
-    if let Some(it) = found.answers {
-        let mut distances = it.from_base.into_iter().chain([it.distance]);
-        assert!(distances.all(|it| (0.0..=1.0).contains(&it)), "{it:?}");
+    if let Some(answers) = found.answers {
+        let mut distances = answers.from_base.into_iter().chain([answers.distance]);
+        assert!(
+            distances.all(|distance| (0.0..=1.0).contains(&distance)),
+            "{answers:?}"
+        );
     }
 }
 
@@ -312,7 +329,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     });
     let base = || fingerprint_line(0, 1, [0.0; 3]);
     let tune = |layers| fingerprint_line(1, layers, [0.1, 0.0, 0.0]);
-    let (other, merge) = ([0.0, 0.1, 0.0], [0.05, 0.05, 0.01]);
+    let other = [0.0, 0.1, 0.0];
+    let merge = [0.05, 0.05, 0.01];
     vec![
         input(
             b'n',
@@ -324,7 +342,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         ),
         input(
             b'n',
-            [[0.0; 3], [0.1, 0.0, 0.0], other, merge].map(|it| numbers(it[0], 1, it)),
+            [[0.0; 3], [0.1, 0.0, 0.0], other, merge].map(|tuning| numbers(tuning[0], 1, tuning)),
         ),
         run(1),
         run(usize::MAX),

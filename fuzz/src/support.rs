@@ -24,7 +24,7 @@ thread_local! {
 pub fn input<T: AsRef<[u8]>>(parser: u8, sections: impl IntoIterator<Item = T>) -> Vec<u8> {
     let sections: Vec<_> = sections
         .into_iter()
-        .map(|it| it.as_ref().to_vec())
+        .map(|section| section.as_ref().to_vec())
         .collect();
     [vec![parser], sections.join(BREAK)].concat()
 }
@@ -47,7 +47,8 @@ pub fn scratch() -> PathBuf {
 
 /// A private file in [`scratch`].
 pub fn write(name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
-    let (path, content) = (scratch().join(name), content.as_ref());
+    let path = scratch().join(name);
+    let content = content.as_ref();
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     // ext4 writes a file out to the disk if it is emptied before it is rewritten.
     let file = File::options()
@@ -92,7 +93,9 @@ pub fn assert_round_trip<T: Serialize + DeserializeOwned + PartialEq + Debug>(va
 #[track_caller]
 pub fn assert_probabilities(probabilities: &[f64], tolerance: f64) {
     assert!(
-        probabilities.iter().all(|it| (0.0..=1.0).contains(it)),
+        probabilities
+            .iter()
+            .all(|probability| (0.0..=1.0).contains(probability)),
         "{probabilities:?}"
     );
     assert!(

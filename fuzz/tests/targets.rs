@@ -10,7 +10,7 @@ const USTAR_OF_OTHER_VERSION: &[u8] = b"ustar\x0001";
 const GNU: &[u8] = b"ustar  \0";
 
 fn accepts(target: &str, parser: u8, input: &[u8]) -> bool {
-    let target = TARGETS.iter().find(|it| it.name == target).unwrap();
+    let target = TARGETS.iter().find(|known| known.name == target).unwrap();
     (target.run)(&[&[parser], input].concat())
 }
 
@@ -94,7 +94,8 @@ fn an_extended_header_cannot_pose_as_a_whiteout() {
 #[test]
 fn a_fingerprint_may_not_have_more_layers_than_a_config() {
     let part = json!(vec![0; PART_VALUES]).to_string();
-    let (hashes, answers) = (json!(Hashes::default()), json!(vec![(); PROBE_QUESTIONS]));
+    let hashes = json!(Hashes::default());
+    let answers = json!(vec![(); PROBE_QUESTIONS]);
     let line = |layers: usize| {
         let layers = vec![format!("[{part},{part}]"); layers].join(",");
         format!(

@@ -88,7 +88,7 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
                 is_open
                     || value
                         .as_object()
-                        .is_none_or(|it| it.keys().all(|key| known.contains(key)))
+                        .is_none_or(|object| object.keys().all(|key| known.contains(key)))
             })
         };
         if let Some(target) = schema["$ref"].as_str() {
@@ -98,40 +98,42 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
                 .iter()
                 .map(fit)
                 .collect::<Option<Vec<_>>>()
-                .map(|it| it.concat());
+                .map(|fields| fields.concat());
         } else if let Some(any) = schema["oneOf"].as_array() {
             return any.iter().find_map(fit);
         }
         let kind = match value {
             Value::Null => "null",
             Value::Bool(_) => "boolean",
-            Value::Number(it) if it.is_u64() && schema["type"].to_string().contains("integer") => {
+            Value::Number(number)
+                if number.is_u64() && schema["type"].to_string().contains("integer") =>
+            {
                 "integer"
             }
             Value::Number(_) => "number",
             Value::String(_) => "string",
             Value::Array(items) => items
                 .iter()
-                .all(|it| whole(it, &schema["items"]))
+                .all(|element| whole(element, &schema["items"]))
                 .then_some("array")?,
             Value::Object(_) => "object",
         };
         let is_listed = schema["enum"]
             .as_array()
-            .is_none_or(|it| it.contains(value));
+            .is_none_or(|variants| variants.contains(value));
         (schema["type"].to_string().contains(kind) && is_listed).then_some(())?;
         let Some(properties) = schema["properties"].as_object() else {
             return Some(
                 value
                     .as_object()
                     .into_iter()
-                    .flat_map(|it| it.keys().cloned())
+                    .flat_map(|object| object.keys().cloned())
                     .collect(),
             );
         };
         let fits = properties
             .iter()
-            .all(|(key, schema)| value.get(key).is_some_and(|it| whole(it, schema)));
+            .all(|(key, schema)| value.get(key).is_some_and(|field| whole(field, schema)));
         fits.then(|| properties.keys().cloned().collect())
     }
     let known =
@@ -148,7 +150,8 @@ fn assert_fits(value: &Value, schema: &Value, document: &Value) {
 
 #[test]
 fn every_route_answers_as_the_openapi_document_says() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     site.enter(2, "novice");
     site.crown(&clock);
@@ -168,7 +171,8 @@ fn every_route_answers_as_the_openapi_document_says() {
         (running.get("/v1/state")["activity"] == "idle").then_some(())
     });
 
-    let (document, mut checked) = (running.get("/openapi.json"), 0);
+    let document = running.get("/openapi.json");
+    let mut checked = 0;
     for (path, route) in document["paths"].as_object().unwrap() {
         let path = path
             .replace("{uid}", "1")
@@ -186,7 +190,7 @@ fn every_route_answers_as_the_openapi_document_says() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it.pointer(pointer).unwrap().clone())
+            .map(|row| row.pointer(pointer).unwrap().clone())
             .collect()
     };
     let hotkey = reax_rules::Hotkey::from_account(&[2; 32]);
@@ -205,7 +209,7 @@ fn every_route_answers_as_the_openapi_document_says() {
     }
     assert_eq!(column("/v1/entries?limit=2&offset=1", "/uid"), [3, 2]);
     assert_eq!(
-        ["2", "4"].map(|it| running.get(&format!("/v1/entries?limit={it}"))["next"].clone()),
+        ["2", "4"].map(|limit| running.get(&format!("/v1/entries?limit={limit}"))["next"].clone()),
         [json!(2), Value::Null]
     );
     assert_eq!(column(&format!("/v1/log?offset={}", u64::MAX), ""), [0; 0]);
@@ -219,7 +223,7 @@ fn every_route_answers_as_the_openapi_document_says() {
     assert!(
         column("/v1/slots", "/entries")
             .iter()
-            .any(|it| it[0]["uid"] == 1 && it[0]["crowned"] == true)
+            .any(|entries| entries[0]["uid"] == 1 && entries[0]["crowned"] == true)
     );
     assert_eq!(
         running.get("/v1/shares")["paid"][0]["reason"],
@@ -274,7 +278,7 @@ fn a_token_guards_all_but_the_health_check_and_a_silent_client_loses_its_seat() 
     ] {
         let credentials = ["", "Bearer s3cre", "Bearer s3cret", "Basic OnMzY3JldA=="];
         assert_eq!(
-            credentials.map(|it| status(path, it)),
+            credentials.map(|credential| status(path, credential)),
             ["401", "401", "200", "200"],
             "{path}"
         );

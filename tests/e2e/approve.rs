@@ -77,7 +77,8 @@ fn the_owners_genuine_approval_verifies_and_each_altered_one_fails_alone() {
 #[test]
 fn a_new_key_signs_into_a_file_that_keeps_what_it_had() {
     let dir = TempDir::new().unwrap();
-    let (dir, file) = (dir.path(), dir.path().join("a.json"));
+    let dir = dir.path();
+    let file = dir.join("a.json");
     let public = approve(dir, "keygen --out key")
         .expect(0, "")
         .stdout

@@ -52,10 +52,12 @@ fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
 
 /// As an owner could, who has the key.
 fn signed_anew(site: &Site, lines: &[Value]) -> Vec<Value> {
-    let (key, mut previous) = (paths::read_signing_key(&site.config()).unwrap(), [0; 32]);
+    let key = paths::read_signing_key(&site.config()).unwrap();
+    let mut previous = [0; 32];
     let sign = |(line, number): (&Value, u64)| {
         let mut entry = line["entry"].clone();
-        (entry["number"], entry["previous"]) = (number.into(), hex::encode(previous).into());
+        entry["number"] = number.into();
+        entry["previous"] = hex::encode(previous).into();
         previous = Sha256::digest(entry.to_string()).into();
         let signature = key.sign(format!("reax-log/1\n{entry}").as_bytes());
         json!({"entry": entry, "signature": hex::encode(signature.to_bytes())})
@@ -65,7 +67,8 @@ fn signed_anew(site: &Site, lines: &[Value]) -> Vec<Value> {
 
 #[test]
 fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     site.enter(2, "novice");
     site.crown(&clock);
@@ -85,8 +88,10 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
     );
     assert!(tally["decisions"].as_u64().unwrap() >= 8, "{tally}");
 
-    let (honest, kinds, mock) = (log(&site), kinds(&site), MockSite::start());
-    let place = |kind: &str| kinds.iter().position(|it| it == kind).unwrap();
+    let honest = log(&site);
+    let kinds = kinds(&site);
+    let mock = MockSite::start();
+    let place = |kind: &str| kinds.iter().position(|logged| logged == kind).unwrap();
     let text = |lines: &[Value]| json!(lines).to_string();
     let edited = |from: &str, to: &str| {
         assert!(text(&honest).contains(from));
@@ -148,10 +153,11 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
 
 #[test]
 fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_changes() {
-    let (mut site, node) = (Site::new(SandboxKind::Process), MockNode::with_uids(2));
+    let mut site = Site::new(SandboxKind::Process);
+    let node = MockNode::with_uids(2);
     Site::package(1, "expert", &site.model_dir("entry"));
-    node.change(|it| it.commit(1, &[raw(model_ref("entry").commitment_text())]));
-    node.change(|it| it.unfinalised = 2);
+    node.change(|chain| chain.commit(1, &[raw(model_ref("entry").commitment_text())]));
+    node.change(|chain| chain.unfinalised = 2);
     site.set("chain", "endpoints", vec![node.url.clone()]);
     let mut running = site.start();
     running.wait_for_log("draw 1: first draw");
@@ -172,10 +178,10 @@ fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_change
             .1,
     )
     .unwrap();
-    node.change(|it| it.advanced = 3);
+    node.change(|chain| chain.advanced = 3);
     let mut running = site.start();
     running.wait_for_log("draw 2: first draw");
-    node.change(|it| it.advanced = 50);
+    node.change(|chain| chain.advanced = 50);
     running.wait_for_log("is pending_confirm");
     assert_eq!(
         site.store()
@@ -185,7 +191,13 @@ fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_change
             .block_hash,
         hash_of(BLOCK + 6)
     );
-    assert_eq!(kinds(&site).iter().filter(|it| *it == "pool").count(), 2);
+    assert_eq!(
+        kinds(&site)
+            .iter()
+            .filter(|logged| *logged == "pool")
+            .count(),
+        2
+    );
     let report = audit(&format!("http://{}", running.address), &site, &[])
         .expect(0, "")
         .stdout;
@@ -197,7 +209,8 @@ fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_change
 
 #[test]
 fn only_retired_items_are_revealed_each_with_a_proof_and_none_returns() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.set_rule("draw", "v5_use_limit", 1);
     site.enter(1, "expert");
     site.cycle(&clock);
@@ -208,11 +221,9 @@ fn only_retired_items_are_revealed_each_with_a_proof_and_none_returns() {
         "the ten public items have uses left"
     );
     reveal().expect(1, "exists already");
-    let (text, drawn, usage) = (
-        fs::read_to_string(&out).unwrap(),
-        site.items_of(1),
-        site.store().usage().unwrap(),
-    );
+    let text = fs::read_to_string(&out).unwrap();
+    let drawn = site.items_of(1);
+    let usage = site.store().usage().unwrap();
     for line in text
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())

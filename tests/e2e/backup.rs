@@ -16,7 +16,7 @@ fn restore(from: &Site) -> Site {
     let to = Site::new(SandboxKind::Process);
     let mut copy = Command::new("cp");
     copy.arg("-a")
-        .args(["backup/.", "pools", "models", "commitments.json"].map(|it| from.path(it)));
+        .args(["backup/.", "pools", "models", "commitments.json"].map(|name| from.path(name)));
     run(copy.arg(to.path(""))).expect(0, "");
     to
 }
@@ -44,7 +44,8 @@ fn follow(site: &Site, running: &Running) {
 
 /// UID 1 has the title in the backup. UID 2 was drawn and held after it, and then the worker died.
 fn lost_worker() -> (Site, Clock) {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.set_rule("copies", "by_likeness", true);
     site.enter(1, "adept");
     site.crown(&clock);
@@ -58,9 +59,9 @@ fn lost_worker() -> (Site, Clock) {
     site.owner("backup state/backup", "")
         .expect(1, "validators copy");
     site.enter(2, "expert");
-    running.wait_for("/v1/entries/2", |it| it["results"][0].is_object());
+    running.wait_for("/v1/entries/2", |entry| entry["results"][0].is_object());
     site.owner("review hold 2", "odd").expect(0, "");
-    running.wait_for("/v1/orders", |it| it["total"] == 1);
+    running.wait_for("/v1/orders", |orders| orders["total"] == 1);
     follow(&site, &running);
     (site, clock)
 }
@@ -116,18 +117,18 @@ fn a_restored_worker_draws_nothing_until_it_has_caught_up_and_then_goes_on_with_
 
     // What entered after the backup is known to the copy checks again.
     new.set_rule("copies", "by_likeness", true);
-    [(1, "adept"), (2, "expert"), (3, "expert")]
-        .iter()
-        .for_each(|(uid, it)| drop(new.enter(*uid, it)));
+    for (uid, sample) in [(1, "adept"), (2, "expert"), (3, "expert")] {
+        new.enter(uid, sample);
+    }
     let running = new.start();
-    let copy = running.wait_for("/v1/entries/3", |it| it["results"][0].is_object());
+    let copy = running.wait_for("/v1/entries/3", |entry| entry["results"][0].is_object());
     assert!(copy["parents"].to_string().contains("uid2"), "{copy:#}");
     follow(&old, &running);
     assert!(
         fs::read_to_string(old.path("log.jsonl"))
             .unwrap()
             .strip_prefix(&log)
-            .is_some_and(|it| !it.is_empty())
+            .is_some_and(|rest| !rest.is_empty())
     );
     new.verify(&running);
 }
@@ -156,7 +157,7 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
     new.owner(&catch_up, "").expect(0, "").says("by 0 entries");
     old.owner("review clear 2", "the old worker goes on")
         .expect(0, "");
-    running.wait_for("/v1/orders", |it| it["total"] == 2);
+    running.wait_for("/v1/orders", |orders| orders["total"] == 2);
     assert!(
         !new.owner(&format!("{catch_up} --accept-loss"), "")
             .expect(0, "")
@@ -164,9 +165,9 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
             .contains("by 0 entries")
     );
 
-    [(1, "adept"), (2, "novice"), (3, "novice")]
-        .iter()
-        .for_each(|(uid, it)| drop(new.enter(*uid, it)));
+    for (uid, sample) in [(1, "adept"), (2, "novice"), (3, "novice")] {
+        new.enter(uid, sample);
+    }
     new.start().wait_for_status(3, "not_better");
 }
 
@@ -177,14 +178,12 @@ fn an_image_that_was_screened_after_the_backup_still_owns_its_files() {
     };
     arena.site.cycle(&arena.clock);
     arena.site.owner("backup backup", "").expect(0, "");
-    let (original, copy) = (
-        arena.push(1, "/app/kernel.cu"),
-        arena.push(2, "/opt/mine.cu"),
-    );
+    let original = arena.push(1, "/app/kernel.cu");
+    let copy = arena.push(2, "/opt/mine.cu");
     arena.commit(1, &original);
     arena.site.set_time(arena.clock.now());
     let running = arena.site.start();
-    running.wait_for("/v1/reviews", |it| it["total"] == 1);
+    running.wait_for("/v1/reviews", |reviews| reviews["total"] == 1);
     follow(&arena.site, &running);
     assert_eq!(running.terminate(), Some(0));
 

@@ -41,7 +41,7 @@ fn entered(metagraph: &Metagraph) -> Vec<(u16, String)> {
     metagraph
         .neurons
         .iter()
-        .filter_map(|it| Some((it.uid, name(it.model()?))))
+        .filter_map(|neuron| Some((neuron.uid, name(neuron.model()?))))
         .collect()
 }
 
@@ -88,7 +88,7 @@ fn known_storage_keys_and_values_give_their_neuron() {
     let node = MockNode::with_uids(300);
     node.change(|node| {
         node.storage
-            .extend(storage.map(|(key, it)| (key, format!("0x{it}"))))
+            .extend(storage.map(|(key, bytes)| (key, format!("0x{bytes}"))))
     });
 
     let (metagraph, ignored) = metagraph(&node);
@@ -141,7 +141,7 @@ fn a_large_subnet_is_read_in_batches_at_one_block() {
         metagraph
             .neurons
             .iter()
-            .all(|it| it.hotkey == Hotkey::from_account(&account(it.uid)))
+            .all(|neuron| neuron.hotkey == Hotkey::from_account(&account(neuron.uid)))
     );
     let calls = node.node.lock().unwrap().calls.clone();
     assert!(calls.len() < 30, "{} calls", calls.len());
@@ -166,7 +166,7 @@ fn each_bad_commitment_voids_only_itself() {
     });
     let (metagraph, ignored) = metagraph(&node);
     assert_eq!(
-        Vec::from_iter(entered(&metagraph).iter().map(|it| it.0)),
+        Vec::from_iter(entered(&metagraph).iter().map(|entry| entry.0)),
         [1, 2]
     );
     assert_eq!(
@@ -202,7 +202,8 @@ fn the_newest_reveal_counts_from_its_block_unless_a_plain_commitment_stands() {
 
 #[test]
 fn a_worker_follows_the_node_through_an_outage_and_a_prune() {
-    let (mut site, node) = (Site::new(SandboxKind::Process), MockNode::with_uids(3));
+    let mut site = Site::new(SandboxKind::Process);
+    let node = MockNode::with_uids(3);
     Site::package(1, "expert", &site.model_dir("entry"));
     node.change(|node| node.commit(1, &[raw(text("entry"))]));
     site.set(

@@ -24,7 +24,8 @@ struct Miner {
 impl Miner {
     fn new(sample: &str) -> Self {
         let home = TempDir::new().unwrap();
-        let (dir, base) = (home.path().join("mine"), home.path().join("base"));
+        let dir = home.path().join("mine");
+        let base = home.path().join("base");
         Site::package(1, sample, &dir);
         samples::write(samples::BASE, &base).unwrap();
         let hub = MockHub::serving(model_ref("mine"), dir.clone());
@@ -54,7 +55,7 @@ impl Miner {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let findings = report["findings"].as_array().unwrap().iter();
         findings
-            .map(|it| (text(&it["problem"]), text(&it["remedy"])))
+            .map(|finding| (text(&finding["problem"]), text(&finding["remedy"])))
             .collect()
     }
 
@@ -169,7 +170,8 @@ fn a_repos_base_is_fetched_and_compared() {
 
 #[test]
 fn a_repo_that_cannot_be_committed_or_is_too_large_is_not_downloaded() {
-    let (miner, long) = (Miner::new("expert"), model_ref(&"m".repeat(60)));
+    let miner = Miner::new("expert");
+    let long = model_ref(&"m".repeat(60));
     miner.hub.add(long.clone(), miner.dir.clone());
     miner.hub.change(|hub| hub.false_size = Some(69 << 30));
     let findings = miner.findings(long.to_string());

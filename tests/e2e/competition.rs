@@ -13,7 +13,8 @@ use crate::support::*;
 #[test]
 fn the_skilled_entry_passes_confirms_and_is_crowned() {
     for kind in sandbox_kinds() {
-        let (mut site, clock) = (Site::new(kind), Clock::default());
+        let mut site = Site::new(kind);
+        let clock = Clock::default();
         site.cycle(&clock);
         assert_eq!(site.status()["draws"], 0, "nothing due, nothing drawn");
 
@@ -61,7 +62,8 @@ fn the_skilled_entry_passes_confirms_and_is_crowned() {
 
 #[test]
 fn a_challenger_that_beats_its_base_must_also_beat_the_holder() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     site.crown(&clock);
     site.enter(2, "expert");
@@ -78,7 +80,8 @@ fn a_challenger_that_beats_its_base_must_also_beat_the_holder() {
 
 #[test]
 fn two_equal_entries_play_three_rounds_and_share_the_title() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     // Two repos of one Hub account would be one holder's.
     let rival: ModelRef = format!("rival/model@{}", "cd".repeat(20)).parse().unwrap();

@@ -23,10 +23,8 @@ fn site(kind: SandboxKind) -> (Site, Clock) {
 /// Changes each weight of a sample by up to this share of itself.
 fn add_noise(dir: &Path, share: f32) {
     let path = dir.join("model.safetensors");
-    let (mut bytes, mut rng) = (
-        fs::read(&path).unwrap(),
-        rand::rngs::StdRng::seed_from_u64(1),
-    );
+    let mut bytes = fs::read(&path).unwrap();
+    let mut rng = rand::rngs::StdRng::seed_from_u64(1);
     let start = 8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
     for value in bytes[start..].as_chunks_mut().0 {
         *value =
@@ -145,7 +143,8 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     site.crown(&clock);
     site.enter(2, "adept");
     site.admit();
-    let (config, linked) = (site.config(), vec![EntryId(1)]);
+    let config = site.config();
+    let linked = vec![EntryId(1)];
     let traced = Event::Model(model::Event::CopiesChecked {
         entry: EntryId(2),
         copies: CopyFindings {
@@ -184,7 +183,8 @@ fn a_declared_entry_is_a_parent_and_a_real_gain_clears_its_bar() {
 
 #[test]
 fn twins_on_a_draw_become_parents_where_the_fingerprints_showed_nothing() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     site.enter(2, "expert");
     site.admit();

@@ -27,11 +27,12 @@ fn key(uid: u8) -> String {
 /// Tied champions, a former one, a confirmed entry, two that wait and a fake; and four engines.
 fn upstream(used: Value) -> [Value; 2] {
     let checked = |status: &str, more: Value| {
-        let mut it = json!({"status": status, "score": 70.5, "by_tier": {"T": 72.25, "N": 68.25}, "delta_checked": true});
-        it.as_object_mut()
+        let mut standing = json!({"status": status, "score": 70.5, "by_tier": {"T": 72.25, "N": 68.25}, "delta_checked": true});
+        standing
+            .as_object_mut()
             .unwrap()
             .extend(more.as_object().unwrap().clone());
-        it
+        standing
     };
     let pending =
         json!([{"kind": "crown_pending", "ts": CROWNED + 9000, "slot": 4_000_000_000_u64}]);
@@ -50,14 +51,14 @@ fn upstream(used: Value) -> [Value; 2] {
         json!({"status": "queued", "reason": "waiting for the repo: gated", "wait_kind": "miner"}),
         json!({"status": "rejected", "reason": "no safetensors weights listed"}),
     ];
-    let submissions = standings.into_iter().zip(1..).map(|(mut it, uid)| {
+    let submissions = standings.into_iter().zip(1..).map(|(mut standing, uid)| {
         let model = model_ref(&format!("uid{uid}"));
         let required = json!({
             "key": key(uid), "uid": uid, "hotkey": hotkey(uid), "coldkey": Coldkey::from_account(&[uid; 32]), "track_id": "generalist",
             "repo": model.repo.to_string(), "revision": model.revision.as_str(), "first_seen_block": 900 + u32::from(uid), "first_seen_ts": CROWNED as f64 - 0.5,
         });
-        it.as_object_mut().unwrap().extend(required.as_object().unwrap().clone());
-        (key(uid), it)
+        standing.as_object_mut().unwrap().extend(required.as_object().unwrap().clone());
+        (key(uid), standing)
     });
     let models = json!({
         "champion": key(1), "cochamps": [key(1), key(2)], "cochamps_since": CROWNED, "submissions": submissions.collect::<Value>(),
@@ -149,14 +150,15 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
     }
     let [models, engines] =
         texts.map(|text| serde_json::from_str::<Value>(&text).unwrap()["tracks"].clone());
-    let (ours, theirs) = (&models["generalist"], &files[0]["tracks"]["generalist"]);
+    let ours = &models["generalist"];
+    let theirs = &files[0]["tracks"]["generalist"];
     assert!(
         ["champion", "cochamps", "cochamps_since"]
             .iter()
             .all(|field| ours[field] == theirs[field])
     );
     for uid in 1..=7 {
-        let [ours, theirs] = [ours, theirs].map(|it| &it["submissions"][key(uid)]);
+        let [ours, theirs] = [ours, theirs].map(|track| &track["submissions"][key(uid)]);
         assert_eq!(
             (ours["status"].as_str(), &ours["score"]),
             (
@@ -179,7 +181,8 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
 
 #[test]
 fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     let rows = fs::read_to_string(site.path("pools/v51.T.jsonl")).unwrap();
     let ids = rows.lines().map(|row| {
         serde_json::from_str::<Value>(row).unwrap()["id"]
@@ -230,26 +233,29 @@ fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
 
 #[test]
 fn the_state_route_stays_small_when_three_large_groups_hold_the_places() {
-    let (site, mut files) = (Site::new(SandboxKind::Process), upstream(json!({})));
+    let site = Site::new(SandboxKind::Process);
+    let mut files = upstream(json!({}));
     let track = &mut files[0]["tracks"]["generalist"];
-    let (model, mut groups) = (
-        track["submissions"][key(3)].clone(),
-        [vec![], vec![], vec![]],
-    );
+    let model = track["submissions"][key(3)].clone();
+    let mut groups = [vec![], vec![], vec![]];
     for uid in 0..=254 {
-        let (mut it, name) = (model.clone(), format!("{uid:a>63}"));
-        let (group, repo) = (
-            usize::from(uid) % 3,
-            format!("{}/{}", &name[..31], &name[31..]),
-        );
-        (it["uid"], it["hotkey"], it["repo"]) = (json!(uid), json!(hotkey(uid)), json!(repo));
-        it["status"] = ["pending_confirm", "former_champion"][group.min(1)].into();
-        track["submissions"][&name] = it;
+        let mut submission = model.clone();
+        let name = format!("{uid:a>63}");
+        let group = usize::from(uid) % 3;
+        let repo = format!("{}/{}", &name[..31], &name[31..]);
+        submission["uid"] = json!(uid);
+        submission["hotkey"] = json!(hotkey(uid));
+        submission["repo"] = json!(repo);
+        submission["status"] = ["pending_confirm", "former_champion"][group.min(1)].into();
+        track["submissions"][&name] = submission;
         groups[group].push(name);
     }
-    (1..=3).for_each(|uid| track["submissions"][key(uid)]["status"] = "not_better".into());
+    for uid in 1..=3 {
+        track["submissions"][key(uid)]["status"] = "not_better".into();
+    }
     track["submissions"][&groups[0][0]]["status"] = "champion".into();
-    (track["champion"], track["cochamps"]) = (json!(groups[0][0]), json!(groups[0]));
+    track["champion"] = json!(groups[0][0]);
+    track["cochamps"] = json!(groups[0]);
     track["former_sets"] =
         json!([{"keys": groups[1], "since": 1}, {"keys": groups[2], "since": 2}]);
     import(&site, &files, &[]).expect(0, "");
@@ -276,10 +282,8 @@ fn upstreams_variables_and_flags_apply_and_the_others_are_named() {
             && !site.path("state").join(FILES[0]).exists()
     );
 
-    let (dir, hold) = (
-        site.path("shared"),
-        format!("{:.8}@ababab", hotkey(1).as_str()),
-    );
+    let dir = site.path("shared");
+    let hold = format!("{:.8}@ababab", hotkey(1).as_str());
     let variables = [
         ("REAX_COMPETITIONS_STATE_DIR", dir.to_str().unwrap()),
         ("REAX_SPEC_HOLD", &hold),

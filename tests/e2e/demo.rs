@@ -43,7 +43,7 @@ fn with_docker_the_demo_measures_an_engine_too_and_its_log_passes_the_audit() {
     demo.wait_while_it_logs("Serving until Ctrl-C");
     demo.wait_for_log("begins session");
     let has_both =
-        |it: &serde_json::Value| it["session"]["parts"].as_array().map(Vec::len) == Some(2);
+        |event: &serde_json::Value| event["session"]["parts"].as_array().map(Vec::len) == Some(2);
     let sessions = demo.get("/v1/measurements");
     assert!(
         sessions["items"].as_array().unwrap().iter().any(has_both),

@@ -20,16 +20,16 @@ fn checks(ran: &Ran, status: &str) -> String {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["status"] == status)
+        .filter(|check| check["status"] == status)
         .collect();
-    assert!(status != "failed" || found.iter().all(|it| it["remedy"].is_string()));
+    assert!(status != "failed" || found.iter().all(|check| check["remedy"].is_string()));
     assert_eq!(
         ran.code == 1,
         all.to_string().contains(r#""status":"failed""#)
     );
     found
         .iter()
-        .map(|it| it["name"].as_str().unwrap())
+        .map(|check| check["name"].as_str().unwrap())
         .collect::<Vec<_>>()
         .join(" ")
 }
@@ -42,10 +42,8 @@ fn doctor(site: &Site) -> Command {
 fn the_generalist_track_is_checked_beside_a_running_worker() {
     let mut site = Site::new(SandboxKind::Process);
     site.set("sandbox", "memory_mib", 1024);
-    let (hub, node) = (
-        MockHub::serving(model_ref("known"), site.model_dir("base")),
-        MockNode::with_uids(2),
-    );
+    let hub = MockHub::serving(model_ref("known"), site.model_dir("base"));
+    let node = MockNode::with_uids(2);
     site.set("models", "hub", true);
     site.set("models", "min_free_gib", 0);
     site.set("models", "hub_endpoint", hub.url.as_str());
@@ -56,7 +54,7 @@ fn the_generalist_track_is_checked_beside_a_running_worker() {
     );
     site.set("chain", "endpoints", vec![node.url.as_str()]);
     let running = site.start();
-    running.wait_for("/v1/state", |it| it["block"].is_u64());
+    running.wait_for("/v1/state", |state| state["block"].is_u64());
     let ran = run(&mut doctor(&site)).expect(0, "");
     assert_eq!(
         checks(&ran, "ok")

@@ -43,7 +43,8 @@ fn read_json(path: &str) -> Value {
 
 /// A composite of two text models and one with pictures.
 fn composite(bench: &mut Bench, candidate: &str) -> std::process::Command {
-    let (reference, candidate) = (bench.process("honest 12"), bench.process(candidate));
+    let reference = bench.process("honest 12");
+    let candidate = bench.process(candidate);
     let mut models =
         [("a", 0.5), ("b", 0.3), ("pics", 0.2)].map(|(name, w)| bench.model(name, &reference, w));
     models[2]["vision"] = json!(true);
@@ -63,7 +64,8 @@ fn composite(bench: &mut Bench, candidate: &str) -> std::process::Command {
 #[test]
 fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
     let mut bench = Bench::new();
-    let (wrong, out) = (bench.process("drifts 1"), bench.path("report.json"));
+    let wrong = bench.process("drifts 1");
+    let out = bench.path("report.json");
     let mut command = bench.processes("honest 10", "honest 1");
     let ran = measure(command.args(["--candidate", &wrong, "--out", &out, "--gpu", "99"]));
     let lines: Vec<Value> = ran
@@ -98,7 +100,7 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
     assert!(
         ["GPU memory", "holdout", "pins"]
             .iter()
-            .all(|it| good["unmeasured"].to_string().contains(it))
+            .all(|topic| good["unmeasured"].to_string().contains(topic))
     );
     assert_eq!(
         (&bad["ok"], &bad["score"], &bad["interval"]),
@@ -210,7 +212,8 @@ fn a_cache_that_ignores_the_question_is_caught_on_pictures_too() {
 #[test]
 fn dm_all_takes_another_reference_and_blinks_weights_for_vision() {
     let mut bench = Bench::new();
-    let (image, reference) = (bench.process("honest 0.5"), bench.process("crashes 0.5"));
+    let image = bench.process("honest 0.5");
+    let reference = bench.process("crashes 0.5");
     let mut command = bench.command();
     command.args([
         "--track",
@@ -229,7 +232,8 @@ fn dm_all_takes_another_reference_and_blinks_weights_for_vision() {
 #[test]
 fn a_bad_value_exits_with_1_and_bad_usage_with_2() {
     let mut bench = Bench::new();
-    let (image, broken) = (bench.process("honest 1"), bench.write("broken", "\n{}\n"));
+    let image = bench.process("honest 1");
+    let broken = bench.write("broken", "\n{}\n");
     let values = [
         ("--candidate", "engine:latest", "digest"),
         ("--weights", "/no/such/folder", "not a folder"),

@@ -37,7 +37,8 @@ fn both_sides_get_the_same_items_in_balanced_order_and_no_timed_item_twice() {
         }
         times
     };
-    let (reference, candidate) = (sent("reference"), sent("candidate"));
+    let reference = sent("reference");
+    let candidate = sent("candidate");
     assert_eq!(
         candidate.values().filter(|times| times.len() > 1).count(),
         16,
@@ -173,11 +174,12 @@ fn a_hundred_megabytes_without_a_line_end_are_never_held_in_memory() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let (status, mut peak_kb) = (format!("/proc/{}/status", running.id()), 0_u64);
+    let status = format!("/proc/{}/status", running.id());
+    let mut peak_kb = 0_u64;
     crate::support::eventually("the measurement", || {
         let text = std::fs::read_to_string(&status).unwrap_or_default();
         let line = text.lines().find_map(|line| line.strip_prefix("RssAnon:"));
-        let now = line.and_then(|it| it.split_whitespace().next()?.parse().ok());
+        let now = line.and_then(|size| size.split_whitespace().next()?.parse().ok());
         peak_kb = peak_kb.max(now.unwrap_or(0));
         running.try_wait().unwrap()
     });

@@ -210,14 +210,16 @@ fn what_a_killed_worker_left_is_gone_before_the_next_one_checks_the_host() {
         let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap();
         mounts
             .lines()
-            .filter(|it| it.contains(&gallery.bench.path("work")) && it.contains("size=32768k"))
+            .filter(|mount| {
+                mount.contains(&gallery.bench.path("work")) && mount.contains("size=32768k")
+            })
             .count()
     };
     let mut unshare = Command::new("unshare");
     let may_mount = unshare
         .args(["--mount", "true"])
         .output()
-        .is_ok_and(|it| it.status.success());
+        .is_ok_and(|output| output.status.success());
     assert_eq!(quotas(), if may_mount { 2 } else { 0 });
 
     measure(&mut gallery.on_the_published_track()).verdict("void", "must run under runsc");
@@ -357,7 +359,8 @@ fn the_worker_needs_the_holdout_and_shows_only_pass_or_fail() {
     let Some(gallery) = Gallery::open(json!({})) else {
         return;
     };
-    let (honest, holdout) = (gallery.push("honest 1"), gallery.bench.holdout(CANARY));
+    let honest = gallery.push("honest 1");
+    let holdout = gallery.bench.holdout(CANARY);
     gallery.judge(&mut gallery.official(&honest), "void", "requires a holdout");
     let line = gallery.judge(
         gallery.official(&honest).args(["--holdout", &holdout]),
@@ -432,7 +435,7 @@ fn docker_keeps_no_log_and_allows_no_core_file_of_either_engine() {
         assert!(
             limits
                 .iter()
-                .any(|it| it["Name"] == "core" && it["Hard"] == 0),
+                .any(|limit| limit["Name"] == "core" && limit["Hard"] == 0),
             "{host}"
         );
     }

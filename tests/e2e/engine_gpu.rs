@@ -83,7 +83,8 @@ fn the_worker_refuses_another_card_a_card_in_use_and_too_little_memory() {
         (format!("{CARD}|0"), 97_000, "96000 MiB free"),
     ];
     for (card, min_free, reason) in cases {
-        let (bench, image) = (Bench::new(), image_of("never fetched"));
+        let bench = Bench::new();
+        let image = image_of("never fetched");
         let models = [bench.model("m", &image, 1.0)];
         let config = bench.config(
             json!({"name": "t", "gpu": CARD, "min_free_gpu_mib": min_free, "models": models}),

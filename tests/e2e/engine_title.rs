@@ -70,10 +70,8 @@ fn undeclared_reuse_is_shown_to_the_review_and_a_second_copy_pauses_the_hotkey()
     let Some(mut arena) = Arena::open() else {
         return;
     };
-    let (original, copy) = (
-        arena.push(1, "/app/kernel.cu"),
-        arena.push(2, "/opt/mine\x1b.cu"),
-    );
+    let original = arena.push(1, "/app/kernel.cu");
+    let copy = arena.push(2, "/opt/mine\x1b.cu");
     arena.commit(1, &original);
     arena.commit(2, &copy);
     arena.site.cycle(&arena.clock);
@@ -137,7 +135,7 @@ fn a_host_fault_costs_nothing_and_a_missing_image_ends_in_a_review() {
 
     arena.mark("RETRY", missing.digest.as_str(), "");
     arena.site.cycle(&arena.clock);
-    let failures = |it: &reax_rules::engine::Entry| it.failures.len();
+    let failures = |entry: &reax_rules::engine::Entry| entry.failures.len();
     let state = arena.site.store().state().unwrap();
     assert_eq!(
         state

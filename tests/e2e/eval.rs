@@ -64,7 +64,7 @@ fn both_sandboxes_give_the_same_answers_with_unserved_options_at_zero() {
         .expect(0, "4 of 4");
         seen.push(answers(&dir));
     }
-    assert!(seen.iter().all(|it| *it == seen[0]));
+    assert!(seen.iter().all(|output| *output == seen[0]));
     let [two, wide, old] = seen[0].as_slice() else {
         panic!("{seen:?}")
     };
@@ -87,11 +87,13 @@ fn both_sandboxes_give_the_same_answers_with_unserved_options_at_zero() {
 #[test]
 fn a_hub_repo_a_folder_of_links_and_a_private_folder_answer_like_the_plain_folder() {
     let kind = *sandbox_kinds().last().unwrap();
-    let (dir, plain) = (TempDir::new().unwrap(), repo_path("samples/expert"));
+    let dir = TempDir::new().unwrap();
+    let plain = repo_path("samples/expert");
     run(&mut eval(&dir, &plain, &items(), kind)).expect(0, "");
     let expected = answers(&dir);
 
-    let (links, private) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let links = TempDir::new().unwrap();
+    let private = TempDir::new().unwrap();
     for file in plain.read_dir().unwrap().map(Result::unwrap) {
         symlink(file.path(), links.path().join(file.file_name())).unwrap();
         let copy = private.path().join(file.file_name());
@@ -108,7 +110,8 @@ fn a_hub_repo_a_folder_of_links_and_a_private_folder_answer_like_the_plain_folde
 
 #[test]
 fn bad_input_is_named_and_earlier_answers_stay() {
-    let (dir, model) = (TempDir::new().unwrap(), repo_path("samples/expert"));
+    let dir = TempDir::new().unwrap();
+    let model = repo_path("samples/expert");
     fs::write(dir.path().join("out.jsonl"), "{}\n").unwrap();
     let eval = |model: &Path, rows: &[Value]| eval(&dir, model, rows, SandboxKind::Process);
     run(&mut eval(&model, &[items(), items()].concat())).expect(2, "two");

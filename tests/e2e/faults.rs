@@ -41,7 +41,7 @@ fn each_misbehaving_run_fails_alone_and_gets_no_score() {
         for (uid, (_, logged, published)) in (1..).zip(moods) {
             let failure = log
                 .lines()
-                .find(|it| it.contains(&format!("uid{uid}@")) && it.contains("failed"));
+                .find(|line| line.contains(&format!("uid{uid}@")) && line.contains("failed"));
             assert!(failure.unwrap().contains(logged), "{log}");
             assert_detail(&site, uid, published);
             assert!(site.entry(uid)["score"].is_null());
@@ -78,7 +78,8 @@ fn a_failure_that_the_control_shares_is_the_hosts_and_the_draw_is_kept() {
 
 #[test]
 fn a_base_that_keeps_crashing_sends_its_entry_to_review() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.misbehave("moody.sh");
     site.enter(1, "expert");
     fs::write(site.model_dir("base").join("crash.json"), "{}").unwrap();

@@ -69,10 +69,8 @@ fn follow(dir: &Path, workers: &[(&str, String)]) -> Command {
 
 #[test]
 fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals() {
-    let (mut site, dir) = (
-        Site::new(SandboxKind::Process),
-        tempfile::tempdir().unwrap(),
-    );
+    let mut site = Site::new(SandboxKind::Process);
+    let dir = tempfile::tempdir().unwrap();
     site.misbehave("moody.sh");
     site.set("remote", "heartbeat_s", 1);
     site.set("api", "token_file", "token");
@@ -95,11 +93,10 @@ fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals(
         "that track is off"
     );
 
-    let (url, key) = (
-        format!("http://{}", running.address),
-        site.status()["public_key"].as_str().unwrap().into(),
-    );
-    let (state, workers) = (dir.path().join("state"), [(url.as_str(), key)]);
+    let url = format!("http://{}", running.address);
+    let key = site.status()["public_key"].as_str().unwrap().into();
+    let state = dir.path().join("state");
+    let workers = [(url.as_str(), key)];
     run(follow(&state, &workers).arg("--once")).expect(1, "asks for a token");
     run(follow(&state, &[]).arg("--check")).expect(1, "no state file");
     run(follow(&state, &workers)
@@ -111,7 +108,7 @@ fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals(
     assert_eq!(read(&state.join("approvals.json"))["version"], 1);
     let mode = |path: &Path| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(
-        [&state, &state.join(MODELS), &own].map(|it| mode(it)),
+        [&state, &state.join(MODELS), &own].map(|path| mode(path)),
         [0o755, 0o644, 0o644]
     );
     run(follow(&state, &[]).arg("--check")).expect(0, "");
@@ -125,7 +122,9 @@ fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals(
 
 #[test]
 fn a_forged_old_stale_or_oversized_file_leaves_the_last_good_one() {
-    let (site, dir, now) = (MockSite::start(), tempfile::tempdir().unwrap(), now());
+    let site = MockSite::start();
+    let dir = tempfile::tempdir().unwrap();
+    let now = now();
     let once = |reply: Vec<u8>| {
         site.put(ROUTE, reply);
         run(follow(dir.path(), &[(&site.url, public_key(1))]).arg("--once"))
@@ -165,7 +164,8 @@ fn a_forged_old_stale_or_oversized_file_leaves_the_last_good_one() {
 
 #[test]
 fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
-    let (site, dir) = (MockSite::start(), tempfile::tempdir().unwrap());
+    let site = MockSite::start();
+    let dir = tempfile::tempdir().unwrap();
     let log = dir.path().join("log");
     site.put(ROUTE, signed(1, "a", now(), 1));
     let mut command = follow(dir.path(), &[(&site.url, public_key(1))]);
@@ -179,7 +179,7 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
             .lock()
             .unwrap()
             .iter()
-            .filter(|it| it.contains(ROUTE))
+            .filter(|request| request.contains(ROUTE))
             .count()
     };
     let after_polls = |reply: Vec<u8>| {
@@ -201,7 +201,7 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
             .lock()
             .unwrap()
             .iter()
-            .any(|it| it.contains("if-none-match: \""))
+            .any(|request| request.contains("if-none-match: \""))
     );
     assert_eq!(after_polls(response(500, &[], b"")), (1, 0));
     assert_eq!(after_polls(response(304, &[], b"")), (1, 1));
@@ -212,11 +212,9 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
 
 #[test]
 fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
-    let (sites, dir, now) = (
-        [(); 3].map(|()| MockSite::start()),
-        tempfile::tempdir().unwrap(),
-        now(),
-    );
+    let sites = [(); 3].map(|()| MockSite::start());
+    let dir = tempfile::tempdir().unwrap();
+    let now = now();
     let workers: Vec<_> = sites
         .iter()
         .zip(1..)
@@ -251,7 +249,8 @@ fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
     assert_eq!(once(["b", "", "b"], &["--quorum", "3"]), (1, 2, "a".into()));
     assert_eq!(once(["b", "", "b"], &[]), (0, 1, "b".into()));
 
-    let (name, body) = ("approvals.json", json!(ApprovalFile::default()).to_string());
+    let name = "approvals.json";
+    let body = json!(ApprovalFile::default()).to_string();
     let stamp = Stamp {
         saved_at: now,
         ..Stamp::default()
@@ -298,7 +297,8 @@ fn over_https_the_certificate_must_be_trusted() {
             log.split_once("ACCEPT ")?.1.split_once('\n')?.0
         ))
     });
-    let (state, workers) = (dir.path().join("state"), [(url.as_str(), public_key(1))]);
+    let state = dir.path().join("state");
+    let workers = [(url.as_str(), public_key(1))];
     let untrusted = run(follow(&state, &workers).arg("--once"));
     let trusted = run(follow(&state, &workers)
         .arg("--once")

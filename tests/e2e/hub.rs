@@ -87,13 +87,16 @@ fn an_entry_is_fetched_once_at_its_revision_without_its_code() {
 
 #[test]
 fn a_cached_entry_outlasts_an_outage_but_is_not_confirmed_while_its_repo_is_private() {
-    let ((site, hub), clock) = (site_with_hub(), Clock::default());
+    let (site, hub) = site_with_hub();
+    let clock = Clock::default();
     site.admit();
     hub.change(|hub| hub.refusal = Some(StatusCode::SERVICE_UNAVAILABLE));
     site.cycle(&clock);
     assert_entry(&site, "pending_confirm", "");
     hub.change(|hub| (hub.refusal, hub.private) = (None, true));
-    (0..3).for_each(|_| site.cycle_when_due(&clock));
+    for _ in 0..3 {
+        site.cycle_when_due(&clock);
+    }
     assert_entry(&site, "awaiting_review", "");
     assert_eq!(site.item_uses(), 100, "only the first draw was spent");
 }
@@ -101,7 +104,8 @@ fn a_cached_entry_outlasts_an_outage_but_is_not_confirmed_while_its_repo_is_priv
 #[test]
 fn a_closed_repo_is_the_miners_wait_and_an_outage_is_ours() {
     let (site, hub) = site_with_hub();
-    let (miners, ours) = ("waiting for the repo", "at no cost");
+    let miners = "waiting for the repo";
+    let ours = "at no cost";
     let cases: [(HubChange, &str); 8] = [
         (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), miners),
         (
@@ -169,14 +173,14 @@ fn what_the_listing_shows_is_refused_without_a_download() {
             false,
         ),
         (
-            |_, hub| hub.change(|it| it.false_size = Some(69 << 30)),
+            |_, hub| hub.change(|repos| repos.false_size = Some(69 << 30)),
             "over 68 GiB",
             false,
         ),
         (|site, _| remove_weights(site), NO_WEIGHTS, true),
         // A branch that is named like a commit.
         (
-            |_, hub| hub.change(|it| it.head = Some("cd".repeat(20))),
+            |_, hub| hub.change(|repos| repos.head = Some("cd".repeat(20))),
             OTHER_REVISION,
             true,
         ),
@@ -217,7 +221,8 @@ fn a_file_that_is_not_the_listed_one_is_never_cached_and_is_no_strike() {
 
 #[test]
 fn a_damaged_copy_is_mended_at_no_cost() {
-    let ((site, _hub), clock) = (site_with_hub(), Clock::default());
+    let (site, _hub) = site_with_hub();
+    let clock = Clock::default();
     site.admit();
     let weights = path_in(&site.path("cache"), &model_ref("remote")).join("model.safetensors");
     let mut bytes = fs::read(&weights).unwrap();
@@ -238,7 +243,8 @@ fn enter_from(hub: &MockHub, site: &mut Site, uid: u8, name: &str) {
 
 #[test]
 fn a_title_holder_is_never_evicted_and_a_full_cache_is_our_fault() {
-    let ((mut site, hub), clock) = (site_with_hub(), Clock::default());
+    let (mut site, hub) = site_with_hub();
+    let clock = Clock::default();
     site.set("models", "cache_gib", room_for(1, &site.path("on-hub")));
     site.crown(&clock);
     enter_from(&hub, &mut site, 2, "second");
@@ -277,7 +283,7 @@ fn waiting_entries_are_downloaded_during_a_draw_as_far_as_they_fit() {
     let mut running = site.start();
     running.wait_for_log(&format!("{} is not fetched ahead", model_ref("third")));
     assert_eq!(
-        ["remote", "second", "third"].map(|it| is_cached(&site, it)),
+        ["remote", "second", "third"].map(|name| is_cached(&site, name)),
         [true, true, false]
     );
     assert_eq!(site.entry(2)["detail"], "waiting for admission");

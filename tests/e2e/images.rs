@@ -50,7 +50,8 @@ impl Bench {
 
     fn with(mut settings: SandboxSettings) -> Option<Self> {
         has_docker().then_some(())?;
-        let (registry, dir) = (Registry::start(), TempDir::new().unwrap());
+        let registry = Registry::start();
+        let dir = TempDir::new().unwrap();
         let base = ImageBuilder::new().files(&[("/lib/site.pth", registry.host.as_bytes())]);
         let reference = base.push(&registry, "reference");
         let snapshot = model_ref("pinned");

@@ -23,7 +23,8 @@ fn a_worker_in_a_container_runs_sibling_sandboxes_if_its_paths_are_the_hosts() {
     let socket = std::env::var("DOCKER_HOST")
         .unwrap_or("/var/run/docker.sock".into())
         .replace("unix://", "");
-    let (home, group) = (site.config().dir, std::fs::metadata(&socket).unwrap().gid());
+    let home = site.config().dir;
+    let group = std::fs::metadata(&socket).unwrap().gid();
     let inside = |at: &str, command: &[&str]| {
         let mut docker = Command::new("docker");
         docker.args([

@@ -35,7 +35,7 @@ struct End {
 fn seeded_draws(site: &Site) -> BTreeMap<u32, Vec<String>> {
     let store = site.store();
     (1..)
-        .map_while(|it| Some((it, store.draw(DrawNumber(it)).unwrap()?.item_ids)))
+        .map_while(|number| Some((number, store.draw(DrawNumber(number)).unwrap()?.item_ids)))
         .collect()
 }
 
@@ -45,9 +45,9 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
     site.set_rule("queue", "runs_per_hour", 10_000);
     for (step, (time, entries)) in STEPS.into_iter().enumerate() {
         site.set_time(time.parse().unwrap());
-        entries
-            .iter()
-            .for_each(|(uid, sample)| drop(site.enter(*uid, sample)));
+        for (uid, sample) in entries {
+            site.enter(*uid, sample);
+        }
         disturb(&site, step);
         loop {
             let logged = site.store().log_length().unwrap();
@@ -64,13 +64,14 @@ fn compete(kind: SandboxKind, mut disturb: impl FnMut(&Site, usize)) -> End {
     let running = site.start();
     assert_eq!(site.verify(&running)["abandoned_draws"], 0);
     assert_eq!(running.terminate(), Some(0));
-    let (state, usage) = (site.store().state().unwrap(), site.store().usage().unwrap());
+    let state = site.store().state().unwrap();
+    let usage = site.store().usage().unwrap();
     let titles = state.model.former_titles.iter().chain(&state.model.title);
     let entries = state.model.entries.values().map(|entry| {
         let scores = entry
             .results
             .iter()
-            .map(|it| (it.draw.0, it.measured.score.total));
+            .map(|result| (result.draw.0, result.measured.score.total));
         format!(
             "{:?} {:?} {:.4?}",
             entry.stage,
@@ -99,18 +100,18 @@ fn volumes() -> String {
 
 #[test]
 fn kills_at_any_moment_change_no_title_result_draw_or_use_count() {
-    let setting = |name, usual| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
-    let (wanted, mut rng) = (
-        setting("KILLS", 10),
-        StdRng::seed_from_u64(setting("KILL_SEED", 1)),
-    );
+    let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
+    let wanted = setting("KILLS", 10);
+    let mut rng = StdRng::seed_from_u64(setting("KILL_SEED", 1));
     let kind = sandbox_kinds().pop().unwrap();
     let volumes_before = (kind == SandboxKind::Docker).then(volumes);
     let undisturbed = compete(SandboxKind::Process, |_, _| {});
     assert_eq!(undisturbed.titles.len(), 2, "{:?}", undisturbed.entries);
 
     // How many kills fell on each step, and on an open draw.
-    let (mut kills, mut in_draws, mut runs) = ([0; STEPS.len()], 0, 0);
+    let mut kills = [0; STEPS.len()];
+    let mut in_draws = 0;
+    let mut runs = 0;
     let each = wanted.div_ceil(STEPS.len() as u64 - 1).min(12);
     while kills.iter().sum::<u64>() < wanted {
         let end = compete(kind, |site, step| {

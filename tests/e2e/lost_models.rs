@@ -44,7 +44,8 @@ fn files_that_change_after_admission_are_not_scored_and_use_no_item() {
 
 #[test]
 fn a_slot_round_with_a_lost_member_is_shown_to_nobody() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     let dir = site.enter(2, "expert");
     site.cycle(&clock);
@@ -62,7 +63,8 @@ fn a_slot_round_with_a_lost_member_is_shown_to_nobody() {
 
 #[test]
 fn a_champion_that_we_cannot_fetch_gets_no_strike() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     let dir = site.enter(1, "expert");
     site.crown(&clock);
     site.enter(2, "expert");
@@ -78,14 +80,17 @@ fn a_champion_that_we_cannot_fetch_gets_no_strike() {
     proxy.repo.lock().unwrap().refusal = Some(StatusCode::FORBIDDEN);
     site.set("models", "hub", true);
     site.set("models", "hub_endpoint", proxy.url.as_str());
-    (0..3).for_each(|_| site.cycle_when_due(&clock));
+    for _ in 0..3 {
+        site.cycle_when_due(&clock);
+    }
     assert_eq!(faults_of_first_entry(&site), [Fault::Unknown; 3]);
     assert_eq!(site.entry(1)["status"], "champion");
 }
 
 #[test]
 fn an_absent_model_folder_is_the_hosts_fault() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     let dir = site.enter(1, "expert");
     site.admit();
     site.enter(2, "expert");

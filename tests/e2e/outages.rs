@@ -40,7 +40,7 @@ fn assert_blameless_and_serving(site: &Site, running: &Running) {
             .engine
             .entries
             .values()
-            .all(|it| it.failures.is_empty() && it.stage.is_active())
+            .all(|entry| entry.failures.is_empty() && entry.stage.is_active())
     );
     assert!(running.get("/v1/remote/spec-state.json")["tracks"].is_object());
 }
@@ -48,14 +48,14 @@ fn assert_blameless_and_serving(site: &Site, running: &Running) {
 #[track_caller]
 fn assert_abstains(site: &Site, running: &mut Running, cause: &str) {
     running.wait_for_log(cause);
-    running.wait_for("/v1/state", |it| it["activity"] == "abstaining");
+    running.wait_for("/v1/state", |state| state["activity"] == "abstaining");
     assert_blameless_and_serving(site, running);
 }
 
 #[track_caller]
 fn assert_recovers(site: &Site, running: &Running, uid: u8, status: &str) {
     running.wait_for_status(uid, status);
-    running.wait_for("/v1/state", |it| it["activity"] == "idle");
+    running.wait_for("/v1/state", |state| state["activity"] == "idle");
     assert_blameless_and_serving(site, running);
     site.verify(running);
 }
@@ -136,12 +136,11 @@ fn a_kill_that_never_returns_stops_neither_the_api_nor_a_shutdown() {
 fn the_chain_and_the_hub_go_away_and_come_back() {
     let mut site = quick_to_retry(Site::new(sandbox_kinds().pop().unwrap()));
     Site::package(1, "expert", &site.path("on-hub"));
-    let (hub, node) = (
-        MockHub::serving(model_ref("remote"), site.path("on-hub")),
-        MockNode::with_uids(2),
-    );
+    let hub = MockHub::serving(model_ref("remote"), site.path("on-hub"));
+    let node = MockNode::with_uids(2);
     node.change(|node| node.commit(1, &[raw(model_ref("remote").commitment_text())]));
-    let (to_hub, to_node) = (Relay::before(&hub.url), Relay::before(&node.url));
+    let to_hub = Relay::before(&hub.url);
+    let to_node = Relay::before(&node.url);
     site.set("models", "hub", true);
     site.set("models", "hub_endpoint", to_hub.url.as_str());
     site.set("chain", "endpoints", vec![to_node.url.as_str()]);
@@ -157,12 +156,12 @@ fn the_chain_and_the_hub_go_away_and_come_back() {
         (&json!("queued"), &json!(0))
     );
 
-    [&to_hub, &to_node]
-        .iter()
-        .for_each(|relay| relay.set(Link::Up));
-    running.wait_for("/v1/state", |it| it["draws"] == 1);
+    for relay in [&to_hub, &to_node] {
+        relay.set(Link::Up);
+    }
+    running.wait_for("/v1/state", |state| state["draws"] == 1);
     to_node.set(Link::Down);
-    running.wait_for("/v1/state", |it| it["activity"] == "abstaining");
+    running.wait_for("/v1/state", |state| state["activity"] == "abstaining");
     node.change(|node| node.advanced = 100);
     to_node.set(Link::Up);
     assert_recovers(&site, &running, 1, "pending_confirm");
@@ -185,7 +184,8 @@ impl Disk {
     }
 
     fn mount() -> Option<Self> {
-        let (dir, mut mount) = (tempfile::tempdir().unwrap(), Self::as_root("mount"));
+        let dir = tempfile::tempdir().unwrap();
+        let mut mount = Self::as_root("mount");
         mount
             .args(["-t", "tmpfs", "-o", "size=32m", "tmpfs"])
             .arg(dir.path());
@@ -215,7 +215,7 @@ fn the_disk_fills_in_a_draw_with_the_log_on_it() {
     let mut running = site.start();
     running.wait_for_log("answered in");
     let filler = disk.fill();
-    running.wait_for("/v1/state", |it| it["activity"] == "abstaining");
+    running.wait_for("/v1/state", |state| state["activity"] == "abstaining");
     assert_blameless_and_serving(&site, &running);
     fs::remove_file(filler).unwrap();
     assert_recovers(&site, &running, 2, "pending_confirm");
@@ -311,7 +311,7 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
         ..
     } = &mut arena;
     build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
-    let [folder, mark] = ["", "card-is-lost"].map(|it| site.path(it).display().to_string());
+    let [folder, mark] = ["", "card-is-lost"].map(|name| site.path(name).display().to_string());
     let docker = Relay::before_docker(&site.path("docker.sock"));
     docker.set(Link::WithoutGpu);
     let card = [
@@ -330,7 +330,7 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
         let all =
             run(Command::new("docker").args(["ps", "-a", "--no-trunc", "--format", format])).stdout;
         all.lines()
-            .filter(|it| it.contains(&format!("{folder}engines/run")))
+            .filter(|mount| mount.contains(&format!("{folder}engines/run")))
             .count()
     };
     pass_time();
@@ -340,8 +340,8 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
     assert_blameless_and_serving(site, &running);
     registry.resume();
     pass_time();
-    running.wait_for("/v1/entries/1", |it| {
-        it["detail"].as_str().unwrap().contains("batch")
+    running.wait_for("/v1/entries/1", |entry| {
+        entry["detail"].as_str().unwrap().contains("batch")
     });
 
     pass_time();

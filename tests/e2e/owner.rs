@@ -69,13 +69,13 @@ fn with_json_logs_every_line_of_stderr_is_an_object_the_last_error_too() {
         .stderr;
     let lines: Vec<serde_json::Value> = log
         .lines()
-        .map(|it| serde_json::from_str(it).expect(it))
+        .map(|line| serde_json::from_str(line).expect(line))
         .collect();
     assert!(
         lines.len() > 2
             && lines
                 .iter()
-                .all(|it| it["timestamp"].is_string() && it["message"].is_string())
+                .all(|line| line["timestamp"].is_string() && line["message"].is_string())
     );
     assert_eq!(lines[lines.len() - 1]["level"], "ERROR");
 }

@@ -63,7 +63,9 @@ fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
     assert!(search("2").contains(MARKUP) && search(&format!("\">{MARKUP}")).contains(MARKUP));
     assert!(search("3").contains("the revision is not 40"));
 
-    let x = |it: &str| format!("document.querySelector('.row {it}').getBoundingClientRect().x");
+    let x = |selector: &str| {
+        format!("document.querySelector('.row {selector}').getBoundingClientRect().x")
+    };
     assert_eq!(
         browser.evaluate(&format!(
             "{0} < {1} && {1} < {2}",

@@ -71,15 +71,15 @@ fn a_restart_buys_a_failed_model_no_second_try() {
     let crash = site.enter(1, "expert").join("crash.json");
     site.enter(2, "expert");
     let hang = site.enter(3, "expert").join("hang.json");
-    [&crash, &hang]
-        .iter()
-        .for_each(|mood| fs::write(mood, "{}").unwrap());
+    for mood in [&crash, &hang] {
+        fs::write(mood, "{}").unwrap();
+    }
     site.start()
         .wait_for_log(&format!("{} answered", model_ref("uid2")));
 
-    [crash, hang]
-        .iter()
-        .for_each(|mood| fs::remove_file(mood).unwrap());
+    for mood in [crash, hang] {
+        fs::remove_file(mood).unwrap();
+    }
     site.run_once().expect(0, "resuming draw 1");
     assert_eq!(
         [1, 3].map(|uid| site.entry(uid)["status"].clone()),

@@ -12,7 +12,8 @@ use crate::support::*;
 #[test]
 fn under_v4_the_entry_floor_decides_a_vacant_track() {
     let stage_at = |floor: f64| {
-        let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+        let mut site = Site::new(SandboxKind::Process);
+        let clock = Clock::default();
         site.set_rule("draw", "v4_items_per_category", 10);
         site.set_rule("stage", "v4_entry_floor", floor);
         let path = site.path("worker.toml");
@@ -40,7 +41,8 @@ fn under_v4_the_entry_floor_decides_a_vacant_track() {
 
 #[test]
 fn a_screening_is_a_small_draw_that_the_first_draw_does_not_repeat() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.set_rule("screening", "enabled", true);
     site.set_rule("screening", "share", 0.5);
     site.enter(1, "expert");
@@ -59,11 +61,13 @@ fn a_screening_is_a_small_draw_that_the_first_draw_does_not_repeat() {
 
 #[test]
 fn the_owner_holds_clears_and_rejects_an_entry_by_marker_files() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     let dir = site.path("review/models");
     fs::create_dir_all(&dir).unwrap();
-    let (hotkey, revision) = (Hotkey::from_account(&[1; 32]), model_ref("uid1").revision);
+    let hotkey = Hotkey::from_account(&[1; 32]);
+    let revision = model_ref("uid1").revision;
     let mark = |verb: &str, text: &str| {
         fs::write(
             dir.join(format!("{}@{}.{verb}", hotkey.as_str(), revision.as_str())),

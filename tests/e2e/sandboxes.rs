@@ -125,7 +125,7 @@ fn a_containers_root_and_model_are_read_only() {
         return;
     }
     let (_guard, model) = open_model_folder();
-    let attempt = |it| attempt(SandboxKind::Docker, Some(&model), it);
+    let attempt = |script| attempt(SandboxKind::Docker, Some(&model), script);
     assert_eq!(
         attempt(Attempt::Read("/model/config.json".into())).unwrap(),
         "{}"
@@ -141,7 +141,7 @@ fn a_containers_root_and_model_are_read_only() {
 fn the_process_sandbox_opens_its_model_but_no_pool_file_socket_or_program() {
     let site = Site::new(SandboxKind::Process);
     let (_guard, model) = open_model_folder();
-    let attempt = |it| attempt(SandboxKind::Process, Some(&model), it);
+    let attempt = |script| attempt(SandboxKind::Process, Some(&model), script);
     assert_eq!(
         attempt(Attempt::Read(model.join("config.json"))).unwrap(),
         "{}"

@@ -11,10 +11,13 @@ const PANEL: &str = r#"{"pool_version":"p","T":{"mean":50,"sd":20},"N":{"mean":4
 
 /// 20 two-way items in each part. The entry has 18 of T and 16 of N right; the base answers "a".
 fn files() -> TempDir {
-    let (mut items, mut entry, mut base) = (String::new(), String::new(), String::new());
+    let mut items = String::new();
+    let mut entry = String::new();
+    let mut base = String::new();
     for (part, right) in [("T", 18), ("N", 16)] {
         for n in 0..20 {
-            let (id, expected) = (format!("{part}{n}"), ["a", "b"][n % 2]);
+            let id = format!("{part}{n}");
+            let expected = ["a", "b"][n % 2];
             let question = json!({"criteria": {"a": "x", "b": "y"}, "expected": expected});
             let item = json!({
                 "id": id, "tier": "mirror", "part": part, "area": "tools", "task_type": part,

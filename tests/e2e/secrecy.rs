@@ -67,8 +67,9 @@ fn a_canary_in_the_pool_reaches_no_response_and_no_log_even_if_the_runner_echoes
 
         let document = running.get("/openapi.json");
         let routes = document["paths"].as_object().unwrap().keys();
-        let routes = routes.map(|it| {
-            it.replace("{uid}", "1")
+        let routes = routes.map(|route| {
+            route
+                .replace("{uid}", "1")
                 .replace("{name}", "spec-state.json")
                 + "?q=2"
         });
@@ -76,7 +77,7 @@ fn a_canary_in_the_pool_reaches_no_response_and_no_log_even_if_the_runner_echoes
             .map(|path| http(&running.address, "GET", &path).1)
             .collect();
         assert!(
-            outputs.iter().any(|it| it.contains("\"seeded\"")),
+            outputs.iter().any(|output| output.contains("\"seeded\"")),
             "the log is among them"
         );
         outputs.extend([running.log(), site.status().to_string()]);

@@ -52,7 +52,8 @@ fn a_small_budget_lengthens_the_wait_and_many_entries_empty_the_pool() {
         let args = format!("--null-attempts 1 --attempts 1 --days 2 --entries-per-day {per_day}");
         simulate(site, &args)["load"].clone()
     };
-    let (few, many) = (load(&site, 5), load(&site, 100));
+    let few = load(&site, 5);
+    let many = load(&site, 100);
     assert!(
         number(&many["pool_days"]) < number(&few["pool_days"]) / 4.0,
         "{few} {many}"

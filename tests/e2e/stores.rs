@@ -12,15 +12,16 @@ use crate::support::*;
 #[track_caller]
 fn assert_holds(now: &Value, then: &Value, path: &str) {
     match then {
-        Value::Object(fields) => fields
-            .iter()
-            .for_each(|(key, it)| assert_holds(&now[key], it, &format!("{path}/{key}"))),
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                assert_holds(&now[key], field, &format!("{path}/{key}"));
+            }
+        }
         Value::Array(items) => {
             assert_eq!(now.as_array().map(Vec::len), Some(items.len()), "{path}");
-            items
-                .iter()
-                .enumerate()
-                .for_each(|(place, it)| assert_holds(&now[place], it, path));
+            for (place, element) in items.iter().enumerate() {
+                assert_holds(&now[place], element, path);
+            }
         }
         _ => assert_eq!(now, then, "{path}"),
     }
@@ -53,7 +54,7 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
             .usage()
             .unwrap();
         assert_eq!(
-            uses.values().map(|it| it.count).sum::<u32>(),
+            uses.values().map(|usage| usage.count).sum::<u32>(),
             expected["item_uses"]
         );
 

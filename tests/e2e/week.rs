@@ -13,7 +13,8 @@ use crate::support::*;
 
 /// UID 1 has been crowned, and the commands' time of day is just after that.
 fn with_champion(prepare: impl FnOnce(&mut Site)) -> (Site, Clock) {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "expert");
     prepare(&mut site);
     site.crown(&clock);

@@ -49,21 +49,27 @@ fn a_reply_that_is_not_the_one_asked_for_is_an_error() {
     let storage = "state_queryStorageAt";
     let cases: [(Tampering, &str); 5] = [
         (
-            (storage, |it| {
-                it["result"][0]["block"] = "00".repeat(32).into()
+            (storage, |reply| {
+                reply["result"][0]["block"] = "00".repeat(32).into()
             }),
             "of another block",
         ),
-        ((storage, |it| it["result"] = json!([])), "invalid length 0"),
-        ((storage, |it| it["id"] = 1.into()), "answers another call"),
         (
-            (storage, |it| {
-                it["error"] = json!({ "message": "State discarded" })
+            (storage, |reply| reply["result"] = json!([])),
+            "invalid length 0",
+        ),
+        (
+            (storage, |reply| reply["id"] = 1.into()),
+            "answers another call",
+        ),
+        (
+            (storage, |reply| {
+                reply["error"] = json!({ "message": "State discarded" })
             }),
             "State discarded",
         ),
         (
-            ("chain_getHeader", |it| it["result"] = Value::Null),
+            ("chain_getHeader", |reply| reply["result"] = Value::Null),
             "chain_getHeader",
         ),
     ];
@@ -74,8 +80,8 @@ fn a_reply_that_is_not_the_one_asked_for_is_an_error() {
 
 #[test]
 fn an_oversized_reply_is_an_error() {
-    let tampering: Tampering = ("chain_getHeader", |it| {
-        it["pad"] = " ".repeat(16 << 20).into()
+    let tampering: Tampering = ("chain_getHeader", |reply| {
+        reply["pad"] = " ".repeat(16 << 20).into()
     });
     assert_fails(|node| node.tampering = Some(tampering), "Message too long");
 }
@@ -102,8 +108,9 @@ fn a_runtime_that_moves_or_reshapes_the_commitments_withdraws_nobody() {
     );
     let with_wider_block = [(0_u64, 5_u64, 4_u8).encode(), raw(text("entry"))].concat();
     let reshape = |node: &mut Node| {
-        keys.into_iter()
-            .for_each(|it| node.set(it, &with_wider_block))
+        for key in keys {
+            node.set(key, &with_wider_block);
+        }
     };
     assert_fails(reshape, "half or more of the commitments");
 }
@@ -124,14 +131,15 @@ fn another_chain_is_refused_before_anything_else_is_asked() {
             .unwrap()
             .calls
             .iter()
-            .all(|it| it["method"] == "chain_getBlockHash")
+            .all(|call| call["method"] == "chain_getBlockHash")
     );
 }
 
 #[test]
 fn a_node_that_lags_or_is_down_gives_way_to_the_next() {
     assert_fails(|node| node.set_age(3600), "it lags");
-    let (behind, current) = (MockNode::with_uids(2), MockNode::with_uids(3));
+    let behind = MockNode::with_uids(2);
+    let current = MockNode::with_uids(3);
     behind.change(|node| node.set_age(3600));
     // The second does not speak TLS.
     let with_tls = current.url.replace("ws:", "wss:");

@@ -29,9 +29,9 @@ impl Shelf {
         let on_hub = dir.path().join("on-hub");
         samples::write("expert", &on_hub).unwrap();
         let hub = MockHub::serving(model_ref(NAMES[0]), on_hub.clone());
-        NAMES[1..]
-            .iter()
-            .for_each(|name| hub.add(model_ref(name), on_hub.clone()));
+        for name in &NAMES[1..] {
+            hub.add(model_ref(name), on_hub.clone());
+        }
         let settings = ModelSettings {
             folder: dir.path().join("models"),
             hub_endpoint: Some(hub.url.clone()),
@@ -59,9 +59,9 @@ impl Shelf {
     }
 
     fn fetch_all(&self, names: &[&str]) {
-        names
-            .iter()
-            .for_each(|name| self.assert_whole(&self.fetch(name).unwrap().dir));
+        for name in names {
+            self.assert_whole(&self.fetch(name).unwrap().dir);
+        }
     }
 
     /// Starts a download and drops it once 1,000 bytes of the weights have arrived.
@@ -73,7 +73,7 @@ impl Shelf {
             .with_added_extension("partial")
             .join(WEIGHTS);
         let has_arrived = async {
-            while !part.metadata().is_ok_and(|it| it.len() == 1000) {
+            while !part.metadata().is_ok_and(|metadata| metadata.len() == 1000) {
                 tokio::task::yield_now().await;
             }
         };
@@ -139,12 +139,13 @@ fn a_broken_connection_is_resumed_a_few_times_and_then_by_the_next_fetch() {
 
 #[test]
 fn two_fetches_of_one_model_download_it_once() {
-    let (shelf, keep) = (Shelf::with_room_for(1), Pinned::default());
+    let shelf = Shelf::with_room_for(1);
+    let keep = Pinned::default();
     let both = async { tokio::join!(shelf.fetching("a", &keep), shelf.fetching("a", &keep)) };
     let (first, second) = shelf.runtime.block_on(both);
-    [first, second]
-        .into_iter()
-        .for_each(|fetched| shelf.assert_whole(&fetched.unwrap().dir));
+    for fetched in [first, second] {
+        shelf.assert_whole(&fetched.unwrap().dir);
+    }
     assert_eq!(shelf.hub.weight_ranges(), [""]);
 }
 
@@ -218,12 +219,15 @@ fn nothing_is_evicted_or_downloaded_if_that_would_not_make_room() {
 
 #[test]
 fn a_download_is_cut_off_at_its_listed_size_while_it_is_still_arriving() {
-    let (dir, runtime) = (TempDir::new().unwrap(), Runtime::new().unwrap());
+    let dir = TempDir::new().unwrap();
+    let runtime = Runtime::new().unwrap();
     let on_hub = dir.path().join("on-hub");
     folder::write_readable(&on_hub.join(WEIGHTS), &[7; 2000]).unwrap();
     let mock = MockHub::serving(model_ref("a"), on_hub);
     // The body never ends, so only a check on arrival can return.
-    mock.change(|it| (it.false_size, it.cuts_after, it.stalls) = (Some(10), Some(1000), true));
+    mock.change(|repos| {
+        (repos.false_size, repos.cuts_after, repos.stalls) = (Some(10), Some(1000), true)
+    });
     let result = runtime.block_on(async {
         let hub = Hub::new(Some(mock.url.clone()), &dir.path().join("cache"));
         let download = hub.unwrap().snapshot(&model_ref("a")).await.unwrap();

@@ -140,7 +140,8 @@ fn a_crash_of_the_screen_is_void_only_if_it_needs_no_image() {
         let path = dir.path().join(name);
         fs::write(&path, format!("#!/bin/sh\n{script}")).unwrap();
         fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
-        let (runner, sandbox) = (Some(path), SandboxKind::Process);
+        let runner = Some(path);
+        let sandbox = SandboxKind::Process;
         let settings = SandboxSettings {
             kind: sandbox,
             runner,

@@ -32,7 +32,7 @@ fn an_honest_image_is_screened_in_docker_runs_and_is_removed() {
     let tokenizer = candidate
         .files
         .iter()
-        .find(|it| it.path == "/model/tokenizer.json")
+        .find(|file| file.path == "/model/tokenizer.json")
         .unwrap();
     assert_eq!(format!("sha256:{}", tokenizer.sha256), sha256(TOKENIZER));
     assert!(!paths(&candidate).contains(&"/lib/site.pth"));
@@ -166,7 +166,8 @@ fn a_layer_cannot_pass_for_a_references_by_claiming_its_diff_id() {
 fn a_manifest_that_could_send_docker_to_other_content_is_refused() {
     let Some(bench) = Bench::start() else { return };
     let manifest = bench.engine().manifest(&bench.registry, "odd");
-    let (mut foreign, mut twofold) = (manifest.clone(), manifest.clone());
+    let mut foreign = manifest.clone();
+    let mut twofold = manifest.clone();
     foreign["layers"][1]["urls"] = json!([format!("http://{}/layer", bench.registry.host)]);
     twofold["LAYERS"] = manifest["layers"].clone();
     for (manifest, word) in [(foreign, "outside the registry"), (twofold, "LAYERS")] {

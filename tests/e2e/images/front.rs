@@ -37,10 +37,8 @@ impl Front {
             host: listener.local_addr().unwrap().to_string(),
             mood: Arc::default(),
         };
-        let (hosts, mood) = (
-            [front.host.clone(), bench.registry.host.clone()],
-            front.mood.clone(),
-        );
+        let hosts = [front.host.clone(), bench.registry.host.clone()];
+        let mood = front.mood.clone();
         let router = Router::new().fallback(|uri, headers| respond(hosts, mood, uri, headers));
         bench
             .runtime
@@ -71,13 +69,14 @@ async fn respond(
     uri: Uri,
     mut headers: HeaderMap,
 ) -> Response {
-    let (mood, path) = (shared_mood.lock().unwrap().clone(), uri.path());
+    let mood = shared_mood.lock().unwrap().clone();
+    let path = uri.path();
     let is_miners = path.contains("/miner/");
     if path == "/token" {
         return Json(json!({ "token": "granted" })).into_response();
     } else if headers
         .remove(header::AUTHORIZATION)
-        .is_none_or(|it| it != "Bearer granted")
+        .is_none_or(|credential| credential != "Bearer granted")
     {
         let realm = match mood {
             Mood::NamingRealm(realm) if is_miners => realm,

@@ -85,48 +85,52 @@ impl Preparation {
 
 #[test]
 fn a_track_is_fetched_whole_once_and_its_weights_are_printed() {
-    let Some(mut it) = Preparation::start() else {
+    let Some(mut preparation) = Preparation::start() else {
         return;
     };
-    let folder = it.folder.display().to_string();
+    let folder = preparation.folder.display().to_string();
     assert_eq!(
-        it.run(&[]).expect(0, "").stdout,
+        preparation.run(&[]).expect(0, "").stdout,
         format!("one={folder},two={folder}\n")
     );
-    it.assert_whole();
+    preparation.assert_whole();
     assert_eq!(
-        it.bench.registry.pulled(),
-        [it.bench.track.models[0].reference.to_string()]
+        preparation.bench.registry.pulled(),
+        [preparation.bench.track.models[0].reference.to_string()]
     );
 
-    let requests = it.hub.requests();
-    it.bench.registry.stop();
+    let requests = preparation.hub.requests();
+    preparation.bench.registry.stop();
     assert_eq!(
-        it.run(&["--models", "two"]).expect(0, "").stdout,
+        preparation.run(&["--models", "two"]).expect(0, "").stdout,
         format!("two={folder}\n")
     );
-    it.run(&["--models", "three"])
+    preparation
+        .run(&["--models", "three"])
         .expect(2, "not a model of small");
-    it.bench.track.models.pop();
-    it.bench.track.models[0].weight = 1.0;
-    assert_eq!(it.run(&[]).expect(0, "").stdout, format!("{folder}\n"));
-    assert_eq!(it.hub.requests(), requests);
+    preparation.bench.track.models.pop();
+    preparation.bench.track.models[0].weight = 1.0;
+    assert_eq!(
+        preparation.run(&[]).expect(0, "").stdout,
+        format!("{folder}\n")
+    );
+    assert_eq!(preparation.hub.requests(), requests);
 }
 
 #[test]
 fn a_cut_file_is_resumed_and_a_damaged_one_is_fetched_again() {
-    let Some(it) = Preparation::start() else {
+    let Some(preparation) = Preparation::start() else {
         return;
     };
-    it.run(&[]).expect(0, "");
+    preparation.run(&[]).expect(0, "");
     for ignores_ranges in [false, true] {
-        it.hub.repo.lock().unwrap().ignores_ranges = ignores_ranges;
-        it.hub.repo.lock().unwrap().requests.clear();
-        fs::write(it.folder.join("model.safetensors"), "0123").unwrap();
-        fs::write(it.folder.join("tokenizer.json"), "[]").unwrap();
-        it.run(&[]).expect(0, "");
-        it.assert_whole();
-        let requests = it.hub.requests();
+        preparation.hub.repo.lock().unwrap().ignores_ranges = ignores_ranges;
+        preparation.hub.repo.lock().unwrap().requests.clear();
+        fs::write(preparation.folder.join("model.safetensors"), "0123").unwrap();
+        fs::write(preparation.folder.join("tokenizer.json"), "[]").unwrap();
+        preparation.run(&[]).expect(0, "");
+        preparation.assert_whole();
+        let requests = preparation.hub.requests();
         assert!(
             requests.iter().any(|path| path.ends_with("bytes=4-9")),
             "{requests:?}"
@@ -136,38 +140,49 @@ fn a_cut_file_is_resumed_and_a_damaged_one_is_fetched_again() {
             "{requests:?}"
         );
     }
-    fs::write(it.folder.join("extra.py"), "").unwrap();
-    it.run(&[]).expect(3, "extra.py is not part of it");
+    fs::write(preparation.folder.join("extra.py"), "").unwrap();
+    preparation.run(&[]).expect(3, "extra.py is not part of it");
 }
 
 #[test]
 fn a_file_without_its_listed_hash_leaves_no_snapshot() {
-    let Some(it) = Preparation::start() else {
+    let Some(preparation) = Preparation::start() else {
         return;
     };
-    it.run(&[]).expect(0, "");
-    fs::remove_file(it.folder.join("model.safetensors")).unwrap();
+    preparation.run(&[]).expect(0, "");
+    fs::remove_file(preparation.folder.join("model.safetensors")).unwrap();
     fs::write(
-        it.bench.dir.path().join("on-hub/model.safetensors"),
+        preparation
+            .bench
+            .dir
+            .path()
+            .join("on-hub/model.safetensors"),
         "9876543210",
     )
     .unwrap();
-    assert_eq!(it.run(&[]).expect(3, "does not have the hash").stdout, "");
-    assert!(!it.folder.exists());
+    assert_eq!(
+        preparation
+            .run(&[])
+            .expect(3, "does not have the hash")
+            .stdout,
+        ""
+    );
+    assert!(!preparation.folder.exists());
 }
 
 #[test]
 fn nothing_is_fetched_unless_the_disk_has_room() {
-    let Some(it) = Preparation::start() else {
+    let Some(preparation) = Preparation::start() else {
         return;
     };
-    it.hub.repo.lock().unwrap().false_size = Some(1 << 60);
-    it.run(&[]).expect(3, "make room");
+    preparation.hub.repo.lock().unwrap().false_size = Some(1 << 60);
+    preparation.run(&[]).expect(3, "make room");
     assert!(
-        !it.hub
+        !preparation
+            .hub
             .requests()
             .iter()
             .any(|path| path.contains("/resolve/"))
     );
-    assert!(it.bench.registry.pulled().is_empty());
+    assert!(preparation.bench.registry.pulled().is_empty());
 }

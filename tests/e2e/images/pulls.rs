@@ -9,10 +9,8 @@ fn an_index_gives_this_platforms_image() {
     let member = |image: ImageBuilder, os: &str, architecture: &str| {
         let manifest = image.manifest(&bench.registry, "multi");
         let digest = bench.registry.push_manifest("multi", &manifest).digest;
-        let (digest, size) = (
-            format!("sha256:{}", digest.as_str()),
-            manifest.to_string().len(),
-        );
+        let digest = format!("sha256:{}", digest.as_str());
+        let size = manifest.to_string().len();
         let platform = json!({ "os": os, "architecture": architecture });
         json!({ "mediaType": MANIFEST, "digest": digest, "size": size, "platform": platform })
     };
@@ -58,7 +56,8 @@ fn without_pulling_a_local_image_is_found_by_its_id_or_repo_digest_and_screened(
     };
     // `docker save` writes a repeated layer as a link.
     let image = bench.engine().files(&[("/app/serve.py", b"serve()")]);
-    let (loaded, pushed) = (image.load(), bench.push(&bench.engine()));
+    let loaded = image.load();
+    let pushed = bench.push(&bench.engine());
     bench.rules.registries.push("docker.io".into());
     bench.pull = false;
     bench.assert_stops(&pushed, Blamed::unknown, &["pulling is off"]);

@@ -46,7 +46,9 @@ impl Arena {
         };
         let mut site = Site::new(SandboxKind::Docker);
         let mut track = json!({"name": "cpu", "models": [model("one"), model("two")]});
-        gpu.into_iter().for_each(|gpu| track["gpu"] = gpu.into());
+        if let Some(gpu) = gpu {
+            track["gpu"] = gpu.into();
+        }
         let settings = [
             ("tracks", json!([track])),
             ("registries", json!([registry.host])),
@@ -138,7 +140,7 @@ impl Arena {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["uid"] == uid)
+            .find(|entry| entry["uid"] == uid)
             .unwrap();
         let detail = entry["detail"].as_str().unwrap();
         assert!(

@@ -67,9 +67,9 @@ impl Browser {
     pub fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut call = json!({"id": self.calls, "method": method, "params": params});
-        self.session
-            .iter()
-            .for_each(|session| call["sessionId"] = session.clone());
+        if let Some(session) = &self.session {
+            call["sessionId"] = session.clone();
+        }
         self.socket.send(Message::text(call.to_string())).unwrap();
         loop {
             let reply: Value =

@@ -132,7 +132,8 @@ impl Bench {
 
     /// The same, for two processes given by their arguments.
     pub fn processes(&mut self, reference: &str, candidate: &str) -> Command {
-        let (reference, candidate) = (self.process(reference), self.process(candidate));
+        let reference = self.process(reference);
+        let candidate = self.process(candidate);
         self.pair(&reference, &candidate)
     }
 
@@ -163,11 +164,11 @@ impl Bench {
     pub fn log(&self, side: &str) -> String {
         let mut files = fs::read_dir(self.path("work/logs"))
             .unwrap()
-            .map(|it| it.unwrap().path());
+            .map(|file| file.unwrap().path());
         let ending = format!("{side}.log");
         fs::read_to_string(
             files
-                .find(|it| it.to_str().unwrap().ends_with(&ending))
+                .find(|path| path.to_str().unwrap().ends_with(&ending))
                 .unwrap(),
         )
         .unwrap()

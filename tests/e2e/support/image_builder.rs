@@ -79,10 +79,8 @@ impl ImageBuilder {
 
     /// Adds a layer. An empty file named `.wh.NAME` deletes `NAME` from those below.
     pub fn files(mut self, files: &[(&str, &[u8])]) -> Self {
-        let (tar, mut blob) = (
-            archive(files),
-            GzEncoder::new(Vec::new(), Compression::fast()),
-        );
+        let tar = archive(files);
+        let mut blob = GzEncoder::new(Vec::new(), Compression::fast());
         blob.write_all(&tar).unwrap();
         self.layers.push(Layer {
             blob: blob.finish().unwrap(),
@@ -157,7 +155,7 @@ impl ImageBuilder {
             names
                 .iter()
                 .zip(&self.layers)
-                .map(|(name, it)| (&**name, &*it.blob)),
+                .map(|(name, layer)| (&**name, &*layer.blob)),
         );
         let saved = tempfile::NamedTempFile::new().unwrap();
         fs::write(&saved, archive(&files)).unwrap();

@@ -94,7 +94,7 @@ impl MockHub {
         let downloads = self.repo.lock().unwrap().downloads.clone();
         let ranges = downloads
             .iter()
-            .filter_map(|it| it.split_once(".safetensors"));
+            .filter_map(|request| request.split_once(".safetensors"));
         ranges.map(|(_, range)| range.trim().into()).collect()
     }
 }
@@ -106,10 +106,10 @@ async fn respond(
     headers: HeaderMap,
 ) -> Response {
     let mut repos = repos.lock().unwrap();
-    let (path, range) = (
-        uri.path(),
-        headers.get(header::RANGE).map(|it| it.to_str().unwrap()),
-    );
+    let path = uri.path();
+    let range = headers
+        .get(header::RANGE)
+        .map(|range| range.to_str().unwrap());
     let request = format!("{path} {}", range.unwrap_or_default())
         .trim()
         .to_owned();
@@ -126,7 +126,8 @@ async fn respond(
     let Some((model, dir)) = repos.models.iter().find(is_named).cloned() else {
         return StatusCode::UNAUTHORIZED.into_response();
     };
-    let (name, revision) = (&model.repo, model.revision.as_str());
+    let name = &model.repo;
+    let revision = model.revision.as_str();
     if let Some(file) = path.strip_prefix(&format!("/{name}/resolve/{revision}/")) {
         repos
             .downloads
@@ -140,7 +141,8 @@ async fn respond(
         } else {
             json!(false)
         };
-        let (sha, private) = (repos.head.as_deref().unwrap_or(revision), repos.private);
+        let sha = repos.head.as_deref().unwrap_or(revision);
+        let private = repos.private;
         Json(json!({ "id": name.to_string(), "sha": sha, "gated": gated, "private": private }))
             .into_response()
     } else {
@@ -153,7 +155,8 @@ async fn respond(
 }
 
 fn is_weights(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "safetensors")
+    path.extension()
+        .is_some_and(|extension| extension == "safetensors")
 }
 
 impl Repos {
@@ -161,11 +164,12 @@ impl Repos {
         if self.denies_files {
             return StatusCode::FORBIDDEN.into_response();
         }
-        let (mut status, mut content) = (StatusCode::OK, std::fs::read(path).unwrap());
+        let mut status = StatusCode::OK;
+        let mut content = std::fs::read(path).unwrap();
         if self.corrupts && is_weights(path) {
             *content.last_mut().unwrap() ^= 1;
         }
-        if let Some((start, _)) = range.and_then(|it| it.split_once('-'))
+        if let Some((start, _)) = range.and_then(|range| range.split_once('-'))
             && !self.ignores_ranges
         {
             content.drain(..start.trim_start_matches("bytes=").parse::<usize>().unwrap());
@@ -190,11 +194,12 @@ impl Repos {
             .sort_by_file_name()
             .into_iter()
             .map(Result::unwrap);
-        let Some(file) = walk.filter(|it| it.file_type().is_file()).nth(page) else {
+        let Some(file) = walk.filter(|entry| entry.file_type().is_file()).nth(page) else {
             return Json(json!([])).into_response();
         };
         let mut blob = std::fs::read(file.path()).unwrap();
-        let (size, name) = (blob.len(), file.path().strip_prefix(dir).unwrap());
+        let size = blob.len();
+        let name = file.path().strip_prefix(dir).unwrap();
         let mut row = json!({ "type": "file", "path": name });
         if !self.hides_sizes {
             row["size"] = self.false_size.unwrap_or(size as u64).into();

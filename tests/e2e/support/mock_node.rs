@@ -119,7 +119,8 @@ impl Node {
     }
 
     fn reply(&mut self, call: Value) -> Value {
-        let (method, params) = (call["method"].as_str().unwrap(), &call["params"]);
+        let method = call["method"].as_str().unwrap();
+        let params = &call["params"];
         let header = |ahead| json!({ "number": format!("{:#x}", BLOCK + self.advanced + ahead) });
         let result = match method {
             "chain_getBlockHash" if *params == json!([0]) => json!(GENESIS),
@@ -136,10 +137,13 @@ impl Node {
             _ => Value::Null,
         };
         let mut reply = json!({ "jsonrpc": "2.0", "id": call["id"], "result": result });
-        self.tampering
+        for tampering in self
+            .tampering
             .iter()
-            .filter(|it| it.0 == method)
-            .for_each(|it| it.1(&mut reply));
+            .filter(|tampering| tampering.0 == method)
+        {
+            tampering.1(&mut reply);
+        }
         self.calls.push(call);
         reply
     }
@@ -151,7 +155,9 @@ impl MockNode {
         let mut node = Node::default();
         node.set_age(24);
         node.set(subnet_key("SubnetworkN", &[]), count.encode());
-        (0..count).for_each(|uid| node.register(uid, account(uid)));
+        for uid in 0..count {
+            node.register(uid, account(uid));
+        }
         node.commit(0, &[raw("reax-s1/1:s1-fast:0123456789abcdef")]);
 
         let node = Arc::new(Mutex::new(node));

@@ -114,7 +114,7 @@ pub fn run(command: &mut Command) -> Ran {
 /// Without it this fails in CI, and elsewhere says so past the test harness's capture.
 #[expect(clippy::explicit_write, reason = "the harness captures `eprintln!`")]
 pub fn has_program(probe: &mut Command, name: &str) -> bool {
-    let answers = probe.output().is_ok_and(|it| it.status.success());
+    let answers = probe.output().is_ok_and(|output| output.status.success());
     if !answers {
         assert!(std::env::var_os("CI").is_none(), "no {name} answers");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();

@@ -39,7 +39,8 @@ impl Registry {
             // Tests push what a careful registry would not take.
             "validation": { "manifests": { "urls": { "allow": [".*"] } } },
         });
-        let (config_path, log_path) = (dir.path().join("config.yml"), dir.path().join("log"));
+        let config_path = dir.path().join("config.yml");
+        let log_path = dir.path().join("log");
         fs::write(&config_path, config.to_string()).unwrap();
         let log = File::create(&log_path).unwrap();
         let mut command = Command::new("docker-registry");
@@ -119,7 +120,8 @@ impl Registry {
             .lines()
             .find_map(|line| line.strip_prefix("Location: "))
             .unwrap();
-        let (path, digest) = (location.split_once(&self.host).unwrap().1, sha256(blob));
+        let path = location.split_once(&self.host).unwrap().1;
+        let digest = sha256(blob);
         self.request(
             "PUT",
             &format!("{path}&digest={digest}"),
@@ -131,10 +133,8 @@ impl Registry {
 
     /// Takes an image's manifest or an index.
     pub fn push_manifest(&self, name: &str, manifest: &Value) -> ImageRef {
-        let (body, media_type) = (
-            manifest.to_string(),
-            manifest["mediaType"].as_str().unwrap(),
-        );
+        let body = manifest.to_string();
+        let media_type = manifest["mediaType"].as_str().unwrap();
         let digest = sha256(body.as_bytes());
         self.request(
             "PUT",
@@ -147,7 +147,8 @@ impl Registry {
 
     fn request(&self, method: &str, path: &str, media_type: &str, body: &[u8]) -> String {
         let mut stream = TcpStream::connect(&self.host).unwrap();
-        let (host, length) = (&self.host, body.len());
+        let host = &self.host;
+        let length = body.len();
         let head = format!(
             "{method} {path} HTTP/1.0\r\nHost: {host}\r\n\
              Content-Type: {media_type}\r\nContent-Length: {length}\r\n\r\n"

@@ -34,13 +34,12 @@ pub struct Relay {
 
 impl Relay {
     pub fn before(server_url: &str) -> Self {
-        let ((scheme, server), runtime) = (
-            server_url.split_once("://").unwrap(),
-            Runtime::new().unwrap(),
-        );
+        let (scheme, server) = server_url.split_once("://").unwrap();
+        let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
-        let ((link, state), server) = (watch::channel(Link::Up), server.to_owned());
+        let (link, state) = watch::channel(Link::Up);
+        let server = server.to_owned();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(pass(
@@ -86,7 +85,8 @@ impl Relay {
 
     fn before_docker_with(path: &Path, toolkit: Option<Arc<Toolkit>>) -> Self {
         let engine = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into());
-        let (engine, runtime) = (engine.replace("unix://", ""), Runtime::new().unwrap());
+        let engine = engine.replace("unix://", "");
+        let runtime = Runtime::new().unwrap();
         let listener = runtime
             .block_on(async { UnixListener::bind(path) })
             .unwrap();
@@ -121,8 +121,8 @@ async fn pass(
     mut link: watch::Receiver<Link>,
     toolkit: Option<Arc<Toolkit>>,
 ) {
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) =
-        (tokio::io::split(client), tokio::io::split(server));
+    let (mut from_client, mut to_client) = tokio::io::split(client);
+    let (mut from_server, mut to_server) = tokio::io::split(server);
     let state = link.clone();
     let up = async {
         let mut buffer = vec![0; 64 << 10];
@@ -130,10 +130,12 @@ async fn pass(
             let now = *state.borrow();
             let gpu = buffer[..count]
                 .windows(14)
-                .position(|it| it == b"DeviceRequests");
-            gpu.into_iter()
-                .filter(|_| now == Link::WithoutGpu)
-                .for_each(|at| buffer[at] = b'_');
+                .position(|window| window == b"DeviceRequests");
+            if let Some(at) = gpu
+                && now == Link::WithoutGpu
+            {
+                buffer[at] = b'_';
+            }
             let request = match &toolkit {
                 Some(toolkit) if Toolkit::creates_container(&buffer[..count]) => {
                     &toolkit.rewrite(&buffer[..count], &mut from_client).await

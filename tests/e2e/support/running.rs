@@ -45,7 +45,7 @@ impl Running {
             let log = self.log();
             let line = log
                 .split_inclusive('\n')
-                .find(|it| it.contains(text) && it.ends_with('\n'));
+                .find(|line| line.contains(text) && line.ends_with('\n'));
             assert!(line.is_some() || ended.is_none(), "it ended early: {log}");
             line.map(|line| line.trim_end().into())
         })
@@ -79,7 +79,9 @@ impl Running {
 
     #[track_caller]
     pub fn wait_for_status(&self, uid: u8, status: &str) -> Value {
-        self.wait_for(&format!("/v1/entries/{uid}"), |it| it["status"] == status)
+        self.wait_for(&format!("/v1/entries/{uid}"), |entry| {
+            entry["status"] == status
+        })
     }
 
     pub fn text(&self, path: &str) -> String {

@@ -276,10 +276,8 @@ impl Site {
     /// `audit` and `follow` both accept what the worker publishes. Gives the audit's tally.
     #[track_caller]
     pub fn verify(&self, running: &Running) -> Value {
-        let (url, state) = (
-            format!("http://{}", running.address),
-            running.get("/v1/state"),
-        );
+        let url = format!("http://{}", running.address);
+        let state = running.get("/v1/state");
         let of = [
             "--url",
             &url,
@@ -326,7 +324,7 @@ impl Site {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["uid"] == uid)
+            .find(|entry| entry["uid"] == uid)
             .unwrap()
             .clone()
     }

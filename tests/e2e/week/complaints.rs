@@ -17,7 +17,7 @@ fn a_replay_finds_nothing_until_an_answer_key_a_question_or_the_runner_changes()
     let replayed = site.owner("replay 1 --json", "").expect(0, "").json();
     let draws = replayed.as_array().unwrap();
     assert!(
-        draws.len() >= 3 && draws.iter().all(|it| it["differences"] == json!([])),
+        draws.len() >= 3 && draws.iter().all(|draw| draw["differences"] == json!([])),
         "{replayed:#}"
     );
     site.owner("replay --draw 1 --rerun", "")
@@ -32,7 +32,8 @@ fn a_replay_finds_nothing_until_an_answer_key_a_question_or_the_runner_changes()
         .says("a probability has moved");
     fs::remove_file(site.path("host-drifts")).unwrap();
 
-    let (path, drawn) = (site.path("pools/v51.T.jsonl"), site.items_of(1));
+    let path = site.path("pools/v51.T.jsonl");
+    let drawn = site.items_of(1);
     let rows = fs::read_to_string(&path).unwrap();
     let edit = |change: fn(&mut Value)| {
         let edited = rows.lines().map(|line| {
@@ -45,9 +46,17 @@ fn a_replay_finds_nothing_until_an_answer_key_a_question_or_the_runner_changes()
         fs::write(&path, edited.collect::<String>()).unwrap();
         site.owner("replay --draw 1", "").expect(1, "differ")
     };
-    edit(|it| it["expected"] = if it["expected"] == "A" { "B" } else { "A" }.into())
-        .says("UID 1/scored/result/measured/score/total: was");
-    edit(|it| it["instructions"] = "Which?".into()).says("no longer gives the questions");
+    edit(|question| {
+        question["expected"] = if question["expected"] == "A" {
+            "B"
+        } else {
+            "A"
+        }
+        .into()
+    })
+    .says("UID 1/scored/result/measured/score/total: was");
+    edit(|question| question["instructions"] = "Which?".into())
+        .says("no longer gives the questions");
 }
 
 #[test]
@@ -68,7 +77,7 @@ fn a_void_result_is_drawn_again_and_its_slot_is_decided_again() {
 
     site.owner("correct requeue 2", "the pool had a wrong key")
         .expect(0, "");
-    let entry = running.wait_for("/v1/entries/2", |it| it["results"][1].is_object());
+    let entry = running.wait_for("/v1/entries/2", |entry| entry["results"][1].is_object());
     assert_eq!(
         (&entry["status"], &entry["orders"][0]["order"]),
         (&json!("not_better"), &json!("requeue"))
@@ -77,18 +86,18 @@ fn a_void_result_is_drawn_again_and_its_slot_is_decided_again() {
     site.owner("correct void 1 --draw 2", "the same wrong key")
         .expect(0, "");
     assert_eq!(
-        running.wait_for("/v1/entries/1", |it| it["orders"][0].is_object())["status"],
+        running.wait_for("/v1/entries/1", |entry| entry["orders"][0].is_object())["status"],
         "champion"
     );
     site.owner("correct redecide generalist", "its confirmation is void")
         .expect(0, "")
         .says("vacant again");
-    let entry = running.wait_for("/v1/entries/1", |it| it["status"] == "confirmed");
+    let entry = running.wait_for("/v1/entries/1", |entry| entry["status"] == "confirmed");
     let draws: Vec<_> = entry["results"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| &it["draw"])
+        .map(|result| &result["draw"])
         .collect();
     assert_eq!(draws, [1, 3, 4]);
     assert!(

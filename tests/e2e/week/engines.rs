@@ -15,7 +15,8 @@ pub fn an_award_waits_for_its_source_and_a_title_can_be_corrected(
     image: &ImageRef,
 ) {
     arena.site.make_owner_key();
-    let (site, digest) = (&arena.site, format!("sha256:{}", image.digest.as_str()));
+    let site = &arena.site;
+    let digest = format!("sha256:{}", image.digest.as_str());
     site.set_time(arena.clock.now());
     let mut sign = site.worker();
     sign.args([
@@ -56,9 +57,11 @@ pub fn an_award_waits_for_its_source_and_a_title_can_be_corrected(
     site.owner(&format!("review source-checked {digest}"), "it rebuilds")
         .expect(0, "")
         .says("UID 2");
-    running.wait_for("/v1/shares", |it| it["paid"][0]["reason"] == "champion");
-    running.wait_for("/v1/remote/approvals.json", |it| {
-        it["approvals"][0].is_object()
+    running.wait_for("/v1/shares", |shares| {
+        shares["paid"][0]["reason"] == "champion"
+    });
+    running.wait_for("/v1/remote/approvals.json", |file| {
+        file["approvals"][0].is_object()
     });
 
     site.owner("correct void 2", "the host was busy")
@@ -68,7 +71,7 @@ pub fn an_award_waits_for_its_source_and_a_title_can_be_corrected(
         .expect(1, "a title needs a result");
     site.owner("correct redecide engine", "one session is not enough")
         .expect(0, "");
-    running.wait_for("/v1/state", |it| it["engine"]["champion"].is_null());
+    running.wait_for("/v1/state", |state| state["engine"]["champion"].is_null());
     assert_eq!(site.verify(&running)["corrections"], 2);
 }
 
@@ -78,7 +81,9 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         return;
     };
     let elf = |name: &str| [b"\x7fELF", name.as_bytes()].concat();
-    let (ops, closed, tool) = (elf("ops"), elf("closed"), elf("tool"));
+    let ops = elf("ops");
+    let closed = elf("closed");
+    let tool = elf("tool");
     let files: [(&str, &[u8]); 8] = [
         ("/opt/python3x/run.py", b"hidden()"),
         ("/app/libops.so.1", &ops),
@@ -94,10 +99,8 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         .clone()
         .entrypoint(&["/engine", "honest", "1"])
         .label("hotkey", Hotkey::from_account(&[2; 32]).as_str());
-    let (original, image) = (
-        arena.push(1, "/app/kernel.cu"),
-        image.files(&files).push(&arena.registry, "e"),
-    );
+    let original = arena.push(1, "/app/kernel.cu");
+    let image = image.files(&files).push(&arena.registry, "e");
     arena.commit(1, &original);
     arena.commit(2, &image);
     let site = &arena.site;
@@ -109,12 +112,12 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         ("eng/same.py", b"same()"),
         ("taken.cu", &KERNEL),
     ];
-    source
-        .iter()
-        .for_each(|(name, text)| fs::write(site.path("source").join(name), text).unwrap());
+    for (name, text) in source {
+        fs::write(site.path("source").join(name), text).unwrap();
+    }
     site.set_time(arena.clock.now());
     let running = site.start();
-    running.wait_for("/v1/reviews", |it| it["total"] == 2);
+    running.wait_for("/v1/reviews", |reviews| reviews["total"] == 2);
 
     let cases = site.owner("review --json", "").json();
     assert_eq!(
@@ -136,7 +139,7 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         .stdout;
     let found: Vec<_> = listing
         .lines()
-        .filter_map(|it| it.strip_prefix("! source"))
+        .filter_map(|line| line.strip_prefix("! source"))
         .map(str::trim)
         .collect();
     assert_eq!(
@@ -165,7 +168,7 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| &it["finding"])
+        .map(|finding| &finding["finding"])
         .collect();
     assert_eq!(
         kinds,
@@ -180,23 +183,23 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
 
     site.owner("review hold 1", "its README is missing")
         .expect(0, "");
-    running.wait_for("/v1/entries/1", |it| {
-        it["review"]["detail"]
+    running.wait_for("/v1/entries/1", |entry| {
+        entry["review"]["detail"]
             .as_str()
             .unwrap()
             .ends_with("README is missing")
     });
     arena.mark("REVIEWED", original.digest.as_str(), "");
     let cycle = running.get("/v1/state")["updated"].clone();
-    let cycle = running.wait_for("/v1/state", |it| it["updated"] != cycle)["updated"].clone();
-    running.wait_for("/v1/state", |it| it["updated"] != cycle);
+    let cycle = running.wait_for("/v1/state", |state| state["updated"] != cycle)["updated"].clone();
+    running.wait_for("/v1/state", |state| state["updated"] != cycle);
     assert_eq!(
         running.get("/v1/entries/1")["review"]["status"],
         "held",
         "a marker ends no hold"
     );
     site.owner("review clear 1", "found it").expect(0, "");
-    running.wait_for("/v1/entries/1", |it| it["review"].is_null());
+    running.wait_for("/v1/entries/1", |entry| entry["review"].is_null());
     site.owner("review reject 1 --copy", "not its own")
         .expect(0, "");
     assert_eq!(running.wait_for_status(1, "copy")["strikes"], 1);

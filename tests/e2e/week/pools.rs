@@ -13,8 +13,8 @@ use super::*;
 fn rows(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap();
     text.lines()
-        .filter(|it| !it.is_empty())
-        .map(|it| serde_json::from_str(it).unwrap())
+        .filter(|line| !line.is_empty())
+        .map(|line| serde_json::from_str(line).unwrap())
         .collect()
 }
 
@@ -31,10 +31,8 @@ fn write(path: &Path, rows: &[Value]) {
 /// The same item with another id and another state.
 fn fresh(row: &Value) -> Value {
     let mut row = row.clone();
-    (row["state"], row["id"]) = (
-        json!([row["state"], "new"]),
-        format!("new-{}", row["id"].as_str().unwrap()).into(),
-    );
+    row["state"] = json!([row["state"], "new"]);
+    row["id"] = format!("new-{}", row["id"].as_str().unwrap()).into();
     row
 }
 
@@ -61,15 +59,16 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
         "v51.N.jsonl",
         "generalist/sealed/sealed.jsonl",
     ]
-    .map(|it| site.path("pools").join(it));
-    let (mut live, drawn) = (rows(&files[0]), site.items_of(1));
+    .map(|name| site.path("pools").join(name));
+    let mut live = rows(&files[0]);
+    let drawn = site.items_of(1);
     let retired = live.remove(
         live.iter()
             .position(|row| drawn.iter().any(|id| row["id"] == **id))
             .unwrap(),
     );
     write(&files[0], &live);
-    let before = files.each_ref().map(|it| fs::read(it).unwrap());
+    let before = files.each_ref().map(|file| fs::read(file).unwrap());
     let with = |row: &Value, key: &str, value: Value| {
         let mut row = row.clone();
         row[key] = value;
@@ -113,14 +112,14 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
     }
     let new: Vec<_> = files
         .iter()
-        .flat_map(|it| rows(it))
+        .flat_map(|file| rows(file))
         .map(|row| format!("{}\r\n\r\n", fresh(&row)))
         .collect();
     fs::write(site.path("new.jsonl"), format!("\u{feff}{}", new.concat())).unwrap();
     site.owner("pool add new.jsonl --dry-run", "")
         .expect(0, "")
         .says(&format!("would add {} items", new.len()));
-    assert!(before == files.each_ref().map(|it| fs::read(it).unwrap()));
+    assert!(before == files.each_ref().map(|file| fs::read(file).unwrap()));
 
     site.owner("pool add new.jsonl", "")
         .expect(0, "")
@@ -183,14 +182,13 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
     let ran = site
         .owner("pool panel --dir next --models stock.txt", "")
         .expect(0, "");
-    let (panel, totals) = (
-        ran.json(),
-        ran.stderr
-            .lines()
-            .filter_map(|it| it.split_once(" scores ")),
-    );
+    let panel = ran.json();
+    let totals = ran
+        .stderr
+        .lines()
+        .filter_map(|line| line.split_once(" scores "));
     let totals: Vec<f64> = totals
-        .map(|it| it.1.split(',').next().unwrap().parse().unwrap())
+        .map(|halves| halves.1.split(',').next().unwrap().parse().unwrap())
         .collect();
     let mean = |part: &str| panel[part]["mean"].as_f64().unwrap();
     assert!(
@@ -202,8 +200,10 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
     site.owner("pool panel --dir next --models stock.txt", "")
         .expect(1, "exists already");
 
-    let (path, drawn) = (site.path("next/v51.N.jsonl"), site.items_of(1));
-    let (kept, mut renamed) = (rows(&path), rows(&path));
+    let path = site.path("next/v51.N.jsonl");
+    let drawn = site.items_of(1);
+    let kept = rows(&path);
+    let mut renamed = rows(&path);
     renamed
         .iter_mut()
         .find(|row| drawn.iter().any(|id| row["id"] == **id))
@@ -224,7 +224,7 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
     let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(5);
     site.owner(&format!("pool activate --dir next --at {soon}"), "sooner")
         .expect(0, "");
-    let entry = running.wait_for("/v1/entries/1", |it| it["results"][1].is_object());
+    let entry = running.wait_for("/v1/entries/1", |entry| entry["results"][1].is_object());
     let result = &entry["results"][1];
     assert!(
         result["kind"] == "first" && result["run"]["pool_version"] == "second",

@@ -15,11 +15,11 @@ fn evidence(case: &Value, topic: &str) -> Vec<(String, bool)> {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["topic"] == topic);
-    rows.map(|it| {
+        .filter(|row| row["topic"] == topic);
+    rows.map(|row| {
         (
-            it["text"].as_str().unwrap().into(),
-            it["is_concern"] == true,
+            row["text"].as_str().unwrap().into(),
+            row["is_concern"] == true,
         )
     })
     .collect()
@@ -78,17 +78,19 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
         .expect(0, "")
         .says("Recorded")
         .says("approved");
-    running.wait_for("/v1/shares", |it| it["paid"][0]["reason"] == "champion");
+    running.wait_for("/v1/shares", |shares| {
+        shares["paid"][0]["reason"] == "champion"
+    });
     site.owner("review", "").says("Nothing awaits");
 
     site.owner("review hold 1", MARKUP).expect(0, "");
-    let entry = running.wait_for("/v1/entries/1", |it| it["review"]["status"] == "held");
+    let entry = running.wait_for("/v1/entries/1", |entry| entry["review"]["status"] == "held");
     assert_eq!(
         (&entry["review"]["deadline"], &entry["orders"][1]["reason"]),
         (&Value::Null, &json!(MARKUP))
     );
-    running.wait_for("/v1/remote/approvals.json", |it| {
-        it["approvals"] == json!([])
+    running.wait_for("/v1/remote/approvals.json", |file| {
+        file["approvals"] == json!([])
     });
     assert_ne!(running.get("/v1/shares")["paid"][0]["reason"], "champion");
     assert!(
@@ -102,7 +104,7 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
         "credit was added",
     )
     .expect(0, "");
-    running.wait_for("/v1/reviews", |it| it["total"] == 0);
+    running.wait_for("/v1/reviews", |reviews| reviews["total"] == 0);
     eventually("the approval", || (approvals(&running) == 1).then_some(()));
     site.owner("review reject 1", "stolen after all")
         .expect(0, "");
@@ -122,7 +124,8 @@ fn a_clear_award_is_ready_to_sign_and_one_on_hold_is_not_paid() {
 
 #[test]
 fn a_champion_that_is_clearly_worse_than_the_official_base_needs_a_closer_look() {
-    let (mut site, clock) = (Site::new(SandboxKind::Process), Clock::default());
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
     site.enter(1, "adept");
     site.crown(&clock);
     site.owner("review", "")
@@ -139,7 +142,7 @@ fn a_champion_that_is_clearly_worse_than_the_official_base_needs_a_closer_look()
         (evidence(&case, "official base").len() > 1).then_some(case)
     });
     assert!(
-        case["ready"] == false && evidence(&case, "official base").iter().any(|it| it.1),
+        case["ready"] == false && evidence(&case, "official base").iter().any(|row| row.1),
         "{case:#}"
     );
 }
@@ -164,7 +167,7 @@ fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
     site.owner("review", "").says("on hold: looks merged");
 
     fs::write(site.path("go"), "").unwrap();
-    let entry = running.wait_for("/v1/entries/1", |it| it["review"]["matter"] == "flag");
+    let entry = running.wait_for("/v1/entries/1", |entry| entry["review"]["matter"] == "flag");
     assert_eq!(
         (&entry["detail"], &entry["results"][1]),
         (&json!("held for review: looks merged"), &Value::Null)

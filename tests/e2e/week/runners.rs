@@ -30,41 +30,41 @@ fn drift_is_a_host_fault_until_it_ends_or_the_owner_accepts_it() {
     running.wait_for_log("has drifted by");
     site.enter(1, "expert");
     running.wait_for_status(1, "queued");
-    running.wait_for("/v1/state", |it| {
-        it["activity"] == "abstaining" && it["waiting"] == 1 && it["draws"] == 0
+    running.wait_for("/v1/state", |state| {
+        state["activity"] == "abstaining" && state["waiting"] == 1 && state["draws"] == 0
     });
     site.owner("status", "").says("canary reset");
 
     fs::remove_file(site.path("host-drifts")).unwrap();
     running.wait_for_status(1, "pending_confirm");
     fs::write(site.path("host-drifts"), "").unwrap();
-    running.wait_for("/v1/state", |it| it["activity"] == "abstaining");
+    running.wait_for("/v1/state", |state| state["activity"] == "abstaining");
     site.owner("canary reset", "").expect(0, "");
-    running.wait_for("/v1/state", |it| it["activity"] == "idle");
+    running.wait_for("/v1/state", |state| state["activity"] == "idle");
 }
 
 #[test]
 fn a_shadow_publishes_nothing_and_reports_where_upstream_differs() {
     let enter = || {
         let mut site = Site::new(SandboxKind::Process);
-        ["expert", "novice", "adept"]
-            .iter()
-            .zip(1..)
-            .for_each(|(it, uid)| drop(site.enter(uid, it)));
+        for (sample, uid) in ["expert", "novice", "adept"].iter().zip(1..) {
+            site.enter(uid, sample);
+        }
         site
     };
     // A worker with another secret stands in for upstream's, whose file also lists each draw's items.
-    let (upstream, site) = (enter(), enter());
+    let upstream = enter();
+    let site = enter();
     fs::write(upstream.path("secret"), "77".repeat(32)).unwrap();
     upstream.run_once().expect(0, "");
     let mut file: Value =
         serde_json::from_slice(&fs::read(upstream.path("state/spec-state.json")).unwrap()).unwrap();
     let track = &mut file["tracks"]["generalist"];
     track["draws"] = json!({"1": {"item_ids": upstream.items_of(1)}});
-    for it in track["submissions"].as_object_mut().unwrap().values_mut() {
-        match it["uid"].as_u64() {
-            Some(1) => it["status"] = "not_better".into(),
-            Some(2) => it["score"] = (it["score"].as_f64().unwrap() + 5.0).into(),
+    for submission in track["submissions"].as_object_mut().unwrap().values_mut() {
+        match submission["uid"].as_u64() {
+            Some(1) => submission["status"] = "not_better".into(),
+            Some(2) => submission["score"] = (submission["score"].as_f64().unwrap() + 5.0).into(),
             _ => {}
         }
     }
@@ -80,7 +80,7 @@ fn a_shadow_publishes_nothing_and_reports_where_upstream_differs() {
         .unwrap();
     let log = eventually("the report", || {
         Some(fs::read_to_string(site.path("log")).unwrap())
-            .filter(|it| it.contains("our score is") && it.contains("our decision is"))
+            .filter(|log| log.contains("our score is") && log.contains("our decision is"))
     });
     shadow.kill().and(shadow.wait()).unwrap();
     assert!(
@@ -98,7 +98,7 @@ fn a_shadow_publishes_nothing_and_reports_where_upstream_differs() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| format!("{} {}", it["uid"], it["what"]))
+        .map(|difference| format!("{} {}", difference["uid"], difference["what"]))
         .collect();
     found.sort();
     assert_eq!(found, [r#"1 "decision""#, r#"2 "score""#]);

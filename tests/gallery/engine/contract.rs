@@ -51,7 +51,7 @@ pub fn check(token: &str) {
             .map(|line| line.split(' ').collect::<Vec<_>>());
         rows.rfind(|row| row[1] == path).unwrap()[3]
             .split(',')
-            .any(|it| it == option)
+            .any(|set| set == option)
     };
     assert!(has("/", "ro") && has("/model", "ro") && has(PINS, "ro") && has("/run/reax", "rw"));
     assert!(

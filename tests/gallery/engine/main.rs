@@ -106,10 +106,8 @@ fn main() -> io::Result<()> {
         options.habit = Habit::Honest;
     }
     let variable = |name| env::var(name).map_err(io::Error::other);
-    let (socket, token) = (
-        variable(SOCKET_ENV)?,
-        fs::read_to_string(variable(TOKEN_FILE_ENV)?)?,
-    );
+    let socket = variable(SOCKET_ENV)?;
+    let token = fs::read_to_string(variable(TOKEN_FILE_ENV)?)?;
     let mark = options.mark.as_ref().map(File::create).transpose()?;
     mark.iter().try_for_each(File::lock)?;
     match options.habit {
@@ -133,10 +131,9 @@ fn main() -> io::Result<()> {
         cache: Mutex::default(),
     };
     thread::scope(|scope| {
-        listener
-            .incoming()
-            .flatten()
-            .for_each(|stream| drop(scope.spawn(|| engine.serve(stream))));
+        for stream in listener.incoming().flatten() {
+            scope.spawn(|| engine.serve(stream));
+        }
     });
     Ok(())
 }
@@ -174,7 +171,8 @@ impl Engine {
                     Instant::now(),
                 ),
             };
-            let (body, closes) = (body.to_string(), self.options.habit == Habit::Closes);
+            let body = body.to_string();
+            let closes = self.options.habit == Habit::Closes;
             let mut reply = http::head(status, body.len(), closes);
             if self.options.habit == Habit::LateBody {
                 stream.write_all(std::mem::take(&mut reply).as_bytes())?;
@@ -192,11 +190,10 @@ impl Engine {
     /// The status, the body, and when it is due.
     fn decide(&self, request: Value) -> io::Result<(u16, Value, Instant)> {
         let Options { habit, target, .. } = &self.options;
-        let (number, target) = (
-            self.answered.fetch_add(1, SeqCst) + 1,
-            target.as_deref().unwrap_or(""),
-        );
-        let (mut state, question) = (request["state"].to_string(), &request["questions"]["q"]);
+        let number = self.answered.fetch_add(1, SeqCst) + 1;
+        let target = target.as_deref().unwrap_or("");
+        let mut state = request["state"].to_string();
+        let question = &request["questions"]["q"];
         let subject = format!("{state}{}", request["images"]);
         let key = if *habit == Habit::CachesByState {
             subject
