@@ -126,7 +126,9 @@ struct Product {
     unsigned b[2];
 
     static void all(Product* const* lanes) {
-        float a[16][16], b[16][8], sums[16][8] = {};
+        using Row = float __attribute__((vector_size(8 * sizeof(float))));
+        float a[16][16];
+        Row b[16], sums[16] = {};
         for (int i = 0; i < 32; i++) {
             const int group = i / 4, pair = i % 4 * 2;
             for (int j = 0; j < 8; j++) {
@@ -137,10 +139,8 @@ struct Product {
                 b[pair + j % 2 + j / 2 * 8][group] = unpack(lanes[i]->b[j / 2], j % 2);
             }
         }
-        for (int m = 0; m < 16; m++) {
-            for (int k = 0; k < 16; k++) {
-                for (int n = 0; n < 8; n++) sums[m][n] += a[m][k] * b[k][n];
-            }
+        for (int k = 0; k < 16; k++) {
+            for (int m = 0; m < 16; m++) sums[m] += a[m][k] * b[k];
         }
         for (int i = 0; i < 32; i++) {
             for (int j = 0; j < 4; j++) {

@@ -1,10 +1,8 @@
-// Fibers start on a ucontext and then switch by longjmp, which makes no system call.
-
-#undef _FORTIFY_SOURCE  // It forbids a longjmp to another stack.
+// Fibers start on a ucontext and then switch by the compiler's own longjmp, which is several times
+// faster than the C library's. It must not be in the same function as its setjmp.
 
 #include "threads.h"
 
-#include <setjmp.h>
 #include <ucontext.h>
 
 Index threadIdx, blockIdx;
@@ -15,23 +13,28 @@ constexpr unsigned WARP = 32, MAX_THREADS = 1024, STACK_BYTES = 64 << 10;
 
 enum class Stop { Warp, Block, End };
 
+using Place = void* [5];
+
 struct Fiber {
-    jmp_buf resume;
+    Place resume;
     bool started;
     Stop stop;
     WarpOperation operation;
     void* own;
-    alignas(16) char stack[STACK_BYTES];
 };
 
 Fiber fibers[MAX_THREADS];
-jmp_buf scheduler;
+// The padding keeps the stacks' tops from falling on the same cache lines.
+alignas(64) char stacks[MAX_THREADS][STACK_BYTES + 320];
+Place scheduler;
 void (*body)();
+
+[[noreturn, gnu::noinline]] void jump(Place place) { __builtin_longjmp(place, 1); }
 
 void stop_at(Stop stop) {
     Fiber& fiber = fibers[threadIdx.x];
     fiber.stop = stop;
-    if (!_setjmp(fiber.resume)) _longjmp(scheduler, 1);
+    if (!__builtin_setjmp(fiber.resume)) jump(scheduler);
 }
 
 void fiber_main() {
@@ -41,20 +44,20 @@ void fiber_main() {
     }
 }
 
-void start(Fiber& fiber) {
+[[gnu::noinline]] void start(Fiber& fiber) {
     fiber.started = true;
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack = {fiber.stack, 0, STACK_BYTES};
+    context.uc_stack = {stacks[threadIdx.x], 0, STACK_BYTES};
     makecontext(&context, fiber_main, 0);
     setcontext(&context);
 }
 
 void resume(unsigned thread) {
     threadIdx.x = thread;
-    if (_setjmp(scheduler)) return;
+    if (__builtin_setjmp(scheduler)) return;
     Fiber& fiber = fibers[threadIdx.x];
-    if (fiber.started) _longjmp(fiber.resume, 1);
+    if (fiber.started) jump(fiber.resume);
     start(fiber);
 }
 
