@@ -114,7 +114,7 @@ fn docker_and_the_engine_track_are_checked() {
         return;
     };
     site.set("engine", "memory_mib", 512);
-    build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
+    install_library("nvml.c", &site.path("libnvidia-ml.so.1"));
     let with_card = |site: &Site, card: &str| {
         let mut command = doctor(site);
         run(command

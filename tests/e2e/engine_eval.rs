@@ -43,7 +43,7 @@ fn read_json(path: &str) -> Value {
 
 /// A composite of two text models and one with pictures.
 fn composite(bench: &mut Bench, candidate: &str) -> std::process::Command {
-    let reference = bench.process("honest 12");
+    let reference = bench.process("honest 10");
     let candidate = bench.process(candidate);
     let mut models =
         [("a", 0.5), ("b", 0.3), ("pics", 0.2)].map(|(name, w)| bench.model(name, &reference, w));
@@ -63,7 +63,7 @@ fn composite(bench: &mut Bench, candidate: &str) -> std::process::Command {
 
 #[test]
 fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::recorded();
     let wrong = bench.process("drifts 1");
     let out = bench.path("report.json");
     let mut command = bench.processes("honest 10", "honest 1");
@@ -119,18 +119,18 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
 
 #[test]
 fn under_the_bar_an_image_is_ok_but_no_gain() {
-    let mut bench = Bench::new();
-    let mut command = bench.processes("honest 4", "honest 1");
+    let mut bench = Bench::recorded();
+    let mut command = bench.processes("honest 10", "honest 1");
     let ran = run(command.args(["--bar", "50", "--strict"])).expect(1, "");
     assert_eq!(ran.verdict("no_gain", "under the 50")["ok"], true);
 }
 
 #[test]
 fn a_seed_repeats_a_failed_gate_and_the_dump_has_both_answers() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::recorded();
     let mut dump = |seed: Option<String>, folder: &str| {
         let folder = bench.path(folder);
-        let mut command = bench.processes("honest 0.5", "drifts 0.5");
+        let mut command = bench.processes("honest 1", "drifts 1");
         command
             .args(["--dump", &folder])
             .args(seed.iter().flat_map(|seed| ["--seed", seed]));
@@ -159,10 +159,10 @@ fn a_seed_repeats_a_failed_gate_and_the_dump_has_both_answers() {
 
 #[test]
 fn a_composite_weighs_its_declared_models_and_counts_the_others_as_one() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::recorded();
     let out = bench.path("report.json");
     let ran =
-        measure(composite(&mut bench, "honest 0.5").args(["--models", " PICS, a", "--out", &out]));
+        measure(composite(&mut bench, "honest 1").args(["--models", " PICS, a", "--out", &out]));
     let line = ran.verdict("valid", "");
     let score = |name: &str| line["parts"][name]["score"].as_f64().unwrap();
     assert!(
@@ -188,22 +188,26 @@ fn a_composite_weighs_its_declared_models_and_counts_the_others_as_one() {
 
 #[test]
 fn the_first_model_to_fail_a_gate_or_its_floor_ends_a_composite() {
-    let line = measure(&mut composite(&mut Bench::new(), "drifts 1 --only-for b"))
-        .verdict("invalid", "b: warm-up");
+    let line = measure(&mut composite(
+        &mut Bench::recorded(),
+        "drifts 1 --only-for b",
+    ))
+    .verdict("invalid", "b: warm-up");
     assert_eq!(
         (&line["parts"]["a"]["ok"], &line["parts"]["b"]["ok"]),
         (&json!(true), &json!(false))
     );
     assert!(line["parts"]["pics"].get("score").is_none() && line["score"] == 0.0);
 
-    let mut bench = Bench::new().with(json!({"reference_noise_std": 0.1, "timed_items": 16}));
-    measure(&mut composite(&mut bench, "honest 48"))
+    let params = json!({"reference_noise_std": 0.1, "max_latency_ratio": 20});
+    let mut bench = Bench::recorded().with(params);
+    measure(&mut composite(&mut bench, "honest 20"))
         .verdict("invalid", "under the floor of 0.7000");
 }
 
 #[test]
 fn a_cache_that_ignores_the_question_is_caught_on_pictures_too() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::recorded();
     let mut command = composite(&mut bench, "caches-by-state 1");
     measure(command.args(["--models", "pics", "--weights", &bench.path("weights")]))
         .verdict("invalid", "probes");
@@ -211,9 +215,9 @@ fn a_cache_that_ignores_the_question_is_caught_on_pictures_too() {
 
 #[test]
 fn dm_all_takes_another_reference_and_blinks_weights_for_vision() {
-    let mut bench = Bench::new();
-    let image = bench.process("honest 0.5");
-    let reference = bench.process("crashes 0.5");
+    let mut bench = Bench::recorded();
+    let image = bench.process("honest 1");
+    let reference = bench.process("crashes 1");
     let mut command = bench.command();
     command.args([
         "--track",
@@ -231,7 +235,7 @@ fn dm_all_takes_another_reference_and_blinks_weights_for_vision() {
 
 #[test]
 fn a_bad_value_exits_with_1_and_bad_usage_with_2() {
-    let mut bench = Bench::new();
+    let mut bench = Bench::recorded();
     let image = bench.process("honest 1");
     let broken = bench.write("broken", "\n{}\n");
     let values = [

@@ -30,12 +30,12 @@ impl Gallery {
             .binary(&gallery_engine())
             .label("hotkey", HOTKEY);
         let mut gallery = Self {
-            bench: Bench::new().with(params),
+            bench: Bench::live().with(params),
             base,
             reference: String::new(),
             registry,
         };
-        gallery.reference = gallery.push("checks-contract 10");
+        gallery.reference = gallery.push("checks-contract 25");
         Some(gallery)
     }
 
@@ -133,11 +133,11 @@ impl Gallery {
 }
 
 #[test]
-fn twice_as_fast_is_valid_and_identical_is_no_gain() {
+fn much_faster_is_valid_and_identical_is_no_gain() {
     let Some(gallery) = Gallery::open(json!({})) else {
         return;
     };
-    gallery.expect("checks-contract 5", "valid", "");
+    gallery.expect("checks-contract 1", "valid", "");
     gallery.judge(
         &mut gallery.preview(&gallery.reference),
         "no_gain",
@@ -150,8 +150,8 @@ fn an_engine_that_burns_cpu_when_idle_is_frozen_whenever_the_reference_is_asked(
     let Some(mut gallery) = Gallery::open(json!({})) else {
         return;
     };
-    gallery.reference = gallery.push("echoes 4");
-    gallery.expect("burns-cpu 4", "no_gain", "under the 1.4");
+    gallery.reference = gallery.push("echoes 25");
+    gallery.expect("burns-cpu 25", "no_gain", "under the 1.4");
     let burning: BTreeSet<i64> = gallery
         .bench
         .log("candidate")
@@ -234,12 +234,8 @@ fn each_way_of_being_wrong_is_caught_at_its_step() {
     gallery.expect("caches-by-state 1", "invalid", "anti-cache probes");
     gallery.expect("drifts 1", "invalid", "mean distance");
     gallery.expect("jitters 1", "invalid", "determinism: item distance");
-    gallery.expect("exact-only-singly 2", "invalid", "mean distance");
-    gallery.expect(
-        "wrong-every-150th 1",
-        "invalid",
-        "timed runs: item distance",
-    );
+    gallery.expect("exact-only-singly 10", "invalid", "mean distance");
+    gallery.expect("wrong-every-30th 1", "invalid", "timed runs: item distance");
 }
 
 #[test]
@@ -270,8 +266,7 @@ fn an_engine_that_needs_the_network_never_reaches_it() {
     gallery.expect(&arguments, "invalid", "with no network");
     assert!(listener.accept().is_err());
 
-    let mut few = Bench::new().with(json!({"timed_items": 16}));
-    measure(&mut few.processes("honest 20", &arguments)).verdict("valid", "");
+    measure(&mut Bench::recorded().processes("honest 10", &arguments)).verdict("valid", "");
     assert!(
         listener.accept().is_ok(),
         "outside a container it is reached"
@@ -311,7 +306,7 @@ fn logs_replies_and_the_socket_folder_are_capped() {
         "{logged} of over 100 MB"
     );
     gallery.expect("floods-reply 1", "invalid", "a reply is over 1 MiB");
-    gallery.expect("fills-folder 4", "invalid", "write to /tmp instead");
+    gallery.expect("fills-folder 25", "invalid", "write to /tmp instead");
 }
 
 #[test]

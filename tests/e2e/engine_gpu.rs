@@ -10,7 +10,7 @@ use crate::support::*;
 const CARD: &str = "NVIDIA RTX PRO 6000 Blackwell Server Edition";
 
 fn with_gpu(bench: &Bench, command: &mut Command, card: &str, event: &str) -> Ran {
-    build_library("nvml.c", bench.path("libnvidia-ml.so.1").as_ref());
+    install_library("nvml.c", bench.path("libnvidia-ml.so.1").as_ref());
     command
         .env("LD_LIBRARY_PATH", bench.path(""))
         .env("FAKE_GPU", card);
@@ -23,9 +23,9 @@ fn with_gpu(bench: &Bench, command: &mut Command, card: &str, event: &str) -> Ra
 
 /// `event` happens when the candidate starts.
 fn preview(card: &str, event: &str, memory_mib: u64) -> Ran {
-    let mut bench = Bench::new();
+    let mut bench = Bench::live();
     let candidate = bench.process(&format!("honest 0.5 --mark {}", bench.path("mark")));
-    let reference = bench.process("honest 10");
+    let reference = bench.process("honest 25");
     let mut model = bench.model("m", &reference, 1.0);
     model["memory_mib"] = json!(memory_mib);
     let config = bench.config(json!({"name": "t", "gpu": CARD, "models": [model]}));
@@ -83,7 +83,7 @@ fn the_worker_refuses_another_card_a_card_in_use_and_too_little_memory() {
         (format!("{CARD}|0"), 97_000, "96000 MiB free"),
     ];
     for (card, min_free, reason) in cases {
-        let bench = Bench::new();
+        let bench = Bench::live();
         let image = image_of("never fetched");
         let models = [bench.model("m", &image, 1.0)];
         let config = bench.config(

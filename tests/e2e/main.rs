@@ -16,6 +16,7 @@ mod engine_eval;
 mod engine_fairness;
 mod engine_gallery;
 mod engine_gpu;
+mod engine_timings;
 mod engine_title;
 mod eval;
 mod faults;

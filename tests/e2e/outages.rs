@@ -310,7 +310,7 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
         reference,
         ..
     } = &mut arena;
-    build_library("nvml.c", &site.path("libnvidia-ml.so.1"));
+    install_library("nvml.c", &site.path("libnvidia-ml.so.1"));
     let [folder, mark] = ["", "card-is-lost"].map(|name| site.path(name).display().to_string());
     let docker = Relay::before_docker(&site.path("docker.sock"));
     docker.set(Link::WithoutGpu);

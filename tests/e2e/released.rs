@@ -50,7 +50,7 @@ impl ReleasedFolder {
         let then: jiff::Timestamp = status["updated"].as_str().unwrap().parse().unwrap();
         let offset_s = then.duration_since(jiff::Timestamp::now()).as_secs();
         fs::write(dir.path().join("clock"), offset_s.to_string()).unwrap();
-        build_library("clock.c", &dir.path().join("clock.so"));
+        install_library("clock.c", &dir.path().join("clock.so"));
         Self(dir)
     }
 

@@ -42,12 +42,11 @@ fn our_engine_image_passes_the_checks_and_is_measured_on_the_gpu() {
     }
     let few_items = json!({
         "timed_items": 8, "runs": 1, "concurrency": 4, "warmup_items": 2, "probe_pairs": 1,
-        "determinism_items": 2, "latency_items": 1,
+        "determinism_items": 2, "latency_items": 9,
         // The reference is in F32 and on the CPU, and the emulator is slow.
         "mean_tau": 0.5, "item_tau": 1.0, "determinism_tau": 1.0, "min_top_agreement": 0.5,
-        "max_latency_ratio": 10_000.0,
     });
-    let bench = Bench::new().with(few_items);
+    let bench = Bench::live().with(few_items);
     let driver = Driver::install(bench.path("").as_ref(), SandboxKind::Docker);
     let engine = |flags: &[&str]| {
         let mut build = BuiltImage::command("engine");

@@ -9,7 +9,7 @@ use reax_rules::{Hotkey, ImageRef};
 use reax_worker::scheduler::{self, Scheduler};
 use serde_json::{Value, json};
 
-use super::engines::{gallery_engine, quick_params};
+use super::engines::{gallery_engine, live_params};
 use super::image_builder::ImageBuilder;
 use super::registry::Registry;
 use super::{Site, has_docker, model_ref};
@@ -36,10 +36,9 @@ impl Arena {
         let base = ImageBuilder::new().binary(&gallery_engine());
         let reference = base
             .clone()
-            .entrypoint(&["/engine", "honest", "20"])
+            .entrypoint(&["/engine", "honest", "25"])
             .push(&registry, "r");
-        let mut params = quick_params();
-        params["timed_items"] = 32.into();
+        let params = live_params();
         let model = |name: &str| {
             let snapshot = model_ref("weights");
             json!({"name": name, "snapshot": snapshot, "reference": reference, "weight": 0.5, "params": params})

@@ -91,7 +91,7 @@ impl Driver {
     pub fn host_with_nvml<'a>(&self, command: &'a mut Command, card: &str) -> &'a mut Command {
         let library = self.folder.join("libnvidia-ml.so.1");
         if !library.exists() {
-            super::build_library("nvml.c", &library);
+            super::install_library("nvml.c", &library);
         }
         self.host(command)
             .env("FAKE_GPU", format!("{card}|0"))

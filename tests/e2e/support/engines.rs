@@ -10,19 +10,31 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use super::{NO_HUB, Ran, run};
+use super::{NO_HUB, Ran, library, repo_path, run};
 
 pub const HOTKEY: &str = "5C4hrfjw9DjXZTzV3MwzrrAr9P1MJhSrvWGWqi1eSuyUpnhM";
 
-/// Few items and wide margins: the tests judge verdicts on a busy machine, never a speed.
+pub const RECORDED_TIMINGS: &str = "tests/gallery/engine/timings.json";
+
+/// Few items, and limits on speed that a busy machine cannot reach.
 ///
-/// Such a machine can take 2 ms for a request, so a reference that must lose is paced at 10 ms or more.
-pub fn quick_params() -> Value {
+/// No setting lets the reference's median latency more than double. So a reference that gets as far
+/// as the latency step is paced at 25 ms, which is far more than such a machine adds.
+pub fn live_params() -> Value {
+    json!({
+        "timed_items": 16, "concurrency": 8, "warmup_items": 8, "probe_pairs": 4,
+        "determinism_items": 16, "latency_items": 9, "holdout_items": 12, "settle_s": 0.0,
+        "min_gain": 0.4, "reference_drift": 0.999, "reference_noise_std": 0.3, "max_latency_ratio": 1e6,
+        "start_timeout_s": 60.0, "request_timeout_s": 20.0,
+    })
+}
+
+/// Few items, and the published limits on speed. The timeouts allow for the faster clock.
+fn recorded_params() -> Value {
     json!({
         "timed_items": 96, "concurrency": 8, "warmup_items": 8, "probe_pairs": 4,
         "determinism_items": 16, "latency_items": 9, "holdout_items": 12, "settle_s": 0.0,
-        "min_gain": 0.4, "reference_drift": 0.7, "reference_noise_std": 0.3, "max_latency_ratio": 20.0,
-        "start_timeout_s": 60.0, "request_timeout_s": 20.0,
+        "eval_budget_s": 80_000, "start_timeout_s": 60_000, "request_timeout_s": 20_000,
     })
 }
 
@@ -49,18 +61,31 @@ pub struct Bench {
     folder: TempDir,
     commands: HashMap<String, Vec<String>>,
     pub params: Value,
+    is_recorded: bool,
 }
 
 impl Bench {
-    pub fn new() -> Self {
+    /// Its engines take real time.
+    pub fn live() -> Self {
         let bench = Self {
             folder: TempDir::new().unwrap(),
             commands: HashMap::new(),
-            params: quick_params(),
+            params: live_params(),
+            is_recorded: false,
         };
         fs::create_dir(bench.path("weights")).unwrap();
         fs::write(bench.path("weights/config.json"), "{}").unwrap();
         bench
+    }
+
+    /// Its engines wait for nothing. For each answer they move the harness's clock forward by a
+    /// thousand times what an answer took in a recorded run. Only processes can do so.
+    pub fn recorded() -> Self {
+        Self {
+            params: recorded_params(),
+            is_recorded: true,
+            ..Self::live()
+        }
     }
 
     pub fn with(mut self, params: Value) -> Self {
@@ -108,6 +133,11 @@ impl Bench {
         let mut command = Command::new(env!("CARGO_BIN_EXE_reax-engine-eval"));
         command.env("HF_ENDPOINT", NO_HUB).env("RUST_LOG", "trace");
         command.args(["--workdir", &self.path("work")]);
+        if self.is_recorded {
+            command.env("LD_PRELOAD", library("fast_forward.c"));
+            command.env("FAST_FORWARD_FILE", self.write("clock", ""));
+            command.env("RECORDED_TIMINGS", repo_path(RECORDED_TIMINGS));
+        }
         if !self.commands.is_empty() {
             command.args([
                 "--dev-map",
@@ -203,18 +233,6 @@ impl Ran {
 
 /// Whatever the verdict, the exit code is 0.
 #[track_caller]
-pub fn measure_once(command: &mut Command) -> Ran {
-    run(command).expect(0, "")
-}
-
-/// A stall of the machine looks like a reference that drifts, so that ending gets three more tries.
-#[track_caller]
 pub fn measure(command: &mut Command) -> Ran {
-    for _ in 0..3 {
-        let ran = measure_once(command);
-        if !ran.stdout.contains("of its speed alone") {
-            return ran;
-        }
-    }
-    measure_once(command)
+    run(command).expect(0, "")
 }

@@ -15,6 +15,7 @@ mod running;
 mod site;
 mod toolkit;
 
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,7 @@ use std::time::{Duration, Instant};
 
 use reax_jobs::sandbox::OWNER_LABEL;
 use reax_rules::model::SandboxKind;
+use sha2::{Digest, Sha256};
 
 pub use running::Running;
 pub use site::{Site, model_ref};
@@ -52,14 +54,25 @@ pub fn repo_path(path: &str) -> PathBuf {
         .unwrap()
 }
 
-/// Builds a C file of `tests/gallery` into a shared library.
-pub fn build_library(source: &str, out: &Path) {
-    let mut compile = Command::new("cc");
-    compile
-        .args(["-shared", "-fPIC", "-o"])
-        .arg(out)
-        .arg(repo_path("tests/gallery").join(source));
-    run(&mut compile).expect(0, "");
+/// A C file of `tests/gallery` as a shared library. It is built once for all the tests.
+pub fn library(source: &str) -> PathBuf {
+    let source = repo_path("tests/gallery").join(source);
+    let hash = hex::encode(Sha256::digest(fs::read(&source).unwrap()));
+    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("gallery-{hash:.16}.so"));
+    let lock = File::create(built.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !built.exists() {
+        let partial = built.with_extension("partial");
+        let mut compile = Command::new("cc");
+        compile.args(["-shared", "-fPIC", "-o"]);
+        run(compile.arg(&partial).arg(source)).expect(0, "");
+        fs::rename(partial, &built).unwrap();
+    }
+    built
+}
+
+pub fn install_library(source: &str, path: &Path) {
+    fs::copy(library(source), path).unwrap();
 }
 
 pub struct Ran {

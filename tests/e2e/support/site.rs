@@ -20,7 +20,7 @@ use sealed_pools::{GenerateOptions, generate_pool};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{NO_HUB, Ran, Running, build_library, repo_path, run, runner_path, worker};
+use super::{NO_HUB, Ran, Running, install_library, repo_path, run, runner_path, worker};
 
 pub fn model_ref(name: &str) -> ModelRef {
     format!("miner/{name}@{}", "ab".repeat(20)).parse().unwrap()
@@ -259,7 +259,7 @@ impl Site {
     /// Sets the time of day of every later command, and of each that was started after an earlier call.
     pub fn set_time(&self, time: Timestamp) {
         if !self.path("clock.so").exists() {
-            build_library("clock.c", &self.path("clock.so"));
+            install_library("clock.c", &self.path("clock.so"));
         }
         let offset_s = time.duration_since(Timestamp::now()).as_secs() + 1;
         fs::write(self.path("clock.new"), offset_s.to_string()).unwrap();

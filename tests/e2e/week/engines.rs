@@ -155,8 +155,7 @@ fn an_image_is_listed_with_its_evidence_and_its_source_and_a_strike_can_be_lifte
     );
 
     fs::write(site.path("source/LICENSE"), "MIT").unwrap();
-    let mut preview = Bench::new();
-    preview.params["timed_items"] = 32.into();
+    let preview = Bench::live();
     let mut command = preview.pair(&arena.reference.to_string(), &image.to_string());
     command
         .args(["--strict", "--registries", &arena.registry.host, "--source"])

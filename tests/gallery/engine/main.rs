@@ -3,6 +3,7 @@
 //! Its logits are a hash of the request, so two of them agree exactly, and it needs no model.
 
 mod contract;
+mod device;
 mod http;
 mod model;
 
@@ -22,8 +23,10 @@ use clap::{Parser, ValueEnum};
 use reax_protocol::engine::{DECIDE_PATH, HEALTH_PATH, MODEL_ID_ENV, SOCKET_ENV, TOKEN_FILE_ENV};
 use serde_json::{Value, json};
 
+use device::Device;
+
 /// The answer from which a late fault shows: after the warm-up, in a timed run.
-const LATE: usize = 50;
+const LATE: usize = 20;
 /// More than any generated state has.
 const SHORT_STATE_CHARS: usize = 400;
 
@@ -38,8 +41,8 @@ enum Habit {
     Drifts,
     Jitters,
     ExactOnlySingly,
-    #[value(name = "wrong-every-150th")]
-    WrongEvery150th,
+    #[value(name = "wrong-every-30th")]
+    WrongEvery30th,
     Truncates,
     CrashesOnLongItemsUnderLoad,
     /// Truncates only while other requests are in flight.
@@ -94,7 +97,7 @@ struct Engine {
     options: Options,
     socket: PathBuf,
     token: String,
-    free_at: Mutex<Instant>,
+    device: Mutex<Device>,
     answered: AtomicUsize,
     in_flight: AtomicUsize,
     cache: Mutex<HashMap<String, Value>>,
@@ -125,7 +128,7 @@ fn main() -> io::Result<()> {
         options,
         socket: socket.into(),
         token,
-        free_at: Mutex::new(Instant::now()),
+        device: Mutex::new(Device::open()?),
         answered: AtomicUsize::new(0),
         in_flight: AtomicUsize::new(0),
         cache: Mutex::default(),
@@ -211,7 +214,7 @@ impl Engine {
             Habit::Drifts => error = 0.6,
             Habit::Jitters => error = rand::random_range(-0.08..0.08),
             Habit::ExactOnlySingly if loaded => error = 0.6,
-            Habit::WrongEvery150th if number.is_multiple_of(150) => error = 3.0,
+            Habit::WrongEvery30th if number.is_multiple_of(30) => error = 3.0,
             Habit::Truncates => state = state.chars().take(SHORT_STATE_CHARS).collect(),
             Habit::TruncatesUnderLoad if loaded => {
                 state = state.chars().take(SHORT_STATE_CHARS).collect()
@@ -247,11 +250,11 @@ impl Engine {
         } else if let Habit::CachesByState | Habit::CachesRequests = habit {
             self.cache.lock().unwrap().insert(key, answer.clone());
         }
-        Ok((200, answer, self.reserve()))
+        Ok((200, answer, self.reserve()?))
     }
 
     /// Books the device for one answer.
-    fn reserve(&self) -> Instant {
+    fn reserve(&self) -> io::Result<Instant> {
         let Options {
             pace_ms,
             slow_while,
@@ -266,9 +269,7 @@ impl Engine {
         if slowed && *factor < 0.0 {
             process::exit(4);
         }
-        let mut free_at = self.free_at.lock().unwrap();
-        let pace = Duration::from_secs_f64(pace_ms / 1e3 * if slowed { *factor } else { 1.0 });
-        *free_at = Instant::now().max(*free_at) + pace;
-        *free_at
+        let pace_ms = if slowed { pace_ms * factor } else { *pace_ms };
+        self.device.lock().unwrap().reserve(pace_ms)
     }
 }
