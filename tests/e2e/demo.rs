@@ -1,5 +1,7 @@
 //! `reax-worker demo`, with neither the Hub nor Docker to be had.
 
+use jiff::Timestamp;
+
 use crate::support::*;
 
 #[test]
@@ -36,10 +38,24 @@ fn with_docker_the_demo_measures_an_engine_too_and_its_log_passes_the_audit() {
         return;
     }
     let dir = tempfile::tempdir().unwrap();
-    let mut command = worker();
+    // There is a session for each day until the slot, so the demo starts on the eve of one.
+    let eve: Timestamp = "2030-01-06T20:00Z".parse().unwrap();
+    let offset = dir.path().join("clock");
+    std::fs::write(
+        &offset,
+        eve.duration_since(Timestamp::now()).as_secs().to_string(),
+    )
+    .unwrap();
+    let worker_on_the_eve = || {
+        let mut command = worker();
+        command.env("LD_PRELOAD", library("clock.c"));
+        command.env("CLOCK_OFFSET_FILE", &offset);
+        command.env("CLOCK_JUMP_FILE", dir.path().join("jump"));
+        command
+    };
+    let mut command = worker_on_the_eve();
     command.args(["demo", "--offline", "--listen", "127.0.0.1:0"]);
     let mut demo = Running::start(&mut command, dir.path().join("log"));
-    // There is a session for each day until the slot.
     demo.wait_while_it_logs("Serving until Ctrl-C");
     demo.wait_for_log("begins session");
     let has_both =
@@ -56,6 +72,7 @@ fn with_docker_the_demo_measures_an_engine_too_and_its_log_passes_the_audit() {
             .1
             .contains("Speed-ups of the fastest engines")
     );
-    run(worker().args(["audit", "--url", &format!("http://{}", demo.address)])).expect(0, "");
+    run(worker_on_the_eve().args(["audit", "--url", &format!("http://{}", demo.address)]))
+        .expect(0, "");
     assert_eq!(demo.terminate(), Some(0));
 }

@@ -266,7 +266,12 @@ fn an_engine_that_needs_the_network_never_reaches_it() {
     gallery.expect(&arguments, "invalid", "with no network");
     assert!(listener.accept().is_err());
 
-    measure(&mut Bench::recorded().processes("honest 10", &arguments)).verdict("valid", "");
+    measure(
+        &mut Bench::recorded()
+            .with(json!({"timed_items": 16}))
+            .processes("honest 10", &arguments),
+    )
+    .verdict("valid", "");
     assert!(
         listener.accept().is_ok(),
         "outside a container it is reached"

@@ -7,6 +7,6 @@ if [ -e "$SITE/host-drifts" ]; then "$RUNNER" "$@" | /bin/sed 's/"logits":\[[^,]
 [ -e "$model/refuse.json" ] && echo '{"aborted":{"code":"bad_model"}}' && exit 1
 [ -e "$model/skip.json" ] && echo '{"done":{"device":"cpu","dtype":"f32","prompt_tokens":0,"computed_tokens":0}}' && exit 0
 while [ -e "$model/flood.json" ]; do printf '%01000d' 0; done
-while [ -e "$model/hang.json" ]; do :; done
-while [ -e "$model/wait.json" ] && [ ! -e "$SITE/go" ]; do :; done
+while [ -e "$model/hang.json" ]; do /bin/sleep 0.1; done
+while [ -e "$model/wait.json" ] && [ ! -e "$SITE/go" ]; do /bin/sleep 0.1; done
 exec "$RUNNER" "$@"

@@ -76,6 +76,7 @@ fn too_little_memory_fails_a_gpu_host_and_is_a_warning_on_the_cpu() {
     assert_check(&ran, "memory", "warning", "sandbox.memory_mib");
 
     let driver = Driver::of(&mut site);
+    driver.configure(ALL_THREADS);
     let ran = run(driver.host_with_nvml(&mut site.command(&["doctor", "--json"]), "card"));
     assert_check(&ran, "memory", "failed", "sandbox.memory_mib");
     assert_check(&ran.expect(1, "1 of"), "sandbox", "ok", FIRST_CARD);

@@ -29,6 +29,7 @@ fn the_scripts_cuda_image_runs_the_canary() {
     }
     let mut site = Site::new(SandboxKind::Docker);
     let driver = Driver::of(&mut site);
+    driver.configure(ALL_THREADS);
     let image = BuiltImage::of(driver.host(&mut BuiltImage::command("runner-cuda")));
     site.set("sandbox", "image", image.tag.as_str());
     site.withdraw(1);

@@ -14,6 +14,8 @@ use super::{Site, repo_path, run};
 
 pub const FIRST_CARD: &str = "GPU-00000000-0000-0000-0000-000000000001";
 pub const SECOND_CARD: &str = "GPU-00000000-0000-0000-0000-000000000002";
+/// A line of `cards.conf`. With it, the self-check starts threads in the sandbox, as on a real card.
+pub const ALL_THREADS: &str = "candle_threads auto";
 const RELEASE: &str = "580.0.0";
 
 /// The folder of the stand-in's libraries.

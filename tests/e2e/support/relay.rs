@@ -128,11 +128,10 @@ async fn pass(
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = from_client.read(&mut buffer).await {
             let now = *state.borrow();
-            let gpu = buffer[..count]
-                .windows(14)
-                .position(|window| window == b"DeviceRequests");
-            if let Some(at) = gpu
-                && now == Link::WithoutGpu
+            if now == Link::WithoutGpu
+                && let Some(at) = buffer[..count]
+                    .windows(14)
+                    .position(|window| window == b"DeviceRequests")
             {
                 buffer[at] = b'_';
             }

@@ -223,9 +223,11 @@ impl Site {
             .unwrap()
             .block_on(build)
             .unwrap();
-        fs::copy("/bin/sh", context.join("sh")).unwrap();
+        for program in ["sh", "sleep"] {
+            fs::copy(Path::new("/bin").join(program), context.join(program)).unwrap();
+        }
         let dockerfile =
-            format!("FROM {real}\nCOPY sh script /bin/\nENTRYPOINT [\"/bin/script\"]\n");
+            format!("FROM {real}\nCOPY sh sleep script /bin/\nENTRYPOINT [\"/bin/script\"]\n");
         fs::write(context.join("Dockerfile"), dockerfile).unwrap();
         let tag = format!("reax-test:{}", paths::container_label(&self.config()));
         run(Command::new("docker")

@@ -7,6 +7,10 @@
 
 namespace {
 
+// The self-check's CPU side starts a pool of candle's, whose threads spin while they wait for each
+// other. Beside other tests that takes longer than the check, so by default there is one thread.
+const char* const CANDLE_THREADS = "CANDLE_NUM_THREADS";
+
 void apply(Settings& settings, const std::string& key, const char* value) {
     const size_t number = strtoull(value, nullptr, 10);
     if (key == "card") settings.cards.push_back(value);
@@ -17,11 +21,13 @@ void apply(Settings& settings, const std::string& key, const char* value) {
     else if (key == "wrong_kernel") settings.wrong_kernel = value;
     else if (key == "wrong_after") settings.wrong_after = number;
     else if (key == "node") settings.node = value;
+    else if (key == "candle_threads") setenv(CANDLE_THREADS, value, 1);
     else require(false, "cards.conf has an unknown key");
 }
 
 Settings read_settings() {
     Settings read;
+    setenv(CANDLE_THREADS, "1", 0);
     Dl_info library;
     require(dladdr(reinterpret_cast<void*>(apply), &library), "the library has no file");
     const std::string path = library.dli_fname;
