@@ -106,11 +106,12 @@ set_up_tests() {
   need chromium has chromium
   need fonts-dejavu-core has_font
   need python3-venv python3 -c 'import ensurepip, venv'
-  # Only the tests that need Docker start a registry.
-  if has docker; then
-    need docker-registry has docker-registry
-  fi
+  need docker.io has docker
+  need docker-registry has docker-registry
   set_up_build
+  # That group is as powerful as root, so joining it is left to the user.
+  succeeds docker info ||
+    say "Docker does not answer. Start its service, and join its group: sudo adduser $(id -un) docker"
 
   if ! has cargo-nextest; then
     say "installing cargo-nextest $nextest_version with cargo, which takes some minutes"

@@ -22,7 +22,9 @@ fn offline_and_without_docker_the_demo_says_so_crowns_a_sample_and_keeps_serving
     for line in [
         "uses the process sandbox",
         "leaving out HuggingFaceTB",
-        "confirmation of",
+        "enters the model",
+        "on its confirmation draw",
+        "The title goes to UID",
         "Champion: UID",
     ] {
         assert!(log.contains(line), "{log}");

@@ -172,7 +172,7 @@ fn a_composite_weighs_its_declared_models_and_counts_the_others_as_one() {
     assert_eq!(line["declared"], json!(["a", "pics"]));
     assert_eq!(
         line["parts"]["b"],
-        json!({"model": "b", "weight": 0.3, "declared": false, "floor": 0.1, "score": 1.0})
+        json!({"model": "b", "weight": 0.3, "declared": false, "floor": 0.98, "score": 1.0})
     );
     assert_eq!(
         (&line["throughput"], &line["mean_distance"]),

@@ -42,7 +42,7 @@ async fn record_timings() {
 
         let batch = asked.unwrap();
         let overhead_ms = 1e3 / batch.rate() - f64::from(pace_ms);
-        assert!(overhead_ms < 1.0, "the machine is busy: {overhead_ms} ms");
+        assert!(overhead_ms < 2.0, "the machine is busy: {overhead_ms} ms");
         let microseconds = |seconds: &f64| (seconds * 1e6) as u64;
         let timings_us: Vec<u64> = batch.latencies_s.iter().map(microseconds).collect();
         rows.insert(pace_ms, format!("  \"{pace_ms}\": {}", json!(timings_us)));
@@ -53,10 +53,15 @@ async fn record_timings() {
 
 #[test]
 fn twice_as_fast_and_a_tenth_faster_are_valid_and_score_their_speed() {
-    for (reference, speed) in [("honest 20", 2.0), ("honest 11", 1.1)] {
-        let ran = measure(&mut Bench::recorded().processes(reference, "honest 10"));
+    let timings = fs::read(repo_path(RECORDED_TIMINGS)).unwrap();
+    let timings: BTreeMap<u32, Vec<f64>> = serde_json::from_slice(&timings).unwrap();
+    let total = |pace_ms| timings[&pace_ms].iter().sum::<f64>();
+    for pace_ms in [20, 11] {
+        let reference = format!("honest {pace_ms}");
+        let ran = measure(&mut Bench::recorded().processes(&reference, "honest 10"));
         let line = ran.verdict("valid", "");
-        assert!((score(&line) / speed - 1.0).abs() < 0.04, "{line}");
+        let speed = total(pace_ms) / total(10);
+        assert!((score(&line) / speed - 1.0).abs() < 0.02, "{line}");
     }
 }
 

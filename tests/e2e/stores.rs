@@ -1,9 +1,14 @@
 //! The sample store of each format, which every later release must open whole.
 
 use std::fs::{self, File};
+use std::path::Path;
 
+use jiff::Timestamp;
+use reax_rules::audit::{LOGIC_VERSION, Record};
 use reax_rules::model::SandboxKind;
-use reax_store::{FORMAT, Store};
+use reax_store::{Access, FORMAT, Journal, Private, Public, Store};
+use reax_worker::config::paths;
+use rusqlite::Connection;
 use serde_json::Value;
 
 use crate::support::*;
@@ -25,6 +30,18 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
         }
         _ => assert_eq!(now, then, "{path}"),
     }
+}
+
+/// Each column of each table, and each index.
+fn schema(store: &Path) -> Vec<String> {
+    let query = "SELECT json_array(t.name, t.wr, t.strict, c.name, c.type, c.\"notnull\", c.dflt_value, c.pk)
+        FROM pragma_table_list t JOIN pragma_table_info(t.name) c
+        UNION SELECT json_array(name, tbl_name) FROM sqlite_schema WHERE type = 'index'
+        ORDER BY 1";
+    let connection = Connection::open(store).unwrap();
+    let mut statement = connection.prepare(query).unwrap();
+    let rows = statement.query_map([], |row| row.get(0)).unwrap();
+    rows.map(Result::unwrap).collect()
 }
 
 #[test]
@@ -49,6 +66,8 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
             path(&format!("store.sqlite.format-{format}")).exists(),
             format < FORMAT
         );
+        Store::create(&path("fresh.sqlite")).unwrap();
+        assert_eq!(schema(&path("store.sqlite")), schema(&path("fresh.sqlite")));
         let uses = Store::open_read_only(&path("store.sqlite"))
             .unwrap()
             .usage()
@@ -90,4 +109,42 @@ fn a_store_of_a_later_format_is_refused_and_left_alone() {
         &format!("has format {}, and this worker reads", FORMAT + 1),
     );
     assert!(fs::read(site.path("store.sqlite")).unwrap() == bytes);
+}
+
+#[test]
+fn a_worker_does_not_write_to_the_log_of_a_later_logic() {
+    let site = Site::new(SandboxKind::Process);
+    let config = site.config();
+    let access = Access::Signing(paths::read_signing_key(&config).unwrap());
+    let later = Public {
+        at: Timestamp::now(),
+        rules: config.rules_now(),
+        events: &[],
+        records: &[Record::Finding {
+            events: Vec::new(),
+            logic: Some(LOGIC_VERSION + 1),
+        }],
+        private: Private::Nothing,
+    };
+    let mut journal = Journal::open(&config.store_path(), access).unwrap();
+    journal.commit(later).unwrap();
+
+    site.run_once().expect(2, "install the later release again");
+    assert_eq!(site.store().log_length().unwrap(), 1);
+}
+
+#[test]
+fn a_damaged_store_is_a_host_fault_and_can_still_be_backed_up() {
+    let mut site = Site::new(SandboxKind::Process);
+    site.enter(1, "adept");
+    site.admit();
+    let connection = Connection::open(site.path("store.sqlite")).unwrap();
+    connection
+        .execute("UPDATE events SET event = '{' WHERE seq = 1", [])
+        .unwrap();
+
+    for command in ["status", "review", "run --once"] {
+        site.owner(command, "").expect(3, "damaged");
+    }
+    site.owner("backup copy", "").expect(0, "");
 }

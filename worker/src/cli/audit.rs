@@ -39,6 +39,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .map(|path| check_revealed(path, &auditor))
         .transpose()?;
     let key = hex::encode(key);
+    if auditor.tally.newer_logic > 0 {
+        tracing::warn!("the log names a newer logic, whose decisions are not checked; upgrade");
+    }
     if args.json {
         return print(
             json!({ "key": key, "log": head, "tally": auditor.tally, "revealed": revealed }),

@@ -17,13 +17,7 @@ use crate::publish::{drafts, spare_upstreams, with_time};
 pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Takeover> {
     let now = Timestamp::now();
     let _lock = paths::lock_worker(config)?;
-    let access = if is_dry_run {
-        Access::Private
-    } else {
-        Access::Signing(paths::read_signing_key(config)?)
-    };
-    let mut journal = Journal::open(&config.store_path(), access)?;
-    if *journal.state() != State::default() {
+    if Store::open_read_only(&config.store_path())?.state()? != State::default() {
         return Err(exit::refused(anyhow!(
             "this worker has entries already; import into a fresh `init`"
         )));
@@ -32,7 +26,8 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     let rules = config.rulebook.at(now);
     let takeover = upstream.take_over(rules, now)?;
     if !is_dry_run {
-        journal.commit(Commit::Import {
+        let access = Access::Signing(paths::read_signing_key(config)?);
+        Journal::open(&config.store_path(), access)?.commit(Commit::Import {
             at: now,
             rules,
             takeover: &takeover,

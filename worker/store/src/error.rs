@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use reax_rules::ModelRef;
+use reax_rules::audit::LOGIC_VERSION;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -22,6 +23,11 @@ pub enum StoreError {
         "this is a backup, and more of its log may have been published; run `reax-worker catch-up`"
     )]
     Restored,
+    #[error(
+        "the log has decisions of logic version {0}, and this worker's is {LOGIC_VERSION}; versions \
+         never go down, so install the later release again"
+    )]
+    LaterLogic(u32),
     #[error("the store was opened without the signing key, so its log cannot grow")]
     NoSigningKey,
     #[error("the store failed")]

@@ -21,7 +21,8 @@ use crate::private::Private;
 
 /// What a journal may commit.
 pub enum Access {
-    /// Only private data. It works beside a running worker.
+    /// Only private data. It works beside a running worker, and on a store with damaged events,
+    /// because it reads none: the journal's state stays empty.
     Private,
     /// Everything. The caller must hold the lock of the worker's folder.
     Signing(SigningKey),
@@ -89,8 +90,12 @@ impl Journal {
             }
             Access::Signing(key) | Access::CatchingUp(key) => Some(LogWriter::open(&store, key)?),
         };
+        let state = match log {
+            Some(_) => store.state()?,
+            None => State::default(),
+        };
         Ok(Self {
-            state: store.state()?.into(),
+            state: state.into(),
             store,
             log,
             observers: Vec::new(),

@@ -1,6 +1,7 @@
 //! SQLite, the signed log and the state.
 //!
-//! A [`Store`] only reads. [`Journal::commit`] is the only way to write. `schema.sql` has every table.
+//! Opening a store upgrades its format. After that a [`Store`] only reads, and [`Journal::commit`] is
+//! the only way to write. `schema.sql` has every table.
 
 mod connection;
 mod draws;

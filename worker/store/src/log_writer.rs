@@ -2,7 +2,7 @@
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
-use reax_rules::audit::{LoggedNeurons, Record};
+use reax_rules::audit::{LOGIC_VERSION, LoggedNeurons, Record};
 
 use crate::connection::Store;
 use crate::error::{Result, StoreError};
@@ -32,6 +32,9 @@ impl LogWriter {
                     .is_err()
             {
                 return Err(StoreError::OtherSigningKey);
+            }
+            if let Some(logic) = entry.record.logic().filter(|&logic| logic > LOGIC_VERSION) {
+                return Err(StoreError::LaterLogic(logic));
             }
             writer.advance(line.head(entry.number), &[entry.record]);
             Ok(())
