@@ -13,7 +13,9 @@ use super::model_file::{
 use super::state_file::Seconds;
 use crate::common::{CATEGORY, Fault, after};
 use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
-use crate::model::{self, DrawKind, Entry, EntryId, Hold, Stage, State, Title, WaitReason};
+use crate::model::{
+    self, DrawKind, DrawResult, Entry, EntryId, Hold, Stage, State, Title, WaitReason,
+};
 use crate::rulebook::Rules;
 
 /// In place of the private score, on either side of any floor.
@@ -227,14 +229,10 @@ fn reason(entry: &Entry) -> String {
 
 /// A restart counts only as the last row.
 fn history(entry: &Entry) -> Vec<Value> {
-    let scored = entry.evidence().filter(|result| result.evaluation == Evaluation::V5).map(|result| {
-        let kind = if result.kind == DrawKind::Confirmation { "confirm" } else { "first" };
-        let ts = Seconds(result.at);
-let score = result.measured.score.total;
-        let incumbent = result.measured.over_holder.map(|over| score - over.gain);
-        json!({ "kind": kind, "ts": ts, "scoring_regime": "v5", "s_v51": score, "incumbent": incumbent })
-    });
-    let mut rows: Vec<_> = scored.filter(|_| entry.stage.is_open()).collect();
+    let scored = entry
+        .evidence()
+        .filter(|result| result.evaluation == Evaluation::V5 && entry.stage.is_open());
+    let mut rows: Vec<_> = scored.map(scored_row).collect();
     if let Stage::Confirmed { slot } = entry.stage {
         let confirmation = entry
             .attempt()
@@ -273,4 +271,19 @@ let score = result.measured.score.total;
     let restarted = entry.restarted.filter(|_| entry.stage == Stage::Queued);
     rows.extend(restarted.map(|at| json!({ "kind": "slot_restart", "ts": Seconds(at) })));
     rows
+}
+
+fn scored_row(result: &DrawResult) -> Value {
+    let kind = match result.kind {
+        DrawKind::Confirmation => "confirm",
+        _ => "first",
+    };
+    let score = result.measured.score.total;
+    json!({
+        "kind": kind,
+        "ts": Seconds(result.at),
+        "scoring_regime": "v5",
+        "s_v51": score,
+        "incumbent": result.measured.over_holder.map(|over| score - over.gain),
+    })
 }
