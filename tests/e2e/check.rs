@@ -7,7 +7,7 @@ use std::process::Command;
 use reax_jobs::model::samples;
 use reax_rules::Hotkey;
 use reax_rules::model::SandboxKind;
-use reax_rules::model::admission::{NO_WEIGHTS, SAME_AS_BASE};
+use reax_rules::model::admission::NotAModel;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -154,7 +154,7 @@ fn a_repos_base_is_fetched_and_compared() {
     let miner = Miner::new("base");
     assert_findings(
         &miner.findings("miner/mine@main"),
-        &[(SAME_AS_BASE, "trained weights")],
+        &[(NotAModel::SameAsBase.problem(), "trained weights")],
     );
     let miner = Miner::new("expert");
     miner.edit(
@@ -211,7 +211,7 @@ fn exit_codes_tell_a_finding_from_bad_usage_and_from_a_hub_that_is_down() {
         check(empty.path().to_str().unwrap())
             .expect(1, "")
             .stdout
-            .starts_with(NO_WEIGHTS)
+            .starts_with(NotAModel::NoWeights.problem())
     );
     miner
         .hub

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use reax_common::clock::Clock;
 use reax_jobs::model_files::{folder, path_in};
 use reax_rules::Fault;
-use reax_rules::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use reax_rules::model::admission::NotAModel;
 use reax_rules::model::{Entry, SandboxKind};
 
 use crate::support::mock_hub::{MockHub, Repos};
@@ -177,11 +177,15 @@ fn what_the_listing_shows_is_refused_without_a_download() {
             "over 68 GiB",
             false,
         ),
-        (|site, _| remove_weights(site), NO_WEIGHTS, true),
+        (
+            |site, _| remove_weights(site),
+            NotAModel::NoWeights.problem(),
+            true,
+        ),
         // A branch that is named like a commit.
         (
             |_, hub| hub.change(|repos| repos.head = Some("cd".repeat(20))),
-            OTHER_REVISION,
+            NotAModel::OtherRevision.problem(),
             true,
         ),
     ];
@@ -200,7 +204,7 @@ fn the_bases_own_weights_are_no_model() {
     let (site, _hub) = site_with_hub();
     Site::package(1, "base", &site.path("on-hub"));
     site.run_once().expect(0, "");
-    assert_entry(&site, "rejected", SAME_AS_BASE);
+    assert_entry(&site, "rejected", NotAModel::SameAsBase.problem());
     assert!(first_entry(&site).not_a_model);
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt};
 use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError, HFRepository, RepoTypeModel};
-use reax_rules::model::admission::{OTHER_REVISION, is_downloaded};
+use reax_rules::model::admission::{Finding, NotAModel, is_downloaded};
 use reax_rules::{ModelRef, Repo};
 use serde::{Deserialize, Serialize};
 
@@ -121,10 +121,8 @@ impl Hub {
     pub async fn confirm(&self, model: &ModelRef) -> Result<(), FetchError> {
         // A branch can be given a name that looks like a hash, and then be moved.
         if self.resolve(&model.repo, model.revision.as_str()).await? != *model {
-            return Err(FetchError::refused(
-                OTHER_REVISION,
-                "give a commit's hash, not a branch",
-            ));
+            let finding = Finding::not_a_model(NotAModel::OtherRevision);
+            return Err(FetchError::Refused(vec![finding]));
         }
         Ok(())
     }

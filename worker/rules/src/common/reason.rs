@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Tells apart the verdicts that share one kind of event. The names are in the signed log.
 ///
-/// Events of version 0.1 and events that were taken over from upstream have no code.
+/// Events of version 0.1, and most events that were taken over from upstream, have no code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
@@ -14,6 +14,8 @@ pub enum Code {
 
     // A model is rejected.
     Refused,
+    NoWeights,
+    OtherRevision,
     SameAsBase,
     RepoUnreachable,
     StruckOut,

@@ -9,8 +9,27 @@ use super::ids::EntryId;
 use super::state::{BUDGET_WINDOW_S, PACE_WINDOW_S, State, Title};
 use crate::common::{Code, Fault, after};
 
-/// How version 0.1, which wrote no codes, began the reason of [`Code::StruckOut`]. Never reword it.
+// Version 0.1 wrote no codes, so its rejections are told apart by these words. Never reword them.
 const UNCODED_STRUCK_OUT: &str = "the model could not be run";
+const UNCODED_NO_WEIGHTS: &str = "no safetensors weights listed";
+const UNCODED_OTHER_REVISION: &str = "hub revision does not match the committed revision";
+const UNCODED_SAME_AS_BASE: &str = "weights are identical to the declared base model";
+
+/// The code of a rejection that was stored without one, if a rule needs it.
+fn code_of_uncoded(reason: &str) -> Option<Code> {
+    if reason.starts_with(UNCODED_STRUCK_OUT) {
+        return Some(Code::StruckOut);
+    }
+    let phrases = [
+        (UNCODED_NO_WEIGHTS, Code::NoWeights),
+        (UNCODED_SAME_AS_BASE, Code::SameAsBase),
+        (UNCODED_OTHER_REVISION, Code::OtherRevision),
+    ];
+    let found = phrases
+        .into_iter()
+        .find(|(phrase, _)| reason.contains(phrase));
+    found.map(|(_, code)| code)
+}
 
 impl State {
     /// Folds in an event that happened at `at`.
@@ -143,11 +162,8 @@ impl State {
                 code,
             } => {
                 self.reject(*entry, reason);
-                let struck_out = match code {
-                    Some(code) => *code == Code::StruckOut,
-                    None => reason.starts_with(UNCODED_STRUCK_OUT),
-                };
-                self.update(*entry, |entry| entry.struck_out = struck_out);
+                let code = code.or_else(|| code_of_uncoded(reason));
+                self.update(*entry, |entry| entry.rejected_for = code);
             }
             Event::DrawOpened { draw, group } => {
                 self.draws_opened = draw.0;
@@ -303,7 +319,7 @@ impl State {
     fn enter(&mut self, id: EntryId, stage: Stage) {
         self.update(id, |entry| {
             entry.stage = stage;
-            entry.struck_out = false;
+            entry.rejected_for = None;
             entry.wait = None;
         });
         if let Some(title) = &mut self.title {

@@ -8,7 +8,7 @@ use super::draw::{DrawKind, DrawResult};
 use super::hashes::FingerprintHashes;
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
-use crate::common::{Coldkey, Fault, Hotkey, ModelRef};
+use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef};
 
 /// A model that a registered hotkey commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,8 +58,8 @@ pub struct Entry {
     pub pruned_after_pass: Option<Timestamp>,
     /// Whether it was refused for its coldkey's limits.
     pub over_limit: bool,
-    /// Whether it is rejected for its failed runs.
-    pub struck_out: bool,
+    /// The code of its rejection, for as long as it is rejected.
+    pub rejected_for: Option<Code>,
     /// Whether the commitment is not of a loadable model, which costs its coldkey keep-alives.
     pub not_a_model: bool,
 }
@@ -201,9 +201,14 @@ impl Entry {
             restarted: None,
             pruned_after_pass: None,
             over_limit: false,
-            struck_out: false,
+            rejected_for: None,
             not_a_model: false,
         }
+    }
+
+    /// Whether it is rejected for its failed runs.
+    pub fn is_struck_out(&self) -> bool {
+        self.rejected_for == Some(Code::StruckOut)
     }
 
     /// The results of the current attempt at the title.

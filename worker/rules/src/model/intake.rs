@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use super::admission::{SAME_AS_BASE, is_not_a_model};
+use super::admission::NotAModel;
 use super::copies::claims::{exact_copies, has_same_tensors};
 use super::entry::{Admitted, Commitment, Departure, Entry, Hold, Stage, WaitReason};
 use super::event::Event;
@@ -165,17 +165,18 @@ pub(crate) fn admit(
         ),
         false => faults::delay(entry, WaitReason::Repo, rules.faults.retry_s, now),
     };
-    let mark = |is_fake: bool| {
-        (is_fake && !entry.not_a_model).then_some(Event::NotAModel { entry: entry.id })
+    let as_not_a_model = |verdict: Event| {
+        let mark = (!entry.not_a_model).then_some(Event::NotAModel { entry: entry.id });
+        mark.into_iter().chain([verdict]).collect()
     };
     match outcome {
         AdmissionOutcome::Admitted(Admitted {
             fingerprint: Some(fingerprint),
             ..
-        }) if has_same_tensors(&fingerprint.hashes, &fingerprint.base_hashes) => mark(true)
-            .into_iter()
-            .chain([reject(Code::SameAsBase, SAME_AS_BASE)])
-            .collect(),
+        }) if has_same_tensors(&fingerprint.hashes, &fingerprint.base_hashes) => {
+            let cause = NotAModel::SameAsBase;
+            as_not_a_model(reject(cause.code(), cause.problem()))
+        }
         AdmissionOutcome::Admitted(package) => {
             let mut events = vec![Event::Admitted {
                 entry: entry.id,
@@ -190,11 +191,9 @@ pub(crate) fn admit(
             );
             events
         }
-        AdmissionOutcome::Refused(findings) => {
-            let fake = mark(findings.iter().any(|finding| is_not_a_model(finding)));
-            fake.into_iter()
-                .chain([reject(Code::Refused, &findings.join("; "))])
-                .collect()
+        AdmissionOutcome::Refused(problems) => vec![reject(Code::Refused, &problems.join("; "))],
+        AdmissionOutcome::NotAModel { cause, problems } => {
+            as_not_a_model(reject(cause.code(), &problems.join("; ")))
         }
         // As for any admitted entry whose repo closes.
         AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing
@@ -203,9 +202,7 @@ pub(crate) fn admit(
             faults::charge(entry, Fault::Unknown, rules.faults, now)
         }
         AdmissionOutcome::RepoUnreachable => vec![wait_for_repo()],
-        AdmissionOutcome::RevisionMissing => {
-            mark(true).into_iter().chain([wait_for_repo()]).collect()
-        }
+        AdmissionOutcome::RevisionMissing => as_not_a_model(wait_for_repo()),
         AdmissionOutcome::BaseUnusable(why) => {
             vec![faults::wait_for_base(
                 entry,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::admission::{Finding, NotAModel};
 use super::draw::{Measured, PairSe};
 use super::entry::Admitted;
 use super::ids::EntryId;
@@ -27,7 +28,13 @@ pub enum Outcome {
 #[serde(rename_all = "snake_case")]
 pub enum AdmissionOutcome {
     Admitted(Admitted),
+    /// The problems that admission found.
     Refused(Vec<String>),
+    /// Refused, and one of the problems is that the commitment is not of a model at all.
+    NotAModel {
+        cause: NotAModel,
+        problems: Vec<String>,
+    },
     /// The repo is private, gated or missing.
     RepoUnreachable,
     /// The repo is public, but has no such revision.
@@ -35,6 +42,16 @@ pub enum AdmissionOutcome {
     /// The declared base is missing, unpinned or cannot be run; the text says which.
     BaseUnusable(String),
     Failed(Fault),
+}
+
+impl AdmissionOutcome {
+    pub fn refusal(findings: &[Finding]) -> Self {
+        let problems = Finding::problems(findings);
+        match findings.iter().find_map(|finding| finding.cause) {
+            Some(cause) => Self::NotAModel { cause, problems },
+            None => Self::Refused(problems),
+        }
+    }
 }
 
 /// A model that did not get its turn, because one before it failed, is absent from `run_results`.

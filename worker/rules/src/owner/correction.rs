@@ -250,7 +250,7 @@ fn lift_run_strike(entry: &Entry) -> Result<Vec<model::Event>, OrderError> {
     }
 
     let again = entry
-        .struck_out
+        .is_struck_out()
         .then_some(model::Event::Restarted { entry: entry.id });
     Ok([model::Event::StrikeLifted { entry: entry.id }]
         .into_iter()

@@ -8,11 +8,11 @@ use sealed_pools::Evaluation;
 use serde_json::{Value, json};
 
 use super::model_file::{
-    FormerSet, ModelTrack, NOT_FOUND, REPO_WAIT, Standing, Status, Submission,
+    FormerSet, ModelTrack, NO_WEIGHTS, NOT_FOUND, OTHER_REVISION, REPO_WAIT, SAME_AS_BASE,
+    Standing, Status, Submission,
 };
 use super::state_file::Seconds;
-use crate::common::{CATEGORY, Fault, after};
-use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use crate::common::{CATEGORY, Code, Fault, after};
 use crate::model::{
     self, DrawKind, DrawResult, Entry, EntryId, Hold, Stage, State, Title, WaitReason,
 };
@@ -215,12 +215,12 @@ fn reason(entry: &Entry) -> String {
         .as_ref()
         .is_some_and(|wait| wait.reason == WaitReason::Repo);
     match &entry.stage {
-        Stage::Rejected { reason } if entry.not_a_model => {
-            let cause = [NO_WEIGHTS, SAME_AS_BASE]
-                .into_iter()
-                .find(|cause| reason.contains(cause));
-            cause.unwrap_or(OTHER_REVISION).into()
-        }
+        Stage::Rejected { .. } if entry.not_a_model => match entry.rejected_for {
+            Some(Code::NoWeights) => NO_WEIGHTS.into(),
+            Some(Code::SameAsBase) => SAME_AS_BASE.into(),
+            // Also for a revision that stayed missing.
+            _ => OTHER_REVISION.into(),
+        },
         _ if entry.not_a_model => format!("{REPO_WAIT}: {NOT_FOUND}"),
         _ if waits_for_repo => format!("{REPO_WAIT}: not public"),
         _ => String::new(),

@@ -8,11 +8,13 @@ use sealed_pools::{Evaluation, Gain, Score};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::model_file::{ModelTrack, NOT_FOUND, REPO_WAIT, Standing, Status, Submission};
+use super::model_file::{
+    ModelTrack, NO_WEIGHTS, NOT_FOUND, OTHER_REVISION, REPO_WAIT, SAME_AS_BASE, Standing, Status,
+    Submission,
+};
 use super::state_file::Seconds;
 use super::takeover::{Takeover, TakeoverError};
-use crate::common::{Fault, ModelRef, after, before, cut};
-use crate::model::admission::{NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use crate::common::{Code, Fault, ModelRef, after, before, cut};
 use crate::model::{
     Commitment, CopyFindings, Departure, DrawKind, DrawNumber, DrawResult, EntryId, Event, Hold,
     Inherited, Measured, Wait, WaitReason,
@@ -256,11 +258,9 @@ impl Importer<'_> {
             events.push((now, Event::CopiesChecked { entry, copies }));
         }
         let waits_for_repo = standing.reason.starts_with(REPO_WAIT);
-        let says_fake = [NO_WEIGHTS, SAME_AS_BASE, OTHER_REVISION]
-            .iter()
-            .any(|cause| standing.reason.contains(cause));
+        let fake_code = fake_code(standing);
         if (waits_for_repo && standing.reason.contains(NOT_FOUND))
-            || (standing.status == Status::Rejected && says_fake)
+            || (standing.status == Status::Rejected && fake_code.is_some())
         {
             events.push((now, Event::NotAModel { entry }));
         }
@@ -318,7 +318,7 @@ impl Importer<'_> {
                             Event::Rejected {
                                 entry,
                                 reason,
-                                code: None,
+                                code: fake_code,
                             },
                         ),
                     },
@@ -403,4 +403,17 @@ impl Importer<'_> {
             },
         })
     }
+}
+
+/// Upstream's file has no codes. It marks a fake by the phrases that validators search for.
+fn fake_code(standing: &Standing) -> Option<Code> {
+    let phrases = [
+        (NO_WEIGHTS, Code::NoWeights),
+        (SAME_AS_BASE, Code::SameAsBase),
+        (OTHER_REVISION, Code::OtherRevision),
+    ];
+    let found = phrases
+        .into_iter()
+        .find(|(phrase, _)| standing.reason.contains(phrase));
+    found.map(|(_, code)| code)
 }

@@ -54,8 +54,8 @@ pub(crate) fn admit(
         AdmissionOutcome::BaseUnusable(why) => {
             model::wait_for_base(entry, why, rules.faults.retry_s, now)
         }
-        AdmissionOutcome::Refused(_) | AdmissionOutcome::Failed(_) => {
-            wait(WaitReason::Fault(Fault::Unknown))
-        }
+        AdmissionOutcome::Refused(_)
+        | AdmissionOutcome::NotAModel { .. }
+        | AdmissionOutcome::Failed(_) => wait(WaitReason::Fault(Fault::Unknown)),
     }]
 }

@@ -11,6 +11,10 @@ use crate::common::{Coldkey, Hotkey, ModelRef};
 pub(super) const REPO_WAIT: &str = "waiting for the repo";
 /// After [`REPO_WAIT`], it marks a fake.
 pub(super) const NOT_FOUND: &str = "404";
+// In a rejection's `reason`, each of these marks a fake. Validators search for them, so never reword them.
+pub(super) const NO_WEIGHTS: &str = "no safetensors weights listed";
+pub(super) const OTHER_REVISION: &str = "hub revision does not match the committed revision";
+pub(super) const SAME_AS_BASE: &str = "weights are identical to the declared base model";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

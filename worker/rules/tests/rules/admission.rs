@@ -156,7 +156,10 @@ fn a_base_needs_no_manifest_or_licence_and_may_hold_other_formats() {
 
 #[test]
 fn a_repo_without_weights_says_so_first() {
-    assert_eq!(Listing::default().entry_findings()[0].problem, NO_WEIGHTS);
+    assert_eq!(
+        Listing::default().entry_findings()[0].cause,
+        Some(NotAModel::NoWeights)
+    );
 }
 
 #[test]
@@ -172,8 +175,8 @@ fn renamed_shards_and_a_new_config_do_not_hide_the_bases_weights() {
         ("config.json", "d"),
     ]);
     assert_eq!(
-        check_against_base(&renamed, &base).unwrap_err().problem,
-        SAME_AS_BASE
+        check_against_base(&renamed, &base).unwrap_err().cause,
+        Some(NotAModel::SameAsBase)
     );
     let tuned = facts(&[
         ("1.safetensors", "a"),

@@ -220,7 +220,7 @@ fn any_one_hash_refuses_the_later_entry_but_no_head_owns_its_bases_backbone() {
     assert_eq!(
         lab.world.stage(6),
         Stage::Rejected {
-            reason: admission::SAME_AS_BASE.into()
+            reason: admission::NotAModel::SameAsBase.problem().into()
         }
     );
 }

@@ -156,10 +156,10 @@ fn one_fake_costs_its_coldkey_the_unchecked_window_and_two_all_provisional_pay()
     let fake = |world: &mut World, uid: u8| {
         commit(world, of_coldkey(uid));
         world.read_chain();
-        let findings = vec![admission::NO_WEIGHTS.into()];
+        let findings = admission::Listing::default().entry_findings();
         world.report(Outcome::Model(model::Outcome::Admission(
             EntryId(uid.into()),
-            AdmissionOutcome::Refused(findings),
+            AdmissionOutcome::refusal(&findings),
         )));
     };
     fake(&mut world, 1);

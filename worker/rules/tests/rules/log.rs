@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};
-use reax_rules::model::{DrawNumber, Group, admission};
+use reax_rules::model::{DrawNumber, Group};
 use reax_rules::*;
 use serde_json::{Value, from_value, json};
 
 /// The keys under which a record holds texts for people.
-const WORDING: [&str; 12] = [
+const WORDING: [&str; 13] = [
     "reason",
     "flagged",
     "hold",
@@ -20,6 +20,7 @@ const WORDING: [&str; 12] = [
     "defect",
     "base_unusable",
     "refused",
+    "problems",
 ];
 
 #[derive(Clone, Default)]
@@ -159,15 +160,9 @@ pub fn reword(record: &mut Value) {
 }
 
 fn reword_texts(field: &mut Value) {
-    // Validators search for these words, so they are codes. So is a hold for failures.
-    let codes = [
-        admission::NO_WEIGHTS,
-        admission::OTHER_REVISION,
-        admission::SAME_AS_BASE,
-        "failures",
-    ];
     match field {
-        Value::String(text) if !codes.contains(&text.as_str()) => {
+        // A hold for failures is a code.
+        Value::String(text) if text != "failures" => {
             *text = format!("in other words, {}", text.to_uppercase())
         }
         Value::Array(texts) => texts.iter_mut().for_each(reword_texts),

@@ -1,6 +1,7 @@
 //! The state files' conventions that the simulation does not reach, and what follows a cut-over.
 
 use reax_protocol::fingerprint::{Hashes, Sha256};
+use reax_rules::model::admission::NotAModel;
 use reax_rules::model::{
     AdmissionOutcome, Admitted, DrawKind, DrawNumber, EntryId, FingerprintHashes, NearestBase,
     Review, StageRules, admission, forecast,
@@ -33,8 +34,8 @@ fn a_reason_marks_a_fake_only_where_the_rules_do_and_quotes_no_miner() {
     let mut world = World::with(0);
     let refused = |why: &str| AdmissionOutcome::Refused(vec![why.into()]);
     let outcomes = [
-        refused(admission::NO_WEIGHTS),
-        refused("miner2/model: no safetensors weights listed.bin is refused"),
+        AdmissionOutcome::refusal(&admission::Listing::default().entry_findings()),
+        refused("no safetensors weights listed.bin: .bin files are not allowed"),
         AdmissionOutcome::RepoUnreachable,
         AdmissionOutcome::RevisionMissing,
         AdmissionOutcome::BaseUnusable("404".into()),
@@ -58,6 +59,54 @@ fn a_reason_marks_a_fake_only_where_the_rules_do_and_quotes_no_miner() {
         [3, 5, 6].map(|uid| submission(&world, uid)["wait_kind"].clone()),
         ["miner", "miner", "infra"]
     );
+}
+
+const FAKES: [(NotAModel, &str); 3] = [
+    (NotAModel::NoWeights, "no safetensors weights listed"),
+    (
+        NotAModel::OtherRevision,
+        "hub revision does not match the committed revision",
+    ),
+    (
+        NotAModel::SameAsBase,
+        "weights are identical to the declared base model",
+    ),
+];
+
+fn with_one_commitment() -> World {
+    let mut world = World::with(0);
+    world.chain.push(commitment(1));
+    world.read_chain();
+    world
+}
+
+#[test]
+fn validators_get_their_phrase_for_a_fake_however_its_findings_are_worded() {
+    for (cause, phrase) in FAKES {
+        let mut world = with_one_commitment();
+        let problems = vec!["other words".into()];
+        world.report(Outcome::Model(model::Outcome::Admission(
+            EntryId(1),
+            AdmissionOutcome::NotAModel { cause, problems },
+        )));
+        assert_eq!(submission(&world, 1)["reason"], phrase);
+    }
+}
+
+#[test]
+fn a_fake_that_was_stored_without_a_code_keeps_its_phrase() {
+    for (_, phrase) in FAKES {
+        let mut world = with_one_commitment();
+        let reason = format!("{phrase}; there is no licence file");
+        for stored in [
+            json!({"not_a_model": {"entry": 1}}),
+            json!({"rejected": {"entry": 1, "reason": reason}}),
+        ] {
+            let event = Event::Model(from_value(stored).unwrap());
+            world.state.apply(world.now, &event);
+        }
+        assert_eq!(submission(&world, 1)["reason"], phrase);
+    }
 }
 
 #[test]

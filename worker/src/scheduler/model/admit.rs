@@ -77,7 +77,7 @@ pub async fn admit(context: &mut Context, id: EntryId) -> Result<(), Cause> {
 }
 
 async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcome, Cause> {
-    use AdmissionOutcome::{BaseUnusable, Failed, Refused, RepoUnreachable, RevisionMissing};
+    use AdmissionOutcome::{BaseUnusable, Failed, RepoUnreachable, RevisionMissing};
     let commitment = &entry.commitment;
     let inspected = context
         .host
@@ -86,7 +86,7 @@ async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcom
     let (dir, listing, inspection) = match inspected {
         Ok(inspected) => inspected,
         Err(ModelError::Fetch(FetchError::Refused(findings))) => {
-            return Ok(Refused(Finding::problems(&findings)));
+            return Ok(AdmissionOutcome::refusal(&findings));
         }
         Err(ModelError::Fetch(FetchError::Unreachable)) => return Ok(RepoUnreachable),
         Err(ModelError::Fetch(FetchError::RevisionMissing)) => return Ok(RevisionMissing),
@@ -99,7 +99,7 @@ async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcom
     };
     let (model, manifest) = match checked {
         Ok(checked) => checked,
-        Err(findings) => return Ok(Refused(Finding::problems(&findings))),
+        Err(findings) => return Ok(AdmissionOutcome::refusal(&findings)),
     };
     let base = match declared_base(manifest) {
         Ok(base) => base,
@@ -110,7 +110,7 @@ async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcom
         Err(outcome) => return Ok(outcome),
     };
     if let Err(finding) = check_against_base(model, &base_model) {
-        return Ok(Refused(vec![finding.problem]));
+        return Ok(AdmissionOutcome::refusal(&[finding]));
     }
     if let Err(error) = take_fingerprint(context, &commitment.model, &digest(model), &dir).await? {
         return Ok(Failed(blame(context, &commitment.model, error).await?));

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use reax_protocol::inspect::{Inspection, LicenceFile, MANIFEST_FILE, Manifest, ModelFacts};
 
-use super::finding::{Finding, NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+use super::finding::Finding;
 use super::listing::{self, Listing, WEIGHTS_SUFFIX};
+use super::not_a_model::NotAModel;
 use crate::common::{CATEGORY, Hotkey, ModelRef};
 
 pub const MANIFEST_SCHEMA: &str = "reax-specialist/1";
@@ -77,19 +78,9 @@ pub fn check_against_base(model: &ModelFacts, base: &ModelFacts) -> Result<(), F
         files.map(|(_, hash)| hash).collect()
     }
     if weights(model) == weights(base) {
-        return Err(Finding::new(
-            SAME_AS_BASE,
-            "upload your trained weights, not the base's",
-        ));
+        return Err(Finding::not_a_model(NotAModel::SameAsBase));
     }
     Ok(())
-}
-
-/// Whether a finding says that the commitment is not of a loadable model at all.
-pub(crate) fn is_not_a_model(finding: &str) -> bool {
-    [NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE]
-        .iter()
-        .any(|cause| finding.starts_with(cause))
 }
 
 fn manifest_findings(manifest: &Manifest, hotkey: &Hotkey) -> Vec<Finding> {

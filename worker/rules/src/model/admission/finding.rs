@@ -2,10 +2,7 @@
 
 use serde::Serialize;
 
-// Validators and the rules look for these words in a finding, so they are codes. Never reword them.
-pub const NO_WEIGHTS: &str = "no safetensors weights listed";
-pub const OTHER_REVISION: &str = "hub revision does not match the committed revision";
-pub const SAME_AS_BASE: &str = "weights are identical to the declared base model";
+use super::not_a_model::NotAModel;
 
 /// The first row whose words occur in one of the runner's reasons gives its remedy.
 const REMEDIES: [(&str, &str); 17] = [
@@ -75,6 +72,9 @@ const REMEDIES: [(&str, &str); 17] = [
 pub struct Finding {
     pub problem: String,
     pub remedy: String,
+    /// Set if this finding shows that the commitment is not of a model at all.
+    #[serde(skip)]
+    pub cause: Option<NotAModel>,
 }
 
 impl Finding {
@@ -82,6 +82,14 @@ impl Finding {
         Self {
             problem: problem.into(),
             remedy: remedy.into(),
+            cause: None,
+        }
+    }
+
+    pub fn not_a_model(cause: NotAModel) -> Self {
+        Self {
+            cause: Some(cause),
+            ..Self::new(cause.problem(), cause.remedy())
         }
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use reax_protocol::inspect::{LICENCE_FILES, MANIFEST_FILE, has_refused_suffix};
 
-use super::finding::{Finding, NO_WEIGHTS};
+use super::finding::Finding;
+use super::not_a_model::NotAModel;
 
 pub const MAX_DOWNLOAD_GIB: u64 = 72;
 const MAX_WEIGHT_GIB: u64 = 68;
@@ -61,10 +62,7 @@ impl Listing {
     pub fn model_findings(&self) -> Vec<Finding> {
         let has = |name: &str| self.0.contains_key(name);
         let weights = if !self.0.keys().any(|path| path.ends_with(WEIGHTS_SUFFIX)) {
-            Some(Finding::new(
-                NO_WEIGHTS,
-                "upload the weights as safetensors, at the root",
-            ))
+            Some(Finding::not_a_model(NotAModel::NoWeights))
         } else if !has("model.safetensors") && !has("model.safetensors.index.json") {
             Some(missing("model.safetensors"))
         } else {

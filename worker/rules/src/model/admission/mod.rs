@@ -3,8 +3,9 @@
 mod checks;
 mod finding;
 mod listing;
+mod not_a_model;
 
-pub(crate) use checks::is_not_a_model;
 pub use checks::{MANIFEST_SCHEMA, check_against_base, check_entry, check_model, declared_base};
-pub use finding::{Finding, NO_WEIGHTS, OTHER_REVISION, SAME_AS_BASE};
+pub use finding::Finding;
 pub use listing::{Listing, MAX_DEPTH, MAX_DOWNLOAD_GIB, is_downloaded};
+pub use not_a_model::NotAModel;
