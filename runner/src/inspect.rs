@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use rayon::prelude::*;
-use reax_protocol::inspect::{Inspection, MANIFEST_FILE, Manifest, ModelFacts};
+use reax_protocol::inspect::{Inspection, MANIFEST_FILE, Manifest, ModelFacts, Reason, ReasonKind};
 
 use crate::config::Form;
 use crate::error::{Findings, ModelError};
@@ -34,10 +34,15 @@ pub fn inspect(path: &Path, options: Options) -> Result<Inspection, ModelError> 
     let folder = Folder::open(path)?;
     let mut findings = Findings::default();
     let listing = Listing::read(&folder, &mut findings)?;
+    let model = reportable(facts(&folder, &listing, findings, options))?;
+    let reasons = model.as_ref().err().into_iter().flatten();
+    let reason_kinds = reasons.map(|reason| reason.kind).collect();
+    let manifest = reportable(manifest(&folder, &listing))?;
     Ok(Inspection {
         runner_version: crate::VERSION.into(),
-        model: reportable(facts(&folder, &listing, findings, options))?,
-        manifest: reportable(manifest(&folder, &listing))?.map_err(|reasons| reasons.concat()),
+        model: model.map_err(texts),
+        reason_kinds,
+        manifest: manifest.map_err(|reasons| texts(reasons).concat()),
         licences: if options.licences {
             licence::identify(&folder, &listing)?
         } else {
@@ -62,7 +67,8 @@ fn facts(
         .filter(|package| package.architecture.form == Form::ReadoutHead)
     {
         for name in names.clone().filter(|name| !package.files().contains(name)) {
-            findings.add(
+            findings.add_as(
+                ReasonKind::ReadoutHead,
                 name,
                 "a readout-head package may hold no other safetensors file",
             );
@@ -112,23 +118,33 @@ fn manifest(folder: &Folder, listing: &Listing) -> Result<Manifest, ModelError> 
 }
 
 /// Turns a refusal into a short list of distinct, printable reasons.
-fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<String>>, ModelError> {
+fn reportable<T>(result: Result<T, ModelError>) -> Result<Result<T, Vec<Reason>>, ModelError> {
     let mut reasons = match result {
         Ok(value) => return Ok(Ok(value)),
         Err(ModelError::Refused(reasons)) => reasons,
         Err(host_fault) => return Err(host_fault),
     };
     let mut seen = HashSet::new();
-    reasons.retain(|reason| seen.insert(reason.clone()));
+    reasons.retain(|reason| seen.insert(reason.text.clone()));
     let mut shown: Vec<_> = reasons
         .iter()
         .take(MAX_REASONS)
-        .map(|reason| printable(reason))
+        .map(|reason| Reason {
+            kind: reason.kind,
+            text: printable(&reason.text),
+        })
         .collect();
     if reasons.len() > MAX_REASONS {
-        shown.push(format!("and {} more", reasons.len() - MAX_REASONS));
+        shown.push(Reason {
+            kind: ReasonKind::Other,
+            text: format!("and {} more", reasons.len() - MAX_REASONS),
+        });
     }
     Ok(Err(shown))
+}
+
+fn texts(reasons: Vec<Reason>) -> Vec<String> {
+    reasons.into_iter().map(|reason| reason.text).collect()
 }
 
 /// Reasons quote a miner's text and end up in terminals and logs.

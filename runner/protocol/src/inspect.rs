@@ -2,6 +2,8 @@
 //!
 //! The runner reports facts; the rules judge them.
 
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
 
 /// The longest inspection line that the worker reads.
@@ -23,10 +25,98 @@ pub struct Inspection {
     pub runner_version: String,
     /// The model, or every reason found why the runner will not run it.
     pub model: Result<ModelFacts, Vec<String>>,
+    /// The kind of each of those reasons, in their order.
+    #[serde(default)]
+    pub reason_kinds: Vec<ReasonKind>,
     /// The manifest, or why it is absent or unreadable. Only entries need one.
     pub manifest: Result<Manifest, String>,
     /// With `--licences`, each of [`LICENCE_FILES`] that is at the root and not empty.
     pub licences: Vec<LicenceFile>,
+}
+
+impl Inspection {
+    /// The model, or each reason with its kind.
+    pub fn model_or_reasons(&self) -> Result<&ModelFacts, Vec<Reason>> {
+        self.model.as_ref().map_err(|texts| {
+            let kinds = self
+                .reason_kinds
+                .iter()
+                .copied()
+                .chain(std::iter::repeat(ReasonKind::Other));
+            let reasons = texts.iter().cloned().zip(kinds);
+            reasons.map(|(text, kind)| Reason { kind, text }).collect()
+        })
+    }
+}
+
+/// One reason why the runner will not run a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    /// For people, in the form `FILE: cause`.
+    pub text: String,
+}
+
+impl Reason {
+    pub fn new(kind: ReasonKind, file: &str, cause: impl Display) -> Self {
+        Self {
+            kind,
+            text: format!("{file}: {cause}"),
+        }
+    }
+
+    /// For a defect that has no kind of its own.
+    pub fn in_file(file: &str, cause: impl Display) -> Self {
+        Self::new(ReasonKind::of_file(file), file, cause)
+    }
+}
+
+/// What a reason is about. Reasons of one kind have the same remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonKind {
+    /// See [`has_refused_suffix`].
+    RefusedFormat,
+    /// A symlink, a pipe or a device.
+    SpecialFile,
+    BadPath,
+    /// Too many files, folders or tensors.
+    TooManyParts,
+    OwnCode,
+    Quantised,
+    Architecture,
+    /// Two files hold the same tensor.
+    RepeatedTensor,
+
+    // Any other defect of one part of the package.
+    Manifest,
+    Config,
+    Tokenizer,
+    TokenizerConfig,
+    Weights,
+    ReadoutHead,
+    JointConfig,
+    Adapter,
+
+    #[serde(other)]
+    Other,
+}
+
+impl ReasonKind {
+    fn of_file(file: &str) -> Self {
+        match file {
+            MANIFEST_FILE => Self::Manifest,
+            "config.json" => Self::Config,
+            "tokenizer.json" => Self::Tokenizer,
+            "tokenizer_config.json" => Self::TokenizerConfig,
+            "decision_config.json" | "readout.safetensors" => Self::ReadoutHead,
+            "joint_config.json" => Self::JointConfig,
+            "adapter_config.json" => Self::Adapter,
+            "model.safetensors.index.json" => Self::Weights,
+            _ if file.ends_with(".safetensors") => Self::Weights,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

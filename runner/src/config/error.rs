@@ -1,5 +1,6 @@
 //! Why a `config.json` is refused.
 
+use reax_protocol::inspect::ReasonKind;
 use serde_json::Value;
 
 #[derive(Debug, thiserror::Error)]
@@ -26,9 +27,33 @@ pub enum ConfigError {
     /// Each key has the right type, but together they describe no model that the runner accepts.
     #[error("{0}")]
     UnsupportedModel(String),
+    #[error("auto_map is not allowed: a model's own code is never run")]
+    OwnCode,
+    #[error("quantization_config is set: quantised weights are not supported")]
+    Quantised,
+    /// Any defect of the key `architectures`.
+    #[error(transparent)]
+    Architecture(Box<ConfigError>),
+    #[error("{place}model_type must be {wanted:?} for a readout head")]
+    ReadoutBackbone {
+        place: &'static str,
+        wanted: &'static str,
+    },
     #[error("layer {index}: {cause}")]
     InLayer {
         index: usize,
         cause: Box<ConfigError>,
     },
+}
+
+impl ConfigError {
+    pub fn kind(&self) -> ReasonKind {
+        match self {
+            Self::OwnCode => ReasonKind::OwnCode,
+            Self::Quantised => ReasonKind::Quantised,
+            Self::Architecture(_) => ReasonKind::Architecture,
+            Self::ReadoutBackbone { .. } => ReasonKind::ReadoutHead,
+            _ => ReasonKind::Config,
+        }
+    }
 }

@@ -40,12 +40,14 @@ impl ModelConfig {
     }
 
     pub fn from_json(root: &Map<String, Value>) -> Result<Self, ModelError> {
-        Self::parse(&Fields(root)).map_err(|cause| ModelError::refused(CONFIG_FILE, cause))
+        Self::parse(&Fields(root))
+            .map_err(|cause| ModelError::refused_as(cause.kind(), CONFIG_FILE, cause))
     }
 
     fn parse(root: &Fields) -> Result<Self, ConfigError> {
         refuse_code_and_quantisation(root)?;
-        let architecture = Architecture::of(root)?;
+        let architecture =
+            Architecture::of(root).map_err(|cause| ConfigError::Architecture(cause.into()))?;
         let text = match (root.section("text_config")?, architecture.form) {
             // A text class also loads the text tower of its family's multimodal checkpoints.
             (Some(text), _) if !architecture.family.other_modules.is_empty() => text,
@@ -74,9 +76,7 @@ fn check_readout_backbone(root: &Fields, text: &Fields) -> Result<(), ConfigErro
         (text, "text_config.", "qwen3_5_text"),
     ] {
         if section.get("model_type") != Some(&json!(wanted)) {
-            return Err(ConfigError::UnsupportedModel(format!(
-                "{place}model_type must be {wanted:?} for a readout head"
-            )));
+            return Err(ConfigError::ReadoutBackbone { place, wanted });
         }
     }
     text.size("vocab_size", 1_000_000).map(drop)
@@ -87,14 +87,10 @@ fn refuse_code_and_quantisation(root: &Fields) -> Result<(), ConfigError> {
     let vision = root.section("vision_config")?;
     for section in [Some(*root), text, vision].into_iter().flatten() {
         if section.0.contains_key("auto_map") {
-            return Err(ConfigError::UnsupportedModel(
-                "auto_map is not allowed: a model's own code is never run".into(),
-            ));
+            return Err(ConfigError::OwnCode);
         }
         if section.get("quantization_config").is_some() {
-            return Err(ConfigError::UnsupportedModel(
-                "quantization_config is set: quantised weights are not supported".into(),
-            ));
+            return Err(ConfigError::Quantised);
         }
     }
     Ok(())

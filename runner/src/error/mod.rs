@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io;
 
 use reax_protocol::answer::Abort;
+use reax_protocol::inspect::{Reason, ReasonKind};
 
 pub use cuda::CudaError;
 
@@ -13,17 +14,26 @@ pub type Result<T, E = RunError> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ModelError {
-    /// The files are at fault. Each reason starts with a file's name.
-    #[error("{}", .0.join("\n"))]
-    Refused(Vec<String>),
+    /// The files are at fault.
+    #[error("{}", lines(.0))]
+    Refused(Vec<Reason>),
     /// The host is at fault.
     #[error("cannot read {file}: {cause}")]
     Io { file: String, cause: io::Error },
 }
 
+fn lines(reasons: &[Reason]) -> String {
+    let texts: Vec<_> = reasons.iter().map(|reason| reason.text.as_str()).collect();
+    texts.join("\n")
+}
+
 impl ModelError {
     pub(crate) fn refused(file: &str, cause: impl Display) -> Self {
-        Self::Refused(vec![format!("{file}: {cause}")])
+        Self::Refused(vec![Reason::in_file(file, cause)])
+    }
+
+    pub(crate) fn refused_as(kind: ReasonKind, file: &str, cause: impl Display) -> Self {
+        Self::Refused(vec![Reason::new(kind, file, cause)])
     }
 
     pub(crate) fn io(file: impl Display, cause: io::Error) -> Self {
@@ -36,11 +46,15 @@ impl ModelError {
 
 /// Gathers refusals, so that a miner learns of them all at once. A host fault ends the search.
 #[derive(Default)]
-pub(crate) struct Findings(Vec<String>);
+pub(crate) struct Findings(Vec<Reason>);
 
 impl Findings {
     pub fn add(&mut self, file: &str, cause: impl Display) {
-        self.0.push(format!("{file}: {cause}"));
+        self.0.push(Reason::in_file(file, cause));
+    }
+
+    pub fn add_as(&mut self, kind: ReasonKind, file: &str, cause: impl Display) {
+        self.0.push(Reason::new(kind, file, cause));
     }
 
     /// The value, or `None` after noting why it was refused.

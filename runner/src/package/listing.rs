@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use reax_protocol::inspect::has_refused_suffix;
+use reax_protocol::inspect::{ReasonKind, has_refused_suffix};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Findings, ModelError};
@@ -49,8 +49,8 @@ impl Listing {
                 .unwrap_or(entry.path());
             let name = path.to_string_lossy();
             let kind = entry.file_type();
-            if let Some(limit) = listing.limit_passed(count, &name, kind.is_dir()) {
-                findings.add(&name, limit);
+            if let Some((reason_kind, limit)) = listing.limit_passed(count, &name, kind.is_dir()) {
+                findings.add_as(reason_kind, &name, limit);
                 listing.is_plain = false;
                 break;
             }
@@ -61,32 +61,43 @@ impl Listing {
                         .next()
                         .unwrap_or_default()
                         .to_ascii_lowercase();
-                    findings.add(&name, format!(".{suffix} files are not allowed"));
+                    let cause = format!(".{suffix} files are not allowed");
+                    findings.add_as(ReasonKind::RefusedFormat, &name, cause);
                 }
                 listing
                     .files
                     .insert(name.into_owned(), entry.metadata().map_err(io)?.len());
             } else if !kind.is_dir() {
-                findings.add(&name, "symlinks and special files are not allowed");
+                let cause = "symlinks and special files are not allowed";
+                findings.add_as(ReasonKind::SpecialFile, &name, cause);
                 listing.is_plain = false;
             }
         }
         Ok(listing)
     }
 
-    fn limit_passed(&self, entries: usize, name: &str, is_folder: bool) -> Option<String> {
+    fn limit_passed(
+        &self,
+        entries: usize,
+        name: &str,
+        is_folder: bool,
+    ) -> Option<(ReasonKind, String)> {
         if name.len() > MAX_PATH_BYTES {
-            Some(format!("the path is longer than {MAX_PATH_BYTES} bytes"))
+            let cause = format!("the path is longer than {MAX_PATH_BYTES} bytes");
+            Some((ReasonKind::BadPath, cause))
         } else if name.contains(|character: char| {
             character.is_control() || character == char::REPLACEMENT_CHARACTER
         }) {
-            Some("the path is not printable UTF-8".into())
-        } else if entries == MAX_ENTRIES {
-            Some(format!(
-                "the model has over {MAX_ENTRIES} files and folders"
+            Some((
+                ReasonKind::BadPath,
+                "the path is not printable UTF-8".into(),
             ))
+        } else if entries == MAX_ENTRIES {
+            let cause = format!("the model has over {MAX_ENTRIES} files and folders");
+            Some((ReasonKind::TooManyParts, cause))
         } else if !is_folder && self.files.len() == MAX_FILES {
-            Some(format!("the model has over {MAX_FILES} files"))
+            let cause = format!("the model has over {MAX_FILES} files");
+            Some((ReasonKind::TooManyParts, cause))
         } else {
             None
         }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use reax_protocol::inspect::ReasonKind;
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
@@ -97,7 +98,8 @@ impl Shard {
             }
             let tensors = shard.header.offset_keys();
             if holders.len() + tensors.len() > MAX_TENSORS {
-                findings.add(name, format!("the model has over {MAX_TENSORS} tensors"));
+                let cause = format!("the model has over {MAX_TENSORS} tensors");
+                findings.add_as(ReasonKind::TooManyParts, name, cause);
                 break;
             }
             let holder = |tensor: &String| shards.get(*holders.get(tensor)?);
@@ -105,7 +107,8 @@ impl Shard {
                 .iter()
                 .find_map(|tensor| Some((tensor, holder(tensor)?)))
             {
-                findings.add(name, format!("{tensor} is also in {}", earlier.name));
+                let cause = format!("{tensor} is also in {}", earlier.name);
+                findings.add_as(ReasonKind::RepeatedTensor, name, cause);
                 continue;
             }
             holders.extend(tensors.into_iter().map(|tensor| (tensor, shards.len())));

@@ -115,6 +115,36 @@ fn independent_faults_are_reported_together() {
 }
 
 #[test]
+fn each_reason_has_its_kind() {
+    use reax_protocol::inspect::ReasonKind::*;
+    let model = || Model::copy("qwen3");
+    let linked = model();
+    std::os::unix::fs::symlink(WEIGHTS, linked.path().join("link")).unwrap();
+    let cases = [
+        (model().write("auto_map.bin", ""), RefusedFormat),
+        (linked, SpecialFile),
+        (model().write("a\tb", ""), BadPath),
+        (model().config(json!({"auto_map": {}})), OwnCode),
+        (
+            model().config(json!({"quantization_config": {}})),
+            Quantised,
+        ),
+        (model().config(json!({"architectures": []})), Architecture),
+        (model().config(json!({"hidden_act": "auto_map"})), Config),
+        (
+            model().write("spare.safetensors", model().read(WEIGHTS)),
+            RepeatedTensor,
+        ),
+        (model().remove("tokenizer.json"), Tokenizer),
+        (model().remove("tokenizer_config.json"), TokenizerConfig),
+        (model().remove(WEIGHTS), Weights),
+    ];
+    for (model, kind) in cases {
+        assert_eq!(inspect(model.path()).reason_kinds, [kind]);
+    }
+}
+
+#[test]
 fn the_report_stays_small_and_printable_whatever_the_files_hold() {
     let long = "\u{1b}🙂".repeat(10_000);
     let manifest = json!({

@@ -52,6 +52,7 @@ fn problems(change: impl FnOnce(&mut Inspection)) -> Vec<String> {
     let mut inspection = Inspection {
         runner_version: "0".into(),
         model: Ok(facts(&[])),
+        reason_kinds: Vec::new(),
         manifest: Ok(manifest),
         licences: vec![licence("LICENSE", Some("Apache-2.0"))],
     };
@@ -74,6 +75,24 @@ fn the_limits_themselves_are_allowed_and_one_more_is_not() {
     assert!(
         over[0].contains("parameters") && over[1].contains("68 GiB"),
         "{over:?}"
+    );
+}
+
+#[test]
+fn a_remedy_follows_the_kind_of_a_reason_and_not_its_words() {
+    let inspection = serde_json::json!({
+        "runner_version": "0",
+        "model": {"Err": ["auto_map.safetensors: bad header", "auto_map", "auto_map"]},
+        "reason_kinds": ["weights", "a_later_kind"],
+        "manifest": {"Err": ""},
+        "licences": [],
+    });
+    let findings = check_model(&serde_json::from_value(inspection).unwrap()).unwrap_err();
+    let remedies: Vec<_> = findings.into_iter().map(|finding| finding.remedy).collect();
+    assert!(remedies[0].starts_with("save the whole model again"));
+    assert_eq!(
+        remedies[1..],
+        ["fix the findings above, and check again"; 2]
     );
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use reax_protocol::inspect::{Inspection, LicenceFile, MANIFEST_FILE, Manifest, ModelFacts};
+use reax_protocol::inspect::{
+    Inspection, LicenceFile, MANIFEST_FILE, Manifest, ModelFacts, Reason, ReasonKind,
+};
 
 use super::finding::Finding;
 use super::listing::{self, Listing, WEIGHTS_SUFFIX};
@@ -16,8 +18,9 @@ const LICENCES: [&str; 4] = ["apache-2.0", "mit", "bsd-2-clause", "bsd-3-clause"
 
 /// The limits that entries and bases share.
 pub fn check_model(inspection: &Inspection) -> Result<&ModelFacts, Vec<Finding>> {
-    let model = inspection.model.as_ref();
-    let model = model.map_err(|reasons| Vec::from_iter(reasons.iter().map(Finding::in_file)))?;
+    let model = inspection.model_or_reasons();
+    let model =
+        model.map_err(|reasons| Vec::from_iter(reasons.into_iter().map(Finding::of_reason)))?;
     let too_many = (model.parameters > MAX_PARAMETERS).then(|| {
         let problem = format!("{} parameters are over {MAX_PARAMETERS}", model.parameters);
         Finding::new(
@@ -43,7 +46,10 @@ pub fn check_entry<'a>(
     let mut findings = listing.entry_findings();
     match &inspection.manifest {
         Ok(manifest) => findings.extend(manifest_findings(manifest, hotkey)),
-        Err(reason) => findings.push(Finding::in_file(reason)),
+        Err(text) => findings.push(Finding::of_reason(Reason {
+            kind: ReasonKind::Manifest,
+            text: text.clone(),
+        })),
     }
     findings.extend(inspection.licences.is_empty().then(listing::no_licence));
     findings.extend(inspection.licences.iter().filter_map(licence_finding));

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use reax_protocol::inspect::{LICENCE_FILES, MANIFEST_FILE, has_refused_suffix};
+use reax_protocol::inspect::{
+    LICENCE_FILES, MANIFEST_FILE, Reason, ReasonKind, has_refused_suffix,
+};
 
 use super::finding::Finding;
 use super::not_a_model::NotAModel;
@@ -104,9 +106,9 @@ impl Listing {
                 .unwrap_or_default()
                 .to_ascii_lowercase();
             let path = path.replace(char::is_control, "?");
-            findings.push(Finding::in_file(format!(
-                "{path}: .{suffix} files are not allowed"
-            )));
+            let cause = format!(".{suffix} files are not allowed");
+            let reason = Reason::new(ReasonKind::RefusedFormat, &path, cause);
+            findings.push(Finding::of_reason(reason));
         }
         findings
     }
@@ -125,15 +127,14 @@ impl Listing {
             return Some(missing(name));
         };
         (size > max_mib << 20).then(|| {
-            Finding::in_file(format!(
-                "{name}: {size} bytes is over the limit of {max_mib} MiB"
-            ))
+            let cause = format!("{size} bytes is over the limit of {max_mib} MiB");
+            Finding::of_reason(Reason::in_file(name, cause))
         })
     }
 }
 
 fn missing(name: &str) -> Finding {
-    Finding::in_file(format!("{name}: the file is missing"))
+    Finding::of_reason(Reason::in_file(name, "the file is missing"))
 }
 
 pub(super) fn weights_over_limit(bytes: u64) -> Option<Finding> {
