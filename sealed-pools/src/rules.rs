@@ -5,6 +5,14 @@ use serde::{Deserialize, Serialize};
 /// Keeps a mistyped setting from exhausting memory or time.
 const MAX_COUNT: usize = 1_000_000;
 
+/// A setting has a value that is not allowed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{setting}` must be {allowed}")]
+pub struct OutOfRange {
+    pub setting: &'static str,
+    pub allowed: String,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Evaluation {
@@ -51,7 +59,7 @@ impl Default for DrawRules {
 }
 
 impl DrawRules {
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), OutOfRange> {
         count("t_items", self.t_items, 2)?;
         count("n_items", self.n_items, 0)?;
         count("public_items", self.public_items, 0)?;
@@ -105,7 +113,7 @@ impl Default for ScoreRules {
 }
 
 impl ScoreRules {
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), OutOfRange> {
         count("resamples", self.resamples, 2)?;
         require((0.0..=1.0).contains(&self.w_n), "w_n", "from 0 to 1")?;
         require(self.gold_weight > 0.0, "gold_weight", "above 0")?;
@@ -130,7 +138,7 @@ impl ScoreRules {
     }
 }
 
-fn count(name: &str, value: usize, least: usize) -> Result<(), String> {
+fn count(name: &'static str, value: usize, least: usize) -> Result<(), OutOfRange> {
     require(
         (least..=MAX_COUNT).contains(&value),
         name,
@@ -138,10 +146,13 @@ fn count(name: &str, value: usize, least: usize) -> Result<(), String> {
     )
 }
 
-fn require(holds: bool, name: &str, rule: &str) -> Result<(), String> {
+pub(crate) fn require(holds: bool, setting: &'static str, allowed: &str) -> Result<(), OutOfRange> {
     if holds {
         Ok(())
     } else {
-        Err(format!("`{name}` must be {rule}"))
+        Err(OutOfRange {
+            setting,
+            allowed: allowed.into(),
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! Why a pool cannot supply a draw.
 
+use crate::rules::OutOfRange;
+
 /// Safe to log: no variant holds an item's id or text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DrawError {
@@ -46,5 +48,5 @@ pub enum DrawError {
     #[error("a stored draw must list at least one item, and none twice")]
     MalformedIds,
     #[error("draw rules: {0}")]
-    Rules(String),
+    Rules(OutOfRange),
 }

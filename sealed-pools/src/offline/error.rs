@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use crate::jsonl::ReadError;
+use crate::rules::OutOfRange;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ScorerError {
-    #[error("{0}")]
-    Setting(String),
+    #[error(transparent)]
+    Setting(#[from] OutOfRange),
     #[error(transparent)]
     File(#[from] ReadError),
     /// Upstream exits with 1 for this, and with 2 for every other error.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::ScorerError;
 use crate::jsonl::{self, Problem, ReadError};
-use crate::rules::ScoreRules;
+use crate::rules::{ScoreRules, require};
 use crate::score::panel::Panel;
 use crate::score::{Scoring, Variants};
 
@@ -58,12 +58,9 @@ impl ScorerOptions {
     }
 
     pub(super) fn scoring(&self) -> Result<Scoring, ScorerError> {
-        self.rules.validate().map_err(ScorerError::Setting)?;
-        if !(0.0..=1.0).contains(&self.omni_acc_weight) {
-            return Err(ScorerError::Setting(
-                "`omni_acc_weight` must be from 0 to 1".into(),
-            ));
-        }
+        self.rules.validate()?;
+        let is_share = (0.0..=1.0).contains(&self.omni_acc_weight);
+        require(is_share, "omni_acc_weight", "from 0 to 1")?;
         let panel = |json: &str| Panel::parse(json, self.rules.w_n);
         let names = |json: &str| {
             serde_json::from_str::<BTreeSet<String>>(json)

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::jsonl::ReadError;
+use crate::rules::OutOfRange;
 
 /// Safe to log: no variant holds an item's id or text.
 #[derive(Debug, thiserror::Error)]
@@ -21,5 +22,5 @@ pub enum PoolError {
     #[error("cannot write {}", .0.display())]
     Write(PathBuf, #[source] std::io::Error),
     #[error("score rules: {0}")]
-    Rules(String),
+    Rules(OutOfRange),
 }

@@ -80,9 +80,15 @@ impl Panel {
     }
 }
 
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the panel needs models that score differently on part {part}")]
+pub struct NoSpread {
+    pub part: &'static str,
+}
+
 /// The text of a panel file, from each model's [unscaled](crate::Pool::load_unscaled) scores on the
 /// same draws. A model counts with its mean, and the spread is the sample deviation of the models.
-pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<String, String> {
+pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<String, NoSpread> {
     type Of = fn(&Score) -> Option<f64>;
     let parts: [(_, Of); 3] = [
         ("T", |score| score.t_eq),
@@ -106,9 +112,7 @@ pub fn panel_statistics(pool_version: &str, models: &[Vec<Score>]) -> Result<Str
             / (count - 1.0))
             .sqrt();
         if !sd.is_finite() || sd < 1e-9 {
-            return Err(format!(
-                "the panel needs models that score differently on part {name}"
-            ));
+            return Err(NoSpread { part: name });
         }
         panel[name] = serde_json::json!(Spread { mean, sd });
     }

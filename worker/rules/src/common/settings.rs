@@ -66,8 +66,8 @@ pub enum SettingError {
     #[error("{setting} must be {allowed}")]
     OutOfRange { setting: String, allowed: String },
     /// `sealed-pools` checks the settings under `draw` and `score`.
-    #[error("{0}")]
-    DrawOrScore(String),
+    #[error(transparent)]
+    DrawOrScore(sealed_pools::OutOfRange),
     #[error("review.time_zone: {0}")]
     TimeZone(String),
     #[error("engine.title.slot_days is empty")]

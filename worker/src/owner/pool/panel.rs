@@ -65,8 +65,7 @@ pub async fn measure_panel(
         tracing::info!("{model} scores {mean:.2}, unscaled");
         scores.push(own);
     }
-    let text =
-        panel_statistics(pool.version(), &scores).map_err(|why| exit::refused(anyhow!(why)))?;
+    let text = panel_statistics(pool.version(), &scores).map_err(exit::refused)?;
     files::create_private(&out, text.as_bytes())
         .with_context(|| format!("cannot write {}:\n{text}", out.display()))?;
     Ok(text)
