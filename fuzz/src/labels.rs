@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use reax_rules::engine::labels::LabelError;
 use reax_rules::engine::static_check::Settings;
 use reax_rules::engine::{EngineRules, Notes, Track, labels};
 use reax_rules::{Hotkey, ImageRef};
@@ -19,10 +20,10 @@ pub fn run(input: &[u8]) -> bool {
     let text = &*String::from_utf8_lossy(text);
     let checked = match parser {
         b'i' => image(text),
-        b'h' => hotkey(text),
-        b'm' => models(text),
-        b'p' => parents(text),
-        b'o' => ownership(text),
+        b'h' => hotkey(text).map_err(|defect| defect.to_string()),
+        b'm' => models(text).map_err(|defect| defect.to_string()),
+        b'p' => parents(text).map_err(|defect| defect.to_string()),
+        b'o' => ownership(text).map_err(|defect| defect.to_string()),
         _ => return false,
     };
     let labels = [(labels::MODELS.into(), text.into())].into();
@@ -64,20 +65,20 @@ fn image(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn hotkey(text: &str) -> Result<(), String> {
+fn hotkey(text: &str) -> Result<(), LabelError> {
     let owned = labels::check_hotkey(Some(text), Some(&HOTKEY));
     assert_eq!(owned.is_ok(), text == HOTKEY.as_str());
     labels::check_hotkey(Some(text), None)
 }
 
-fn models(text: &str) -> Result<(), String> {
+fn models(text: &str) -> Result<(), LabelError> {
     let names = TRACK.declared(Some(text))?;
     assert!(!names.is_empty());
     assert_eq!(TRACK.declared(Some(&names.join(","))), Ok(names));
     Ok(())
 }
 
-fn parents(text: &str) -> Result<(), String> {
+fn parents(text: &str) -> Result<(), LabelError> {
     let parents = labels::parents(Some(text))?;
     for path in parents.iter().flat_map(|parent| &parent.files) {
         assert!(
@@ -92,7 +93,7 @@ fn parents(text: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn ownership(text: &str) -> Result<(), String> {
+fn ownership(text: &str) -> Result<(), LabelError> {
     let proofs = labels::ownership(Some(text))?;
     assert!(
         proofs

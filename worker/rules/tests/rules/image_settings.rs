@@ -1,6 +1,7 @@
 //! An image's labels, and the static check of its settings.
 
 use reax_rules::Hotkey;
+use reax_rules::engine::labels::{LabelError, ListDefect};
 use reax_rules::engine::static_check::Settings;
 use reax_rules::engine::{EngineRules, Notes, labels};
 use serde_json::{Value, json};
@@ -74,7 +75,10 @@ fn parents_may_have_16_uids_and_no_defect() {
             .collect()
     };
     assert_eq!(parse(many(16)).unwrap().len(), 20);
-    assert!(parse(many(17)).unwrap_err().contains("17 uids"));
+    assert_eq!(
+        parse(many(17)),
+        Err(LabelError::Parents(ListDefect::TooManyUids(17)))
+    );
     assert!(parse(vec![parent(json!(-1), json!(["/a"]))]).is_err());
     let long = json!([format!("/{}", "a".repeat(128 << 10))]);
     for files in [
@@ -88,7 +92,10 @@ fn parents_may_have_16_uids_and_no_defect() {
     }
     let mut deep = parent(json!(1), json!(["/a"]));
     deep["note"] = json!([[[]]]);
-    assert!(parse(vec![deep]).unwrap_err().contains("levels"));
+    assert!(matches!(
+        parse(vec![deep]),
+        Err(LabelError::Parents(ListDefect::TooDeep { .. }))
+    ));
 }
 
 #[test]

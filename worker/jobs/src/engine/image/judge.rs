@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use reax_protocol::screen::Format;
+use reax_rules::engine::labels::LabelError;
 use reax_rules::engine::static_check::{MAX_PINNED_BYTES, PinnedCopies, Settings};
 use reax_rules::engine::{Notes, ScreenedFile, Track, labels, screen, static_check};
 use reax_rules::{Blamed, Hotkey};
@@ -15,6 +16,16 @@ use super::candidate::Candidate;
 use super::manifest;
 use super::screen::Listing;
 use super::shared::Shared;
+
+/// Why the models to measure are not known.
+#[derive(Debug, thiserror::Error)]
+enum ModelsError {
+    #[error("the label {}: {}", labels::MODELS, .0)]
+    Label(LabelError),
+    /// In the list that overrides the label.
+    #[error(transparent)]
+    Chosen(LabelError),
+}
 
 pub struct Judge<'a> {
     pub track: &'a Track,
@@ -28,8 +39,8 @@ impl Judge<'_> {
     /// Checks the hotkey label. If no hotkey is given to compare it with, a defect is only a warning.
     pub fn owner(&self, settings: &Settings) -> Result<Option<String>, Blamed> {
         match labels::check_hotkey(settings.label(labels::HOTKEY), self.hotkey) {
-            Err(defect) if self.hotkey.is_some() => Err(Blamed::not_owner(defect)),
-            checked => Ok(checked.err()),
+            Err(defect) if self.hotkey.is_some() => Err(Blamed::not_owner(defect.to_string())),
+            checked => Ok(checked.err().map(|defect| defect.to_string())),
         }
     }
 
@@ -48,15 +59,15 @@ impl Judge<'_> {
         }
         let declared = self
             .declared(settings, &mut notes)
-            .map_err(|defect| findings.push(defect));
+            .map_err(|defect| findings.push(defect.to_string()));
         let declared = declared.unwrap_or_default();
         let parents = labels::parents(settings.label(labels::PARENTS));
         let parents = parents
-            .map_err(|defect| notes.title_bars.push(defect))
+            .map_err(|defect| notes.title_bars.push(defect.to_string()))
             .unwrap_or_default();
         let ownership = labels::ownership(settings.label(labels::OWNERSHIP));
         let ownership = ownership
-            .map_err(|defect| notes.warnings.push(defect))
+            .map_err(|defect| notes.warnings.push(defect.to_string()))
             .unwrap_or_default();
 
         findings.extend(self.file_findings(settings, listing, &declared, &mut notes)?);
@@ -93,20 +104,21 @@ impl Judge<'_> {
         })
     }
 
-    fn declared(&self, settings: &Settings, notes: &mut Notes) -> Result<Vec<String>, String> {
+    fn declared(&self, settings: &Settings, notes: &mut Notes) -> Result<Vec<String>, ModelsError> {
         let labelled = self.track.declared(settings.label(labels::MODELS));
-        let labelled = labelled.map_err(|defect| format!("the label {}: {defect}", labels::MODELS));
+        let labelled = labelled.map_err(ModelsError::Label);
         let Some(models) = self.models else {
             return labelled;
         };
-        let chosen = self.track.declared(Some(&models.join(",")))?;
+        let chosen = self.track.declared(Some(&models.join(",")));
+        let chosen = chosen.map_err(ModelsError::Chosen)?;
         notes.warnings.extend(match labelled {
             Ok(names) if names == chosen => None,
             Ok(names) => Some(format!(
                 "the worker will measure the label's {}",
                 names.join(", ")
             )),
-            Err(defect) => Some(defect),
+            Err(defect) => Some(defect.to_string()),
         });
         Ok(chosen)
     }
