@@ -31,7 +31,8 @@ impl Images<'_> {
         models: Option<&[String]>,
         snapshots: &BTreeMap<String, PathBuf>,
     ) -> Result<Candidate, Blamed> {
-        self.docker_images().allows(image).map_err(Blamed::miner)?;
+        self.or_blame(image, self.docker_images().allows(image))
+            .await?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         self.take(
             image,
@@ -56,7 +57,8 @@ impl Images<'_> {
         snapshots: &BTreeMap<String, PathBuf>,
         depth: FetchDepth,
     ) -> Result<Candidate, Blamed> {
-        self.docker_images().allows(image).map_err(Blamed::miner)?;
+        self.or_blame(image, self.docker_images().allows(image))
+            .await?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         if let Some(unknown) = shared.unknown.first() {
             return Err(Blamed::host(format!(

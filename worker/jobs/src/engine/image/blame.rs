@@ -14,7 +14,9 @@ use crate::model_files::folder::free_bytes;
 impl Images<'_> {
     pub async fn blame(&self, image: &ImageRef, failure: ImageError) -> Blamed {
         match failure {
-            ImageError::Refused(finding) => Blamed::miner(finding),
+            ImageError::Refused(_) | ImageError::RegistryNotAllowed { .. } => {
+                Blamed::miner(failure.to_string())
+            }
             ImageError::Disk(_) => Blamed::host(failure.to_string()),
             ImageError::Absent(_) | ImageError::Transport(_) => match self.control(image).await {
                 Ok(()) => Blamed::unknown(format!("cannot get the image: {failure}")),

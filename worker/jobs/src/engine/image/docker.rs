@@ -43,16 +43,16 @@ fn failed(error: Error) -> ImageError {
 }
 
 impl DockerImages<'_> {
-    pub fn allows(&self, image: &ImageRef) -> Result<(), String> {
+    pub fn allows(&self, image: &ImageRef) -> Result<(), ImageError> {
         let registry = image.registry();
         let allowed = &self.rules.registries;
         if allowed.iter().any(|name| name == registry) {
             return Ok(());
         }
-        Err(format!(
-            "the registry {registry} is not allowed; use one of {}",
-            allowed.join(", ")
-        ))
+        Err(ImageError::RegistryNotAllowed {
+            registry: registry.into(),
+            allowed: allowed.clone(),
+        })
     }
 
     pub fn time_limit(&self) -> Duration {
@@ -116,7 +116,7 @@ impl DockerImages<'_> {
             match self.find(image).await? {
                 Some(local) => Ok(local),
                 None if self.pull => {
-                    self.allows(image).map_err(ImageError::Refused)?;
+                    self.allows(image)?;
                     tracing::info!("pulling {image}");
                     self.pull(image).await
                 }
@@ -201,7 +201,7 @@ impl DockerImages<'_> {
         if !self.pull {
             return Err(ImageError::Refused("pulling is off".into()));
         }
-        self.allows(image).map_err(ImageError::Refused)?;
+        self.allows(image)?;
         Manifest::fetch(&mut Repository::of(image, self.rules)?, &image.digest).await
     }
 }

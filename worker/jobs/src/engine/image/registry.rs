@@ -28,6 +28,11 @@ pub enum ImageError {
     /// Content that has its digest breaks a rule.
     #[error("{0}")]
     Refused(String),
+    #[error("the registry {registry} is not allowed; use one of {}", .allowed.join(", "))]
+    RegistryNotAllowed {
+        registry: String,
+        allowed: Vec<String>,
+    },
     #[error("it is missing or private (HTTP {0}); push it, and make it public")]
     Absent(u16),
     #[error("{0}")]

@@ -15,12 +15,25 @@ use tempfile::TempDir;
 use super::host::Images;
 use super::shared::Shared;
 use crate::model_files::folder;
-use crate::sandbox::{Ending, Job};
+use crate::sandbox::{Ending, Finished, Job, SandboxError};
 
 const TIME_LIMIT: Duration = Duration::from_secs(1800);
 const BLOCK_BYTES: u64 = 4096;
 /// A tar without entries.
 const EMPTY_LAYER: [u8; 1024] = [0; 1024];
+
+/// How a run of the screen failed. A refused layer is a result, not a failure.
+#[derive(Debug, thiserror::Error)]
+enum ScreenError {
+    #[error(transparent)]
+    Staging(#[from] io::Error),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error("{}", Ending::TimedOut)]
+    TimedOut,
+    #[error("{} {}", .0.ending, quoted(&.0.stderr))]
+    Ended(Finished),
+}
 
 /// A folder for the layers, which goes when this is dropped.
 pub struct Staging(TempDir);
@@ -121,13 +134,12 @@ impl Images<'_> {
         Ok(listing)
     }
 
-    /// The layers up to the first that is refused, and the reason for that. An error says how the
-    /// run failed.
+    /// The layers up to the first that is refused, and the reason for that.
     async fn list(
         &self,
         staging: &Staging,
         request: &Request,
-    ) -> Result<(Vec<Listed>, Option<String>), String> {
+    ) -> Result<(Vec<Listed>, Option<String>), ScreenError> {
         let job = Job {
             args: &["screen"],
             model: Some(&staging.folder()),
@@ -160,23 +172,20 @@ impl Images<'_> {
             ControlFlow::Continue(())
         };
         let run = tokio::time::timeout(TIME_LIMIT, self.sandbox.run(&job, &mut on_line)).await;
-        let finished = run
-            .map_err(|_| Ending::TimedOut.to_string())?
-            .map_err(|error| error_chain(&error))?;
+        let finished = run.map_err(|_| ScreenError::TimedOut)??;
         let is_whole = refusal.is_some() || layers.len() == request.layers.len();
         if finished.ending == Ending::Exited(0) && is_whole {
             Ok((layers, refusal))
         } else {
-            Err(format!("{} {}", finished.ending, quoted(&finished.stderr)))
+            Err(ScreenError::Ended(finished))
         }
     }
 
     /// The control is the screen of an empty layer.
-    async fn blame_screen(&self, cause: String) -> Blamed {
+    async fn blame_screen(&self, cause: ScreenError) -> Blamed {
         let control = async {
-            let staging = Staging::new(self.workdir).map_err(|error| error.to_string())?;
-            folder::write_readable(&staging.file(0), &EMPTY_LAYER)
-                .map_err(|error| error.to_string())?;
+            let staging = Staging::new(self.workdir)?;
+            folder::write_readable(&staging.file(0), &EMPTY_LAYER)?;
             let request = Request {
                 saved: false,
                 layers: vec![0],
@@ -185,8 +194,14 @@ impl Images<'_> {
             self.list(&staging, &request).await
         };
         match control.await {
-            Ok(_) => Blamed::unknown(format!("the screen of the layers failed: {cause}")),
-            Err(cause) => Blamed::host(format!("the screen fails without the image too: {cause}")),
+            Ok(_) => Blamed::unknown(format!(
+                "the screen of the layers failed: {}",
+                error_chain(&cause)
+            )),
+            Err(cause) => Blamed::host(format!(
+                "the screen fails without the image too: {}",
+                error_chain(&cause)
+            )),
         }
     }
 }
