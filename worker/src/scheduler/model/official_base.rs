@@ -1,19 +1,42 @@
 //! Compares a new champion with the official base on one of its own draws, for the award review.
 
-use anyhow::{Context as _, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use reax_common::text::error_chain;
-use reax_jobs::model::digest;
-use reax_rules::ModelRef;
+use reax_jobs::model::{ModelError, digest};
 use reax_rules::model::{DrawKind, DrawNumber, DrawResult, Entry};
+use reax_rules::{Fault, ModelRef};
 use reax_store::notes::BaseComparison;
 use reax_store::{Private, Store, StoreError};
 
 use super::answer::{answer, prepare};
 use super::canary::check_canary;
-use crate::config::paths::{self, Lock};
+use crate::config::paths::{self, Lock, PathsError};
+use crate::pools::LoadError;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
+
+#[derive(Debug, thiserror::Error)]
+enum CompareError {
+    #[error("its draw is not stored")]
+    NoDraw,
+    #[error("the pool has changed under its draw")]
+    PoolChanged,
+    /// The runner's reasons for refusing the base.
+    #[error("{}", .0.join("; "))]
+    Refused(Vec<String>),
+    #[error("it cannot be run ({0:?})")]
+    Failed(Fault),
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    #[error(transparent)]
+    Pool(#[from] LoadError),
+    #[error(transparent)]
+    Paths(#[from] PathsError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Blocked(#[from] Cause),
+}
 
 /// Its latest full draw that was made here.
 fn draw_of(entry: &Entry) -> Option<&DrawResult> {
@@ -61,7 +84,7 @@ impl OfficialBase {
                 let uid = entry.commitment.uid;
                 tracing::warn!(
                     "cannot compare UID {uid} with {base}: {}",
-                    error_chain(&*error)
+                    error_chain(&error)
                 );
                 let retry_s = context.config.rulebook.at(now).faults.retry_s;
                 self.next_try = Some(now + SignedDuration::from_secs(retry_s.into()));
@@ -73,13 +96,17 @@ impl OfficialBase {
 }
 
 #[tracing::instrument(name = "official_base", skip_all, fields(uid = entry.commitment.uid))]
-async fn compare(context: &mut Context, entry: &Entry, base: &ModelRef) -> anyhow::Result<()> {
+async fn compare(
+    context: &mut Context,
+    entry: &Entry,
+    base: &ModelRef,
+) -> Result<(), CompareError> {
     let store = context.store();
     let is_done = base_comparison(store, entry, base)?.is_some();
     let Some(result) = draw_of(entry).filter(|_| !is_done) else {
         return Ok(());
     };
-    let record = store.draw(result.draw)?.context("its draw is not stored")?;
+    let record = store.draw(result.draw)?.ok_or(CompareError::NoDraw)?;
     let Some(own) = store.answers(result.draw, &entry.commitment.model)? else {
         return Ok(());
     };
@@ -87,23 +114,18 @@ async fn compare(context: &mut Context, entry: &Entry, base: &ModelRef) -> anyho
     let prepared = context
         .pools()
         .rebuild(&context.secret, result.draw, &record, rules)?;
-    let prepared = prepared.context("the pool has changed under its draw")?;
+    let prepared = prepared.ok_or(CompareError::PoolChanged)?;
 
     let _lock = paths::wait_for(&context.config, Lock::Gpu).await?;
     let (_, inspection) = context.host.inspect(base, &context.pinned()).await?;
-    let digest = digest(
-        &inspection
-            .model
-            .map_err(|reasons| anyhow!(reasons.join("; ")))?,
-    );
-    let failed = |fault| anyhow!("it cannot be run ({fault:?})");
+    let digest = digest(&inspection.model.map_err(CompareError::Refused)?);
     let ready = prepare(context, &prepared, base, &digest)
         .await?
-        .map_err(failed)?;
+        .map_err(CompareError::Failed)?;
     let tries = context.store().faults(prepared.number, base)?.len() + 1;
     let theirs = answer(context, &prepared, &ready, tries)
         .await?
-        .map_err(failed)?;
+        .map_err(CompareError::Failed)?;
     let comparison = BaseComparison {
         base: base.clone(),
         draw: prepared.number,
