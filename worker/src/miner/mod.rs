@@ -2,13 +2,12 @@
 
 mod check;
 mod compare;
-mod engine_eval;
+pub mod engine_eval;
 mod eval;
 mod local;
 mod locate;
 
 pub use check::{CheckReport, check_package};
 pub use compare::{CompareReport, Comparer};
-pub use engine_eval::{EngineOutcome, EnginePlan};
 pub use eval::{EvalOptions, evaluate_model};
 pub use local::{DeviceChoice, LocalRun, open_on};

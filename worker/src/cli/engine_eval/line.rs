@@ -5,7 +5,7 @@ use reax_rules::engine::{Track, TrackModel, Verdict};
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::miner::{EngineOutcome, EnginePlan};
+use crate::miner::engine_eval::{EngineOutcome, EnginePlan};
 
 /// JSON has no NaN, so a figure of no items is written as null.
 pub fn line(outcome: &EngineOutcome, track: &Track) -> Value {

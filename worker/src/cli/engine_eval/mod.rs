@@ -16,7 +16,7 @@ use super::output::print;
 use super::signals::until_done;
 use crate::config::Config;
 use crate::exit;
-use crate::miner::{EngineOutcome, EnginePlan};
+use crate::miner::engine_eval::{EngineOutcome, EnginePlan};
 use args::Args;
 
 const EXIT_HELP: &str = "Exit codes: 0 whatever the verdicts, 1 a bad value, missing weights or, \

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
-use reax_jobs::engine::prepare;
-use reax_jobs::sandbox::image::connect;
+use anyhow::anyhow;
 
 use crate::cli::output::print;
 use crate::cli::signals::until_signal;
 use crate::config::Config;
 use crate::exit;
+use crate::miner::engine_eval::{PrepareOptions, prepare_track};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,47 +36,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         .map(Config::load)
         .transpose()?
         .unwrap_or_default();
-    let mut rules = config.rules_now().engine.clone();
-    rules.registries = args.registries.unwrap_or(rules.registries);
-    let track = rules
-        .track(&args.track)
-        .map_err(|cause| anyhow!("--track: {cause}"))?;
-    let names = track
-        .declared(args.models.as_deref())
-        .map_err(|cause| anyhow!("--models: {cause}"))?;
-    let models: Vec<_> = track
-        .models
-        .iter()
-        .filter(|model| names.contains(&model.name))
-        .collect();
-
-    let dir = args
-        .dir
-        .or_else(|| Some(std::env::home_dir()?.join(".reax/engines/weights")));
-    let dir = std::path::absolute(dir.context("there is no home folder; pass --dir")?)?;
-    let is_printable = dir
-        .to_str()
-        .is_some_and(|path| !(track.is_composite() && path.contains(',')));
-    ensure!(
-        is_printable,
-        "--weights could not name {}; choose another --dir",
-        dir.display()
-    );
-
-    let folders = until_signal(async {
-        let docker = connect().await.map_err(exit::host_fault)?;
-        let endpoint = config.models.hub_endpoint.clone();
-        prepare(&docker, &rules, &models, endpoint, &dir)
-            .await
-            .map_err(exit::host_fault)
-    })?;
-    let folders = folders.ok_or_else(|| exit::refused(anyhow!("interrupted; run it again")))?;
-    let values = names
-        .iter()
-        .zip(folders)
-        .map(|(name, folder)| match track.is_composite() {
-            true => format!("{name}={}", folder.display()),
-            false => folder.display().to_string(),
-        });
-    print(values.collect::<Vec<_>>().join(","))
+    let options = PrepareOptions {
+        track: args.track,
+        models: args.models,
+        dir: args.dir,
+        registries: args.registries,
+    };
+    let weights = until_signal(prepare_track(&config, options))?;
+    print(weights.ok_or_else(|| exit::refused(anyhow!("interrupted; run it again")))?)
 }

@@ -5,7 +5,7 @@ use reax_common::text::sanitize;
 use reax_jobs::engine::{Part, geometric_mean};
 use reax_rules::engine::{Estimate, Track, TrackModel};
 
-use crate::miner::EngineOutcome;
+use crate::miner::engine_eval::EngineOutcome;
 
 pub fn table(outcome: &EngineOutcome, track: &Track) -> String {
     let EngineOutcome {
