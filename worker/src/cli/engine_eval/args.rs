@@ -1,25 +1,16 @@
 //! The flags of `engine-eval`. As in upstream, a bad value exits with 1 and bad usage with 2.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::Context;
 use reax_common::files;
 use reax_jobs::engine::HostSettings;
-use reax_rules::ImageRef;
-use reax_rules::engine::{EngineRules, Track, TrackModel};
-use serde_json::{Map, Value};
+use reax_rules::engine::{EngineRules, Track};
+
+use crate::miner::engine_eval::{TrackChoice, Weights, existing_folder, list};
 
 const MAX_MAP_BYTES: usize = 1 << 20;
-/// Upstream's parameters that concern titles or its own calibration.
-const IGNORED_PARAMS: [&str; 6] = [
-    "name",
-    "pool",
-    "confirmations",
-    "confirm_gap_blocks",
-    "max_infra_attempts",
-    "pause_idle",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,24 +104,13 @@ impl Args {
         }
     }
 
-    /// Applies `--reference` and `--params`, and names the models whose reference was replaced.
-    pub fn amend(&self, track: &mut Track) -> anyhow::Result<Vec<String>> {
-        let references = by_model(track, self.reference.as_deref()).context("--reference")?;
-        for model in &mut track.models {
-            if let Some(text) = references.get(&model.name) {
-                model.reference = text.parse::<ImageRef>().context("--reference")?;
-            }
+    pub fn track_choice(&self) -> TrackChoice<'_> {
+        TrackChoice {
+            name: &self.track,
+            reference: self.reference.as_deref(),
+            params: self.params.as_deref(),
+            is_official: self.official,
         }
-        if let Some(changes) = &self.params {
-            let [model] = &mut track.models[..] else {
-                bail!("--params is refused for a composite")
-            };
-            change_params(model, changes).context("--params")?;
-            track
-                .validate()
-                .map_err(|cause| anyhow!("--params: {cause}"))?;
-        }
-        Ok(references.into_keys().collect())
     }
 
     /// `models` are those known to be measured, before any label has been read.
@@ -142,34 +122,13 @@ impl Args {
             .or_else(home)
             .context("--workdir is needed: there is no home")?;
         let commands = self.dev_map.as_deref().map(read_commands).transpose()?;
-        let for_all = |folder: PathBuf| {
-            track
-                .models
-                .iter()
-                .map(|model| (model.name.clone(), folder.clone()))
-                .collect()
+        let weights = Weights {
+            given: self.weights.as_deref(),
+            models,
+            has_stand_ins: commands.is_some(),
+            workdir: &workdir,
         };
-        let snapshots = match (&commands, self.weights.as_deref()) {
-            (Some(_), None) => for_all(std::path::absolute(workdir.join("empty"))?),
-            (Some(_), Some(path)) if !path.contains('=') => {
-                for_all(folder("--weights", path.as_ref())?)
-            }
-            _ => self.snapshots(track)?,
-        };
-        let all = track
-            .models
-            .iter()
-            .map(|model| &model.name)
-            .filter(|_| commands.is_some());
-        let needed: Vec<&String> =
-            models.map_or_else(|| all.collect(), |names| names.iter().collect());
-        if let Some(name) = needed.iter().find(|name| !snapshots.contains_key(**name)) {
-            bail!("--weights has no folder for {name}");
-        }
-        ensure!(
-            !snapshots.is_empty(),
-            "--weights is needed; `prepare` fetches them and prints its value"
-        );
+        let snapshots = weights.snapshots(track)?;
         let cpus = self
             .cpus
             .parse()
@@ -187,75 +146,12 @@ impl Args {
             pins: self
                 .pins
                 .as_deref()
-                .map(|pins| folder("--pins", pins))
+                .map(|pins| existing_folder("--pins", pins))
                 .transpose()?,
             sandbox: Default::default(),
             commands,
         })
     }
-
-    /// A model with no folder of its own takes that of another with the same snapshot.
-    fn snapshots(&self, track: &Track) -> anyhow::Result<BTreeMap<String, PathBuf>> {
-        let given = by_model(track, self.weights.as_deref()).context("--weights")?;
-        let path = |model: &TrackModel| {
-            let alike = track
-                .models
-                .iter()
-                .filter(|other| other.snapshot == model.snapshot);
-            let path = [model]
-                .into_iter()
-                .chain(alike)
-                .find_map(|model| given.get(&model.name))?;
-            Some(folder("--weights", path.as_ref()).map(|path| (model.name.clone(), path)))
-        };
-        track.models.iter().filter_map(path).collect()
-    }
-}
-
-fn list(text: &str) -> impl Iterator<Item = &str> {
-    text.split(',')
-        .map(str::trim)
-        .filter(|part| !part.is_empty())
-}
-
-/// A bare value for a one-model track, and `MODEL=VALUE,...` for a composite.
-fn by_model<'a>(track: &Track, text: Option<&'a str>) -> anyhow::Result<BTreeMap<String, &'a str>> {
-    let pair = |part: &'a str| {
-        let (name, value) = part
-            .split_once('=')
-            .with_context(|| format!("{part:?} is not MODEL=VALUE"))?;
-        let name = name.trim().to_lowercase();
-        ensure!(
-            track.models.iter().any(|model| model.name == name),
-            "{} has no model {name:?}",
-            track.name
-        );
-        Ok((name, value.trim()))
-    };
-    match (text, &track.models[..]) {
-        (None, _) => Ok(BTreeMap::new()),
-        (Some(value), [only]) => Ok([(only.name.clone(), value)].into()),
-        (Some(text), _) => list(text).map(pair).collect(),
-    }
-}
-
-fn change_params(model: &mut TrackModel, changes: &str) -> anyhow::Result<()> {
-    let mut params = serde_json::to_value(&model.params)?;
-    for (name, value) in serde_json::from_str::<Map<String, Value>>(changes)? {
-        if IGNORED_PARAMS.contains(&name.as_str()) {
-            tracing::warn!("--params: {name} has no effect here");
-        } else {
-            params[&name] = value;
-            model.params =
-                serde_json::from_value(params.clone()).with_context(|| format!("{name:?}"))?;
-        }
-    }
-    Ok(())
-}
-
-fn folder(flag: &str, path: &Path) -> anyhow::Result<PathBuf> {
-    ensure!(path.is_dir(), "{flag}: {} is not a folder", path.display());
-    Ok(path.canonicalize()?)
 }
 
 fn read_commands(path: &Path) -> anyhow::Result<HashMap<String, Vec<String>>> {

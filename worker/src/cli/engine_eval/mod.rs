@@ -7,7 +7,7 @@ mod table;
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use reax_jobs::engine::{Mode, Source, read_holdout};
 use reax_rules::Hotkey;
 use reax_rules::engine::{EngineRules, Track};
@@ -55,7 +55,7 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
             .clone(),
         None => EngineRules::default(),
     };
-    let track = find_track(&rules, &args)?;
+    let track = args.track_choice().find(&rules)?;
     let plan = plan(&args, args.rules(rules), track).map_err(exit::refused)?;
     let mut summary = line::header(&plan);
     if plan.track.is_composite() {
@@ -96,26 +96,6 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
     }
 }
 
-/// An error here counts as bad usage.
-fn find_track(rules: &EngineRules, args: &Args) -> anyhow::Result<Track> {
-    let track = rules
-        .track(&args.track)
-        .map_err(|cause| anyhow!("--track: {cause}"))?;
-    let is_published = !rules.tracks.contains(&track);
-    if let [only] = &track.models[..]
-        && is_published
-        && args.reference.is_none()
-        && !args.official
-    {
-        bail!(
-            "--reference is required for {}; the published one is {}",
-            track.name,
-            only.reference
-        );
-    }
-    Ok(track)
-}
-
 fn dump(outcome: &EngineOutcome, folder: &Path) -> anyhow::Result<()> {
     for part in &outcome.report.parts {
         let path = folder.join(format!(
@@ -141,7 +121,7 @@ fn plan(args: &Args, rules: EngineRules, mut track: Track) -> anyhow::Result<Eng
     } else {
         Mode::Preview
     };
-    let overridden = args.amend(&mut track)?;
+    let overridden = args.track_choice().amend(&mut track)?;
     let models = args
         .models
         .as_deref()
