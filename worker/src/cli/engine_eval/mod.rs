@@ -16,7 +16,7 @@ use super::output::print;
 use super::signals::until_done;
 use crate::config::Config;
 use crate::exit;
-use crate::miner::engine_eval::{EngineOutcome, EnginePlan};
+use crate::miner::engine_eval::{EngineOutcome, EnginePlan, require_clean};
 use args::Args;
 
 const EXIT_HELP: &str = "Exit codes: 0 whatever the verdicts, 1 a bad value, missing weights or, \
@@ -61,24 +61,15 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
     if plan.track.is_composite() {
         eprintln!("{summary}");
     }
-    let mut all_valid = true;
     let mut results = Vec::new();
-    for candidate in &plan.candidates {
-        let outcome = until_done(async { Ok(plan.evaluate(candidate).await) })?;
-        if outcome.report.lacks_weights {
-            return Err(exit::refused(anyhow!(
-                "{}; see --weights and --models",
-                outcome.reason()
-            )));
-        }
-        eprintln!("{}", table::table(&outcome, &plan.track));
-        print(results.push_mut(line::line(&outcome, &plan.track)))?;
+    let outcomes = until_done(plan.evaluate_all(|outcome| {
+        eprintln!("{}", table::table(outcome, &plan.track));
+        print(results.push_mut(line::line(outcome, &plan.track)))?;
         args.dump
             .iter()
-            .try_for_each(|folder| dump(&outcome, folder))
-            .map_err(exit::refused)?;
-        all_valid &= outcome.is_clean();
-    }
+            .try_for_each(|folder| dump(outcome, folder))
+            .map_err(exit::refused)
+    }))?;
     if let Some(path) = &args.out {
         line::extend(&mut summary, line::references(&plan));
         summary["results"] = results.into();
@@ -87,13 +78,10 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
             .with_context(|| format!("cannot write {}", path.display()))
             .map_err(exit::refused)?;
     }
-    if args.strict && !all_valid {
-        Err(exit::refused(anyhow!(
-            "not every candidate is valid, or its source has findings"
-        )))
-    } else {
-        Ok(())
+    if args.strict {
+        require_clean(&outcomes)?;
     }
+    Ok(())
 }
 
 fn dump(outcome: &EngineOutcome, folder: &Path) -> anyhow::Result<()> {

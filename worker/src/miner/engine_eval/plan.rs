@@ -1,10 +1,13 @@
 //! Measures engine images on a miner's own machine, as the worker does.
 
+use anyhow::anyhow;
 use reax_jobs::engine::{EngineJob, Finding, HostSettings, Mode, Report, Source, evaluate};
 use reax_rules::engine::{EngineRules, Track, Verdict};
 use reax_rules::{Hotkey, ImageRef};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
+
+use crate::exit;
 
 /// What is to be measured, and with what.
 pub struct EnginePlan {
@@ -35,7 +38,27 @@ pub struct EngineOutcome {
 }
 
 impl EnginePlan {
-    pub async fn evaluate(&self, candidate: &ImageRef) -> EngineOutcome {
+    /// Measures the candidates in turn. `on_outcome` gets each outcome as soon as it is known.
+    pub async fn evaluate_all(
+        &self,
+        mut on_outcome: impl FnMut(&EngineOutcome) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Vec<EngineOutcome>> {
+        let mut outcomes = Vec::new();
+        for candidate in &self.candidates {
+            let outcome = self.evaluate(candidate).await;
+            if outcome.report.lacks_weights {
+                return Err(exit::refused(anyhow!(
+                    "{}; see --weights and --models",
+                    outcome.reason()
+                )));
+            }
+            on_outcome(&outcome)?;
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+
+    async fn evaluate(&self, candidate: &ImageRef) -> EngineOutcome {
         // Small enough for any JSON reader to hold exactly.
         let seed = (self.mode == Mode::Preview)
             .then(|| self.seed.unwrap_or_else(|| rand::random::<u64>() >> 11));
@@ -74,7 +97,7 @@ impl EnginePlan {
 
 impl EngineOutcome {
     /// Whether it is valid, and its source has no finding of its own.
-    pub fn is_clean(&self) -> bool {
+    fn is_clean(&self) -> bool {
         self.verdict == Verdict::Valid && self.source.iter().flatten().all(Finding::is_packaged)
     }
 
@@ -89,4 +112,14 @@ impl EngineOutcome {
             (None, _) => String::new(),
         }
     }
+}
+
+/// The verdict of `--strict`.
+pub fn require_clean(outcomes: &[EngineOutcome]) -> anyhow::Result<()> {
+    if outcomes.iter().all(EngineOutcome::is_clean) {
+        return Ok(());
+    }
+    Err(exit::refused(anyhow!(
+        "not every candidate is valid, or its source has findings"
+    )))
 }
