@@ -1,18 +1,16 @@
 //! The `follow` command: keeps a validator's state folder current.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
 use ed25519_dalek::VerifyingKey;
 use reqwest::Url;
 
 use super::output::print;
 use super::signals::until_signal;
-use crate::config::{APPROVALS_FILE, parse_key};
+use crate::config::parse_key;
 use crate::exit;
-use crate::validator::{Client, Follower, parse_url, state_file_ages};
+use crate::validator::{FollowOptions, Follower, parse_url, state_file_ages};
 
 /// Validators reject a file that is older than 26 hours.
 const LONGEST_AGE_S: i64 = 24 * 3600;
@@ -60,41 +58,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             .iter()
             .try_for_each(|(name, age_s)| print(format_args!("{name}: saved {age_s} s ago")));
     }
-    let count = args.url.len();
-    let tokens = &args.token_file;
-    let quorum = args.quorum.unwrap_or(count / 2 + 1);
-    ensure!(args.key.len() == count, "give one --key for each --url");
-    ensure!(
-        tokens.is_empty() || tokens.len() == count,
-        "give one --token-file for each --url, or none"
-    );
-    ensure!(
-        args.key.iter().collect::<HashSet<_>>().len() == count,
-        "a --key is repeated; one worker has one vote"
-    );
-    ensure!(
-        (1..=count).contains(&quorum),
-        "--quorum must be from 1 to the number of workers"
-    );
-    let token = |place: usize| {
-        tokens.get(place).filter(|path| {
-            !path
-                .metadata()
-                .is_ok_and(|file| count > 1 && file.len() == 0)
-        })
-    };
-    let workers = args.url.iter().zip(&args.key).enumerate();
-    let workers = workers
-        .map(|(place, (url, key))| Client::new(url.clone(), *key, token(place).map(AsRef::as_ref)));
-    let follower = Follower {
-        workers: workers.collect::<anyhow::Result<_>>()?,
-        quorum,
-        approvals: args
-            .approvals
-            .unwrap_or_else(|| args.state_dir.join(APPROVALS_FILE)),
-        dir: args.state_dir,
+    let follower = Follower::new(FollowOptions {
+        urls: args.url,
+        keys: args.key,
+        token_files: args.token_file,
+        quorum: args.quorum,
+        state_dir: args.state_dir,
+        approvals: args.approvals,
         max_age_s: args.max_age_s,
-    };
+    })?;
     let interval = (!args.once).then(|| Duration::from_secs(args.interval_s));
     until_signal(follower.follow(args.log.as_deref(), interval)).map(drop)
 }
