@@ -1,20 +1,18 @@
-//! Where models run, and the one place that says whose fault a failure is.
+//! Where models are fetched, inspected and run.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use reax_common::text::error_chain;
-use reax_protocol::answer::Abort;
 use reax_protocol::inspect::Inspection;
+use reax_rules::ModelRef;
 use reax_rules::model::admission::Listing;
-use reax_rules::{Fault, ModelRef};
 
 use super::digest::digest;
 use super::error::RunError;
 use super::{runner, samples};
 use crate::model_files::folder::Watched;
 use crate::model_files::{FetchError, Models, Pinned, Role};
-use crate::sandbox::{Ending, Sandbox, SandboxError};
+use crate::sandbox::{Sandbox, SandboxError};
 
 /// Why one model has no answers.
 #[derive(Debug, thiserror::Error)]
@@ -26,20 +24,6 @@ pub enum ModelError {
     #[error("its files are not the ones that were admitted; if they are not cached, restore them")]
     Changed,
 }
-
-/// No model could run here now.
-#[derive(Debug, thiserror::Error)]
-pub enum HostFailed {
-    /// It arose without any model.
-    #[error(transparent)]
-    Sandbox(RunError),
-    /// Our own sample model fails too.
-    #[error(transparent)]
-    Control(RunError),
-}
-
-/// `inspect`'s exit code when the host does not let it read the folder.
-const UNREADABLE_FOLDER: Ending = Ending::Exited(3);
 
 pub struct ModelHost {
     pub models: Models,
@@ -108,66 +92,5 @@ impl ModelHost {
     pub fn sample_dir(&self) -> Result<&Path, RunError> {
         samples::write(samples::EXPERT, &self.control_dir).map_err(SandboxError::from)?;
         Ok(&self.control_dir)
-    }
-
-    /// The fault of this model's failure.
-    pub async fn blame(&self, model: &ModelRef, failure: ModelError) -> Result<Fault, HostFailed> {
-        let description = error_chain(&failure);
-        let fault = match failure {
-            ModelError::Run(error) if error.stops_every_run() => {
-                return Err(HostFailed::Sandbox(error));
-            }
-            ModelError::Run(error) => {
-                self.run_control().await?;
-                match (error.abort(), error) {
-                    (Some(Abort::BadModel), _) => Fault::Miner,
-                    // The control is small, so it also fits a card that another program has partly
-                    // filled. A model that is too large by itself aborts with `TooLarge`.
-                    (Some(Abort::Device), _) => Fault::Host,
-                    (_, RunError::EndedSaying(end)) if end.ending == UNREADABLE_FOLDER => {
-                        Fault::Host
-                    }
-                    // A crash, a timeout or a full memory may be our runner's doing or our limits'.
-                    _ => Fault::Unknown,
-                }
-            }
-            // Admission judges these itself, so here we have lost our copy of an admitted model.
-            ModelError::Fetch(FetchError::Unreachable) if self.models.lacks_a_source() => {
-                Fault::Host
-            }
-            // A proxy's refusal looks the same as a deleted repo.
-            ModelError::Fetch(
-                FetchError::Refused(_) | FetchError::Unreachable | FetchError::RevisionMissing,
-            ) => Fault::Unknown,
-            // A repo can be built to disagree with its listing, and each try is a whole download.
-            ModelError::Fetch(FetchError::Long { .. } | FetchError::Hash(_)) => Fault::Unknown,
-            ModelError::Fetch(
-                FetchError::Hub(_)
-                | FetchError::TimedOut
-                | FetchError::Short { .. }
-                | FetchError::OverBudget(_)
-                | FetchError::DiskFull(_)
-                | FetchError::Busy
-                | FetchError::Stray(_)
-                | FetchError::Io(_),
-            ) => Fault::Host,
-            // A pinned revision cannot change, so our copy of it did.
-            ModelError::Changed => {
-                if let Err(error) = self.models.distrust(model) {
-                    tracing::warn!("cannot set aside the cached copy of {model}: {error}");
-                }
-                Fault::Host
-            }
-        };
-        tracing::warn!(?fault, "{model} failed: {description}");
-        Ok(fault)
-    }
-
-    /// Runs our own sample model on a public question. If that fails too, the host is at fault.
-    async fn run_control(&self) -> Result<(), HostFailed> {
-        let dir = self.sample_dir().map_err(HostFailed::Sandbox)?;
-        runner::control(&self.sandbox, dir)
-            .await
-            .map_err(HostFailed::Control)
     }
 }
