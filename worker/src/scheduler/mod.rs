@@ -15,7 +15,7 @@ pub use blocked::{Cause, Scope, reasons};
 pub use context::Context;
 pub use cycle::Scheduler;
 pub use decisions::{announce_rulebook, commit_outcome};
-pub use engine::screen;
+pub use engine::admit_image;
 pub use model::{Chosen, base_comparison, choose_items, take_fingerprint};
 pub use orders::take_in_orders;
 pub use pinned::pinned_models;

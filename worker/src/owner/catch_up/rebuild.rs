@@ -11,7 +11,7 @@ use reax_store::Private;
 use reax_store::notes::{LostFingerprint, Unlisted};
 
 use super::losses::Losses;
-use crate::scheduler::{Context, screen, take_fingerprint};
+use crate::scheduler::{Context, admit_image, take_fingerprint};
 
 const SCREEN_LIMIT_S: u32 = 3600;
 
@@ -67,7 +67,7 @@ pub async fn relist_images(context: &mut Context, losses: &mut Losses) -> anyhow
             continue;
         }
         let image = &entry.commitment.image;
-        match screen(context, context.clock.now(), entry.id, SCREEN_LIMIT_S).await? {
+        match admit_image(context, context.clock.now(), entry.id, SCREEN_LIMIT_S).await? {
             Ok(_) => {}
             Err(why) if why.fault == Fault::Host => {
                 bail!("the files of {image}: {why}; run this again")

@@ -1,12 +1,12 @@
 //! The engine track.
 
+mod admit;
 mod limits;
 mod markers;
 mod measure;
-mod screen;
 mod shared_files;
 mod tasks;
 
+pub use admit::admit_image;
 pub use markers::{retire_findings, take_in_engine_markers};
-pub use screen::screen;
 pub use tasks::EngineTrack;

@@ -7,8 +7,8 @@ use reax_jobs::engine::sweep;
 use reax_rules::engine::{EntryId, Outcome, Task};
 use reax_rules::{Blamed, Fault, State};
 
+use super::admit::admit_image;
 use super::measure::measure;
-use super::screen::screen;
 use super::shared_files::list_shared_files;
 use crate::chain::Snapshot;
 use crate::config::Config;
@@ -56,7 +56,7 @@ impl EngineTrack {
                 Outcome::CopiesChecked(entry, shared)
             }
             Task::Screen { at, entry, limit_s } => {
-                let screened = screen(context, at, entry, limit_s).await?;
+                let screened = admit_image(context, at, entry, limit_s).await?;
                 Outcome::Screened(entry, screened.map_err(&mut blame))
             }
             Task::Measure {

@@ -1,4 +1,4 @@
-//! Screens a committed image, and stores the list of its files.
+//! Admission: screening a committed image, and storing the list of its files.
 
 use jiff::Timestamp;
 use reax_jobs::engine::fetch;
@@ -11,8 +11,8 @@ use super::limits::{active_track, within};
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
 
-#[tracing::instrument(skip_all, fields(entry = id.0))]
-pub async fn screen(
+#[tracing::instrument(name = "admit", skip_all, fields(entry = id.0))]
+pub async fn admit_image(
     context: &mut Context,
     at: Timestamp,
     id: EntryId,
