@@ -24,6 +24,7 @@ struct Lineup {
     references: BTreeMap<String, String>,
 }
 
+#[tracing::instrument(skip_all, fields(image = %format_args!("{:.12}", job.candidate.digest.as_str())))]
 pub async fn evaluate(job: &EngineJob<'_>) -> Report {
     let mut report = Report::default();
     report.failure = run(job, &mut report).await.err();

@@ -32,6 +32,7 @@ pub enum PrepareError {
 }
 
 /// Each model's folder under `dir`, in the order of `models`. Nothing is fetched unless all fits.
+#[tracing::instrument(skip_all)]
 pub async fn prepare(
     docker: &bollard::Docker,
     rules: &EngineRules,

@@ -82,6 +82,7 @@ pub fn describe_device(card: Option<&Card>) -> String {
     ))
 }
 
+#[tracing::instrument(skip_all)]
 pub async fn answer(
     sandbox: &Sandbox,
     model: &Path,
@@ -137,6 +138,7 @@ fn threads(sandbox: &Sandbox) -> String {
         .to_string()
 }
 
+#[tracing::instrument(skip_all)]
 pub async fn fingerprint(
     sandbox: &Sandbox,
     model: &Path,
@@ -191,6 +193,7 @@ pub async fn inspect_entry(sandbox: &Sandbox, model: &Path) -> Result<Inspection
     inspection(sandbox, model, &["inspect", "--licences"]).await
 }
 
+#[tracing::instrument(name = "inspect", skip_all)]
 async fn inspection(
     sandbox: &Sandbox,
     model: &Path,

@@ -51,6 +51,7 @@ impl Cache {
     }
 
     /// A model's folder appears whole or not at all, and a cached model needs no contact with the Hub.
+    #[tracing::instrument(skip_all, fields(repo = %model.repo))]
     pub async fn fetch(
         &self,
         model: &ModelRef,

@@ -63,7 +63,7 @@ pub async fn prepare<'a>(
 }
 
 /// Tries that failed before a restart count towards `tries`.
-#[tracing::instrument(skip_all, fields(model = %ready.model))]
+#[tracing::instrument(name = "run", skip_all, fields(model = %ready.model))]
 pub async fn answer(
     context: &mut Context,
     draw: &PreparedDraw,

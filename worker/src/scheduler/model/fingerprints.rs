@@ -10,7 +10,7 @@ use reax_store::{Private, StoreError, TakenFingerprint};
 use crate::scheduler::context::Context;
 
 /// Stores the model's fingerprint, unless the files with this digest have one.
-#[tracing::instrument(name = "fingerprint", skip_all, fields(%model))]
+#[tracing::instrument(name = "run", skip_all, fields(%model))]
 pub async fn take_fingerprint(
     context: &mut Context,
     model: &ModelRef,

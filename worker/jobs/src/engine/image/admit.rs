@@ -24,6 +24,7 @@ impl Images<'_> {
 
     /// Everything before a candidate runs. `snapshots` are the pinned folders at hand, by model
     /// name. Without a `hotkey` its label's absence is a warning. `models` overrides that label.
+    #[tracing::instrument(name = "screen", skip_all)]
     pub async fn admit(
         &self,
         image: &ImageRef,
@@ -50,6 +51,7 @@ impl Images<'_> {
 
     /// The same for a committed image. It is a host fault if any reference's layers are unknown,
     /// since their files would be taken for the miner's own and held against the miner.
+    #[tracing::instrument(name = "screen", skip_all)]
     pub async fn admit_entry(
         &self,
         image: &ImageRef,

@@ -9,6 +9,7 @@ use bollard::errors::Error;
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
 use bollard::query_parameters::AttachContainerOptions;
 use futures_util::StreamExt;
+use tracing::Instrument;
 
 use super::contract::Launch;
 use super::watchers::Watch;
@@ -60,7 +61,9 @@ impl Containers {
             .await?
             .output
             .map(|frame| frame.map(|output| output.into_bytes()));
-        watch.watchers.spawn(watch.log.clone().record(output));
+        watch
+            .watchers
+            .spawn(watch.log.clone().record(output).in_current_span());
         let started = self.docker.start_container(&container.name, None).await;
         started.map_err(|error| not_started(error.into()))?;
 

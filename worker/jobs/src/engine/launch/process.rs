@@ -10,6 +10,7 @@ use futures_util::stream::StreamExt;
 use rustix::process::{Pid, Signal, kill_process_group, set_parent_process_death_signal};
 use tokio::process::Command;
 use tokio_util::io::ReaderStream;
+use tracing::Instrument;
 
 use super::contract::Launch;
 use super::watchers::Watch;
@@ -53,9 +54,13 @@ pub fn start(
 
     let stdout = stream::iter(child.stdout.take()).flat_map(ReaderStream::new);
     let stderr = stream::iter(child.stderr.take()).flat_map(ReaderStream::new);
-    watch
-        .watchers
-        .spawn(watch.log.clone().record(stream::select(stdout, stderr)));
+    watch.watchers.spawn(
+        watch
+            .log
+            .clone()
+            .record(stream::select(stdout, stderr))
+            .in_current_span(),
+    );
     watch
         .watchers
         .spawn(watch.failures.clone().note(async move {
