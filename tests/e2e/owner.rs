@@ -81,6 +81,35 @@ fn with_json_logs_every_line_of_stderr_is_an_object_the_last_error_too() {
 }
 
 #[test]
+fn a_jobs_log_lines_carry_its_span_as_text_and_as_json_also_when_only_warnings_are_logged() {
+    let log_of = |level: &str, format: &str| {
+        let mut site = Site::new(SandboxKind::Process);
+        site.enter(1, "expert");
+        // A known base that is missing makes the admission warn.
+        site.set(
+            "models",
+            "known_bases",
+            vec![model_ref("absent").to_string()],
+        );
+        let mut command = site.command(&["run", "--once", "--log-format", format]);
+        run(command.env("RUST_LOG", level)).stderr
+    };
+    let warning = |log: &str| {
+        let line = log
+            .lines()
+            .find(|line| line.contains("no entry is admitted"));
+        line.expect(log).to_owned()
+    };
+
+    let text = log_of("warn", "text");
+    assert!(warning(&text).contains(" WARN admit{uid=1}: "), "{text}");
+    assert!(!text.contains(" INFO "), "{text}");
+    let line: serde_json::Value = serde_json::from_str(&warning(&log_of("info", "json"))).unwrap();
+    let span = serde_json::json!({"name": "admit", "uid": 1});
+    assert_eq!([&line["span"], &line["spans"][0]], [&span; 2]);
+}
+
+#[test]
 fn bash_completes_a_command_from_the_printed_script() {
     let script = run(worker().args(["completions", "bash"]))
         .expect(0, "")
