@@ -249,6 +249,16 @@ fn the_worker_refuses_a_sandbox_that_can_read_its_files() {
 }
 
 #[test]
+fn a_rerun_in_a_sandbox_that_can_read_the_files_does_not_exit_like_a_draw_that_differs() {
+    let mut site = Site::new(SandboxKind::Process);
+    site.enter(1, "expert");
+    site.run_once().expect(0, "");
+    site.misbehave("unconfined.sh");
+    site.owner("replay --draw 1 --rerun", "")
+        .expect(2, "cannot hide the pools");
+}
+
+#[test]
 fn an_exit_code_a_closed_stdout_and_a_childs_death_for_memory_are_told_apart() {
     for kind in sandbox_kinds() {
         let mut site = Site::new(kind);

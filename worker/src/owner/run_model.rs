@@ -8,7 +8,8 @@ use sealed_pools::Answers;
 
 use crate::config::Config;
 use crate::config::paths::{self, Lock};
-use crate::scheduler::{open_sandbox, pinned_models};
+use crate::exit;
+use crate::scheduler::{StartError, open_sandbox, pinned_models};
 
 /// Takes the GPU lock, so it starts after the worker's current task and blocks the next one. `admitted`
 /// is the digest that the model's files must have.
@@ -26,7 +27,13 @@ pub async fn run_model(
         .await?
         .dir;
     let owner = format!("{}-aside", paths::container_label(config));
-    let sandbox = open_sandbox(config, &owner).await?;
+    let sandbox = open_sandbox(config, &owner)
+        .await
+        .map_err(|error| match error {
+            // For `replay`, the exit code of a refusal means that a draw differs.
+            StartError::Exposed => exit::bad_input(error),
+            _ => error.into(),
+        })?;
     let facts = runner::inspect(&sandbox, &dir)
         .await?
         .model
