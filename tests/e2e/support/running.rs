@@ -18,20 +18,25 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
+        let mut running = Self::spawn(command, log);
+        let line = running.wait_for_log("serving the API on http://");
+        running.address = line.rsplit('/').next().unwrap().into();
+        running
+    }
+
+    /// Does not wait for the API, so it suits a command that serves none.
+    pub fn spawn(command: &mut Command, log: PathBuf) -> Self {
         let file = File::create(&log).unwrap();
         let child = command
             .stdout(file.try_clone().unwrap())
             .stderr(file)
             .spawn()
             .unwrap();
-        let mut running = Self {
+        Self {
             child,
             log,
             address: String::new(),
-        };
-        let line = running.wait_for_log("serving the API on http://");
-        running.address = line.rsplit('/').next().unwrap().into();
-        running
+        }
     }
 
     pub fn log(&self) -> String {

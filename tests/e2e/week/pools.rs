@@ -179,6 +179,7 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
         format!("\u{feff}\r\n{}", stock.concat()),
     )
     .unwrap();
+    assert_eq!(exit_of_an_interrupted_panel(&site), Some(3));
     let ran = site
         .owner("pool panel --dir next --models stock.txt", "")
         .expect(0, "");
@@ -250,4 +251,14 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
         .expect(0, "")
         .says("draw 2 (pool second");
     site.verify(&running);
+}
+
+/// The signal comes while the command waits for the GPU.
+fn exit_of_an_interrupted_panel(site: &Site) -> Option<i32> {
+    let gpu_lock = fs::File::create(site.path("gpu.lock")).unwrap();
+    gpu_lock.lock().unwrap();
+    let mut command = site.command(&["pool", "panel", "--dir", "next", "--models", "stock.txt"]);
+    let mut panel = Running::spawn(command.current_dir(site.path("")), site.path("panel.log"));
+    panel.wait_for_log("waiting for a turn on the GPU");
+    panel.terminate()
 }

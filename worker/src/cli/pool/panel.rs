@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::anyhow;
+
 use crate::cli::config_arg::ConfigArg;
 use crate::cli::output::print;
-use crate::cli::signals::until_done;
+use crate::cli::signals::until_signal;
+use crate::exit;
 use crate::owner::measure_panel;
 
 #[derive(clap::Args)]
@@ -24,5 +27,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let context = args.config.open()?;
-    print(until_done(measure_panel(&context, &args.dir, &args.models, args.draws))?.trim_end())
+    let panel = until_signal(measure_panel(&context, &args.dir, &args.models, args.draws))?;
+    let panel = panel.ok_or_else(|| exit::host_fault(anyhow!("interrupted")))?;
+    print(panel.trim_end())
 }
