@@ -143,6 +143,13 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
         run(&mut site.command(&["export-state", "--to", site.path(to).to_str().unwrap()]))
     };
     export("upstream").expect(1, "another worker's");
+    for name in FILES {
+        let dir = format!("only-{name}");
+        fs::create_dir(site.path(&dir)).unwrap();
+        fs::copy(site.path("upstream").join(name), site.path(&dir).join(name)).unwrap();
+        export(&dir).expect(1, "another worker's");
+        assert_eq!(fs::read_dir(site.path(&dir)).unwrap().count(), 1);
+    }
     export("out").expect(0, "");
     let texts = FILES.map(|name| fs::read_to_string(site.path("out").join(name)).unwrap());
     for private in ["private", "72.25", "\"used\"", "seed"] {

@@ -81,8 +81,7 @@ fn summary(takeover: &Takeover) -> String {
 }
 
 pub fn export(args: ExportArgs) -> anyhow::Result<()> {
-    let written = export_state(&args.config.load()?, &args.to)?;
-    written
-        .iter()
-        .try_for_each(|path| print(format_args!("wrote {}", path.display())))
+    export_state(&args.config.load()?, &args.to, |path| {
+        print(format_args!("wrote {}", path.display()))
+    })
 }

@@ -1,6 +1,6 @@
 //! Imports upstream's two state files, and exports ours in the same format.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, anyhow};
 use jiff::Timestamp;
@@ -49,17 +49,23 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     Ok(takeover)
 }
 
-/// Returns the files that it wrote.
-pub fn export_state(config: &Config, to: &Path) -> anyhow::Result<Vec<PathBuf>> {
+/// Writes neither file if one of them is refused. `on_written` gets each file's path.
+pub fn export_state(
+    config: &Config,
+    to: &Path,
+    mut on_written: impl FnMut(&Path) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let now = Timestamp::now();
     let state = Store::open_read_only(&config.store_path())?.state()?;
-    let mut written = Vec::new();
-    for (name, draft) in drafts(&state, config, now) {
+    let drafts = drafts(&state, config, now);
+    for name in drafts.keys() {
+        spare_upstreams(&to.join(name)).map_err(exit::refused)?;
+    }
+    for (name, draft) in drafts {
         let path = to.join(name);
-        spare_upstreams(&path).map_err(exit::refused)?;
         files::replace_public(&path, with_time(&draft, now.as_second()).as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))?;
-        written.push(path);
+        on_written(&path)?;
     }
-    Ok(written)
+    Ok(())
 }
