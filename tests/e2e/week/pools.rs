@@ -43,7 +43,7 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
     site.set_rule("draw", "n_items", 72);
     site.enter(1, "expert");
     let mut running = site.start();
-    running.wait_for_log("the pool runs dry in about");
+    running.wait_for_log("the pool will be used up in about");
     eventually("the metric", || {
         running
             .text("/metrics")
@@ -51,7 +51,8 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
             .then_some(())
     });
     running.wait_for_status(1, "pending_confirm");
-    site.owner("status", "").says("Warning: the pool runs dry");
+    site.owner("status", "")
+        .says("Warning: the pool will be used up");
     site.owner("pool status", "").says("Warning: that is about");
 
     let files = [

@@ -40,7 +40,7 @@ impl Supply {
         } = self;
         self.is_low.then(|| {
             format!(
-                "the pool runs dry in about {days_left:.1} days (draws left: {draws_left}); see `pool status`, `pool add` and `pool activate`"
+                "the pool will be used up in about {days_left:.1} days (draws left: {draws_left}); see `pool status`, `pool add` and `pool activate`"
             )
         })
     }

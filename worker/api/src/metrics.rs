@@ -140,7 +140,7 @@ pub fn metrics(view: &View, log_length: usize) -> String {
     );
     add(
         "pool_low",
-        "1 from a week before the pool is dry.",
+        "1 from a week before the pool is used up.",
         of_pool(|supply| supply.is_low.into()),
     );
     add(

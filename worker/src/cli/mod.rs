@@ -64,7 +64,7 @@ enum Command {
     Status(owner::StatusArgs),
     /// Copy the store, the keys, the secret and the config, also while the worker runs
     Backup(backup::BackupArgs),
-    /// Bring a restored backup level with its published log, so that it can run
+    /// Sync a restored backup with its published log, so that it can run
     CatchUp(backup::CatchUpArgs),
     /// List what awaits the owner, with its evidence, and decide it
     Review(review::Args),

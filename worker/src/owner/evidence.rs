@@ -94,7 +94,7 @@ impl EvidenceSource<'_> {
 
     fn copies(&self, entry: &Entry) -> Vec<Evidence> {
         let Some(package) = &entry.package else {
-            return vec![concern("lineage", "not traced yet")];
+            return vec![concern("lineage", "not checked for copies yet")];
         };
         let copies = &entry.copies;
         let name = |how: &str, id: &EntryId| {

@@ -87,7 +87,7 @@ impl State {
     /// sessions is over every bar.
     pub fn obstacle(&self, entry: &Entry, track: &Track, now: Timestamp) -> Option<Reason> {
         let Some(copies) = &entry.copies else {
-            return Some(Code::CopiesUnchecked.because("it is not traced yet"));
+            return Some(Code::CopiesUnchecked.because("it has not been checked for copies yet"));
         };
         if let Some(defect) = &copies.defect {
             return Some(
