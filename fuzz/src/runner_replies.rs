@@ -181,7 +181,7 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
     })
 }
 
-/// Takes a base, the earlier models, and the model that is traced.
+/// Takes a base, the earlier models, and the model that is checked for copies.
 fn check_copies(models: &[Fingerprint]) -> bool {
     let [base, earlier @ .., later] = models else {
         return false;

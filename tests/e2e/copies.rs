@@ -145,7 +145,7 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     site.admit();
     let config = site.config();
     let linked = vec![EntryId(1)];
-    let traced = Event::Model(model::Event::CopiesChecked {
+    let checked = Event::Model(model::Event::CopiesChecked {
         entry: EntryId(2),
         copies: CopyFindings {
             linked,
@@ -157,7 +157,7 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     let public = Public {
         at: clock.now(),
         rules: config.rules_now(),
-        events: &[traced],
+        events: &[checked],
         records: &[],
         private: Private::Nothing,
     };

@@ -235,7 +235,7 @@ fn a_detected_parent_sets_a_line_until_the_review_dismisses_it() {
 }
 
 #[test]
-fn a_copy_that_is_screened_before_its_original_is_traced_again() {
+fn a_copy_that_is_screened_before_its_original_is_checked_again() {
     let mut arena = Arena::new(SINGLE);
     arena
         .image(1)
