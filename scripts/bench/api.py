@@ -55,7 +55,7 @@ def past_entry(number: int) -> dict[str, Any]:
 
 def set_up(worker: Path, site: Path, port: int) -> None:
     init(worker, site, port)
-    submissions = {it["key"]: it for it in map(past_entry, range(ENTRIES))}
+    submissions = {entry["key"]: entry for entry in map(past_entry, range(ENTRIES))}
     state = {"version": 1, "tracks": {"generalist": {"submissions": submissions}}}
     (site / "spec-state.json").write_text(json.dumps(state))
     write_chain(site, [])

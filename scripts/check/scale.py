@@ -74,7 +74,7 @@ def main() -> None:
     worker = parser.parse_args().worker
     os.environ["RUST_LOG"] = "warn"
     with tempfile.TemporaryDirectory() as folder:
-        usual, large = (measure(worker, Path(folder) / str(it), it) for it in (1, 10))
+        usual, large = (measure(worker, Path(folder) / str(times), times) for times in (1, 10))
     growth = {name: large[name] / max(usual[name], 0.001) for name in usual}
     for name, ratio in growth.items():
         print(f"{name:32} {usual[name]:9.3f} {large[name]:9.3f} {ratio:5.1f} times")

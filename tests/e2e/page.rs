@@ -75,15 +75,14 @@ fn a_miner_types_a_uid_and_reads_where_it_stands_on_a_phone_and_in_the_dark() {
         )),
         true
     );
-    let fetched =
-        "performance.getEntriesByType('resource').map(it => it.name.replace(location.origin, ''))";
+    let fetched = "performance.getEntriesByType('resource').map(resource => resource.name.replace(location.origin, ''))";
     assert_eq!(browser.evaluate(fetched), json!(["/page.css"]));
     let mut is_dark = |scheme: &str| {
         browser.call(
             "Emulation.setEmulatedMedia",
             json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
         );
-        browser.evaluate("['backgroundColor', 'color'].map(it => getComputedStyle(document.body)[it].match(/\\d+/)[0] < 100)")
+        browser.evaluate("['backgroundColor', 'color'].map(property => getComputedStyle(document.body)[property].match(/\\d+/)[0] < 100)")
     };
     assert_eq!(
         [is_dark("light"), is_dark("dark")],
