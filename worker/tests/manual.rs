@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use reax_common::text::error_chain;
 use reax_rules::Rules;
 use reax_worker::config::Config;
 
@@ -22,8 +23,34 @@ const FOLDERS: [&str; 9] = [
     "tests",
     "worker",
 ];
-/// File names that look like settings.
-const FILE_NAMES: [&str; 2] = ["engine.sock", "worker.toml"];
+/// A dotted name that ends in one of these is a file or a host, not a setting.
+const FILE_ENDINGS: [&str; 15] = [
+    "conf",
+    "cu",
+    "io",
+    "jinja",
+    "json",
+    "jsonl",
+    "md",
+    "py",
+    "rs",
+    "safetensors",
+    "so",
+    "sock",
+    "sqlite",
+    "toml",
+    "txt",
+];
+/// The other files, and the fields of JSON messages, that look like settings.
+const NOT_SETTINGS: [&str; 7] = [
+    "answers.q",
+    "answers.q.noul",
+    "criteria.false",
+    "criteria.true",
+    "detail.params",
+    "signing.key",
+    "tokenizer.model",
+];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -40,6 +67,11 @@ fn files_under(folder: &str, extension: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+fn pages() -> Vec<PathBuf> {
+    let top = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root().join(name));
+    [files_under("docs", "md"), top.into()].concat()
+}
+
 /// A page's text, less its blocks of code.
 fn prose(page: &Path) -> String {
     let text = fs::read_to_string(page).unwrap();
@@ -48,10 +80,9 @@ fn prose(page: &Path) -> String {
 
 /// Fails unless `find` gives many things on the pages, and each exists.
 fn assert_all_exist(find: impl Fn(&str) -> Vec<String>, exists: impl Fn(&Path, &str) -> bool) {
-    let top = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root().join(name));
     let mut found = 0;
     let mut missing = Vec::new();
-    for page in files_under("docs", "md").into_iter().chain(top) {
+    for page in pages() {
         for name in find(&prose(&page)) {
             found += 1;
             if !exists(&page, &name) {
@@ -204,15 +235,43 @@ fn is_setting(key: &str) -> bool {
 
 #[test]
 fn every_setting_that_the_manual_names_exists() {
+    let is_name = |part: &str| is_word(part) && part.starts_with(char::is_lowercase);
     let looks_like_setting = |quote: &str| {
-        let Some((table, _)) = quote.split_once('.') else {
+        let Some((_, ending)) = quote.rsplit_once('.') else {
             return false;
         };
-        quote.split('.').all(is_word) && !FILE_NAMES.contains(&quote) && is_setting(table)
+        quote.split('.').all(is_name)
+            && !FILE_ENDINGS.contains(&ending)
+            && !NOT_SETTINGS.contains(&quote)
     };
+    assert!(looks_like_setting("sandbx.kind") && !is_setting("sandbx.kind"));
     assert!(!is_setting("sandbox.colour") && !is_setting("stage.z"));
     assert_all_exist(
         |text| quoted(text, looks_like_setting),
         |_, key| is_setting(key),
     );
+}
+
+#[test]
+fn every_block_of_toml_is_a_valid_config() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let load = |block: &str| {
+        fs::write(&file, block).unwrap();
+        Config::load(file.path())
+    };
+    assert!(load("[sandbx]\nkind = 'docker'").is_err());
+    assert!(load("[[rulebook]]\nstage = { z = 1 }").is_err());
+
+    let mut found = 0;
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let blocks = text.split("```").skip(1).step_by(2);
+        for block in blocks.filter_map(|block| block.strip_prefix("toml\n")) {
+            found += 1;
+            if let Err(error) = load(block) {
+                panic!("{}: {}", page.display(), error_chain(&error));
+            }
+        }
+    }
+    assert!(found >= 3, "only {found} were found");
 }
