@@ -43,7 +43,7 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
     site.set_rule("draw", "n_items", 72);
     site.enter(1, "expert");
     let mut running = site.start();
-    running.wait_for_log("the pool runs dry in about");
+    running.wait_for_log("the pool will be used up in about");
     eventually("the metric", || {
         running
             .text("/metrics")
@@ -51,7 +51,8 @@ fn a_low_pool_is_warned_of_and_is_topped_up_with_new_items_only() {
             .then_some(())
     });
     running.wait_for_status(1, "pending_confirm");
-    site.owner("status", "").says("Warning: the pool runs dry");
+    site.owner("status", "")
+        .says("Warning: the pool will be used up");
     site.owner("pool status", "").says("Warning: that is about");
 
     let files = [
@@ -179,6 +180,7 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
         format!("\u{feff}\r\n{}", stock.concat()),
     )
     .unwrap();
+    assert_eq!(exit_of_an_interrupted_panel(&site), Some(3));
     let ran = site
         .owner("pool panel --dir next --models stock.txt", "")
         .expect(0, "");
@@ -250,4 +252,14 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
         .expect(0, "")
         .says("draw 2 (pool second");
     site.verify(&running);
+}
+
+/// The signal comes while the command waits for the GPU.
+fn exit_of_an_interrupted_panel(site: &Site) -> Option<i32> {
+    let gpu_lock = fs::File::create(site.path("gpu.lock")).unwrap();
+    gpu_lock.lock().unwrap();
+    let mut command = site.command(&["pool", "panel", "--dir", "next", "--models", "stock.txt"]);
+    let mut panel = Running::spawn(command.current_dir(site.path("")), site.path("panel.log"));
+    panel.wait_for_log("waiting for a turn on the GPU");
+    panel.terminate()
 }

@@ -7,7 +7,7 @@ mod table;
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use reax_jobs::engine::{Mode, Source, read_holdout};
 use reax_rules::Hotkey;
 use reax_rules::engine::{EngineRules, Track};
@@ -16,7 +16,7 @@ use super::output::print;
 use super::signals::until_done;
 use crate::config::Config;
 use crate::exit;
-use crate::miner::{EngineOutcome, EnginePlan};
+use crate::miner::engine_eval::{EngineOutcome, EnginePlan, require_clean};
 use args::Args;
 
 const EXIT_HELP: &str = "Exit codes: 0 whatever the verdicts, 1 a bad value, missing weights or, \
@@ -55,30 +55,21 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
             .clone(),
         None => EngineRules::default(),
     };
-    let track = find_track(&rules, &args)?;
+    let track = args.track_choice().find(&rules)?;
     let plan = plan(&args, args.rules(rules), track).map_err(exit::refused)?;
     let mut summary = line::header(&plan);
     if plan.track.is_composite() {
         eprintln!("{summary}");
     }
-    let mut all_valid = true;
     let mut results = Vec::new();
-    for candidate in &plan.candidates {
-        let outcome = until_done(async { Ok(plan.evaluate(candidate).await) })?;
-        if outcome.report.lacks_weights {
-            return Err(exit::refused(anyhow!(
-                "{}; see --weights and --models",
-                outcome.reason()
-            )));
-        }
-        eprintln!("{}", table::table(&outcome, &plan.track));
-        print(results.push_mut(line::line(&outcome, &plan.track)))?;
+    let outcomes = until_done(plan.evaluate_all(|outcome| {
+        eprintln!("{}", table::table(outcome, &plan.track));
+        print(results.push_mut(line::line(outcome, &plan.track)))?;
         args.dump
             .iter()
-            .try_for_each(|folder| dump(&outcome, folder))
-            .map_err(exit::refused)?;
-        all_valid &= outcome.is_clean();
-    }
+            .try_for_each(|folder| dump(outcome, folder))
+            .map_err(exit::refused)
+    }))?;
     if let Some(path) = &args.out {
         line::extend(&mut summary, line::references(&plan));
         summary["results"] = results.into();
@@ -87,33 +78,10 @@ pub fn run(command: EngineEval) -> anyhow::Result<()> {
             .with_context(|| format!("cannot write {}", path.display()))
             .map_err(exit::refused)?;
     }
-    if args.strict && !all_valid {
-        Err(exit::refused(anyhow!(
-            "not every candidate is valid, or its source has findings"
-        )))
-    } else {
-        Ok(())
+    if args.strict {
+        require_clean(&outcomes)?;
     }
-}
-
-/// An error here counts as bad usage.
-fn find_track(rules: &EngineRules, args: &Args) -> anyhow::Result<Track> {
-    let track = rules
-        .track(&args.track)
-        .map_err(|cause| anyhow!("--track: {cause}"))?;
-    let is_published = !rules.tracks.contains(&track);
-    if let [only] = &track.models[..]
-        && is_published
-        && args.reference.is_none()
-        && !args.official
-    {
-        bail!(
-            "--reference is required for {}; the published one is {}",
-            track.name,
-            only.reference
-        );
-    }
-    Ok(track)
+    Ok(())
 }
 
 fn dump(outcome: &EngineOutcome, folder: &Path) -> anyhow::Result<()> {
@@ -141,7 +109,7 @@ fn plan(args: &Args, rules: EngineRules, mut track: Track) -> anyhow::Result<Eng
     } else {
         Mode::Preview
     };
-    let overridden = args.amend(&mut track)?;
+    let overridden = args.track_choice().amend(&mut track)?;
     let models = args
         .models
         .as_deref()

@@ -24,6 +24,7 @@ impl Images<'_> {
 
     /// Everything before a candidate runs. `snapshots` are the pinned folders at hand, by model
     /// name. Without a `hotkey` its label's absence is a warning. `models` overrides that label.
+    #[tracing::instrument(name = "screen", skip_all)]
     pub async fn admit(
         &self,
         image: &ImageRef,
@@ -31,7 +32,8 @@ impl Images<'_> {
         models: Option<&[String]>,
         snapshots: &BTreeMap<String, PathBuf>,
     ) -> Result<Candidate, Blamed> {
-        self.docker_images().allows(image).map_err(Blamed::miner)?;
+        self.or_blame(image, self.docker_images().allows(image))
+            .await?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         self.take(
             image,
@@ -49,6 +51,7 @@ impl Images<'_> {
 
     /// The same for a committed image. It is a host fault if any reference's layers are unknown,
     /// since their files would be taken for the miner's own and held against the miner.
+    #[tracing::instrument(name = "screen", skip_all)]
     pub async fn admit_entry(
         &self,
         image: &ImageRef,
@@ -56,7 +59,8 @@ impl Images<'_> {
         snapshots: &BTreeMap<String, PathBuf>,
         depth: FetchDepth,
     ) -> Result<Candidate, Blamed> {
-        self.docker_images().allows(image).map_err(Blamed::miner)?;
+        self.or_blame(image, self.docker_images().allows(image))
+            .await?;
         let shared = Shared::of(self.track, self.docker_images()).await;
         if let Some(unknown) = shared.unknown.first() {
             return Err(Blamed::host(format!(
