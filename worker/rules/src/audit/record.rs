@@ -15,7 +15,7 @@ use crate::rulebook::Rules;
 
 /// The version of the code that decides. Raise it with any change that makes `plan` or `decide` give
 /// another event, code or figure for the same input. A change of wording needs none.
-pub const LOGIC_VERSION: u32 = 1;
+pub const LOGIC_VERSION: u32 = 2;
 /// The logic of a decision that names none, as those of version 0.1 do.
 pub(super) const FIRST_LOGIC_VERSION: u32 = 1;
 
