@@ -68,7 +68,7 @@ pub struct Args {
     /// The score to beat; under it, the verdict is no_gain
     #[arg(long, value_name = "X")]
     pub bar: Option<String>,
-    /// Returns the same items again [default: a random one, which is printed]
+    /// Gives the same items again [default: a random one, which is printed]
     #[arg(long, value_name = "N")]
     pub seed: Option<String>,
     /// Write the worst items here, with both answers
