@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::drawn::{Answers, Draw};
+use crate::row::Class;
 use crate::rules::Evaluation;
 use crate::score::bootstrap::{self, Weights};
 use crate::score::v4::{Ties, V4Marks};
 use crate::score::v5::V5Marks;
 use crate::score::{Answered, Gain, GapCheck, Pair, Score};
-use crate::taxonomy::{Area, Category, Named, Tier, V4Class};
+use crate::taxonomy::{Area, Category, Named, Part, Tier, V4Class};
 
 /// In all of these, a question that has no usable answer is wrong.
 impl Draw {
@@ -87,9 +88,9 @@ impl Draw {
     }
 
     /// The difference in v4 competence, which no change of temperature can make. Under v5 every
-    /// question counts as a choice, public ones too.
+    /// question counts as a choice, and public items do not count.
     pub fn competence_gain(&self, entry: &Answers, reference: &Answers) -> Gain {
-        let items = self.answered(entry, reference);
+        let items = self.private_answered(entry, reference);
         let marks = match self.evaluation {
             Evaluation::V5 => V4Marks::as_choices(&items),
             Evaluation::V4 => V4Marks::new(&items, Ties::FirstLabel, |_| true),
@@ -103,9 +104,9 @@ impl Draw {
         bootstrap::estimate([marks.items()], &self.scoring.rules, stream, gain)
     }
 
-    /// How many questions have the right option on top.
+    /// How many questions have the right option on top. Under v5, public items do not count.
     pub fn top_hits(&self, answers: &Answers) -> usize {
-        V4Marks::as_choices(&self.answered(answers, answers)).hits()
+        V4Marks::as_choices(&self.private_answered(answers, answers)).hits()
     }
 
     /// S on the other rows less S on the cross-author rows. `None` unless a v4 draw has both.
@@ -122,6 +123,19 @@ impl Draw {
         let sizes = [others.items(), cross.items()];
         let stream = self.seed.stream("v4 gap", b"");
         (!sizes.contains(&0)).then(|| bootstrap::estimate(sizes, &self.scoring.rules, stream, gap))
+    }
+
+    /// Miners can train on the public items.
+    fn private_answered<'a>(
+        &'a self,
+        first: &'a Answers,
+        second: &'a Answers,
+    ) -> Vec<Answered<'a>> {
+        let is_public =
+            |class: &Class| matches!(class, Class::V5(task_type) if task_type.part == Part::Public);
+        let mut items = self.answered(first, second);
+        items.retain(|answered| !is_public(answered.class));
+        items
     }
 
     fn answered<'a>(&'a self, first: &'a Answers, second: &'a Answers) -> Vec<Answered<'a>> {

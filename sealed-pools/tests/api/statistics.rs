@@ -87,6 +87,19 @@ fn the_gap_check_flags_a_gain_on_public_items_alone() {
 }
 
 #[test]
+fn knowing_the_public_items_adds_no_competence_and_no_right_answers() {
+    let draw = full_draw(V5);
+    let parent = model(&draw, 0.6, 1);
+    let mut dice = ChaCha8Rng::seed_from_u64(1);
+    let child = answers(draw.items(), |item| {
+        dice.random_bool(0.6) || item.id.starts_with("v4-")
+    });
+    assert!(draw.score(&child).public > draw.score(&parent).public);
+    assert_eq!(draw.competence_gain(&child, &parent).gain, 0.0);
+    assert_eq!(draw.top_hits(&child), draw.top_hits(&parent));
+}
+
+#[test]
 fn the_v4_gap_compares_other_rows_with_cross_author_rows() {
     let dir = generated(1, 1500);
     let draw = draw(
