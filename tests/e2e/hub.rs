@@ -264,6 +264,26 @@ fn a_title_holder_is_never_evicted_and_a_full_cache_is_our_fault() {
 }
 
 #[test]
+fn a_parent_is_not_evicted_for_a_new_entry_while_it_is_a_bar() {
+    let (mut site, hub) = site_with_hub();
+    let clock = Clock::default();
+    site.set("models", "cache_gib", room_for(1, &site.path("on-hub")));
+    site.admit();
+    let child = site.enter(3, "novice");
+    let manifest = child.join("reax-specialist.json");
+    let declared = fs::read_to_string(&manifest).unwrap();
+    fs::write(manifest, declared.replace("miner/base@", "miner/remote@")).unwrap();
+    site.admit();
+    site.withdraw(1);
+    enter_from(&hub, &mut site, 2, "junk");
+    site.admit();
+    assert!(is_cached(&site, "remote") && !is_cached(&site, "junk"));
+
+    site.cycle(&clock);
+    assert_eq!(site.entry(3)["status"], "not_better");
+}
+
+#[test]
 fn an_entry_is_not_evicted_for_its_own_base() {
     let (mut site, hub) = site_with_hub();
     fs::rename(site.model_dir("base"), site.path("base")).unwrap();

@@ -160,7 +160,7 @@ fn the_least_recently_used_model_goes_first() {
 fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     let shelf = Shelf::with_room_for(3);
     shelf.fetch_all(&["a", "b", "c"]);
-    let [a, b, _, d] = NAMES.map(model_ref);
+    let [a, b, c, d] = NAMES.map(model_ref);
     let fetch = |name, keep: Pinned| {
         shelf
             .runtime
@@ -172,6 +172,7 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
         Pinned {
             always: [&a].into(),
             if_possible: [&b].into(),
+            ..Pinned::default()
         },
     )
     .unwrap();
@@ -189,10 +190,18 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
         Pinned {
             always: [&a].into(),
             if_possible: [&b, &d].into(),
+            ..Pinned::default()
         },
     )
     .unwrap();
     assert_eq!(shelf.cached(), ["a", "c", "d"]);
+    let pinned = Pinned {
+        if_possible: [&a, &c, &d].into(),
+        last_resort: [&a, &d].into(),
+        ..Pinned::default()
+    };
+    fetch("b", pinned).unwrap();
+    assert_eq!(shelf.cached(), ["a", "b", "d"]);
 }
 
 #[test]

@@ -6,25 +6,36 @@ use reax_rules::{ModelRef, State};
 
 use crate::config::Config;
 
-/// A holder's repo may be gone by now, so the cache may have the only copy.
+/// The repo of a holder or a parent may be gone by now, so the cache may have the only copy of a bar.
 pub fn pinned_models<'a>(state: &'a State, config: &'a Config) -> Pinned<'a> {
-    let holders = state
-        .model
-        .active(state.model.holders())
-        .map(|entry| &entry.commitment.model);
-    let open = state
-        .model
-        .entries
-        .values()
-        .filter(|entry| entry.stage.is_open());
-    let wanted = open.flat_map(|entry| models_of(state, entry));
-    Pinned {
+    let model = |entry: &'a Entry| &entry.commitment.model;
+    let holders = state.model.active(state.model.holders()).map(model);
+    let open = || {
+        let active = state.model.all_active();
+        active.filter(|entry| entry.stage.is_open())
+    };
+    let parents = open().flat_map(|entry| state.model.parents(entry));
+    // The last holders are the likeliest parents of the entries to come.
+    let former = state.model.former_titles.last().into_iter();
+    let former = former.flat_map(|title| &title.holders);
+    let former = former.filter_map(|id| state.model.entries.get(id));
+    let mut pinned = Pinned {
         always: holders
             .chain(models_of_draw(state))
             .chain(&config.canary.model)
             .collect(),
-        if_possible: wanted.chain(&config.models.official_base).collect(),
+        if_possible: open()
+            .flat_map(|entry| models_of(state, entry))
+            .chain(former.map(model))
+            .chain(&config.models.official_base)
+            .collect(),
+        last_resort: parents.map(model).collect(),
+    };
+    // Only a draw may evict a parent. If none could, a cache full of parents would stay full.
+    if state.model.open_draw.is_none() {
+        pinned.always.extend(pinned.last_resort.drain());
     }
+    pinned
 }
 
 pub fn models_of_draw(state: &State) -> impl Iterator<Item = &ModelRef> {

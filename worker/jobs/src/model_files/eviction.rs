@@ -28,8 +28,10 @@ pub struct Limits {
 #[derive(Default)]
 pub struct Pinned<'a> {
     pub always: HashSet<&'a ModelRef>,
-    /// These go only after all others.
+    /// These go only after all that are not pinned.
     pub if_possible: HashSet<&'a ModelRef>,
+    /// These go only after all others.
+    pub last_resort: HashSet<&'a ModelRef>,
 }
 
 /// A model in the cache, whole or in part.
@@ -72,7 +74,10 @@ pub fn evict_for_downloads(root: &Path, limits: Limits, pinned: &Pinned) -> Resu
     if over_disk > evictable {
         return Err(FetchError::DiskFull(HumanBytes(over_disk - evictable)));
     }
-    stored.sort_by_key(|cached| (pinned.if_possible.contains(&cached.model), cached.used));
+    stored.sort_by_key(|cached| {
+        let ranks = [&pinned.last_resort, &pinned.if_possible];
+        (ranks.map(|rank| rank.contains(&cached.model)), cached.used)
+    });
     let mut lacking = over_budget.max(over_disk);
     for model in stored {
         if lacking > 0 {

@@ -28,6 +28,7 @@ pub async fn prefetch(models: &Models, state: &State, config: &Config) {
         tokio::time::sleep(POLL).await;
     }
     let mut pinned = pinned_models(state, config);
+    // These include the parents.
     pinned.always.extend(pinned.if_possible.drain());
     for model in waiting.into_iter().map(|entry| &entry.commitment.model) {
         let Err(error) = models.fetch(model, Role::Entry, &pinned).await else {
