@@ -31,6 +31,7 @@ fn fields(sections: &[&[u8]]) -> bool {
     };
     let text = match &submission {
         None => return true,
+        Some(Submission::Void) => panic!("a void commitment was parsed"),
         Some(Submission::Engine { track, image }) => image.commitment_text(track).unwrap(),
         Some(Submission::Model(model)) => {
             for part in [

@@ -246,3 +246,22 @@ fn good_fields_of_63_and_64_bytes_are_kept_whether_plain_or_revealed() {
     );
     assert_eq!(ignored, [5]);
 }
+
+#[test]
+fn a_commitment_with_a_field_that_the_chain_has_added_withdraws_nobody() {
+    let mut site = Site::new(SandboxKind::Process);
+    let node = MockNode::with_uids(4);
+    Site::package(1, "expert", &site.model_dir("entry"));
+    node.change(|node| {
+        node.commit(1, &[raw(text("entry"))]);
+        for uid in [2, 3] {
+            node.commit(uid, &[raw("reax-s1/1:s1-fast:0123456789abcdef")]);
+        }
+    });
+    site.set("chain", "endpoints", vec![node.url.clone()]);
+    site.admit();
+
+    node.change(|node| node.commit(1, &[[raw(text("entry")), vec![0; 8]].concat()]));
+    site.admit();
+    assert_eq!(site.entry(1)["detail"], "waiting for its first draw");
+}

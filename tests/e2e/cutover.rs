@@ -1,6 +1,7 @@
 //! Taking over from upstream: its state files, its variables and its flags.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use reax_common::clock::Clock;
 use reax_rules::model::{EntryId, SandboxKind};
@@ -74,6 +75,7 @@ fn upstream(used: Value) -> [Value; 2] {
     };
     let engines = json!({
         "champion": {"digest": digest(22), "hotkey": hotkey(22), "uid": 22, "score": 1.25, "crowned_block": 700},
+        "attempts": {digest(23): 1},
         "history": [crowned(21, 600), crowned(22, 700)],
         "results": Value::from_iter([result(21, true), result(22, true), result(23, false)]),
         "first_seen": (21..=24).map(|uid| (digest(uid), json!([uid, hotkey(uid)]))).collect::<Value>(),
@@ -132,13 +134,26 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
             && plan.contains("out: risk_assessment"),
         "{plan}"
     );
+    let not_taken: Vec<_> = plan
+        .lines()
+        .filter_map(|line| line.strip_prefix("  Not taken from "))
+        .collect();
+    assert_eq!(
+        not_taken,
+        [
+            "spec-state.json: tracks.*.draws.*.block",
+            "spec-state.json: tracks.*.draws.*.draw_id",
+            "spec-state.json: tracks.*.draws.*.seed",
+            "spec-state.json: tracks.*.draws.*.ts",
+            "spec-state.json: tracks.*.submissions.*.by_tier",
+            "engine-competition.json: tracks.*.attempts",
+        ]
+    );
     assert!(site.store().state().unwrap().model.entries.is_empty() && site.item_uses() == 0);
 
     import(&site, &files, &[]).expect(0, "");
     import(&site, &files, &[]).expect(1, "has entries already");
-    site.run_once()
-        .expect(3, "the snapshot is of block 0")
-        .expect(3, "its champion is not paid");
+    site.run_once().expect(3, "the snapshot is of block 0");
     let export = |to: &str| {
         run(&mut site.command(&["export-state", "--to", site.path(to).to_str().unwrap()]))
     };
@@ -184,6 +199,62 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
             files[1]["tracks"]["dm-all"][field]
         );
     }
+}
+
+#[test]
+fn an_imported_engine_title_is_published_while_its_track_is_off_unless_another_worker_does_that() {
+    let site = Site::new(SandboxKind::Process);
+    import(&site, &upstream(json!({})), &[]).expect(0, "");
+    let path = site.path("state").join(FILES[1]);
+    let published = || {
+        site.run_once().expect(3, "the snapshot is of block 0");
+        fs::read_to_string(&path).unwrap()
+    };
+    let ours = published();
+    assert!(ours.contains(r#""uid":22"#) && !site.config().engine.enabled);
+    assert_eq!(site.status()["engine"]["champion"]["uid"], 22);
+    assert_eq!(
+        site.start().get("/v1/remote/engine-competition.json")["tracks"]["dm-all"]["champion"]["uid"],
+        22
+    );
+
+    let of_upstream = r#"{"version": 1, "saved_at": 1, "tracks": {"dm-all": {}}}"#;
+    for theirs in [
+        &ours.replace(r#""worker":""#, r#""worker":"other"#),
+        of_upstream,
+    ] {
+        fs::write(&path, theirs).unwrap();
+        assert_eq!(published(), theirs);
+    }
+    let long_ago = SystemTime::now() - Duration::from_secs(25 * 3600);
+    let file = fs::File::options().write(true).open(&path).unwrap();
+    file.set_modified(long_ago).unwrap();
+    assert!(published().contains(r#""uid":22"#));
+    let moved = fs::read_to_string(path.with_added_extension("upstream"));
+    assert_eq!(moved.unwrap(), of_upstream);
+}
+
+#[test]
+fn a_change_of_the_engine_track_ends_the_title_only_once_the_owner_has_confirmed_it() {
+    let mut site = Site::new(SandboxKind::Process);
+    import(&site, &upstream(json!({})), &[]).expect(0, "");
+    site.commit(
+        22,
+        &format!("reax-eng/1:dm-all:miner/engine@sha256:{:064x}", 22),
+    );
+    let champion = |site: &Site| site.store().state().unwrap().engine.champion().is_some();
+    site.owner("review confirm-rulebook", "why")
+        .expect(1, "no change of the rulebook");
+
+    site.set_rule("engine", "title", toml::toml! { track = "s1-fast" });
+    site.run_once()
+        .expect(3, "reax-worker review confirm-rulebook");
+    assert!(champion(&site));
+    site.owner("review confirm-rulebook", "a new track")
+        .expect(0, "")
+        .says("may lose its title");
+    site.run_once().expect(0, "");
+    assert!(!champion(&site));
 }
 
 #[test]

@@ -37,6 +37,7 @@ mod sandboxes;
 mod score;
 mod secrecy;
 mod simulate;
+mod slips;
 mod stores;
 mod support;
 mod week;

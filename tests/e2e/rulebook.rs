@@ -79,7 +79,7 @@ fn the_owner_holds_clears_and_rejects_an_entry_by_marker_files() {
     site.cycle(&clock);
     site.cycle_when_due(&clock);
     assert_eq!(site.entry(1)["detail"], "held for review: looks merged");
-    assert_eq!(site.status()["draws"], 1);
+    assert_eq!(site.status()["draws"], 2);
 
     mark("clear", "");
     site.cycle(&clock);

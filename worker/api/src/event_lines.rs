@@ -69,6 +69,9 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
         | Event::Passed { entry, .. }
         | Event::Confirmed { entry, .. }
         | Event::NotBetter { entry, .. }
+        | Event::Reinstated { entry }
+        | Event::HoldersChanged { entry }
+        | Event::AttemptRestored { entry }
         | Event::Restarted { entry } => {
             let entry = state.entries.get(entry)?;
             format!(
@@ -79,6 +82,13 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
             )
         }
 
+        Event::SlotMissed { entry, slot } => {
+            format!(
+                "{} has missed the slot of {}",
+                uids(&[*entry]),
+                minute(*slot)
+            )
+        }
         Event::SlotReopened { .. } if state.holders().is_empty() => {
             "the title is vacant again".into()
         }
@@ -86,6 +96,7 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
             format!("the title is back with {}", uids(state.holders()))
         }
         Event::NotAModel { .. }
+        | Event::Rewritten { .. }
         | Event::Voided { .. }
         | Event::Requeued { .. }
         | Event::StrikeLifted { .. }

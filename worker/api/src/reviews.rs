@@ -41,7 +41,7 @@ pub struct ReviewView {
 pub struct OrderView {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    /// `clear`, `hold`, `reject`, `copy`, `source_checked`, `void`, `requeue`, `lift_strike`, `redecide` or `activate_pool`.
+    /// `clear`, `hold`, `reject`, `copy`, `source_checked`, `void`, `requeue`, `reinstate`, `lift_strike`, `redecide`, `activate_pool` or `confirm_rulebook`.
     pub order: &'static str,
     pub uid: Option<u16>,
     pub submission: Option<String>,
@@ -244,6 +244,11 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
         Act::Correct(Correction::Requeue(_)) => {
             ("requeue", "sent the entry back to the queue".into())
         }
+        Act::Correct(Correction::Reinstate(_)) => ("reinstate", "reinstated the entry".into()),
+        Act::ConfirmRulebook(_) => (
+            "confirm_rulebook",
+            "confirmed a change of the engine track".into(),
+        ),
         Act::Correct(Correction::LiftStrike(_)) => ("lift_strike", "lifted its strike".into()),
         Act::Correct(Correction::Redecide { track, slot, .. }) => {
             let track = if *track == Competition::Engine {

@@ -191,7 +191,8 @@ impl View {
                     .take(2)
                     .map(title)
                     .collect(),
-                engine: has_engine_track.then(|| EngineView::of(&state.engine, rules, now)),
+                engine: (has_engine_track || state.engine.champion().is_some())
+                    .then(|| EngineView::of(&state.engine, rules, now)),
             },
             slots: schedule::slots(facts),
             rulebook: versions.collect(),

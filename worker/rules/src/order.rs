@@ -39,6 +39,8 @@ pub enum Act {
         version: String,
         starts: Timestamp,
     },
+    /// Lets a change of the engine track end its title. It holds [`engine::Track::confirmation`].
+    ConfirmRulebook(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +74,8 @@ pub enum Correction {
     },
     Requeue(Subject),
     LiftStrike(Subject),
+    /// Undoes a rejection, or whatever else took an entry's title.
+    Reinstate(Subject),
     /// Only a track's latest slot, since every later one has built on the earlier.
     Redecide {
         track: Competition,
@@ -83,9 +87,10 @@ pub enum Correction {
 impl Correction {
     pub fn subject(self) -> Option<Subject> {
         match self {
-            Self::Void { subject, .. } | Self::Requeue(subject) | Self::LiftStrike(subject) => {
-                Some(subject)
-            }
+            Self::Void { subject, .. }
+            | Self::Requeue(subject)
+            | Self::LiftStrike(subject)
+            | Self::Reinstate(subject) => Some(subject),
             Self::Redecide { with, .. } => with,
         }
     }
@@ -106,7 +111,7 @@ impl Order {
             Act::Rule { subject, .. } => Some(subject),
             Act::CheckSource(entry) => Some(Subject::Engine(entry)),
             Act::Correct(correction) => correction.subject(),
-            Act::ActivatePool { .. } => None,
+            Act::ActivatePool { .. } | Act::ConfirmRulebook(_) => None,
         }
     }
 }

@@ -22,7 +22,7 @@ pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
     let rules = rulebook.at(now);
     let model_rules = rules.for_models();
     let slot_rules = &model_slot_rules(state, rulebook, now).slot;
-    let step_rules = &engine_step_rules(state, rulebook, now).engine;
+    let step_rules = &engine_step_rules(state, rulebook, now).for_engines();
 
     let models = model::due(&state.model, &model_rules, slot_rules, now);
     let mut tasks: Vec<_> = models.urgent.into_iter().map(Task::Model).collect();

@@ -232,10 +232,10 @@ impl Reading {
             } else {
                 malformed += 1;
             }
-            commitments.push(written.unwrap_or_else(Written::void));
+            commitments.push(written.unwrap_or_else(Written::undecodable));
         }
-        // A runtime that renames or reshapes these items must not withdraw every entry. No miner can
-        // cause this, since the chain encodes the values itself.
+        // A runtime that renames or reshapes these items must be noticed. No miner can cause this,
+        // since the chain encodes the values itself.
         match (sound, malformed) {
             (0, 0) => Err(NodeError::NoCommitments),
             _ if malformed >= sound => Err(NodeError::Layout("half or more of the commitments")),

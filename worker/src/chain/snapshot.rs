@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use reax_rules::{Coldkey, Hotkey, Metagraph, Neuron, parse_commitment};
+use reax_rules::{Coldkey, Hotkey, Metagraph, Neuron, Submission, parse_commitment};
 use serde::{Deserialize, Serialize};
 
 /// Used if the file gives no immunity period. Validators assume the same value.
@@ -124,7 +124,7 @@ impl Snapshot {
             commitment_block: row.block,
             submission: parse_commitment(&row.commitment.0).unwrap_or_else(|why| {
                 ignored.push((row.uid, why.to_string()));
-                None
+                Some(Submission::Void)
             }),
         });
         let metagraph = Metagraph {

@@ -61,7 +61,8 @@ pub struct Written {
 }
 
 impl Written {
-    pub fn void() -> Self {
+    /// It has no block, so the rules do not take it for a change of the miner's.
+    pub fn undecodable() -> Self {
         Self {
             block: 0,
             fields: Fields(vec![None]),

@@ -5,8 +5,8 @@ use reax_rules::Competition;
 use reax_rules::owner::{Act, Correction};
 
 use super::config_arg::ConfigArg;
-use super::output::print_order;
-use crate::owner::{ENTRY_HELP, give_order, redecide_last_slot, void_result};
+use super::order::OrderFlags;
+use crate::owner::{ENTRY_HELP, redecide_last_slot, void_result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,9 +15,8 @@ pub struct Args {
     /// Required, and published
     #[arg(long, global = true)]
     reason: Option<String>,
-    /// Say what would follow, and change nothing
-    #[arg(long, global = true)]
-    dry_run: bool,
+    #[command(flatten)]
+    flags: OrderFlags,
     #[command(flatten)]
     config: ConfigArg,
 }
@@ -37,6 +36,11 @@ enum Command {
         #[arg(help = ENTRY_HELP)]
         entry: String,
     },
+    /// Undo a rejection, and give an entry back the title, the place or the evidence that it had
+    Reinstate {
+        #[arg(help = ENTRY_HELP)]
+        entry: String,
+    },
     /// Lift a model's latest strike for a failed run, or an engine's copy strike
     LiftStrike {
         #[arg(help = ENTRY_HELP)]
@@ -46,7 +50,7 @@ enum Command {
     Redecide {
         #[arg(value_parser = ["generalist", "engine"])]
         track: String,
-        /// An entry that has been confirmed since, and should have played it
+        /// An entry that missed it for its review, or has been confirmed since
         #[arg(long, value_name = "ENTRY")]
         with: Option<String>,
     },
@@ -60,6 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let correction = match args.command {
         Command::Void { entry, draw } => void_result(&context, &entry, draw)?,
         Command::Requeue { entry } => Correction::Requeue(context.find(&entry)?),
+        Command::Reinstate { entry } => Correction::Reinstate(context.find(&entry)?),
         Command::LiftStrike { entry } => Correction::LiftStrike(context.find(&entry)?),
         Command::Redecide { track, with } => {
             let track = if track == "engine" {
@@ -70,10 +75,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             redecide_last_slot(&context, track, with.as_deref())?
         }
     };
-    print_order(&give_order(
-        &mut context,
-        Act::Correct(correction),
-        &reason,
-        args.dry_run,
-    )?)
+    args.flags
+        .give(&mut context, Act::Correct(correction), &reason)
 }

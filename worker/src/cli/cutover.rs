@@ -31,13 +31,19 @@ pub struct ExportArgs {
 }
 
 pub fn import(args: ImportArgs) -> anyhow::Result<()> {
-    let takeover = import_state(&args.config.load()?, &args.from, args.dry_run)?;
+    let imported = import_state(&args.config.load()?, &args.from, args.dry_run)?;
     print(if args.dry_run {
         "Would take over:"
     } else {
         "Took over:"
     })?;
-    print(summary(&takeover))
+    print(summary(&imported.takeover))?;
+    for (file, fields) in &imported.fields_left_out {
+        for field in fields {
+            print(format_args!("  Not taken from {file}: {}", sanitize(field)))?;
+        }
+    }
+    Ok(())
 }
 
 fn summary(takeover: &Takeover) -> String {

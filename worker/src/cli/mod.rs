@@ -15,6 +15,7 @@ mod engine_eval;
 mod eval;
 mod follow;
 mod logs;
+mod order;
 mod output;
 mod owner;
 mod pool;
@@ -70,7 +71,7 @@ enum Command {
     Review(review::Args),
     /// Make a past draw's decision again, and report any difference
     Replay(replay::Args),
-    /// Void a result, requeue an entry, lift a strike or have a slot decided again
+    /// Void a result, requeue or reinstate an entry, lift a strike or have a slot decided again
     Correct(correct::Args),
     /// Accept a drift of the canary's answers
     Canary(canary::Args),

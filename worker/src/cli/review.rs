@@ -1,16 +1,16 @@
 //! The `review` command: lists what awaits the owner, and takes the owner's decision.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use reax_common::text::sanitize;
 use reax_rules::owner::{Matter, Verdict};
 
 use super::approve::print_approved;
 use super::config_arg::ConfigArg;
-use super::output::{print, print_json, print_order};
+use super::order::OrderFlags;
+use super::output::{print, print_json};
 use crate::owner::{
-    Case, ENTRY_HELP, OwnerContext, award_to_sign, cases, give_order, read_key, ruling, sign_into,
-    source_check,
+    AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, rulebook_confirmation, ruling, source_check,
 };
 
 #[derive(clap::Args)]
@@ -25,6 +25,8 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    flags: OrderFlags,
+    #[command(flatten)]
     config: ConfigArg,
 }
 
@@ -38,9 +40,9 @@ enum Command {
         #[arg(long, value_name = "FILE")]
         key: Option<PathBuf>,
     },
-    /// Keep a model from being confirmed or crowned, an image from its first run, or an award from being paid
+    /// Keep a model from being crowned, an image from its first run, or an award from being paid
     Hold(Decision),
-    /// End an entry, and its title or place
+    /// End an entry, and its title or place. `correct reinstate` undoes this
     Reject {
         #[command(flatten)]
         decision: Decision,
@@ -50,6 +52,12 @@ enum Command {
     },
     /// Mark an engine's published source as checked, which its award waits for
     SourceChecked(Decision),
+    /// Let the rulebook's change of the engine track end the engine title
+    ConfirmRulebook {
+        /// It is published
+        #[arg(long)]
+        reason: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -66,47 +74,35 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let Some(command) = &args.command else {
         return list(&context, &args);
     };
-    let (decision, verdict) = match command {
-        Command::Clear {
-            decision,
-            key: Some(key),
-        } => return clear_and_sign(&mut context, decision, key),
-        Command::Clear {
-            decision,
-            key: None,
-        } => (decision, Verdict::Clear),
-        Command::Hold(decision) => (decision, Verdict::Hold),
-        Command::Reject {
-            decision,
-            copy: false,
-        } => (decision, Verdict::Reject),
-        Command::Reject {
-            decision,
-            copy: true,
-        } => (decision, Verdict::Copy),
-        Command::SourceChecked(decision) => {
-            let act = source_check(&context, &decision.entry)?;
-            return print_order(&give_order(&mut context, act, &decision.reason, false)?);
+    let rule = |decision: &Decision, verdict| ruling(&context, &decision.entry, verdict);
+    let mut signing = None;
+    let (act, reason) = match command {
+        Command::Clear { decision, key } => {
+            let act = rule(decision, Verdict::Clear)?;
+            if let Some(key) = key {
+                signing = Some(AwardToSign::of(&context, &decision.entry, key)?);
+            }
+            (act, &decision.reason)
         }
+        Command::Hold(decision) => (rule(decision, Verdict::Hold)?, &decision.reason),
+        Command::Reject { decision, copy } => {
+            let verdict = if *copy {
+                Verdict::Copy
+            } else {
+                Verdict::Reject
+            };
+            (rule(decision, verdict)?, &decision.reason)
+        }
+        Command::SourceChecked(decision) => {
+            (source_check(&context, &decision.entry)?, &decision.reason)
+        }
+        Command::ConfirmRulebook { reason } => (rulebook_confirmation(&context)?, reason),
     };
-    rule(&mut context, decision, verdict)
-}
-
-fn rule(context: &mut OwnerContext, decision: &Decision, verdict: Verdict) -> anyhow::Result<()> {
-    let act = ruling(context, &decision.entry, verdict)?;
-    print_order(&give_order(context, act, &decision.reason, false)?)
-}
-
-fn clear_and_sign(
-    context: &mut OwnerContext,
-    decision: &Decision,
-    key: &Path,
-) -> anyhow::Result<()> {
-    let key = read_key(key)?;
-    let award = award_to_sign(context, &decision.entry, &key)?;
-    rule(context, decision, Verdict::Clear)?;
-    sign_into(&context.config.remote.approvals, &award, &key)?;
-    print_approved(&award)
+    args.flags.give(&mut context, act, reason)?;
+    match signing.filter(|_| !args.flags.dry_run) {
+        Some(award) => print_approved(&award.sign(&context.config)?),
+        None => Ok(()),
+    }
 }
 
 fn list(context: &OwnerContext, args: &Args) -> anyhow::Result<()> {

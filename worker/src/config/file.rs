@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use super::remote::{RemoteSettings, parse_key};
 use super::tables::{CanarySettings, PoolSettings, WorkerSettings};
-use super::variables;
+use super::{rulebook, variables};
 use crate::chain::ChainSettings;
 
 pub const FILE_NAME: &str = "worker.toml";
@@ -93,15 +93,18 @@ impl Config {
             path: path.into(),
             source,
         };
-        // The text is read first, since only then does an error have its line.
-        let mut config: Self = toml::from_str(&text).map_err(invalid)?;
         let mut table: toml::Table = text.parse().map_err(invalid)?;
+        rulebook::inherit(&mut table);
         let variables = variables::apply(&mut table).map_err(ConfigError::Value)?;
-        if !variables.is_empty() {
-            let with =
-                |error| ConfigError::Value(format!("with {}: {error}", variables.join(", ")));
-            config = table.try_into().map_err(with)?;
-        }
+        let mut config: Self = table.try_into().map_err(|error: toml::de::Error| {
+            // Only an error in the text itself has its line.
+            let in_text = toml::from_str::<Self>(&text).err();
+            match in_text.filter(|in_text| in_text.message() == error.message()) {
+                Some(in_text) => invalid(in_text),
+                None if variables.is_empty() => invalid(error),
+                None => ConfigError::Value(format!("with {}: {error}", variables.join(", "))),
+            }
+        })?;
         parse_key(&config.remote.approval_key)
             .map_err(|cause| ConfigError::Value(format!("remote.approval_key: {cause}")))?;
         let ModelSettings {

@@ -3,9 +3,11 @@
 mod file;
 pub mod paths;
 mod remote;
+mod rulebook;
 mod tables;
 pub mod variables;
 
 pub use file::{Config, FILE_NAME};
 pub use remote::{APPROVALS_FILE, RemoteSettings, parse_key};
+pub use rulebook::effective_rulebook;
 pub use tables::EntryPattern;

@@ -2,9 +2,10 @@
 
 use toml::{Table, Value};
 
+use super::rulebook::RULEBOOK;
+
 const PREFIX: &str = "REAX_";
 const FINNEY: &str = "wss://entrypoint-finney.opentensor.ai:443";
-const RULEBOOK: &str = "rulebook";
 /// Read where the log is set up.
 const LOG_LEVEL: &str = "LOG_LEVEL";
 

@@ -9,6 +9,7 @@ mod corrections;
 mod doctor;
 mod evidence;
 mod orders;
+mod places;
 mod pool;
 mod replay;
 mod review;
@@ -24,13 +25,13 @@ pub use catch_up::{CaughtUp, LogSource, catch_up_backup};
 pub use context::{ENTRY_HELP, OwnerContext};
 pub use corrections::{redecide_last_slot, void_result};
 pub use doctor::{Status, examine};
-pub use orders::{Delivery, GivenOrder, give_order};
+pub use orders::{Delivery, GivenOrder, Proposal};
 pub use pool::{
     Added, InspectedPool, activate_pool, add_items, configured_folder, measure_panel, reveal_items,
     write_trial_pool,
 };
 pub use replay::{Replayed, draws_to_replay, replay};
-pub use review::{Case, award_to_sign, cases, ruling, source_check};
+pub use review::{AwardToSign, Case, cases, rulebook_confirmation, ruling, source_check};
 pub use run::{Worker, serve_api};
 pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
 pub use status::{Standings, standings};

@@ -3,11 +3,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use jiff::Timestamp;
 use reax_common::text::sanitize;
-use reax_rules::owner::{Act, Order};
+use reax_rules::owner::{Act, Order, Subject};
 use reax_store::{Access, Journal, Private};
 
 use super::context::OwnerContext;
+use super::places::{Place, changes_of_place, places};
 use crate::config::paths::{self, PathsError};
 use crate::exit;
 use crate::scheduler::{announce_rulebook, take_in_orders};
@@ -29,27 +31,47 @@ pub struct GivenOrder {
     pub effects: Vec<String>,
 }
 
-pub fn give_order(
-    context: &mut OwnerContext,
-    act: Act,
-    reason: &str,
-    is_dry_run: bool,
-) -> anyhow::Result<GivenOrder> {
-    let order = Order {
-        act,
-        reason: sanitize(reason.trim()),
-    };
-    let effects = context.preview(&order)?;
-    let delivery = if is_dry_run {
-        Delivery::DryRun
-    } else {
-        deliver(context, &order)?
-    };
-    Ok(GivenOrder { delivery, effects })
+/// An order that has been previewed, and not given yet.
+pub struct Proposal {
+    order: Order,
+    pub effects: Vec<String>,
+    /// Whether it takes a title or a paid place from an entry.
+    pub ends_a_title: bool,
+}
+
+impl Proposal {
+    pub fn new(context: &mut OwnerContext, act: Act, reason: &str) -> anyhow::Result<Self> {
+        let order = Order {
+            act,
+            reason: sanitize(reason.trim()),
+        };
+        let before = places(context);
+        let mut effects = context.preview(&order)?;
+        let after = places(context);
+        effects.extend(changes_of_place(context, &before, &after));
+        let is_lower = |(subject, place): (&Subject, &Place)| after.get(subject) < Some(place);
+        Ok(Self {
+            order,
+            effects,
+            ends_a_title: before.iter().any(is_lower),
+        })
+    }
+
+    pub fn give(self, context: &mut OwnerContext, is_dry_run: bool) -> anyhow::Result<GivenOrder> {
+        let delivery = if is_dry_run {
+            Delivery::DryRun
+        } else {
+            deliver(context, &self.order)?
+        };
+        Ok(GivenOrder {
+            delivery,
+            effects: self.effects,
+        })
+    }
 }
 
 fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery> {
-    let config = &context.config;
+    let config = &mut context.config.clone();
     let lock = match paths::lock_worker(config) {
         Err(PathsError::Locked(_)) => None,
         lock => Some(lock?),
@@ -64,13 +86,10 @@ fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery
     let id = context.store().just_placed_order();
     let end = Instant::now() + WAIT;
     if let Some(mut journal) = signing {
-        announce_rulebook(
-            &mut journal,
-            config,
-            &paths::read_secret(config)?,
-            context.now,
-        )?;
-        take_in_orders(&mut journal, config, context.now).map_err(exit::host_fault)?;
+        let secret = paths::read_secret(config)?;
+        let now = Timestamp::now();
+        announce_rulebook(&mut journal, config, &secret, now)?;
+        take_in_orders(&mut journal, config, now).map_err(exit::host_fault)?;
     }
     loop {
         match context.store().order_result(id)? {

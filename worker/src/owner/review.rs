@@ -7,12 +7,13 @@ use ed25519_dalek::SigningKey;
 use reax_api::{ReviewView, identify_entry};
 use reax_jobs::engine::Source;
 use reax_rules::approval::Award;
-use reax_rules::owner::{Act, Matter, Status, Subject, Verdict};
+use reax_rules::owner::{Act, Matter, OrderError, Status, Subject, Verdict};
 use serde::Serialize;
 
+use super::approvals::{read_key, sign_into};
 use super::context::OwnerContext;
 use super::evidence::{Evidence, EvidenceSource};
-use crate::config::parse_key;
+use crate::config::{Config, parse_key};
 use crate::exit;
 
 #[derive(Serialize)]
@@ -103,23 +104,42 @@ pub fn source_check(context: &OwnerContext, entry: &str) -> anyhow::Result<Act> 
     }
 }
 
-/// The entry's award, if that is what awaits the owner and this key's signature would count.
-pub fn award_to_sign(
-    context: &OwnerContext,
-    entry: &str,
-    key: &SigningKey,
-) -> anyhow::Result<Award> {
-    let subject = context.find(entry)?;
-    let award = context
-        .state
-        .award(subject, context.now)
-        .filter(|_| matter(context, subject) == Some(Matter::Award));
-    let award = award
-        .ok_or_else(|| exit::refused(anyhow!("no award of it is next; clear it without --key")))?;
-    let is_owners = parse_key(&context.config.remote.approval_key) == Ok(key.verifying_key());
-    ensure!(
-        is_owners,
-        "--key is not the key of remote.approval_key, so its signature would not count"
-    );
-    Ok(award)
+/// Confirms the first change of the engine track that waits for it.
+pub fn rulebook_confirmation(context: &OwnerContext) -> anyhow::Result<Act> {
+    let rulebook = &context.config.rulebook;
+    let waiting = rulebook.unconfirmed(&context.state.engine, context.now);
+    let track = waiting.ok_or_else(|| exit::refused(OrderError::NothingToConfirm))?;
+    Ok(Act::ConfirmRulebook(track.confirmation()))
+}
+
+/// An award, and a key whose signature of it would count.
+pub struct AwardToSign {
+    award: Award,
+    key: SigningKey,
+}
+
+impl AwardToSign {
+    /// Fails unless the entry's award is what awaits the owner.
+    pub fn of(context: &OwnerContext, entry: &str, key_file: &Path) -> anyhow::Result<Self> {
+        let subject = context.find(entry)?;
+        let award = context
+            .state
+            .award(subject, context.now)
+            .filter(|_| matter(context, subject) == Some(Matter::Award));
+        let award = award.ok_or_else(|| {
+            exit::refused(anyhow!("no award of it is next; clear it without --key"))
+        })?;
+        let key = read_key(key_file)?;
+        let is_owners = parse_key(&context.config.remote.approval_key) == Ok(key.verifying_key());
+        ensure!(
+            is_owners,
+            "--key is not the key of remote.approval_key, so its signature would not count"
+        );
+        Ok(Self { award, key })
+    }
+
+    pub fn sign(self, config: &Config) -> anyhow::Result<Award> {
+        sign_into(&config.remote.approvals, &self.award, &self.key)?;
+        Ok(self.award)
+    }
 }

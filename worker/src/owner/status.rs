@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use reax_api::{Activity, View};
 use reax_store::Store;
 
-use crate::config::{Config, paths};
+use crate::config::{Config, effective_rulebook, paths};
 use crate::publish::{ChainReading, Situation, public_view};
 
 pub struct Standings {
@@ -16,6 +16,10 @@ pub struct Standings {
 pub fn standings(config: &Config, now: Timestamp) -> anyhow::Result<Standings> {
     let store = Store::open_read_only(&config.store_path())?;
     let state = store.state()?;
+    let config = &Config {
+        rulebook: effective_rulebook(&config.rulebook, &store, &state, now)?,
+        ..config.clone()
+    };
     let blocked_reasons = store.blocked_reasons()?;
     let activity = match (blocked_reasons.is_empty(), &state.model.open_draw) {
         (false, _) => Activity::Abstaining,

@@ -1,6 +1,7 @@
 //! What the worker makes public: the API's views and the validators' files.
 
 mod drafts;
+mod own_files;
 mod publisher;
 mod stamp;
 mod state_files;

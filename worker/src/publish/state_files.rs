@@ -12,12 +12,12 @@ use reax_common::clock::Clock;
 use reax_common::files;
 use reax_rules::State;
 use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
-use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE};
 use reax_store::Head;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::drafts::{Drafts, drafts, spare_upstreams, with_time};
+use super::own_files::own_drafts;
 use super::stamp::{MAX_AHEAD_S, Signed, Stamp};
 use crate::config::{APPROVALS_FILE, Config, RemoteSettings};
 
@@ -39,19 +39,6 @@ struct Inner {
     is_failing: bool,
 }
 
-/// A track that is off leaves its file alone, since another worker may be writing it.
-fn enabled(mut drafts: Drafts, config: &Config) -> Drafts {
-    drafts.retain(|&name, _| {
-        let is_on = if name == MODELS_FILE {
-            config.worker.generalist
-        } else {
-            config.engine.enabled
-        };
-        is_on && config.shadow.is_none()
-    });
-    drafts
-}
-
 impl StateFiles {
     pub fn start(
         key: SigningKey,
@@ -64,9 +51,14 @@ impl StateFiles {
         let now = clock.now();
         let mut inner = Inner {
             settings: config.remote.clone(),
+            drafts: own_drafts(
+                drafts(state, config, now),
+                state,
+                config,
+                &key.verifying_key(),
+            ),
             key,
             clock: clock.clone(),
-            drafts: enabled(drafts(state, config, now), config),
             approvals: None,
             withheld: state.withheld(config.rulebook.at(now)),
             stamp: Stamp { saved_at: 0, log },
@@ -77,11 +69,6 @@ impl StateFiles {
             .drafts
             .keys()
             .try_for_each(|name| spare_upstreams(&config.remote.dir.join(name)))?;
-        if state.engine.champion().is_some() && !config.engine.enabled {
-            tracing::warn!(
-                "engine.enabled is off, so {ENGINES_FILE} is not written and its champion is not paid"
-            );
-        }
         inner.read_approvals();
         inner.stamp_all()?;
         let inner = Arc::new(Mutex::new(inner));
@@ -108,8 +95,9 @@ impl StateFiles {
     }
 
     pub fn update(&self, state: &State, config: &Config, now: Timestamp, log: Head) {
-        let drafts = enabled(drafts(state, config, now), config);
+        let drafts = drafts(state, config, now);
         let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
+        let drafts = own_drafts(drafts, state, config, &inner.key.verifying_key());
         inner.withheld = state.withheld(config.rulebook.at(now));
         if inner.read_approvals()
             || inner.drafts != drafts

@@ -46,6 +46,11 @@ pub enum Cause {
     Paths(#[from] PathsError),
     #[error("the engine track waits")]
     Engine(#[from] EngineTaskError),
+    #[error(
+        "the engine track waits: the rulebook's change of it would end the title of UID {0}; undo the \
+         change, or run `reax-worker review confirm-rulebook --reason WHY`"
+    )]
+    UnconfirmedRulebook(u16),
     #[error("cannot use the review file {path}")]
     Marker {
         path: std::path::PathBuf,

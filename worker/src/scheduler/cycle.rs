@@ -42,7 +42,7 @@ impl Scheduler {
         context.journal.observe(Box::new(log_event));
         announce_rulebook(
             &mut context.journal,
-            &context.config,
+            &mut context.config,
             &context.secret,
             context.clock.now(),
         )?;
@@ -141,6 +141,7 @@ impl Scheduler {
 
     async fn prepare_tracks(&mut self, blocked: &mut Vec<Blocked>) {
         let context = &mut self.context;
+        blocked.extend(unconfirmed_track(context));
         if context.config.engine.enabled {
             match take_in_engine_markers(context) {
                 Ok(()) => self.engines.release_image(context.state()),
@@ -232,6 +233,18 @@ impl Scheduler {
             Task::Engine(task) => self.engines.do_task(context, task, snapshot).await,
         }
     }
+}
+
+fn unconfirmed_track(context: &Context) -> Option<Blocked> {
+    let rules = context.config.rulebook.at(context.clock.now());
+    let engines = &context.state().engine;
+    let (_, champion) = engines.champion()?;
+    engines
+        .awaits_confirmation_of(rules.engine.live_track()?)
+        .then_some(Blocked {
+            scope: Scope::EngineTrack,
+            cause: Cause::UnconfirmedRulebook(champion.commitment.uid),
+        })
 }
 
 fn track_of(task: &Task) -> Scope {

@@ -7,7 +7,7 @@ use reax_rules::{Event, Outcome, decide};
 use reax_store::{Journal, Private, Public, StoreError};
 use sha2::{Digest, Sha256};
 
-use crate::config::Config;
+use crate::config::{Config, effective_rulebook};
 
 /// Has the rules decide an outcome, and commits what they decide.
 pub fn commit_outcome(
@@ -42,13 +42,14 @@ pub fn public_record(
         .then(|| Record::of(outcome, events, logged_neurons, config.api.area_scores)))
 }
 
-/// Logs the rulebook, unless it is the log's latest already.
+/// Logs the owner's edits of the rulebook, if there are any. The config then has the logged rulebook.
 pub fn announce_rulebook(
     journal: &mut Journal,
-    config: &Config,
+    config: &mut Config,
     secret: &[u8; 32],
     now: Timestamp,
 ) -> Result<(), StoreError> {
+    config.rulebook = effective_rulebook(&config.rulebook, journal.store(), journal.state(), now)?;
     let record = Record::Rulebook {
         versions: config.rulebook.versions().to_vec(),
         secret_sha256: Hash(Sha256::digest(secret).into()),

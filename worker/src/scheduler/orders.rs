@@ -42,7 +42,8 @@ pub fn take_in_orders(
         }
         if let Act::Correct(
             Correction::Requeue(Subject::Engine(entry))
-            | Correction::LiftStrike(Subject::Engine(entry)),
+            | Correction::LiftStrike(Subject::Engine(entry))
+            | Correction::Reinstate(Subject::Engine(entry)),
         ) = order.act
         {
             retire_findings(config, journal.state().engine.entries[&entry].digest())?;

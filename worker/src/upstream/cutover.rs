@@ -1,5 +1,6 @@
 //! Imports upstream's two state files, and exports ours in the same format.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context as _, anyhow};
@@ -9,12 +10,18 @@ use reax_rules::State;
 use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, Takeover};
 use reax_store::{Access, Commit, Journal, Store};
 
-use super::state_files::UpstreamFiles;
+use super::state_files::{UpstreamFiles, fields_left_out};
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::publish::{drafts, spare_upstreams, with_time};
 
-pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Takeover> {
+pub struct Imported {
+    pub takeover: Takeover,
+    /// Each file's fields that are not taken.
+    pub fields_left_out: Vec<(&'static str, BTreeSet<String>)>,
+}
+
+pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Imported> {
     let now = Timestamp::now();
     let _lock = paths::lock_worker(config)?;
     if Store::open_read_only(&config.store_path())?.state()? != State::default() {
@@ -25,6 +32,7 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     let upstream = UpstreamFiles::read(from)?;
     let rules = config.rulebook.at(now);
     let takeover = upstream.take_over(rules, now)?;
+    let fields_left_out = fields_left_out(from)?;
     if !is_dry_run {
         let access = Access::Signing(paths::read_signing_key(config)?);
         Journal::open(&config.store_path(), access)?.commit(Commit::Import {
@@ -41,7 +49,10 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
             tracing::warn!("there is no {name}, so that track starts empty");
         }
     }
-    Ok(takeover)
+    Ok(Imported {
+        takeover,
+        fields_left_out,
+    })
 }
 
 /// Writes neither file if one of them is refused. `on_written` gets each file's path.

@@ -1,5 +1,6 @@
 //! Reading the two state files that upstream's worker keeps.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
@@ -8,10 +9,11 @@ use jiff::Timestamp;
 use reax_common::files;
 use reax_rules::upstream::{
     ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, Takeover,
-    VERSION, take_over,
+    VERSION, engine_fields_left_out, model_fields_left_out, take_over,
 };
 use reax_rules::{Rules, State};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 /// One of them may be absent.
 pub struct UpstreamFiles {
@@ -40,6 +42,23 @@ impl UpstreamFiles {
         );
         Ok(Self { models, engines })
     }
+}
+
+/// For each file that is there, the fields that an import does not take.
+pub fn fields_left_out(dir: &Path) -> anyhow::Result<Vec<(&'static str, BTreeSet<String>)>> {
+    let readers = [
+        (MODELS_FILE, model_fields_left_out as fn(&Value) -> _),
+        (ENGINES_FILE, engine_fields_left_out),
+    ];
+    let mut fields = Vec::new();
+    for (name, left_out) in readers {
+        let path = dir.join(name);
+        if path.exists() {
+            let file = serde_json::from_str(&files::read_text(&path, MAX_FILE_BYTES)?)?;
+            fields.push((name, left_out(&file)));
+        }
+    }
+    Ok(fields)
 }
 
 fn read<Track: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<StateFile<Track>>> {

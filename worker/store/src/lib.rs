@@ -15,6 +15,7 @@ mod log_writer;
 pub mod notes;
 mod orders;
 mod private;
+mod rulebook;
 mod runs;
 
 pub use connection::Store;

@@ -200,7 +200,16 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
             entry, commitment, ..
         } => (entry, format!("commits {}", commitment.image)),
         Event::Recommitted { entry, image, .. } => (entry, format!("commits {image} again")),
-        Event::Left { entry } => (entry, "is no longer committed".into()),
+        Event::ChangeConfirmed(_) => {
+            let (reign, _) = competition.champion()?;
+            (
+                &reign.entry,
+                "may lose its title to the changed track".into(),
+            )
+        }
+        Event::Reinstated { entry } => (entry, "is reinstated".into()),
+        Event::Rewritten { .. } | Event::LinesInherited { .. } => return None,
+        Event::Left { entry, .. } => (entry, "is no longer committed".into()),
         Event::CopiesChecked { entry, .. } => {
             let findings = findings(competition, competition.entries.get(entry)?);
             (entry, format!("is screened: {findings}"))

@@ -63,7 +63,7 @@ pub fn draw_name(kind: DrawKind) -> &'static str {
 
 /// `turn` is its place in the queue, if it has one.
 pub fn next(entry: &Entry, turn: Option<(usize, &Turn)>, rules: &Rules, now: Timestamp) -> String {
-    const REVIEW: &str = "The owner must clear it before it is confirmed or crowned.";
+    const REVIEW: &str = "The owner must clear it before it can play a slot.";
     if let Some((
         place,
         Turn {

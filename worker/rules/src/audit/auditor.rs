@@ -132,25 +132,18 @@ impl Auditor {
                 )?;
                 self.block = self.block.max(*block);
             }
-            Record::Intake {
-                chain,
-                events,
-                logic,
-                ..
-            } => {
+            Record::Intake { chain, events, .. } => {
                 self.logged_neurons.follow(record);
                 self.block = self.block.max(chain.block);
                 let snapshot = Outcome::Snapshot(self.logged_neurons.complete(chain));
-                self.derive(at, &snapshot, events, *logic)?;
+                self.derive(at, &snapshot, events)?;
             }
             Record::Decision {
-                outcome,
-                events,
-                logic,
+                outcome, events, ..
             } => {
                 let is_played = matches!(**outcome, Outcome::Model(model::Outcome::Draw(_)));
                 require(!is_played || self.unseeded.is_none(), AuditError::Unseeded)?;
-                self.derive(at, outcome, events, *logic)?;
+                self.derive(at, outcome, events)?;
                 self.count_decision(events);
             }
             Record::Finding { events, .. } => {
@@ -214,15 +207,11 @@ impl Auditor {
         at: Timestamp,
         outcome: &Outcome,
         logged: &[Event],
-        named_logic: Option<u32>,
     ) -> Result<(), AuditError> {
         if !self.is_own_logic() {
             return Ok(());
         }
-        let (mut derived, _) = decide(&self.state, &self.rulebook, outcome, at);
-        if named_logic.is_none() {
-            derived = derived.into_iter().map(Event::without_code).collect();
-        }
+        let (derived, _) = decide(&self.state, &self.rulebook, outcome, at);
         let verdict = |event: Option<&Event>| event.cloned().map(Event::without_wording);
         for place in 0..derived.len().max(logged.len()) {
             if verdict(logged.get(place)) != verdict(derived.get(place)) {

@@ -42,7 +42,12 @@ pub enum CommitmentError {
 #[serde(rename_all = "snake_case")]
 pub enum Submission {
     Model(ModelRef),
-    Engine { track: String, image: ImageRef },
+    Engine {
+        track: String,
+        image: ImageRef,
+    },
+    /// The commitment cannot be decoded, or breaks the grammar. It enters nothing.
+    Void,
 }
 
 /// What a commitment enters in the competition, if anything. A field that is not text is `None`.

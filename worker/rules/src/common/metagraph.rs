@@ -54,10 +54,20 @@ impl Neuron {
             .max(self.registered_block.unwrap_or(0))
     }
 
+    /// Whether the hotkey is not known to have committed or registered since `block`.
+    pub(crate) fn is_unchanged_since(&self, block: u64) -> bool {
+        self.since_block() <= block
+    }
+
+    /// Whether its commitment of `block` may still stand, although it cannot be read now.
+    pub(crate) fn hides_commitment_of(&self, block: u64) -> bool {
+        self.submission == Some(Submission::Void) && self.is_unchanged_since(block)
+    }
+
     pub fn model(&self) -> Option<&ModelRef> {
         match &self.submission {
             Some(Submission::Model(model)) => Some(model),
-            Some(Submission::Engine { .. }) | None => None,
+            Some(Submission::Engine { .. } | Submission::Void) | None => None,
         }
     }
 }

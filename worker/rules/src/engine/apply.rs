@@ -12,6 +12,7 @@ impl State {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event.clone() {
             Event::SetupChanged(setup) => self.change_setup(setup, at),
+            Event::ChangeConfirmed(change) => self.confirmed_change = Some(change),
             Event::Committed {
                 entry,
                 commitment,
@@ -35,6 +36,9 @@ impl State {
                     entry.is_owner = is_owner;
                 });
             }
+            Event::LinesInherited { entry, lines } => {
+                self.update(entry, |entry| entry.inherited_lines = lines)
+            }
             Event::Recommitted {
                 entry,
                 uid,
@@ -56,7 +60,11 @@ impl State {
                 });
                 self.committed.insert(entry);
             }
-            Event::Left { entry } => self.leave(entry),
+            Event::Left { entry, may_return } => self.leave(entry, may_return),
+            Event::Rewritten { entry, block } => {
+                self.update(entry, |entry| entry.written_block = block)
+            }
+            Event::Reinstated { entry } => self.reinstate(entry),
             Event::OverLimit { entry, reason, .. } => self.end(entry, Stage::OverLimit { reason }),
             Event::Screened { entry, facts } => self.screened(entry, facts, at),
             Event::Refused { entry, reason } | Event::Invalid { entry, reason, .. } => {
@@ -270,6 +278,8 @@ impl State {
     fn change_setup(&mut self, setup: TrackSetup, at: Timestamp) {
         self.session = None;
         self.close_batch(at);
+        self.keep_dropped_title();
+        self.confirmed_change = None;
         self.reigns = Vec::new();
         self.reopened = None;
         for entry in self.entries.values_mut() {
@@ -285,16 +295,20 @@ impl State {
             entry.copies = None;
             entry.passed = None;
             entry.measurements.clear();
+            entry.stage_before_end = entry.stage_before_end.take().and(Some(Stage::Queued));
+            entry.inherited_lines.best_score = None;
+            entry.inherited_lines.lowest_score = None;
         }
         self.setup = Some(setup);
     }
 
-    fn leave(&mut self, id: EntryId) {
+    fn leave(&mut self, id: EntryId, may_return: bool) {
         self.committed.remove(&id);
         self.drop_session(id);
         self.update(id, |entry| {
             if entry.stage.is_open() || entry.stage == Stage::Champion {
-                entry.stage = Stage::Withdrawn;
+                let before = std::mem::replace(&mut entry.stage, Stage::Withdrawn);
+                entry.stage_before_end = may_return.then_some(before);
             }
         });
     }
@@ -359,14 +373,19 @@ impl State {
 
     fn end(&mut self, id: EntryId, stage: Stage) {
         self.drop_session(id);
-        self.enter(id, stage);
+        self.update(id, |entry| {
+            let before = std::mem::replace(&mut entry.stage, stage);
+            if before.is_active() {
+                entry.stage_before_end = Some(before);
+            }
+        });
     }
 
-    fn enter(&mut self, id: EntryId, stage: Stage) {
+    pub(super) fn enter(&mut self, id: EntryId, stage: Stage) {
         self.update(id, |entry| entry.stage = stage);
     }
 
-    fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
+    pub(super) fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
         if let Some(entry) = self.entries.get_mut(&id) {
             change(entry);
         }

@@ -38,7 +38,9 @@ pub fn parent_lines<'a>(
     let line = |(parent, best): (&'a Entry, f64)| {
         let run = runs.iter().find(|run| run.parent == parent.id);
         let alongside = run.and_then(|run| run.score);
-        let score = alongside.map_or(best, |score| score.max(parent.held_score().unwrap_or(best)));
+        let score = alongside.map_or(best, |score| {
+            score.max(parent.lowest_score().unwrap_or(best))
+        });
         Line {
             parent,
             score: score * (1.0 + track.margin()),
@@ -80,7 +82,7 @@ impl State {
             .filter(|&parent| parent < child.id);
         earlier
             .filter_map(|id| self.entries.get(&id))
-            .find(|parent| parent.awaits_measurement())
+            .find(|parent| parent.awaits_measurement() && parent.best_score().is_none())
     }
 
     /// Why a measured entry cannot take the title now; `None` if it is clear and each of its

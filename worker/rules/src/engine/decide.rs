@@ -24,13 +24,7 @@ pub(crate) fn decide(
             at,
             block,
             block_hash,
-        } => Some(plan::next_step(
-            state,
-            rules.engine,
-            *at,
-            *block,
-            block_hash,
-        )),
+        } => Some(plan::next_step(state, rules, *at, *block, block_hash)),
         Outcome::CopiesChecked(id, shared) => entry(id).map(|entry| {
             vec![Event::CopiesChecked {
                 entry: *id,

@@ -31,13 +31,18 @@ pub struct Entry {
     pub commitment: Commitment,
     /// The time of the commitment's block.
     pub made: Timestamp,
+    /// The block in which the commitment was last written, as by an edit of its inference field.
+    pub written_block: u64,
     /// Each UID under which it has been committed; a child's label may name any.
     pub uids: BTreeSet<u16>,
     pub stage: Stage,
+    /// For as long as its departure or rejection can be undone.
+    pub stage_before_end: Option<Stage>,
     /// Whether the image's label has been seen to name the hotkey.
     pub is_owner: bool,
     /// Whether it was taken over from upstream's files.
     pub is_inherited: bool,
+    pub inherited_lines: InheritedLines,
     pub screened: Option<Screened>,
     /// `None` until its files have been compared with those of earlier entries.
     pub copies: Option<CopyFindings>,
@@ -95,6 +100,15 @@ pub enum Stage {
     },
     /// It left while it was open or held the title.
     Withdrawn,
+}
+
+/// What upstream knew of an image's lines: the scores that set its children's, and its own parents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InheritedLines {
+    pub best_score: Option<f64>,
+    pub lowest_score: Option<f64>,
+    /// They stay, whatever the checks find here: a parent's image may no longer be there to compare.
+    pub parents: Vec<EntryId>,
 }
 
 /// What the checks of an image have found, if it is not refused.
@@ -206,11 +220,14 @@ impl Entry {
         Self {
             id,
             uids: [commitment.uid].into(),
+            written_block: commitment.block,
             commitment,
             made,
             stage: Stage::Queued,
+            stage_before_end: None,
             is_owner: false,
             is_inherited: false,
+            inherited_lines: InheritedLines::default(),
             screened: None,
             copies: None,
             unrelated: Vec::new(),
@@ -249,7 +266,7 @@ impl Entry {
         undeclared.filter(|reuse| !self.unrelated.contains(&reuse.origin))
     }
 
-    /// Declared and detected.
+    /// Declared, detected and inherited.
     pub fn parents(&self) -> BTreeSet<EntryId> {
         let declared = self
             .copies
@@ -257,6 +274,7 @@ impl Entry {
             .flat_map(|copies| copies.declared.iter().copied());
         declared
             .chain(self.detected().map(|reuse| reuse.origin))
+            .chain(self.inherited_lines.parents.iter().copied())
             .collect()
     }
 
@@ -265,7 +283,22 @@ impl Entry {
     }
 
     pub fn best_score(&self) -> Option<f64> {
-        self.scores().reduce(f64::max)
+        let inherited = self.inherited_lines.best_score;
+        self.scores().chain(inherited).reduce(f64::max)
+    }
+
+    /// Its lowest valid score ever, under which a run beside a child does not lower its line.
+    pub fn lowest_score(&self) -> Option<f64> {
+        let scores = [self.held_score(), self.inherited_lines.lowest_score];
+        scores.into_iter().flatten().reduce(f64::min)
+    }
+
+    /// How many of its latest sessions were not valid.
+    pub(crate) fn not_valid_in_a_row(&self) -> usize {
+        let newest_first = self.measurements.iter().rev();
+        newest_first
+            .take_while(|measurement| !measurement.is_valid())
+            .count()
     }
 
     /// The lowest of its valid scores, at which a champion holds the title.

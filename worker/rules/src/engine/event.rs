@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Commitment, CopyFindings, EntryId, Measurement, ParentRun, Part, Screened};
+use super::entry::{
+    Commitment, CopyFindings, EntryId, InheritedLines, Measurement, ParentRun, Part, Screened,
+};
 use super::state::{Pause, TrackSetup};
 use crate::common::{Code, Coldkey, ImageRef, Reason};
 
@@ -13,6 +15,8 @@ pub enum Event {
     /// All results, the title and the former places go. Entries, reviews and strikes stay.
     #[serde(rename = "basis_set")]
     SetupChanged(TrackSetup),
+    /// The owner lets the track with this [`super::Track::confirmation`] end the title.
+    ChangeConfirmed(String),
     Committed {
         entry: EntryId,
         commitment: Commitment,
@@ -23,6 +27,11 @@ pub enum Event {
         entry: EntryId,
         is_owner: bool,
     },
+    /// From upstream's files too.
+    LinesInherited {
+        entry: EntryId,
+        lines: InheritedLines,
+    },
     /// The hotkey commits the digest once more, or under another UID or name.
     Recommitted {
         entry: EntryId,
@@ -31,6 +40,19 @@ pub enum Event {
         image: ImageRef,
     },
     Left {
+        entry: EntryId,
+        /// Whether no newer commitment or registration of the hotkey was seen, so that the snapshot
+        /// may be wrong.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        may_return: bool,
+    },
+    /// The commitment was written again in this block, with the same digest.
+    Rewritten {
+        entry: EntryId,
+        block: u64,
+    },
+    /// Its departure or rejection, or the loss of its title, is undone.
+    Reinstated {
         entry: EntryId,
     },
     OverLimit {
@@ -213,6 +235,10 @@ impl Event {
             | Self::Inherited { .. }
             | Self::Recommitted { .. }
             | Self::Left { .. }
+            | Self::ChangeConfirmed(_)
+            | Self::LinesInherited { .. }
+            | Self::Rewritten { .. }
+            | Self::Reinstated { .. }
             | Self::Reviewed { .. }
             | Self::Unrelated { .. }
             | Self::Held { .. }

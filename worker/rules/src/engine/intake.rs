@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::entry::{Commitment, Entry, EntryId, Stage};
 use super::event::Event;
-use super::measurement::track::Track;
+use super::reinstate::reinstate;
 use super::settings::TrackRules;
 use super::standing;
 use super::state::{State, TrackSetup};
@@ -21,14 +21,13 @@ pub(crate) fn intake(
     let Some(track) = rules.engine.live_track() else {
         return Vec::new();
     };
-    let entrants = entrants(chain, track);
     let hash = track.setup_hash();
-    if state
-        .setup
-        .as_ref()
-        .map_or(entrants.is_empty(), |setup| setup.hash == hash)
-    {
-        return follow(state, chain, &entrants, rules, now);
+    match &state.setup {
+        Some(setup) if setup.hash == hash || state.awaits_confirmation_of(track) => {
+            return follow(state, chain, &setup.track, rules, now);
+        }
+        None if entrants(chain, &track.name).is_empty() => return Vec::new(),
+        _ => {}
     }
     let setup = TrackSetup {
         track: track.name.clone(),
@@ -39,20 +38,22 @@ pub(crate) fn intake(
     let event = Event::SetupChanged(setup);
     let mut changed = state.clone();
     changed.apply(now, &event);
-    [vec![event], follow(&changed, chain, &entrants, rules, now)].concat()
+    [
+        vec![event],
+        follow(&changed, chain, &track.name, rules, now),
+    ]
+    .concat()
 }
 
-/// Those that commit to the live track, the earliest first. The subnet's owner does not compete.
-fn entrants<'a>(chain: &'a Metagraph, live: &Track) -> Vec<(&'a Neuron, &'a ImageRef)> {
+/// Those that commit to this track, the earliest first. The subnet's owner does not compete.
+fn entrants<'a>(chain: &'a Metagraph, name: &str) -> Vec<(&'a Neuron, &'a ImageRef)> {
     let miners = chain
         .neurons
         .iter()
         .filter(|neuron| Some(&neuron.hotkey) != chain.owner.as_ref());
     let mut entrants: Vec<_> = miners
         .filter_map(|neuron| match &neuron.submission {
-            Some(Submission::Engine { track, image }) if *track == live.name => {
-                Some((neuron, image))
-            }
+            Some(Submission::Engine { track, image }) if track == name => Some((neuron, image)),
             _ => None,
         })
         .collect();
@@ -63,39 +64,40 @@ fn entrants<'a>(chain: &'a Metagraph, live: &Track) -> Vec<(&'a Neuron, &'a Imag
 fn follow(
     state: &State,
     chain: &Metagraph,
-    entrants: &[(&Neuron, &ImageRef)],
+    track: &str,
     rules: &TrackRules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let track = &rules.engine.title.track;
     let mut staying = BTreeSet::new();
-    let mut returns = Vec::new();
+    let mut changes = Vec::new();
     let mut new = Vec::new();
-    for &(neuron, image) in entrants {
-        let Some(entry) = known(state, neuron, track, image) else {
-            new.push((neuron, image));
-            continue;
-        };
-        staying.insert(entry.id);
-        let is_same = entry.commitment.uid == neuron.uid && entry.commitment.image == *image;
-        if !is_same || !state.committed.contains(&entry.id) {
-            let entry = entry.id;
-            let uid = neuron.uid;
-            let image = image.clone();
-            returns.push(Event::Recommitted {
-                entry,
-                uid,
-                coldkey: neuron.coldkey.clone(),
-                image,
-            });
+    for (neuron, image) in entrants(chain, track) {
+        match known(state, neuron, track, image) {
+            Some(entry) => {
+                staying.insert(entry.id);
+                changes.extend(stay(state, entry, neuron, image, rules));
+            }
+            None => new.push((neuron, image)),
         }
     }
-    let gone = state
-        .committed_entries()
-        .filter(|entry| !staying.contains(&entry.id));
-    let leave =
-        |entry: &Entry| standing::remove(entry, chain.block, Event::Left { entry: entry.id });
-    let mut events: Vec<_> = gone.flat_map(leave).chain(returns).collect();
+    let mut events = Vec::new();
+    for entry in state.committed_entries() {
+        if staying.contains(&entry.id) {
+            continue;
+        }
+        let mut neurons = chain.neurons.iter();
+        let neuron = neurons.find(|neuron| neuron.hotkey == entry.commitment.hotkey);
+        if neuron.is_some_and(|neuron| neuron.hides_commitment_of(entry.written_block)) {
+            staying.insert(entry.id);
+            continue;
+        }
+        let left = Event::Left {
+            entry: entry.id,
+            may_return: neuron.is_none_or(|neuron| neuron.is_unchanged_since(entry.written_block)),
+        };
+        events.extend(standing::remove(entry, chain.block, left));
+    }
+    events.extend(changes);
 
     let mut quotas = HashMap::new();
     let first_id = state
@@ -110,7 +112,7 @@ fn follow(
             coldkey,
             ..
         } = neuron.clone();
-        let track = track.clone();
+        let track = track.to_owned();
         let image = image.clone();
         let block = neuron.since_block();
         let made = chain.time_of(block, now).min(now);
@@ -142,6 +144,46 @@ fn follow(
     events
 }
 
+/// What has changed about a commitment that continues this entry.
+fn stay(
+    state: &State,
+    entry: &Entry,
+    neuron: &Neuron,
+    image: &ImageRef,
+    rules: &TrackRules,
+) -> Vec<Event> {
+    let mut events = Vec::new();
+    let is_same = entry.commitment.uid == neuron.uid && entry.commitment.image == *image;
+    if !is_same || !state.committed.contains(&entry.id) {
+        events.push(Event::Recommitted {
+            entry: entry.id,
+            uid: neuron.uid,
+            coldkey: neuron.coldkey.clone(),
+            image: image.clone(),
+        });
+    }
+    if has_never_left(entry, neuron) {
+        events.extend(reinstate(state, entry, rules.engine));
+    }
+    let block = neuron.since_block();
+    if block != entry.written_block {
+        events.push(Event::Rewritten {
+            entry: entry.id,
+            block,
+        });
+    }
+    events
+}
+
+/// Whether its commitment is back, and was not written since it was last seen. Upstream's files do
+/// not have every UID.
+fn has_never_left(entry: &Entry, neuron: &Neuron) -> bool {
+    entry.stage == Stage::Withdrawn
+        && entry.stage_before_end.is_some()
+        && (neuron.uid == entry.commitment.uid || entry.is_inherited)
+        && neuron.is_unchanged_since(entry.written_block)
+}
+
 /// The entry that a commitment continues. A decided one stays decided, so committing the same
 /// digest again buys no new attempt.
 fn known<'a>(
@@ -154,17 +196,18 @@ fn known<'a>(
         |entry: &&Entry| *entry.digest() == image.digest && entry.commitment.track == track;
     let entry = state.entries_of(&neuron.hotkey).rfind(is_same)?;
     let is_undecided = matches!(entry.stage, Stage::Withdrawn | Stage::OverLimit { .. });
-    (!is_undecided || state.committed.contains(&entry.id)).then_some(entry)
+    (!is_undecided || state.committed.contains(&entry.id) || has_never_left(entry, neuron))
+        .then_some(entry)
 }
 
 fn quota(state: &State, coldkey: &Coldkey, staying: &BTreeSet<EntryId>) -> Quota {
     let mut quota = Quota::default();
     for entry in state.of_coldkey(coldkey) {
         if !matches!(entry.stage, Stage::OverLimit { .. }) {
-            quota.count(
-                entry.made,
-                entry.stage.is_open() && staying.contains(&entry.id),
-            );
+            let before_end = entry.stage_before_end.as_ref();
+            let before_end = before_end.filter(|_| entry.stage == Stage::Withdrawn);
+            let is_open = before_end.unwrap_or(&entry.stage).is_open();
+            quota.count(entry.made, is_open && staying.contains(&entry.id));
         }
     }
     quota

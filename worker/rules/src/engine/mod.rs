@@ -17,18 +17,21 @@ mod intake;
 mod measurement;
 mod outcome;
 mod plan;
+mod reinstate;
 mod review;
 mod session;
 mod settings;
 mod standing;
 mod state;
+mod track_change;
+mod undo;
 
 pub use bars::{Line, champion_bar, parent_lines};
 pub use copies::{SharedFiles, Use, classify};
 pub(crate) use decide::decide;
 pub use entry::{
-    Commitment, CopyFindings, Entry, EntryId, Figures, Measurement, ParentRun, Part, Reuse,
-    Screened, Stage,
+    Commitment, CopyFindings, Entry, EntryId, Figures, InheritedLines, Measurement, ParentRun,
+    Part, Reuse, Screened, Stage,
 };
 pub use event::Event;
 pub use image::common_files::is_system_file;
@@ -42,6 +45,7 @@ pub use measurement::track::{Params, Track, TrackModel};
 pub use outcome::{Outcome, Run};
 pub use plan::Task;
 pub(crate) use plan::{due, next_due};
+pub(crate) use reinstate::reinstate;
 pub use review::Review;
 pub(crate) use review::decide as review;
 pub(crate) use settings::{ActiveRules, TrackRules};

@@ -6,7 +6,7 @@ use super::entry::{Entry, EntryId, Stage};
 use super::event::Event;
 use super::outcome::Run;
 use super::session::{self, LISTING_S};
-use super::settings::{ActiveRules, EngineRules, TitleRules};
+use super::settings::{ActiveRules, EngineRules, TitleRules, TrackRules};
 use super::state::State;
 use super::{batch, standing};
 
@@ -47,7 +47,7 @@ impl Task {
 pub(crate) fn due(
     state: &State,
     rules: &EngineRules,
-    step_rules: &EngineRules,
+    step_rules: &TrackRules,
     at: Timestamp,
 ) -> Vec<Task> {
     let Some(live) = ActiveRules::of(state, rules) else {
@@ -85,15 +85,16 @@ pub(crate) fn due(
 /// The events of the first step that is due.
 pub(super) fn next_step(
     state: &State,
-    rules: &EngineRules,
+    version: &TrackRules,
     at: Timestamp,
     block: u64,
     block_hash: &str,
 ) -> Vec<Event> {
-    let Some(rules) = ActiveRules::of(state, rules) else {
+    let Some(rules) = ActiveRules::of(state, version.engine) else {
         return Vec::new();
     };
-    standing::step(state, &rules, at, block)
+    standing::vacate(state, &rules, version.starts, block)
+        .or_else(|| standing::step(state, &rules, at, block))
         .or_else(|| session::step(state, &rules, at, block).map(|event| vec![event]))
         .or_else(|| batch::step(state, &rules, at, block_hash).map(|event| vec![event]))
         .unwrap_or_default()

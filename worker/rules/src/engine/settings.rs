@@ -15,6 +15,7 @@ const DAY_S: i64 = 86_400;
 
 /// What the engine track reads of one version of the rules.
 pub(crate) struct TrackRules<'a> {
+    pub starts: Timestamp,
     pub engine: &'a EngineRules,
     pub queue: &'a QueueRules,
     pub faults: &'a FaultRules,
@@ -27,10 +28,12 @@ pub(crate) struct ActiveRules<'a> {
 }
 
 impl<'a> ActiveRules<'a> {
-    /// `None` while the results on record were not measured on this version's track.
+    /// `None` while the results on record were not measured on this version's track, or the track
+    /// waits for the owner's confirmation.
     pub fn of(state: &State, rules: &'a EngineRules) -> Option<Self> {
         let track = rules.live_track()?;
-        let is_current = state.setup.as_ref()?.hash == track.setup_hash();
+        let is_current = state.setup.as_ref()?.hash == track.setup_hash()
+            && !state.awaits_confirmation_of(track);
         is_current.then_some(Self {
             title: &rules.title,
             track,

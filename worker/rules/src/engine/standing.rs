@@ -8,7 +8,7 @@ use super::settings::ActiveRules;
 use super::state::State;
 use crate::common::{Code, Reason};
 
-/// The first change of the standings that is due.
+/// The first change of the challengers' standings that is due.
 pub(super) fn step(
     state: &State,
     rules: &ActiveRules,
@@ -16,8 +16,7 @@ pub(super) fn step(
     block: u64,
 ) -> Option<Vec<Event>> {
     let some = |events: Vec<Event>| (!events.is_empty()).then_some(events);
-    vacate(state, rules, block)
-        .or_else(|| some(state.committed_entries().filter_map(invalidate).collect()))
+    some(state.committed_entries().filter_map(invalidate).collect())
         .or_else(|| drop_or_crown(state, rules, at, block).map(|event| vec![event]))
         .or_else(|| some(contend(state, rules, at)))
         .or_else(|| confirm(state, rules))
@@ -36,19 +35,20 @@ pub(super) fn remove(entry: &Entry, block: u64, why: Event) -> Vec<Event> {
         .collect()
 }
 
-/// Two sessions in a row that are not valid cost the title.
-fn vacate(state: &State, rules: &ActiveRules, block: u64) -> Option<Vec<Event>> {
+/// Two sessions in a row that are not valid cost the title. The last of them must be under these
+/// rules, so that no edit of the rules ends a title by itself.
+pub(super) fn vacate(
+    state: &State,
+    rules: &ActiveRules,
+    rules_start: Timestamp,
+    block: u64,
+) -> Option<Vec<Event>> {
     let (_, champion) = state.champion()?;
-    let in_a_row = champion
-        .measurements
-        .iter()
-        .rev()
-        .take_while(|measurement| !measurement.is_valid())
-        .count();
+    let in_a_row = champion.not_valid_in_a_row();
     let latest = champion
         .measurements
         .last()
-        .filter(|_| in_a_row >= rules.title.vacate_after)?;
+        .filter(|latest| in_a_row >= rules.title.vacate_after && latest.at >= rules_start)?;
     let why = latest
         .reason
         .as_deref()

@@ -22,6 +22,10 @@ pub struct State {
     pub reigns: Vec<Reign>,
     /// The slot whose crowning the owner has undone, until the next crowning.
     pub reopened: Option<Timestamp>,
+    /// The latest title that a change of the setup has ended.
+    pub(super) dropped_title: Option<DroppedTitle>,
+    /// The change of the track that may end the title.
+    pub(super) confirmed_change: Option<String>,
     /// Each hotkey's latest pause, which may be over.
     pub pauses: BTreeMap<Hotkey, Pause>,
     pub batch: Option<Batch>,
@@ -42,6 +46,14 @@ pub struct TrackSetup {
     pub hash: String,
     pub since: Timestamp,
     pub block: u64,
+}
+
+/// All that it takes to give a title back, should its setup return.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct DroppedTitle {
+    pub setup_hash: String,
+    pub reign: Reign,
+    pub measurements: Vec<Measurement>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -65,7 +65,14 @@ impl State {
                     },
                 );
             }
-            Event::Withdrawn { entry, how } => {
+            Event::Withdrawn {
+                entry,
+                how,
+                may_return,
+            } => {
+                if *may_return {
+                    self.remember_before_end(*entry);
+                }
                 self.update(*entry, |entry| {
                     let has_passed = entry.stage.is_open() && entry.passed.is_some();
                     let keeps = *how == Departure::Pruned && has_passed && entry.hold.is_none();
@@ -73,6 +80,10 @@ impl State {
                 });
                 self.enter(*entry, Stage::Withdrawn);
             }
+            Event::Rewritten { entry, block } => {
+                self.update(*entry, |entry| entry.written_block = *block)
+            }
+            Event::Reinstated { entry } => self.reinstate(*entry),
             Event::NotAModel { entry } => self.update(*entry, |entry| entry.not_a_model = true),
             Event::Admitted { entry, package } => self.update(*entry, |entry| {
                 entry.package = Some(package.clone());
@@ -93,6 +104,10 @@ impl State {
                 );
             }
             Event::CopiesChecked { entry, copies } => {
+                // That evidence has not met a new parent's bar.
+                if self.entries.get(entry).map(|old| &old.copies.parents) != Some(&copies.parents) {
+                    self.kept_attempts.remove(entry);
+                }
                 self.update(*entry, |e| e.copies = copies.clone())
             }
             Event::Copied { entry, of, reason } => {
@@ -108,6 +123,7 @@ impl State {
             }),
             Event::Cleared { entry } => self.update(*entry, |entry| {
                 entry.hold = entry.next_hold.take();
+                entry.is_review_overdue = false;
                 entry.runs.retain(|run| *run != Some(Fault::Unknown));
             }),
             Event::Delayed { entry, wait, .. } => {
@@ -119,15 +135,13 @@ impl State {
                 entry.runs.push(None);
                 entry.wait = None;
             }),
-            Event::Restarted { entry } => {
-                self.update(*entry, |entry| {
-                    entry.dropped_results = entry.results.len();
-                    entry.passed = None;
-                    entry.slot = None;
-                    entry.restarted = Some(at);
-                });
-                self.enter(*entry, Stage::Queued);
+            Event::Restarted { entry } => self.restart(*entry, at),
+            Event::HoldersChanged { entry } => {
+                self.keep_attempt(*entry);
+                self.restart(*entry, at);
             }
+            Event::SlotMissed { entry, slot } => self.miss_slot(*entry, *slot),
+            Event::AttemptRestored { entry } => self.restore_attempt(*entry),
             Event::CloseCall { entry } => self.enter(*entry, Stage::CloseCall),
             Event::Passed {
                 entry,
@@ -180,7 +194,10 @@ impl State {
             }
             Event::Crowned { slot, holders } => self.crown(*slot, holders, at),
 
-            Event::Voided { entry, draw } => self.update(*entry, |entry| entry.void(*draw)),
+            Event::Voided { entry, draw } => {
+                self.kept_attempts.remove(entry);
+                self.update(*entry, |entry| entry.void(*draw));
+            }
             Event::Requeued { entry } => self.update(*entry, |entry| {
                 // An exact copy has had no other copy check, so it is admitted again.
                 entry.package.take_if(|_| entry.copy_of.is_some());
@@ -202,14 +219,32 @@ impl State {
         }
     }
 
+    pub(super) fn apply_all(&mut self, at: Timestamp, events: &[Event]) {
+        for event in events {
+            self.apply(at, event);
+        }
+    }
+
     /// A version that was to start after `at` is replaced.
     pub(crate) fn activate_pool(&mut self, at: Timestamp, version: &str, starts: Timestamp) {
         self.pool_versions.retain(|(earlier, _)| *earlier <= at);
         self.pool_versions.push((starts, version.into()));
     }
 
+    fn restart(&mut self, id: EntryId, at: Timestamp) {
+        self.ended.remove(&id);
+        self.update(id, |entry| {
+            entry.dropped_results = entry.results.len();
+            entry.passed = None;
+            entry.slot = None;
+            entry.restarted = Some(at);
+        });
+        self.enter(id, Stage::Queued);
+    }
+
     /// The successor gets the first stage, and with it the strikes and the bars.
     fn carry_over(&mut self, from: EntryId, to: EntryId) {
+        self.ended.remove(&from);
         self.update(from, |old| old.pruned_after_pass = None);
         let Some(old) = self.entries.get(&from).cloned() else {
             return;
@@ -274,6 +309,8 @@ impl State {
         };
         self.title = Some(title).filter(|title| !title.holders.is_empty());
         self.latest_slot = Some((slot, self.rounds(slot).to_vec()));
+        self.kept_attempts
+            .retain(|_, kept| kept.stage == Stage::Confirmed { slot });
         // A first stage against the beaten holders is worth nothing to a successor either.
         let pruned: Vec<_> = self.pruned_after_pass().map(|entry| entry.id).collect();
         for id in pruned {
@@ -284,6 +321,11 @@ impl State {
     fn reopen(&mut self, slot: Timestamp, at: Timestamp) {
         self.title.take_if(|title| title.slot == slot);
         self.crownings.pop_if(|(crowned, _)| *crowned == slot);
+        for ended in self.ended.values_mut() {
+            if ended.title.take_if(|title| title.slot == slot).is_some() {
+                ended.stage = Stage::Confirmed { slot };
+            }
+        }
         if let Some(beaten) = self
             .former_titles
             .pop_if(|title| title.lost_slot == Some(slot))
@@ -304,6 +346,7 @@ impl State {
 
     /// It loses a former place too.
     fn reject(&mut self, id: EntryId, reason: &str) {
+        self.remember_before_end(id);
         self.enter(
             id,
             Stage::Rejected {
@@ -316,7 +359,7 @@ impl State {
     }
 
     /// Moves an entry to `stage`. A holder that moves gives up its part of the title.
-    fn enter(&mut self, id: EntryId, stage: Stage) {
+    pub(super) fn enter(&mut self, id: EntryId, stage: Stage) {
         self.update(id, |entry| {
             entry.stage = stage;
             entry.rejected_for = None;
@@ -328,7 +371,7 @@ impl State {
         self.title.take_if(|title| title.holders.is_empty());
     }
 
-    fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
+    pub(super) fn update(&mut self, id: EntryId, change: impl FnOnce(&mut Entry)) {
         if let Some(entry) = self.entries.get_mut(&id) {
             change(entry);
             self.index.refresh(entry);

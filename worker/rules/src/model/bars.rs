@@ -24,10 +24,13 @@ fn has_margin(Gain { gain, se }: Gain, floor: f64, rules: &StageRules) -> bool {
 }
 
 /// A derived entry must beat each parent by the margin, and on competence alone too.
-pub(crate) fn derived_bar(measured: &Measured, rules: &StageRules) -> Result<(), Reason> {
+pub(crate) fn derived_bar<'a>(
+    over_parents: impl IntoIterator<Item = &'a OverParent>,
+    rules: &StageRules,
+) -> Result<(), Reason> {
     for &OverParent {
         gain, competence, ..
-    } in &measured.over_parents
+    } in over_parents
     {
         if !has_margin(gain, rules.min_gain, rules) {
             return Err(Code::GainOverParent.because(format!(

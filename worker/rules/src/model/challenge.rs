@@ -67,15 +67,20 @@ pub(crate) fn judge(
     let is_activated = state.pool_at(rules, now) == Some(&result.pool_version);
     if result.kind == DrawKind::Screening {
         return screening(result, rules).err().map(not_better);
-    } else if !entry.fits(result.evaluation) || !entry.fits_pool(&result.pool_version, is_activated)
-    {
+    }
+    let can_be_pooled = entry.fits(result.evaluation)
+        && entry.fits_pool(&result.pool_version, is_activated)
+        && entry
+            .evidence()
+            .all(|earlier| earlier.pools_with(&result.holders));
+    if !can_be_pooled {
         return Some(Event::Restarted { entry: entry.id });
     }
     let attempt: Vec<_> = entry.evidence().chain([result]).collect();
     let verdict = entry_floor(result.measured.score.total, rules)
         .and_then(|()| weaker_bar(&attempt, result.kind, rules.stage))
         .and_then(|verdict| {
-            derived_bar(&result.measured, rules.stage)?;
+            derived_bar(&result.measured.over_parents, rules.stage)?;
             near_champion_bar(&result.measured, rules.stage).map(|()| verdict)
         });
     Some(match (verdict, &entry.stage) {

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::draw::{DrawKind, DrawResult, Measured, OpenDraw, Round};
-use super::entry::{CopyFindings, Entry, WaitReason};
+use super::entry::{Entry, Hold, Stage, WaitReason};
 use super::event::Event;
 use super::outcome::{DrawOutcome, Outcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
-use super::{challenge, faults, intake, review, slot};
+use super::{challenge, faults, holders, intake, parents, review, slot};
 use crate::common::{Code, Fault};
 
 /// An outcome that nothing waits for any more gives no event.
@@ -25,7 +25,7 @@ pub(crate) fn decide(
             entry(id).map(|entry| intake::admit(state, entry, admission, rules, now))
         }
         Outcome::Review(id, review) => {
-            entry(id).map(|entry| review::decide(entry, review, rules, now))
+            entry(id).map(|entry| review::decide(state, entry, review, rules, now))
         }
         Outcome::SlotEnded => Some(slot::crown(state, rules.slot, now)),
         Outcome::Draw(outcome) => open_draw.map(|draw| {
@@ -47,27 +47,7 @@ pub(crate) fn decide(
             }]
         }),
     };
-    events.unwrap_or_default()
-}
-
-/// A twin that a draw has shown stays a parent.
-fn twins(entry: &Entry, run_result: &RunResult) -> Option<Event> {
-    let RunResult::Answered(measured) = run_result else {
-        return None;
-    };
-    let parents = measured
-        .over_parents
-        .iter()
-        .map(|over| over.parent)
-        .collect();
-    let copies = entry.copies.with(&CopyFindings {
-        parents,
-        ..CopyFindings::default()
-    });
-    (copies != entry.copies).then_some(Event::CopiesChecked {
-        entry: entry.id,
-        copies,
-    })
+    holders::with_departures_followed(state, events.unwrap_or_default(), now)
 }
 
 struct FinishedDraw<'a> {
@@ -87,10 +67,11 @@ impl FinishedDraw<'_> {
             spent,
             runs,
         }];
-        events.extend(
-            self.members()
-                .filter_map(|(entry, run_result)| twins(entry, run_result?)),
-        );
+        for (entry, run_result) in self.members() {
+            if let Some(RunResult::Answered(measured)) = run_result {
+                events.extend(parents::add_twins(entry, measured));
+            }
+        }
         match self.draw.group.kind {
             DrawKind::SlotRound { slot } => self.slot_round(slot, &mut events),
             DrawKind::Screening
@@ -136,6 +117,9 @@ impl FinishedDraw<'_> {
                         entry: entry.id,
                         result,
                     });
+                    if !matches!(verdict, Some(Event::NotBetter { .. })) {
+                        events.extend(parents::flag_missing(self.state, entry, measured));
+                    }
                     events.extend(verdict);
                 }
                 Some(RunResult::Failed(fault)) => events.extend(self.charge(entry, *fault)),
@@ -195,13 +179,22 @@ impl FinishedDraw<'_> {
         events.extend(slot::after_round(&played, answered, &rounds, self.rules));
     }
 
-    /// The group's members, less any that left it while the draw was open.
+    /// The group's members, less any for which the draw stopped being the right one while it was open.
     fn members(&self) -> impl Iterator<Item = (&Entry, Option<&RunResult>)> {
-        let is_round = matches!(self.draw.group.kind, DrawKind::SlotRound { .. });
-        let members = self.state.active(&self.draw.group.members);
-        members
-            .filter(move |entry| !is_round || entry.hold.is_none())
-            .map(|entry| (entry, self.outcome.run_results.get(&entry.id)))
+        let group = &self.draw.group;
+        let mut holders = self.state.holders().iter();
+        let has_every_holder = holders.all(|holder| group.holders.contains(holder));
+        let counts = move |entry: &&Entry| match (group.kind, &entry.stage) {
+            (DrawKind::SlotRound { .. }, Stage::Confirmed { .. }) => {
+                entry.hold != Some(Hold::Failures)
+            }
+            (DrawKind::Screening | DrawKind::First, Stage::Queued)
+            | (DrawKind::CloseCall, Stage::CloseCall)
+            | (DrawKind::Confirmation, Stage::PendingConfirm { .. }) => has_every_holder,
+            _ => false,
+        };
+        let members = self.state.active(&group.members).filter(counts);
+        members.map(|entry| (entry, self.outcome.run_results.get(&entry.id)))
     }
 
     fn result(&self, measured: &Measured) -> DrawResult {
@@ -211,7 +204,11 @@ impl FinishedDraw<'_> {
             kind: self.draw.group.kind,
             evaluation: self.rules.evaluation,
             pool_version: self.outcome.pool_version.clone(),
-            holders: self.draw.group.holders.clone(),
+            holders: self
+                .state
+                .active(&self.draw.group.holders)
+                .map(|holder| holder.id)
+                .collect(),
             measured: measured.clone(),
         }
     }

@@ -27,6 +27,8 @@ pub struct Entry {
     pub commitment: Commitment,
     /// The time of the commitment's block.
     pub made: Timestamp,
+    /// The block in which the commitment was last written, as by an edit of its inference field.
+    pub written_block: u64,
     /// By this worker.
     pub first_seen: Timestamp,
     /// Until when its hotkey cannot be pruned, where the snapshot says.
@@ -38,6 +40,8 @@ pub struct Entry {
     pub hold: Option<Hold>,
     /// The owner's flag on an entry that is held for failures too. It needs a clearing of its own.
     pub next_hold: Option<Hold>,
+    /// Whether a slot has waited in vain for its review. No other slot waits for that review.
+    pub is_review_overdue: bool,
     pub copies: CopyFindings,
     /// The entry that owns its hashes.
     pub copy_of: Option<EntryId>,
@@ -161,13 +165,13 @@ impl CopyFindings {
     }
 }
 
-/// Why an entry waits for the owner. It is neither confirmed nor crowned meanwhile.
+/// Why an entry waits for the owner. It plays no slot meanwhile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hold {
     /// It gets no draw at all.
     Failures,
-    /// It still gets its first stage.
+    /// It still gets its first stage and its confirmation.
     Flagged(String),
 }
 
@@ -180,6 +184,7 @@ impl Entry {
     ) -> Self {
         Self {
             id,
+            written_block: commitment.block,
             commitment,
             made,
             first_seen: now,
@@ -190,6 +195,7 @@ impl Entry {
             wait: None,
             hold: None,
             next_hold: None,
+            is_review_overdue: false,
             copies: CopyFindings::default(),
             copy_of: None,
             results: Vec::new(),

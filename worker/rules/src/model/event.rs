@@ -33,6 +33,19 @@ pub enum Event {
     Withdrawn {
         entry: EntryId,
         how: Departure,
+        /// Whether no newer commitment or registration of the hotkey was seen, so that the snapshot
+        /// may be wrong.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        may_return: bool,
+    },
+    /// The commitment was written again in this block, with the same model.
+    Rewritten {
+        entry: EntryId,
+        block: u64,
+    },
+    /// Its departure or rejection is undone.
+    Reinstated {
+        entry: EntryId,
     },
     NotAModel {
         entry: EntryId,
@@ -126,6 +139,19 @@ pub enum Event {
     Restarted {
         entry: EntryId,
     },
+    /// The same, because a co-champion has left. The evidence is kept in case that is undone.
+    HoldersChanged {
+        entry: EntryId,
+    },
+    /// It was confirmed for this slot, which went on without it. The evidence is kept for a correction.
+    SlotMissed {
+        entry: EntryId,
+        slot: Timestamp,
+    },
+    /// The evidence that was kept counts again, in place of any that came later.
+    AttemptRestored {
+        entry: EntryId,
+    },
 
     Voided {
         entry: EntryId,
@@ -200,6 +226,11 @@ impl Event {
             | Self::RoundPlayed { .. }
             | Self::Crowned { .. }
             | Self::Restarted { .. }
+            | Self::Rewritten { .. }
+            | Self::Reinstated { .. }
+            | Self::HoldersChanged { .. }
+            | Self::SlotMissed { .. }
+            | Self::AttemptRestored { .. }
             | Self::Voided { .. }
             | Self::Requeued { .. }
             | Self::StrikeLifted { .. }

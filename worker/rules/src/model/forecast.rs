@@ -28,9 +28,7 @@ pub fn forecast<'a>(state: &'a State, rules: &TrackRules, now: Timestamp) -> Vec
                 queue::next_cycle(state, DrawKind::First, rules),
             ),
             Stage::CloseCall => (DrawKind::CloseCall, None),
-            Stage::PendingConfirm { due } if entry.hold.is_none() => {
-                (DrawKind::Confirmation, Some(due))
-            }
+            Stage::PendingConfirm { due } => (DrawKind::Confirmation, Some(due)),
             _ => return None,
         };
         let is_drawn = state

@@ -9,8 +9,10 @@ use super::copies::claims::{exact_copies, has_same_tensors};
 use super::entry::{Admitted, Commitment, Departure, Entry, Hold, Stage, WaitReason};
 use super::event::Event;
 use super::faults;
+use super::holders::with_departures_followed;
 use super::ids::EntryId;
 use super::outcome::AdmissionOutcome;
+use super::reinstate::reinstate;
 use super::settings::TrackRules;
 use super::state::State;
 use crate::common::{Code, Coldkey, Fault, Metagraph, Neuron, Quota, after, cut};
@@ -26,7 +28,8 @@ pub(crate) fn intake(
         .iter()
         .map(|neuron| (&neuron.hotkey, neuron))
         .collect();
-    let left = |entry: &Entry| departure(entry, by_hotkey.get(&entry.commitment.hotkey).copied());
+    let neuron_of = |entry: &Entry| by_hotkey.get(&entry.commitment.hotkey).copied();
+    let left = |entry: &Entry| departure(entry, neuron_of(entry));
     let mut events = Vec::new();
     for entry in state.all_active() {
         let fits_pool = || {
@@ -38,21 +41,40 @@ pub(crate) fn intake(
             events.push(Event::Withdrawn {
                 entry: entry.id,
                 how,
+                may_return: neuron_of(entry)
+                    .is_none_or(|neuron| neuron.is_unchanged_since(entry.written_block)),
             });
-        } else if entry.is_under_way() && !(entry.fits(rules.evaluation) && fits_pool()) {
+            continue;
+        }
+        events.extend(neuron_of(entry).and_then(|neuron| rewritten(entry, neuron)));
+        if entry.is_under_way() && !(entry.fits(rules.evaluation) && fits_pool()) {
             events.push(Event::Restarted { entry: entry.id });
         }
+    }
+    let mut returning: Vec<_> = chain
+        .neurons
+        .iter()
+        .filter_map(|neuron| returning_entry(state, neuron))
+        .collect();
+    returning.sort();
+    if returning.is_empty() {
+        events = with_departures_followed(state, events, now);
+    } else {
+        events.extend(reinstate(state, &events, &returning, rules.slot, now));
     }
 
     // A decided entry stays, so committing the same model again buys no new attempt.
     let stays = |entry: &Entry| match entry.stage.is_active() {
         true => left(entry).is_none(),
-        false => entry.stage != Stage::Withdrawn,
+        false => entry.stage != Stage::Withdrawn || returning.contains(&entry.id),
     };
     let quota_of = |coldkey: &Coldkey| {
         let mut quota = Quota::default();
         for entry in state.of_coldkey(coldkey).filter(|entry| !entry.over_limit) {
-            quota.count(entry.made, entry.stage.is_open() && stays(entry));
+            let before_end = state.ended.get(&entry.id);
+            let before_end = before_end.filter(|_| returning.contains(&entry.id));
+            let stage = before_end.map_or(&entry.stage, |ended| &ended.stage);
+            quota.count(entry.made, stage.is_open() && stays(entry));
         }
         quota
     };
@@ -118,6 +140,24 @@ fn same_commitments<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<I
         .filter(|entry| Some(&entry.commitment.model) == neuron.model())
 }
 
+/// A commitment that is back with the same text, and was not written since, has never left.
+fn returning_entry(state: &State, neuron: &Neuron) -> Option<EntryId> {
+    let entry = same_commitments(state, neuron).next()?;
+    let has_returned = entry.stage == Stage::Withdrawn
+        && state.ended.contains_key(&entry.id)
+        && neuron.uid == entry.commitment.uid
+        && neuron.is_unchanged_since(entry.written_block);
+    has_returned.then_some(entry.id)
+}
+
+fn rewritten(entry: &Entry, neuron: &Neuron) -> Option<Event> {
+    let block = neuron.since_block();
+    (neuron.model().is_some() && block != entry.written_block).then_some(Event::Rewritten {
+        entry: entry.id,
+        block,
+    })
+}
+
 /// Withdrawing a model and committing it again ends no review.
 fn inherited_holds<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = Hold> {
     let earlier = same_commitments(state, neuron).next();
@@ -135,9 +175,7 @@ pub(crate) fn unseen(
     now: Timestamp,
 ) -> Vec<Entry> {
     let mut new = State::default();
-    for event in intake(state, chain, rules, now) {
-        new.apply(now, &event);
-    }
+    new.apply_all(now, &intake(state, chain, rules, now));
     new.entries.into_values().collect()
 }
 
@@ -145,6 +183,7 @@ pub(crate) fn unseen(
 fn departure(entry: &Entry, neuron: Option<&Neuron>) -> Option<Departure> {
     match neuron.filter(|neuron| neuron.uid == entry.commitment.uid) {
         None => Some(Departure::Pruned),
+        Some(neuron) if neuron.hides_commitment_of(entry.written_block) => None,
         Some(neuron) if neuron.model() != Some(&entry.commitment.model) => Some(Departure::Changed),
         Some(_) => None,
     }

@@ -90,7 +90,7 @@ pub(crate) fn runs_over_a_slot(
     end: Timestamp,
 ) -> bool {
     let slot = rules.slot.next_after(now);
-    slot::unheld(state).any(|entry| match entry.stage {
+    slot::awaited(state).any(|entry| match entry.stage {
         Stage::Confirmed { slot } => now < slot && slot < end,
         Stage::PendingConfirm { due } if due < slot => {
             slot < end || (now < due && due < end && slot < after(due, rules.slot.overdue_lead_s))

@@ -47,9 +47,7 @@ fn due_draw(entry: &Entry, rules: &TrackRules, now: Timestamp) -> Option<DrawKin
         Stage::CloseCall if entry.attempt().iter().all(|result| result.at < now) => {
             Some(DrawKind::CloseCall)
         }
-        Stage::PendingConfirm { due } if due <= now && entry.hold.is_none() => {
-            Some(DrawKind::Confirmation)
-        }
+        Stage::PendingConfirm { due } if due <= now => Some(DrawKind::Confirmation),
         _ => None,
     }
 }

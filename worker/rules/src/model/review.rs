@@ -7,6 +7,7 @@ use super::entry::{CopyFindings, Entry, Hold, Stage};
 use super::event::Event;
 use super::settings::TrackRules;
 use super::slot;
+use super::state::State;
 use crate::common::Code;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,7 @@ pub enum Review {
 }
 
 pub(crate) fn decide(
+    state: &State,
     entry: &Entry,
     review: &Review,
     rules: &TrackRules,
@@ -37,17 +39,10 @@ pub(crate) fn decide(
         }],
         Review::Reject(reason) => vec![Event::rejected(id, Code::ByOwner.because(reason))],
         Review::Clear if entry.hold.is_none() => Vec::new(),
-        Review::Clear => {
-            let missed = matches!(entry.stage, Stage::Confirmed { slot } if slot <= now);
-            let next = || Event::Confirmed {
-                entry: id,
-                slot: slot::next(entry, rules.slot, now),
-            };
-            [Event::Cleared { entry: id }]
-                .into_iter()
-                .chain(missed.then(next))
-                .collect()
-        }
+        Review::Clear => [Event::Cleared { entry: id }]
+            .into_iter()
+            .chain(slot::resume(state, entry, rules.slot, now))
+            .collect(),
     }
 }
 

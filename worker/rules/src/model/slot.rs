@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use sealed_pools::Gain;
 
 use super::bars::{derived_bar, entry_floor};
-use super::draw::{Measured, Round};
-use super::entry::{Entry, Stage};
+use super::draw::{Measured, OverParent, Round};
+use super::entry::{Entry, Hold, Stage};
 use super::event::Event;
 use super::evidence::Pooled;
 use super::ids::EntryId;
@@ -40,31 +40,82 @@ pub(crate) fn for_confirmation(
     }
 }
 
-/// A slot waits for every confirmation that would still play it.
+/// Within its grace, a slot waits for every confirmation that would still play it, and for the review
+/// of every flagged entry that is confirmed for it.
 pub(crate) fn is_held(state: &State, slot: Timestamp, rules: &SlotRules, now: Timestamp) -> bool {
-    unheld(state).any(|entry| match entry.stage {
+    let is_in_grace = now < after(state.begun(slot), rules.grace_s);
+    awaited(state).any(|entry| match entry.stage {
         Stage::PendingConfirm { due } => for_confirmation(state, entry, due, rules, now) == slot,
+        Stage::Confirmed { slot: own } => own == slot && entry.hold.is_some() && is_in_grace,
         _ => false,
     })
 }
 
-/// An entry under review neither plays a slot nor holds one up.
-pub(crate) fn unheld(state: &State) -> impl Iterator<Item = &Entry> {
-    state.all_active().filter(|entry| entry.hold.is_none())
+/// The entries that a slot waits for. One review holds up one slot at most, and failures none.
+pub(crate) fn awaited(state: &State) -> impl Iterator<Item = &Entry> {
+    state.all_active().filter(|entry| match entry.hold {
+        None => true,
+        Some(Hold::Flagged(_)) => !entry.is_review_overdue,
+        Some(Hold::Failures) => false,
+    })
 }
 
-/// The earliest slot that has come and has entries, and those entries in commitment order.
+fn confirmed_for(state: &State, slot: Timestamp) -> impl Iterator<Item = &Entry> {
+    state
+        .all_active()
+        .filter(move |entry| entry.stage == Stage::Confirmed { slot })
+}
+
+/// The earliest slot that has come and has entries. Also those that may play it, in commitment order.
 pub(crate) fn due(state: &State, now: Timestamp) -> Option<(Timestamp, Vec<&Entry>)> {
-    let slots = unheld(state).filter_map(|entry| match entry.stage {
+    let slots = awaited(state).filter_map(|entry| match entry.stage {
         Stage::Confirmed { slot } => Some(slot),
         _ => None,
     });
     let slot = slots.min().filter(|&slot| slot <= now)?;
-    let mut members: Vec<_> = unheld(state)
-        .filter(|entry| entry.stage == Stage::Confirmed { slot })
+    let mut members: Vec<_> = confirmed_for(state, slot)
+        .filter(|entry| entry.hold.is_none())
         .collect();
     members.sort_by_key(|entry| entry.commitment_order());
     Some((slot, members))
+}
+
+/// For an entry that is back after a review or an absence. It keeps its slot unless that has gone on
+/// without it.
+pub(super) fn resume(
+    state: &State,
+    entry: &Entry,
+    rules: &SlotRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let Stage::Confirmed { slot } = entry.stage else {
+        return Vec::new();
+    };
+    let is_overtaken = state
+        .latest_slot
+        .as_ref()
+        .is_some_and(|(latest, _)| *latest > slot);
+    let is_decided = state.crownings.last().is_some_and(|last| last.0 >= slot);
+    let has_played = |round: &Round| round.scores.iter().any(|(id, _)| *id == entry.id);
+    let has_time = now < after(state.begun(slot), rules.grace_s)
+        || confirmed_for(state, slot).any(|other| other.id != entry.id && other.hold.is_none());
+    if !is_overtaken && !is_decided && has_time && state.rounds(slot).iter().all(has_played) {
+        return Vec::new();
+    }
+    let missed = Event::SlotMissed {
+        entry: entry.id,
+        slot,
+    };
+    let is_news = !is_overtaken && !state.has_missed(entry, slot);
+    let moved = Event::Confirmed {
+        entry: entry.id,
+        slot: next(entry, rules, now),
+    };
+    is_news
+        .then_some(missed)
+        .into_iter()
+        .chain([moved])
+        .collect()
 }
 
 /// Several entries always get one round, however late, and more while they are not separated.
@@ -109,11 +160,11 @@ pub(crate) fn after_round(
     let mut left_in = Vec::new();
     for (entry, measured) in answered {
         let bars = entry_floor(mean_score(entry.id, rounds), rules).and_then(|()| {
-            if is_first {
-                derived_bar(measured, rules.stage)
-            } else {
-                Ok(())
-            }
+            // A parent that is no member was beaten on the entry's own draws.
+            let is_bar = |over: &&OverParent| {
+                is_first && played.iter().any(|member| member.id == over.parent)
+            };
+            derived_bar(measured.over_parents.iter().filter(is_bar), rules.stage)
         });
         match bars {
             Ok(()) => left_in.push(entry.id),
@@ -188,13 +239,21 @@ pub(crate) fn crown(state: &State, rules: &SlotRules, now: Timestamp) -> Vec<Eve
     };
     let members: Vec<_> = members.iter().map(|entry| entry.id).collect();
     let rounds = state.rounds(slot);
-    let compared = members.len() == 1 || !rounds.is_empty();
-    let Some(leader) = leader(&members, rounds).filter(|_| compared) else {
+    if members.len() > 1 && rounds.is_empty() {
         return Vec::new();
+    }
+    let mut events: Vec<_> = confirmed_for(state, slot)
+        .filter(|entry| entry.hold.is_some())
+        .map(|entry| Event::SlotMissed {
+            entry: entry.id,
+            slot,
+        })
+        .collect();
+    let Some(leader) = leader(&members, rounds) else {
+        return events;
     };
 
     let mut holders = vec![leader];
-    let mut events = Vec::new();
     for &entry in members.iter().filter(|&&entry| entry != leader) {
         let behind = mean_score(leader, rounds) - mean_score(entry, rounds);
         if rounds.len() >= rules.max_rounds && behind <= rules.tie_gap {

@@ -1,12 +1,13 @@
 //! The model track as the events have left it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Hashes;
 
 use super::draw::{DrawKind, OpenDraw, Round};
-use super::entry::Entry;
+use super::entry::{Entry, Stage};
 use super::ids::{DrawNumber, EntryId};
 use super::index::Index;
 use crate::common::{Coldkey, Hotkey};
@@ -40,6 +41,28 @@ pub struct State {
     pub last_cycle: BTreeMap<DrawKind, Timestamp>,
     /// Each pool version that the owner has activated, and its start, in order.
     pub pool_versions: Vec<(Timestamp, String)>,
+    /// Each entry whose departure or rejection can still be undone.
+    pub(crate) ended: BTreeMap<EntryId, Ended>,
+    pub(crate) kept_attempts: BTreeMap<EntryId, KeptAttempt>,
+}
+
+/// What an entry had before it left or was rejected.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Ended {
+    pub stage: Stage,
+    /// The sitting or former title that it had a part in.
+    pub title: Option<Title>,
+}
+
+/// An attempt that an entry loses through no fault of its own.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct KeptAttempt {
+    /// [`Stage::Confirmed`] if it has missed that slot. Otherwise a co-champion has left.
+    pub stage: Stage,
+    /// Places in the entry's results.
+    pub results: Range<usize>,
+    pub passed: Option<Timestamp>,
+    pub restarted: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,6 +115,18 @@ impl State {
             Some((latest, rounds)) if *latest == slot => rounds,
             _ => &[],
         }
+    }
+
+    /// Whether the entry was confirmed for this slot, and can have that evidence back.
+    pub(crate) fn has_missed(&self, entry: &Entry, slot: Timestamp) -> bool {
+        self.kept_attempt(entry)
+            .is_some_and(|kept| kept.stage == Stage::Confirmed { slot })
+    }
+
+    /// `None` once the entry has left, is rejected or has won a title.
+    pub(crate) fn kept_attempt(&self, entry: &Entry) -> Option<&KeptAttempt> {
+        let can_go_on = entry.stage.is_open() || matches!(entry.stage, Stage::NotBetter { .. });
+        self.kept_attempts.get(&entry.id).filter(|_| can_go_on)
     }
 
     /// The time from which a slot's rounds may be played.

@@ -130,6 +130,21 @@ impl State {
         other.or_else(|| Some((Matter::Award, self.crowned(subject, rules)?)))
     }
 
+    /// The entries that have a title or a paid place.
+    pub fn placed<'a>(&'a self, rules: &'a Rules) -> impl Iterator<Item = Subject> {
+        self.ever_crowned()
+            .filter(|&subject| self.crowned(subject, rules).is_some())
+    }
+
+    fn ever_crowned(&self) -> impl Iterator<Item = Subject> {
+        let titles = self.model.title.iter().chain(&self.model.former_titles);
+        let holders = titles.flat_map(|title| &title.holders);
+        let reigns = self.engine.reigns.iter();
+        holders
+            .map(|&id| Subject::Model(id))
+            .chain(reigns.map(|reign| Subject::Engine(reign.entry)))
+    }
+
     /// When it won the title, if it has a paid place.
     fn crowned(&self, subject: Subject, rules: &Rules) -> Option<Timestamp> {
         let former_places = rules.shares.places.len().saturating_sub(1);
@@ -190,19 +205,9 @@ impl State {
 
     /// The awards that are on hold. No approval of one counts, or is passed on to validators.
     pub fn withheld(&self, rules: &Rules) -> Vec<Award> {
-        let holders = self
-            .model
-            .title
-            .iter()
-            .chain(&self.model.former_titles)
-            .flat_map(|title| &title.holders);
-        let engines = self
-            .engine
-            .reigns
-            .iter()
-            .map(|reign| Subject::Engine(reign.entry));
-        let subjects = holders.map(|&id| Subject::Model(id)).chain(engines);
-        let withheld = subjects.filter(|&subject| self.is_withheld(subject, rules));
+        let withheld = self
+            .ever_crowned()
+            .filter(|&subject| self.is_withheld(subject, rules));
         withheld
             .filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH))
             .collect()

@@ -44,6 +44,15 @@ impl Case<'_> {
             Correction::Requeue(Engine(id)) => {
                 self.requeue_engine(self.engine(id)?).map(Event::of_engines)
             }
+            Correction::Reinstate(Model(id)) => {
+                self.reinstate_model(self.model(id)?).map(Event::of_models)
+            }
+            Correction::Reinstate(Engine(id)) => self
+                .reinstate_engine(self.engine(id)?)
+                .map(Event::of_engines),
+            Correction::LiftStrike(Model(id)) if self.has_lost_title_to_strikes(id) => {
+                self.reinstate_model(self.model(id)?).map(Event::of_models)
+            }
             Correction::LiftStrike(Model(id)) => {
                 lift_run_strike(self.model(id)?).map(Event::of_models)
             }
@@ -101,7 +110,7 @@ impl Case<'_> {
         } else {
             DrawKind::First
         };
-        let again = (can_go_on && counts).then(|| self.draw_again(entry.id, lost));
+        let again = (can_go_on && counts).then(|| model::draw_again(entry.id, lost, self.now));
         Ok([model::Event::Voided {
             entry: entry.id,
             draw,
@@ -111,65 +120,26 @@ impl Case<'_> {
         .collect())
     }
 
-    fn draw_again(&self, entry: EntryId, lost: DrawKind) -> model::Event {
-        match lost {
-            DrawKind::Confirmation => model::Event::Passed {
-                entry,
-                confirm_after: self.now,
-            },
-            _ => model::Event::Restarted { entry },
-        }
-    }
-
-    /// The beaten title comes back, and the slot's entries play fresh rounds. One whose evidence is
-    /// void must earn it again first.
     fn reopen_model_slot(
         &self,
         slot: Timestamp,
         with: Option<EntryId>,
     ) -> Result<Vec<model::Event>, OrderError> {
-        if let Some(late) = with.map(|id| self.model(id)).transpose()? {
-            if !matches!(late.stage, Stage::Confirmed { slot: own } if own > slot) {
+        let state = &self.state.model;
+        match with.map(|id| self.model(id)).transpose()? {
+            Some(late) if state.has_missed(late, slot) => {}
+            Some(late) if !matches!(late.stage, Stage::Confirmed { slot: own } if own > slot) => {
                 return Err(OrderError::CannotJoin);
-            } else if after(late.made, self.rules.slot.cutoff_s) > slot {
+            }
+            Some(late) if after(late.made, self.rules.slot.cutoff_s) > slot => {
                 return Err(OrderError::CommittedAfterCutoff);
             }
-        }
-        let standing = |entry: &Entry| {
-            let is_waiting = matches!(entry.stage, Stage::Confirmed { .. });
-            let played = entry.slot == Some(slot)
-                && (is_waiting || matches!(entry.stage, Stage::Champion | Stage::NotBetter { .. }));
-            if played || with == Some(entry.id) {
-                let confirmed = model::Event::Confirmed {
-                    entry: entry.id,
-                    slot,
-                };
-                Some(
-                    entry
-                        .lost_draw()
-                        .map_or(confirmed, |lost| self.draw_again(entry.id, lost)),
-                )
-            } else {
-                // Its evidence is against holders who may not be.
-                (is_waiting || entry.is_under_way())
-                    .then_some(model::Event::Restarted { entry: entry.id })
+            None if state.entries.values().all(|entry| entry.slot != Some(slot)) => {
+                return Err(OrderError::NoSlotEntries);
             }
-        };
-        if with.is_none()
-            && self
-                .state
-                .model
-                .entries
-                .values()
-                .all(|entry| entry.slot != Some(slot))
-        {
-            return Err(OrderError::NoSlotEntries);
+            _ => {}
         }
-        let standings = self.state.model.entries.values().filter_map(standing);
-        Ok([model::Event::SlotReopened { slot }]
-            .into_iter()
-            .chain(standings)
-            .collect())
+        Ok(model::reopen_slot(state, slot, with, self.now))
     }
 
     fn requeue_engine(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, OrderError> {
@@ -181,7 +151,10 @@ impl Case<'_> {
         }
     }
 
-    fn lift_copy_strike(&self, entry: &engine::Entry) -> Result<Vec<engine::Event>, OrderError> {
+    pub(super) fn lift_copy_strike(
+        &self,
+        entry: &engine::Entry,
+    ) -> Result<Vec<engine::Event>, OrderError> {
         let strikes = self.state.engine.strikes(&entry.commitment.hotkey).len();
         let ends_pause = strikes <= self.rules.engine.title.pause_from_strike;
         let lifted = engine::Event::StrikeLifted {

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::case::Case;
 use super::error::{MAX_REASON_CHARS, OrderError};
 use crate::common::Competition;
+use crate::engine;
 use crate::event::Event;
 use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
 use crate::rulebook::Rules;
@@ -62,6 +63,13 @@ impl Order {
                 case.engine(*entry)?;
             }
             Act::Correct(correction) => effects = case.correct(*correction)?,
+            Act::ConfirmRulebook(track) => {
+                state
+                    .engine
+                    .champion()
+                    .ok_or(OrderError::NothingToConfirm)?;
+                effects.push(Event::Engine(engine::Event::ChangeConfirmed(track.clone())));
+            }
             // Draws that are on record keep their version.
             Act::ActivatePool { starts, .. } => *starts = now.max(*starts),
         }

@@ -39,7 +39,9 @@ pub enum OrderError {
     NoSlot,
     #[error("only the latest slot can be decided again")]
     NotLatestSlot,
-    #[error("only an entry of this track that is confirmed for a later slot can join")]
+    #[error(
+        "only an entry of this track that has missed the slot, or is confirmed for a later one, can join"
+    )]
     CannotJoin,
     #[error("it was committed after that slot's cutoff")]
     CommittedAfterCutoff,
@@ -49,4 +51,10 @@ pub enum OrderError {
     NoSlotEntries,
     #[error("its crowning is undone already")]
     AlreadyUndone,
+    #[error("it has no rejection or lost title to undo; requeue it to have it start again")]
+    NothingToUndo,
+    #[error("its latest sessions would end its title again; void them first")]
+    StillNotValid,
+    #[error("no change of the rulebook waits for a confirmation")]
+    NothingToConfirm,
 }

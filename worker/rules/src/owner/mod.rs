@@ -7,6 +7,7 @@ mod case;
 mod correction;
 mod effects;
 mod error;
+mod reinstate;
 mod ruling;
 
 pub use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};

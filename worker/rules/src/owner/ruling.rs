@@ -18,6 +18,7 @@ impl Case<'_> {
         match subject {
             Subject::Model(id) => self
                 .rule_on_model(self.model(id)?, matter, verdict)
+                .map(|events| model::with_departures_followed(&self.state.model, events, self.now))
                 .map(Event::of_models),
             Subject::Engine(id) => self
                 .rule_on_engine(self.engine(id)?, matter, verdict)
@@ -47,6 +48,7 @@ impl Case<'_> {
             (Verdict::Reject, _) => Review::Reject(reason),
         };
         Some(model::review(
+            &self.state.model,
             entry,
             &review,
             &self.rules.for_models(),

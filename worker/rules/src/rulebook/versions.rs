@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::review::ReviewRules;
 use super::shares::{self, KeepAliveRules, ShareRules};
 use crate::common::{FaultRules, QueueRules, SettingError, before};
-use crate::engine::{self, EngineRules};
+use crate::engine::{self, EngineRules, Track};
 use crate::model::copies::CopyRules;
 use crate::model::{self, DrawKind, ScreeningRules, SlotRules, StageRules};
 
@@ -43,6 +43,40 @@ impl Rulebook {
         }
     }
 
+    /// This logged rulebook after the owner's edit. What was in force before `from` stays, so an edit
+    /// to the version in force becomes a new version that starts then.
+    pub fn amended(&self, edited: &Self, from: Timestamp) -> Self {
+        let in_force = self.at(from);
+        let wanted = edited.at(from);
+        let as_of = |starts| Rules {
+            starts,
+            ..wanted.clone()
+        };
+        let mut versions = self.versions.clone();
+        if as_of(in_force.starts) == *in_force {
+            versions.retain(|version| version.starts <= from);
+        } else {
+            versions.retain(|version| version.starts < from);
+            versions.push(as_of(from));
+        }
+        let later = edited.versions.iter().filter(|later| later.starts > from);
+        versions.extend(later.cloned());
+        Self {
+            published: self.published.clone(),
+            versions,
+        }
+    }
+
+    /// The first engine track, in force or to come, that waits for the owner's confirmation.
+    pub fn unconfirmed(&self, state: &engine::State, now: Timestamp) -> Option<&Track> {
+        let later = self.versions.iter().filter(|later| later.starts > now);
+        [self.at(now)]
+            .into_iter()
+            .chain(later)
+            .filter_map(|rules| rules.engine.live_track())
+            .find(|track| state.awaits_confirmation_of(track))
+    }
+
     pub fn versions(&self) -> &[Rules] {
         &self.versions
     }
@@ -63,7 +97,7 @@ impl TryFrom<Vec<Rules>> for Rulebook {
     }
 }
 
-/// One version of the rules. A setting that it leaves out has its published value.
+/// One version of the rules, whole. The default is the published one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
@@ -99,6 +133,7 @@ impl Rules {
 
     pub(crate) fn for_engines(&self) -> engine::TrackRules<'_> {
         engine::TrackRules {
+            starts: self.starts,
             engine: &self.engine,
             queue: &self.queue,
             faults: &self.faults,

@@ -25,8 +25,14 @@ pub struct EngineTrack {
     /// Each digest's parents.
     #[serde(skip_serializing)]
     pub(super) derived: BTreeMap<Digest, Vec<Digest>>,
+    /// Each digest's parents, with the hotkeys whose best images set the line.
+    #[serde(skip_serializing)]
+    pub(super) derived_hk: BTreeMap<Digest, BTreeMap<Digest, Vec<Hotkey>>>,
+    /// Each image's best score ever.
     #[serde(skip_serializing)]
     pub(super) held_scores: BTreeMap<Digest, Option<f64>>,
+    #[serde(skip_serializing)]
+    pub(super) low_scores: BTreeMap<Digest, Option<f64>>,
 }
 
 /// Validators reject the file if it has any other key.

@@ -3,7 +3,7 @@
 //! The file knows an image by its digest alone. Its name, and its miner's UID and coldkey, come with
 //! the first snapshot of the chain.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -11,8 +11,8 @@ use super::engine_file::{EngineTrack, Row};
 use super::takeover::Takeover;
 use crate::common::{Coldkey, Digest, Hotkey, ImageRef, Metagraph, cut};
 use crate::engine::{
-    Commitment, CopyFindings, EntryId, Estimate, Event, Measurement, Pause, Track, TrackSetup,
-    Verdict,
+    Commitment, CopyFindings, EntryId, Estimate, Event, InheritedLines, Measurement, Pause, Track,
+    TrackSetup, Verdict,
 };
 use crate::rulebook::Rules;
 
@@ -58,6 +58,7 @@ pub(super) fn add(
     importer.events.push((last, Event::SetupChanged(setup)));
     importer.entries();
     importer.results();
+    importer.lines();
     importer.reigns();
     importer.verdicts(rules);
     to.highest_block = to.highest_block.max(last);
@@ -68,6 +69,14 @@ pub(super) fn add(
                 crate::event::Event::Engine(event.clone()),
             )
         }));
+}
+
+fn parent_claims(
+    parents: &BTreeMap<Digest, Vec<Hotkey>>,
+) -> impl Iterator<Item = (&Digest, &Hotkey)> {
+    parents
+        .iter()
+        .flat_map(|(digest, hotkeys)| hotkeys.iter().map(move |hotkey| (digest, hotkey)))
 }
 
 impl Importer<'_> {
@@ -118,7 +127,9 @@ impl Importer<'_> {
             .first_seen
             .iter()
             .map(|(digest, (_, hotkey))| (digest, hotkey));
-        for (digest, hotkey) in seen.chain(&track.owners).chain(crowned).chain(struck) {
+        let parents = track.derived_hk.values().flat_map(parent_claims);
+        let claims = seen.chain(&track.owners).chain(crowned).chain(struck);
+        for (digest, hotkey) in claims.chain(parents) {
             claim(digest, hotkey, 0);
         }
         if let Some(challenger) = &track.challenger {
@@ -170,16 +181,10 @@ impl Importer<'_> {
         let track = self.track;
         let mut sessions = BTreeMap::<_, Vec<(u64, Result<f64, String>)>>::new();
         if let Some(champion) = &track.champion {
-            let held = track
-                .held_scores
-                .get(&champion.digest)
-                .copied()
-                .flatten()
-                .unwrap_or(champion.score);
             sessions
                 .entry(&champion.digest)
                 .or_default()
-                .push((champion.crowned_block, Ok(held.min(champion.score))));
+                .push((champion.crowned_block, Ok(champion.score)));
         }
         if let Some(challenger) = &track.challenger {
             let scores = challenger
@@ -213,11 +218,7 @@ impl Importer<'_> {
             let Some(entry) = self.owner(digest) else {
                 continue;
             };
-            let parents = track.derived.get(digest).into_iter().flatten();
-            let copies = CopyFindings {
-                declared: parents.filter_map(|parent| self.owner(parent)).collect(),
-                ..CopyFindings::default()
-            };
+            let copies = CopyFindings::default();
             for (block, score) in sessions {
                 let measurement = self.measurement(block, score);
                 self.events
@@ -228,6 +229,35 @@ impl Importer<'_> {
                 (block, Event::Reviewed { entry }),
                 (block, Event::CopiesChecked { entry, copies }),
             ]);
+        }
+    }
+
+    fn lines(&mut self) {
+        let track = self.track;
+        let block = track.highest_block();
+        for ((digest, _), &entry) in &self.ids {
+            let score = |scores: &BTreeMap<Digest, Option<f64>>| {
+                let score = scores.get(digest).copied().flatten();
+                score.filter(|score| *score > 0.0)
+            };
+            let by_digest = track.derived.get(digest).into_iter().flatten();
+            let by_hotkey = track.derived_hk.get(digest).into_iter();
+            let by_hotkey = by_hotkey.flat_map(parent_claims);
+            let parents: BTreeSet<_> = by_digest
+                .filter_map(|parent| self.owner(parent))
+                .chain(by_hotkey.filter_map(|(parent, hotkey)| self.id(parent, hotkey)))
+                .collect();
+            let lines = InheritedLines {
+                best_score: score(&track.held_scores),
+                lowest_score: score(&track.low_scores),
+                parents: parents.into_iter().collect(),
+            };
+            // Anyone can commit a digest, but its scores are its owner's.
+            let is_owner = self.owner(digest).is_none_or(|owner| owner == entry);
+            if is_owner && lines != InheritedLines::default() {
+                self.events
+                    .push((block, Event::LinesInherited { entry, lines }));
+            }
         }
     }
 

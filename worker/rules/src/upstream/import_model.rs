@@ -88,6 +88,7 @@ pub(super) fn add(
                     Event::Withdrawn {
                         entry: id(key)?,
                         how: Departure::Changed,
+                        may_return: false,
                     },
                 ));
             }
@@ -330,7 +331,14 @@ impl Importer<'_> {
                 } else {
                     Departure::Changed
                 };
-                events.push((now, Event::Withdrawn { entry, how }));
+                events.push((
+                    now,
+                    Event::Withdrawn {
+                        entry,
+                        how,
+                        may_return: false,
+                    },
+                ));
             }
         }
         if let Some(row) = row(&["review_flag"]) {

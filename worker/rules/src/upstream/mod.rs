@@ -9,6 +9,7 @@ mod export_model;
 mod import_engine;
 mod import_model;
 mod inherited;
+mod left_out;
 mod model_file;
 mod state_file;
 mod takeover;
@@ -21,6 +22,7 @@ use crate::state::State;
 
 pub use engine_file::EngineTrack;
 pub(crate) use inherited::admit;
+pub use left_out::{engine_fields_left_out, model_fields_left_out};
 pub use model_file::ModelTrack;
 pub use state_file::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE, Seconds, StateFile, VERSION};
 pub use takeover::{Takeover, TakeoverError};

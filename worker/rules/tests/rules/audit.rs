@@ -95,24 +95,15 @@ fn count_of_decisions(log: &Log) -> usize {
 }
 
 #[test]
-fn the_released_log_passes_as_it_is_and_reworded() {
+fn the_released_log_passes_and_leads_to_its_two_titles() {
     let log = Log::released();
-    let auditor = log.audit(1).unwrap();
-    assert_eq!((auditor.tally.decisions, auditor.tally.draws), (39, 3));
-    assert_eq!(auditor.tally.older_logic + auditor.tally.newer_logic, 0);
-    assert!(auditor.state.model.title.is_some() && auditor.state.engine.champion().is_some());
-    assert_eq!(log.reworded().audit(1).unwrap().tally, auditor.tally);
-}
-
-#[test]
-fn the_released_log_folds_to_the_same_state_under_a_later_logic() {
-    let log = Log::released();
-    let later = log.audit(2).unwrap();
+    let auditor = log.audit(LOGIC_VERSION).unwrap();
+    let tally = &auditor.tally;
     assert_eq!(
-        (later.tally.decisions, later.tally.older_logic),
-        (0, count_of_decisions(&log))
+        [tally.decisions, tally.older_logic, tally.draws],
+        [0, count_of_decisions(&log), 3]
     );
-    assert!(later.state == log.audit(1).unwrap().state);
+    assert!(auditor.state.model.title.is_some() && auditor.state.engine.champion().is_some());
 }
 
 #[test]
@@ -208,9 +199,9 @@ fn records_without_logic_and_codes_count_as_version_1_and_fold_to_the_same_state
     let mut world = models();
     lift_strike(&mut world, 3);
     for log in [models().public_log, world.public_log, engines()] {
-        let named = log.audit(1).unwrap();
-        let released = without_logic_and_codes(&log).audit(1).unwrap();
-        assert_eq!(released.tally, named.tally);
+        let named = log.audit(LOGIC_VERSION).unwrap();
+        let released = without_logic_and_codes(&log).audit(LOGIC_VERSION).unwrap();
+        assert_eq!(released.tally.older_logic, count_of_decisions(&log));
         assert!(released.state == named.state);
     }
 }

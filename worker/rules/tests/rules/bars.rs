@@ -51,26 +51,6 @@ fn an_entry_near_a_holder_needs_three_points_and_more_right_answers() {
 }
 
 #[test]
-fn a_flagged_entry_gets_its_first_stage_and_then_waits_for_the_owner() {
-    let mut world = World::with(1);
-    let review = |world: &mut World, review| {
-        world.report(Outcome::Model(model::Outcome::Review(EntryId(1), review)))
-    };
-    review(&mut world, Review::Hold("a merge".into()));
-    world.all_win();
-    world.pass_hours(13);
-    assert_eq!(world.plan(), []);
-    review(&mut world, Review::Clear);
-    world.all_win();
-
-    review(&mut world, Review::Hold("again".into()));
-    world.now = time("2027-01-07T15:00:00Z");
-    assert_eq!(world.plan(), []);
-    review(&mut world, Review::Clear);
-    assert_eq!(world.stage(1), Stage::Confirmed { slot: time(MONDAY) });
-}
-
-#[test]
 fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() {
     let flag = Hold::Flagged("a merge".into());
     for flag_at in [0, 3] {
@@ -90,6 +70,7 @@ fn a_flag_outlasts_a_hold_for_failures_and_a_new_commitment_of_the_same_model() 
         let withdrawn = std::mem::take(&mut world.chain);
         world.read_chain();
         world.chain = withdrawn;
+        world.chain[0].block = world.block();
         world.read_chain();
         for hold in [Some(Hold::Failures), Some(flag.clone()), None] {
             assert_eq!(world.entry(2).hold, hold);

@@ -24,6 +24,7 @@ fn engine(track: &str, image: &str) -> String {
 /// The competition's field, written again from what was read.
 fn entered(fields: &[&str]) -> String {
     match read(fields).unwrap().unwrap() {
+        Submission::Void => panic!("it is void"),
         Submission::Model(model) => model.commitment_text(),
         Submission::Engine { track, image } => image.commitment_text(&track).unwrap(),
     }

@@ -139,6 +139,8 @@ impl Lab {
         self.world.pass_hours(12);
         self.world.all_win();
         self.world.now = time(THURSDAY);
+        // Past the wait for any review.
+        self.world.pass_hours(12);
         self.world.end_slot();
     }
 

@@ -16,7 +16,7 @@ fn model(id: u32) -> Subject {
 }
 
 impl World {
-    fn order(&mut self, act: Act) -> Result<(), OrderError> {
+    pub fn order(&mut self, act: Act) -> Result<(), OrderError> {
         let order = Order {
             act,
             reason: "why".into(),
@@ -26,7 +26,7 @@ impl World {
         Ok(())
     }
 
-    fn rule(&mut self, id: u32, verdict: Verdict) -> Result<(), OrderError> {
+    pub fn rule(&mut self, id: u32, verdict: Verdict) -> Result<(), OrderError> {
         self.order(self.ruling(id, verdict))
     }
 
@@ -54,7 +54,7 @@ impl World {
         }))
     }
 
-    fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), OrderError> {
+    pub fn redecide(&mut self, slot: &str, with: Option<u32>) -> Result<(), OrderError> {
         let track = Competition::Generalist;
         let slot = time(slot);
         let with = with.map(model);
@@ -71,7 +71,7 @@ impl World {
     }
 
     /// Entry 2 has beaten entry 3 at Monday's slot, on draw 5, and has dethroned entry 1.
-    fn after_two_slots() -> Self {
+    pub fn after_two_slots() -> Self {
         let mut world = Self::with_champion();
         world.enter(3);
         world.all_win();

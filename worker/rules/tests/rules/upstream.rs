@@ -448,3 +448,48 @@ fn the_forecast_follows_the_hourly_budget() {
     );
     assert_eq!(turns[8].slot, time(THURSDAY));
 }
+
+#[test]
+fn an_import_keeps_the_lines_that_parents_set() {
+    let digest = |image: u8| format!("{image:064x}");
+    let hotkey = |uid| Hotkey::from_account(&[uid; 32]);
+    let result = |image, score| json!({"digest": digest(image), "track": "dm-all", "ok": true, "score": score});
+    // Image 1 is the parent of image 2. Only `derived_hk` knows image 3, the parent of image 4.
+    let track = json!({
+        "first_seen": {digest(1): [1, hotkey(1)], digest(2): [2, hotkey(2)], digest(4): [4, hotkey(4)]},
+        "results": {digest(1): result(1, 4.672), digest(2): result(2, 5.1)},
+        "held_scores": {digest(1): 4.814, digest(3): 2.0},
+        "low_scores": {digest(1): 4.5},
+        "derived": {digest(2): [digest(1)]},
+        "derived_hk": {digest(4): {digest(3): [hotkey(3)]}},
+    });
+    let file = serde_json::from_value(json!({"version": 1, "tracks": {"dm-all": track}})).unwrap();
+    let rules = Rules::default();
+    let mut state = State::default();
+    for (at, event) in take_over(None, Some(&file), &rules, time(START))
+        .unwrap()
+        .events
+    {
+        state.apply(at, &event);
+    }
+
+    let track = rules.engine.live_track().unwrap();
+    let entry = |image| {
+        let mut entries = state.engine.entries.values();
+        entries
+            .find(|entry| entry.digest().as_str() == digest(image))
+            .unwrap()
+    };
+    let line = |child, runs: &[engine::ParentRun]| {
+        let lines = engine::parent_lines(&state.engine, entry(child), runs, track);
+        format!("{:.3}", lines[0].score)
+    };
+    let slow_run = engine::ParentRun {
+        parent: entry(1).id,
+        score: Some(4.0),
+    };
+    assert_eq!(
+        [line(2, &[]), line(2, &[slow_run]), line(4, &[])],
+        ["5.182", "4.844", "2.153"]
+    );
+}

@@ -114,7 +114,8 @@ async fn adopt_all(
     check_pool_versions(context, losses)?;
     retake_fingerprints(context, losses).await?;
     relist_images(context, losses).await?;
-    if configured != context.config.rulebook {
+    let logged = &context.config.rulebook;
+    if logged.amended(&configured, context.clock.now()) != *logged {
         tracing::warn!(
             "the config's rulebook is not the log's latest, and `run` would go back to it"
         );

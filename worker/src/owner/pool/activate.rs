@@ -10,7 +10,7 @@ use sealed_pools::{DrawSeed, Evaluation, Pool};
 
 use crate::exit;
 use crate::owner::context::OwnerContext;
-use crate::owner::orders::{GivenOrder, give_order};
+use crate::owner::orders::{GivenOrder, Proposal};
 use crate::pools::{Pools, pool_folder};
 
 pub fn activate_pool(
@@ -30,12 +30,7 @@ pub fn activate_pool(
             &pool_folder(&dir, &context.config),
         ))?;
     }
-    give_order(
-        context,
-        Act::ActivatePool { version, starts },
-        reason,
-        is_dry_run,
-    )
+    Proposal::new(context, Act::ActivatePool { version, starts }, reason)?.give(context, is_dry_run)
 }
 
 /// Its version, if the pool in `dir` can follow the one in force.

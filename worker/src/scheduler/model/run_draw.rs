@@ -168,12 +168,9 @@ impl<'a> DrawRun<'a> {
                 Err(fault) => return Ok(Err(RunResult::BaseFailed(fault))),
             }
         }
-        for parent in self
-            .state
-            .model
-            .parents(entry)
-            .filter(|_| part != Part::Holder)
-        {
+        // In a slot, a parent is a bar only if it is a member, and then it answers anyway.
+        let parents = self.state.model.parents(entry);
+        for parent in parents.filter(|_| part == Part::Challenger) {
             let Some(package) = &parent.package else {
                 continue;
             };
@@ -183,7 +180,7 @@ impl<'a> DrawRun<'a> {
             {
                 Ok(parent) => contender.parents.push(parent),
                 Err(Fault::Host) => return Ok(Err(RunResult::Failed(Fault::Host))),
-                // A parent that its miner has deleted or broken holds no other entry up.
+                // A parent that its miner has deleted or broken holds no draw up. The rules flag its child.
                 Err(Fault::Miner | Fault::Unknown) => {}
             }
         }

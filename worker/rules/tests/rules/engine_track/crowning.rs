@@ -348,6 +348,7 @@ fn a_version_with_another_reference_drops_all_results_and_the_title_at_its_start
     arena.until("2027-01-06T23:59:59Z");
     assert_eq!(arena.champion(), Some(1));
 
+    arena.confirm_rulebook();
     arena.image(1).speed = 3.0;
     arena.until("2027-01-07T00:00:00Z");
     assert!(arena.engine().reigns.is_empty() && arena.entry(1).is_reviewed);

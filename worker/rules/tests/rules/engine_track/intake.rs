@@ -119,10 +119,13 @@ fn a_challenger_that_withdraws_is_not_crowned_and_starts_anew_if_it_returns() {
 #[test]
 fn writing_the_same_commitment_again_moves_nothing() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
-    let before = arena.state.clone();
-    arena.commit(1, 1);
+    let mut expected = arena.state.clone();
+    let block = arena.commit(1, 1).commitment_block;
     arena.cycle();
-    assert!(arena.state == before);
+    for entry in expected.engine.entries.values_mut() {
+        entry.written_block = block;
+    }
+    assert!(arena.state == expected);
     arena.commit(1, 1).uid = 40;
     arena.cycle();
     assert_eq!(arena.engine().champion().unwrap().1.commitment.uid, 40);
@@ -136,6 +139,8 @@ fn a_version_with_another_track_ends_the_old_tracks_entries() {
     ];
     let mut arena = Arena::under(versions);
     arena.enter(1, 2.0);
+    arena.until(TUESDAY);
+    arena.confirm_rulebook();
     arena.until(FRIDAY);
     assert_eq!(
         (arena.champion(), arena.stage(1)),

@@ -3,6 +3,7 @@
 pub mod arena;
 mod batches;
 mod crowning;
+mod departures;
 mod faults;
 mod intake;
 mod orders;

@@ -2,31 +2,34 @@
 
 use reax_rules::Blamed;
 use reax_rules::engine::{Review, Stage};
-use reax_rules::owner::{Act, Correction, Order, Subject};
+use reax_rules::owner::{Act, Correction, Order, OrderError, Subject};
 use reax_rules::{Competition, Outcome};
 
 use super::arena::*;
 
 impl Arena {
-    fn subject(&self, image: u32) -> Subject {
+    pub fn subject(&self, image: u32) -> Subject {
         Subject::Engine(self.entry(image).id)
     }
 
-    fn correct(&mut self, correction: Correction) {
+    pub fn order(&mut self, act: Act) -> Result<(), OrderError> {
         let order = Order {
-            act: Act::Correct(correction),
+            act,
             reason: "why".into(),
         };
-        order
-            .events(&self.state, self.rulebook.at(self.now), self.now, 0)
-            .unwrap();
+        order.events(&self.state, self.rulebook.at(self.now), self.now, 0)?;
         self.report(&Outcome::Order {
             order,
             block: self.chain.block,
         });
+        Ok(())
     }
 
-    fn void_latest(&mut self, image: u32) {
+    fn correct(&mut self, correction: Correction) {
+        self.order(Act::Correct(correction)).unwrap();
+    }
+
+    pub fn void_latest(&mut self, image: u32) {
         let result = self.entry(image).measurements.last().unwrap().session;
         self.correct(Correction::Void {
             subject: self.subject(image),

@@ -271,6 +271,6 @@ impl Simulation<'_> {
         assert!(
             self.miners.hotkeys > 500 && counts["crowning"] > 9 && counts["engine crowning"] > 4
         );
-        assert_eq!(counts.len(), 14, "every kind of trouble came up");
+        assert_eq!(counts.len(), 18, "every kind of trouble came up");
     }
 }

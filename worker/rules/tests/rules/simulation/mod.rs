@@ -3,6 +3,7 @@
 mod checks;
 mod miners;
 mod published;
+mod slips;
 mod worker;
 
 use std::collections::{BTreeMap, HashMap};
@@ -25,6 +26,9 @@ const DAYS: i64 = 90;
 
 struct Simulation<'a> {
     rng: ChaCha8Rng,
+    slip_rng: ChaCha8Rng,
+    /// The checks of each event would take a slip's for real ones.
+    is_slipping: bool,
     rulebook: Rulebook,
     pool: &'a Pool,
     miners: Miners,
@@ -88,7 +92,9 @@ impl Simulation<'_> {
     }
 
     fn record(&mut self, event: Event) {
-        self.check(&event);
+        if !self.is_slipping {
+            self.check(&event);
+        }
         self.stored
             .push((self.now(), serde_json::to_string(&event).unwrap()));
         self.state.apply(self.now(), &event);
@@ -145,6 +151,7 @@ impl Simulation<'_> {
                     next_hour += minutes(60);
                 }
                 self.report(Outcome::Snapshot(self.miners.chain.clone()));
+                self.slip_now_and_then();
             }
             match plan(&self.state, &self.rulebook, self.now())
                 .into_iter()
@@ -199,6 +206,8 @@ fn ninety_days_keep_every_promise() {
     };
     let mut simulation = Simulation {
         rng: ChaCha8Rng::seed_from_u64(seed),
+        slip_rng: ChaCha8Rng::seed_from_u64(!seed),
+        is_slipping: false,
         rulebook: Rulebook::try_from(vec![rules, later]).unwrap(),
         pool: &pool,
         miners: Miners::default(),

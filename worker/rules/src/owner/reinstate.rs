@@ -1,0 +1,63 @@
+//! Which entries the owner may reinstate.
+
+use super::case::Case;
+use super::error::OrderError;
+use crate::{engine, model};
+
+impl Case<'_> {
+    pub(super) fn has_lost_title_to_strikes(&self, id: model::EntryId) -> bool {
+        self.had_title(id) && self.model(id).is_ok_and(model::Entry::is_struck_out)
+    }
+
+    fn had_title(&self, id: model::EntryId) -> bool {
+        let ended = self.state.model.ended.get(&id);
+        ended.is_some_and(|ended| ended.title.is_some())
+    }
+
+    pub(super) fn reinstate_model(
+        &self,
+        entry: &model::Entry,
+    ) -> Result<Vec<model::Event>, OrderError> {
+        let state = &self.state.model;
+        // An exact copy has had no other copy check, so it must be admitted again.
+        let is_unchecked = entry.copy_of.is_some() && !self.had_title(entry.id);
+        if entry.stage == model::Stage::Withdrawn {
+            return Err(OrderError::NotCommitted);
+        } else if is_unchecked || !state.ended.contains_key(&entry.id) {
+            return Err(OrderError::NothingToUndo);
+        }
+        let lifted = model::Event::StrikeLifted { entry: entry.id };
+        let mut events = Vec::from_iter(entry.is_struck_out().then_some(lifted));
+        let rules = &self.rules.slot;
+        events.extend(model::reinstate(
+            state,
+            &events,
+            &[entry.id],
+            rules,
+            self.now,
+        ));
+        Ok(events)
+    }
+
+    pub(super) fn reinstate_engine(
+        &self,
+        entry: &engine::Entry,
+    ) -> Result<Vec<engine::Event>, OrderError> {
+        let state = &self.state.engine;
+        let has_lost_title = state.has_lost_title(entry.id);
+        let is_rejected =
+            entry.is_struck() || matches!(entry.stage, engine::Stage::Rejected { .. });
+        if !state.committed.contains(&entry.id) {
+            return Err(OrderError::NotCommitted);
+        } else if !has_lost_title && !(is_rejected && entry.stage_before_end.is_some()) {
+            return Err(OrderError::NothingToUndo);
+        } else if has_lost_title
+            && entry.not_valid_in_a_row() >= self.rules.engine.title.vacate_after
+        {
+            return Err(OrderError::StillNotValid);
+        }
+        let mut events = self.lift_copy_strike(entry).unwrap_or_default();
+        events.extend(engine::reinstate(state, entry, &self.rules.engine));
+        Ok(events)
+    }
+}

@@ -1,0 +1,255 @@
+//! Holders and challengers that leave, return, or are rejected and reinstated.
+
+use reax_rules::audit::LOGIC_VERSION;
+use reax_rules::model::{DrawKind, EntryId, RunResult, Stage};
+use reax_rules::owner::{Act, Correction, OrderError, Subject, Verdict};
+use reax_rules::*;
+
+use crate::world::*;
+
+impl World {
+    /// Takes in a snapshot that lacks this UID's row.
+    pub fn read_chain_without(&mut self, uid: u16) {
+        self.read_changed_chain(|chain| chain.neurons.retain(|neuron| neuron.uid != uid));
+    }
+
+    fn read_changed_chain(&mut self, change: impl FnOnce(&mut Metagraph)) {
+        let mut chain = self.metagraph();
+        change(&mut chain);
+        self.report(Outcome::Snapshot(chain));
+    }
+
+    fn reinstate(&mut self, id: u32) -> Result<(), OrderError> {
+        let subject = Subject::Model(EntryId(id));
+        self.order(Act::Correct(Correction::Reinstate(subject)))
+    }
+
+    /// Entries 1 and 2 share the title, and entry 3 has passed its first draw.
+    fn with_two_holders() -> Self {
+        let mut world = Self::at_slot(2);
+        for _ in 0..3 {
+            world.round(&[50.0, 50.0], 1.0);
+        }
+        world.end_slot();
+        world.enter(3);
+        world.all_win();
+        world
+    }
+
+    fn confirm_all(&mut self) {
+        self.all_win();
+        self.pass_hours(12);
+        self.all_win();
+    }
+
+    fn former_holders(&self) -> Vec<Vec<EntryId>> {
+        let titles = self.state.model.former_titles.iter();
+        titles.map(|title| title.holders.clone()).collect()
+    }
+
+    fn assert_audited(&self) {
+        assert!(self.public_log.audit(LOGIC_VERSION).unwrap().state == self.state);
+    }
+}
+
+#[test]
+fn a_snapshot_that_lacks_any_rows_changes_nothing_once_they_are_back() {
+    for missing in 1..8 {
+        let mut world = World::with_two_holders();
+        let before = world.state.model.clone();
+        world.read_changed_chain(|chain| {
+            chain
+                .neurons
+                .retain(|neuron| missing >> (neuron.uid - 1) & 1 == 0)
+        });
+        assert_ne!(world.state.model.entries, before.entries);
+        world.read_chain();
+        assert_eq!(world.state.model.entries, before.entries, "{missing:b}");
+        assert_eq!(world.state.model.title, before.title, "{missing:b}");
+        world.assert_audited();
+    }
+}
+
+#[test]
+fn a_commitment_that_was_written_again_has_left_for_good() {
+    let mut world = World::with_champion();
+    world.read_chain_without(1);
+    world.chain[0].block += 1;
+    world.read_chain();
+    assert_eq!((world.holders(), world.stage(3)), (vec![], Stage::Queued));
+}
+
+#[test]
+fn a_holder_cannot_hide_behind_a_newer_commitment_and_come_back() {
+    let mut world = World::with_champion();
+    world.read_changed_chain(|chain| {
+        chain.neurons[0].commitment_block = chain.block;
+        chain.neurons[0].submission = Some(Submission::Void);
+    });
+    world.read_chain();
+    assert_eq!(
+        (world.holders(), world.stage(1)),
+        (vec![], Stage::Withdrawn)
+    );
+}
+
+#[test]
+fn a_holder_returns_also_after_an_edit_of_its_inference_field() {
+    let mut world = World::with_champion();
+    world.chain[0].block = world.block();
+    world.read_chain();
+    world.read_chain_without(1);
+    world.read_chain();
+    assert_eq!(
+        (world.holders(), world.entry(1).commitment.block),
+        (vec![1], 0)
+    );
+}
+
+#[test]
+fn a_commitment_that_cannot_be_decoded_withdraws_nobody() {
+    let mut world = World::with_champion();
+    let before = world.state.clone();
+    world.read_changed_chain(|chain| {
+        for neuron in &mut chain.neurons {
+            neuron.submission = Some(Submission::Void);
+            neuron.commitment_block = 0;
+        }
+    });
+    assert!(world.state == before);
+}
+
+#[test]
+fn a_confirmation_that_the_holder_was_absent_from_is_drawn_again() {
+    let mut world = World::with_champion();
+    world.all_win();
+    world.pass_hours(12);
+    world.read_chain_without(1);
+    world.all_win();
+    world.read_chain();
+    let group = world.open();
+    assert_eq!(
+        (group.kind, group.holders),
+        (DrawKind::Confirmation, vec![EntryId(1)])
+    );
+}
+
+#[test]
+fn a_draw_that_lacks_a_holder_who_has_returned_counts_for_nobody() {
+    let mut world = World::with_champion();
+    world.read_chain_without(1);
+    world.open();
+    world.read_chain();
+    world.close([(2, over_base(9.0, 1.0))]);
+    assert_eq!(
+        (world.stage(2), world.entry(2).results.len()),
+        (Stage::Queued, 0)
+    );
+}
+
+#[test]
+fn a_crowning_on_a_title_that_only_seemed_vacant_is_undone() {
+    let mut world = World::with_champion();
+    world.read_chain_without(1);
+    world.confirm_all();
+    world.now = time(MONDAY);
+    world.end_slot();
+    assert_eq!(world.holders(), [2]);
+    world.read_chain();
+    assert_eq!((world.holders(), world.stage(2)), (vec![1], Stage::Queued));
+    assert_eq!(world.former_holders().len(), 0);
+    world.assert_audited();
+}
+
+#[test]
+fn a_holder_that_was_beaten_and_absent_at_the_slot_returns_to_a_former_place() {
+    let mut world = World::with_champion();
+    world.confirm_all();
+    world.now = time(MONDAY);
+    world.read_chain_without(1);
+    world.end_slot();
+    world.read_chain();
+    assert_eq!(
+        (world.holders(), world.stage(1)),
+        (vec![2], Stage::FormerChampion)
+    );
+    assert_eq!(world.former_holders(), [[EntryId(1)]]);
+}
+
+#[test]
+fn a_confirmed_entry_that_was_absent_from_its_slot_can_have_it_decided_again() {
+    let mut world = World::at_slot(2);
+    world.read_chain_without(2);
+    world.end_slot();
+    world.read_chain();
+    assert_eq!(world.stage(2), Stage::Queued);
+    world.redecide(THURSDAY, Some(2)).unwrap();
+    world.round(&[50.0, 60.0], 1.0);
+    world.end_slot();
+    assert_eq!(world.holders(), [2]);
+    world.assert_audited();
+}
+
+#[test]
+fn an_entry_starts_again_when_a_co_champion_leaves_between_its_draws() {
+    let leave: [fn(&mut World); 2] = [
+        |world| world.read_chain_without(2),
+        |world| world.rule(2, Verdict::Reject).unwrap(),
+    ];
+    for leave in leave {
+        let mut world = World::with_two_holders();
+        leave(&mut world);
+        assert_eq!(
+            (world.holders(), world.entry(3).evidence().count()),
+            (vec![1], 0)
+        );
+        assert_eq!(world.open().kind, DrawKind::First);
+    }
+}
+
+#[test]
+fn a_confirmation_is_not_judged_alone_if_a_co_champion_leaves_while_it_is_open() {
+    let mut world = World::with_two_holders();
+    world.pass_hours(12);
+    world.open();
+    world.read_chain_without(2);
+    world.close([(3, over_both((2.5, 1.0), (9.0, 1.0)))]);
+    assert_eq!(world.stage(3), Stage::Queued);
+}
+
+#[test]
+fn a_confirmed_entry_keeps_its_slot_when_a_co_champion_leaves() {
+    let mut world = World::with_two_holders();
+    world.pass_hours(12);
+    world.all_win();
+    world.read_chain_without(2);
+    assert_eq!(world.stage(3), Stage::Confirmed { slot: time(MONDAY) });
+}
+
+#[test]
+fn reinstating_undoes_the_rejection_of_a_holder_a_former_champion_and_a_challenger() {
+    for id in [1, 2, 4] {
+        let mut world = World::after_two_slots();
+        world.enter(4);
+        world.all_win();
+        let before = world.state.model.clone();
+        assert_eq!(world.reinstate(id), Err(OrderError::NothingToUndo));
+        world.rule(id, Verdict::Reject).unwrap();
+        world.reinstate(id).unwrap();
+        assert_eq!(world.state.model, before, "entry {id}");
+        world.assert_audited();
+    }
+}
+
+#[test]
+fn lifting_the_strike_that_ended_a_title_gives_the_title_back() {
+    let mut world = World::with_champion();
+    for _ in 0..3 {
+        world.run_draw([(1, RunResult::Failed(Fault::Miner))]);
+        world.pass_hours(1);
+    }
+    assert_eq!(world.holders(), [0; 0]);
+    let lift = Correction::LiftStrike(Subject::Model(EntryId(1)));
+    world.order(Act::Correct(lift)).unwrap();
+    assert_eq!(world.holders(), [1]);
+}
