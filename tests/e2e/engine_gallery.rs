@@ -435,7 +435,7 @@ fn docker_keeps_no_log_and_allows_no_core_file_of_either_engine() {
         assert!(
             limits
                 .iter()
-                .any(|limit| limit["Name"] == "core" && limit["Hard"] == 0),
+                .any(|limit| limit["Name"] == "core" && limit["Hard"] == 1),
             "{host}"
         );
     }

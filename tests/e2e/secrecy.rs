@@ -121,3 +121,12 @@ fn an_error_about_a_pool_row_names_its_line_and_quotes_none_of_it() {
         assert!(!log.contains(CANARY), "{log}");
     }
 }
+
+#[test]
+fn the_worker_has_the_core_limit_that_also_stops_a_piped_dump() {
+    let site = Site::new(SandboxKind::Process);
+    let limits = site.start().limits();
+    let mut lines = limits.lines();
+    let core = lines.find_map(|line| line.strip_prefix("Max core file size"));
+    assert_eq!(core.unwrap().split_whitespace().next(), Some("1"));
+}

@@ -93,6 +93,11 @@ impl Running {
         http(&self.address, "GET", path).1
     }
 
+    /// The text of its `/proc/PID/limits`.
+    pub fn limits(&self) -> String {
+        fs::read_to_string(format!("/proc/{}/limits", self.child.id())).unwrap()
+    }
+
     pub fn send_sigterm(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
     }

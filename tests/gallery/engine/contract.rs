@@ -41,7 +41,7 @@ pub fn check(token: &str) {
     };
     assert_eq!(
         (limit("Max open files"), limit("Max core file size")),
-        (Some("4096"), Some("0"))
+        (Some("4096"), Some("1"))
     );
 
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap();

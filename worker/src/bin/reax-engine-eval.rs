@@ -4,5 +4,6 @@ use clap::Parser;
 use reax_worker::cli::{Cli, EngineEval};
 
 fn main() -> std::process::ExitCode {
+    reax_common::core_dumps::forbid();
     reax_worker::cli::report(Cli::from(EngineEval::parse()).run())
 }

@@ -14,6 +14,7 @@ use bollard::query_parameters::{
     CreateContainerOptions, ListContainersOptions, RemoveContainerOptions,
 };
 use futures_util::StreamExt;
+use reax_common::core_dumps;
 
 use super::error::SandboxError;
 use super::job::Ending;
@@ -40,7 +41,7 @@ pub fn locked_down(memory_bytes: i64, nano_cpus: i64) -> HostConfig {
         nano_cpus: Some(nano_cpus),
         pids_limit: Some(MAX_PIDS),
         ulimits: Some(vec![
-            ulimit("core", 0),
+            ulimit("core", core_dumps::LIMIT_BYTES.into()),
             ulimit("nofile", MAX_OPEN_FILES.into()),
         ]),
         log_config: Some(HostConfigLogConfig {
