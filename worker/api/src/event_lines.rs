@@ -1,10 +1,11 @@
 //! What an event means, in one line for the worker's log.
 
+use reax_rules::Repair;
 use reax_rules::model::{DrawKind, EntryId, Event, State};
 
 use crate::engine::engine_log_line;
 use crate::model::{detail, status};
-use crate::reviews::order_log_line;
+use crate::reviews::{identify_entry, order_log_line};
 use crate::time::minute;
 
 /// The log line for an event that was just applied to `state`, if the event deserves one.
@@ -13,7 +14,28 @@ pub fn log_line(state: &reax_rules::State, event: &reax_rules::Event) -> Option<
         reax_rules::Event::Model(event) => model_log_line(&state.model, event),
         reax_rules::Event::Engine(event) => engine_log_line(&state.engine, event),
         reax_rules::Event::Ordered(order) => Some(order_log_line(state, order)),
+        reax_rules::Event::Repaired(repair) => repair_log_line(state, repair),
     }
+}
+
+fn repair_log_line(state: &reax_rules::State, repair: &Repair) -> Option<String> {
+    Some(match *repair {
+        Repair::ClockSetBack { rewind, .. } => format!(
+            "the clock was ahead, so the times up to {} are set back to {}",
+            minute(rewind.from),
+            minute(rewind.to)
+        ),
+        Repair::BlockSetBack { block } => {
+            format!("a block number was too high, so the highest block is set back to {block}")
+        }
+        Repair::Redated { subject, dated } => format!(
+            "the commitment of UID {} dates from block {}, at {}",
+            identify_entry(state, subject).0,
+            dated.block,
+            minute(dated.made)
+        ),
+        Repair::AttemptResumed { .. } => return None,
+    })
 }
 
 fn model_log_line(state: &State, event: &Event) -> Option<String> {

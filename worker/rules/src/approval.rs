@@ -11,7 +11,7 @@ const VERSION: u32 = 1;
 const MESSAGE_PREFIX: &str = "reax-award-approval/1\n";
 const MAX_TEXT_CHARS: usize = 256;
 /// An approval counts this long before its own time, as clocks differ.
-const CLOCK_SKEW_S: i64 = 600;
+pub const CLOCK_SKEW_S: i64 = 600;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApprovalError {

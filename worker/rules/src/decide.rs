@@ -7,7 +7,7 @@ use crate::outcome::Outcome;
 use crate::plan::{engine_step_rules, model_slot_rules};
 use crate::rulebook::{Rulebook, Rules};
 use crate::state::State;
-use crate::{engine, model, upstream};
+use crate::{engine, heal, model, upstream};
 
 /// The events, and the version of the rules that gave them.
 pub fn decide<'r>(
@@ -26,6 +26,7 @@ pub fn decide<'r>(
         Outcome::Order { order, block } => {
             order.events(state, rules, now, *block).unwrap_or_default()
         }
+        Outcome::Slip(slip) => heal::decide(state, slip, rules, now),
         Outcome::Engine(outcome) => Event::of_engines(engine::decide(
             &state.engine,
             outcome,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::order::Order;
+use crate::slip::Repair;
 use crate::{engine, model, tagged};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,7 @@ use crate::{engine, model, tagged};
 pub enum Event {
     /// The events after it are its effects.
     Ordered(Order),
+    Repaired(Repair),
     Engine(engine::Event),
     #[serde(untagged)]
     Model(model::Event),
@@ -24,6 +26,7 @@ impl Event {
                 act,
                 reason: String::new(),
             }),
+            Self::Repaired(_) => self,
             Self::Engine(event) => Self::Engine(event.without_wording()),
             Self::Model(event) => Self::Model(event.without_wording()),
         }
@@ -32,7 +35,7 @@ impl Event {
     /// The same event as version 0.1 wrote it, to compare it with a record that names no logic.
     pub fn without_code(self) -> Self {
         match self {
-            Self::Ordered(_) => self,
+            Self::Ordered(_) | Self::Repaired(_) => self,
             Self::Engine(event) => Self::Engine(event.without_code()),
             Self::Model(event) => Self::Model(event.without_code()),
         }
@@ -53,6 +56,7 @@ impl TryFrom<Value> for Event {
     fn try_from(json: Value) -> Result<Self, Self::Error> {
         match tagged::variant(&json) {
             Some(("ordered", order)) => Order::deserialize(order).map(Self::Ordered),
+            Some(("repaired", repair)) => Repair::deserialize(repair).map(Self::Repaired),
             Some(("engine", event)) => engine::Event::deserialize(event).map(Self::Engine),
             _ => model::Event::deserialize(json).map(Self::Model),
         }

@@ -13,6 +13,7 @@ mod common;
 mod decide;
 pub mod engine;
 mod event;
+mod heal;
 pub mod model;
 mod order;
 mod outcome;
@@ -21,6 +22,7 @@ mod plan;
 mod review_queue;
 mod rulebook;
 pub mod shares;
+mod slip;
 mod state;
 mod tagged;
 pub mod upstream;
@@ -30,9 +32,11 @@ pub use common::{
     Digest, Fault, FaultRules, Hotkey, ImageRef, ImageRefError, Metagraph, ModelRef, Neuron,
     QueueRules, Reason, Repo, Revision, SettingError, Submission, UnknownTrack, parse_commitment,
 };
+pub use common::{Dated, Rewind};
 pub use decide::decide;
 pub use event::Event;
 pub use outcome::Outcome;
 pub use plan::{Task, next_due, plan};
 pub use rulebook::{KeepAliveRules, ReviewRules, Rulebook, Rules, ShareRules};
+pub use slip::{Repair, Slip};
 pub use state::State;

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::common::Metagraph;
 use crate::order::Order;
+use crate::slip::Slip;
 use crate::{engine, model, tagged};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub enum Outcome {
         order: Order,
         block: u64,
     },
+    Slip(Slip),
     Engine(engine::Outcome),
     #[serde(untagged)]
     Model(model::Outcome),
@@ -31,6 +33,7 @@ impl TryFrom<Value> for Outcome {
                 order: Order::deserialize(&fields["order"])?,
                 block: u64::deserialize(&fields["block"])?,
             }),
+            Some(("slip", slip)) => Slip::deserialize(slip).map(Self::Slip),
             Some(("engine", outcome)) => engine::Outcome::deserialize(outcome).map(Self::Engine),
             _ => model::Outcome::deserialize(json).map(Self::Model),
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
+use crate::common::Rewind;
 use crate::event::Event;
 use crate::order::{Act, Order, Subject};
 use crate::{engine, model};
@@ -39,6 +40,11 @@ impl ReviewQueue {
             }
             _ => {}
         }
+    }
+
+    pub(crate) fn set_clock_back(&mut self, rewind: &Rewind) {
+        rewind.correct(self.orders.iter_mut().map(|(at, _)| at));
+        rewind.correct(self.held_since.values_mut());
     }
 
     /// Oldest first.

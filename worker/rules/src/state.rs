@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::event::Event;
-use crate::order::Act;
+use crate::order::{Act, Subject};
 use crate::review_queue::ReviewQueue;
+use crate::slip::Repair;
 use crate::{engine, model};
 
 /// Change it only through [`State::apply`].
@@ -27,6 +28,7 @@ impl State {
                     self.model.activate_pool(at, version, *starts);
                 }
             }
+            Event::Repaired(repair) => self.repair(at, repair),
             Event::Engine(event) => {
                 self.is_engines_turn &= !event.ends_gpu_turn();
                 self.engine.apply(at, event);
@@ -35,6 +37,32 @@ impl State {
                 self.is_engines_turn |= self.model.open_draw.is_some() && event.ends_gpu_turn();
                 self.model.apply(at, event);
             }
+        }
+    }
+
+    fn repair(&mut self, at: Timestamp, repair: &Repair) {
+        match *repair {
+            Repair::ClockSetBack {
+                ref rewind,
+                ref paused,
+            } => {
+                for (ordered, order) in &self.review_queue.orders {
+                    if let Act::ActivatePool { version, starts } = &order.act
+                        && rewind.is_ahead(*ordered)
+                    {
+                        self.model.advance_pool(version, *starts, rewind);
+                    }
+                }
+                self.review_queue.set_clock_back(rewind);
+                self.model.set_clock_back(rewind);
+                self.engine.set_clock_back(rewind, paused);
+            }
+            Repair::AttemptResumed { entry } => self.model.resume_attempt(entry),
+            Repair::BlockSetBack { block } => self.engine.set_block_back(block, at),
+            Repair::Redated { subject, dated } => match subject {
+                Subject::Model(entry) => self.model.redate(entry, dated),
+                Subject::Engine(entry) => self.engine.redate(entry, dated),
+            },
         }
     }
 }

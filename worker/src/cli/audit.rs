@@ -54,6 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         draws_on_known_blocks,
         rulebooks,
         corrections,
+        slips,
         imported_events,
         older_logic,
         newer_logic,
@@ -61,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     print(format_args!(
         "The log of {key} holds: {} entries, ending in {}.\n\
          Decisions derived again: {decisions}. Corrections among them: {corrections}. Rulebooks: {rulebooks}. Imported events, taken on trust: {imported_events}.\n\
+         Repairs after a wrong clock or block number: {slips}.\n\
          Draws: {draws}; abandoned: {abandoned_draws}; seeded by a block that was known beforehand: {draws_on_known_blocks}.\n\
          Records of another version of the logic, folded in but not derived again: {older_logic} older, {newer_logic} newer.\n\
          This checks order and arithmetic, not scores.",

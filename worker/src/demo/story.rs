@@ -11,7 +11,7 @@ pub fn sentence(state: &State, event: &Event) -> Option<String> {
     match event {
         Event::Model(event) => model_sentence(state, event),
         Event::Engine(event) => engine_sentence(state, event),
-        Event::Ordered(_) => None,
+        Event::Ordered(_) | Event::Repaired(_) => None,
     }
 }
 

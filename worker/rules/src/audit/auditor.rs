@@ -15,6 +15,7 @@ use crate::order::{Act, Order};
 use crate::outcome::Outcome;
 use crate::plan::{Task, plan};
 use crate::rulebook::Rulebook;
+use crate::slip::Slip;
 use crate::state::State;
 use crate::{engine, model};
 
@@ -30,6 +31,8 @@ pub struct Tally {
     pub rulebooks: usize,
     /// By the owner, each with its reason in the log.
     pub corrections: usize,
+    /// Repairs after a clock that was ahead, or a block number that was too high.
+    pub slips: usize,
     pub imported_events: usize,
     /// Decisions and draws of an older logic than the auditor's. They are folded in, not derived again.
     pub older_logic: usize,
@@ -51,6 +54,8 @@ pub struct Auditor {
     logged_neurons: LoggedNeurons,
     /// The highest block that the log has shown to exist.
     block: u64,
+    /// The latest time in the log since the clock was last set back.
+    latest: Timestamp,
     /// The block of the open draw, until it has seeded it.
     unseeded: Option<u64>,
 }
@@ -74,6 +79,7 @@ impl Auditor {
             secret: None,
             logged_neurons: LoggedNeurons::default(),
             block: 0,
+            latest: Timestamp::MIN,
             unseeded: None,
         }
     }
@@ -150,6 +156,9 @@ impl Auditor {
             } => {
                 let is_played = matches!(**outcome, Outcome::Model(model::Outcome::Draw(_)));
                 require(!is_played || self.unseeded.is_none(), AuditError::Unseeded)?;
+                if let Outcome::Slip(slip) = &**outcome {
+                    self.follow_slip(at, slip)?;
+                }
                 self.derive(at, outcome, events, *logic)?;
                 self.count_decision(events);
             }
@@ -160,9 +169,22 @@ impl Auditor {
                 require(events.iter().all(is_finding), AuditError::NoFigures)?;
             }
         }
+        self.latest = record.latest_time(self.latest, at);
         for (at, event) in record.events(at) {
             self.state.apply(at, &event);
         }
+        Ok(())
+    }
+
+    fn follow_slip(&mut self, at: Timestamp, slip: &Slip) -> Result<(), AuditError> {
+        match slip {
+            Slip::Clock { from, not_before } => require(
+                *not_before <= at && at < self.latest && self.latest <= *from,
+                AuditError::ClockNotAhead,
+            )?,
+            Slip::Blocks { chain, .. } => self.block = chain.block,
+        }
+        self.tally.slips += 1;
         Ok(())
     }
 
@@ -262,6 +284,8 @@ pub enum AuditError {
     OtherSeedBlock,
     #[error("a draw is played without its seed")]
     Unseeded,
+    #[error("the clock is set back, but the log's times do not fit that")]
+    ClockNotAhead,
     #[error("a decision has no figures")]
     NoFigures,
     /// The first event that differs. `None` stands for the end of the decision's events.

@@ -2,6 +2,7 @@
 
 mod auditor;
 mod record;
+mod stored;
 
 pub use auditor::{AuditError, Auditor, Tally};
 pub use record::{LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};

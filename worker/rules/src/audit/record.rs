@@ -12,6 +12,7 @@ use crate::event::Event;
 use crate::model::{self, DrawNumber, Group, Measured, RunResult};
 use crate::outcome::Outcome;
 use crate::rulebook::Rules;
+use crate::slip::Slip;
 
 /// The version of the code that decides. Raise it with any change that makes `plan` or `decide` give
 /// another event, code or figure for the same input. A change of wording needs none.
@@ -97,6 +98,18 @@ impl LoggedNeurons {
                     .map(|neuron| (neuron.uid, neuron.clone())),
             );
         }
+    }
+
+    /// Whether `chain` has each of these commitments or a later one, as no older snapshot would.
+    pub fn are_kept_by(&self, chain: &Metagraph) -> bool {
+        let rows = chain.neurons.iter().map(|neuron| (neuron.uid, neuron));
+        let rows: BTreeMap<_, _> = rows.collect();
+        self.0.values().all(|logged| {
+            rows.get(&logged.uid).is_some_and(|row| {
+                let is_same = row.hotkey == logged.hotkey && row.submission == logged.submission;
+                is_same || row.since_block() > logged.since_block()
+            })
+        })
     }
 
     /// An intake's snapshot with the neurons that its record leaves out.
@@ -190,6 +203,18 @@ impl Record {
         }
     }
 
+    /// The latest time that counts in a log, once this record is added to it `at` that time.
+    pub fn latest_time(&self, before: Timestamp, at: Timestamp) -> Timestamp {
+        match self {
+            Self::Decision { outcome, .. }
+                if matches!(**outcome, Outcome::Slip(Slip::Clock { .. })) =>
+            {
+                at
+            }
+            _ => before.max(at),
+        }
+    }
+
     /// All that it does to the state, if it was logged `at` that time.
     pub fn events(&self, at: Timestamp) -> Vec<(Timestamp, Event)> {
         match self {
@@ -221,7 +246,7 @@ impl Record {
     }
 }
 
-fn redact_event(event: &mut Event, with_areas: bool) {
+pub(super) fn redact_event(event: &mut Event, with_areas: bool) {
     if let Event::Model(model::Event::Scored { result, .. }) = event {
         redact(&mut result.measured, with_areas);
     }

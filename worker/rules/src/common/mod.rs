@@ -9,6 +9,7 @@ mod limits;
 mod metagraph;
 mod quota;
 mod reason;
+mod rewind;
 mod settings;
 mod time;
 
@@ -24,6 +25,7 @@ pub(crate) use limits::cut;
 pub use metagraph::{BLOCK_S, Metagraph, Neuron};
 pub(crate) use quota::Quota;
 pub use reason::{Code, Reason};
+pub use rewind::{Dated, Rewind};
 pub use settings::{FaultRules, QueueRules, SettingError, UnknownTrack};
 pub use time::Day;
 pub(crate) use time::{after, before, next_weekly};

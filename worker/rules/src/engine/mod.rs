@@ -7,6 +7,8 @@
 mod apply;
 mod bars;
 mod batch;
+pub(crate) mod blocks;
+pub(crate) mod clock;
 mod copies;
 mod decide;
 mod entry;

@@ -208,6 +208,15 @@ impl State {
             .collect()
     }
 
+    /// Whether the owner's latest decision on any award is to hold it.
+    pub fn has_award_held_by_order(&self) -> bool {
+        let orders = self.review_queue.orders.iter();
+        let mut subjects = orders.filter_map(|(_, order)| order.subject());
+        subjects.any(|subject| {
+            self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
+        })
+    }
+
     /// An approval of what upstream crowned stands for upstream's check of its source.
     fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
         let lacks_source = |id| {

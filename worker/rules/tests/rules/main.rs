@@ -4,6 +4,7 @@ mod admission;
 mod audit;
 mod bars;
 mod challenge;
+mod clock;
 mod commitments;
 mod copies;
 mod engine_track;

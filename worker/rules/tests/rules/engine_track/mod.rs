@@ -2,6 +2,7 @@
 
 pub mod arena;
 mod batches;
+mod clock;
 mod crowning;
 mod faults;
 mod intake;

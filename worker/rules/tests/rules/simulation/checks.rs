@@ -25,6 +25,8 @@ pub struct Seen {
     models_since: BTreeMap<EntryId, SignedDuration>,
     engines_since: BTreeMap<engine::EntryId, SignedDuration>,
     last_engine_run: SignedDuration,
+    /// The draws that were played while the clock was a year ahead.
+    pub drawn_ahead: Vec<DrawNumber>,
 }
 
 impl Seen {
@@ -92,7 +94,10 @@ impl Simulation<'_> {
             panic!("{id:?} is crowned on one draw")
         };
         assert_eq!(last.kind, DrawKind::Confirmation);
-        assert!(last.at.duration_since(first.at) >= minutes(12 * 60));
+        // A wrong clock may hasten the confirmation, but never the crowning.
+        let is_hastened = self.seen.drawn_ahead.contains(&last.draw);
+        let waited = if is_hastened { self.now() } else { last.at };
+        assert!(waited.duration_since(first.at) >= minutes(12 * 60));
         assert!(
             self.state
                 .model
@@ -271,6 +276,6 @@ impl Simulation<'_> {
         assert!(
             self.miners.hotkeys > 500 && counts["crowning"] > 9 && counts["engine crowning"] > 4
         );
-        assert_eq!(counts.len(), 14, "every kind of trouble came up");
+        assert_eq!(counts.len(), 15, "every kind of trouble came up");
     }
 }

@@ -1,6 +1,7 @@
 //! 90 days of both tracks, with prunes, outages, restarts and clock jumps. A seed replays a run.
 
 mod checks;
+mod clock_slip;
 mod miners;
 mod published;
 mod worker;
@@ -123,6 +124,7 @@ impl Simulation<'_> {
                 self.skew = skew;
                 self.seen.count("clock jump");
             }
+            8 => self.start_a_year_ahead(),
             _ => {}
         }
     }

@@ -1,0 +1,55 @@
+//! Puts the model track right after a block number that was too high.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+
+use super::entry::Entry;
+use super::ids::EntryId;
+use super::state::State;
+use crate::common::{Dated, Metagraph};
+
+/// Each entry whose commitment has a wrong date, with the right one.
+pub(crate) fn misdated<'a>(
+    state: &'a State,
+    chain: &'a Metagraph,
+    highest: u64,
+    now: Timestamp,
+) -> impl Iterator<Item = (EntryId, Dated)> {
+    let rows = chain.neurons.iter().map(|neuron| (&neuron.hotkey, neuron));
+    let rows: HashMap<_, _> = rows.collect();
+    // A decided entry still counts for its coldkey's limits, but only a snapshot's own block can be wrong for it.
+    let entries: Vec<&Entry> = match chain.block < highest {
+        true => state.entries.values().collect(),
+        false => state.all_active().collect(),
+    };
+    entries.into_iter().filter_map(move |entry| {
+        let commitment = &entry.commitment;
+        // Upstream's files have the block at which it first saw the commitment, which is later.
+        let row = rows
+            .get(&commitment.hotkey)
+            .filter(|row| row.model() == Some(&commitment.model) && entry.inherited.is_none());
+        let dated = Dated {
+            block: commitment.block,
+            made: entry.made,
+        };
+        let dated = dated.corrected(row.map(|row| row.since_block()), chain, highest, now)?;
+        let made = dated.made.min(entry.first_seen);
+        Some((entry.id, Dated { made, ..dated }))
+    })
+}
+
+impl State {
+    pub(crate) fn redate(&mut self, id: EntryId, dated: Dated) {
+        let Some(entry) = self.entries.get_mut(&id) else {
+            return;
+        };
+        if dated.made > entry.made {
+            let error = dated.made.duration_since(entry.made);
+            let until = entry.immune_until;
+            entry.immune_until = until.and_then(|until| until.checked_add(error).ok());
+        }
+        entry.commitment.block = dated.block;
+        entry.made = dated.made;
+    }
+}
