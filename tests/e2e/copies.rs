@@ -157,8 +157,11 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
     let public = Public {
         at: clock.now(),
         rules: config.rules_now(),
-        events: &[checked],
-        records: &[],
+        events: std::slice::from_ref(&checked),
+        records: &[reax_rules::audit::Record::Finding {
+            events: vec![checked.clone()],
+            logic: Some(reax_rules::audit::LOGIC_VERSION),
+        }],
         private: Private::Nothing,
     };
     journal.commit(public).unwrap();

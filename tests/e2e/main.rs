@@ -10,6 +10,7 @@ mod competition;
 mod copies;
 mod cuda;
 mod cutover;
+mod damage;
 mod demo;
 mod doctor;
 mod engine_eval;

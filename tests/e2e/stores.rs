@@ -143,8 +143,9 @@ fn a_damaged_store_is_a_host_fault_and_can_still_be_backed_up() {
         .execute("UPDATE events SET event = '{' WHERE seq = 1", [])
         .unwrap();
 
-    for command in ["status", "review", "run --once"] {
+    for command in ["status", "review"] {
         site.owner(command, "").expect(3, "damaged");
     }
     site.owner("backup copy", "").expect(0, "");
+    site.run_once().expect(0, "repaired from its signed log");
 }

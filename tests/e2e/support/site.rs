@@ -67,6 +67,8 @@ impl Site {
         };
         site.set("api", "listen", "127.0.0.1:0");
         site.set("worker", "poll_s", 1);
+        // Its pool is generated, also beside a mock node.
+        site.set("worker", "trial", true);
         site.set("models", "hub", false);
         site.set("models", "hub_endpoint", NO_HUB);
         site.set("sandbox", "kind", toml::Value::try_from(sandbox).unwrap());

@@ -30,6 +30,8 @@ struct Setting {
     skipped: SignedDuration,
     /// The uptime at which a jump was first seen.
     jumped: Option<SignedDuration>,
+    /// A time that the clock may not be before, and the uptime at which that was set.
+    floor: Option<(Timestamp, SignedDuration)>,
 }
 
 impl Default for Clock {
@@ -39,14 +41,31 @@ impl Default for Clock {
             boot,
             skipped: SignedDuration::ZERO,
             jumped: None,
+            floor: None,
         })))
     }
 }
 
 impl Clock {
+    /// While the system's clock is behind a floor, this one runs at half speed from that floor.
     pub fn now(&self) -> Timestamp {
+        let floor = self.setting().floor;
+        let slowed = floor.map(|(time, since)| time + (uptime() - since) / 2);
+        self.without_floor().max(slowed.unwrap_or(Timestamp::MIN))
+    }
+
+    pub fn without_floor(&self) -> Timestamp {
         let setting = self.setting();
         setting.boot + uptime() + setting.skipped
+    }
+
+    /// Keeps the clock from going back behind `time`.
+    pub fn set_floor(&self, time: Timestamp) {
+        self.setting().floor = Some((time, uptime()));
+    }
+
+    pub fn remove_floor(&self) {
+        self.setting().floor = None;
     }
 
     /// The time that other machines have, which no skip moves.
@@ -56,7 +75,7 @@ impl Clock {
 
     /// Skips to just after `time`, unless that has passed.
     pub fn skip_to(&self, time: Timestamp) {
-        let ahead_s = time.as_second() + 1 - self.now().as_second();
+        let ahead_s = time.as_second() + 1 - self.without_floor().as_second();
         self.setting().skipped += SignedDuration::from_secs(ahead_s.max(0));
     }
 
@@ -121,6 +140,7 @@ mod tests {
                 boot: time(0),
                 skipped: SignedDuration::ZERO,
                 jumped: None,
+                floor: None,
             };
             let follow = |&(system, uptime, block): &(_, _, Option<_>)| {
                 setting

@@ -54,6 +54,21 @@ pub fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
     tempfile::NamedTempFile::new_in(path.parent().ok_or(io::ErrorKind::InvalidFilename)?)
 }
 
+/// A reader sees the old file or the new one, and only the owner can read it.
+pub fn replace_private(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut new = temporary_beside(path)?;
+    new.write_all(content)?;
+    new.as_file().sync_all()?;
+    new.persist(path)?;
+    sync_folder_of(path)
+}
+
+/// Makes a new or renamed file outlast a loss of power.
+pub fn sync_folder_of(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    File::open(path.parent().ok_or(io::ErrorKind::InvalidFilename)?)?.sync_all()
+}
+
 /// A reader under any user sees the old file or the new one. A missing folder is made.
 pub fn replace_public(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = std::path::absolute(path)?;

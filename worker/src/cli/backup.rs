@@ -20,9 +20,8 @@ pub struct BackupArgs {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("source").args(["log", "url", "accept_loss"]).multiple(true).required(true))]
 pub struct CatchUpArgs {
-    /// A copy of the public log, as `follow --log` keeps one
+    /// A copy of the public log, as `follow --log` keeps one [default: the one that the worker keeps]
     #[arg(long, value_name = "FILE", conflicts_with = "url")]
     log: Option<PathBuf>,
     /// The old worker, if it still answers. Stop it before this one runs
@@ -60,7 +59,11 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
         },
         (None, None) => LogSource::Nothing,
     };
-    let CaughtUp { entries, losses } = until_done(catch_up_backup(
+    let CaughtUp {
+        entries,
+        losses,
+        was_backup,
+    } = until_done(catch_up_backup(
         config,
         source,
         &args.pool,
@@ -69,6 +72,11 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     losses
         .iter()
         .try_for_each(|loss| print(format_args!("Lost: {}", sanitize(loss))))?;
+    if !was_backup {
+        return print(format_args!(
+            "Caught up by {entries} entries. The worker can start."
+        ));
+    }
     print(format_args!(
         "Caught up by {entries} entries. If the old worker still runs, stop it for good, and catch up again from \
          a copy of its whole log.\nBefore you start this one, put back any approval that was signed after the backup."

@@ -7,6 +7,7 @@ mod canary;
 mod check;
 mod compare;
 mod config_arg;
+mod confirm;
 mod correct;
 mod cutover;
 mod demo;
@@ -64,8 +65,10 @@ enum Command {
     Status(owner::StatusArgs),
     /// Copy the store, the keys, the secret and the config, also while the worker runs
     Backup(backup::BackupArgs),
-    /// Sync a restored backup with its published log, so that it can run
+    /// Sync a restored backup or a damaged store with its published log, so that it can run
     CatchUp(backup::CatchUpArgs),
+    /// Say that the clock or the snapshot is right, although a later time or block was seen
+    Confirm(confirm::Args),
     /// List what awaits the owner, with its evidence, and decide it
     Review(review::Args),
     /// Make a past draw's decision again, and report any difference
@@ -137,6 +140,7 @@ impl Cli {
             Command::Doctor(args) => doctor::run(args),
             Command::Backup(args) => backup::backup(args),
             Command::CatchUp(args) => backup::catch_up(args),
+            Command::Confirm(args) => confirm::run(args),
             Command::Run(args) => owner::run(args),
             Command::Status(args) => owner::status(args),
             Command::Review(args) => review::run(args),

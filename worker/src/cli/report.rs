@@ -7,6 +7,7 @@ use reax_store::{StoreError, StoreFailure};
 use super::logs;
 use crate::config::paths::PathsError;
 use crate::exit::{Exit, Marked};
+use crate::pools::LoadError;
 use crate::scheduler::StartError;
 
 pub const EXIT_CODES: &str = "Exit codes: 0 done, 1 a refusal or failed check, 2 bad usage or unreadable input, 3 a host fault.";
@@ -48,8 +49,11 @@ fn exit_at_start(error: &StartError) -> Exit {
         StartError::Paths(error) => exit_of_paths(error),
         StartError::Exposed
         | StartError::InStateDir(_)
-        | StartError::Store(StoreError::Restored) => Exit::Refused,
-        StartError::Store(_) => Exit::BadInput,
+        | StartError::Pool(LoadError::Generated(_))
+        | StartError::Store(
+            StoreError::Restored | StoreError::RolledBack { .. } | StoreError::Forked { .. },
+        ) => Exit::Refused,
+        StartError::Store(_) | StartError::Pool(_) => Exit::BadInput,
         StartError::Sandbox(_)
         | StartError::Hub(_)
         | StartError::Probe(_)

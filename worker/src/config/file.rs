@@ -163,6 +163,16 @@ impl Config {
         self.dir.join("store.sqlite")
     }
 
+    /// Where the approvals of held awards wait.
+    pub fn kept_approvals_path(&self) -> PathBuf {
+        self.dir.join("approvals.kept.json")
+    }
+
+    /// Miners can train on the public generators, so their items must not decide pay.
+    pub fn allows_generated_items(&self) -> bool {
+        self.worker.trial || self.chain.endpoints.is_empty()
+    }
+
     /// Where the owner leaves review markers.
     pub fn review_dir(&self) -> PathBuf {
         self.dir.join("review")

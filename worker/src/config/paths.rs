@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use ed25519_dalek::SigningKey;
 use rand::TryRngCore;
 use reax_common::files;
-use reax_store::{Store, StoreError};
+use reax_store::notes::TimesSeen;
+use reax_store::{Access, Journal, Private, Store, StoreError, kept_log_path};
 use sha2::{Digest, Sha256};
 
 use super::file::{Config, ConfigError, FILE_NAME, TEMPLATE};
@@ -51,6 +52,7 @@ pub fn init(dir: &Path) -> Result<Config, PathsError> {
         layout.secret_path(),
         layout.signing_key_path(),
         layout.store_path(),
+        kept_log_path(&layout.store_path()),
     ];
     if let Some(path) = ours.into_iter().find(|path| path.exists()) {
         return Err(PathsError::Exists(path));
@@ -71,6 +73,8 @@ pub fn init(dir: &Path) -> Result<Config, PathsError> {
     // SQLite gives its journal the mode of the file that it finds.
     create(&layout.store_path(), "")?;
     Store::create(&layout.store_path())?;
+    let seen = TimesSeen::starting(jiff::Timestamp::now());
+    Journal::open(&layout.store_path(), Access::Private)?.commit(Private::set_note("", &seen))?;
     create(&config_path, TEMPLATE)?;
 
     let config = Config::load(&config_path)?;

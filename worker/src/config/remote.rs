@@ -4,8 +4,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use ed25519_dalek::VerifyingKey;
-use reax_common::files;
-use reax_rules::approval::{ApprovalFile, Approvals, Award, MAX_FILE_BYTES, OWNER_KEY};
+use reax_rules::approval::OWNER_KEY;
 use serde::Deserialize;
 
 pub const APPROVALS_FILE: &str = "approvals.json";
@@ -15,7 +14,7 @@ pub struct RemoteSettings {
     /// Where the two state files are kept.
     pub dir: PathBuf,
     pub heartbeat_s: NonZeroU32,
-    /// The approvals file, which may be absent. It is published without the awards that are on hold.
+    /// The approvals file, which may be absent. The worker keeps the awards that are on hold out of it.
     pub approvals: PathBuf,
     /// The public key that must have signed an approval for the API's shares to count it.
     pub approval_key: String,
@@ -29,20 +28,6 @@ impl Default for RemoteSettings {
             approvals: APPROVALS_FILE.into(),
             approval_key: OWNER_KEY.into(),
         }
-    }
-}
-
-impl RemoteSettings {
-    /// The approvals that count. As for validators, a missing or bad file approves nothing.
-    pub fn approvals(&self, withheld: &[Award]) -> Approvals {
-        let text = files::read_text(&self.approvals, MAX_FILE_BYTES).unwrap_or_default();
-        let both = ApprovalFile::parse(&text)
-            .ok()
-            .zip(parse_key(&self.approval_key).ok());
-        both.map_or_else(Approvals::default, |(mut file, key)| {
-            file.withhold(withheld);
-            Approvals::of(&file, &key)
-        })
     }
 }
 

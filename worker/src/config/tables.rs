@@ -13,6 +13,8 @@ pub struct WorkerSettings {
     pub poll_s: NonZeroU32,
     /// Whether models are evaluated.
     pub generalist: bool,
+    /// Whether nobody is paid by this worker, so that it may use generated items beside a real chain.
+    pub trial: bool,
     /// Models to hold for review, and flags to clear.
     pub hold: Vec<EntryPattern>,
     pub clear: Vec<EntryPattern>,
@@ -23,6 +25,7 @@ impl Default for WorkerSettings {
         Self {
             poll_s: const { NonZeroU32::new(30).unwrap() },
             generalist: true,
+            trial: false,
             hold: Vec::new(),
             clear: Vec::new(),
         }

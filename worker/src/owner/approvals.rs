@@ -1,6 +1,5 @@
 //! The owner's key, and the signed approvals that validators pay by.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -14,6 +13,7 @@ use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
 use reax_rules::{Digest, Hotkey, ModelRef};
 
 use crate::exit;
+use crate::publish::lock_approvals;
 
 const MAX_KEY_BYTES: usize = 16 << 10;
 
@@ -36,12 +36,9 @@ fn parse_private_key(text: &str) -> anyhow::Result<SigningKey> {
     })
 }
 
-/// A reader sees the old file or the new one. A lock on the folder keeps two signers apart.
+/// A reader sees the old file or the new one. The lock keeps two signers and the worker apart.
 fn append(path: &Path, entry: serde_json::Value) -> anyhow::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let dir = path.parent().context("it is not a file")?;
-    let lock = File::open(dir)?;
-    lock.lock()?;
+    let (path, _lock) = lock_approvals(path)?;
     let mut file = match files::read_text(&path, MAX_FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => ApprovalFile::default(),
         text => ApprovalFile::parse(&text?)?,

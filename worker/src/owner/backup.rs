@@ -10,6 +10,7 @@ use reax_store::{Access, Journal, Private, Store};
 
 use crate::config::{APPROVALS_FILE, Config, FILE_NAME, paths};
 use crate::exit;
+use crate::publish::lock_approvals;
 
 /// `dir` must be new and absolute. Gives the length of the copy's log.
 pub fn back_up(config: &Config, config_file: &Path, dir: &Path) -> anyhow::Result<usize> {
@@ -50,7 +51,12 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
         dir: to.into(),
         ..Config::default()
     };
-    let approvals = Some(&config.remote.approvals).filter(|path| path.exists());
+    let approvals = [
+        (config.remote.approvals.clone(), to.join(APPROVALS_FILE)),
+        (config.kept_approvals_path(), layout.kept_approvals_path()),
+    ];
+    // So that no signature moves from one of these files to the other meanwhile.
+    let lock = lock_approvals(&config.remote.approvals).ok();
     let small_files = [
         (config.secret_path(), layout.secret_path()),
         (config.signing_key_path(), layout.signing_key_path()),
@@ -58,10 +64,11 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
     ];
     for (from, to) in small_files
         .into_iter()
-        .chain(approvals.map(|path| (path.clone(), to.join(APPROVALS_FILE))))
+        .chain(approvals.into_iter().filter(|(from, _)| from.exists()))
     {
         files::create_private(&to, &fs::read(from)?)?;
     }
+    drop(lock);
     // A missing model folder means that its models must still be restored, so only an empty one is made.
     if config
         .models

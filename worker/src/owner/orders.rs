@@ -10,7 +10,8 @@ use reax_store::{Access, Journal, Private};
 use super::context::OwnerContext;
 use crate::config::paths::{self, PathsError};
 use crate::exit;
-use crate::scheduler::{announce_rulebook, take_in_orders};
+use crate::publish::apply_holds;
+use crate::scheduler::{announce_rulebook, note_time, take_in_orders};
 
 const WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
@@ -45,6 +46,10 @@ pub fn give_order(
     } else {
         deliver(context, &order)?
     };
+    if delivery == Delivery::Recorded {
+        let applied = apply_holds(&context.config, &context.store().state()?);
+        applied.map_err(|why| exit::host_fault(why).context("the order is recorded"))?;
+    }
     Ok(GivenOrder { delivery, effects })
 }
 
@@ -64,6 +69,7 @@ fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery
     let id = context.store().just_placed_order();
     let end = Instant::now() + WAIT;
     if let Some(mut journal) = signing {
+        note_time(&mut journal, context.now)?;
         announce_rulebook(
             &mut journal,
             config,

@@ -14,6 +14,7 @@ use super::context::OwnerContext;
 use super::evidence::{Evidence, EvidenceSource};
 use crate::config::parse_key;
 use crate::exit;
+use crate::publish::counted_approvals;
 
 #[derive(Serialize)]
 pub struct Case {
@@ -36,7 +37,7 @@ pub fn cases(
         config, state, now, ..
     } = context;
     let rules = context.rules();
-    let awaiting = state.awaiting(&config.remote.approvals(&[]), rules, *now);
+    let awaiting = state.awaiting(&counted_approvals(config, &[]), rules, *now);
     let mut subjects = match entry {
         Some(text) => vec![context.find(text)?],
         None => awaiting.iter().map(|review| review.subject).collect(),

@@ -1,9 +1,11 @@
 //! The pool's versions, its stored draws, and how long it will last.
 
+mod generated;
 mod revealed;
 mod supply;
 mod versions;
 
+pub use generated::{GeneratedRow, refuse_generated};
 pub use revealed::Revealed;
 pub use supply::{SupplyWatch, counted_supply, supply};
 pub use versions::{LoadError, Pools, PreparedDraw, pool_folder};

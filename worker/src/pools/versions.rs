@@ -7,8 +7,9 @@ use reax_rules::Rules;
 use reax_rules::model::DrawNumber;
 use reax_store::notes::PoolFolder;
 use reax_store::{DrawRecord, Store, StoreError};
-use sealed_pools::{Draw, DrawSeed, Pool, PoolError, PoolPaths};
+use sealed_pools::{Draw, DrawSeed, Evaluation, Pool, PoolError, PoolPaths};
 
+use super::generated::{GeneratedRow, refuse_generated};
 use crate::config::Config;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,6 +18,8 @@ pub enum LoadError {
     Pool(#[from] PoolError),
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Generated(#[from] GeneratedRow),
     #[error("{dir} was activated as pool version {wanted:?}, and now holds {found:?}")]
     OtherVersion {
         dir: PathBuf,
@@ -79,6 +82,16 @@ impl Pools<'_> {
             }
             _ => Ok(pool),
         }
+    }
+
+    /// Fails if the version has generated rows that the config forbids.
+    pub fn require_real(&self, version: Option<&str>, rules: &Rules) -> Result<(), LoadError> {
+        let [t_rows, n_rows, v4_rows] = self.paths(version)?.row_files();
+        let files = match rules.evaluation {
+            Evaluation::V4 => vec![v4_rows],
+            Evaluation::V5 => vec![t_rows, n_rows, v4_rows],
+        };
+        Ok(refuse_generated(self.config, &files)?)
     }
 
     /// `None` if the pool no longer gives exactly the same questions. The stored answers fit no others.

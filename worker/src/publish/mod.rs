@@ -1,11 +1,14 @@
 //! What the worker makes public: the API's views and the validators' files.
 
+mod approvals;
 mod drafts;
 mod publisher;
+mod served_approvals;
 mod stamp;
 mod state_files;
 mod view;
 
+pub use approvals::{OwnersApprovals, Reconciled, apply_holds, counted_approvals, lock_approvals};
 pub use drafts::{drafts, spare_upstreams, with_time};
 pub use publisher::{PublishError, Publisher};
 pub use stamp::{FILES, MAX_AHEAD_S, Signed, Stamp};

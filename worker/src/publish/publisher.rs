@@ -41,7 +41,7 @@ impl Publisher {
     ) -> Result<Self, PublishError> {
         let public_key = key.verifying_key();
         let state_files =
-            StateFiles::start(key, journal.state(), config, clock, journal.log()?.head());
+            StateFiles::start(key, journal.state(), config, clock, journal.kept_head()?);
         Ok(Self {
             chain: ChainReading::default(),
             public_key,
@@ -59,6 +59,12 @@ impl Publisher {
         }
     }
 
+    /// Brings only the approvals up to date.
+    pub fn follow_holds(&self, journal: &Journal, config: &Config, now: Timestamp) {
+        let rules = config.rulebook.at(now);
+        self.state_files.follow_holds(journal.state(), rules);
+    }
+
     /// A failure is only logged, and the next call tries again.
     pub fn publish(
         &mut self,
@@ -67,6 +73,9 @@ impl Publisher {
         now: Timestamp,
         activity: Activity,
     ) {
+        if let Err(error) = journal.kept_head() {
+            return tracing::error!("nothing is published: {error}");
+        }
         let copied = self.copy_log(journal);
         let situation = Situation {
             activity,

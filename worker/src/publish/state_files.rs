@@ -3,23 +3,26 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_api::ServedFiles;
 use reax_common::clock::Clock;
 use reax_common::files;
-use reax_rules::State;
-use reax_rules::approval::{ApprovalFile, Award, MAX_FILE_BYTES};
 use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE};
+use reax_rules::{Rules, State};
 use reax_store::Head;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::drafts::{Drafts, drafts, spare_upstreams, with_time};
+use super::served_approvals::ServedApprovals;
 use super::stamp::{MAX_AHEAD_S, Signed, Stamp};
 use crate::config::{APPROVALS_FILE, Config, RemoteSettings};
+
+/// How long an approval of a held award can stay in the owner's file, if it is signed during a task.
+const APPROVALS_POLL: Duration = Duration::from_secs(1);
 
 pub struct StateFiles {
     inner: Arc<Mutex<Inner>>,
@@ -32,8 +35,7 @@ struct Inner {
     key: SigningKey,
     clock: Clock,
     drafts: Drafts,
-    approvals: Option<String>,
-    withheld: Vec<Award>,
+    approvals: ServedApprovals,
     stamp: Stamp,
     served: watch::Sender<ServedFiles>,
     is_failing: bool,
@@ -67,8 +69,7 @@ impl StateFiles {
             key,
             clock: clock.clone(),
             drafts: enabled(drafts(state, config, now), config),
-            approvals: None,
-            withheld: state.withheld(config.rulebook.at(now)),
+            approvals: ServedApprovals::new(config),
             stamp: Stamp { saved_at: 0, log },
             served: sender,
             is_failing: false,
@@ -82,18 +83,28 @@ impl StateFiles {
                 "engine.enabled is off, so {ENGINES_FILE} is not written and its champion is not paid"
             );
         }
-        inner.read_approvals();
+        inner.approvals.follow(state, config.rulebook.at(now));
         inner.stamp_all()?;
         let inner = Arc::new(Mutex::new(inner));
         let mut heartbeat = JoinSet::new();
         let shared = inner.clone();
         let period = Duration::from_secs(config.remote.heartbeat_s.get().into());
         heartbeat.spawn(async move {
+            let mut last_beat = Instant::now();
             loop {
-                tokio::time::sleep(period).await;
+                tokio::time::sleep(APPROVALS_POLL).await;
+                let is_due = last_beat.elapsed() >= period;
+                if is_due {
+                    last_beat = Instant::now();
+                }
                 let shared = shared.clone();
-                let beat = move || shared.lock().unwrap_or_else(PoisonError::into_inner).beat();
-                drop(tokio::task::spawn_blocking(beat).await);
+                let tick = move || {
+                    let mut inner = shared.lock().unwrap_or_else(PoisonError::into_inner);
+                    if inner.approvals.poll() || is_due {
+                        inner.beat();
+                    }
+                };
+                drop(tokio::task::spawn_blocking(tick).await);
             }
         });
         Ok(Self {
@@ -107,11 +118,20 @@ impl StateFiles {
         self.served.clone()
     }
 
+    pub fn follow_holds(&self, state: &State, rules: &Rules) {
+        let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
+        if inner.approvals.follow(state, rules) {
+            inner.beat();
+        }
+    }
+
     pub fn update(&self, state: &State, config: &Config, now: Timestamp, log: Head) {
         let drafts = enabled(drafts(state, config, now), config);
         let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
-        inner.withheld = state.withheld(config.rulebook.at(now));
-        if inner.read_approvals()
+        let age_s = inner.clock.unskipped().as_second() - inner.stamp.saved_at;
+        if inner.approvals.follow(state, config.rulebook.at(now))
+            || age_s < -MAX_AHEAD_S
+            || age_s > inner.settings.heartbeat_s.get().into()
             || inner.drafts != drafts
             || inner.stamp.log != log
             || inner.is_failing
@@ -124,19 +144,7 @@ impl StateFiles {
 }
 
 impl Inner {
-    /// Returns whether the approvals have changed. A file that cannot be read is not published.
-    fn read_approvals(&mut self) -> bool {
-        let mut text = files::read_text(&self.settings.approvals, MAX_FILE_BYTES).ok();
-        if let Some(Ok(mut file)) = text.as_deref().map(ApprovalFile::parse)
-            && file.withhold(&self.withheld)
-        {
-            text = serde_json::to_string(&file).ok();
-        }
-        std::mem::replace(&mut self.approvals, text) != self.approvals
-    }
-
     fn beat(&mut self) {
-        self.read_approvals();
         let result = self.stamp_all();
         if let (Err(error), false) = (&result, self.is_failing) {
             tracing::error!(
@@ -160,7 +168,12 @@ impl Inner {
             .drafts
             .iter()
             .map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
-        let bodies = states.chain(self.approvals.clone().map(|text| (APPROVALS_FILE, text)));
+        let bodies = states.chain(
+            self.approvals
+                .text
+                .clone()
+                .map(|text| (APPROVALS_FILE, text)),
+        );
         let signed: ServedFiles = bodies
             .map(|(name, body)| {
                 (

@@ -8,6 +8,7 @@ use reax_api::{Activity, Facts, Provenances, View};
 use reax_rules::{Metagraph, State};
 use reax_store::{Store, StoreError};
 
+use super::approvals::counted_approvals;
 use crate::config::Config;
 use crate::pools::counted_supply;
 
@@ -40,7 +41,7 @@ pub fn public_view(
         rulebook: &config.rulebook,
         settings: &config.api,
         has_engine_track: config.engine.enabled,
-        approvals: &config.remote.approvals(&withheld),
+        approvals: &counted_approvals(config, &withheld),
         provenances: &provenances(store, state)?,
         supply: counted_supply(store, state, now)?,
         activity: situation.activity,

@@ -6,7 +6,7 @@ use reax_jobs::model::RunError;
 use reax_store::StoreError;
 use sealed_pools::DrawError;
 
-use crate::chain::ChainError;
+use crate::chain::{ChainError, Implausible};
 use crate::config::paths::PathsError;
 use crate::pools::LoadError;
 
@@ -25,7 +25,17 @@ pub enum Cause {
     Chain(#[from] ChainError),
     #[error(transparent)]
     Clock(#[from] Jump),
-    #[error("the snapshot is of block {block}, but block {highest} was seen; supply a newer one")]
+    #[error(
+        "the clock is before {0:.0}, which the worker has seen; correct it, or if it was ahead and is \
+         right now, run `reax-worker confirm clock`"
+    )]
+    ClockBehind(jiff::Timestamp),
+    #[error(transparent)]
+    Snapshot(#[from] Implausible),
+    #[error(
+        "the snapshot is of block {block}, but block {highest} was seen; supply a newer one, or if that \
+         block was mistyped, run `reax-worker confirm block {block}`"
+    )]
     StaleSnapshot { block: u64, highest: u64 },
     #[error("block {0}, which is to seed the open draw, is not finalised yet")]
     NoBlock(u64),

@@ -13,7 +13,7 @@ use reax_store::{Access, Journal, Private, Store, StoreError};
 
 use super::decisions::commit_outcome;
 use super::pinned::pinned_models;
-use super::start::{StartError, open_sandbox};
+use super::start::{StartError, open_sandbox, require_real_pool};
 use crate::chain::{Chain, open_chain};
 use crate::config::{Config, paths};
 use crate::pools::Pools;
@@ -43,7 +43,12 @@ impl Context {
         }
         let secret = paths::read_secret(&config)?;
         let key = paths::read_signing_key(&config)?;
-        let journal = Journal::open(&config.store_path(), access(key.clone()))?;
+        let access = access(key.clone());
+        let will_draw = matches!(access, Access::Signing(_)) && config.worker.generalist;
+        let journal = Journal::open(&config.store_path(), access)?;
+        if will_draw {
+            require_real_pool(&config, &journal, clock.now())?;
+        }
         journal.store().check_key(&ProbeKey::of_secret(&secret))?;
         let sandbox = open_sandbox(&config, &paths::container_label(&config)).await?;
         Ok(Self {

@@ -133,6 +133,10 @@ impl Scheduler {
         for why in take_in_orders(&mut context.journal, &context.config, context.clock.now())? {
             tracing::warn!("an order of the owner's is refused: {why}");
         }
+        // A hold must not wait for the chain.
+        context
+            .publisher
+            .follow_holds(&context.journal, &context.config, context.clock.now());
         let snapshot = take_in_commitments(context).await?;
         // A hold that cannot be read must not let its entry be crowned.
         take_in_model_markers(context)?;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use reax_rules::{Outcome, Submission};
-use reax_store::Private;
 
 use super::blocked::Cause;
+use super::blocks::check_block;
+use super::clock::{check_clock, follow_system_clock};
 use super::context::Context;
 use crate::chain::{ChainError, Snapshot};
 
@@ -16,19 +17,13 @@ pub async fn take_in_commitments(context: &mut Context) -> Result<Snapshot, Caus
     let block_time = snapshot
         .as_ref()
         .map_or_else(ChainError::block_time, |snapshot| snapshot.time);
-    context.clock.follow_system(block_time)?;
+    follow_system_clock(context, block_time)?;
     let snapshot = snapshot?;
-    // An old snapshot lacks the later commitments, which would all be withdrawn.
-    let highest = context.store().highest_block()?;
-    if snapshot.block < highest {
-        return Err(Cause::StaleSnapshot {
-            block: snapshot.block,
-            highest,
-        });
-    }
-    context.journal.commit(Private::BlockSeen(snapshot.block))?;
-
+    snapshot.check(context.clock.unskipped(), &context.config.chain)?;
+    check_clock(context, &snapshot)?;
     let (metagraph, ignored) = snapshot.metagraph();
+    check_block(context, &snapshot, &metagraph)?;
+
     let active_track = &context
         .config
         .rulebook

@@ -1,6 +1,8 @@
 //! The worker's loop, and one file for each kind of task.
 
 mod blocked;
+mod blocks;
+mod clock;
 mod context;
 mod cycle;
 mod decisions;
@@ -12,6 +14,7 @@ mod pinned;
 mod start;
 
 pub use blocked::{Cause, Scope, reasons};
+pub use clock::note_time;
 pub use context::Context;
 pub use cycle::Scheduler;
 pub use decisions::{announce_rulebook, commit_outcome};

@@ -32,6 +32,8 @@ pub fn take_in_orders(
     config: &Config,
     now: Timestamp,
 ) -> Result<Vec<OrderError>, Cause> {
+    // Under a clock that is behind, an order would seem older than what it decides.
+    let now = now.max(journal.log()?.latest_time());
     let block = journal.store().highest_block()?;
     let mut refusals = Vec::new();
     for (id, order) in due_orders(journal.store(), journal.state())? {

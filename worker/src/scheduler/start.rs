@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use reax_jobs::model::{RunError, runner};
 use reax_jobs::model_files::{FetchError, folder};
 use reax_jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
 use reax_protocol::probe::Attempt;
 use reax_rules::model::SandboxKind;
-use reax_store::StoreError;
+use reax_store::{Journal, StoreError};
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use crate::config::Config;
 use crate::config::paths::PathsError;
+use crate::pools::{LoadError, Pools};
 use crate::publish::PublishError;
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +40,21 @@ pub enum StartError {
     #[error("{0} lies in remote.dir, which validators copy; move one of them")]
     InStateDir(PathBuf),
     #[error(transparent)]
+    Pool(#[from] LoadError),
+    #[error(transparent)]
     Publish(#[from] PublishError),
+}
+
+/// Each draw checks its own pool again, since the files may change while the worker runs.
+pub fn require_real_pool(
+    config: &Config,
+    journal: &Journal,
+    now: Timestamp,
+) -> Result<(), LoadError> {
+    let rules = config.rulebook.at(now);
+    let version = journal.state().model.pool_at(&rules.for_models(), now);
+    let store = journal.store();
+    Pools { config, store }.require_real(version, rules)
 }
 
 /// Opens a sandbox, and checks that the runner starts, cannot read the secret, and sees its mounts.

@@ -12,7 +12,8 @@ use reax_store::{Access, Commit, Journal, Store};
 use super::state_files::UpstreamFiles;
 use crate::config::{Config, paths};
 use crate::exit;
-use crate::publish::{drafts, spare_upstreams, with_time};
+use crate::publish::{apply_holds, drafts, spare_upstreams, with_time};
+use crate::scheduler::note_time;
 
 pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Takeover> {
     let now = Timestamp::now();
@@ -27,7 +28,9 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     let takeover = upstream.take_over(rules, now)?;
     if !is_dry_run {
         let access = Access::Signing(paths::read_signing_key(config)?);
-        Journal::open(&config.store_path(), access)?.commit(Commit::Import {
+        let mut journal = Journal::open(&config.store_path(), access)?;
+        note_time(&mut journal, now)?;
+        journal.commit(Commit::Import {
             at: now,
             rules,
             takeover: &takeover,
@@ -51,11 +54,13 @@ pub fn export_state(
     mut on_written: impl FnMut(&Path) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let now = Timestamp::now();
-    let state = Store::open_read_only(&config.store_path())?.state()?;
+    let key = paths::read_signing_key(config)?.verifying_key();
+    let state = Store::open_read_only(&config.store_path())?.verified_state(&key)?;
     let drafts = drafts(&state, config, now);
     for name in drafts.keys() {
         spare_upstreams(&to.join(name)).map_err(exit::refused)?;
     }
+    apply_holds(config, &state).map_err(exit::host_fault)?;
     for (name, draft) in drafts {
         let path = to.join(name);
         files::replace_public(&path, with_time(&draft, now.as_second()).as_bytes())

@@ -192,8 +192,10 @@ impl Follower {
             self.dir.join(name)
         };
         let Some((signed, _)) = offers[place] else {
+            // Approvals that no worker has ever sent are from somewhere else.
+            let was_sent = memory.stamps.keys().any(|slot| slot.ends_with(name));
             ensure!(
-                !path.exists() || name == APPROVALS_FILE,
+                !path.exists() || (name == APPROVALS_FILE && !was_sent),
                 "it is no longer published, so the last good one is kept"
             );
             return Ok(false);

@@ -1,6 +1,6 @@
 //! An open store, and the queries on its events and its log. Only a `Journal` writes to it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use reax_rules::{Event, Rules, State};
 use rusqlite::{Connection, OpenFlags, Params, params};
@@ -11,6 +11,7 @@ use crate::format::{self, FORMAT};
 
 pub struct Store {
     pub(crate) connection: Connection,
+    pub(crate) path: PathBuf,
 }
 
 impl Store {
@@ -58,7 +59,10 @@ impl Store {
         };
         let connection = Connection::open_with_flags(path, flags).map_err(cannot_open)?;
         match format::of(&connection).map_err(cannot_open)? {
-            found @ 1..=FORMAT => Ok((Self { connection }, found)),
+            found @ 1..=FORMAT => {
+                let path = path.into();
+                Ok((Self { connection, path }, found))
+            }
             found => Err(StoreError::Format {
                 path: path.into(),
                 found,
@@ -71,11 +75,6 @@ impl Store {
     pub fn at_one_moment<T>(&self, read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let _snapshot = self.connection.unchecked_transaction()?;
         read(self)
-    }
-
-    /// Every stored event, folded.
-    pub fn state(&self) -> Result<State> {
-        Ok(self.state_before(|_| false)?.0)
     }
 
     /// The state that the first such event met, and that event's number.

@@ -1,6 +1,7 @@
 //! Draws, the pools that they come from, and how often each item was used.
 
 use jiff::Timestamp;
+use reax_rules::Rewind;
 use reax_rules::model::DrawNumber;
 use reax_rules::upstream::Takeover;
 use rusqlite::{OptionalExtension, Transaction, params};
@@ -14,6 +15,7 @@ use crate::error::Result;
 const REVEALED: u32 = u32::MAX;
 
 /// What the public log says of a draw before it is seeded.
+#[derive(PartialEq)]
 pub struct Announcement {
     pub seed_block: u64,
     pub pool_root: Hash,
@@ -137,6 +139,17 @@ pub fn count_uses(transaction: &Transaction, draw: DrawNumber, at: Timestamp) ->
     Ok(())
 }
 
+/// Corrects the time of each item's last use, which its cooldown counts from.
+pub fn set_uses_back(transaction: &Transaction, rewind: &Rewind) -> Result<()> {
+    let times = [rewind.from, rewind.to, rewind.not_before].map(Timestamp::as_second);
+    transaction.execute(
+        "UPDATE item_uses SET last_unix_s = min(max(last_unix_s - (?1 - ?2), ?3), ?2)
+         WHERE last_unix_s > ?2",
+        times,
+    )?;
+    Ok(())
+}
+
 pub fn insert_contents(transaction: &Transaction, record: &DrawRecord, pool: &Pool) -> Result<()> {
     let mut insert = transaction.prepare("INSERT OR IGNORE INTO drawn_contents VALUES (?, ?)")?;
     for id in &record.item_ids {
@@ -157,7 +170,7 @@ pub fn insert_announcement(
     announcement: &Announcement,
 ) -> Result<()> {
     let values = params![draw.0, announcement.seed_block, announcement.pool_root];
-    transaction.execute("INSERT INTO announcements VALUES (?, ?, ?)", values)?;
+    transaction.execute("REPLACE INTO announcements VALUES (?, ?, ?)", values)?;
     Ok(())
 }
 

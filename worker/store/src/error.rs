@@ -24,6 +24,22 @@ pub enum StoreError {
     )]
     Restored,
     #[error(
+        "the store was rolled back: its log ends at entry {stored}, but {kept} shows that entry {signed} \
+         was signed; run `reax-worker catch-up`"
+    )]
+    RolledBack {
+        stored: usize,
+        signed: u64,
+        kept: PathBuf,
+    },
+    #[error(
+        "entry {entry} of the store's log is not the one that was published, which {kept} has; put back \
+         the store of a backup from before that entry, and run `reax-worker catch-up`"
+    )]
+    Forked { entry: u64, kept: PathBuf },
+    #[error("the latest entries of the log are not in the file beside the store yet")]
+    NotKept,
+    #[error(
         "the log has decisions of logic version {0}, and this worker's is {LOGIC_VERSION}; versions \
          never go down, so install the later release again"
     )]
@@ -47,6 +63,30 @@ pub enum StoreFailure {
         path: PathBuf,
         source: std::io::Error,
     },
+    #[error("cannot use {path}")]
+    KeptLog {
+        path: PathBuf,
+        source: std::io::Error,
+    },
+    #[error(
+        "its event {0} is damaged: the signed log has another; `reax-worker catch-up` repairs it, and so \
+         does the worker's next start"
+    )]
+    Event(i64),
+    #[error(
+        "its announcement of draw {0} is damaged: the signed log has another; `reax-worker catch-up` \
+         repairs it, and so does the worker's next start"
+    )]
+    Announcement(u32),
+    #[error(
+        "its log is damaged at or before entry {0}; run `reax-worker catch-up`, and if that fails, run \
+         it with `--log FILE` and a validator's copy"
+    )]
+    LogEntry(u64),
+    #[error(
+        "its file is damaged ({0}); put back the store of a backup, and run `reax-worker catch-up`"
+    )]
+    Pages(String),
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
     #[error("it holds a damaged record")]

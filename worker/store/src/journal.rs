@@ -8,16 +8,17 @@ use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_rules::audit::Record;
 use reax_rules::upstream::Takeover;
-use reax_rules::{Event, Rules, State, model};
+use reax_rules::{Event, Repair, Rules, State, model};
 use rusqlite::{Transaction, params};
 
 use crate::connection::Store;
 use crate::draws;
 use crate::error::{Result, StoreError};
+use crate::kept_log::KeptLog;
 use crate::log::{Head, Verified};
 use crate::log_writer::LogWriter;
-use crate::notes::Restored;
-use crate::private::Private;
+use crate::private::{Private, set_highest_block};
+use crate::recovery::{keep_log, recover};
 
 /// What a journal may commit.
 pub enum Access {
@@ -26,7 +27,7 @@ pub enum Access {
     Private,
     /// Everything. The caller must hold the lock of the worker's folder.
     Signing(SigningKey),
-    /// The same, also for a backup whose log may be behind the published one.
+    /// The same, also for a backup or a rolled-back store, whose log may be behind the published one.
     CatchingUp(SigningKey),
 }
 
@@ -48,7 +49,8 @@ pub enum Commit<'a> {
     },
 }
 
-/// Events, the records that tell the public of them, and the evidence behind them.
+/// Events, the records that tell the public of them, and the evidence behind them. The records must hold
+/// every event, or the next start takes it for damage.
 pub struct Public<'a> {
     pub at: Timestamp,
     /// Those that gave the events.
@@ -77,29 +79,38 @@ pub struct Journal {
     store: Store,
     state: Arc<State>,
     log: Option<LogWriter>,
+    /// `None` while it catches up, since that file may then be ahead of the store.
+    kept_log: Option<KeptLog>,
     observers: Vec<Observer>,
 }
 
 impl Journal {
+    /// With a key it first repairs the log from its kept copy, and the events from the log.
     pub fn open(path: &Path, access: Access) -> Result<Self> {
-        let store = Store::open_for_writing(path)?;
-        let log = match access {
-            Access::Private => None,
-            Access::Signing(_) if store.note::<Restored>("")?.is_some() => {
-                return Err(StoreError::Restored);
-            }
-            Access::Signing(key) | Access::CatchingUp(key) => Some(LogWriter::open(&store, key)?),
-        };
-        let state = match log {
-            Some(_) => store.state()?,
-            None => State::default(),
-        };
-        Ok(Self {
-            state: state.into(),
-            store,
-            log,
+        let mut journal = Self {
+            store: Store::open_for_writing(path)?,
+            state: Arc::default(),
+            log: None,
+            kept_log: None,
             observers: Vec::new(),
-        })
+        };
+        let is_signing = matches!(access, Access::Signing(_));
+        let (Access::Signing(key) | Access::CatchingUp(key)) = access else {
+            return Ok(journal);
+        };
+        let store = &mut journal.store;
+        let comparison = store.repair_from_kept_log(&key.verifying_key())?;
+        if is_signing {
+            store.require_not_restored()?;
+            comparison.require_caught_up(store)?;
+        }
+        let (log, state) = recover(store, key, &comparison)?;
+        if is_signing {
+            journal.kept_log = Some(keep_log(store, &comparison)?);
+        }
+        journal.log = Some(log);
+        journal.state = state.into();
+        Ok(journal)
     }
 
     pub fn store(&self) -> &Store {
@@ -120,13 +131,26 @@ impl Journal {
         self.log.as_ref().ok_or(StoreError::NoSigningKey)
     }
 
+    /// The log's head, if a rollback of the store can no longer hide it. Publish nothing without it.
+    pub fn kept_head(&self) -> Result<Head> {
+        match &self.kept_log {
+            Some(kept_log) if !kept_log.is_synced() => Err(StoreError::NotKept),
+            _ => Ok(self.log()?.head()),
+        }
+    }
+
     pub fn observe(&mut self, observer: Observer) {
         self.observers.push(observer);
     }
 
     /// Stores all of it or nothing. Only then do the state and the log's head move.
     pub fn commit<'a>(&mut self, commit: impl Into<Commit<'a>>) -> Result<()> {
-        match commit.into() {
+        self.store_commit(commit.into())?;
+        self.kept_log.as_mut().map_or(Ok(()), KeptLog::sync)
+    }
+
+    fn store_commit(&mut self, commit: Commit) -> Result<()> {
+        match commit {
             Commit::Private(private) => {
                 let transaction = self.store.connection.transaction()?;
                 private.write(&transaction)?;
@@ -145,6 +169,7 @@ impl Journal {
                     rules,
                     &events,
                     Logged {
+                        at,
                         records,
                         lines: &lines,
                         head,
@@ -163,6 +188,7 @@ impl Journal {
                     rules,
                     &takeover.events,
                     Logged {
+                        at,
                         records,
                         lines: &lines,
                         head,
@@ -176,6 +202,7 @@ impl Journal {
                 private,
             } => {
                 let logged = Logged {
+                    at: entry.at,
                     records: slice::from_ref(&entry.record),
                     lines: slice::from_ref(line),
                     head: *head,
@@ -193,6 +220,9 @@ impl Journal {
         private: Private,
     ) -> Result<()> {
         let log = self.log.as_mut().ok_or(StoreError::NoSigningKey)?;
+        if let Some(kept_log) = &self.kept_log {
+            kept_log.reserve(logged.lines)?;
+        }
         let transaction = self.store.connection.transaction()?;
         insert_events(&transaction, rules, events)?;
         for line in logged.lines {
@@ -201,7 +231,10 @@ impl Journal {
         private.write(&transaction)?;
         transaction.commit()?;
 
-        log.advance(logged.head, logged.records);
+        log.advance(logged.head, logged.at, logged.records);
+        if let Some(kept_log) = &mut self.kept_log {
+            logged.lines.iter().for_each(|line| kept_log.push(line));
+        }
         for (at, event) in events {
             Arc::make_mut(&mut self.state).apply(*at, event);
             for observer in &mut self.observers {
@@ -214,6 +247,7 @@ impl Journal {
 
 /// Records, their signed lines, and the log's head after them.
 struct Logged<'a> {
+    at: Timestamp,
     records: &'a [Record],
     lines: &'a [String],
     head: Head,
@@ -236,11 +270,17 @@ fn insert_events(
             version,
             serde_json::to_string(event)?
         ])?;
-        if let Event::Model(model::Event::DrawClosed {
-            draw, spent: true, ..
-        }) = event
-        {
-            draws::count_uses(transaction, *draw, *at)?;
+        match event {
+            Event::Model(model::Event::DrawClosed {
+                draw, spent: true, ..
+            }) => draws::count_uses(transaction, *draw, *at)?,
+            Event::Repaired(Repair::ClockSetBack { rewind, .. }) => {
+                draws::set_uses_back(transaction, rewind)?
+            }
+            Event::Repaired(Repair::BlockSetBack { block }) => {
+                set_highest_block(transaction, *block)?
+            }
+            _ => {}
         }
     }
     Ok(())

@@ -1,21 +1,26 @@
 //! SQLite, the signed log and the state.
 //!
-//! Opening a store upgrades its format. After that a [`Store`] only reads, and [`Journal::commit`] is
-//! the only way to write. `schema.sql` has every table.
+//! Opening a store upgrades its format, and opening it for signing repairs its damage. After that a
+//! [`Store`] only reads, and [`Journal::commit`] is the only way to write. `schema.sql` has every table.
 
+mod comparison;
 mod connection;
 mod draws;
 mod engine_files;
 mod error;
 mod fingerprints;
 mod format;
+mod history;
 mod journal;
+mod kept_log;
 mod log;
 mod log_writer;
 pub mod notes;
 mod orders;
 mod private;
+mod recovery;
 mod runs;
+mod verify;
 
 pub use connection::Store;
 pub use draws::{Announcement, DrawRecord};
@@ -23,8 +28,10 @@ pub use error::{StoreError, StoreFailure};
 pub use fingerprints::TakenFingerprint;
 pub use format::FORMAT;
 pub use journal::{Access, Commit, Journal, Observer, Public};
+pub use kept_log::kept_log_path;
 pub use log::{Head, LineDefect, LogEntry, LogLine, Verified};
 pub use log_writer::LogWriter;
 pub use orders::OrderId;
 pub use private::Private;
+pub use recovery::{KeptEntries, repair_log};
 pub use runs::Try;

@@ -4,6 +4,7 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256 as Hash;
 use reax_rules::audit::Record;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
@@ -78,11 +79,30 @@ impl<'a> LogLine<'a> {
         }
     }
 
-    /// The entry, if this key has signed it and it is the one after `previous`.
-    pub fn verify(&self, key: &VerifyingKey, previous: Head) -> Result<Verified, LineDefect> {
+    /// The entry's number. Its record is not parsed.
+    pub(crate) fn number(&self) -> Option<u64> {
+        let entry = serde_json::from_str::<LogEntry<IgnoredAny>>(self.entry.get());
+        Some(entry.ok()?.number)
+    }
+
+    pub(crate) fn is_signed_by(&self, key: &VerifyingKey) -> bool {
         let signature = Signature::from_bytes(&self.signature);
         key.verify_strict(message(self.entry).as_bytes(), &signature)
-            .or(Err(LineDefect::Signature))?;
+            .is_ok()
+    }
+
+    /// The head of the log that ends with this text, if it is a line that the key has signed.
+    pub(crate) fn signed_head(text: &[u8], key: &VerifyingKey) -> Option<Head> {
+        let line = serde_json::from_slice::<LogLine>(text).ok()?;
+        let number = line.number().filter(|_| line.is_signed_by(key))?;
+        Some(line.head(number))
+    }
+
+    /// The entry, if this key has signed it and it is the one after `previous`.
+    pub fn verify(&self, key: &VerifyingKey, previous: Head) -> Result<Verified, LineDefect> {
+        if !self.is_signed_by(key) {
+            return Err(LineDefect::Signature);
+        }
         let entry: LogEntry<Record> = serde_json::from_str(self.entry.get())?;
         if entry.number != previous.length + 1 || entry.previous != previous.hash {
             return Err(LineDefect::OutOfOrder);

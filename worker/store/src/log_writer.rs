@@ -2,44 +2,34 @@
 
 use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
-use reax_rules::audit::{LOGIC_VERSION, LoggedNeurons, Record};
+use reax_rules::audit::{LoggedNeurons, Record};
 
-use crate::connection::Store;
-use crate::error::{Result, StoreError};
+use crate::error::Result;
 use crate::log::{Head, LogEntry, LogLine};
 
 pub struct LogWriter {
     key: SigningKey,
     head: Head,
+    latest_time: Timestamp,
     logged_neurons: LoggedNeurons,
     rulebook: Option<Record>,
 }
 
 impl LogWriter {
-    pub(crate) fn open(store: &Store, key: SigningKey) -> Result<Self> {
-        let mut writer = Self {
+    /// The writer of an empty log.
+    pub(crate) fn new(key: SigningKey) -> Self {
+        Self {
             key,
             head: Head::default(),
+            latest_time: Timestamp::MIN,
             logged_neurons: LoggedNeurons::default(),
             rulebook: None,
-        };
-        store.read_log(0, |text| {
-            let line: LogLine = serde_json::from_str(text)?;
-            let entry: LogEntry<Record> = serde_json::from_str(line.entry.get())?;
-            if entry.number == 1
-                && line
-                    .verify(&writer.key.verifying_key(), Head::default())
-                    .is_err()
-            {
-                return Err(StoreError::OtherSigningKey);
-            }
-            if let Some(logic) = entry.record.logic().filter(|&logic| logic > LOGIC_VERSION) {
-                return Err(StoreError::LaterLogic(logic));
-            }
-            writer.advance(line.head(entry.number), &[entry.record]);
-            Ok(())
-        })?;
-        Ok(writer)
+        }
+    }
+
+    /// The latest time of any entry since the clock was last set back.
+    pub fn latest_time(&self) -> Timestamp {
+        self.latest_time
     }
 
     pub fn head(&self) -> Head {
@@ -76,9 +66,10 @@ impl LogWriter {
     }
 
     /// Call it once the lines of these records are stored.
-    pub(crate) fn advance(&mut self, head: Head, records: &[Record]) {
+    pub(crate) fn advance(&mut self, head: Head, at: Timestamp, records: &[Record]) {
         self.head = head;
         for record in records {
+            self.latest_time = record.latest_time(self.latest_time, at);
             self.logged_neurons.follow(record);
             if let Record::Rulebook { .. } = record {
                 self.rulebook = Some(record.clone());

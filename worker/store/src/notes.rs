@@ -163,3 +163,51 @@ pub struct Rescored(pub std::result::Result<(f64, f64), Timestamp>);
 impl Note for Rescored {
     const KIND: &str = "shadow score";
 }
+
+/// What the system's clock has shown. It tells a clock that was ahead from one that is behind.
+#[derive(Serialize, Deserialize)]
+pub struct TimesSeen {
+    pub latest: Timestamp,
+    /// Its recent steps forward, each with the time before and after it. Most are only a stop of the worker.
+    pub leaps: Vec<(Timestamp, Timestamp)>,
+}
+
+impl TimesSeen {
+    pub fn starting(now: Timestamp) -> Self {
+        Self {
+            latest: now,
+            leaps: Vec::new(),
+        }
+    }
+}
+
+impl Note for TimesSeen {
+    const KIND: &str = "times seen";
+}
+
+/// The latest long step from one snapshot's block to the next one's.
+#[derive(Serialize, Deserialize)]
+pub struct BlockLeap {
+    pub from: u64,
+    pub to: u64,
+}
+
+impl Note for BlockLeap {
+    const KIND: &str = "block leap";
+}
+
+/// The owner says that this was the true time. It holds for one cycle.
+#[derive(Serialize, Deserialize)]
+pub struct ConfirmedTime(pub Timestamp);
+
+impl Note for ConfirmedTime {
+    const KIND: &str = "confirmed time";
+}
+
+/// The owner says that the chain was at this block. It holds until a snapshot is taken in.
+#[derive(Serialize, Deserialize)]
+pub struct ConfirmedBlock(pub u64);
+
+impl Note for ConfirmedBlock {
+    const KIND: &str = "confirmed block";
+}

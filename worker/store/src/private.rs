@@ -88,6 +88,11 @@ fn raise_highest_block(transaction: &Transaction, block: u64) -> Result<()> {
     Ok(())
 }
 
+pub(crate) fn set_highest_block(transaction: &Transaction, block: u64) -> Result<()> {
+    transaction.execute("UPDATE chain SET highest_block = ?", [block])?;
+    Ok(())
+}
+
 fn replace_reasons(transaction: &Transaction, reasons: &[String]) -> Result<()> {
     transaction.execute("DELETE FROM abstentions", [])?;
     for reason in reasons {

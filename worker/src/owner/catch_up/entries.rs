@@ -86,6 +86,8 @@ pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> an
             };
             Private::Announced(draw, &announcement)
         }
+        // The store has lost only the line.
+        Record::Seeded { draw, .. } if context.store().draw(*draw)?.is_some() => Private::Nothing,
         Record::Seeded {
             draw, block_hash, ..
         } => {

@@ -1,4 +1,4 @@
-//! Syncs a restored backup with its published log, so that it can take the worker's place.
+//! Syncs a restored backup or a damaged store with its published log, so that the worker can go on.
 
 mod entries;
 mod losses;
@@ -10,18 +10,19 @@ use anyhow::{Context as _, anyhow};
 use ed25519_dalek::VerifyingKey;
 use reax_common::clock::Clock;
 use reax_store::notes::{LostDraw, Restored};
-use reax_store::{Access, Head, Private, Verified};
+use reax_store::{Access, Head, Private, StoreError, StoreFailure, Verified, repair_log};
 use reqwest::Url;
 
 use crate::config::{Config, paths};
 use crate::exit;
-use crate::scheduler::Context;
+use crate::scheduler::{Context, StartError};
 use crate::validator::{Client, fetch_log, read_log};
 use entries::{adopt, check_pool_versions, register_pool, take_logged_rulebook};
 use losses::Losses;
 use rebuild::{relist_images, retake_fingerprints};
 
-/// Where the published log is read from.
+/// Where the published log is read from, besides the copy that the worker keeps.
+#[derive(Clone)]
 pub enum LogSource<'a> {
     File(&'a Path),
     Worker {
@@ -34,6 +35,7 @@ pub enum LogSource<'a> {
 pub struct CaughtUp {
     pub entries: usize,
     pub losses: Vec<String>,
+    pub was_backup: bool,
 }
 
 /// It may fail or be stopped anywhere, and then be run again.
@@ -49,27 +51,56 @@ pub async fn catch_up_backup(
         shadow: Some(config.remote.dir.clone()),
         ..config
     };
-    let mut context = Context::open(config, Clock::default(), Access::CatchingUp).await?;
+    let mut context = open(config, source.clone(), key).await?;
     let own = context.journal.log()?.head();
-    let (later, end) = entries_after(own, source, key).await?;
+    let is_backup = context.store().note::<Restored>("")?.is_some();
+    let needs_log = is_backup || !matches!(source, LogSource::Nothing);
+    let (mut later, end) = entries_after(own, source.clone(), key).await?;
+    let kept = context
+        .store()
+        .kept_entries(&key, later.last().map_or(own, |entry| entry.head))?;
+    later.extend(kept.later);
     let mut losses = Losses {
         are_accepted: accepts_loss,
         list: Vec::new(),
     };
-    if end.length < own.length {
+    // A backup has no kept log. One that is beside it is from a worker that has run in this folder.
+    let has_log = kept.lines > 0 || !matches!(source, LogSource::Nothing);
+    let is_reached = has_log && end.length.max(kept.lines) >= own.length;
+    if needs_log && !is_reached {
         let why = format!(
             "no log was given that reaches the backup's entry {}",
             own.length
         );
         losses.add(why).map_err(exit::refused)?;
     }
-    adopt_all(&mut context, &later, pools, &mut losses)
+    adopt_all(&mut context, &later, pools, &key, &mut losses)
         .await
         .map_err(exit::refused)?;
     Ok(CaughtUp {
         entries: later.len(),
         losses: losses.list,
+        was_backup: is_backup,
     })
+}
+
+/// Opening repairs the store from its kept log. What that cannot repair, the published log may.
+async fn open(config: Config, source: LogSource<'_>, key: VerifyingKey) -> anyhow::Result<Context> {
+    let open = || Context::open(config.clone(), Clock::default(), Access::CatchingUp);
+    match open().await {
+        Err(StartError::Store(StoreError::Failed(StoreFailure::LogEntry(_)))) => {}
+        opened => return Ok(opened?),
+    }
+    let mut lines = Vec::new();
+    read_source(source, key, |entry| {
+        lines.push(entry.line);
+        Ok(())
+    })
+    .await?;
+    let lock = paths::lock_worker(&config)?;
+    repair_log(&config.store_path(), &lines, &key)?;
+    drop(lock);
+    Ok(open().await?)
 }
 
 /// Also returns the end of the published log.
@@ -86,20 +117,50 @@ async fn entries_after(
         later.extend((entry.head.length > own.length).then_some(entry));
         Ok(())
     };
-    let end = match source {
+    let end = read_source(source, key, visit).await?;
+    Ok((later, end))
+}
+
+async fn read_source(
+    source: LogSource<'_>,
+    key: VerifyingKey,
+    visit: impl FnMut(Verified) -> anyhow::Result<()>,
+) -> anyhow::Result<Head> {
+    Ok(match source {
         LogSource::File(path) => read_log(path, &key, visit)?.0,
         LogSource::Worker { url, token_file } => {
             fetch_log(&Client::new(url, key, token_file)?, Head::default(), visit).await?
         }
         LogSource::Nothing => Head::default(),
+    })
+}
+
+/// The kept log may have entries that no source has given, or others than the store.
+fn check_kept_log(
+    context: &Context,
+    key: &VerifyingKey,
+    losses: &mut Losses,
+) -> anyhow::Result<()> {
+    let what = match context.store().require_caught_up(key) {
+        Err(StoreError::RolledBack { stored, .. }) => {
+            format!("the log after entry {stored}, which only a validator's copy has whole")
+        }
+        Err(StoreError::Forked { entry, .. }) => format!(
+            "the published log from entry {entry} on, which only a backup from before that entry can take"
+        ),
+        result => return Ok(result?),
     };
-    Ok((later, end))
+    losses.add(what)?;
+    let aside = context.store().set_kept_log_aside()?;
+    tracing::warn!("the log that was given up is in {}", aside.display());
+    Ok(())
 }
 
 async fn adopt_all(
     context: &mut Context,
     later: &[Verified],
     pools: &[PathBuf],
+    key: &VerifyingKey,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
     let configured = context.config.rulebook.clone();
@@ -107,10 +168,13 @@ async fn adopt_all(
     for dir in pools {
         register_pool(context, dir)?;
     }
-    context.journal.commit(Private::set_note("", &Restored))?;
+    if !later.is_empty() {
+        context.journal.commit(Private::set_note("", &Restored))?;
+    }
     for entry in later {
         adopt(context, entry, losses).with_context(|| format!("entry {}", entry.entry.number))?;
     }
+    check_kept_log(context, key, losses)?;
     check_pool_versions(context, losses)?;
     retake_fingerprints(context, losses).await?;
     relist_images(context, losses).await?;

@@ -1,8 +1,9 @@
 //! The worker's own files: its keys, its store and its pool.
 
 use jiff::Timestamp;
+use reax_common::text::error_chain;
 use reax_rules::model::ProbeKey;
-use reax_store::{Access, FORMAT, Journal, Store};
+use reax_store::{FORMAT, Store, StoreError, StoreFailure};
 use sealed_pools::DrawSeed;
 
 use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
@@ -11,6 +12,8 @@ use crate::pools::{Pools, supply};
 
 const RESTORE: &str =
     "make a folder with `reax-worker init`, or restore a backup as docs/owner/operations.md says";
+const CATCH_UP: &str =
+    "stop the worker, and run `reax-worker catch-up` as docs/owner/operations.md says";
 const TOP_UP: &str = "add items with `reax-worker pool add`, or switch with `pool activate`";
 
 pub fn keys(config: &Config) -> Finding {
@@ -37,16 +40,29 @@ pub fn open(config: &Config) -> Result<Store, CheckProblem> {
 
 pub fn store(config: &Config) -> Finding {
     let store = open(config)?;
-    store.state().or_remedy(RESTORE)?;
+    store.check_pages().or_remedy(RESTORE)?;
     let keys = paths::read_secret(config)
         .and_then(|secret| Ok((secret, paths::read_signing_key(config)?)));
     let (secret, key) = keys.map_err(|_| skipped("it needs the keys"))?;
     store
         .check_key(&ProbeKey::of_secret(&secret))
         .or_remedy(RESTORE)?;
-    let entries = Journal::open(&config.store_path(), Access::Signing(key))
-        .and_then(|journal| Ok(journal.log()?.head().length))
-        .or_remedy(RESTORE)?;
+    store
+        .verified_state(&key.verifying_key())
+        .map_err(|error| {
+            let remedy = match error {
+                StoreError::RolledBack { .. }
+                | StoreError::Restored
+                | StoreError::Failed(
+                    StoreFailure::Event(_)
+                    | StoreFailure::Announcement(_)
+                    | StoreFailure::LogEntry(_),
+                ) => CATCH_UP,
+                _ => RESTORE,
+            };
+            failed(error_chain(&error), remedy)
+        })?;
+    let entries = store.log_length().or_remedy(RESTORE)?;
     Ok(format!(
         "format {FORMAT}, with {entries} entries in the log"
     ))
@@ -67,13 +83,18 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
         let store = open(config).map_err(|_| skipped("it needs the store"))?;
         let (state, usage) = store
             .at_one_moment(|store| Ok((store.state()?, store.usage()?)))
-            .or_remedy(RESTORE)?;
-        let pool = Pools {
+            .map_err(|_| skipped("it needs the store"))?;
+        let pools = Pools {
             config,
             store: &store,
+        };
+        let version = state.model.pool_at(&rules.for_models(), now);
+        let pool = pools.load(version, rules).or_remedy(REMEDY)?;
+        let coming = state.model.pool_versions.last();
+        let coming = coming.map(|(_, version)| version.as_str());
+        for version in [version, coming] {
+            pools.require_real(version, rules).or_remedy(REMEDY)?;
         }
-        .load(state.model.pool_at(&rules.for_models(), now), rules)
-        .or_remedy(REMEDY)?;
         Ok((pool, state, usage))
     };
     let (pool, state, usage) = match load() {

@@ -199,7 +199,9 @@ pub fn clock(config: &Config) -> Finding {
     if logged > now + SignedDuration::from_mins(1) {
         return Err(failed(
             format!("it is {now:.0}, before the log's last entry of {logged:.0}"),
-            REMEDY,
+            format!(
+                "{REMEDY}; if the clock was ahead and is right now, run `reax-worker confirm clock`"
+            ),
         ));
     }
     // SAFETY: all zeros is a valid `timex`, with which the call only reads the kernel's state.

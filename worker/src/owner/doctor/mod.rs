@@ -1,5 +1,6 @@
 //! Checks all that a worker needs. The checks change none of its data, and can run while it does.
 
+mod approvals;
 mod engines;
 mod finding;
 mod folder;
@@ -40,6 +41,7 @@ pub async fn examine(config: &Config) -> Vec<Check> {
     let more = [
         ("pool", pool),
         ("runway", runway),
+        ("approvals", approvals::approvals(config)),
         ("snapshots", engines::snapshots(config)),
         ("references", engines::references(config).await),
         ("pins", engines::pins(config)),

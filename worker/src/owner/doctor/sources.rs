@@ -16,6 +16,9 @@ pub async fn chain(config: &Config) -> Finding {
         .snapshot()
         .await
         .or_remedy(REMEDY)?;
+    snapshot
+        .check(jiff::Timestamp::now(), &config.chain)
+        .or_remedy(REMEDY)?;
     let block = snapshot.block;
     let uids = snapshot.commitments.len();
     let highest = folder::open(config)
@@ -26,7 +29,9 @@ pub async fn chain(config: &Config) -> Finding {
     if block < highest {
         Err(failed(
             format!("{detail}, but block {highest} was seen"),
-            REMEDY,
+            format!(
+                "{REMEDY}; if that block was mistyped, run `reax-worker confirm block {block}`"
+            ),
         ))
     } else if config.chain.endpoints.is_empty() {
         let remedy = "name a node in chain.endpoints, so that no draw's block is known beforehand";

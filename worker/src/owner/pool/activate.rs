@@ -11,7 +11,7 @@ use sealed_pools::{DrawSeed, Evaluation, Pool};
 use crate::exit;
 use crate::owner::context::OwnerContext;
 use crate::owner::orders::{GivenOrder, give_order};
-use crate::pools::{Pools, pool_folder};
+use crate::pools::{Pools, pool_folder, refuse_generated};
 
 pub fn activate_pool(
     context: &mut OwnerContext,
@@ -56,6 +56,7 @@ fn check(context: &OwnerContext, dir: &Path, at: Timestamp) -> anyhow::Result<St
         dir.display()
     );
     let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
+    refuse_generated(config, &paths.row_files())?;
     // The version in force may be unreadable, which is a reason to replace it.
     let earlier = Pools { config, store }
         .load(state.model.pool_at(&rules.for_models(), *now), rules)

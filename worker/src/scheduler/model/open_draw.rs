@@ -35,6 +35,7 @@ pub async fn open_draw(
     let now = context.clock.now().max(planned);
     let rules = &context.config.rulebook.for_draw(group.kind, now).clone();
     let pool = load_pool(context, group.kind, now)?;
+    context.pools().require_real(Some(pool.version()), rules)?;
     if !can_supply(context, &pool, group, now)? {
         return Ok(context.commit_outcome(&Outcome::Model(model::Outcome::SlotEnded))?);
     }

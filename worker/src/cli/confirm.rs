@@ -1,0 +1,43 @@
+//! The `confirm` command: the owner says that the clock, or the snapshot's block, is right.
+
+use super::config_arg::ConfigArg;
+use super::output::print;
+use super::signals::until_done;
+use crate::owner::{confirm_block, confirm_clock};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    config: ConfigArg,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// The clock is right now, and was ahead. A crowning whose slot is still to come is undone
+    Clock,
+    /// The snapshot is current, and a higher block was mistyped. Entries that it lacks are withdrawn
+    Block {
+        /// The snapshot's block
+        block: u64,
+    },
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let config = args.config.load()?;
+    match args.command {
+        Command::Clock => {
+            let now = confirm_clock(&config)?;
+            print(format_args!(
+                "It is {now:.0}. The next cycle sets every later time back."
+            ))
+        }
+        Command::Block { block } => {
+            until_done(confirm_block(&config, block))?;
+            print(format_args!(
+                "The chain is at block {block}. The next cycle sets every higher block back."
+            ))
+        }
+    }
+}
