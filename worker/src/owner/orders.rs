@@ -12,7 +12,8 @@ use super::context::OwnerContext;
 use super::places::{Place, changes_of_place, places};
 use crate::config::paths::{self, PathsError};
 use crate::exit;
-use crate::scheduler::{announce_rulebook, take_in_orders};
+use crate::publish::apply_holds;
+use crate::scheduler::{announce_rulebook, note_time, take_in_orders};
 
 const WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(50);
@@ -63,6 +64,10 @@ impl Proposal {
         } else {
             deliver(context, &self.order)?
         };
+        if delivery == Delivery::Recorded {
+            let applied = apply_holds(&context.config, &context.store().state()?);
+            applied.map_err(|why| exit::host_fault(why).context("the order is recorded"))?;
+        }
         Ok(GivenOrder {
             delivery,
             effects: self.effects,
@@ -88,6 +93,7 @@ fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery
     if let Some(mut journal) = signing {
         let secret = paths::read_secret(config)?;
         let now = Timestamp::now();
+        note_time(&mut journal, now)?;
         announce_rulebook(&mut journal, config, &secret, now)?;
         take_in_orders(&mut journal, config, now).map_err(exit::host_fault)?;
     }
