@@ -172,6 +172,25 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
 }
 
 #[test]
+fn a_restored_config_does_not_take_back_a_later_rulebook_unasked() {
+    let (mut old, clock) = lost_worker();
+    old.set_rule("copies", "by_likeness", false);
+    follow(&old, &old.start());
+    let mut new = restore(&old);
+    new.set_time(clock.now());
+    fs::copy(old.path("log.jsonl"), new.path("log.jsonl")).unwrap();
+    new.owner("catch-up --log log.jsonl", "")
+        .expect(1, "logged-rulebook.toml");
+
+    let config = fs::read_to_string(new.path("worker.toml")).unwrap();
+    let mut config: toml::Table = config.parse().unwrap();
+    let logged = fs::read_to_string(new.path("logged-rulebook.toml")).unwrap();
+    config.extend(logged.parse::<toml::Table>().unwrap());
+    fs::write(new.path("worker.toml"), config.to_string()).unwrap();
+    new.owner("catch-up --log log.jsonl", "").expect(0, "");
+}
+
+#[test]
 fn an_image_that_was_screened_after_the_backup_still_owns_its_files() {
     let Some(mut arena) = Arena::open() else {
         return;

@@ -243,14 +243,13 @@ fn a_change_of_the_engine_track_ends_the_title_only_once_the_owner_has_confirmed
         &format!("reax-eng/1:dm-all:miner/engine@sha256:{:064x}", 22),
     );
     let champion = |site: &Site| site.store().state().unwrap().engine.champion().is_some();
-    site.owner("review confirm-rulebook", "why")
+    site.owner("confirm rulebook", "why")
         .expect(1, "no change of the rulebook");
 
     site.set_rule("engine", "title", toml::toml! { track = "s1-fast" });
-    site.run_once()
-        .expect(3, "reax-worker review confirm-rulebook");
+    site.run_once().expect(3, "reax-worker confirm rulebook");
     assert!(champion(&site));
-    site.owner("review confirm-rulebook", "a new track")
+    site.owner("confirm rulebook", "a new track")
         .expect(0, "")
         .says("may lose its title");
     site.run_once().expect(0, "");

@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::settings::ChainSettings;
 use super::snapshot::Snapshot;
 
-/// A file may be kept by hand, so it may be older than a node's block.
-const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
+/// A file may be kept by hand, so it may be much older than a node's block.
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Implausible {
@@ -19,7 +19,7 @@ pub enum Implausible {
     )]
     Ahead(Timestamp),
     #[error(
-        "the snapshot dates from {0:.0}, over a day ago; correct the clock, or supply a newer snapshot"
+        "the snapshot dates from {0:.0}, over 30 days ago; correct the clock, or supply a newer snapshot"
     )]
     Old(Timestamp),
 }

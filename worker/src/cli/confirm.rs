@@ -1,9 +1,9 @@
-//! The `confirm` command: the owner says that the clock, or the snapshot's block, is right.
+//! The `confirm` command: the owner says that the clock, the snapshot's block or the rulebook is right.
 
 use super::config_arg::ConfigArg;
-use super::output::print;
+use super::output::{print, print_order};
 use super::signals::until_done;
-use crate::owner::{confirm_block, confirm_clock};
+use crate::owner::{confirm_block, confirm_clock, confirm_rulebook};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +22,12 @@ enum Command {
         /// The snapshot's block
         block: u64,
     },
+    /// The rulebook's change of the engine track is meant, and may end the engine title
+    Rulebook {
+        /// It is published
+        #[arg(long)]
+        reason: String,
+    },
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -33,6 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
                 "It is {now:.0}. The next cycle sets every later time back."
             ))
         }
+        Command::Rulebook { reason } => print_order(&confirm_rulebook(config, &reason)?),
         Command::Block { block } => {
             until_done(confirm_block(&config, block))?;
             print(format_args!(

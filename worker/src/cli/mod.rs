@@ -68,7 +68,7 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Sync a restored backup or a damaged store with its published log, so that it can run
     CatchUp(backup::CatchUpArgs),
-    /// Say that the clock or the snapshot is right, although a later time or block was seen
+    /// Say that a clock, a block or a rulebook is right, although it looks like a slip
     Confirm(confirm::Args),
     /// List what awaits the owner, with its evidence, and decide it
     Review(review::Args),

@@ -9,9 +9,7 @@ use super::approve::print_approved;
 use super::config_arg::ConfigArg;
 use super::order::OrderFlags;
 use super::output::{print, print_json};
-use crate::owner::{
-    AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, rulebook_confirmation, ruling, source_check,
-};
+use crate::owner::{AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, ruling, source_check};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,12 +50,6 @@ enum Command {
     },
     /// Mark an engine's published source as checked, which its award waits for
     SourceChecked(Decision),
-    /// Let the rulebook's change of the engine track end the engine title
-    ConfirmRulebook {
-        /// It is published
-        #[arg(long)]
-        reason: String,
-    },
 }
 
 #[derive(clap::Args)]
@@ -96,7 +88,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::SourceChecked(decision) => {
             (source_check(&context, &decision.entry)?, &decision.reason)
         }
-        Command::ConfirmRulebook { reason } => (rulebook_confirmation(&context)?, reason),
     };
     args.flags.give(&mut context, act, reason)?;
     match signing.filter(|_| !args.flags.dry_run) {

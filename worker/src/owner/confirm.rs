@@ -2,9 +2,12 @@
 
 use anyhow::anyhow;
 use jiff::Timestamp;
+use reax_rules::owner::{Act, OrderError};
 use reax_store::notes::{ConfirmedBlock, ConfirmedTime};
 use reax_store::{Access, Journal, Private};
 
+use super::context::OwnerContext;
+use super::orders::{GivenOrder, Proposal};
 use crate::chain::open_chain;
 use crate::config::Config;
 use crate::exit;
@@ -29,4 +32,14 @@ pub async fn confirm_block(config: &Config, block: u64) -> anyhow::Result<()> {
     }
     let mut journal = Journal::open(&config.store_path(), Access::Private)?;
     Ok(journal.commit(Private::set_note("", &ConfirmedBlock(block)))?)
+}
+
+/// Confirms the first change of the engine track that waits for it.
+pub fn confirm_rulebook(config: Config, reason: &str) -> anyhow::Result<GivenOrder> {
+    let mut context = OwnerContext::open(config)?;
+    let rulebook = &context.config.rulebook;
+    let waiting = rulebook.unconfirmed(&context.state.engine, context.now);
+    let track = waiting.ok_or_else(|| exit::refused(OrderError::NothingToConfirm))?;
+    let act = Act::ConfirmRulebook(track.confirmation());
+    Proposal::new(&mut context, act, reason)?.give(&mut context, false)
 }

@@ -23,7 +23,7 @@ pub use approvals::{make_key, new_award, read_approvals, read_key, sign_into};
 pub use backup::back_up;
 pub use canary::reset_canary;
 pub use catch_up::{CaughtUp, LogSource, catch_up_backup};
-pub use confirm::{confirm_block, confirm_clock};
+pub use confirm::{confirm_block, confirm_clock, confirm_rulebook};
 pub use context::{ENTRY_HELP, OwnerContext};
 pub use corrections::{redecide_last_slot, void_result};
 pub use doctor::{Status, examine};
@@ -33,7 +33,7 @@ pub use pool::{
     write_trial_pool,
 };
 pub use replay::{Replayed, draws_to_replay, replay};
-pub use review::{AwardToSign, Case, cases, rulebook_confirmation, ruling, source_check};
+pub use review::{AwardToSign, Case, cases, ruling, source_check};
 pub use run::{Worker, serve_api};
 pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
 pub use status::{Standings, standings};

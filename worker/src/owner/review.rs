@@ -7,7 +7,7 @@ use ed25519_dalek::SigningKey;
 use reax_api::{ReviewView, identify_entry};
 use reax_jobs::engine::Source;
 use reax_rules::approval::Award;
-use reax_rules::owner::{Act, Matter, OrderError, Status, Subject, Verdict};
+use reax_rules::owner::{Act, Matter, Status, Subject, Verdict};
 use serde::Serialize;
 
 use super::approvals::{read_key, sign_into};
@@ -103,14 +103,6 @@ pub fn source_check(context: &OwnerContext, entry: &str) -> anyhow::Result<Act> 
         Subject::Engine(entry) => Ok(Act::CheckSource(entry)),
         Subject::Model(_) => bail!("only an engine has a source to check"),
     }
-}
-
-/// Confirms the first change of the engine track that waits for it.
-pub fn rulebook_confirmation(context: &OwnerContext) -> anyhow::Result<Act> {
-    let rulebook = &context.config.rulebook;
-    let waiting = rulebook.unconfirmed(&context.state.engine, context.now);
-    let track = waiting.ok_or_else(|| exit::refused(OrderError::NothingToConfirm))?;
-    Ok(Act::ConfirmRulebook(track.confirmation()))
 }
 
 /// An award, and a key whose signature of it would count.

@@ -58,7 +58,7 @@ pub enum Cause {
     Engine(#[from] EngineTaskError),
     #[error(
         "the engine track waits: the rulebook's change of it would end the title of UID {0}; undo the \
-         change, or run `reax-worker review confirm-rulebook --reason WHY`"
+         change, or run `reax-worker confirm rulebook --reason WHY`"
     )]
     UnconfirmedRulebook(u16),
     #[error("cannot use the review file {path}")]

@@ -121,6 +121,8 @@ fn set_back(
         )?;
     }
     context.clock.remove_floor();
+    // An edit that was logged under the wrong clock has not started yet.
+    context.announce_rulebook()?;
     let seen = TimesSeen::starting(now);
     context.journal.commit(Private::set_note("", &seen))
 }

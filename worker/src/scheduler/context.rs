@@ -8,10 +8,10 @@ use reax_common::clock::Clock;
 use reax_jobs::model::ModelHost;
 use reax_jobs::model_files::{Models, Pinned};
 use reax_rules::model::ProbeKey;
-use reax_rules::{Outcome, State};
+use reax_rules::{Outcome, Rulebook, State};
 use reax_store::{Access, Journal, Private, Store, StoreError};
 
-use super::decisions::commit_outcome;
+use super::decisions::{announce_rulebook, commit_outcome};
 use super::pinned::pinned_models;
 use super::start::{StartError, open_sandbox, require_real_pool};
 use crate::chain::{Chain, open_chain};
@@ -20,7 +20,10 @@ use crate::pools::Pools;
 use crate::publish::Publisher;
 
 pub struct Context {
+    /// Its rulebook is the logged one, once that is announced.
     pub config: Config,
+    /// As the owner wrote it.
+    configured_rulebook: Rulebook,
     pub clock: Clock,
     pub secret: [u8; 32],
     pub journal: Journal,
@@ -59,6 +62,7 @@ impl Context {
                 sandbox,
                 control_dir: config.dir.join("control"),
             },
+            configured_rulebook: config.rulebook.clone(),
             config,
             clock,
             secret,
@@ -94,6 +98,13 @@ impl Context {
             self.clock.now(),
             Private::Nothing,
         )
+    }
+
+    /// Logs the owner's edits of the rulebook, if there are any.
+    pub fn announce_rulebook(&mut self) -> Result<(), StoreError> {
+        self.config.rulebook = self.configured_rulebook.clone();
+        let now = self.clock.now();
+        announce_rulebook(&mut self.journal, &mut self.config, &self.secret, now)
     }
 
     /// Brings the validators' files and the API up to date.

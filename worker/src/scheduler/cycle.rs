@@ -12,7 +12,6 @@ use reax_store::{Access, Private};
 
 use super::blocked::{Blocked, Cause, Scope, reasons};
 use super::context::Context;
-use super::decisions::announce_rulebook;
 use super::engine::{EngineTrack, take_in_engine_markers};
 use super::intake::take_in_commitments;
 use super::model::{
@@ -40,12 +39,7 @@ impl Scheduler {
     pub async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
         let mut context = Context::open(config, clock, Access::Signing).await?;
         context.journal.observe(Box::new(log_event));
-        announce_rulebook(
-            &mut context.journal,
-            &mut context.config,
-            &context.secret,
-            context.clock.now(),
-        )?;
+        context.announce_rulebook()?;
         context.publish(Activity::Idle);
         Ok(Self {
             context,

@@ -49,7 +49,9 @@ pub fn announce_rulebook(
     secret: &[u8; 32],
     now: Timestamp,
 ) -> Result<(), StoreError> {
-    config.rulebook = effective_rulebook(&config.rulebook, journal.store(), journal.state(), now)?;
+    // A clock that is behind must not rewrite what the log has decided by.
+    let from = now.max(journal.log()?.latest_time());
+    config.rulebook = effective_rulebook(&config.rulebook, journal.store(), journal.state(), from)?;
     let record = Record::Rulebook {
         versions: config.rulebook.versions().to_vec(),
         secret_sha256: Hash(Sha256::digest(secret).into()),

@@ -22,7 +22,7 @@ pub(crate) fn misdated<'a>(
             Some(Submission::Engine { image, .. }) => {
                 Some(((&neuron.hotkey, &image.digest), neuron.since_block()))
             }
-            Some(Submission::Model(_)) | None => None,
+            Some(Submission::Model(_) | Submission::Void) | None => None,
         });
     let row_blocks: HashMap<_, _> = images.collect();
     let entries: Vec<&Entry> = match chain.block < highest {

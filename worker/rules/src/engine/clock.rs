@@ -68,7 +68,8 @@ impl State {
         for entry in self.entries.values_mut() {
             entry.set_clock_back(rewind);
         }
-        for reign in &mut self.reigns {
+        let dropped = self.dropped_title.iter_mut().map(|title| &mut title.reign);
+        for reign in self.reigns.iter_mut().chain(dropped) {
             rewind.correct([&mut reign.slot, &mut reign.crowned]);
             rewind.correct(reign.end.iter_mut().map(|end| &mut end.at));
         }

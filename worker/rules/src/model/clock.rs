@@ -7,7 +7,7 @@ use super::entry::{Entry, Stage};
 use super::event::Event;
 use super::ids::EntryId;
 use super::settings::{SlotRules, TrackRules};
-use super::state::{State, Title};
+use super::state::{KeptAttempt, State, Title};
 use super::{challenge, slot};
 use crate::common::{Code, Rewind, after};
 
@@ -210,8 +210,24 @@ impl State {
         if early.is_some_and(|(_, at)| at == rewind.to) {
             self.latest_slot = self.crownings.last().map(|(slot, _)| (*slot, Vec::new()));
         }
-        for title in self.title.iter_mut().chain(&mut self.former_titles) {
+        let lost = self.ended.values_mut().flat_map(|ended| &mut ended.title);
+        for title in self
+            .title
+            .iter_mut()
+            .chain(&mut self.former_titles)
+            .chain(lost)
+        {
             title.set_clock_back(rewind);
+        }
+        // Nor has anyone missed it.
+        let is_early = |_: &EntryId, kept: &mut KeptAttempt| matches!(kept.stage, Stage::Confirmed { slot } if rewind.is_ahead(slot));
+        for (id, _) in self.kept_attempts.extract_if(.., is_early) {
+            if let Some(entry) = self.entries.get_mut(&id) {
+                entry.is_review_overdue = false;
+            }
+        }
+        for kept in self.kept_attempts.values_mut() {
+            rewind.correct(kept.passed.iter_mut().chain(&mut kept.restarted));
         }
         rewind.correct(self.crownings.iter_mut().map(|(slot, _)| slot));
         rewind.correct(self.latest_slot.iter_mut().map(|(slot, _)| slot));
@@ -233,6 +249,7 @@ impl State {
 
     /// The results since the restart are void, but no later draw repeats their items.
     pub(crate) fn resume_attempt(&mut self, id: EntryId) {
+        self.kept_attempts.remove(&id);
         if let Some(entry) = self.entries.get_mut(&id)
             && let Some(start) = entry.dropped_attempt()
         {

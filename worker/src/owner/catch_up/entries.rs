@@ -1,5 +1,7 @@
 //! Stores the published entries that a backup lacks, with the private records behind them.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
@@ -20,6 +22,29 @@ pub fn take_logged_rulebook(context: &mut Context) -> anyhow::Result<()> {
         context.config.rulebook = Rulebook::try_from(versions.clone())?;
     }
     Ok(())
+}
+
+/// A backup has the config of its day, and `run` would log that rulebook as a new edit.
+pub fn check_rulebook(
+    context: &Context,
+    configured: &Rulebook,
+    losses: &mut Losses,
+) -> anyhow::Result<()> {
+    let logged = &context.config.rulebook;
+    let now = context
+        .clock
+        .now()
+        .max(context.journal.log()?.latest_time());
+    if logged.amended(configured, now) == *logged {
+        return Ok(());
+    }
+    let path = context.config.dir.join("logged-rulebook.toml");
+    let versions = BTreeMap::from([("rulebook", logged.versions())]);
+    fs::write(&path, toml::to_string(&versions)?)?;
+    losses.add(format!(
+        "the config's rulebook is not the log's latest; put the versions of {} in its place",
+        path.display()
+    ))
 }
 
 pub fn register_pool(context: &mut Context, dir: &Path) -> anyhow::Result<()> {

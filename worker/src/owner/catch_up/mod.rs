@@ -17,7 +17,7 @@ use crate::config::{Config, paths};
 use crate::exit;
 use crate::scheduler::{Context, StartError};
 use crate::validator::{Client, fetch_log, read_log};
-use entries::{adopt, check_pool_versions, register_pool, take_logged_rulebook};
+use entries::{adopt, check_pool_versions, check_rulebook, register_pool, take_logged_rulebook};
 use losses::Losses;
 use rebuild::{relist_images, retake_fingerprints};
 
@@ -163,7 +163,8 @@ async fn adopt_all(
     key: &VerifyingKey,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
-    let configured = context.config.rulebook.clone();
+    let is_restored = context.store().note::<Restored>("")?.is_some();
+    let restored_rulebook = is_restored.then(|| context.config.rulebook.clone());
     take_logged_rulebook(context)?;
     for dir in pools {
         register_pool(context, dir)?;
@@ -178,11 +179,8 @@ async fn adopt_all(
     check_pool_versions(context, losses)?;
     retake_fingerprints(context, losses).await?;
     relist_images(context, losses).await?;
-    let logged = &context.config.rulebook;
-    if logged.amended(&configured, context.clock.now()) != *logged {
-        tracing::warn!(
-            "the config's rulebook is not the log's latest, and `run` would go back to it"
-        );
+    if let Some(configured) = restored_rulebook {
+        check_rulebook(context, &configured, losses)?;
     }
     context
         .journal
