@@ -169,6 +169,21 @@ fn a_repos_base_is_fetched_and_compared() {
 }
 
 #[test]
+fn a_repo_with_the_weight_files_of_a_default_base_is_refused_without_fetching_that_base() {
+    let miner = Miner::new("expert");
+    fs::remove_file(miner.dir.join(Site::OWN_TENSOR)).unwrap();
+    let official = reax_jobs::model_files::DefaultBase::OFFICIAL;
+    let expert = repo_path("samples/expert");
+    miner.hub.add(official.pinned().unwrap(), expert);
+    assert_findings(
+        &miner.findings("miner/mine@main"),
+        &[("the known base decisionmodels/reax-1", "trained weights")],
+    );
+    let requests = miner.hub.requests();
+    assert!(!requests.iter().any(|path| path.contains("reax-1/resolve/")));
+}
+
+#[test]
 fn a_repo_that_cannot_be_committed_or_is_too_large_is_not_downloaded() {
     let miner = Miner::new("expert");
     let long = model_ref(&"m".repeat(60));

@@ -14,6 +14,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+mod bases;
+mod default_bases;
+
 fn site(kind: SandboxKind) -> (Site, Clock) {
     let mut site = Site::new(kind);
     site.set_rule("copies", "by_likeness", true);
@@ -22,9 +25,13 @@ fn site(kind: SandboxKind) -> (Site, Clock) {
 
 /// Changes each weight of a sample by up to this share of itself.
 fn add_noise(dir: &Path, share: f32) {
+    add_seeded_noise(dir, share, 1);
+}
+
+fn add_seeded_noise(dir: &Path, share: f32, seed: u64) {
     let path = dir.join("model.safetensors");
     let mut bytes = fs::read(&path).unwrap();
-    let mut rng = rand::rngs::StdRng::seed_from_u64(1);
+    let mut rng = rand::rngs::StdRng::seed_from_u64(seed);
     let start = 8 + u64::from_le_bytes(*bytes.first_chunk().unwrap()) as usize;
     for value in bytes[start..].as_chunks_mut().0 {
         *value =
@@ -257,6 +264,8 @@ fn compare_names_the_relation_of_any_three_folders() {
         (&json!("mixer"), &json!(1))
     );
     assert_eq!(report([&base, &first, &first])["relation"], "copy");
+    assert_eq!(honest["is_base"], false);
+    assert_eq!(report([&base, &first, &base])["is_base"], true);
     let noisy_model = noisy.path().join("model");
     assert_eq!(
         report([&untrained, &expert, &noisy_model])["relation"],

@@ -102,13 +102,11 @@ fn main() -> anyhow::Result<()> {
             store: journal.store(),
             key: &key,
             state: &state,
-            known_bases: &[],
+            rules: &CopyRules::default(),
+            bases: &Default::default(),
         };
-        let fingerprint = Some(
-            records
-                .fingerprint_hashes(&state.model.entries[&entry], &base)?
-                .into(),
-        );
+        let (hashes, _) = records.fingerprint_hashes(&state.model.entries[&entry], &base)?;
+        let fingerprint = Some(hashes.into());
         hashes_s = started.elapsed().as_secs_f64();
         let package = Admitted {
             architecture: String::new(),
@@ -129,12 +127,10 @@ fn main() -> anyhow::Result<()> {
         store: journal.store(),
         key: &key,
         state: &state,
-        known_bases: &[],
+        rules: &CopyRules::default(),
+        bases: &Default::default(),
     };
-    let copies = records.check_copies(
-        &state.model.entries[&EntryId(EARLIER + 1)],
-        &CopyRules::default(),
-    )?;
+    let copies = records.check_copies(&state.model.entries[&EntryId(EARLIER + 1)])?;
     let check_s = started.elapsed().as_secs_f64();
     anyhow::ensure!(
         copies == Default::default(),

@@ -143,8 +143,13 @@ async fn respond(
         };
         let sha = repos.head.as_deref().unwrap_or(revision);
         let private = repos.private;
-        Json(json!({ "id": name.to_string(), "sha": sha, "gated": gated, "private": private }))
-            .into_response()
+        let mut info =
+            json!({ "id": name.to_string(), "sha": sha, "gated": gated, "private": private });
+        if uri.query().is_some_and(|query| query.contains("config")) {
+            let config = std::fs::read(dir.join("config.json")).unwrap_or_default();
+            info["config"] = serde_json::from_slice(&config).unwrap_or_default();
+        }
+        Json(info).into_response()
     } else {
         (
             StatusCode::NOT_FOUND,

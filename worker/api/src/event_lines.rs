@@ -49,6 +49,21 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
         Event::CopiesChecked { entry, copies } if !copies.parents.is_empty() => {
             format!("{} derives from {}", uids(&[*entry]), uids(&copies.parents))
         }
+        Event::Rechecked {
+            entry,
+            nearest_base,
+            copies,
+        } => {
+            let parents = match copies.parents.is_empty() {
+                true => "no entry".into(),
+                false => uids(&copies.parents),
+            };
+            format!(
+                "{} is checked again: its nearest base is {}, and it derives from {parents}",
+                uids(&[*entry]),
+                nearest_base.model
+            )
+        }
         Event::Crowned { slot, holders } => {
             format!(
                 "crowned at the slot of {}: {}",

@@ -41,7 +41,7 @@ pub struct ReviewView {
 pub struct OrderView {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    /// `clear`, `hold`, `reject`, `copy`, `source_checked`, `void`, `requeue`, `lift_strike`, `redecide` or `activate_pool`.
+    /// `clear`, `hold`, `reject`, `copy`, `derived`, `source_checked`, `void`, `requeue`, `lift_strike`, `redecide` or `activate_pool`.
     pub order: &'static str,
     pub uid: Option<u16>,
     pub submission: Option<String>,
@@ -232,6 +232,10 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
             verdict: Verdict::Copy,
             ..
         } => ("copy", "rejected the entry as a copy".into()),
+        Act::Rule {
+            verdict: Verdict::Derived,
+            ..
+        } => ("derived", "decided that the entry is derived".into()),
         Act::CheckSource(_) => ("source_checked", "checked its source".into()),
         Act::Correct(Correction::Void { subject, result }) => {
             let kind = if let Subject::Model(_) = subject {

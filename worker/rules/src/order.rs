@@ -49,6 +49,8 @@ pub enum Verdict {
     Reject,
     /// Rejects an engine, with a strike.
     Copy,
+    /// Decides that a model's disputed links are real.
+    Derived,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -60,6 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 fn lines(
     CompareReport {
         comparison: found,
+        is_base,
         warnings,
     }: &CompareReport,
     rules: &CopyRules,
@@ -78,6 +79,9 @@ fn lines(
         }
         .to_owned(),
     ];
+    if *is_base {
+        lines.push("The later model has the base's weights, so it would be refused.".into());
+    }
     if found.near && found.relation == Relation::Derived {
         lines.push("If the earlier model holds the title, the near-champion bar applies.".into());
     }

@@ -48,6 +48,8 @@ enum Command {
         #[arg(long)]
         copy: bool,
     },
+    /// Decide that a model derives from the entries in dispute, and end its hold
+    Derived(Decision),
     /// Mark an engine's published source as checked, which its award waits for
     SourceChecked(Decision),
 }
@@ -76,6 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             key: None,
         } => (decision, Verdict::Clear),
         Command::Hold(decision) => (decision, Verdict::Hold),
+        Command::Derived(decision) => (decision, Verdict::Derived),
         Command::Reject {
             decision,
             copy: false,

@@ -104,16 +104,8 @@ impl Config {
         }
         parse_key(&config.remote.approval_key)
             .map_err(|cause| ConfigError::Value(format!("remote.approval_key: {cause}")))?;
-        let ModelSettings {
-            known_bases,
-            official_base,
-            ..
-        } = &mut config.models;
-        known_bases.extend(
-            official_base
-                .clone()
-                .filter(|base| !known_bases.contains(base)),
-        );
+        let is_real_chain = !config.chain.endpoints.is_empty();
+        config.models.settle_bases(is_real_chain);
         config.sandbox.gpu = config.engine.gpu.clone();
         config.dir = path.canonicalize().map_err(unreadable)?;
         config.dir.pop();

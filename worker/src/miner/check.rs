@@ -16,6 +16,7 @@ use reax_rules::model::admission::{
 use reax_rules::{Hotkey, ModelRef, Repo, parse_commitment};
 use serde::Serialize;
 
+use super::default_bases::uploaded_base;
 use super::local::{DeviceChoice, open_local_sandbox, open_on};
 use super::locate::mountable;
 use crate::exit;
@@ -103,9 +104,10 @@ impl Check<'_> {
                 Err(_) => hub.resolve(repo, revision).await?,
             };
             self.commitment(&model);
-            fetch(&hub, &model, Role::Draft).await
+            let fetched = fetch(&hub, &model, Role::Draft).await?;
+            Ok::<_, FetchError>((uploaded_base(&hub, &model).await?, fetched))
         };
-        let Fetched { dir, listing } = match fetched.await {
+        let (upload, Fetched { dir, listing }) = match fetched.await {
             Ok(fetched) => fetched,
             Err(error) => {
                 self.report
@@ -115,6 +117,7 @@ impl Check<'_> {
                 return Ok(());
             }
         };
+        self.report.findings.extend(upload);
         match self.package(&dir, &listing).await? {
             (inspection, Some(base)) => self.base(&hub, &base, inspection.model.ok()).await?,
             (_, None) => self.report.unchecked = Some("its base"),

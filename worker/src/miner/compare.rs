@@ -6,7 +6,7 @@ use reax_jobs::model::runner;
 use reax_jobs::sandbox::Sandbox;
 use reax_protocol::fingerprint::Fingerprint;
 use reax_rules::model::ProbeKey;
-use reax_rules::model::copies::{Comparison, CopyRules};
+use reax_rules::model::copies::{Comparison, CopyRules, Sameness};
 use reax_store::Store;
 use serde::Serialize;
 
@@ -18,6 +18,8 @@ use crate::config::{Config, paths};
 pub struct CompareReport {
     #[serde(flatten)]
     pub comparison: Comparison,
+    /// Whether the later model has the weights of the base. If that is a known base, it is refused.
+    pub is_base: bool,
     /// Why the comparison cannot be relied on.
     pub warnings: Vec<String>,
 }
@@ -72,6 +74,7 @@ impl Comparer {
         };
         Ok(CompareReport {
             comparison: Comparison::of(&base, &earlier, &later, &self.rules),
+            is_base: Sameness::of(&base, &later, &self.rules).is_some(),
             warnings: [("earlier", &earlier), ("later", &later)]
                 .into_iter()
                 .filter_map(warning)

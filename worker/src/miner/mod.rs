@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod default_bases;
 pub mod engine_eval;
 mod eval;
 mod local;

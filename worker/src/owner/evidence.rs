@@ -11,6 +11,7 @@ use reax_store::{Store, StoreError};
 use sealed_pools::Gain;
 use serde::Serialize;
 
+use super::base_evidence::{Remark, about_bases};
 use crate::config::Config;
 use crate::scheduler::base_comparison;
 
@@ -75,6 +76,11 @@ impl EvidenceSource<'_> {
                 Hold::Flagged(why) => concern("hold", why),
             });
         let mut all: Vec<_> = holds.chain(self.copies(entry)).collect();
+        let bases = about_bases(self.config, self.store, &self.state.model, entry)?;
+        all.extend(bases.into_iter().map(|remark| match remark {
+            Remark::Fact(text) => fact("bases", text),
+            Remark::Concern(text) => concern("bases", text),
+        }));
         all.push(match entry.gap_flag() {
             Some(true) => concern(
                 "gap flag",

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod backup;
+mod base_evidence;
 mod canary;
 mod catch_up;
 mod context;

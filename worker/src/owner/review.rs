@@ -84,7 +84,7 @@ fn matter(context: &OwnerContext, subject: Subject) -> Option<Matter> {
 /// The owner's verdict on whatever is open about the entry now.
 pub fn ruling(context: &OwnerContext, entry: &str, verdict: Verdict) -> anyhow::Result<Act> {
     let subject = match verdict {
-        Verdict::Clear => context.find_exactly(entry)?,
+        Verdict::Clear | Verdict::Derived => context.find_exactly(entry)?,
         _ => context.find(entry)?,
     };
     let (matter, since) = context.state.matter(subject, context.rules()).unzip();

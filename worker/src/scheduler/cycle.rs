@@ -17,6 +17,7 @@ use super::engine::{EngineTrack, take_in_engine_markers};
 use super::intake::take_in_commitments;
 use super::model::{
     OfficialBase, admit, check_host, open_draw, resume_draw, take_in_model_markers,
+    update_known_bases,
 };
 use super::orders::{due_orders, take_in_orders};
 use super::start::StartError;
@@ -176,6 +177,14 @@ impl Scheduler {
         loop {
             if is_running(Scope::ModelTrack, &self.context.config, blocked)
                 && let Err(cause) = self.official_base.compare_holders(&mut self.context).await
+            {
+                blocked.push(Blocked {
+                    scope: Scope::ModelTrack,
+                    cause,
+                });
+            }
+            if is_running(Scope::ModelTrack, &self.context.config, blocked)
+                && let Err(cause) = Box::pin(update_known_bases(&mut self.context)).await
             {
                 blocked.push(Blocked {
                     scope: Scope::ModelTrack,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use reax_rules::ModelRef;
 use reax_rules::model::DrawNumber;
+use reax_rules::model::copies::Shape;
 use rusqlite::Transaction;
 use sealed_pools::{Answers, Gain};
 use serde::de::DeserializeOwned;
@@ -106,6 +107,39 @@ pub struct BaseComparison {
 
 impl Note for BaseComparison {
     const KIND: &str = "official base";
+}
+
+/// What the worker has learnt of a known base. The note's name is the base's, with its hash or `main`.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BaseLookup {
+    /// The commit that `main` named when it was first looked up.
+    pub model: Option<ModelRef>,
+    pub shape: Option<Shape>,
+    pub failure: Option<BaseFailure>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct BaseFailure {
+    pub at: Timestamp,
+    pub retry_s: u32,
+    pub problem: String,
+}
+
+impl Note for BaseLookup {
+    const KIND: &str = "base lookup";
+}
+
+/// The known bases that the entries' copy findings take into account.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct KnownBases {
+    /// The owner's bases that have a fingerprint.
+    pub trusted: Vec<ModelRef>,
+    /// The default bases that have none, by name.
+    pub missing: Vec<(String, Shape)>,
+}
+
+impl Note for KnownBases {
+    const KIND: &str = "known bases";
 }
 
 /// Where an activated pool version lies; relative to the config if it is in that folder.

@@ -5,8 +5,9 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use reax_rules::ModelRef;
 use reax_rules::model::admission::Listing;
+use reax_rules::model::copies::Shape;
+use reax_rules::{ModelRef, Repo};
 
 use super::download::{Download, missing_bytes, partial_of};
 use super::download_lock::{DownloadLock, kept_listing, listing_path};
@@ -86,6 +87,19 @@ impl Cache {
         let download = Download::new(self.hub.clone(), model, wanted(&files), download_lock);
         within(DOWNLOAD_TIMEOUT, download.complete()).await?;
         Ok(Fetched { dir, listing })
+    }
+
+    /// The commit that `main` names now.
+    pub async fn head_of(&self, repo: &Repo) -> Result<ModelRef, FetchError> {
+        self.hub.resolve(repo, "main").await
+    }
+
+    /// It downloads no file.
+    pub async fn shape_of(&self, model: &ModelRef) -> Result<Shape, FetchError> {
+        Ok(Shape {
+            weight_bytes: listing_of(&self.hub.list(model).await?).weight_bytes(),
+            architecture: self.hub.architecture(model).await?,
+        })
     }
 
     fn reuse(dir: &Path) -> io::Result<Option<Fetched>> {

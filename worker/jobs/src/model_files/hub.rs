@@ -127,6 +127,19 @@ impl Hub {
         Ok(())
     }
 
+    /// The architecture that the Hub reads from the model's config, if it tells one.
+    pub async fn architecture(&self, model: &ModelRef) -> Result<Option<String>, FetchError> {
+        let repo = self.repo(&model.repo);
+        let info = repo.info().revision(model.revision.as_str());
+        let info = within(
+            LISTING_TIMEOUT,
+            info.expand(vec!["config".to_owned()]).send(),
+        )
+        .await?;
+        let config = info.config.unwrap_or_default();
+        Ok(config["architectures"][0].as_str().map(Into::into))
+    }
+
     /// A listing that lacks a size or a hash is the Hub's failure: nothing could be verified.
     pub async fn list(&self, model: &ModelRef) -> Result<Vec<Listed>, FetchError> {
         self.confirm(model).await?;

@@ -1,6 +1,7 @@
 //! Getting a model's files: from the configured folder, or else from the Hub through a cache.
 
 mod cache;
+mod default_bases;
 mod download;
 mod download_lock;
 mod error;
@@ -12,9 +13,11 @@ mod settings;
 
 use std::path::PathBuf;
 
-use reax_rules::ModelRef;
+use reax_rules::model::copies::Shape;
+use reax_rules::{ModelRef, Repo};
 
 pub use cache::Cache;
+pub use default_bases::DefaultBase;
 pub use error::FetchError;
 pub use eviction::Pinned;
 pub use fetched::{Fetched, Role, path_in};
@@ -55,6 +58,25 @@ impl Models {
                 .folder
                 .metadata()
                 .map_or_else(Into::into, |_| FetchError::Unreachable)),
+        }
+    }
+
+    /// The commit that `main` names at the Hub now.
+    pub async fn head_of(&self, repo: &Repo) -> Result<ModelRef, FetchError> {
+        let cache = self.cache.as_ref().ok_or(FetchError::Unreachable)?;
+        cache.head_of(repo).await
+    }
+
+    /// It opens and downloads no file.
+    pub async fn shape_of(&self, model: &ModelRef) -> Result<Shape, FetchError> {
+        let dir = path_in(&self.folder, model);
+        match &self.cache {
+            _ if dir.try_exists()? => Ok(Shape {
+                architecture: None,
+                weight_bytes: folder::listing(&dir)?.weight_bytes(),
+            }),
+            Some(cache) => cache.shape_of(model).await,
+            None => Err(FetchError::Unreachable),
         }
     }
 

@@ -14,6 +14,17 @@ const UNCODED_STRUCK_OUT: &str = "the model could not be run";
 const UNCODED_NO_WEIGHTS: &str = "no safetensors weights listed";
 const UNCODED_OTHER_REVISION: &str = "hub revision does not match the committed revision";
 const UNCODED_SAME_AS_BASE: &str = "weights are identical to the declared base model";
+const UNCODED_LOSSES_TO_LINKS: [&str; 2] = ["it is derived, and", "it is near a title holder, and"];
+
+/// Whether an entry is not better because of a parent's or a near holder's bar.
+fn is_loss_to_link(code: Option<Code>, reason: &str) -> bool {
+    match code {
+        Some(Code::GainOverParent | Code::CompetenceOverParent) => true,
+        Some(Code::GainOverNearHolder | Code::HitsOverNearHolder) => true,
+        Some(_) => false,
+        None => (UNCODED_LOSSES_TO_LINKS.iter()).any(|start| reason.starts_with(start)),
+    }
+}
 
 /// The code of a rejection that was stored without one, if a rule needs it.
 fn code_of_uncoded(reason: &str) -> Option<Code> {
@@ -95,6 +106,14 @@ impl State {
             Event::CopiesChecked { entry, copies } => {
                 self.update(*entry, |e| e.copies = copies.clone())
             }
+            Event::Rechecked {
+                entry,
+                nearest_base,
+                copies,
+            } => self.update(*entry, |entry| {
+                entry.set_nearest_base(nearest_base);
+                entry.copies = copies.clone();
+            }),
             Event::Copied { entry, of, reason } => {
                 self.update(*entry, |entry| {
                     entry.copy_of = Some(*of);
@@ -148,7 +167,13 @@ impl State {
                 self.update(*entry, |entry| entry.slot = Some(*slot));
                 self.enter(*entry, Stage::Confirmed { slot: *slot })
             }
-            Event::NotBetter { entry, reason, .. } => {
+            Event::NotBetter {
+                entry,
+                reason,
+                code,
+            } => {
+                let lost_to_link = is_loss_to_link(*code, reason);
+                self.update(*entry, |entry| entry.lost_to_link = lost_to_link);
                 self.enter(
                     *entry,
                     Stage::NotBetter {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use sealed_pools::{Answers, Draw, Gain, v4_penalty};
 
 use super::copies::answers::{Agreement, Logits};
+use super::copies::claims::may_share_undeclared_start;
 use super::draw::{DrawKind, Group, Measured, OverNear, OverParent, PairSe};
 use super::entry::{CopyFindings, Entry};
 use super::ids::EntryId;
@@ -128,7 +129,10 @@ impl Assessment<'_> {
             let both = theirs.as_ref().zip(own.as_ref());
             let agreement =
                 both.and_then(|(theirs, own)| Agreement::of(base.as_ref(), theirs, own));
-            agreement.is_some_and(|agreement| agreement.is_of_twins(rules))
+            agreement.is_some_and(|agreement| match may_share_undeclared_start(entry, other) {
+                true => agreement.without_start(rules).is_of_twins(rules),
+                false => agreement.is_of_twins(rules),
+            })
         };
         let Group {
             holders, members, ..

@@ -8,7 +8,7 @@ use super::event::Event;
 use super::outcome::{DrawOutcome, Outcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
-use super::{challenge, faults, intake, review, slot};
+use super::{challenge, faults, intake, recheck, review, slot};
 use crate::common::{Code, Fault};
 
 /// An outcome that nothing waits for any more gives no event.
@@ -26,6 +26,9 @@ pub(crate) fn decide(
         }
         Outcome::Review(id, review) => {
             entry(id).map(|entry| review::decide(entry, review, rules, now))
+        }
+        Outcome::Recheck(id, found) => {
+            entry(id).map(|entry| recheck::decide(state, entry, found, rules, now))
         }
         Outcome::SlotEnded => Some(slot::crown(state, rules.slot, now)),
         Outcome::Draw(outcome) => open_draw.map(|draw| {

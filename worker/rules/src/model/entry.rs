@@ -5,7 +5,7 @@ use sealed_pools::Evaluation;
 use serde::{Deserialize, Serialize};
 
 use super::draw::{DrawKind, DrawResult};
-use super::hashes::FingerprintHashes;
+use super::hashes::{FingerprintHashes, NearestBase};
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
 use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef};
@@ -41,6 +41,8 @@ pub struct Entry {
     pub copies: CopyFindings,
     /// The entry that owns its hashes.
     pub copy_of: Option<EntryId>,
+    /// Whether a parent's or a near holder's bar was the reason when it was last found not better.
+    pub lost_to_link: bool,
     pub results: Vec<DrawResult>,
     /// Taken out of `results` by a correction.
     pub voided: Vec<DrawResult>,
@@ -141,10 +143,34 @@ pub struct CopyFindings {
     /// What the owner should look at, with the evidence.
     #[serde(rename = "oddities")]
     pub flags: Vec<String>,
+    /// The links that only the owner can decide, the closest first. They raise no bar by themselves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub disputes: Vec<Dispute>,
+}
+
+/// The entry derives from `earlier`, unless both start from a public model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dispute {
+    pub earlier: EntryId,
+    /// Whether it would be very close to that entry.
+    pub is_near: bool,
 }
 
 impl CopyFindings {
-    /// Nothing that was found is ever dropped.
+    pub fn disputes_with(&self, earlier: EntryId) -> bool {
+        self.disputes
+            .iter()
+            .any(|dispute| dispute.earlier == earlier)
+    }
+
+    /// The entries that it derives from, or may. One can come more than once.
+    pub fn links(&self) -> impl Iterator<Item = EntryId> {
+        let disputed = self.disputes.iter().map(|dispute| dispute.earlier);
+        let linked = self.parents.iter().chain(&self.linked).copied();
+        linked.chain(disputed)
+    }
+
+    /// Nothing that was found is dropped here. Only a new known base lifts a finding.
     pub(crate) fn with(&self, found: &Self) -> Self {
         fn joined<T: Clone + PartialEq>(old: &[T], new: &[T]) -> Vec<T> {
             old.iter()
@@ -157,6 +183,7 @@ impl CopyFindings {
             linked: joined(&self.linked, &found.linked),
             near: joined(&self.near, &found.near),
             flags: joined(&self.flags, &found.flags),
+            disputes: joined(&self.disputes, &found.disputes),
         }
     }
 }
@@ -192,6 +219,7 @@ impl Entry {
             next_hold: None,
             copies: CopyFindings::default(),
             copy_of: None,
+            lost_to_link: false,
             results: Vec::new(),
             voided: Vec::new(),
             slot: None,
@@ -238,6 +266,13 @@ impl Entry {
 
     pub fn fingerprint(&self) -> Option<&FingerprintHashes> {
         self.package.as_ref()?.fingerprint.as_deref()
+    }
+
+    pub fn set_nearest_base(&mut self, nearest_base: &NearestBase) {
+        let package = self.package.as_mut();
+        if let Some(fingerprint) = package.and_then(|package| package.fingerprint.as_mut()) {
+            fingerprint.nearest_base = nearest_base.clone();
+        }
     }
 
     pub fn was_checked_upstream(&self) -> bool {

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::draw::{DrawResult, Group, Round};
 use super::entry::{Admitted, Commitment, CopyFindings, Departure, Hold, Wait, WaitReason};
+use super::hashes::NearestBase;
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
 use crate::common::{Code, Fault, Reason};
@@ -51,6 +52,12 @@ pub enum Event {
     CopiesChecked {
         entry: EntryId,
         #[serde(rename = "lineage")]
+        copies: CopyFindings,
+    },
+    /// The known bases have changed. `copies` is what remains of the entry's findings.
+    Rechecked {
+        entry: EntryId,
+        nearest_base: NearestBase,
         copies: CopyFindings,
     },
     /// Rejected as an exact copy.
@@ -173,7 +180,9 @@ impl Event {
             | Self::Copied { reason, .. }
             | Self::Rejected { reason, .. }
             | Self::NotBetter { reason, .. } => reason.clear(),
-            Self::CopiesChecked { copies, .. } => copies.flags.fill(String::new()),
+            Self::CopiesChecked { copies, .. } | Self::Rechecked { copies, .. } => {
+                copies.flags.fill(String::new())
+            }
             Self::Delayed { wait, .. } => match &mut wait.reason {
                 WaitReason::Base(text) => text.clear(),
                 WaitReason::Repo | WaitReason::TitleHolder | WaitReason::Fault(_) => {}

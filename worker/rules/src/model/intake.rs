@@ -183,12 +183,7 @@ pub(crate) fn admit(
                 package: package.clone(),
             }];
             events.extend(carry_over(state, entry, package, rules));
-            events.extend(
-                package
-                    .fingerprint
-                    .iter()
-                    .flat_map(|fingerprint| exact_copies(state, entry, fingerprint)),
-            );
+            events.extend(exact_copies(state, entry, package));
             events
         }
         AdmissionOutcome::Refused(problems) => vec![reject(Code::Refused, &problems.join("; "))],

@@ -27,6 +27,7 @@ mod pool_version;
 mod probe_key;
 mod provenance;
 mod queue;
+mod recheck;
 mod review;
 mod settings;
 pub(crate) mod slot;
@@ -38,7 +39,7 @@ pub use draw::{
     DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round,
 };
 pub use entry::{
-    Admitted, Commitment, CopyFindings, Departure, Entry, Hold, Stage, Wait, WaitReason,
+    Admitted, Commitment, CopyFindings, Departure, Dispute, Entry, Hold, Stage, Wait, WaitReason,
 };
 pub use event::Event;
 pub use evidence::{Bar, Pooled};
@@ -53,6 +54,7 @@ pub use plan::Task;
 pub(crate) use plan::{due, next_due, runs_over_a_slot};
 pub use probe_key::ProbeKey;
 pub use provenance::{Provenance, SandboxKind};
+pub use recheck::Recheck;
 pub use review::Review;
 pub(crate) use review::decide as review;
 pub use settings::{ScreeningRules, SlotRules, StageRules, TrackRules};

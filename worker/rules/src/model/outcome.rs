@@ -8,6 +8,7 @@ use super::admission::{Finding, NotAModel};
 use super::draw::{Measured, PairSe};
 use super::entry::Admitted;
 use super::ids::EntryId;
+use super::recheck::Recheck;
 use super::review::Review;
 use crate::common::{Fault, ModelRef};
 
@@ -16,6 +17,7 @@ use crate::common::{Fault, ModelRef};
 pub enum Outcome {
     Admission(EntryId, AdmissionOutcome),
     Review(EntryId, Review),
+    Recheck(EntryId, Box<Recheck>),
     /// The open draw was played.
     Draw(DrawOutcome),
     /// The open draw cannot be rebuilt from the pool as it is now.

@@ -9,6 +9,9 @@ use super::settings::TrackRules;
 use super::slot;
 use crate::common::Code;
 
+/// Stored holds have these words, and lifting the parent removes them. Never reword them.
+pub(super) const LATE_PARENT: &str = "it derives from an earlier entry";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Review {
@@ -62,8 +65,7 @@ fn check_copies(entry: &Entry, found: &CopyFindings) -> Vec<Event> {
     let has_new_parent = copies.parents.len() > old.parents.len();
     let is_champion = entry.stage == Stage::Champion;
     let mut flags = copies.flags[old.flags.len()..].to_vec();
-    flags
-        .extend((has_new_parent && is_champion).then(|| "it derives from an earlier entry".into()));
+    flags.extend((has_new_parent && is_champion).then(|| LATE_PARENT.into()));
     let mut events = vec![Event::CopiesChecked { entry: id, copies }];
     if has_new_parent && !is_champion && entry.first_draw().is_some() {
         events.push(Event::Restarted { entry: id });

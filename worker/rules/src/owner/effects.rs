@@ -50,7 +50,9 @@ impl Order {
             } => {
                 let (present, present_since) = state.matter(*subject, rules).unzip();
                 match verdict {
-                    Verdict::Clear if (*matter, *since) != (present, present_since) => {
+                    Verdict::Clear | Verdict::Derived
+                        if (*matter, *since) != (present, present_since) =>
+                    {
                         return Err(OrderError::CaseChanged);
                     }
                     Verdict::Hold if *matter != Some(Matter::Award) => *matter = present,

@@ -17,6 +17,8 @@ pub enum OrderError {
     AlreadyOut,
     #[error("only engines get copy strikes; reject it")]
     CopyStrikeForModel,
+    #[error("no link of it is in dispute")]
+    NoDispute,
     #[error("its award is held until its source is marked as checked")]
     SourceUnchecked,
     #[error("it has no result on that draw")]

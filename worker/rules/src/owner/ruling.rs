@@ -34,6 +34,10 @@ impl Case<'_> {
         let reason = self.reason.to_owned();
         let review = match (verdict, matter) {
             (Verdict::Copy, _) => return Err(OrderError::CopyStrikeForModel),
+            (Verdict::Derived, _) => {
+                let events = model::copies::uphold(&self.state.model, entry);
+                return events.ok_or(OrderError::NoDispute);
+            }
             (Verdict::Clear, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Hold, Some(_)) | (Verdict::Clear, Some(Matter::Award)) => return Ok(vec![]),
             (Verdict::Clear, Some(_)) => Review::Clear,
@@ -65,6 +69,7 @@ impl Case<'_> {
         let review = match (verdict, matter) {
             (Verdict::Reject, _) => engine::Review::Reject(self.reason.into()),
             (Verdict::Copy, _) => engine::Review::Copy(self.reason.into()),
+            (Verdict::Derived, _) => return Err(OrderError::NoDispute),
             (_, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Clear, Some(Matter::Award))
                 if !self.state.review_queue.is_source_checked(entry.id) =>

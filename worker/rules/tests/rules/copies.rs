@@ -15,6 +15,8 @@ use reax_rules::*;
 
 use crate::world::*;
 
+mod bases;
+
 const LAYERS: usize = 8;
 
 fn hashes(tensors: u8, backbone: u8) -> Hashes {
@@ -62,6 +64,8 @@ struct Lab {
     world: World,
     prints: HashMap<EntryId, (Fingerprint, Fingerprint)>,
     is_base_trusted: bool,
+    /// What the next entry declares.
+    base_name: ModelRef,
 }
 
 impl Lab {
@@ -70,6 +74,7 @@ impl Lab {
             world: World::with(0),
             prints: HashMap::new(),
             is_base_trusted: false,
+            base_name: commitment(0).model,
         }
     }
 
@@ -84,14 +89,14 @@ impl Lab {
 
     fn admit(&mut self, id: u32, own: Fingerprint, base: Fingerprint) -> CopyFindings {
         let nearest_base = NearestBase {
-            model: commitment(0).model,
+            model: self.base_name.clone(),
             hashes: base.hashes,
         };
         let package = Admitted {
             architecture: String::new(),
             parameters: 1,
             digest: id.to_string(),
-            base: commitment(0).model,
+            base: self.base_name.clone(),
             base_digest: String::new(),
             fingerprint: Some(
                 FingerprintHashes {
@@ -320,7 +325,7 @@ fn likeness_raises_the_bar_or_asks_for_a_review_and_never_refuses() {
         "a sibling at a cosine of 0.4"
     );
     assert_eq!(
-        found(&[(1, 0.1), (2, 0.23)]),
+        found(&[(1, 0.06), (2, 0.14)]),
         (0, 0, "".into()),
         "the same, trained harder"
     );
@@ -442,7 +447,7 @@ fn of_many_parents_the_earliest_the_closest_and_each_holder_count() {
 }
 
 #[test]
-fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_a_review() {
+fn a_base_that_may_be_an_entry_or_a_public_model_makes_a_review() {
     let champion = model(&[(1, 0.1)]);
     let posing = model(&[(1, 0.1), (2, 0.002)]);
     let entered_on = |base: &Fingerprint, is_base_trusted| {
@@ -457,7 +462,11 @@ fn a_base_that_is_an_entry_makes_a_parent_and_one_that_may_be_a_disguised_entry_
             lab.flag(2),
         )
     };
-    assert_eq!(entered_on(&champion, false), (ids(&[1]), "".into()));
+    let (parents, flag) = entered_on(&champion, false);
+    assert!(
+        parents.is_empty() && flag.contains("has the weights of UID 1"),
+        "{flag}"
+    );
     let (parents, flag) = entered_on(&posing, false);
     assert!(
         parents.is_empty() && flag.contains("first declared after UID 1"),
@@ -493,9 +502,56 @@ fn declaring_the_champion_as_base_escapes_no_bar() {
     let mut lab = Lab::new();
     let champion = model(&[(1, 0.1)]);
     lab.enter(1, champion.clone());
+    lab.base_name = commitment(1).model;
     let copies = lab.enter_on(2, model(&[(1, 0.1), (2, 0.005)]), champion);
     assert_eq!(
         (copies.parents, copies.near, lab.flag(2)),
         (ids(&[1]), ids(&[1]), "".into())
     );
+}
+
+#[test]
+fn a_change_that_is_whole_under_noise_of_any_size_up_to_six_times_is_reviewed() {
+    let base = model(&[]);
+    let rules = CopyRules::default();
+    let original = model(&[(1, 0.02)]);
+    for times in [2.0, 3.0, 4.0, 5.0, 6.0] {
+        let noised = model(&[(1, 0.02), (2, times * 0.02)]);
+        let found = Comparison::of(&base, &original, &noised, &rules);
+        assert!(
+            matches!(found.review, Some(Flag::Noised { .. })),
+            "{times}: {found:?}"
+        );
+    }
+
+    // Trained harder on the same task, it holds much of the change in some layers and little in others.
+    let mut honest = model(&[(1, 0.032), (2, 0.04)]);
+    let others = model(&[(1, 0.008), (2, 0.04)]);
+    honest.layers[..LAYERS / 2].clone_from_slice(&others.layers[..LAYERS / 2]);
+    let whole = model(&[(1, 0.02), (2, 0.04)]);
+    honest.head = whole.head;
+    honest.embedding = whole.embedding;
+    let found = Comparison::of(&base, &original, &honest, &rules);
+    assert!(found.review.is_none() && found.weights.unwrap().share > 0.8);
+}
+
+#[test]
+fn a_model_with_few_layers_is_reviewed_for_noise_only_if_it_still_answers_alike() {
+    let small = |changes: &[(u64, f32)]| {
+        let mut small = model(changes);
+        small.layers.truncate(3);
+        small
+    };
+    let review = |later: &Fingerprint| {
+        let rules = CopyRules::default();
+        Comparison::of(&small(&[]), &small(&[(1, 0.1)]), later, &rules).review
+    };
+    let mut later = small(&[(1, 0.088), (2, 0.16)]);
+    assert_eq!(review(&later), None);
+    let original = small(&[(1, 0.1)]).answers;
+    let both = (later.answers.iter_mut().flatten()).zip(original.iter().flatten());
+    for (ours, theirs) in both {
+        *ours = std::array::from_fn(|option| theirs[option] + 0.4 * ours[option]);
+    }
+    assert!(matches!(review(&later), Some(Flag::Noised { .. })));
 }

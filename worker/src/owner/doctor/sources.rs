@@ -65,7 +65,7 @@ pub async fn hub(config: &Config) -> Finding {
         answer => drop(answer.or_remedy(REMEDY)?),
     }
     for base in models
-        .known_bases
+        .listed_bases()
         .iter()
         .filter(|base| !path_in(&models.folder, base).exists())
     {
@@ -74,6 +74,6 @@ pub async fn hub(config: &Config) -> Finding {
     }
     Ok(format!(
         "it answers, and the known bases can be had: {}",
-        models.known_bases.len()
+        models.listed_bases().len()
     ))
 }

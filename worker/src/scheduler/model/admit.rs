@@ -4,16 +4,18 @@ use reax_jobs::model::{ModelError, digest};
 use reax_jobs::model_files::FetchError;
 use reax_protocol::inspect::ModelFacts;
 use reax_rules::model::admission::{
-    Finding, check_against_base, check_entry, check_model, declared_base,
+    Finding, NotAModel, check_against_base, check_entry, check_model, declared_base,
 };
-use reax_rules::model::copies::claims;
+use reax_rules::model::copies::{Sameness, Shape, Upload, claims};
 use reax_rules::model::{self, AdmissionOutcome, Admitted, Entry, EntryId, ProbeKey, Review};
 use reax_rules::{Fault, ModelRef, Outcome, decide};
 use reax_store::{Private, Public};
 
 use super::blame::blame;
-use super::fingerprints::{take_fingerprint, take_known_bases};
-use crate::copies::CopyCheck;
+use super::fingerprints::take_fingerprint;
+use super::known_bases::{Occasion, require_listed_bases, take_default_bases};
+use super::recheck::recheck_entries;
+use crate::copies::{CopyCheck, known_bases};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 use crate::scheduler::decisions::public_record;
@@ -45,7 +47,8 @@ pub async fn admit(context: &mut Context, id: EntryId) -> Result<(), Cause> {
         store: journal.store(),
         key: &ProbeKey::of_secret(secret),
         state: &state,
-        known_bases: &config.models.known_bases,
+        rules: &rules.copies,
+        bases: &known_bases(journal.store(), &config.models)?,
     };
     let admitted = state
         .model
@@ -58,7 +61,7 @@ pub async fn admit(context: &mut Context, id: EntryId) -> Result<(), Cause> {
     {
         let checked = Outcome::Model(model::Outcome::Review(
             entry.id,
-            Review::Copies(copies.check_copies(entry, &rules.copies)?),
+            Review::Copies(copies.check_copies(entry)?),
         ));
         let (found, _) = decide(&state, &config.rulebook, &checked, now);
         records.extend(public_record(journal, config, &checked, &found)?);
@@ -115,23 +118,44 @@ async fn examine(context: &mut Context, entry: &Entry) -> Result<AdmissionOutcom
     if let Err(error) = take_fingerprint(context, &commitment.model, &digest(model), &dir).await? {
         return Ok(Failed(blame(context, &commitment.model, error).await?));
     }
-    if let Err(fault) = take_known_bases(context).await? {
+    if let Err(fault) = require_listed_bases(context, &commitment.model).await? {
         return Ok(Failed(fault));
     }
+    let has_shape = |shape: &Shape| shape.fits(&model.architecture, model.parameters);
+    take_default_bases(context, has_shape, Occasion::Admission(&commitment.model)).await?;
+    recheck_entries(context)?;
     let copies = CopyCheck {
         store: context.store(),
         key: &ProbeKey::of_secret(&context.secret),
         state: context.state(),
-        known_bases: &context.config.models.known_bases,
+        rules: &context.config.rulebook.at(context.clock.now()).copies,
+        bases: &known_bases(context.store(), &context.config.models)?,
     };
+    let (fingerprint, upload) = copies.fingerprint_hashes(entry, &base)?;
+    // What upstream has decided stands.
+    if let Some(upload) = upload.filter(|_| entry.stage.is_open()) {
+        return Ok(refusal_of(&upload));
+    }
     Ok(AdmissionOutcome::Admitted(Admitted {
         architecture: model.architecture.clone(),
         parameters: model.parameters,
         digest: digest(model),
         base_digest: digest(&base_model),
-        fingerprint: Some(copies.fingerprint_hashes(entry, &base)?.into()),
+        fingerprint: Some(fingerprint.into()),
         base,
     }))
+}
+
+/// Only equal tensors cost the coldkey its keep-alives.
+fn refusal_of(upload: &Upload) -> AdmissionOutcome {
+    let problems = vec![upload.problem()];
+    match upload.sameness {
+        Sameness::Tensors => AdmissionOutcome::NotAModel {
+            cause: NotAModel::SameAsBase,
+            problems,
+        },
+        Sameness::Function | Sameness::Rounded => AdmissionOutcome::Refused(problems),
+    }
 }
 
 /// No failure of a base is final for its entry.

@@ -1,10 +1,9 @@
 //! Takes the fingerprints that the copy checks compare.
 
-use reax_common::text::error_chain;
-use reax_jobs::model::{ModelError, digest, runner};
+use reax_jobs::model::{ModelError, runner};
 use reax_jobs::model_files::folder::Watched;
+use reax_rules::ModelRef;
 use reax_rules::model::ProbeKey;
-use reax_rules::{Fault, ModelRef};
 use reax_store::{Private, StoreError, TakenFingerprint};
 
 use crate::scheduler::context::Context;
@@ -36,27 +35,4 @@ pub async fn take_fingerprint(
             Err(error) => Err(error.into()),
         },
     )
-}
-
-/// Without one of them, honest fine-tunes of it could be taken for copies of one another.
-pub async fn take_known_bases(context: &mut Context) -> Result<Result<(), Fault>, StoreError> {
-    for base in &context.config.models.known_bases.clone() {
-        if context.store().fingerprinted(base)?.is_some() {
-            continue;
-        }
-        let inspected = context.host.inspect(base, &context.pinned()).await;
-        let problem = match inspected {
-            Ok((dir, inspection)) => match inspection.model {
-                Ok(facts) => match take_fingerprint(context, base, &digest(&facts), &dir).await? {
-                    Ok(()) => continue,
-                    Err(error) => error_chain(&error),
-                },
-                Err(reasons) => reasons.join("; "),
-            },
-            Err(error) => error_chain(&error),
-        };
-        tracing::warn!("no entry is admitted while {base} of models.known_bases fails: {problem}");
-        return Ok(Err(Fault::Host));
-    }
-    Ok(Ok(()))
 }

@@ -14,7 +14,7 @@ const MAX_WEIGHT_GIB: u64 = 68;
 const MAX_FILES: usize = 256;
 /// The parts of a path, its file name among them.
 pub const MAX_DEPTH: usize = 8;
-pub(super) const WEIGHTS_SUFFIX: &str = ".safetensors";
+pub const WEIGHTS_SUFFIX: &str = ".safetensors";
 const DOWNLOADED_SUFFIXES: [&str; 4] = [WEIGHTS_SUFFIX, ".json", ".model", ".tiktoken"];
 /// What every model needs, with the most MiB that the runner reads of each.
 const MODEL_FILES: [(&str, u64); 3] = [
@@ -49,7 +49,7 @@ impl Listing {
                 "delete the weights and JSON files that the model does not need",
             )
         });
-        let weights = weights_over_limit(self.bytes_of(|path| path.ends_with(WEIGHTS_SUFFIX)));
+        let weights = weights_over_limit(self.weight_bytes());
         let is_deep = |path: &String| is_downloaded(path) && path.split('/').count() > MAX_DEPTH;
         let depth = self.0.keys().any(is_deep).then(|| {
             Finding::new(
@@ -111,6 +111,10 @@ impl Listing {
             findings.push(Finding::of_reason(reason));
         }
         findings
+    }
+
+    pub fn weight_bytes(&self) -> u64 {
+        self.bytes_of(|path| path.ends_with(WEIGHTS_SUFFIX))
     }
 
     fn bytes_of(&self, counts: impl Fn(&str) -> bool) -> u64 {

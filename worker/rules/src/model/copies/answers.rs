@@ -74,6 +74,15 @@ impl Agreement {
                 .from_base
                 .is_none_or(|from_base| self.distance < rules.twin_ratio * from_base)
     }
+
+    /// For two models whose common start did not answer. They may both be very close to it.
+    pub(crate) fn without_start(self, rules: &CopyRules) -> Self {
+        let from_base = self.from_base.unwrap_or(f64::INFINITY);
+        Self {
+            from_base: Some(from_base.min(rules.twin_distance)),
+            ..self
+        }
+    }
 }
 
 /// Less each question's mean, and each letter's mean over the questions with as many options.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use reax_protocol::fingerprint::Fingerprint;
 
-use super::claims;
+use super::bases::{is_another_entry, undeclared_start};
+use super::claims::{self, Declaration};
 use super::merge::Mix;
 use super::pair::{Comparison, Relation};
 use super::settings::CopyRules;
 use super::weights::nearest;
-use crate::model::entry::{CopyFindings, Entry, Stage};
+use crate::model::entry::{CopyFindings, Dispute, Entry, Stage};
 use crate::model::hashes::FingerprintHashes;
 use crate::model::state::State;
 
@@ -25,9 +26,13 @@ pub struct CopyChecker<'a> {
     base: &'a Fingerprint,
     /// Whether the owner vouches that `base` was public before any entry.
     is_base_trusted: bool,
+    /// Whether the entry has the shape of a known base that cannot be fetched.
+    lacks_bases: bool,
     copies: CopyFindings,
     /// With the cosine of their changes.
     linked: Vec<(&'a Entry, f64)>,
+    /// The same.
+    disputes: Vec<(Dispute, f64)>,
     mix: Mix<'a, u16>,
 }
 
@@ -55,18 +60,93 @@ impl<'a> CopyChecker<'a> {
             model,
             base,
             is_base_trusted,
+            lacks_bases: false,
             copies,
             linked,
+            disputes: Vec::new(),
             mix,
         }
     }
 
+    /// Flags the entry if its nearest base is not the one that it declares.
+    pub fn compare_declared_base(&mut self, declared: &Fingerprint) {
+        if self.is_base_trusted || !is_another_entry(self.state, self.entry, &self.base.hashes) {
+            let flag = undeclared_start(self.entry, self.model, self.base, declared, self.rules);
+            self.copies.flags.extend(flag);
+        }
+    }
+
+    /// Flags the entry, which has the shape of these known bases. It may be an upload of one, and one
+    /// may explain any likeness. So call this before the entries are compared.
+    pub fn lack_bases(&mut self, names: &[&str]) {
+        self.lacks_bases = !names.is_empty();
+        self.copies.flags.extend(self.lacks_bases.then(|| {
+            let names = names.join(", ");
+            format!("it may start from a known base that cannot be fetched: {names}")
+        }));
+    }
+
     /// For each of [`claims::earlier`] in order, with its own nearest base.
     pub fn compare(&mut self, earlier: &'a Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
-        let is_declared = claims::declares(self.entry, earlier);
-        self.copies
-            .parents
-            .extend(is_declared.then_some(earlier.id));
+        let declaration = claims::declaration(self.entry, earlier);
+        let doubt = self.doubt(earlier, theirs, declaration);
+        let found = self.likeness(earlier, theirs, their_base, declaration.is_some());
+        let is_linked = |found: &&Comparison| found.relation != Relation::Independent;
+        let link = found.as_ref().filter(is_linked);
+        if let Some(doubt) = doubt.filter(|_| link.is_some() || declaration.is_some()) {
+            return self.dispute(earlier, link, doubt);
+        }
+        self.copies.parents.extend(declaration.map(|_| earlier.id));
+        if let Some(link) = link {
+            self.copies.near.extend(link.near.then_some(earlier.id));
+            self.linked.push((earlier, cosine_of(link)));
+        } else if let Some(found) = found.filter(|_| declaration.is_none()) {
+            let uid = earlier.commitment.uid;
+            let flag = found.review.map(|flag| format!("{flag} UID {uid}"));
+            self.copies.flags.extend(flag);
+            self.check_late_base(earlier, theirs, their_base);
+        }
+    }
+
+    /// Why the owner must decide a link to this entry, if there is one.
+    fn doubt(
+        &self,
+        earlier: &Entry,
+        theirs: &Fingerprint,
+        declaration: Option<Declaration>,
+    ) -> Option<String> {
+        let uid = earlier.commitment.uid;
+        let nearest = self
+            .entry
+            .fingerprint()
+            .map(|ours| &ours.nearest_base.model);
+        let base_with_their_tensors = match declaration {
+            Some(Declaration::ByName) => return None,
+            Some(Declaration::ByTensors) => self.entry.package.as_ref().map(|ours| &ours.base),
+            None => nearest.filter(|nearest| {
+                !self.is_base_trusted
+                    && nearest.repo != earlier.commitment.model.repo
+                    && claims::has_same_tensors(&self.base.hashes, &theirs.hashes)
+            }),
+        };
+        match base_with_their_tensors {
+            Some(base) => Some(format!(
+                "its base {base} has the weights of UID {uid}, and may be a public model or a copy \
+                 of that entry"
+            )),
+            None => (self.lacks_bases)
+                .then(|| format!("a missing base may explain its likeness to UID {uid}")),
+        }
+    }
+
+    /// `None` if likeness to this entry does not count.
+    fn likeness(
+        &mut self,
+        earlier: &Entry,
+        theirs: &Fingerprint,
+        their_base: &Fingerprint,
+        is_declared: bool,
+    ) -> Option<Comparison> {
         // A miner who commits a withdrawn model again does not derive from what derived from it.
         let is_this_model = |parent: &Entry| {
             let has_tensors = |theirs: &FingerprintHashes| {
@@ -75,46 +155,56 @@ impl<'a> CopyChecker<'a> {
             parent.was_withdrawn_by(self.entry) && parent.fingerprint().is_some_and(has_tensors)
         };
         if !self.rules.by_likeness || self.state.parents(earlier).any(is_this_model) {
-            return;
+            return None;
         }
+        self.mix.offer(earlier.commitment.uid, theirs);
+        let base = match self.has_nearer_base(theirs, their_base, is_declared) {
+            true => self.base,
+            false => their_base,
+        };
+        Some(Comparison::of(base, theirs, self.model, self.rules))
+    }
+
+    /// Whether this entry's base is nearer to the earlier model than that model's own.
+    fn has_nearer_base(
+        &self,
+        theirs: &Fingerprint,
+        their_base: &Fingerprint,
+        is_declared: bool,
+    ) -> bool {
         // Through itself, an entry would seem to have changed nothing.
         let is_our_base =
             is_declared || claims::has_same_tensors(&self.base.hashes, &theirs.hashes);
-        let has_nearer_base = (self.is_base_trusted || !is_our_base)
+        (self.is_base_trusted || !is_our_base)
             && self.base.hashes != their_base.hashes
-            && nearest(theirs, [(false, their_base), (true, self.base)]) == Some(true);
-        let through = |base| Comparison::of(base, theirs, self.model, self.rules);
-        let found = through(if has_nearer_base {
-            self.base
-        } else {
-            their_base
-        });
-        let uid = earlier.commitment.uid;
-        self.mix.offer(uid, theirs);
-        self.copies.near.extend(found.near.then_some(earlier.id));
-        if found.relation != Relation::Independent {
-            return self.linked.push((
-                earlier,
-                found.weights.map_or(0.0, |likeness| likeness.cosine),
-            ));
-        } else if is_declared {
+            && nearest(theirs, [(false, their_base), (true, self.base)]) == Some(true)
+    }
+
+    /// Weights cannot tell a public model that both started from, from a copy posing as one.
+    fn check_late_base(&mut self, earlier: &Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
+        if self.is_base_trusted
+            || !self.has_nearer_base(theirs, their_base, false)
+            || Comparison::obstacle(their_base, theirs, self.rules).is_some()
+        {
             return;
         }
-        self.copies
-            .flags
-            .extend(found.review.map(|flag| format!("{flag} UID {uid}")));
-        // Weights cannot tell a public model that both started from, from a copy posing as one.
-        let is_disputed = has_nearer_base
-            && !self.is_base_trusted
-            && Comparison::obstacle(their_base, theirs, self.rules).is_none()
-            && [through(their_base)].iter().any(|comparison| {
-                comparison.relation != Relation::Independent || comparison.review.is_some()
-            });
-        if is_disputed {
+        let found = Comparison::of(their_base, theirs, self.model, self.rules);
+        if found.relation != Relation::Independent || found.review.is_some() {
+            let uid = earlier.commitment.uid;
             let flag =
                 format!("its base, first declared after UID {uid}, may derive from that entry");
-            self.copies.flags.push(flag);
+            self.dispute(earlier, Some(&found), flag);
         }
+    }
+
+    /// Without a comparison, the earlier entry is a declared one, and so counts as the closest.
+    fn dispute(&mut self, earlier: &Entry, found: Option<&Comparison>, flag: String) {
+        let dispute = Dispute {
+            earlier: earlier.id,
+            is_near: found.is_some_and(|found| found.near),
+        };
+        self.disputes.push((dispute, found.map_or(1.0, cosine_of)));
+        self.copies.flags.push(flag);
     }
 
     /// Whether the model's change is a mix of the changes of those compared so far.
@@ -126,8 +216,13 @@ impl<'a> CopyChecker<'a> {
     /// holders are parents from the start.
     pub fn finish(self) -> CopyFindings {
         let Self {
-            mut copies, linked, ..
+            mut copies,
+            linked,
+            mut disputes,
+            ..
         } = self;
+        disputes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        copies.disputes = disputes.iter().map(|(dispute, _)| *dispute).collect();
         copies.linked = linked.iter().map(|(entry, _)| entry.id).collect();
         let closest = linked.iter().max_by(|a, b| a.1.total_cmp(&b.1));
         let holders = linked
@@ -163,4 +258,8 @@ impl<'a> CopyChecker<'a> {
         copies.flags.truncate(MAX_FLAGS);
         copies
     }
+}
+
+fn cosine_of(found: &Comparison) -> f64 {
+    (found.weights.as_ref()).map_or(0.0, |likeness| likeness.cosine)
 }

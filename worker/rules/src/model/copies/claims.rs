@@ -2,7 +2,8 @@
 
 use reax_protocol::fingerprint::Hashes;
 
-use crate::model::entry::{Entry, Stage};
+use crate::common::Repo;
+use crate::model::entry::{Admitted, Entry, Stage};
 use crate::model::event::Event;
 use crate::model::hashes::FingerprintHashes;
 use crate::model::state::State;
@@ -41,27 +42,47 @@ pub fn earlier<'a>(state: &'a State, entry: &Entry) -> Vec<&'a Entry> {
     earlier
 }
 
-/// The active entries whose copy findings the admission of `entry` can change: itself and later ones. A
-/// title that upstream has checked and awarded is left alone.
+/// Whether its copy findings can still change. A title that upstream has checked and awarded is left alone.
+pub fn is_checked_here(entry: &Entry) -> bool {
+    entry.fingerprint().is_some()
+        && (entry.stage.is_open()
+            || (entry.stage == Stage::Champion && !entry.was_checked_upstream()))
+}
+
+/// The active entries whose copy findings the admission of `entry` can change: itself and later ones.
 pub fn affected_by<'a>(state: &'a State, entry: &Entry) -> Vec<&'a Entry> {
-    let is_affected = |other: &&Entry| {
-        let is_later = other.id == entry.id || entry.precedes(other);
-        is_later
-            && other.fingerprint().is_some()
-            && (other.stage.is_open()
-                || (other.stage == Stage::Champion && !other.was_checked_upstream()))
-    };
+    let is_affected =
+        |other: &&Entry| (other.id == entry.id || entry.precedes(other)) && is_checked_here(other);
     state.all_active().filter(is_affected).collect()
 }
 
+/// Whether `later` is an exact copy of the earlier model, which lies in `repo`.
+///
+/// If it has only put a head on a base from another repo, that base may be public. The owner is asked.
+fn is_copy_of(earlier: &FingerprintHashes, repo: &Repo, later: &Admitted) -> bool {
+    later.fingerprint.as_ref().is_some_and(|ours| {
+        let is_head_on_base =
+            ours.hashes.backbone == ours.base_hashes.backbone && later.base.repo != *repo;
+        has_same_tensors(&earlier.hashes, &ours.hashes)
+            || (is_exact_copy(&earlier.nearest_base.hashes, &earlier.hashes, &ours.hashes)
+                && !is_head_on_base)
+    })
+}
+
+/// Whether `earlier` owns a hash of `later`.
+pub(crate) fn owns(earlier: &Entry, later: &Admitted) -> bool {
+    match earlier.fingerprint() {
+        Some(theirs) => is_copy_of(theirs, &earlier.commitment.model.repo, later),
+        None => (earlier.inherited.as_ref())
+            .zip(later.fingerprint.as_ref())
+            .is_some_and(|(inherited, ours)| inherited.owns(ours)),
+    }
+}
+
 /// Refuses `entry` if an earlier one owns its hashes, and otherwise each later one that has them.
-pub(crate) fn exact_copies(
-    state: &State,
-    entry: &Entry,
-    fingerprint: &FingerprintHashes,
-) -> Vec<Event> {
-    let owns = |earlier: &FingerprintHashes, later: &FingerprintHashes| {
-        is_exact_copy(&earlier.nearest_base.hashes, &earlier.hashes, &later.hashes)
+pub(crate) fn exact_copies(state: &State, entry: &Entry, package: &Admitted) -> Vec<Event> {
+    let Some(fingerprint) = &package.fingerprint else {
+        return Vec::new();
     };
     let refuse = |copy: &Entry, owner: &Entry| {
         let uid = owner.commitment.uid;
@@ -73,48 +94,57 @@ pub(crate) fn exact_copies(
             reason,
         }
     };
-    let is_owner = |other: &&Entry| match other.fingerprint() {
-        Some(theirs) => owns(theirs, fingerprint),
-        None => other
-            .inherited
-            .as_ref()
-            .is_some_and(|inherited| inherited.owns(fingerprint)),
-    };
     let alike = state.sharing(&fingerprint.hashes);
     let owners = alike
         .iter()
         .copied()
-        .filter(|other| other.precedes(entry))
-        .filter(is_owner);
+        .filter(|other| other.precedes(entry) && owns(other, package));
     if let Some(owner) = owners.min_by_key(|other| other.commitment_order()) {
         return vec![refuse(entry, owner)];
     }
     let later = alike
         .into_iter()
         .filter(|other| entry.precedes(other) && other.copy_of.is_none());
+    let repo = &entry.commitment.model.repo;
     let copies = later.filter(|other| {
-        other
-            .fingerprint()
-            .is_some_and(|theirs| owns(fingerprint, theirs))
+        (other.package.as_ref()).is_some_and(|theirs| is_copy_of(fingerprint, repo, theirs))
     });
     copies.map(|copy| refuse(copy, entry)).collect()
 }
 
-/// Whether `entry` declares `earlier` as its base, by name or by its tensors. Uploading a known base as
-/// an entry does not make its fine-tunes derived.
-pub(super) fn declares(entry: &Entry, earlier: &Entry) -> bool {
-    let by_tensors =
-        entry
-            .fingerprint()
-            .zip(earlier.fingerprint())
-            .is_some_and(|(ours, theirs)| {
-                let known = &theirs.nearest_base.hashes;
-                is_exact_copy(known, &theirs.hashes, &ours.base_hashes)
-                    && !has_same_tensors(known, &theirs.hashes)
-            });
-    by_tensors
-        || entry
-            .package
-            .as_ref()
-            .is_some_and(|package| package.base == earlier.commitment.model)
+/// How an entry declares an earlier one as its base.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Declaration {
+    /// The base is in that entry's repo.
+    ByName,
+    /// Another repo has that entry's tensors. Either of the two may be an upload of the other.
+    ByTensors,
+}
+
+/// Uploading a known base as an entry does not make its fine-tunes derived.
+pub(super) fn declaration(entry: &Entry, earlier: &Entry) -> Option<Declaration> {
+    let base = &entry.package.as_ref()?.base;
+    let model = &earlier.commitment.model;
+    if base == model {
+        return Some(Declaration::ByName);
+    }
+    let theirs = earlier.fingerprint()?;
+    let known = &theirs.nearest_base.hashes;
+    let has_tensors = is_exact_copy(known, &theirs.hashes, &entry.fingerprint()?.base_hashes)
+        && !has_same_tensors(known, &theirs.hashes);
+    has_tensors.then_some(match base.repo == model.repo {
+        true => Declaration::ByName,
+        false => Declaration::ByTensors,
+    })
+}
+
+/// Whether both may start from a model that `entry` does not declare, and that no draw runs.
+pub(crate) fn may_share_undeclared_start(entry: &Entry, earlier: &Entry) -> bool {
+    let both = entry.fingerprint().zip(earlier.fingerprint());
+    entry.copies.disputes_with(earlier.id)
+        || both.is_some_and(|(ours, theirs)| {
+            let start = &ours.nearest_base.hashes;
+            has_same_tensors(start, &theirs.nearest_base.hashes)
+                && !has_same_tensors(start, &ours.base_hashes)
+        })
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::answers::{Agreement, Logits, MIN_QUESTIONS};
 use super::claims;
+use super::noise::is_noised;
 use super::settings::CopyRules;
 use super::weights::{Likeness, Place, kinship};
 
@@ -42,6 +43,7 @@ pub struct Comparison {
 pub enum Flag {
     Close { cosine: f64 },
     Carried { cosine: f64, share: f64 },
+    Noised { cosine: f64, share: f64 },
     Spliced { blocks: usize, of: usize },
 }
 
@@ -73,7 +75,7 @@ impl Comparison {
         let review = weights
             .as_ref()
             .filter(|_| relation == Relation::Independent);
-        let review = review.and_then(|likeness| flag(likeness, rules));
+        let review = review.and_then(|likeness| flag(likeness, answers, rules));
         Self {
             relation,
             by_weights,
@@ -126,7 +128,7 @@ fn is_near(likeness: &Likeness, rules: &CopyRules) -> bool {
             && likeness.share_error < rules.near_carried_tolerance)
 }
 
-fn flag(likeness: &Likeness, rules: &CopyRules) -> Option<Flag> {
+fn flag(likeness: &Likeness, answers: Option<Agreement>, rules: &CopyRules) -> Option<Flag> {
     let &Likeness { cosine, share, .. } = likeness;
     let is_block = |place| matches!(place, Place::Mixer(_) | Place::FeedForward(_));
     let all = likeness.parts.iter().filter(|part| is_block(part.place));
@@ -138,8 +140,10 @@ fn flag(likeness: &Likeness, rules: &CopyRules) -> Option<Flag> {
         Some(Flag::Carried { cosine, share })
     } else if blocks >= SPLICE_BLOCKS && blocks as f64 >= SPLICE_SHARE * of as f64 {
         Some(Flag::Spliced { blocks, of })
+    } else if cosine > rules.review_cosine {
+        Some(Flag::Close { cosine })
     } else {
-        (cosine > rules.review_cosine).then_some(Flag::Close { cosine })
+        is_noised(likeness, answers, rules).then_some(Flag::Noised { cosine, share })
     }
 }
 
@@ -156,6 +160,11 @@ impl fmt::Display for Flag {
                     "at a cosine of {cosine:.2}, it holds {share:.2} times the change of"
                 )
             }
+            Self::Noised { cosine, share } => write!(
+                f,
+                "under what acts like noise (cosine {cosine:.2}), it holds {share:.2} times the \
+                 change of"
+            ),
             Self::Spliced { blocks, of } => write!(f, "{blocks} of {of} blocks are those of"),
         }
     }

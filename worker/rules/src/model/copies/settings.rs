@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::SettingError;
 
+const NOISE_COSINE: f64 = 0.1;
+const NOISE_SHARE: f64 = 0.65;
+
 /// The `near_*` values are the subnet's. The others were fixed with the copy benchmark.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -30,6 +33,21 @@ pub struct CopyRules {
     pub twin_distance: f64,
     /// The same, as a share of the distance between the earlier twin and the base.
     pub twin_ratio: f64,
+    /// A model that holds another's change under noise is reviewed from this cosine on.
+    #[serde(skip_serializing_if = "is_usual_noise_cosine")]
+    pub noise_cosine: f64,
+    /// The least share of that change.
+    #[serde(skip_serializing_if = "is_usual_noise_share")]
+    pub noise_share: f64,
+}
+
+// A logged rulebook of version 0.1 lacks these two settings, and must serialise as it was read.
+fn is_usual_noise_cosine(value: &f64) -> bool {
+    *value == NOISE_COSINE
+}
+
+fn is_usual_noise_share(value: &f64) -> bool {
+    *value == NOISE_SHARE
 }
 
 impl Default for CopyRules {
@@ -48,6 +66,8 @@ impl Default for CopyRules {
             base_cosine: 0.1,
             twin_distance: 0.05,
             twin_ratio: 0.15,
+            noise_cosine: NOISE_COSINE,
+            noise_share: NOISE_SHARE,
         }
     }
 }
@@ -67,6 +87,8 @@ impl CopyRules {
             ("base_cosine", self.base_cosine),
             ("twin_distance", self.twin_distance),
             ("twin_ratio", self.twin_ratio),
+            ("noise_cosine", self.noise_cosine),
+            ("noise_share", self.noise_share),
         ];
         match shares
             .iter()

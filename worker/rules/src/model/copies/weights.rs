@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::align;
 
 /// A part that moved less than this, of its length of 1, was not trained.
-const LEAST_CHANGE: f64 = 1e-4;
+pub(super) const LEAST_CHANGE: f64 = 1e-4;
 const LANES: usize = 8;
 
 /// Layers are those of the later model, counted from 0.
@@ -108,14 +108,23 @@ pub fn nearest<T>(
         .map(|(name, _)| name)
 }
 
-fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
+/// The root mean square of the parts' gaps.
+pub(super) fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
     let squares = pairs(model, base)
         .map(|(a, b)| change(a, b))
         .map(|difference| dot(&difference, &difference));
     let (sum, count) = squares.fold((0.0, 0.0), |(sum, count), square| {
         (sum + square, count + 1.0)
     });
-    sum / count
+    (sum / count).sqrt()
+}
+
+/// The gap of the part that has moved most. `None` if layers were added or dropped.
+pub(super) fn largest_gap(model: &Fingerprint, base: &Fingerprint) -> Option<f64> {
+    let gaps = pairs(model, base)
+        .map(|(a, b)| change(a, b))
+        .map(|difference| dot(&difference, &difference).sqrt());
+    (model.layers.len() == base.layers.len()).then(|| gaps.fold(0.0, f64::max))
 }
 
 /// The cosine between the models themselves: about 0 unless they have a common ancestor.
