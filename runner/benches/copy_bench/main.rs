@@ -1,6 +1,7 @@
 //! The copy benchmark, on folders that the fine-tune training script has written.
 //!
-//! It fails if a disguise is missed or changes the function, or if an honest pair is linked.
+//! It fails if a disguise is missed or changes the function, or if an honest pair is linked or
+//! reviewed.
 //! Without folders it runs on the small committed models.
 
 mod population;
@@ -53,6 +54,7 @@ fn main() -> Result<ExitCode> {
         let population = Population::read(folder, [args.key; 32])?;
         println!("\n{}", folder.display());
         has_passed &= honest(&population, &rules)? & disguised(&population, &rules, &args.only)?;
+        under_noise(&population, &rules)?;
         beyond_disguises(&population, &rules)?;
     }
     Ok(if has_passed {
@@ -89,11 +91,11 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
         .map(|(before, (_, seen))| population.check_copies(before, seen, rules));
     let checked = checked.collect::<Result<Vec<_>>>()?;
     let linked = count(&pairs, |pair| pair.is_linked);
+    let reviewed = count(&pairs, |pair| pair.is_reviewed);
     println!(
-        "{} pairs, {} on the same data: {linked} linked, {} for review; cosine {:.2?}; answers at least {:.2} apart",
+        "{} pairs, {} on the same data: {linked} linked, {reviewed} for review; cosine {:.2?}; answers at least {:.2} apart",
         pairs.len(),
         count(&pairs, |pair| pair.has_same_data),
-        count(&pairs, |pair| pair.is_reviewed),
         range(pairs.iter().map(|pair| pair.cosine)),
         range(pairs.iter().map(|pair| pair.answer_distance)).0,
     );
@@ -101,7 +103,7 @@ fn honest(population: &Population, rules: &CopyRules) -> Result<bool> {
         "entered in turn, {} have any finding",
         count(&checked, |copies| *copies != CopyFindings::default())
     );
-    Ok(linked == 0)
+    Ok(linked + reviewed == 0)
 }
 
 fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<bool> {
@@ -145,9 +147,26 @@ fn disguised(population: &Population, rules: &CopyRules, only: &str) -> Result<b
     Ok(has_passed)
 }
 
+/// Noise of several times a fine-tune's change, which also changes what the model computes.
+fn under_noise(population: &Population, rules: &CopyRules) -> Result<()> {
+    const SIZES: [f64; 6] = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0];
+    for (name, part) in [("light", trials::LIGHT), ("whole", 1.0)] {
+        let tunes = (0..population.tunes.len()).step_by(GROUP);
+        let trials = tunes.map(|tune| population.try_noise(tune, part, &SIZES, rules));
+        let trials = trials.collect::<Result<Vec<_>>>()?;
+        let caught = |size: usize| count(&trials, |all| trials::is_linked_or_reviewed(&all[size]));
+        println!(
+            "{} {name} fine-tunes under noise of {SIZES:?} times their change: {:?} linked or reviewed",
+            trials.len(),
+            (0..SIZES.len()).map(caught).collect::<Vec<_>>(),
+        );
+    }
+    Ok(())
+}
+
 /// Cases with no target, which show where the checks end. Each is entered after all the fine-tunes.
 fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
-    let Some((first, original)) = population.tunes.first() else {
+    let Some((_, original)) = population.tunes.first() else {
         return Ok(());
     };
     let tunes = population.tunes.len();
@@ -167,14 +186,6 @@ fn beyond_disguises(population: &Population, rules: &CopyRules) -> Result<()> {
         count(&merges, |(_, copies)| *copies != CopyFindings::default()),
     );
     let mut cases = Vec::new();
-    for times in [1.0, 3.0] {
-        let mut weights = population.weights(&first.name, 0)?;
-        repack::add_noise(&mut weights, times * population.change_of(0)?)?;
-        cases.push((
-            format!("noise of {times} times the change"),
-            population.see(&weights)?,
-        ));
-    }
     for percent in [10, 100] {
         let folder = population.folder.join(format!("child-{percent}"));
         cases.push((

@@ -15,6 +15,7 @@ pub fn run() {
     fine_tunes_on_the_same_data_with_another_seed_are_left_alone();
     a_merge_is_flagged_with_the_share_of_each_source();
     a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review();
+    a_light_fine_tune_under_noise_of_up_to_four_times_its_change_is_reviewed();
     rewrites_of_gemma_and_of_shared_experts_move_a_fingerprint_less_than_light_noise_does();
     println!("the committed models meet every target");
 }
@@ -112,6 +113,17 @@ fn a_changed_temperature_hides_no_answers_and_loud_noise_calls_for_a_review() {
         matches!(found.review, Some(Flag::Carried { .. })),
         "{found:?}"
     );
+}
+
+fn a_light_fine_tune_under_noise_of_up_to_four_times_its_change_is_reviewed() {
+    let sizes = [0.5, 1.0, 2.0, 3.0, 4.0];
+    for population in populations() {
+        let trials = population.try_noise(0, trials::LIGHT, &sizes, &CopyRules::default());
+        for (found, size) in trials.unwrap().iter().zip(sizes) {
+            let case = (&population.folder, size, found);
+            assert!(trials::is_linked_or_reviewed(found), "{case:?}");
+        }
+    }
 }
 
 /// Random checkpoints stand in for the blocks that no trained model here has.

@@ -75,6 +75,13 @@ pub fn disguises() -> impl Iterator<Item = &'static Disguise> {
     SINGLE.iter().chain([&COMBINED])
 }
 
+/// The part of a fine-tune's change that makes a light fine-tune of it.
+pub const LIGHT: f64 = 0.25;
+
+pub fn is_linked_or_reviewed(found: &Comparison) -> bool {
+    found.relation != Relation::Independent || found.review.is_some()
+}
+
 pub struct Trial {
     pub found: Comparison,
     pub largest_difference: f64,
@@ -174,6 +181,33 @@ impl Population {
             }
         };
         pairs.map(of_pair).collect()
+    }
+
+    /// A fine-tune with this part of its change, beside itself under each size of noise. The sizes
+    /// are multiples of that change.
+    pub fn try_noise(
+        &self,
+        tune: usize,
+        part: f64,
+        sizes: &[f64],
+        rules: &CopyRules,
+    ) -> Result<Vec<Comparison>> {
+        let base = self.weights("base", 0)?;
+        let original = || -> Result<Weights> {
+            let mut weights = self.weights(&self.tunes[tune].0.name, tune)?;
+            for (name, start) in &base.tensors {
+                weights.edit(name, |tensor| ((tensor - start)? * part)? + start)?;
+            }
+            Ok(weights)
+        };
+        let change = original()?.change_from(&base)?;
+        let earlier = self.see(&original()?)?;
+        let under_noise = |size: &f64| {
+            let mut weights = original()?;
+            repack::add_noise(&mut weights, size * change)?;
+            Ok(self.compare(&earlier, &self.see(&weights)?, rules))
+        };
+        sizes.iter().map(under_noise).collect()
     }
 
     /// The mean of two fine-tunes.
