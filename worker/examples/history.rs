@@ -241,10 +241,10 @@ fn main() -> anyhow::Result<()> {
             .nth(place)
             .context("usage: history CONFIG ENTRIES DAYS")
     };
-    let config = Config::load(argument(1)?.as_ref())?;
+    let mut config = Config::load(argument(1)?.as_ref())?;
     let entries: usize = argument(2)?.parse()?;
     let days: i64 = argument(3)?.parse()?;
-    let rules = config.rules_now();
+    let rules = &config.rules_now().clone();
     let secret = paths::read_secret(&config)?;
     let end = Timestamp::now();
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
@@ -255,7 +255,7 @@ fn main() -> anyhow::Result<()> {
     let start = end - SignedDuration::from_hours(24 * days);
     let root = Sha256(tree.root());
     let rows = tree.leaves().len();
-    announce_rulebook(&mut journal, &config, &secret, start)?;
+    announce_rulebook(&mut journal, &mut config, &secret, start)?;
     let record = Record::Pool {
         version: pool.version().into(),
         rows,

@@ -48,6 +48,8 @@ enum Command {
         #[arg(long)]
         copy: bool,
     },
+    /// Decide that a model derives from the entries in dispute, and end its hold
+    Derived(Decision),
     /// Mark an engine's published source as checked, which its award waits for
     SourceChecked(Decision),
 }
@@ -77,6 +79,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             (act, &decision.reason)
         }
         Command::Hold(decision) => (rule(decision, Verdict::Hold)?, &decision.reason),
+        Command::Derived(decision) => (rule(decision, Verdict::Derived)?, &decision.reason),
         Command::Reject { decision, copy } => {
             let verdict = if *copy {
                 Verdict::Copy

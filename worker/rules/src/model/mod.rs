@@ -31,6 +31,7 @@ mod pool_version;
 mod probe_key;
 mod provenance;
 mod queue;
+mod recheck;
 mod reinstate;
 mod reopen;
 mod review;
@@ -45,7 +46,7 @@ pub use draw::{
     DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round,
 };
 pub use entry::{
-    Admitted, Commitment, CopyFindings, Departure, Entry, Hold, Stage, Wait, WaitReason,
+    Admitted, Commitment, CopyFindings, Departure, Dispute, Entry, Hold, Stage, Wait, WaitReason,
 };
 pub use event::Event;
 pub use evidence::{Bar, Pooled};
@@ -61,6 +62,7 @@ pub use plan::Task;
 pub(crate) use plan::{due, next_due, runs_over_a_slot};
 pub use probe_key::ProbeKey;
 pub use provenance::{Provenance, SandboxKind};
+pub use recheck::Recheck;
 pub(crate) use reinstate::reinstate;
 pub(crate) use reopen::{draw_again, reopen_slot};
 pub use review::Review;

@@ -29,11 +29,11 @@ impl World {
         self.now = from - YEAR;
         self.report(Outcome::Slip(Slip::Clock { from, not_before }));
         assert_no_time_is_a_year_ahead(&self.state);
-        self.assert_audited();
+        self.assert_slips_audited();
     }
 
     #[track_caller]
-    fn assert_audited(&self) {
+    fn assert_slips_audited(&self) {
         let auditor = self.public_log.audit(LOGIC_VERSION).unwrap();
         assert!(auditor.tally.slips > 0 && auditor.state == self.state);
     }
@@ -196,6 +196,6 @@ fn a_commitment_gets_its_true_date_once_its_row_or_the_snapshot_is_right() {
             let made = time(START) + SignedDuration::from_secs(12 * i64::from(id));
             assert_eq!((entry.commitment.block, entry.made), (id.into(), made));
         }
-        world.assert_audited();
+        world.assert_slips_audited();
     }
 }

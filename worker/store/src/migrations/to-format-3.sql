@@ -1,0 +1,1 @@
+-- Format 3 has the tables of format 2. Its events have kinds that an earlier worker cannot read.
