@@ -47,9 +47,9 @@ impl Shelf {
         }
     }
 
-    async fn fetching(&self, name: &str, keep: &Pinned<'_>) -> Result<Fetched, FetchError> {
+    async fn fetching(&self, name: &str, keep: &Pinned) -> Result<Fetched, FetchError> {
         Models::new(&self.settings)?
-            .fetch(&model_ref(name), Role::Other, keep)
+            .fetch(&model_ref(name), Role::Other, &|| keep.clone())
             .await
     }
 
@@ -170,9 +170,8 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     fetch(
         "d",
         Pinned {
-            always: [&a].into(),
-            if_possible: [&b].into(),
-            ..Pinned::default()
+            always: [&a].map(Clone::clone).into(),
+            if_possible: [&b].map(Clone::clone).into(),
         },
     )
     .unwrap();
@@ -180,7 +179,7 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     let refusal = fetch(
         "c",
         Pinned {
-            always: [&a, &b, &d].into(),
+            always: [&a, &b, &d].map(Clone::clone).into(),
             ..Pinned::default()
         },
     );
@@ -188,16 +187,14 @@ fn a_model_that_will_be_needed_goes_last_and_one_in_use_never() {
     fetch(
         "c",
         Pinned {
-            always: [&a].into(),
-            if_possible: [&b, &d].into(),
-            ..Pinned::default()
+            always: [&a].map(Clone::clone).into(),
+            if_possible: [&d, &b].map(Clone::clone).into(),
         },
     )
     .unwrap();
     assert_eq!(shelf.cached(), ["a", "c", "d"]);
     let pinned = Pinned {
-        if_possible: [&a, &c, &d].into(),
-        last_resort: [&a, &d].into(),
+        if_possible: [&a, &d, &c].map(Clone::clone).into(),
         ..Pinned::default()
     };
     fetch("b", pinned).unwrap();

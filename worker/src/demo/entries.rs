@@ -66,10 +66,7 @@ async fn stage_hub_entry(config: &Config) -> anyhow::Result<Staged> {
     };
     let cache = Cache::unlimited(Hub::of_user()?);
     for model in [&entry.model, &entry.base] {
-        let cached = cache
-            .fetch(model, Role::Other, &Pinned::default())
-            .await?
-            .dir;
+        let cached = cache.fetch(model, Role::Other, &Pinned::default).await?.dir;
         folder::stage(&cached, &path_in(&config.models.folder, model))?;
     }
     Ok(entry)

@@ -215,6 +215,6 @@ impl Check<'_> {
 async fn fetch(hub: &Hub, model: &ModelRef, role: Role) -> Result<Fetched, FetchError> {
     hub.confirm(model).await?;
     Cache::unlimited(hub.clone())
-        .fetch(model, role, &Pinned::default())
+        .fetch(model, role, &Pinned::default)
         .await
 }

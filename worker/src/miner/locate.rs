@@ -59,7 +59,7 @@ pub async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> 
             Err(_) => hub.resolve(&repo, revision).await?,
         };
         Cache::unlimited(hub)
-            .fetch(&pinned, Role::Other, &Pinned::default())
+            .fetch(&pinned, Role::Other, &Pinned::default)
             .await
     };
     let fetched = fetch.await.map_err(|error| {

@@ -23,7 +23,7 @@ pub async fn run_model(
 ) -> anyhow::Result<Vec<Answers>> {
     let _lock = paths::wait_for(config, Lock::Gpu).await?;
     let dir = Models::new(&config.models)?
-        .fetch(model, Role::Other, &pinned_models(state, config))
+        .fetch(model, Role::Other, &|| pinned_models(state, config))
         .await?
         .dir;
     let owner = format!("{}-aside", paths::container_label(config));

@@ -86,8 +86,9 @@ impl Context {
         }
     }
 
-    pub fn pinned(&self) -> Pinned<'_> {
-        pinned_models(self.state(), &self.config)
+    pub fn pinned(&self) -> impl Fn() -> Pinned + use<> {
+        let pinned = pinned_models(self.state(), &self.config);
+        move || pinned.clone()
     }
 
     pub fn commit_outcome(&mut self, outcome: &Outcome) -> Result<(), StoreError> {

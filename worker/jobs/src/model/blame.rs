@@ -7,7 +7,6 @@ use reax_rules::{Fault, ModelRef};
 use super::error::RunError;
 use super::host::{ModelError, ModelHost};
 use super::runner;
-use crate::model_files::FetchError;
 use crate::sandbox::Ending;
 
 /// No model could run here now.
@@ -46,26 +45,7 @@ impl ModelHost {
                     _ => Fault::Unknown,
                 }
             }
-            // Admission judges these itself, so here we have lost our copy of an admitted model.
-            ModelError::Fetch(FetchError::Unreachable) if self.models.lacks_a_source() => {
-                Fault::Host
-            }
-            // A proxy's refusal looks the same as a deleted repo.
-            ModelError::Fetch(
-                FetchError::Refused(_) | FetchError::Unreachable | FetchError::RevisionMissing,
-            ) => Fault::Unknown,
-            // A repo can be built to disagree with its listing, and each try is a whole download.
-            ModelError::Fetch(FetchError::Long { .. } | FetchError::Hash(_)) => Fault::Unknown,
-            ModelError::Fetch(
-                FetchError::Hub(_)
-                | FetchError::TimedOut
-                | FetchError::Short { .. }
-                | FetchError::OverBudget(_)
-                | FetchError::DiskFull(_)
-                | FetchError::Busy
-                | FetchError::Stray(_)
-                | FetchError::Io(_),
-            ) => Fault::Host,
+            ModelError::Fetch(error) => self.models.fault_of(&error),
             // A pinned revision cannot change, so our copy of it did.
             ModelError::Changed => {
                 if let Err(error) = self.models.distrust(model) {

@@ -11,7 +11,7 @@ use super::digest::digest;
 use super::error::RunError;
 use super::{runner, samples};
 use crate::model_files::folder::Watched;
-use crate::model_files::{FetchError, Models, Pinned, Role};
+use crate::model_files::{FetchError, Models, Pins, Role};
 use crate::sandbox::{Sandbox, SandboxError};
 
 /// Why one model has no answers.
@@ -44,7 +44,7 @@ impl ModelHost {
     pub async fn inspect(
         &self,
         model: &ModelRef,
-        pinned: &Pinned<'_>,
+        pinned: Pins<'_>,
     ) -> Result<(Watched, Inspection), ModelError> {
         let dir = self
             .models
@@ -59,7 +59,7 @@ impl ModelHost {
     pub async fn inspect_entry(
         &self,
         model: &ModelRef,
-        pinned: &Pinned<'_>,
+        pinned: Pins<'_>,
     ) -> Result<(Watched, Listing, Inspection), ModelError> {
         let fetched = self.models.fetch(model, Role::Entry, pinned).await?;
         let dir = fetched.watch()?;
@@ -74,7 +74,7 @@ impl ModelHost {
         &self,
         model: &ModelRef,
         admitted_digest: &str,
-        pinned: &Pinned<'_>,
+        pinned: Pins<'_>,
     ) -> Result<CheckedModel, ModelError> {
         let (dir, inspection) = self.inspect(model, pinned).await?;
         let facts = inspection

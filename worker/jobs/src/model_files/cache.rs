@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use reax_rules::model::admission::Listing;
@@ -12,7 +12,7 @@ use reax_rules::{ModelRef, Repo};
 use super::download::{Download, missing_bytes, partial_of};
 use super::download_lock::{DownloadLock, kept_listing, listing_path};
 use super::error::FetchError;
-use super::eviction::{Limits, Pinned, evict_for_downloads};
+use super::eviction::{Limits, Pins, evict_for_downloads};
 use super::fetched::{Fetched, Role, path_in};
 use super::hub::{Hub, Listed, wanted, within};
 use super::settings::ModelSettings;
@@ -57,7 +57,7 @@ impl Cache {
         &self,
         model: &ModelRef,
         role: Role,
-        pinned: &Pinned<'_>,
+        pinned: Pins<'_>,
     ) -> Result<Fetched, FetchError> {
         let dir = path_in(&self.hub.root, model);
         if let Some(fetched) = Self::reuse(&dir)? {
@@ -83,7 +83,7 @@ impl Cache {
             return Ok(fetched);
         }
         download_lock.keep(&files)?;
-        evict_for_downloads(&self.hub.root, self.limits, pinned)?;
+        evict_for_downloads(&self.hub.root, self.limits, &pinned())?;
         let download = Download::new(self.hub.clone(), model, wanted(&files), download_lock);
         within(DOWNLOAD_TIMEOUT, download.complete()).await?;
         Ok(Fetched { dir, listing })
@@ -113,8 +113,8 @@ impl Cache {
         }))
     }
 
-    pub fn has(&self, model: &ModelRef) -> bool {
-        path_in(&self.hub.root, model).is_dir()
+    pub fn locate(&self, model: &ModelRef) -> Option<PathBuf> {
+        Some(path_in(&self.hub.root, model)).filter(|dir| dir.is_dir())
     }
 
     /// Only a clear answer from the Hub counts, so that a cached model outlasts an outage.

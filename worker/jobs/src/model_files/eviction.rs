@@ -1,5 +1,6 @@
 //! The cache's disk budget, and which models go to meet it.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -25,14 +26,15 @@ pub struct Limits {
 }
 
 /// The models that a fetch must spare.
-#[derive(Default)]
-pub struct Pinned<'a> {
-    pub always: HashSet<&'a ModelRef>,
-    /// These go only after all that are not pinned.
-    pub if_possible: HashSet<&'a ModelRef>,
-    /// These go only after all others.
-    pub last_resort: HashSet<&'a ModelRef>,
+#[derive(Clone, Default)]
+pub struct Pinned {
+    pub always: HashSet<ModelRef>,
+    /// These go only after all that are not pinned, and the last of them first.
+    pub if_possible: Vec<ModelRef>,
 }
+
+/// Tells what is pinned at the moment of an eviction, since other models come into use while a fetch runs.
+pub type Pins<'a> = &'a (dyn Fn() -> Pinned + Sync);
 
 /// A model in the cache, whole or in part.
 struct Stored {
@@ -74,9 +76,10 @@ pub fn evict_for_downloads(root: &Path, limits: Limits, pinned: &Pinned) -> Resu
     if over_disk > evictable {
         return Err(FetchError::DiskFull(HumanBytes(over_disk - evictable)));
     }
-    stored.sort_by_key(|cached| {
-        let ranks = [&pinned.last_resort, &pinned.if_possible];
-        (ranks.map(|rank| rank.contains(&cached.model)), cached.used)
+    stored.sort_by_cached_key(|cached| {
+        let mut needed = pinned.if_possible.iter();
+        let place = needed.position(|model| *model == cached.model);
+        (place.map(Reverse), cached.used)
     });
     let mut lacking = over_budget.max(over_disk);
     for model in stored {

@@ -14,12 +14,12 @@ mod settings;
 use std::path::PathBuf;
 
 use reax_rules::model::copies::Shape;
-use reax_rules::{ModelRef, Repo};
+use reax_rules::{Fault, ModelRef, Repo};
 
 pub use cache::Cache;
 pub use default_bases::DefaultBase;
 pub use error::FetchError;
-pub use eviction::Pinned;
+pub use eviction::{Pinned, Pins};
 pub use fetched::{Fetched, Role, path_in};
 pub use hub::Hub;
 pub use settings::ModelSettings;
@@ -44,7 +44,7 @@ impl Models {
         &self,
         model: &ModelRef,
         role: Role,
-        pinned: &Pinned<'_>,
+        pinned: Pins<'_>,
     ) -> Result<Fetched, FetchError> {
         let dir = path_in(&self.folder, model);
         match &self.cache {
@@ -80,9 +80,10 @@ impl Models {
         }
     }
 
-    /// Whether a fetch would download nothing.
-    pub fn has(&self, model: &ModelRef) -> bool {
-        path_in(&self.folder, model).exists() || self.cache.iter().any(|cache| cache.has(model))
+    /// The model's folder, if a fetch would download nothing.
+    pub fn locate(&self, model: &ModelRef) -> Option<PathBuf> {
+        let own = Some(path_in(&self.folder, model)).filter(|dir| dir.exists());
+        own.or_else(|| self.cache.as_ref()?.locate(model))
     }
 
     /// Whether a model that came from the Hub has since been made private, gated or deleted.
@@ -100,8 +101,29 @@ impl Models {
             .try_for_each(|cache| cache.distrust(model))
     }
 
+    /// Whose fault it is that a model cannot be had. Admission judges a closed repo itself.
+    pub fn fault_of(&self, error: &FetchError) -> Fault {
+        match error {
+            FetchError::Unreachable if self.lacks_a_source() => Fault::Host,
+            // A proxy's refusal looks the same as a deleted repo.
+            FetchError::Refused(_) | FetchError::Unreachable | FetchError::RevisionMissing => {
+                Fault::Unknown
+            }
+            // A repo can be built to disagree with its listing, and each try is a whole download.
+            FetchError::Long { .. } | FetchError::Hash(_) => Fault::Unknown,
+            FetchError::Hub(_)
+            | FetchError::TimedOut
+            | FetchError::Short { .. }
+            | FetchError::OverBudget(_)
+            | FetchError::DiskFull(_)
+            | FetchError::Busy
+            | FetchError::Stray(_)
+            | FetchError::Io(_) => Fault::Host,
+        }
+    }
+
     /// Whether the Hub is off or the folder is absent.
-    pub fn lacks_a_source(&self) -> bool {
+    fn lacks_a_source(&self) -> bool {
         self.cache.is_none() || !self.folder.is_dir()
     }
 }

@@ -167,9 +167,9 @@ async fn examine_base(
     let unusable = |findings: Vec<Finding>| {
         AdmissionOutcome::BaseUnusable(Finding::problems(&findings).join("; "))
     };
-    let mut pinned = context.pinned();
-    pinned.always.insert(entry);
-    let error = match context.host.inspect(base, &pinned).await {
+    let mut pinned = context.pinned()();
+    pinned.always.insert(entry.clone());
+    let error = match context.host.inspect(base, &|| pinned.clone()).await {
         Ok((dir, inspection)) => match check_model(&inspection) {
             Ok(facts) => match take_fingerprint(context, base, &digest(facts), &dir).await? {
                 Ok(()) => return Ok(Ok(facts.clone())),

@@ -153,11 +153,11 @@ async fn take(
     if is_taken(context, Some(base))? {
         return Ok(Ok(()));
     }
-    let mut pinned = context.pinned();
+    let mut pinned = context.pinned()();
     if let Occasion::Admission(entry) = occasion {
-        pinned.always.insert(entry);
+        pinned.always.insert(entry.clone());
     }
-    let (dir, inspection) = match context.host.inspect(base, &pinned).await {
+    let (dir, inspection) = match context.host.inspect(base, &|| pinned.clone()).await {
         Ok(inspected) => inspected,
         Err(error) => return Ok(Err(error.into())),
     };

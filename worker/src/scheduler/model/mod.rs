@@ -11,7 +11,6 @@ mod known_bases;
 mod markers;
 mod official_base;
 mod open_draw;
-mod prefetch;
 mod recheck;
 mod run_draw;
 

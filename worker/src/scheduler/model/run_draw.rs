@@ -12,7 +12,6 @@ use sealed_pools::Answers;
 
 use super::answer::{Ready, answer, prepare};
 use super::blame::blame;
-use super::prefetch::prefetch;
 use crate::pools::PreparedDraw;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
@@ -46,7 +45,6 @@ struct DrawRun<'a> {
     outcome: DrawOutcome,
 }
 
-/// Waiting entries are downloaded meanwhile.
 pub async fn run_draw(
     context: &mut Context,
     draw: &PreparedDraw,
@@ -54,12 +52,6 @@ pub async fn run_draw(
     rules: &Rules,
 ) -> Result<DrawOutcome, Cause> {
     let state = context.journal.snapshot();
-    let models = context.host.models.clone();
-    let config = context.config.clone();
-    let downloads = async {
-        prefetch(&models, &state, &config).await;
-        std::future::pending().await
-    };
     let mut run = DrawRun {
         context,
         state: &state,
@@ -68,11 +60,7 @@ pub async fn run_draw(
         answers: BTreeMap::new(),
         outcome: DrawOutcome::default(),
     };
-    tokio::select! {
-        biased;
-        ran = run.all(group) => ran?,
-        () = downloads => {}
-    }
+    run.all(group).await?;
     let DrawRun {
         answers,
         mut outcome,
