@@ -46,6 +46,9 @@ pub(crate) fn misdated<'a>(
 impl State {
     pub(crate) fn redate(&mut self, id: EntryId, dated: Dated) {
         if let Some(entry) = self.entries.get_mut(&id) {
+            if entry.written_block == entry.commitment.block {
+                entry.written_block = dated.block;
+            }
             entry.commitment.block = dated.block;
             entry.made = dated.made;
         }

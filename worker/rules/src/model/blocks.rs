@@ -49,6 +49,9 @@ impl State {
             let until = entry.immune_until;
             entry.immune_until = until.and_then(|until| until.checked_add(error).ok());
         }
+        if entry.written_block == entry.commitment.block {
+            entry.written_block = dated.block;
+        }
         entry.commitment.block = dated.block;
         entry.made = dated.made;
     }
