@@ -27,6 +27,8 @@ pub struct Miners {
     pub models: HashMap<ModelRef, Truth>,
     pub engines: HashMap<Digest, Truth>,
     pub hotkeys: u32,
+    /// Whether the worker has read the chain since the last engine came. If not, its queue looks shorter than it is.
+    pub is_read: bool,
 }
 
 fn account(number: u32) -> [u8; 32] {
@@ -60,7 +62,8 @@ impl Miners {
             .engine
             .committed_entries()
             .filter(|entry| entry.awaits_measurement() && !entry.is_held);
-        if queued.count() < QUEUED_ENGINES {
+        if queued.count() < QUEUED_ENGINES && self.is_read {
+            self.is_read = false;
             let best = state
                 .engine
                 .champion()

@@ -153,6 +153,7 @@ impl Simulation<'_> {
                     next_hour += minutes(60);
                 }
                 self.report(Outcome::Snapshot(self.miners.chain.clone()));
+                self.miners.is_read = true;
                 self.slip_now_and_then();
             }
             match plan(&self.state, &self.rulebook, self.now())
