@@ -119,6 +119,12 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
             )
         }
 
+        Event::SetAside { entry } => {
+            format!(
+                "{} cannot be run, so it is no bar until it can",
+                uids(&[*entry])
+            )
+        }
         Event::SlotMissed { entry, slot } => {
             format!(
                 "{} has missed the slot of {}",

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use reax_rules::approval::Approvals;
+use reax_rules::model::{Entry, Stall};
 use reax_rules::owner::{Act, Awaiting, Correction, Matter, Order, Status, Subject, Verdict};
 use reax_rules::{Competition, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::facts::Facts;
+use crate::model::messages;
 use crate::time::minute;
 
 /// Of one entry.
@@ -22,7 +24,7 @@ pub struct ReviewView {
     pub track: Competition,
     pub uid: u16,
     pub submission: String,
-    /// `first_run`, `failures`, `flag` or `award`.
+    /// `first_run`, `failures`, `flag`, `award` or `stall`.
     #[schema(value_type = String)]
     pub matter: Matter,
     /// `open`, `held`, `source_unchecked` or `unsigned`.
@@ -74,7 +76,11 @@ impl Reviews {
         let mut by_subject = BTreeMap::<_, (_, Vec<_>)>::new();
         let awaiting = state.awaiting(approvals, facts.rulebook.at(facts.now), facts.now);
         for (place, review) in awaiting.iter().enumerate() {
-            by_subject.entry(review.subject).or_default().0 = Some(place);
+            // An entry shows what needs a ruling rather than its stall.
+            let shown = &mut by_subject.entry(review.subject).or_default().0;
+            if review.matter != Matter::Stall || Option::is_none(shown) {
+                *shown = Some(place);
+            }
         }
         let orders =
             state
@@ -140,8 +146,30 @@ fn matter_name(matter: Option<Matter>) -> &'static str {
         Some(Matter::Failures) => "its failures",
         Some(Matter::Flag) => "its flag",
         Some(Matter::Award) => "its award",
-        None => "the entry",
+        Some(Matter::Stall) | None => "the entry",
     }
+}
+
+fn stall_detail(state: &State, subject: Subject) -> String {
+    let mut stalls = state.model.stalls(Timestamp::MAX);
+    let stall = stalls.find(|(entry, _)| Subject::Model(entry.id) == subject);
+    stall.map_or_else(String::new, |(entry, stall)| {
+        format!(
+            "{}: {}",
+            stall_message(entry, stall),
+            messages::detail(entry)
+        )
+    })
+}
+
+/// Who waits for this entry, and for how long.
+pub fn stall_message(entry: &Entry, stall: Stall) -> String {
+    let effect = match stall {
+        Stall::Holder => "every challenge waits for this holder, until its pay is suspended",
+        Stall::SetAside => "this holder's pay is suspended and it is no bar",
+        Stall::SlotMember => "its slot waits for it, until the slot's grace is over",
+    };
+    format!("UID {} cannot be run, so {effect}", entry.commitment.uid)
 }
 
 impl ReviewView {
@@ -167,6 +195,7 @@ impl ReviewView {
         let what = matter_name(Some(matter));
         let due = deadline.map(|deadline| format!(", due by {}", minute(deadline)));
         let detail = match status {
+            _ if matter == Matter::Stall => stall_detail(state, subject),
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
                 let hold = state.review_queue.orders_on(subject).rfind(is_hold);

@@ -32,6 +32,7 @@ struct Setting {
     jumped: Option<SignedDuration>,
     /// A time that the clock may not be before, and the uptime at which that was set.
     floor: Option<(Timestamp, SignedDuration)>,
+    is_stopped: bool,
 }
 
 impl Default for Clock {
@@ -42,26 +43,54 @@ impl Default for Clock {
             skipped: SignedDuration::ZERO,
             jumped: None,
             floor: None,
+            is_stopped: false,
         })))
     }
 }
 
 impl Clock {
+    /// A clock that moves only when it skips, so that a simulation can be replayed.
+    pub fn stopped(time: Timestamp) -> Self {
+        let clock = Self::default();
+        let mut setting = clock.setting();
+        setting.boot = time;
+        setting.is_stopped = true;
+        drop(setting);
+        clock
+    }
+
+    /// What the system's clock shows.
+    pub fn system(&self) -> Timestamp {
+        let setting = self.setting();
+        match setting.is_stopped {
+            true => setting.boot,
+            false => Timestamp::now(),
+        }
+    }
+
+    fn uptime(&self) -> SignedDuration {
+        match self.setting().is_stopped {
+            true => SignedDuration::ZERO,
+            false => uptime(),
+        }
+    }
+
     /// While the system's clock is behind a floor, this one runs at half speed from that floor.
     pub fn now(&self) -> Timestamp {
         let floor = self.setting().floor;
-        let slowed = floor.map(|(time, since)| time + (uptime() - since) / 2);
+        let slowed = floor.map(|(time, since)| time + (self.uptime() - since) / 2);
         self.without_floor().max(slowed.unwrap_or(Timestamp::MIN))
     }
 
     pub fn without_floor(&self) -> Timestamp {
-        let setting = self.setting();
-        setting.boot + uptime() + setting.skipped
+        let unskipped = self.unskipped();
+        unskipped + self.setting().skipped
     }
 
     /// Keeps the clock from going back behind `time`.
     pub fn set_floor(&self, time: Timestamp) {
-        self.setting().floor = Some((time, uptime()));
+        let uptime = self.uptime();
+        self.setting().floor = Some((time, uptime));
     }
 
     pub fn remove_floor(&self) {
@@ -70,7 +99,8 @@ impl Clock {
 
     /// The time that other machines have, which no skip moves.
     pub fn unskipped(&self) -> Timestamp {
-        self.setting().boot + uptime()
+        let uptime = self.uptime();
+        self.setting().boot + uptime
     }
 
     /// Skips to just after `time`, unless that has passed.
@@ -81,8 +111,9 @@ impl Clock {
 
     /// Takes the system's time, unless it has jumped and nothing confirms the jump.
     pub fn follow_system(&self, block_time: Option<Timestamp>) -> Result<(), Jump> {
-        self.setting()
-            .follow(Timestamp::now(), uptime(), block_time)
+        let system = self.system();
+        let uptime = self.uptime();
+        self.setting().follow(system, uptime, block_time)
     }
 
     fn setting(&self) -> MutexGuard<'_, Setting> {
@@ -141,6 +172,7 @@ mod tests {
                 skipped: SignedDuration::ZERO,
                 jumped: None,
                 floor: None,
+                is_stopped: false,
             };
             let follow = |&(system, uptime, block): &(_, _, Option<_>)| {
                 setting

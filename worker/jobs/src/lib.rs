@@ -3,4 +3,7 @@
 pub mod engine;
 pub mod model;
 pub mod model_files;
+mod own_thread;
 pub mod sandbox;
+
+pub use own_thread::on_own_thread;

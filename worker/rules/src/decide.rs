@@ -72,7 +72,8 @@ fn decide_for_model(
         && let Some(entry) = state.entries.get(id)
         && !entry.stage.is_open()
     {
-        return upstream::admit(entry, admission, rules, now);
+        let events = upstream::admit(entry, admission, rules, now);
+        return model::with_bars_followed(state, events, now);
     }
     model::decide(state, outcome, rules, now)
 }

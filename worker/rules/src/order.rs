@@ -64,6 +64,8 @@ pub enum Matter {
     Failures,
     Flag,
     Award,
+    /// It cannot be run, and others wait for it. This needs no ruling.
+    Stall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ pub enum Task {
 /// Everything due at `now`, the most urgent first. Each outcome changes what else is due, so plan
 /// again after each task.
 ///
-/// Confirmations and slots come first. Otherwise the tracks take turns on the GPU: a draw, and then
+/// Confirmations and slots come first. Admissions run beside everything else. Otherwise the tracks take turns on the GPU: a draw, and then
 /// one model of an engine's measurement.
 pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
     let rules = rulebook.at(now);
@@ -36,6 +36,7 @@ pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
             measurements.push(Task::Engine(task));
         }
     }
+    tasks.extend(models.admissions.into_iter().map(Task::Model));
     let draws = models.in_turn.into_iter().map(Task::Model).collect();
     let turns = if state.is_engines_turn {
         [measurements, draws]

@@ -1,5 +1,6 @@
 //! `worker.toml`. The folder that holds it also holds the store and the secret.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use reax_api::ApiSettings;
@@ -109,7 +110,11 @@ impl Config {
             .map_err(|cause| ConfigError::Value(format!("remote.approval_key: {cause}")))?;
         let is_real_chain = !config.chain.endpoints.is_empty();
         config.models.settle_bases(is_real_chain);
-        config.sandbox.gpu = config.engine.gpu.clone();
+        let gpus = &config.sandbox.gpus;
+        if gpus.iter().collect::<HashSet<_>>().len() < gpus.len() {
+            return Err(ConfigError::Value("sandbox.gpus names a card twice".into()));
+        }
+        config.sandbox.gpu = gpus.first().unwrap_or(&config.engine.gpu).clone();
         config.dir = path.canonicalize().map_err(unreadable)?;
         config.dir.pop();
         let paths = [

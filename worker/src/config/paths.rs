@@ -107,7 +107,7 @@ fn lock_file(path: &Path) -> Result<File, PathsError> {
 /// What only one of the worker and the owner's commands may use at a time.
 #[derive(Clone, Copy)]
 pub enum Lock {
-    /// Held for one task, or for one model of a command.
+    /// Held for one job on the first card, for a timed engine run, or for one model of a command.
     Gpu,
     /// Held from a draw's announcement until it is seeded, and while the files are changed.
     Pool,

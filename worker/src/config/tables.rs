@@ -1,6 +1,6 @@
 //! The `[worker]`, `[pools]` and `[canary]` tables of `worker.toml`.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use reax_rules::ModelRef;
@@ -11,6 +11,10 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 pub struct WorkerSettings {
     pub poll_s: NonZeroU32,
+    /// How many entries are downloaded and examined at once.
+    pub admissions: NonZeroUsize,
+    /// How long a draw waits for downloads and admissions that are under way.
+    pub gather_s: u32,
     /// Whether models are evaluated.
     pub generalist: bool,
     /// Whether nobody is paid by this worker, so that it may use generated items beside a real chain.
@@ -24,6 +28,8 @@ impl Default for WorkerSettings {
     fn default() -> Self {
         Self {
             poll_s: const { NonZeroU32::new(30).unwrap() },
+            admissions: const { NonZeroUsize::new(4).unwrap() },
+            gather_s: 300,
             generalist: true,
             trial: false,
             hold: Vec::new(),

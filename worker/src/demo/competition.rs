@@ -3,9 +3,9 @@
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
-use reax_api::{Activity, View};
+use reax_api::View;
 use reax_common::clock::Clock;
-use reax_common::text::{error_chain, sanitize};
+use reax_common::text::sanitize;
 use reax_rules::model::Stage;
 use reax_rules::next_due;
 
@@ -36,7 +36,7 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
     let mut scheduler = Scheduler::open(config.clone(), clock.clone()).await?;
     scheduler
         .context
-        .journal
+        .journal()
         .observe(Box::new(move |state, event| {
             if let Some(sentence) = sentence(state, event) {
                 tell(&sanitize(&sentence));
@@ -60,7 +60,7 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
     tell(&format!(
         "The owner signs the award, so validators would now pay UID {champion_uid}."
     ));
-    scheduler.context.publish(Activity::Idle);
+    scheduler.context.publish();
     Ok(Demo {
         address,
         champion_uid,
@@ -79,7 +79,7 @@ async fn compete(scheduler: &mut Scheduler) -> anyhow::Result<()> {
         {
             return Err(exit::host_fault(anyhow!(
                 "the cycle abstained: {}",
-                error_chain(&blocked.cause)
+                blocked.reason
             )));
         }
         let context = &scheduler.context;
@@ -93,7 +93,7 @@ async fn compete(scheduler: &mut Scheduler) -> anyhow::Result<()> {
             continue;
         }
         // A crowning sends the others back to the queue; the demo ends with the first.
-        let due = next_due(state, &context.config.rulebook, context.clock.now());
+        let due = next_due(&state, &context.config().rulebook, context.clock.now());
         let Some(due) = due.filter(|_| state.model.title.is_none()) else {
             break;
         };

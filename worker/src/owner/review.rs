@@ -39,13 +39,17 @@ pub fn cases(
     } = context;
     let rules = context.rules();
     let awaiting = state.awaiting(&counted_approvals(config, &[]), rules, *now);
-    let mut subjects = match entry {
-        Some(text) => vec![context.find(text)?],
-        None => awaiting.iter().map(|review| review.subject).collect(),
-    };
+    let named = entry.map(|text| context.find(text)).transpose()?;
+    let mut subjects: Vec<_> = (awaiting.iter())
+        .filter(|review| named.is_none_or(|named| named == review.subject))
+        .map(|review| (review.subject, Some(review)))
+        .collect();
+    if subjects.is_empty() {
+        subjects.extend(named.map(|subject| (subject, None)));
+    }
     let source = source.map(Source::read).transpose()?;
     if source.is_some() {
-        subjects.retain(|subject| matches!(subject, Subject::Engine(_)));
+        subjects.retain(|(subject, _)| matches!(subject, Subject::Engine(_)));
         ensure!(
             subjects.len() == 1,
             "--source is of one engine; name its entry"
@@ -59,11 +63,15 @@ pub fn cases(
         source: source.as_ref(),
     };
     let mut cases = Vec::new();
-    for subject in subjects {
-        let review = awaiting.iter().find(|review| review.subject == subject);
-        let evidence = evidence_source.evidence(subject, matter(context, subject))?;
+    for (subject, review) in subjects {
+        let is_stall = review.is_some_and(|review| review.matter == Matter::Stall);
+        let evidence = match is_stall {
+            true => Vec::new(),
+            false => evidence_source.evidence(subject, matter(context, subject))?,
+        };
         let (uid, submission) = identify_entry(state, subject);
         let ready = review.is_some_and(|review| review.status != Status::Held)
+            && !is_stall
             && !evidence.iter().any(|evidence| evidence.is_concern);
         cases.push(Case {
             uid,

@@ -2,14 +2,17 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use futures_util::FutureExt;
+use futures_util::future::{FusedFuture, select};
 use reax_api::{ApiSettings, serve};
 use reax_common::clock::Clock;
 use reax_common::files;
 use reax_common::text::sanitize;
 use tokio::net::TcpListener;
+use tokio::time::sleep;
 
 use crate::config::{Config, variables};
 use crate::exit;
@@ -27,7 +30,7 @@ pub async fn serve_api(scheduler: &Scheduler, api: &ApiSettings) -> anyhow::Resu
     let listener = listener.with_context(|| format!("cannot listen on {address}; choose another"));
     let listener = listener.map_err(exit::host_fault)?;
     let address = listener.local_addr()?;
-    serve(listener, scheduler.context.publisher.feed(), api, token);
+    serve(listener, scheduler.context.feed(), api, token);
     tracing::info!("serving the API on http://{address}");
     Ok(address)
 }
@@ -73,25 +76,28 @@ impl Worker {
             return Ok(None);
         };
         Ok(Some((
-            shadow.report(&mut self.scheduler.context).await?,
+            shadow.report(&self.scheduler.context).await?,
             &shadow.out,
         )))
     }
 
     /// Ends only if the API cannot be served.
     pub async fn run(mut self) -> anyhow::Result<()> {
-        let config = &self.scheduler.context.config;
+        let config = self.scheduler.context.config();
         let poll = Duration::from_secs(config.worker.poll_s.get().into());
         if self.shadow.is_none() {
             serve_api(&self.scheduler, &config.api).await?;
         }
         loop {
-            let next = Instant::now() + poll;
-            self.scheduler.cycle_for(poll).await;
-            if let Some(shadow) = &mut self.shadow {
-                shadow.log(&mut self.scheduler.context).await;
+            let end = select(Box::pin(sleep(poll)), Box::pin(self.scheduler.order()));
+            let mut end = end.map(drop).fuse();
+            self.scheduler.cycle_until(&mut end).await;
+            if let Some(shadow) = self.shadow.as_mut().filter(|_| self.scheduler.is_idle()) {
+                shadow.log(&self.scheduler.context).await;
             }
-            self.scheduler.rest(next).await;
+            if !end.is_terminated() {
+                end.await;
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use jiff::Timestamp;
-use reax_api::{Activity, Feed, LogCopy, Published};
+use reax_api::{Activity, Feed, LogCopy, Meters, Published};
 use reax_common::clock::Clock;
 use reax_common::text::error_chain;
 use reax_store::{Head, Journal, StoreError};
@@ -52,8 +52,9 @@ impl Publisher {
     }
 
     /// All that the API is given.
-    pub fn feed(&self) -> Feed {
+    pub fn feed(&self, meters: Meters) -> Feed {
         Feed {
+            meters,
             published: self.views.subscribe(),
             remote: self.state_files.served(),
         }

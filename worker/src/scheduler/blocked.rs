@@ -45,6 +45,10 @@ pub enum Cause {
     Draw(#[from] DrawError),
     #[error("host fault")]
     Host(#[from] RunError),
+    #[error("the card {name} is left out")]
+    Card { name: String, source: Box<Self> },
+    #[error("host fault: no card of the kind that is needed works")]
+    NoCard,
     #[error("host fault: the canary cannot be run: {0}")]
     Canary(String),
     #[error(
@@ -70,47 +74,50 @@ pub enum Cause {
     Store(#[from] StoreError),
 }
 
-/// How much of a cycle a cause stops.
+/// What a cause stops until the next cycle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Task,
-    ModelTrack,
     EngineTrack,
     Cycle,
 }
 
 /// Users know this as an abstention.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Blocked {
     pub scope: Scope,
-    pub cause: Cause,
+    pub reason: String,
 }
 
 impl Blocked {
-    pub fn cycle(cause: impl Into<Cause>) -> Self {
+    pub fn new(scope: Scope, cause: &Cause) -> Self {
         Self {
-            scope: Scope::Cycle,
-            cause: cause.into(),
+            scope,
+            reason: error_chain(cause),
         }
     }
+}
 
-    pub fn by_task(cause: Cause) -> Self {
-        let scope = match cause {
+impl Cause {
+    pub fn scope(&self) -> Scope {
+        match self {
             // A group's exclusions may be all that stands in its way, and no pool stops an engine.
-            Cause::Draw(_) | Cause::Pool(_) => Scope::Task,
-            Cause::Engine(_) => Scope::EngineTrack,
+            Self::Draw(_) | Self::Pool(_) => Scope::Task,
+            // The card is left out, and others may work.
+            Self::Canary(_) | Self::Drift(_) | Self::Card { .. } | Self::NoCard => Scope::Task,
+            Self::Engine(_) | Self::UnconfirmedRulebook(_) => Scope::EngineTrack,
             _ => Scope::Cycle,
-        };
-        Self { scope, cause }
+        }
     }
 }
 
 /// A message for each cause, without repeats.
 pub fn reasons(blocked: &[Blocked]) -> Vec<String> {
-    let mut reasons: Vec<_> = blocked
-        .iter()
-        .map(|blocked| error_chain(&blocked.cause))
-        .collect();
-    reasons.dedup();
+    let mut reasons = Vec::new();
+    for Blocked { reason, .. } in blocked {
+        if !reasons.contains(reason) {
+            reasons.push(reason.clone());
+        }
+    }
     reasons
 }

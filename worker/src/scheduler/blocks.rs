@@ -15,11 +15,7 @@ const LAG_BLOCKS: u64 = 300;
 
 /// Refuses an old snapshot, since the commitments that it lacks would all be withdrawn. Otherwise it
 /// corrects what a block number that was too high has left behind.
-pub fn check_block(
-    context: &mut Context,
-    snapshot: &Snapshot,
-    chain: &Metagraph,
-) -> Result<(), Cause> {
+pub fn check_block(context: &Context, snapshot: &Snapshot, chain: &Metagraph) -> Result<(), Cause> {
     let block = snapshot.block;
     let highest = context.store().highest_block()?;
     if block < highest && !is_correction(context, snapshot, chain, highest)? {
@@ -30,14 +26,14 @@ pub fn check_block(
             from: highest,
             to: block,
         };
-        context.journal.commit(Private::set_note("", &leap))?;
+        context.commit(Private::set_note("", &leap))?;
     }
     if block < highest {
         give_up_unseedable_draw(context, block)?;
     }
     let chain = chain.clone();
     context.commit_outcome(&Outcome::Slip(Slip::Blocks { chain, highest }))?;
-    let journal = &mut context.journal;
+    let mut journal = context.journal();
     if block < highest {
         journal.commit(Private::remove_note::<BlockLeap>(""))?;
     }
@@ -57,20 +53,21 @@ fn is_correction(
     let block = snapshot.block;
     let store = context.store();
     let is_fresh = highest - block > LAG_BLOCKS
-        && snapshot.confirms(context.clock.unskipped(), &context.config.chain);
+        && snapshot.confirms(context.clock.unskipped(), &context.config().chain);
     let undoes_leap = store.note("")?.is_some_and(|BlockLeap { from, to }| {
         from <= block && to.saturating_sub(block) > LEAP_BLOCKS
     });
-    let loses_nothing = context.journal.log()?.logged_neurons().are_kept_by(chain);
+    let loses_nothing = context.journal().log()?.logged_neurons().are_kept_by(chain);
     let confirmed = store.note("")?;
     let is_confirmed = confirmed.is_some_and(|ConfirmedBlock(confirmed)| confirmed <= block);
     Ok(is_fresh || (undoes_leap && loses_nothing) || is_confirmed)
 }
 
 /// A draw that waits for a mistyped block would wait for years.
-fn give_up_unseedable_draw(context: &mut Context, block: u64) -> Result<(), StoreError> {
+fn give_up_unseedable_draw(context: &Context, block: u64) -> Result<(), StoreError> {
     let store = context.store();
-    if let Some(open) = &context.state().model.open_draw
+    let open_draw = context.state().model.open_draw.clone();
+    if let Some(open) = open_draw
         && store.draw(open.number)?.is_none()
         && store.announcement(open.number)?.seed_block > block.saturating_add(LAG_BLOCKS)
     {

@@ -57,16 +57,16 @@ fn times_seen(store: &Store) -> Result<TimesSeen, StoreError> {
 }
 
 /// Takes the system's time, unless it has jumped while the worker ran and nothing confirms the jump.
-pub fn follow_system_clock(
-    context: &mut Context,
-    block_time: Option<Timestamp>,
-) -> Result<(), Cause> {
-    let system = Timestamp::now();
+pub fn follow_system_clock(context: &Context, block_time: Option<Timestamp>) -> Result<(), Cause> {
+    let system = context.clock.system();
     let is_vouched_for = undone_leap(&times_seen(context.store())?, system).is_some()
         || is_confirmed_by_owner(context.store(), system)?;
     let witness = block_time.or(is_vouched_for.then_some(system));
     context.clock.follow_system(witness)?;
-    Ok(note_time(&mut context.journal, context.clock.unskipped())?)
+    Ok(note_time(
+        &mut context.journal(),
+        context.clock.unskipped(),
+    )?)
 }
 
 fn is_confirmed_by_owner(store: &Store, now: Timestamp) -> Result<bool, StoreError> {
@@ -75,15 +75,15 @@ fn is_confirmed_by_owner(store: &Store, now: Timestamp) -> Result<bool, StoreErr
 }
 
 /// Afterwards the worker's time is not before any time in its log.
-pub fn check_clock(context: &mut Context, snapshot: &Snapshot) -> Result<(), Cause> {
+pub fn check_clock(context: &Context, snapshot: &Snapshot) -> Result<(), Cause> {
     let now = context.clock.without_floor();
     let seen = times_seen(context.store())?;
-    let logged = context.journal.log()?.latest_time();
+    let logged = context.journal().log()?.latest_time();
     let latest = logged.max(seen.latest);
     let step = latest.duration_since(now);
     let leap = undone_leap(&seen, now);
     let is_right = leap.is_some()
-        || snapshot.confirms(now, &context.config.chain)
+        || snapshot.confirms(now, &context.config().chain)
         || is_confirmed_by_owner(context.store(), now)?;
     if step > SMALL_STEP && is_right {
         set_back(context, latest, now, leap)?;
@@ -98,23 +98,23 @@ pub fn check_clock(context: &mut Context, snapshot: &Snapshot) -> Result<(), Cau
     }
     if context.store().note::<ConfirmedTime>("")?.is_some() {
         let used = Private::remove_note::<ConfirmedTime>("");
-        context.journal.commit(used)?;
+        context.commit(used)?;
     }
     Ok(())
 }
 
 fn set_back(
-    context: &mut Context,
+    context: &Context,
     from: Timestamp,
     now: Timestamp,
     leap: Option<Timestamp>,
 ) -> Result<(), StoreError> {
-    if context.journal.log()?.latest_time() > now {
+    if context.journal().log()?.latest_time() > now {
         let logged = last_logged_until(context.store(), now)?;
         let not_before = logged.max(leap).unwrap_or(Timestamp::MIN);
         commit_outcome(
-            &mut context.journal,
-            &context.config,
+            &mut context.journal(),
+            &context.config(),
             &Outcome::Slip(Slip::Clock { from, not_before }),
             now,
             Private::Nothing,
@@ -124,7 +124,7 @@ fn set_back(
     // An edit that was logged under the wrong clock has not started yet.
     context.announce_rulebook()?;
     let seen = TimesSeen::starting(now);
-    context.journal.commit(Private::set_note("", &seen))
+    context.commit(Private::set_note("", &seen))
 }
 
 fn last_logged_until(store: &Store, end: Timestamp) -> Result<Option<Timestamp>, StoreError> {

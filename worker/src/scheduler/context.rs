@@ -1,44 +1,61 @@
 //! What every task works with.
 
+use std::cell::{Cell, RefCell, RefMut};
 use std::fs::File;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use ed25519_dalek::SigningKey;
-use reax_api::Activity;
+use jiff::Timestamp;
+use reax_api::{Activity, Feed};
 use reax_common::clock::Clock;
-use reax_jobs::model::ModelHost;
-use reax_jobs::model_files::{Models, Pinned};
+use reax_jobs::model::Executor;
+use reax_jobs::model_files::Models;
 use reax_rules::model::ProbeKey;
-use reax_rules::{Outcome, Rulebook, State};
-use reax_store::{Access, Journal, Private, Store, StoreError};
+use reax_rules::{Outcome, Rulebook, State, Task, model, plan};
+use reax_store::{Access, Commit, Journal, Private, Store, StoreError};
 
 use super::decisions::{announce_rulebook, commit_outcome};
-use super::pinned::pinned_models;
-use super::start::{StartError, open_sandbox, require_real_pool};
+use super::locks::Locks;
+use super::machine::Machine;
+use super::pinned::LivePins;
+use super::start::{StartError, open_executor, require_real_pool};
 use crate::chain::{Chain, open_chain};
 use crate::config::{Config, paths};
 use crate::pools::Pools;
 use crate::publish::Publisher;
 
+/// Tasks take turns on one thread, and no borrow of a cell lasts over an `await`.
 pub struct Context {
     /// Its rulebook is the logged one, once that is announced.
-    pub config: Config,
+    config: RefCell<Rc<Config>>,
     /// As the owner wrote it.
     configured_rulebook: Rulebook,
     pub clock: Clock,
     pub secret: [u8; 32],
-    pub journal: Journal,
+    /// A connection of its own, so that reading borrows no journal. It is closed first.
+    store: Store,
+    journal: RefCell<Journal>,
     pub chain: Box<dyn Chain>,
-    pub host: ModelHost,
-    pub publisher: Publisher,
+    pub models: Models,
+    pub(super) machine: Machine,
+    pub(super) pins: LivePins,
+    pub(super) locks: Locks,
+    pub(super) publisher: RefCell<Publisher>,
+    pub(super) activity: Cell<Activity>,
+    /// When the chain was last read. What falls due later waits for a fresh snapshot.
+    pub(super) planned: Cell<Option<Timestamp>>,
     _lock: File,
 }
 
 impl Context {
-    /// Locks the worker's folder, and opens everything in it.
+    /// Locks the worker's folder, and opens everything in it. Without an `executor`, jobs run on this
+    /// machine.
     pub async fn open(
         config: Config,
         clock: Clock,
         access: fn(SigningKey) -> Access,
+        executor: Option<Box<dyn Executor>>,
     ) -> Result<Self, StartError> {
         let lock = paths::lock_worker(&config)?;
         if let Some(folder) = config.exposed_folder() {
@@ -53,64 +70,123 @@ impl Context {
             require_real_pool(&config, &journal, clock.now())?;
         }
         journal.store().check_key(&ProbeKey::of_secret(&secret))?;
-        let sandbox = open_sandbox(&config, &paths::container_label(&config)).await?;
+        let models = Models::new(&config.models)?;
+        let executor = match executor {
+            Some(executor) => executor,
+            None => Box::new(open_executor(&config, models.clone()).await?),
+        };
+        let config = Rc::new(config);
         Ok(Self {
-            publisher: Publisher::start(key, &journal, &config, &clock)?,
+            publisher: Publisher::start(key, &journal, &config, &clock)?.into(),
             chain: open_chain(&config.chain),
-            host: ModelHost {
-                models: Models::new(&config.models)?,
-                sandbox,
-                control_dir: config.dir.join("control"),
-            },
+            models,
+            machine: Machine::new(executor, config.clone(), clock.clone()),
+            pins: LivePins::default(),
+            locks: Locks::default(),
+            activity: Activity::Idle.into(),
+            planned: Cell::new(None),
+            store: Store::open_read_only(&config.store_path())?,
             configured_rulebook: config.rulebook.clone(),
-            config,
+            config: config.into(),
             clock,
             secret,
-            journal,
+            journal: journal.into(),
             _lock: lock,
         })
     }
 
-    pub fn state(&self) -> &State {
-        self.journal.state()
+    pub fn config(&self) -> Rc<Config> {
+        self.config.borrow().clone()
+    }
+
+    pub fn set_rulebook(&self, rulebook: Rulebook) {
+        Rc::make_mut(&mut self.config.borrow_mut()).rulebook = rulebook;
+    }
+
+    /// The state as it is now. Drop it before the next event, or the whole state is copied.
+    pub fn state(&self) -> Arc<State> {
+        self.journal.borrow().snapshot()
     }
 
     pub fn store(&self) -> &Store {
-        self.journal.store()
+        &self.store
     }
 
-    pub fn pools(&self) -> Pools<'_> {
-        Pools {
-            config: &self.config,
+    /// Use it within one statement.
+    pub fn journal(&self) -> RefMut<'_, Journal> {
+        self.journal.borrow_mut()
+    }
+
+    pub fn with_pools<T>(&self, work: impl FnOnce(Pools) -> T) -> T {
+        work(Pools {
+            config: &self.config(),
             store: self.store(),
-        }
+        })
     }
 
-    pub fn pinned(&self) -> impl Fn() -> Pinned + use<> {
-        let pinned = pinned_models(self.state(), &self.config);
-        move || pinned.clone()
+    pub fn probe_key(&self) -> ProbeKey {
+        ProbeKey::of_secret(&self.secret)
     }
 
-    pub fn commit_outcome(&mut self, outcome: &Outcome) -> Result<(), StoreError> {
+    /// It changes whenever the runner, or what it runs on, does.
+    pub fn runner_identity(&self) -> String {
+        self.machine.executor.setup().identity
+    }
+
+    /// What was due when the chain was last read.
+    pub(super) fn plan(&self) -> Vec<Task> {
+        let due = |planned| plan(&self.state(), &self.config().rulebook, planned);
+        self.planned.get().map(due).unwrap_or_default()
+    }
+
+    /// The time of the plan, if the task is still part of it.
+    pub(super) fn due_at(&self, task: model::Task) -> Option<Timestamp> {
+        let is_due = self.plan().contains(&Task::Model(task));
+        self.planned.get().filter(|_| is_due)
+    }
+
+    pub fn commit<'a>(&self, commit: impl Into<Commit<'a>>) -> Result<(), StoreError> {
+        self.journal().commit(commit)
+    }
+
+    pub fn commit_outcome(&self, outcome: &Outcome) -> Result<(), StoreError> {
+        let now = self.clock.now();
         commit_outcome(
-            &mut self.journal,
-            &self.config,
+            &mut self.journal(),
+            &self.config(),
             outcome,
-            self.clock.now(),
+            now,
             Private::Nothing,
         )
     }
 
+    pub fn commit_for_model(&self, outcome: model::Outcome) -> Result<(), StoreError> {
+        self.commit_outcome(&Outcome::Model(outcome))
+    }
+
     /// Logs the owner's edits of the rulebook, if there are any.
-    pub fn announce_rulebook(&mut self) -> Result<(), StoreError> {
-        self.config.rulebook = self.configured_rulebook.clone();
-        let now = self.clock.now();
-        announce_rulebook(&mut self.journal, &mut self.config, &self.secret, now)
+    pub fn announce_rulebook(&self) -> Result<(), StoreError> {
+        let mut config = Config::clone(&self.config());
+        config.rulebook = self.configured_rulebook.clone();
+        announce_rulebook(
+            &mut self.journal(),
+            &mut config,
+            &self.secret,
+            self.clock.now(),
+        )?;
+        self.set_rulebook(config.rulebook);
+        Ok(())
+    }
+
+    /// All that the API is given.
+    pub fn feed(&self) -> Feed {
+        self.publisher.borrow().feed(self.machine.meters.clone())
     }
 
     /// Brings the validators' files and the API up to date.
-    pub fn publish(&mut self, activity: Activity) {
-        self.publisher
-            .publish(&self.journal, &self.config, self.clock.now(), activity);
+    pub fn publish(&self) {
+        let now = self.clock.now();
+        let mut publisher = self.publisher.borrow_mut();
+        publisher.publish(&self.journal(), &self.config(), now, self.activity.get());
     }
 }

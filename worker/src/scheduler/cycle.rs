@@ -1,278 +1,194 @@
-//! The worker's cycle: read the commitments, then do what the rules say is due until nothing is.
+//! The worker's loop. A cycle reads the commitments, and then starts what is due whenever a task ends.
+//! Tasks outlast their cycle.
 
-use std::collections::BTreeSet;
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
 
-use jiff::Timestamp;
-use reax_api::{Activity, log_line};
+use futures_util::future::pending;
+use reax_api::{Activity, Meters, Waited, log_line, stall_message};
 use reax_common::clock::Clock;
 use reax_common::text::{error_chain, sanitize};
-use reax_rules::{Event, Outcome, State, Task, model, plan};
+use reax_jobs::model::Executor;
+use reax_rules::model::{self, Stall};
+use reax_rules::{Event, State};
 use reax_store::{Access, Private};
 
-use super::blocked::{Blocked, Cause, Scope, reasons};
+use super::blocked::{Blocked, Scope, reasons};
 use super::context::Context;
-use super::engine::{EngineTrack, take_in_engine_markers};
-use super::intake::take_in_commitments;
-use super::model::{
-    OfficialBase, admit, check_host, open_draw, resume_draw, take_in_model_markers,
-    update_known_bases,
-};
-use super::orders::{due_orders, take_in_orders};
+use super::dispatch::Dispatcher;
+use super::orders::due_orders;
 use super::start::StartError;
-use crate::chain::Snapshot;
 use crate::config::Config;
-use crate::config::paths::{self, Lock};
 use crate::pools::SupplyWatch;
 
 const ORDER_POLL: Duration = Duration::from_millis(250);
 
 pub struct Scheduler {
-    pub context: Context,
-    engines: EngineTrack,
-    official_base: OfficialBase,
+    /// Dropped first, since its tasks hold the context.
+    dispatcher: Dispatcher,
+    pub context: Rc<Context>,
     supply: SupplyWatch,
-    /// Why the last cycle was blocked, so that the log says it only once.
-    logged_reasons: Option<Vec<String>>,
+    /// What was last told, so that the log says each reason only once.
+    told_reasons: Vec<String>,
+    published_length: u64,
 }
 
 impl Scheduler {
     pub async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
-        let mut context = Context::open(config, clock, Access::Signing).await?;
-        context.journal.observe(Box::new(log_event));
+        Self::with_executor(config, clock, None).await
+    }
+
+    /// Without an `executor`, jobs run on this machine.
+    pub async fn with_executor(
+        config: Config,
+        clock: Clock,
+        executor: Option<Box<dyn Executor>>,
+    ) -> Result<Self, StartError> {
+        let context =
+            Rc::new(Context::open(config, clock.clone(), Access::Signing, executor).await?);
+        let meters = context.machine.meters.clone();
+        context.journal().observe(Box::new(move |state, event| {
+            log_event(state, event);
+            measure_wait(&meters, &clock, state, event);
+        }));
         context.announce_rulebook()?;
-        context.publish(Activity::Idle);
+        context.publish();
         Ok(Self {
+            dispatcher: Dispatcher::new(context.clone()),
             context,
-            engines: EngineTrack::default(),
-            official_base: OfficialBase::default(),
             supply: SupplyWatch::default(),
-            logged_reasons: None,
+            told_reasons: Vec::new(),
+            published_length: 0,
         })
     }
 
-    /// Runs one cycle, and returns what it left undone. Dropping it half-way is safe.
+    /// Runs one cycle until no task is left, and returns what it left undone.
     pub async fn cycle(&mut self) -> Vec<Blocked> {
-        self.cycle_for(Duration::MAX).await
+        self.cycle_until(pending()).await
     }
 
-    /// A cycle that ends with the first task that is done after `limit`, so that a long queue delays
-    /// neither the next read of the chain nor what falls due meanwhile.
-    pub async fn cycle_for(&mut self, limit: Duration) -> Vec<Blocked> {
-        let began = Instant::now();
-        let mut blocked = Vec::new();
-        match self.take_in().await {
-            Ok(snapshot) => {
-                self.do_due_tasks(&snapshot, began.checked_add(limit), &mut blocked)
-                    .await
+    /// The same, but it returns at `end` at the latest. The next cycle goes on with its tasks.
+    /// Dropping the scheduler half-way is safe.
+    pub async fn cycle_until(&mut self, end: impl Future<Output = ()>) -> Vec<Blocked> {
+        let mut end = pin!(end);
+        self.dispatcher.begin_cycle();
+        while !self.is_idle() {
+            tokio::select! {
+                biased;
+                () = self.dispatcher.step() => self.publish_changes(),
+                () = &mut end => break,
             }
-            Err(cause) => blocked.push(Blocked::cycle(cause)),
         }
-        self.report(reasons(&blocked));
-        let context = &mut self.context;
-        // A pool that cannot be read stops the next draw, which says why.
-        if context.config.worker.generalist
-            && let Err(error) =
-                self.supply
-                    .update(&mut context.journal, &context.config, context.clock.now())
-        {
-            tracing::debug!("cannot count the pool's draws: {}", error_chain(&error));
-        }
-        context.publish(if blocked.is_empty() {
-            Activity::Idle
-        } else {
-            Activity::Abstaining
-        });
+        self.count_supply();
+        let blocked = self.report();
+        self.context.publish();
         release_freed_memory();
         blocked
     }
 
-    /// Waits until `end`, or until the owner gives an order.
-    pub async fn rest(&self, end: Instant) {
-        loop {
-            tokio::time::sleep(
-                end.saturating_duration_since(Instant::now())
-                    .min(ORDER_POLL),
-            )
-            .await;
-            if Instant::now() >= end || self.has_orders() {
-                return;
+    pub fn is_idle(&self) -> bool {
+        self.dispatcher.is_idle()
+    }
+
+    /// Ends when the owner has given an order.
+    pub fn order(&self) -> impl Future<Output = ()> + use<> {
+        let context = self.context.clone();
+        async move {
+            loop {
+                context.machine.executor.sleep(ORDER_POLL).await;
+                let orders = due_orders(context.store(), &context.state());
+                if orders.is_ok_and(|orders| !orders.is_empty()) {
+                    return;
+                }
             }
         }
     }
 
-    fn has_orders(&self) -> bool {
-        due_orders(self.context.store(), self.context.state())
-            .is_ok_and(|orders| !orders.is_empty())
+    /// The end of a cycle publishes in any case.
+    fn publish_changes(&mut self) {
+        if self.is_idle() {
+            return;
+        }
+        let activity = self.context.activity.get();
+        self.report();
+        let length = (self.context.journal().log()).map_or(0, |log| log.head().length);
+        if length != self.published_length || activity != self.context.activity.get() {
+            self.published_length = length;
+            self.context.publish();
+        }
     }
 
-    /// Tells the log and `status` why the cycle was blocked.
-    fn report(&mut self, reasons: Vec<String>) {
-        if self.logged_reasons.as_ref() != Some(&reasons) {
-            for reason in &reasons {
-                tracing::warn!("abstaining: {reason}");
-            }
+    fn count_supply(&mut self) {
+        let context = &self.context;
+        let config = context.config();
+        // A pool that cannot be read stops the next draw, which says why.
+        if config.worker.generalist
+            && let Err(error) =
+                (self.supply).update(&mut context.journal(), &config, context.clock.now())
+        {
+            tracing::debug!("cannot count the pool's draws: {}", error_chain(&error));
         }
-        let journal = &mut self.context.journal;
-        if journal.store().blocked_reasons().ok().as_ref() != Some(&reasons)
-            && let Err(error) = journal.commit(Private::Blocked(&reasons))
+    }
+
+    /// Tells the log, `status` and the API what is left undone, and why.
+    fn report(&mut self) -> Vec<Blocked> {
+        let context = &self.context;
+        let mut blocked = self.dispatcher.blocked();
+        blocked.extend(stalls(context));
+        let is_evaluating = self.dispatcher.is_evaluating();
+        context.machine.meters.set_evaluating(is_evaluating);
+        context
+            .activity
+            .set(match (blocked.is_empty(), is_evaluating) {
+                (false, _) => Activity::Abstaining,
+                (true, true) => Activity::Evaluating,
+                (true, false) => Activity::Idle,
+            });
+
+        let reasons = reasons(&blocked);
+        let told = &self.told_reasons;
+        for reason in reasons.iter().filter(|reason| !told.contains(reason)) {
+            tracing::warn!("abstaining: {reason}");
+        }
+        if context.store().blocked_reasons().ok().as_ref() != Some(&reasons)
+            && let Err(error) = context.commit(Private::Blocked(&reasons))
         {
             tracing::debug!("cannot tell `status` why: {}", error_chain(&error));
         }
-        self.logged_reasons = Some(reasons);
-    }
-
-    /// The owner's orders, the commitments, and the owner's markers on models.
-    async fn take_in(&mut self) -> Result<Snapshot, Cause> {
-        let context = &mut self.context;
-        for why in take_in_orders(&mut context.journal, &context.config, context.clock.now())? {
-            tracing::warn!("an order of the owner's is refused: {why}");
-        }
-        // A hold must not wait for the chain.
-        context
-            .publisher
-            .follow_holds(&context.journal, &context.config, context.clock.now());
-        let snapshot = take_in_commitments(context).await?;
-        // A hold that cannot be read must not let its entry be crowned.
-        take_in_model_markers(context)?;
-        Ok(snapshot)
-    }
-
-    async fn prepare_tracks(&mut self, blocked: &mut Vec<Blocked>) {
-        let context = &mut self.context;
-        blocked.extend(unconfirmed_track(context));
-        if context.config.engine.enabled {
-            match take_in_engine_markers(context) {
-                Ok(()) => self.engines.release_image(context.state()),
-                Err(cause) => blocked.push(Blocked {
-                    scope: Scope::EngineTrack,
-                    cause,
-                }),
-            }
-        }
-        if context.config.worker.generalist
-            && let Err(cause) = check_host(context).await
-        {
-            blocked.push(Blocked {
-                scope: Scope::ModelTrack,
-                cause,
-            });
-        }
-        if is_running(Scope::EngineTrack, &context.config, blocked) {
-            self.engines.tidy(&context.config).await;
-        }
-    }
-
-    async fn do_due_tasks(
-        &mut self,
-        snapshot: &Snapshot,
-        deadline: Option<Instant>,
-        blocked: &mut Vec<Blocked>,
-    ) {
-        self.prepare_tracks(blocked).await;
-        // What falls due during the cycle waits for the next one and its fresh snapshot.
-        let started = self.context.clock.now();
-        let mut left_undone = BTreeSet::new();
-        loop {
-            if is_running(Scope::ModelTrack, &self.context.config, blocked)
-                && let Err(cause) = self.official_base.compare_holders(&mut self.context).await
-            {
-                blocked.push(Blocked {
-                    scope: Scope::ModelTrack,
-                    cause,
-                });
-            }
-            if is_running(Scope::ModelTrack, &self.context.config, blocked)
-                && let Err(cause) = Box::pin(update_known_bases(&mut self.context)).await
-            {
-                blocked.push(Blocked {
-                    scope: Scope::ModelTrack,
-                    cause,
-                });
-            }
-            // A hold that was given during the last task must come before a crowning.
-            if self.has_orders() {
-                return;
-            }
-            let config = &self.context.config;
-            let can_start = |task: &Task| {
-                !left_undone.contains(task) && is_running(track_of(task), config, blocked)
-            };
-            let due = plan(self.context.state(), &config.rulebook, started);
-            let Some(task) = due.into_iter().find(can_start) else {
-                return;
-            };
-            self.context.publish(Activity::Evaluating);
-            // Boxed, since the compiler's depth limit does not allow futures that are nested this deeply.
-            match Box::pin(self.do_task(&task, started, snapshot)).await {
-                Ok(()) if deadline.is_some_and(|deadline| Instant::now() >= deadline) => return,
-                Ok(()) => {}
-                Err(cause) => match blocked.push_mut(Blocked::by_task(cause)).scope {
-                    Scope::Task => {
-                        left_undone.insert(task);
-                    }
-                    Scope::ModelTrack | Scope::EngineTrack => {}
-                    Scope::Cycle => return,
-                },
-            }
-        }
-    }
-
-    async fn do_task(
-        &mut self,
-        task: &Task,
-        planned: Timestamp,
-        snapshot: &Snapshot,
-    ) -> Result<(), Cause> {
-        let _lock = paths::wait_for(&self.context.config, Lock::Gpu).await?;
-        // The wait for that lock may have been long.
-        if self.has_orders() {
-            return Ok(());
-        }
-        let context = &mut self.context;
-        match task {
-            Task::Model(model::Task::Admit(entry)) => admit(context, *entry).await,
-            Task::Model(model::Task::Draw(group)) => open_draw(context, group, planned).await,
-            Task::Model(model::Task::Resume) => resume_draw(context).await,
-            Task::Model(model::Task::EndSlot) => {
-                Ok(context.commit_outcome(&Outcome::Model(model::Outcome::SlotEnded))?)
-            }
-            Task::Engine(task) => self.engines.do_task(context, task, snapshot).await,
-        }
+        self.told_reasons = reasons;
+        blocked
     }
 }
 
-fn unconfirmed_track(context: &Context) -> Option<Blocked> {
-    let rules = context.config.rulebook.at(context.clock.now());
-    let engines = &context.state().engine;
-    let (_, champion) = engines.champion()?;
-    engines
-        .awaits_confirmation_of(rules.engine.live_track()?)
-        .then_some(Blocked {
-            scope: Scope::EngineTrack,
-            cause: Cause::UnconfirmedRulebook(champion.commitment.uid),
+/// The entries that others wait for.
+fn stalls(context: &Context) -> Vec<Blocked> {
+    let state = context.state();
+    let stalls = state.model.stalls(context.clock.now());
+    stalls
+        .filter(|(_, stall)| *stall != Stall::SetAside && context.config().worker.generalist)
+        .map(|(entry, stall)| Blocked {
+            scope: Scope::Task,
+            reason: stall_message(entry, stall),
         })
-}
-
-fn track_of(task: &Task) -> Scope {
-    match task {
-        Task::Engine(_) => Scope::EngineTrack,
-        _ => Scope::ModelTrack,
-    }
-}
-
-/// Whether the track is switched on, and nothing has blocked it in this cycle.
-fn is_running(track: Scope, config: &Config, blocked: &[Blocked]) -> bool {
-    let is_on = match track {
-        Scope::EngineTrack => config.engine.enabled,
-        _ => config.worker.generalist,
-    };
-    is_on && blocked.iter().all(|blocked| blocked.scope != track)
+        .collect()
 }
 
 fn log_event(state: &State, event: &Event) {
     if let Some(line) = log_line(state, event) {
         tracing::info!("{}", sanitize(&line));
+    }
+}
+
+fn measure_wait(meters: &Meters, clock: &Clock, state: &State, event: &Event) {
+    let (id, waited, results) = match event {
+        Event::Model(model::Event::Admitted { entry, .. }) => (entry, Waited::Admission, 0),
+        Event::Model(model::Event::Scored { entry, .. }) => (entry, Waited::FirstResult, 1),
+        _ => return,
+    };
+    let entry = state.model.entries.get(id);
+    if let Some(entry) = entry.filter(|entry| entry.results.len() == results) {
+        meters.add_wait(waited, clock.now().duration_since(entry.first_seen));
     }
 }
 

@@ -6,6 +6,7 @@ use reax_rules::{Outcome, State};
 use reax_store::{Journal, OrderId, Private, Store, StoreError};
 
 use super::blocked::Cause;
+use super::context::Context;
 use super::decisions::commit_outcome;
 use super::engine::retire_findings;
 use crate::config::Config;
@@ -23,6 +24,17 @@ pub fn due_orders(store: &Store, state: &State) -> Result<Vec<(OrderId, Order)>,
         !waits
     });
     Ok(orders)
+}
+
+pub fn carry_out_orders(context: &Context) -> Result<(), Cause> {
+    for why in take_in_orders(
+        &mut context.journal(),
+        &context.config(),
+        context.clock.now(),
+    )? {
+        tracing::warn!("an order of the owner's is refused: {why}");
+    }
+    Ok(())
 }
 
 /// Each order is answered in the transaction that holds its events, so it acts exactly once. Gives

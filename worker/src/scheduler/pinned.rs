@@ -1,10 +1,80 @@
 //! The models that the competition still needs, and that the cache must therefore not evict.
 
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use reax_jobs::model::SharedPins;
 use reax_jobs::model_files::Pinned;
 use reax_rules::model::{Entry, Stage};
 use reax_rules::{ModelRef, State};
 
 use crate::config::Config;
+
+/// Why a model is fetched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Draw,
+    Other,
+}
+
+/// What is pinned now, for downloads that run on other threads.
+#[derive(Clone, Default)]
+pub struct LivePins(Arc<Mutex<Lists>>);
+
+#[derive(Default)]
+struct Lists {
+    for_draws: Pinned,
+    for_others: Pinned,
+    /// A model comes once for each task that uses it.
+    in_use: Vec<ModelRef>,
+}
+
+/// Keeps a model in the cache until it is dropped.
+pub struct InUse {
+    pins: LivePins,
+    model: ModelRef,
+}
+
+impl LivePins {
+    pub fn follow(&self, state: &State, config: &Config) {
+        let mut lists = self.lists();
+        lists.for_draws = pinned_for_draws(state, config);
+        lists.for_others = pinned_models(state, config);
+    }
+
+    pub fn hold(&self, model: &ModelRef) -> InUse {
+        self.lists().in_use.push(model.clone());
+        InUse {
+            pins: self.clone(),
+            model: model.clone(),
+        }
+    }
+
+    pub fn shared(&self, purpose: Purpose) -> SharedPins {
+        let pins = self.clone();
+        Arc::new(move || {
+            let lists = pins.lists();
+            let mut pinned = match purpose {
+                Purpose::Draw => lists.for_draws.clone(),
+                Purpose::Other => lists.for_others.clone(),
+            };
+            pinned.always.extend(lists.in_use.iter().cloned());
+            pinned
+        })
+    }
+
+    fn lists(&self) -> MutexGuard<'_, Lists> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        let in_use = &mut self.pins.lists().in_use;
+        if let Some(place) = in_use.iter().position(|model| *model == self.model) {
+            in_use.swap_remove(place);
+        }
+    }
+}
 
 /// The repo of a holder, a confirmed entry or a parent may be gone by now, so the cache may have the
 /// only copy of it.
@@ -16,7 +86,7 @@ pub fn pinned_models(state: &State, config: &Config) -> Pinned {
 }
 
 /// Only a draw may evict a parent. If none could, a cache full of parents would stay full.
-pub fn pinned_for_draws(state: &State, config: &Config) -> Pinned {
+fn pinned_for_draws(state: &State, config: &Config) -> Pinned {
     let holders = state.model.active(state.model.holders());
     let has_passed = |entry: &&Entry| {
         matches!(

@@ -5,8 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use reax_jobs::model::{RunError, runner};
-use reax_jobs::model_files::{FetchError, folder};
+use reax_jobs::model::{LocalExecutor, RunError, runner};
+use reax_jobs::model_files::{FetchError, Models, folder};
 use reax_jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
 use reax_protocol::probe::Attempt;
 use reax_rules::model::SandboxKind;
@@ -14,7 +14,7 @@ use reax_store::{Journal, StoreError};
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
 use crate::config::Config;
-use crate::config::paths::PathsError;
+use crate::config::paths::{self, PathsError};
 use crate::pools::{LoadError, Pools};
 use crate::publish::PublishError;
 
@@ -69,6 +69,17 @@ pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, Start
         }
     }
     Ok(sandbox)
+}
+
+/// The cards' sandboxes differ only in their card, so one check serves for all.
+pub async fn open_executor(config: &Config, models: Models) -> Result<LocalExecutor, StartError> {
+    let owner = paths::container_label(config);
+    let first = open_sandbox(config, &owner).await?;
+    let mut others = Vec::new();
+    for settings in config.sandbox.for_each_card().iter().skip(1) {
+        others.push(Sandbox::open(settings, &owner).await?);
+    }
+    Ok(LocalExecutor::new(models, first, others))
 }
 
 /// One folder from each mount whose folders are given to Docker.

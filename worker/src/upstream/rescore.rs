@@ -4,25 +4,24 @@ use std::collections::HashMap;
 
 use anyhow::Context as _;
 use reax_common::text::error_chain;
-use reax_jobs::model::{Questions, runner};
+use reax_jobs::model::Questions;
 use reax_rules::{ModelRef, Rules};
 use reax_store::Private;
 use reax_store::notes::Rescored;
 use sealed_pools::{DrawSeed, Pool};
 
 use super::state_files::UpstreamFiles;
-use crate::config::paths::{self, Lock};
-use crate::scheduler::Context;
+use crate::scheduler::{Context, run_on_any_card};
 
 /// Our score and upstream's, for each model whose first draw upstream's file lists. A model is run
 /// once for each runner.
 pub async fn rescore_models(
-    context: &mut Context,
+    context: &Context,
     upstream: &UpstreamFiles,
     rules: &Rules,
 ) -> anyhow::Result<HashMap<ModelRef, (f64, f64)>> {
     let now = context.clock.now();
-    let state = context.journal.snapshot();
+    let state = context.state();
     let admitted = state
         .model
         .entries
@@ -35,7 +34,7 @@ pub async fn rescore_models(
     let mut pool = None;
     let mut rescored = HashMap::new();
     for (model, upstream_score, items) in tracks.flat_map(|track| track.first_draws()) {
-        let name = format!("{model} {}", context.host.sandbox.identity());
+        let name = format!("{model} {}", context.runner_identity());
         let is_wanted = admitted
             .get(&model)
             .is_some_and(|entry| entry.inherited.is_none() || entry.stage.is_open());
@@ -55,9 +54,7 @@ pub async fn rescore_models(
                     Err(now)
                 }
             };
-            context
-                .journal
-                .commit(Private::set_note(&name, &Rescored(scores)))?;
+            context.commit(Private::set_note(&name, &Rescored(scores)))?;
         }
         if let Some(Rescored(Ok(scores))) = context.store().note(&name)? {
             rescored.insert(model, scores);
@@ -76,23 +73,18 @@ async fn rescore(
 ) -> anyhow::Result<f64> {
     let pool = match pool {
         Some(pool) => pool,
-        None => pool.insert(
-            context.pools().load(
-                context
-                    .state()
-                    .model
-                    .pool_at(&rules.for_models(), context.clock.now()),
-                rules,
-            )?,
-        ),
+        None => {
+            let state = context.state();
+            let version = state
+                .model
+                .pool_at(&rules.for_models(), context.clock.now());
+            pool.insert(context.with_pools(|pools| pools.load(version, rules))?)
+        }
     };
     let seed = DrawSeed::derive(&context.secret, "shadow", 0);
     let draw = pool
         .rebuild(items, seed)
         .context("our pool is not upstream's")?;
-    let _lock = paths::wait_for(&context.config, Lock::Gpu).await?;
-    let (dir, _) = context.host.inspect(model, &context.pinned()).await?;
-    let questions = Questions::of(draw.items());
-    let answered = runner::answer(&context.host.sandbox, &dir.path, &questions, |_| {}).await?;
-    Ok(draw.score(&answered.into_answers()).total)
+    let answers = run_on_any_card(context, model, &Questions::of(draw.items())).await??;
+    Ok(draw.score(&answers).total)
 }

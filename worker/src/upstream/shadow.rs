@@ -30,20 +30,20 @@ impl Shadow {
         })
     }
 
-    pub async fn report(&self, context: &mut Context) -> anyhow::Result<ShadowReport> {
+    pub async fn report(&self, context: &Context) -> anyhow::Result<ShadowReport> {
         let upstream = UpstreamFiles::read(&self.upstream)?;
         let now = context.clock.now();
-        let rules = &context.config.rulebook.at(now).clone();
+        let rules = &context.config().rulebook.at(now).clone();
         let theirs = state_after(&upstream.take_over(rules, now)?);
         let rescored = rescore_models(context, &upstream, rules).await?;
-        let report = compare(context.state(), &theirs, &rescored, rules);
+        let report = compare(&context.state(), &theirs, &rescored, rules);
         let text = serde_json::to_string_pretty(&report)? + "\n";
         files::replace_public(&self.out, text.as_bytes())
             .with_context(|| format!("cannot write {}", self.out.display()))?;
         Ok(report)
     }
 
-    pub async fn log(&mut self, context: &mut Context) {
+    pub async fn log(&mut self, context: &Context) {
         let lines = match self.report(context).await {
             Ok(report) => report
                 .differences

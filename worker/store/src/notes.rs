@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use reax_protocol::inspect::Inspection;
 use reax_rules::ModelRef;
 use reax_rules::model::DrawNumber;
 use reax_rules::model::copies::Shape;
@@ -86,6 +87,21 @@ pub struct CanaryPass {
 
 impl Note for CanaryPass {
     const KIND: &str = "canary pass";
+}
+
+/// What the runner found when it last read and hashed a model's files.
+#[derive(Serialize, Deserialize)]
+pub struct Inspected {
+    /// Stands for the files' inodes, sizes and times of change.
+    pub files: String,
+    /// Stands for the runner and its sandbox.
+    pub runner: String,
+    pub at: Timestamp,
+    pub inspection: Inspection,
+}
+
+impl Note for Inspected {
+    const KIND: &str = "inspected";
 }
 
 /// The draw on which the device failed under a model that has answered none since.

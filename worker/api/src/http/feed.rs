@@ -15,6 +15,7 @@ pub struct Feed {
     /// `None` until a view could be made.
     pub published: watch::Receiver<Option<Arc<Published>>>,
     pub remote: watch::Receiver<ServedFiles>,
+    pub meters: crate::meters::Meters,
 }
 
 pub struct Published {

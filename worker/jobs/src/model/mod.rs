@@ -1,17 +1,17 @@
-//! The model track's job: running a model in the sandbox, and deciding whose fault a failure is.
+//! The model track's jobs: running a model in the sandbox, and how that can fail.
 
-mod blame;
 mod digest;
 mod error;
-mod host;
+mod executor;
+mod local;
 mod questions;
 mod replies;
 pub mod runner;
 pub mod samples;
 
-pub use blame::HostFailed;
 pub use digest::{digest, digest_of};
-pub use error::RunError;
-pub use host::{CheckedModel, ModelError, ModelHost};
-pub use questions::{Answer, Questions, largest_difference};
+pub use error::{ModelError, RunError};
+pub use executor::{CardIndex, Executor, Pending, Setup, SharedPins};
+pub use local::LocalExecutor;
+pub use questions::{Answer, Answered, Questions, largest_difference};
 pub use replies::Replies;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 /// The questions of some items, in order, and the input that asks the ones that can be asked.
+#[derive(Clone)]
 pub struct Questions {
     /// Each question's option count; `None` where it has too few or too many to be asked.
     pub(crate) options: Vec<Option<usize>>,
@@ -43,6 +44,11 @@ impl Questions {
             is_public: true,
             ..Self::new(prompts)
         }
+    }
+
+    /// What the runner is sent: one prompt a line.
+    pub fn input(&self) -> &[u8] {
+        &self.input
     }
 
     pub fn asked(&self) -> usize {

@@ -7,10 +7,10 @@ use std::path::Path;
 use reax_common::text::sanitize;
 use reax_protocol::answer::{Abort, DeviceKind, MAX_REPLY_LINE_BYTES};
 use reax_protocol::device::{Card, MAX_REPORT_BYTES, Report};
-use reax_protocol::fingerprint::Fingerprint;
+use reax_protocol::fingerprint::{self, Fingerprint};
 use reax_protocol::inspect::{Inspection, MAX_INSPECTION_BYTES};
 use reax_protocol::probe::{Attempt, Outcome};
-use reax_protocol::{Prompt, fingerprint};
+
 use reax_rules::model::ProbeKey;
 use serde::de::DeserializeOwned;
 
@@ -221,15 +221,9 @@ pub async fn control(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
 }
 
 pub async fn answer_public_question(sandbox: &Sandbox, model: &Path) -> Result<(), RunError> {
-    let prompt = Prompt::new("null", "Is the host well?", ["Yes", "No"].into_iter());
-    answer(
-        sandbox,
-        model,
-        &Questions::public(vec![prompt.ok()]),
-        |_| {},
-    )
-    .await
-    .map(drop)
+    answer(sandbox, model, &samples::one_question(), |_| {})
+        .await
+        .map(drop)
 }
 
 /// One outcome for each attempt.

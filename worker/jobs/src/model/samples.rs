@@ -23,9 +23,18 @@ pub fn write(name: &str, dir: &Path) -> io::Result<()> {
     let sample = SAMPLES.get_dir(name).ok_or(io::ErrorKind::NotFound)?;
     for file in sample.files() {
         let path = dir.join(file.path().file_name().unwrap_or_default());
-        folder::write_readable(&path, file.contents())?;
+        // Another run may be reading it.
+        if !std::fs::read(&path).is_ok_and(|found| found == file.contents()) {
+            folder::write_readable(&path, file.contents())?;
+        }
     }
     Ok(())
+}
+
+/// Enough to see that a model runs.
+pub fn one_question() -> Questions {
+    let prompt = Prompt::new("null", "Is the host well?", ["Yes", "No"].into_iter());
+    Questions::public(vec![prompt.ok()])
 }
 
 /// Of many lengths and option counts. A change here makes every canary take a new reference.

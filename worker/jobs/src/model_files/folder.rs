@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use reax_protocol::inspect::has_refused_suffix;
 use reax_rules::model::admission::{Listing, MAX_DEPTH, is_downloaded};
+use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 const MAX_ENTRIES: usize = 10_000;
@@ -151,6 +152,11 @@ impl Watched {
             files: files.map(stamp).collect::<io::Result<_>>()?,
             path,
         })
+    }
+
+    /// It changes with any of the files.
+    pub fn identity(&self) -> String {
+        hex::encode(Sha256::digest(format!("{:?}", self.files)))
     }
 
     pub fn is_unchanged(&self) -> bool {

@@ -17,7 +17,9 @@ use super::job::Job;
 pub struct SandboxSettings {
     pub kind: SandboxKind,
     pub device: DeviceKind,
-    /// The card for `cuda`: an index or a UUID. In a worker's config it is `engine.gpu`.
+    /// The worker's cards for `cuda`, each an index or a UUID. By default it has only `engine.gpu`.
+    pub gpus: Vec<String>,
+    /// The card that this sandbox gets.
     #[serde(skip)]
     pub gpu: String,
     pub memory_mib: NonZeroU32,
@@ -36,6 +38,7 @@ impl Default for SandboxSettings {
         Self {
             kind: SandboxKind::default(),
             device: DeviceKind::default(),
+            gpus: Vec::new(),
             gpu: FIRST_CARD.into(),
             memory_mib: const { NonZeroU32::new(48 << 10).unwrap() },
             cpus: const { NonZeroU32::new(8).unwrap() },
@@ -58,6 +61,18 @@ impl SandboxSettings {
         } else {
             Err(SandboxError::NoRunner(path))
         }
+    }
+
+    /// The same settings for each card. On the CPU there is just one.
+    pub fn for_each_card(&self) -> Vec<Self> {
+        if self.device == DeviceKind::Cpu || self.gpus.is_empty() {
+            return vec![self.clone()];
+        }
+        let on = |gpu: &String| Self {
+            gpu: gpu.clone(),
+            ..self.clone()
+        };
+        self.gpus.iter().map(on).collect()
     }
 
     pub fn uses_gpu(&self, job: &Job<'_>) -> bool {

@@ -31,12 +31,11 @@ pub enum Task {
 }
 
 impl Task {
-    /// The longest that it may hold the GPU; `None` if it needs none. A screen counts, since the
-    /// worker starts nothing else meanwhile.
+    /// The longest that it may hold the GPU; `None` if it needs none.
     pub fn gpu_s(&self) -> Option<u32> {
         match self {
-            Self::Advance { .. } | Self::CheckCopies { .. } => None,
-            Self::Screen { limit_s, .. } | Self::Measure { limit_s, .. } => Some(*limit_s),
+            Self::Advance { .. } | Self::CheckCopies { .. } | Self::Screen { .. } => None,
+            Self::Measure { limit_s, .. } => Some(*limit_s),
         }
     }
 }

@@ -99,6 +99,7 @@ impl State {
             Event::Admitted { entry, package } => self.update(*entry, |entry| {
                 entry.package = Some(package.clone());
                 entry.wait = None;
+                entry.is_set_aside = false;
                 entry.not_a_model = false;
             }),
             Event::CarriedOver {
@@ -146,12 +147,14 @@ impl State {
                 entry.runs.retain(|run| *run != Some(Fault::Unknown));
             }),
             Event::Delayed { entry, wait, .. } => {
-                self.update(*entry, |e| e.wait = Some(wait.clone()))
+                self.update(*entry, |entry| entry.delay(wait, at))
             }
+            Event::SetAside { entry } => self.update(*entry, |entry| entry.is_set_aside = true),
             Event::RunFailed { entry, fault } => self.update(*entry, |e| e.runs.push(Some(*fault))),
             Event::Scored { entry, result } => self.update(*entry, |entry| {
                 entry.results.push(result.clone());
                 entry.runs.push(None);
+                entry.is_set_aside = false;
                 entry.wait = None;
             }),
             Event::Restarted { entry } => self.restart(*entry, at),
@@ -388,6 +391,7 @@ impl State {
         self.update(id, |entry| {
             entry.stage = stage;
             entry.rejected_for = None;
+            entry.is_set_aside = false;
             entry.wait = None;
         });
         if let Some(title) = &mut self.title {

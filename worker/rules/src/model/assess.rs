@@ -51,6 +51,9 @@ impl Assessment<'_> {
             record(entry, scored.measured.clone());
         }
 
+        let is_settled = |holder: &Entry| {
+            holder.is_set_aside || holders.iter().any(|(answered, _)| answered.id == holder.id)
+        };
         if let DrawKind::SlotRound { .. } = self.group.kind {
             for (place, (entry, scored)) in members.iter().enumerate() {
                 let over_parents = self.over_parents(entry, scored, None);
@@ -68,7 +71,7 @@ impl Assessment<'_> {
                         se: self.gain(scored, theirs).se,
                     }));
             }
-        } else if holders.len() == self.state.active(&self.group.holders).count() {
+        } else if self.state.active(&self.group.holders).all(is_settled) {
             let mut bases = BTreeMap::new();
             for (entry, scored) in &members {
                 let Some(base) = entry.package.as_ref().map(|package| &package.base) else {

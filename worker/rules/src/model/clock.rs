@@ -179,6 +179,11 @@ impl Entry {
         if !matches!(self.stage, Stage::Confirmed { .. }) {
             rewind.correct(&mut self.slot);
         }
+        if let Some(delayed) = &mut self.delayed {
+            rewind.correct([&mut delayed.first, &mut delayed.last]);
+        }
+        // The leap itself may have been taken for the host's fault.
+        self.excused = (self.excused).min(rewind.to.duration_since(self.first_seen));
         if let Some(wait) = &mut self.wait {
             rewind.end_wait(&mut wait.until);
         }

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 
 use super::draw::{DrawKind, DrawResult, Measured, OpenDraw, Round};
-use super::entry::{Entry, Hold, Stage, WaitReason};
+use super::entry::{Entry, Hold, Stage};
 use super::event::Event;
 use super::outcome::{DrawOutcome, Outcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
-use super::{challenge, faults, holders, intake, parents, recheck, review, slot};
+use super::{challenge, faults, holders, intake, parents, recheck, review, slot, unready};
 use crate::common::{Code, Fault};
 
 /// An outcome that nothing waits for any more gives no event.
@@ -30,6 +30,7 @@ pub(crate) fn decide(
         Outcome::Recheck(id, found) => {
             entry(id).map(|entry| recheck::decide(state, entry, found, rules, now))
         }
+        Outcome::Unready(unready) => Some(unready::decide(state, unready, rules, now)),
         Outcome::SlotEnded => Some(slot::crown(state, rules.slot, now)),
         Outcome::Draw(outcome) => open_draw.map(|draw| {
             let finished = FinishedDraw {
@@ -50,7 +51,7 @@ pub(crate) fn decide(
             }]
         }),
     };
-    holders::with_departures_followed(state, events.unwrap_or_default(), now)
+    holders::with_bars_followed(state, events.unwrap_or_default(), now)
 }
 
 struct FinishedDraw<'a> {
@@ -106,7 +107,9 @@ impl FinishedDraw<'_> {
         for holder in self.state.active(&self.draw.group.holders) {
             match self.outcome.run_results.get(&holder.id) {
                 Some(RunResult::Answered(measured)) => events.push(self.scored(holder, measured)),
-                Some(RunResult::Failed(fault)) => events.extend(self.charge(holder, *fault)),
+                Some(RunResult::Failed(fault)) => {
+                    events.extend(faults::charge_holder(holder, *fault, self.rules, self.now))
+                }
                 Some(RunResult::BaseFailed(_)) | None => {}
             }
         }
@@ -125,16 +128,9 @@ impl FinishedDraw<'_> {
                     }
                     events.extend(verdict);
                 }
-                Some(RunResult::Failed(fault)) => events.extend(self.charge(entry, *fault)),
-                Some(RunResult::BaseFailed(fault)) => {
-                    events.extend(faults::charge_base(
-                        entry,
-                        *fault,
-                        self.rules.faults,
-                        self.now,
-                    ));
-                }
-                None => events.push(self.delay(entry, WaitReason::TitleHolder)),
+                failure => events.extend(unready::charge_challenger(
+                    entry, failure, self.rules, self.now,
+                )),
             }
         }
     }
@@ -151,12 +147,12 @@ impl FinishedDraw<'_> {
                 Some(RunResult::BaseFailed(_)) | None => {}
             }
         }
+        let played: Vec<_> = self.members().map(|(entry, _)| entry).collect();
         if answered.is_empty() || failed.iter().any(|(_, fault)| *fault != Fault::Miner) {
-            events.extend(
-                failed
-                    .into_iter()
-                    .flat_map(|(entry, fault)| self.charge(entry, fault)),
-            );
+            let results = &self.outcome.run_results;
+            events.extend(unready::charge_slot(
+                self.state, slot, &played, results, self.rules, self.now,
+            ));
             return;
         }
         events.extend(failed.iter().map(|(entry, _)| {
@@ -177,7 +173,6 @@ impl FinishedDraw<'_> {
             pair_se: self.outcome.pair_se.clone(),
         };
         let rounds = [self.state.rounds(slot), std::slice::from_ref(&round)].concat();
-        let played: Vec<_> = self.members().map(|(entry, _)| entry).collect();
         events.push(Event::RoundPlayed { slot, round });
         events.extend(slot::after_round(&played, answered, &rounds, self.rules));
     }
@@ -185,8 +180,11 @@ impl FinishedDraw<'_> {
     /// The group's members, less any for which the draw stopped being the right one while it was open.
     fn members(&self) -> impl Iterator<Item = (&Entry, Option<&RunResult>)> {
         let group = &self.draw.group;
-        let mut holders = self.state.holders().iter();
-        let has_every_holder = holders.all(|holder| group.holders.contains(holder));
+        let has_every_holder = self
+            .state
+            .bars()
+            .iter()
+            .all(|holder| group.holders.contains(holder));
         let counts = move |entry: &&Entry| match (group.kind, &entry.stage) {
             (DrawKind::SlotRound { .. }, Stage::Confirmed { .. }) => {
                 entry.hold != Some(Hold::Failures)
@@ -201,6 +199,10 @@ impl FinishedDraw<'_> {
     }
 
     fn result(&self, measured: &Measured) -> DrawResult {
+        let is_bar = |holder: &&Entry| {
+            let run_result = self.outcome.run_results.get(&holder.id);
+            !holder.is_set_aside || matches!(run_result, Some(RunResult::Answered(_)))
+        };
         DrawResult {
             draw: self.draw.number,
             at: self.now,
@@ -210,6 +212,7 @@ impl FinishedDraw<'_> {
             holders: self
                 .state
                 .active(&self.draw.group.holders)
+                .filter(is_bar)
                 .map(|holder| holder.id)
                 .collect(),
             measured: measured.clone(),
@@ -221,13 +224,5 @@ impl FinishedDraw<'_> {
             entry: entry.id,
             result: self.result(measured),
         }
-    }
-
-    fn charge(&self, entry: &Entry, fault: Fault) -> Vec<Event> {
-        faults::charge(entry, fault, self.rules.faults, self.now)
-    }
-
-    fn delay(&self, entry: &Entry, reason: WaitReason) -> Event {
-        faults::delay(entry, reason, self.rules.faults.retry_s, self.now)
     }
 }

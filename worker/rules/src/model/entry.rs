@@ -1,6 +1,6 @@
 //! One model entry, as the events have left it.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use sealed_pools::Evaluation;
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,8 @@ use super::draw::{DrawKind, DrawResult};
 use super::hashes::{FingerprintHashes, NearestBase};
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
-use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef};
+use super::settings::SuspensionRules;
+use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef, after};
 
 /// A model that a registered hotkey commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +38,12 @@ pub struct Entry {
     pub package: Option<Admitted>,
     pub inherited: Option<Box<Inherited>>,
     pub wait: Option<Wait>,
+    /// When it was first delayed since it last went on, and when last. It counts only beside a `wait`.
+    pub delayed: Option<Delayed>,
+    /// For how long it has waited through the host's fault.
+    pub excused: SignedDuration,
+    /// Whether it holds the title, but cannot be run and is therefore no bar.
+    pub is_set_aside: bool,
     pub hold: Option<Hold>,
     /// The owner's flag on an entry that is held for failures too. It needs a clearing of its own.
     pub next_hold: Option<Hold>,
@@ -124,6 +131,12 @@ pub struct Admitted {
 pub struct Wait {
     pub until: Timestamp,
     pub reason: WaitReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delayed {
+    pub first: Timestamp,
+    pub last: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,6 +233,9 @@ impl Entry {
             package: None,
             inherited: None,
             wait: None,
+            delayed: None,
+            excused: SignedDuration::ZERO,
+            is_set_aside: false,
             hold: None,
             next_hold: None,
             is_review_overdue: false,
@@ -296,6 +312,10 @@ impl Entry {
         !self.stage.is_active() && can_be_had && self.package.is_none()
     }
 
+    pub fn awaits_admission(&self) -> bool {
+        self.package.is_none() && (self.stage.is_active() || self.lacks_fingerprint())
+    }
+
     /// Earlier commitments first.
     pub fn commitment_order(&self) -> (u64, u16, EntryId) {
         (self.commitment.block, self.commitment.uid, self.id)
@@ -326,6 +346,39 @@ impl Entry {
         let lost = self.voided.iter().filter(counted).map(|result| result.kind);
         lost.filter(|&kind| self.evidence().all(|result| result.kind != kind))
             .min()
+    }
+
+    /// Whether it holds the title, has failed its latest runs, and has had no result for long.
+    pub(crate) fn is_suspended(&self, rules: &SuspensionRules, now: Timestamp) -> bool {
+        let failures = self.runs.iter().rev().take_while(|run| run.is_some());
+        let is_stale = |last: &DrawResult| after(last.at, rules.after_s) <= now;
+        self.stage == Stage::Champion
+            && failures.count() >= rules.failures.max(1)
+            && self.results.last().is_none_or(is_stale)
+    }
+
+    /// For how long the host has kept it waiting, up to `now`.
+    pub(crate) fn excused_until(&self, now: Timestamp) -> SignedDuration {
+        let is_hosts = |wait: &Wait| wait.reason == WaitReason::Fault(Fault::Host);
+        let running = self
+            .delayed
+            .filter(|_| self.wait.as_ref().is_some_and(is_hosts));
+        let running = running.map(|delayed| now.duration_since(delayed.last));
+        self.excused + running.unwrap_or_default().max(SignedDuration::ZERO)
+    }
+
+    pub(crate) fn delay(&mut self, wait: &Wait, at: Timestamp) {
+        self.excused = self.excused_until(at);
+        let first = self.waiting_since().unwrap_or(at);
+        self.delayed = Some(Delayed { first, last: at });
+        self.wait = Some(wait.clone());
+    }
+
+    pub fn waiting_since(&self) -> Option<Timestamp> {
+        self.wait
+            .as_ref()
+            .and(self.delayed)
+            .map(|delayed| delayed.first)
     }
 
     pub(crate) fn is_ready(&self, now: Timestamp) -> bool {

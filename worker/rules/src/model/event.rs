@@ -95,6 +95,10 @@ pub enum Event {
         entry: EntryId,
         fault: Fault,
     },
+    /// A holder whose pay is suspended is no bar, until it can be run again.
+    SetAside {
+        entry: EntryId,
+    },
     Held {
         entry: EntryId,
         hold: Hold,

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::entry::{Entry, Hold, Stage, Wait, WaitReason};
 use super::event::Event;
+use super::settings::TrackRules;
 use crate::common::{Code, Fault, FaultRules, NextStep, after, cut};
 
 pub(crate) fn delay(entry: &Entry, reason: WaitReason, seconds: u32, now: Timestamp) -> Event {
@@ -81,8 +82,29 @@ pub(crate) fn charge_base(
     };
     let mut events = charge(entry, fault, rules, now);
     if let Some(Event::Delayed { wait, code, .. }) = events.last_mut() {
-        wait.reason = WaitReason::Base("it could not be run on the draw".into());
+        wait.reason = WaitReason::Base("it could not be fetched or run".into());
         *code = Some(Code::BaseFailed);
+    }
+    events
+}
+
+/// Challengers wait for a holder that fails, until its pay is suspended. From then on it is no bar,
+/// and is tried only now and then, so that its failures take little of the GPU.
+pub(crate) fn charge_holder(
+    holder: &Entry,
+    fault: Fault,
+    rules: &TrackRules,
+    now: Timestamp,
+) -> Vec<Event> {
+    let mut events = charge(holder, fault, rules.faults, now);
+    let mut failed = holder.clone();
+    failed.runs.push(Some(fault));
+    if fault != Fault::Host
+        && failed.is_suspended(&rules.suspension, now)
+        && let Some(Event::Delayed { wait, .. }) = events.last_mut()
+    {
+        wait.until = after(now, rules.faults.base_retry_s);
+        events.extend((!holder.is_set_aside).then_some(Event::SetAside { entry: holder.id }));
     }
     events
 }

@@ -21,19 +21,24 @@ impl DrawResult {
     }
 }
 
-/// The events, and what follows for the challengers if they take the title from a holder.
-pub(crate) fn with_departures_followed(
+/// The events, and what follows for the challengers if they change the holders that are bars.
+pub(crate) fn with_bars_followed(
     state: &State,
     mut events: Vec<Event>,
     now: Timestamp,
 ) -> Vec<Event> {
-    let removes_holder = |event: &Event| match event {
+    let changes_bars = |event: &Event| match event {
         Event::Withdrawn { entry, .. }
         | Event::Rejected { entry, .. }
-        | Event::Copied { entry, .. } => state.holders().contains(entry),
+        | Event::Copied { entry, .. }
+        | Event::SetAside { entry } => state.holders().contains(entry),
+        Event::Scored { entry, .. } | Event::Admitted { entry, .. } => state
+            .entries
+            .get(entry)
+            .is_some_and(|entry| entry.is_set_aside),
         _ => false,
     };
-    if events.iter().any(removes_holder) {
+    if events.iter().any(changes_bars) {
         let mut after = state.clone();
         after.apply_all(now, &events);
         events.extend(follow_holders(&after, now));
@@ -43,7 +48,7 @@ pub(crate) fn with_departures_followed(
 
 /// Leaves each challenger only the evidence that counts against the present holders.
 pub(super) fn follow_holders(state: &State, now: Timestamp) -> Vec<Event> {
-    let holders = state.holders();
+    let holders = &state.bars();
     let restored: Vec<_> = state
         .kept_attempts
         .keys()
@@ -63,7 +68,7 @@ pub(super) fn follow_holders(state: &State, now: Timestamp) -> Vec<Event> {
 
 /// Whether it had to start again because a co-champion left, who has now returned.
 fn has_its_holders_back(state: &State, entry: &Entry) -> bool {
-    let holders = state.holders();
+    let holders = &state.bars();
     state.kept_attempt(entry).is_some_and(|kept| {
         let results = entry.results.get(kept.results.clone()).unwrap_or_default();
         !matches!(kept.stage, Stage::Confirmed { .. })

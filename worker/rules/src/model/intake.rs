@@ -9,7 +9,7 @@ use super::copies::claims::{exact_copies, has_same_tensors};
 use super::entry::{Admitted, Commitment, Departure, Entry, Hold, Stage, WaitReason};
 use super::event::Event;
 use super::faults;
-use super::holders::with_departures_followed;
+use super::holders::with_bars_followed;
 use super::ids::EntryId;
 use super::outcome::AdmissionOutcome;
 use super::reinstate::reinstate;
@@ -58,7 +58,7 @@ pub(crate) fn intake(
         .collect();
     returning.sort();
     if returning.is_empty() {
-        events = with_departures_followed(state, events, now);
+        events = with_bars_followed(state, events, now);
     } else {
         events.extend(reinstate(state, &events, &returning, rules.slot, now));
     }
@@ -197,7 +197,9 @@ pub(crate) fn admit(
     now: Timestamp,
 ) -> Vec<Event> {
     let reject = |code: Code, text: &str| Event::rejected(entry.id, code.because(cut(text)));
-    let wait_for_repo = || match now >= after(entry.first_seen, rules.faults.unreachable_s) {
+    // The miner's clock stands still while the host is at fault.
+    let tried_for = now.duration_since(entry.first_seen) - entry.excused_until(now);
+    let wait_for_repo = || match tried_for.as_secs() >= rules.faults.unreachable_s.into() {
         true => reject(
             Code::RepoUnreachable,
             "the repo or its revision stayed private, gated or missing",
@@ -244,6 +246,9 @@ pub(crate) fn admit(
                 rules.faults.base_retry_s,
                 now,
             )]
+        }
+        AdmissionOutcome::BaseFailed(fault) => {
+            faults::charge_base(entry, *fault, rules.faults, now)
         }
         AdmissionOutcome::Failed(fault) => faults::charge(entry, *fault, rules.faults, now),
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::admission::{Finding, NotAModel};
-use super::draw::{Measured, PairSe};
+use super::draw::{Group, Measured, PairSe};
 use super::entry::Admitted;
 use super::ids::EntryId;
 use super::recheck::Recheck;
@@ -18,6 +18,8 @@ pub enum Outcome {
     Admission(EntryId, AdmissionOutcome),
     Review(EntryId, Review),
     Recheck(EntryId, Box<Recheck>),
+    /// These models of a due draw, or of a due crowning, cannot be run. No draw was opened.
+    Unready(Unready),
     /// The open draw was played.
     Draw(DrawOutcome),
     /// The open draw cannot be rebuilt from the pool as it is now.
@@ -43,6 +45,8 @@ pub enum AdmissionOutcome {
     RevisionMissing,
     /// The declared base is missing, unpinned or cannot be run; the text says which.
     BaseUnusable(String),
+    /// Fetching, inspecting or fingerprinting the declared base has failed.
+    BaseFailed(Fault),
     Failed(Fault),
 }
 
@@ -54,6 +58,12 @@ impl AdmissionOutcome {
             None => Self::Refused(problems),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unready {
+    pub group: Group,
+    pub failures: BTreeMap<EntryId, RunResult>,
 }
 
 /// A model that did not get its turn, because one before it failed, is absent from `run_results`.

@@ -1,5 +1,7 @@
 //! What is due on the model track.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::draw::{DrawKind, Group};
@@ -12,7 +14,7 @@ use crate::common::after;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Task {
-    /// Play the draw that was open when the worker stopped. It is never drawn again.
+    /// Play the draw that is open. It is never drawn again.
     Resume,
     Draw(Group),
     EndSlot,
@@ -24,6 +26,7 @@ pub enum Task {
 pub(crate) struct Due {
     /// Confirmations, slots, and what they wait for.
     pub urgent: Vec<Task>,
+    pub admissions: Vec<Task>,
     /// These take turns with the engines' measurements.
     pub in_turn: Vec<Task>,
     /// An entry from upstream that is only fetched for the copy checks.
@@ -38,46 +41,36 @@ pub(crate) fn due(
     now: Timestamp,
 ) -> Due {
     let mut due = Due::default();
-    if state.open_draw.is_some() {
-        due.urgent.push(Task::Resume);
-        return due;
-    }
     let inherited = state
         .lacking_fingerprints()
         .filter(|entry| entry.is_ready(now));
     due.last = inherited
         .max_by_key(|entry| (entry.stage == Stage::FormerChampion, entry.id))
         .map(|entry| Task::Admit(entry.id));
-    if state.unfetched_holders().next().is_some() {
-        let ready = state
-            .unfetched_holders()
-            .filter(|holder| holder.is_ready(now));
-        due.urgent
-            .extend(ready.map(|holder| Task::Admit(holder.id)));
+    due.urgent
+        .extend(state.open_draw.as_ref().map(|_| Task::Resume));
+    let holders = state
+        .unfetched_holders()
+        .filter(|holder| holder.is_ready(now));
+    due.urgent
+        .extend(holders.map(|holder| Task::Admit(holder.id)));
+    if state.unfetched_holders().any(|holder| !holder.is_set_aside) {
         return due;
     }
 
     let queue = queue::order(state, now);
-    let mut draws = Vec::new();
+    let unchecked = queue.iter().filter(|entry| entry.package.is_none());
+    due.admissions = unchecked.map(|entry| Task::Admit(entry.id)).collect();
+    if state.open_draw.is_some() {
+        return due;
+    }
     for group in queue::draws(state, &queue, rules, now) {
         match group.kind {
             DrawKind::Confirmation => due.urgent.push(Task::Draw(group)),
-            _ => draws.push(Task::Draw(group)),
+            _ => due.in_turn.push(Task::Draw(group)),
         }
     }
     due.urgent.extend(slot_task(state, slot_rules, now));
-
-    let unchecked = queue.iter().filter(|entry| entry.package.is_none());
-    let admissions = unchecked.map(|entry| Task::Admit(entry.id)).collect();
-    // Admissions go first only until they fill a draw, so that many downloads keep no track waiting.
-    let admitted = queue
-        .iter()
-        .filter(|entry| entry.stage == Stage::Queued && entry.package.is_some());
-    due.in_turn = if admitted.count() >= rules.queue.runs_per_hour {
-        [draws, admissions].concat()
-    } else {
-        [admissions, draws].concat()
-    };
     due
 }
 
@@ -99,6 +92,20 @@ pub(crate) fn runs_over_a_slot(
     })
 }
 
+impl State {
+    /// The entry that the due slot would crown without a round. It must first be seen to run.
+    pub fn unproven_winner(&self, now: Timestamp) -> Option<Group> {
+        let (slot, members) = slot::due(self, now)?;
+        let is_unproven = !members.is_empty() && self.rounds(slot).is_empty();
+        is_unproven.then(|| Group {
+            kind: DrawKind::SlotRound { slot },
+            members: members.iter().map(|entry| entry.id).collect(),
+            holders: Vec::new(),
+            disjoint_from: BTreeSet::new(),
+        })
+    }
+}
+
 fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
     let (slot, members) = slot::due(state, now)?;
 
@@ -107,10 +114,11 @@ fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
         return None;
     }
     let rounds = state.rounds(slot);
+    let are_ready = members.iter().all(|entry| entry.is_ready(now));
     if !slot::needs_round(members.len(), rounds.len(), state.begun(slot), rules, now) {
-        return Some(Task::EndSlot);
+        return (are_ready || !rounds.is_empty()).then_some(Task::EndSlot);
     }
-    members.iter().all(|entry| entry.is_ready(now)).then(|| {
+    are_ready.then(|| {
         Task::Draw(Group {
             kind: DrawKind::SlotRound { slot },
             members: members.iter().map(|entry| entry.id).collect(),

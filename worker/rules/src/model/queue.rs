@@ -60,7 +60,7 @@ pub(crate) fn draws(
     now: Timestamp,
 ) -> Vec<Group> {
     if !state
-        .active(state.holders())
+        .active(&state.bars())
         .all(|holder| holder.is_ready(now))
     {
         return Vec::new();
@@ -114,11 +114,12 @@ fn within_budget(
         .iter()
         .filter(|(at, _)| now < after(*at, BUDGET_WINDOW_S));
     let spent: usize = recent.map(|(_, runs)| runs).sum();
-    let mut models: BTreeSet<&ModelRef> = state
-        .active(state.holders())
-        .map(|holder| &holder.commitment.model)
-        .collect();
-    let holders = state.holders().to_vec();
+    // One that is set aside is tried again whenever its delay is over.
+    let can_run = |holder: &&Entry| holder.package.is_some() && holder.is_ready(now);
+    let holders = || state.active(state.holders()).filter(can_run);
+    let mut models: BTreeSet<&ModelRef> =
+        holders().map(|holder| &holder.commitment.model).collect();
+    let holders = holders().map(|holder| holder.id).collect();
     let mut group = Group {
         kind,
         members: Vec::new(),

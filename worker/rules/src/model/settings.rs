@@ -19,6 +19,14 @@ pub struct TrackRules<'a> {
     pub copies: &'a CopyRules,
     pub slot: &'a SlotRules,
     pub faults: &'a FaultRules,
+    pub suspension: SuspensionRules,
+}
+
+/// When a holder that cannot be run loses its pay, and is no bar any more.
+#[derive(Clone, Copy)]
+pub struct SuspensionRules {
+    pub failures: usize,
+    pub after_s: u32,
 }
 
 /// Not part of the published rules.

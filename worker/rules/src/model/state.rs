@@ -85,6 +85,14 @@ impl State {
         self.title.as_ref().map_or(&[], |title| &title.holders)
     }
 
+    /// The holders that a challenger must beat.
+    pub fn bars(&self) -> Vec<EntryId> {
+        let bars = self
+            .active(self.holders())
+            .filter(|holder| !holder.is_set_aside);
+        bars.map(|holder| holder.id).collect()
+    }
+
     /// Those of `ids` that are still open or hold the title.
     pub fn active<'a>(&'a self, ids: &[EntryId]) -> impl Iterator<Item = &'a Entry> {
         let entries = ids.iter().filter_map(|id| self.entries.get(id));
@@ -99,7 +107,7 @@ impl State {
             .filter_map(|id| self.entries.get(id))
     }
 
-    /// While there is one, no draw is made and nobody is crowned.
+    /// While one of them is a bar, no draw is made and nobody is crowned.
     pub fn unfetched_holders(&self) -> impl Iterator<Item = &Entry> {
         self.active(self.holders())
             .filter(|holder| holder.package.is_none())

@@ -100,6 +100,15 @@ impl State {
             })
         };
         let mut all: Vec<_> = subjects.filter_map(awaiting).collect();
+        all.extend(self.model.stalls(now).filter_map(|(entry, _)| {
+            Some(Awaiting {
+                subject: Subject::Model(entry.id),
+                matter: Matter::Stall,
+                status: Status::Open,
+                since: entry.waiting_since()?,
+                deadline: None,
+            })
+        }));
         all.sort_by_key(|awaiting| awaiting.since);
         all
     }

@@ -18,7 +18,7 @@ impl Case<'_> {
         match subject {
             Subject::Model(id) => self
                 .rule_on_model(self.model(id)?, matter, verdict)
-                .map(|events| model::with_departures_followed(&self.state.model, events, self.now))
+                .map(|events| model::with_bars_followed(&self.state.model, events, self.now))
                 .map(Event::of_models),
             Subject::Engine(id) => self
                 .rule_on_engine(self.engine(id)?, matter, verdict)

@@ -128,6 +128,10 @@ impl Rules {
             copies: &self.copies,
             slot: &self.slot,
             faults: &self.faults,
+            suspension: model::SuspensionRules {
+                failures: self.shares.suspend_failures,
+                after_s: self.shares.suspend_after_s,
+            },
         }
     }
 

@@ -3,7 +3,7 @@
 use super::payroll::Pay;
 use super::share::{Reason, Share};
 use crate::common::{CATEGORY, Competition, after};
-use crate::model::{Commitment, DrawResult, Entry, Stage, Title};
+use crate::model::{Commitment, Entry, Title};
 
 impl Pay<'_> {
     /// A part that may not be paid goes to inference, and nobody moves up.
@@ -52,7 +52,9 @@ impl Pay<'_> {
         let approved = self
             .live_holders(title)
             .filter(|(_, entry)| self.is_approved(entry));
-        let paid = approved.filter(|(_, entry)| !self.is_suspended(entry));
+        // A holder that cannot be run holds up every challenge, and that must not pay.
+        let suspension = self.of.rules.for_models().suspension;
+        let paid = approved.filter(|(_, entry)| !entry.is_suspended(&suspension, self.of.now));
         paid.map(|(uid, _)| Share {
             uid,
             track,
@@ -60,21 +62,6 @@ impl Pay<'_> {
             amount,
         })
         .collect()
-    }
-
-    /// A holder that cannot be run blocks every challenge, and that must not pay.
-    fn is_suspended(&self, entry: &Entry) -> bool {
-        let rules = &self.of.rules.shares;
-        let failures = entry
-            .runs
-            .iter()
-            .rev()
-            .take_while(|run| run.is_some())
-            .count();
-        let is_stale = |last: &DrawResult| after(last.at, rules.suspend_after_s) <= self.of.now;
-        entry.stage == Stage::Champion
-            && failures >= rules.suspend_failures.max(1)
-            && entry.results.last().is_none_or(is_stale)
     }
 
     pub(super) fn live_holders(&self, title: &Title) -> impl Iterator<Item = (u16, &Entry)> {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::common::Fault;
+use crate::common::{Fault, cut};
 use crate::model::{
     self, AdmissionOutcome, DrawNumber, Entry, Event, Inherited, Stage, TrackRules, WaitReason,
 };
@@ -34,28 +34,38 @@ pub(crate) fn admit(
     else {
         return Vec::new();
     };
-    let wait = |reason| model::delay(entry, reason, rules.faults.retry_s, now);
-    vec![match outcome {
-        AdmissionOutcome::Admitted(package) => Event::Admitted {
-            entry: entry.id,
-            package: package.clone(),
-        },
-        AdmissionOutcome::Failed(Fault::Host) => wait(WaitReason::Fault(Fault::Host)),
-        _ if entry.stage != Stage::Champion => Event::Inherited {
-            entry: entry.id,
-            inherited: Inherited {
-                is_lost: true,
-                ..inherited.clone()
-            },
-        },
-        AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing => {
-            wait(WaitReason::Repo)
+    let reason = match outcome {
+        AdmissionOutcome::Admitted(package) => {
+            return vec![Event::Admitted {
+                entry: entry.id,
+                package: package.clone(),
+            }];
         }
-        AdmissionOutcome::BaseUnusable(why) => {
-            model::wait_for_base(entry, why, rules.faults.retry_s, now)
+        AdmissionOutcome::Failed(Fault::Host) | AdmissionOutcome::BaseFailed(Fault::Host) => {
+            let reason = WaitReason::Fault(Fault::Host);
+            return vec![model::delay(entry, reason, rules.faults.retry_s, now)];
         }
+        _ if entry.stage != Stage::Champion => {
+            return vec![Event::Inherited {
+                entry: entry.id,
+                inherited: Inherited {
+                    is_lost: true,
+                    ..inherited.clone()
+                },
+            }];
+        }
+        AdmissionOutcome::RepoUnreachable | AdmissionOutcome::RevisionMissing => WaitReason::Repo,
+        AdmissionOutcome::BaseUnusable(why) => WaitReason::Base(cut(why)),
         AdmissionOutcome::Refused(_)
         | AdmissionOutcome::NotAModel { .. }
-        | AdmissionOutcome::Failed(_) => wait(WaitReason::Fault(Fault::Unknown)),
-    }]
+        | AdmissionOutcome::BaseFailed(_)
+        | AdmissionOutcome::Failed(_) => WaitReason::Fault(Fault::Unknown),
+    };
+    let mut events = model::charge_holder(entry, Fault::Unknown, rules, now);
+    for event in &mut events {
+        if let Event::Delayed { wait, .. } = event {
+            wait.reason = reason.clone();
+        }
+    }
+    events
 }

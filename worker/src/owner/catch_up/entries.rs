@@ -17,9 +17,10 @@ use super::losses::Losses;
 use crate::pools::pool_folder;
 use crate::scheduler::{Cause, Chosen, Context, choose_items};
 
-pub fn take_logged_rulebook(context: &mut Context) -> anyhow::Result<()> {
-    if let Some(Record::Rulebook { versions, .. }) = context.journal.log()?.rulebook() {
-        context.config.rulebook = Rulebook::try_from(versions.clone())?;
+pub fn take_logged_rulebook(context: &Context) -> anyhow::Result<()> {
+    let logged = context.journal().log()?.rulebook().cloned();
+    if let Some(Record::Rulebook { versions, .. }) = logged {
+        context.set_rulebook(Rulebook::try_from(versions)?);
     }
     Ok(())
 }
@@ -30,15 +31,15 @@ pub fn check_rulebook(
     configured: &Rulebook,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
-    let logged = &context.config.rulebook;
+    let logged = &context.config().rulebook;
     let now = context
         .clock
         .now()
-        .max(context.journal.log()?.latest_time());
+        .max(context.journal().log()?.latest_time());
     if logged.amended(configured, now) == *logged {
         return Ok(());
     }
-    let path = context.config.dir.join("logged-rulebook.toml");
+    let path = context.config().dir.join("logged-rulebook.toml");
     let versions = BTreeMap::from([("rulebook", logged.versions())]);
     fs::write(&path, toml::to_string(&versions)?)?;
     losses.add(format!(
@@ -47,40 +48,38 @@ pub fn check_rulebook(
     ))
 }
 
-pub fn register_pool(context: &mut Context, dir: &Path) -> anyhow::Result<()> {
+pub fn register_pool(context: &Context, dir: &Path) -> anyhow::Result<()> {
     let dir = dir
         .canonicalize()
         .with_context(|| format!("cannot read {}", dir.display()))?;
-    let config = &context.config;
+    let config = &context.config();
     let rules = config.rules_now();
     let pool = Pool::load(
         &config.pool_paths().version_in(&dir),
         rules.evaluation,
         &rules.score,
     )?;
-    Ok(context.journal.commit(Private::set_note(
+    Ok(context.commit(Private::set_note(
         pool.version(),
         &pool_folder(&dir, config),
     ))?)
 }
 
 /// Without its folder, an activated version would pass for the config's pool.
-pub fn check_pool_versions(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
-    for (_, version) in &context.journal.snapshot().model.pool_versions {
+pub fn check_pool_versions(context: &Context, losses: &mut Losses) -> anyhow::Result<()> {
+    for (_, version) in &context.state().model.pool_versions {
         if context.store().note::<PoolFolder>(version)?.is_none() {
             losses.add(format!(
                 "pool version {version:?} was activated, and no --pool holds it"
             ))?;
-            context
-                .journal
-                .commit(Private::set_note(version, &PoolFolder("lost-pool".into())))?;
+            context.commit(Private::set_note(version, &PoolFolder("lost-pool".into())))?;
         }
     }
     Ok(())
 }
 
-pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> anyhow::Result<()> {
-    let rules = &context.config.rulebook.at(entry.entry.at).clone();
+pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow::Result<()> {
+    let rules = &context.config().rulebook.at(entry.entry.at).clone();
     let tree;
     let announcement;
     let chosen;
@@ -89,7 +88,7 @@ pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> an
             bail!("the backup is from before the import, whose use counts it lacks")
         }
         Record::Pool { version, root, .. } => {
-            let pool = context.pools().load(Some(version), rules).ok();
+            let pool = context.with_pools(|pools| pools.load(Some(version), rules).ok());
             tree = pool
                 .map(|pool| pool.tree(&context.secret))
                 .filter(|tree| tree.root() == root.0);
@@ -125,7 +124,7 @@ pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> an
         Record::Decision { outcome, .. } => behind_decision(context.store(), outcome)?,
         Record::Rulebook { .. } | Record::Finding { .. } => Private::Nothing,
     };
-    context.journal.commit(Commit::Adopted {
+    context.commit(Commit::Adopted {
         entry,
         rules,
         private,
@@ -135,7 +134,7 @@ pub fn adopt(context: &mut Context, entry: &Verified, losses: &mut Losses) -> an
 
 /// `None` if the draw's items are lost.
 fn choose_again(
-    context: &mut Context,
+    context: &Context,
     draw: DrawNumber,
     block_hash: &str,
     losses: &mut Losses,
@@ -157,7 +156,7 @@ fn choose_again(
         (None, chosen) => return Ok(chosen?),
     };
     losses.add(format!("the items of draw {}: {why}", draw.0))?;
-    context.journal.commit(Private::set_note("", &LostDraw))?;
+    context.commit(Private::set_note("", &LostDraw))?;
     Ok(None)
 }
 

@@ -51,8 +51,8 @@ pub async fn catch_up_backup(
         shadow: Some(config.remote.dir.clone()),
         ..config
     };
-    let mut context = open(config, source.clone(), key).await?;
-    let own = context.journal.log()?.head();
+    let context = open(config, source.clone(), key).await?;
+    let own = context.journal().log()?.head();
     let is_backup = context.store().note::<Restored>("")?.is_some();
     let needs_log = is_backup || !matches!(source, LogSource::Nothing);
     let (mut later, end) = entries_after(own, source.clone(), key).await?;
@@ -74,7 +74,7 @@ pub async fn catch_up_backup(
         );
         losses.add(why).map_err(exit::refused)?;
     }
-    adopt_all(&mut context, &later, pools, &key, &mut losses)
+    adopt_all(&context, &later, pools, &key, &mut losses)
         .await
         .map_err(exit::refused)?;
     Ok(CaughtUp {
@@ -86,7 +86,7 @@ pub async fn catch_up_backup(
 
 /// Opening repairs the store from its kept log. What that cannot repair, the published log may.
 async fn open(config: Config, source: LogSource<'_>, key: VerifyingKey) -> anyhow::Result<Context> {
-    let open = || Context::open(config.clone(), Clock::default(), Access::CatchingUp);
+    let open = || Context::open(config.clone(), Clock::default(), Access::CatchingUp, None);
     match open().await {
         Err(StartError::Store(StoreError::Failed(StoreFailure::LogEntry(_)))) => {}
         opened => return Ok(opened?),
@@ -157,20 +157,20 @@ fn check_kept_log(
 }
 
 async fn adopt_all(
-    context: &mut Context,
+    context: &Context,
     later: &[Verified],
     pools: &[PathBuf],
     key: &VerifyingKey,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
     let is_restored = context.store().note::<Restored>("")?.is_some();
-    let restored_rulebook = is_restored.then(|| context.config.rulebook.clone());
+    let restored_rulebook = is_restored.then(|| context.config().rulebook.clone());
     take_logged_rulebook(context)?;
     for dir in pools {
         register_pool(context, dir)?;
     }
     if !later.is_empty() {
-        context.journal.commit(Private::set_note("", &Restored))?;
+        context.commit(Private::set_note("", &Restored))?;
     }
     for entry in later {
         adopt(context, entry, losses).with_context(|| format!("entry {}", entry.entry.number))?;
@@ -182,10 +182,6 @@ async fn adopt_all(
     if let Some(configured) = restored_rulebook {
         check_rulebook(context, &configured, losses)?;
     }
-    context
-        .journal
-        .commit(Private::remove_note::<LostDraw>(""))?;
-    Ok(context
-        .journal
-        .commit(Private::remove_note::<Restored>(""))?)
+    context.commit(Private::remove_note::<LostDraw>(""))?;
+    Ok(context.commit(Private::remove_note::<Restored>(""))?)
 }

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::bail;
 use reax_common::text::error_chain;
-use reax_jobs::model::{ModelError, digest};
+use reax_jobs::model::ModelError;
 use reax_jobs::model_files::FetchError;
 use reax_rules::{Fault, ModelRef};
 use reax_store::Private;
 use reax_store::notes::{LostFingerprint, Unlisted};
 
 use super::losses::Losses;
-use crate::scheduler::{Context, admit_image, take_fingerprint};
+use crate::scheduler::{Context, admit_image, retake_fingerprint};
 
 const SCREEN_LIMIT_S: u32 = 3600;
 
-pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
-    let state = context.journal.snapshot();
+pub async fn retake_fingerprints(context: &Context, losses: &mut Losses) -> anyhow::Result<()> {
+    let state = context.state();
     let mut wanted = BTreeMap::<&ModelRef, Option<&str>>::new();
     for entry in state.model.entries.values() {
         let Some((package, fingerprint)) = entry.package.as_ref().zip(entry.fingerprint()) else {
@@ -33,17 +33,9 @@ pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> 
             continue;
         }
         tracing::info!("taking the fingerprint of {model} again");
-        let inspected = context.host.inspect(model, &context.pinned()).await;
-        let taken = match inspected {
-            Ok((dir, inspection)) => match inspection.model.map(|facts| digest(&facts)) {
-                Ok(found) if admitted.is_none_or(|admitted| admitted == found) => {
-                    take_fingerprint(context, model, &found, &dir).await?
-                }
-                _ => Err(ModelError::Changed),
-            },
-            Err(error) => Err(error),
+        let Err(error) = retake_fingerprint(context, model, admitted).await? else {
+            continue;
         };
-        let Err(error) = taken else { continue };
         let what = format!("the fingerprint of {model}: {}", error_chain(&error));
         match error {
             ModelError::Changed
@@ -53,15 +45,13 @@ pub async fn retake_fingerprints(context: &mut Context, losses: &mut Losses) -> 
             // The failure may be temporary, so the fingerprint is not marked as lost.
             _ => bail!("{what}; run this again"),
         }
-        context
-            .journal
-            .commit(Private::set_note(&model.to_string(), &LostFingerprint))?;
+        context.commit(Private::set_note(&model.to_string(), &LostFingerprint))?;
     }
     Ok(())
 }
 
-pub async fn relist_images(context: &mut Context, losses: &mut Losses) -> anyhow::Result<()> {
-    for entry in context.journal.snapshot().engine.entries.values() {
+pub async fn relist_images(context: &Context, losses: &mut Losses) -> anyhow::Result<()> {
+    for entry in context.state().engine.entries.values() {
         let name = entry.id.0.to_string();
         if context.store().note::<Unlisted>(&name)?.is_none() {
             continue;
@@ -74,9 +64,7 @@ pub async fn relist_images(context: &mut Context, losses: &mut Losses) -> anyhow
             }
             Err(why) => losses.add(format!("the files of {image}: {why}"))?,
         }
-        context
-            .journal
-            .commit(Private::remove_note::<Unlisted>(&name))?;
+        context.commit(Private::remove_note::<Unlisted>(&name))?;
     }
     Ok(())
 }

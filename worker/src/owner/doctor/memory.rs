@@ -33,7 +33,7 @@ pub fn memory(config: &Config) -> Finding {
     let models = config.worker.generalist.then(|| Demand {
         setting: "sandbox.memory_mib",
         each_mib: config.sandbox.memory_mib.get().into(),
-        at_once: 1,
+        at_once: config.sandbox.for_each_card().len() as u64,
         is_on_gpu: config.sandbox.device == DeviceKind::Cuda,
     });
     let engines = engines::track(config).ok().map(|track| Demand {

@@ -1,8 +1,10 @@
-//! Admission: screening a committed image, and storing the list of its files.
+//! Fetches a committed image: to screen it and store the list of its files, or to measure it.
 
 use jiff::Timestamp;
+use reax_api::Stage;
 use reax_jobs::engine::fetch;
 use reax_jobs::engine::image::{Candidate, FetchDepth};
+use reax_jobs::on_own_thread;
 use reax_rules::Blamed;
 use reax_rules::engine::{EntryId, Screened};
 use reax_store::Private;
@@ -13,27 +15,11 @@ use crate::scheduler::context::Context;
 
 #[tracing::instrument(name = "admit", skip_all, fields(entry = id.0))]
 pub async fn admit_image(
-    context: &mut Context,
+    context: &Context,
     at: Timestamp,
     id: EntryId,
     limit_s: u32,
 ) -> Result<Result<Screened, Blamed>, Cause> {
-    let (rules, track) = active_track(&context.config.rulebook, at)?;
-    let entry = context
-        .state()
-        .engine
-        .entries
-        .get(&id)
-        .ok_or(EngineTaskError::Missing)?;
-    let host = context.config.engine_host(track);
-    let screening = fetch(
-        &host,
-        rules,
-        track,
-        &entry.commitment,
-        FetchDepth::Screened,
-        None,
-    );
     let Candidate {
         declared,
         notes,
@@ -41,15 +27,38 @@ pub async fn admit_image(
         parents,
         ownership,
         ..
-    } = match within(limit_s, screening).await {
+    } = match fetch_image(context, at, id, FetchDepth::Screened, limit_s).await? {
         Ok(candidate) => candidate,
         Err(failure) => return Ok(Err(failure)),
     };
-    context.journal.commit(Private::EngineFiles(id, &files))?;
+    context.commit(Private::EngineFiles(id, &files))?;
     Ok(Ok(Screened {
         declared,
         notes,
         parents,
         ownership,
     }))
+}
+
+pub async fn fetch_image(
+    context: &Context,
+    at: Timestamp,
+    id: EntryId,
+    depth: FetchDepth,
+    limit_s: u32,
+) -> Result<Result<Candidate, Blamed>, EngineTaskError> {
+    let config = context.config();
+    let (rules, track) = active_track(&config.rulebook, at)?;
+    let commitment =
+        (context.state().engine.entries.get(&id)).map(|entry| entry.commitment.clone());
+    let commitment = commitment.ok_or(EngineTaskError::Missing)?;
+    let host = config.engine_host(&track);
+    let fetched = on_own_thread(move || async move {
+        within(
+            limit_s,
+            fetch(&host, &rules, &track, &commitment, depth, None),
+        )
+        .await
+    });
+    Ok(context.machine.timed(Stage::EngineImage, fetched).await)
 }

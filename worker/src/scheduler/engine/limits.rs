@@ -11,9 +11,10 @@ use crate::scheduler::blocked::EngineTaskError;
 pub fn active_track(
     rulebook: &reax_rules::Rulebook,
     at: Timestamp,
-) -> Result<(&EngineRules, &Track), EngineTaskError> {
+) -> Result<(EngineRules, Track), EngineTaskError> {
     let rules = &rulebook.at(at).engine;
-    Ok((rules, rules.live_track().ok_or(EngineTaskError::Missing)?))
+    let track = rules.live_track().ok_or(EngineTaskError::Missing)?;
+    Ok((rules.clone(), track.clone()))
 }
 
 /// Holds a task to the time that the scheduler has planned for it. Each of its steps has a shorter

@@ -32,22 +32,26 @@ const KINDS: [(&str, Reader); 5] = [
 ];
 
 /// A marker stays, and acts on each entry of its digest once it can. Only a retry is used up.
-pub fn take_in_engine_markers(context: &mut Context) -> Result<(), Cause> {
+pub fn take_in_engine_markers(context: &Context) -> Result<(), Cause> {
     let block = context.store().highest_block()?;
     for (kind, read) in KINDS {
-        let folder = context.config.engine_review_dir().join(kind);
+        let folder = context.config().engine_review_dir().join(kind);
         let markers = list(&folder).map_err(unusable(&folder))?;
-        let entries = context.state().engine.entries.values();
-        let marked = entries
-            .filter_map(|entry| Some((entry.id, entry.is_held, markers.get(entry.digest())?)));
+        if markers.is_empty() {
+            continue;
+        }
+        let marked: Vec<_> = (context.state().engine.entries.values())
+            .filter_map(|entry| Some((entry.id, entry.is_held, markers.get(entry.digest())?)))
+            .collect();
         let mut used = Vec::new();
-        for (entry, is_held, path) in marked.collect::<Vec<_>>() {
+        for (entry, is_held, path) in marked {
             let review = read(path).map_err(unusable(path))?;
             // Upstream's worker may read the same folder, and is the one to use a retry up.
-            if review == Review::Retry && context.config.shadow.is_some() {
+            if review == Review::Retry && context.config().shadow.is_some() {
                 continue;
             }
-            let rules = context.config.rulebook.at(context.clock.now());
+            let config = context.config();
+            let rules = config.rulebook.at(context.clock.now());
             if review == Review::Pass
                 && context
                     .state()

@@ -9,4 +9,4 @@ mod tasks;
 
 pub use admit::admit_image;
 pub use markers::{retire_findings, take_in_engine_markers};
-pub use tasks::EngineTrack;
+pub use tasks::{EngineTrack, unconfirmed_track};

@@ -14,11 +14,12 @@ pub fn list_shared_files(
     id: EntryId,
     shared: &[SharedFiles],
 ) -> Result<(), Cause> {
-    let competition = &context.state().engine;
+    let state = context.state();
+    let competition = &state.engine;
     let Some(entry) = competition
         .entries
         .get(&id)
-        .filter(|_| context.config.shadow.is_none())
+        .filter(|_| context.config().shadow.is_none())
     else {
         return Ok(());
     };
@@ -31,7 +32,7 @@ pub fn list_shared_files(
             json!({ "use": usage, "path": path, "uid": uid, "image": image })
         );
     }
-    let folder = context.config.engine_review_dir().join("shared");
+    let folder = context.config().engine_review_dir().join("shared");
     let path = folder.join(format!("{}.jsonl", entry.digest().as_str()));
     let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, lines));
     written.map_err(|source| Cause::Marker { path, source })

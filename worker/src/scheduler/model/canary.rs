@@ -1,87 +1,102 @@
-//! The canary: a pinned model answers a fixed set again, and must answer as it first did.
+//! A card's check: a pinned model answers a fixed set again, and must answer as it first did.
+
+use std::path::{Path, PathBuf};
 
 use reax_common::text::error_chain;
-use reax_jobs::model::{ModelError, Questions, RunError, largest_difference, runner, samples};
-use reax_protocol::answer::DeviceKind;
-use reax_protocol::device::Card;
+use reax_jobs::model::{CardIndex, ModelError, largest_difference, samples};
+use reax_jobs::model_files::Role;
 use reax_store::Private;
 use reax_store::notes::{CanaryPass, CanaryReference};
-use sealed_pools::Answers;
 
-use crate::config::paths::{self, Lock};
+use super::blame::{canary_name, leave_out, sample_dir};
+use super::files::inspect;
+use crate::config::Config;
 use crate::scheduler::blocked::Cause;
+use crate::scheduler::cards::{Kind, Lease, Rank, Wish};
 use crate::scheduler::context::Context;
+use crate::scheduler::pinned::Purpose;
 
-/// Before a cycle's first model: removes what a failure has left, and checks the canary.
-pub async fn check_host(context: &mut Context) -> Result<(), Cause> {
-    context.host.sandbox.tidy().await.map_err(RunError::from)?;
-    check_canary(context).await
+/// The names of all cards' notes on their canaries.
+pub fn canary_names(config: &Config) -> Vec<&str> {
+    let others = config.sandbox.gpus.iter().skip(1).map(String::as_str);
+    [""].into_iter().chain(others).collect()
+}
+
+/// A card gets models' jobs from when it passes this, until it fails it or fails a control.
+pub async fn check_card(context: &Context, card: CardIndex) -> Result<(), Cause> {
+    let checked = async {
+        context.machine.tidy().await?;
+        let lease = context.machine.lease(&Wish::Card(card), Rank::Check).await;
+        let lease = lease.ok_or(Cause::NoCard)?;
+        let kind = check_canary(context, &lease).await?;
+        context.machine.set_working(card, Some(kind));
+        Ok(())
+    };
+    checked
+        .await
+        .map_err(|cause| leave_out(context, card, cause))
 }
 
 /// Runs it if the runner, the card, its driver or cuBLAS has changed, or if its cycle has come.
 /// After a failure it runs in every cycle, until it passes.
-pub async fn check_canary(context: &mut Context) -> Result<(), Cause> {
-    let settings = &context.config.canary;
-    let setup = format!(
-        "{:?}",
-        (
-            context.host.sandbox.identity(),
-            card(context).await?,
-            &settings.model
-        )
-    );
-    let last = context
-        .store()
-        .note::<CanaryPass>("")?
-        .filter(|last| last.setup == setup);
+async fn check_canary(context: &Context, lease: &Lease<'_>) -> Result<Kind, Cause> {
+    let settings = &context.config().canary;
+    let name = canary_name(context, lease.card);
+    let card = context.machine.describe(lease).await?;
+    let setup = format!("{:?}", (context.runner_identity(), &card, &settings.model));
+    let last = context.store().note::<CanaryPass>(name)?;
     let cycles_ago = last
+        .filter(|last| last.setup == setup)
         .map(|last| last.cycles_ago + 1)
         .filter(|&ago| ago < settings.every_cycles.get());
     if cycles_ago.is_none() {
-        context
-            .journal
-            .commit(Private::remove_note::<CanaryPass>(""))?;
-        run_canary(context).await?;
+        context.commit(Private::remove_note::<CanaryPass>(name))?;
+        run_canary(context, lease, &canary_dir(context).await?).await?;
     }
     let pass = CanaryPass {
         setup,
         cycles_ago: cycles_ago.unwrap_or(0),
     };
-    Ok(context.journal.commit(Private::set_note("", &pass))?)
+    context.commit(Private::set_note(name, &pass))?;
+    Ok(Kind::of(card.as_ref()))
 }
 
-async fn card(context: &Context) -> Result<Option<Card>, Cause> {
-    if context.config.sandbox.device == DeviceKind::Cpu {
-        return Ok(None);
+/// The config's model is always pinned.
+async fn canary_dir(context: &Context) -> Result<PathBuf, Cause> {
+    let Some(model) = &context.config().canary.model else {
+        return Ok(sample_dir(context)?);
+    };
+    match inspect(context, model, Role::Other, Purpose::Other).await? {
+        Ok(files) => Ok(files.dir.path),
+        Err(ModelError::Run(error)) => Err(error.into()),
+        Err(error) => Err(Cause::Canary(error_chain(&error))),
     }
-    let _lock = paths::wait_for(&context.config, Lock::Gpu).await?;
-    Ok(runner::card(&context.host.sandbox).await?)
 }
 
 #[tracing::instrument(name = "canary", skip_all)]
-async fn run_canary(context: &mut Context) -> Result<(), Cause> {
-    let _lock = paths::wait_for(&context.config, Lock::Gpu).await?;
+async fn run_canary(context: &Context, lease: &Lease<'_>, dir: &Path) -> Result<(), Cause> {
     let questions = samples::questions();
-    let answers = match answer(context, &questions).await {
-        Ok(answers) => answers,
-        Err(ModelError::Run(error)) => return Err(error.into()),
-        Err(error) => return Err(Cause::Canary(error_chain(&error))),
-    };
-    let settings = &context.config.canary;
+    let answers = context
+        .machine
+        .answer(lease, dir, &questions)
+        .await?
+        .into_answers();
+    let settings = &context.config().canary;
     let model = settings
         .model
         .as_ref()
         .map(ToString::to_string)
         .unwrap_or_default();
     let subject = format!("{model} {}", questions.sha256());
-    let reference = context.store().note::<CanaryReference>("")?;
+    let name = canary_name(context, lease.card);
+    let reference = context.store().note::<CanaryReference>(name)?;
     let Some(reference) = reference.filter(|reference| reference.subject == subject) else {
         if answers.iter().all(Option::is_none) {
             return Err(Cause::Canary("it answers no question".into()));
         }
         tracing::info!("the canary's answers are kept as its reference");
         let reference = CanaryReference { subject, answers };
-        return Ok(context.journal.commit(Private::set_note("", &reference))?);
+        return Ok(context.commit(Private::set_note(name, &reference))?);
     };
     let drift = largest_difference(&reference.answers, &answers);
     tracing::debug!("the canary's answers have moved by {drift:.6} at most");
@@ -90,15 +105,4 @@ async fn run_canary(context: &mut Context) -> Result<(), Cause> {
     } else {
         Err(Cause::Drift(drift))
     }
-}
-
-async fn answer(context: &Context, questions: &Questions) -> Result<Answers, ModelError> {
-    let host = &context.host;
-    let dir = match &context.config.canary.model {
-        Some(model) => host.inspect(model, &context.pinned()).await?.0.path,
-        None => host.sample_dir()?.into(),
-    };
-    Ok(runner::answer(&host.sandbox, &dir, questions, |_| {})
-        .await?
-        .into_answers())
 }

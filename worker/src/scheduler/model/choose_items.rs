@@ -19,14 +19,11 @@ pub struct Chosen {
 }
 
 pub fn load_pool(context: &Context, kind: DrawKind, opened: Timestamp) -> Result<Pool, LoadError> {
-    let rules = context.config.rulebook.for_draw(kind, opened);
-    context.pools().load(
-        context
-            .state()
-            .model
-            .pool_for(&rules.for_models(), kind, opened),
-        rules,
-    )
+    let config = context.config();
+    let rules = config.rulebook.for_draw(kind, opened);
+    let state = context.state();
+    let version = state.model.pool_for(&rules.for_models(), kind, opened);
+    context.with_pools(|pools| pools.load(version, rules))
 }
 
 pub fn select(
@@ -47,7 +44,7 @@ pub fn select(
         );
     }
     let quotas = context
-        .config
+        .config()
         .rulebook
         .for_draw(group.kind, opened)
         .draw_of(group.kind);

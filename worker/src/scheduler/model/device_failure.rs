@@ -5,46 +5,64 @@
 
 use std::path::Path;
 
-use reax_jobs::model::{ModelError, runner};
-use reax_rules::ModelRef;
 use reax_rules::model::DrawNumber;
+use reax_rules::{Fault, ModelRef};
 use reax_store::notes::DeviceFailure;
 use reax_store::{Private, StoreError};
 
+use super::blame::{blame, on_card};
 use crate::pools::{LoadError, PreparedDraw};
 use crate::scheduler::blocked::Cause;
+use crate::scheduler::cards::{Lease, Rank, Wish};
 use crate::scheduler::context::Context;
 
-/// Fails if the device fails again on the earlier draw on which it failed under this model. The answers
-/// are dropped. Any other failure is left for the current draw to find, since only a try on that
-/// one may cost the entry something.
+/// The closed draw on which the device has failed under this model.
+pub fn failed_draw(context: &Context, model: &ModelRef) -> Result<Option<DrawNumber>, StoreError> {
+    let open = context
+        .state()
+        .model
+        .open_draw
+        .as_ref()
+        .map(|open| open.number);
+    let noted = context.store().note(&model.to_string())?;
+    Ok(noted
+        .map(|DeviceFailure(draw)| draw)
+        .filter(|draw| Some(*draw) != open))
+}
+
+/// Gives a fault if the device fails again on that draw. The answers are dropped. Any other failure is
+/// left for the next draw to find, since only a try on that one may cost the entry something.
 pub async fn repeat_failed_draw(
-    context: &mut Context,
-    current: DrawNumber,
+    context: &Context,
     model: &ModelRef,
     dir: &Path,
-) -> Result<Result<(), ModelError>, Cause> {
-    let name = model.to_string();
-    let noted = context.store().note::<DeviceFailure>(&name)?;
-    let Some(DeviceFailure(draw)) = noted.filter(|noted| noted.0 != current) else {
-        return Ok(Ok(()));
+) -> Result<Option<Fault>, Cause> {
+    let Some(draw) = failed_draw(context, model)? else {
+        return Ok(None);
     };
     if let Some(earlier) = rebuild_draw(context, draw)? {
         tracing::info!(
             "{model} repeats draw {}, on which the device failed",
             draw.0
         );
-        match runner::answer(&context.host.sandbox, dir, &earlier.questions, |_| {}).await {
+        let repeat = async |lease: &Lease<'_>| match context
+            .machine
+            .answer(lease, dir, &earlier.questions)
+            .await
+        {
             Err(error) if error.is_device_failure() || error.stops_every_run() => {
-                return Ok(Err(error.into()));
+                blame(context, model, error.into(), Some(lease))
+                    .await
+                    .map(Some)
             }
-            Ok(_) | Err(_) => {}
+            Ok(_) | Err(_) => Ok(None),
+        };
+        if let Some(fault) = on_card(context, &Wish::Any, Rank::Usual, repeat).await? {
+            return Ok(Some(fault));
         }
     }
-    context
-        .journal
-        .commit(Private::remove_note::<DeviceFailure>(&name))?;
-    Ok(Ok(()))
+    context.commit(Private::remove_note::<DeviceFailure>(&model.to_string()))?;
+    Ok(None)
 }
 
 /// `None` if its pool has changed or is gone.
@@ -52,11 +70,9 @@ fn rebuild_draw(context: &Context, draw: DrawNumber) -> Result<Option<PreparedDr
     let Some(record) = context.store().draw(draw)? else {
         return Ok(None);
     };
-    let rules = context.config.rulebook.at(context.clock.now());
-    match context
-        .pools()
-        .rebuild(&context.secret, draw, &record, rules)
-    {
+    let config = context.config();
+    let rules = config.rulebook.at(context.clock.now());
+    match context.with_pools(|pools| pools.rebuild(&context.secret, draw, &record, rules)) {
         Err(LoadError::Store(error)) => Err(error),
         rebuilt => Ok(rebuilt.ok().flatten()),
     }

@@ -1,19 +1,25 @@
 //! Takes the fingerprints of the owner's known bases: the listed ones, and the default ones.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
 use reax_common::text::error_chain;
 use reax_jobs::model::{ModelError, digest};
-use reax_jobs::model_files::{DefaultBase, FetchError};
+use reax_jobs::model_files::{DefaultBase, FetchError, Role};
+use reax_jobs::on_own_thread;
+use reax_rules::model::Entry;
 use reax_rules::model::copies::Shape;
-use reax_rules::{Fault, ModelRef};
+use reax_rules::{Fault, ModelRef, State};
 use reax_store::notes::{BaseFailure, BaseLookup};
 use reax_store::{Private, StoreError};
 
-use super::fingerprints::take_fingerprint;
-use crate::config::paths::{self, Lock};
+use super::files::inspect;
+use super::fingerprints::{Untaken, take_fingerprint};
 use crate::copies::lookup_of;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
+use crate::scheduler::locks::Work;
+use crate::scheduler::pinned::Purpose;
 
 #[derive(Debug, thiserror::Error)]
 enum BaseError {
@@ -22,6 +28,8 @@ enum BaseError {
     Refused(Vec<String>),
     #[error(transparent)]
     Model(#[from] ModelError),
+    #[error(transparent)]
+    Fingerprint(#[from] Untaken),
 }
 
 impl BaseError {
@@ -36,26 +44,40 @@ impl BaseError {
                 !error.stops_every_run() && !error.is_device_failure()
             }
             Self::Model(ModelError::Changed) => false,
+            Self::Fingerprint(untaken) => untaken.fault != Fault::Host,
         }
     }
 }
 
-/// Whom a base is taken for.
-#[derive(Clone, Copy)]
-pub enum Occasion<'a> {
-    /// The admission of this model, which has the GPU lock.
-    Admission(&'a ModelRef),
-    /// Entries that were admitted without the base.
-    Recheck,
+/// Takes the known bases that admitted entries still lack.
+#[tracing::instrument(skip_all)]
+pub async fn take_known_bases(context: &Context) -> Result<(), Cause> {
+    let shapes = shapes_that_can_change(&context.state());
+    if shapes.is_empty() {
+        return Ok(());
+    }
+    take_listed_bases(context).await?;
+    let is_wanted = |shape: &Shape| {
+        (shapes.iter()).any(|(architecture, parameters)| shape.fits(architecture, *parameters))
+    };
+    take_default_bases(context, is_wanted).await
+}
+
+/// The architecture and the size of each entry whose verdict a new base could change.
+fn shapes_that_can_change(state: &State) -> BTreeSet<(String, u64)> {
+    let can_change =
+        |entry: &&Entry| entry.stage.is_active() || entry.lost_to_link || entry.copy_of.is_some();
+    let entries = state.model.entries.values().filter(can_change);
+    entries
+        .filter_map(|entry| entry.package.as_ref())
+        .map(|package| (package.architecture.clone(), package.parameters))
+        .collect()
 }
 
 /// Without a listed base, honest fine-tunes of it could be taken for copies of one another.
-pub async fn require_listed_bases(
-    context: &mut Context,
-    entry: &ModelRef,
-) -> Result<Result<(), Fault>, Cause> {
-    for base in &context.config.models.listed_bases().to_vec() {
-        if let Err(error) = take(context, base, Occasion::Admission(entry)).await? {
+pub async fn require_listed_bases(context: &Context) -> Result<Result<(), Fault>, Cause> {
+    for base in &context.config().models.listed_bases().to_vec() {
+        if let Err(error) = take(context, base).await? {
             let problem = error_chain(&error);
             tracing::warn!(
                 "no entry is admitted while {base} of models.known_bases fails: {problem}"
@@ -67,12 +89,12 @@ pub async fn require_listed_bases(
 }
 
 /// Takes a base that the owner has just listed, without waiting for the next admission.
-pub async fn take_listed_bases(context: &mut Context) -> Result<(), Cause> {
-    for base in &context.config.models.listed_bases().to_vec() {
+async fn take_listed_bases(context: &Context) -> Result<(), Cause> {
+    for base in &context.config().models.listed_bases().to_vec() {
         let name = base.to_string();
         let lookup: BaseLookup = context.store().note(&name)?.unwrap_or_default();
         if !must_wait(&lookup, context.clock.now())
-            && let Err(error) = take(context, base, Occasion::Recheck).await?
+            && let Err(error) = take(context, base).await?
         {
             let problem = error_chain(&error);
             tracing::warn!("{base} of models.known_bases lifts no link yet: {problem}");
@@ -85,11 +107,10 @@ pub async fn take_listed_bases(context: &mut Context) -> Result<(), Cause> {
 /// Downloads only the default bases whose shape `is_wanted`. One that fails stops nothing: the copy
 /// checks flag each entry of its shape until a later try succeeds.
 pub async fn take_default_bases(
-    context: &mut Context,
+    context: &Context,
     is_wanted: impl Fn(&Shape) -> bool,
-    occasion: Occasion<'_>,
 ) -> Result<(), Cause> {
-    for base in &context.config.models.default_bases.clone() {
+    for base in &context.config().models.default_bases.clone() {
         let name = base.to_string();
         let stored = lookup_of(context.store(), base)?;
         if must_wait(&stored, context.clock.now()) || is_taken(context, stored.model.as_ref())? {
@@ -101,11 +122,11 @@ pub async fn take_default_bases(
         };
         let found = look_up(context, base, &mut lookup).await;
         if found.is_ok() && lookup != stored {
-            context.journal.commit(Private::set_note(&name, &lookup))?;
+            context.commit(Private::set_note(&name, &lookup))?;
         }
         let is_needed = is_wanted(&lookup.shape.clone().unwrap_or_else(|| base.assumed_shape()));
         let taken = match found {
-            Ok(model) if is_needed => take(context, &model, occasion).await?,
+            Ok(model) if is_needed => take(context, &model).await?,
             Ok(_) => Ok(()),
             Err(error) => Err(ModelError::from(error).into()),
         };
@@ -127,14 +148,20 @@ async fn look_up(
     base: &DefaultBase,
     lookup: &mut BaseLookup,
 ) -> Result<ModelRef, FetchError> {
-    let models = &context.host.models;
     let model = match lookup.model.clone() {
         Some(model) => model,
-        None => models.head_of(&base.repo()).await?,
+        None => {
+            let models = context.models.clone();
+            let repo = base.repo();
+            on_own_thread(move || async move { models.head_of(&repo).await }).await?
+        }
     };
     lookup.model = Some(model.clone());
     if lookup.shape.is_none() {
-        lookup.shape = Some(models.shape_of(&model).await?);
+        let models = context.models.clone();
+        let model = model.clone();
+        let shape = on_own_thread(move || async move { models.shape_of(&model).await });
+        lookup.shape = Some(shape.await?);
     }
     Ok(model)
 }
@@ -145,31 +172,21 @@ fn is_taken(context: &Context, base: Option<&ModelRef>) -> Result<bool, StoreErr
     })
 }
 
-async fn take(
-    context: &mut Context,
-    base: &ModelRef,
-    occasion: Occasion<'_>,
-) -> Result<Result<(), BaseError>, Cause> {
+async fn take(context: &Context, base: &ModelRef) -> Result<Result<(), BaseError>, Cause> {
+    let _lock = context.locks.take(Work::AsBase(base.clone())).await;
     if is_taken(context, Some(base))? {
         return Ok(Ok(()));
     }
-    let mut pinned = context.pinned()();
-    if let Occasion::Admission(entry) = occasion {
-        pinned.always.insert(entry.clone());
-    }
-    let (dir, inspection) = match context.host.inspect(base, &|| pinned.clone()).await {
-        Ok(inspected) => inspected,
+    let _in_use = context.pins.hold(base);
+    let files = match inspect(context, base, Role::Other, Purpose::Other).await? {
+        Ok(files) => files,
         Err(error) => return Ok(Err(error.into())),
     };
-    let digest = match inspection.model {
+    let digest = match files.inspection.model {
         Ok(facts) => digest(&facts),
         Err(reasons) => return Ok(Err(BaseError::Refused(reasons))),
     };
-    let _lock = match occasion {
-        Occasion::Admission(_) => None,
-        Occasion::Recheck => Some(paths::wait_for(&context.config, Lock::Gpu).await?),
-    };
-    let taken = take_fingerprint(context, base, &digest, &dir).await?;
+    let taken = take_fingerprint(context, base, &digest, &files.dir).await?;
     Ok(taken.map_err(Into::into))
 }
 
@@ -182,13 +199,14 @@ fn must_wait(lookup: &BaseLookup, now: Timestamp) -> bool {
 }
 
 fn note_failure(
-    context: &mut Context,
+    context: &Context,
     name: &str,
     mut lookup: BaseLookup,
     error: &BaseError,
 ) -> Result<(), StoreError> {
     let now = context.clock.now();
-    let rules = &context.config.rulebook.at(now).faults;
+    let config = context.config();
+    let rules = &config.rulebook.at(now).faults;
     lookup.failure = Some(BaseFailure {
         at: now,
         retry_s: match error.is_lasting() {
@@ -197,5 +215,5 @@ fn note_failure(
         },
         problem: error_chain(error),
     });
-    context.journal.commit(Private::set_note(name, &lookup))
+    context.commit(Private::set_note(name, &lookup))
 }

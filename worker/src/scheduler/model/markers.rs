@@ -32,8 +32,8 @@ fn is_listed(patterns: &[EntryPattern], entry: &Entry) -> bool {
 
 /// A marker acts once: it is renamed when its event is stored. One that names no active entry
 /// waits for such an entry.
-pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
-    let dir = context.config.review_dir().join("models");
+pub fn take_in_model_markers(context: &Context) -> Result<(), Cause> {
+    let dir = context.config().review_dir().join("models");
     let name = |entry: &Entry| {
         let hotkey = &entry.commitment.hotkey;
         let model = &entry.commitment.model;
@@ -42,16 +42,17 @@ pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
             format!("{}@{}", hotkey.as_str(), model.revision.as_str()),
         )
     };
-    let hold = &context.config.worker.hold;
-    let clear = &context.config.worker.clear;
-    let rules = context.config.rulebook.at(context.clock.now());
+    let config = context.config();
+    let hold = &config.worker.hold;
+    let clear = &config.worker.clear;
+    let rules = config.rulebook.at(context.clock.now());
     let is_held = |entry: &Entry| {
         is_listed(hold, entry)
             || context
                 .state()
                 .is_held_by_order(Subject::Model(entry.id), rules)
     };
-    let listed = context
+    let listed: Vec<_> = context
         .state()
         .model
         .all_active()
@@ -61,8 +62,9 @@ pub fn take_in_model_markers(context: &mut Context) -> Result<(), Cause> {
                 Some((entry.id, Review::Clear))
             }
             _ => None,
-        });
-    for (entry, review) in listed.collect::<Vec<_>>() {
+        })
+        .collect();
+    for (entry, review) in listed {
         context.commit_outcome(&Outcome::Model(model::Outcome::Review(entry, review)))?;
     }
     let names: Vec<_> = context.state().model.all_active().map(name).collect();

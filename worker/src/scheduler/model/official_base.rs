@@ -1,19 +1,24 @@
 //! Compares a new champion with the official base on one of its own draws, for the award review.
 
+use std::cell::Cell;
+
 use jiff::{SignedDuration, Timestamp};
 use reax_common::text::error_chain;
 use reax_jobs::model::{ModelError, digest};
+use reax_jobs::model_files::Role;
 use reax_rules::model::{DrawKind, DrawNumber, DrawResult, Entry};
 use reax_rules::{Fault, ModelRef};
 use reax_store::notes::BaseComparison;
 use reax_store::{Private, Store, StoreError};
 
-use super::answer::{answer, prepare};
-use super::canary::check_canary;
-use crate::config::paths::{self, Lock, PathsError};
+use super::answer::{Sitting, kind_so_far};
+use super::cast::Ready;
+use super::files::{CheckedModel, inspect};
 use crate::pools::LoadError;
 use crate::scheduler::blocked::Cause;
+use crate::scheduler::cards::{Rank, Wish};
 use crate::scheduler::context::Context;
+use crate::scheduler::pinned::Purpose;
 
 #[derive(Debug, thiserror::Error)]
 enum CompareError {
@@ -30,8 +35,6 @@ enum CompareError {
     Model(#[from] ModelError),
     #[error(transparent)]
     Pool(#[from] LoadError),
-    #[error(transparent)]
-    Paths(#[from] PathsError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -64,66 +67,95 @@ pub fn base_comparison(
 
 #[derive(Default)]
 pub struct OfficialBase {
-    next_try: Option<Timestamp>,
+    last_failure: Cell<Option<Timestamp>>,
 }
 
 impl OfficialBase {
+    pub fn is_due(&self, context: &Context) -> bool {
+        let now = context.clock.now();
+        let retry_s = context.config().rulebook.at(now).faults.retry_s;
+        let wait = SignedDuration::ZERO..SignedDuration::from_secs(retry_s.max(1).into());
+        let is_waiting = |at| wait.contains(&now.duration_since(at));
+        !self.last_failure.get().is_some_and(is_waiting) && uncompared(context).is_some()
+    }
+
     /// It decides nothing, so a failure only leaves the award without this evidence until the next try.
     /// That is an error only if the host has failed too.
-    pub async fn compare_holders(&mut self, context: &mut Context) -> Result<(), Cause> {
-        let now = context.clock.now();
-        let Some(base) = context.config.models.official_base.clone() else {
+    pub async fn compare_holders(&self, context: &Context) -> Result<(), Cause> {
+        let Some((entry, base)) = uncompared(context) else {
             return Ok(());
         };
-        let state = context.journal.snapshot();
-        if self.next_try.is_some_and(|next_try| now < next_try) || state.model.open_draw.is_some() {
+        let Err(error) = Box::pin(compare(context, &entry, &base)).await else {
             return Ok(());
+        };
+        let uid = entry.commitment.uid;
+        tracing::warn!(
+            "cannot compare UID {uid} with {base}: {}",
+            error_chain(&error)
+        );
+        self.last_failure.set(Some(context.clock.now()));
+        match error {
+            CompareError::Blocked(cause) => Err(cause),
+            _ => Ok(()),
         }
-        for entry in state.model.active(state.model.holders()) {
-            if let Err(error) = compare(context, entry, &base).await {
-                let uid = entry.commitment.uid;
-                tracing::warn!(
-                    "cannot compare UID {uid} with {base}: {}",
-                    error_chain(&error)
-                );
-                let retry_s = context.config.rulebook.at(now).faults.retry_s;
-                self.next_try = Some(now + SignedDuration::from_secs(retry_s.into()));
-                check_canary(context).await?;
-            }
-        }
-        Ok(())
     }
 }
 
-#[tracing::instrument(name = "official_base", skip_all, fields(uid = entry.commitment.uid))]
-async fn compare(
-    context: &mut Context,
-    entry: &Entry,
-    base: &ModelRef,
-) -> Result<(), CompareError> {
+/// A holder that has answered a full draw here, and the base that it has yet to be compared with.
+fn uncompared(context: &Context) -> Option<(Entry, ModelRef)> {
+    let base = context.config().models.official_base.clone()?;
     let store = context.store();
-    let is_done = base_comparison(store, entry, base)?.is_some();
-    let Some(result) = draw_of(entry).filter(|_| !is_done) else {
-        return Ok(());
+    let has_answered = |entry: &Entry| {
+        let run = |result: &DrawResult| store.provenance(result.draw, &entry.commitment.model);
+        matches!(draw_of(entry).map(run), Some(Ok(Some(_))))
     };
+    let state = context.state();
+    let mut holders = state.model.active(state.model.holders());
+    let holder = holders.find(|entry| {
+        matches!(base_comparison(store, entry, &base), Ok(None)) && has_answered(entry)
+    });
+    Some((holder?.clone(), base))
+}
+
+#[tracing::instrument(name = "official_base", skip_all, fields(uid = entry.commitment.uid))]
+async fn compare(context: &Context, entry: &Entry, base: &ModelRef) -> Result<(), CompareError> {
+    let store = context.store();
+    let result = draw_of(entry).ok_or(CompareError::NoDraw)?;
     let record = store.draw(result.draw)?.ok_or(CompareError::NoDraw)?;
-    let Some(own) = store.answers(result.draw, &entry.commitment.model)? else {
-        return Ok(());
-    };
-    let rules = context.config.rulebook.for_draw(result.kind, result.at);
-    let prepared = context
-        .pools()
-        .rebuild(&context.secret, result.draw, &record, rules)?;
+    let own = store.answers(result.draw, &entry.commitment.model)?;
+    let own = own.ok_or(CompareError::NoDraw)?;
+    let config = context.config();
+    let rules = config.rulebook.for_draw(result.kind, result.at);
+    let prepared =
+        context.with_pools(|pools| pools.rebuild(&context.secret, result.draw, &record, rules))?;
     let prepared = prepared.ok_or(CompareError::PoolChanged)?;
 
-    let _lock = paths::wait_for(&context.config, Lock::Gpu).await?;
-    let (_, inspection) = context.host.inspect(base, &context.pinned()).await?;
-    let digest = digest(&inspection.model.map_err(CompareError::Refused)?);
-    let ready = prepare(context, &prepared, base, &digest)
-        .await?
-        .map_err(CompareError::Failed)?;
-    let tries = context.store().faults(prepared.number, base)?.len() + 1;
-    let theirs = answer(context, &prepared, &ready, tries)
+    let _in_use = context.pins.hold(base);
+    let files = inspect(context, base, Role::Other, Purpose::Other).await??;
+    let digest = digest(
+        &files
+            .inspection
+            .model
+            .clone()
+            .map_err(CompareError::Refused)?,
+    );
+    let ready = Ready {
+        model: base.clone(),
+        files: Some(CheckedModel::of(files.dir, files.inspection, &digest)?),
+        admitted_digest: digest,
+    };
+    let same_kind = kind_so_far(context, result.draw)?.map(Wish::OfKind);
+    let sitting = Sitting {
+        context,
+        draw: &prepared,
+        cards: same_kind
+            .filter(|wish| context.machine.cards.count(wish) > 0)
+            .unwrap_or(Wish::Any),
+        rank: Rank::Usual,
+    };
+    let tries = store.faults(prepared.number, base)?.len() + 1;
+    let theirs = sitting
+        .answer(&ready, tries)
         .await?
         .map_err(CompareError::Failed)?;
     let comparison = BaseComparison {
@@ -132,7 +164,5 @@ async fn compare(
         total: prepared.draw.gain(&own, &theirs),
         areas: prepared.draw.area_gains(&own, &theirs),
     };
-    Ok(context
-        .journal
-        .commit(Private::set_note(&entry.id.0.to_string(), &comparison))?)
+    Ok(context.commit(Private::set_note(&entry.id.0.to_string(), &comparison))?)
 }

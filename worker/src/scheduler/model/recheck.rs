@@ -2,43 +2,21 @@
 
 use jiff::Timestamp;
 use reax_rules::audit::Record;
-use reax_rules::model::copies::{Shape, claims};
-use reax_rules::model::{self, CopyFindings, Entry, EntryId, ProbeKey, Recheck, Review};
+use reax_rules::model::copies::claims;
+use reax_rules::model::{self, CopyFindings, Entry, EntryId, Recheck, Review};
 use reax_rules::owner::Subject;
 use reax_rules::{Event, ModelRef, Outcome, State, decide};
 use reax_store::notes::KnownBases;
 use reax_store::{Private, Public, StoreError};
 
-use super::known_bases::{Occasion, take_default_bases, take_listed_bases};
 use crate::copies::{CopyCheck, known_bases, missing_bases};
-use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 use crate::scheduler::decisions::public_record;
 
-/// Takes the known bases that admitted entries still lack, and lifts what those bases explain.
-#[tracing::instrument(skip_all)]
-pub async fn update_known_bases(context: &mut Context) -> Result<(), Cause> {
-    let state = context.journal.snapshot();
-    let can_change =
-        |entry: &&Entry| entry.stage.is_active() || entry.lost_to_link || entry.copy_of.is_some();
-    let entries = state.model.entries.values().filter(can_change);
-    let packages: Vec<_> = entries.filter_map(|entry| entry.package.as_ref()).collect();
-    // The bars of an open draw's entries must stay as they are.
-    if state.model.open_draw.is_some() || packages.is_empty() {
-        return Ok(());
-    }
-    let is_wanted = |shape: &Shape| {
-        (packages.iter()).any(|package| shape.fits(&package.architecture, package.parameters))
-    };
-    take_listed_bases(context).await?;
-    take_default_bases(context, is_wanted, Occasion::Recheck).await?;
-    Ok(recheck_entries(context)?)
-}
-
 /// The decisions are stored together with the bases that they used, so each change acts once.
-pub fn recheck_entries(context: &mut Context) -> Result<(), StoreError> {
+pub fn recheck_entries(context: &Context) -> Result<(), StoreError> {
     let old: KnownBases = context.store().note("")?.unwrap_or_default();
-    let bases = known_bases(context.store(), &context.config.models)?;
+    let bases = known_bases(context.store(), &context.config().models)?;
     if bases == old {
         return Ok(());
     }
@@ -48,26 +26,32 @@ pub fn recheck_entries(context: &mut Context) -> Result<(), StoreError> {
         old: &old,
         bases: &bases,
         now,
-        state: context.state().clone(),
+        state: State::clone(&context.state()),
         events: Vec::new(),
         records: Vec::new(),
     };
     // Each entry is compared with the earlier ones as they are after their own check.
-    let mut entries: Vec<_> = context.state().model.entries.values().collect();
-    entries.sort_by_key(|entry| entry.commitment_order());
-    for entry in entries {
-        pass.recheck(entry.id)?;
+    let mut order: Vec<_> = pass
+        .state
+        .model
+        .entries
+        .values()
+        .map(Entry::commitment_order)
+        .collect();
+    order.sort();
+    for (_, _, id) in order {
+        pass.recheck(id)?;
     }
     let Pass {
         events, records, ..
     } = pass;
     let private = Private::set_note("", &bases);
     if records.is_empty() {
-        return context.journal.commit(private);
+        return context.commit(private);
     }
-    context.journal.commit(Public {
+    context.commit(Public {
         at: now,
-        rules: context.config.rulebook.at(now),
+        rules: context.config().rulebook.at(now),
         events: &events,
         records: &records,
         private,
@@ -87,10 +71,11 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     fn recheck(&mut self, id: EntryId) -> Result<(), StoreError> {
-        let rules = self.context.config.rulebook.at(self.now);
+        let config = self.context.config();
+        let rules = config.rulebook.at(self.now);
         let copies = CopyCheck {
             store: self.context.store(),
-            key: &ProbeKey::of_secret(&self.context.secret),
+            key: &self.context.probe_key(),
             state: &self.state,
             rules: &rules.copies,
             bases: self.bases,
@@ -138,12 +123,10 @@ impl Pass<'_> {
     }
 
     fn decide(&mut self, outcome: model::Outcome) -> Result<(), StoreError> {
-        let Context {
-            config, journal, ..
-        } = self.context;
+        let config = &self.context.config();
         let outcome = Outcome::Model(outcome);
         let (events, _) = decide(&self.state, &config.rulebook, &outcome, self.now);
-        let record = public_record(journal, config, &outcome, &events)?;
+        let record = public_record(&self.context.journal(), config, &outcome, &events)?;
         self.records.extend(record);
         for event in &events {
             self.state.apply(self.now, event);

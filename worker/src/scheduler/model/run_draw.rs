@@ -1,210 +1,134 @@
-//! Running a draw: title holders, bases, parents and entries answer it.
-//!
-//! Every model is prepared before any answers, so that a model which cannot even start makes no
-//! other one use up the items.
+//! Running a draw: title holders, bases, parents and entries answer it, spread over the cards.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use reax_jobs::model_files::FetchError;
-use reax_rules::model::{Assessment, DrawKind, DrawOutcome, Entry, EntryId, Group, RunResult};
-use reax_rules::{Fault, ModelRef, Rules, State};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use reax_rules::model::{Assessment, DrawOutcome, EntryId, RunResult};
+use reax_rules::{Fault, ModelRef, Rules};
 use sealed_pools::Answers;
 
-use super::answer::{Ready, answer, prepare};
-use super::blame::blame;
-use crate::pools::PreparedDraw;
+use super::answer::Sitting;
+use super::cast::{Cast, Contender, Ready};
 use crate::scheduler::blocked::Cause;
-use crate::scheduler::context::Context;
 
 /// A title holder and a slot's entry get a second try on the same items.
 const WITH_RETRY: usize = 2;
 const ONCE: usize = 1;
 
-/// An entry, and the models that it is compared with.
-struct Contender<'a> {
-    id: EntryId,
-    model: Ready<'a>,
-    base: Option<Ready<'a>>,
-    parents: Vec<Ready<'a>>,
+enum Step<'a> {
+    Holder(&'a Contender),
+    /// It comes early, so that no card idles while an entry waits for its base.
+    Base(&'a Ready),
+    Member(&'a Contender),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Holder,
-    Challenger,
-    InSlot,
-}
-
-/// A draw while it runs. Only failures go into `outcome`; the rules work out the figures.
+/// A draw while it runs.
 struct DrawRun<'a> {
-    context: &'a mut Context,
-    state: &'a State,
-    draw: &'a PreparedDraw,
-    prepared: BTreeMap<(&'a ModelRef, &'a str), Result<Ready<'a>, Fault>>,
-    answers: BTreeMap<ModelRef, Answers>,
-    outcome: DrawOutcome,
+    sitting: &'a Sitting<'a>,
+    cast: &'a Cast,
+    answers: RefCell<BTreeMap<ModelRef, Answers>>,
+    failures: RefCell<BTreeMap<EntryId, RunResult>>,
+    /// Set once a bar has failed. No further model then sees the items.
+    is_void: Cell<bool>,
 }
 
 pub async fn run_draw(
-    context: &mut Context,
-    draw: &PreparedDraw,
-    group: &Group,
+    sitting: &Sitting<'_>,
+    cast: &Cast,
     rules: &Rules,
 ) -> Result<DrawOutcome, Cause> {
-    let state = context.journal.snapshot();
-    let mut run = DrawRun {
-        context,
-        state: &state,
-        draw,
-        prepared: BTreeMap::new(),
-        answers: BTreeMap::new(),
-        outcome: DrawOutcome::default(),
+    let Sitting { context, draw, .. } = sitting;
+    let bars = context.state().model.bars();
+    let is_needed = |id: &EntryId| cast.is_slot_round() || bars.contains(id);
+    let run = DrawRun {
+        sitting,
+        cast,
+        answers: RefCell::default(),
+        failures: cast.failures.clone().into(),
+        is_void: (cast.members.is_empty() || cast.failures.keys().any(is_needed)).into(),
     };
-    run.all(group).await?;
-    let DrawRun {
-        answers,
-        mut outcome,
-        ..
-    } = run;
+    run.all().await?;
+    let mut outcome = DrawOutcome {
+        run_results: run.failures.take(),
+        shown_to: context.store().shown_to(draw.number)?,
+        pool_version: draw.pool_version.clone(),
+        ..DrawOutcome::default()
+    };
     Assessment {
-        state: &state.model,
+        state: &context.state().model,
         rules: rules.for_models(),
-        group,
+        group: &cast.group,
         draw: &draw.draw,
-        answers: &answers,
+        answers: &run.answers.take(),
     }
     .complete(&mut outcome);
-    outcome.shown_to = context.store().shown_to(draw.number)?;
-    outcome.pool_version = draw.pool_version.clone();
     Ok(outcome)
 }
 
-impl<'a> DrawRun<'a> {
-    async fn all(&mut self, group: &Group) -> Result<(), Cause> {
-        let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
-        let part = if is_round {
-            Part::InSlot
-        } else {
-            Part::Challenger
-        };
-        let members = self.prepare_all(&group.members, part).await?;
-        if members.is_empty() || (is_round && !self.outcome.run_results.is_empty()) {
-            return Ok(());
-        }
-        let failures = self.outcome.run_results.len();
-        let holders = self.prepare_all(&group.holders, Part::Holder).await?;
-        if self.outcome.run_results.len() > failures {
-            return Ok(());
-        }
-        // Holders go first: if one fails, no challenger has seen the items and they cost no use.
-        for holder in &holders {
-            if !self.run_contender(holder, WITH_RETRY).await? {
-                return Ok(());
-            }
-        }
-        for member in &members {
-            self.run_contender(member, if is_round { WITH_RETRY } else { ONCE })
-                .await?;
-        }
-        Ok(())
+impl DrawRun<'_> {
+    /// Holders start first. One that has failed last time also ends first, so that its failures use
+    /// up no more items.
+    async fn all(&self) -> Result<(), Cause> {
+        let Cast {
+            holders, members, ..
+        } = self.cast;
+        let (failing, sound): (Vec<_>, _) = holders.iter().partition(|holder| holder.has_failed);
+        self.spread(failing.into_iter().map(Step::Holder)).await?;
+        let bases: BTreeMap<_, _> = (members.iter())
+            .filter_map(|member| member.base.as_ref())
+            .map(|base| (&base.model, base))
+            .collect();
+        let steps = (sound.into_iter().map(Step::Holder))
+            .chain(bases.into_values().map(Step::Base))
+            .chain(members.iter().map(Step::Member));
+        self.spread(steps).await
     }
 
-    /// Those of `ids` that are still active and ready.
-    async fn prepare_all(
-        &mut self,
-        ids: &[EntryId],
-        part: Part,
-    ) -> Result<Vec<Contender<'a>>, Cause> {
-        let mut ready = Vec::new();
-        for entry in self.state.model.active(ids) {
-            match self.prepare_contender(entry, part).await? {
-                Ok(contender) => ready.push(contender),
-                Err(failure) => {
-                    self.outcome.run_results.insert(entry.id, failure);
+    /// It asks for no more cards than there are, so admissions get their turns in between.
+    async fn spread(&self, steps: impl Iterator<Item = Step<'_>>) -> Result<(), Cause> {
+        let cards = self
+            .sitting
+            .context
+            .machine
+            .cards
+            .count(&self.sitting.cards);
+        let runs = stream::iter(steps).map(|step| self.step(step));
+        runs.buffer_unordered(cards.max(1)).try_collect().await
+    }
+
+    async fn step(&self, step: Step<'_>) -> Result<(), Cause> {
+        if self.is_void.get() {
+            return Ok(());
+        }
+        let tries = |has_retry| if has_retry { WITH_RETRY } else { ONCE };
+        let (contender, failure) = match step {
+            Step::Base(base) => return self.answer(base, ONCE).await.map(drop),
+            Step::Holder(holder) => {
+                let failure = self
+                    .first_failure(holder, tries(!holder.is_set_aside))
+                    .await?;
+                if failure.is_some() && !holder.is_set_aside {
+                    self.is_void.set(true);
                 }
+                (holder, failure)
             }
-        }
-        Ok(ready)
-    }
-
-    async fn prepare_contender(
-        &mut self,
-        entry: &'a Entry,
-        part: Part,
-    ) -> Result<Result<Contender<'a>, RunResult>, Cause> {
-        let Some(package) = &entry.package else {
-            return Ok(Err(RunResult::Failed(Fault::Host)));
+            Step::Member(member) => (
+                member,
+                self.first_failure(member, tries(self.cast.is_slot_round()))
+                    .await?,
+            ),
         };
-        let own = &entry.commitment.model;
-        if part == Part::Challenger && self.context.host.models.is_closed(own).await {
-            let fault = blame(self.context, own, FetchError::Unreachable.into()).await?;
-            return Ok(Err(RunResult::Failed(fault)));
-        }
-        let model = match self.prepare(own, &package.digest).await? {
-            Ok(model) => model,
-            Err(fault) => return Ok(Err(RunResult::Failed(fault))),
-        };
-        let mut contender = Contender {
-            id: entry.id,
-            model,
-            base: None,
-            parents: Vec::new(),
-        };
-        if part == Part::Challenger {
-            match self.prepare(&package.base, &package.base_digest).await? {
-                Ok(base) => contender.base = Some(base),
-                Err(fault) => return Ok(Err(RunResult::BaseFailed(fault))),
-            }
-        }
-        // In a slot, a parent is a bar only if it is a member, and then it answers anyway.
-        let parents = self.state.model.parents(entry);
-        for parent in parents.filter(|_| part == Part::Challenger) {
-            let Some(package) = &parent.package else {
-                continue;
-            };
-            match self
-                .prepare(&parent.commitment.model, &package.digest)
-                .await?
-            {
-                Ok(parent) => contender.parents.push(parent),
-                Err(Fault::Host) => return Ok(Err(RunResult::Failed(Fault::Host))),
-                // A parent that its miner has deleted or broken holds no draw up. The rules flag its child.
-                Err(Fault::Miner | Fault::Unknown) => {}
-            }
-        }
-        Ok(Ok(contender))
-    }
-
-    async fn prepare(
-        &mut self,
-        model: &'a ModelRef,
-        digest: &'a str,
-    ) -> Result<Result<Ready<'a>, Fault>, Cause> {
-        if let Some(prepared) = self.prepared.get(&(model, digest)) {
-            return Ok(prepared.clone());
-        }
-        let prepared = prepare(self.context, self.draw, model, digest).await?;
-        self.prepared.insert((model, digest), prepared.clone());
-        Ok(prepared)
-    }
-
-    /// Whether it answered.
-    async fn run_contender(
-        &mut self,
-        contender: &Contender<'a>,
-        tries: usize,
-    ) -> Result<bool, Cause> {
-        let Some(failure) = self.first_failure(contender, tries).await? else {
-            return Ok(true);
-        };
-        self.outcome.run_results.insert(contender.id, failure);
-        Ok(false)
+        self.failures
+            .borrow_mut()
+            .extend(failure.map(|failure| (contender.id, failure)));
+        Ok(())
     }
 
     /// Its own model goes last, so that it sees no item in vain.
     async fn first_failure(
-        &mut self,
-        contender: &Contender<'a>,
+        &self,
+        contender: &Contender,
         tries: usize,
     ) -> Result<Option<RunResult>, Cause> {
         if let Some(base) = &contender.base
@@ -218,16 +142,19 @@ impl<'a> DrawRun<'a> {
             }
         }
         Ok(self
-            .answer(&contender.model, tries)
+            .answer(&contender.own, tries)
             .await?
             .map(RunResult::Failed))
     }
 
     /// Keeps the answers, or gives the fault.
-    async fn answer(&mut self, ready: &Ready<'a>, tries: usize) -> Result<Option<Fault>, Cause> {
-        let answered = answer(self.context, self.draw, ready, tries).await?;
-        Ok(answered
-            .map(|answers| self.answers.insert(ready.model.clone(), answers))
-            .err())
+    async fn answer(&self, ready: &Ready, tries: usize) -> Result<Option<Fault>, Cause> {
+        let answered = Box::pin(self.sitting.answer(ready, tries)).await?;
+        let keep = |answers| {
+            self.answers
+                .borrow_mut()
+                .insert(ready.model.clone(), answers)
+        };
+        Ok(answered.map(keep).err())
     }
 }

@@ -1,0 +1,138 @@
+//! The executor that runs every job on this machine.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use reax_protocol::device::Card;
+use reax_protocol::fingerprint::Fingerprint;
+use reax_protocol::inspect::Inspection;
+use reax_rules::ModelRef;
+use reax_rules::model::ProbeKey;
+use tokio::sync::RwLock;
+
+use super::error::RunError;
+use super::executor::{CardIndex, Executor, Pending, Setup, SharedPins};
+use super::questions::{Answered, Questions};
+use super::runner;
+use crate::model_files::{FetchError, Fetched, Models, Role, folder};
+use crate::on_own_thread;
+use crate::sandbox::{Ending, Sandbox};
+
+/// An inspection has this long, and the time in which a slow disk reads the weights.
+const INSPECTION_TIME: Duration = Duration::from_secs(120);
+const SLOW_DISK_BYTES_PER_S: u64 = 50 << 20;
+
+pub struct LocalExecutor {
+    models: Models,
+    /// One for each card. Tidying takes the write lock, since it would remove a running container.
+    sandboxes: Arc<RwLock<Vec<Sandbox>>>,
+    setup: RefCell<Setup>,
+}
+
+impl LocalExecutor {
+    pub fn new(models: Models, first: Sandbox, others: Vec<Sandbox>) -> Self {
+        Self {
+            models,
+            setup: setup_of(&first).into(),
+            sandboxes: Arc::new(RwLock::new([first].into_iter().chain(others).collect())),
+        }
+    }
+
+    fn in_sandbox<T: Send + 'static>(
+        &self,
+        card: CardIndex,
+        job: impl AsyncFnOnce(&Sandbox) -> T + Send + 'static,
+    ) -> Pending<'_, T> {
+        let sandboxes = self.sandboxes.clone();
+        on_own_thread(move || async move { job(&sandboxes.read().await[card.0]).await })
+            .boxed_local()
+    }
+}
+
+fn setup_of(sandbox: &Sandbox) -> Setup {
+    Setup {
+        kind: sandbox.settings().kind,
+        image: sandbox.image().map(Into::into),
+        identity: sandbox.identity(),
+    }
+}
+
+impl Executor for LocalExecutor {
+    fn setup(&self) -> Setup {
+        self.setup.borrow().clone()
+    }
+
+    fn sleep(&self, span: Duration) -> Pending<'_, ()> {
+        tokio::time::sleep(span).boxed_local()
+    }
+
+    fn tidy(&self) -> Pending<'_, Result<(), RunError>> {
+        let sandboxes = self.sandboxes.clone();
+        let tidied = on_own_thread(move || async move {
+            if let Ok(mut idle) = sandboxes.try_write() {
+                for sandbox in idle.iter_mut() {
+                    sandbox.tidy().await?;
+                }
+            }
+            Ok::<_, RunError>(setup_of(&sandboxes.read().await[0]))
+        });
+        async move {
+            self.setup.replace(tidied.await?);
+            Ok(())
+        }
+        .boxed_local()
+    }
+
+    fn fetch(
+        &self,
+        model: ModelRef,
+        role: Role,
+        pins: SharedPins,
+    ) -> Pending<'_, Result<Fetched, FetchError>> {
+        let models = self.models.clone();
+        on_own_thread(move || async move { models.fetch(&model, role, &*pins).await }).boxed_local()
+    }
+
+    fn is_closed(&self, model: ModelRef) -> Pending<'_, bool> {
+        let models = self.models.clone();
+        on_own_thread(move || async move { models.is_closed(&model).await }).boxed_local()
+    }
+
+    fn inspect(&self, dir: PathBuf) -> Pending<'_, Result<Inspection, RunError>> {
+        self.in_sandbox(CardIndex(0), async move |sandbox| {
+            let bytes = folder::listing(&dir).map_or(0, |listing| listing.weight_bytes());
+            let limit = INSPECTION_TIME + Duration::from_secs(bytes / SLOW_DISK_BYTES_PER_S);
+            let ended = tokio::time::timeout(limit, runner::inspect_entry(sandbox, &dir)).await;
+            ended.unwrap_or(Err(RunError::Ended(Ending::TimedOut)))
+        })
+    }
+
+    fn describe(&self, card: CardIndex) -> Pending<'_, Result<Option<Card>, RunError>> {
+        self.in_sandbox(card, async |sandbox| runner::card(sandbox).await)
+    }
+
+    fn fingerprint(
+        &self,
+        card: CardIndex,
+        dir: PathBuf,
+        key: ProbeKey,
+    ) -> Pending<'_, Result<Fingerprint, RunError>> {
+        self.in_sandbox(card, async move |sandbox| {
+            runner::fingerprint(sandbox, &dir, &key).await
+        })
+    }
+
+    fn answer(
+        &self,
+        card: CardIndex,
+        dir: PathBuf,
+        questions: Questions,
+    ) -> Pending<'_, Result<Answered, RunError>> {
+        self.in_sandbox(card, async move |sandbox| {
+            runner::answer(sandbox, &dir, &questions, |_| {}).await
+        })
+    }
+}
