@@ -25,7 +25,11 @@ fn an_image_is_reviewed_measured_across_a_restart_confirmed_and_crowned() {
     arena.site.cycle(&arena.clock);
     arena.skip_to_check();
     // A batch opens, then a session, and then the first model runs.
-    assert_eq!(arena.abstentions(Some(3)), "");
+    let has_part = |state: &reax_rules::State| {
+        let session = state.engine.session.as_ref();
+        session.is_some_and(|session| !session.parts.is_empty())
+    };
+    assert_eq!(arena.abstentions_until(has_part), "");
     let session = arena.site.store().state().unwrap().engine.session.unwrap();
     assert_eq!(arena.expect(2, "measuring", "")["sessions"], json!([]));
 
@@ -101,7 +105,7 @@ fn undeclared_reuse_is_shown_to_the_review_and_a_second_copy_pauses_the_hotkey()
     assert_eq!(arena.expect(2, "paused", "copy strikes")["strikes"], 2);
 
     arena.mark("COPY", "typo", "");
-    assert!(arena.abstentions(None).contains("\"typo\" is not a digest"));
+    assert!(arena.abstentions().contains("\"typo\" is not a digest"));
 }
 
 #[test]
@@ -114,7 +118,7 @@ fn a_host_fault_costs_nothing_and_a_missing_image_ends_in_a_review() {
     fs::rename(arena.site.path("engines/weights"), arena.site.path("away")).unwrap();
     assert!(
         arena
-            .abstentions(None)
+            .abstentions()
             .contains("cannot read a pinned snapshot")
     );
     assert!(!arena.view().to_string().contains("snapshot"));

@@ -98,22 +98,23 @@ impl Arena {
         fs::write(folder.join(name), text).unwrap();
     }
 
-    /// What a new worker abstains from in one cycle, or in each of `tasks` cycles of one task.
-    pub fn abstentions(&self, tasks: Option<usize>) -> String {
+    /// What a new worker abstains from in one cycle.
+    pub fn abstentions(&self) -> String {
+        self.abstentions_until(|_| false)
+    }
+
+    /// The same, but the worker is stopped as soon as the state `is_far_enough`.
+    pub fn abstentions_until(&self, is_far_enough: impl Fn(&reax_rules::State) -> bool) -> String {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut worker = Scheduler::open(self.site.config(), self.clock.clone())
                 .await
                 .unwrap();
-            let Some(tasks) = tasks else {
-                return scheduler::reasons(&worker.cycle().await).join("\n");
-            };
-            let mut reasons = Vec::new();
-            for _ in 0..tasks {
-                reasons.extend(scheduler::reasons(
-                    &worker.cycle_for(Default::default()).await,
-                ));
-            }
-            reasons.join("\n")
+            let context = worker.context.clone();
+            let end = std::future::poll_fn(|_| match is_far_enough(&context.state()) {
+                true => std::task::Poll::Ready(()),
+                false => std::task::Poll::Pending,
+            });
+            scheduler::reasons(&worker.cycle_until(end).await).join("\n")
         })
     }
 

@@ -229,6 +229,7 @@ impl Event {
             | Self::Admitted { .. }
             | Self::CarriedOver { .. }
             | Self::RunFailed { .. }
+            | Self::SetAside { .. }
             | Self::Cleared { .. }
             | Self::DrawOpened { .. }
             | Self::DrawClosed { .. }

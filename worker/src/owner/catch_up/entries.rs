@@ -140,11 +140,11 @@ fn choose_again(
     losses: &mut Losses,
 ) -> anyhow::Result<Option<Chosen>> {
     check_pool_versions(context, losses)?;
-    let open = context
+    let open = &context
         .state()
         .model
         .open_draw
-        .as_ref()
+        .clone()
         .context("no draw is open")?;
     let why = match (
         context.store().note("")?,
