@@ -35,6 +35,7 @@ mod released;
 mod restarts;
 mod rulebook;
 mod sandboxes;
+mod scheduler;
 mod score;
 mod secrecy;
 mod simulate;

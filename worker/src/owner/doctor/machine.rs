@@ -147,16 +147,20 @@ pub async fn sandbox(config: &Config) -> Finding {
             .await
             .or_remedy(REMEDY)?;
     }
-    let card = runner::card(&sandbox).await.or_remedy(CUDA_REMEDY)?;
-    answer_sample(
-        config,
-        &sandbox,
-        if card.is_some() { CUDA_REMEDY } else { REMEDY },
-    )
-    .await?;
+    let mut sandboxes = vec![sandbox];
+    for settings in config.sandbox.for_each_card().iter().skip(1) {
+        sandboxes.push(Sandbox::open(settings, &owner).await.or_remedy(REMEDY)?);
+    }
+    let mut devices = Vec::new();
+    for sandbox in &sandboxes {
+        let card = runner::card(sandbox).await.or_remedy(CUDA_REMEDY)?;
+        let remedy = if card.is_some() { CUDA_REMEDY } else { REMEDY };
+        answer_sample(config, sandbox, remedy).await?;
+        devices.push(runner::describe_device(card.as_ref()));
+    }
     Ok(format!(
         "a model answers on {}, and reaches neither the secret nor the network",
-        runner::describe_device(card.as_ref())
+        devices.join(" and on ")
     ))
 }
 
