@@ -38,6 +38,9 @@ pub struct WaveOutput {
     pub products: u64,
 }
 
+/// Takes a wave through one layer.
+type Visit<'a> = &'a mut dyn FnMut(&Layer, &Weights) -> Result<(), RunError>;
+
 impl<'a> Engine<'a> {
     /// `letters` has the output weights of `A` to `Z`.
     pub fn new(
@@ -85,7 +88,34 @@ impl<'a> Engine<'a> {
     pub fn run(
         &self,
         prompts: &[&[u32]],
+        progress: impl FnMut(usize) -> io::Result<()>,
+    ) -> Result<WaveOutput, RunError> {
+        self.run_over(prompts, progress, |visit| self.visit_layers(visit))
+    }
+
+    /// Runs one wave on the weights that `load` gives. It is called for each layer in turn, on this thread.
+    pub fn run_loading(
+        &self,
+        prompts: &[&[u32]],
+        mut load: impl FnMut(&Layer) -> Result<Weights, RunError>,
+    ) -> Result<WaveOutput, RunError> {
+        let visit_layers = |visit: Visit| {
+            for layer in &self.decoder.layers {
+                let weights = load(layer)?;
+                visit(layer, &weights)?;
+                // A GPU only queues the work, and these weights are held until it is done.
+                self.backend.wait()?;
+            }
+            Ok(())
+        };
+        self.run_over(prompts, |_| Ok(()), visit_layers)
+    }
+
+    fn run_over(
+        &self,
+        prompts: &[&[u32]],
         mut progress: impl FnMut(usize) -> io::Result<()>,
+        visit_layers: impl FnOnce(Visit) -> Result<(), RunError>,
     ) -> Result<WaveOutput, RunError> {
         let Self {
             decoder,
@@ -100,7 +130,7 @@ impl<'a> Engine<'a> {
         let mut rows_done = 0;
         let rows_due = wave.rows * decoder.layers.len();
         let mut products = 0;
-        self.visit_layers(|layer, weights| {
+        visit_layers(&mut |layer, weights| {
             let pass = layer.begin(weights, *source, &wave, &mut carried)?;
             for (index, batch) in wave.batches.iter().enumerate() {
                 // Embedded only now, so that a GPU computes one batch while the next is read.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use reax_protocol::fingerprint::{self, Hashes};
+use safetensors::tensor::TensorInfo;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Findings, ModelError};
@@ -45,26 +46,39 @@ impl Hasher {
         })
     }
 
-    /// Hashes these tensors now, so that what reads them next finds them in the page cache.
-    pub fn take<'a>(&mut self, tensors: impl Iterator<Item = &'a str>) -> Result<(), ModelError> {
-        let due: Vec<_> = tensors
-            .filter_map(|name| self.left.remove_entry(name))
-            .collect();
-        let hash = |(name, shard): (String, usize)| {
-            digests(&self.shards[shard], &name).map(|digests| (name, digests))
-        };
-        self.done.extend(
-            due.into_par_iter()
-                .map(hash)
-                .collect::<Result<Vec<_>, _>>()?,
-        );
-        Ok(())
+    /// Hashes these tensors now. Gives the bytes of as many as fit in `room_bytes`, by name.
+    pub fn take<'a>(
+        &mut self,
+        tensors: impl Iterator<Item = &'a str>,
+        mut room_bytes: usize,
+    ) -> Result<HashMap<String, Vec<u8>>, ModelError> {
+        let mut due = Vec::new();
+        for (name, shard) in tensors.filter_map(|name| self.left.remove_entry(name)) {
+            let shard = &self.shards[shard];
+            let info = shard
+                .info(&name)
+                .ok_or_else(|| ModelError::refused(&shard.name, "it has changed"))?;
+            let size = info.data_offsets.1 - info.data_offsets.0;
+            let kept = (size <= room_bytes).then(|| vec![0; size]);
+            room_bytes -= kept.as_ref().map_or(0, Vec::len);
+            due.push((name, shard, info, kept));
+        }
+        let hashed = due.into_par_iter().map(|(name, shard, info, mut kept)| {
+            let digests = digests(shard, &name, info, kept.as_deref_mut())?;
+            Ok((name, digests, kept))
+        });
+        let mut held = HashMap::new();
+        for (name, digests, kept) in hashed.collect::<Result<Vec<_>, ModelError>>()? {
+            held.extend(kept.map(|bytes| (name.clone(), bytes)));
+            self.done.insert(name, digests);
+        }
+        Ok(held)
     }
 
     /// Hashes the tensors that are left, too.
     pub fn finish(mut self) -> Result<Hashes, ModelError> {
         let left: Vec<_> = self.left.keys().cloned().collect();
-        self.take(left.iter().map(String::as_str))?;
+        self.take(left.iter().map(String::as_str), 0)?;
         let line = |name, digest| format!("{name}\t{digest}\n");
         let mut unnamed: Vec<_> = self
             .done
@@ -107,10 +121,13 @@ fn canonical(name: &str) -> String {
     }
 }
 
-fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
-    let info = shard
-        .info(name)
-        .ok_or_else(|| ModelError::refused(&shard.name, "it has changed"))?;
+/// Leaves the tensor's bytes in `kept`, which must have its size.
+fn digests(
+    shard: &Shard,
+    name: &str,
+    info: &TensorInfo,
+    mut kept: Option<&mut [u8]>,
+) -> Result<Digests, ModelError> {
     let canonical = canonical(name);
     let sizes: Vec<_> = info.shape.iter().map(usize::to_string).collect();
     let header = format!("{}\0{}\0", info.dtype, sizes.join(","));
@@ -122,7 +139,10 @@ fn digests(shard: &Shard, name: &str) -> Result<Digests, ModelError> {
     let size = info.data_offsets.1 - info.data_offsets.0;
     let mut buffer = vec![0; size.min(READ_BYTES)];
     for start in (0..size).step_by(READ_BYTES) {
-        let bytes = &mut buffer[..READ_BYTES.min(size - start)];
+        let room = kept
+            .as_mut()
+            .map_or(&mut buffer[..], |kept| &mut kept[start..]);
+        let bytes = &mut room[..READ_BYTES.min(size - start)];
         shard.read(info, start, bytes)?;
         [&mut named, &mut unnamed]
             .into_iter()

@@ -4,6 +4,7 @@
 //! on that block's weights and the embedding alone.
 
 mod hashes;
+mod held;
 mod parts;
 mod probes;
 mod rounded;
@@ -15,15 +16,20 @@ use std::sync::Arc;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PROBE_OPTIONS, Request};
 
 pub use hashes::Hasher;
+use held::Held;
 use parts::{PHRASE, WORDS};
 use rounded::Rounded;
 
+use crate::decoder::{Layer, Weights};
 use crate::error::RunError;
 use crate::lines::{self, Line};
 use crate::ops::{Backend, Isa, Matrix};
 use crate::package::Package;
-use crate::source::Stored;
+use crate::source::{Source, Stored};
 use crate::wave::{Sharing, Wave};
+
+/// The most of one layer that is held in memory. The rest of a larger layer is read for each use.
+const MAX_HELD_BYTES: usize = 2 << 30;
 
 pub fn run(
     folder: &Path,
@@ -51,7 +57,6 @@ pub fn take(
 ) -> Result<Fingerprint, RunError> {
     let decoder = &package.decoder;
     let source = &Rounded(&*package.checkpoint);
-    let mut hasher = is_whole.then(|| Hasher::open(folder)).transpose()?;
     let probing = Backend::probing(Arc::new(Rounded(package.checkpoint.clone())));
     let words = Words::of(package, key);
     let batch = &words.wave.batches[0];
@@ -60,10 +65,9 @@ pub fn take(
     let embedding = parts::of_block(&words.in_order(&input)?, &words.in_order(&input)?)?;
 
     let mut layers = Vec::new();
-    for layer in &decoder.layers {
-        hasher
-            .iter_mut()
-            .try_for_each(|hasher| hasher.take(layer.tensors()))?;
+    let mut probe = |layer: &Layer, tensors: Arc<dyn Source>| {
+        let source = &Rounded(&*tensors);
+        let probing = Backend::probing(Arc::new(Rounded(tensors.clone())));
         let weights = layer.load(source, &probing)?;
         let pass = layer.begin(&weights, source, &words.wave, &mut carried)?;
         let [mixer, feed_forward] = pass
@@ -74,7 +78,25 @@ pub fn take(
         if pass.scalar().is_some_and(f32::is_sign_negative) {
             input = probing.scale(&input, -1.0)?;
         }
-    }
+        Ok::<_, RunError>(())
+    };
+    let (hashes, answers) = if *is_whole {
+        let mut hasher = Hasher::open(folder)?;
+        let answers = answers(package, &backend, key, |layer| {
+            let held = Arc::new(Held {
+                tensors: hasher.take(layer.tensors(), MAX_HELD_BYTES)?,
+                checkpoint: package.checkpoint.clone(),
+            });
+            probe(layer, held.clone())?;
+            layer.load(&*held, &backend)
+        })?;
+        (hasher.finish()?, answers)
+    } else {
+        for layer in &decoder.layers {
+            probe(layer, package.checkpoint.clone())?;
+        }
+        (Hashes::default(), Vec::new())
+    };
     let letters = package.letters();
     let letters = Stored {
         source: &Rounded(letters.source),
@@ -82,16 +104,12 @@ pub fn take(
     };
     let readout = decoder.load_readout(&letters, source, &Backend::fused_cpu(Isa::best()))?;
     Ok(Fingerprint {
-        hashes: hasher.map_or(Ok(Hashes::default()), Hasher::finish)?,
+        hashes,
         has_usual_tokenizer: package.tokenizer.cuts_as_usual(),
         embedding,
         layers,
         head: parts::of_head(&readout.logits(&words.in_order(&input)?)?),
-        answers: if *is_whole {
-            answers(package, backend, key)?
-        } else {
-            Vec::new()
-        },
+        answers,
     })
 }
 
@@ -129,20 +147,25 @@ impl Words {
     }
 }
 
+/// `load` is called once for each layer, in order. The questions nearly always fit in one wave.
 fn answers(
     package: &Package,
-    backend: Backend,
+    backend: &Backend,
     key: &[u8; 32],
+    load: impl FnMut(&Layer) -> Result<Weights, RunError>,
 ) -> Result<Vec<Option<[f32; PROBE_OPTIONS]>>, RunError> {
     let encode = |prompt| package.tokenizer.encode_prompt(&prompt).unwrap_or_default();
     let prompts: Vec<_> = probes::questions(key).map(encode).collect();
-    let engine = package.engine(backend)?;
+    let engine = package.engine(backend.clone())?;
     let longest = prompts.iter().map(Vec::len).fold(1, usize::max);
     let mut answers = Vec::new();
+    let mut first_load = Some(load);
     for wave in prompts.chunks((engine.budget.wave_tokens / longest).max(1)) {
-        let output = engine.run(&wave.iter().map(Vec::as_slice).collect::<Vec<_>>(), |_| {
-            Ok(())
-        })?;
+        let wave: Vec<_> = wave.iter().map(Vec::as_slice).collect();
+        let output = match first_load.take() {
+            Some(load) => engine.run_loading(&wave, load)?,
+            None => engine.run(&wave, |_| Ok(()))?,
+        };
         let logits = output
             .logits
             .iter()

@@ -140,15 +140,18 @@ fn a_benchmark_reports_each_ops_time_and_the_agreement_with_f32() {
 }
 
 #[test]
-fn a_draw_on_the_27b_shape_is_one_wave_on_an_h100() {
-    let decoder = Shape::Qwen27.decoder().unwrap();
-    let weights = InMemory::noise(26, decoder.config.hidden_size, 1.0, 0);
-    let h100 = Backend::gpu(Gpu {
-        memory_bytes: 81_559 << 20,
-        ..open(DType::BF16)
-    });
-    let engine = Engine::new(&decoder, &weights, &weights.stored(), h100).unwrap();
-    assert!(engine.budget.wave_tokens > 990 * 600);
+fn a_draw_on_the_largest_shapes_is_one_wave_on_an_h100() {
+    for shape in [Shape::Qwen27, Shape::Gemma31, Shape::QwenMoe35] {
+        let decoder = shape.decoder().unwrap();
+        let weights = InMemory::noise(26, decoder.config.hidden_size, 1.0, 0);
+        let h100 = Backend::gpu(Gpu {
+            memory_bytes: 81_559 << 20,
+            ..open(DType::BF16)
+        });
+        let engine = Engine::new(&decoder, &weights, &weights.stored(), h100).unwrap();
+        println!("{} tokens", engine.budget.wave_tokens);
+        assert!(engine.budget.wave_tokens > 990 * 600);
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod kernels;
 mod licences;
 mod parity;
 mod readout;
+mod reads;
 mod refusals;
 mod screen;
 mod serve;
