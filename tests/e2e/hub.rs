@@ -1,6 +1,9 @@
 //! Entries from the Hub.
 
+mod blame;
 mod cache;
+mod shelf;
+mod transfers;
 
 use std::fs;
 
@@ -106,18 +109,19 @@ fn a_closed_repo_is_the_miners_wait_and_an_outage_is_ours() {
     let (site, hub) = site_with_hub();
     let miners = "waiting for the repo";
     let ours = "at no cost";
-    let cases: [(HubChange, &str); 8] = [
-        (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), miners),
-        (
-            |hub| hub.refusal = Some(StatusCode::SERVICE_UNAVAILABLE),
-            ours,
-        ),
-        (|hub| hub.refusal = Some(StatusCode::NOT_FOUND), miners),
+    let cases: [(HubChange, &str); 9] = [
+        (|hub| hub.denial = Some(StatusCode::UNAUTHORIZED), miners),
+        (|hub| hub.denial = Some(StatusCode::NOT_FOUND), miners),
+        (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), ours),
+        (|hub| hub.refusal = Some(StatusCode::BAD_GATEWAY), ours),
         (
             |hub| hub.refusal = Some(StatusCode::TOO_MANY_REQUESTS),
             ours,
         ),
-        (|hub| (hub.refusal, hub.private) = (None, true), miners),
+        (
+            |hub| (hub.refusal, hub.denial, hub.private) = (None, None, true),
+            miners,
+        ),
         (|hub| (hub.private, hub.hides_sizes) = (false, true), ours),
         (|hub| (hub.hides_sizes, hub.gated) = (false, true), miners),
         (|hub| (hub.gated, hub.denies_files) = (false, true), miners),

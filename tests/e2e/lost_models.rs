@@ -77,7 +77,7 @@ fn a_champion_that_we_cannot_fetch_gets_no_strike() {
     );
 
     let proxy = MockHub::serving(model_ref("uid1"), dir);
-    proxy.repo.lock().unwrap().refusal = Some(StatusCode::FORBIDDEN);
+    proxy.repo.lock().unwrap().denial = Some(StatusCode::FORBIDDEN);
     site.set("models", "hub", true);
     site.set("models", "hub_endpoint", proxy.url.as_str());
     for _ in 0..3 {

@@ -1,112 +1,11 @@
 //! Downloads and the cache, without a worker around them.
 
-use std::fs;
-use std::path::Path;
-
-use reax_jobs::model::samples;
-use reax_jobs::model_files::{
-    FetchError, Fetched, Hub, ModelSettings, Models, Pinned, Role, folder, path_in,
-};
+use reax_jobs::model_files::{FetchError, Hub, Pinned};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
+use super::shelf::{NAMES, Shelf, WEIGHTS};
 use super::*;
-
-const NAMES: [&str; 4] = ["a", "b", "c", "d"];
-const WEIGHTS: &str = "model.safetensors";
-
-/// A Hub with the same sample under four names, and a cache.
-struct Shelf {
-    dir: TempDir,
-    hub: MockHub,
-    settings: ModelSettings,
-    runtime: Runtime,
-}
-
-impl Shelf {
-    fn with_room_for(models: u32) -> Self {
-        let dir = TempDir::new().unwrap();
-        let on_hub = dir.path().join("on-hub");
-        samples::write("expert", &on_hub).unwrap();
-        let hub = MockHub::serving(model_ref(NAMES[0]), on_hub.clone());
-        for name in &NAMES[1..] {
-            hub.add(model_ref(name), on_hub.clone());
-        }
-        let settings = ModelSettings {
-            folder: dir.path().join("models"),
-            hub_endpoint: Some(hub.url.clone()),
-            cache: dir.path().join("cache"),
-            cache_gib: room_for(models, &on_hub).try_into().unwrap(),
-            ..ModelSettings::default()
-        };
-        Self {
-            dir,
-            hub,
-            settings,
-            runtime: Runtime::new().unwrap(),
-        }
-    }
-
-    async fn fetching(&self, name: &str, keep: &Pinned) -> Result<Fetched, FetchError> {
-        Models::new(&self.settings)?
-            .fetch(&model_ref(name), Role::Other, &|| keep.clone())
-            .await
-    }
-
-    fn fetch(&self, name: &str) -> Result<Fetched, FetchError> {
-        self.runtime
-            .block_on(self.fetching(name, &Pinned::default()))
-    }
-
-    fn fetch_all(&self, names: &[&str]) {
-        for name in names {
-            self.assert_whole(&self.fetch(name).unwrap().dir);
-        }
-    }
-
-    /// Starts a download and drops it once 1,000 bytes of the weights have arrived.
-    fn abandon(&self, name: &str) {
-        self.hub
-            .change(|hub| (hub.cuts_after, hub.stalls) = (Some(1000), true));
-        let part = self
-            .place(name)
-            .with_added_extension("partial")
-            .join(WEIGHTS);
-        let has_arrived = async {
-            while !part.metadata().is_ok_and(|metadata| metadata.len() == 1000) {
-                tokio::task::yield_now().await;
-            }
-        };
-        let keep = Pinned::default();
-        self.runtime.block_on(async {
-            tokio::select! {
-                _ = self.fetching(name, &keep) => panic!("the download ended"),
-                () = has_arrived => {}
-            }
-        });
-        self.hub.change(|hub| hub.cuts_after = None);
-    }
-
-    fn place(&self, name: &str) -> std::path::PathBuf {
-        path_in(&self.settings.cache, &model_ref(name))
-    }
-
-    fn cached(&self) -> Vec<&str> {
-        NAMES
-            .into_iter()
-            .filter(|name| self.place(name).exists())
-            .collect()
-    }
-
-    fn weights(&self) -> Vec<u8> {
-        fs::read(self.dir.path().join("on-hub").join(WEIGHTS)).unwrap()
-    }
-
-    #[track_caller]
-    fn assert_whole(&self, dir: &Path) {
-        assert!(fs::read(dir.join(WEIGHTS)).unwrap() == self.weights());
-    }
-}
 
 #[test]
 fn a_dropped_download_goes_on_where_it_was_or_starts_over_if_answered_in_full() {
@@ -117,12 +16,7 @@ fn a_dropped_download_goes_on_where_it_was_or_starts_over_if_answered_in_full() 
         shelf.hub.change(|hub| hub.ignores_ranges = ignores_ranges);
         shelf.fetch_all(&["a"]);
         let rest = format!("bytes=1000-{}", shelf.weights().len() - 1);
-        let expected = if ignores_ranges {
-            &["", &rest, ""][..]
-        } else {
-            &["", &rest]
-        };
-        assert_eq!(shelf.hub.weight_ranges(), expected);
+        assert_eq!(shelf.hub.weight_ranges(), ["", &rest]);
     }
 }
 

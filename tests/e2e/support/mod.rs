@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod arena;
+pub mod bad_replies;
 pub mod browser;
 pub mod built_image;
 pub mod driver;

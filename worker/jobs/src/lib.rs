@@ -3,4 +3,5 @@
 pub mod engine;
 pub mod model;
 pub mod model_files;
+pub mod rate_limit;
 pub mod sandbox;

@@ -9,19 +9,20 @@ use reax_rules::model::admission::Listing;
 use reax_rules::model::copies::Shape;
 use reax_rules::{ModelRef, Repo};
 
+use super::api::Listed;
 use super::download::{Download, missing_bytes, partial_of};
-use super::download_lock::{DownloadLock, kept_listing, listing_path};
+use super::download_lock::{DownloadLock, kept_listing, listing_path, lock_for_eviction};
 use super::error::FetchError;
 use super::eviction::{Limits, Pins, evict_for_downloads};
 use super::fetched::{Fetched, Role, path_in};
-use super::hub::{Hub, Listed, wanted, within};
+use super::hub::{Hub, wanted};
 use super::settings::ModelSettings;
 
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3600);
 #[derive(Clone)]
 pub struct Cache {
     hub: Hub,
     limits: Limits,
+    download_time: Duration,
 }
 
 fn listing_of(files: &[Listed]) -> Listing {
@@ -35,12 +36,16 @@ fn listing_of(files: &[Listed]) -> Listing {
 
 impl Cache {
     pub fn of_worker(settings: &ModelSettings) -> Result<Self, FetchError> {
-        let hub = Hub::new(settings.hub_endpoint.clone(), &settings.cache)?.public_only();
+        let hub = Hub::with_settings(settings)?.public_only();
         let limits = Limits {
             budget: Some(settings.cache_gib),
             min_free: settings.min_free_gib,
         };
-        Ok(Self { hub, limits })
+        Ok(Self {
+            hub,
+            limits,
+            download_time: settings.download_time(),
+        })
     }
 
     /// One that evicts nothing.
@@ -48,6 +53,7 @@ impl Cache {
         Self {
             hub,
             limits: Limits::default(),
+            download_time: ModelSettings::default().download_time(),
         }
     }
 
@@ -82,10 +88,16 @@ impl Cache {
         if let Some(fetched) = Self::reuse(&dir)? {
             return Ok(fetched);
         }
+        let eviction_lock = lock_for_eviction(&self.hub.root).await?;
         download_lock.keep(&files)?;
-        evict_for_downloads(&self.hub.root, self.limits, &pinned())?;
+        if let Err(error) = evict_for_downloads(&self.hub.root, self.limits, &pinned()) {
+            // Released first, so that the next eviction makes no room for this download.
+            drop(download_lock);
+            return Err(error);
+        }
+        drop(eviction_lock);
         let download = Download::new(self.hub.clone(), model, wanted(&files), download_lock);
-        within(DOWNLOAD_TIMEOUT, download.complete()).await?;
+        download.complete_within(self.download_time).await?;
         Ok(Fetched { dir, listing })
     }
 
@@ -120,10 +132,7 @@ impl Cache {
     /// Only a clear answer from the Hub counts, so that a cached model outlasts an outage.
     pub async fn is_closed(&self, model: &ModelRef) -> bool {
         let reached = self.hub.confirm(model).await;
-        matches!(
-            reached,
-            Err(FetchError::Unreachable | FetchError::RevisionMissing)
-        )
+        reached.is_err_and(|error| error.is_denial())
     }
 
     pub fn distrust(&self, model: &ModelRef) -> io::Result<()> {

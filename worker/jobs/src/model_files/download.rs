@@ -1,28 +1,29 @@
-//! Downloads files of one commit, resuming each and checking it against the Hub's hash.
+//! Downloads the files of one commit, several at a time.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Seek, Write};
+use std::cmp::Reverse;
+use std::fs::{self, Permissions};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use reax_rules::ModelRef;
-use sha1::Sha1;
-use sha2::{Digest, Sha256};
+use tokio::time::{Instant, timeout};
 use walkdir::WalkDir;
 
+use super::api::Listed;
+use super::control::Step;
 use super::download_lock::{DownloadLock, kept_listing};
 use super::error::FetchError;
 use super::fetched::path_in;
+use super::file_hash::FileHash;
 use super::folder;
-use super::hub::{Hub, Listed, within};
+use super::hub::Hub;
+use super::transfer::{Transfer, length};
 
-const STALL_TIMEOUT: Duration = Duration::from_secs(300);
-/// How often one fetch takes a file up again after its connection broke.
-const MAX_RESUMES: usize = 3;
-const CHUNK_BYTES: u64 = 4 << 20;
+const PARALLEL_FILES: usize = 8;
 const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left";
 
 /// It may be dropped at any point, and a later one goes on from there.
@@ -93,22 +94,68 @@ impl Download {
 
     /// Checks what is there and downloads the rest. The folder has its name only while it is whole.
     pub async fn complete(self) -> Result<(), FetchError> {
-        tracing::info!(
-            "fetching {} ({} to go)",
-            self.model,
-            HumanBytes(self.missing_bytes())
-        );
-        let partial = partial_of(&self.dir);
+        self.fetch_all(&self.start()?).await
+    }
+
+    /// The same, with a time limit. What has arrived by then is kept.
+    pub async fn complete_within(self, limit: Duration) -> Result<(), FetchError> {
+        let start = Instant::now();
+        let progress = self.start()?;
+        let Ok(outcome) = timeout(limit, self.fetch_all(&progress)).await else {
+            let control = &self.hub.control;
+            return Err(control.judge_overdue(start, progress.position()).await);
+        };
+        outcome
+    }
+
+    fn start(&self) -> io::Result<ProgressBar> {
+        let missing = self.missing_bytes();
+        tracing::info!("fetching {} ({} to go)", self.model, HumanBytes(missing));
         folder::create_readable_dir(&holder_of(&self.dir))?;
-        for file in &self.files {
-            if self.dir.exists() {
-                if is_right(file, &self.dir.join(&file.path)).await? {
-                    continue;
-                }
-                fs::rename(&self.dir, &partial)?;
-            }
-            self.fetch(file, &partial.join(&file.path)).await?;
+        let style = ProgressStyle::with_template(BAR).map_err(io::Error::other)?;
+        let bar = ProgressBar::new(missing).with_style(style);
+        Ok(bar.with_message(self.model.repo.to_string()))
+    }
+
+    async fn fetch_all(&self, progress: &ProgressBar) -> Result<(), FetchError> {
+        let mut due = self.set_aside_if_wrong().await?;
+        // So that no large file is left to arrive alone at the end.
+        due.sort_by_key(|file| Reverse(file.size));
+        let fetches: Vec<_> = due.iter().map(|file| self.fetch(file, progress)).collect();
+        let fetches = stream::iter(fetches).buffer_unordered(PARALLEL_FILES);
+        fetches.try_collect::<()>().await?;
+        self.finish()
+    }
+
+    /// Takes its name from a folder that is not whole. Gives the files that may be missing or wrong.
+    async fn set_aside_if_wrong(&self) -> io::Result<Vec<&Listed>> {
+        if !self.dir.exists() {
+            return Ok(self.files.iter().collect());
         }
+        let mut wrong = Vec::new();
+        for file in &self.files {
+            if !is_right(file, &self.dir.join(&file.path)).await? {
+                wrong.push(file);
+            }
+        }
+        if !wrong.is_empty() {
+            fs::rename(&self.dir, partial_of(&self.dir))?;
+        }
+        Ok(wrong)
+    }
+
+    async fn fetch(&self, file: &Listed, progress: &ProgressBar) -> Result<(), FetchError> {
+        let transfer = Transfer {
+            client: &self.hub.client,
+            model: &self.model,
+            file,
+            to: partial_of(&self.dir).join(&file.path),
+            progress,
+        };
+        self.hub.control.judge(Step::File, || transfer.run()).await
+    }
+
+    fn finish(&self) -> Result<(), FetchError> {
         let root = holder_of(&self.dir);
         for entry in WalkDir::new(&root) {
             let entry = entry.map_err(io::Error::from)?;
@@ -122,129 +169,11 @@ impl Download {
         }
         Ok(fs::rename(root, &self.dir)?)
     }
-
-    async fn fetch(&self, file: &Listed, to: &Path) -> Result<(), FetchError> {
-        if (1..file.size).contains(&length(to)) {
-            match self.fill(file, to).await {
-                // A Hub that ignores the range sends it all, and hf-hub hides the status that says so.
-                Ok(()) | Err(FetchError::Long { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if is_right(file, to).await? {
-            return Ok(());
-        }
-        if to.is_symlink() {
-            fs::remove_file(to)?;
-        }
-        folder::create_readable(to)?;
-        self.fill(file, to).await?;
-        if !is_right(file, to).await? {
-            fs::remove_file(to)?;
-            return Err(FetchError::Hash(file.path.clone()));
-        }
-        Ok(())
-    }
-
-    /// Brings a file to its listed size, going on after a break that let some bytes through.
-    async fn fill(&self, file: &Listed, to: &Path) -> Result<(), FetchError> {
-        let mut resumes = 0;
-        loop {
-            let before = length(to);
-            match self.append(file, to).await {
-                Err(FetchError::Hub(_) | FetchError::TimedOut | FetchError::Short { .. })
-                    if resumes < MAX_RESUMES && (before + 1..file.size).contains(&length(to)) =>
-                {
-                    resumes += 1;
-                }
-                Err(FetchError::Long { path, listed }) => {
-                    fs::remove_file(to)?;
-                    // After a break, too much says only that the range was ignored.
-                    return Err(match resumes {
-                        0 => FetchError::Long { path, listed },
-                        _ => FetchError::Short {
-                            path,
-                            listed,
-                            received: before,
-                        },
-                    });
-                }
-                result => return result,
-            }
-        }
-    }
-
-    /// Never writes past the listed size.
-    async fn append(&self, file: &Listed, to: &Path) -> Result<(), FetchError> {
-        let mut out = File::options().append(true).open(to)?;
-        let start = out.seek(io::SeekFrom::End(0))?;
-        let repo = self.hub.repo(&self.model.repo);
-        let request = repo.download_file_stream().filename(&file.path);
-        let request = request.maybe_range((start > 0).then_some(start..file.size));
-        let request = request.revision(self.model.revision.as_str()).send();
-        let (_, mut chunks) = within(STALL_TIMEOUT, request).await?;
-        let style = ProgressStyle::with_template(BAR).map_err(io::Error::other)?;
-        let name = file.path.escape_debug().to_string();
-        let bar = ProgressBar::new(file.size)
-            .with_style(style)
-            .with_message(name);
-        let path = file.path.clone();
-        let listed = file.size;
-        let mut received = start;
-        while let Some(chunk) = within(STALL_TIMEOUT, chunks.try_next()).await? {
-            received += chunk.len() as u64;
-            if received > listed {
-                return Err(FetchError::Long { path, listed });
-            }
-            out.write_all(&chunk)?;
-            bar.set_position(received);
-        }
-        if received < listed {
-            return Err(FetchError::Short {
-                path,
-                listed,
-                received,
-            });
-        }
-        // It can take many seconds, and a draw may be running on this thread.
-        let synced = tokio::task::spawn_blocking(move || out.sync_all()).await;
-        Ok(synced.map_err(io::Error::other)??)
-    }
-}
-
-/// Of a plain file; otherwise 0.
-fn length(path: &Path) -> u64 {
-    path.symlink_metadata()
-        .ok()
-        .filter(|metadata| metadata.is_file())
-        .map_or(0, |metadata| metadata.len())
 }
 
 async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
-    if !path
+    let has_its_size = path
         .symlink_metadata()
-        .is_ok_and(|metadata| metadata.is_file() && metadata.len() == file.size)
-    {
-        return Ok(false);
-    }
-    let git_blob = |size: u64| Sha1::new().chain_update(format!("blob {size}\0"));
-    let id = if file.is_lfs {
-        // hf-hub drops the listing's SHA-256, but git's id is that of a pointer which holds it.
-        let sha256 = hex::encode(hashed(Sha256::new(), path).await?.finalize());
-        let spec = "https://git-lfs.github.com/spec/v1";
-        let pointer = format!("version {spec}\noid sha256:{sha256}\nsize {}\n", file.size);
-        git_blob(pointer.len() as u64).chain_update(pointer)
-    } else {
-        hashed(git_blob(file.size), path).await?
-    };
-    Ok(hex::encode(id.finalize()) == file.git_id)
-}
-
-async fn hashed<H: Write>(mut hash: H, path: &Path) -> io::Result<H> {
-    let file = File::open(path)?;
-    while io::copy(&mut (&file).take(CHUNK_BYTES), &mut hash)? > 0 {
-        // A shard takes many seconds, and Ctrl-C is noticed only between polls.
-        tokio::task::yield_now().await;
-    }
-    Ok(hash)
+        .is_ok_and(|metadata| metadata.is_file() && metadata.len() == file.size);
+    Ok(has_its_size && FileHash::read(file, path).await?.is_that_of(file))
 }

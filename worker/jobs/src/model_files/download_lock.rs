@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use reax_common::files;
 
+use super::api::Listed;
 use super::folder;
-use super::hub::Listed;
 
 const MAX_LISTING_BYTES: usize = 64 << 20;
 const RETRY: Duration = Duration::from_millis(100);
@@ -43,6 +43,19 @@ impl DownloadLock {
         self.0.set_len(0)?;
         self.0.write_all(&serde_json::to_vec(files)?)?;
         self.0.sync_all()
+    }
+}
+
+/// Locks the whole cache for one eviction, until the file is dropped. Two evictions at once would
+/// each make room for both downloads.
+pub async fn lock_for_eviction(root: &Path) -> io::Result<File> {
+    let folder = File::open(root)?;
+    loop {
+        match folder.try_lock() {
+            Ok(()) => return Ok(folder),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(RETRY).await,
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
     }
 }
 

@@ -3,7 +3,22 @@
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
+use reax_rules::Repo;
 use reax_rules::model::admission::Finding;
+
+use crate::rate_limit::RateLimited;
+
+#[derive(Debug, thiserror::Error)]
+pub enum HubError {
+    #[error(transparent)]
+    Request(reqwest::Error),
+    #[error("it answered HTTP {0}")]
+    Status(u16),
+    #[error("its reply is over the limit for such a reply")]
+    TooLong,
+    #[error("its reply is malformed")]
+    Malformed,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum FetchError {
@@ -14,7 +29,24 @@ pub enum FetchError {
     #[error("the repo has no such revision")]
     RevisionMissing,
     #[error("the Hub failed")]
-    Hub(#[source] hf_hub::HFError),
+    Hub(#[from] HubError),
+    #[error("the Hub failed, also for the control repo {control} (models.hub_control)")]
+    HubDown {
+        control: Repo,
+        source: Box<FetchError>,
+    },
+    #[error("the Hub makes us wait")]
+    RateLimited(#[from] RateLimited),
+    #[error(
+        "the link to the Hub is too slow for models.download_s; the next try goes on from here"
+    )]
+    SlowLink,
+    #[error(
+        "the Hub's address must start with http:// or https:// (models.hub_endpoint, HF_ENDPOINT)"
+    )]
+    BadEndpoint,
+    #[error("cannot make an HTTP client")]
+    NoClient(#[source] reqwest::Error),
     #[error("the Hub timed out")]
     TimedOut,
     #[error("the Hub sent only {received} bytes of {path:?}, which it lists at {listed}")]
@@ -39,7 +71,27 @@ pub enum FetchError {
     Io(#[from] std::io::Error),
 }
 
+impl From<reqwest::Error> for FetchError {
+    fn from(error: reqwest::Error) -> Self {
+        // The URL may hold a signature.
+        HubError::Request(error.without_url()).into()
+    }
+}
+
 impl FetchError {
+    /// Whether the Hub says that the repo or its revision cannot be had.
+    pub(super) fn is_denial(&self) -> bool {
+        matches!(self, Self::Unreachable | Self::RevisionMissing)
+    }
+
+    /// Whether a reply was missing, late or wrong.
+    pub(super) fn is_bad_reply(&self) -> bool {
+        matches!(
+            self,
+            Self::Hub(_) | Self::TimedOut | Self::Short { .. } | Self::Long { .. } | Self::Hash(_)
+        )
+    }
+
     pub fn refused(problem: impl Into<String>, remedy: &str) -> Self {
         Self::Refused(vec![Finding::new(problem, remedy)])
     }

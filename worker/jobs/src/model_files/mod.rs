@@ -1,15 +1,20 @@
 //! Getting a model's files: from the configured folder, or else from the Hub through a cache.
 
+mod api;
 mod cache;
+mod client;
+mod control;
 mod default_bases;
 mod download;
 mod download_lock;
 mod error;
 mod eviction;
 mod fetched;
+mod file_hash;
 pub mod folder;
 mod hub;
 mod settings;
+mod transfer;
 
 use std::path::PathBuf;
 
@@ -18,7 +23,7 @@ use reax_rules::{Fault, ModelRef, Repo};
 
 pub use cache::Cache;
 pub use default_bases::DefaultBase;
-pub use error::FetchError;
+pub use error::{FetchError, HubError};
 pub use eviction::{Pinned, Pins};
 pub use fetched::{Fetched, Role, path_in};
 pub use hub::Hub;
@@ -39,7 +44,8 @@ impl Models {
         })
     }
 
-    /// Dropping it half-way is safe, and the next fetch goes on from there.
+    /// Dropping it half-way is safe, and the next fetch goes on from there. It hashes and writes on
+    /// the thread that polls it.
     pub async fn fetch(
         &self,
         model: &ModelRef,
@@ -105,15 +111,21 @@ impl Models {
     pub fn fault_of(&self, error: &FetchError) -> Fault {
         match error {
             FetchError::Unreachable if self.lacks_a_source() => Fault::Host,
-            // A proxy's refusal looks the same as a deleted repo.
+            // The Hub may close a repo without its miner's doing.
             FetchError::Refused(_) | FetchError::Unreachable | FetchError::RevisionMissing => {
                 Fault::Unknown
             }
-            // A repo can be built to disagree with its listing, and each try is a whole download.
-            FetchError::Long { .. } | FetchError::Hash(_) => Fault::Unknown,
+            // These come only while the control works, so they are failures of this repo alone.
             FetchError::Hub(_)
             | FetchError::TimedOut
             | FetchError::Short { .. }
+            | FetchError::Long { .. }
+            | FetchError::Hash(_) => Fault::Unknown,
+            FetchError::HubDown { .. }
+            | FetchError::RateLimited(_)
+            | FetchError::SlowLink
+            | FetchError::BadEndpoint
+            | FetchError::NoClient(_)
             | FetchError::OverBudget(_)
             | FetchError::DiskFull(_)
             | FetchError::Busy

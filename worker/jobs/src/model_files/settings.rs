@@ -1,6 +1,8 @@
 //! The `[models]` table of `worker.toml`.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reax_rules::{ModelRef, Repo};
 use serde::Deserialize;
@@ -14,6 +16,12 @@ pub struct ModelSettings {
     pub hub: bool,
     /// Otherwise `HF_ENDPOINT`, or else huggingface.co.
     pub hub_endpoint: Option<String>,
+    /// Replaces the default control repos, for a mirror that lacks them.
+    pub hub_control: Option<ControlRepo>,
+    /// The longest wait for a reply, for each MiB of it, or for the end of a rate limit.
+    pub stall_s: NonZeroU32,
+    /// For one try at all files of a model.
+    pub download_s: NonZeroU32,
     pub cache: PathBuf,
     pub cache_gib: Gib,
     /// What a download must leave free of the cache's disk, which the store may share.
@@ -36,6 +44,9 @@ impl Default for ModelSettings {
             folder: "models".into(),
             hub: true,
             hub_endpoint: None,
+            hub_control: None,
+            stall_s: const { NonZeroU32::new(120).unwrap() },
+            download_s: const { NonZeroU32::new(3600).unwrap() },
             cache: "cache".into(),
             cache_gib: Gib::whole(1000),
             min_free_gib: Gib::whole(2),
@@ -50,6 +61,14 @@ impl Default for ModelSettings {
 impl ModelSettings {
     pub fn paths(&mut self) -> Vec<&mut PathBuf> {
         vec![&mut self.folder, &mut self.cache]
+    }
+
+    pub fn stall(&self) -> Duration {
+        Duration::from_secs(self.stall_s.get().into())
+    }
+
+    pub fn download_time(&self) -> Duration {
+        Duration::from_secs(self.download_s.get().into())
     }
 
     /// The known bases that the config itself names.
@@ -88,6 +107,25 @@ impl ModelSettings {
             self.official_base = DefaultBase::OFFICIAL.pinned();
         }
         self.default_bases = default_bases;
+    }
+}
+
+/// A public repo whose `main` has a `model.safetensors` of 4 MiB or more, written `OWNER/NAME`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ControlRepo(Repo);
+
+impl TryFrom<String> for ControlRepo {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse().map(Self).or(Err("it must be OWNER/NAME"))
+    }
+}
+
+impl From<ControlRepo> for Repo {
+    fn from(control: ControlRepo) -> Self {
+        control.0
     }
 }
 

@@ -1,14 +1,11 @@
 //! Where commitments and models come from. Only what the config names is contacted.
 
-use reax_jobs::model_files::{FetchError, Hub, path_in};
+use reax_jobs::model_files::{Hub, path_in};
 
 use super::finding::{Finding, OrRemedy, failed, skipped, warning};
 use super::folder;
 use crate::chain::open_chain;
 use crate::config::Config;
-
-/// Asked for only to see that the Hub answers.
-const PUBLIC_REPO: &str = "HuggingFaceTB/SmolLM2-135M";
 
 pub async fn chain(config: &Config) -> Finding {
     const REMEDY: &str = "name a node that is in sync in chain.endpoints, or fix the snapshot; see docs/owner/chain.md";
@@ -42,7 +39,8 @@ pub async fn chain(config: &Config) -> Finding {
 }
 
 pub async fn hub(config: &Config) -> Finding {
-    const REMEDY: &str = "check the network and models.hub_endpoint";
+    const REMEDY: &str =
+        "check the network and models.hub_endpoint; for a mirror, set models.hub_control";
     let models = &config.models;
     if !models.folder.is_dir() {
         let detail = format!(
@@ -58,17 +56,8 @@ pub async fn hub(config: &Config) -> Finding {
         .hub
         .then_some(())
         .ok_or(skipped("models.hub is off"))?;
-    let hub = Hub::new(models.hub_endpoint.clone(), &models.cache)
-        .or_remedy(REMEDY)?
-        .public_only();
-    match hub
-        .resolve(&PUBLIC_REPO.parse().or_remedy(REMEDY)?, "main")
-        .await
-    {
-        // A mirror need not have it.
-        Err(FetchError::Unreachable) if models.hub_endpoint.is_some() => {}
-        answer => drop(answer.or_remedy(REMEDY)?),
-    }
+    let hub = Hub::with_settings(models).or_remedy(REMEDY)?.public_only();
+    hub.check().await.or_remedy(REMEDY)?;
     for base in models
         .listed_bases()
         .iter()
