@@ -2,6 +2,7 @@
 
 mod failures;
 mod file;
+mod limits;
 
 use parity_scale_codec::Encode;
 use reax_common::text::error_chain;

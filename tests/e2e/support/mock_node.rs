@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use blake2::digest::consts::U16;
 use blake2::{Blake2b, Digest};
@@ -33,6 +34,12 @@ pub struct Node {
     /// How far the finalised block is past [`BLOCK`], and the newest past that.
     pub advanced: u32,
     pub unfinalised: u32,
+    /// Until then it refuses each call, and tells how long that lasts.
+    pub limited_until: Option<Instant>,
+    /// It refuses a fifth call within this time.
+    pub window: Option<Duration>,
+    arrivals: Vec<Instant>,
+    pub refusals: usize,
     pub connections: usize,
     pub calls: Vec<Value>,
 }
@@ -118,7 +125,21 @@ impl Node {
         );
     }
 
+    /// How long the call that has just arrived should have waited.
+    fn lacking_wait(&mut self) -> Option<Duration> {
+        let now = Instant::now();
+        self.arrivals.push(now);
+        let earlier = self.arrivals.iter().nth_back(4).zip(self.window);
+        let window_end = earlier.map(|(arrival, window)| *arrival + window);
+        (self.limited_until.or(window_end)?).checked_duration_since(now)
+    }
+
     fn reply(&mut self, call: Value) -> Value {
+        if let Some(wait) = self.lacking_wait() {
+            self.refusals += 1;
+            let error = json!({ "code": -32004, "data": { "retry_after": wait.as_secs() + 1 } });
+            return json!({ "jsonrpc": "2.0", "id": call["id"], "error": error });
+        }
         let method = call["method"].as_str().unwrap();
         let params = &call["params"];
         let header = |ahead| json!({ "number": format!("{:#x}", BLOCK + self.advanced + ahead) });

@@ -35,6 +35,12 @@ impl fmt::Debug for Endpoint {
 }
 
 impl Endpoint {
+    /// Whether it is one of the Opentensor Foundation's public gateways, such as Finney's.
+    pub fn is_public_gateway(&self) -> bool {
+        let name = self.0.domain().unwrap_or_default();
+        name.trim_end_matches('.').ends_with(".opentensor.ai")
+    }
+
     /// The whole address, which must not be logged.
     pub fn url(&self) -> &str {
         self.0.as_str()

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use reax_jobs::rate_limit::RateLimited;
 use tokio_tungstenite::tungstenite;
 
 use super::endpoint::Endpoint;
@@ -58,6 +59,8 @@ pub enum NodeError {
     Closed,
     #[error("it took over {0} s (chain.timeout_s)")]
     TimedOut(u32),
+    #[error(transparent)]
+    RateLimited(#[from] RateLimited),
     #[error("its reply to {method} cannot be used: {cause}")]
     Reply { method: &'static str, cause: String },
     #[error("it serves another chain, whose genesis is {} (chain.genesis_hash)", .0.as_str())]

@@ -4,6 +4,7 @@ mod endpoint;
 mod error;
 mod file;
 mod node;
+mod pace;
 mod plausible;
 mod rpc;
 mod settings;
@@ -27,6 +28,6 @@ pub fn open_chain(settings: &ChainSettings) -> Box<dyn Chain> {
     if settings.endpoints.is_empty() {
         Box::new(SnapshotFile(settings.snapshot.clone()))
     } else {
-        Box::new(Nodes(settings.clone()))
+        Box::new(Nodes::new(settings))
     }
 }

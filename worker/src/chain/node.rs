@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::endpoint::Endpoint;
 use super::error::{ChainError, MAX_UIDS, NodeError};
+use super::pace::Pace;
 use super::rpc::Connection;
 use super::settings::ChainSettings;
 use super::snapshot::{BlockHash, Row, Snapshot};
@@ -28,7 +29,11 @@ const PAUSES: [Duration; 3] = [
 const DEFAULT_IMMUNITY_BLOCKS: u16 = 4096;
 
 /// Each read has a connection of its own, since an idle one would not outlast a draw.
-pub struct Nodes(pub ChainSettings);
+pub struct Nodes {
+    settings: ChainSettings,
+    /// One for each endpoint, which all reads share.
+    paces: Vec<Pace>,
+}
 
 impl Chain for Nodes {
     fn snapshot(&self) -> BoxFuture<'_, Result<Snapshot, ChainError>> {
@@ -58,20 +63,29 @@ impl Chain for Nodes {
 }
 
 impl Nodes {
+    pub fn new(settings: &ChainSettings) -> Self {
+        let endpoints = settings.endpoints.iter();
+        Self {
+            paces: endpoints
+                .map(|endpoint| Pace::of(endpoint, settings))
+                .collect(),
+            settings: settings.clone(),
+        }
+    }
+
     /// Returns the answer of the first node that gives a whole one in time.
     async fn read<T, F>(&self, ask: impl Fn(Reading) -> F) -> Result<T, ChainError>
     where
         F: Future<Output = Result<T, NodeError>>,
     {
-        let limit_s = self.0.timeout_s.get();
+        let settings = &self.settings;
         let mut failures = Vec::new();
         for pause in PAUSES {
             tokio::time::sleep(pause).await;
             failures.clear();
-            for endpoint in &self.0.endpoints {
-                let read = async { ask(Reading::start(endpoint, &self.0).await?).await };
-                let read = tokio::time::timeout(Duration::from_secs(limit_s.into()), read).await;
-                match read.unwrap_or(Err(NodeError::TimedOut(limit_s))) {
+            for (endpoint, pace) in settings.endpoints.iter().zip(&self.paces) {
+                let read = async { ask(Reading::start(endpoint, pace, settings).await?).await };
+                match read.await {
                     Ok(answer) => return Ok(answer),
                     Err(error) => failures.push((endpoint.clone(), error)),
                 }
@@ -81,12 +95,14 @@ impl Nodes {
     }
 }
 
-/// One try at one node, without a time limit.
+/// One try at one node.
 pub async fn snapshot_from(
     endpoint: &Endpoint,
     settings: &ChainSettings,
 ) -> Result<Snapshot, NodeError> {
-    Reading::start(endpoint, settings).await?.snapshot().await
+    let pace = Pace::of(endpoint, settings);
+    let reading = Reading::start(endpoint, &pace, settings).await?;
+    reading.snapshot().await
 }
 
 #[derive(Deserialize)]
@@ -116,8 +132,12 @@ struct Reading {
 }
 
 impl Reading {
-    async fn start(endpoint: &Endpoint, settings: &ChainSettings) -> Result<Self, NodeError> {
-        let mut node = Connection::open(endpoint).await?;
+    async fn start(
+        endpoint: &Endpoint,
+        pace: &Pace,
+        settings: &ChainSettings,
+    ) -> Result<Self, NodeError> {
+        let mut node = Connection::open(endpoint, pace.clone(), settings.timeout_s.get()).await?;
         let genesis: BlockHash = node.call("chain_getBlockHash", json!([0])).await?;
         if genesis != settings.genesis_hash {
             return Err(NodeError::OtherChain(genesis));

@@ -19,8 +19,10 @@ pub struct ChainSettings {
     pub endpoints: Vec<Endpoint>,
     pub netuid: u16,
     pub genesis_hash: BlockHash,
-    /// For one whole read from one node.
+    /// For one whole read from one node, less the waits between its requests.
     pub timeout_s: NonZeroU32,
+    /// The least time between two requests to one node. By default only public gateways have one.
+    pub request_gap_ms: Option<u32>,
     /// How old a node's finalised block may be.
     pub max_lag_s: u32,
 }
@@ -33,6 +35,7 @@ impl Default for ChainSettings {
             netuid: 92,
             genesis_hash: FINNEY_GENESIS.to_owned().try_into().expect("it is a hash"),
             timeout_s: const { NonZeroU32::new(60).unwrap() },
+            request_gap_ms: None,
             max_lag_s: 600,
         }
     }
