@@ -5,6 +5,7 @@ mod checks;
 mod front;
 mod prepare;
 mod pulls;
+mod transfers;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -35,13 +35,16 @@ fn behind_tokens_a_stall_or_a_forgery_is_inconclusive_unless_the_reference_fails
     bench.assert_stops(&image, Blamed::unknown, &["does not have its digest"]);
     front.set(Mood::Failing);
     bench.assert_stops(&image, Blamed::host, &["a known image fails too"]);
-    // With the references on another registry, only a control image tells of the outage.
+    // With the references on another registry, a control image tells of the outage.
     let track = bench.track.clone();
     let elsewhere = |model: &mut reax_rules::engine::TrackModel| {
         model.reference = bench.base.push(&bench.registry, "reference")
     };
     bench.track.models.iter_mut().for_each(elsewhere);
+    bench.assert_stops(&image, Blamed::host, &["the default control"]);
+    front.set(Mood::Forging);
     bench.assert_stops(&image, Blamed::unknown, &["cannot get the image"]);
+    front.set(Mood::Failing);
     bench.rules.control_images = vec![track.models[0].reference.clone()];
     bench.assert_stops(&image, Blamed::host, &["a known image fails too"]);
     bench.track = track;

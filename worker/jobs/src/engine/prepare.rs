@@ -73,7 +73,7 @@ pub async fn prepare(
         .iter()
         .map(|(_, snapshot)| snapshot.missing_bytes());
     let mut needs = vec![(dir.to_owned(), missing.fold(0, u64::saturating_add))];
-    match docker_images.root().await? {
+    match docker_images.daemon().await?.image_folder() {
         Some(root) => needs.push((root, image_bytes(docker_images, &references).await?)),
         None => tracing::warn!("cannot see Docker's disk, so its room is not checked"),
     }

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use reax_protocol::screen::{Request, SAVED_IMAGE};
 use reax_rules::{Blamed, Hotkey, ImageRef};
+use tokio::time::timeout;
 
 use super::candidate::{Candidate, FetchDepth};
 use super::docker::{Local, Pulled};
 use super::host::Images;
 use super::judge::Judge;
-use super::manifest::{Manifest, compressed_bytes};
-use super::registry::{ImageError, Repository, within};
+use super::manifest::{Layer, Manifest, compressed_bytes};
+use super::registry::{ImageError, Repository};
 use super::screen::Staging;
 use super::shared::{self, Shared};
 use crate::model_files::folder;
@@ -109,18 +110,9 @@ impl Images<'_> {
         let own: Vec<_> = layers
             .filter(|(_, layer)| !judge.shared.layers.contains(layer))
             .collect();
-        let download = within(self.docker_images().time_limit(), async {
-            let staging = Staging::new(self.workdir)?;
-            for (place, layer) in &own {
-                let mut file = folder::create_readable(&staging.file(place))?;
-                repository
-                    .download("blobs", &layer.blob, layer.compressed_bytes, &mut file)
-                    .await?;
-            }
-            Ok(staging)
-        });
         tracing::info!("screening {image}");
-        let staging = self.or_blame(image, download.await).await?;
+        let staging = self.stage(image, &mut repository, &own).await?;
+        let has_zstd = own.iter().any(|(place, _)| staging.is_zstd(place));
         let request = self.request(false, own.iter().map(|(place, _)| *place));
         let listing = self
             .screen(staging, &request, &manifest.diff_ids(), &judge.shared)
@@ -133,7 +125,7 @@ impl Images<'_> {
         let own_bytes = compressed_bytes(own.iter().map(|(_, layer)| *layer));
         let needed_bytes = own_bytes.saturating_add(listing.disk_bytes);
         let (local, pulled) = self
-            .pull_screened(image, &manifest, needed_bytes, depth)
+            .pull_screened(image, &manifest, needed_bytes, has_zstd, depth)
             .await?;
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
         // Docker's reading of the config is the one that runs, and an odd config can have two.
@@ -149,12 +141,37 @@ impl Images<'_> {
         })
     }
 
+    /// Downloads the layers, each to a file that is named by its place.
+    async fn stage(
+        &self,
+        image: &ImageRef,
+        repository: &mut Repository,
+        layers: &[(usize, &Layer)],
+    ) -> Result<Staging, Blamed> {
+        let staging = Staging::new(self.workdir).map_err(Into::into);
+        let staging = self.or_blame(image, staging).await?;
+        let download = async {
+            for (place, layer) in layers {
+                let mut file = folder::create_readable(&staging.file(place))?;
+                repository
+                    .download("blobs", &layer.blob, layer.compressed_bytes, &mut file)
+                    .await?;
+            }
+            Ok(())
+        };
+        let Ok(outcome) = timeout(self.docker_images().time_limit(), download).await else {
+            return Err(self.blame_overdue(image, staging.bytes()).await);
+        };
+        self.or_blame(image, outcome).await.map(|()| staging)
+    }
+
     /// The image, and its guard unless it is to stay.
     async fn pull_screened(
         &self,
         image: &ImageRef,
         manifest: &Manifest,
         needed_bytes: u64,
+        has_zstd: bool,
         depth: FetchDepth,
     ) -> Result<(Local, Option<Pulled>), Blamed> {
         let docker_images = self.docker_images();
@@ -179,11 +196,10 @@ impl Images<'_> {
         self.check_free_space(needed_bytes).await?;
         let pulled = (!is_reference).then(guard);
         tracing::info!("pulling {image}");
-        Ok((
-            self.or_blame(image, docker_images.pull(&exact).await)
-                .await?,
-            pulled,
-        ))
+        match docker_images.pull(&exact).await {
+            Ok(local) => Ok((local, pulled)),
+            Err(failure) => Err(self.blame_pull(image, failure, has_zstd).await),
+        }
     }
 
     async fn admit_local(&self, image: &ImageRef, judge: &Judge<'_>) -> Result<Candidate, Blamed> {

@@ -1,20 +1,22 @@
 //! The images that the Docker engine holds.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::query_parameters::{CreateImageOptions, RemoveImageOptions};
+use bollard::query_parameters::RemoveImageOptions;
 use futures_util::TryStreamExt;
 use reax_common::text::error_chain;
 use reax_rules::engine::static_check::Settings;
 use reax_rules::engine::{EngineRules, quoted};
 use reax_rules::{Blamed, Digest, ImageRef};
 
+use super::daemon::Daemon;
 use super::manifest::{self, Manifest};
+use super::pull::{docker_host, pull};
 use super::registry::{ImageError, Repository, within};
 use crate::model_files::folder;
 use crate::sandbox::uninterrupted;
@@ -92,19 +94,7 @@ impl DockerImages<'_> {
     }
 
     pub async fn pull(&self, image: &ImageRef) -> Result<Local, ImageError> {
-        let options = CreateImageOptions {
-            from_image: Some(image.to_string()),
-            ..Default::default()
-        };
-        let progress = self
-            .docker
-            .create_image(Some(options), None, None)
-            .map_err(failed);
-        within(
-            self.time_limit(),
-            progress.try_for_each(|_| async { Ok(()) }),
-        )
-        .await?;
+        within(self.time_limit(), pull(&docker_host(), image)).await?;
         self.find(image)
             .await?
             .ok_or_else(|| ImageError::Transport("Docker did not keep it".into()))
@@ -148,16 +138,10 @@ impl DockerImages<'_> {
         within(self.time_limit(), copy).await
     }
 
-    /// Where Docker keeps its images, if this machine can see that folder.
-    pub async fn root(&self) -> Result<Option<PathBuf>, Blamed> {
-        let host_fault = |error| Blamed::host(failed(error).to_string());
-        let root = self
-            .docker
-            .info()
-            .await
-            .map_err(host_fault)?
-            .docker_root_dir;
-        Ok(root.map(PathBuf::from).filter(|root| root.exists()))
+    pub async fn daemon(&self) -> Result<Daemon, Blamed> {
+        let info = self.docker.info().await;
+        info.map(Daemon)
+            .map_err(|error| Blamed::host(failed(error).to_string()))
     }
 }
 

@@ -6,11 +6,13 @@
 mod admit;
 mod blame;
 mod candidate;
+mod daemon;
 mod docker;
 mod host;
 mod judge;
 mod manifest;
 mod net;
+mod pull;
 mod registry;
 mod screen;
 mod shared;

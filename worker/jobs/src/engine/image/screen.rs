@@ -1,10 +1,12 @@
 //! Has the sandboxed runner list an image's layers.
 
 use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::mem;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io, mem};
 
 use reax_common::text::error_chain;
 use reax_protocol::screen::{Entry, MAX_ENTRIES, MAX_LINE_BYTES, Reply, Request};
@@ -54,6 +56,23 @@ impl Staging {
 
     pub fn file(&self, name: impl ToString) -> PathBuf {
         self.folder().join(name.to_string())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let files = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        let sizes = files.filter_map(|file| file.metadata().ok());
+        sizes.map(|metadata| metadata.len()).sum()
+    }
+
+    /// By the file's first bytes, as Docker tells it. The second pattern is a frame that zstd skips.
+    pub fn is_zstd(&self, name: impl ToString) -> bool {
+        let mut magic = [0; 4];
+        let read = File::open(self.file(name)).and_then(|mut file| file.read_exact(&mut magic));
+        read.is_ok()
+            && matches!(
+                magic,
+                [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18]
+            )
     }
 }
 

@@ -36,8 +36,12 @@ impl Shared {
                 shared.layers.extend(manifest.layers.iter().cloned());
                 Some(manifest.diff_ids())
             });
-            let is_failure =
-                |lookup: &Result<_, _>| matches!(lookup, Err(ImageError::Transport(_)));
+            let is_failure = |lookup: &Result<_, _>| {
+                matches!(
+                    lookup,
+                    Err(ImageError::Transport(_) | ImageError::RateLimited(_))
+                )
+            };
             let has_failed = is_failure(&local) || is_failure(&remote);
             match [local, remote].into_iter().flatten().flatten().next() {
                 Some(diff_ids) => shared.diff_ids.extend(diff_ids),
