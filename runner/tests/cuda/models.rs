@@ -149,7 +149,6 @@ fn a_draw_on_the_largest_shapes_is_one_wave_on_an_h100() {
             ..open(DType::BF16)
         });
         let engine = Engine::new(&decoder, &weights, &weights.stored(), h100).unwrap();
-        println!("{} tokens", engine.budget.wave_tokens);
         assert!(engine.budget.wave_tokens > 990 * 600);
     }
 }
