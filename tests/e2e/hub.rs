@@ -1,6 +1,10 @@
 //! Entries from the Hub.
 
+mod blame;
 mod cache;
+mod scheduling;
+mod shelf;
+mod transfers;
 
 use std::fs;
 
@@ -106,18 +110,19 @@ fn a_closed_repo_is_the_miners_wait_and_an_outage_is_ours() {
     let (site, hub) = site_with_hub();
     let miners = "waiting for the repo";
     let ours = "at no cost";
-    let cases: [(HubChange, &str); 8] = [
-        (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), miners),
-        (
-            |hub| hub.refusal = Some(StatusCode::SERVICE_UNAVAILABLE),
-            ours,
-        ),
-        (|hub| hub.refusal = Some(StatusCode::NOT_FOUND), miners),
+    let cases: [(HubChange, &str); 9] = [
+        (|hub| hub.denial = Some(StatusCode::UNAUTHORIZED), miners),
+        (|hub| hub.denial = Some(StatusCode::NOT_FOUND), miners),
+        (|hub| hub.refusal = Some(StatusCode::UNAUTHORIZED), ours),
+        (|hub| hub.refusal = Some(StatusCode::BAD_GATEWAY), ours),
         (
             |hub| hub.refusal = Some(StatusCode::TOO_MANY_REQUESTS),
             ours,
         ),
-        (|hub| (hub.refusal, hub.private) = (None, true), miners),
+        (
+            |hub| (hub.refusal, hub.denial, hub.private) = (None, None, true),
+            miners,
+        ),
         (|hub| (hub.private, hub.hides_sizes) = (false, true), ours),
         (|hub| (hub.hides_sizes, hub.gated) = (false, true), miners),
         (|hub| (hub.gated, hub.denies_files) = (false, true), miners),
@@ -292,23 +297,4 @@ fn an_entry_is_not_evicted_for_its_own_base() {
     site.run_once().expect(0, "models.cache_gib");
     assert_entry(&site, "queued", "at no cost");
     assert!(is_cached(&site, "remote"));
-}
-
-#[test]
-fn waiting_entries_are_downloaded_during_a_draw_as_far_as_they_fit() {
-    let (mut site, hub) = site_with_hub();
-    site.misbehave("moody.sh");
-    fs::write(site.path("on-hub/hang.json"), "{}").unwrap();
-    site.set("models", "cache_gib", room_for(2, &site.path("on-hub")));
-    site.start().wait_for_log("answered in");
-
-    enter_from(&hub, &mut site, 2, "second");
-    enter_from(&hub, &mut site, 3, "third");
-    let mut running = site.start();
-    running.wait_for_log(&format!("{} is not fetched ahead", model_ref("third")));
-    assert_eq!(
-        ["remote", "second", "third"].map(|name| is_cached(&site, name)),
-        [true, true, false]
-    );
-    assert_eq!(site.entry(2)["detail"], "waiting for admission");
 }

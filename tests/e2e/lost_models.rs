@@ -43,7 +43,7 @@ fn files_that_change_after_admission_are_not_scored_and_use_no_item() {
 }
 
 #[test]
-fn a_slot_round_with_a_lost_member_is_shown_to_nobody() {
+fn a_slot_round_with_a_lost_member_is_not_opened() {
     let mut site = Site::new(SandboxKind::Process);
     let clock = Clock::default();
     site.enter(1, "expert");
@@ -51,9 +51,9 @@ fn a_slot_round_with_a_lost_member_is_shown_to_nobody() {
     site.cycle(&clock);
     site.cycle_when_due(&clock);
     fs::remove_dir_all(dir).unwrap();
-    site.cycle_when_due(&clock);
-    assert_eq!(site.status()["draws"], 3);
-    assert_eq!(site.store().shown_to(DrawNumber(3)).unwrap(), []);
+    site.skip_until_due(&clock);
+    assert!(site.abstentions(&clock)[0].contains("its slot waits for it"));
+    assert_eq!(site.status()["draws"], 2);
     assert_eq!(site.item_uses(), 200);
     assert_eq!(
         [1, 2].map(|uid| site.entry(uid)["status"].clone()),
@@ -69,7 +69,14 @@ fn a_champion_that_we_cannot_fetch_gets_no_strike() {
     site.crown(&clock);
     site.enter(2, "expert");
     fs::remove_dir_all(&dir).unwrap();
-    site.cycle(&clock);
+    site.set_time(clock.now());
+    let running = site.start();
+    running.wait_for("/v1/reviews", |reviews| reviews.to_string().contains("stall"));
+    eventually("the metric", || {
+        let metrics = running.text("/metrics");
+        metrics.contains("\nreax_abstaining 1\n").then_some(())
+    });
+    drop(running);
     assert_eq!(
         faults_of_first_entry(&site),
         [],
@@ -77,11 +84,12 @@ fn a_champion_that_we_cannot_fetch_gets_no_strike() {
     );
 
     let proxy = MockHub::serving(model_ref("uid1"), dir);
-    proxy.repo.lock().unwrap().refusal = Some(StatusCode::FORBIDDEN);
+    proxy.repo.lock().unwrap().denial = Some(StatusCode::FORBIDDEN);
     site.set("models", "hub", true);
     site.set("models", "hub_endpoint", proxy.url.as_str());
     for _ in 0..3 {
-        site.cycle_when_due(&clock);
+        site.skip_until_due(&clock);
+        assert!(site.abstentions(&clock)[0].contains("every challenge waits for this holder"));
     }
     assert_eq!(faults_of_first_entry(&site), [Fault::Unknown; 3]);
     assert_eq!(site.entry(1)["status"], "champion");
@@ -114,6 +122,6 @@ fn an_absent_model_folder_is_the_hosts_fault() {
             site.status()["draws"].as_u64(),
             faults_of_first_entry(&site)
         ),
-        (Some(2), vec![])
+        (Some(0), vec![])
     );
 }

@@ -94,3 +94,19 @@ fn a_process_gets_its_card_by_uuid_and_a_new_driver_is_tested_and_recorded() {
     let given = fs::read_to_string(site.path("cards-given")).unwrap();
     assert!(given.lines().all(|card| card == SECOND_CARD), "{given}");
 }
+
+#[test]
+fn each_listed_card_is_checked_and_one_that_is_missing_is_left_out() {
+    let mut site = Site::new(SandboxKind::Process);
+    let driver = with_two_cards(&mut site);
+    site.set("sandbox", "gpus", vec!["0", "1", "2"]);
+    site.enter(1, "expert");
+    site.enter(2, "novice");
+    run_once(&site, &driver).expect(3, "the card 2 is left out");
+    let mut cards = ["base", "uid1", "uid2"].map(|model| recorded_card(&site, 1, model).uuid).to_vec();
+    cards.sort();
+    cards.dedup();
+    let mut expected = [FIRST_CARD, SECOND_CARD];
+    expected.sort();
+    assert_eq!(cards, expected);
+}

@@ -335,15 +335,24 @@ impl Site {
 
     /// One cycle of a newly started worker, on a clock that the test moves.
     pub fn cycle(&self, clock: &Clock) {
+        assert_eq!(self.abstentions(clock), [""; 0]);
+    }
+
+    /// The same, for a cycle that may leave something undone.
+    pub fn abstentions(&self, clock: &Clock) -> Vec<String> {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let mut worker = Scheduler::open(self.config(), clock.clone()).await.unwrap();
-            assert_eq!(reasons(&worker.cycle().await), Vec::<String>::new());
-        });
+            reasons(&worker.cycle().await)
+        })
+    }
+
+    pub fn skip_until_due(&self, clock: &Clock) {
+        let state = self.store().state().unwrap();
+        clock.skip_to(next_due(&state, &self.config().rulebook, clock.now()).unwrap());
     }
 
     pub fn cycle_when_due(&self, clock: &Clock) {
-        let state = self.store().state().unwrap();
-        clock.skip_to(next_due(&state, &self.config().rulebook, clock.now()).unwrap());
+        self.skip_until_due(clock);
         self.cycle(clock);
     }
 

@@ -75,12 +75,10 @@ pub(crate) fn charge_base(
     rules: &FaultRules,
     now: Timestamp,
 ) -> Vec<Event> {
-    let fault = if fault == Fault::Host {
-        Fault::Host
-    } else {
-        Fault::Unknown
-    };
-    let mut events = charge(entry, fault, rules, now);
+    if fault == Fault::Host {
+        return charge(entry, fault, rules, now);
+    }
+    let mut events = charge(entry, Fault::Unknown, rules, now);
     if let Some(Event::Delayed { wait, code, .. }) = events.last_mut() {
         wait.reason = WaitReason::Base("it could not be fetched or run".into());
         *code = Some(Code::BaseFailed);
