@@ -52,13 +52,21 @@ fn compete_on_both_tracks(mut arena: Arena, disturb: impl FnMut(&Site, usize)) -
 
     let engines = site.store().state().unwrap().engine;
     let (_, champion) = engines.champion().unwrap();
-    let sessions = champion.measurements.iter().map(|session| session.is_valid());
+    let sessions = champion
+        .measurements
+        .iter()
+        .map(|session| session.is_valid());
     assert_eq!(sessions.collect::<Vec<_>>(), [true; 2], "{champion:#?}");
     assert_eq!(engines.sessions_opened, 2);
     assert_eq!(containers(&paths::container_label(&site.config())), [""; 0]);
     let mut list = Command::new("docker");
     let mounts = run(list.args(["ps", "--all", "--no-trunc", "--format", "{{.Mounts}}"]));
-    assert!(!mounts.expect(0, "").stdout.contains(site.path("").to_str().unwrap()));
+    assert!(
+        !mounts
+            .expect(0, "")
+            .stdout
+            .contains(site.path("").to_str().unwrap())
+    );
     assert_eq!(arena.registry.pulled(), [arena.reference.to_string()]);
     end
 }

@@ -103,7 +103,9 @@ fn each_listed_card_is_checked_and_one_that_is_missing_is_left_out() {
     site.enter(1, "expert");
     site.enter(2, "novice");
     run_once(&site, &driver).expect(3, "the card 2 is left out");
-    let mut cards = ["base", "uid1", "uid2"].map(|model| recorded_card(&site, 1, model).uuid).to_vec();
+    let mut cards = ["base", "uid1", "uid2"]
+        .map(|model| recorded_card(&site, 1, model).uuid)
+        .to_vec();
     cards.sort();
     cards.dedup();
     let mut expected = [FIRST_CARD, SECOND_CARD];

@@ -46,7 +46,10 @@ fn downloads_that_hang_keep_no_other_entry_from_its_draw() {
         "reax_draws_total 1",
         "reax_evaluating 1",
     ] {
-        assert!(metrics.lines().any(|found| found == line), "{line}: {metrics}");
+        assert!(
+            metrics.lines().any(|found| found == line),
+            "{line}: {metrics}"
+        );
     }
     let busy = metrics.split_once(r#"reax_device_busy_seconds_total{device="cpu"} "#);
     let busy_s: f64 = busy.unwrap().1.lines().next().unwrap().parse().unwrap();

@@ -11,8 +11,21 @@ use super::world::*;
 fn cards_of(world: &World, draw: u32) -> BTreeSet<String> {
     let store = world.site.store();
     let draw = DrawNumber(draw);
-    let card = |model| store.provenance(draw, &model).unwrap().unwrap().card.unwrap().uuid;
-    store.answered(draw).unwrap().into_iter().map(card).collect()
+    let card = |model| {
+        store
+            .provenance(draw, &model)
+            .unwrap()
+            .unwrap()
+            .card
+            .unwrap()
+            .uuid
+    };
+    store
+        .answered(draw)
+        .unwrap()
+        .into_iter()
+        .map(card)
+        .collect()
 }
 
 fn with_queue(kinds: &[&'static str], entries: u8) -> World {
@@ -25,7 +38,26 @@ fn with_queue(kinds: &[&'static str], entries: u8) -> World {
 
 fn scored(world: &World) -> usize {
     let state = world.state();
-    state.model.entries.values().filter(|entry| !entry.results.is_empty()).count()
+    state
+        .model
+        .entries
+        .values()
+        .filter(|entry| !entry.results.is_empty())
+        .count()
+}
+
+fn run_into_first_draw(world: &mut World) {
+    world.poll = minutes(1);
+    while world
+        .site
+        .store()
+        .answered(DrawNumber(1))
+        .unwrap()
+        .is_empty()
+    {
+        assert!(world.now() < time(START) + hours(1), "no model answers");
+        world.run_for(minutes(1));
+    }
 }
 
 #[test]
@@ -33,7 +65,12 @@ fn a_full_queue_keeps_every_card_busy() {
     for kinds in [&["a"][..], &["a", "a"]] {
         let mut world = with_queue(kinds, 60);
         let busy = |world: &World| -> Vec<_> {
-            world.machine.cards.iter().map(|card| card.busy.get()).collect()
+            world
+                .machine
+                .cards
+                .iter()
+                .map(|card| card.busy.get())
+                .collect()
         };
         world.run_for(minutes(20));
         let before = busy(&world);
@@ -51,20 +88,24 @@ fn a_draw_spreads_over_the_cards_of_one_kind() {
     let mut world = with_queue(&["a", "b", "b"], 4);
     world.run_for(hours(1));
     assert_eq!(scored(&world), 4);
-    assert_eq!(cards_of(&world, 1), ["GPU-1", "GPU-2"].map(String::from).into());
+    assert_eq!(
+        cards_of(&world, 1),
+        ["GPU-1", "GPU-2"].map(String::from).into()
+    );
 }
 
 #[test]
 fn a_card_that_fails_in_a_draw_is_left_out_at_no_cost_until_it_passes_its_check() {
     let mut world = with_queue(&["a", "a"], 4);
-    world.poll = minutes(1);
-    while world.site.store().answered(DrawNumber(1)).unwrap().is_empty() {
-        world.run_for(minutes(1));
-    }
+    run_into_first_draw(&mut world);
     world.machine.cards[1].is_broken.set(true);
     world.run_for(minutes(20));
     assert_eq!((scored(&world), world.state().model.draws_opened), (4, 1));
-    assert!(world.abstentions[0].starts_with("the card 1 is left out"), "{:?}", world.abstentions);
+    assert!(
+        world.abstentions[0].starts_with("the card 1 is left out"),
+        "{:?}",
+        world.abstentions
+    );
     assert!((1..=4).all(|uid| world.entry(uid).runs == [None]));
 
     world.machine.cards[1].is_broken.set(false);
@@ -78,10 +119,7 @@ fn a_card_that_fails_in_a_draw_is_left_out_at_no_cost_until_it_passes_its_check(
 #[test]
 fn a_draw_is_never_finished_on_another_kind_of_card() {
     let mut world = with_queue(&["a", "b"], 2);
-    world.poll = minutes(1);
-    while world.site.store().answered(DrawNumber(1)).unwrap().is_empty() {
-        world.run_for(minutes(1));
-    }
+    run_into_first_draw(&mut world);
     world.machine.cards[0].is_broken.set(true);
     world.run_for(minutes(20));
     assert_eq!(cards_of(&world, 1), ["GPU-0".into()].into());

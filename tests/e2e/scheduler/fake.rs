@@ -10,16 +10,18 @@ use std::{fs, io};
 
 use futures_util::FutureExt;
 use jiff::SignedDuration;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 use reax_jobs::model::{
     Answered, CardIndex, Executor, Pending, Questions, RunError, Setup, SharedPins,
 };
 use reax_jobs::model_files::{FetchError, Fetched, Role, folder, path_in};
 use reax_jobs::sandbox::Ending;
+use reax_protocol::Prompt;
 use reax_protocol::answer::{Abort, DeviceKind, Dtype, Summary};
 use reax_protocol::device::Card;
-use reax_protocol::fingerprint::{Fingerprint, Hashes, PROBE_QUESTIONS, Part, Sha256};
+use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
 use reax_protocol::inspect::Inspection;
-use reax_protocol::Prompt;
 use reax_rules::model::admission::Listing;
 use reax_rules::model::{DrawNumber, ProbeKey, SandboxKind};
 use reax_rules::{Hotkey, ModelRef};
@@ -106,7 +108,12 @@ fn hash_of(model: &ModelRef) -> Sha256 {
 }
 
 impl Machine {
-    pub fn new(timers: Timers, config: Config, kinds: &[&'static str], package: (Listing, Inspection)) -> Self {
+    pub fn new(
+        timers: Timers,
+        config: Config,
+        kinds: &[&'static str],
+        package: (Listing, Inspection),
+    ) -> Self {
         let card = |&kind| FakeCard {
             kind,
             is_broken: Cell::new(false),
@@ -155,7 +162,9 @@ impl Machine {
         if !dir.exists() {
             let flaw = self.models.borrow()[&name].flaw;
             let hangs = flaw == Some(Flaw::DownloadHangs);
-            self.timers.sleep(if hangs { TIME_LIMIT } else { DOWNLOAD }).await;
+            self.timers
+                .sleep(if hangs { TIME_LIMIT } else { DOWNLOAD })
+                .await;
             if self.is_link_down.get() || flaw == Some(Flaw::CannotBeStored) {
                 return Err(io::Error::other("the host has failed").into());
             } else if hangs {
@@ -194,6 +203,12 @@ impl Machine {
         }
         self.occupy(card, FINGERPRINT).await?;
         let hash = hash_of(&name);
+        let rng = &mut StdRng::from_seed(hash.0);
+        let mut part = || {
+            let size = (PART_VALUES as f32).sqrt().recip();
+            let value = |_| if rng.random() { size } else { -size };
+            Part::try_from((0..PART_VALUES).map(value).collect::<Vec<_>>()).unwrap()
+        };
         Ok(Fingerprint {
             hashes: Hashes {
                 named: hash,
@@ -201,14 +216,19 @@ impl Machine {
                 backbone: hash,
             },
             has_usual_tokenizer: true,
-            embedding: Part::blank(),
-            layers: Vec::new(),
-            head: Part::blank(),
+            embedding: part(),
+            layers: vec![[part(), part()]],
+            head: part(),
             answers: vec![None; PROBE_QUESTIONS],
         })
     }
 
-    async fn answer(&self, card: CardIndex, dir: PathBuf, questions: Questions) -> Result<Answered, RunError> {
+    async fn answer(
+        &self,
+        card: CardIndex,
+        dir: PathBuf,
+        questions: Questions,
+    ) -> Result<Answered, RunError> {
         let found = self.read(&dir, "answer");
         match found.as_ref().map(|(_, model)| model.flaw) {
             None => self.occupy(card, MOMENT).await?,
@@ -253,9 +273,13 @@ impl Machine {
             let Some(record) = store.draw(number).unwrap() else {
                 return;
             };
-            let rebuilt = Pools { config, store }.rebuild(&secret, number, &record, config.rules_now());
+            let rebuilt =
+                Pools { config, store }.rebuild(&secret, number, &record, config.rules_now());
             for item in rebuilt.unwrap().unwrap().draw.items() {
-                let prompts = item.prompts().into_iter().map(|prompt| prompt.unwrap().user);
+                let prompts = item
+                    .prompts()
+                    .into_iter()
+                    .map(|prompt| prompt.unwrap().user);
                 let keys = item.questions.iter().map(|question| question.expected());
                 self.keys.borrow_mut().extend(prompts.zip(keys));
             }
@@ -281,7 +305,12 @@ impl Executor for Fake {
         async { Ok(()) }.boxed_local()
     }
 
-    fn fetch(&self, model: ModelRef, _: Role, _: SharedPins) -> Pending<'_, Result<Fetched, FetchError>> {
+    fn fetch(
+        &self,
+        model: ModelRef,
+        _: Role,
+        _: SharedPins,
+    ) -> Pending<'_, Result<Fetched, FetchError>> {
         self.0.fetch(model).boxed_local()
     }
 
@@ -310,11 +339,21 @@ impl Executor for Fake {
         .boxed_local()
     }
 
-    fn fingerprint(&self, card: CardIndex, dir: PathBuf, _: ProbeKey) -> Pending<'_, Result<Fingerprint, RunError>> {
+    fn fingerprint(
+        &self,
+        card: CardIndex,
+        dir: PathBuf,
+        _: ProbeKey,
+    ) -> Pending<'_, Result<Fingerprint, RunError>> {
         self.0.fingerprint(card, dir).boxed_local()
     }
 
-    fn answer(&self, card: CardIndex, dir: PathBuf, questions: Questions) -> Pending<'_, Result<Answered, RunError>> {
+    fn answer(
+        &self,
+        card: CardIndex,
+        dir: PathBuf,
+        questions: Questions,
+    ) -> Pending<'_, Result<Answered, RunError>> {
         self.0.answer(card, dir, questions).boxed_local()
     }
 }

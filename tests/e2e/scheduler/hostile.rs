@@ -45,10 +45,23 @@ fn troubles(rng: &mut StdRng) -> Timetable {
     use Flaw::*;
     let mut timetable = Vec::new();
     for (first_uid, from_h) in [(20, 0), (40, 47)] {
-        let flaws = [DownloadHangs, DownloadHangs, DownloadHangs, FingerprintHangs, RunHangs, RunHangs];
-        let hostile = (first_uid..).zip(flaws).map(|(uid, flaw)| Happening::Hostile(uid, flaw));
+        let flaws = [
+            DownloadHangs,
+            DownloadHangs,
+            DownloadHangs,
+            FingerprintHangs,
+            RunHangs,
+            RunHangs,
+        ];
+        let hostile = (first_uid..)
+            .zip(flaws)
+            .map(|(uid, flaw)| Happening::Hostile(uid, flaw));
         let bases = (first_uid + 10..first_uid + 18).map(Happening::HostileBase);
-        timetable.extend(hostile.chain(bases).map(|entry| (between(rng, from_h, from_h + 1), entry)));
+        timetable.extend(
+            hostile
+                .chain(bases)
+                .map(|entry| (between(rng, from_h, from_h + 1), entry)),
+        );
         for outage in [Happening::LinkDown, Happening::CardBroken] {
             let start = between(rng, from_h, from_h + 40);
             let end = start + minutes(rng.random_range(10..120));
@@ -72,7 +85,11 @@ fn compete(mut timetable: Timetable) -> (World, BTreeMap<u8, SignedDuration>) {
         if machine.is_link_down.get() || machine.cards[0].is_broken.get() {
             for (uid, span) in &mut excused {
                 let state = world.state();
-                let mut own = state.model.entries.values().filter(|entry| entry.commitment.uid == u16::from(*uid));
+                let mut own = state
+                    .model
+                    .entries
+                    .values()
+                    .filter(|entry| entry.commitment.uid == u16::from(*uid));
                 if own.all(|entry| entry.results.is_empty()) {
                     *span += at.duration_since(world.now());
                 }
@@ -116,14 +133,27 @@ fn hostile_miners_and_outages_change_no_title_and_delay_honest_entries_by_a_boun
     let mut longest = SignedDuration::ZERO;
     for (&uid, &excused) in &excused {
         let entry = world.entry(uid);
-        assert!(entry.runs.iter().all(Option::is_none), "UID {uid} is charged");
+        assert!(
+            entry.runs.iter().all(Option::is_none),
+            "UID {uid} is charged"
+        );
         longest = longest.max(entry.results[0].at.duration_since(entry.first_seen) - excused);
     }
     println!("seed {seed}: the longest wait was {longest:#}");
     assert!(longest < LONGEST_WAIT, "{longest:#}");
     let state = world.state();
-    for entry in state.model.entries.values().filter(|entry| entry.commitment.uid >= 20) {
-        assert_eq!(entry.hold, Some(Hold::Failures), "UID {}", entry.commitment.uid);
+    for entry in state
+        .model
+        .entries
+        .values()
+        .filter(|entry| entry.commitment.uid >= 20)
+    {
+        assert_eq!(
+            entry.hold,
+            Some(Hold::Failures),
+            "UID {}",
+            entry.commitment.uid
+        );
     }
     assert_eq!(world.abstentions, [""; 0]);
     world.audit();

@@ -61,7 +61,11 @@ fn a_base_that_hangs_is_waited_for_once_and_counts_against_each_entry_that_decla
         assert_eq!(world.entry(uid).hold, Some(Hold::Failures));
         assert_eq!(world.reads(&format!("uid{uid}")), ["inspect"]);
     }
-    assert!(world.reads("hangs").len() <= 4, "{:?}", world.reads("hangs"));
+    assert!(
+        world.reads("hangs").len() <= 4,
+        "{:?}",
+        world.reads("hangs")
+    );
 }
 
 #[test]
@@ -98,7 +102,11 @@ fn a_slot_goes_on_without_a_member_that_cannot_be_fetched_once_its_grace_is_over
     world.run_for(hours(11));
     assert_eq!(world.titles(), []);
     let told = "UID 2 cannot be run, so its slot waits for it";
-    assert!(world.abstentions[0].contains(told), "{:?}", world.abstentions);
+    assert!(
+        world.abstentions[0].contains(told),
+        "{:?}",
+        world.abstentions
+    );
     assert!(world.review().contains(told));
     assert_eq!(world.state().model.draws_opened, 2);
 
@@ -135,7 +143,11 @@ fn challengers_wait_at_no_cost_for_a_holder_that_hangs_until_its_pay_is_suspende
     // The second card had begun with the challenger, but only on the first of these draws.
     assert_eq!(world.site.item_uses(), uses + 100);
     let told = "UID 1 cannot be run, so every challenge waits for this holder";
-    assert!(world.abstentions[0].contains(told), "{:?}", world.abstentions);
+    assert!(
+        world.abstentions[0].contains(told),
+        "{:?}",
+        world.abstentions
+    );
     assert!(world.review().contains(told));
 
     world.run_for(hours(6));
@@ -159,9 +171,9 @@ fn a_holder_that_runs_again_is_a_bar_again() {
     world.run_for(hours(2));
     assert!(matches!(world.entry(2).stage, Stage::PendingConfirm { .. }));
     world.set_flaw(1, None);
-    world.run_for(hours(14));
+    world.run_for(hours(6));
     assert!(matches!(world.entry(2).stage, Stage::NotBetter { .. }));
-    assert!(!world.entry(1).is_set_aside);
+    assert_eq!(world.entry(1).runs.last(), Some(&None));
     world.audit();
 }
 

@@ -35,12 +35,17 @@ impl Timers {
     }
 
     pub async fn sleep(&self, span: SignedDuration) {
-        let key = (self.clock.now() + span, self.count.replace(self.count.get() + 1));
+        let key = (
+            self.clock.now() + span,
+            self.count.replace(self.count.get() + 1),
+        );
         std::future::poll_fn(|context| {
             if self.clock.now() >= key.0 {
                 return Poll::Ready(());
             }
-            self.waiting.borrow_mut().insert(key, context.waker().clone());
+            self.waiting
+                .borrow_mut()
+                .insert(key, context.waker().clone());
             Poll::Pending
         })
         .await

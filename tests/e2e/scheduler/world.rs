@@ -67,7 +67,9 @@ impl World {
         let package = site.path("package");
         Site::package(0, "expert", &package);
         let mut inspect = Command::new(runner_path());
-        let inspected = run(inspect.args(["inspect", "--licences", "--model"]).arg(&package));
+        let inspected = run(inspect
+            .args(["inspect", "--licences", "--model"])
+            .arg(&package));
         let found = (
             folder::listing(&package).unwrap(),
             serde_json::from_str(&inspected.expect(0, "").stdout).unwrap(),
@@ -79,7 +81,10 @@ impl World {
             site,
             poll: minutes(20),
             abstentions: Vec::new(),
-            runtime: tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+            runtime: tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .unwrap(),
         };
         world.publish("base", 0, "base", BASE_SKILL, None);
         world
@@ -87,8 +92,16 @@ impl World {
 
     pub fn publish(&self, name: &str, uid: u8, base: &str, skill: f64, flaw: Option<Flaw>) {
         let base = model_ref(base);
-        let model = Model { uid, base, skill, flaw };
-        self.machine.models.borrow_mut().insert(model_ref(name), model);
+        let model = Model {
+            uid,
+            base,
+            skill,
+            flaw,
+        };
+        self.machine
+            .models
+            .borrow_mut()
+            .insert(model_ref(name), model);
     }
 
     pub fn enter(&mut self, uid: u8, skill: f64) {
@@ -103,7 +116,10 @@ impl World {
 
     pub fn set_flaw(&self, uid: u8, flaw: Option<Flaw>) {
         let mut models = self.machine.models.borrow_mut();
-        models.get_mut(&model_ref(&format!("uid{uid}"))).unwrap().flaw = flaw;
+        models
+            .get_mut(&model_ref(&format!("uid{uid}")))
+            .unwrap()
+            .flaw = flaw;
     }
 
     /// The cache loses its files, and they cannot be had again.
@@ -148,14 +164,25 @@ impl World {
     pub fn entry(&self, uid: u8) -> Entry {
         let state = self.state();
         let mut entries = state.model.entries.values();
-        entries.find(|entry| entry.commitment.uid == u16::from(uid)).unwrap().clone()
+        entries
+            .find(|entry| entry.commitment.uid == u16::from(uid))
+            .unwrap()
+            .clone()
     }
 
     /// The slot and the UIDs of each crowning.
     pub fn titles(&self) -> Vec<(Timestamp, Vec<u16>)> {
         let state = &self.state().model;
-        let uids = |ids: &Vec<_>| ids.iter().map(|id| state.entries[id].commitment.uid).collect();
-        state.crownings.iter().map(|(slot, ids)| (*slot, uids(ids))).collect()
+        let uids = |ids: &Vec<_>| {
+            ids.iter()
+                .map(|id| state.entries[id].commitment.uid)
+                .collect()
+        };
+        state
+            .crownings
+            .iter()
+            .map(|(slot, ids)| (*slot, uids(ids)))
+            .collect()
     }
 
     /// Each job that has read the model's weights, in order.

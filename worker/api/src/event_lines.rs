@@ -50,6 +50,9 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
         Event::Committed { commitment, .. } => {
             format!("UID {} commits {}", commitment.uid, commitment.model)
         }
+        Event::DrawOpened { draw, group } if group.members.is_empty() => {
+            format!("draw {}: a new try of {}", draw.0, uids(&group.holders))
+        }
         Event::DrawOpened { draw, group } => {
             let kind = match group.kind {
                 DrawKind::Screening => "screening",

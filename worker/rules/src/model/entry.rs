@@ -348,12 +348,20 @@ impl Entry {
             .min()
     }
 
+    /// How many runs have failed since it last answered.
+    pub(crate) fn latest_failures(&self) -> usize {
+        self.runs
+            .iter()
+            .rev()
+            .take_while(|run| run.is_some())
+            .count()
+    }
+
     /// Whether it holds the title, has failed its latest runs, and has had no result for long.
     pub(crate) fn is_suspended(&self, rules: &SuspensionRules, now: Timestamp) -> bool {
-        let failures = self.runs.iter().rev().take_while(|run| run.is_some());
         let is_stale = |last: &DrawResult| after(last.at, rules.after_s) <= now;
         self.stage == Stage::Champion
-            && failures.count() >= rules.failures.max(1)
+            && self.latest_failures() >= rules.failures.max(1)
             && self.results.last().is_none_or(is_stale)
     }
 

@@ -87,7 +87,7 @@ pub(crate) fn charge_base(
 }
 
 /// Challengers wait for a holder that fails, until its pay is suspended. From then on it is no bar,
-/// and is tried only now and then, so that its failures take little of the GPU.
+/// and the wait between its tries doubles, so that its failures take little of the GPU.
 pub(crate) fn charge_holder(
     holder: &Entry,
     fault: Fault,
@@ -101,7 +101,11 @@ pub(crate) fn charge_holder(
         && failed.is_suspended(&rules.suspension, now)
         && let Some(Event::Delayed { wait, .. }) = events.last_mut()
     {
-        wait.until = after(now, rules.faults.base_retry_s);
+        let further = failed
+            .latest_failures()
+            .saturating_sub(rules.suspension.failures);
+        let doubled = rules.faults.retry_s.saturating_mul(1 << further.min(16));
+        wait.until = after(now, doubled.min(rules.faults.base_retry_s));
         events.extend((!holder.is_set_aside).then_some(Event::SetAside { entry: holder.id }));
     }
     events

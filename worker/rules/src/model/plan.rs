@@ -71,6 +71,8 @@ pub(crate) fn due(
         }
     }
     due.urgent.extend(slot_task(state, slot_rules, now));
+    due.in_turn
+        .extend(queue::new_try(state, now).map(Task::Draw));
     due
 }
 

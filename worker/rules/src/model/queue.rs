@@ -93,6 +93,20 @@ pub(crate) fn draws(
         .collect()
 }
 
+/// A draw for the holders that are set aside, so that their pay does not wait for a challenger.
+pub(crate) fn new_try(state: &State, now: Timestamp) -> Option<Group> {
+    let is_due =
+        |holder: &&Entry| holder.is_set_aside && holder.package.is_some() && holder.is_ready(now);
+    let holders = state.active(state.holders()).filter(is_due);
+    let group = Group {
+        kind: DrawKind::First,
+        members: Vec::new(),
+        holders: holders.map(|holder| holder.id).collect(),
+        disjoint_from: BTreeSet::new(),
+    };
+    (!group.holders.is_empty()).then_some(group)
+}
+
 /// New entries gather for a cycle, so that one draw serves many.
 pub(crate) fn next_cycle(state: &State, kind: DrawKind, rules: &TrackRules) -> Option<Timestamp> {
     state

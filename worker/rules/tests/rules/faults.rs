@@ -132,3 +132,25 @@ fn an_unusable_base_is_looked_at_every_six_hours_without_a_deadline() {
         world.pass_hours(1);
     }
 }
+
+#[test]
+fn the_day_for_a_missing_repo_leaves_out_the_time_in_which_the_host_was_at_fault() {
+    use reax_rules::model::AdmissionOutcome::{Failed, RepoUnreachable};
+    let mut world = World::with(0);
+    world.chain.push(commitment(1));
+    world.read_chain();
+    let mut is_rejected_after = |hours, outcome| {
+        world.pass_hours(hours);
+        world.report(Outcome::Model(model::Outcome::Admission(
+            EntryId(1),
+            outcome,
+        )));
+        matches!(world.stage(1), Stage::Rejected { .. })
+    };
+    assert!(!is_rejected_after(20, RepoUnreachable));
+    assert!(!is_rejected_after(1, Failed(Fault::Host)));
+    assert!(!is_rejected_after(30, Failed(Fault::Host)));
+    assert!(!is_rejected_after(30, RepoUnreachable));
+    assert!(!is_rejected_after(2, RepoUnreachable));
+    assert!(is_rejected_after(1, RepoUnreachable));
+}

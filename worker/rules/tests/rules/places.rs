@@ -159,7 +159,7 @@ fn a_champion_that_has_not_run_for_72_hours_and_failed_three_times_is_unpaid_unt
         [75.0; 3]
     );
     assert_eq!(pay_after(30, failed(Fault::Unknown)), 0.0);
-    assert_eq!(pay_after(6, RunResult::Answered(scoring(50.0))), 75.0);
+    assert_eq!(pay_after(1, RunResult::Answered(scoring(50.0))), 75.0);
     assert_eq!(
         [80, 1, 1].map(|hours| pay_after(hours, failed(Fault::Host))),
         [75.0; 3]

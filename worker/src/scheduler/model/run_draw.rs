@@ -41,12 +41,13 @@ pub async fn run_draw(
     let Sitting { context, draw, .. } = sitting;
     let bars = context.state().model.bars();
     let is_needed = |id: &EntryId| cast.is_slot_round() || bars.contains(id);
+    let has_lost_members = cast.members.is_empty() && !cast.group.members.is_empty();
     let run = DrawRun {
         sitting,
         cast,
         answers: RefCell::default(),
         failures: cast.failures.clone().into(),
-        is_void: (cast.members.is_empty() || cast.failures.keys().any(is_needed)).into(),
+        is_void: (has_lost_members || cast.failures.keys().any(is_needed)).into(),
     };
     run.all().await?;
     let mut outcome = DrawOutcome {
