@@ -195,7 +195,11 @@ fn known<'a>(
     let is_same =
         |entry: &&Entry| *entry.digest() == image.digest && entry.commitment.track == track;
     let entry = state.entries_of(&neuron.hotkey).rfind(is_same)?;
-    let is_undecided = matches!(entry.stage, Stage::Withdrawn | Stage::OverLimit { .. });
+    let is_undecided = match entry.stage {
+        Stage::Withdrawn => true,
+        Stage::OverLimit { .. } => !neuron.is_unchanged_since(entry.written_block),
+        _ => false,
+    };
     (!is_undecided || state.committed.contains(&entry.id) || has_never_left(entry, neuron))
         .then_some(entry)
 }
