@@ -36,10 +36,8 @@ fn plain(value: &[u8]) -> bool {
     let is_sound = parse_commitment(&fields.0).is_ok();
     match fields.0.into_iter().collect::<Option<Vec<_>>>() {
         Some(texts) => {
-            assert_eq!(
-                plain_value(&texts)[PLAIN_HEAD_BYTES..],
-                value[PLAIN_HEAD_BYTES..]
-            )
+            let known = &plain_value(&texts)[PLAIN_HEAD_BYTES..];
+            assert!(value[PLAIN_HEAD_BYTES..].starts_with(known))
         }
         None => assert!(!is_sound),
     }

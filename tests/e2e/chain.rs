@@ -262,6 +262,12 @@ fn a_commitment_with_a_field_that_the_chain_has_added_withdraws_nobody() {
     site.admit();
 
     node.change(|node| node.commit(1, &[[raw(text("entry")), vec![0; 8]].concat()]));
+    let (chain, ignored) = metagraph(&node);
+    assert_eq!((entered(&chain).len(), ignored), (1, vec![]));
+    site.admit();
+    assert_eq!(site.entry(1)["detail"], "waiting for its first draw");
+
+    node.change(|node| node.commit(1, &[raw(text("entry"))[..50].to_vec()]));
     site.admit();
     assert_eq!(site.entry(1)["detail"], "waiting for its first draw");
 }

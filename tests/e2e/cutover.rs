@@ -249,9 +249,17 @@ fn a_change_of_the_engine_track_ends_the_title_only_once_the_owner_has_confirmed
     site.set_rule("engine", "title", toml::toml! { track = "s1-fast" });
     site.run_once().expect(3, "reax-worker confirm rulebook");
     assert!(champion(&site));
+    let doctor_asks = || {
+        site.owner("doctor --json", "")
+            .json()
+            .to_string()
+            .contains("confirm rulebook")
+    };
+    assert!(doctor_asks());
     site.owner("confirm rulebook", "a new track")
         .expect(0, "")
         .says("may lose its title");
+    assert!(!doctor_asks());
     site.run_once().expect(0, "");
     assert!(!champion(&site));
 }

@@ -60,7 +60,7 @@ fn the_generalist_track_is_checked_beside_a_running_worker() {
         checks(&ran, "ok")
             .replace(" disk", "")
             .replace(" clock", ""),
-        "keys store sandbox memory pool runway chain hub"
+        "keys store sandbox memory pool runway rulebook chain hub"
     );
     drop(running);
 

@@ -94,6 +94,7 @@ fn main() -> anyhow::Result<()> {
                 commitment,
                 made,
                 immune_until: None,
+                seen_block: None,
             }),
         );
 

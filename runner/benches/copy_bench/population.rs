@@ -199,6 +199,7 @@ impl Population {
                     commitment,
                     made,
                     immune_until: None,
+                    seen_block: None,
                 }),
             );
             state.apply(

@@ -123,3 +123,15 @@ fn a_lost_or_truncated_file_neither_pays_a_held_award_nor_ends_other_pay() {
     running.wait_for_log("followers are sent an empty one");
     assert_eq!(followed(&site, &running), [0; 0]);
 }
+
+#[test]
+fn doctor_finds_a_damaged_file_of_held_signatures() {
+    let site = with_signed_award();
+    site.owner("review hold 1", "a doubt").expect(0, "");
+    let kept = site.path("approvals.kept.json");
+    let whole = fs::read(&kept).unwrap();
+    fs::write(&kept, &whole[..whole.len() / 2]).unwrap();
+    assert_doctor_fails(&site, "approvals", "approvals.kept.json");
+    fs::write(&kept, whole).unwrap();
+    assert!(diagnosis(&site, "approvals").starts_with("ok"));
+}

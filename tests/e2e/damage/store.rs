@@ -60,6 +60,8 @@ fn a_store_that_a_damaged_wal_has_rolled_back_signs_nothing_until_it_has_caught_
     let rolled_back = log(&site);
     assert!(rolled_back.len() < published.len());
     site.owner("review hold 1", "why").expect(2, remedy);
+    site.owner("status", "").expect(2, remedy);
+    site.owner("review", "").expect(2, remedy);
     site.owner("export-state --to out", "").expect(2, remedy);
     assert_doctor_fails(&site, "store", "rolled back");
     site.owner("backup backup", "").expect(0, "");
@@ -83,9 +85,10 @@ fn a_second_log_of_the_same_length_is_refused_and_a_backup_takes_the_published_o
     copy("store.sqlite", "before.sqlite");
     site.owner("review hold 1", "the first").expect(0, "");
     let published = log(&site);
-    // As a worker does that has no kept log.
+    // As an owner does who has lost the kept log, and gives no other copy.
     copy("before.sqlite", "store.sqlite");
     fs::remove_file(site.path(KEPT)).unwrap();
+    site.owner("catch-up", "").expect(0, "");
     site.owner("review hold 1", "the second").expect(0, "");
     fs::write(site.path(KEPT), &published).unwrap();
     assert_eq!(log(&site).lines().count(), published.lines().count());
@@ -171,7 +174,8 @@ fn a_damaged_log_is_repaired_from_the_kept_copy_and_that_from_the_store() {
     assert!(log(&site) == published);
 
     let kept = || fs::read_to_string(site.path(KEPT)).unwrap();
-    for damaged in [published.replacen("uid", "u\nd", 1), published[..99].into()] {
+    let cut = published[..published.len() - 99].into();
+    for damaged in [published.replacen("uid", "u\nd", 1), cut] {
         fs::write(site.path(KEPT), damaged).unwrap();
         site.run_once().expect(0, "");
         assert!(kept() == published);
@@ -179,10 +183,68 @@ fn a_damaged_log_is_repaired_from_the_kept_copy_and_that_from_the_store() {
 
     // A folder of the released version has no kept log.
     fs::rename(site.path(KEPT), site.path("validators.jsonl")).unwrap();
+    change(&site, "DELETE FROM notes WHERE key = 'log is kept/'");
     change(&site, wrong_uid);
     site.run_once().expect(3, "`--log FILE`");
     site.owner("catch-up --log validators.jsonl", "")
         .expect(0, "");
     site.run_once().expect(0, "");
     assert!(log(&site) == published && kept() == published);
+}
+
+#[test]
+fn a_store_that_has_lost_its_kept_log_signs_nothing_until_it_has_caught_up() {
+    let site = drawn_once();
+    let copy = |from: &str, to: &str| fs::copy(site.path(from), site.path(to)).unwrap();
+    copy("store.sqlite", "before.sqlite");
+    site.owner("review hold 1", "a doubt").expect(0, "");
+    let published = log(&site);
+    fs::rename(site.path(KEPT), site.path("validators.jsonl")).unwrap();
+    copy("before.sqlite", "store.sqlite");
+    let rolled_back = log(&site);
+
+    let lost = "signed-log.jsonl is missing or empty";
+    site.run_once().expect(1, lost);
+    fs::write(site.path(KEPT), "").unwrap();
+    site.run_once().expect(1, lost);
+    site.owner("review hold 1", "another").expect(2, lost);
+    site.owner("status", "").expect(0, lost);
+    assert_doctor_fails(&site, "store", lost);
+    assert!(log(&site) == rolled_back);
+
+    site.owner("catch-up --log validators.jsonl", "")
+        .expect(0, "");
+    site.run_once().expect(0, "");
+    assert!(log(&site).starts_with(&published));
+
+    fs::remove_file(site.path(KEPT)).unwrap();
+    site.run_once().expect(1, lost);
+    site.owner("catch-up", "").expect(0, "taken as it is");
+    site.run_once().expect(0, "");
+    assert!(diagnosis(&site, "store").starts_with("ok"));
+}
+
+#[test]
+fn a_deleted_or_lowered_use_count_is_repaired_at_the_start() {
+    let site = drawn_once();
+    let first = "(SELECT min(item) FROM item_uses)";
+    let repair = |damage: &str| {
+        let uses = site.store().usage().unwrap();
+        change(&site, damage);
+        site.run_once().expect(0, "use counts repaired");
+        assert!(site.store().usage().unwrap() == uses, "{damage}");
+    };
+    repair("DELETE FROM item_uses");
+    repair(&format!(
+        "UPDATE item_uses SET count = 0 WHERE item = {first}"
+    ));
+
+    // As an import or `pool reveal` leaves them: no draw explains these uses.
+    change(
+        &site,
+        &format!("UPDATE item_uses SET count = 4294967295 WHERE item = {first}"),
+    );
+    change(&site, "INSERT INTO item_uses VALUES ('of upstream', 7, 0)");
+    site.run_once().expect(0, "");
+    repair("DELETE FROM item_uses");
 }

@@ -134,6 +134,7 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
         }
         Event::NotAModel { .. }
         | Event::Rewritten { .. }
+        | Event::RejectedSeen { .. }
         | Event::Voided { .. }
         | Event::Requeued { .. }
         | Event::StrikeLifted { .. }

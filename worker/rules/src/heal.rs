@@ -1,4 +1,4 @@
-//! What follows when a clock that was ahead, or a block number that was too high, is right again.
+//! What follows when a clock that was ahead, or a mistyped block number, is right again.
 //!
 //! Results stand, since their items and timings were as good as any. Only dates, and what fell due too
 //! early, are put right.

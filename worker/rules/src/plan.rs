@@ -82,6 +82,6 @@ pub(crate) fn engine_step_rules<'r>(
         .confirmed()
         .filter(|&(_, slot)| slot <= now)
         .map(|(_, slot)| rulebook.for_slot(slot))
-        .filter(|rules| engine::ActiveRules::of(&state.engine, &rules.engine).is_some())
+        .filter(|rules| engine::ActiveRules::of(&state.engine, &rules.engine, now).is_some())
         .unwrap_or(rulebook.at(now))
 }

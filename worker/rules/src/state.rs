@@ -58,7 +58,10 @@ impl State {
                 self.engine.set_clock_back(rewind, paused);
             }
             Repair::AttemptResumed { entry } => self.model.resume_attempt(entry),
-            Repair::BlockSetBack { block } => self.engine.set_block_back(block, at),
+            Repair::BlockSetBack { block } => {
+                self.model.set_block_back(block);
+                self.engine.set_block_back(block, at);
+            }
             Repair::Redated { subject, dated } => match subject {
                 Subject::Model(entry) => self.model.redate(entry, dated),
                 Subject::Engine(entry) => self.engine.redate(entry, dated),

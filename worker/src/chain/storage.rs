@@ -86,7 +86,9 @@ impl Written {
             let text = bytes.split_off(..usize::from(tag - 1))?;
             written.fields.0.push(String::from_utf8(text.into()).ok());
         }
-        bytes.is_empty().then_some(written)
+        // A later runtime may append to the value. But one that widens the deposit or the block would
+        // seem to have no fields and bytes left over, and that must not pass for a withdrawal.
+        (bytes.is_empty() || count.0 > 0).then_some(written)
     }
 
     /// From `RevealedCommitments`: the newest text, as the only field.

@@ -51,7 +51,10 @@ fn exit_at_start(error: &StartError) -> Exit {
         | StartError::InStateDir(_)
         | StartError::Pool(LoadError::Generated(_))
         | StartError::Store(
-            StoreError::Restored | StoreError::RolledBack { .. } | StoreError::Forked { .. },
+            StoreError::Restored
+            | StoreError::KeptLogLost(_)
+            | StoreError::RolledBack { .. }
+            | StoreError::Forked { .. },
         ) => Exit::Refused,
         StartError::Store(_) | StartError::Pool(_) => Exit::BadInput,
         StartError::Sandbox(_)

@@ -9,6 +9,7 @@ use reax_rules::owner::{Order, Subject};
 use reax_rules::{Rules, State};
 use reax_store::{Access, Journal, Store};
 
+use super::rollback::require_current;
 use crate::config::Config;
 use crate::exit;
 use crate::pools::Pools;
@@ -29,6 +30,7 @@ pub struct OwnerContext {
 impl OwnerContext {
     pub fn open(config: Config) -> anyhow::Result<Self> {
         let journal = Journal::open(&config.store_path(), Access::Private)?;
+        require_current(&config, journal.store())?;
         let (state, waiting) = journal
             .store()
             .at_one_moment(|store| Ok((store.state()?, store.waiting_orders()?)))?;
@@ -104,6 +106,8 @@ impl OwnerContext {
         };
         let mut found: Vec<_> = models.chain(engines).filter(is_named).collect();
         found.sort();
+        // A wrong row makes a newer entry, which is withdrawn when the right one is back.
+        found.sort_by_key(|&(_, subject)| uid.is_some() && self.holds_title(subject));
         // Anyone can commit another's model or image. One that is out is not what the owner means.
         if found.iter().any(|&(_, subject)| !self.is_out(subject)) && uid.is_none() {
             found.retain(|&(_, subject)| !self.is_out(subject));
@@ -142,6 +146,16 @@ impl OwnerContext {
             );
         }
         self.find(text)
+    }
+
+    fn holds_title(&self, subject: Subject) -> bool {
+        match subject {
+            Subject::Model(id) => self.state.model.holders().contains(&id),
+            Subject::Engine(id) => {
+                let champion = self.state.engine.champion();
+                champion.is_some_and(|(reign, _)| reign.entry == id)
+            }
+        }
     }
 
     fn is_out(&self, subject: Subject) -> bool {

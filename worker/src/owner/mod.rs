@@ -15,6 +15,7 @@ mod places;
 mod pool;
 mod replay;
 mod review;
+mod rollback;
 mod run;
 mod run_model;
 mod simulate;

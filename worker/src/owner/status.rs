@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use reax_api::{Activity, View};
 use reax_store::Store;
 
+use super::rollback::require_current;
 use crate::config::{Config, effective_rulebook, paths};
 use crate::publish::{ChainReading, Situation, public_view};
 
@@ -15,6 +16,7 @@ pub struct Standings {
 
 pub fn standings(config: &Config, now: Timestamp) -> anyhow::Result<Standings> {
     let store = Store::open_read_only(&config.store_path())?;
+    require_current(config, &store)?;
     let state = store.state()?;
     let config = &Config {
         rulebook: effective_rulebook(&config.rulebook, &store, &state, now)?,

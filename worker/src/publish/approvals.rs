@@ -34,6 +34,8 @@ pub enum ApprovalsProblem {
         "cannot write {path}, so a validator that reads the approvals file may not follow a hold"
     )]
     Unwritable { path: PathBuf, source: io::Error },
+    #[error("cannot read {path}, which has the signatures of the held awards")]
+    KeptUnreadable { path: PathBuf, source: io::Error },
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -112,6 +114,13 @@ impl OwnersApprovals {
             text: reading.wanted,
             problem,
         }
+    }
+
+    /// Fails if the worker's own file is damaged. [`Self::reconcile`] sets such a file aside.
+    pub fn check_kept(&self) -> Result<(), ApprovalsProblem> {
+        let path = self.kept_path.clone();
+        let read = self.read_kept().map(drop);
+        read.map_err(|source| ApprovalsProblem::KeptUnreadable { path, source })
     }
 
     fn read(&self, withheld: &[Award]) -> Reading {

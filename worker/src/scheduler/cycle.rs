@@ -243,11 +243,12 @@ impl Scheduler {
 }
 
 fn unconfirmed_track(context: &Context) -> Option<Blocked> {
-    let rules = context.config.rulebook.at(context.clock.now());
+    let now = context.clock.now();
+    let rules = context.config.rulebook.at(now);
     let engines = &context.state().engine;
-    let (_, champion) = engines.champion()?;
+    let champion = engines.title_at_stake(now)?;
     engines
-        .awaits_confirmation_of(rules.engine.live_track()?)
+        .awaits_confirmation_of(rules.engine.live_track()?, now)
         .then_some(Blocked {
             scope: Scope::EngineTrack,
             cause: Cause::UnconfirmedRulebook(champion.commitment.uid),

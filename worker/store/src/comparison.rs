@@ -7,6 +7,7 @@ use crate::connection::Store;
 use crate::error::{Result, StoreError};
 use crate::kept_log::{kept_log_path, read_lines};
 use crate::log::{Head, LogLine};
+use crate::notes::LogIsKept;
 
 /// How the store's log stands to a copy.
 #[derive(Default)]
@@ -16,6 +17,8 @@ pub(crate) struct Comparison {
     /// How far both are the same, from the start.
     pub same_lines: u64,
     pub same_bytes: u64,
+    /// Whether the store says that the copy has had lines.
+    pub was_kept: bool,
     /// The copy's last entry, if the store's log ends before it.
     later: Option<u64>,
     /// The first entry of which the key has signed two versions.
@@ -65,6 +68,7 @@ impl Comparison {
                 signed,
                 kept,
             }),
+            (None, None) if self.was_kept && self.lines == 0 => Err(StoreError::KeptLogLost(kept)),
             (None, None) => Ok(()),
         }
     }
@@ -72,7 +76,10 @@ impl Comparison {
 
 impl Store {
     pub(crate) fn compare_with_kept_log(&self, key: &VerifyingKey) -> Result<Comparison> {
-        let mut comparison = Comparison::default();
+        let mut comparison = Comparison {
+            was_kept: self.note::<LogIsKept>("")?.is_some(),
+            ..Comparison::default()
+        };
         read_lines(&kept_log_path(&self.path), |line| {
             comparison.add(self, key, line)
         })?;

@@ -37,6 +37,11 @@ pub enum StoreError {
          the store of a backup from before that entry, and run `reax-worker catch-up`"
     )]
     Forked { entry: u64, kept: PathBuf },
+    #[error(
+        "{0} is missing or empty, so a rollback of the store would not show; put it back, or run \
+         `reax-worker catch-up`, with `--log FILE` if a validator has a copy of the log"
+    )]
+    KeptLogLost(PathBuf),
     #[error("the latest entries of the log are not in the file beside the store yet")]
     NotKept,
     #[error(

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use reax_rules::audit::{Record, SeedBlock};
 use reax_rules::model::DrawNumber;
-use reax_rules::{Event, State};
+use reax_rules::{Event, Repair, State, model};
 use rusqlite::{Row, Rows, params};
 
 use crate::connection::Store;
@@ -25,6 +25,8 @@ pub(crate) struct History {
     displaced: Vec<Event>,
     /// The log's latest announcement, if the store has another.
     announcement: Option<(DrawNumber, Announcement)>,
+    /// Each draw that has used up its items, and when, as the log has them.
+    pub spent_draws: Vec<(DrawNumber, Timestamp)>,
 }
 
 /// A field is `None` if it cannot be parsed.
@@ -79,6 +81,20 @@ impl History {
         }
     }
 
+    fn follow_spent_draws(&mut self, at: Timestamp, logged: &Event) {
+        match logged {
+            Event::Model(model::Event::DrawClosed {
+                draw, spent: true, ..
+            }) => self.spent_draws.push((*draw, at)),
+            Event::Repaired(Repair::ClockSetBack { rewind, .. }) => {
+                for (_, spent) in &mut self.spent_draws {
+                    *spent = rewind.to.min(*spent);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn add_extra(&mut self, stored: StoredEvent) {
         self.extra.get_or_insert(stored.number);
         self.displaced.extend(stored.event);
@@ -121,6 +137,7 @@ impl Store {
                         history.add_extra(row);
                     }
                 }
+                history.follow_spent_draws(at, &logged);
                 history.compare(stored, at, logged);
             }
             Ok(())

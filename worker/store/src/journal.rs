@@ -17,6 +17,7 @@ use crate::error::{Result, StoreError};
 use crate::kept_log::KeptLog;
 use crate::log::{Head, Verified};
 use crate::log_writer::LogWriter;
+use crate::notes::LogIsKept;
 use crate::private::{Private, set_highest_block};
 use crate::recovery::{keep_log, recover};
 
@@ -81,17 +82,21 @@ pub struct Journal {
     log: Option<LogWriter>,
     /// `None` while it catches up, since that file may then be ahead of the store.
     kept_log: Option<KeptLog>,
+    /// Whether the store has the note [`LogIsKept`].
+    is_marked_as_kept: bool,
     observers: Vec<Observer>,
 }
 
 impl Journal {
-    /// With a key it first repairs the log from its kept copy, and the events from the log.
+    /// With a key it first repairs the log from its kept copy, the events from the log, and the use
+    /// counts from the events.
     pub fn open(path: &Path, access: Access) -> Result<Self> {
         let mut journal = Self {
             store: Store::open_for_writing(path)?,
             state: Arc::default(),
             log: None,
             kept_log: None,
+            is_marked_as_kept: false,
             observers: Vec::new(),
         };
         let is_signing = matches!(access, Access::Signing(_));
@@ -110,6 +115,8 @@ impl Journal {
         }
         journal.log = Some(log);
         journal.state = state.into();
+        journal.is_marked_as_kept = comparison.was_kept;
+        journal.sync_kept_log()?;
         Ok(journal)
     }
 
@@ -146,7 +153,22 @@ impl Journal {
     /// Stores all of it or nothing. Only then do the state and the log's head move.
     pub fn commit<'a>(&mut self, commit: impl Into<Commit<'a>>) -> Result<()> {
         self.store_commit(commit.into())?;
-        self.kept_log.as_mut().map_or(Ok(()), KeptLog::sync)
+        self.sync_kept_log()
+    }
+
+    fn sync_kept_log(&mut self) -> Result<()> {
+        let Some(kept_log) = &mut self.kept_log else {
+            return Ok(());
+        };
+        kept_log.sync()?;
+        if kept_log.has_lines() && !self.is_marked_as_kept {
+            self.store_commit(Private::set_note("", &LogIsKept).into())?;
+            // A damaged WAL must not take the note with it.
+            let connection = &self.store.connection;
+            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+            self.is_marked_as_kept = true;
+        }
+        Ok(())
     }
 
     fn store_commit(&mut self, commit: Commit) -> Result<()> {

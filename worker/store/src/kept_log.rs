@@ -102,6 +102,10 @@ impl KeptLog {
         Ok(())
     }
 
+    pub fn has_lines(&self) -> bool {
+        self.bytes > 0
+    }
+
     pub fn is_synced(&self) -> bool {
         self.unwritten.is_empty()
     }

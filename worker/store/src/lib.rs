@@ -21,6 +21,7 @@ mod private;
 mod recovery;
 mod rulebook;
 mod runs;
+mod use_counts;
 mod verify;
 
 pub use connection::Store;

@@ -166,6 +166,14 @@ impl Note for Restored {
     const KIND: &str = "restored";
 }
 
+/// Marks that the file beside the store has had lines of the log. Without them a rollback would not show.
+#[derive(Serialize, Deserialize)]
+pub struct LogIsKept;
+
+impl Note for LogIsKept {
+    const KIND: &str = "log is kept";
+}
+
 /// Marks a model whose fingerprint went with a lost disk, and could not be taken again.
 #[derive(Serialize, Deserialize)]
 pub struct LostFingerprint;

@@ -13,7 +13,7 @@ use crate::kept_log::{self, KeptLog, kept_log_path};
 use crate::log::{Head, LogLine, Verified};
 use crate::log_writer::LogWriter;
 
-/// The log's writer and the state, once the events are as the log has them.
+/// The log's writer and the state, once the events and the use counts are as the log has them.
 pub(crate) fn recover(
     store: &mut Store,
     key: SigningKey,
@@ -24,6 +24,7 @@ pub(crate) fn recover(
     let history = store.verified_history(&public_key, comparison.same_lines, |entry, head| {
         log.advance(head, entry.at, std::slice::from_ref(&entry.record))
     })?;
+    store.repair_uses(&history.spent_draws)?;
     if history.is_sound() {
         return Ok((log, history.into_state()?));
     }
@@ -79,7 +80,7 @@ impl Store {
         Ok(kept)
     }
 
-    /// Fails if the kept log has an entry that the store's log lacks.
+    /// Fails if the kept log has an entry that the store's log lacks, or is lost.
     pub fn require_caught_up(&self, key: &VerifyingKey) -> Result<()> {
         self.compare_with_kept_log(key)?.require_caught_up(self)
     }

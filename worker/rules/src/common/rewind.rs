@@ -59,6 +59,23 @@ pub struct Dated {
 }
 
 impl Dated {
+    /// The right date, if the row's block was too low. An edit of the commitment also raises that
+    /// block, but to one after `seen_block`, that of the first snapshot with the commitment.
+    pub(crate) fn raised(
+        self,
+        row_block: Option<u64>,
+        seen_block: Option<u64>,
+        chain: &Metagraph,
+        now: Timestamp,
+    ) -> Option<Self> {
+        let block = row_block?;
+        let seen_block = seen_block.filter(|seen| *seen <= chain.block)?;
+        (self.block < block && block <= seen_block).then(|| Self {
+            block,
+            made: chain.time_of(block, now).min(now),
+        })
+    }
+
     /// The right date, if this one came from a block number that was too high.
     ///
     /// `row_block` is the commitment's block in `chain`. On a chain that never goes down.

@@ -17,6 +17,7 @@ impl State {
                 entry,
                 commitment,
                 made,
+                seen_block,
             } => {
                 self.by_hotkey
                     .entry(commitment.hotkey.clone())
@@ -26,8 +27,8 @@ impl State {
                     .entry(commitment.coldkey.clone())
                     .or_default()
                     .insert(entry);
-                self.entries
-                    .insert(entry, Entry::new(entry, commitment, made));
+                let new = Entry::new(entry, commitment, made);
+                self.entries.insert(entry, Entry { seen_block, ..new });
                 self.committed.insert(entry);
             }
             Event::Inherited { entry, is_owner } => {

@@ -1,4 +1,4 @@
-//! Puts the engine track right after a block number that was too high. Validators pay it by blocks.
+//! Puts the engine track right after a mistyped block number. Validators pay it by blocks.
 
 use std::collections::HashMap;
 
@@ -33,12 +33,14 @@ pub(crate) fn misdated<'a>(
         // Upstream's files have the block at which it first saw the commitment, which is later.
         let row_block = row_blocks
             .get(&(&entry.commitment.hotkey, entry.digest()))
-            .filter(|_| !entry.is_inherited);
+            .filter(|_| !entry.is_inherited)
+            .copied();
         let dated = Dated {
             block: entry.commitment.block,
             made: entry.made,
         };
-        let dated = dated.corrected(row_block.copied(), chain, highest, now)?;
+        let raised = dated.raised(row_block, entry.seen_block, chain, now);
+        let dated = raised.or_else(|| dated.corrected(row_block, chain, highest, now))?;
         Some((entry.id, dated))
     })
 }
@@ -74,6 +76,7 @@ impl State {
             }
         }
         for entry in self.entries.values_mut() {
+            entry.seen_block.take_if(|seen| *seen > block);
             for measurement in &mut entry.measurements {
                 correct(&mut measurement.block, measurement.at);
             }

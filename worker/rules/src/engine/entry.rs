@@ -33,6 +33,8 @@ pub struct Entry {
     pub made: Timestamp,
     /// The block in which the commitment was last written, as by an edit of its inference field.
     pub written_block: u64,
+    /// The block of the snapshot that first had the commitment, where that is known.
+    pub seen_block: Option<u64>,
     /// Each UID under which it has been committed; a child's label may name any.
     pub uids: BTreeSet<u16>,
     pub stage: Stage,
@@ -221,6 +223,7 @@ impl Entry {
             id,
             uids: [commitment.uid].into(),
             written_block: commitment.block,
+            seen_block: None,
             commitment,
             made,
             stage: Stage::Queued,
@@ -248,6 +251,11 @@ impl Entry {
 
     pub fn awaits_measurement(&self) -> bool {
         self.stage == Stage::Queued
+    }
+
+    /// Whether it has left, and is reinstated if its commitment turns out to be unchanged.
+    pub(crate) fn can_return(&self) -> bool {
+        self.stage == Stage::Withdrawn && self.stage_before_end.is_some()
     }
 
     pub fn is_struck(&self) -> bool {

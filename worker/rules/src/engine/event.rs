@@ -21,6 +21,9 @@ pub enum Event {
         entry: EntryId,
         commitment: Commitment,
         made: Timestamp,
+        /// The block of the snapshot that first had it. Version 0.1 and an import do not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seen_block: Option<u64>,
     },
     /// From upstream's files.
     Inherited {
@@ -41,8 +44,8 @@ pub enum Event {
     },
     Left {
         entry: EntryId,
-        /// Whether no newer commitment or registration of the hotkey was seen, so that the snapshot
-        /// may be wrong.
+        /// Whether this can be undone, in case the snapshot is wrong. It is false only in the events of
+        /// version 0.1 and of an import.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         may_return: bool,
     },

@@ -23,7 +23,7 @@ pub(crate) fn intake(
     };
     let hash = track.setup_hash();
     match &state.setup {
-        Some(setup) if setup.hash == hash || state.awaits_confirmation_of(track) => {
+        Some(setup) if setup.hash == hash || state.awaits_confirmation_of(track, now) => {
             return follow(state, chain, &setup.track, rules, now);
         }
         None if entrants(chain, &track.name).is_empty() => return Vec::new(),
@@ -93,7 +93,7 @@ fn follow(
         }
         let left = Event::Left {
             entry: entry.id,
-            may_return: neuron.is_none_or(|neuron| neuron.is_unchanged_since(entry.written_block)),
+            may_return: true,
         };
         events.extend(standing::remove(entry, chain.block, left));
     }
@@ -128,6 +128,7 @@ fn follow(
             entry,
             commitment,
             made,
+            seen_block: Some(chain.block),
         });
         let coldkey = &neuron.coldkey;
         let quota = quotas
@@ -178,14 +179,16 @@ fn stay(
 /// Whether its commitment is back, and was not written since it was last seen. Upstream's files do
 /// not have every UID.
 fn has_never_left(entry: &Entry, neuron: &Neuron) -> bool {
-    entry.stage == Stage::Withdrawn
-        && entry.stage_before_end.is_some()
-        && (neuron.uid == entry.commitment.uid || entry.is_inherited)
+    entry.can_return()
+        && (entry.uids.contains(&neuron.uid) || entry.is_inherited)
         && neuron.is_unchanged_since(entry.written_block)
 }
 
 /// The entry that a commitment continues. A decided one stays decided, so committing the same
 /// digest again buys no new attempt.
+///
+/// A wrong row may have made a newer entry of the digest. That one gives way only to an entry of the
+/// row's very block, and only if it has won no title.
 fn known<'a>(
     state: &'a State,
     neuron: &Neuron,
@@ -194,14 +197,26 @@ fn known<'a>(
 ) -> Option<&'a Entry> {
     let is_same =
         |entry: &&Entry| *entry.digest() == image.digest && entry.commitment.track == track;
-    let entry = state.entries_of(&neuron.hotkey).rfind(is_same)?;
-    let is_undecided = match entry.stage {
-        Stage::Withdrawn => true,
-        Stage::OverLimit { .. } => !neuron.is_unchanged_since(entry.written_block),
-        _ => false,
+    let oldest_first: Vec<_> = state.entries_of(&neuron.hotkey).filter(is_same).collect();
+    let entries = || oldest_first.iter().copied();
+    let is_undecided =
+        |entry: &&Entry| matches!(entry.stage, Stage::Withdrawn | Stage::OverLimit { .. });
+    let has_won = |entry: &&Entry| {
+        entry.stage.is_active() && state.reigns.iter().any(|reign| reign.entry == entry.id)
     };
-    (!is_undecided || state.committed.contains(&entry.id) || has_never_left(entry, neuron))
-        .then_some(entry)
+    let returning = entries()
+        .take_while(is_undecided)
+        .find(|entry| has_never_left(entry, neuron) && entry.written_block == neuron.since_block());
+    let is_back = |entry: &&Entry| match entry.stage {
+        Stage::OverLimit { .. } => neuron.is_unchanged_since(entry.written_block),
+        _ => has_never_left(entry, neuron),
+    };
+    entries()
+        .find(has_won)
+        .or(returning)
+        .or_else(|| entries().rfind(|entry| state.committed.contains(&entry.id)))
+        .or_else(|| entries().rfind(|entry| !is_undecided(entry)))
+        .or_else(|| entries().next_back().filter(is_back))
 }
 
 fn quota(state: &State, coldkey: &Coldkey, staying: &BTreeSet<EntryId>) -> Quota {

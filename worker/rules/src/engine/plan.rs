@@ -50,7 +50,7 @@ pub(crate) fn due(
     step_rules: &TrackRules,
     at: Timestamp,
 ) -> Vec<Task> {
-    let Some(live) = ActiveRules::of(state, rules) else {
+    let Some(live) = ActiveRules::of(state, rules, at) else {
         return Vec::new();
     };
     let active = || {
@@ -90,7 +90,7 @@ pub(super) fn next_step(
     block: u64,
     block_hash: &str,
 ) -> Vec<Event> {
-    let Some(rules) = ActiveRules::of(state, version.engine) else {
+    let Some(rules) = ActiveRules::of(state, version.engine, at) else {
         return Vec::new();
     };
     standing::vacate(state, &rules, version.starts, block)

@@ -37,7 +37,7 @@ pub(crate) fn decide(
         Review::Pass if entry.is_owner && !entry.is_reviewed => vec![Event::Reviewed { entry: id }],
         Review::Retry if entry.is_held => vec![Event::Released { entry: id }],
         Review::Unrelated(digests) => Vec::from_iter(dismiss(state, entry, digests)),
-        Review::Reject(why) if entry.stage.is_active() => standing::remove(
+        Review::Reject(why) if entry.stage.is_active() || entry.can_return() => standing::remove(
             entry,
             block,
             Event::Rejected {

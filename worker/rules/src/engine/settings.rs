@@ -30,10 +30,10 @@ pub(crate) struct ActiveRules<'a> {
 impl<'a> ActiveRules<'a> {
     /// `None` while the results on record were not measured on this version's track, or the track
     /// waits for the owner's confirmation.
-    pub fn of(state: &State, rules: &'a EngineRules) -> Option<Self> {
+    pub fn of(state: &State, rules: &'a EngineRules, now: Timestamp) -> Option<Self> {
         let track = rules.live_track()?;
         let is_current = state.setup.as_ref()?.hash == track.setup_hash()
-            && !state.awaits_confirmation_of(track);
+            && !state.awaits_confirmation_of(track, now);
         is_current.then_some(Self {
             title: &rules.title,
             track,

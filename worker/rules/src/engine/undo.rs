@@ -1,7 +1,7 @@
 //! Folds the event that gives an entry back what it has lost, and keeps what that needs.
 
-use super::entry::{EntryId, Stage};
-use super::state::{DroppedTitle, End, Ending, State};
+use super::entry::{Entry, EntryId, Stage};
+use super::state::{DroppedTitle, End, Ending, Reign, State};
 
 impl State {
     /// Whether the entry has lost a title other than to a challenger, and can have it back.
@@ -23,11 +23,24 @@ impl State {
         })
     }
 
+    /// The champion's reign, or the latest one if a missing row or a rejection has ended it.
+    pub(super) fn resumable_reign(&self) -> Option<(&Reign, &Entry)> {
+        let reign = self.reigns.last()?;
+        let entry = self.entries.get(&reign.entry)?;
+        let may_be_slip = entry.can_return()
+            || matches!(entry.stage, Stage::Rejected { .. } | Stage::Copy { .. });
+        let can_resume = may_be_slip && self.vacated_reign(entry.id).is_some();
+        (reign.end.is_none() || can_resume).then_some((reign, entry))
+    }
+
     pub(super) fn keep_dropped_title(&mut self) {
-        if let Some(((reign, champion), setup)) = self.champion().zip(self.setup.as_ref()) {
+        if let Some(((reign, champion), setup)) = self.resumable_reign().zip(self.setup.as_ref()) {
             self.dropped_title = Some(DroppedTitle {
                 setup_hash: setup.hash.clone(),
-                reign: reign.clone(),
+                reign: Reign {
+                    end: None,
+                    ..reign.clone()
+                },
                 measurements: champion.measurements.clone(),
             });
         }

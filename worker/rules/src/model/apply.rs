@@ -51,6 +51,7 @@ impl State {
                 commitment,
                 made,
                 immune_until,
+                seen_block,
             } => {
                 let new = Entry::new(*entry, commitment.clone(), *made, at);
                 self.index.add(&new);
@@ -58,6 +59,7 @@ impl State {
                     *entry,
                     Entry {
                         immune_until: *immune_until,
+                        seen_block: *seen_block,
                         ..new
                     },
                 );
@@ -94,6 +96,10 @@ impl State {
             Event::Rewritten { entry, block } => {
                 self.update(*entry, |entry| entry.written_block = *block)
             }
+            Event::RejectedSeen {
+                entry,
+                is_committed,
+            } => self.set_rejected_on_chain(*entry, *is_committed),
             Event::Reinstated { entry } => self.reinstate(*entry),
             Event::NotAModel { entry } => self.update(*entry, |entry| entry.not_a_model = true),
             Event::Admitted { entry, package } => self.update(*entry, |entry| {
@@ -371,13 +377,16 @@ impl State {
 
     /// It loses a former place too.
     fn reject(&mut self, id: EntryId, reason: &str) {
-        self.remember_before_end(id);
+        let was_present = self.remember_before_end(id);
+        let is_committed = was_present || self.rejected_on_chain.contains(&id);
         self.enter(
             id,
             Stage::Rejected {
                 reason: reason.into(),
             },
         );
+        self.set_rejected_on_chain(id, is_committed);
+        self.update(id, |entry| entry.pruned_after_pass = None);
         for title in &mut self.former_titles {
             title.holders.retain(|&holder| holder != id);
         }
@@ -390,6 +399,7 @@ impl State {
             entry.rejected_for = None;
             entry.wait = None;
         });
+        self.rejected_on_chain.remove(&id);
         if let Some(title) = &mut self.title {
             title.holders.retain(|&holder| holder != id);
         }

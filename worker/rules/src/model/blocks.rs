@@ -1,4 +1,4 @@
-//! Puts the model track right after a block number that was too high.
+//! Puts the model track right after a mistyped block number.
 
 use std::collections::HashMap;
 
@@ -33,18 +33,28 @@ pub(crate) fn misdated<'a>(
             block: commitment.block,
             made: entry.made,
         };
-        let dated = dated.corrected(row.map(|row| row.since_block()), chain, highest, now)?;
+        let row_block = row.map(|row| row.since_block());
+        let raised = dated.raised(row_block, entry.seen_block, chain, now);
+        let dated = raised.or_else(|| dated.corrected(row_block, chain, highest, now))?;
         let made = dated.made.min(entry.first_seen);
         Some((entry.id, Dated { made, ..dated }))
     })
 }
 
 impl State {
+    /// The chain has reached only `block`, so no snapshot was of a later one.
+    pub(crate) fn set_block_back(&mut self, block: u64) {
+        for entry in self.entries.values_mut() {
+            entry.seen_block.take_if(|seen| *seen > block);
+        }
+    }
+
     pub(crate) fn redate(&mut self, id: EntryId, dated: Dated) {
         let Some(entry) = self.entries.get_mut(&id) else {
             return;
         };
-        if dated.made > entry.made {
+        // Only a wrong block of the snapshot itself has also moved the end of the immunity.
+        if dated.made > entry.made && dated.block <= entry.commitment.block {
             let error = dated.made.duration_since(entry.made);
             let until = entry.immune_until;
             entry.immune_until = until.and_then(|until| until.checked_add(error).ok());

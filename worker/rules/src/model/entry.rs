@@ -29,6 +29,8 @@ pub struct Entry {
     pub made: Timestamp,
     /// The block in which the commitment was last written, as by an edit of its inference field.
     pub written_block: u64,
+    /// The block of the snapshot that first had the commitment, where that is known.
+    pub seen_block: Option<u64>,
     /// By this worker.
     pub first_seen: Timestamp,
     /// Until when its hotkey cannot be pruned, where the snapshot says.
@@ -212,6 +214,7 @@ impl Entry {
         Self {
             id,
             written_block: commitment.block,
+            seen_block: None,
             commitment,
             made,
             first_seen: now,

@@ -18,6 +18,9 @@ pub enum Event {
         commitment: Commitment,
         made: Timestamp,
         immune_until: Option<Timestamp>,
+        /// The block of the snapshot that first had it. Version 0.1 and an import do not say.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        seen_block: Option<u64>,
     },
     /// From upstream's files.
     Inherited {
@@ -34,8 +37,8 @@ pub enum Event {
     Withdrawn {
         entry: EntryId,
         how: Departure,
-        /// Whether no newer commitment or registration of the hotkey was seen, so that the snapshot
-        /// may be wrong.
+        /// Whether this can be undone, in case the snapshot is wrong. It is false only in the events of
+        /// version 0.1 and of an import.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         may_return: bool,
     },
@@ -43,6 +46,11 @@ pub enum Event {
     Rewritten {
         entry: EntryId,
         block: u64,
+    },
+    /// The commitment of a rejected entry has gone, or is back.
+    RejectedSeen {
+        entry: EntryId,
+        is_committed: bool,
     },
     /// Its departure or rejection is undone.
     Reinstated {
@@ -236,6 +244,7 @@ impl Event {
             | Self::Crowned { .. }
             | Self::Restarted { .. }
             | Self::Rewritten { .. }
+            | Self::RejectedSeen { .. }
             | Self::Reinstated { .. }
             | Self::HoldersChanged { .. }
             | Self::SlotMissed { .. }

@@ -1,6 +1,6 @@
 //! New, withdrawn and admitted entries of the model track.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
 
@@ -29,8 +29,18 @@ pub(crate) fn intake(
         .map(|neuron| (&neuron.hotkey, neuron))
         .collect();
     let neuron_of = |entry: &Entry| by_hotkey.get(&entry.commitment.hotkey).copied();
-    let left = |entry: &Entry| departure(entry, neuron_of(entry));
-    let mut events = Vec::new();
+    let mut returning: Vec<_> = chain
+        .neurons
+        .iter()
+        .filter_map(|neuron| returning_entry(state, neuron))
+        .collect();
+    returning.sort();
+    let left = |entry: &Entry| {
+        let mut own = state.of_hotkey(&entry.commitment.hotkey);
+        let is_replaced = own.any(|other| returning.contains(&other.id));
+        departure(entry, neuron_of(entry)).or(is_replaced.then_some(Departure::Changed))
+    };
+    let mut events = follow_rejected(state, chain, neuron_of);
     for entry in state.all_active() {
         let fits_pool = || {
             state
@@ -41,8 +51,7 @@ pub(crate) fn intake(
             events.push(Event::Withdrawn {
                 entry: entry.id,
                 how,
-                may_return: neuron_of(entry)
-                    .is_none_or(|neuron| neuron.is_unchanged_since(entry.written_block)),
+                may_return: true,
             });
             continue;
         }
@@ -51,12 +60,6 @@ pub(crate) fn intake(
             events.push(Event::Restarted { entry: entry.id });
         }
     }
-    let mut returning: Vec<_> = chain
-        .neurons
-        .iter()
-        .filter_map(|neuron| returning_entry(state, neuron))
-        .collect();
-    returning.sort();
     if returning.is_empty() {
         events = with_departures_followed(state, events, now);
     } else {
@@ -116,6 +119,7 @@ pub(crate) fn intake(
             commitment,
             made,
             immune_until,
+            seen_block: Some(chain.block),
         });
         let quota = quotas
             .entry(&neuron.coldkey)
@@ -133,21 +137,67 @@ pub(crate) fn intake(
 }
 
 /// The entries of this hotkey with the model that it now commits, newest first.
-fn same_commitments<'a>(state: &'a State, neuron: &'a Neuron) -> impl Iterator<Item = &'a Entry> {
+fn same_commitments<'a>(
+    state: &'a State,
+    neuron: &'a Neuron,
+) -> impl DoubleEndedIterator<Item = &'a Entry> {
     state
         .of_hotkey(&neuron.hotkey)
         .rev()
         .filter(|entry| Some(&entry.commitment.model) == neuron.model())
 }
 
-/// A commitment that is back with the same text, and was not written since, has never left.
+/// A commitment that is back with the same UID and text, and was not written since, has never left.
+///
+/// The wrong row may have made a newer entry meanwhile. That one gives way only to an entry of the
+/// row's very block, and only if it has won no title.
 fn returning_entry(state: &State, neuron: &Neuron) -> Option<EntryId> {
-    let entry = same_commitments(state, neuron).next()?;
-    let has_returned = entry.stage == Stage::Withdrawn
-        && state.ended.contains_key(&entry.id)
-        && neuron.uid == entry.commitment.uid
-        && neuron.is_unchanged_since(entry.written_block);
-    has_returned.then_some(entry.id)
+    let oldest_first: Vec<_> = same_commitments(state, neuron)
+        .rev()
+        .filter(|entry| entry.commitment.uid == neuron.uid)
+        .collect();
+    let has_title = |entry: &&Entry| matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
+    if oldest_first.iter().any(has_title) {
+        return None;
+    }
+    let newest = oldest_first.last()?.id;
+    let is_back = |entry: &&Entry| {
+        entry.written_block == neuron.since_block()
+            || (entry.id == newest && neuron.is_unchanged_since(entry.written_block))
+    };
+    oldest_first
+        .into_iter()
+        .take_while(|entry| entry.stage == Stage::Withdrawn)
+        .filter(|entry| state.can_return(entry))
+        .find(is_back)
+        .map(|entry| entry.id)
+}
+
+/// A rejection can be undone only while the entry is committed, so each change of that is recorded.
+fn follow_rejected<'a>(
+    state: &State,
+    chain: &Metagraph,
+    neuron_of: impl Fn(&Entry) -> Option<&'a Neuron>,
+) -> Vec<Event> {
+    let in_rows = chain
+        .neurons
+        .iter()
+        .flat_map(|neuron| same_commitments(state, neuron));
+    let rejected = in_rows
+        .filter(|entry| matches!(entry.stage, Stage::Rejected { .. }))
+        .map(|entry| entry.id)
+        .filter(|id| state.ended.contains_key(id));
+    let known = &state.rejected_on_chain;
+    let ids: BTreeSet<_> = rejected.chain(known.iter().copied()).collect();
+    let change = |id: EntryId| {
+        let entry = state.entries.get(&id)?;
+        let is_committed = departure(entry, neuron_of(entry)).is_none();
+        (is_committed != known.contains(&id)).then_some(Event::RejectedSeen {
+            entry: id,
+            is_committed,
+        })
+    };
+    ids.into_iter().filter_map(change).collect()
 }
 
 fn rewritten(entry: &Entry, neuron: &Neuron) -> Option<Event> {

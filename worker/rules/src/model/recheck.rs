@@ -25,8 +25,8 @@ pub struct Recheck {
     pub is_held_by_order: bool,
 }
 
-/// It adds no finding: an ordinary copy check follows it. It ends no title either, since a slip in the
-/// config must not. That check flags a champion which is an upload of the base.
+/// An ordinary copy check follows it, and adds the new findings. It ends no title, since a slip in the
+/// config must not. So a champion that is an upload of the base is only flagged.
 pub(crate) fn decide(
     state: &State,
     entry: &Entry,
@@ -44,8 +44,15 @@ pub(crate) fn decide(
         copies: after.copies.clone(),
     }));
     if let Some(reason) = &recheck.refused {
-        let refusal = Event::rejected(id, Code::SameAsBase.because(reason));
-        events.extend(entry.stage.is_open().then_some(refusal));
+        if entry.stage.is_open() {
+            events.push(Event::rejected(id, Code::SameAsBase.because(reason)));
+        } else {
+            let flagged = Review::Copies(CopyFindings {
+                flags: vec![reason.clone()],
+                ..CopyFindings::default()
+            });
+            events.extend(review::decide(state, &after, &flagged, rules, now));
+        }
         return events;
     }
     if !recheck.is_held_by_order {
@@ -81,7 +88,9 @@ fn remaining(state: &State, entry: &Entry, recheck: &Recheck) -> CopyFindings {
     copies.parents.retain(stays);
     copies.linked.retain(stays);
     copies.near.retain(is_near);
-    copies.flags.retain(|flag| found.flags.contains(flag));
+    let is_found =
+        |flag: &String| found.flags.contains(flag) || recheck.refused.as_ref() == Some(flag);
+    copies.flags.retain(is_found);
     (copies.disputes).retain(|dispute| found.disputes.contains(dispute));
     copies
 }

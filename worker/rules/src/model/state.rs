@@ -43,6 +43,8 @@ pub struct State {
     pub pool_versions: Vec<(Timestamp, String)>,
     /// Each entry whose departure or rejection can still be undone.
     pub(crate) ended: BTreeMap<EntryId, Ended>,
+    /// Those of `ended` that are rejected, and were committed in the latest snapshot.
+    pub(crate) rejected_on_chain: BTreeSet<EntryId>,
     pub(crate) kept_attempts: BTreeMap<EntryId, KeptAttempt>,
 }
 

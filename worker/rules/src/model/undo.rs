@@ -2,21 +2,41 @@
 
 use jiff::Timestamp;
 
-use super::entry::Stage;
+use super::entry::{Entry, Stage};
 use super::ids::EntryId;
 use super::state::{Ended, KeptAttempt, State, Title};
 
 impl State {
-    pub(super) fn remember_before_end(&mut self, id: EntryId) {
+    /// Whether the entry has left, and is reinstated if its commitment turns out to be unchanged.
+    pub(crate) fn can_return(&self, entry: &Entry) -> bool {
+        entry.stage == Stage::Withdrawn && self.ended.contains_key(&entry.id)
+    }
+
+    /// Whether it held a title or a former place when it left or was rejected.
+    pub(crate) fn had_title(&self, id: EntryId) -> bool {
+        let ended = self.ended.get(&id);
+        ended.is_some_and(|ended| ended.title.is_some())
+    }
+
+    pub(super) fn set_rejected_on_chain(&mut self, id: EntryId, is_committed: bool) {
+        match is_committed {
+            true => self.rejected_on_chain.insert(id),
+            false => self.rejected_on_chain.remove(&id),
+        };
+    }
+
+    /// Returns whether the entry has anything to lose.
+    pub(super) fn remember_before_end(&mut self, id: EntryId) -> bool {
         let stage = self.entries.get(&id).map(|entry| entry.stage.clone());
         let Some(stage) =
             stage.filter(|stage| stage.is_active() || *stage == Stage::FormerChampion)
         else {
-            return;
+            return false;
         };
         let mut titles = self.title.iter().chain(&self.former_titles);
         let title = titles.find(|title| title.holders.contains(&id)).cloned();
         self.ended.insert(id, Ended { stage, title });
+        true
     }
 
     pub(super) fn reinstate(&mut self, id: EntryId) {

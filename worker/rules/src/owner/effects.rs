@@ -56,6 +56,9 @@ impl Order {
                     {
                         return Err(OrderError::CaseChanged);
                     }
+                    Verdict::Hold if case.is_absent_holder(*subject) => {
+                        *matter = Some(Matter::Award)
+                    }
                     Verdict::Hold if *matter != Some(Matter::Award) => *matter = present,
                     _ => {}
                 }
@@ -68,7 +71,7 @@ impl Order {
             Act::ConfirmRulebook(track) => {
                 state
                     .engine
-                    .champion()
+                    .title_at_stake(now)
                     .ok_or(OrderError::NothingToConfirm)?;
                 effects.push(Event::Engine(engine::Event::ChangeConfirmed(track.clone())));
             }

@@ -6,12 +6,7 @@ use crate::{engine, model};
 
 impl Case<'_> {
     pub(super) fn has_lost_title_to_strikes(&self, id: model::EntryId) -> bool {
-        self.had_title(id) && self.model(id).is_ok_and(model::Entry::is_struck_out)
-    }
-
-    fn had_title(&self, id: model::EntryId) -> bool {
-        let ended = self.state.model.ended.get(&id);
-        ended.is_some_and(|ended| ended.title.is_some())
+        self.state.model.had_title(id) && self.model(id).is_ok_and(model::Entry::is_struck_out)
     }
 
     pub(super) fn reinstate_model(
@@ -20,11 +15,13 @@ impl Case<'_> {
     ) -> Result<Vec<model::Event>, OrderError> {
         let state = &self.state.model;
         // An exact copy has had no other copy check, so it must be admitted again.
-        let is_unchecked = entry.copy_of.is_some() && !self.had_title(entry.id);
+        let is_unchecked = entry.copy_of.is_some() && !state.had_title(entry.id);
         if entry.stage == model::Stage::Withdrawn {
             return Err(OrderError::NotCommitted);
         } else if is_unchecked || !state.ended.contains_key(&entry.id) {
             return Err(OrderError::NothingToUndo);
+        } else if !state.rejected_on_chain.contains(&entry.id) {
+            return Err(OrderError::NotCommitted);
         }
         let lifted = model::Event::StrikeLifted { entry: entry.id };
         let mut events = Vec::from_iter(entry.is_struck_out().then_some(lifted));

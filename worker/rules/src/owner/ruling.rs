@@ -5,7 +5,7 @@ use super::error::OrderError;
 use crate::common::Code;
 use crate::engine;
 use crate::event::Event;
-use crate::model::{self, Entry, Review};
+use crate::model::{self, Entry, Hold, Review};
 use crate::order::{Matter, Subject, Verdict};
 
 impl Case<'_> {
@@ -26,6 +26,20 @@ impl Case<'_> {
         }
     }
 
+    /// Whether the entry has left, and gets a title or a place back if its commitment returns.
+    pub(super) fn is_absent_holder(&self, subject: Subject) -> bool {
+        let models = &self.state.model;
+        match subject {
+            Subject::Model(id) => {
+                self.model(id).is_ok_and(|entry| models.can_return(entry)) && models.had_title(id)
+            }
+            Subject::Engine(id) => {
+                self.engine(id).is_ok_and(engine::Entry::can_return)
+                    && self.state.engine.has_lost_title(id)
+            }
+        }
+    }
+
     fn rule_on_model(
         &self,
         entry: &Entry,
@@ -33,6 +47,7 @@ impl Case<'_> {
         verdict: Verdict,
     ) -> Result<Vec<model::Event>, OrderError> {
         let reason = self.reason.to_owned();
+        let can_return = self.state.model.can_return(entry);
         let review = match (verdict, matter) {
             (Verdict::Copy, _) => return Err(OrderError::CopyStrikeForModel),
             (Verdict::Derived, _) => {
@@ -42,8 +57,14 @@ impl Case<'_> {
             (Verdict::Clear, None) => return Err(OrderError::NothingAwaits),
             (Verdict::Hold, Some(_)) | (Verdict::Clear, Some(Matter::Award)) => return Ok(vec![]),
             (Verdict::Clear, Some(_)) => Review::Clear,
+            (Verdict::Hold, None) if can_return => {
+                return Ok(vec![model::Event::Held {
+                    entry: entry.id,
+                    hold: Hold::Flagged(reason),
+                }]);
+            }
             (Verdict::Hold, None) => Review::Hold(reason),
-            (Verdict::Reject, Some(Matter::Award)) => {
+            (Verdict::Reject, _) if can_return || matter == Some(Matter::Award) => {
                 return Ok(vec![model::Event::rejected(
                     entry.id,
                     Code::ByOwner.because(reason),

@@ -74,7 +74,7 @@ impl Rulebook {
             .into_iter()
             .chain(later)
             .filter_map(|rules| rules.engine.live_track())
-            .find(|track| state.awaits_confirmation_of(track))
+            .find(|track| state.awaits_confirmation_of(track, now))
     }
 
     pub fn versions(&self) -> &[Rules] {

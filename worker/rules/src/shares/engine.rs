@@ -132,11 +132,13 @@ impl Pay<'_> {
         self.of.now < after(start, term_s)
     }
 
-    /// The UID of the entry's hotkey, while that is registered and commits this very digest.
+    /// The UID of the entry's hotkey, while that is registered and commits this very digest. A
+    /// commitment that cannot be decoded counts as unchanged, as it does for the title.
     fn engine_uid(&self, entry: &Entry) -> Option<u16> {
         let neuron = self.by_hotkey.get(&entry.commitment.hotkey)?;
         let Some(Submission::Engine { track, image }) = &neuron.submission else {
-            return None;
+            let is_hidden = neuron.hides_commitment_of(entry.written_block);
+            return is_hidden.then_some(neuron.uid);
         };
         (*track == entry.commitment.track && image.digest == *entry.digest()).then_some(neuron.uid)
     }

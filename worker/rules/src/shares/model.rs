@@ -85,10 +85,13 @@ impl Pay<'_> {
         holders.filter_map(|entry| Some((self.live_uid(entry)?, entry)))
     }
 
-    /// The UID of the entry's hotkey, while that is registered and commits this very model.
+    /// The UID of the entry's hotkey, while that is registered and commits this very model. A
+    /// commitment that cannot be decoded counts as unchanged, as it does for the title.
     pub(super) fn live_uid(&self, entry: &Entry) -> Option<u16> {
         let neuron = self.by_hotkey.get(&entry.commitment.hotkey)?;
-        (neuron.model() == Some(&entry.commitment.model)).then_some(neuron.uid)
+        let is_committed = neuron.model() == Some(&entry.commitment.model)
+            || neuron.hides_commitment_of(entry.written_block);
+        is_committed.then_some(neuron.uid)
     }
 
     pub(super) fn is_approved(&self, entry: &Entry) -> bool {

@@ -168,6 +168,7 @@ impl Importer<'_> {
                     entry,
                     commitment,
                     made: self.time(block),
+                    seen_block: None,
                 },
             ));
             self.events

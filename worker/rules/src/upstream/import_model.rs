@@ -200,6 +200,7 @@ fn arrival(
             commitment,
             made,
             immune_until: None,
+            seen_block: None,
         },
         Event::Inherited { entry, inherited },
     ])

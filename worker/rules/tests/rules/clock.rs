@@ -199,3 +199,22 @@ fn a_commitment_gets_its_true_date_once_its_row_or_the_snapshot_is_right() {
         world.assert_slips_audited();
     }
 }
+
+#[test]
+fn a_rows_block_that_was_too_low_is_corrected_and_an_edit_is_not_taken_for_that() {
+    let mut world = World::with(0);
+    world.pass_hours(1);
+    world.enter_as(commitment(1));
+    world.pass_hours(1);
+    for row_block in [200, 400] {
+        world.chain[0].block = row_block;
+        let chain = world.metagraph();
+        let highest = chain.block;
+        world.report(Outcome::Slip(Slip::Blocks { chain, highest }));
+        world.read_chain();
+        let entry = world.entry(1);
+        let made = time(START) + SignedDuration::from_secs(12 * 200);
+        assert_eq!((entry.commitment.block, entry.made), (200, made));
+    }
+    world.assert_slips_audited();
+}

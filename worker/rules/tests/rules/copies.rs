@@ -557,3 +557,36 @@ fn a_model_with_few_layers_is_reviewed_for_noise_only_if_it_still_answers_alike(
     }
     assert!(matches!(review(&later), Some(Flag::Noised { .. })));
 }
+
+#[test]
+fn a_copy_with_a_mistyped_low_block_is_flagged_and_ends_no_title() {
+    for is_holder_missing in [false, true] {
+        let mut lab = Lab::new();
+        lab.world.pass_hours(1);
+        lab.enter(1, model(&[(1, 0.1)]));
+        lab.crown();
+        lab.world.chain.push(commitment(2));
+        lab.world.read_chain();
+        if is_holder_missing {
+            lab.world.read_chain_without(1);
+        }
+        lab.admit(2, model(&[(1, 0.1)]), model(&[]));
+        lab.world.read_chain();
+        assert_eq!((lab.world.holders(), lab.copy_of(1)), (vec![1], None));
+        assert!(lab.flag(2).contains("weights of UID 1"), "{}", lab.flag(2));
+    }
+}
+
+#[test]
+fn a_copy_with_a_mistyped_low_block_that_is_admitted_first_refuses_nobody() {
+    let mut lab = Lab::new();
+    lab.world.pass_hours(1);
+    lab.commit(commitment(1));
+    lab.world.chain.push(commitment(2));
+    lab.world.read_chain();
+    for id in [2, 1] {
+        lab.admit(id, model(&[(1, 0.1)]), model(&[]));
+    }
+    assert_eq!(lab.copy_of(1), None);
+    assert!(lab.flag(2).contains("weights of UID 1"), "{}", lab.flag(2));
+}

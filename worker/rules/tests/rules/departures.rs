@@ -42,6 +42,11 @@ impl World {
         self.all_win();
     }
 
+    fn active(&self) -> Vec<u32> {
+        let active = self.state.model.all_active();
+        active.map(|entry| entry.id.0).collect()
+    }
+
     fn former_holders(&self) -> Vec<Vec<EntryId>> {
         let titles = self.state.model.former_titles.iter();
         titles.map(|title| title.holders.clone()).collect()
@@ -80,17 +85,100 @@ fn a_commitment_that_was_written_again_has_left_for_good() {
 }
 
 #[test]
-fn a_holder_cannot_hide_behind_a_newer_commitment_and_come_back() {
+fn a_holder_keeps_its_title_whatever_was_wrong_in_its_row() {
+    let slips: [fn(&mut Neuron); 6] = [
+        |row| row.uid = 40,
+        |row| row.hotkey = commitment(40).hotkey,
+        |row| (row.submission, row.commitment_block) = (None, 900),
+        |row| (row.submission, row.commitment_block) = (Some(Submission::Void), 900),
+        |row| (row.uid, row.registered_block) = (40, Some(900)),
+        |row| {
+            row.submission = Some(Submission::Model(commitment(40).model));
+            row.commitment_block = 900;
+        },
+    ];
+    for (number, slip) in slips.into_iter().enumerate() {
+        let mut world = World::with_champion();
+        for _ in 0..2 {
+            world.read_changed_chain(|chain| slip(&mut chain.neurons[0]));
+            assert_eq!(world.holders(), [0; 0], "slip {number}");
+            world.read_chain();
+            assert_eq!(world.active(), [1, 2], "slip {number}");
+            assert_eq!(world.holders(), [1], "slip {number}");
+        }
+        world.assert_audited();
+    }
+}
+
+#[test]
+fn an_entry_that_a_wrong_block_has_made_gives_way_to_the_holder() {
     let mut world = World::with_champion();
-    world.read_changed_chain(|chain| {
-        chain.neurons[0].commitment_block = chain.block;
-        chain.neurons[0].submission = Some(Submission::Void);
-    });
+    world.read_chain_without(1);
+    world.read_changed_chain(|chain| chain.neurons[0].commitment_block = 900);
+    assert_eq!(world.active(), [2, 3]);
     world.read_chain();
-    assert_eq!(
-        (world.holders(), world.stage(1)),
-        (vec![], Stage::Withdrawn)
-    );
+    world.read_changed_chain(|chain| chain.neurons[0].commitment_block = 900);
+    assert_eq!((world.holders(), world.active()), (vec![1], vec![1, 2]));
+}
+
+#[test]
+fn a_holder_that_really_commits_its_model_again_starts_anew() {
+    let mut world = World::with_champion();
+    world.chain[0].model = commitment(40).model;
+    world.chain[0].block = 900;
+    world.read_chain();
+    world.chain[0].model = commitment(1).model;
+    world.chain[0].block = 901;
+    world.read_chain();
+    world.read_chain_without(1);
+    world.read_chain();
+    assert_eq!((world.holders(), world.active()), (vec![], vec![2, 4]));
+    assert_eq!(world.reinstate(1), Err(OrderError::NotCommitted));
+}
+
+#[test]
+fn a_rejected_holder_is_reinstated_only_while_it_is_committed() {
+    let mut world = World::with_champion();
+    world.rule(1, Verdict::Reject).unwrap();
+    world.read_chain_without(1);
+    assert_eq!(world.reinstate(1), Err(OrderError::NotCommitted));
+    world.read_changed_chain(|chain| {
+        chain.neurons[0].submission = Some(Submission::Model(commitment(40).model))
+    });
+    assert_eq!(world.reinstate(1), Err(OrderError::NotCommitted));
+    world.read_chain();
+    world.reinstate(1).unwrap();
+    assert_eq!(world.holders(), [1]);
+    world.assert_audited();
+}
+
+#[test]
+fn a_holder_that_is_rejected_while_its_row_is_missing_returns_only_by_order() {
+    let mut world = World::with_champion();
+    world.read_chain_without(1);
+    world.rule(1, Verdict::Reject).unwrap();
+    assert_eq!(world.reinstate(1), Err(OrderError::NotCommitted));
+    world.read_chain();
+    assert_eq!((world.holders(), world.active()), (vec![], vec![2]));
+    world.reinstate(1).unwrap();
+    assert_eq!(world.holders(), [1]);
+    world.assert_audited();
+}
+
+#[test]
+fn an_entry_that_is_held_while_its_row_is_missing_returns_held() {
+    let mut world = World::with_champion();
+    world.read_changed_chain(|chain| chain.neurons.clear());
+    for id in [1, 2] {
+        world.rule(id, Verdict::Hold).unwrap();
+    }
+    world.read_chain();
+    let withheld = |world: &World| world.state.withheld(world.rulebook.at(world.now)).len();
+    assert_eq!((world.holders(), withheld(&world)), (vec![1], 1));
+    assert!(world.entry(2).hold.is_some());
+    world.rule(1, Verdict::Clear).unwrap();
+    assert_eq!(withheld(&world), 0);
+    world.assert_audited();
 }
 
 #[test]

@@ -211,3 +211,18 @@ fn the_signed_message_escapes_all_but_printable_ascii() {
         format!("reax-award-approval/1\n{json}")
     );
 }
+
+#[test]
+fn a_commitment_that_cannot_be_decoded_keeps_its_share_and_a_newer_invalid_one_does_not() {
+    let world = crowned_in_turn(&[&[1], &[2]]);
+    let approvals = signed(world.chain.iter().map(model_award));
+    for (block, expected) in [(0, [75.0, 17.0]), (world.block(), [0.0, 0.0])] {
+        let mut chain = world.metagraph();
+        for neuron in &mut chain.neurons {
+            neuron.submission = Some(Submission::Void);
+            neuron.commitment_block = block;
+        }
+        let shares = world.pay(&chain, &approvals, &typical(0.0));
+        assert_eq!(percent(&shares, 0.3, [2, 1]), expected);
+    }
+}

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, anyhow};
 use ed25519_dalek::VerifyingKey;
 use reax_common::clock::Clock;
-use reax_store::notes::{LostDraw, Restored};
+use reax_store::notes::{LogIsKept, LostDraw, Restored};
 use reax_store::{Access, Head, Private, StoreError, StoreFailure, Verified, repair_log};
 use reqwest::Url;
 
@@ -67,6 +67,12 @@ pub async fn catch_up_backup(
     // A backup has no kept log. One that is beside it is from a worker that has run in this folder.
     let has_log = kept.lines > 0 || !matches!(source, LogSource::Nothing);
     let is_reached = has_log && end.length.max(kept.lines) >= own.length;
+    if !needs_log && !has_log && own.length > 0 {
+        tracing::warn!(
+            "the store is taken as it is, since there is no other copy of its log; if a validator \
+             has one, run this again with `--log FILE`"
+        );
+    }
     if needs_log && !is_reached {
         let why = format!(
             "no log was given that reaches the backup's entry {}",
@@ -135,9 +141,9 @@ async fn read_source(
     })
 }
 
-/// The kept log may have entries that no source has given, or others than the store.
+/// The kept log may be lost, or have entries that no source has given, or others than the store.
 fn check_kept_log(
-    context: &Context,
+    context: &mut Context,
     key: &VerifyingKey,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
@@ -148,12 +154,19 @@ fn check_kept_log(
         Err(StoreError::Forked { entry, .. }) => format!(
             "the published log from entry {entry} on, which only a backup from before that entry can take"
         ),
+        Err(StoreError::KeptLogLost(_)) => return forget_kept_log(context),
         result => return Ok(result?),
     };
     losses.add(what)?;
     let aside = context.store().set_kept_log_aside()?;
     tracing::warn!("the log that was given up is in {}", aside.display());
-    Ok(())
+    forget_kept_log(context)
+}
+
+/// Lets the next start write that file anew, from the store.
+fn forget_kept_log(context: &mut Context) -> anyhow::Result<()> {
+    let forget = Private::remove_note::<LogIsKept>("");
+    Ok(context.journal.commit(forget)?)
 }
 
 async fn adopt_all(

@@ -12,6 +12,8 @@ use crate::publish::{OwnersApprovals, Reconciled};
 
 const PUT_BACK: &str = "put a whole copy there, such as a validator's";
 const SIGN: &str = "sign each award with `reax-worker review clear ENTRY --key FILE`";
+const RESTORE_KEPT: &str = "put back a backup's copy; or delete it, and sign each held award again \
+    when you clear it";
 
 pub fn approvals(config: &Config) -> Finding {
     let state = folder::open(config)
@@ -21,7 +23,9 @@ pub fn approvals(config: &Config) -> Finding {
     let withheld = state.withheld(config.rules_now());
     let path = config.remote.approvals.display();
     let has_title = state.model.title.is_some() || state.engine.champion().is_some();
-    match OwnersApprovals::of(config).look(&withheld) {
+    let approvals = OwnersApprovals::of(config);
+    approvals.check_kept().or_remedy(RESTORE_KEPT)?;
+    match approvals.look(&withheld) {
         Reconciled {
             problem: Some(problem),
             text,

@@ -53,6 +53,7 @@ pub fn store(config: &Config) -> Finding {
             let remedy = match error {
                 StoreError::RolledBack { .. }
                 | StoreError::Restored
+                | StoreError::KeptLogLost(_)
                 | StoreError::Failed(
                     StoreFailure::Event(_)
                     | StoreFailure::Announcement(_)

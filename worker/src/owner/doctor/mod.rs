@@ -7,6 +7,7 @@ mod folder;
 mod gpu;
 mod machine;
 mod memory;
+mod rulebook;
 mod sources;
 
 use serde::Serialize;
@@ -42,6 +43,7 @@ pub async fn examine(config: &Config) -> Vec<Check> {
         ("pool", pool),
         ("runway", runway),
         ("approvals", approvals::approvals(config)),
+        ("rulebook", rulebook::rulebook(config)),
         ("snapshots", engines::snapshots(config)),
         ("references", engines::references(config).await),
         ("pins", engines::pins(config)),

@@ -3,7 +3,7 @@
 use reax_protocol::fingerprint::Hashes;
 
 use crate::common::Repo;
-use crate::model::entry::{Admitted, Entry, Stage};
+use crate::model::entry::{Admitted, Entry, Hold, Stage};
 use crate::model::event::Event;
 use crate::model::hashes::FingerprintHashes;
 use crate::model::state::State;
@@ -80,6 +80,9 @@ pub(crate) fn owns(earlier: &Entry, later: &Admitted) -> bool {
 }
 
 /// Refuses `entry` if an earlier one owns its hashes, and otherwise each later one that has them.
+///
+/// If the earlier commitment was first seen after the later one, its block may be mistyped. Then
+/// nobody is refused, and it is held for review.
 pub(crate) fn exact_copies(state: &State, entry: &Entry, package: &Admitted) -> Vec<Event> {
     let Some(fingerprint) = &package.fingerprint else {
         return Vec::new();
@@ -95,21 +98,45 @@ pub(crate) fn exact_copies(state: &State, entry: &Entry, package: &Admitted) -> 
         }
     };
     let alike = state.sharing(&fingerprint.hashes);
-    let owners = alike
+    let (owners, doubtful): (Vec<_>, Vec<_>) = alike
         .iter()
         .copied()
-        .filter(|other| other.precedes(entry) && owns(other, package));
-    if let Some(owner) = owners.min_by_key(|other| other.commitment_order()) {
+        .filter(|other| other.precedes(entry) && owns(other, package))
+        .partition(|other| other.id < entry.id);
+    if let Some(owner) = owners.iter().min_by_key(|other| other.commitment_order()) {
         return vec![refuse(entry, owner)];
     }
     let later = alike
         .into_iter()
         .filter(|other| entry.precedes(other) && other.copy_of.is_none());
     let repo = &entry.commitment.model.repo;
-    let copies = later.filter(|other| {
-        (other.package.as_ref()).is_some_and(|theirs| is_copy_of(fingerprint, repo, theirs))
-    });
-    copies.map(|copy| refuse(copy, entry)).collect()
+    let (copies, seen_first): (Vec<_>, Vec<_>) = later
+        .filter(|other| {
+            (other.package.as_ref()).is_some_and(|theirs| is_copy_of(fingerprint, repo, theirs))
+        })
+        .partition(|other| entry.id < other.id);
+    let flags = doubtful
+        .into_iter()
+        .map(|other| flag_order(other, entry))
+        .chain(seen_first.first().map(|first| flag_order(entry, first)));
+    let refusals = copies.into_iter().map(|copy| refuse(copy, entry));
+    refusals.chain(flags).collect()
+}
+
+/// Holds `late`, whose block is before that of `first`, although the worker saw `first` before it.
+fn flag_order(late: &Entry, first: &Entry) -> Event {
+    let flag = format!(
+        "it has the weights of UID {}, which was seen first although its block is later",
+        first.commitment.uid
+    );
+    let text = match late.next_hold.as_ref().or(late.hold.as_ref()) {
+        Some(Hold::Flagged(earlier)) => format!("{earlier}; {flag}"),
+        Some(Hold::Failures) | None => flag,
+    };
+    Event::Held {
+        entry: late.id,
+        hold: Hold::Flagged(text),
+    }
 }
 
 /// How an entry declares an earlier one as its base.

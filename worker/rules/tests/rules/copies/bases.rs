@@ -188,3 +188,20 @@ fn a_shape_fits_every_model_of_its_family_that_is_large_enough() {
     assert!(!shape.fits("Qwen3_5Model", 9_000_000_000));
     assert!(!shape.fits("Gemma4ForCausalLM", 31_000_000_000));
 }
+
+#[test]
+fn a_champion_with_a_listed_bases_weights_is_flagged_for_that_once() {
+    let mut lab = Lab::new();
+    lab.enter(1, model(&[PUBLIC]));
+    lab.crown();
+    let refuse = |recheck: &mut Recheck| recheck.refused = Some("an upload".into());
+    recheck(&mut lab.world, 1, refuse);
+    assert_eq!(lab.flag(1), "an upload");
+    recheck(&mut lab.world, 1, |_| {});
+    assert_eq!(lab.flag(1), "", "the base is no longer listed");
+
+    recheck(&mut lab.world, 1, refuse);
+    lab.world.rule(1, Verdict::Clear).unwrap();
+    recheck(&mut lab.world, 1, refuse);
+    assert_eq!((lab.world.holders(), lab.flag(1)), (vec![1], String::new()));
+}

@@ -101,3 +101,18 @@ fn validators_get_the_true_blocks_of_a_crowning_and_a_pause() {
     assert!(!text.contains("block: 800"), "{text}");
     assert!(arena.public_log.audit(LOGIC_VERSION).unwrap().state == arena.state);
 }
+
+#[test]
+fn a_rows_block_that_was_too_low_is_corrected_and_an_edit_is_not_taken_for_that() {
+    let mut arena = Arena::new(SINGLE);
+    arena.commit(1, 1).commitment_block = 10;
+    arena.read_chain();
+    arena.chain.block += 100;
+    for (row_block, expected) in [(1001, 1001), (1050, 1001)] {
+        arena.chain.neurons[0].commitment_block = row_block;
+        let chain = arena.chain.clone();
+        let highest = chain.block;
+        arena.report(&Outcome::Slip(Slip::Blocks { chain, highest }));
+        assert_eq!(arena.entry(1).commitment.block, expected);
+    }
+}

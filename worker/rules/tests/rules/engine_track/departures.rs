@@ -1,8 +1,8 @@
 //! A slip of the snapshot, of a review or of the rulebook costs no engine its title.
 
 use reax_rules::engine::{Review, Stage};
-use reax_rules::owner::{Act, Correction, OrderError};
-use reax_rules::{Blamed, Rulebook, Submission};
+use reax_rules::owner::{Act, Correction, OrderError, Verdict};
+use reax_rules::{Blamed, Neuron, Rulebook, Submission};
 
 use super::arena::*;
 
@@ -21,6 +21,28 @@ impl Arena {
         meanwhile(self);
         self.chain.neurons.insert(0, row);
         self.cycle();
+    }
+
+    /// Takes in one snapshot in which the first row is changed.
+    fn misread(&mut self, slip: fn(&mut Neuron)) {
+        let right = self.chain.clone();
+        slip(&mut self.chain.neurons[0]);
+        self.read_chain();
+        self.chain = right;
+    }
+
+    fn rule(&mut self, image: u32, verdict: Verdict) {
+        let act = Act::Rule {
+            subject: self.subject(image),
+            matter: None,
+            since: None,
+            verdict,
+        };
+        self.order(act).unwrap();
+    }
+
+    fn is_waiting_for_confirmation(&self) -> bool {
+        self.rulebook.unconfirmed(self.engine(), self.now).is_some()
     }
 
     fn edit_rules(&mut self, edit: impl FnOnce(&mut reax_rules::engine::EngineRules)) {
@@ -185,4 +207,101 @@ fn a_lower_limit_of_failed_sessions_ends_no_title_by_itself() {
     arena.edit_rules(|rules| rules.title.vacate_after = 1);
     arena.pass_hours(1);
     assert_eq!(arena.champion(), Some(1));
+}
+
+#[test]
+fn a_champion_keeps_its_title_whatever_was_wrong_in_its_row() {
+    let slips: [fn(&mut Neuron); 4] = [
+        |row| row.uid = 40,
+        |row| row.hotkey = hotkey(40),
+        |row| (row.submission, row.commitment_block) = (None, 2000),
+        |row| (row.submission, row.commitment_block) = (Some(Submission::Void), 2000),
+    ];
+    for (number, slip) in slips.into_iter().enumerate() {
+        let mut arena = Arena::with_champion(SINGLE, 1.2);
+        let reigns = arena.engine().reigns.clone();
+        arena.misread(slip);
+        arena.read_chain();
+        assert_eq!(arena.engine().reigns, reigns, "slip {number}");
+    }
+}
+
+#[test]
+fn an_entry_that_a_wrong_block_has_made_gives_way_to_the_champion() {
+    let mut arena = Arena::with_champion(SINGLE, 1.2);
+    let reigns = arena.engine().reigns.clone();
+    for _ in 0..2 {
+        arena.misread(|row| row.submission = None);
+        arena.misread(|row| row.commitment_block = 2000);
+        assert_eq!((arena.champion(), arena.stage(1)), (None, &Stage::Queued));
+        arena.read_chain();
+        assert_eq!(arena.engine().reigns, reigns);
+        assert_eq!(arena.engine().committed.len(), 1);
+    }
+}
+
+#[test]
+fn a_champion_that_really_commits_its_image_again_starts_anew() {
+    let mut arena = Arena::with_champion(SINGLE, 1.2);
+    for image in [2, 1] {
+        arena.commit(1, image);
+        arena.read_chain();
+    }
+    arena.without_first_row(|_| {});
+    assert_eq!((arena.champion(), arena.stage(1)), (None, &Stage::Queued));
+}
+
+#[test]
+fn a_champion_that_is_rejected_while_its_row_is_missing_returns_only_by_order() {
+    let mut arena = Arena::with_champion(SINGLE, 1.2);
+    arena.without_first_row(|arena| arena.rule(1, Verdict::Reject));
+    assert_eq!(arena.champion(), None);
+    arena.reinstate(1).unwrap();
+    assert_eq!(arena.champion(), Some(1));
+}
+
+#[test]
+fn a_champion_that_is_held_while_its_row_is_missing_returns_unpaid() {
+    let mut arena = Arena::with_champion(SINGLE, 1.2);
+    arena.order(Act::CheckSource(arena.entry(1).id)).unwrap();
+    let withheld = |arena: &Arena| arena.state.withheld(arena.rulebook.at(arena.now)).len();
+    assert_eq!(withheld(&arena), 0);
+    arena.without_first_row(|arena| arena.rule(1, Verdict::Hold));
+    assert_eq!((arena.champion(), withheld(&arena)), (Some(1), 1));
+}
+
+#[test]
+fn a_change_of_the_track_waits_also_for_a_champion_that_is_missing_or_rejected() {
+    let mistype = |arena: &mut Arena| {
+        arena.change_track(OTHER_TRACK);
+        arena.pass_hours(1);
+        assert!(arena.is_waiting_for_confirmation());
+        arena.change_track(SINGLE);
+    };
+    let mut arena = Arena::with_champion(SINGLE, 1.2);
+    arena.without_first_row(mistype);
+    assert_eq!(arena.champion(), Some(1));
+
+    arena.rule(1, Verdict::Reject);
+    mistype(&mut arena);
+    arena.reinstate(1).unwrap();
+    assert_eq!(arena.champion(), Some(1));
+}
+
+#[test]
+fn a_missing_champion_stops_no_change_of_the_track_for_good_and_can_still_return() {
+    let end_wait: [fn(&mut Arena); 2] = [Arena::confirm_rulebook, |arena| arena.pass_hours(7 * 24)];
+    for end_wait in end_wait {
+        let mut arena = Arena::with_champion(SINGLE, 1.2);
+        arena.without_first_row(|arena| {
+            arena.change_track(OTHER_TRACK);
+            end_wait(arena);
+            arena.cycle();
+            assert_eq!(arena.engine().setup.as_ref().unwrap().track, "dm-all");
+            arena.change_track(SINGLE);
+            arena.cycle();
+        });
+        assert_eq!(arena.champion(), Some(1));
+        assert_near(arena.entry(1).held_score(), 1.2);
+    }
 }

@@ -156,3 +156,18 @@ fn a_version_with_another_track_ends_the_old_tracks_entries() {
         (Some(1), 5)
     );
 }
+
+#[test]
+fn an_entry_over_a_limit_gets_no_second_try_from_a_missing_row() {
+    let mut arena = Arena::new(SINGLE);
+    for uid in 1..=3 {
+        commit_under_one_coldkey(&mut arena, uid, uid.into());
+    }
+    arena.withdraw(1);
+    let row = arena.chain.neurons.pop().unwrap();
+    arena.read_chain();
+    arena.chain.neurons.push(row);
+    arena.read_chain();
+    assert!(matches!(arena.stage(3), Stage::OverLimit { .. }));
+    assert_eq!(arena.engine().entries.len(), 3);
+}

@@ -146,3 +146,17 @@ fn keep_alives_split_five_percent_of_the_share_and_come_out_of_the_places() {
         [70.0, 0.25, 0.25]
     );
 }
+
+#[test]
+fn a_commitment_that_cannot_be_decoded_keeps_its_share_and_a_newer_invalid_one_does_not() {
+    let mut arena = three_reigns();
+    let paid = arena.places(0, &[1, 2, 3]);
+    assert!(paid.iter().all(|&place| place > 0.0));
+    for (block, expected) in [(0, paid), (arena.chain.block, [0.0; 3])] {
+        for neuron in &mut arena.chain.neurons {
+            neuron.submission = Some(reax_rules::Submission::Void);
+            neuron.commitment_block = block;
+        }
+        assert_eq!(arena.places(0, &[1, 2, 3]), expected);
+    }
+}

@@ -276,6 +276,6 @@ impl Simulation<'_> {
         assert!(
             self.miners.hotkeys > 500 && counts["crowning"] > 9 && counts["engine crowning"] > 4
         );
-        assert_eq!(counts.len(), 19, "every kind of trouble came up");
+        assert_eq!(counts.len(), 23, "every kind of trouble came up");
     }
 }
