@@ -9,6 +9,7 @@ use reax_rules::model::SandboxKind;
 use serde_json::Value;
 
 use crate::support::arena::Arena;
+use crate::support::mock_hub::MockHub;
 use crate::support::*;
 
 /// Puts `from`'s backup, pool, models and commitments in another machine's folder.
@@ -176,7 +177,7 @@ fn a_restored_config_does_not_take_back_a_later_rulebook_unasked() {
     let (mut old, clock) = lost_worker();
     old.set_rule("copies", "by_likeness", false);
     follow(&old, &old.start());
-    let mut new = restore(&old);
+    let new = restore(&old);
     new.set_time(clock.now());
     fs::copy(old.path("log.jsonl"), new.path("log.jsonl")).unwrap();
     new.owner("catch-up --log log.jsonl", "")
@@ -224,4 +225,31 @@ fn an_image_that_was_screened_after_the_backup_still_owns_its_files() {
         arena.expect(2, "awaiting_review", "mine.cu")["parents"][0]["uid"],
         1
     );
+}
+
+#[test]
+fn a_restored_worker_runs_a_holder_whose_repo_is_gone() {
+    let mut old = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
+    Site::package(1, "adept", &old.path("on-hub"));
+    let hub = MockHub::serving(model_ref("remote"), old.path("on-hub"));
+    let use_hub = |site: &mut Site| {
+        site.set("models", "hub", true);
+        site.set("models", "hub_endpoint", hub.url.as_str());
+        site.commit(1, &model_ref("remote").commitment_text());
+    };
+    use_hub(&mut old);
+    old.crown(&clock);
+    old.owner("backup backup", "").expect(0, "");
+    fs::remove_dir_all(old.path("cache")).unwrap();
+    hub.change(|hub| hub.private = true);
+
+    let mut new = restore(&old);
+    use_hub(&mut new);
+    let log = old.path("signed-log.jsonl");
+    fs::copy(log, new.path("log.jsonl")).unwrap();
+    new.owner("catch-up --log log.jsonl", "").expect(0, "");
+    new.enter(2, "expert");
+    new.cycle(&clock);
+    assert!(new.entry(2)["score"].is_number(), "{}", new.entry(2));
 }

@@ -399,3 +399,17 @@ fn upstreams_variables_and_flags_apply_and_the_others_are_named() {
     fs::write(dir.join(FILES[0]), upstream(json!({}))[0].to_string()).unwrap();
     once(&variables, "--spec").expect(3, "another worker's");
 }
+
+#[test]
+fn an_import_adds_a_shadow_workers_uses_of_items_to_upstreams() {
+    let mut shadow = Site::new(SandboxKind::Process);
+    shadow.enter(1, "expert");
+    shadow.run_once().expect(0, "");
+    let item = shadow.items_of(1).remove(0);
+    let site = Site::new(SandboxKind::Process);
+    let config = shadow.path("worker.toml");
+    let flags = ["--shadow-config", config.to_str().unwrap()];
+    import(&site, &upstream(json!({&item: 3})), &flags).expect(0, "");
+    assert_eq!(site.store().usage().unwrap()[&item].count, 4);
+    assert_eq!(site.item_uses(), shadow.item_uses() + 3);
+}

@@ -80,7 +80,7 @@ fn the_generalist_track_is_checked_beside_a_running_worker() {
         "gpu sandbox disk clock pool chain hub"
     );
     site.owner("doctor", "")
-        .expect(1, "7 of 19 checks failed")
+        .expect(1, "7 of 20 checks failed")
         .says("chmod")
         .says("remedy: turn on time");
 }

@@ -44,7 +44,8 @@ pub fn backup(args: BackupArgs) -> anyhow::Result<()> {
     let dir = std::path::absolute(args.dir)?;
     let entries = back_up(&args.config.load()?, &args.config.config, &dir)?;
     print(format_args!(
-        "Backed up to {}, as of entry {entries} of the log. It holds no pool and no model.",
+        "Backed up to {}, as of entry {entries} of the log. It holds no pool, and of the models \
+         only the cached files of the title's holders.",
         dir.display()
     ))
 }

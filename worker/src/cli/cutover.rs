@@ -8,6 +8,7 @@ use reax_rules::upstream::Takeover;
 
 use super::config_arg::ConfigArg;
 use super::output::print;
+use crate::config::Config;
 use crate::upstream::{export_state, import_state, state_after};
 
 #[derive(clap::Args)]
@@ -15,6 +16,9 @@ pub struct ImportArgs {
     /// Upstream's state folder. Stop its worker first
     #[arg(long, value_name = "DIR")]
     from: PathBuf,
+    /// The config of a worker that has run in shadow, whose uses of items then count too. Stop it first
+    #[arg(long, value_name = "FILE")]
+    shadow_config: Option<PathBuf>,
     /// Say what would be taken over, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -31,7 +35,13 @@ pub struct ExportArgs {
 }
 
 pub fn import(args: ImportArgs) -> anyhow::Result<()> {
-    let imported = import_state(&args.config.load()?, &args.from, args.dry_run)?;
+    let config = args.config.load()?;
+    let shadow = args
+        .shadow_config
+        .as_deref()
+        .map(Config::load)
+        .transpose()?;
+    let imported = import_state(&config, &args.from, shadow.as_ref(), args.dry_run)?;
     print(if args.dry_run {
         "Would take over:"
     } else {

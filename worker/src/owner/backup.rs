@@ -1,10 +1,12 @@
-//! Copies all that a worker needs, other than its pools and models.
+//! Copies all that a worker needs, other than its pools and the models that hold no title.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
 use reax_common::files;
+use reax_common::text::error_chain;
+use reax_jobs::model_files::copy_cached;
 use reax_store::notes::Restored;
 use reax_store::{Access, Journal, Private, Store};
 
@@ -82,7 +84,22 @@ fn copy(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow
     let mut copy = Journal::open(&layout.store_path(), Access::Private)?;
     copy.commit(Private::set_note("", &Restored))?;
     let entries = copy.store().log_length()?;
+    // The store matters more, so a backup of a damaged one or to a small disk still succeeds.
+    if let Err(error) = copy_holders(config, copy.store(), &to.join(&layout.models.cache)) {
+        let problem = error_chain(&*error);
+        tracing::warn!("the backup lacks the files of the title's holders: {problem}");
+    }
     drop(copy);
     fs::File::open(to)?.sync_all()?;
     Ok(entries)
+}
+
+/// Their miners can delete the repos, and a holder that cannot be run blocks every challenge.
+fn copy_holders(config: &Config, store: &Store, to: &Path) -> anyhow::Result<()> {
+    let models = store.state()?.model;
+    for holder in models.active(models.holders()) {
+        let model = &holder.commitment.model;
+        copy_cached(&config.models.cache, to, model).with_context(|| model.to_string())?;
+    }
+    Ok(())
 }

@@ -22,7 +22,13 @@ pub struct Imported {
     pub fields_left_out: Vec<(&'static str, BTreeSet<String>)>,
 }
 
-pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::Result<Imported> {
+/// `shadow` is the config of a worker that has run in shadow. Upstream has not counted its uses of items.
+pub fn import_state(
+    config: &Config,
+    from: &Path,
+    shadow: Option<&Config>,
+    is_dry_run: bool,
+) -> anyhow::Result<Imported> {
     let now = Timestamp::now();
     let _lock = paths::lock_worker(config)?;
     if Store::open_read_only(&config.store_path())?.state()? != State::default() {
@@ -32,7 +38,13 @@ pub fn import_state(config: &Config, from: &Path, is_dry_run: bool) -> anyhow::R
     }
     let upstream = UpstreamFiles::read(from)?;
     let rules = config.rulebook.at(now);
-    let takeover = upstream.take_over(rules, now)?;
+    let mut takeover = upstream.take_over(rules, now)?;
+    if let Some(shadow) = shadow {
+        for (item, uses) in Store::open_read_only(&shadow.store_path())?.own_usage()? {
+            let count = takeover.item_uses.entry(item).or_default();
+            *count = count.saturating_add(uses.count);
+        }
+    }
     let fields_left_out = fields_left_out(from)?;
     if !is_dry_run {
         let access = Access::Signing(paths::read_signing_key(config)?);

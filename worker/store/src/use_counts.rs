@@ -91,15 +91,25 @@ impl Store {
         Ok(self.draw(draw)?.unwrap_or_default().item_ids)
     }
 
-    fn recount(&mut self, stored: Usage, spent: &[(DrawNumber, Timestamp)]) -> Result<()> {
-        let mut drawn = Usage::new();
+    /// The uses in this worker's own draws, without those that it has imported.
+    pub fn own_usage(&self) -> Result<Usage> {
+        self.usage_in(&self.history(|_, _, _| Ok(()))?.spent_draws)
+    }
+
+    fn usage_in(&self, spent: &[(DrawNumber, Timestamp)]) -> Result<Usage> {
+        let mut usage = Usage::new();
         for (draw, at) in spent {
             for item in self.items_of(*draw)? {
-                let uses = drawn.entry(item).or_default();
+                let uses = usage.entry(item).or_default();
                 uses.count += 1;
                 uses.last_unix_s = at.as_second();
             }
         }
+        Ok(usage)
+    }
+
+    fn recount(&mut self, stored: Usage, spent: &[(DrawNumber, Timestamp)]) -> Result<()> {
+        let drawn = self.usage_in(spent)?;
         let OtherUses(mut other) = self.note("")?.unwrap_or_default();
         for (item, uses) in &stored {
             let in_draws = drawn.get(item).map_or(0, |drawn| drawn.count);

@@ -1,6 +1,7 @@
 //! Getting a model's files: from the configured folder, or else from the Hub through a cache.
 
 mod cache;
+mod cache_copy;
 mod default_bases;
 mod download;
 mod download_lock;
@@ -17,6 +18,7 @@ use reax_rules::model::copies::Shape;
 use reax_rules::{ModelRef, Repo};
 
 pub use cache::Cache;
+pub use cache_copy::copy_cached;
 pub use default_bases::DefaultBase;
 pub use error::FetchError;
 pub use eviction::Pinned;

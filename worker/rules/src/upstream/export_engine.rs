@@ -54,8 +54,10 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
                 .or_default()
                 .push(digest.clone());
         }
-        let outranks = |speaker: &&Entry| {
-            speaker.commitment.hotkey != *hotkey && (speaker.is_owner || !entry.is_owner)
+        let outranks = |speaker: &&Entry| match speaker.commitment.hotkey == *hotkey {
+            // A wrong row has made the newer one, and the older one has returned.
+            true => state.committed.contains(&speaker.id),
+            false => speaker.is_owner || !entry.is_owner,
         };
         if matches!(entry.stage, Stage::NotOwner { .. }) {
             track

@@ -29,15 +29,21 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
             entry.commitment.model.commitment_text()
         )
     };
-    let newest: BTreeMap<_, _> = state
-        .entries
-        .values()
+    // Of the entries with one key the newest speaks for it, unless a wrong row has made that one and
+    // an older one has returned.
+    let mut by_rank: Vec<_> = state.entries.values().collect();
+    by_rank.sort_by_key(|entry| {
+        let is_in = entry.stage.is_active() || entry.stage == Stage::FormerChampion;
+        (is_in, entry.stage != Stage::Withdrawn)
+    });
+    let speakers: BTreeMap<_, _> = by_rank
+        .into_iter()
         .map(|entry| (own_key(entry), entry.id))
         .collect();
     // A holder that left and commits its model again is a new entry, and must not pass for the member.
     let key = |id: &EntryId| {
         let key = own_key(state.entries.get(id)?);
-        Some(if newest[&key] == *id {
+        Some(if speakers[&key] == *id {
             key
         } else {
             format!("{key} (left {})", id.0)
@@ -49,7 +55,7 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
         .flat_map(|title| title.members.iter().map(|&id| (id, title.crowned)))
         .collect();
 
-    let listed = newest
+    let listed = speakers
         .values()
         .chain(crowned.keys())
         .filter_map(|id| state.entries.get(id));

@@ -5,6 +5,7 @@ use reax_rules::model::{DrawKind, EntryId, RunResult, Stage};
 use reax_rules::owner::{Act, Correction, OrderError, Subject, Verdict};
 use reax_rules::*;
 
+use crate::validator::read_models;
 use crate::world::*;
 
 impl World {
@@ -105,6 +106,12 @@ fn a_holder_keeps_its_title_whatever_was_wrong_in_its_row() {
             world.read_chain();
             assert_eq!(world.active(), [1, 2], "slip {number}");
             assert_eq!(world.holders(), [1], "slip {number}");
+            let file = upstream::models_file(&world.state, world.rulebook.at(world.now));
+            let (paid, _) = &read_models(&serde_json::json!(file)).ranks[0];
+            assert!(
+                paid.len() == 1 && paid.iter().all(|key| key.ends_with('0')),
+                "{paid:?}"
+            );
         }
         world.assert_audited();
     }

@@ -2,6 +2,7 @@
 
 use reax_rules::engine::{Review, Stage};
 use reax_rules::owner::{Act, Correction, OrderError, Verdict};
+use reax_rules::upstream::engines_file;
 use reax_rules::{Blamed, Neuron, Rulebook, Submission};
 
 use super::arena::*;
@@ -230,6 +231,9 @@ fn a_champion_keeps_its_title_whatever_was_wrong_in_its_row() {
 fn an_entry_that_a_wrong_block_has_made_gives_way_to_the_champion() {
     let mut arena = Arena::with_champion(SINGLE, 1.2);
     let reigns = arena.engine().reigns.clone();
+    let published =
+        |arena: &Arena| serde_json::json!(engines_file(&arena.state, arena.rulebook.at(arena.now)));
+    let before = published(&arena);
     for _ in 0..2 {
         arena.misread(|row| row.submission = None);
         arena.misread(|row| row.commitment_block = 2000);
@@ -237,6 +241,7 @@ fn an_entry_that_a_wrong_block_has_made_gives_way_to_the_champion() {
         arena.read_chain();
         assert_eq!(arena.engine().reigns, reigns);
         assert_eq!(arena.engine().committed.len(), 1);
+        assert_eq!(published(&arena), before);
     }
 }
 
