@@ -219,7 +219,7 @@ impl Machine {
             embedding: part(),
             layers: vec![[part(), part()]],
             head: part(),
-            answers: vec![None; PROBE_QUESTIONS],
+            answers: (0..PROBE_QUESTIONS).map(|_| Some(rng.random())).collect(),
         })
     }
 

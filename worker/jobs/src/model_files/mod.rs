@@ -2,6 +2,7 @@
 
 mod api;
 mod cache;
+mod cache_copy;
 mod client;
 mod control;
 mod default_bases;
@@ -22,6 +23,7 @@ use reax_rules::model::copies::Shape;
 use reax_rules::{Fault, ModelRef, Repo};
 
 pub use cache::Cache;
+pub use cache_copy::copy_cached;
 pub use default_bases::DefaultBase;
 pub use error::{FetchError, HubError};
 pub use eviction::{Pinned, Pins};

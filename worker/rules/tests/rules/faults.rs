@@ -64,18 +64,21 @@ fn a_failing_base_costs_only_its_own_challenger_and_ends_in_review_never_in_stri
     ]);
     assert!(matches!(world.stage(2), Stage::PendingConfirm { .. }));
     for fault in [Fault::Host, Fault::Miner, Fault::Host, Fault::Unknown] {
-        assert!(matches!(
-            world.entry(1).wait,
-            Some(Wait {
-                reason: WaitReason::Base(_),
-                ..
-            })
-        ));
         world.pass_hours(1);
         assert_eq!(
             world.run_draw([(1, RunResult::BaseFailed(fault))]).members,
             [EntryId(1)]
         );
+        let reason = world
+            .entry(1)
+            .wait
+            .clone()
+            .map(|Wait { reason, .. }| reason);
+        match fault {
+            Fault::Host => assert_eq!(reason, Some(WaitReason::Fault(fault))),
+            Fault::Miner => assert!(matches!(reason, Some(WaitReason::Base(_)))),
+            Fault::Unknown => assert_eq!(reason, None),
+        }
         assert!(world.last_draw_was_spent(), "the base saw the items");
     }
     assert_eq!(world.entry(1).hold, Some(Hold::Failures));

@@ -43,10 +43,11 @@ pub struct Claim {
 
 pub fn unconfirmed_track(context: &Context) -> Result<(), Cause> {
     let config = context.config();
-    let live_track = config.rulebook.at(context.clock.now()).engine.live_track();
+    let now = context.clock.now();
+    let live_track = config.rulebook.at(now).engine.live_track();
     let engines = &context.state().engine;
-    match engines.champion().zip(live_track) {
-        Some(((_, champion), track)) if engines.awaits_confirmation_of(track) => {
+    match engines.title_at_stake(now).zip(live_track) {
+        Some((champion, track)) if engines.awaits_confirmation_of(track, now) => {
             Err(Cause::UnconfirmedRulebook(champion.commitment.uid))
         }
         _ => Ok(()),
