@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fs, io};
 
 use futures_util::FutureExt;
 use jiff::SignedDuration;
@@ -186,9 +186,8 @@ impl Machine {
             return Err(RunError::Ended(Ending::TimedOut));
         }
         self.timers.sleep(INSPECTION).await;
-        let content = fs::read_to_string(dir.join("weights")).unwrap();
         let facts = inspection.model.as_mut().unwrap();
-        facts.file_sha256 = [(content, hex::encode(hash_of(&name).0))].into();
+        facts.file_sha256 = [("model.safetensors".into(), hex::encode(hash_of(&name).0))].into();
         let manifest = inspection.manifest.as_mut().unwrap();
         manifest.hotkey = Hotkey::from_account(&[model.uid; 32]).as_str().into();
         manifest.base_model = model.base.to_string();
@@ -219,7 +218,7 @@ impl Machine {
             embedding: part(),
             layers: vec![[part(), part()]],
             head: part(),
-            answers: (0..PROBE_QUESTIONS).map(|_| Some(rng.random())).collect(),
+            answers: vec![None; PROBE_QUESTIONS],
         })
     }
 

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use reax_jobs::model_files::folder;
 use reax_rules::State;
+use reax_rules::audit::Auditor;
 use reax_rules::model::{Entry, SandboxKind};
+use reax_store::{LogEntry, StoreError};
 use reax_worker::scheduler::{Scheduler, reasons};
 use tokio::runtime::Runtime;
 
@@ -200,9 +202,13 @@ impl World {
 
     /// Every decision in the public log follows from the rules.
     pub fn audit(&self) {
-        let key = self.site.status()["public_key"].take();
-        let mut audit = worker();
-        audit.args(["audit", "--key", key.as_str().unwrap(), "--log"]);
-        run(audit.arg(self.site.path("signed-log.jsonl"))).expect(0, "");
+        let mut auditor = Auditor::default();
+        let checked = self.site.store().read_log(0, |line| {
+            let entry = LogEntry::of_line(line)?;
+            auditor.check(entry.at, &entry.record).unwrap();
+            Ok::<_, StoreError>(())
+        });
+        checked.unwrap();
+        assert!(auditor.state.model.crownings == self.state().model.crownings);
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 #[serde(default, deny_unknown_fields)]
 pub struct WorkerSettings {
     pub poll_s: NonZeroU32,
-    /// How many entries are downloaded and examined at once.
+    /// How many entries are downloaded and examined at once, for each card.
     pub admissions: NonZeroUsize,
     /// How long a draw waits for downloads and admissions that are under way.
     pub gather_s: u32,

@@ -143,7 +143,7 @@ async fn read_source(
 
 /// The kept log may be lost, or have entries that no source has given, or others than the store.
 fn check_kept_log(
-    context: &mut Context,
+    context: &Context,
     key: &VerifyingKey,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
@@ -164,9 +164,9 @@ fn check_kept_log(
 }
 
 /// Lets the next start write that file anew, from the store.
-fn forget_kept_log(context: &mut Context) -> anyhow::Result<()> {
+fn forget_kept_log(context: &Context) -> anyhow::Result<()> {
     let forget = Private::remove_note::<LogIsKept>("");
-    Ok(context.journal.commit(forget)?)
+    Ok(context.commit(forget)?)
 }
 
 async fn adopt_all(

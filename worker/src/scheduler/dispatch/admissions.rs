@@ -25,7 +25,14 @@ impl Dispatcher {
 
     /// Entries that have failed before get only half of the lanes, so that they never keep a new one waiting.
     pub(super) fn start_admissions(&mut self) {
-        let lanes = self.context.config().worker.admissions.get();
+        let cards = self.context.machine.cards.all().count();
+        let lanes = self
+            .context
+            .config()
+            .worker
+            .admissions
+            .get()
+            .saturating_mul(cards);
         let state = self.context.state();
         let is_retry = |id: &EntryId| state.model.entries[id].wait.is_some();
         for task in self.context.plan() {
