@@ -287,7 +287,7 @@ fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
     }
     fs::remove_file(site.model_dir("uid1").join("LICENSE")).unwrap();
     fs::rename(site.model_dir("uid2"), site.path("away")).unwrap();
-    site.cycle(&clock);
+    assert!(site.abstentions(&clock)[0].starts_with("UID 2 cannot be run"));
     assert!(site.status()["draws"] == 0 && site.entry(5)["detail"] == "waiting for admission");
     assert_eq!(
         [1, 2].map(|uid| site.entry(uid)["status"].clone()),

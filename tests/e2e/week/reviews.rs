@@ -148,7 +148,7 @@ fn a_champion_that_is_clearly_worse_than_the_official_base_needs_a_closer_look()
 }
 
 #[test]
-fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
+fn during_a_draw_a_hold_acts_at_once_and_a_correction_waits_for_its_end() {
     let mut site = Site::new(SandboxKind::Process);
     site.misbehave("moody.sh");
     site.set_rule("stage", "confirm_after_s", 0);
@@ -163,15 +163,16 @@ fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
         .expect(1, "1 to 1000 characters");
     site.owner("review hold 1", "looks merged")
         .expect(0, "")
+        .says("Recorded");
+    site.owner("correct requeue 1", "again")
+        .expect(0, "")
         .says("Queued");
     site.owner("review", "").says("on hold: looks merged");
 
     fs::write(site.path("go"), "").unwrap();
-    let entry = running.wait_for("/v1/entries/1", |entry| entry["review"]["matter"] == "flag");
-    assert_eq!(
-        (&entry["detail"], &entry["results"][1]),
-        (&json!("held for review: looks merged"), &Value::Null)
-    );
+    let entry = running.wait_for("/v1/entries/1", |entry| entry["orders"][1].is_object());
+    assert_eq!(entry["detail"], "held for review: looks merged");
+    assert_eq!(entry["results"][0]["draw"], 1);
     assert_eq!(running.terminate(), Some(0));
 
     // With no worker running, the command records it.
@@ -184,7 +185,7 @@ fn an_order_that_is_given_during_a_draw_waits_for_it_and_acts_once() {
             .as_array()
             .unwrap()
             .len(),
-        2
+        3
     );
     site.verify(&running);
 }

@@ -1,4 +1,4 @@
-//! The view and the meters in the OpenMetrics text format. No label holds anything of a miner's.
+//! The view and the meters as text for Prometheus. No label holds anything of a miner's.
 
 use std::sync::atomic::AtomicU64;
 
@@ -12,8 +12,6 @@ use reax_rules::Competition;
 use crate::facts::Activity;
 use crate::meters::Meters;
 use crate::view::{Entry, View};
-
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Gauges = Family<Vec<(&'static str, &'static str)>, Gauge>;
 

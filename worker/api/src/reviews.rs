@@ -12,7 +12,6 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::facts::Facts;
-use crate::model::messages;
 use crate::time::minute;
 
 /// Of one entry.
@@ -153,13 +152,7 @@ fn matter_name(matter: Option<Matter>) -> &'static str {
 fn stall_detail(state: &State, subject: Subject) -> String {
     let mut stalls = state.model.stalls(Timestamp::MAX);
     let stall = stalls.find(|(entry, _)| Subject::Model(entry.id) == subject);
-    stall.map_or_else(String::new, |(entry, stall)| {
-        format!(
-            "{}: {}",
-            stall_message(entry, stall),
-            messages::detail(entry)
-        )
-    })
+    stall.map_or_else(String::new, |(entry, stall)| stall_message(entry, stall))
 }
 
 /// Who waits for this entry, and for how long.

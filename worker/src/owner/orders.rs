@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub enum Delivery {
     DryRun,
     Recorded,
-    /// The worker is in a task.
+    /// The worker has not taken it yet, as when it must wait for the open draw.
     Queued,
 }
 

@@ -47,6 +47,12 @@ impl From<()> for Done {
     }
 }
 
+impl From<Option<Examined>> for Done {
+    fn from(examined: Option<Examined>) -> Self {
+        examined.map_or(Self::Nothing, |examined| Self::Examined(examined.into()))
+    }
+}
+
 struct Task {
     job: Job,
     since: Timestamp,

@@ -152,13 +152,13 @@ async fn health() -> Response {
 }
 
 /// Prometheus metrics
-#[utoipa::path(get, path = "/metrics", responses((status = OK, content_type = "application/openmetrics-text", body = String)))]
+#[utoipa::path(get, path = "/metrics", responses((status = OK, content_type = "text/plain", body = String)))]
 async fn prometheus(
     axum::extract::State(feed): axum::extract::State<Feed>,
     Latest(latest): Latest,
 ) -> Response {
     typed(
-        metrics::CONTENT_TYPE,
+        "text/plain; version=0.0.4",
         metrics::metrics(&latest.view, latest.log.length(), &feed.meters),
     )
 }

@@ -8,8 +8,7 @@ use super::draw::{DrawKind, DrawResult};
 use super::hashes::{FingerprintHashes, NearestBase};
 use super::ids::{DrawNumber, EntryId};
 use super::inherited::Inherited;
-use super::settings::SuspensionRules;
-use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef, after};
+use crate::common::{Code, Coldkey, Fault, Hotkey, ModelRef};
 
 /// A model that a registered hotkey commits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -349,23 +348,6 @@ impl Entry {
         let lost = self.voided.iter().filter(counted).map(|result| result.kind);
         lost.filter(|&kind| self.evidence().all(|result| result.kind != kind))
             .min()
-    }
-
-    /// How many runs have failed since it last answered.
-    pub(crate) fn latest_failures(&self) -> usize {
-        self.runs
-            .iter()
-            .rev()
-            .take_while(|run| run.is_some())
-            .count()
-    }
-
-    /// Whether it holds the title, has failed its latest runs, and has had no result for long.
-    pub(crate) fn is_suspended(&self, rules: &SuspensionRules, now: Timestamp) -> bool {
-        let is_stale = |last: &DrawResult| after(last.at, rules.after_s) <= now;
-        self.stage == Stage::Champion
-            && self.latest_failures() >= rules.failures.max(1)
-            && self.results.last().is_none_or(is_stale)
     }
 
     /// For how long the host has kept it waiting, up to `now`.

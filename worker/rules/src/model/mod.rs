@@ -39,6 +39,7 @@ mod settings;
 pub(crate) mod slot;
 mod stalls;
 mod state;
+mod suspension;
 mod undo;
 mod unready;
 
@@ -69,6 +70,7 @@ pub(crate) use reinstate::reinstate;
 pub(crate) use reopen::{draw_again, reopen_slot};
 pub use review::Review;
 pub(crate) use review::decide as review;
-pub use settings::{ScreeningRules, SlotRules, StageRules, SuspensionRules, TrackRules};
+pub use settings::{ScreeningRules, SlotRules, StageRules, TrackRules};
 pub use stalls::Stall;
 pub use state::{PACE_WINDOW_S, State, Title};
+pub use suspension::SuspensionRules;

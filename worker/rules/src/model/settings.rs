@@ -6,6 +6,7 @@ use sealed_pools::{Evaluation, ScoreRules};
 use serde::{Deserialize, Serialize};
 
 use super::copies::CopyRules;
+use super::suspension::SuspensionRules;
 use crate::common::{Day, FaultRules, QueueRules, next_weekly};
 
 /// What the model track reads of one version of the rules. [`crate::Rules::for_models`] gives it.
@@ -20,13 +21,6 @@ pub struct TrackRules<'a> {
     pub slot: &'a SlotRules,
     pub faults: &'a FaultRules,
     pub suspension: SuspensionRules,
-}
-
-/// When a holder that cannot be run loses its pay, and is no bar any more.
-#[derive(Clone, Copy)]
-pub struct SuspensionRules {
-    pub failures: usize,
-    pub after_s: u32,
 }
 
 /// Not part of the published rules.

@@ -17,6 +17,11 @@ impl Order {
         let track = match self.act {
             Act::Correct(Correction::Redecide { track, .. }) => Some(track),
             Act::Correct(correction) => correction.subject().map(Subject::track),
+            // It would give an entry a bar that its draw does not run.
+            Act::Rule {
+                verdict: Verdict::Derived,
+                ..
+            } => Some(Competition::Generalist),
             _ => None,
         };
         track == Some(Competition::Generalist) && state.model.open_draw.is_some()

@@ -15,7 +15,6 @@ use super::known_bases::{require_listed_bases, take_default_bases};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 use crate::scheduler::pinned::Purpose;
-use crate::scheduler::running::Done;
 
 /// A failure is committed at once. An entry that passes has yet to be compared with the earlier ones.
 #[tracing::instrument(name = "admit", skip_all, fields(uid = context.state().model.entries[&id].commitment.uid))]
@@ -23,18 +22,18 @@ pub async fn examine(
     context: &Context,
     base_failures: &BaseFailures,
     id: EntryId,
-) -> Result<Done, Cause> {
+) -> Result<Option<Examined>, Cause> {
     let entry = context.state().model.entries[&id].clone();
     let _in_use = context.pins.hold(&entry.commitment.model);
     match Box::pin(package_of(context, base_failures, &entry)).await? {
-        Ok(package) => Ok(Done::Examined(Box::new(Examined {
+        Ok(package) => Ok(Some(Examined {
             entry: id,
             order: entry.commitment_order(),
             package,
-        }))),
+        })),
         Err(outcome) => {
             context.commit_for_model(model::Outcome::Admission(id, outcome))?;
-            Ok(Done::Nothing)
+            Ok(None)
         }
     }
 }
