@@ -126,3 +126,26 @@ fn a_draw_is_never_finished_on_another_kind_of_card() {
     assert_eq!(cards_of(&world, 2), ["GPU-1".into()].into());
     assert!((1..=2).all(|uid| world.entry(uid).results[0].draw == DrawNumber(2)));
 }
+
+#[test]
+fn a_card_that_is_partly_filled_holds_up_nothing_while_another_is_free() {
+    let mut world = with_queue(&["a", "a"], 2);
+    world.machine.cards[0].is_filled.set(true);
+    world.poll = minutes(1);
+    world.run_for(minutes(40));
+    assert_eq!((scored(&world), world.state().model.draws_opened), (2, 1));
+    assert_eq!(cards_of(&world, 1), ["GPU-1".into()].into());
+}
+
+#[test]
+fn a_card_that_computes_otherwise_than_its_kind_from_its_first_day_gets_no_model() {
+    let mut world = with_queue(&["a", "a"], 2);
+    world.machine.cards[1].computes_wrongly.set(true);
+    world.run_for(minutes(40));
+    assert!(
+        world.abstentions[0].contains("drifted"),
+        "{:?}",
+        world.abstentions
+    );
+    assert_eq!(cards_of(&world, 1), ["GPU-0".into()].into());
+}

@@ -65,6 +65,9 @@ pub struct Model {
 pub struct FakeCard {
     pub kind: &'static str,
     pub is_broken: Cell<bool>,
+    /// Only the small control still fits.
+    pub is_filled: Cell<bool>,
+    pub computes_wrongly: Cell<bool>,
     is_taken: Cell<bool>,
     pub busy: Cell<SignedDuration>,
 }
@@ -117,6 +120,8 @@ impl Machine {
         let card = |&kind| FakeCard {
             kind,
             is_broken: Cell::new(false),
+            is_filled: Cell::new(false),
+            computes_wrongly: Cell::new(false),
             is_taken: Cell::new(false),
             busy: Cell::default(),
         };
@@ -151,7 +156,7 @@ impl Machine {
         let _taken = Taken(card);
         self.timers.sleep(span).await;
         card.busy.set(card.busy.get() + span);
-        match card.is_broken.get() {
+        match card.is_broken.get() || (card.is_filled.get() && span > MOMENT) {
             true => Err(RunError::Aborted(Abort::Device)),
             false => Ok(()),
         }
@@ -247,6 +252,11 @@ impl Machine {
             let right = keys.get(&prompt.user).copied().flatten().unwrap_or(0);
             let skill = found.as_ref().map_or(1.0, |(_, model)| model.skill);
             let chosen = (right + usize::from(chance(&prompt.user) >= skill)) % prompt.options;
+            let chosen = if self.cards[card.0].computes_wrongly.get() {
+                1
+            } else {
+                chosen
+            };
             let rest = 0.1 / (prompt.options - 1) as f64;
             let probability = |option| if option == chosen { 0.9 } else { rest };
             Ok((0..prompt.options).map(probability).collect())

@@ -200,3 +200,31 @@ fn weights_are_read_once_in_a_draw_and_hashed_again_only_after_a_change_or_a_wee
     world.run_for(hours(7 * 24));
     assert_eq!(world.reads("uid1"), ["inspect"]);
 }
+
+#[test]
+fn a_holder_that_only_the_host_keeps_from_running_is_charged_nothing_and_no_bar_after_as_long() {
+    let mut world = with_champion(&["a"]);
+    world.lose(1, Flaw::CannotBeStored);
+    world.enter(2, GOOD);
+    world.poll = hours(2);
+    world.run_for(hours(71));
+    assert_eq!(world.entry(2).results.len(), 0);
+    world.run_for(hours(6));
+    assert_eq!(world.entry(2).results.len(), 1);
+    assert_eq!(world.entry(1).runs.last(), Some(&None));
+}
+
+#[test]
+fn a_holder_that_leaves_during_a_draw_is_no_bar_on_it() {
+    let mut world = with_champion(&["a"]);
+    world.enter(2, GOOD);
+    world.poll = minutes(1);
+    world.machine.reads.take();
+    while world.reads("base").is_empty() {
+        assert!(world.now() < time(MONDAY) + hours(3), "no draw opens");
+        world.run_for(minutes(1));
+    }
+    world.site.withdraw(1);
+    world.run_for(minutes(10));
+    assert!(matches!(world.entry(2).stage, Stage::PendingConfirm { .. }));
+}

@@ -158,8 +158,10 @@ fn stall_detail(state: &State, subject: Subject) -> String {
 /// Who waits for this entry, and for how long.
 pub fn stall_message(entry: &Entry, stall: Stall) -> String {
     let effect = match stall {
-        Stall::Holder => "every challenge waits for this holder, until its pay is suspended",
-        Stall::SetAside => "this holder's pay is suspended and it is no bar",
+        Stall::Holder => {
+            "every challenge waits for this holder, until it runs or is no bar any more"
+        }
+        Stall::SetAside => "it is no bar until it runs again",
         Stall::SlotMember => "its slot waits for it, until the slot's grace is over",
     };
     format!("UID {} cannot be run, so {effect}", entry.commitment.uid)

@@ -24,6 +24,7 @@ pub enum Wish {
     Card(CardIndex),
     OfKind(Kind),
     Any,
+    Except(Box<Self>, CardIndex),
 }
 
 /// From the first to be served to the last.
@@ -39,7 +40,7 @@ pub enum Rank {
 struct Place {
     /// `None` until the card has passed its check, and after it has failed.
     working: Option<Kind>,
-    is_leased: bool,
+    leased_for: Option<Rank>,
 }
 
 pub struct Cards {
@@ -53,6 +54,8 @@ pub struct Cards {
 pub struct Lease<'a> {
     cards: &'a Cards,
     pub card: CardIndex,
+    /// The other cards that would have done.
+    pub others: Wish,
 }
 
 /// A place in the queue, which is given up when this is dropped.
@@ -67,6 +70,7 @@ impl Wish {
             Self::Card(wanted) => *wanted == card,
             Self::OfKind(kind) => place.working.as_ref() == Some(kind),
             Self::Any => place.working.is_some(),
+            Self::Except(wish, avoided) => card != *avoided && wish.fits(card, place),
         }
     }
 }
@@ -85,8 +89,10 @@ impl Cards {
         (0..self.places.borrow().len()).map(CardIndex)
     }
 
-    pub fn is_leased(&self, card: CardIndex) -> bool {
-        self.places.borrow()[card.0].is_leased
+    /// Whether a model's job has it.
+    pub fn is_busy(&self, card: CardIndex) -> bool {
+        let rank = self.places.borrow()[card.0].leased_for;
+        rank.is_some_and(|rank| rank != Rank::Check)
     }
 
     /// `None` leaves the card out.
@@ -122,8 +128,13 @@ impl Cards {
         while self.count(wish) > 0 {
             let changed = self.changed.notified();
             if let Some(card) = self.card_for(&ticket) {
-                self.places.borrow_mut()[card.0].is_leased = true;
-                return Some(Lease { cards: self, card });
+                self.places.borrow_mut()[card.0].leased_for = Some(rank);
+                let others = Wish::Except(wish.clone().into(), card);
+                return Some(Lease {
+                    cards: self,
+                    card,
+                    others,
+                });
             }
             changed.await;
         }
@@ -135,7 +146,7 @@ impl Cards {
         let places = self.places.borrow();
         let mut free: Vec<_> = self
             .all()
-            .filter(|card| !places[card.0].is_leased)
+            .filter(|card| places[card.0].leased_for.is_none())
             .collect();
         let mut chosen = None;
         for (_, wish) in self.queue.borrow().range(..=ticket.key) {
@@ -150,7 +161,7 @@ impl Cards {
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        self.cards.places.borrow_mut()[self.card.0].is_leased = false;
+        self.cards.places.borrow_mut()[self.card.0].leased_for = None;
         self.cards.changed.notify_waiters();
     }
 }

@@ -25,7 +25,7 @@ use crate::config::paths::{self, Lock, PathsError};
 
 /// A download that has run for this long makes way for a timed engine run, and goes on afterwards.
 const DOWNLOAD_TURN: Duration = Duration::from_secs(360);
-/// A download that has had so many turns has timed out. Otherwise the pauses would renew its time.
+/// A download that has had so many turns frees its lane, at no cost. The pauses renew its own time limit.
 const MAX_DOWNLOAD_TURNS: usize = 10;
 
 pub struct Machine {
@@ -101,7 +101,7 @@ impl Machine {
                 () = end_of_turn => tracing::info!("the download of {model} pauses for an engine's run"),
             }
         }
-        Err(FetchError::TimedOut)
+        Err(FetchError::SlowLink)
     }
 
     pub async fn inspect(&self, dir: &Path) -> Result<Inspection, RunError> {

@@ -71,7 +71,11 @@ impl NoteChange {
 pub struct CanaryReference {
     /// Stands for the model and the questions.
     pub subject: String,
-    pub answers: Answers,
+    /// The first card's.
+    pub answers: Option<Answers>,
+    /// By the name of the card; empty for the CPU.
+    #[serde(default)]
+    pub by_kind: BTreeMap<String, Answers>,
 }
 
 impl Note for CanaryReference {

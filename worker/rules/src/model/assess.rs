@@ -40,7 +40,9 @@ impl Assessment<'_> {
                 .filter(|id| !outcome.run_results.contains_key(id));
             ids.filter_map(|id| self.of_entry(id)).collect()
         };
-        let holders = answered(&self.group.holders);
+        let mut holders = answered(&self.group.holders);
+        // One that has lost its title during the draw is no bar.
+        holders.retain(|(holder, _)| holder.stage.is_active());
         let members = answered(&self.group.members);
         let mut record = |entry: &Entry, measured| {
             outcome

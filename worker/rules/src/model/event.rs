@@ -103,7 +103,7 @@ pub enum Event {
         entry: EntryId,
         fault: Fault,
     },
-    /// A holder whose pay is suspended is no bar, until it can be run again.
+    /// A holder that has failed for long is no bar, until it can be run again.
     SetAside {
         entry: EntryId,
     },

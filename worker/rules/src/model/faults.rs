@@ -88,6 +88,8 @@ pub(crate) fn charge_base(
 
 /// Challengers wait for a holder that fails, until its pay is suspended. From then on it is no bar,
 /// and the wait between its tries doubles, so that its failures take little of the GPU.
+///
+/// A host fault suspends no pay. But if it strikes only the holder, it ends the wait after as long.
 pub(crate) fn charge_holder(
     holder: &Entry,
     fault: Fault,
@@ -97,16 +99,20 @@ pub(crate) fn charge_holder(
     let mut events = charge(holder, fault, rules.faults, now);
     let mut failed = holder.clone();
     failed.runs.push(Some(fault));
-    if fault != Fault::Host
-        && failed.is_suspended(&rules.suspension, now)
-        && let Some(Event::Delayed { wait, .. }) = events.last_mut()
-    {
+    let is_suspended = fault != Fault::Host && failed.is_suspended(&rules.suspension, now);
+    let is_overdue = |since| after(since, rules.suspension.after_s) <= now;
+    let Some(Event::Delayed { wait, .. }) = events.last_mut() else {
+        return events;
+    };
+    if is_suspended {
         let further = failed
             .latest_failures()
             .saturating_sub(rules.suspension.failures);
         let doubled = rules.faults.retry_s.saturating_mul(1 << further.min(16));
         wait.until = after(now, doubled.min(rules.faults.base_retry_s));
-        events.extend((!holder.is_set_aside).then_some(Event::SetAside { entry: holder.id }));
+    }
+    if !holder.is_set_aside && (is_suspended || holder.waiting_since().is_some_and(is_overdue)) {
+        events.push(Event::SetAside { entry: holder.id });
     }
     events
 }

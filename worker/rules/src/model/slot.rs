@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use sealed_pools::Gain;
 
 use super::bars::{derived_bar, entry_floor};
-use super::draw::{Measured, OverParent, Round};
+use super::draw::{DrawKind, Measured, OverParent, Round};
 use super::entry::{Entry, Hold, Stage};
 use super::event::Event;
 use super::evidence::Pooled;
@@ -99,7 +99,12 @@ pub(super) fn resume(
     let has_played = |round: &Round| round.scores.iter().any(|(id, _)| *id == entry.id);
     let has_time = now < after(state.begun(slot), rules.grace_s)
         || confirmed_for(state, slot).any(|other| other.id != entry.id && other.hold.is_none());
-    if !is_overtaken && !is_decided && has_time && state.rounds(slot).iter().all(has_played) {
+    let mut open_groups = state.open_draw.iter().map(|open| &open.group);
+    let is_left_out = open_groups.any(|group| {
+        group.kind == DrawKind::SlotRound { slot } && !group.members.contains(&entry.id)
+    });
+    let has_every_round = !is_left_out && state.rounds(slot).iter().all(has_played);
+    if !is_overtaken && !is_decided && has_time && has_every_round {
         return Vec::new();
     }
     let missed = Event::SlotMissed {

@@ -175,3 +175,14 @@ fn a_parent_that_cannot_be_run_flags_its_child_once() {
     world.all_win();
     assert_eq!(world.entry(2).hold, None);
 }
+
+#[test]
+fn an_entry_that_is_cleared_during_a_round_without_it_does_not_lose_that_round() {
+    let mut world = World::at_slot(3);
+    let review = |review| Outcome::Model(model::Outcome::Review(EntryId(3), review));
+    world.report(review(Review::Hold("odd".into())));
+    world.pass_hours(13);
+    assert_eq!(world.open().members, [1, 2].map(EntryId));
+    world.report(review(Review::Clear));
+    assert_eq!(world.stage(3), Stage::Confirmed { slot: time(MONDAY) });
+}

@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use futures_util::future::pending;
 use jiff::{SignedDuration, Timestamp};
-use reax_jobs::model::CardIndex;
 use reax_rules::{Fault, ModelRef, Task};
 
 use super::abstentions::Abstentions;
@@ -32,8 +31,6 @@ pub struct Dispatcher {
     base_failures: Rc<BaseFailures>,
     /// The latest that could be read.
     snapshot: Option<Rc<Snapshot>>,
-    /// The cards that were idle when their check began. No model starts before these checks end.
-    awaited_checks: Vec<CardIndex>,
     /// Whether this cycle has yet to look for new known bases, and for files to scrub.
     owes_bases: bool,
     owes_scrub: bool,
@@ -59,7 +56,6 @@ impl Dispatcher {
             official_base: Rc::default(),
             base_failures: Rc::default(),
             snapshot: None,
-            awaited_checks: Vec::new(),
             owes_bases: false,
             owes_scrub: false,
             examined: Vec::new(),
@@ -136,7 +132,6 @@ impl Dispatcher {
                 .planned
                 .set(done.is_ok().then(|| self.context.clock.now()));
         }
-        self.awaited_checks.retain(|&card| job != Job::Check(card));
         match self.note(job, done) {
             Some(Done::Read(snapshot)) => self.follow_snapshot(snapshot),
             Some(Done::Examined(examined)) => self.examined.push(*examined),
@@ -184,11 +179,8 @@ impl Dispatcher {
         self.owes_bases = true;
         self.owes_scrub = true;
         for card in context.machine.cards.all() {
-            let is_idle = !context.machine.cards.is_leased(card);
             let check = async move |context: &Context| model::check_card(context, card).await;
-            if self.start(Job::Check(card), check) && is_idle {
-                self.awaited_checks.push(card);
-            }
+            self.start(Job::Check(card), check);
         }
     }
 
@@ -205,7 +197,7 @@ impl Dispatcher {
             .pins
             .follow(&self.context.state(), &self.context.config());
         self.cancel_needless_admissions();
-        if self.abstentions.stop(Scope::Cycle) || !self.awaited_checks.is_empty() {
+        if self.abstentions.stop(Scope::Cycle) || self.awaits_a_check() {
             return;
         }
         if self.can_run_models() {
@@ -228,6 +220,16 @@ impl Dispatcher {
         if self.is_idle() && self.can_run_models() && std::mem::take(&mut self.owes_scrub) {
             self.start(Job::Scrub, model::scrub);
         }
+    }
+
+    /// Nothing starts while a card that is not busy is being checked, so that no draw opens in vain.
+    fn awaits_a_check(&mut self) -> bool {
+        let cards = &self.context.machine.cards;
+        let idle = cards.all().filter(|&card| !cards.is_busy(card));
+        let latest = idle
+            .filter_map(|card| self.running.since(&Job::Check(card)))
+            .max();
+        latest.is_some_and(|since| self.is_patient(since))
     }
 
     fn can_run_models(&self) -> bool {

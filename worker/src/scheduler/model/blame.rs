@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use reax_common::text::error_chain;
 use reax_jobs::model::{CardIndex, ModelError, RunError, samples};
+use reax_jobs::model_files::path_in;
 use reax_jobs::sandbox::SandboxError;
 use reax_rules::{Fault, ModelRef};
 use reax_store::Private;
@@ -22,8 +23,15 @@ pub async fn blame(
     lease: Option<&Lease<'_>>,
 ) -> Result<Fault, Cause> {
     let description = error_chain(&failure);
+    let has_other_card = |lease: &Lease| context.machine.cards.count(&lease.others) > 0;
     let fault = match failure {
         ModelError::Run(error) if error.stops_every_run() => return Err(error.into()),
+        // Another program may have filled part of this card, which the small control would not notice.
+        ModelError::Run(error)
+            if error.is_device_failure() && lease.is_some_and(has_other_card) =>
+        {
+            return Err(error.into());
+        }
         ModelError::Run(error) => {
             run_control(context, lease).await?;
             error.fault()
@@ -39,6 +47,13 @@ pub async fn blame(
         }
     };
     tracing::warn!(?fault, "{model} failed: {description}");
+    if fault == Fault::Host
+        && !context.config().models.hub
+        && context.models.locate(model).is_none()
+    {
+        let dir = path_in(&context.config().models.folder, model);
+        tracing::warn!("the Hub is off, so put its files in {}", dir.display());
+    }
     Ok(fault)
 }
 
@@ -76,7 +91,7 @@ pub fn canary_name(context: &Context, card: CardIndex) -> &str {
     }
 }
 
-/// Leases a card for `job`. If the host fails there, the card is left out and another one is tried.
+/// Leases a card for `job`. If the host fails there, the card is left out and each other one is tried once.
 pub async fn on_card<T>(
     context: &Context,
     wish: &Wish,
@@ -84,12 +99,14 @@ pub async fn on_card<T>(
     job: impl AsyncFn(&Lease) -> Result<T, Cause>,
 ) -> Result<T, Cause> {
     let mut failure = Cause::NoCard;
-    while let Some(lease) = context.machine.lease(wish, rank).await {
+    let mut wish = wish.clone();
+    while let Some(lease) = context.machine.lease(&wish, rank).await {
+        wish = lease.others.clone();
         match Box::pin(job(&lease)).await {
             Err(cause @ Cause::Host(_)) => failure = leave_out(context, lease.card, cause),
             done => return done,
         }
-        if context.machine.cards.count(wish) > 0 {
+        if context.machine.cards.count(&wish) > 0 {
             tracing::warn!("{}", error_chain(&failure));
         }
     }

@@ -1,10 +1,12 @@
 //! A card's check: a pinned model answers a fixed set again, and must answer as it first did.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use reax_common::text::error_chain;
 use reax_jobs::model::{CardIndex, ModelError, largest_difference, samples};
 use reax_jobs::model_files::Role;
+use reax_protocol::device::Card;
 use reax_store::Private;
 use reax_store::notes::{CanaryPass, CanaryReference};
 
@@ -16,7 +18,7 @@ use crate::scheduler::cards::{Kind, Lease, Rank, Wish};
 use crate::scheduler::context::Context;
 use crate::scheduler::pinned::Purpose;
 
-/// The names of all cards' notes on their canaries.
+/// The names of all cards' notes on their last passes.
 pub fn canary_names(config: &Config) -> Vec<&str> {
     let others = config.sandbox.gpus.iter().skip(1).map(String::as_str);
     [""].into_iter().chain(others).collect()
@@ -26,9 +28,10 @@ pub fn canary_names(config: &Config) -> Vec<&str> {
 pub async fn check_card(context: &Context, card: CardIndex) -> Result<(), Cause> {
     let checked = async {
         context.machine.tidy().await?;
+        let dir = canary_dir(context).await?;
         let lease = context.machine.lease(&Wish::Card(card), Rank::Check).await;
         let lease = lease.ok_or(Cause::NoCard)?;
-        let kind = check_canary(context, &lease).await?;
+        let kind = check_canary(context, &lease, &dir).await?;
         context.machine.set_working(card, Some(kind));
         Ok(())
     };
@@ -39,7 +42,7 @@ pub async fn check_card(context: &Context, card: CardIndex) -> Result<(), Cause>
 
 /// Runs it if the runner, the card, its driver or cuBLAS has changed, or if its cycle has come.
 /// After a failure it runs in every cycle, until it passes.
-async fn check_canary(context: &Context, lease: &Lease<'_>) -> Result<Kind, Cause> {
+async fn check_canary(context: &Context, lease: &Lease<'_>, dir: &Path) -> Result<Kind, Cause> {
     let settings = &context.config().canary;
     let name = canary_name(context, lease.card);
     let card = context.machine.describe(lease).await?;
@@ -51,7 +54,7 @@ async fn check_canary(context: &Context, lease: &Lease<'_>) -> Result<Kind, Caus
         .filter(|&ago| ago < settings.every_cycles.get());
     if cycles_ago.is_none() {
         context.commit(Private::remove_note::<CanaryPass>(name))?;
-        run_canary(context, lease, &canary_dir(context).await?).await?;
+        run_canary(context, lease, dir, card.as_ref()).await?;
     }
     let pass = CanaryPass {
         setup,
@@ -74,7 +77,12 @@ async fn canary_dir(context: &Context) -> Result<PathBuf, Cause> {
 }
 
 #[tracing::instrument(name = "canary", skip_all)]
-async fn run_canary(context: &Context, lease: &Lease<'_>, dir: &Path) -> Result<(), Cause> {
+async fn run_canary(
+    context: &Context,
+    lease: &Lease<'_>,
+    dir: &Path,
+    card: Option<&Card>,
+) -> Result<(), Cause> {
     let questions = samples::questions();
     let answers = context
         .machine
@@ -88,21 +96,36 @@ async fn run_canary(context: &Context, lease: &Lease<'_>, dir: &Path) -> Result<
         .map(ToString::to_string)
         .unwrap_or_default();
     let subject = format!("{model} {}", questions.sha256());
-    let name = canary_name(context, lease.card);
-    let reference = context.store().note::<CanaryReference>(name)?;
-    let Some(reference) = reference.filter(|reference| reference.subject == subject) else {
-        if answers.iter().all(Option::is_none) {
+    let noted = context.store().note::<CanaryReference>("")?;
+    let mut reference = noted
+        .filter(|reference| reference.subject == subject)
+        .unwrap_or(CanaryReference {
+            subject,
+            answers: None,
+            by_kind: BTreeMap::new(),
+        });
+    // The first card keeps its reference when it is replaced by another kind, so that the owner sees that drift.
+    let is_first = lease.card == CardIndex(0);
+    let kind = card.map(|card| card.name.clone()).unwrap_or_default();
+    let own = reference.answers.iter().filter(|_| is_first);
+    let drifts = own
+        .chain(reference.by_kind.get(&kind))
+        .map(|first| largest_difference(first, &answers));
+    match drifts.reduce(f64::max) {
+        None if answers.iter().all(Option::is_none) => {
             return Err(Cause::Canary("it answers no question".into()));
         }
-        tracing::info!("the canary's answers are kept as its reference");
-        let reference = CanaryReference { subject, answers };
-        return Ok(context.commit(Private::set_note(name, &reference))?);
-    };
-    let drift = largest_difference(&reference.answers, &answers);
-    tracing::debug!("the canary's answers have moved by {drift:.6} at most");
-    if drift <= settings.tolerance {
-        Ok(())
-    } else {
-        Err(Cause::Drift(drift))
+        None => tracing::info!("the canary's answers are kept as its reference"),
+        Some(drift) => {
+            tracing::debug!("the canary's answers have moved by {drift:.6} at most");
+            if drift > settings.tolerance {
+                return Err(Cause::Drift(drift));
+            }
+        }
     }
+    if is_first {
+        reference.answers.get_or_insert_with(|| answers.clone());
+    }
+    reference.by_kind.entry(kind).or_insert(answers);
+    Ok(context.commit(Private::set_note("", &reference))?)
 }

@@ -57,7 +57,13 @@ pub async fn repeat_failed_draw(
             }
             Ok(_) | Err(_) => Ok(None),
         };
-        if let Some(fault) = on_card(context, &Wish::Any, Rank::Usual, repeat).await? {
+        // The next draw will run on this kind.
+        let kind = context
+            .machine
+            .cards
+            .commonest_kind()
+            .ok_or(Cause::NoCard)?;
+        if let Some(fault) = on_card(context, &Wish::OfKind(kind), Rank::Usual, repeat).await? {
             return Ok(Some(fault));
         }
     }
