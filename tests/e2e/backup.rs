@@ -176,7 +176,7 @@ fn a_restored_config_does_not_take_back_a_later_rulebook_unasked() {
     let (mut old, clock) = lost_worker();
     old.set_rule("copies", "by_likeness", false);
     follow(&old, &old.start());
-    let mut new = restore(&old);
+    let new = restore(&old);
     new.set_time(clock.now());
     fs::copy(old.path("log.jsonl"), new.path("log.jsonl")).unwrap();
     new.owner("catch-up --log log.jsonl", "")
