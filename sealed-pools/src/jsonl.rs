@@ -92,14 +92,23 @@ impl Problem {
 pub(crate) fn for_each_line(
     path: &Path,
     max_rows: usize,
-    visit: impl FnMut(usize, &str) -> Result<(), Problem>,
+    mut visit: impl FnMut(usize, &str) -> Result<(), Problem>,
+) -> Result<usize, ReadError> {
+    for_each_line_with_offset(path, max_rows, |number, _, line| visit(number, line))
+}
+
+/// The same, and `visit` is also told at which byte of the file the text starts.
+pub(crate) fn for_each_line_with_offset(
+    path: &Path,
+    max_rows: usize,
+    visit: impl FnMut(usize, u64, &str) -> Result<(), Problem>,
 ) -> Result<usize, ReadError> {
     // A file that is past a limit is refused before any row is parsed and kept. A pipe has one pass.
     match path.metadata() {
         Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
             return Err(Problem::TooLarge.at(path, None));
         }
-        Ok(metadata) if metadata.is_file() => drop(scan(path, max_rows, |_, _| Ok(()))?),
+        Ok(metadata) if metadata.is_file() => drop(scan(path, max_rows, |_, _, _| Ok(()))?),
         _ => {}
     }
     scan(path, max_rows, visit)
@@ -108,7 +117,7 @@ pub(crate) fn for_each_line(
 fn scan(
     path: &Path,
     max_rows: usize,
-    mut visit: impl FnMut(usize, &str) -> Result<(), Problem>,
+    mut visit: impl FnMut(usize, u64, &str) -> Result<(), Problem>,
 ) -> Result<usize, ReadError> {
     let io_error = |error| Problem::Io(error).at(path, None);
     let mut reader = BufReader::new(File::open(path).map_err(io_error)?);
@@ -126,7 +135,9 @@ fn scan(
         if total > MAX_FILE_BYTES {
             return Err(here(Problem::TooLarge));
         }
-        let line = text(&bytes).map_err(here)?.trim_end();
+        let line = text(&bytes).map_err(here)?;
+        let offset = total - line.len() as u64;
+        let line = line.trim_end();
         if line.is_empty() {
             continue;
         }
@@ -134,7 +145,7 @@ fn scan(
         if rows > max_rows {
             return Err(here(Problem::TooManyRows(max_rows)));
         }
-        visit(number, line).map_err(here)?;
+        visit(number, offset, line).map_err(here)?;
     }
     Ok(rows)
 }

@@ -26,7 +26,7 @@ pub use generate::{GenerateError, GenerateOptions, generate_pool};
 pub use item::{Item, Question};
 pub use item_file::read_items;
 pub use jsonl::{MAX_LINE_BYTES, MAX_ROWS, Problem, ReadError};
-pub use pool::{Additions, Pool, PoolError, PoolPaths, Used, tree};
+pub use pool::{Additions, FilesIdentity, Pool, PoolCache, PoolError, PoolPaths, Used, tree};
 pub use rules::{DrawRules, Evaluation, OutOfRange, ScoreRules};
 pub use score::panel::{NoSpread, panel_statistics};
 pub use score::{Gain, GapCheck, Score, v4_penalty};

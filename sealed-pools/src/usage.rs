@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::row::{Class, Row};
+use crate::row::Class;
 use crate::rules::DrawRules;
 
 /// By item id. An item that was never drawn needs no entry.
@@ -14,8 +14,8 @@ pub struct ItemUse {
     pub last_unix_s: i64,
 }
 
-pub(crate) fn use_limit(row: &Row, rules: &DrawRules) -> u32 {
-    match row.class {
+pub(crate) fn use_limit(class: &Class, rules: &DrawRules) -> u32 {
+    match class {
         Class::V5(_) => rules.v5_use_limit,
         Class::V4(_) => rules.v4_use_limit,
     }

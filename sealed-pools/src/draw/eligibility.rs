@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::row::Row;
+use crate::pool::PoolRow;
 use crate::rules::DrawRules;
 use crate::usage::{Usage, use_limit};
 
@@ -15,14 +15,14 @@ pub struct Eligibility<'a> {
 
 impl Eligibility<'_> {
     /// How often the row was used, if it may be drawn now.
-    pub fn uses(&self, row: &Row) -> Option<u32> {
-        let used = self.usage.get(&row.item.id).copied().unwrap_or_default();
+    pub fn uses(&self, row: &PoolRow) -> Option<u32> {
+        let used = self.usage.get(&*row.id).copied().unwrap_or_default();
         let resting = self.rules.reuse_cooldown_s.is_some_and(|cooldown_s| {
             used.count > 0 && self.now_unix_s < used.last_unix_s.saturating_add_unsigned(cooldown_s)
         });
-        let eligible = used.count < use_limit(row, self.rules)
+        let eligible = used.count < use_limit(&row.class, self.rules)
             && !resting
-            && !self.exclude.contains(&row.item.id);
+            && !self.exclude.contains(&*row.id);
         eligible.then_some(used.count)
     }
 }

@@ -45,6 +45,10 @@ pub enum DrawError {
     ThinPart(&'static str),
     #[error("{0} of the draw's items are no longer in the pool")]
     ItemsGone(usize),
+    #[error(
+        "a file of the pool has changed during the draw, or cannot be read; it will be loaded again"
+    )]
+    Unreadable,
     #[error("a stored draw must list at least one item, and none twice")]
     MalformedIds,
     #[error("draw rules: {0}")]

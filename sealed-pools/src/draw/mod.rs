@@ -16,8 +16,7 @@ use eligibility::Eligibility;
 pub use error::DrawError;
 pub use runway::{Runway, TypeRunway};
 
-use crate::pool::Pool;
-use crate::row::Row;
+use crate::pool::{Pool, PoolRow};
 use crate::rules::{DrawRules, Evaluation};
 use crate::seed::DrawSeed;
 use crate::usage::Usage;
@@ -42,9 +41,9 @@ impl Pool {
         let mut stream = seed.stream("select", b"");
         let rows = match self.evaluation {
             Evaluation::V5 => v5::select(self, &eligibility, &mut stream)?,
-            Evaluation::V4 => v4::select(&self.v4_rows, &eligibility, &mut stream)?,
+            Evaluation::V4 => v4::select(&self.rows.v4_rows, &eligibility, &mut stream)?,
         };
-        Ok(self.assemble(rows, seed))
+        self.assemble(rows, seed)
     }
 
     /// The draw that [`Pool::draw`] made with this seed, from the ids of its items in any order.
@@ -52,21 +51,27 @@ impl Pool {
         if item_ids.is_empty() || item_ids.iter().collect::<HashSet<_>>().len() < item_ids.len() {
             return Err(DrawError::MalformedIds);
         }
-        let rows: Vec<_> = item_ids.iter().filter_map(|id| self.find(id)).collect();
+        let rows: Vec<_> = item_ids
+            .iter()
+            .filter_map(|id| self.rows.find(id))
+            .collect();
         if rows.len() < item_ids.len() {
             return Err(DrawError::ItemsGone(item_ids.len() - rows.len()));
         }
-        Ok(self.assemble(rows, seed))
+        self.assemble(rows, seed)
     }
 
-    fn assemble(&self, mut rows: Vec<&Row>, seed: DrawSeed) -> Draw {
-        rows.sort_unstable_by_key(|row| &row.item.id);
-        Draw {
+    fn assemble(&self, mut rows: Vec<&PoolRow>, seed: DrawSeed) -> Result<Draw, DrawError> {
+        rows.sort_unstable_by_key(|row| &row.id);
+        let items = rows
+            .iter()
+            .map(|row| self.rows.with_item(row, |item| item.capped(&seed)));
+        Ok(Draw {
             evaluation: self.evaluation,
-            items: rows.iter().map(|row| row.item.capped(&seed)).collect(),
+            items: items.collect::<Option<_>>().ok_or(DrawError::Unreadable)?,
             classes: rows.iter().map(|row| row.class.clone()).collect(),
             scoring: self.scoring.clone(),
             seed,
-        }
+        })
     }
 }

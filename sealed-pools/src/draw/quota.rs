@@ -28,7 +28,8 @@ pub(super) fn v5_quotas<'a>(
 ) -> Result<Vec<Quota<'a>>, DrawError> {
     let scoring = &pool.scoring;
     let of_part = |part| {
-        pool.types
+        pool.rows
+            .types
             .iter()
             .filter(move |group| group.task.part == part)
     };

@@ -8,8 +8,7 @@ use serde::Serialize;
 use super::error::DrawError;
 use super::quota;
 use super::v4;
-use crate::pool::Pool;
-use crate::row::Row;
+use crate::pool::{Pool, PoolRow};
 use crate::rules::{DrawRules, Evaluation};
 use crate::taxonomy::{Category, Named};
 use crate::usage::{Usage, use_limit};
@@ -54,9 +53,9 @@ impl Pool {
 
     fn type_runways(&self, rules: &DrawRules, usage: &Usage) -> Result<Vec<TypeRunway>, DrawError> {
         rules.validate().map_err(DrawError::Rules)?;
-        let uses_left = |row: &Row| {
-            let used = usage.get(&row.item.id).map_or(0, |used| used.count);
-            u64::from(use_limit(row, rules).saturating_sub(used))
+        let uses_left = |row: &PoolRow| {
+            let used = usage.get(&*row.id).map_or(0, |used| used.count);
+            u64::from(use_limit(&row.class, rules).saturating_sub(used))
         };
         let mut types = Vec::new();
         match self.evaluation {
@@ -78,7 +77,7 @@ impl Pool {
                         quota.per_source(rules),
                     ));
                 }
-                let public = [self.v4_rows.iter().map(uses_left).collect()];
+                let public = [self.rows.v4_rows.iter().map(uses_left).collect()];
                 types.extend(runway_of(
                     PUBLIC,
                     &public,
@@ -89,7 +88,7 @@ impl Pool {
             Evaluation::V4 => {
                 let per_draw = rules.v4_items_per_category;
                 for &category in Category::ALL {
-                    let rows = v4::rows_of(&self.v4_rows, category, rules);
+                    let rows = v4::rows_of(&self.rows.v4_rows, category, rules);
                     let left = [rows.map(|(row, _)| uses_left(row)).collect()];
                     types.extend(runway_of(category.name(), &left, per_draw, per_draw));
                 }

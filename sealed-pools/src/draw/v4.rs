@@ -7,16 +7,16 @@ use rand::seq::SliceRandom;
 use super::eligibility::Eligibility;
 use super::error::DrawError;
 use super::quota::largest_remainder;
-use crate::row::Row;
+use crate::pool::PoolRow;
 use crate::rules::DrawRules;
 use crate::seed::Stream;
 use crate::taxonomy::{Category, Kind, Named, Tier, V4Class};
 
 pub(super) fn select<'a>(
-    rows: &'a [Row],
+    rows: &'a [PoolRow],
     eligibility: &Eligibility<'_>,
     stream: &mut Stream,
-) -> Result<Vec<&'a Row>, DrawError> {
+) -> Result<Vec<&'a PoolRow>, DrawError> {
     let rules = eligibility.rules;
     let needed = rules.v4_items_per_category;
     let mut drawn = Vec::new();
@@ -57,10 +57,10 @@ pub(super) fn select<'a>(
 
 /// The rows of a category whose tier the rules admit.
 pub(super) fn rows_of<'a>(
-    rows: &'a [Row],
+    rows: &'a [PoolRow],
     category: Category,
     rules: &DrawRules,
-) -> impl Iterator<Item = (&'a Row, V4Class)> {
+) -> impl Iterator<Item = (&'a PoolRow, V4Class)> {
     rows.iter()
         .filter_map(|row| Some((row, row.class.v4()?)))
         .filter(move |(_, class)| {
@@ -90,7 +90,7 @@ fn tier_sequence(rules: &DrawRules) -> Vec<Tier> {
 }
 
 struct Candidate<'a> {
-    row: &'a Row,
+    row: &'a PoolRow,
     class: V4Class,
     uses: u32,
 }
@@ -104,7 +104,7 @@ struct Lane<'a> {
 
 struct Picker<'a> {
     lanes: Vec<Lane<'a>>,
-    picked: Vec<&'a Row>,
+    picked: Vec<&'a PoolRow>,
 }
 
 impl<'a> Picker<'a> {

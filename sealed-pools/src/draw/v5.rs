@@ -7,21 +7,20 @@ use rand::seq::SliceRandom;
 use super::eligibility::Eligibility;
 use super::error::DrawError;
 use super::quota::{self, Quota};
-use crate::pool::Pool;
-use crate::row::Row;
+use crate::pool::{Pool, PoolRow};
 use crate::seed::Stream;
 
 pub(super) fn select<'a>(
     pool: &'a Pool,
     eligibility: &Eligibility<'_>,
     stream: &mut Stream,
-) -> Result<Vec<&'a Row>, DrawError> {
+) -> Result<Vec<&'a PoolRow>, DrawError> {
     let mut rows = Vec::new();
     for quota in quota::v5_quotas(pool, eligibility.rules)? {
         rows.extend(fill(&quota, eligibility, stream)?);
     }
     let needed = eligibility.rules.public_items;
-    let public = least_used_first(&pool.v4_rows, |row| eligibility.uses(row), stream);
+    let public = least_used_first(&pool.rows.v4_rows, |row| eligibility.uses(row), stream);
     if public.len() < needed {
         return Err(DrawError::ShortPublic {
             needed,
@@ -36,7 +35,7 @@ fn fill<'a>(
     quota: &Quota<'a>,
     eligibility: &Eligibility<'_>,
     stream: &mut Stream,
-) -> Result<Vec<&'a Row>, DrawError> {
+) -> Result<Vec<&'a PoolRow>, DrawError> {
     let task_type = quota.group.task.name.clone();
     let needed = quota.items;
     let ranked = least_used_first(

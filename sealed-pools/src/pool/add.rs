@@ -11,6 +11,7 @@ use super::checks;
 use super::contents::Pool;
 use super::error::PoolError;
 use super::files::{PoolPaths, is_present};
+use super::rows::PoolRow;
 use super::tree::Hash;
 use crate::fields::Fields;
 use crate::item::Item;
@@ -55,32 +56,30 @@ fn content(item: &Item) -> Hash {
 impl Pool {
     /// Stands for what the item asks.
     pub fn content_of(&self, id: &str) -> Option<Hash> {
-        self.find(id).map(|row| content(&row.item))
+        self.rows.with_item(self.rows.find(id)?, content)
     }
 
     /// How many of its items have been drawn under another id, and would so lose their use counts.
     /// `earlier` is the pool that it follows.
     pub fn renamed_items(&self, earlier: Option<&Pool>, used: &Used) -> usize {
-        let of_earlier = earlier
-            .iter()
-            .flat_map(|pool| pool.items())
-            .filter(|item| used.ids.contains(&item.id));
+        let of_earlier = earlier.iter().flat_map(|pool| {
+            let drawn = pool.rows.all().filter(|row| used.ids.contains(&*row.id));
+            drawn.filter_map(|row| Some((pool.rows.with_item(row, content)?, &*row.id)))
+        });
         let mut drawn_as = HashMap::<_, Vec<&str>>::new();
-        let stored = used.contents.iter().map(|(content, id)| (*content, id));
-        for (content, id) in of_earlier
-            .map(|item| (content(item), &item.id))
-            .chain(stored)
-        {
+        let stored = used
+            .contents
+            .iter()
+            .map(|(content, id)| (*content, id.as_str()));
+        for (content, id) in of_earlier.chain(stored) {
             drawn_as.entry(content).or_default().push(id);
         }
-        let is_renamed = |item: &&Item| {
-            let is_new = earlier.is_none_or(|earlier| earlier.find(&item.id).is_none());
-            is_new
-                && drawn_as
-                    .get(&content(item))
-                    .is_some_and(|ids| !ids.contains(&&*item.id))
+        let is_renamed = |row: &&PoolRow| {
+            let is_new = earlier.is_none_or(|earlier| earlier.rows.find(&row.id).is_none());
+            let ids = || drawn_as.get(&self.rows.with_item(row, content)?);
+            is_new && ids().is_some_and(|ids| !ids.contains(&&*row.id))
         };
-        self.items().filter(is_renamed).count()
+        self.rows.all().filter(is_renamed).count()
     }
 
     /// Checks v5 and v4 rows as loading would. `paths` are the pool's own. One bad row refuses all.
@@ -151,7 +150,12 @@ impl Pool {
             return Ok((row::v4_row(fields)?.item, paths.v4_rows()));
         }
         let (item, task) = checks::v5_row(fields, fields.named("part")?)?;
-        let Some(known) = self.types.iter().find(|group| group.task.name == task.name) else {
+        let Some(known) = self
+            .rows
+            .types
+            .iter()
+            .find(|group| group.task.name == task.name)
+        else {
             let rule =
                 "one of the pool's, since another changes what a score means; make a new version";
             return Err(Problem::invalid("task_type", rule));

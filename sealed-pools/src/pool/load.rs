@@ -1,6 +1,7 @@
 //! Reads the owner's files into a [`Pool`]. One bad row refuses the whole pool.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -8,33 +9,51 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::checks;
-use super::contents::{Pool, SourcedRow, TypeRows};
+use super::contents::Pool;
 use super::error::PoolError;
 use super::files::{PoolPaths, is_present, require_private, require_private_under};
+use super::rows::{Line, PoolRow, Rows, SourcedRow, TypeRows};
 use super::tree;
 use crate::fields::Fields;
 use crate::jsonl::{self, MAX_ROWS, Problem, ReadError};
-use crate::row::{self, Class, Row};
+use crate::row::{self, Class};
 use crate::rules::{Evaluation, ScoreRules};
 use crate::score::Scoring;
 use crate::score::panel::Panel;
 use crate::taxonomy::Part;
 
+/// Where the items of a loaded pool are.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Texts {
+    InMemory,
+    LeftInFiles,
+}
+
 impl Pool {
-    /// Reads only the files that `evaluation` draws from.
+    /// Reads only the files that `evaluation` draws from, and holds every item in memory.
     pub fn load(
         paths: &PoolPaths,
         evaluation: Evaluation,
         score: &ScoreRules,
     ) -> Result<Pool, PoolError> {
-        Self::read(paths, evaluation, score, |version| {
-            panel(paths, version, score.w_n).map(Some)
-        })
+        let rows = || read_rows(paths, evaluation, score.w_n > 0.0, Texts::InMemory);
+        Self::with_rows(paths, evaluation, score, rows)
     }
 
     /// A v5 pool that needs no panel statistics yet: its scores are raw.
     pub fn load_unscaled(paths: &PoolPaths, score: &ScoreRules) -> Result<Pool, PoolError> {
-        Self::read(paths, Evaluation::V5, score, |_| Ok(None))
+        let rows = || read_rows(paths, Evaluation::V5, score.w_n > 0.0, Texts::InMemory);
+        Self::read(paths, Evaluation::V5, score, |_| Ok(None), rows)
+    }
+
+    pub(super) fn with_rows(
+        paths: &PoolPaths,
+        evaluation: Evaluation,
+        score: &ScoreRules,
+        rows: impl FnOnce() -> Result<Arc<Rows>, PoolError>,
+    ) -> Result<Pool, PoolError> {
+        let panel = |version: &str| panel(paths, version, score.w_n).map(Some);
+        Self::read(paths, evaluation, score, panel, rows)
     }
 
     fn read(
@@ -42,30 +61,42 @@ impl Pool {
         evaluation: Evaluation,
         score: &ScoreRules,
         panel: impl FnOnce(&str) -> Result<Option<Panel>, PoolError>,
+        rows: impl FnOnce() -> Result<Arc<Rows>, PoolError>,
     ) -> Result<Pool, PoolError> {
         score.validate().map_err(PoolError::Rules)?;
         let mut scoring = Scoring::new(score.clone());
-        let mut ids = Ids::default();
-        let (version, types) = match evaluation {
-            Evaluation::V4 => ("v4".to_owned(), Vec::new()),
+        let version = match evaluation {
+            Evaluation::V4 => "v4".to_owned(),
             Evaluation::V5 => {
                 require_private(&paths.v5_config())?;
                 let (version, weights) = jsonl::read_document(&paths.v5_config(), checks::config)?;
                 scoring.area_weights = weights;
                 scoring.panel = panel(&version)?;
-                (version, v5_types(paths, score.w_n, &mut ids)?)
+                version
             }
         };
-        let v4_rows = v4_rows(paths, evaluation, &mut ids)?;
         Ok(Pool {
             evaluation,
             version,
             scoring: Arc::new(scoring),
-            types,
-            v4_rows,
-            line_hashes: ids.line_hashes,
+            rows: rows()?,
         })
     }
+}
+
+pub(super) fn read_rows(
+    paths: &PoolPaths,
+    evaluation: Evaluation,
+    needs_part_n: bool,
+    texts: Texts,
+) -> Result<Arc<Rows>, PoolError> {
+    let mut reader = Reader::new(texts);
+    if evaluation == Evaluation::V5 {
+        reader.rows.types = v5_types(paths, needs_part_n, &mut reader)?;
+    }
+    reader.rows.v4_rows = v4_rows(paths, evaluation, &mut reader)?;
+    reader.rows.line_hashes.shrink_to_fit();
+    Ok(reader.rows.into())
 }
 
 fn panel(paths: &PoolPaths, version: &str, w_n: f64) -> Result<Panel, PoolError> {
@@ -85,17 +116,21 @@ fn panel(paths: &PoolPaths, version: &str, w_n: f64) -> Result<Panel, PoolError>
     Ok(panel)
 }
 
-fn v5_types(paths: &PoolPaths, w_n: f64, ids: &mut Ids) -> Result<Vec<TypeRows>, PoolError> {
+fn v5_types(
+    paths: &PoolPaths,
+    needs_part_n: bool,
+    reader: &mut Reader,
+) -> Result<Vec<TypeRows>, PoolError> {
     let mut types: HashMap<String, TypeRows> = HashMap::new();
     let mut sources = IndexSet::new();
     for part in [Part::T, Part::N] {
         let path = paths.v5_rows(part);
-        let needed = part == Part::T || w_n > 0.0;
+        let needed = part == Part::T || needs_part_n;
         if !needed && !is_present(&path) {
             continue;
         }
         require_private(&path)?;
-        let rows = ids.read(&path, |fields| {
+        let rows = reader.read(&path, |fields, line| {
             let (item, task) = checks::v5_row(fields, part)?;
             let group = types.entry(task.name.clone()).or_insert_with(|| TypeRows {
                 task: Arc::new(task.clone()),
@@ -104,10 +139,7 @@ fn v5_types(paths: &PoolPaths, w_n: f64, ids: &mut Ids) -> Result<Vec<TypeRows>,
             checks::same_type(&group.task, &task)?;
             // The format leaves `source` unchecked, so no value of it may refuse a row.
             let (source, _) = sources.insert_full(fields.text_or("source", "null").ok());
-            let row = Row {
-                item,
-                class: Class::V5(group.task.clone()),
-            };
+            let row = PoolRow::new(item, Class::V5(group.task.clone()), line);
             group.rows.push(SourcedRow { row, source });
             Ok(())
         })?;
@@ -117,61 +149,85 @@ fn v5_types(paths: &PoolPaths, w_n: f64, ids: &mut Ids) -> Result<Vec<TypeRows>,
     }
     let mut types: Vec<_> = types.into_values().collect();
     for group in &mut types {
-        group
-            .rows
-            .sort_unstable_by(|a, b| a.row.item.id.cmp(&b.row.item.id));
+        group.rows.sort_unstable_by(|a, b| a.row.id.cmp(&b.row.id));
         group.rows.shrink_to_fit();
     }
-    types.sort_by_cached_key(|group| group.rows.first().map(|first| first.row.item.id.clone()));
+    types.sort_by_cached_key(|group| group.rows.first().map(|first| first.row.id.clone()));
     Ok(types)
 }
 
 fn v4_rows(
     paths: &PoolPaths,
     evaluation: Evaluation,
-    ids: &mut Ids,
-) -> Result<Vec<Row>, PoolError> {
-    let path = paths.v4_rows();
-    require_private_under(&paths.sealed_dir, &path)?;
+    reader: &mut Reader,
+) -> Result<Vec<PoolRow>, PoolError> {
+    require_private_v4(paths)?;
     let mut rows = Vec::new();
-    ids.read(&path, |fields| {
+    reader.read(&paths.v4_rows(), |fields, line| {
         if evaluation == Evaluation::V4 || row::v4_class(fields)?.tier.is_public() {
-            rows.push(row::v4_row(fields)?);
+            let row = row::v4_row(fields)?;
+            rows.push(PoolRow::new(row.item, row.class, line));
         }
         Ok(())
     })?;
-    rows.sort_unstable_by(|a, b| a.item.id.cmp(&b.item.id));
+    rows.sort_unstable_by(|a, b| a.id.cmp(&b.id));
 
     let mirror = paths.v4_mirror();
     if is_present(&mirror) {
-        require_private_under(&paths.sealed_dir, &mirror)?;
-        Ids::default().read(&mirror, |fields| row::any_item(fields).map(drop))?;
+        Reader::new(Texts::InMemory).read(&mirror, |fields, _| row::any_item(fields).map(drop))?;
     }
     Ok(rows)
 }
 
-/// Where each id was first seen. Uses are counted by id, so ids are unique across a pool's files.
-#[derive(Default)]
-struct Ids {
-    seen: HashMap<String, (Rc<Path>, usize)>,
-    line_hashes: Vec<tree::Hash>,
+pub(super) fn require_private_v4(paths: &PoolPaths) -> Result<(), PoolError> {
+    let mirror = Some(paths.v4_mirror()).filter(|mirror| is_present(mirror));
+    let mut files = [paths.v4_rows()].into_iter().chain(mirror);
+    files.try_for_each(|path| require_private_under(&paths.sealed_dir, &path))
 }
 
-impl Ids {
+struct Reader {
+    texts: Texts,
+    /// Where each id was first seen. Uses are counted by id, so ids are unique across a pool's files.
+    seen: HashMap<String, (Rc<Path>, usize)>,
+    rows: Rows,
+}
+
+impl Reader {
+    fn new(texts: Texts) -> Self {
+        Self {
+            texts,
+            seen: HashMap::new(),
+            rows: Rows::default(),
+        }
+    }
+
+    /// `visit` is given a row's line only if the row can be read from there again.
     fn read(
         &mut self,
         path: &Path,
-        mut visit: impl FnMut(&Fields<'_>) -> Result<(), Problem>,
+        mut visit: impl FnMut(&Fields<'_>, Option<Line>) -> Result<(), Problem>,
     ) -> Result<usize, ReadError> {
+        let is_left = self.texts == Texts::LeftInFiles && path.is_file();
+        let place = self.rows.files.len() as u8;
+        if is_left {
+            let file = File::open(path).map_err(|error| Problem::Io(error).at(path, None))?;
+            self.rows.files.push(file);
+        }
         let file: Rc<Path> = path.into();
-        jsonl::for_each_line(path, MAX_ROWS, |number, line| {
-            let fields = Fields::parse(line)?;
-            self.line_hashes.push(tree::line_hash(line));
+        jsonl::for_each_line_with_offset(path, MAX_ROWS, |number, offset, text| {
+            let fields = Fields::parse(text)?;
+            let line = Line {
+                file: place,
+                hash: self.rows.line_hashes.len() as u32,
+                offset,
+                length: text.len() as u32,
+            };
+            self.rows.line_hashes.push(tree::line_hash(text));
             match self
                 .seen
                 .insert(fields.string("id")?, (file.clone(), number))
             {
-                None => visit(&fields),
+                None => visit(&fields, is_left.then_some(line)),
                 Some((other, first)) if other == file => Err(Problem::RepeatedId(first)),
                 Some((other, first)) => Err(Problem::IdOfOtherFile(other.to_path_buf(), first)),
             }

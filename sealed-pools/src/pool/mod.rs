@@ -1,16 +1,21 @@
 //! Sealed pools: how they are read, checked and extended.
 
 mod add;
+mod cache;
 mod checks;
 mod contents;
 mod error;
 mod files;
+mod identity;
 mod load;
 mod retire;
+mod rows;
 pub mod tree;
 
 pub use add::{Additions, Used};
+pub use cache::PoolCache;
 pub use contents::Pool;
-pub(crate) use contents::TypeRows;
 pub use error::PoolError;
 pub use files::PoolPaths;
+pub use identity::FilesIdentity;
+pub(crate) use rows::{PoolRow, TypeRows};

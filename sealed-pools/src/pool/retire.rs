@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
+use sha2::{Digest, Sha256};
+
 use super::contents::Pool;
 use super::error::PoolError;
 use super::files::PoolPaths;
-use super::tree::{Retired, Tree, line_hash, salt, salted};
+use super::tree::{Hash, Retired, Tree, line_hash, salt, salted};
 use crate::fields::Fields;
 use crate::jsonl::{self, MAX_ROWS};
 use crate::rules::{DrawRules, Evaluation};
@@ -13,14 +15,15 @@ use crate::taxonomy::Part;
 use crate::usage::{Usage, use_limit};
 
 impl Pool {
-    /// Over every row of the files that it was read from.
+    /// Over every row of the files that it was read from. It is made once for the rows.
     pub fn tree(&self, secret: &[u8; 32]) -> Tree {
-        Tree::new(
-            self.line_hashes
-                .iter()
-                .map(|line_hash| salted(&salt(secret, line_hash), line_hash))
-                .collect(),
-        )
+        let leaf = |line_hash: &Hash| salted(&salt(secret, line_hash), line_hash);
+        let make = || Tree::new(self.rows.line_hashes.iter().map(leaf).collect());
+        let tag: Hash = Sha256::digest(secret).into();
+        match self.rows.tree.get_or_init(|| (tag, make())) {
+            (kept_for, tree) if *kept_for == tag => tree.clone(),
+            _ => make(),
+        }
     }
 
     /// The rows that have reached their use limit under each of `rules`. `paths` are the pool's own.
@@ -39,11 +42,11 @@ impl Pool {
         for path in v5.chain([paths.v4_rows()]) {
             jsonl::for_each_line(&path, MAX_ROWS, |_, line| {
                 let id = Fields::parse(line)?.string("id")?;
-                let uses = self.find(&id).zip(usage.get(&id));
+                let uses = self.rows.find(&id).zip(usage.get(&id));
                 if uses.is_some_and(|(row, uses)| {
                     rules
                         .iter()
-                        .all(|rules| uses.count >= use_limit(row, rules))
+                        .all(|rules| uses.count >= use_limit(&row.class, rules))
                 }) {
                     let salt = salt(secret, &line_hash(line));
                     retired.insert(

@@ -1,11 +1,21 @@
 //! A Merkle tree over a pool's rows, so that a retired row can be shown to have been in it all along.
 
+use std::sync::{Arc, OnceLock};
+
 use sha2::{Digest, Sha256};
 
 pub type Hash = [u8; 32];
 
 /// The lowest level is the leaves, ascending. A last node with no partner moves up as it is.
-pub struct Tree(Vec<Vec<Hash>>);
+///
+/// A clone shares the leaves.
+#[derive(Clone)]
+pub struct Tree {
+    leaves: Arc<[Hash]>,
+    root: Hash,
+    /// Only proofs need them.
+    upper_levels: OnceLock<Vec<Vec<Hash>>>,
+}
 
 /// A row that no draw may hold any more.
 pub struct Retired {
@@ -52,32 +62,39 @@ pub fn root_of(leaf: Hash, proof: &[Hash]) -> Hash {
         .fold(leaf, |below, partner| node(&below, partner))
 }
 
+/// From the lowest to the root's.
+fn levels_above(leaves: &[Hash]) -> impl Iterator<Item = Vec<Hash>> {
+    let join = |pair: &[Hash]| pair.get(1).map_or(pair[0], |other| node(&pair[0], other));
+    let above =
+        move |level: &[Hash]| (level.len() > 1).then(|| level.chunks(2).map(join).collect());
+    std::iter::successors(above(leaves), move |level: &Vec<Hash>| above(level))
+}
+
 impl Tree {
     pub fn new(mut leaves: Vec<Hash>) -> Self {
         leaves.sort_unstable();
-        let join = |pair: &[Hash]| pair.get(1).map_or(pair[0], |other| node(&pair[0], other));
-        let above =
-            |level: &Vec<Hash>| (level.len() > 1).then(|| level.chunks(2).map(join).collect());
-        Self(std::iter::successors(Some(leaves), above).collect())
+        let top = levels_above(&leaves).last();
+        let root = top.as_ref().unwrap_or(&leaves).first().copied();
+        Self {
+            leaves: leaves.into(),
+            root: root.unwrap_or_default(),
+            upper_levels: OnceLock::new(),
+        }
     }
 
     pub fn leaves(&self) -> &[Hash] {
-        &self.0[0]
+        &self.leaves
     }
 
     pub fn root(&self) -> Hash {
-        self.0
-            .last()
-            .and_then(|top| top.first())
-            .copied()
-            .unwrap_or_default()
+        self.root
     }
 
     pub fn proof(&self, leaf: &Hash) -> Option<Vec<Hash>> {
-        let place = self.leaves().binary_search(leaf).ok()?;
-        let partners = self
-            .0
-            .iter()
+        let place = self.leaves.binary_search(leaf).ok()?;
+        let upper = (self.upper_levels).get_or_init(|| levels_above(&self.leaves).collect());
+        let partners = std::iter::once(self.leaves())
+            .chain(upper.iter().map(Vec::as_slice))
             .enumerate()
             .map(|(up, level)| level.get((place >> up) ^ 1));
         Some(partners.flatten().copied().collect())

@@ -1,5 +1,6 @@
 //! The library through its public interface, on real files with synthetic rows.
 
+mod cached_pools;
 mod draws;
 mod engine_items;
 mod generated;

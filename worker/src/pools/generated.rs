@@ -4,9 +4,10 @@
 //! program leaves on its own rows count. Every release has left the same ones.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use reax_common::TextLines;
-use sealed_pools::MAX_LINE_BYTES;
+use sealed_pools::{FilesIdentity, MAX_LINE_BYTES};
 use serde_json::Value;
 
 use crate::config::Config;
@@ -16,6 +17,9 @@ const SOURCE_PREFIX: &str = "generated_cast_";
 /// Of a v4 row's `id`, before its random digits.
 const ID_PREFIX: &str = "v4-";
 const ID_DIGITS: usize = 16;
+
+/// The files that were last read to their ends and had no generated row. Every draw asks again.
+static PASSED: Mutex<Option<FilesIdentity>> = Mutex::new(None);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -34,18 +38,33 @@ pub fn refuse_generated(config: &Config, files: &[PathBuf]) -> Result<(), Genera
     if config.allows_generated_items() {
         return Ok(());
     }
-    match files.iter().find_map(|path| first_generated(path)) {
-        Some(place) => Err(GeneratedRow { place }),
-        None => Ok(()),
+    let identity = FilesIdentity::of(files);
+    let mut passed = PASSED.lock().unwrap_or_else(PoisonError::into_inner);
+    if identity.is_some() && identity == *passed {
+        return Ok(());
     }
+    let mut is_all_read = true;
+    for path in files {
+        match first_generated(path) {
+            Some(Some(place)) => return Err(GeneratedRow { place }),
+            Some(None) => {}
+            None => is_all_read &= !path.exists(),
+        }
+    }
+    *passed = identity.filter(|_| is_all_read);
+    Ok(())
 }
 
-fn first_generated(path: &Path) -> Option<String> {
+/// The outer `None` is for a file that cannot be read.
+fn first_generated(path: &Path) -> Option<Option<String>> {
     // A line's limit here includes its line ending.
     let mut lines = TextLines::open(path, MAX_LINE_BYTES + 2).ok()?;
-    let mut rows = std::iter::from_fn(|| lines.next_line().ok()?);
-    rows.find(|row| is_generated(&row.text))
-        .map(|row| row.place)
+    while let Some(row) = lines.next_line().ok()? {
+        if is_generated(&row.text) {
+            return Some(Some(row.place));
+        }
+    }
+    Some(None)
 }
 
 fn is_generated(text: &str) -> bool {

@@ -8,4 +8,4 @@ mod versions;
 pub use generated::{GeneratedRow, refuse_generated};
 pub use revealed::Revealed;
 pub use supply::{SupplyWatch, counted_supply, supply};
-pub use versions::{LoadError, Pools, PreparedDraw, pool_folder};
+pub use versions::{LoadError, Pools, PreparedDraw, load_pool_files, pool_folder};

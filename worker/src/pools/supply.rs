@@ -50,7 +50,7 @@ pub fn counted_supply(
 
 #[derive(Default)]
 pub struct SupplyWatch {
-    /// All that the last count depended on, so that an idle worker reads no pool.
+    /// All that the last count depended on, so that an idle worker counts nothing.
     counted: String,
     warned: Option<Date>,
 }

@@ -7,13 +7,18 @@ use reax_rules::Rules;
 use reax_rules::model::DrawNumber;
 use reax_store::notes::PoolFolder;
 use reax_store::{DrawRecord, Store, StoreError};
-use sealed_pools::{Draw, DrawSeed, Evaluation, Pool, PoolError, PoolPaths};
+use sealed_pools::{Draw, DrawError, DrawSeed, Evaluation, Pool, PoolCache, PoolError, PoolPaths};
 
 use super::generated::{GeneratedRow, refuse_generated};
 use crate::config::Config;
 
+/// One for the process, so that every task shares it, on whatever thread.
+static CACHE: PoolCache = PoolCache::new();
+
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
+    #[error(transparent)]
+    Draw(DrawError),
     #[error(transparent)]
     Pool(#[from] PoolError),
     #[error(transparent)]
@@ -66,10 +71,10 @@ impl Pools<'_> {
             .unwrap_or(own))
     }
 
-    /// The files are read each time, so a fixed file needs no restart, and an idle worker holds no pool.
+    /// The rows are read again only if their files have changed, so a fixed file needs no restart.
     pub fn load(&self, version: Option<&str>, rules: &Rules) -> Result<Pool, LoadError> {
         let paths = self.paths(version)?;
-        let pool = Pool::load(&paths, rules.evaluation, &rules.score)?;
+        let pool = load_pool_files(&paths, rules)?;
         match version {
             Some(wanted) if wanted != pool.version() && paths != self.config.pool_paths() => {
                 let wanted = wanted.into();
@@ -104,15 +109,20 @@ impl Pools<'_> {
     ) -> Result<Option<PreparedDraw>, LoadError> {
         let pool = self.load(Some(&record.pool_version), rules)?;
         let seed = DrawSeed::derive(secret, &record.block_hash, number.0.into());
-        let prepared = pool
-            .rebuild(&record.item_ids, seed)
-            .ok()
-            .map(|draw| PreparedDraw::new(number, draw, &pool));
+        let prepared = match pool.rebuild(&record.item_ids, seed) {
+            Err(error @ DrawError::Unreadable) => return Err(LoadError::Draw(error)),
+            draw => draw.ok().map(|draw| PreparedDraw::new(number, draw, &pool)),
+        };
         Ok(prepared.filter(|prepared| {
             prepared.pool_version == record.pool_version
                 && prepared.questions.sha256() == record.prompts_sha256
         }))
     }
+}
+
+/// The slow part of [`Pools::load`]. It needs no store, so another thread can do it beforehand.
+pub fn load_pool_files(paths: &PoolPaths, rules: &Rules) -> Result<Pool, PoolError> {
+    CACHE.load(paths, rules.evaluation, &rules.score)
 }
 
 /// The note for a version that is activated from `dir`.

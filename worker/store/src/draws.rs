@@ -33,15 +33,15 @@ pub struct DrawRecord {
 
 impl Store {
     pub fn usage(&self) -> Result<Usage> {
-        let mut statement = self.connection.prepare("SELECT * FROM item_uses")?;
+        let query = "SELECT item, count, last_unix_s FROM item_uses";
+        let mut statement = self.connection.prepare(query)?;
         let rows = statement.query_map([], |row| {
-            let item_use = ItemUse {
-                count: row.get("count")?,
-                last_unix_s: row.get("last_unix_s")?,
-            };
-            Ok((row.get("item")?, item_use))
+            let (item, count, last_unix_s) = row.try_into()?;
+            Ok((item, ItemUse { count, last_unix_s }))
         })?;
-        Ok(rows.collect::<rusqlite::Result<_>>()?)
+        // A map that knows its size beforehand hashes each id once.
+        let rows: Vec<(String, _)> = rows.collect::<rusqlite::Result<_>>()?;
+        Ok(Usage::from_iter(rows))
     }
 
     pub fn used(&self) -> Result<Used> {

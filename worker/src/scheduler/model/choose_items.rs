@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use reax_rules::model::{DrawKind, Group, OpenDraw};
-use reax_store::{DrawRecord, StoreError};
+use reax_store::DrawRecord;
 use sealed_pools::{Draw, DrawError, DrawSeed, Pool};
 
 use crate::pools::{LoadError, PreparedDraw};
@@ -29,13 +29,14 @@ pub fn load_pool(context: &Context, kind: DrawKind, opened: Timestamp) -> Result
     )
 }
 
+/// The inner error says that the pool cannot supply the draw. A file that cannot be read does not.
 pub fn select(
     context: &Context,
     pool: &Pool,
     group: &Group,
     opened: Timestamp,
     seed: DrawSeed,
-) -> Result<Result<Draw, DrawError>, StoreError> {
+) -> Result<Result<Draw, DrawError>, Cause> {
     let store = context.store();
     let mut excluded = HashSet::new();
     for &earlier in &group.disjoint_from {
@@ -51,13 +52,11 @@ pub fn select(
         .rulebook
         .for_draw(group.kind, opened)
         .draw_of(group.kind);
-    Ok(pool.draw(
-        &quotas,
-        &store.usage()?,
-        &excluded,
-        opened.as_second(),
-        seed,
-    ))
+    let usage = store.usage()?;
+    match pool.draw(&quotas, &usage, &excluded, opened.as_second(), seed) {
+        Err(error @ DrawError::Unreadable) => Err(error.into()),
+        draw => Ok(draw),
+    }
 }
 
 /// `None` if the pool is not the announced one, or cannot supply the draw.
