@@ -41,15 +41,17 @@ impl Store {
 
     pub fn fingerprint(&self, key: &ProbeKey, model: &ModelRef) -> Result<Fingerprint> {
         let query = "SELECT key_tag, summary, parts FROM fingerprints WHERE model = ?";
-        let row = self
-            .connection
-            .query_row(query, [model.to_string()], |row| row.try_into());
+        let mut statement = self.connection.prepare_cached(query)?;
+        let mut rows = statement.query([model.to_string()])?;
         let unusable = || StoreError::from(StoreFailure::Fingerprint(model.clone()));
-        let (tag, summary, parts): (String, String, Vec<u8>) =
-            row.optional()?.ok_or_else(unusable)?;
+        let row = rows.next()?.ok_or_else(unusable)?;
+        let tag: String = row.get(0)?;
         if tag != key.tag() {
             return Err(StoreError::OtherSecret);
         }
+        let summary: String = row.get(1)?;
+        // A copy check reads every fingerprint, so the parts are not copied first.
+        let parts = row.get_ref(2)?.as_blob().map_err(|_| unusable())?;
         let (hashes, has_usual_tokenizer, answers): Summary = serde_json::from_str(&summary)?;
         let part = |bytes: &[[u8; 4]]| {
             let values: Vec<_> = bytes

@@ -1,10 +1,11 @@
 //! Whether a model's change is a mix of earlier models' changes.
 
-use reax_protocol::fingerprint::Fingerprint;
+use reax_protocol::fingerprint::{Fingerprint, PART_VALUES, Part};
 
 use super::align;
+use super::products::{Sum, dot};
 use super::settings::CopyRules;
-use super::weights::{change, dot};
+use super::weights::change;
 
 const CANDIDATES: usize = 16;
 const MAX_SOURCES: usize = 4;
@@ -26,19 +27,26 @@ impl<'a, T: Copy> Mix<'a, T> {
         Self {
             base,
             model,
-            own: whole_change(model, base, model),
+            own: whole_change(&blocks(model, base, model)),
             candidates: Vec::new(),
         }
     }
 
+    /// Few of many earlier models become candidates, so only their changes are put together.
     pub fn offer(&mut self, name: T, earlier: &Fingerprint) {
-        let theirs = whole_change(self.model, self.base, earlier);
-        let along = dot(&theirs, &self.own) / dot(&theirs, &theirs).sqrt();
-        if along > 0.0 {
-            let place = self
-                .candidates
-                .partition_point(|(other, ..)| *other >= along);
-            self.candidates.insert(place, (along, name, theirs));
+        let blocks = blocks(self.model, self.base, earlier);
+        let mut with_own = Sum::default();
+        let mut with_itself = Sum::default();
+        for (&(from, to), own) in blocks.iter().zip(self.own.chunks(PART_VALUES)) {
+            let theirs = change(from, to);
+            with_own.add(&theirs, own);
+            with_itself.add(&theirs, &theirs);
+        }
+        let along = with_own.total() / with_itself.total().sqrt();
+        let place = (self.candidates).partition_point(|(other, ..)| *other >= along);
+        if along > 0.0 && place < CANDIDATES {
+            self.candidates
+                .insert(place, (along, name, whole_change(&blocks)));
             self.candidates.truncate(CANDIDATES);
         }
     }
@@ -94,14 +102,21 @@ fn fit(
     (mix, explained)
 }
 
-/// The changes of `frame`'s blocks, end to end. A head or an embedding could outweigh them all.
-fn whole_change(frame: &Fingerprint, base: &Fingerprint, model: &Fingerprint) -> Vec<f32> {
+/// For each of `frame`'s blocks, the base's part and the model's. A head or an embedding could
+/// outweigh them all.
+fn blocks<'a>(
+    frame: &'a Fingerprint,
+    base: &'a Fingerprint,
+    model: &'a Fingerprint,
+) -> Vec<(&'a Part, &'a Part)> {
     let [own, base, model] =
         [frame, base, model].map(|fingerprint| align::parts(frame, fingerprint));
     let blocks = (1..own.len() - 1).map(|at| base[at].zip(model[at]).or(own[at].zip(own[at])));
-    blocks
-        .flatten()
-        .map(|(from, to)| change(from, to))
-        .collect::<Vec<_>>()
-        .concat()
+    blocks.flatten().collect()
+}
+
+/// The blocks' changes, end to end.
+fn whole_change(blocks: &[(&Part, &Part)]) -> Vec<f32> {
+    let changes: Vec<_> = blocks.iter().map(|&(from, to)| change(from, to)).collect();
+    changes.into_flattened()
 }

@@ -12,6 +12,7 @@ mod disputes;
 mod merge;
 mod noise;
 mod pair;
+mod products;
 mod settings;
 mod shape;
 mod weights;

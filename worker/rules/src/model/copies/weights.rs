@@ -1,13 +1,13 @@
 //! How alike two models' changes from a base are, part by part.
 
-use reax_protocol::fingerprint::{Fingerprint, Part};
+use reax_protocol::fingerprint::{Fingerprint, PART_VALUES, Part};
 use serde::Serialize;
 
 use super::align;
+use super::products::dot;
 
 /// A part that moved less than this, of its length of 1, was not trained.
 pub(super) const LEAST_CHANGE: f64 = 1e-4;
-const LANES: usize = 8;
 
 /// Layers are those of the later model, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -110,9 +110,7 @@ pub fn nearest<T>(
 
 /// The root mean square of the parts' gaps.
 pub(super) fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
-    let squares = pairs(model, base)
-        .map(|(a, b)| change(a, b))
-        .map(|difference| dot(&difference, &difference));
+    let squares = pairs(model, base).map(|(a, b)| squared_gap(a, b));
     let (sum, count) = squares.fold((0.0, 0.0), |(sum, count), square| {
         (sum + square, count + 1.0)
     });
@@ -121,9 +119,7 @@ pub(super) fn distance(model: &Fingerprint, base: &Fingerprint) -> f64 {
 
 /// The gap of the part that has moved most. `None` if layers were added or dropped.
 pub(super) fn largest_gap(model: &Fingerprint, base: &Fingerprint) -> Option<f64> {
-    let gaps = pairs(model, base)
-        .map(|(a, b)| change(a, b))
-        .map(|difference| dot(&difference, &difference).sqrt());
+    let gaps = pairs(model, base).map(|(a, b)| squared_gap(a, b).sqrt());
     (model.layers.len() == base.layers.len()).then(|| gaps.fold(0.0, f64::max))
 }
 
@@ -140,28 +136,17 @@ fn pairs<'a>(a: &'a Fingerprint, b: &'a Fingerprint) -> impl Iterator<Item = (&'
         .filter_map(|(a, b)| a.zip(b))
 }
 
-pub(super) fn change(from: &Part, to: &Part) -> Vec<f32> {
-    to.values()
-        .iter()
-        .zip(from.values())
-        .map(|(to, from)| to - from)
-        .collect()
+fn squared_gap(a: &Part, b: &Part) -> f64 {
+    let difference = change(a, b);
+    dot(&difference, &difference)
 }
 
-/// Over the length of the shorter, which is a multiple of [`LANES`].
-pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    let mut sums = [0.0; LANES];
-    for (a, b) in a
-        .as_chunks::<LANES>()
-        .0
-        .iter()
-        .zip(b.as_chunks::<LANES>().0)
-    {
-        for lane in 0..LANES {
-            sums[lane] += f64::from(a[lane]) * f64::from(b[lane]);
-        }
+pub(super) fn change(from: &Part, to: &Part) -> [f32; PART_VALUES] {
+    let mut change = [0.0; PART_VALUES];
+    for ((change, to), from) in change.iter_mut().zip(to.values()).zip(from.values()) {
+        *change = to - from;
     }
-    sums.iter().sum()
+    change
 }
 
 /// Of values with weights.
