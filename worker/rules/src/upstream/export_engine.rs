@@ -1,8 +1,10 @@
 //! The engine track in the terms from which validators work out its pay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::engine_file::{Challenger, Champion, EngineTrack, HISTORY_ROWS, Row, Verdict};
+use super::listed;
+use crate::common::cut;
 use crate::engine::{Ending, Entry, Reign, Stage, State};
 
 pub(super) fn track(state: &State, name: &str) -> EngineTrack {
@@ -31,6 +33,11 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
         .history
         .drain(..track.history.len().saturating_sub(HISTORY_ROWS));
 
+    let listed = listed::engines(state);
+    let digests: HashSet<_> = (listed.iter())
+        .filter_map(|id| Some(state.entries.get(id)?.digest()))
+        .collect();
+
     // Results go by digest, and anyone can commit a digest: its owner's newest entry speaks for it.
     let mut speakers = BTreeMap::<_, &Entry>::new();
     for entry in state
@@ -40,13 +47,7 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
     {
         let digest = entry.digest();
         let hotkey = &entry.commitment.hotkey;
-        track
-            .first_seen
-            .entry(digest.clone())
-            .or_insert((entry.commitment.block, hotkey.clone()));
-        track
-            .owners
-            .extend(entry.is_owner.then(|| (digest.clone(), hotkey.clone())));
+        // Only the owner gives strikes, so they all stay.
         if entry.is_struck() {
             track
                 .copy_strikes
@@ -54,13 +55,22 @@ pub(super) fn track(state: &State, name: &str) -> EngineTrack {
                 .or_default()
                 .push(digest.clone());
         }
+        if !digests.contains(digest) {
+            continue;
+        }
+        track
+            .first_seen
+            .entry(digest.clone())
+            .or_insert((entry.commitment.block, hotkey.clone()));
+        track
+            .owners
+            .extend(entry.is_owner.then(|| (digest.clone(), hotkey.clone())));
         let outranks = |speaker: &&Entry| {
             speaker.commitment.hotkey != *hotkey && (speaker.is_owner || !entry.is_owner)
         };
         if matches!(entry.stage, Stage::NotOwner { .. }) {
-            track
-                .not_owner
-                .push(format!("{}:{}", digest.as_str(), hotkey.as_str()));
+            let row = || format!("{}:{}", digest.as_str(), hotkey.as_str());
+            track.not_owner.extend(listed.contains(&entry.id).then(row));
         } else if !speakers.get(digest).is_some_and(outranks) {
             speakers.insert(digest, entry);
         }
@@ -93,7 +103,7 @@ fn verdict(entry: &Entry, track: &str) -> Option<Verdict> {
                 .unwrap_or(0.0),
         ),
         block: latest.map_or(entry.commitment.block, |measurement| measurement.block),
-        reason: reason.unwrap_or_default(),
+        reason: cut(&reason.unwrap_or_default()),
     })
 }
 

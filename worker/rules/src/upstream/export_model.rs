@@ -7,12 +7,13 @@ use reax_protocol::fingerprint::Sha256;
 use sealed_pools::Evaluation;
 use serde_json::{Value, json};
 
+use super::listed::{self, Newest};
 use super::model_file::{
     FormerSet, ModelTrack, NO_WEIGHTS, NOT_FOUND, OTHER_REVISION, REPO_WAIT, SAME_AS_BASE,
     Standing, Status, Submission,
 };
 use super::state_file::Seconds;
-use crate::common::{CATEGORY, Code, Fault, after};
+use crate::common::{CATEGORY, Code, Fault, Neuron, after};
 use crate::model::{
     self, DrawKind, DrawResult, Entry, EntryId, Hold, Stage, State, Title, WaitReason,
 };
@@ -21,7 +22,7 @@ use crate::rulebook::Rules;
 /// In place of the private score, on either side of any floor.
 const NONPROC: [f64; 2] = [0.0, 100.0];
 
-pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
+pub(super) fn track(state: &State, rules: &Rules, neurons: &[Neuron]) -> ModelTrack {
     let own_key = |entry: &Entry| {
         format!(
             "{}|{}",
@@ -29,15 +30,12 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
             entry.commitment.model.commitment_text()
         )
     };
-    let newest: BTreeMap<_, _> = state
-        .entries
-        .values()
-        .map(|entry| (own_key(entry), entry.id))
-        .collect();
+    let newest = Newest::of(state);
     // A holder that left and commits its model again is a new entry, and must not pass for the member.
     let key = |id: &EntryId| {
-        let key = own_key(state.entries.get(id)?);
-        Some(if newest[&key] == *id {
+        let entry = state.entries.get(id)?;
+        let key = own_key(entry);
+        Some(if newest.has(entry) {
             key
         } else {
             format!("{key} (left {})", id.0)
@@ -49,10 +47,10 @@ pub(super) fn track(state: &State, rules: &Rules) -> ModelTrack {
         .flat_map(|title| title.members.iter().map(|&id| (id, title.crowned)))
         .collect();
 
-    let listed = newest
-        .values()
-        .chain(crowned.keys())
-        .filter_map(|id| state.entries.get(id));
+    let listed = listed::models(state, &newest, neurons)
+        .into_iter()
+        .chain(crowned.keys().copied())
+        .filter_map(|id| state.entries.get(&id));
     let submission = |entry: &Entry| {
         let commitment = &entry.commitment;
         let key = key(&entry.id)?;

@@ -10,13 +10,14 @@ mod import_engine;
 mod import_model;
 mod inherited;
 mod left_out;
+mod listed;
 mod model_file;
 mod state_file;
 mod takeover;
 
 use jiff::Timestamp;
 
-use crate::common::CATEGORY;
+use crate::common::{CATEGORY, Neuron};
 use crate::rulebook::Rules;
 use crate::state::State;
 
@@ -27,9 +28,14 @@ pub use model_file::ModelTrack;
 pub use state_file::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE, Seconds, StateFile, VERSION};
 pub use takeover::{Takeover, TakeoverError};
 
-/// The writer adds `saved_at`.
+/// For when the chain has not been read. The writer adds `saved_at`.
 pub fn models_file(state: &State, rules: &Rules) -> StateFile<ModelTrack> {
-    StateFile::of(CATEGORY, export_model::track(&state.model, rules))
+    models_file_for(state, rules, &[])
+}
+
+/// It lists each entry that one of `neurons` commits, however long ago that was decided.
+pub fn models_file_for(state: &State, rules: &Rules, neurons: &[Neuron]) -> StateFile<ModelTrack> {
+    StateFile::of(CATEGORY, export_model::track(&state.model, rules, neurons))
 }
 
 pub fn engines_file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {

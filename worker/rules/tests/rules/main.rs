@@ -11,6 +11,7 @@ mod departures;
 mod engine_track;
 mod faults;
 mod flags;
+mod growth;
 mod image_files;
 mod image_settings;
 mod intake;
