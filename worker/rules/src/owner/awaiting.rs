@@ -1,5 +1,7 @@
 //! What awaits the owner, and which awards are on hold.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -66,8 +68,13 @@ impl State {
 
     /// All that awaits the owner, the longest waiting first.
     pub fn awaiting(&self, approvals: &Approvals, rules: &Rules, now: Timestamp) -> Vec<Awaiting> {
-        let models = self.model.entries.keys().map(|&id| Subject::Model(id));
-        let subjects = models.chain(self.engine.committed.iter().map(|&id| Subject::Engine(id)));
+        let active = self
+            .model
+            .all_active()
+            .map(|entry| Subject::Model(entry.id));
+        let placed = (self.placed(rules)).filter(|subject| matches!(subject, Subject::Model(_)));
+        let engines = self.engine.committed.iter().map(|&id| Subject::Engine(id));
+        let subjects = BTreeSet::from_iter(active.chain(placed).chain(engines)).into_iter();
         let awaiting = |subject| {
             let (matter, since) = self.matter(subject, rules)?;
             let is_signed = || {

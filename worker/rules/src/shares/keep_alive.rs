@@ -43,8 +43,7 @@ impl Pay<'_> {
             .filter(|entry| !self.is_approved(entry));
         let mut waiting: Vec<_> = state
             .model
-            .entries
-            .values()
+            .all_active()
             .filter(|entry| self.awaits_slot(entry))
             .collect();
         waiting.sort_by_key(|entry| entry.commitment_order());
@@ -109,9 +108,8 @@ impl Pay<'_> {
         let of = self.of;
         let rules = &self.of.rules.keep_alive;
         let unseen = model::unseen(&of.state.model, of.chain, &of.rules.for_models(), of.now);
-        let all = || of.state.model.entries.values().chain(&unseen);
-        let mut claims: Vec<_> = all()
-            .filter_map(|entry| Some((self.window(entry, all)?, entry)))
+        let mut claims: Vec<_> = (of.state.model.all_active().chain(&unseen))
+            .filter_map(|entry| Some((self.window(entry, &unseen)?, entry)))
             .collect();
         claims.sort_by_key(|(window, entry)| (*window, entry.commitment_order()));
 
@@ -132,11 +130,8 @@ impl Pay<'_> {
     }
 
     /// The provisional window that the entry is in, if any.
-    fn window<'e, All: Iterator<Item = &'e Entry>>(
-        &self,
-        entry: &Entry,
-        all: impl Fn() -> All,
-    ) -> Option<Window> {
+    fn window(&self, entry: &Entry, unseen: &[Entry]) -> Option<Window> {
+        let state = &self.of.state.model;
         let rules = &self.of.rules.keep_alive;
         let now = self.of.now;
         let waits = matches!(entry.stage, Stage::Queued | Stage::CloseCall);
@@ -144,7 +139,9 @@ impl Pay<'_> {
             return None;
         }
         let since = before(now, rules.not_a_model_s);
-        let of_coldkey = all().filter(|other| other.commitment.coldkey == entry.commitment.coldkey);
+        let coldkey = &entry.commitment.coldkey;
+        let of_coldkey = (state.of_coldkey(coldkey).chain(unseen))
+            .filter(|other| other.commitment.coldkey == *coldkey);
         let fakes = of_coldkey
             .filter(|other| other.not_a_model && other.made > since)
             .count();
@@ -155,7 +152,8 @@ impl Pay<'_> {
                 (fakes < 2 && now < after(start, rules.checked_s)).then_some(Window::Checked)
             }
             (None, _) => {
-                let earlier = all().filter(|other| other.id <= entry.id && other.package.is_none());
+                let all = state.of_hotkey(&entry.commitment.hotkey).chain(unseen);
+                let earlier = all.filter(|other| other.id <= entry.id && other.package.is_none());
                 let of_hotkey =
                     earlier.filter(|other| other.commitment.hotkey == entry.commitment.hotkey);
                 let last_window = of_hotkey.reduce(|last, next| {
