@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binaries, with Docker, SQLite, sockets and model files.
 
 mod api;
+mod api_load;
 mod approve;
 mod audit;
 mod backup;

@@ -3,7 +3,10 @@
 //! The view names each field that it publishes. The API gets only finished views and a copy of the
 //! public log, and has no handle to the store or the pools.
 
+mod archive;
+mod changes;
 mod engine;
+mod entries;
 mod event_lines;
 mod facts;
 mod http;
@@ -19,6 +22,8 @@ mod table;
 mod time;
 mod view;
 
+pub use archive::Archive;
+pub use changes::Changes;
 pub use event_lines::log_line;
 pub use facts::{Activity, Facts, Provenances, Supply};
 pub use http::{Feed, Published, ServedFile, ServedFiles, serve};

@@ -1,6 +1,5 @@
 //! The public facts of the competition. A field that is not named in a view is not published.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -10,9 +9,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use crate::engine::{EngineEntry, EngineView, MeasurementRow, engine_views};
+use crate::archive::{Archive, Maker};
+use crate::changes::Changes;
+use crate::engine::{EngineEntry, EngineView, MeasurementRow};
+use crate::entries::Entries;
+pub(crate) use crate::entries::Entry;
 use crate::facts::{Activity, Facts, Supply};
-use crate::model::{Identity, ModelEntry, ResultRow, model_views};
+use crate::model::{Identity, ModelEntry, ResultRow};
 use crate::reviews::Reviews;
 use crate::schedule::{self, QueueRow, SlotView};
 use crate::shares::SharesView;
@@ -23,11 +26,11 @@ const MAX_HOLDERS: usize = 16;
 /// Each list has the newest first, except the queue, which has the next in line first.
 pub struct View {
     pub(crate) state: StateView,
-    pub(crate) entries: Vec<Entry>,
+    pub(crate) entries: Entries,
     pub(crate) queue: Vec<QueueRow>,
-    pub(crate) results: Vec<ResultRow>,
-    pub(crate) measurements: Vec<Arc<MeasurementRow>>,
-    pub(crate) slots: Vec<SlotView>,
+    pub(crate) results: Arc<[ResultRow]>,
+    pub(crate) measurements: Arc<[Arc<MeasurementRow>]>,
+    pub(crate) slots: Arc<[SlotView]>,
     pub(crate) rulebook: Vec<RulesView>,
     pub(crate) ignored: Vec<Ignored>,
     pub(crate) shares: SharesView,
@@ -67,13 +70,6 @@ pub struct TitleView {
 }
 
 #[derive(Serialize, ToSchema)]
-#[serde(tag = "track", rename_all = "snake_case")]
-pub enum Entry {
-    Generalist(ModelEntry),
-    Engine(EngineEntry),
-}
-
-#[derive(Serialize, ToSchema)]
 pub struct RulesView {
     pub in_force: bool,
     /// Every setting, and `starts`.
@@ -87,41 +83,24 @@ pub struct Ignored {
     pub reason: String,
 }
 
-impl Entry {
-    pub fn uid(&self) -> u16 {
-        match self {
-            Self::Generalist(entry) => entry.summary.identity.uid,
-            Self::Engine(entry) => entry.identity.uid,
-        }
-    }
-
-    /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first 12 digits will do.
-    pub fn matches(&self, query: &str) -> bool {
-        let is_named = match self {
-            Self::Generalist(entry) => {
-                let Identity { hotkey, model, .. } = &entry.summary.identity;
-                let revision = query.split_once('@');
-                let repo = revision.map_or(query, |(repo, _)| repo);
-                hotkey.as_str() == query
-                    || (model.repo.to_string().eq_ignore_ascii_case(repo)
-                        && revision.is_none_or(|(_, revision)| {
-                            model.revision.as_str().starts_with(revision)
-                        }))
-            }
-            Self::Engine(entry) => {
-                let digest = query.rsplit("sha256:").next().unwrap_or(query);
-                let image = &entry.identity.image;
-                entry.identity.hotkey.as_str() == query
-                    || image.to_string().split('@').next() == Some(query)
-                    || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
-            }
-        };
-        is_named || query.parse() == Ok(self.uid())
-    }
-}
-
 impl View {
-    pub fn of(facts: &Facts) -> Self {
+    /// `changes` must have every event since `archive` was last used. A debug build checks the result
+    /// against a view that is made from nothing.
+    pub fn of(facts: &Facts, archive: &mut Archive, changes: &Changes) -> Self {
+        let view = Self::make(facts, archive, changes);
+        if cfg!(debug_assertions) && !changes.is_everything() {
+            let whole = Self::make(facts, &mut Archive::default(), &Changes::everything());
+            assert_eq!(view.kept_parts(), whole.kept_parts(), "a change was missed");
+        }
+        view
+    }
+
+    fn kept_parts(&self) -> Option<String> {
+        let entries = Vec::from_iter(&self.entries);
+        serde_json::to_string(&(entries, &self.results, &self.measurements, &self.slots)).ok()
+    }
+
+    fn make(facts: &Facts, archive: &mut Archive, changes: &Changes) -> Self {
         let &Facts {
             state,
             rulebook,
@@ -135,18 +114,7 @@ impl View {
         let shares = SharesView::of(facts, approvals);
         let reviews = Reviews::of(facts, approvals);
         let turns = forecast(&state.model, &rules.for_models(), now);
-        let (models, results) = model_views(facts, &turns, &shares, &reviews);
-        let (engines, measurements) = engine_views(facts, &shares, &reviews);
-        let mut entries: Vec<_> = models
-            .into_iter()
-            .map(Entry::Generalist)
-            .chain(engines.into_iter().map(Entry::Engine))
-            .collect();
-        entries.sort_by_key(|entry| match entry {
-            Entry::Generalist(entry) => entry.commit_block,
-            Entry::Engine(entry) => entry.commit_block,
-        });
-        entries.reverse();
+        let entries = archive.update(&Maker::new(facts, &turns, &shares, &reviews), changes);
 
         let holder = |id: &EntryId| state.model.entries.get(id).map(Identity::of);
         let title = |title: &Title| TitleView {
@@ -194,7 +162,7 @@ impl View {
                 engine: (has_engine_track || state.engine.champion().is_some())
                     .then(|| EngineView::of(&state.engine, rules, now)),
             },
-            slots: schedule::slots(facts),
+            slots: archive.slots.clone(),
             rulebook: versions.collect(),
             ignored: facts
                 .ignored
@@ -206,8 +174,8 @@ impl View {
                 .collect(),
             entries,
             queue,
-            results,
-            measurements,
+            results: archive.results.clone(),
+            measurements: archive.measurements.clone(),
             shares,
             reviews,
             supply: facts.supply,
@@ -216,19 +184,12 @@ impl View {
 
     /// Each UID's newest model, by UID.
     pub fn models(&self) -> impl Iterator<Item = &ModelEntry> {
-        let models = self.entries.iter().rev().filter_map(|entry| match entry {
-            Entry::Generalist(model) => Some((entry.uid(), model)),
-            Entry::Engine(_) => None,
-        });
-        models.collect::<BTreeMap<_, _>>().into_values()
+        self.entries.newest_models()
     }
 
     /// Those that are committed, oldest first.
     pub fn engines(&self) -> impl Iterator<Item = &EngineEntry> {
-        self.entries.iter().rev().filter_map(|entry| match entry {
-            Entry::Engine(engine) if engine.committed => Some(engine),
-            _ => None,
-        })
+        self.entries.committed_engines()
     }
 
     /// The state, with the current entries of each track.

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use reax_common::files;
 use reax_common::text::error_chain;
 use reax_rules::State;
-use reax_rules::approval::{ApprovalError, ApprovalFile, Approvals, Award, MAX_FILE_BYTES};
+use reax_rules::approval::{ApprovalError, ApprovalFile, Award, MAX_FILE_BYTES};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{Config, parse_key};
+use crate::config::Config;
 
 /// It holds a whole approvals file as a JSON string, and the held entries.
 const MAX_KEPT_BYTES: usize = 4 * MAX_FILE_BYTES;
@@ -228,15 +228,6 @@ pub fn apply_holds(config: &Config, state: &State) -> Result<(), ApprovalsProble
         }
         None => Ok(()),
     }
-}
-
-/// The approvals that count for followers of this worker.
-pub fn counted_approvals(config: &Config, withheld: &[Award]) -> Approvals {
-    let text = OwnersApprovals::of(config).look(withheld).text;
-    let file = text.and_then(|text| ApprovalFile::parse(&text).ok());
-    let key = parse_key(&config.remote.approval_key).ok();
-    file.zip(key)
-        .map_or_else(Approvals::default, |(file, key)| Approvals::of(&file, &key))
 }
 
 /// A file that has never been there is no problem: no award may have been signed yet.

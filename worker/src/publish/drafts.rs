@@ -6,8 +6,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use jiff::Timestamp;
-use reax_rules::State;
-use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, engines_file, models_file};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, engines_file, models_file_for};
+use reax_rules::{Neuron, Rules, State};
 
 use crate::config::Config;
 
@@ -17,9 +17,13 @@ const OUR_START: &str = r#"{"writer":"reax-worker","saved_at":"#;
 /// Each file's JSON, without `saved_at`.
 pub type Drafts = BTreeMap<&'static str, String>;
 
+/// For when the chain has not been read.
 pub fn drafts(state: &State, config: &Config, now: Timestamp) -> Drafts {
-    let rules = config.rulebook.at(now);
-    let models = models_file(state, rules);
+    drafts_for(state, config.rulebook.at(now), &[])
+}
+
+pub fn drafts_for(state: &State, rules: &Rules, neurons: &[Neuron]) -> Drafts {
+    let models = models_file_for(state, rules, neurons);
     let engines = engines_file(state, rules);
     let texts = [
         (MODELS_FILE, serde_json::to_string(&models)),

@@ -1,6 +1,7 @@
 //! What the worker makes public: the API's views and the validators' files.
 
 mod approvals;
+mod counted_approvals;
 mod drafts;
 mod own_files;
 mod publisher;
@@ -9,7 +10,8 @@ mod stamp;
 mod state_files;
 mod view;
 
-pub use approvals::{OwnersApprovals, Reconciled, apply_holds, counted_approvals, lock_approvals};
+pub use approvals::{OwnersApprovals, Reconciled, apply_holds, lock_approvals};
+pub use counted_approvals::counted_approvals;
 pub use drafts::{drafts, spare_upstreams, with_time};
 pub use publisher::{PublishError, Publisher};
 pub use stamp::{FILES, MAX_AHEAD_S, Signed, Stamp};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use ed25519_dalek::VerifyingKey;
 use reax_common::files;
 use reax_rules::State;
-use reax_rules::upstream::{MAX_FILE_BYTES, MODELS_FILE};
+use reax_rules::upstream::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE};
 use serde::Deserialize;
 
 use super::drafts::{Drafts, spare_upstreams};
@@ -21,28 +21,31 @@ struct Author {
     worker: String,
 }
 
-/// The drafts of each track that is on. A track that is off keeps its title paid too, unless another
-/// worker writes its file. Each draft then names this worker, in a key that validators ignore.
-pub fn own_drafts(
-    mut drafts: Drafts,
-    state: &State,
-    config: &Config,
-    key: &VerifyingKey,
-) -> Drafts {
+/// Each draft then names this worker, in a key that validators ignore.
+pub fn with_author(mut drafts: Drafts, key: &VerifyingKey) -> Drafts {
     let worker = hex::encode(key);
-    drafts.retain(|&name, _| {
+    for draft in drafts.values_mut() {
+        *draft = draft.replacen('{', &format!(r#"{{"worker":"{worker}","#), 1);
+    }
+    drafts
+}
+
+/// The file of each track that is on. A track that is off keeps its title paid too, unless another
+/// worker writes its file.
+pub fn own_files(state: &State, config: &Config, key: &VerifyingKey) -> Vec<&'static str> {
+    let is_own = |&name: &&str| {
         let (is_on, has_title) = if name == MODELS_FILE {
             (config.worker.generalist, !state.model.crownings.is_empty())
         } else {
             (config.engine.enabled, !state.engine.reigns.is_empty())
         };
-        config.shadow.is_none()
-            && (is_on || (has_title && claim(&config.remote.dir.join(name), &worker)))
-    });
-    for draft in drafts.values_mut() {
-        *draft = draft.replacen('{', &format!(r#"{{"worker":"{worker}","#), 1);
-    }
-    drafts
+        let path = config.remote.dir.join(name);
+        config.shadow.is_none() && (is_on || (has_title && claim(&path, &hex::encode(key))))
+    };
+    [ENGINES_FILE, MODELS_FILE]
+        .into_iter()
+        .filter(is_own)
+        .collect()
 }
 
 /// Whether no other worker writes this file. One that upstream's worker has abandoned is moved aside.

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use jiff::Timestamp;
-use reax_api::{Activity, Feed, LogCopy, Published};
+use reax_api::{Activity, Changes, Feed, LogCopy, Published};
 use reax_common::clock::Clock;
 use reax_common::text::error_chain;
-use reax_store::{Head, Journal, StoreError};
+use reax_store::{Head, Journal, LogEntry, StoreError};
 use tokio::sync::watch;
 
 use super::state_files::StateFiles;
-use super::view::{ChainReading, Situation, public_view};
+use super::view::{ChainReading, Situation, Views};
 use crate::config::Config;
 
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +27,10 @@ pub enum PublishError {
 pub struct Publisher {
     pub chain: ChainReading,
     public_key: VerifyingKey,
-    views: watch::Sender<Option<Arc<Published>>>,
+    views: Views,
+    /// Since the last view.
+    changes: Changes,
+    published: watch::Sender<Option<Arc<Published>>>,
     log_copy: LogCopy,
     state_files: StateFiles,
 }
@@ -45,7 +48,9 @@ impl Publisher {
         Ok(Self {
             chain: ChainReading::default(),
             public_key,
-            views: watch::Sender::new(None),
+            views: Views::default(),
+            changes: Changes::everything(),
+            published: watch::Sender::new(None),
             state_files: state_files.map_err(PublishError::StateFiles)?,
             log_copy: LogCopy::new(&config.dir).map_err(PublishError::LogCopy)?,
         })
@@ -54,7 +59,7 @@ impl Publisher {
     /// All that the API is given.
     pub fn feed(&self) -> Feed {
         Feed {
-            published: self.views.subscribe(),
+            published: self.published.subscribe(),
             remote: self.state_files.served(),
         }
     }
@@ -65,7 +70,7 @@ impl Publisher {
         self.state_files.follow_holds(journal.state(), rules);
     }
 
-    /// A failure is only logged, and the next call tries again.
+    /// It costs little unless the log has grown. A failure is only logged, and the next call tries again.
     pub fn publish(
         &mut self,
         journal: &Journal,
@@ -77,30 +82,55 @@ impl Publisher {
             return tracing::error!("nothing is published: {error}");
         }
         let copied = self.copy_log(journal);
+        if copied.is_err() {
+            self.changes = Changes::everything();
+        }
         let situation = Situation {
             activity,
             now,
             chain: &self.chain,
             public_key: self.public_key,
         };
-        match public_view(journal.store(), journal.state(), config, &situation) {
+        let state = journal.state();
+        match self
+            .views
+            .next(journal.store(), state, config, &situation, &self.changes)
+        {
             Ok(view) => {
+                self.changes = Changes::default();
                 let published = Published::new(view, self.log_copy.clone());
-                self.views.send_replace(Some(published.into()));
+                self.published.send_replace(Some(published.into()));
             }
             Err(error) => tracing::error!("cannot update the API's view: {}", error_chain(&error)),
         }
         // Last, so that no file names an entry of the log that is not served yet.
         match copied {
-            Ok(head) => self.state_files.update(journal.state(), config, now, head),
+            Ok(head) => self
+                .state_files
+                .update(state, config, self.chain.neurons(), now, head),
             Err(error) => tracing::error!("{}", error_chain(&error)),
         }
     }
 
+    /// The log has every event, so its new lines also say what has changed.
     fn copy_log(&mut self, journal: &Journal) -> Result<Head, PublishError> {
         journal.store().read_log(self.log_copy.length(), |line| {
+            note_changes(&mut self.changes, line);
             self.log_copy.push(line).map_err(PublishError::LogCopy)
         })?;
         Ok(journal.log()?.head())
+    }
+}
+
+fn note_changes(changes: &mut Changes, line: &str) {
+    if changes.is_everything() {
+        return;
+    }
+    let Ok(entry) = LogEntry::of_line(line) else {
+        *changes = Changes::everything();
+        return;
+    };
+    for (_, event) in entry.record.events(entry.at) {
+        changes.note(&event);
     }
 }

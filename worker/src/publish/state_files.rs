@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use reax_api::ServedFiles;
 use reax_common::clock::Clock;
 use reax_common::files;
-use reax_rules::{Rules, State};
+use reax_rules::{Neuron, Rules, State};
 use reax_store::Head;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::drafts::{Drafts, drafts, spare_upstreams, with_time};
-use super::own_files::own_drafts;
+use super::drafts::{Drafts, drafts_for, spare_upstreams, with_time};
+use super::own_files::{own_files, with_author};
 use super::served_approvals::ServedApprovals;
 use super::stamp::{MAX_AHEAD_S, Signed, Stamp};
 use crate::config::{APPROVALS_FILE, Config, RemoteSettings};
@@ -34,7 +34,12 @@ struct Inner {
     settings: RemoteSettings,
     key: SigningKey,
     clock: Clock,
+    /// Of both tracks, from the state at the stamp's head of the log.
     drafts: Drafts,
+    /// What else the drafts were made from.
+    rules: Rules,
+    neurons: Vec<Neuron>,
+    own_files: Vec<&'static str>,
     approvals: ServedApprovals,
     stamp: Stamp,
     served: watch::Sender<ServedFiles>,
@@ -50,15 +55,13 @@ impl StateFiles {
         log: Head,
     ) -> io::Result<Self> {
         let (sender, served) = watch::channel(BTreeMap::new());
-        let now = clock.now();
+        let rules = config.rulebook.at(clock.now());
         let mut inner = Inner {
             settings: config.remote.clone(),
-            drafts: own_drafts(
-                drafts(state, config, now),
-                state,
-                config,
-                &key.verifying_key(),
-            ),
+            drafts: with_author(drafts_for(state, rules, &[]), &key.verifying_key()),
+            rules: rules.clone(),
+            neurons: Vec::new(),
+            own_files: own_files(state, config, &key.verifying_key()),
             key,
             clock: clock.clone(),
             approvals: ServedApprovals::new(config),
@@ -67,10 +70,10 @@ impl StateFiles {
             is_failing: false,
         };
         inner
-            .drafts
-            .keys()
+            .own_files
+            .iter()
             .try_for_each(|name| spare_upstreams(&config.remote.dir.join(name)))?;
-        inner.approvals.follow(state, config.rulebook.at(now));
+        inner.approvals.follow(state, rules);
         inner.stamp_all()?;
         let inner = Arc::new(Mutex::new(inner));
         let mut heartbeat = JoinSet::new();
@@ -112,20 +115,36 @@ impl StateFiles {
         }
     }
 
-    pub fn update(&self, state: &State, config: &Config, now: Timestamp, log: Head) {
-        let drafts = drafts(state, config, now);
+    /// `log` is the head at which the state is.
+    pub fn update(
+        &self,
+        state: &State,
+        config: &Config,
+        neurons: &[Neuron],
+        now: Timestamp,
+        log: Head,
+    ) {
+        let rules = config.rulebook.at(now);
         let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
-        let drafts = own_drafts(drafts, state, config, &inner.key.verifying_key());
+        let key = inner.key.verifying_key();
+        let own_files = own_files(state, config, &key);
+        let mut has_changed = inner.stamp.log != log || inner.own_files != own_files;
+        if inner.stamp.log != log || inner.rules != *rules || inner.neurons != neurons {
+            let drafts = with_author(drafts_for(state, rules, neurons), &key);
+            has_changed |= inner.drafts != drafts;
+            inner.drafts = drafts;
+            inner.rules = rules.clone();
+            inner.neurons = neurons.to_vec();
+            inner.stamp.log = log;
+        }
+        inner.own_files = own_files;
         let age_s = inner.clock.unskipped().as_second() - inner.stamp.saved_at;
-        if inner.approvals.follow(state, config.rulebook.at(now))
+        if inner.approvals.follow(state, rules)
+            || has_changed
             || age_s < -MAX_AHEAD_S
             || age_s > inner.settings.heartbeat_s.get().into()
-            || inner.drafts != drafts
-            || inner.stamp.log != log
             || inner.is_failing
         {
-            inner.drafts = drafts;
-            inner.stamp.log = log;
             inner.beat();
         }
     }
@@ -152,10 +171,12 @@ impl Inner {
         } else {
             last.max(now)
         };
-        let states = self
-            .drafts
-            .iter()
-            .map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
+        let own = || {
+            self.drafts
+                .iter()
+                .filter(|(name, _)| self.own_files.contains(*name))
+        };
+        let states = own().map(|(&name, draft)| (name, with_time(draft, self.stamp.saved_at)));
         let bodies = states.chain(
             self.approvals
                 .text
@@ -173,6 +194,6 @@ impl Inner {
         self.served.send_replace(signed.clone());
         let write =
             |name: &&str| files::replace_public(&self.settings.dir.join(name), &signed[name].body);
-        self.drafts.keys().try_for_each(write)
+        own().map(|(name, _)| name).try_for_each(write)
     }
 }

@@ -1,14 +1,15 @@
 //! Gathers the plain values that the public view is made from.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 
 use ed25519_dalek::VerifyingKey;
 use jiff::Timestamp;
-use reax_api::{Activity, Facts, Provenances, View};
-use reax_rules::{Metagraph, State};
+use reax_api::{Activity, Archive, Changes, Facts, Provenances, View};
+use reax_rules::{Metagraph, Neuron, State};
 use reax_store::{Store, StoreError};
 
-use super::approvals::counted_approvals;
+use super::counted_approvals::CountedApprovals;
 use crate::config::Config;
 use crate::pools::counted_supply;
 
@@ -28,38 +29,81 @@ pub struct ChainReading {
     pub ignored: BTreeSet<(u16, String)>,
 }
 
+impl ChainReading {
+    /// None until the chain has been read.
+    pub fn neurons(&self) -> &[Neuron] {
+        self.metagraph.as_ref().map_or(&[], |chain| &chain.neurons)
+    }
+}
+
+/// Makes one view after another, each from what has changed since the last.
+#[derive(Default)]
+pub struct Views {
+    archive: Archive,
+    provenances: Provenances,
+    approvals: CountedApprovals,
+}
+
+/// A view that is made from nothing.
 pub fn public_view(
     store: &Store,
     state: &State,
     config: &Config,
     situation: &Situation,
 ) -> Result<View, StoreError> {
-    let now = situation.now;
-    let withheld = state.withheld(config.rulebook.at(now));
-    Ok(View::of(&Facts {
-        state,
-        rulebook: &config.rulebook,
-        settings: &config.api,
-        has_engine_track: config.engine.enabled,
-        approvals: &counted_approvals(config, &withheld),
-        provenances: &provenances(store, state)?,
-        supply: counted_supply(store, state, now)?,
-        activity: situation.activity,
-        now,
-        chain: situation.chain.metagraph.as_ref(),
-        ignored: &situation.chain.ignored,
-        public_key: situation.public_key,
-    }))
+    Views::default().next(store, state, config, situation, &Changes::everything())
 }
 
-fn provenances(store: &Store, state: &State) -> Result<Provenances, StoreError> {
-    let mut provenances = Provenances::new();
-    for entry in state.model.entries.values() {
-        for result in &entry.results {
-            if let Some(provenance) = store.provenance(result.draw, &entry.commitment.model)? {
-                provenances.insert((entry.id, result.draw), provenance.into());
+impl Views {
+    /// `changes` are those since the last call that succeeded.
+    pub fn next(
+        &mut self,
+        store: &Store,
+        state: &State,
+        config: &Config,
+        situation: &Situation,
+        changes: &Changes,
+    ) -> Result<View, StoreError> {
+        if !changes.is_empty() {
+            self.read_provenances(store, state, changes)?;
+        }
+        let now = situation.now;
+        let withheld = state.withheld(config.rulebook.at(now));
+        let facts = Facts {
+            state,
+            rulebook: &config.rulebook,
+            settings: &config.api,
+            has_engine_track: config.engine.enabled,
+            approvals: self.approvals.update(config, &withheld),
+            provenances: &self.provenances,
+            supply: counted_supply(store, state, now)?,
+            activity: situation.activity,
+            now,
+            chain: situation.chain.metagraph.as_ref(),
+            ignored: &situation.chain.ignored,
+            public_key: situation.public_key,
+        };
+        Ok(View::of(&facts, &mut self.archive, changes))
+    }
+
+    /// A stored run never changes, so each is read once.
+    fn read_provenances(
+        &mut self,
+        store: &Store,
+        state: &State,
+        changes: &Changes,
+    ) -> Result<(), StoreError> {
+        let entries = state.model.entries.iter();
+        for (&id, entry) in entries.filter(|(id, _)| changes.touches_model(**id)) {
+            for result in &entry.results {
+                if let Entry::Vacant(place) = self.provenances.entry((id, result.draw))
+                    && let Some(provenance) =
+                        store.provenance(result.draw, &entry.commitment.model)?
+                {
+                    place.insert(provenance.into());
+                }
             }
         }
+        Ok(())
     }
-    Ok(provenances)
 }

@@ -4,4 +4,7 @@ mod messages;
 mod view;
 
 pub use messages::engine_log_line;
-pub use view::{EngineEntry, EngineView, MeasurementRow, engine_views};
+pub use view::{
+    EngineEntry, EngineTurns, EngineView, MeasurementRow, engine_entry, engine_turns,
+    measurement_rows,
+};

@@ -221,36 +221,29 @@ fn batch_view(competition: &engine::State, batch: &Batch) -> BatchView {
     }
 }
 
-/// Every entry, oldest first, and every session, newest first.
-pub fn engine_views(
-    facts: &Facts,
-    shares: &SharesView,
-    reviews: &Reviews,
-) -> (Vec<EngineEntry>, Vec<Arc<MeasurementRow>>) {
+/// Each waiting entry's place in the queue, and its expected time.
+pub type EngineTurns = HashMap<EntryId, (usize, Option<Timestamp>)>;
+
+pub fn engine_turns(facts: &Facts) -> EngineTurns {
     let turns = schedule::engine_turns(facts).into_iter().zip(1..);
-    let turns: HashMap<_, _> = turns
+    turns
         .map(|((entry, from), place)| (entry.id, (place, from)))
-        .collect();
-    let entries = facts.state.engine.entries.values();
-    let mut entries: Vec<_> = entries
-        .map(|entry| entry_view(facts, entry, turns.get(&entry.id).copied(), shares, reviews))
-        .collect();
-    let mut rows: Vec<_> = entries
-        .iter()
-        .flat_map(|entry| entry.sessions.clone())
-        .collect();
-    rows.sort_by_key(|row| std::cmp::Reverse((row.session.session, row.session.at)));
-    for entry in &mut entries {
-        entry
-            .sessions
-            .drain(..entry.sessions.len().saturating_sub(MAX_SESSIONS));
-    }
-    (entries, rows)
+        .collect()
 }
 
-fn entry_view(
+/// Oldest first.
+pub fn measurement_rows(competition: &engine::State, entry: &Entry) -> Vec<Arc<MeasurementRow>> {
+    let row = |measurement| MeasurementRow {
+        entry: identity(entry),
+        session: session(competition, measurement),
+    };
+    entry.measurements.iter().map(row).map(Arc::new).collect()
+}
+
+pub fn engine_entry(
     facts: &Facts,
     entry: &Entry,
+    sessions: &[Arc<MeasurementRow>],
     turn: Option<(usize, Option<Timestamp>)>,
     shares: &SharesView,
     reviews: &Reviews,
@@ -263,10 +256,6 @@ fn entry_view(
         .reigns
         .iter()
         .any(|reign| reign.entry == entry.id);
-    let row = |measurement| MeasurementRow {
-        entry: identity(entry),
-        session: session(competition, measurement),
-    };
     let hotkey = &entry.commitment.hotkey;
     let (status, detail) = messages::standing(competition, entry, rules, now);
     let undeclared = entry.detected().map(|reuse| ReuseView {
@@ -306,7 +295,7 @@ fn entry_view(
         undeclared: undeclared.collect(),
         strikes: competition.strikes(hotkey).len(),
         paused_until: competition.paused_until(hotkey, now),
-        sessions: entry.measurements.iter().map(row).map(Arc::new).collect(),
+        sessions: sessions[sessions.len().saturating_sub(MAX_SESSIONS)..].to_vec(),
     }
 }
 

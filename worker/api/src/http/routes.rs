@@ -1,12 +1,12 @@
 //! The routes. Each is declared once, for the router and for the OpenAPI document.
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
-use axum::extract::{FromRequestParts, Path, Query, State};
-use axum::http::request::Parts;
+use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::{Info, OpenApiBuilder};
 use utoipa::{IntoParams, ToSchema};
@@ -14,6 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::feed::Feed;
+use super::pages::{Page, Paging};
 use super::reply::{Latest, Problem, has_etag, json, typed};
 use crate::engine::MeasurementRow;
 use crate::model::ResultRow;
@@ -23,8 +24,6 @@ use crate::shares::SharesView;
 use crate::view::{Entry, Ignored, RulesView, StateView};
 use crate::{metrics, page};
 
-const DEFAULT_LIMIT: usize = 50;
-const MAX_LIMIT: usize = 200;
 const MAX_QUERY_BYTES: usize = 256;
 /// The page needs its style sheet and its form, and can run no script.
 const POLICY: &str = "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'";
@@ -50,20 +49,11 @@ pub fn router() -> Router<Feed> {
         .routes(routes!(log))
         .routes(routes!(remote))
         .split_for_parts();
+    let document = Bytes::from(serde_json::json!(document).to_string());
     router
-        .route("/openapi.json", get(async move || Json(document.clone())))
+        .route("/openapi.json", get(async move || json(document.clone())))
         .route("/page.css", get(async || typed("text/css", page::STYLE)))
         .fallback(async || Problem::new(StatusCode::NOT_FOUND, "no such route; see /openapi.json"))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct Paging {
-    /// How many items to skip.
-    offset: Option<usize>,
-    /// From 1 to 200; 50 by default.
-    #[param(minimum = 1, maximum = 200)]
-    limit: Option<usize>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,52 +61,6 @@ struct Paging {
 struct Search {
     /// A UID, hotkey, repo, `REPO@REVISION`, image or digest.
     q: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Page<T> {
-    total: usize,
-    /// The `offset` of the next page; null on the last.
-    next: Option<usize>,
-    items: Vec<T>,
-}
-
-impl FromRequestParts<Feed> for Paging {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, _: &Feed) -> Result<Self, Problem> {
-        let paging = Query::<Self>::try_from_uri(&request.uri)
-            .ok()
-            .map(|query| query.0);
-        let paging = paging.filter(|paging| {
-            paging
-                .limit
-                .is_none_or(|limit| (1..=MAX_LIMIT).contains(&limit))
-        });
-        paging.ok_or(Problem::new(
-            StatusCode::BAD_REQUEST,
-            "offset must be a count, and limit from 1 to 200",
-        ))
-    }
-}
-
-impl Paging {
-    fn of<'a, T: Serialize + 'a>(&self, all: impl IntoIterator<Item = &'a T>) -> Response {
-        let all = Vec::from_iter(all);
-        let offset = self.offset.unwrap_or(0);
-        let items: Vec<_> = all
-            .iter()
-            .skip(offset)
-            .take(self.limit.unwrap_or(DEFAULT_LIMIT))
-            .collect();
-        let next = Some(offset + items.len()).filter(|&next| next < all.len());
-        Json(Page {
-            total: all.len(),
-            next,
-            items,
-        })
-        .into_response()
-    }
 }
 
 fn query(search: Result<Query<Search>, QueryRejection>) -> Result<Option<String>, Problem> {
@@ -173,12 +117,17 @@ async fn entries(
     paging: Paging,
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
-    let query = query(search)?;
-    Ok(paging.of(latest
-        .view
-        .entries
-        .iter()
-        .filter(|entry| query.as_ref().is_none_or(|query| entry.matches(query)))))
+    let entries = &latest.view.entries;
+    let found: Vec<_> = match query(search)? {
+        None => entries.places().collect(),
+        Some(query) => (entries
+            .places()
+            .filter(|&place| entries.at(place).matches(&query)))
+        .collect(),
+    };
+    Ok(paging.of_places(latest, found.into_iter(), |view, place| {
+        view.entries.at(place)
+    }))
 }
 
 /// A UID's newest entry
@@ -201,49 +150,49 @@ async fn entry(
 /// Who waits, in order, and until about when
 #[utoipa::path(get, path = "/v1/queue", params(Paging), responses((status = OK, body = Page<QueueRow>), (status = BAD_REQUEST, body = Problem)))]
 async fn queue(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.queue)
+    paging.of_list(latest, |view| &view.queue)
 }
 
 /// Models' results, newest first
 #[utoipa::path(get, path = "/v1/results", params(Paging), responses((status = OK, body = Page<ResultRow>), (status = BAD_REQUEST, body = Problem)))]
 async fn results(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.results)
+    paging.of_list(latest, |view| &view.results)
 }
 
 /// Coming and past slots, the latest first
 #[utoipa::path(get, path = "/v1/slots", params(Paging), responses((status = OK, body = Page<SlotView>), (status = BAD_REQUEST, body = Problem)))]
 async fn slots(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.slots)
+    paging.of_list(latest, |view| &view.slots)
 }
 
 /// Engines' sessions, newest first
 #[utoipa::path(get, path = "/v1/measurements", params(Paging), responses((status = OK, body = Page<MeasurementRow>), (status = BAD_REQUEST, body = Problem)))]
 async fn measurements(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.measurements)
+    paging.of_list(latest, |view| &view.measurements)
 }
 
 /// What awaits the owner, the longest waiting first
 #[utoipa::path(get, path = "/v1/reviews", params(Paging), responses((status = OK, body = Page<ReviewView>), (status = BAD_REQUEST, body = Problem)))]
 async fn reviews(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.reviews.awaiting)
+    paging.of_list(latest, |view| &view.reviews.awaiting)
 }
 
 /// The owner's rulings, corrections and changes of pool, newest first
 #[utoipa::path(get, path = "/v1/orders", params(Paging), responses((status = OK, body = Page<OrderView>), (status = BAD_REQUEST, body = Problem)))]
 async fn orders(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.reviews.orders)
+    paging.of_list(latest, |view| &view.reviews.orders)
 }
 
 /// The versions of the rules, the latest first
 #[utoipa::path(get, path = "/v1/rulebook", params(Paging), responses((status = OK, body = Page<RulesView>), (status = BAD_REQUEST, body = Problem)))]
 async fn rulebook(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.rulebook)
+    paging.of_list(latest, |view| &view.rulebook)
 }
 
 /// Commitments that make no entry, and why
 #[utoipa::path(get, path = "/v1/ignored", params(Paging), responses((status = OK, body = Page<Ignored>), (status = BAD_REQUEST, body = Problem)))]
 async fn ignored(Latest(latest): Latest, paging: Paging) -> Response {
-    paging.of(&latest.view.ignored)
+    paging.of_list(latest, |view| &view.ignored)
 }
 
 /// What each UID is owed by the published rules
@@ -263,26 +212,8 @@ struct LogLine {
 
 /// The public log, oldest first; a page ends early at 1 MiB
 #[utoipa::path(get, path = "/v1/log", params(Paging), responses((status = OK, body = Page<LogLine>), (status = BAD_REQUEST, body = Problem)))]
-async fn log(Latest(latest): Latest, paging: Paging) -> Result<Response, Problem> {
-    let total = latest.log.length();
-    let offset = paging.offset.unwrap_or(0);
-    let read = tokio::task::spawn_blocking(move || {
-        latest
-            .log
-            .read(offset, paging.limit.unwrap_or(DEFAULT_LIMIT))
-    })
-    .await;
-    let failed = Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the log cannot be read");
-    let (count, lines) = read.ok().and_then(Result::ok).ok_or(failed)?;
-    let next = serde_json::json!(Some(offset + count).filter(|&next| next < total));
-    Ok(json(
-        [
-            format!("{{\"total\":{total},\"next\":{next},\"items\":[").as_bytes(),
-            &lines,
-            b"]}",
-        ]
-        .concat(),
-    ))
+async fn log(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of_log(&latest.log)
 }
 
 /// A file for validators, with its signature in the headers

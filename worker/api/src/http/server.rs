@@ -1,5 +1,6 @@
 //! Connections, their limits, and the token.
 
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,38 +17,53 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::feed::Feed;
 use super::reply::Problem;
 use super::routes;
+use super::seats::{SeatedStream, Seats};
 use crate::settings::ApiSettings;
 
+/// hyper also asks for no more of a body while this much waits to be written.
 const MAX_HEAD_BYTES: usize = 16 << 10;
+/// Otherwise the kernel holds up to 4 MiB for each client that does not read.
+const MAX_UNSENT_BYTES: libc::c_int = 64 << 10;
 
 /// Answers on the runtime's own threads until the runtime ends, whatever the scheduler is doing.
 pub fn serve(mut listener: TcpListener, feed: Feed, settings: &ApiSettings, token: Option<String>) {
     let guard = middleware::from_fn_with_state(token.map(Arc::<str>::from), guard);
     let router = routes::router().layer(guard).with_state(feed);
-    let permits = Arc::new(Semaphore::new(settings.max_connections.get() as usize));
+    let mut seats = Seats::new(settings.max_connections.get() as usize);
     let limit = Duration::from_secs(settings.timeout_s.get().into());
     tokio::spawn(async move {
-        while let Ok(permit) = permits.clone().acquire_owned().await {
+        loop {
             let (stream, _) = Listener::accept(&mut listener).await;
-            let router = router.clone();
-            tokio::spawn(async move {
-                serve_connection(stream, router, limit).await;
-                drop(permit);
-            });
+            tune(&stream);
+            let serve = |stream| serve_connection(stream, router.clone(), limit);
+            seats.admit(stream, serve).await;
         }
     });
 }
 
-/// A connection takes requests for `limit`, and has as long again to finish its last one.
-async fn serve_connection(stream: TcpStream, router: Router, limit: Duration) {
-    // Without it an answer may only be slower.
+/// If this fails, an answer is only slower, or takes more of the kernel's memory.
+fn tune(stream: &TcpStream) {
     drop(stream.set_nodelay(true));
+    let limit = MAX_UNSENT_BYTES;
+    // SAFETY: the socket is open, and the option is an `int` that outlives the call.
+    unsafe {
+        libc::setsockopt(
+            stream.as_raw_fd(),
+            libc::IPPROTO_TCP,
+            libc::TCP_NOTSENT_LOWAT,
+            (&raw const limit).cast(),
+            size_of_val(&limit) as libc::socklen_t,
+        )
+    };
+}
+
+/// A connection takes requests for `limit`, and has as long again to finish its last one.
+async fn serve_connection(stream: SeatedStream, router: Router, limit: Duration) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(limit)

@@ -4,4 +4,4 @@ pub mod messages;
 mod view;
 
 pub use messages::{detail, status};
-pub use view::{Identity, ModelEntry, ResultRow, Summary, model_views};
+pub use view::{Identity, ModelEntry, ResultRow, Summary, model_entry, result_rows};

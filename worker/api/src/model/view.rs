@@ -1,6 +1,6 @@
 //! The public facts of the generalist track's entries.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -106,7 +106,7 @@ pub struct ResultView {
     pub run: Option<Arc<Provenance>>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct ResultRow {
     pub entry: Arc<Identity>,
     pub result: Arc<ResultView>,
@@ -123,85 +123,76 @@ impl Identity {
     }
 }
 
-/// Every entry, oldest first, and every result, newest first.
-pub fn model_views(
+/// Oldest first.
+pub fn result_rows(facts: &Facts, entry: &Entry) -> Vec<ResultRow> {
+    let identity = Arc::new(Identity::of(entry));
+    let row = |result| ResultRow {
+        entry: identity.clone(),
+        result: result_view(facts, entry, result).into(),
+    };
+    entry.results.iter().map(row).collect()
+}
+
+/// `turn` is its place in the queue, if it has one.
+pub fn model_entry(
     facts: &Facts,
-    turns: &[Turn],
+    entry: &Entry,
+    rows: &[ResultRow],
+    turn: Option<(usize, &Turn)>,
     shares: &SharesView,
     reviews: &Reviews,
-) -> (Vec<ModelEntry>, Vec<ResultRow>) {
+) -> ModelEntry {
     let state = facts.state;
     let rules = facts.rulebook.at(facts.now);
-    let turns: HashMap<_, _> = turns
-        .iter()
-        .zip(1..)
-        .map(|(turn, place)| (turn.entry.id, (place, turn)))
-        .collect();
-    let mut entries = Vec::new();
-    let mut rows = Vec::new();
-    for entry in state.model.entries.values() {
-        let results = entry
-            .results
-            .iter()
-            .map(|result| Arc::new(result_view(facts, entry, result)));
-        let mut results = results.collect::<Vec<_>>();
-        let identity = Arc::new(Identity::of(entry));
-        rows.extend(results.iter().map(|result| ResultRow {
-            entry: identity.clone(),
-            result: result.clone(),
-        }));
-        results.drain(..results.len().saturating_sub(MAX_RESULTS));
-
-        let is_near = |holder: &&Entry| entry.copies.near.contains(&holder.id);
-        let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
-        let is_live = facts.chain.is_none_or(|chain| {
-            let commits = |neuron: &reax_rules::Neuron| {
-                neuron.hotkey == identity.hotkey && neuron.model() == Some(&identity.model)
-            };
-            (is_titled || entry.stage.is_open()) && chain.neurons.iter().any(commits)
-        });
-        let package = entry.package.as_ref();
-        entries.push(ModelEntry {
-            next: messages::next(entry, turns.get(&entry.id).copied(), rules, facts.now),
-            pay: shares.pay_message(
-                Competition::Generalist,
-                is_live.then_some(identity.uid),
-                is_titled,
-            ),
-            summary: Summary {
-                identity: Identity::of(entry),
-                status: messages::status(entry),
-                detail: messages::detail(entry),
-                score: entry
-                    .results
+    let commitment = &entry.commitment;
+    let latest = &rows[rows.len().saturating_sub(MAX_RESULTS)..];
+    let is_near = |holder: &&Entry| entry.copies.near.contains(&holder.id);
+    let is_titled = matches!(entry.stage, Stage::Champion | Stage::FormerChampion);
+    let is_live = facts.chain.is_none_or(|chain| {
+        let commits = |neuron: &reax_rules::Neuron| {
+            neuron.hotkey == commitment.hotkey && neuron.model() == Some(&commitment.model)
+        };
+        (is_titled || entry.stage.is_open()) && chain.neurons.iter().any(commits)
+    });
+    let package = entry.package.as_ref();
+    ModelEntry {
+        next: messages::next(entry, turn, rules, facts.now),
+        pay: shares.pay_message(
+            Competition::Generalist,
+            is_live.then_some(commitment.uid),
+            is_titled,
+        ),
+        summary: Summary {
+            identity: Identity::of(entry),
+            status: messages::status(entry),
+            detail: messages::detail(entry),
+            score: entry
+                .results
+                .last()
+                .map(|result| result.measured.score.total),
+            evidence: evidence(
+                entry,
+                facts.rulebook.at(entry
+                    .evidence()
                     .last()
-                    .map(|result| result.measured.score.total),
-                evidence: evidence(
-                    entry,
-                    facts.rulebook.at(entry
-                        .evidence()
-                        .last()
-                        .map_or(facts.now, |result| result.at)),
-                ),
-            },
-            owner: reviews.of_entry(Subject::Model(entry.id)),
-            commit_block: entry.commitment.block,
-            first_seen: entry.first_seen,
-            architecture: package.map(|package| package.architecture.clone()),
-            parameters: package.map(|package| package.parameters),
-            base: package.map(|package| package.base.clone()),
-            parents: state.model.parents(entry).map(Identity::of).collect(),
-            near: state
-                .model
-                .active(state.model.holders())
-                .filter(is_near)
-                .map(Identity::of)
-                .collect(),
-            results,
-        });
+                    .map_or(facts.now, |result| result.at)),
+            ),
+        },
+        owner: reviews.of_entry(Subject::Model(entry.id)),
+        commit_block: entry.commitment.block,
+        first_seen: entry.first_seen,
+        architecture: package.map(|package| package.architecture.clone()),
+        parameters: package.map(|package| package.parameters),
+        base: package.map(|package| package.base.clone()),
+        parents: state.model.parents(entry).map(Identity::of).collect(),
+        near: state
+            .model
+            .active(state.model.holders())
+            .filter(is_near)
+            .map(Identity::of)
+            .collect(),
+        results: latest.iter().map(|row| row.result.clone()).collect(),
     }
-    rows.sort_by_key(|row| std::cmp::Reverse((row.result.draw, row.result.at)));
-    (entries, rows)
 }
 
 fn evidence(entry: &Entry, rules: &Rules) -> Option<Evidence> {
