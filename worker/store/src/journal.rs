@@ -258,10 +258,14 @@ fn insert_events(
     rules: &Rules,
     events: &[(Timestamp, Event)],
 ) -> Result<()> {
-    let insert_rules =
-        "INSERT INTO rules (settings) VALUES (?) ON CONFLICT DO UPDATE SET id = id RETURNING id";
+    // An upsert would count as a change of the row's id, and SQLite would then read every event.
     let settings = serde_json::to_string(rules)?;
-    let version: i64 = transaction.query_row(insert_rules, [&settings], |row| row.get(0))?;
+    transaction.execute(
+        "INSERT OR IGNORE INTO rules (settings) VALUES (?)",
+        [&settings],
+    )?;
+    let query = "SELECT id FROM rules WHERE settings = ?";
+    let version: i64 = transaction.query_row(query, [&settings], |row| row.get(0))?;
     let mut insert =
         transaction.prepare_cached("INSERT INTO events (at, rules, event) VALUES (?, ?, ?)")?;
     for (at, event) in events {
