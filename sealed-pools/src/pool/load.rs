@@ -12,7 +12,7 @@ use super::checks;
 use super::contents::Pool;
 use super::error::PoolError;
 use super::files::{PoolPaths, is_present, require_private, require_private_under};
-use super::rows::{Line, PoolRow, Rows, SourcedRow, TypeRows};
+use super::rows::{Line, Origin, PoolRow, Rows, SourcedRow, TypeRows};
 use super::tree;
 use crate::fields::Fields;
 use crate::jsonl::{self, MAX_ROWS, Problem, ReadError};
@@ -130,7 +130,7 @@ fn v5_types(
             continue;
         }
         require_private(&path)?;
-        let rows = reader.read(&path, |fields, line| {
+        let rows = reader.read(&path, |fields, origin| {
             let (item, task) = checks::v5_row(fields, part)?;
             let group = types.entry(task.name.clone()).or_insert_with(|| TypeRows {
                 task: Arc::new(task.clone()),
@@ -139,7 +139,7 @@ fn v5_types(
             checks::same_type(&group.task, &task)?;
             // The format leaves `source` unchecked, so no value of it may refuse a row.
             let (source, _) = sources.insert_full(fields.text_or("source", "null").ok());
-            let row = PoolRow::new(item, Class::V5(group.task.clone()), line);
+            let row = PoolRow::new(item, Class::V5(group.task.clone()), origin);
             group.rows.push(SourcedRow { row, source });
             Ok(())
         })?;
@@ -163,10 +163,10 @@ fn v4_rows(
 ) -> Result<Vec<PoolRow>, PoolError> {
     require_private_v4(paths)?;
     let mut rows = Vec::new();
-    reader.read(&paths.v4_rows(), |fields, line| {
+    reader.read(&paths.v4_rows(), |fields, origin| {
         if evaluation == Evaluation::V4 || row::v4_class(fields)?.tier.is_public() {
             let row = row::v4_row(fields)?;
-            rows.push(PoolRow::new(row.item, row.class, line));
+            rows.push(PoolRow::new(row.item, row.class, origin));
         }
         Ok(())
     })?;
@@ -188,7 +188,7 @@ pub(super) fn require_private_v4(paths: &PoolPaths) -> Result<(), PoolError> {
 struct Reader {
     texts: Texts,
     /// Where each id was first seen. Uses are counted by id, so ids are unique across a pool's files.
-    seen: HashMap<String, (Rc<Path>, usize)>,
+    seen: HashMap<Arc<str>, (Rc<Path>, usize)>,
     rows: Rows,
 }
 
@@ -205,7 +205,7 @@ impl Reader {
     fn read(
         &mut self,
         path: &Path,
-        mut visit: impl FnMut(&Fields<'_>, Option<Line>) -> Result<(), Problem>,
+        mut visit: impl FnMut(&Fields<'_>, Origin) -> Result<(), Problem>,
     ) -> Result<usize, ReadError> {
         let is_left = self.texts == Texts::LeftInFiles && path.is_file();
         let place = self.rows.files.len() as u8;
@@ -223,11 +223,12 @@ impl Reader {
                 length: text.len() as u32,
             };
             self.rows.line_hashes.push(tree::line_hash(text));
-            match self
-                .seen
-                .insert(fields.string("id")?, (file.clone(), number))
-            {
-                None => visit(&fields, is_left.then_some(line)),
+            let origin = Origin {
+                id: fields.string("id")?.into(),
+                line: is_left.then_some(line),
+            };
+            match self.seen.insert(origin.id.clone(), (file.clone(), number)) {
+                None => visit(&fields, origin),
                 Some((other, first)) if other == file => Err(Problem::RepeatedId(first)),
                 Some((other, first)) => Err(Problem::IdOfOtherFile(other.to_path_buf(), first)),
             }

@@ -40,7 +40,7 @@ pub(crate) struct SourcedRow {
 
 /// What it takes to choose a row for a draw, and where its item is.
 pub(crate) struct PoolRow {
-    pub id: Box<str>,
+    pub id: Arc<str>,
     pub class: Class,
     content: Content,
 }
@@ -61,11 +61,18 @@ pub(super) struct Line {
     pub length: u32,
 }
 
+/// What the reader knows of a row before it is checked.
+pub(super) struct Origin {
+    /// The reader shares it. Its own copies would leave a hole in the heap beside each id that stays.
+    pub id: Arc<str>,
+    /// Without it, the row holds its item.
+    pub line: Option<Line>,
+}
+
 impl PoolRow {
-    /// Without a line, the row holds its item.
-    pub(super) fn new(item: Item, class: Class, line: Option<Line>) -> Self {
+    pub(super) fn new(item: Item, class: Class, Origin { id, line }: Origin) -> Self {
         Self {
-            id: item.id.as_str().into(),
+            id,
             class,
             content: line.map_or_else(|| Content::Held(item.into()), Content::InFile),
         }
