@@ -20,6 +20,8 @@ pub(crate) struct Index {
     pub active: Ids,
     pub pruned_after_pass: Ids,
     pub lacking_fingerprints: Ids,
+    /// Those whose fate a new known base could change.
+    pub open_to_recheck: Ids,
 }
 
 impl Index {
@@ -68,6 +70,10 @@ impl Index {
                 entry.pruned_after_pass.is_some(),
             ),
             (&mut self.lacking_fingerprints, entry.lacks_fingerprint()),
+            (
+                &mut self.open_to_recheck,
+                entry.stage.is_active() || entry.lost_to_link || entry.copy_of.is_some(),
+            ),
         ] {
             match belongs {
                 true => ids.insert(entry.id),

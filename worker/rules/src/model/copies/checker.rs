@@ -90,7 +90,13 @@ impl<'a> CopyChecker<'a> {
     pub fn compare(&mut self, earlier: &'a Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
         let declaration = claims::declaration(self.entry, earlier);
         let doubt = self.doubt(earlier, theirs, declaration);
-        let found = self.likeness(earlier, theirs, their_base, declaration.is_some());
+        let has_nearer_base = self.has_nearer_base(theirs, their_base, declaration.is_some());
+        let base = if has_nearer_base {
+            self.base
+        } else {
+            their_base
+        };
+        let found = self.likeness(earlier, theirs, base);
         let is_linked = |found: &&Comparison| found.relation != Relation::Independent;
         let link = found.as_ref().filter(is_linked);
         if let Some(doubt) = doubt.filter(|_| link.is_some() || declaration.is_some()) {
@@ -104,7 +110,9 @@ impl<'a> CopyChecker<'a> {
             let uid = earlier.commitment.uid;
             let flag = found.review.map(|flag| format!("{flag} UID {uid}"));
             self.copies.flags.extend(flag);
-            self.check_late_base(earlier, theirs, their_base);
+            if has_nearer_base {
+                self.check_late_base(earlier, theirs, their_base);
+            }
         }
     }
 
@@ -144,8 +152,7 @@ impl<'a> CopyChecker<'a> {
         &mut self,
         earlier: &Entry,
         theirs: &Fingerprint,
-        their_base: &Fingerprint,
-        is_declared: bool,
+        base: &Fingerprint,
     ) -> Option<Comparison> {
         // A miner who commits a withdrawn model again does not derive from what derived from it.
         let is_this_model = |parent: &Entry| {
@@ -158,10 +165,6 @@ impl<'a> CopyChecker<'a> {
             return None;
         }
         self.mix.offer(earlier.commitment.uid, theirs);
-        let base = match self.has_nearer_base(theirs, their_base, is_declared) {
-            true => self.base,
-            false => their_base,
-        };
         Some(Comparison::of(base, theirs, self.model, self.rules))
     }
 
@@ -180,12 +183,11 @@ impl<'a> CopyChecker<'a> {
             && nearest(theirs, [(false, their_base), (true, self.base)]) == Some(true)
     }
 
+    /// For an entry whose base is the nearer one to the earlier model.
+    ///
     /// Weights cannot tell a public model that both started from, from a copy posing as one.
     fn check_late_base(&mut self, earlier: &Entry, theirs: &Fingerprint, their_base: &Fingerprint) {
-        if self.is_base_trusted
-            || !self.has_nearer_base(theirs, their_base, false)
-            || Comparison::obstacle(their_base, theirs, self.rules).is_some()
-        {
+        if self.is_base_trusted || Comparison::obstacle(their_base, theirs, self.rules).is_some() {
             return;
         }
         let found = Comparison::of(their_base, theirs, self.model, self.rules);

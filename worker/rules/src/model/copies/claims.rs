@@ -49,6 +49,12 @@ pub fn is_checked_here(entry: &Entry) -> bool {
             || (entry.stage == Stage::Champion && !entry.was_checked_upstream()))
 }
 
+/// The entries whose fate a new known base could change: the active ones, and those that lost as copies.
+pub fn open_to_recheck(state: &State) -> impl Iterator<Item = &Entry> {
+    let ids = state.index.open_to_recheck.iter();
+    ids.filter_map(|id| state.entries.get(id))
+}
+
 /// The active entries whose copy findings the admission of `entry` can change: itself and later ones.
 pub fn affected_by<'a>(state: &'a State, entry: &Entry) -> Vec<&'a Entry> {
     let is_affected =
