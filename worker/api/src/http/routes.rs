@@ -21,7 +21,7 @@ use crate::model::ResultRow;
 use crate::reviews::{OrderView, ReviewView};
 use crate::schedule::{QueueRow, SlotView};
 use crate::shares::SharesView;
-use crate::view::{Entry, Ignored, RulesView, StateView};
+use crate::view::{Entry, Ignored, RulesView, StateView, View};
 use crate::{metrics, page};
 
 const MAX_QUERY_BYTES: usize = 256;
@@ -118,16 +118,13 @@ async fn entries(
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
     let entries = &latest.view.entries;
-    let found: Vec<_> = match query(search)? {
-        None => entries.places().collect(),
-        Some(query) => (entries
-            .places()
-            .filter(|&place| entries.at(place).matches(&query)))
-        .collect(),
+    let all = entries.places();
+    let entry: fn(&View, usize) -> &Entry = |view, place| view.entries.at(place);
+    let Some(query) = query(search)? else {
+        return Ok(paging.of_places(latest, all, entry));
     };
-    Ok(paging.of_places(latest, found.into_iter(), |view, place| {
-        view.entries.at(place)
-    }))
+    let found = Vec::from_iter(all.filter(|&place| entries.at(place).matches(&query)));
+    Ok(paging.of_places(latest, found.into_iter(), entry))
 }
 
 /// A UID's newest entry
