@@ -19,9 +19,7 @@ use crate::scheduler::decisions::public_record;
 #[tracing::instrument(skip_all)]
 pub async fn update_known_bases(context: &mut Context) -> Result<(), Cause> {
     let state = context.journal.snapshot();
-    let can_change =
-        |entry: &&Entry| entry.stage.is_active() || entry.lost_to_link || entry.copy_of.is_some();
-    let entries = state.model.entries.values().filter(can_change);
+    let entries = claims::open_to_recheck(&state.model);
     let packages: Vec<_> = entries.filter_map(|entry| entry.package.as_ref()).collect();
     // The bars of an open draw's entries must stay as they are.
     if state.model.open_draw.is_some() || packages.is_empty() {
