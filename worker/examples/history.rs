@@ -1,7 +1,11 @@
 //! Fills a new worker's folder with a history, for scripts/check/scale.py: `history CONFIG ENTRIES DAYS`.
 //!
-//! The rules, draws, store and log are the real ones. No model runs: each has a random fingerprint, and
-//! loses. Every fifth entry is an engine, which leaves the chain unmeasured.
+//! The rules, store and log are the real ones. No model runs: each has a random fingerprint, and loses.
+//! Each draw takes the pool's next items. Every fifth entry is an engine, which is never measured. The
+//! latest entries stay committed.
+
+use std::iter::Cycle;
+use std::vec;
 
 use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
@@ -21,12 +25,13 @@ use reax_store::{
 };
 use reax_worker::config::{Config, paths};
 use reax_worker::scheduler::{announce_rulebook, commit_outcome};
-use sealed_pools::{DrawSeed, Gain, Pool, Usage};
+use sealed_pools::{Answers, DrawSeed, Gain, Pool, Usage};
+use serde_json::json;
 
 const UIDS: usize = 256;
 const AT_ONCE: usize = 5;
 const LAYERS: usize = 64;
-const LAST_BLOCK: i64 = 8_000_000;
+const LAST_BLOCK: i64 = 9_000_000;
 
 fn neuron(number: usize, block: u64) -> Neuron {
     let account = std::array::from_fn(|place| number.to_le_bytes()[place % 4]);
@@ -51,8 +56,12 @@ fn neuron(number: usize, block: u64) -> Neuron {
 
 fn fingerprint() -> Fingerprint {
     let hash = || Sha256(rand::random());
-    let value = |_| if rand::random() { 1.0 } else { -1.0 } / (PART_VALUES as f32).sqrt();
-    let part = || Part::try_from(Vec::from_iter((0..PART_VALUES).map(value))).unwrap();
+    let value = |bits: u8| f32::from(bits as i8) / 74.0 / (PART_VALUES as f32).sqrt();
+    let part = || {
+        let mut bytes = [0; PART_VALUES];
+        rand::fill(&mut bytes);
+        Part::try_from(Vec::from(bytes.map(value))).unwrap()
+    };
     Fingerprint {
         hashes: Hashes {
             named: hash(),
@@ -101,7 +110,11 @@ struct History<'a> {
     rules: &'a Rules,
     pool: &'a Pool,
     root: Sha256,
-    usage: Usage,
+    item_ids: Cycle<vec::IntoIter<&'a str>>,
+    /// Of one real draw, which stands for all.
+    draw_size: usize,
+    no_answers: Answers,
+    measured: Measured,
     key: ProbeKey,
     base: NearestBase,
 }
@@ -175,16 +188,9 @@ impl History<'_> {
             private: Private::Announced(draw, &announced),
         })?;
 
-        let seed = DrawSeed::from_number(draw.0.into());
-        let items = self
-            .pool
-            .draw(&rules.draw, &self.usage, &Default::default(), 0, seed)?;
-        let item_ids: Vec<_> = items.items().iter().map(|item| item.id.clone()).collect();
-        for id in &item_ids {
-            self.usage.entry(id.clone()).or_default().count += 1;
-        }
+        let item_ids = self.item_ids.by_ref().take(self.draw_size);
         let drawn = DrawRecord {
-            item_ids,
+            item_ids: item_ids.map(String::from).collect(),
             ..Default::default()
         };
         let record = Record::Seeded {
@@ -200,15 +206,6 @@ impl History<'_> {
             private: Private::Drawn(draw, &drawn, self.pool),
         })?;
 
-        let no_answers = vec![None; items.items().iter().flat_map(|item| item.prompts()).count()];
-        let over_base = Some(Gain {
-            gain: -5.0,
-            se: 1.0,
-        });
-        let measured = Measured {
-            over_base,
-            ..Measured::score_only(items.score(&no_answers))
-        };
         let mut outcome = DrawOutcome::default();
         for id in group.members {
             let model = &self.journal.state().model.entries[&id]
@@ -218,12 +215,12 @@ impl History<'_> {
             self.journal.commit(Private::Try(
                 draw,
                 model,
-                Try::Answered(&provenance(self.pool), &no_answers),
+                Try::Answered(&provenance(self.pool), &self.no_answers),
             ))?;
             outcome.shown_to.push(model.clone());
             outcome
                 .run_results
-                .insert(id, RunResult::Answered(measured.clone()));
+                .insert(id, RunResult::Answered(self.measured.clone()));
         }
         Ok(commit_outcome(
             &mut self.journal,
@@ -282,13 +279,26 @@ fn main() -> anyhow::Result<()> {
         fingerprint: &of_base,
     }))?;
 
+    let seed = DrawSeed::from_number(0);
+    let draw = pool.draw(&rules.draw, &Usage::new(), &Default::default(), 0, seed)?;
+    let no_answers = vec![None; draw.items().iter().flat_map(|item| item.prompts()).count()];
+    let measured = Measured {
+        over_base: Some(Gain {
+            gain: -5.0,
+            se: 1.0,
+        }),
+        ..Measured::score_only(draw.score(&no_answers))
+    };
     let mut history = History {
         journal,
         config: &config,
         rules,
         pool: &pool,
         root,
-        usage: Usage::new(),
+        item_ids: Vec::from_iter(pool.item_ids()).into_iter().cycle(),
+        draw_size: draw.items().len(),
+        no_answers,
+        measured,
         key,
         base,
     };
@@ -327,5 +337,31 @@ fn main() -> anyhow::Result<()> {
             }
         }
     }
-    Ok(())
+    write_chain(&config, &neurons)
+}
+
+fn write_chain(config: &Config, neurons: &[Neuron]) -> anyhow::Result<()> {
+    let row = |neuron: &Neuron| {
+        let commitment = match neuron.submission.as_ref()? {
+            Submission::Model(model) => model.commitment_text(),
+            Submission::Engine { track, image } => image.commitment_text(track).ok()?,
+            Submission::Void => return None,
+        };
+        Some(json!({
+            "uid": neuron.uid,
+            "hotkey": neuron.hotkey,
+            "coldkey": neuron.coldkey,
+            "block": neuron.commitment_block,
+            "commitment": commitment,
+        }))
+    };
+    let chain = json!({
+        "block": LAST_BLOCK,
+        "block_hash": format!("0x{LAST_BLOCK:064x}"),
+        "commitments": Vec::from_iter(neurons.iter().filter_map(row)),
+    });
+    Ok(std::fs::write(
+        config.dir.join("commitments.json"),
+        chain.to_string(),
+    )?)
 }
