@@ -50,7 +50,7 @@ pub fn counted_supply(
 
 #[derive(Default)]
 pub struct SupplyWatch {
-    /// All that the last count depended on, so that an idle worker reads no pool.
+    /// All that the last count depended on, so that an idle worker counts nothing.
     counted: String,
     warned: Option<Date>,
 }
@@ -85,9 +85,14 @@ impl SupplyWatch {
         );
         if inputs != self.counted {
             self.counted = inputs;
-            journal.commit(Private::remove_note::<DrawsLeft>(""))?;
             let store = journal.store();
-            let pool = Pools { config, store }.load(version, rules)?;
+            let pool = match (Pools { config, store }).load(version, rules) {
+                Ok(pool) => pool,
+                Err(error) => {
+                    journal.commit(Private::remove_note::<DrawsLeft>(""))?;
+                    return Err(error);
+                }
+            };
             let runway = pool.runway(&rules.draw, &store.usage()?);
             journal.commit(Private::set_note("", &DrawsLeft(runway.draws_left)))?;
         }

@@ -7,8 +7,7 @@ use reax_common::text::error_chain;
 use reax_jobs::model::{ModelError, digest};
 use reax_jobs::model_files::{DefaultBase, FetchError, Role};
 use reax_jobs::on_own_thread;
-use reax_rules::model::Entry;
-use reax_rules::model::copies::Shape;
+use reax_rules::model::copies::{Shape, claims};
 use reax_rules::{Fault, ModelRef, State};
 use reax_store::notes::{BaseFailure, BaseLookup};
 use reax_store::{Private, StoreError};
@@ -65,10 +64,7 @@ pub async fn take_known_bases(context: &Context) -> Result<(), Cause> {
 
 /// The architecture and the size of each entry whose verdict a new base could change.
 fn shapes_that_can_change(state: &State) -> BTreeSet<(String, u64)> {
-    let can_change =
-        |entry: &&Entry| entry.stage.is_active() || entry.lost_to_link || entry.copy_of.is_some();
-    let entries = state.model.entries.values().filter(can_change);
-    entries
+    claims::open_to_recheck(&state.model)
         .filter_map(|entry| entry.package.as_ref())
         .map(|package| (package.architecture.clone(), package.parameters))
         .collect()
