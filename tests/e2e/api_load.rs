@@ -28,6 +28,7 @@ fn serve_long_log(site: &Site, runtime: &Runtime, max_connections: u32) -> Strin
         .unwrap();
     let view = standings(&config, Timestamp::now()).unwrap().view;
     let feed = Feed {
+        meters: Default::default(),
         published: watch::channel(Some(Published::new(view, log).into())).1,
         remote: watch::channel(Default::default()).1,
     };
@@ -100,7 +101,12 @@ fn a_later_view_reads_no_run_again() {
     let mut publisher = Publisher::start(key, &journal, &config, &Default::default()).unwrap();
     let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    serve(listener, publisher.feed(), &config.api, None);
+    serve(
+        listener,
+        publisher.feed(Default::default()),
+        &config.api,
+        None,
+    );
     let mut publish = |activity| {
         publisher.publish(&journal, &config, Timestamp::now(), activity);
         ["/v1/state", "/v1/results"].map(|path| http(&address, "GET", path).1)

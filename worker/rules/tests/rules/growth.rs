@@ -30,6 +30,7 @@ fn key(commitment: &Commitment) -> String {
 fn commit(world: &mut World, commitment: Commitment) -> EntryId {
     let entry = EntryId(world.state.model.entries.len() as u32 + 1);
     let committed = model::Event::Committed {
+        seen_block: None,
         entry,
         commitment,
         made: world.now,
@@ -153,6 +154,7 @@ fn refused_engines_neither_swell_the_file_nor_change_whom_it_pays() {
         let mut commitment = flooder.clone();
         commitment.image.digest = digest(number);
         let committed = engine::Event::Committed {
+            seen_block: None,
             entry,
             commitment,
             made: arena.now,
