@@ -32,6 +32,7 @@ pub struct Scheduler {
     /// What was last told, so that the log says each reason only once.
     told_reasons: Vec<String>,
     published_length: u64,
+    has_released_memory: bool,
 }
 
 impl Scheduler {
@@ -60,6 +61,7 @@ impl Scheduler {
             supply: SupplyWatch::default(),
             told_reasons: Vec::new(),
             published_length: 0,
+            has_released_memory: false,
         })
     }
 
@@ -72,6 +74,7 @@ impl Scheduler {
     /// Dropping the scheduler half-way is safe.
     pub async fn cycle_until(&mut self, end: impl Future<Output = ()>) -> Vec<Blocked> {
         let mut end = pin!(end);
+        let logged = self.log_length();
         self.dispatcher.begin_cycle();
         while !self.is_idle() {
             tokio::select! {
@@ -83,7 +86,9 @@ impl Scheduler {
         self.count_supply();
         let blocked = self.report();
         self.context.publish();
-        release_freed_memory();
+        if self.log_length() != logged || !std::mem::replace(&mut self.has_released_memory, true) {
+            release_freed_memory();
+        }
         blocked
     }
 
@@ -112,11 +117,16 @@ impl Scheduler {
         }
         let activity = self.context.activity.get();
         self.report();
-        let length = (self.context.journal().log()).map_or(0, |log| log.head().length);
+        let length = self.log_length();
         if length != self.published_length || activity != self.context.activity.get() {
             self.published_length = length;
             self.context.publish();
         }
+    }
+
+    fn log_length(&self) -> u64 {
+        let journal = self.context.journal();
+        journal.log().map_or(0, |log| log.head().length)
     }
 
     fn count_supply(&mut self) {
@@ -192,7 +202,8 @@ fn measure_wait(meters: &Meters, clock: &Clock, state: &State, event: &Event) {
     }
 }
 
-/// glibc would keep what a pool took for as long as the worker runs.
+/// glibc would keep what the start or a draw took for as long as the worker runs. This walks the whole
+/// heap, so an idle cycle leaves it out.
 fn release_freed_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it only gives free pages back to the kernel.

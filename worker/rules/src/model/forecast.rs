@@ -46,7 +46,7 @@ pub fn forecast<'a>(state: &'a State, rules: &TrackRules, now: Timestamp) -> Vec
             entry,
         ))
     };
-    let mut waiting: Vec<_> = state.entries.values().filter_map(waits).collect();
+    let mut waiting: Vec<_> = state.all_active().filter_map(waits).collect();
     waiting.sort_by_key(|&(from, is_undrawn, draw, rank, _)| (from, is_undrawn, draw, rank));
 
     // Each draw also runs the holders and a base.

@@ -135,7 +135,7 @@ fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
 pub(crate) fn next_due(state: &State, rules: &TrackRules, now: Timestamp) -> Option<Timestamp> {
     let mut times = Vec::new();
     let mut has_waiting_draw = false;
-    for entry in state.entries.values() {
+    for entry in state.all_active().chain(state.lacking_fingerprints()) {
         times.extend(entry.wait.as_ref().map(|wait| Some(wait.until)));
         match entry.stage {
             Stage::Queued | Stage::CloseCall => has_waiting_draw |= entry.is_ready(now),
