@@ -31,9 +31,8 @@ impl Abstentions {
     }
 
     pub fn allow(&self, job: &Job) -> bool {
-        !self.of_this_cycle.contains_key(job)
-            && !self.stop(Scope::Cycle)
-            && !(*job == Job::Engine && self.stop(Scope::EngineTrack))
+        let is_track_stopped = *job == Job::Engine && self.stop(Scope::EngineTrack);
+        !(self.of_this_cycle.contains_key(job) || self.stop(Scope::Cycle) || is_track_stopped)
     }
 
     pub fn stop(&self, scope: Scope) -> bool {

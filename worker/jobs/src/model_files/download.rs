@@ -175,5 +175,5 @@ async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
     let has_its_size = path
         .symlink_metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.len() == file.size);
-    Ok(has_its_size && FileHash::read(file, path).await?.is_that_of(file))
+    Ok(has_its_size && FileHash::read(file, path).await?.matches(file))
 }

@@ -57,7 +57,7 @@ impl FileHash {
         }
     }
 
-    pub fn is_that_of(self, file: &Listed) -> bool {
+    pub fn matches(self, file: &Listed) -> bool {
         let id = match self.state {
             // Git's id of such a file is that of a pointer which holds its SHA-256.
             State::Lfs(hash) => {

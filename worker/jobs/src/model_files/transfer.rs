@@ -80,7 +80,7 @@ impl Transfer<'_> {
                 Err(error) => return Err(error),
             }
         }
-        if !hash.is_that_of(self.file) {
+        if !hash.matches(self.file) {
             fs::remove_file(&self.to)?;
             return Err(FetchError::Hash(self.file.path.clone()));
         }

@@ -44,9 +44,10 @@ impl Case<'_> {
         let has_lost_title = state.has_lost_title(entry.id);
         let is_rejected =
             entry.is_struck() || matches!(entry.stage, engine::Stage::Rejected { .. });
+        let can_be_taken_back = is_rejected && entry.stage_before_end.is_some();
         if !state.committed.contains(&entry.id) {
             return Err(OrderError::NotCommitted);
-        } else if !has_lost_title && !(is_rejected && entry.stage_before_end.is_some()) {
+        } else if !has_lost_title && !can_be_taken_back {
             return Err(OrderError::NothingToUndo);
         } else if has_lost_title
             && entry.not_valid_in_a_row() >= self.rules.engine.title.vacate_after
