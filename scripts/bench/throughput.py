@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,8 +55,9 @@ copies = {{ by_likeness = false, base_cosine = 0 }}
 
 
 class Result(NamedTuple):
+    """From the first job on a card to the end of the last."""
+
     entries_per_hour: float
-    # From the first job on a card to the end of the last.
     busy: float
 
 
@@ -111,16 +111,14 @@ def work_off(site: Path, worker: Path, cards: int, args: argparse.Namespace) -> 
     # The sandbox lets a runner write no byte to a file, but to a pipe.
     subprocess.run(["mkfifo", site / "jobs"], check=True)
     with (site / "jobs").open("r+b", buffering=0) as jobs:
-        start = time.monotonic()
         subprocess.run([worker, "run", "--once"], cwd=site, capture_output=True, check=True)
-        minutes = (time.monotonic() - start) / args.minute_s
         spans = [[float(at) for at in line.split()] for line in jobs.read(1 << 16).splitlines()]
     status = json.loads(subprocess.check_output([worker, "status", "--json"], cwd=site))
     if sum(entry["score"] is not None for entry in status["entries"]) != args.entries:
         sys.exit(f"{worker} has not scored every entry")
     window_s = max(end for _, end in spans) - min(start for start, _ in spans)
     busy_s = sum(end - start for start, end in spans)
-    return Result(args.entries * 60 / minutes, busy_s / window_s / cards)
+    return Result(args.entries * 60 * args.minute_s / window_s, busy_s / window_s / cards)
 
 
 def main() -> None:
