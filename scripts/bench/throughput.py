@@ -7,20 +7,23 @@ stretched to the time that a 27B model is estimated to take. Exits 1 if it misse
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from common.runner_process import ROOT, add_runner_option, add_worker_option, executable, positive
-from common.worker_process import BLOCK, REVISION, address, commitment, write_chain
+from common.worker_process import BLOCK, REVISION, address, commitment, running, write_chain
 from slow_hub import serving
 
 MIN_BUSY = 0.9
 MIN_OF_TWO_CARDS = 1.8
 MIN_OVER_PEER = 2.0
+MAX_ENTRY_MINUTES = 30
 # A 27B model's jobs, in minutes.
 INSPECT, FINGERPRINT, ANSWER, GATHER = 1, 1, 2, 5
 CARD = {
@@ -42,7 +45,11 @@ esac
 wait
 [[ $1 = inspect ]] || echo "$start $EPOCHREALTIME" >{jobs}
 """
+# A cycle takes a second at least. So the canary, which takes its real time, runs in fewer of them.
 CONFIG = """
+api.listen = "127.0.0.1:0"
+worker.poll_s = 1
+canary.every_cycles = 60
 models.hub_endpoint = "{hub}"
 sandbox = {{ kind = "process", runner = "runner"{cards} }}
 {worker}
@@ -108,14 +115,19 @@ def set_up(site: Path, worker: Path, hub: str, cards: int | None, args: argparse
 
 
 def work_off(site: Path, worker: Path, cards: int, args: argparse.Namespace) -> Result:
+    def scored() -> int:
+        status = json.loads(subprocess.check_output([worker, "status", "--json"], cwd=site))
+        return sum(entry["score"] is not None for entry in status["entries"])
+
     # The sandbox lets a runner write no byte to a file, but to a pipe.
-    subprocess.run(["mkfifo", site / "jobs"], check=True)
-    with (site / "jobs").open("r+b", buffering=0) as jobs:
-        subprocess.run([worker, "run", "--once"], cwd=site, capture_output=True, check=True)
+    os.mkfifo(site / "jobs")
+    deadline = time.monotonic() + MAX_ENTRY_MINUTES * (args.entries + 2) * args.minute_s
+    with (site / "jobs").open("r+b", buffering=0) as jobs, running([worker, "run"], site):
+        while scored() < args.entries:
+            if time.monotonic() > deadline:
+                sys.exit(f"{worker} does not score every entry")
+            time.sleep(3)
         spans = [[float(at) for at in line.split()] for line in jobs.read(1 << 16).splitlines()]
-    status = json.loads(subprocess.check_output([worker, "status", "--json"], cwd=site))
-    if sum(entry["score"] is not None for entry in status["entries"]) != args.entries:
-        sys.exit(f"{worker} has not scored every entry")
     window_s = max(end for _, end in spans) - min(start for start, _ in spans)
     busy_s = sum(end - start for start, end in spans)
     return Result(args.entries * 60 * args.minute_s / window_s, busy_s / window_s / cards)
@@ -131,6 +143,7 @@ def main() -> None:
     parser.add_argument("--download-min", type=float, default=3.0, help="of one model")
     args = parser.parse_args()
 
+    os.environ["RUST_LOG"] = "warn"
     results = []
     contenders = [("0.1.0", args.peer, None), ("one card", args.worker, 1)]
     with tempfile.TemporaryDirectory() as folder:
