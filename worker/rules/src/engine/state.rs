@@ -1,6 +1,6 @@
 //! The engine track as the events have left it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -15,9 +15,9 @@ pub struct State {
     pub entries: BTreeMap<EntryId, Entry>,
     /// The entries that were on chain in the latest snapshot, so one for each UID at most.
     pub committed: BTreeSet<EntryId>,
-    pub(super) by_hotkey: BTreeMap<Hotkey, Vec<EntryId>>,
+    pub(super) by_hotkey: HashMap<Hotkey, Vec<EntryId>>,
     /// An entry is listed under every coldkey that has committed it, though it belongs to one.
-    pub(super) by_coldkey: BTreeMap<Coldkey, BTreeSet<EntryId>>,
+    pub(super) by_coldkey: HashMap<Coldkey, BTreeSet<EntryId>>,
     /// Every crowning under this setup, oldest first.
     pub reigns: Vec<Reign>,
     /// The slot whose crowning the owner has undone, until the next crowning.

@@ -1,6 +1,6 @@
 //! Finds the few entries that a decision is about, so that its cost does not grow with history.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use reax_protocol::fingerprint::{Hashes, Sha256};
 
@@ -13,8 +13,8 @@ type Ids = BTreeSet<EntryId>;
 /// Each change of an entry refreshes it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Index {
-    pub by_hotkey: BTreeMap<Hotkey, Ids>,
-    pub by_coldkey: BTreeMap<Coldkey, Ids>,
+    pub by_hotkey: HashMap<Hotkey, Ids>,
+    pub by_coldkey: HashMap<Coldkey, Ids>,
     /// Every hash that an entry has ever had.
     hashes: BTreeSet<(Sha256, EntryId)>,
     pub active: Ids,
