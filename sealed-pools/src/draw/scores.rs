@@ -131,8 +131,11 @@ impl Draw {
         first: &'a Answers,
         second: &'a Answers,
     ) -> Vec<Answered<'a>> {
-        let is_public =
-            |class: &Class| matches!(class, Class::V5(task_type) if task_type.part == Part::Public);
+        let is_public = |class: &Class| match class {
+            Class::V5(task_type) => task_type.part == Part::Public,
+            // A v5 draw takes its public items from the v4 pool.
+            Class::V4(_) => self.evaluation == Evaluation::V5,
+        };
         let mut items = self.answered(first, second);
         items.retain(|answered| !is_public(answered.class));
         items
