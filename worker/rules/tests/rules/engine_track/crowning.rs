@@ -101,18 +101,6 @@ fn one_lucky_session_wins_nothing() {
 }
 
 #[test]
-fn the_champion_holds_at_its_lowest_valid_score() {
-    let mut arena = Arena::with_champion(SINGLE, 5.19);
-    arena.script(1, &[4.88, 5.3]);
-    arena.enter(2, 2.0);
-    arena.pass_hours(1);
-    arena.enter(3, 5.05);
-    arena.pass_hours(1);
-    assert_near(arena.entry(1).held_score(), 4.88);
-    assert_eq!(arena.confirmed(), Some(3));
-}
-
-#[test]
 fn the_pending_challenger_is_dropped_once_any_measurement_is_under_the_bar() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     arena.script(2, &[2.5, 2.5, 2.05]);

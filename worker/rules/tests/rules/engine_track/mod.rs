@@ -12,3 +12,5 @@ mod parents;
 mod pay;
 mod sessions;
 mod strikes;
+mod titles;
+mod waits;
