@@ -125,3 +125,28 @@ fn a_hundred_megabytes_without_a_line_end_are_never_held_in_memory() {
     );
     assert!((1..80_000).contains(&peak_kb), "{peak_kb} kB");
 }
+
+#[test]
+fn a_reference_that_is_slow_to_start_takes_nothing_from_the_candidates_budget() {
+    let mut bench = Bench::live().with(json!({"eval_budget_s": 10}));
+    measure(&mut bench.processes("honest 25 --start-s 9", "honest 1")).verdict("valid", "");
+}
+
+#[test]
+fn an_engine_that_seems_to_have_been_killed_loses_only_a_try() {
+    measure(&mut Bench::live().processes("honest 25", "seems-killed 1"))
+        .verdict("inconclusive", "code 137");
+}
+
+#[test]
+fn a_preview_shows_the_speed_up_on_its_holdout() {
+    let mut bench = Bench::recorded();
+    let holdout = bench.holdout("");
+    let mut speedup = |candidate| {
+        let mut command = bench.processes("honest 10", candidate);
+        let line = measure(command.args(["--holdout", &holdout])).verdict("valid", "");
+        line["holdout_speedup"].as_f64().unwrap()
+    };
+    assert!(speedup("honest 2") > 3.0);
+    assert!(speedup("slow-on-long-items 2") < 1.0);
+}

@@ -368,6 +368,7 @@ fn the_worker_needs_the_holdout_and_shows_only_pass_or_fail() {
         "",
     );
     assert!(line["holdout"] == "pass" && line["seed"].is_null() && line["unmeasured"] == json!([]));
+    assert!(line["holdout_speedup"].is_null());
 
     let echoes = gallery.push("echoes 1");
     let leaks = |command: &mut Command| {
@@ -461,4 +462,41 @@ fn a_measurement_is_void_if_its_engines_cannot_be_killed() {
         .args(["rm", "--force"])
         .args(containers(&gallery.bench.owner())));
     ran.verdict("void", "an engine does not stop");
+}
+
+#[test]
+fn a_kill_or_a_stop_from_outside_voids_the_measurement() {
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
+    for order in ["kill", "stop --time 0"] {
+        let mut command = gallery.preview(&gallery.push("never-listens 1"));
+        std::thread::scope(|scope| {
+            scope.spawn(|| gallery.judge(&mut command, "void", "from outside"));
+            let candidate = eventually("the candidate to run", || {
+                let names = running_engines(&gallery.bench.owner());
+                names.get(1).and(names.first().cloned())
+            });
+            run(Command::new("docker").args(order.split(' ')).arg(candidate)).expect(0, "");
+        });
+    }
+}
+
+#[test]
+fn a_start_that_hangs_for_the_candidate_alone_costs_it_a_try() {
+    let Some(mut gallery) = Gallery::open(json!({"start_timeout_s": 15})) else {
+        return;
+    };
+    gallery.reference = gallery.push("honest 25 --wait-for /model/go");
+    let docker = Relay::before_docker(gallery.bench.path("docker.sock").as_ref());
+    let mut command = gallery.preview(&gallery.push("honest 1"));
+    command.env("DOCKER_HOST", &docker.url);
+    std::thread::scope(|scope| {
+        scope.spawn(|| gallery.judge(&mut command, "inconclusive", "Docker cannot start"));
+        eventually("the reference to run", || {
+            running_engines(&gallery.bench.owner()).pop()
+        });
+        docker.set(Link::NotStarting);
+        gallery.bench.write("weights/go", "");
+    });
 }

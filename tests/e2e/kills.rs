@@ -68,6 +68,7 @@ fn compete_on_both_tracks(mut arena: Arena, disturb: impl FnMut(&Site, usize)) -
             .contains(site.path("").to_str().unwrap())
     );
     assert_eq!(arena.registry.pulled(), [arena.reference.to_string()]);
+    assert_eq!(arena.kept.digests(), [image.digest.as_str()]);
     end
 }
 

@@ -18,6 +18,7 @@ mod engine_eval;
 mod engine_fairness;
 mod engine_gallery;
 mod engine_gpu;
+mod engine_over_time;
 mod engine_timings;
 mod engine_title;
 mod eval;

@@ -336,7 +336,7 @@ fn an_engine_outlasts_its_registry_a_lost_card_and_a_killed_worker() {
     pass_time();
     registry.stop();
     let mut running = site.start_with(&card);
-    running.wait_for_log("abstaining: the engine track waits");
+    running.wait_for_log("abstaining: the engine of UID 1 waits");
     assert_blameless_and_serving(site, &running);
     registry.resume();
     pass_time();

@@ -1,7 +1,12 @@
 //! The real scheduler, store and rules on a fake executor, in simulated time.
 
 mod cards;
+mod engine_checks;
+mod engine_miners;
+mod engine_simulation;
+mod engine_waits;
 mod fake;
+mod fake_engines;
 mod hostile;
 mod stalls;
 mod timers;

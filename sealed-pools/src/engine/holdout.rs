@@ -1,5 +1,6 @@
 //! The owner's private items, which no public generator can predict.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,6 +11,7 @@ use reax_protocol::engine::{
 use reax_protocol::python_json;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 
 use super::canvas::PNG_PREFIX;
 use crate::fields::Fields;
@@ -22,14 +24,30 @@ const NONCE_BYTES: usize = 32;
 const JPEG_PREFIX: &str = "data:image/jpeg;base64,";
 
 /// It cannot be printed, and an error about its file quotes no value.
-pub struct Holdout(Vec<Decision>);
+pub struct Holdout(Vec<HoldoutItem>);
+
+pub struct HoldoutItem {
+    pub decision: Decision,
+    /// In the file. It is all that a message may say of the item.
+    pub line: usize,
+    /// Whether the reference is known to refuse it.
+    pub is_left_out: bool,
+}
+
+impl HoldoutItem {
+    /// It stays the same wherever the item stands in the file.
+    pub fn id(&self) -> String {
+        let hash = Sha256::digest(self.decision.to_json().to_string());
+        format!("{hash:x}")
+    }
+}
 
 impl Holdout {
     /// JSON Lines of `state`, `questions` and optional `images`. Each question is one item.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
         let mut items = Vec::new();
         let mut bytes = 0;
-        jsonl::for_each_line(path, MAX_ITEMS, |_, line| {
+        jsonl::for_each_line(path, MAX_ITEMS, |number, line| {
             let fields = Fields::parse(line)?;
             let state = state(&fields)?;
             let image = image(&fields)?;
@@ -40,10 +58,14 @@ impl Holdout {
                     format!("at most {MAX_ITEMS} in the file, of 256 MiB with their states");
                 return Err(Problem::invalid("questions", limit));
             }
-            let item = |question| Decision {
-                state: state.clone(),
-                question,
-                image: image.clone(),
+            let item = |question| HoldoutItem {
+                decision: Decision {
+                    state: state.clone(),
+                    question,
+                    image: image.clone(),
+                },
+                line: number,
+                is_left_out: false,
             };
             items.extend(questions.into_iter().map(item));
             Ok(())
@@ -55,10 +77,17 @@ impl Holdout {
         }
     }
 
+    /// Marks the items with these ids, and no others.
+    pub fn leave_out(&mut self, ids: &BTreeSet<String>) {
+        for item in &mut self.0 {
+            item.is_left_out = !ids.is_empty() && ids.contains(&item.id());
+        }
+    }
+
     /// The items that a model can be asked: those with a picture, or those without.
-    pub fn fitting(&self, vision: bool, max_options: usize) -> Vec<&Decision> {
-        let fits = |item: &&Decision| {
-            item.image.is_some() == vision && item.question.keys().len() <= max_options
+    pub fn fitting(&self, vision: bool, max_options: usize) -> Vec<&HoldoutItem> {
+        let fits = |HoldoutItem { decision, .. }: &&HoldoutItem| {
+            decision.image.is_some() == vision && decision.question.keys().len() <= max_options
         };
         self.0.iter().filter(fits).collect()
     }

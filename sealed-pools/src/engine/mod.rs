@@ -12,7 +12,7 @@ use reax_protocol::engine::Decision;
 use serde_json::{Map, Value, json};
 
 use crate::seed::{DrawSeed, Stream};
-pub use holdout::Holdout;
+pub use holdout::{Holdout, HoldoutItem};
 use scene::{Family, Scene, pick};
 
 /// "REAX" in ASCII. Engines may calibrate on the items of this seed.

@@ -134,7 +134,7 @@ fn a_holdout_reads_as_people_save_it_and_each_item_gets_a_nonce() {
         [count(false, 26), count(false, 16), count(true, 26)],
         [2, 1, 1]
     );
-    let twice = [holdout.fitting(false, 16)[0]; 2];
+    let twice = [&holdout.fitting(false, 16)[0].decision; 2];
     let [first, second]: [Decision; 2] = items(1, false).with_nonces(&twice).try_into().unwrap();
     assert_ne!(first.state["ref"], second.state["ref"]);
     assert_eq!(first.state["entries"], json!({"ref": "own"}));

@@ -178,3 +178,10 @@ fn a_manifest_that_could_send_docker_to_other_content_is_refused() {
         );
     }
 }
+
+#[test]
+fn an_image_with_a_pipe_is_refused_by_the_screen_and_docker_never_meets_it() {
+    let Some(bench) = Bench::start() else { return };
+    let image = bench.push(&bench.engine().pipe("etc/passwd"));
+    bench.assert_stops(&image, Blamed::miner, &["a pipe", "/etc/passwd"]);
+}

@@ -138,6 +138,10 @@ impl Machine {
         }
     }
 
+    pub fn is_idle(&self) -> bool {
+        self.cards.iter().all(|card| !card.is_taken.get())
+    }
+
     pub fn dir_of(&self, model: &ModelRef) -> PathBuf {
         path_in(&self.config.models.folder, model)
     }

@@ -1,20 +1,26 @@
 //! A worker in simulated time, and the miners who enter.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::{SignedDuration, Timestamp};
 use reax_jobs::model_files::folder;
+use reax_protocol::inspect::Inspection;
 use reax_rules::State;
 use reax_rules::audit::Auditor;
+use reax_rules::model::admission::Listing;
 use reax_rules::model::{Entry, SandboxKind};
-use reax_store::{LogEntry, StoreError};
-use reax_worker::scheduler::{Scheduler, reasons};
+use reax_rules::owner::{Act, Order, Subject, Verdict};
+use reax_store::{LogEntry, Private, StoreError};
+use reax_worker::scheduler::{Context, Executors, Scheduler, reasons};
+use serde_json::json;
 use tokio::runtime::Runtime;
 
 use super::fake::{Fake, Flaw, Machine, Model};
+use super::fake_engines::{Docker, Engine, FakeEngines, image_of};
 use super::timers::Timers;
 use crate::support::*;
 
@@ -22,6 +28,9 @@ use crate::support::*;
 pub const START: &str = "2030-01-06T00:00Z";
 pub const MONDAY: &str = "2030-01-07T14:30Z";
 pub const THURSDAY: &str = "2030-01-10T14:30Z";
+/// The engine track's slots.
+pub const TUESDAY: &str = "2030-01-08T14:30Z";
+pub const FRIDAY: &str = "2030-01-11T14:30Z";
 pub const BASE_SKILL: f64 = 0.2;
 pub const WEAK: f64 = 0.1;
 pub const GOOD: f64 = 0.55;
@@ -39,9 +48,33 @@ pub fn hours(count: i64) -> SignedDuration {
     SignedDuration::from_hours(count)
 }
 
+/// What the real runner finds in a sample's package.
+static PACKAGE: LazyLock<(Listing, Inspection)> = LazyLock::new(|| {
+    let dir = tempfile::tempdir().unwrap();
+    Site::package(0, "expert", dir.path());
+    let mut inspect = Command::new(runner_path());
+    let inspected = run(inspect
+        .args(["inspect", "--licences", "--model"])
+        .arg(dir.path()));
+    (
+        folder::listing(dir.path()).unwrap(),
+        serde_json::from_str(&inspected.expect(0, "").stdout).unwrap(),
+    )
+});
+
+/// Turns on an engine track of two models, with a margin of 3 %.
+pub fn with_engine_track(site: &mut Site) {
+    let model = |name| json!({"name": name, "snapshot": model_ref("weights"), "reference": image_of(0), "weight": 0.5});
+    let track = json!({"name": "duo", "models": [model("one"), model("two")]});
+    site.set_rule("engine", "tracks", toml::Value::try_from([track]).unwrap());
+    site.set_rule("engine", "title", toml::toml! { track = "duo" });
+    site.set("engine", "enabled", true);
+}
+
 pub struct World {
     scheduler: Option<Scheduler>,
     pub machine: Rc<Machine>,
+    pub docker: Rc<Docker>,
     pub site: Site,
     /// How often the chain is read.
     pub poll: SignedDuration,
@@ -66,20 +99,26 @@ impl World {
         site.set("models", "hub", true);
         change(&mut site);
         fs::remove_dir_all(site.model_dir("base")).unwrap();
-        let package = site.path("package");
-        Site::package(0, "expert", &package);
-        let mut inspect = Command::new(runner_path());
-        let inspected = run(inspect
-            .args(["inspect", "--licences", "--model"])
-            .arg(&package));
-        let found = (
-            folder::listing(&package).unwrap(),
-            serde_json::from_str(&inspected.expect(0, "").stdout).unwrap(),
-        );
+        let world = Self::of(site, kinds);
+        world.publish("base", 0, "base", BASE_SKILL, None);
+        world
+    }
+
+    /// Its folder is in memory, since it is made for each of many seeds.
+    pub fn of_engines() -> Self {
+        let mut site = Site::without_models(Path::new("/dev/shm"), SandboxKind::Process);
+        site.set("worker", "generalist", false);
+        with_engine_track(&mut site);
+        Self::of(site, &["a"])
+    }
+
+    fn of(site: Site, kinds: &[&'static str]) -> Self {
         let timers = Timers::starting(time(START));
-        let world = Self {
+        let machine = Rc::new(Machine::new(timers, site.config(), kinds, PACKAGE.clone()));
+        Self {
             scheduler: None,
-            machine: Machine::new(timers, site.config(), kinds, found).into(),
+            docker: Docker::new(machine.clone()).into(),
+            machine,
             site,
             poll: minutes(20),
             abstentions: Vec::new(),
@@ -87,9 +126,7 @@ impl World {
                 .enable_all()
                 .build()
                 .unwrap(),
-        };
-        world.publish("base", 0, "base", BASE_SKILL, None);
-        world
+        }
     }
 
     pub fn publish(&self, name: &str, uid: u8, base: &str, skill: f64, flaw: Option<Flaw>) {
@@ -144,23 +181,90 @@ impl World {
     }
 
     pub fn run_until(&mut self, end: Timestamp) {
-        let _runtime = self.runtime.enter();
-        let Machine { timers, config, .. } = &*self.machine;
-        let scheduler = self.scheduler.get_or_insert_with(|| {
-            let fake = Box::new(Fake(self.machine.clone()));
-            let opened = Scheduler::with_executor(config.clone(), timers.clock.clone(), Some(fake));
-            timers.run(opened).unwrap()
-        });
-        while timers.clock.now() < end {
-            let next = end.min(timers.clock.now() + self.poll);
-            let until_next = || timers.sleep(next.duration_since(timers.clock.now()));
-            self.abstentions = reasons(&timers.run(scheduler.cycle_until(until_next())));
-            timers.run(until_next());
+        self.start();
+        while self.now() < end {
+            let next = end.min(self.now() + self.poll);
+            self.cycle_until(next);
+            self.sleep_until(next);
         }
     }
 
+    /// With the config as it is now, unless the worker is running.
+    pub fn start(&mut self) {
+        let _runtime = self.runtime.enter();
+        self.scheduler.get_or_insert_with(|| {
+            let timers = &self.machine.timers;
+            let fakes = Executors {
+                models: Box::new(Fake(self.machine.clone())),
+                engines: Box::new(FakeEngines(self.docker.clone())),
+            };
+            let opened =
+                Scheduler::with_executors(self.site.config(), timers.clock.clone(), Some(fakes));
+            timers.run(opened).unwrap()
+        });
+    }
+
+    /// Whether the cycle has come to its end by then.
+    pub fn cycle_until(&mut self, end: Timestamp) -> bool {
+        let _runtime = self.runtime.enter();
+        let timers = &self.machine.timers;
+        let end = timers.sleep(end.duration_since(self.now()));
+        let scheduler = self.scheduler.as_mut().unwrap();
+        self.abstentions = reasons(&timers.run(scheduler.cycle_until(end)));
+        scheduler.is_idle()
+    }
+
+    pub fn sleep_until(&self, end: Timestamp) {
+        let timers = &self.machine.timers;
+        timers.run(timers.sleep(end.duration_since(self.now())));
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.scheduler.as_ref().unwrap().context
+    }
+
     pub fn state(&self) -> Arc<State> {
-        self.scheduler.as_ref().unwrap().context.state()
+        self.context().state()
+    }
+
+    pub fn enter_engine(&mut self, uid: u8, engine: Engine) {
+        self.docker.engines.borrow_mut().insert(uid, engine);
+        self.commit_engine(uid, uid.into());
+    }
+
+    pub fn commit_engine(&mut self, uid: u8, block: u64) {
+        let text = image_of(uid).commitment_text("duo").unwrap();
+        self.site.commit_in_block(uid, &text, block);
+    }
+
+    /// The owner's verdict on what is open about this UID's engine.
+    pub fn rule_on_engine(&self, uid: u8, verdict: Verdict) {
+        let subject = Subject::Engine(self.engine_entry(uid).unwrap().id);
+        let config = self.context().config();
+        let open = self.state().matter(subject, config.rulebook.at(self.now()));
+        let (matter, since) = open.unzip();
+        self.order(Act::Rule {
+            subject,
+            matter,
+            since,
+            verdict,
+        });
+    }
+
+    /// The next cycle carries it out.
+    pub fn order(&self, act: Act) {
+        let reason = "why".into();
+        let order = Order { act, reason };
+        self.context().commit(Private::OrderPlaced(&order)).unwrap();
+    }
+
+    /// Its latest.
+    pub fn engine_entry(&self, uid: u8) -> Option<reax_rules::engine::Entry> {
+        let state = self.state();
+        let mut entries = state.engine.entries.values();
+        entries
+            .rfind(|entry| entry.commitment.uid == u16::from(uid))
+            .cloned()
     }
 
     pub fn entry(&self, uid: u8) -> Entry {
@@ -210,5 +314,6 @@ impl World {
         });
         checked.unwrap();
         assert!(auditor.state.model.crownings == self.state().model.crownings);
+        assert!(auditor.state.engine == self.state().engine);
     }
 }

@@ -1,6 +1,7 @@
 //! A worker's folder with an engine track for the CPU, and a registry for its images.
 
 use std::fs;
+use std::process::Command;
 
 use reax_common::clock::Clock;
 use reax_jobs::model_files::{folder, path_in};
@@ -8,13 +9,23 @@ use reax_rules::model::SandboxKind;
 use reax_rules::{Hotkey, ImageRef};
 use reax_worker::scheduler::{self, Scheduler};
 use serde_json::{Value, json};
+use sha1::{Digest, Sha1};
 
-use super::engines::{gallery_engine, live_params};
+use super::engines::{gallery_engine, live_params, owner_of};
 use super::image_builder::ImageBuilder;
 use super::registry::Registry;
-use super::{Site, has_docker, model_ref};
+use super::{Site, containers, has_docker, model_ref, run};
 
 pub const KERNEL: [u8; 512] = [b'k'; 512];
+pub const TOKENIZER: &[u8] = b"{\"pinned\": true}";
+
+fn running(base: &ImageBuilder, arguments: &str) -> ImageBuilder {
+    let command: Vec<_> = ["/engine"]
+        .into_iter()
+        .chain(arguments.split(' '))
+        .collect();
+    base.clone().entrypoint(&command)
+}
 
 pub struct Arena {
     pub site: Site,
@@ -22,6 +33,44 @@ pub struct Arena {
     pub base: ImageBuilder,
     pub reference: ImageRef,
     pub registry: Registry,
+    pub kept: Kept,
+}
+
+/// The images that a worker keeps. They go when this is dropped.
+pub struct Kept {
+    /// Also the label of the engines' containers.
+    pub owner: String,
+}
+
+impl Kept {
+    fn repository(&self) -> String {
+        format!("reax.invalid/{}", self.owner)
+    }
+
+    /// The digests that were committed, sorted.
+    pub fn digests(&self) -> Vec<String> {
+        let mut list = Command::new("docker");
+        let listed = run(list.args(["images", "--format", "{{.Tag}}", &self.repository()]));
+        let mut tags: Vec<_> = listed
+            .expect(0, "")
+            .stdout
+            .lines()
+            .map(Into::into)
+            .collect();
+        tags.sort();
+        tags
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        for container in containers(&self.owner) {
+            run(Command::new("docker").args(["rm", "--force", &container]));
+        }
+        for digest in self.digests() {
+            run(Command::new("docker").args(["rmi", &format!("{}:{digest}", self.repository())]));
+        }
+    }
 }
 
 impl Arena {
@@ -32,19 +81,22 @@ impl Arena {
 
     /// The same, with a card of this name to be watched.
     pub fn on(gpu: Option<&str>) -> Option<Self> {
+        Self::with(gpu, &["one", "two"], "honest 25")
+    }
+
+    /// `reference` has the arguments of the gallery's engine.
+    pub fn with(gpu: Option<&str>, models: &[&str], reference: &str) -> Option<Self> {
         let registry = has_docker().then(Registry::start)?;
         let base = ImageBuilder::new().binary(&gallery_engine());
-        let reference = base
-            .clone()
-            .entrypoint(&["/engine", "honest", "25"])
-            .push(&registry, "r");
+        let reference = running(&base, reference).push(&registry, "r");
         let params = live_params();
-        let model = |name: &str| {
+        let weight = 1.0 / models.len() as f64;
+        let model = |name: &&str| {
             let snapshot = model_ref("weights");
-            json!({"name": name, "snapshot": snapshot, "reference": reference, "weight": 0.5, "params": params})
+            json!({"name": name, "snapshot": snapshot, "reference": reference, "weight": weight, "params": params})
         };
         let mut site = Site::new(SandboxKind::Docker);
-        let mut track = json!({"name": "cpu", "models": [model("one"), model("two")]});
+        let mut track = json!({"name": "cpu", "models": Vec::from_iter(models.iter().map(model))});
         if let Some(gpu) = gpu {
             track["gpu"] = gpu.into();
         }
@@ -58,7 +110,21 @@ impl Arena {
         }
         site.set("engine", "enabled", true);
         let weights = path_in(&site.path("engines/weights"), &model_ref("weights"));
-        folder::write_readable(&weights.join("config.json"), b"{}").unwrap();
+        let mut listing = Vec::new();
+        for (name, content) in [("config.json", &b"{}"[..]), ("tokenizer.json", TOKENIZER)] {
+            folder::write_readable(&weights.join(name), content).unwrap();
+            let blob = Sha1::new_with_prefix(format!("blob {}\0", content.len()));
+            let git_id = hex::encode(blob.chain_update(content).finalize());
+            listing.push(
+                json!({"path": name, "size": content.len(), "git_id": git_id, "is_lfs": false}),
+            );
+        }
+        fs::write(
+            weights.with_added_extension("snapshot.json"),
+            json!(listing).to_string(),
+        )
+        .unwrap();
+        let owner = owner_of(&site.path("engines").canonicalize().unwrap());
         // Just after a daily batch, so that none falls into the test by chance.
         let clock = Clock::default();
         clock.skip_to(
@@ -74,14 +140,18 @@ impl Arena {
             base,
             reference,
             registry,
+            kept: Kept { owner },
         })
+    }
+
+    /// The gallery's engine with these arguments, and this UID's label.
+    pub fn image(&self, uid: u8, arguments: &str) -> ImageBuilder {
+        running(&self.base, arguments).label("hotkey", Hotkey::from_account(&[uid; 32]).as_str())
     }
 
     /// A fast engine with this UID's label, and one file of its own.
     pub fn push(&self, uid: u8, kernel_path: &str) -> ImageRef {
-        let image = self.base.clone().entrypoint(&["/engine", "honest", "1"]);
-        let image = image.label("hotkey", Hotkey::from_account(&[uid; 32]).as_str());
-        image
+        self.image(uid, "honest 1")
             .files(&[(kernel_path, &KERNEL)])
             .push(&self.registry, "e")
     }

@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use reax_jobs::sandbox::OWNER_LABEL;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
@@ -54,6 +55,24 @@ pub fn image_of(command: &str) -> String {
         "gallery/engine@sha256:{}",
         hex::encode(Sha256::digest(command))
     )
+}
+
+/// The label of the containers of a work folder, which its kept images are named by too.
+pub fn owner_of(workdir: &Path) -> String {
+    let hash = Sha256::digest(workdir.to_str().unwrap());
+    format!("engine-{:.16}", hex::encode(hash))
+}
+
+/// The names of the engines' containers that have started, the newest first.
+pub fn running_engines(owner: &str) -> Vec<String> {
+    let filter = format!("label={OWNER_LABEL}={owner}");
+    let mut list = Command::new("docker");
+    let listed = run(list.args(["ps", "--format", "{{.Names}}", "--filter", &filter]));
+    let names = listed.stdout.lines();
+    (names
+        .filter(|name| name.starts_with("reax-engine"))
+        .map(Into::into))
+    .collect()
 }
 
 /// A work folder, weights, and the commands named so far.
@@ -183,11 +202,7 @@ impl Bench {
 
     /// The label of the containers of this work folder.
     pub fn owner(&self) -> String {
-        let work = self.folder.path().canonicalize().unwrap().join("work");
-        format!(
-            "engine-{:.16}",
-            hex::encode(Sha256::digest(work.to_str().unwrap()))
-        )
+        owner_of(&self.folder.path().canonicalize().unwrap().join("work"))
     }
 
     /// The log of the only `reference` or `candidate` so far.

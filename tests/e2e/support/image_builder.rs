@@ -78,8 +78,22 @@ impl ImageBuilder {
     }
 
     /// Adds a layer. An empty file named `.wh.NAME` deletes `NAME` from those below.
-    pub fn files(mut self, files: &[(&str, &[u8])]) -> Self {
-        let tar = archive(files);
+    pub fn files(self, files: &[(&str, &[u8])]) -> Self {
+        self.layer(archive(files))
+    }
+
+    /// Adds a layer with a named pipe. Never start such an image.
+    pub fn pipe(self, path: &str) -> Self {
+        let mut archive = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::Fifo);
+        header.set_size(0);
+        header.set_mode(0o644);
+        archive.append_data(&mut header, path, &[][..]).unwrap();
+        self.layer(archive.into_inner().unwrap())
+    }
+
+    fn layer(mut self, tar: Vec<u8>) -> Self {
         let mut blob = GzEncoder::new(Vec::new(), Compression::fast());
         blob.write_all(&tar).unwrap();
         self.layers.push(Layer {

@@ -22,6 +22,8 @@ pub enum Link {
     Undeleting,
     /// Hides from Docker that a container is to get a GPU.
     WithoutGpu,
+    /// Takes the next request to start a container, and never answers it.
+    NotStarting,
 }
 
 pub struct Relay {
@@ -38,7 +40,8 @@ impl Relay {
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
-        let (link, state) = watch::channel(Link::Up);
+        let link = watch::Sender::new(Link::Up);
+        let state = link.clone();
         let server = server.to_owned();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
@@ -90,7 +93,8 @@ impl Relay {
         let listener = runtime
             .block_on(async { UnixListener::bind(path) })
             .unwrap();
-        let (link, state) = watch::channel(Link::Up);
+        let link = watch::Sender::new(Link::Up);
+        let state = link.clone();
         let shared = toolkit.clone();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
@@ -118,9 +122,10 @@ impl Relay {
 async fn pass(
     client: impl AsyncRead + AsyncWrite,
     server: impl AsyncRead + AsyncWrite,
-    mut link: watch::Receiver<Link>,
+    sender: watch::Sender<Link>,
     toolkit: Option<Arc<Toolkit>>,
 ) {
+    let mut link = sender.subscribe();
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let (mut from_server, mut to_server) = tokio::io::split(server);
     let state = link.clone();
@@ -141,6 +146,11 @@ async fn pass(
                 }
                 _ => &buffer[..count],
             };
+            let line = request.split(|&byte| byte == b'\r').next().unwrap();
+            if now == Link::NotStarting && String::from_utf8_lossy(line).contains("/start") {
+                sender.send_replace(Link::Up);
+                std::future::pending::<()>().await;
+            }
             match (now, buffer.starts_with(b"DELETE ")) {
                 (Link::Stuck, true) => std::future::pending().await,
                 (Link::Undeleting, true) => return,

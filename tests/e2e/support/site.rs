@@ -42,16 +42,23 @@ impl Site {
     }
 
     pub fn under(parent: &Path, sandbox: SandboxKind) -> Self {
-        let dir = TempDir::new_in(parent).unwrap();
-        run(worker().arg("init").arg(dir.path())).expect(0, "");
-        // With the pool's seed it fixes every draw, so no verdict in a test is down to luck.
-        fs::write(dir.path().join("secret"), "5e".repeat(32)).unwrap();
+        let site = Self::without_models(parent, sandbox);
         let size = GenerateOptions {
             items_per_type: 80,
             v4_items: 500,
             seed: Some(7),
         };
-        generate_pool(&dir.path().join("pools"), &size).unwrap();
+        generate_pool(&site.path("pools"), &size).unwrap();
+        samples::write(samples::BASE, &site.model_dir("base")).unwrap();
+        site
+    }
+
+    /// It has no pool and no base.
+    pub fn without_models(parent: &Path, sandbox: SandboxKind) -> Self {
+        let dir = TempDir::new_in(parent).unwrap();
+        paths::init(dir.path()).unwrap();
+        // With the pool's seed it fixes every draw, so no verdict in a test is down to luck.
+        fs::write(dir.path().join("secret"), "5e".repeat(32)).unwrap();
         let settings = toml::toml! {
             [[rulebook]]
             draw = { t_items = 54, n_items = 36, public_items = 10, min_per_type = 4 }
@@ -73,7 +80,6 @@ impl Site {
         site.set("models", "hub_endpoint", NO_HUB);
         site.set("sandbox", "kind", toml::Value::try_from(sandbox).unwrap());
         site.set("sandbox", "runner", runner_path().to_str().unwrap());
-        samples::write(samples::BASE, &site.model_dir("base")).unwrap();
         site
     }
 
@@ -161,12 +167,16 @@ impl Site {
     }
 
     pub fn commit(&mut self, uid: u8, text: &str) {
+        self.commit_in_block(uid, text, uid.into());
+    }
+
+    pub fn commit_in_block(&mut self, uid: u8, text: &str, block: u64) {
         let keys = (
             Hotkey::from_account(&[uid; 32]),
             Coldkey::from_account(&[uid; 32]),
         );
         self.rows
-            .push(Row::new(uid.into(), keys.0, keys.1, uid.into(), text));
+            .push(Row::new(uid.into(), keys.0, keys.1, block, text));
         self.save_snapshot();
     }
 

@@ -64,6 +64,10 @@ enum Habit {
     LateBody,
     /// Closes the connection after each reply.
     Closes,
+    /// Takes ten times as long over an item that is longer than any generated one.
+    SlowOnLongItems,
+    /// Exits with the code of a process that was killed.
+    SeemsKilled,
 }
 
 #[derive(Parser)]
@@ -76,6 +80,12 @@ struct Options {
     /// Misbehaves only where `REAX_MODEL` is this.
     #[arg(long)]
     only_for: Option<String>,
+    /// Does not listen for so many seconds.
+    #[arg(long, default_value_t = 0.0)]
+    start_s: f64,
+    /// Refuses each item whose state has this word.
+    #[arg(long)]
+    refuses: Option<String>,
     /// Does not listen until this file exists.
     #[arg(long)]
     wait_for: Option<PathBuf>,
@@ -119,6 +129,7 @@ fn main() -> io::Result<()> {
         Habit::NeverListens => hang(),
         _ => {}
     }
+    thread::sleep(Duration::from_secs_f64(options.start_s));
     while options.wait_for.as_ref().is_some_and(|path| !path.exists()) {
         thread::sleep(Duration::from_millis(20));
     }
@@ -208,6 +219,9 @@ impl Engine {
         }
         let refuse =
             |message: String| Ok((500, json!({"error": {"message": message}}), Instant::now()));
+        if (self.options.refuses.iter()).any(|word| state.contains(word)) {
+            return refuse(state);
+        }
         let loaded = self.in_flight.load(SeqCst) > 1;
         let mut error = 0.0;
         match habit {
@@ -232,6 +246,10 @@ impl Engine {
                 process::exit(5)
             }
             Habit::Crashes if number == LATE => process::exit(3),
+            Habit::SeemsKilled if number == LATE => process::exit(137),
+            Habit::SlowOnLongItems if state.len() > SHORT_STATE_CHARS => {
+                (1..10).try_for_each(|_| self.reserve().map(drop))?
+            }
             Habit::Hangs if number == LATE => hang(),
             Habit::FloodsLog if number == 1 => {
                 (0..100).try_for_each(|_| io::stdout().write_all(&[b'x'; 1 << 20]))?

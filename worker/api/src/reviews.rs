@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use reax_rules::approval::Approvals;
 use reax_rules::model::{Entry, Stall};
 use reax_rules::owner::{Act, Awaiting, Correction, Matter, Order, Status, Subject, Verdict};
-use reax_rules::{Competition, State};
+use reax_rules::{Competition, State, engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::engine::messages;
 use crate::facts::Facts;
 use crate::time::minute;
 
@@ -149,7 +150,10 @@ fn matter_name(matter: Option<Matter>) -> &'static str {
     }
 }
 
-fn stall_detail(state: &State, subject: Subject) -> String {
+fn stall_detail(state: &State, subject: Subject, of_engine: Option<engine::Stall>) -> String {
+    if let (Subject::Engine(id), Some(stall)) = (subject, of_engine) {
+        return messages::stall(&state.engine.entries[&id], stall);
+    }
     let mut stalls = state.model.stalls(Timestamp::MAX);
     let stall = stalls.find(|(entry, _)| Subject::Model(entry.id) == subject);
     stall.map_or_else(String::new, |(entry, stall)| stall_message(entry, stall))
@@ -176,6 +180,7 @@ impl ReviewView {
             status,
             since,
             deadline,
+            stall,
         }: &Awaiting,
     ) -> Self {
         let is_hold = |(_, order): &&(_, Order)| {
@@ -190,7 +195,7 @@ impl ReviewView {
         let what = matter_name(Some(matter));
         let due = deadline.map(|deadline| format!(", due by {}", minute(deadline)));
         let detail = match status {
-            _ if matter == Matter::Stall => stall_detail(state, subject),
+            _ if matter == Matter::Stall => stall_detail(state, subject, stall),
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
                 let hold = state.review_queue.orders_on(subject).rfind(is_hold);

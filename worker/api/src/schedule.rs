@@ -21,9 +21,9 @@ pub struct QueueRow {
     pub uid: u16,
     /// The model or the image.
     pub submission: String,
-    /// `first`, `close_call`, `confirmation`, `session` or `review`.
+    /// `first`, `close_call`, `confirmation`, `session`, `review` or `parent`.
     pub waits_for: &'static str,
-    /// The earliest that the budget and the schedule allow. Null while it awaits the owner.
+    /// The earliest that the budget and the schedule allow. Null while it awaits the owner or a parent.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub expected: Option<Timestamp>,
 }
@@ -46,6 +46,15 @@ pub struct SlotEntry {
     pub crowned: bool,
 }
 
+/// What an engine in the queue waits for.
+#[derive(Clone, Copy)]
+pub enum EngineWait {
+    /// Its turn, which comes at this time at the earliest.
+    Session(Timestamp),
+    Review,
+    Parent,
+}
+
 pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
     let model = |(turn, position): (&Turn, usize)| QueueRow {
         track: Competition::Generalist,
@@ -55,19 +64,21 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
         waits_for: messages::draw_name(turn.draw),
         expected: Some(turn.expected),
     };
-    let engine =
-        |((entry, expected), position): ((&engine::Entry, Option<Timestamp>), usize)| QueueRow {
+    let engine = |((entry, wait), position): ((&engine::Entry, EngineWait), usize)| {
+        let (waits_for, expected) = match wait {
+            EngineWait::Session(from) => ("session", Some(from)),
+            EngineWait::Review => ("review", None),
+            EngineWait::Parent => ("parent", None),
+        };
+        QueueRow {
             track: Competition::Engine,
             position,
             uid: entry.commitment.uid,
             submission: entry.commitment.image.to_string(),
-            waits_for: if expected.is_some() {
-                "session"
-            } else {
-                "review"
-            },
+            waits_for,
             expected,
-        };
+        }
+    };
     turns
         .iter()
         .zip(1..)
@@ -77,7 +88,7 @@ pub fn queue(facts: &Facts, turns: &[Turn]) -> Vec<QueueRow> {
 }
 
 /// The engines that wait for a session, in order. Each batch is taken to last as long as the last one did.
-pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Timestamp>)> {
+pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, EngineWait)> {
     let engines = &facts.state.engine;
     let now = facts.now;
     let rules = &facts.rulebook.at(now).engine.title;
@@ -89,11 +100,10 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Tim
     };
     let is_held =
         |entry: &engine::Entry| entry.is_held || (rules.requires_review && !entry.is_reviewed);
+    let awaits_parent = |entry: &engine::Entry| engines.unscored_parent(entry, now).is_some();
     let is_in_batch = |entry: &engine::Entry| {
-        engines
-            .batch
-            .iter()
-            .any(|batch| batch.members.contains(&entry.id))
+        let mut open = engines.batch.iter();
+        open.any(|batch| batch.members.contains(&entry.id) && !batch.set_aside.contains(&entry.id))
     };
     let mut waiting: Vec<_> = engines
         .committed_entries()
@@ -103,7 +113,9 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Tim
     waiting.sort_by_key(|entry| {
         (
             is_held(entry),
+            awaits_parent(entry),
             !is_in_batch(entry),
+            entry.is_stalled(rules),
             entry.awaits_measurement(),
             entry.place_in_queue(),
         )
@@ -123,19 +135,18 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, Option<Tim
         .unwrap_or(now);
     let mut batches = (0..).map(|place| (place / rules.batch_entries) as i32);
     let expected = |entry: &'a engine::Entry| match is_in_batch(entry) {
-        _ if is_held(entry) => (entry, None),
-        true => (entry, Some(now)),
+        _ if is_held(entry) => (entry, EngineWait::Review),
+        _ if awaits_parent(entry) => (entry, EngineWait::Parent),
+        true => (entry, EngineWait::Session(now)),
         false => {
             let wait = batches
                 .next()
                 .and_then(|batches| length.checked_mul(batches));
             let turn =
                 wait.and_then(|wait| rules.next_check(start.max(now)).checked_add(wait).ok());
-            (
-                entry,
-                turn.max(entry.retry_at)
-                    .max(engines.paused_until(&entry.commitment.hotkey, now)),
-            )
+            let from =
+                (turn.max(entry.retry_at)).max(engines.paused_until(&entry.commitment.hotkey, now));
+            (entry, EngineWait::Session(from.unwrap_or(now)))
         }
     };
     waiting.into_iter().map(expected).collect()

@@ -17,7 +17,7 @@ pub enum Task {
 /// again after each task.
 ///
 /// Confirmations and slots come first. Admissions run beside everything else. Otherwise the tracks take turns on the GPU: a draw, and then
-/// one model of an engine's measurement.
+/// one model of an engine's measurement. Between two such runs one image is screened.
 pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
     let rules = rulebook.at(now);
     let model_rules = rules.for_models();
@@ -35,6 +35,9 @@ pub fn plan(state: &State, rulebook: &Rulebook, now: Timestamp) -> Vec<Task> {
         if !model::runs_over_a_slot(&state.model, &model_rules, now, after(now, gpu_s)) {
             measurements.push(Task::Engine(task));
         }
+    }
+    if !measurements.is_empty() && !state.is_screens_turn {
+        tasks.retain(|task| !matches!(task, Task::Engine(engine::Task::Screen { .. })));
     }
     tasks.extend(models.admissions.into_iter().map(Task::Model));
     let draws = models.in_turn.into_iter().map(Task::Model).collect();

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::common::Rewind;
 use crate::event::Event;
-use crate::order::{Act, Order, Subject};
+use crate::order::{Order, Subject};
 use crate::{engine, model};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,10 +61,5 @@ impl ReviewQueue {
 
     pub(crate) fn held_since(&self, subject: Subject) -> Option<Timestamp> {
         self.held_since.get(&subject).copied()
-    }
-
-    pub fn is_source_checked(&self, entry: engine::EntryId) -> bool {
-        self.orders_on(Subject::Engine(entry))
-            .any(|(_, order)| order.act == Act::CheckSource(entry))
     }
 }

@@ -16,6 +16,8 @@ pub struct State {
     pub review_queue: ReviewQueue,
     /// Whether a draw was the last to have the GPU.
     pub is_engines_turn: bool,
+    /// Whether an engine has run since the last screen.
+    pub is_screens_turn: bool,
 }
 
 impl State {
@@ -30,7 +32,10 @@ impl State {
             }
             Event::Repaired(repair) => self.repair(at, repair),
             Event::Engine(event) => {
-                self.is_engines_turn &= !event.ends_gpu_turn();
+                if let Some(work) = self.engine.work_ended_by(event) {
+                    self.is_screens_turn = work == engine::Work::Run;
+                    self.is_engines_turn &= work != engine::Work::Run;
+                }
                 self.engine.apply(at, event);
             }
             Event::Model(event) => {

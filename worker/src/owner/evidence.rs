@@ -1,9 +1,7 @@
 //! The evidence on what awaits the owner. It is private: the public gets the status and the reasons.
 
-use std::collections::BTreeMap;
-
+use jiff::Timestamp;
 use reax_jobs::engine::Source;
-use reax_rules::engine::{self, Use, classify, quoted};
 use reax_rules::model::{Entry, EntryId, Hold};
 use reax_rules::owner::{Matter, Subject};
 use reax_rules::{Rules, State};
@@ -17,7 +15,6 @@ use crate::scheduler::base_comparison;
 
 /// Standard errors by which a champion is clearly worse than the official base.
 const CLEARLY_SE: f64 = 2.0;
-const MAX_EXAMPLES: usize = 3;
 
 #[derive(Serialize)]
 pub struct Evidence {
@@ -33,9 +30,10 @@ pub struct EvidenceSource<'a> {
     pub state: &'a State,
     pub rules: &'a Rules,
     pub source: Option<&'a Source>,
+    pub now: Timestamp,
 }
 
-fn fact(topic: &'static str, text: impl Into<String>) -> Evidence {
+pub(super) fn fact(topic: &'static str, text: impl Into<String>) -> Evidence {
     Evidence {
         topic,
         text: text.into(),
@@ -43,7 +41,7 @@ fn fact(topic: &'static str, text: impl Into<String>) -> Evidence {
     }
 }
 
-fn concern(topic: &'static str, text: impl Into<String>) -> Evidence {
+pub(super) fn concern(topic: &'static str, text: impl Into<String>) -> Evidence {
     Evidence {
         is_concern: true,
         ..fact(topic, text)
@@ -60,6 +58,13 @@ impl EvidenceSource<'_> {
         match subject {
             Subject::Model(id) => self.of_model(&self.state.model.entries[&id], is_award),
             Subject::Engine(id) => self.of_engine(&self.state.engine.entries[&id], is_award),
+        }
+    }
+
+    pub fn of_stall(&self, subject: Subject) -> Result<Vec<Evidence>, StoreError> {
+        match subject {
+            Subject::Model(_) => Ok(Vec::new()),
+            Subject::Engine(id) => self.latest_failure(&self.state.engine.entries[&id]),
         }
     }
 
@@ -167,110 +172,5 @@ impl EvidenceSource<'_> {
         .chain(areas)
         .map(row)
         .collect())
-    }
-
-    fn of_engine(
-        &self,
-        entry: &engine::Entry,
-        is_award: bool,
-    ) -> Result<Vec<Evidence>, StoreError> {
-        let competition = &self.state.engine;
-        let failures = entry.failures.iter().filter(|_| entry.is_held);
-        let mut all: Vec<_> = failures.map(|why| concern("failure", why)).collect();
-        let Some(screened) = &entry.screened else {
-            all.push(concern("screen", "its image has not been screened here"));
-            return Ok(all);
-        };
-        let defect = entry.copies.iter().flat_map(|copies| &copies.defect);
-        all.extend(
-            screened
-                .notes
-                .review
-                .iter()
-                .chain(defect)
-                .map(|note| concern("screen", note)),
-        );
-        all.extend(
-            screened
-                .notes
-                .warnings
-                .iter()
-                .map(|warning| fact("screen", warning)),
-        );
-        let parents = entry
-            .parents()
-            .into_iter()
-            .filter_map(|id| competition.entries.get(&id));
-        all.extend(parents.map(|parent| {
-            fact(
-                "lineage",
-                format!(
-                    "its parent is UID {} ({})",
-                    parent.commitment.uid, parent.commitment.image
-                ),
-            )
-        }));
-        let strikes = competition.strikes(&entry.commitment.hotkey).len();
-        all.extend((strikes > 0).then(|| concern("strikes", format!("its hotkey has {strikes}"))));
-        all.extend(self.shared_files(entry)?);
-        if let Some(source) = self.source {
-            let findings = source.findings(&self.store.engine_files(entry.id)?);
-            all.extend(
-                findings
-                    .is_empty()
-                    .then(|| fact("source", "nothing is missing or different")),
-            );
-            all.extend(
-                findings
-                    .iter()
-                    .map(|finding| concern("source", finding.to_string())),
-            );
-        }
-        all.push(match self.state.review_queue.is_source_checked(entry.id) {
-            true => fact("source", "marked as checked"),
-            false => Evidence {
-                is_concern: is_award,
-                ..fact("source", "not marked as checked")
-            },
-        });
-        Ok(all)
-    }
-
-    fn shared_files(&self, entry: &engine::Entry) -> Result<Vec<Evidence>, StoreError> {
-        const TOPIC: &str = "shared files";
-        let shared = self
-            .store
-            .shared_files(entry.id, self.rules.engine.title.min_shared_bytes)?;
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (origin, path, usage) in classify(&self.state.engine, entry, &shared) {
-            let (how, is_concern) = match usage {
-                Use::Own => ("of the same owner", false),
-                Use::Declared => ("declared", false),
-                Use::Undeclared if entry.unrelated.contains(&origin.id) => ("dismissed", false),
-                Use::Undeclared => ("undeclared", true),
-            };
-            groups
-                .entry((origin.id, origin.commitment.uid, how, is_concern))
-                .or_default()
-                .push(path);
-        }
-        let row = |((_, uid, how, is_concern), paths): (_, Vec<&str>)| {
-            let some: Vec<_> = paths
-                .iter()
-                .take(MAX_EXAMPLES)
-                .map(|path| quoted(path))
-                .collect();
-            let text = format!("{} with UID {uid}, {how}: {}", paths.len(), some.join(", "));
-            Evidence {
-                is_concern,
-                ..fact(TOPIC, text)
-            }
-        };
-        let rows: Vec<_> = groups.into_iter().map(row).collect();
-        Ok(if rows.is_empty() {
-            vec![fact(TOPIC, "none")]
-        } else {
-            rows
-        })
     }
 }

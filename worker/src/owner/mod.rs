@@ -9,6 +9,7 @@ mod confirm;
 mod context;
 mod corrections;
 mod doctor;
+mod engine_evidence;
 mod evidence;
 mod orders;
 mod places;

@@ -51,7 +51,7 @@ pub fn cases(
     if source.is_some() {
         subjects.retain(|(subject, _)| matches!(subject, Subject::Engine(_)));
         ensure!(
-            subjects.len() == 1,
+            subjects.chunk_by(|one, other| one.0 == other.0).count() == 1,
             "--source is of one engine; name its entry"
         );
     }
@@ -61,12 +61,13 @@ pub fn cases(
         state,
         rules,
         source: source.as_ref(),
+        now: *now,
     };
     let mut cases = Vec::new();
     for (subject, review) in subjects {
         let is_stall = review.is_some_and(|review| review.matter == Matter::Stall);
         let evidence = match is_stall {
-            true => Vec::new(),
+            true => evidence_source.of_stall(subject)?,
             false => evidence_source.evidence(subject, matter(context, subject))?,
         };
         let (uid, submission) = identify_entry(state, subject);

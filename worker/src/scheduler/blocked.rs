@@ -12,8 +12,6 @@ use crate::pools::LoadError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum EngineTaskError {
-    #[error("host fault: {0}")]
-    HostFailed(String),
     #[error("the rules ask for work on an entry, a session or a track that is not there")]
     Missing,
 }
@@ -58,6 +56,8 @@ pub enum Cause {
     Drift(f64),
     #[error(transparent)]
     Paths(#[from] PathsError),
+    #[error("the engine of UID {uid} waits: host fault: {reason}")]
+    EngineEntry { uid: u16, reason: String },
     #[error("the engine track waits")]
     Engine(#[from] EngineTaskError),
     #[error(
@@ -105,6 +105,7 @@ impl Cause {
             Self::Draw(_) | Self::Pool(_) => Scope::Task,
             // The card is left out, and others may work.
             Self::Canary(_) | Self::Drift(_) | Self::Card { .. } | Self::NoCard => Scope::Task,
+            Self::EngineEntry { .. } => Scope::Task,
             Self::Engine(_) | Self::UnconfirmedRulebook(_) => Scope::EngineTrack,
             _ => Scope::Cycle,
         }

@@ -9,7 +9,7 @@ use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_api::{Activity, Feed};
 use reax_common::clock::Clock;
-use reax_jobs::model::Executor;
+use reax_jobs::engine::LocalEngines;
 use reax_jobs::model_files::Models;
 use reax_rules::model::ProbeKey;
 use reax_rules::{Outcome, Rulebook, State, Task, model, plan};
@@ -17,7 +17,7 @@ use reax_store::{Access, Commit, Journal, Private, Store, StoreError};
 
 use super::decisions::{announce_rulebook, commit_outcome};
 use super::locks::Locks;
-use super::machine::Machine;
+use super::machine::{Executors, Machine};
 use super::pinned::LivePins;
 use super::start::{StartError, open_executor, require_real_pool};
 use crate::chain::{Chain, open_chain};
@@ -49,13 +49,13 @@ pub struct Context {
 }
 
 impl Context {
-    /// Locks the worker's folder, and opens everything in it. Without an `executor`, jobs run on this
+    /// Locks the worker's folder, and opens everything in it. Without `executors`, jobs run on this
     /// machine.
     pub async fn open(
         config: Config,
         clock: Clock,
         access: fn(SigningKey) -> Access,
-        executor: Option<Box<dyn Executor>>,
+        executors: Option<Executors>,
     ) -> Result<Self, StartError> {
         let lock = paths::lock_worker(&config)?;
         if let Some(folder) = config.exposed_folder() {
@@ -71,16 +71,19 @@ impl Context {
         }
         journal.store().check_key(&ProbeKey::of_secret(&secret))?;
         let models = Models::new(&config.models)?;
-        let executor = match executor {
-            Some(executor) => executor,
-            None => Box::new(open_executor(&config, models.clone()).await?),
+        let executors = match executors {
+            Some(executors) => executors,
+            None => Executors {
+                models: Box::new(open_executor(&config, models.clone()).await?),
+                engines: Box::new(LocalEngines),
+            },
         };
         let config = Rc::new(config);
         Ok(Self {
             publisher: Publisher::start(key, &journal, &config, &clock)?.into(),
             chain: open_chain(&config.chain),
             models,
-            machine: Machine::new(executor, config.clone(), clock.clone()),
+            machine: Machine::new(executors, config.clone(), clock.clone()),
             pins: LivePins::default(),
             locks: Locks::default(),
             activity: Activity::Idle.into(),

@@ -9,7 +9,6 @@ use futures_util::future::pending;
 use reax_api::{Activity, Meters, Waited, log_line, stall_message};
 use reax_common::clock::Clock;
 use reax_common::text::{error_chain, sanitize};
-use reax_jobs::model::Executor;
 use reax_rules::model::{self, Stall};
 use reax_rules::{Event, State};
 use reax_store::{Access, Private};
@@ -17,6 +16,7 @@ use reax_store::{Access, Private};
 use super::blocked::{Blocked, Scope, reasons};
 use super::context::Context;
 use super::dispatch::Dispatcher;
+use super::machine::Executors;
 use super::orders::due_orders;
 use super::start::StartError;
 use crate::config::Config;
@@ -37,17 +37,17 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub async fn open(config: Config, clock: Clock) -> Result<Self, StartError> {
-        Self::with_executor(config, clock, None).await
+        Self::with_executors(config, clock, None).await
     }
 
-    /// Without an `executor`, jobs run on this machine.
-    pub async fn with_executor(
+    /// Without `executors`, jobs run on this machine.
+    pub async fn with_executors(
         config: Config,
         clock: Clock,
-        executor: Option<Box<dyn Executor>>,
+        executors: Option<Executors>,
     ) -> Result<Self, StartError> {
         let context =
-            Rc::new(Context::open(config, clock.clone(), Access::Signing, executor).await?);
+            Rc::new(Context::open(config, clock.clone(), Access::Signing, executors).await?);
         let meters = context.machine.meters.clone();
         context.journal().observe(Box::new(move |state, event| {
             log_event(state, event);

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use reax_api::{Meters, Stage, Waited};
 use reax_common::clock::Clock;
+use reax_jobs::engine::EngineExecutor;
 use reax_jobs::model::{Answered, CardIndex, Executor, Questions, RunError, SharedPins};
 use reax_jobs::model_files::{FetchError, Fetched, Role};
 use reax_jobs::sandbox::SandboxError;
@@ -28,8 +29,15 @@ const DOWNLOAD_TURN: Duration = Duration::from_secs(360);
 /// A download that has had so many turns frees its lane, at no cost. The pauses renew its own time limit.
 const MAX_DOWNLOAD_TURNS: usize = 10;
 
+/// Where the jobs of the two tracks run.
+pub struct Executors {
+    pub models: Box<dyn Executor>,
+    pub engines: Box<dyn EngineExecutor>,
+}
+
 pub struct Machine {
     pub executor: Box<dyn Executor>,
+    pub engines: Box<dyn EngineExecutor>,
     pub cards: Cards,
     pub meters: Meters,
     host: Host,
@@ -40,7 +48,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(executor: Box<dyn Executor>, config: Rc<Config>, clock: Clock) -> Self {
+    pub fn new(executors: Executors, config: Rc<Config>, clock: Clock) -> Self {
         let card_names: Vec<_> = (config.sandbox.for_each_card().into_iter())
             .map(|sandbox| match sandbox.device {
                 DeviceKind::Cpu => sandbox.device.as_str().into(),
@@ -48,7 +56,8 @@ impl Machine {
             })
             .collect();
         Self {
-            executor,
+            executor: executors.models,
+            engines: executors.engines,
             cards: Cards::new(card_names.len()),
             meters: Meters::default(),
             host: Host::default(),

@@ -7,7 +7,7 @@ use futures_util::future::LocalBoxFuture;
 use jiff::Timestamp;
 use reax_jobs::model::CardIndex;
 use reax_rules::model::{self, EntryId};
-use reax_rules::{Fault, ModelRef};
+use reax_rules::{Fault, ModelRef, engine};
 
 use super::blocked::Cause;
 use super::model::Examined;
@@ -31,6 +31,10 @@ pub enum Job {
     Scrub,
     /// Any task of the engine track.
     Engine,
+    /// Removing what the engine track no longer needs.
+    TidyEngines,
+    /// Names no task, but the wait of an engine entry after a host fault.
+    EngineEntry(engine::EntryId),
 }
 
 /// What a task leaves for the loop. All else it has committed itself.
@@ -39,6 +43,8 @@ pub enum Done {
     Read(Snapshot),
     Examined(Box<Examined>),
     Unprepared(ModelRef, Fault),
+    /// An engine entry waits after this host fault.
+    Excused(engine::EntryId, String),
 }
 
 impl From<()> for Done {

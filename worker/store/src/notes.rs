@@ -1,11 +1,12 @@
 //! Small facts that are neither events nor evidence. Their kinds and their JSON are part of the format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
 use reax_protocol::inspect::Inspection;
 use reax_rules::ModelRef;
+use reax_rules::engine::TrackModel;
 use reax_rules::model::DrawNumber;
 use reax_rules::model::copies::Shape;
 use rusqlite::Transaction;
@@ -216,6 +217,43 @@ pub struct Unlisted;
 
 impl Note for Unlisted {
     const KIND: &str = "unlisted image";
+}
+
+/// An engine's speed over the reference's on the holdout, for one model of a session.
+#[derive(Serialize, Deserialize)]
+pub struct HoldoutSpeedup(pub f64);
+
+impl HoldoutSpeedup {
+    pub fn name(session: u32, model: &str) -> String {
+        format!("{session}/{model}")
+    }
+}
+
+impl Note for HoldoutSpeedup {
+    const KIND: &str = "holdout speed-up";
+}
+
+/// The ids of the holdout's items that a model's reference refuses.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RefusedItems(pub BTreeSet<String>);
+
+impl RefusedItems {
+    pub fn name(model: &TrackModel) -> String {
+        format!("{}/{}", model.name, model.reference.digest.as_str())
+    }
+}
+
+impl Note for RefusedItems {
+    const KIND: &str = "refused items";
+}
+
+/// All that is known of an engine entry's latest failure that was not the miner's. It may name the
+/// owner's files. The note's name is the entry's number.
+#[derive(Serialize, Deserialize)]
+pub struct EngineFailure(pub String);
+
+impl Note for EngineFailure {
+    const KIND: &str = "engine failure";
 }
 
 /// Our score and upstream's on one of upstream's draws, or else when it could last not be had.

@@ -1,9 +1,10 @@
 //! The messages that say where an engine entry stands and what just happened to it.
 
 use jiff::Timestamp;
-use reax_rules::engine::{Entry, EntryId, Event, Stage, quoted};
+use reax_rules::engine::{Entry, EntryId, Event, Stage, Stall, quoted};
 use reax_rules::{Rules, engine};
 
+use crate::schedule::EngineWait;
 use crate::time::minute;
 
 /// Its status, and the detail.
@@ -24,6 +25,9 @@ pub fn standing(
         Stage::OverLimit { reason } | Stage::Rejected { reason } => ("rejected", reason.clone()),
         Stage::Copy { reason } => ("copy", reason.clone()),
         Stage::Withdrawn => ("withdrawn", String::new()),
+        Stage::Champion if entry.is_suspended(&rules.engine.title) => {
+            ("champion", stall(entry, Stall::Suspended))
+        }
         Stage::Champion if entry.is_held => ("champion", format!("awaiting review; {held}")),
         Stage::Champion => ("champion", String::new()),
         _ if entry.is_held => ("awaiting_review", held),
@@ -85,7 +89,7 @@ fn waiting(
         ("queued", "its image has not been screened yet".into())
     } else if rules.engine.title.requires_review && !entry.is_reviewed {
         ("awaiting_review", findings(competition, entry))
-    } else if let Some(parent) = competition.unscored_parent(entry) {
+    } else if let Some(parent) = competition.unscored_parent(entry, now) {
         (
             "queued",
             format!(
@@ -100,22 +104,39 @@ fn waiting(
     }
 }
 
-/// `turn` is its place in the queue and its expected time, if it waits for a session.
+/// What keeps the entry where it is, and what ends that.
+pub fn stall(entry: &Entry, stall: Stall) -> String {
+    let uid = entry.commitment.uid;
+    match stall {
+        Stall::HostFaults => format!(
+            "UID {uid} cannot be fetched or measured, by the host's fault; it goes after the other entries"
+        ),
+        Stall::Suspended => format!(
+            "UID {uid} has failed or missed its latest sessions, so it is not paid until one is valid"
+        ),
+        Stall::UnconfirmedChange => format!(
+            "a change of the track would end the title of UID {uid}, so nothing is measured until the owner undoes it or runs `confirm rulebook`"
+        ),
+    }
+}
+
+/// `turn` is its place in the queue and what it waits for, if it waits for a session.
 pub fn next(
     entry: &Entry,
-    turn: Option<(usize, Option<Timestamp>)>,
+    turn: Option<(usize, EngineWait)>,
     rules: &Rules,
     now: Timestamp,
 ) -> String {
     let slot = |from| minute(rules.engine.title.slot_from(from));
     match (turn, &entry.stage) {
-        (Some((place, Some(from))), _) => format!(
+        (Some((place, EngineWait::Session(from))), _) => format!(
             "It is number {place} in the queue. Its session can start from {}. With {} sessions over every bar, it can be crowned on {}.",
             minute(from),
             rules.engine.title.sessions,
             slot(from)
         ),
-        (Some((_, None)), _) => "The owner reviews the image, and the next batch then measures it.".into(),
+        (Some((_, EngineWait::Parent)), _) => "It joins the queue once its parent has a score, or cannot get one.".into(),
+        (Some((_, EngineWait::Review)), _) => "The owner reviews the image, and the next batch then measures it.".into(),
         (_, Stage::Confirmed { slot }) => format!("It is crowned on {}, if it is still over every bar.", minute(*slot)),
         (_, Stage::Champion) => format!("It is measured beside each rival. The title can next change on {}.", slot(now)),
         (_, Stage::Measured) => "It contends again if the bar falls under its scores. Otherwise, commit a new image.".into(),
@@ -208,7 +229,9 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
             )
         }
         Event::Reinstated { entry } => (entry, "is reinstated".into()),
-        Event::Rewritten { .. } | Event::LinesInherited { .. } => return None,
+        Event::Rewritten { .. } | Event::LinesInherited { .. } | Event::SetupRehashed(_) => {
+            return None;
+        }
         Event::Left { entry, .. } => (entry, "is no longer committed".into()),
         Event::CopiesChecked { entry, .. } => {
             let findings = findings(competition, competition.entries.get(entry)?);

@@ -1,6 +1,6 @@
 //! The views and messages of the engine track.
 
-mod messages;
+pub(crate) mod messages;
 mod view;
 
 pub use messages::engine_log_line;

@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::messages;
 use crate::facts::Facts;
 use crate::reviews::{EntryReview, Reviews};
-use crate::schedule;
+use crate::schedule::{self, EngineWait};
 use crate::shares::SharesView;
 
 const MAX_SESSIONS: usize = 5;
@@ -90,7 +90,7 @@ pub struct EngineEntry {
     pub pay: String,
     #[serde(flatten)]
     pub owner: EntryReview,
-    /// The lowest so far; for the champion, the lowest valid one.
+    /// The lowest so far; for the champion, the lowest that confirmed it.
     pub score: Option<f64>,
     pub models: Vec<String>,
     #[schema(value_type = Option<Object>)]
@@ -221,13 +221,13 @@ fn batch_view(competition: &engine::State, batch: &Batch) -> BatchView {
     }
 }
 
-/// Each waiting entry's place in the queue, and its expected time.
-pub type EngineTurns = HashMap<EntryId, (usize, Option<Timestamp>)>;
+/// Each waiting entry's place in the queue, and what it waits for.
+pub type EngineTurns = HashMap<EntryId, (usize, EngineWait)>;
 
 pub fn engine_turns(facts: &Facts) -> EngineTurns {
     let turns = schedule::engine_turns(facts).into_iter().zip(1..);
     turns
-        .map(|((entry, from), place)| (entry.id, (place, from)))
+        .map(|((entry, wait), place)| (entry.id, (place, wait)))
         .collect()
 }
 
@@ -244,7 +244,7 @@ pub fn engine_entry(
     facts: &Facts,
     entry: &Entry,
     sessions: &[Arc<MeasurementRow>],
-    turn: Option<(usize, Option<Timestamp>)>,
+    turn: Option<(usize, EngineWait)>,
     shares: &SharesView,
     reviews: &Reviews,
 ) -> EngineEntry {

@@ -12,6 +12,7 @@ pub fn step(name: &str) -> String {
         "first" => "first draw".into(),
         "session" => "engine session".into(),
         "review" => "engine review".into(),
+        "parent" => "its parent's score".into(),
         "imported" => "upstream's draw".into(),
         name => name.replace('_', " "),
     }

@@ -11,8 +11,14 @@ pub const MAX_FOLDER_ENTRIES: usize = 256;
 pub enum EngineError {
     #[error("{0}")]
     Host(String),
-    #[error("it could not be started: {0:?}")]
+    /// With Docker's words, which may name the owner's files.
+    #[error(
+        "it could not be started; check its entrypoint, and that it has no file at /model, /run/reax, /opt/reax or /tmp"
+    )]
     NotStarted(String),
+    /// Docker is there, but it fails at this one container. With its words, if it has answered.
+    #[error("Docker cannot {0} its container")]
+    Stuck(&'static str, Option<String>),
     #[error("it exited with code {0}; its log may say why")]
     Exited(i64),
     #[error("it was killed for exceeding the container's memory")]
@@ -57,6 +63,19 @@ fn quoted(body: &str) -> String {
 }
 
 impl EngineError {
+    /// What must not be published of it.
+    pub fn detail(&self) -> Option<String> {
+        match self {
+            Self::NotStarted(words) | Self::Stuck(_, Some(words)) => Some(format!("{words:?}")),
+            _ => None,
+        }
+    }
+
+    /// Whether it exited as a process does that is sent SIGKILL or SIGTERM. It may have done so itself.
+    pub fn is_by_signal(&self) -> bool {
+        matches!(self, Self::Exited(137 | 143))
+    }
+
     /// With none of the engine's own text.
     pub fn scrubbed(&self) -> Self {
         match self {

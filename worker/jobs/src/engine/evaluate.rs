@@ -7,11 +7,12 @@ use reax_common::text::error_chain;
 use reax_rules::Blamed;
 use reax_rules::engine::{Params, TrackModel};
 
-use super::image::Images;
-use super::job::{EngineJob, Part, Report};
+use super::image::{Images, KeptImages};
+use super::job::{EngineJob, Mode, Part, Report};
 use super::launch::Launcher;
 use super::preflight::{Host, Shortfalls};
 use super::session::{self, Setup, Workload};
+use super::snapshots::Snapshots;
 use crate::sandbox::Sandbox;
 
 /// What an evaluation may take beyond its models' budgets.
@@ -37,6 +38,23 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
         unmeasured: &mut report.unmeasured,
     };
     let host = Host::prepare(job, &mut shortfalls).await?;
+    if job.mode == Mode::Preview {
+        return admit_and_measure(job, &host, report).await;
+    }
+    let snapshots = Snapshots::check(job.host, &host.workdir).await?;
+    let measured = admit_and_measure(job, &host, report).await;
+    measured.map_err(|failure| snapshots.excuse(failure))
+}
+
+async fn admit_and_measure(
+    job: &EngineJob<'_>,
+    host: &Host,
+    report: &mut Report,
+) -> Result<(), Blamed> {
+    let mut shortfalls = Shortfalls {
+        mode: job.mode,
+        unmeasured: &mut report.unmeasured,
+    };
     let sandbox;
     let images = match &host.launcher {
         Launcher::Processes(_) => None,
@@ -59,9 +77,9 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
     };
     // Kept to the end, since dropping it removes a pulled image.
     let mut admitted;
-    if let Some(fetched) = job.fetched {
-        report.declared = job.models.unwrap_or(&fetched.declared).to_vec();
-        lineup.candidate = fetched.id.clone();
+    if let Some((declared, images)) = job.pulled_with.zip(images.as_ref()) {
+        report.declared = job.models.unwrap_or(declared).to_vec();
+        lineup.candidate = pulled_id(job, images, &host.workdir.owner()).await?;
     } else if let Some(images) = &images {
         admitted = images
             .admit(job.candidate, job.hotkey, job.models, &job.host.snapshots)
@@ -95,7 +113,25 @@ async fn run(job: &EngineJob<'_>, report: &mut Report) -> Result<(), Blamed> {
         };
         lineup.references.insert(model.name.clone(), reference);
     }
-    measure(job, &host, &lineup, report).await
+    measure(job, host, &lineup, report).await
+}
+
+async fn pulled_id(
+    job: &EngineJob<'_>,
+    images: &Images<'_>,
+    owner: &str,
+) -> Result<String, Blamed> {
+    let id = if images.pull {
+        let docker = images.docker;
+        KeptImages { docker, owner }
+            .find(&job.candidate.digest)
+            .await?
+    } else {
+        let local = images.docker_images().find(job.candidate).await;
+        let local = local.map_err(|error| Blamed::host(error.to_string()))?;
+        local.map(|local| local.id)
+    };
+    id.ok_or_else(|| Blamed::host("Docker has lost the image since it was pulled"))
 }
 
 fn declared<'a>(job: &EngineJob<'a>, names: &[String]) -> Vec<&'a TrackModel> {
@@ -116,10 +152,7 @@ async fn measure(
     let models = declared(job, &report.declared);
     let bars = [&[job.track.min_score()], job.bars].concat();
     // The worker measures a composite in one job for each model.
-    let is_lone = job
-        .fetched
-        .map_or(models.len(), |image| image.declared.len())
-        == 1;
+    let is_lone = job.pulled_with.map_or(models.len(), <[_]>::len) == 1;
     let session = async |model: &TrackModel, part: &mut Part| {
         // A lone model's score decides the whole, so the whole's bars can be put in its terms.
         let own_bars = bars

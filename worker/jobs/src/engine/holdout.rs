@@ -1,11 +1,14 @@
-//! Reads the file of private items that engines are checked on.
+//! Reads the file of private items that engines are checked on, and names items of it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use reax_common::files;
-use sealed_pools::engine::Holdout;
+use sealed_pools::engine::{Holdout, HoldoutItem};
 
 use super::job::Mode;
+
+const MAX_NAMED_LINES: usize = 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum HoldoutError {
@@ -24,4 +27,16 @@ pub fn read_holdout(path: &Path, mode: Mode) -> Result<Holdout, HoldoutError> {
         return Err(HoldoutError::Exposed(path.into()));
     }
     Ok(holdout)
+}
+
+/// Such as `line 3, line 7`.
+pub fn lines_of(items: &[&HoldoutItem]) -> String {
+    let lines: BTreeSet<_> = items.iter().map(|item| item.line).collect();
+    let mut named: Vec<_> = (lines.iter().take(MAX_NAMED_LINES))
+        .map(|line| format!("line {line}"))
+        .collect();
+    if lines.len() > MAX_NAMED_LINES {
+        named.push(format!("and {} more", lines.len() - MAX_NAMED_LINES));
+    }
+    named.join(", ")
 }

@@ -11,7 +11,6 @@ use reax_rules::{Blamed, Fault, Hotkey, ImageRef};
 use sealed_pools::DrawSeed;
 use sealed_pools::engine::Holdout;
 
-use super::image::Candidate;
 use crate::sandbox::SandboxSettings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,8 +53,8 @@ pub struct EngineJob<'a> {
     pub seed: &'a DrawSeed,
     /// Scores that decide something, besides the track's minimum. Near one, more pairs are timed.
     pub bars: &'a [f64],
-    /// The candidate, if it has been [fetched](super::fetch) already.
-    pub fetched: Option<&'a Candidate>,
+    /// The models that the candidate declares, if the worker has pulled it already.
+    pub pulled_with: Option<&'a [String]>,
     /// The pairs that the job's only model has had in an earlier job, to which this one adds.
     pub earlier: Option<&'a LogRatios>,
 }
@@ -76,7 +75,7 @@ pub struct Report {
     pub unmeasured: Vec<String>,
 }
 
-/// One model's figures, as far as its measurement came. Only `worst` is private.
+/// One model's figures, as far as its measurement came. The last three are private.
 #[derive(Default)]
 pub struct Part {
     pub model: String,
@@ -100,6 +99,11 @@ pub struct Part {
     pub power_capped: Option<bool>,
     /// The items furthest from the reference, worst first. Empty in an official measurement.
     pub worst: Vec<WorstItem>,
+    /// The candidate's speed over the reference's, on the holdout under load. An engine could spell out
+    /// what it has seen in this figure.
+    pub holdout_speedup: Option<f64>,
+    /// The ids of the holdout's items that the reference refuses.
+    pub refused_items: Vec<String>,
 }
 
 pub struct WorstItem {

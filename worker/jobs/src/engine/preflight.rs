@@ -7,12 +7,14 @@ use bollard::models::SystemInfo;
 use reax_common::text::error_chain;
 use reax_rules::Blamed;
 use reax_rules::engine::{Track, TrackModel};
+use sealed_pools::engine::HoldoutItem;
 use sha2::{Digest, Sha256};
 
+use super::fetch::open_workdir;
 use super::gpu::{Gpu, Reading};
 use super::job::{EngineJob, Mode};
 use super::launch::{Containers, Launcher, Workdir};
-use crate::sandbox::{SandboxError, image, remove_leftovers};
+use crate::sandbox::{image, remove_leftovers};
 
 const GVISOR: &str = "runsc";
 const GVISOR_FLAGS: [&str; 4] = [
@@ -50,10 +52,9 @@ impl Shortfalls<'_> {
     }
 
     pub fn check_holdout(&mut self, job: &EngineJob, model: &TrackModel) -> Result<(), Blamed> {
-        let wanted = model.params.holdout_items;
         let fitting = job
             .holdout
-            .map(|holdout| holdout.fitting(model.vision, model.max_options).len());
+            .map(|holdout| holdout.fitting(model.vision, model.max_options));
         let what = format!("the holdout of {}", model.name);
         match fitting {
             _ if !job.track.requires_holdout => Ok(()),
@@ -61,14 +62,9 @@ impl Shortfalls<'_> {
                 &what,
                 "the track requires a holdout file, and none is given",
             ),
-            Some(count) if count < wanted => self.add(
-                &what,
-                format!(
-                    "the holdout has {count} of {wanted} items for {}",
-                    model.name
-                ),
-            ),
-            Some(_) => Ok(()),
+            Some(items) => {
+                holdout_shortfall(&items, model).map_or(Ok(()), |why| self.add(&what, why))
+            }
         }
     }
 }
@@ -80,10 +76,7 @@ impl Host {
     ) -> Result<Self, Blamed> {
         let settings = job.host;
         let track = job.track;
-        let workdir = Workdir::open(&settings.workdir).await;
-        let workdir = workdir.map_err(|error| {
-            host_fault(&format!("cannot use {}", settings.workdir.display()), error)
-        })?;
+        let workdir = open_workdir(settings).await?;
         let launcher = match &settings.commands {
             Some(commands) => {
                 shortfalls.add(
@@ -184,10 +177,23 @@ async fn containers(
     })
 }
 
-/// Removes the containers that an earlier evaluation in this work folder has left.
-pub async fn sweep(workdir: &Path) -> Result<(), SandboxError> {
-    let workdir = Workdir::open(workdir).await?;
-    Ok(remove_leftovers(&image::connect().await?, &workdir.owner()).await?)
+/// The items that the reference refuses are left out, as long as half of those needed remain.
+pub fn holdout_shortfall(items: &[&HoldoutItem], model: &TrackModel) -> Option<String> {
+    let wanted = model.params.holdout_items;
+    let name = &model.name;
+    let usable = items.iter().filter(|item| !item.is_left_out).count();
+    if items.len() < wanted {
+        let count = items.len();
+        Some(format!(
+            "the holdout has {count} of {wanted} items for {name}"
+        ))
+    } else if 2 * usable < wanted {
+        Some(format!(
+            "the reference of {name} refuses all but {usable} of the holdout's items"
+        ))
+    } else {
+        None
+    }
 }
 
 /// `chosen` is the runtime that engines would get, if not Docker's own.

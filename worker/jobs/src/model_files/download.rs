@@ -15,7 +15,7 @@ use walkdir::WalkDir;
 
 use super::api::Listed;
 use super::control::Step;
-use super::download_lock::{DownloadLock, kept_listing};
+use super::download_lock::{DownloadLock, kept_listing, snapshot_listing_path};
 use super::error::FetchError;
 use super::fetched::path_in;
 use super::file_hash::FileHash;
@@ -38,7 +38,7 @@ pub struct Download {
 impl Hub {
     /// A commit with all its files. Its listing cannot change, so the Hub is asked only once.
     pub async fn snapshot(self, model: &ModelRef) -> Result<Download, FetchError> {
-        let path = path_in(&self.root, model).with_added_extension("snapshot.json");
+        let path = snapshot_listing_path(&path_in(&self.root, model));
         let mut download_lock = DownloadLock::try_take(&path)?.ok_or(FetchError::Busy)?;
         let files = match kept_listing(&path) {
             Some(files) => files,
@@ -171,7 +171,7 @@ impl Download {
     }
 }
 
-async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
+pub async fn is_right(file: &Listed, path: &Path) -> io::Result<bool> {
     let has_its_size = path
         .symlink_metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.len() == file.size);

@@ -70,3 +70,8 @@ pub const LISTING_EXTENSION: &str = "listing.json";
 pub fn listing_path(dir: &Path) -> PathBuf {
     dir.with_added_extension(LISTING_EXTENSION)
 }
+
+/// For a commit with all its files, as the engine track has.
+pub fn snapshot_listing_path(dir: &Path) -> PathBuf {
+    dir.with_added_extension("snapshot.json")
+}

@@ -15,6 +15,7 @@ mod file_hash;
 pub mod folder;
 mod hub;
 mod settings;
+pub mod snapshot;
 mod transfer;
 
 use std::path::PathBuf;

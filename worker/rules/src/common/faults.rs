@@ -38,6 +38,9 @@ pub struct Blamed {
     /// It is published, so it holds nothing private, and a miner's own words only in quotes. A host
     /// fault's reason may name the owner's files: it is never serialised, and reaches no event.
     pub reason: String,
+    /// Another program's words, such as Docker's. They may name the owner's files, so they are shown
+    /// only on this machine, and never serialised.
+    pub detail: Option<String>,
     /// Only [`Code::NotOwner`] so far.
     pub code: Option<Code>,
 }
@@ -47,6 +50,7 @@ impl Blamed {
         Self {
             fault,
             reason: reason.into(),
+            detail: None,
             code: None,
         }
     }
@@ -72,6 +76,10 @@ impl Blamed {
         Self::new(Fault::Host, reason)
     }
 
+    pub fn with_detail(self, detail: Option<String>) -> Self {
+        Self { detail, ..self }
+    }
+
     pub fn is_not_owner(&self) -> bool {
         self.code == Some(Code::NotOwner)
     }
@@ -90,7 +98,10 @@ impl fmt::Display for Blamed {
         if self.is_not_owner() {
             f.write_str("not owner: ")?;
         }
-        f.write_str(&self.reason)
+        f.write_str(&self.reason)?;
+        self.detail
+            .iter()
+            .try_for_each(|detail| write!(f, " ({detail})"))
     }
 }
 

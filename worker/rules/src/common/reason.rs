@@ -56,6 +56,7 @@ pub enum Code {
     DoesNotDisplace,
     RivalIsFaster,
     Displaced,
+    CannotBeMeasured,
 
     /// A code of a later version of the logic.
     #[serde(other)]

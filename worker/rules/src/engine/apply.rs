@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::entry::{Entry, EntryId, Measurement, Part, Screened, Stage};
+use super::entry::{Entry, EntryId, Measurement, Outage, Part, Screened, Stage};
 use super::event::Event;
 use super::state::{Batch, End, Ending, Reign, Session, State, TrackSetup};
 
@@ -12,6 +12,11 @@ impl State {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event.clone() {
             Event::SetupChanged(setup) => self.change_setup(setup, at),
+            Event::SetupRehashed(hash) => {
+                if let Some(setup) = &mut self.setup {
+                    setup.hash = hash;
+                }
+            }
             Event::ChangeConfirmed(change) => self.confirmed_change = Some(change),
             Event::Committed {
                 entry,
@@ -101,33 +106,13 @@ impl State {
                 entry,
                 reason,
                 retry_at,
-            } => {
-                let newest = self.entries.keys().next_back().copied();
-                self.update(entry, |entry| {
-                    entry.failures.push(reason);
-                    entry.behind = newest;
-                    entry.retry_at = Some(retry_at);
-                });
-                self.drop_session(entry);
-            }
+            } => self.fail(entry, reason, retry_at, at),
             Event::Held { entry } => self.update(entry, |entry| {
                 entry.is_held = true;
                 entry.retry_at = None;
             }),
-            Event::Released { entry } => {
-                self.update(entry, |entry| {
-                    entry.is_held = false;
-                    entry.failures = Vec::new();
-                });
-            }
-            Event::HostFailed { entry, retry_at } => {
-                self.update(entry, |entry| entry.retry_at = Some(retry_at));
-                if let Some(session) = &mut self.session
-                    && session.entry == entry
-                {
-                    session.host_failures += 1;
-                }
-            }
+            Event::Released { entry } => self.update(entry, Entry::forget_failures),
+            Event::HostFailed { entry, retry_at } => self.excuse(entry, retry_at, at),
             Event::BatchOpened {
                 batch,
                 daily,
@@ -160,7 +145,7 @@ impl State {
                 session.parent_runs.push(run);
             }),
             Event::SessionClosed { entry, measurement } => self.close_session(entry, measurement),
-            Event::SessionDropped { entry } => self.drop_session(entry),
+            Event::SessionDropped { entry } => self.give_up_session(entry),
             Event::Contending { entry } => self.update(entry, |entry| {
                 entry.stage = Stage::Contending {
                     sessions: entry.measurements.len(),
@@ -183,6 +168,8 @@ impl State {
                     block,
                 });
                 self.enter(entry, Stage::Champion);
+                let last_session = self.sessions_opened;
+                self.update(entry, |entry| entry.crowned_after = Some(last_session));
                 self.reopened = None;
                 let crowned = at;
                 let crowned_block = block;
@@ -208,8 +195,8 @@ impl State {
             Event::Requeued { entry } => {
                 self.update(entry, |entry| {
                     entry.measurements = Vec::new();
-                    entry.failures = Vec::new();
-                    entry.is_held = false;
+                    entry.missed_sessions = 0;
+                    entry.forget_failures();
                 });
                 self.restore(entry);
             }
@@ -296,6 +283,7 @@ impl State {
             entry.copies = None;
             entry.passed = None;
             entry.measurements.clear();
+            entry.missed_sessions = 0;
             entry.stage_before_end = entry.stage_before_end.take().and(Some(Stage::Queued));
             entry.inherited_lines.best_score = None;
             entry.inherited_lines.lowest_score = None;
@@ -320,6 +308,7 @@ impl State {
             entry.is_owner = true;
             entry.cleared = at;
             entry.retry_at = None;
+            entry.outage = None;
         });
         // A later entry that was screened first may hold this one's files.
         for (_, later) in self.entries.range_mut(id..) {
@@ -335,14 +324,57 @@ impl State {
             batch.measured.push(id);
         }
         self.update(id, |entry| {
+            if measurement.is_valid() {
+                entry.missed_sessions = 0;
+            }
             entry.measurements.push(measurement);
-            match entry.stage {
-                Stage::Queued => entry.stage = Stage::Measured,
-                // It is measured for as long as it reigns, so only failures in a row add up.
-                Stage::Champion => entry.failures.clear(),
-                _ => {}
+            entry.forget_failures();
+            entry.retry_at = None;
+            if entry.stage == Stage::Queued {
+                entry.stage = Stage::Measured;
             }
         });
+    }
+
+    fn fail(&mut self, id: EntryId, reason: String, retry_at: Timestamp, at: Timestamp) {
+        let newest = self.entries.keys().next_back().copied();
+        let had_session = self.session_of(id).is_some();
+        self.update(id, |entry| {
+            entry.failures.push(reason);
+            entry.behind = newest;
+            entry.retry_at = Some(retry_at);
+            if had_session {
+                entry.missed_sessions += 1;
+                entry.last_missed = Some(at);
+            }
+        });
+        self.drop_session(id);
+    }
+
+    fn excuse(&mut self, id: EntryId, retry_at: Timestamp, at: Timestamp) {
+        self.update(id, |entry| {
+            entry.retry_at = Some(retry_at);
+            let outage = entry.outage.get_or_insert(Outage {
+                since: at,
+                failures: 0,
+                has_lost_parent_run: false,
+            });
+            outage.failures += 1;
+        });
+        if let Some(session) = self.session.as_mut().filter(|session| session.entry == id) {
+            session.host_failures += 1;
+        }
+    }
+
+    fn give_up_session(&mut self, id: EntryId) {
+        let session = self.session_of(id);
+        let was_parents = session.is_some_and(|session| session.parent.is_some());
+        self.update(id, |entry| {
+            if let Some(outage) = &mut entry.outage {
+                outage.has_lost_parent_run |= was_parents;
+            }
+        });
+        self.drop_session(id);
     }
 
     fn drop_session(&mut self, id: EntryId) {
@@ -398,6 +430,14 @@ impl State {
             session.host_failures = 0;
             change(session);
         }
+    }
+}
+
+impl Entry {
+    fn forget_failures(&mut self) {
+        self.failures = Vec::new();
+        self.is_held = false;
+        self.outage = None;
     }
 }
 

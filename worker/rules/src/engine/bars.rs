@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::entry::{Entry, ParentRun};
+use super::entry::{Entry, ParentRun, Stage};
 use super::measurement::track::Track;
+use super::settings::TitleRules;
 use super::state::State;
 use crate::common::{Code, Reason};
 
@@ -19,10 +20,12 @@ pub struct Line<'a> {
     pub was_run: bool,
 }
 
-/// The champion's held score plus the margin; on a vacant track, the minimum gain.
+/// The champion's held score plus the margin; on a vacant track, the minimum gain. A champion that
+/// has used up its tries on missed sessions is no bar.
 pub fn champion_bar(state: &State, track: &Track) -> f64 {
     let held = state
         .champion()
+        .filter(|(_, champion)| !champion.is_held || champion.missed_sessions == 0)
         .and_then(|(_, champion)| champion.held_score());
     held.map_or(0.0, |score| score * (1.0 + track.margin()))
         .max(track.min_score())
@@ -74,15 +77,28 @@ fn best_images<'a>(
 }
 
 impl State {
-    /// An earlier parent that still waits for its first measurement holds its child back.
-    pub fn unscored_parent(&self, child: &Entry) -> Option<&Entry> {
+    /// Whether the owner lets the image run. That is a decision on the image, whichever entry it named.
+    pub(super) fn may_run_as_parent(&self, parent: &Entry, rules: &TitleRules) -> bool {
+        let is_refused =
+            |entry: &Entry| entry.is_struck() || matches!(entry.stage, Stage::Rejected { .. });
+        parent.screened.is_some()
+            && (parent.is_reviewed || !rules.requires_review)
+            && !self.of_same_image(parent).any(is_refused)
+    }
+
+    /// An earlier parent holds its child back while its own first measurement is still to be expected.
+    pub fn unscored_parent(&self, child: &Entry, now: Timestamp) -> Option<&Entry> {
+        let is_expected = |parent: &&Entry| {
+            !parent.is_given_up(now) && self.paused_until(&parent.commitment.hotkey, now).is_none()
+        };
         let earlier = child
             .parents()
             .into_iter()
             .filter(|&parent| parent < child.id);
         earlier
             .filter_map(|id| self.entries.get(&id))
-            .find(|parent| parent.awaits_measurement() && parent.best_score().is_none())
+            .filter(|parent| parent.awaits_measurement() && parent.best_score().is_none())
+            .find(is_expected)
     }
 
     /// Why a measured entry cannot take the title now; `None` if it is clear and each of its
@@ -101,7 +117,7 @@ impl State {
             );
         } else if self.paused_until(&entry.commitment.hotkey, now).is_some() {
             return Some(Code::Paused.because("its hotkey is paused"));
-        } else if let Some(parent) = self.unscored_parent(entry) {
+        } else if let Some(parent) = self.unscored_parent(entry, now) {
             return Some(Code::ParentUnscored.because(format!(
                 "its parent, UID {}, has no score yet",
                 parent.commitment.uid

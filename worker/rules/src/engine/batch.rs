@@ -21,7 +21,7 @@ impl State {
         let is_cleared = || {
             entry.copies.is_some()
                 && (entry.is_reviewed || !rules.requires_review)
-                && self.unscored_parent(entry).is_none()
+                && self.unscored_parent(entry, at).is_none()
         };
         self.may_try(entry, at)
             && entry.screened.is_some()
@@ -31,10 +31,17 @@ impl State {
 
 /// Whether the next check would start a batch.
 pub(super) fn has_work(state: &State, rules: &TitleRules, at: Timestamp) -> bool {
-    let is_unconfirmed =
-        |entry: &&Entry| matches!(entry.stage, Stage::Queued | Stage::Contending { .. });
-    let mut waiting = state.committed_entries().filter(is_unconfirmed);
-    waiting.any(|entry| state.is_ready(entry, rules, at))
+    (state.committed_entries())
+        .any(|entry| needs_session(entry, rules) && state.is_ready(entry, rules, at))
+}
+
+/// Whether the entry cannot go on without a session.
+fn needs_session(entry: &Entry, rules: &TitleRules) -> bool {
+    match entry.stage {
+        Stage::Queued | Stage::Contending { .. } => true,
+        Stage::Confirmed { .. } => entry.missed_sessions > 0,
+        _ => entry.is_suspended(rules),
+    }
 }
 
 pub(super) fn step(
@@ -56,8 +63,8 @@ pub(super) fn step(
     }
 }
 
-/// A check starts a batch if an entry waits for a first or a confirming session. The daily batch
-/// starts in any case, and leaves its receipt.
+/// A check starts a batch if an entry needs a session. The daily batch starts in any case, and leaves
+/// its receipt.
 fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> Option<Event> {
     let previous = state.last_daily.unwrap_or(state.setup.as_ref()?.since);
     let daily = Some(rules.last_daily(at)).filter(|&daily| previous < daily);
@@ -69,39 +76,44 @@ fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> O
     if daily.is_none() && is_used {
         return None;
     }
-    let is_ready = |entry: &&Entry| state.is_ready(entry, rules, at);
-    let is_new =
-        |entry: &&Entry| entry.awaits_measurement() && (daily.is_some() || entry.cleared <= check);
-    let mut new: Vec<_> = state
-        .committed_entries()
-        .filter(is_new)
-        .filter(is_ready)
-        .collect();
-    new.sort_by_key(|entry| entry.place_in_queue());
-    new.truncate(rules.batch_entries);
-    let contender = state.contenders().find(is_ready);
-    if daily.is_none() && new.is_empty() && contender.is_none() {
-        return None;
-    }
-
-    let pending = state.confirmed().map(|(entry, _)| entry).filter(is_ready);
-    let rivals: Vec<_> = pending.into_iter().chain(contender).chain(new).collect();
-    // The champion goes first, so that every rival meets the bar that this batch leaves.
-    let champion = state
-        .champion()
-        .map(|(_, entry)| entry)
-        .filter(|_| !rivals.is_empty());
-    Some(Event::BatchOpened {
+    let members = members(state, rules, daily.is_some(), at);
+    (daily.is_some() || !members.is_empty()).then(|| Event::BatchOpened {
         batch: state.batches_opened + 1,
         daily,
         block_hash: block_hash.into(),
-        members: champion
-            .filter(is_ready)
-            .into_iter()
-            .chain(rivals)
-            .map(|entry| entry.id)
-            .collect(),
+        members,
     })
+}
+
+/// The champion and the pending challenger are measured again for a rival's first try, not for its retries.
+fn members(state: &State, rules: &TitleRules, is_daily: bool, at: Timestamp) -> Vec<EntryId> {
+    let is_ready = |entry: &&Entry| state.is_ready(entry, rules, at);
+    let is_new = |entry: &&Entry| {
+        entry.awaits_measurement() && (is_daily || entry.cleared <= rules.last_check(at))
+    };
+    let waiting = state.committed_entries().filter(is_new).filter(is_ready);
+    let (stalled, mut new): (Vec<_>, Vec<_>) = waiting.partition(|entry| entry.is_stalled(rules));
+    new.sort_by_key(|entry| entry.place_in_queue());
+    new.truncate(rules.batch_entries);
+    new.extend(stalled.into_iter().min_by_key(|entry| entry.retry_at));
+    let contender = state.contenders().find(is_ready);
+    let rivals: Vec<_> = contender.into_iter().chain(new).collect();
+    let has_first_try = rivals.iter().any(|entry| entry.retry_at.is_none());
+
+    let pending = (state.confirmed().map(|(entry, _)| entry))
+        .filter(is_ready)
+        .filter(|entry| has_first_try || is_daily || needs_session(entry, rules));
+    let is_due_daily = |champion: &Entry| {
+        pending.is_some() || champion.missed_sessions + champion.not_valid_in_a_row() > 0
+    };
+    let champion = (state.champion().map(|(_, entry)| entry))
+        .filter(is_ready)
+        .filter(|entry| {
+            has_first_try || is_daily && is_due_daily(entry) || needs_session(entry, rules)
+        });
+    // The champion goes first, so that every rival meets the bar that this batch leaves.
+    let members = champion.into_iter().chain(pending).chain(rivals);
+    members.map(|entry| entry.id).collect()
 }
 
 /// Each member has one session. Then contenders get their confirming ones, the earliest first.

@@ -54,6 +54,8 @@ impl Entry {
         }
         rewind.correct([&mut self.cleared]);
         rewind.correct(&mut self.passed);
+        rewind.correct(&mut self.last_missed);
+        rewind.correct(self.outage.iter_mut().map(|outage| &mut outage.since));
         let measurements = self.measurements.iter_mut();
         rewind.correct(measurements.map(|measurement| &mut measurement.at));
         if let Some(retry_at) = &mut self.retry_at {

@@ -126,6 +126,15 @@ fn committer<'a>(state: &'a State, named: &Parent) -> Option<&'a Entry> {
     })
 }
 
+impl State {
+    /// By their keys, or by a proof in the later one's label for any image of the earlier one's hotkey.
+    pub fn may_have_one_owner(&self, earlier: &Entry, later: &Entry) -> bool {
+        let proofs = (later.screened.as_ref()).map_or(&[][..], |facts| &facts.ownership);
+        let mut images = self.entries_of(&earlier.commitment.hotkey);
+        images.any(|image| has_same_owner(image, later, proofs))
+    }
+}
+
 /// Own code is free: that of the same hotkey or coldkey, or of a hotkey that has signed for it.
 fn has_same_owner(parent: &Entry, child: &Entry, proofs: &[Ownership]) -> bool {
     let theirs = &parent.commitment;

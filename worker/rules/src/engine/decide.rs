@@ -61,7 +61,7 @@ fn screened(
     };
     let reason = cut(&blamed.reason);
     match blamed.fault {
-        Fault::Host => vec![faults::excuse(entry, rules.faults, now)],
+        Fault::Host => vec![faults::excuse(entry, None, rules, now)],
         Fault::Unknown => faults::charge_unknown(entry, &reason, rules.faults, now),
         // What upstream has measured stands, whatever the screen finds here.
         Fault::Miner if !entry.awaits_measurement() => {
@@ -97,9 +97,9 @@ fn measured(
             ratios: ratios.clone(),
             figures: figures.clone(),
         }),
-        (Ok(_), _) => faults::excuse(entry, rules.faults, now),
+        (Ok(_), _) => faults::excuse(entry, Some(session), rules, now),
         (Err(Blamed { fault, reason, .. }), _) => match (fault, parent) {
-            (Fault::Host, _) => faults::excuse(entry, rules.faults, now),
+            (Fault::Host, _) => faults::excuse(entry, Some(session), rules, now),
             // A parent's failure counts against neither it nor its child.
             (_, Some(parent)) => Event::ParentEnded(ParentRun {
                 parent,

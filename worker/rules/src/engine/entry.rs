@@ -53,17 +53,33 @@ pub struct Entry {
     pub is_reviewed: bool,
     /// When it was last screened or reviewed. It joins a batch at the next check.
     pub cleared: Timestamp,
-    /// Why each try failed for an unknown cause. Host faults are not here.
+    /// Why each try since its latest verdict failed for an unknown cause. Host faults are not here.
     pub failures: Vec<String>,
+    /// The sessions that such a failure has ended since its latest valid one.
+    pub missed_sessions: usize,
+    pub last_missed: Option<Timestamp>,
+    pub outage: Option<Outage>,
     /// Whether those failures make it wait for the owner.
     pub is_held: bool,
     /// After a failure it queues behind this entry, the newest at the time.
     pub behind: Option<EntryId>,
+    /// `None` unless a try has failed since its screen or its latest verdict.
     pub retry_at: Option<Timestamp>,
     /// Its finished sessions, oldest first.
     pub measurements: Vec<Measurement>,
     /// The time of the session with which it first became a challenger.
     pub passed: Option<Timestamp>,
+    /// The number of the last session before its latest crowning.
+    pub crowned_after: Option<u32>,
+}
+
+/// An entry's host faults since its screen or its latest verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outage {
+    pub since: Timestamp,
+    pub failures: usize,
+    /// Whether they have cost it a session in which only a parent was left to run.
+    pub has_lost_parent_run: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -237,11 +253,15 @@ impl Entry {
             is_reviewed: false,
             cleared: made,
             failures: Vec::new(),
+            missed_sessions: 0,
+            last_missed: None,
+            outage: None,
             is_held: false,
             behind: None,
             retry_at: None,
             measurements: Vec::new(),
             passed: None,
+            crowned_after: None,
         }
     }
 
@@ -297,7 +317,7 @@ impl Entry {
 
     /// Its lowest valid score ever, under which a run beside a child does not lower its line.
     pub fn lowest_score(&self) -> Option<f64> {
-        let scores = [self.held_score(), self.inherited_lines.lowest_score];
+        let scores = [self.lowest_valid_score(), self.inherited_lines.lowest_score];
         scores.into_iter().flatten().reduce(f64::min)
     }
 
@@ -309,12 +329,20 @@ impl Entry {
             .count()
     }
 
-    /// The lowest of its valid scores, at which a champion holds the title.
+    /// The lowest of the scores that confirmed it, at which a champion holds the title. If the owner
+    /// has voided all of those, it is the lowest of the later ones.
     pub fn held_score(&self) -> Option<f64> {
-        let valid = self
-            .measurements
-            .iter()
-            .filter(|measurement| measurement.is_valid());
+        let confirming = self.crowned_after.and_then(|last| self.lowest_up_to(last));
+        confirming.or_else(|| self.lowest_valid_score())
+    }
+
+    pub(super) fn lowest_valid_score(&self) -> Option<f64> {
+        self.lowest_up_to(u32::MAX)
+    }
+
+    fn lowest_up_to(&self, session: u32) -> Option<f64> {
+        let valid = (self.measurements.iter())
+            .filter(|measurement| measurement.is_valid() && measurement.session <= session);
         valid.filter_map(Measurement::score).reduce(f64::min)
     }
 

@@ -15,6 +15,8 @@ pub enum Event {
     /// All results, the title and the former places go. Entries, reviews and strikes stay.
     #[serde(rename = "basis_set")]
     SetupChanged(TrackSetup),
+    /// The setup stays, and gets the hash that leaves out the order of its models.
+    SetupRehashed(String),
     /// The owner lets the track with this [`super::Track::confirmation`] end the title.
     ChangeConfirmed(String),
     Committed {
@@ -234,6 +236,7 @@ impl Event {
                 measurement.reason.as_mut_slice().fill(String::new())
             }
             Self::SetupChanged(_)
+            | Self::SetupRehashed(_)
             | Self::Committed { .. }
             | Self::Inherited { .. }
             | Self::Recommitted { .. }
@@ -274,20 +277,5 @@ impl Event {
             *code = None;
         }
         self
-    }
-
-    /// Whether a turn on the GPU ends with it.
-    pub(crate) fn ends_gpu_turn(&self) -> bool {
-        matches!(
-            self,
-            Self::Screened { .. }
-                | Self::Refused { .. }
-                | Self::NotOwner { .. }
-                | Self::Failed { .. }
-                | Self::HostFailed { .. }
-                | Self::PartMeasured(_)
-                | Self::GateFailed { .. }
-                | Self::ParentEnded(_)
-        )
     }
 }

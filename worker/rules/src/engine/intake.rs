@@ -23,7 +23,12 @@ pub(crate) fn intake(
     };
     let hash = track.setup_hash();
     match &state.setup {
-        Some(setup) if setup.hash == hash || state.awaits_confirmation_of(track, now) => {
+        Some(setup) if track.has_setup(&setup.hash) => {
+            let rehashed = (setup.hash != hash).then_some(Event::SetupRehashed(hash));
+            let changes = follow(state, chain, &setup.track, rules, now);
+            return rehashed.into_iter().chain(changes).collect();
+        }
+        Some(setup) if state.awaits_confirmation_of(track, now) => {
             return follow(state, chain, &setup.track, rules, now);
         }
         None if entrants(chain, &track.name).is_empty() => return Vec::new(),

@@ -16,6 +16,7 @@ mod event;
 mod faults;
 mod image;
 mod intake;
+mod kept;
 mod measurement;
 mod outcome;
 mod plan;
@@ -23,6 +24,7 @@ mod reinstate;
 mod review;
 mod session;
 mod settings;
+mod stalls;
 mod standing;
 mod state;
 mod track_change;
@@ -32,8 +34,8 @@ pub use bars::{Line, champion_bar, parent_lines};
 pub use copies::{SharedFiles, Use, classify};
 pub(crate) use decide::decide;
 pub use entry::{
-    Commitment, CopyFindings, Entry, EntryId, Figures, InheritedLines, Measurement, ParentRun,
-    Part, Reuse, Screened, Stage,
+    Commitment, CopyFindings, Entry, EntryId, Figures, InheritedLines, Measurement, Outage,
+    ParentRun, Part, Reuse, Screened, Stage,
 };
 pub use event::Event;
 pub use image::common_files::is_system_file;
@@ -46,10 +48,11 @@ pub use measurement::score::{Estimate, LogRatios, Verdict};
 pub use measurement::track::{Params, Track, TrackModel};
 pub use outcome::{Outcome, Run};
 pub use plan::Task;
-pub(crate) use plan::{due, next_due};
+pub(crate) use plan::{Work, due, next_due};
 pub(crate) use reinstate::reinstate;
 pub use review::Review;
 pub(crate) use review::decide as review;
 pub(crate) use settings::{ActiveRules, TrackRules};
 pub use settings::{EngineRules, TitleRules};
+pub use stalls::Stall;
 pub use state::{Batch, End, Ending, Pause, Reign, Session, State, TrackSetup};

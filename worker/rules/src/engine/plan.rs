@@ -5,10 +5,9 @@ use jiff::Timestamp;
 use super::entry::{Entry, EntryId, Stage};
 use super::event::Event;
 use super::outcome::Run;
-use super::session::{self, LISTING_S};
 use super::settings::{ActiveRules, EngineRules, TitleRules, TrackRules};
 use super::state::State;
-use super::{batch, standing};
+use super::{batch, session, standing};
 
 /// `at` is the time of the plan, whose rules hold for the task.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +17,7 @@ pub enum Task {
     /// Say in which earlier entries this one's files first appeared.
     CheckCopies { at: Timestamp, entry: EntryId },
     /// Check the image without running it.
-    Screen {
-        at: Timestamp,
-        entry: EntryId,
-        limit_s: u32,
-    },
+    Screen { at: Timestamp, entry: EntryId },
     Measure {
         at: Timestamp,
         run: Run,
@@ -36,6 +31,44 @@ impl Task {
         match self {
             Self::Advance { .. } | Self::CheckCopies { .. } | Self::Screen { .. } => None,
             Self::Measure { limit_s, .. } => Some(*limit_s),
+        }
+    }
+}
+
+/// The two kinds of task that take time. They take turns, so that neither keeps the other waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    Screen,
+    Run,
+}
+
+impl State {
+    /// The work that ends with this event, which has not been applied yet.
+    pub(crate) fn work_ended_by(&self, event: &Event) -> Option<Work> {
+        match event {
+            Event::Screened { .. } | Event::Refused { .. } | Event::NotOwner { .. } => {
+                Some(Work::Screen)
+            }
+            Event::PartMeasured(_) | Event::GateFailed { .. } | Event::ParentEnded(_) => {
+                Some(Work::Run)
+            }
+            Event::Failed { entry, .. } | Event::HostFailed { entry, .. } => {
+                Some(self.session_of(*entry).map_or(Work::Screen, |_| Work::Run))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a task that has begun should go on. Nothing else may show an image the holdout.
+    pub fn still_needs(&self, task: &Task, rules: &TitleRules) -> bool {
+        match task {
+            Task::Advance { .. } | Task::CheckCopies { .. } => true,
+            Task::Screen { entry, .. } => self.entries[entry].stage.is_active(),
+            Task::Measure { run, .. } => self.session.as_ref().is_some_and(|session| {
+                session.number == run.session
+                    && (session.entry == run.entry
+                        || self.may_run_as_parent(&self.entries[&run.entry], rules))
+            }),
         }
     }
 }
@@ -66,16 +99,17 @@ pub(crate) fn due(
         return vec![Task::Advance { at }];
     }
     let unscreened = active().filter(|entry| entry.screened.is_none() && state.may_try(entry, at));
-    let limit_s = rules.pull_s.saturating_add(LISTING_S);
-    let screen =
-        unscreened.min_by_key(|entry| (entry.stage != Stage::Champion, entry.place_in_queue()));
+    // A first try goes before any retry, and retries go round.
+    let screen = unscreened.min_by_key(|entry| {
+        let is_champion = entry.stage == Stage::Champion;
+        (entry.retry_at, !is_champion, entry.place_in_queue())
+    });
     let screen = screen.map(|entry| Task::Screen {
         at,
         entry: entry.id,
-        limit_s,
     });
     let measure = session::next_run(state, &live, at).map(|run| {
-        let limit_s = session::limit_s(&run, live.track, rules.pull_s);
+        let limit_s = session::limit_s(&run, live.track);
         Task::Measure { at, run, limit_s }
     });
     screen.into_iter().chain(measure).collect()

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::entry::Entry;
+use super::entry::{Entry, Stage};
 use super::event::Event;
 use super::settings::TitleRules;
 use super::standing;
@@ -37,7 +37,7 @@ pub(crate) fn decide(
         Review::Pass if entry.is_owner && !entry.is_reviewed => vec![Event::Reviewed { entry: id }],
         Review::Retry if entry.is_held => vec![Event::Released { entry: id }],
         Review::Unrelated(digests) => Vec::from_iter(dismiss(state, entry, digests)),
-        Review::Reject(why) if entry.stage.is_active() || entry.can_return() => standing::remove(
+        Review::Reject(why) if can_reject(entry) => standing::remove(
             entry,
             block,
             Event::Rejected {
@@ -60,6 +60,12 @@ pub(crate) fn decide(
         }
         Review::Pass | Review::Retry | Review::Reject(_) | Review::Copy(_) => Vec::new(),
     }
+}
+
+/// An entry that is out can still be run as a parent, if it has a score.
+fn can_reject(entry: &Entry) -> bool {
+    let is_out = matches!(entry.stage, Stage::Invalid { .. } | Stage::Withdrawn);
+    entry.stage.is_active() || entry.can_return() || is_out && entry.best_score().is_some()
 }
 
 fn dismiss(state: &State, entry: &Entry, digests: &[Digest]) -> Option<Event> {

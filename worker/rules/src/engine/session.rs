@@ -8,11 +8,8 @@ use super::event::Event;
 use super::measurement::score::{Estimate, Verdict};
 use super::measurement::track::{Params, Track};
 use super::outcome::Run;
-use super::settings::ActiveRules;
+use super::settings::{ActiveRules, TitleRules};
 use super::state::{Session, State};
-
-/// An image's layers may take this long to list, on top of their download.
-pub(super) const LISTING_S: u32 = 1800;
 
 enum Next {
     Run(Run),
@@ -44,20 +41,26 @@ pub(super) fn step(state: &State, rules: &ActiveRules, at: Timestamp, block: u64
     })
 }
 
-/// Fetching the image takes two downloads and a listing. Further pairs and a control lie outside
-/// the model's budget, and get as much again and one more start.
-pub(super) fn limit_s(run: &Run, track: &Track, pull_s: u32) -> u32 {
-    let params = track
-        .models
-        .iter()
-        .find(|model| model.name == run.model)
-        .map(|model| &model.params);
-    let run_s = params.map_or(0.0, |params| {
-        2.0 * params.eval_budget_s + params.start_timeout_s
-    });
-    (run_s.ceil() as u32)
-        .saturating_add(pull_s.saturating_mul(2))
-        .saturating_add(LISTING_S)
+/// Each of the two engines has the model's budget. Further pairs and a control get as much again, and
+/// the reference's starts lie outside it.
+pub(super) fn limit_s(run: &Run, track: &Track) -> u32 {
+    let model = track.models.iter().find(|model| model.name == run.model);
+    model.map_or(0, |model| {
+        let params = &model.params;
+        let each_s = 2.0 * params.eval_budget_s + params.start_timeout_s + Params::HOLDOUT_S;
+        (2.0 * each_s).ceil() as u32
+    })
+}
+
+impl Session {
+    /// The host faults in a row that end it. An entry that was stalled before gets one try.
+    pub(super) fn void_limit(&self, entry: &Entry, rules: &TitleRules) -> usize {
+        let earlier = entry.host_failures().saturating_sub(self.host_failures);
+        match self.parts.is_empty() && earlier >= rules.void_limit {
+            true => 1,
+            false => rules.void_limit,
+        }
+    }
 }
 
 impl State {
@@ -95,11 +98,22 @@ fn next(
     };
     let lacks = |parts: &[Part], model: &String| parts.iter().all(|part| part.model != *model);
     let is_paused = state.paused_until(&entry.commitment.hotkey, at).is_some();
+    let is_void = session.host_failures >= session.void_limit(entry, rules.title);
+    // The child has just run, so a parent that voids a second session is failing alone.
+    let has_lost_run = entry
+        .outage
+        .is_some_and(|outage| outage.has_lost_parent_run);
+    let lost_parent = (session.parent.iter())
+        .filter_map(|(parent, _)| state.entries.get(parent))
+        .find(|parent| is_void && has_lost_run || !state.may_run_as_parent(parent, rules.title));
     if session.invalid.is_some() {
         Next::Close
-    } else if session.host_failures >= rules.title.void_limit
-        || is_paused && entry.stage != Stage::Champion
-    {
+    } else if let Some(parent) = lost_parent {
+        Next::EndParent(ParentRun {
+            parent: parent.id,
+            score: None,
+        })
+    } else if is_void || is_paused && entry.stage != Stage::Champion {
         Next::Drop
     } else if let Some((parent, parts)) = &session.parent {
         // On its child's models. One that it does not declare counts as 1, as ever.
@@ -177,7 +191,7 @@ fn parent_to_run(
     lines
         .iter()
         .filter(is_close)
-        .find(|line| !line.was_run && line.parent.screened.is_some())
+        .find(|line| !line.was_run && state.may_run_as_parent(line.parent, rules.title))
         .map(|line| line.parent.id)
 }
 

@@ -12,6 +12,7 @@ use crate::common::{
 };
 
 const DAY_S: i64 = 86_400;
+const LISTING_S: u32 = 1800;
 
 /// What the engine track reads of one version of the rules.
 pub(crate) struct TrackRules<'a> {
@@ -32,7 +33,7 @@ impl<'a> ActiveRules<'a> {
     /// waits for the owner's confirmation.
     pub fn of(state: &State, rules: &'a EngineRules, now: Timestamp) -> Option<Self> {
         let track = rules.live_track()?;
-        let is_current = state.setup.as_ref()?.hash == track.setup_hash()
+        let is_current = track.has_setup(&state.setup.as_ref()?.hash)
             && !state.awaits_confirmation_of(track, now);
         is_current.then_some(Self {
             title: &rules.title,
@@ -70,6 +71,11 @@ impl Default for EngineRules {
 }
 
 impl EngineRules {
+    /// The time for downloading an image's layers and listing them.
+    pub fn screen_s(&self) -> u32 {
+        self.pull_s.saturating_add(LISTING_S)
+    }
+
     /// The owner's tracks, and the published ones that they do not replace.
     pub fn all_tracks(&self) -> Vec<Track> {
         let kept = |published: &&Track| self.tracks.iter().all(|own| own.name != published.name);
@@ -143,7 +149,8 @@ pub struct TitleRules {
     /// This copy strike, and each later one, pauses the hotkey.
     pub pause_from_strike: usize,
     pub pause_s: u32,
-    /// After this many host faults in a row a session makes way for the rest of its batch.
+    /// After this many host faults in a row a session makes way for the rest of its batch, and its
+    /// entry is stalled.
     pub void_limit: usize,
 }
 

@@ -75,20 +75,23 @@ fn invalidate(entry: &Entry) -> Option<Event> {
 }
 
 /// The pending challenger keeps its place only while it is over every bar, and is crowned at its
-/// slot with its lowest score.
+/// slot with its lowest score. A session that is under way, or that it has missed, comes first.
 fn drop_or_crown(state: &State, rules: &ActiveRules, at: Timestamp, block: u64) -> Option<Event> {
     let (entry, slot) = state.confirmed()?;
     if let Some(reason) = state.obstacle(entry, rules.track, at) {
         return Some(Event::dropped(entry.id, reason));
     }
-    let score = entry.held_score()?;
+    let score = entry.lowest_valid_score()?;
     // Only an entry from upstream's files can have come this far unscreened.
-    let champion = state.champion().map(|(_, champion)| champion);
-    let is_screened = champion
-        .into_iter()
-        .chain([entry])
-        .all(|entry| entry.screened.is_some());
-    (slot <= at && is_screened).then_some(Event::Crowned {
+    let is_proven = entry.screened.is_some() && entry.missed_sessions == 0;
+    if !is_proven && entry.is_given_up(at) {
+        let reason = Code::CannotBeMeasured.because("it could not be measured for a day");
+        return Some(Event::dropped(entry.id, reason));
+    }
+    let awaits_champion = (state.champion())
+        .is_some_and(|(_, champion)| champion.screened.is_none() && !champion.is_given_up(at));
+    let waits = !is_proven || awaits_champion || state.session_of(entry.id).is_some();
+    (slot <= at && !waits).then_some(Event::Crowned {
         entry: entry.id,
         score,
         slot,
@@ -105,7 +108,8 @@ fn contend(state: &State, rules: &ActiveRules, at: Timestamp) -> Vec<Event> {
     let field: Vec<_> = measured
         .map(|entry| (entry, state.obstacle(entry, rules.track, at)))
         .collect();
-    let clear = field.iter().filter(|(_, obstacle)| obstacle.is_none());
+    let clear =
+        (field.iter()).filter(|(entry, obstacle)| obstacle.is_none() && !entry.is_given_up(at));
     let best = clear.map(|(entry, _)| pooled(entry)).fold(0.0, f64::max);
     let pending = state.confirmed();
     let margin = rules.track.margin();

@@ -59,7 +59,7 @@ pub(super) struct DroppedTitle {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reign {
     pub entry: EntryId,
-    /// At the crowning. [`Entry::held_score`] may have fallen since.
+    /// At the crowning. [`Entry::held_score`] differs only after a correction.
     pub score: f64,
     pub slot: Timestamp,
     /// Later than the slot if that was missed.
@@ -162,11 +162,26 @@ impl State {
             .filter(move |entry| entry.commitment.coldkey == *coldkey)
     }
 
+    /// Each of the hotkey's commitments of this image, oldest first.
+    pub fn of_same_image<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
+        let own = self.entries_of(&entry.commitment.hotkey);
+        own.filter(|other| other.digest() == entry.digest())
+    }
+
     /// The hotkey's first commitment of this image, which committing it again does not renew.
     pub fn first_seen<'a>(&'a self, entry: &'a Entry) -> &'a Entry {
-        let mut own = self.entries_of(&entry.commitment.hotkey);
-        own.find(|earlier| earlier.digest() == entry.digest())
-            .unwrap_or(entry)
+        self.of_same_image(entry).next().unwrap_or(entry)
+    }
+
+    pub fn session_of(&self, entry: EntryId) -> Option<&Session> {
+        let session = self.session.as_ref();
+        session.filter(|session| session.entry == entry)
+    }
+
+    /// The entry that held the title before this one's latest crowning.
+    pub fn predecessor(&self, entry: EntryId) -> Option<&Entry> {
+        let place = self.reigns.iter().rposition(|reign| reign.entry == entry)?;
+        self.entries.get(&self.reigns[..place].last()?.entry)
     }
 
     pub fn champion(&self) -> Option<(&Reign, &Entry)> {

@@ -34,9 +34,9 @@ impl State {
             return false;
         };
         let is_too_slow = champion
-            .held_score()
+            .lowest_valid_score()
             .is_some_and(|score| score < track.min_score());
-        (is_too_slow || setup.hash != track.setup_hash())
+        (is_too_slow || !track.has_setup(&setup.hash))
             && self.confirmed_change != Some(track.confirmation())
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::approval::{Approvals, Award};
 use crate::common::CATEGORY;
+use crate::engine;
 use crate::model::{EntryId, Hold, Stage};
 use crate::order::{Act, Matter, Subject, Verdict};
 use crate::rulebook::Rules;
@@ -31,6 +32,8 @@ pub struct Awaiting {
     pub since: Timestamp,
     /// None runs during a hold.
     pub deadline: Option<Timestamp>,
+    /// The kind of an engine's stall.
+    pub stall: Option<engine::Stall>,
 }
 
 impl State {
@@ -81,14 +84,15 @@ impl State {
                 let award = self.award(subject, now)?;
                 Some(approvals.covers(&award.track_id, &award.hotkey, &award.submission_id, now))
             };
-            if matter == Matter::Award && is_signed()? && !self.is_withheld(subject, rules) {
+            if matter == Matter::Award
+                && (is_signed()? && !self.is_withheld(subject, rules)
+                    || self.is_suspended(subject, rules))
+            {
                 return None;
             }
             let status = match (self.verdict(subject, matter, since), matter, subject) {
                 (Some(Verdict::Hold), ..) => Status::Held,
-                (_, Matter::Award, Subject::Engine(id))
-                    if !self.review_queue.is_source_checked(id) =>
-                {
+                (_, Matter::Award, Subject::Engine(id)) if !self.is_source_checked(id) => {
                     Status::SourceUnchecked
                 }
                 (Some(Verdict::Clear), Matter::Award, _) => Status::Unsigned,
@@ -104,6 +108,7 @@ impl State {
                 status,
                 since,
                 deadline,
+                stall: None,
             })
         };
         let mut all: Vec<_> = subjects.filter_map(awaiting).collect();
@@ -114,7 +119,17 @@ impl State {
                 status: Status::Open,
                 since: entry.waiting_since()?,
                 deadline: None,
+                stall: None,
             })
+        }));
+        let stalls = self.engine.stalls(&rules.engine, rules.starts, now);
+        all.extend(stalls.map(|(entry, stall, since)| Awaiting {
+            subject: Subject::Engine(entry.id),
+            matter: Matter::Stall,
+            status: Status::Open,
+            since,
+            deadline: None,
+            stall: Some(stall),
         }));
         all.sort_by_key(|awaiting| awaiting.since);
         all
@@ -219,11 +234,11 @@ impl State {
         })
     }
 
-    /// The awards that are on hold. No approval of one counts, or is passed on to validators.
+    /// The awards that are on hold or suspended. No approval of one counts, or is passed on to validators.
     pub fn withheld(&self, rules: &Rules) -> Vec<Award> {
-        let withheld = self
-            .ever_crowned()
-            .filter(|&subject| self.is_withheld(subject, rules));
+        let withheld = self.ever_crowned().filter(|&subject| {
+            self.is_withheld(subject, rules) || self.is_suspended(subject, rules)
+        });
         withheld
             .filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH))
             .collect()
@@ -238,20 +253,35 @@ impl State {
         })
     }
 
+    /// A check is of the hotkey's image, as an approval is, so it outlasts a second commitment.
+    pub fn is_source_checked(&self, id: engine::EntryId) -> bool {
+        self.of_same_image(id).any(|entry| {
+            let mut orders = self.review_queue.orders_on(Subject::Engine(entry.id));
+            orders.any(|(_, order)| order.act == Act::CheckSource(entry.id))
+        })
+    }
+
+    fn of_same_image(&self, id: engine::EntryId) -> impl Iterator<Item = &engine::Entry> {
+        let entry = self.engine.entries.get(&id);
+        (entry.into_iter()).flat_map(|entry| self.engine.of_same_image(entry))
+    }
+
+    fn is_suspended(&self, subject: Subject, rules: &Rules) -> bool {
+        self.engine.champion().is_some_and(|(_, champion)| {
+            subject == Subject::Engine(champion.id) && champion.is_suspended(&rules.engine.title)
+        })
+    }
+
     /// An approval of what upstream crowned stands for upstream's check of its source.
     fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
-        let lacks_source = |id| {
-            let imported_to = self.engine.setup.as_ref().map_or(0, |setup| setup.block);
-            let is_inherited = self
-                .engine
-                .entries
-                .get(&id)
-                .is_some_and(|entry| entry.is_inherited);
-            let mut reigns = self.engine.reigns.iter().filter(|reign| reign.entry == id);
-            let is_upstreams =
-                is_inherited && reigns.any(|reign| reign.crowned_block <= imported_to);
-            !is_upstreams && !self.review_queue.is_source_checked(id)
+        let imported_to = self.engine.setup.as_ref().map_or(0, |setup| setup.block);
+        let is_upstreams = |entry: &engine::Entry| {
+            let mut reigns = self.engine.reigns.iter();
+            entry.is_inherited
+                && reigns.any(|reign| reign.entry == entry.id && reign.crowned_block <= imported_to)
         };
+        let lacks_source =
+            |id| !self.of_same_image(id).any(is_upstreams) && !self.is_source_checked(id);
         self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
             || self.is_held_by_order(subject, rules)
             || matches!(subject, Subject::Engine(id) if lacks_source(id))

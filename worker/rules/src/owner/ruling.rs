@@ -94,9 +94,7 @@ impl Case<'_> {
             (Verdict::Copy, _) => engine::Review::Copy(self.reason.into()),
             (Verdict::Derived, _) => return Err(OrderError::NoDispute),
             (_, None) => return Err(OrderError::NothingAwaits),
-            (Verdict::Clear, Some(Matter::Award))
-                if !self.state.review_queue.is_source_checked(entry.id) =>
-            {
+            (Verdict::Clear, Some(Matter::Award)) if !self.state.is_source_checked(entry.id) => {
                 return Err(OrderError::SourceUnchecked);
             }
             (Verdict::Hold, _) | (_, Some(Matter::Award)) => return Ok(vec![]),

@@ -165,3 +165,13 @@ fn a_finding_stays_short_and_plain_whatever_the_paths() {
         "{text}"
     );
 }
+
+#[test]
+fn a_pipe_or_a_device_is_refused_even_if_a_higher_layer_replaces_it() {
+    let layers = [
+        vec![entry("/etc/passwd", Kind::Special)],
+        vec![file("/etc/passwd", 1, "")],
+    ];
+    let findings = screen::findings(&layers, &pinned(true), &mut Notes::default());
+    assert!(findings[0].contains(r#"a pipe or a device: "/etc/passwd""#));
+}

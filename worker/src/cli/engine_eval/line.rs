@@ -116,6 +116,7 @@ fn figures(part: &Part) -> Value {
         "pairs": part.ratios.0.iter().map(|ratio| ratio.exp()).collect::<Vec<_>>(),
         "ref_slowdown": part.reference_slowdown,
         "holdout": part.holdout_passed.map(|passed| if passed { "pass" } else { "fail" }),
+        "holdout_speedup": part.holdout_speedup,
         "memory_mib": part.memory_mib,
         "ref_memory_mib": part.reference_memory_mib,
         "power_capped": part.power_capped,

@@ -161,6 +161,11 @@ fn part_table(track: &Track, model: &TrackModel, part: &Part) -> String {
             Some(params.determinism_tau),
         ],
     );
+    row(
+        "Speed-up on the holdout",
+        4,
+        [part.holdout_speedup, None, None],
+    );
     let memory = [part.memory_mib, part.reference_memory_mib, model.memory_mib];
     row("GPU memory, MiB", 0, memory.map(|mib| Some(mib? as f64)));
     if let Some(passed) = part.holdout_passed {

@@ -74,10 +74,14 @@ impl EnginePlan {
             holdout: self.holdout.as_ref(),
             seed: &seed.map_or_else(secret, DrawSeed::from_number),
             bars: self.bar.as_slice(),
-            fetched: None,
+            pulled_with: None,
             earlier: None,
         };
-        let report = evaluate(&job).await;
+        let mut report = evaluate(&job).await;
+        for part in &mut report.parts {
+            part.holdout_speedup
+                .take_if(|_| self.mode == Mode::Official);
+        }
         let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
         let verdict = report.verdict(min_score);
         let session = hex::encode(rand::random::<[u8; 8]>());

@@ -13,8 +13,6 @@ use reax_store::notes::{LostFingerprint, Unlisted};
 use super::losses::Losses;
 use crate::scheduler::{Context, admit_image, retake_fingerprint};
 
-const SCREEN_LIMIT_S: u32 = 3600;
-
 pub async fn retake_fingerprints(context: &Context, losses: &mut Losses) -> anyhow::Result<()> {
     let state = context.state();
     let mut wanted = BTreeMap::<&ModelRef, Option<&str>>::new();
@@ -57,7 +55,7 @@ pub async fn relist_images(context: &Context, losses: &mut Losses) -> anyhow::Re
             continue;
         }
         let image = &entry.commitment.image;
-        match admit_image(context, context.clock.now(), entry.id, SCREEN_LIMIT_S).await? {
+        match admit_image(context, context.clock.now(), entry.id).await? {
             Ok(_) => {}
             Err(why) if why.fault == Fault::Host => {
                 bail!("the files of {image}: {why}; run this again")

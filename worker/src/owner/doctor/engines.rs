@@ -1,10 +1,15 @@
 //! Checks the files and images that the engine track needs. No registry is contacted.
 
+use std::path::Path;
+
 use reax_jobs::engine::image::DockerImages;
-use reax_jobs::engine::wrong_pin;
+use reax_jobs::engine::{holdout_shortfall, lines_of, wrong_pin};
 use reax_jobs::model_files::path_in;
+use reax_jobs::model_files::snapshot::{is_listed, lacks_files};
 use reax_jobs::sandbox::image;
 use reax_rules::engine::Track;
+use reax_store::Store;
+use reax_store::notes::RefusedItems;
 
 use super::finding::{CheckProblem, Finding, OrRemedy, failed, skipped, warning};
 use crate::config::Config;
@@ -30,23 +35,34 @@ fn prepare(config: &Config, track: &Track) -> String {
     format!("run `reax-worker engine-eval prepare --config FILE --track {name} --dir {dir}`")
 }
 
-/// A snapshot's folder gets its name only once it is whole and verified.
+/// It goes by sizes. The worker hashes the files before it judges an image by them.
 pub fn snapshots(config: &Config) -> Finding {
     let track = track(config)?;
-    let absent = track
-        .models
-        .iter()
-        .filter(|model| !path_in(&config.engine.weights, &model.snapshot).is_dir());
-    match absent.map(|model| &*model.name).collect::<Vec<_>>() {
-        names if names.is_empty() => Ok(format!(
+    let those = |is_bad: fn(&Path) -> bool| {
+        let models = track.models.iter();
+        let bad = models.filter(|model| is_bad(&path_in(&config.engine.weights, &model.snapshot)));
+        Some(bad.map(|model| &*model.name).collect::<Vec<_>>().join(", "))
+            .filter(|names| !names.is_empty())
+    };
+    let remedy = prepare(config, track);
+    if let Some(names) = those(|dir| !dir.is_dir()) {
+        Err(failed(format!("missing for {names}"), remedy))
+    } else if let Some(names) = those(lacks_files) {
+        Err(failed(
+            format!("a file is missing or cut for {names}"),
+            remedy,
+        ))
+    } else if let Some(names) = those(|dir| !is_listed(dir)) {
+        Err(warning(
+            format!("no listing to check the files by for {names}"),
+            remedy,
+        ))
+    } else {
+        Ok(format!(
             "all {} of {} are here",
             track.models.len(),
             track.name
-        )),
-        names => Err(failed(
-            format!("missing for {}", names.join(", ")),
-            prepare(config, track),
-        )),
+        ))
     }
 }
 
@@ -100,23 +116,34 @@ pub fn holdout(config: &Config) -> Finding {
         "name a private file in engine.holdout, as docs/owner/engine-track.md describes";
     let track = track(config)?;
     let holdout = config.engine.read_holdout().or_remedy(REMEDY)?;
-    track
-        .requires_holdout
-        .then_some(())
-        .ok_or(skipped("the track requires none"))?;
+    let mut holdout = holdout.ok_or_else(|| match track.requires_holdout {
+        true => failed("the track requires one", REMEDY),
+        false => skipped("the track requires none"),
+    })?;
+    let store = Store::open_read_only(&config.store_path()).ok();
+    let mut refusals = Vec::new();
     for model in &track.models {
-        let count = holdout.as_ref().map_or(0, |holdout| {
-            holdout.fitting(model.vision, model.max_options).len()
-        });
-        if count < model.params.holdout_items {
-            return Err(failed(
-                format!(
-                    "it has {count} of {} items for {}",
-                    model.params.holdout_items, model.name
-                ),
-                REMEDY,
+        let note = |store: &Store| store.note(&RefusedItems::name(model)).ok()?;
+        let refused: RefusedItems = store.as_ref().and_then(note).unwrap_or_default();
+        holdout.leave_out(&refused.0);
+        let mut items = holdout.fitting(model.vision, model.max_options);
+        let shortfall = holdout_shortfall(&items, model).filter(|_| track.requires_holdout);
+        items.retain(|item| item.is_left_out);
+        if !items.is_empty() {
+            refusals.push(format!(
+                "the reference of {} refuses {}",
+                model.name,
+                lines_of(&items)
             ));
         }
+        if let Some(why) = shortfall {
+            refusals.push(why);
+            return Err(failed(refusals.join("; "), REMEDY));
+        }
     }
-    Ok("it has enough items for each model".into())
+    if refusals.is_empty() {
+        return Ok("it has enough items for each model".into());
+    }
+    let remedy = "fix or delete those items; until then they are left out";
+    Err(warning(refusals.join("; "), remedy))
 }

@@ -1,6 +1,7 @@
 //! Decides which tasks start, and takes in those that end.
 
 mod admissions;
+mod engines;
 mod turn;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,13 @@ use std::rc::Rc;
 
 use futures_util::future::pending;
 use jiff::{SignedDuration, Timestamp};
-use reax_rules::{Fault, ModelRef, Task};
+use reax_rules::{Fault, ModelRef};
 
 use super::abstentions::Abstentions;
 use super::blocked::{Blocked, Cause, Scope};
 use super::cards::Wish;
 use super::context::Context;
-use super::engine::{EngineTrack, take_in_engine_markers, unconfirmed_track};
+use super::engine::EngineTrack;
 use super::intake::take_in;
 use super::model::{self, BaseFailures, Examined, OfficialBase};
 use super::orders::carry_out_orders;
@@ -34,6 +35,8 @@ pub struct Dispatcher {
     /// Whether this cycle has yet to look for new known bases, and for files to scrub.
     owes_bases: bool,
     owes_scrub: bool,
+    /// Whether a cycle has begun or an engine's task has run since the engines were last found tidy.
+    owes_tidying: bool,
     /// They are committed between draws, so that the bars of an open draw stay as they are.
     examined: Vec<Examined>,
     /// Since when something has waited for the admissions that are under way.
@@ -58,6 +61,7 @@ impl Dispatcher {
             snapshot: None,
             owes_bases: false,
             owes_scrub: false,
+            owes_tidying: false,
             examined: Vec::new(),
             gathering_since: None,
             unprepared: BTreeMap::new(),
@@ -73,8 +77,7 @@ impl Dispatcher {
     pub fn is_evaluating(&self) -> bool {
         self.running.jobs().any(|job| match job {
             Job::Admit(_) | Job::Prepare(_) | Job::Turn(_) | Job::OfficialBase => true,
-            Job::Engine => self.engines.is_evaluating(),
-            _ => false,
+            job => *job == Job::Engine,
         })
     }
 
@@ -85,6 +88,7 @@ impl Dispatcher {
     pub fn begin_cycle(&mut self) {
         // An order must not wait for the chain.
         self.take_orders();
+        self.owes_tidying = true;
         if !self.running.has(&Job::Intake) {
             self.add(Job::Intake, async |context| {
                 take_in(context).await.map(Done::Read)
@@ -136,6 +140,7 @@ impl Dispatcher {
             Some(Done::Read(snapshot)) => self.follow_snapshot(snapshot),
             Some(Done::Examined(examined)) => self.examined.push(*examined),
             Some(Done::Unprepared(model, fault)) => drop(self.unprepared.insert(model, fault)),
+            Some(Done::Excused(entry, reason)) => self.note_excused(entry, reason),
             Some(Done::Nothing) | None => {}
         }
     }
@@ -158,22 +163,9 @@ impl Dispatcher {
     /// Starts what each cycle does once.
     fn follow_snapshot(&mut self, snapshot: Snapshot) {
         self.snapshot = Some(snapshot.into());
+        self.check_engine_track();
         let context = self.context.clone();
-        let config = context.config();
-        let mut engine_track = unconfirmed_track(&context);
-        if config.engine.enabled {
-            engine_track = take_in_engine_markers(&context).and(engine_track);
-        }
-        if let Err(cause) = engine_track {
-            let blocked = Blocked::new(Scope::EngineTrack, &cause);
-            self.abstentions.note(Job::Engine, Some(blocked));
-        } else if config.engine.enabled && !self.engines.is_tidy(&context.state()) {
-            let engines = self.engines.clone();
-            self.start(Job::Engine, async move |context| {
-                engines.tidy(context).await
-            });
-        }
-        if !config.worker.generalist {
+        if !context.config().worker.generalist {
             return;
         }
         self.owes_bases = true;
@@ -197,6 +189,7 @@ impl Dispatcher {
             .pins
             .follow(&self.context.state(), &self.context.config());
         self.cancel_needless_admissions();
+        self.tidy_engines();
         if self.abstentions.stop(Scope::Cycle) || self.awaits_a_check() {
             return;
         }
@@ -234,32 +227,6 @@ impl Dispatcher {
 
     fn can_run_models(&self) -> bool {
         self.context.planned.get().is_some() && self.context.machine.cards.count(&Wish::Any) > 0
-    }
-
-    /// Any but a timed run, which must wait for its turn.
-    fn start_engine_task(&mut self, tasks: &[Task]) {
-        let first = tasks.iter().find_map(|task| match task {
-            Task::Engine(task) => Some(task),
-            Task::Model(_) => None,
-        });
-        if let Some(task) = first.filter(|task| !self.engines.is_timed(task)) {
-            self.start_on_engine_track(task);
-        }
-    }
-
-    fn start_on_engine_track(&mut self, task: &reax_rules::engine::Task) -> bool {
-        let is_on = self.context.config().engine.enabled;
-        let Some(snapshot) = self
-            .snapshot
-            .clone()
-            .filter(|_| is_on && self.may_start(&Job::Engine))
-        else {
-            return false;
-        };
-        let claim = self.engines.claim(task);
-        self.start(Job::Engine, async move |context| {
-            claim.do_task(context, &snapshot).await
-        })
     }
 
     fn may_start(&self, job: &Job) -> bool {

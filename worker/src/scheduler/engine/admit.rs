@@ -2,14 +2,11 @@
 
 use jiff::Timestamp;
 use reax_api::Stage;
-use reax_jobs::engine::fetch;
-use reax_jobs::engine::image::{Candidate, FetchDepth};
-use reax_jobs::on_own_thread;
+use reax_jobs::engine::ImageJob;
 use reax_rules::Blamed;
 use reax_rules::engine::{EntryId, Screened};
 use reax_store::Private;
 
-use super::limits::{active_track, within};
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
 
@@ -18,47 +15,43 @@ pub async fn admit_image(
     context: &Context,
     at: Timestamp,
     id: EntryId,
-    limit_s: u32,
 ) -> Result<Result<Screened, Blamed>, Cause> {
-    let Candidate {
-        declared,
-        notes,
-        files,
-        parents,
-        ownership,
-        ..
-    } = match fetch_image(context, at, id, FetchDepth::Screened, limit_s).await? {
-        Ok(candidate) => candidate,
-        Err(failure) => return Ok(Err(failure)),
-    };
-    context.commit(Private::EngineFiles(id, &files))?;
-    Ok(Ok(Screened {
-        declared,
-        notes,
-        parents,
-        ownership,
-    }))
+    let machine = &context.machine;
+    let screen = machine.engines.screen(image_job(context, at, id)?);
+    Ok(match machine.timed(Stage::EngineImage, screen).await {
+        Ok((facts, files)) => {
+            context.commit(Private::EngineFiles(id, &files))?;
+            Ok(facts)
+        }
+        Err(failure) => Err(failure),
+    })
 }
 
-pub async fn fetch_image(
+#[tracing::instrument(name = "pull", skip_all, fields(entry = id.0))]
+pub async fn pull_image(
     context: &Context,
     at: Timestamp,
     id: EntryId,
-    depth: FetchDepth,
-    limit_s: u32,
-) -> Result<Result<Candidate, Blamed>, EngineTaskError> {
+) -> Result<Result<(), Blamed>, Cause> {
+    let machine = &context.machine;
+    let pull = machine.engines.pull(image_job(context, at, id)?);
+    Ok(machine.timed(Stage::EngineImage, pull).await)
+}
+
+pub fn image_job(
+    context: &Context,
+    at: Timestamp,
+    id: EntryId,
+) -> Result<ImageJob, EngineTaskError> {
     let config = context.config();
-    let (rules, track) = active_track(&config.rulebook, at)?;
-    let commitment =
-        (context.state().engine.entries.get(&id)).map(|entry| entry.commitment.clone());
-    let commitment = commitment.ok_or(EngineTaskError::Missing)?;
-    let host = config.engine_host(&track);
-    let fetched = on_own_thread(move || async move {
-        within(
-            limit_s,
-            fetch(&host, &rules, &track, &commitment, depth, None),
-        )
-        .await
-    });
-    Ok(context.machine.timed(Stage::EngineImage, fetched).await)
+    let rules = &config.rulebook.at(at).engine;
+    let state = context.state();
+    let both = rules.live_track().zip(state.engine.entries.get(&id));
+    let (track, entry) = both.ok_or(EngineTaskError::Missing)?;
+    Ok(ImageJob {
+        host: config.engine_host(track),
+        rules: rules.clone(),
+        track: track.clone(),
+        commitment: entry.commitment.clone(),
+    })
 }

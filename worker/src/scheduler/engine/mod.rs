@@ -1,7 +1,6 @@
 //! The engine track.
 
 mod admit;
-mod limits;
 mod markers;
 mod measure;
 mod shared_files;

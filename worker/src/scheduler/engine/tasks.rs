@@ -1,38 +1,30 @@
 //! The engine track's tasks, which run one at a time, and what is kept between them.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
-use reax_jobs::engine::image::{Candidate, FetchDepth};
-use reax_jobs::engine::sweep;
-use reax_jobs::on_own_thread;
-use reax_rules::engine::{EntryId, Outcome, Task};
-use reax_rules::{Blamed, Fault, State};
+use reax_common::text::{error_chain, sanitize};
+use reax_rules::engine::{EntryId, Outcome, Run, Task};
+use reax_rules::{Blamed, Digest, Fault};
+use reax_store::Private;
+use reax_store::notes::EngineFailure;
 
-use super::admit::{admit_image, fetch_image};
+use super::admit::{admit_image, pull_image};
 use super::measure::measure;
 use super::shared_files::list_shared_files;
 use crate::chain::Snapshot;
-use crate::scheduler::blocked::{Cause, EngineTaskError};
+use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
-
-/// A preview may hold the work folder for much longer.
-const TIDY_LIMIT: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Preparing,
-    Timing,
-}
+use crate::scheduler::running::Done;
 
 #[derive(Default)]
 pub struct EngineTrack {
-    /// The image whose models are being measured, so that it is pulled once for all of them.
-    pulled: RefCell<Option<(EntryId, Candidate)>>,
-    /// Whether no container can be left from before a restart or a host fault.
-    is_swept: Cell<bool>,
-    phase: Cell<Option<Phase>>,
+    /// The session and the entry whose image is ready to run.
+    pulled: Cell<Option<(u32, EntryId)>>,
+    /// The images that Docker keeps. `None` while a restart or a failure may have left anything behind.
+    kept: RefCell<Option<BTreeSet<Digest>>>,
+    task: RefCell<Option<Task>>,
 }
 
 /// The track is busy with this task until the claim is dropped.
@@ -54,98 +46,102 @@ pub fn unconfirmed_track(context: &Context) -> Result<(), Cause> {
     }
 }
 
+fn wanted_images(context: &Context) -> BTreeSet<Digest> {
+    let config = context.config();
+    let rules = &config.rulebook.at(context.clock.now()).engine;
+    let wanted = |track| context.state().engine.kept_images(&rules.title, track);
+    rules.live_track().map(wanted).unwrap_or_default()
+}
+
 impl EngineTrack {
     /// Whether the task needs the whole host. A run whose image is not here only pulls it, and is due again.
     pub fn is_timed(&self, task: &Task) -> bool {
-        let pulled = self.pulled.borrow().as_ref().map(|(entry, _)| *entry);
-        matches!(task, Task::Measure { run, .. } if Some(run.entry) == pulled)
+        matches!(task, Task::Measure { run, .. } if self.pulled.get() == Some((run.session, run.entry)))
     }
 
     pub fn is_timing(&self) -> bool {
-        self.phase.get() == Some(Phase::Timing)
+        (self.task.borrow().as_ref()).is_some_and(|task| self.is_timed(task))
     }
 
-    pub fn is_evaluating(&self) -> bool {
-        self.phase.get().is_some()
+    /// Whether its entry has left or been rejected since the task began.
+    pub fn has_needless_task(&self, context: &Context) -> bool {
+        let config = context.config();
+        let rules = &config.rulebook.at(context.clock.now()).engine.title;
+        let task = self.task.borrow();
+        (task.as_ref()).is_some_and(|task| !context.state().engine.still_needs(task, rules))
     }
 
     pub fn claim(self: &Rc<Self>, task: &Task) -> Claim {
-        let phase = if self.is_timed(task) {
-            Phase::Timing
-        } else {
-            Phase::Preparing
-        };
-        self.phase.set(Some(phase));
+        self.task.replace(Some(task.clone()));
         Claim {
             track: self.clone(),
             task: task.clone(),
         }
     }
 
-    pub fn is_tidy(&self, state: &State) -> bool {
-        self.is_swept.get() && !self.has_needless_image(state)
+    pub fn is_tidy(&self, context: &Context) -> bool {
+        let kept = self.kept.borrow();
+        (kept.as_ref())
+            .is_some_and(|kept| kept.is_empty() || kept.is_subset(&wanted_images(context)))
     }
 
-    /// Removes leftover engines, which would hold GPU memory that the model track needs too.
+    /// Removes needless images, and leftover engines, which would hold GPU memory that the model track
+    /// needs too. If that fails, the next cycle tries again.
     pub async fn tidy(&self, context: &Context) -> Result<(), Cause> {
-        self.release_image(context).await;
-        if !self.is_swept.get() {
-            let workdir = context.config().engine.workdir.clone();
-            let swept = on_own_thread(move || async move {
-                matches!(
-                    tokio::time::timeout(TIDY_LIMIT, sweep(&workdir)).await,
-                    Ok(Ok(()))
-                )
-            });
-            self.is_swept.set(swept.await);
-        }
+        let workdir = context.config().engine.workdir.clone();
+        let tidied = (context.machine.engines).tidy(workdir, wanted_images(context));
+        let kept = tidied.await.inspect_err(|error| {
+            tracing::debug!("cannot tidy up after the engines: {}", error_chain(error));
+        });
+        self.kept.replace(kept.ok());
         Ok(())
-    }
-
-    fn has_needless_image(&self, state: &State) -> bool {
-        let measured = state
-            .engine
-            .session
-            .as_ref()
-            .map(|session| session.subject());
-        let pulled = self.pulled.borrow();
-        pulled
-            .as_ref()
-            .is_some_and(|(entry, _)| Some(*entry) != measured)
-    }
-
-    /// Removes the pulled image once no session needs it.
-    async fn release_image(&self, context: &Context) {
-        if self.has_needless_image(&context.state()) {
-            let image = self.pulled.take();
-            on_own_thread(move || async move { drop(image) }).await;
-        }
     }
 }
 
 impl Claim {
     #[tracing::instrument(name = "engine", skip_all)]
-    pub async fn do_task(self, context: &Context, snapshot: &Snapshot) -> Result<(), Cause> {
-        let mut outcome = Box::pin(self.outcome(context, snapshot)).await?;
-        let blamed = match &mut outcome {
-            Some(Outcome::Screened(_, Err(blamed)) | Outcome::Measured(_, Err(blamed))) => {
-                Some(blamed)
+    pub async fn do_task(self, context: &Context, snapshot: &Snapshot) -> Result<Done, Cause> {
+        let Some(mut outcome) = Box::pin(self.outcome(context, snapshot)).await? else {
+            return Ok(Done::Nothing);
+        };
+        let done = match &mut outcome {
+            Outcome::Screened(entry, Err(failure))
+            | Outcome::Measured(Run { entry, .. }, Err(failure)) => {
+                self.take_private_part(context, *entry, failure)?
             }
-            _ => None,
+            _ => Done::Nothing,
         };
-        // The reason may name the owner's files, so it stays out of the public outcome.
-        let host_failure = blamed
-            .filter(|blamed| blamed.fault == Fault::Host)
-            .map(|blamed| std::mem::replace(blamed, Blamed::host("")).reason);
-        if let Some(outcome) = outcome {
-            context.commit_outcome(&reax_rules::Outcome::Engine(outcome))?;
+        context.commit_outcome(&reax_rules::Outcome::Engine(outcome))?;
+        Ok(done)
+    }
+
+    /// Takes all that may name the owner's files out of a failure, and keeps it for `review`.
+    fn take_private_part(
+        &self,
+        context: &Context,
+        entry: EntryId,
+        failure: &mut Blamed,
+    ) -> Result<Done, Cause> {
+        let whole = failure.to_string();
+        if failure.detail.take().is_some() && failure.fault != Fault::Host {
+            tracing::warn!("{}", sanitize(&whole));
         }
-        self.track.release_image(context).await;
-        let Some(reason) = host_failure else {
-            return Ok(());
-        };
-        self.track.is_swept.set(false);
-        Err(EngineTaskError::HostFailed(reason).into())
+        if failure.fault == Fault::Miner {
+            return Ok(Done::Nothing);
+        }
+        self.track.pulled.set(None);
+        self.track.kept.replace(None);
+        // A parent's failure is what its child waits for.
+        let session = context.state().engine.session.clone();
+        let session = session.filter(|_| matches!(self.task, Task::Measure { .. }));
+        let waiting = session.map_or(entry, |session| session.entry);
+        let note = EngineFailure(whole.clone());
+        context.commit(Private::set_note(&waiting.0.to_string(), &note))?;
+        if failure.fault == Fault::Unknown {
+            return Ok(Done::Nothing);
+        }
+        *failure = Blamed::host("");
+        Ok(Done::Excused(waiting, whole))
     }
 
     /// `None` if it has only pulled an image.
@@ -154,7 +150,6 @@ impl Claim {
         context: &Context,
         snapshot: &Snapshot,
     ) -> Result<Option<Outcome>, Cause> {
-        let pulled = &self.track.pulled;
         Ok(Some(match self.task {
             Task::Advance { at } => Outcome::Advance {
                 at,
@@ -162,43 +157,31 @@ impl Claim {
                 block_hash: snapshot.block_hash.as_str().into(),
             },
             Task::CheckCopies { at, entry } => {
-                let min_bytes = context
-                    .config()
-                    .rulebook
-                    .at(at)
-                    .engine
-                    .title
-                    .min_shared_bytes;
+                let config = context.config();
+                let min_bytes = config.rulebook.at(at).engine.title.min_shared_bytes;
                 let shared = context.store().shared_files(entry, min_bytes)?;
                 list_shared_files(context, entry, &shared)?;
                 Outcome::CopiesChecked(entry, shared)
             }
-            Task::Screen { at, entry, limit_s } => {
-                Outcome::Screened(entry, admit_image(context, at, entry, limit_s).await?)
+            Task::Screen { at, entry } => {
+                Outcome::Screened(entry, admit_image(context, at, entry).await?)
             }
             Task::Measure {
                 at,
                 ref run,
                 limit_s,
             } if self.track.is_timing() => {
-                let image = pulled.take().map(|(_, image)| image);
-                let (measured, image) = measure(context, image, at, run, limit_s).await?;
-                pulled.replace(image.map(|image| (run.entry, image)));
-                Outcome::Measured(run.clone(), measured)
+                Outcome::Measured(run.clone(), measure(context, at, run, limit_s).await?)
             }
-            Task::Measure {
-                at,
-                ref run,
-                limit_s,
-            } => {
-                self.track.release_image(context).await;
-                match fetch_image(context, at, run.entry, FetchDepth::Pulled, limit_s).await? {
-                    Ok(image) => {
-                        pulled.replace(Some((run.entry, image)));
-                        return Ok(None);
-                    }
-                    Err(blamed) => Outcome::Measured(run.clone(), Err(blamed)),
+            Task::Measure { at, ref run, .. } => {
+                if let Some(kept) = &mut *self.track.kept.borrow_mut() {
+                    kept.insert(context.state().engine.entries[&run.entry].digest().clone());
                 }
+                if let Err(failure) = pull_image(context, at, run.entry).await? {
+                    return Ok(Some(Outcome::Measured(run.clone(), Err(failure))));
+                }
+                self.track.pulled.set(Some((run.session, run.entry)));
+                return Ok(None);
             }
         }))
     }
@@ -206,6 +189,6 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.track.phase.set(None);
+        self.track.task.take();
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use reax_protocol::screen::{Request, SAVED_IMAGE};
+use reax_rules::engine::Commitment;
 use reax_rules::{Blamed, Hotkey, ImageRef};
 use tokio::time::timeout;
 
@@ -43,6 +44,7 @@ impl Images<'_> {
                 hotkey,
                 models,
                 snapshots,
+                may_lack_files: false,
                 shared,
             },
             FetchDepth::Borrowed,
@@ -55,9 +57,9 @@ impl Images<'_> {
     #[tracing::instrument(name = "screen", skip_all)]
     pub async fn admit_entry(
         &self,
-        image: &ImageRef,
-        hotkey: &Hotkey,
+        Commitment { image, hotkey, .. }: &Commitment,
         snapshots: &BTreeMap<String, PathBuf>,
+        are_listed: bool,
         depth: FetchDepth,
     ) -> Result<Candidate, Blamed> {
         self.or_blame(image, self.docker_images().allows(image))
@@ -73,6 +75,7 @@ impl Images<'_> {
             hotkey: Some(hotkey),
             models: None,
             snapshots,
+            may_lack_files: !are_listed,
             shared,
         };
         self.take(image, &judge, depth).await
@@ -87,7 +90,7 @@ impl Images<'_> {
         if self.pull {
             self.admit_published(image, judge, depth).await
         } else {
-            self.admit_local(image, judge).await
+            self.admit_local(image, judge, depth).await
         }
     }
 
@@ -202,12 +205,21 @@ impl Images<'_> {
         }
     }
 
-    async fn admit_local(&self, image: &ImageRef, judge: &Judge<'_>) -> Result<Candidate, Blamed> {
+    async fn admit_local(
+        &self,
+        image: &ImageRef,
+        judge: &Judge<'_>,
+        depth: FetchDepth,
+    ) -> Result<Candidate, Blamed> {
         let absent = "Docker has no image with this repo digest or id, and pulling is off";
         let local = self
             .or_blame(image, self.docker_images().find(image).await)
             .await?;
-        let local = local.ok_or_else(|| Blamed::unknown(absent))?;
+        let local = local.ok_or_else(|| match depth {
+            // It was there for its screen, and no miner can take it away.
+            FetchDepth::Pulled => Blamed::host(absent),
+            _ => Blamed::unknown(absent),
+        })?;
         judge.owner(&local.settings)?;
         check_size("unpacked", local.bytes, self.rules.max_unpacked_bytes)?;
 

@@ -46,10 +46,15 @@ impl Images<'_> {
                 Blamed::miner(failure.to_string())
             }
             ImageError::Disk(_) | ImageError::RateLimited(_) => Blamed::host(failure.to_string()),
-            ImageError::Absent(_) | ImageError::Transport(_) => match self.control(image).await {
-                Ok(()) => Blamed::unknown(format!("cannot get the image: {failure}")),
-                Err(host_fault) => host_fault,
-            },
+            ImageError::Absent(_) => self.blame_fetch(image, &failure.to_string(), None).await,
+            ImageError::Transport { what, detail } => self.blame_fetch(image, &what, detail).await,
+        }
+    }
+
+    async fn blame_fetch(&self, image: &ImageRef, what: &str, detail: Option<String>) -> Blamed {
+        match self.control(image).await {
+            Ok(()) => Blamed::unknown(format!("cannot get the image: {what}")).with_detail(detail),
+            Err(host_fault) => host_fault,
         }
     }
 
@@ -77,10 +82,9 @@ impl Images<'_> {
             fetched => fetched.map(drop),
         };
         match fetched {
-            Err(cause @ (ImageError::Transport(_) | ImageError::RateLimited(_))) => Err(outage(
-                registry,
-                format!("a known image fails too: {cause}"),
-            )),
+            Err(cause @ (ImageError::Transport { .. } | ImageError::RateLimited(_))) => Err(
+                outage(registry, format!("a known image fails too: {cause}")),
+            ),
             // The owner keeps a control image public, but a reference may have left its registry.
             Err(cause @ ImageError::Absent(_)) if controls.contains(reference) => {
                 let what = format!("the control image {reference} fails too: {cause}");

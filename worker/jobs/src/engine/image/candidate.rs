@@ -12,7 +12,7 @@ pub enum FetchDepth {
     Screened,
     /// It stays afterwards if Docker had it before.
     Borrowed,
-    /// It goes afterwards in any case, since a killed worker may have left it.
+    /// Its name goes afterwards in any case, since a killed worker may have left it.
     Pulled,
 }
 

@@ -10,8 +10,8 @@ use bollard::errors::Error;
 use bollard::query_parameters::RemoveImageOptions;
 use futures_util::TryStreamExt;
 use reax_common::text::error_chain;
+use reax_rules::engine::EngineRules;
 use reax_rules::engine::static_check::Settings;
-use reax_rules::engine::{EngineRules, quoted};
 use reax_rules::{Blamed, Digest, ImageRef};
 
 use super::daemon::Daemon;
@@ -41,7 +41,7 @@ fn failed(error: Error) -> ImageError {
         Error::DockerStreamError { error } => error,
         error => error_chain(&error),
     };
-    ImageError::Transport(format!("Docker failed: {}", quoted(&message)))
+    ImageError::of_docker(&message)
 }
 
 impl DockerImages<'_> {
@@ -97,7 +97,7 @@ impl DockerImages<'_> {
         within(self.time_limit(), pull(&docker_host(), image)).await?;
         self.find(image)
             .await?
-            .ok_or_else(|| ImageError::Transport("Docker did not keep it".into()))
+            .ok_or_else(|| ImageError::transport("Docker did not keep it"))
     }
 
     /// The id of a reference, which is pulled if need be, and kept.
@@ -145,7 +145,21 @@ impl DockerImages<'_> {
     }
 }
 
-/// Owns the name under which an image is pulled. Docker deletes an image with its last name only.
+/// Docker deletes an image with its last name only.
+pub async fn remove_name(docker: &Docker, name: &str) -> Result<(), Error> {
+    let options = RemoveImageOptions {
+        noprune: true,
+        ..Default::default()
+    };
+    match docker.remove_image(name, Some(options), None).await {
+        Err(Error::DockerResponseServerError {
+            status_code: 404, ..
+        }) => Ok(()),
+        removed => removed.map(drop),
+    }
+}
+
+/// Owns the name under which an image is pulled.
 pub struct Pulled {
     pub docker: Docker,
     pub image: ImageRef,
@@ -153,22 +167,8 @@ pub struct Pulled {
 
 impl Drop for Pulled {
     fn drop(&mut self) {
-        let options = RemoveImageOptions {
-            noprune: true,
-            ..Default::default()
-        };
-        let removal = async {
-            match self
-                .docker
-                .remove_image(&self.image.to_string(), Some(options), None)
-                .await
-            {
-                Err(Error::DockerResponseServerError {
-                    status_code: 404, ..
-                }) => Ok(()),
-                removed => removed.map(drop),
-            }
-        };
+        let name = self.image.to_string();
+        let removal = remove_name(&self.docker, &name);
         if let Err(error) = uninterrupted(removal) {
             tracing::warn!(
                 "cannot remove the image {}: {}",

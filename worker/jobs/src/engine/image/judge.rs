@@ -32,6 +32,8 @@ pub struct Judge<'a> {
     pub hotkey: Option<&'a Hotkey>,
     pub models: Option<&'a [String]>,
     pub snapshots: &'a BTreeMap<String, PathBuf>,
+    /// Whether a snapshot could have lost a file unnoticed.
+    pub may_lack_files: bool,
     pub shared: Shared,
 }
 
@@ -134,10 +136,24 @@ impl Judge<'_> {
     ) -> Result<Vec<String>, Blamed> {
         let unreadable = |error| Blamed::host(format!("cannot read a pinned snapshot: {error}"));
         let pinned = self.pinned_copies(declared).map_err(unreadable)?;
-        let mut findings =
-            static_check::pinned_file_findings(layers, &settings.working_dir, &pinned, notes);
-        findings.extend(screen::findings(layers, &pinned, notes));
-        findings.extend(refusal.clone());
+        let find = |pinned: &PinnedCopies, notes: &mut Notes| {
+            let mut findings =
+                static_check::pinned_file_findings(layers, &settings.working_dir, pinned, notes);
+            findings.extend(screen::findings(layers, pinned, notes));
+            findings.extend(refusal.clone());
+            findings
+        };
+        let mut findings = find(&pinned, notes);
+        // Unless the snapshots are complete, no file is compared with them.
+        let rests_on_snapshots =
+            || find(&PinnedCopies::default(), &mut Notes::default()).is_empty();
+        if self.may_lack_files && !findings.is_empty() && rests_on_snapshots() {
+            return Err(Blamed::host(format!(
+                "a snapshot has no listing, so it may be the one that is wrong; run \
+                 `reax-engine-eval prepare`: {}",
+                findings.join(". ")
+            )));
+        }
         // The files may be that reference's own.
         if let Some(unknown) = self.shared.unknown.first().filter(|_| !findings.is_empty()) {
             if self.shared.has_failed {

@@ -7,7 +7,6 @@ use std::{env, io};
 use futures_util::TryStreamExt;
 use reax_common::text::error_chain;
 use reax_rules::ImageRef;
-use reax_rules::engine::quoted;
 use serde_json::Value;
 use tokio_util::codec::{FramedRead, LinesCodec};
 use tokio_util::io::StreamReader;
@@ -24,10 +23,6 @@ pub fn docker_host() -> String {
     env::var("DOCKER_HOST").unwrap_or_else(|_| DEFAULT_HOST.into())
 }
 
-fn failed(message: &str) -> ImageError {
-    ImageError::Transport(format!("Docker failed: {}", quoted(message)))
-}
-
 /// It holds one line at a time. Dropping it ends the pull.
 pub async fn pull(host: &str, image: &ImageRef) -> Result<(), ImageError> {
     let builder = reqwest::Client::builder().no_proxy().tls_certs_only([]);
@@ -42,18 +37,18 @@ pub async fn pull(host: &str, image: &ImageRef) -> Result<(), ImageError> {
     let status = reply.status();
     let body = StreamReader::new(reply.bytes_stream().map_err(io::Error::other));
     let mut lines = FramedRead::new(body, LinesCodec::new_with_max_length(MAX_LINE_BYTES));
-    let broken = |error| failed(&error_chain(&error));
+    let broken = |error| ImageError::of_docker(&error_chain(&error));
     while let Some(line) = lines.try_next().await.map_err(broken)? {
         let progress: Value = serde_json::from_str(&line).unwrap_or_default();
         let mut fields = ERROR_FIELDS.iter();
         if let Some(message) = fields.find_map(|field| progress.pointer(field)?.as_str()) {
-            return Err(failed(message));
+            return Err(ImageError::of_docker(message));
         }
     }
     if status.is_success() {
         Ok(())
     } else {
-        Err(failed(status.as_str()))
+        Err(ImageError::of_docker(status.as_str()))
     }
 }
 
@@ -80,7 +75,7 @@ mod tests {
         let image = format!("miner/engine@sha256:{}", "ab".repeat(32));
         let host = format!("unix://{}", socket.display());
         let outcome = pull(&host, &image.parse().unwrap()).await;
-        assert!(matches!(outcome, Err(ImageError::Transport(_))));
+        assert!(matches!(outcome, Err(ImageError::Transport { .. })));
         assert!(daemon.await.unwrap().is_err(), "all of it was read");
     }
 }

@@ -45,8 +45,12 @@ pub enum ImageError {
     },
     #[error("it is missing or private (HTTP {0}); push it, and make it public")]
     Absent(u16),
-    #[error("{0}")]
-    Transport(String),
+    /// `detail` has another program's words, which may name the owner's files or proxy.
+    #[error("{what}{}", .detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default())]
+    Transport {
+        what: String,
+        detail: Option<String>,
+    },
     #[error("the registry makes us wait: {0}")]
     RateLimited(#[from] RateLimited),
     #[error("the worker's disk failed: {0}")]
@@ -56,15 +60,31 @@ pub enum ImageError {
 impl From<reqwest::Error> for ImageError {
     fn from(error: reqwest::Error) -> Self {
         // The URL may hold a signature.
-        Self::Transport(format!(
-            "a request failed: {}",
-            quoted(&error_chain(&error.without_url()))
-        ))
+        Self::Transport {
+            what: "a request failed".into(),
+            detail: Some(quoted(&error_chain(&error.without_url()))),
+        }
+    }
+}
+
+impl ImageError {
+    pub fn transport(what: impl Into<String>) -> Self {
+        Self::Transport {
+            what: what.into(),
+            detail: None,
+        }
+    }
+
+    pub fn of_docker(message: &str) -> Self {
+        Self::Transport {
+            what: "Docker failed".into(),
+            detail: Some(quoted(message)),
+        }
     }
 }
 
 fn registry_error(what: &str) -> ImageError {
-    ImageError::Transport(format!("the registry {what}"))
+    ImageError::transport(format!("the registry {what}"))
 }
 
 /// A registry limits this machine's address, so its pause holds for every image of this process.
@@ -178,7 +198,7 @@ impl Repository {
             };
             let is_partial = (1..content.max_bytes).contains(&content.bytes);
             match outcome {
-                Err(ImageError::Transport(_)) if is_partial && resumes < MAX_RESUMES => {
+                Err(ImageError::Transport { .. }) if is_partial && resumes < MAX_RESUMES => {
                     resumes += u32::from(content.bytes - start < GOOD_PROGRESS_BYTES);
                     tokio::time::sleep(backoff(resumes)).await;
                 }
@@ -321,5 +341,5 @@ pub async fn within<T>(
 }
 
 pub fn overdue(limit: Duration) -> ImageError {
-    ImageError::Transport(format!("the download took over {} s", limit.as_secs()))
+    ImageError::transport(format!("the download took over {} s", limit.as_secs()))
 }

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 
 use super::host::Images;
 use super::shared::Shared;
+use crate::engine::launch::STAGING_PREFIX;
 use crate::model_files::folder;
 use crate::sandbox::{Ending, Finished, Job, SandboxError};
 
@@ -44,7 +45,7 @@ impl Staging {
     pub fn new(workdir: &Path) -> io::Result<Self> {
         fs::create_dir_all(workdir)?;
         tempfile::Builder::new()
-            .prefix("screen-")
+            .prefix(STAGING_PREFIX)
             .tempdir_in(workdir)
             .map(Self)
     }
@@ -213,10 +214,8 @@ impl Images<'_> {
             self.list(&staging, &request).await
         };
         match control.await {
-            Ok(_) => Blamed::unknown(format!(
-                "the screen of the layers failed: {}",
-                error_chain(&cause)
-            )),
+            Ok(_) => Blamed::unknown("the screen of the layers failed")
+                .with_detail(Some(error_chain(&cause))),
             Err(cause) => Blamed::host(format!(
                 "the screen fails without the image too: {}",
                 error_chain(&cause)

@@ -39,7 +39,7 @@ impl Shared {
             let is_failure = |lookup: &Result<_, _>| {
                 matches!(
                     lookup,
-                    Err(ImageError::Transport(_) | ImageError::RateLimited(_))
+                    Err(ImageError::Transport { .. } | ImageError::RateLimited(_))
                 )
             };
             let has_failed = is_failure(&local) || is_failure(&remote);

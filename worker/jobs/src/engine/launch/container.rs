@@ -1,5 +1,6 @@
 //! An engine as a container, set up exactly as the contract says.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
@@ -7,8 +8,9 @@ use std::time::Duration;
 use bollard::Docker;
 use bollard::errors::Error;
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
-use bollard::query_parameters::AttachContainerOptions;
+use bollard::query_parameters::{AttachContainerOptions, EventsOptions};
 use futures_util::StreamExt;
+use tokio::time::timeout;
 use tracing::Instrument;
 
 use super::contract::Launch;
@@ -33,7 +35,11 @@ pub struct Containers {
     pub cpus: f64,
 }
 
-pub struct Running(Container);
+pub struct Running {
+    container: Container,
+    /// From our request for a pause until it is resumed.
+    may_be_paused: Cell<bool>,
+}
 
 impl Containers {
     pub async fn start(
@@ -64,8 +70,10 @@ impl Containers {
         watch
             .watchers
             .spawn(watch.log.clone().record(output).in_current_span());
-        let started = self.docker.start_container(&container.name, None).await;
-        started.map_err(|error| not_started(error.into()))?;
+        let start = self.docker.start_container(&container.name, None);
+        let started = timeout(launch.start_limit, start).await;
+        (started.unwrap_or(Err(Error::RequestTimeoutError)))
+            .map_err(|error| not_started(error.into()))?;
 
         let ending = container.ending();
         watch.watchers.spawn(watch.failures.clone().note(async {
@@ -75,11 +83,18 @@ impl Containers {
                 Err(error) => EngineError::host("cannot watch a container", error),
             }
         }));
-        Ok(Running(container))
+        Ok(Running {
+            container,
+            may_be_paused: Cell::new(false),
+        })
     }
 
     pub async fn ping(&self) -> Result<(), EngineError> {
-        call("reach", self.docker.ping()).await.map(drop)
+        let answer = call("reach", self.docker.ping()).await;
+        answer.map(drop).map_err(|error| match error {
+            EngineError::Stuck(..) => EngineError::Host("Docker does not answer".into()),
+            error => error,
+        })
     }
 
     fn config(&self, launch: &Launch, run: &Path) -> std::io::Result<ContainerCreateBody> {
@@ -119,32 +134,78 @@ impl Containers {
 
 impl Running {
     pub async fn set_paused(&self, paused: bool) -> Result<(), EngineError> {
-        let Container { docker, name } = &self.0;
+        let Container { docker, name } = &self.container;
         if paused {
-            call("pause", docker.pause_container(name)).await
-        } else {
-            call("resume", docker.unpause_container(name)).await
+            self.may_be_paused.set(true);
+            return call("pause", docker.pause_container(name)).await;
         }
+        call("resume", docker.unpause_container(name)).await?;
+        self.may_be_paused.set(false);
+        Ok(())
+    }
+
+    /// Whether someone else has had Docker signal or pause it. No engine can do that to itself.
+    pub async fn is_disturbed(&self) -> bool {
+        let Container { docker, name } = &self.container;
+        let disturbed = async {
+            // First, since this waits until Docker has finished a kill, and so has told of it.
+            let state = docker.inspect_container(name, None).await.ok();
+            let is_paused = state.and_then(|inspected| inspected.state?.paused) == Some(true);
+            let now = docker_time(docker).await?;
+            let filters = [("container", name.as_str()), ("event", "kill")];
+            let so_far = EventsOptions {
+                since: Some("1".into()),
+                until: Some(format!(
+                    "{}.{:09}",
+                    now.as_second(),
+                    now.subsec_nanosecond()
+                )),
+                filters: Some(
+                    filters
+                        .map(|(key, value)| (key.into(), vec![value.into()]))
+                        .into(),
+                ),
+            };
+            let is_killed = matches!(docker.events(Some(so_far)).next().await, Some(Ok(_)));
+            Some(is_killed || is_paused && !self.may_be_paused.get())
+        };
+        timeout(CALL_LIMIT, disturbed).await == Ok(Some(true))
     }
 }
 
-/// Docker's answer may be about the image, such as a missing entrypoint; no answer is not.
+/// Its events go by its own clock, and a request for those up to a later time would wait for it.
+async fn docker_time(docker: &Docker) -> Option<jiff::Timestamp> {
+    docker.info().await.ok()?.system_time?.parse().ok()
+}
+
+/// An image can make Docker refuse a start, as with a missing entrypoint, or hang in it.
 fn not_started(error: SandboxError) -> EngineError {
     match error {
         SandboxError::Docker(Error::DockerResponseServerError { message, .. }) => {
-            EngineError::NotStarted(message.chars().take(MAX_QUOTED_CHARS).collect())
+            EngineError::NotStarted(cut(&message))
         }
+        SandboxError::Docker(Error::RequestTimeoutError) => EngineError::Stuck("start", None),
         error => EngineError::host("cannot start a container", error),
     }
 }
 
 async fn call<T>(
-    verb: &str,
+    verb: &'static str,
     request: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, EngineError> {
-    let what = format!("Docker cannot {verb} a container");
-    match tokio::time::timeout(CALL_LIMIT, request).await {
-        Ok(answer) => answer.map_err(|error| EngineError::host(&what, error)),
-        Err(elapsed) => Err(EngineError::host(&what, elapsed)),
+    match timeout(CALL_LIMIT, request).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(Error::DockerResponseServerError { message, .. })) => {
+            Err(EngineError::Stuck(verb, Some(cut(&message))))
+        }
+        Ok(Err(error)) => Err(EngineError::host(
+            &format!("Docker cannot {verb} a container"),
+            error,
+        )),
+        Err(_) => Err(EngineError::Stuck(verb, None)),
     }
+}
+
+fn cut(message: &str) -> String {
+    message.chars().take(MAX_QUOTED_CHARS).collect()
 }

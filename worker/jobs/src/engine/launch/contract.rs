@@ -1,6 +1,7 @@
 //! One engine to start, and the variables that the contract promises it.
 
 use std::path::Path;
+use std::time::Duration;
 
 use reax_protocol::engine::{MODEL_DIR_ENV, MODEL_ID_ENV, SOCKET_ENV, TOKEN_FILE_ENV};
 
@@ -19,6 +20,8 @@ pub struct Launch<'a> {
     pub gpu: Option<&'a Gpu>,
     /// Whether to give its socket folder a file system of its own, if this user may.
     pub hard_quota: bool,
+    /// How long Docker may take to start its container.
+    pub start_limit: Duration,
 }
 
 impl Launch<'_> {

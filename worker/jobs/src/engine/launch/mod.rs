@@ -22,7 +22,7 @@ use watchers::{Failures, Watch};
 pub use container::Containers;
 pub use contract::Launch;
 pub use running::Engine;
-pub use workdir::Workdir;
+pub use workdir::{STAGING_PREFIX, Workdir};
 
 pub enum Launcher {
     Docker(Containers),

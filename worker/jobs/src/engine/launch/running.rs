@@ -21,8 +21,11 @@ const HEALTH_TIMEOUT_S: f64 = 5.0;
 /// From the first healthy reply to the first answer.
 const FIRST_ANSWER_LIMIT: Duration = Duration::from_secs(120);
 
-/// A crash shows on the socket first; its exit code says more.
+/// An exit shows as another failure first; its code says more.
 const EXIT_WAIT: Duration = Duration::from_secs(3);
+
+/// The socket closes before a GPU has taken its memory back.
+const EXIT_WAIT_AFTER_SOCKET: Duration = Duration::from_secs(20);
 
 /// Dropping it stops the engine and removes its socket folder, in that order.
 pub struct Engine {
@@ -106,7 +109,7 @@ impl Engine {
             Err((
                 item,
                 failure @ (EngineError::Broken | EngineError::Refused(_) | EngineError::NoSocket),
-            )) => Err((item, self.explain(failure, EXIT_WAIT).await)),
+            )) => Err((item, self.explain(failure, EXIT_WAIT_AFTER_SOCKET).await)),
             // The socket is checked after a run too, so that no swap goes unseen.
             result => result.and_then(|batch| client().map(|_| batch)),
         }
@@ -131,6 +134,14 @@ impl Engine {
     /// Ends when the engine stops or overfills its folder.
     pub async fn failed(&self) -> EngineError {
         self.failures.first().await
+    }
+
+    /// Whether it is known that someone else has stopped or paused it.
+    pub async fn is_disturbed(&self) -> bool {
+        match &self.handle {
+            EngineHandle::Container(container) => container.is_disturbed().await,
+            EngineHandle::Process(_) => false,
+        }
     }
 
     /// From now on, what it prints is dropped.

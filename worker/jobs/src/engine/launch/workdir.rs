@@ -15,6 +15,8 @@ use crate::engine::error::{EngineError, MAX_FOLDER_ENTRIES, MAX_FOLDER_MIB};
 
 pub const SOCKET_FILE: &str = "engine.sock";
 pub const TOKEN_FILE: &str = "token";
+/// Starts the name of a folder for layers that are being screened.
+pub const STAGING_PREFIX: &str = "screen-";
 const MAX_LOG_FILES: usize = 100;
 const POLL: Duration = Duration::from_millis(100);
 
@@ -40,9 +42,23 @@ impl Workdir {
         for leftover in fs::read_dir(root.join("run"))? {
             clear(&leftover?.path());
         }
+        for entry in fs::read_dir(&root)? {
+            let entry = entry?;
+            if entry
+                .file_name()
+                .to_string_lossy()
+                .starts_with(STAGING_PREFIX)
+            {
+                clear(&entry.path());
+            }
+        }
         fs::create_dir_all(root.join("empty"))?;
         fs::set_permissions(root.join("empty"), Permissions::from_mode(0o755))?;
         Ok(Self { root, _lock: lock })
+    }
+
+    pub fn was_used(root: &Path) -> bool {
+        root.join("lock").exists()
     }
 
     pub fn path(&self) -> &Path {

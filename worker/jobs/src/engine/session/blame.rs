@@ -32,8 +32,12 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
         _ => message(error, setup),
     };
     let what = format!("{}: {}", progress.step, safe_message(&error));
+    let detail = match &error {
+        SessionError::Engine(_, failure, _) => failure.detail(),
+        _ => None,
+    };
     let Some(baseline) = progress.baseline else {
-        return Blamed::host(what);
+        return Blamed::host(what).with_detail(detail);
     };
     if let Err(host_fault) = setup.host.check().await {
         return host_fault;
@@ -50,20 +54,27 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
         false => Blamed::unknown(format!("{what}, but not once the candidate was gone")),
     };
     let decided = match error {
-        SessionError::Engine(_, EngineError::Host(_), _) | SessionError::Unsteady(_) => {
-            Ok(Blamed::host(what.clone()))
-        }
+        SessionError::Engine(_, EngineError::Host(_), _)
+        | SessionError::Engine(Side::Reference, EngineError::Stuck(..), _)
+        | SessionError::Unsteady(_) => Ok(Blamed::host(what.clone())),
         SessionError::Engine(Side::Reference, _, run) => control(run).await.map(|_| drifted(false)),
+        // Its speed beside the candidate has a check of its own.
+        SessionError::OverBudget(Side::Reference) => Ok(Blamed::host(what.clone())),
         SessionError::Slowed(_) => control(None)
             .await
             .map(|alone| drifted(baseline.is_slowed(alone.rate, drift))),
         SessionError::Delayed(_) => control(None)
             .await
             .map(|alone| drifted(baseline.is_delayed(alone.latency_s, drift))),
-        SessionError::Engine(Side::Candidate, EngineError::NotStarted(_), _) => {
+        SessionError::Engine(
+            Side::Candidate,
+            EngineError::NotStarted(_) | EngineError::Stuck(..),
+            _,
+        ) => control(None).await.map(|_| Blamed::unknown(what.clone())),
+        SessionError::Engine(Side::Candidate, failure, _) if failure.is_by_signal() => {
             Ok(Blamed::unknown(what.clone()))
         }
-        SessionError::OverBudget if !progress.timing_began => Ok(Blamed::unknown(what.clone())),
+        SessionError::OverBudget(_) if !progress.timing_began => Ok(Blamed::unknown(what.clone())),
         SessionError::Engine(Side::Candidate, EngineError::BusyWhilePaused, _)
             if !gpu_rests(setup).await =>
         {
@@ -71,29 +82,29 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
         }
         SessionError::Engine(Side::Candidate, ..)
         | SessionError::Gate(_)
-        | SessionError::OverBudget => Ok(Blamed::miner(format!("{what}{}", advice(progress.step)))),
+        | SessionError::OverBudget(_) => {
+            Ok(Blamed::miner(format!("{what}{}", advice(progress.step))))
+        }
     };
-    decided.unwrap_or_else(|host_fault| host_fault)
+    let blamed = decided.unwrap_or_else(|host_fault| host_fault);
+    blamed.with_detail(detail)
 }
 
 pub fn message(error: &SessionError, setup: &Setup) -> String {
     match error {
         SessionError::Engine(_, EngineError::Host(cause), _) => cause.clone(),
         SessionError::Engine(side, failure, _) => {
-            let who = if *side == Side::Candidate {
-                "candidate"
-            } else {
-                "reference"
-            };
+            let who = name(*side);
             match setup.mode {
                 // It is published, and an engine may have seen the holdout in an earlier session.
                 Mode::Official => format!("the {who} failed: {}", failure.scrubbed()),
                 Mode::Preview => format!("the {who} failed: {failure}"),
             }
         }
-        SessionError::OverBudget => {
+        SessionError::OverBudget(side) => {
             format!(
-                "the budget of {} s is spent",
+                "the {}'s budget of {} s is spent",
+                name(*side),
                 setup.model.params.eval_budget_s
             )
         }
@@ -105,6 +116,13 @@ pub fn message(error: &SessionError, setup: &Setup) -> String {
         }
         SessionError::Unsteady(breach) => format!("the reference differs from itself: {breach}"),
         SessionError::Gate(breach) => breach.clone(),
+    }
+}
+
+fn name(side: Side) -> &'static str {
+    match side {
+        Side::Reference => "reference",
+        Side::Candidate => "candidate",
     }
 }
 

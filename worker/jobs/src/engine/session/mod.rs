@@ -11,6 +11,7 @@ mod workload;
 
 use reax_rules::{Blamed, Fault};
 
+use super::holdout::lines_of;
 use super::job::{Mode, Part, WorstItem};
 use blame::Progress;
 use memory::{check_memory, peak_over, steady_memory};
@@ -34,6 +35,7 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
         part,
         step: "start",
         timing_began: false,
+        chosen: Vec::new(),
     };
     let mut baseline = None;
     let outcome = take_steps(&mut steps, &mut baseline).await;
@@ -41,8 +43,14 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
         pair,
         step,
         timing_began,
+        chosen,
         ..
     } = steps;
+    // Asked before the engines are removed, which is a kill too.
+    if outcome.is_err() && pair.is_disturbed().await {
+        let what = "an engine's container was stopped or paused from outside";
+        return Err(Blamed::host(format!("{step}: {what}")));
+    }
     drop(pair);
     let error = match outcome {
         Ok(baseline) => return discount_slowdown(setup, part, first_pair, baseline).await,
@@ -63,7 +71,9 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
             },
         );
     }
-    let failure = blame::blame(
+    let may_be_an_item =
+        step == HOLDOUT && matches!(error, SessionError::Engine(Side::Reference, _, Some(_)));
+    let mut failure = blame::blame(
         setup,
         &Progress {
             step,
@@ -76,12 +86,23 @@ pub async fn measure(setup: &Setup<'_>, part: &mut Part) -> Result<(), Blamed> {
     if step == HOLDOUT && failure.fault == Fault::Miner {
         part.holdout_passed = Some(false);
     }
+    if may_be_an_item && failure.fault == Fault::Host {
+        let refused = solo::refused_items(setup, &chosen).await;
+        part.refused_items = refused.iter().map(|item| item.id()).collect();
+        failure.reason += &match refused.is_empty() {
+            true => format!(
+                "; it answers each item alone, but not these together: {}",
+                lines_of(&chosen)
+            ),
+            false => format!("; it refuses {} of the holdout", lines_of(&refused)),
+        };
+    }
     Err(failure)
 }
 
 /// `baseline` is set just before the candidate starts.
 async fn take_steps(
-    steps: &mut Steps<'_>,
+    steps: &mut Steps<'_, '_>,
     baseline: &mut Option<Baseline>,
 ) -> Result<Baseline, SessionError> {
     let setup = steps.setup;

@@ -1,11 +1,13 @@
 //! The two engines of a session, of which only the one that is being asked ever runs.
 
+use std::cell::Cell;
 use std::future::pending;
+use std::slice;
 use std::time::Duration;
 
 use reax_protocol::engine::Decision;
 use reax_rules::engine::Params;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::setup::Setup;
 use crate::engine::client::Batch;
@@ -29,7 +31,8 @@ pub enum Side {
 pub enum SessionError {
     /// With the run that it failed in, if any.
     Engine(Side, EngineError, Option<Box<FailedRun>>),
-    OverBudget,
+    /// This engine has had all its time.
+    OverBudget(Side),
     /// The reference ran under load at this share of its speed alone.
     Slowed(f64),
     /// The reference answered single requests at this share of its speed alone.
@@ -56,7 +59,8 @@ impl From<GpuError> for SessionError {
 pub struct EnginePair<'a> {
     setup: &'a Setup<'a>,
     engines: [Option<Engine>; 2],
-    pub deadline: Instant,
+    /// The time that each engine has left. Neither pays for the other's.
+    time_left: [Cell<Duration>; 2],
 }
 
 impl<'a> EnginePair<'a> {
@@ -65,8 +69,26 @@ impl<'a> EnginePair<'a> {
         Self {
             setup,
             engines: [None, None],
-            deadline: Instant::now() + budget,
+            time_left: [budget.into(), budget.into()],
         }
+    }
+
+    pub fn time_left(&self) -> [Duration; 2] {
+        self.time_left.each_ref().map(Cell::get)
+    }
+
+    pub fn set_time_left(&mut self, time_left: [Duration; 2]) {
+        self.time_left = time_left.map(Cell::new);
+    }
+
+    /// Whether someone else has stopped or paused an engine.
+    pub async fn is_disturbed(&self) -> bool {
+        for engine in self.engines.iter().flatten() {
+            if engine.is_disturbed().await {
+                return true;
+            }
+        }
+        false
     }
 
     /// Leaves it ready and paused.
@@ -90,6 +112,7 @@ impl<'a> EnginePair<'a> {
             pins: &host.pins,
             gpu: host.gpu.as_ref(),
             hard_quota: self.setup.mode == Mode::Official,
+            start_limit: Duration::from_secs_f64(self.params().start_timeout_s),
         };
         tracing::info!("{}: starting the {log_name}", model.name);
         let blame = |failure| SessionError::Engine(side, failure, None);
@@ -103,7 +126,12 @@ impl<'a> EnginePair<'a> {
             .await
             .map_err(blame)?;
         self.engines[side as usize] = Some(engine);
-        self.watched(async {
+        // The reference's start has only its own limit, since no miner has a hand in it.
+        let time_left = self.time_left();
+        if side == Side::Reference {
+            self.time_left[side as usize].set(Duration::MAX);
+        }
+        let ready = self.watched(side, async {
             self.engine(side)?
                 .ready(self.params())
                 .await
@@ -112,8 +140,12 @@ impl<'a> EnginePair<'a> {
                 self.set_paused(Side::Reference, true).await?;
             }
             self.rest(side).await
-        })
-        .await
+        });
+        ready.await?;
+        if side == Side::Reference {
+            self.set_time_left(time_left);
+        }
+        Ok(())
     }
 
     /// Every run has the same surroundings: resume, ask, pause, wait. So no order favours a side.
@@ -123,7 +155,7 @@ impl<'a> EnginePair<'a> {
         items: &[Decision],
         concurrency: usize,
     ) -> Result<Batch, SessionError> {
-        self.watched(async {
+        self.watched(side, async {
             self.set_paused(side, false).await?;
             let batch = self
                 .engine(side)?
@@ -141,6 +173,33 @@ impl<'a> EnginePair<'a> {
             Ok(batch)
         })
         .await
+    }
+
+    /// Asks the reference the items one by one, and gives the places of those that it refuses. It ends
+    /// early once the reference fails at `sound` too, or has had all its time.
+    pub async fn refusals(&self, items: &[Decision], sound: &Decision) -> Vec<usize> {
+        let mut refused = Vec::new();
+        let asking = self.watched(Side::Reference, async {
+            self.set_paused(Side::Reference, false).await?;
+            let engine = self.engine(Side::Reference)?;
+            let ask = async |item| {
+                let answered = engine.ask(slice::from_ref(item), 1, self.params()).await;
+                answered.map_err(|(_, failure)| failure)
+            };
+            for (place, item) in items.iter().enumerate() {
+                match ask(item).await {
+                    Ok(_) => continue,
+                    Err(EngineError::Host(_)) => break,
+                    Err(_) => refused.push(place),
+                }
+                if ask(sound).await.is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        });
+        asking.await.ok();
+        refused
     }
 
     pub fn seal_logs(&self) {
@@ -184,9 +243,10 @@ impl<'a> EnginePair<'a> {
         }
     }
 
-    /// Ends the work early if the budget is spent or the GPU is lost.
+    /// Ends the work early if this side's time is up or the GPU is lost.
     async fn watched<T>(
         &self,
+        side: Side,
         work: impl Future<Output = Result<T, SessionError>>,
     ) -> Result<T, SessionError> {
         let lost = async {
@@ -195,11 +255,15 @@ impl<'a> EnginePair<'a> {
                 None => pending().await,
             }
         };
-        tokio::select! {
+        let time_left = &self.time_left[side as usize];
+        let start = Instant::now();
+        let done = tokio::select! {
             done = work => done,
-            () = sleep_until(self.deadline) => Err(SessionError::OverBudget),
+            () = sleep(time_left.get()) => Err(SessionError::OverBudget(side)),
             error = lost => Err(error.into()),
-        }
+        };
+        time_left.set(time_left.get().saturating_sub(start.elapsed()));
+        done
     }
 
     fn engine(&self, side: Side) -> Result<&Engine, SessionError> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reax_rules::engine::TrackModel;
 use sealed_pools::DrawSeed;
-use sealed_pools::engine::{Holdout, Items};
+use sealed_pools::engine::{Holdout, HoldoutItem, Items};
 
 use super::workload::Workload;
 use crate::engine::job::Mode;
@@ -28,7 +28,16 @@ pub struct Setup<'a> {
     pub bars: Vec<f64>,
 }
 
-impl Setup<'_> {
+impl<'a> Setup<'a> {
+    /// Those that fit the model, and that its reference is not known to refuse.
+    pub fn holdout_items(&self) -> Vec<&'a HoldoutItem> {
+        let fitting =
+            |holdout: &'a Holdout| holdout.fitting(self.model.vision, self.model.max_options);
+        let mut items = self.holdout.map(fitting).unwrap_or_default();
+        items.retain(|item| !item.is_left_out);
+        items
+    }
+
     pub fn items(&self, purpose: &str) -> Items {
         let subject = format!("{} {} {purpose}", self.model.name, self.earlier);
         Items::new(self.seed, &subject, self.model.vision)

@@ -1,7 +1,7 @@
 //! The steps with the reference alone. They run before the candidate, and again as a control.
 
 use reax_rules::engine::Comparison;
-use sealed_pools::engine::Items;
+use sealed_pools::engine::{HoldoutItem, Items};
 
 use super::pair::{EnginePair, FailedRun, SessionError, Side};
 use super::setup::Setup;
@@ -9,6 +9,8 @@ use crate::engine::job::geometric_mean;
 
 /// A scheduler's jitter, which says nothing about an engine that takes a millisecond.
 const LATENCY_JITTER_S: f64 = 0.0005;
+/// Of the holdout's items that the failed run did not have.
+const MAX_FURTHER_ITEMS: usize = 2000;
 
 #[derive(Clone, Copy)]
 pub struct Baseline {
@@ -92,4 +94,26 @@ pub async fn control(
             .await?;
     }
     Ok(baseline)
+}
+
+/// The items of the holdout that a new reference refuses when it is asked each alone. It gets `chosen`
+/// first, and then the others, so that one void run finds them all.
+pub async fn refused_items<'a>(
+    setup: &Setup<'a>,
+    chosen: &[&'a HoldoutItem],
+) -> Vec<&'a HoldoutItem> {
+    let mut pair = EnginePair::new(setup);
+    if pair.start(Side::Reference, "control").await.is_err() {
+        return Vec::new();
+    }
+    pair.seal_logs();
+    let others = (setup.holdout_items().into_iter())
+        .filter(|&item| !chosen.iter().any(|&asked| std::ptr::eq(asked, item)))
+        .take(MAX_FURTHER_ITEMS);
+    let items: Vec<_> = chosen.iter().copied().chain(others).collect();
+    let mut source = setup.items("refusals");
+    let decisions =
+        source.with_nonces(&items.iter().map(|item| &item.decision).collect::<Vec<_>>());
+    let refusals = pair.refusals(&decisions, &source.fresh(1)[0]).await;
+    refusals.into_iter().map(|place| items[place]).collect()
 }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use reax_protocol::engine::Decision;
 use reax_rules::engine::{Breach, Comparison, Params};
-use sealed_pools::engine::Items;
-use tokio::time::Instant;
+use sealed_pools::engine::{HoldoutItem, Items};
 
 use super::pair::{EnginePair, SessionError, Side};
 use super::setup::Setup;
@@ -15,18 +14,18 @@ use crate::engine::client::Batch;
 use crate::engine::job::{Mode, Part, WorstItem, geometric_mean};
 
 const WORST_ITEMS: usize = 10;
-/// The published budgets were set for sessions without a holdout.
-const HOLDOUT_TIME: Duration = Duration::from_secs(300);
 
-pub struct Steps<'a> {
+pub struct Steps<'a, 'p> {
     pub setup: &'a Setup<'a>,
     pub pair: EnginePair<'a>,
     pub items: Items,
-    pub part: &'a mut Part,
+    pub part: &'p mut Part,
     /// What the engines are being asked, for reasons and dumps.
     pub step: &'static str,
     /// Whether a timed request has been sent.
     pub timing_began: bool,
+    /// The items of the holdout that the engines have been asked.
+    pub chosen: Vec<&'a HoldoutItem>,
 }
 
 /// A timed item, and the candidate's answer to it.
@@ -34,7 +33,7 @@ pub type Timed = (Decision, Vec<f64>);
 
 pub const HOLDOUT: &str = "holdout";
 
-impl<'a> Steps<'a> {
+impl<'a> Steps<'a, '_> {
     pub async fn warm_up(&mut self) -> Result<(), SessionError> {
         let params = self.begin("warm-up");
         let items = self.items.fresh(params.warmup_items);
@@ -58,11 +57,11 @@ impl<'a> Steps<'a> {
                 self.part.model
             );
             // The harness chose to go on, so that is not taken from the miner's budget.
-            let start = Instant::now();
-            let deadline = self.pair.deadline;
-            self.pair.deadline += Duration::from_secs_f64(params.eval_budget_s);
+            let time_left = self.pair.time_left();
+            let budget = Duration::from_secs_f64(params.eval_budget_s);
+            self.pair.set_time_left([budget; 2]);
             self.time_pairs(added, baseline).await?;
-            self.pair.deadline = deadline + start.elapsed();
+            self.pair.set_time_left(time_left);
         }
         gate(self.part.timed.agrees(params))?;
         Ok(timed)
@@ -189,21 +188,20 @@ impl<'a> Steps<'a> {
 
     /// Comes last, so that no published figure can carry what the candidate has seen of it.
     pub async fn holdout(&mut self) -> Result<(), SessionError> {
-        let model = self.setup.model;
-        let fitting = self
-            .setup
-            .holdout
-            .map(|holdout| holdout.fitting(model.vision, model.max_options));
-        let Some(fitting) = fitting.filter(|items| !items.is_empty()) else {
+        let usable = self.setup.holdout_items();
+        if usable.is_empty() {
             return Ok(());
-        };
+        }
         let params = self.begin(HOLDOUT);
-        self.pair.deadline += HOLDOUT_TIME;
+        let more = Duration::from_secs_f64(Params::HOLDOUT_S);
+        let time_left = self.pair.time_left().map(|left| left + more);
+        self.pair.set_time_left(time_left);
         if self.setup.mode == Mode::Official {
             self.pair.seal_logs();
         }
-        let chosen = self.items.choose(fitting.len(), params.holdout_items);
-        let chosen: Vec<&Decision> = chosen.into_iter().map(|index| fitting[index]).collect();
+        let chosen = self.items.choose(usable.len(), params.holdout_items);
+        self.chosen = chosen.into_iter().map(|index| usable[index]).collect();
+        let chosen: Vec<_> = self.chosen.iter().map(|item| &item.decision).collect();
         let mut whole = Comparison::default();
         // Under load first, where an engine has the most to gain by cutting corners.
         for concurrency in [params.concurrency, 1] {
@@ -211,6 +209,8 @@ impl<'a> Steps<'a> {
             let mut pass = Comparison::default();
             let [reference, candidate] = self.both(&items, concurrency, &mut pass).await?;
             gate(pass.near(params))?;
+            let speedup = candidate.rate() / reference.rate();
+            self.part.holdout_speedup.get_or_insert(speedup);
             for (candidate, reference) in candidate.answers.iter().zip(&reference.answers) {
                 whole.add(candidate, reference, params.temperature);
             }

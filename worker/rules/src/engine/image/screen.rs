@@ -22,6 +22,10 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
     let mut named = Vec::new();
     let mut large = Vec::new();
     let mut tokenizers = Vec::new();
+    let entries = layers.iter().flatten();
+    // Docker opens some files of an image itself, such as /etc/passwd, and would wait on a pipe for good.
+    let special = entries.filter(|entry| entry.kind == Kind::Special);
+    let special = special.map(|entry| entry.path.as_str()).collect();
     let mut flagged = BTreeMap::<_, Vec<_>>::new();
     for entry in layers.iter().flatten() {
         let Some(content) = entry.content() else {
@@ -49,6 +53,7 @@ pub fn findings(layers: &[Vec<Entry>], pinned: &PinnedCopies, notes: &mut Notes)
             ))
         }));
     let findings = [
+        ("a pipe or a device", special, "keep it out of every layer"),
         ("a weight file", named, REMEDY),
         ("a file over 64 MiB that is not code", large, REMEDY),
         (

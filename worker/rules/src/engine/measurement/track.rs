@@ -136,8 +136,20 @@ impl Track {
     }
 
     /// A change to any of these drops every result and the title. Time limits, item counts, the noise
-    /// and the margin are left out, since scores stay comparable across a change of theirs.
+    /// and the margin are left out, since scores stay comparable across a change of theirs. So is the
+    /// order of the models.
     pub(crate) fn setup_hash(&self) -> String {
+        let mut models: Vec<_> = self.models.iter().collect();
+        models.sort_by_key(|model| &model.name);
+        self.hash_of(models)
+    }
+
+    /// A store of version 0.1 has the hash of the models as they were listed.
+    pub(crate) fn has_setup(&self, hash: &str) -> bool {
+        hash == self.setup_hash() || hash == self.hash_of(&self.models)
+    }
+
+    fn hash_of<'a>(&self, models: impl IntoIterator<Item = &'a TrackModel>) -> String {
         let of_model = |model: &TrackModel| {
             let TrackModel {
                 name,
@@ -180,7 +192,7 @@ impl Track {
                 gates
             ])
         };
-        let models: Vec<_> = self.models.iter().map(of_model).collect();
+        let models: Vec<_> = models.into_iter().map(of_model).collect();
         hex::encode(Blake2s256::digest(
             json!([self.name, self.gpu, models]).to_string(),
         ))
@@ -242,6 +254,8 @@ impl Default for Params {
 
 impl Params {
     pub const PAIRS: usize = 4;
+    /// Added to each engine's budget. The published budgets were set for sessions without a holdout.
+    pub const HOLDOUT_S: f64 = 300.0;
 
     /// The items of one timed run.
     pub fn run_items(&self) -> usize {

@@ -46,7 +46,7 @@ fn no_number_of_host_faults_costs_a_try_or_a_tie_or_blocks_the_queue() {
         .script
         .extend(vec![Err(Blamed::host("the disk is full")); 20]);
     arena.enter(1, 2.0);
-    arena.pass_hours(1);
+    arena.pass_hours(4);
     arena.review(1, Review::Pass);
     arena.enter(2, 2.02);
     arena.pass_hours(2);
@@ -104,7 +104,7 @@ fn a_champion_that_cannot_be_measured_keeps_its_title_and_holds_nobody_up() {
     let mut arena = Arena::with_champion(SINGLE, 2.0);
     arena.image(1).script.extend(vec![Err(unknown()); 9]);
     for uid in 2..=5 {
-        arena.enter(uid, if uid == 5 { 2.1 } else { 2.0 });
+        arena.enter(uid, if uid == 5 { 2.1 } else { 1.0 });
         arena.pass_hours(1);
     }
     assert_eq!(arena.take_runs(), [1, 2, 1, 3, 1, 4, 5, 5]);

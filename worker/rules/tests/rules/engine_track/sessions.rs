@@ -86,7 +86,7 @@ fn each_run_yields_the_gpu_and_says_how_long_it_may_hold_it() {
         let run = tasks
             .find(|task| matches!(task, Task::Measure { .. }))
             .unwrap();
-        assert_eq!(run.gpu_s(), Some(2 * budget_s + 900 + 3 * 1800));
+        assert_eq!(run.gpu_s(), Some(4 * budget_s + 2 * (900 + 300)));
         assert!(!arena.state.is_engines_turn);
     }
 }

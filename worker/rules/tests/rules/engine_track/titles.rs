@@ -62,7 +62,7 @@ fn the_session_that_the_slot_falls_in_decides_the_crowning() {
     for (result, champion) in [(gate(), None), (Ok(1.0), None), (Ok(2.0), Some(1))] {
         let arena = Arena::with_slot_in_session(result);
         assert_eq!(arena.champion(), champion);
-        assert_eq!(arena.entry(1).measurements.len(), 3);
+        assert_eq!(arena.entry(1).measurements.len(), 4);
     }
 }
 
@@ -122,7 +122,7 @@ fn a_champion_that_avoids_every_session_is_no_bar_after_its_last_try() {
 #[test]
 fn the_champion_holds_at_the_lowest_of_the_scores_that_confirmed_it() {
     let mut arena = Arena::new(SINGLE);
-    arena.script(1, &[5.3, 5.4, 5.2, 4.88]);
+    arena.script(1, &[5.3, 5.4, 5.3, 5.2, 4.88]);
     arena.enter(1, 5.3);
     arena.until(TUESDAY);
     arena.enter(2, 5.3);

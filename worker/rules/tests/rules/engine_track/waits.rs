@@ -1,7 +1,7 @@
 //! An entry that cannot be fetched or measured delays the others by a bounded time.
 
 use jiff::SignedDuration;
-use reax_rules::engine::Task;
+use reax_rules::engine::{Review, Task};
 use reax_rules::owner::Matter;
 use reax_rules::{Blamed, plan};
 
@@ -23,7 +23,8 @@ impl Arena {
         let end = self.now + SignedDuration::from_hours(hours);
         while self.now < end {
             self.read_chain();
-            self.now += match self.step() {
+            let task = self.step();
+            self.now += match task {
                 Some(Task::Advance { .. } | Task::CheckCopies { .. }) => SignedDuration::ZERO,
                 _ => task_time,
             };
@@ -120,4 +121,40 @@ fn a_parent_whose_registry_stays_down_leaves_its_stored_line_in_the_second_sessi
     arena.pass_hours(6);
     assert_eq!(arena.confirmed(), Some(2));
     assert_eq!(arena.entry(2).measurements[0].parent_runs[0].score, None);
+}
+
+#[test]
+fn a_challenger_that_cannot_be_measured_for_a_day_lets_a_slower_one_win() {
+    for was_confirmed in [false, true] {
+        let mut arena = Arena::new(SINGLE);
+        let script = &mut arena.image(1).script;
+        script.push_back(Ok(3.0));
+        if was_confirmed {
+            script.extend([Ok(3.0), Err(Blamed::unknown("it is gone"))]);
+        }
+        script.extend(vec![Err(outage()); 1000]);
+        arena.enter(1, 3.0);
+        arena.pass_hours(1);
+        arena.enter(2, 2.0);
+        arena.until(TUESDAY);
+        assert_eq!(arena.champion(), Some(2));
+        assert!(arena.entry(1).stage.is_challenging());
+    }
+}
+
+#[test]
+fn the_images_of_the_champion_the_challenger_and_every_likely_parent_are_kept() {
+    let mut arena = Arena::with_champion(SINGLE, 2.0);
+    for (uid, speed) in [(2, 1.5), (3, 1.6), (4, 2.01), (5, 2.02), (6, 2.5)] {
+        arena.enter(uid, speed);
+        arena.pass_hours(1);
+    }
+    arena.withdraw(4);
+    arena.review(5, Review::Reject("weights in a library".into()));
+    arena.image(7).facts.parents = vec![parent(2, 2, &["/app/"])];
+    arena.commit(7, 7);
+    arena.cycle();
+    let rules = &arena.rulebook.at(arena.now).engine;
+    let kept = (arena.engine()).kept_images(&rules.title, rules.live_track().unwrap());
+    assert_eq!(kept, [1, 2, 4, 6].map(digest).into());
 }
