@@ -94,7 +94,12 @@ fn docker_goes_away_in_a_run_and_its_container_is_removed_when_it_is_back() {
         (answering(&site, 1) != first).then_some(())
     });
 
+    // The folder may change only once the worker has given that run up.
+    let logged = running.log().len();
     docker.set(Link::Down);
+    eventually("a second abstention", || {
+        running.log()[logged..].contains("abstaining").then_some(())
+    });
     assert_abstains(&site, &mut running, "cannot remove the container");
     fs::remove_file(hang).unwrap();
     docker.set(Link::Up);
