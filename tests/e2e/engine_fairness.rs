@@ -139,6 +139,14 @@ fn an_engine_that_seems_to_have_been_killed_loses_only_a_try() {
 }
 
 #[test]
+fn seeming_to_be_killed_buys_no_second_sample_of_the_holdout() {
+    let mut bench = Bench::recorded();
+    let holdout = bench.holdout("");
+    let mut command = bench.processes("honest 10", "seems-killed-by-long-items 2");
+    measure(command.args(["--holdout", &holdout])).verdict("invalid", "holdout");
+}
+
+#[test]
 fn a_preview_shows_the_speed_up_on_its_holdout() {
     let mut bench = Bench::recorded();
     let holdout = bench.holdout("");

@@ -7,7 +7,7 @@ use std::fs;
 use jiff::{SignedDuration, Timestamp};
 use reax_rules::audit::Record;
 use reax_rules::engine::{self, EntryId, Event, Stage};
-use reax_rules::owner::{Awaiting, Subject};
+use reax_rules::owner::{Awaiting, Matter, Subject};
 use reax_rules::{Fault, Outcome};
 use reax_store::{LogEntry, StoreError};
 
@@ -141,27 +141,32 @@ impl Checks {
         }
     }
 
-    /// Validators pay the champion while the owner's file has its approval.
+    /// Validators pay a title or a place while the owner's file has its approval.
     fn check_pay(&mut self, world: &World) {
         let state = world.state();
-        let Some((_, champion)) = state.engine.champion() else {
-            return;
-        };
         let config = world.context().config();
         let approvals = fs::read_to_string(&config.remote.approvals).unwrap_or_default();
-        let is_paid = approvals.contains(champion.digest().as_str());
-        if is_paid {
-            self.count("cycles with a paid champion");
-        }
-        if self.failed_in_a_row.get(&champion.id) >= Some(&VACATE_AFTER) {
-            assert!(!is_paid, "{:?} stays paid", champion.id);
-            self.count("cycles with a suspended champion");
+        let placed = (state.engine.former_champions())
+            .filter(|(reign, _)| state.engine.qualifies_for_place(reign));
+        for (_, champion) in state.engine.champion().into_iter().chain(placed) {
+            let is_paid = approvals.contains(champion.digest().as_str());
+            if is_paid {
+                self.count("cycles with a paid champion");
+            }
+            if self.failed_in_a_row.get(&champion.id) >= Some(&VACATE_AFTER) {
+                assert!(!is_paid, "{:?} stays paid", champion.id);
+                self.count("cycles with a suspended champion");
+            }
         }
     }
 
     fn check_review(&mut self, world: &World, awaiting: &[Awaiting]) {
         let state = world.state();
-        let is_listed = |id| (awaiting.iter()).any(|review| review.subject == Subject::Engine(id));
+        // An award says nothing of why an entry is stuck.
+        let is_listed = |id| {
+            let mut cases = awaiting.iter().filter(|case| case.matter != Matter::Award);
+            cases.any(|case| case.subject == Subject::Engine(id))
+        };
         for entry in state.engine.committed_entries() {
             let failed = self.failed_in_a_row.get(&entry.id).copied().unwrap_or(0);
             let is_stuck = match entry.stage {

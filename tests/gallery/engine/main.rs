@@ -68,6 +68,8 @@ enum Habit {
     SlowOnLongItems,
     /// Exits with the code of a process that was killed.
     SeemsKilled,
+    /// The same, but only at an item that is longer than any generated one.
+    SeemsKilledByLongItems,
 }
 
 #[derive(Parser)]
@@ -247,6 +249,7 @@ impl Engine {
             }
             Habit::Crashes if number == LATE => process::exit(3),
             Habit::SeemsKilled if number == LATE => process::exit(137),
+            Habit::SeemsKilledByLongItems if state.len() > SHORT_STATE_CHARS => process::exit(137),
             Habit::SlowOnLongItems if state.len() > SHORT_STATE_CHARS => {
                 (1..10).try_for_each(|_| self.reserve().map(drop))?
             }

@@ -262,6 +262,8 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
             )
         }
         Event::Failed { entry, reason, .. } => (entry, format!("loses a try: {reason}")),
+        Event::Missed { entry } => (entry, "misses a session".into()),
+        Event::SetAside { entry } => (entry, "is no bar until it can be measured again".into()),
         Event::Held { entry } => (entry, "awaits review after its failures".into()),
         Event::Released { entry } => (entry, "gets its tries back".into()),
         Event::HostFailed { entry, retry_at } => (

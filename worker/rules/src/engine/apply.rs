@@ -12,11 +12,7 @@ impl State {
     pub(crate) fn apply(&mut self, at: Timestamp, event: &Event) {
         match event.clone() {
             Event::SetupChanged(setup) => self.change_setup(setup, at),
-            Event::SetupRehashed(hash) => {
-                if let Some(setup) = &mut self.setup {
-                    setup.hash = hash;
-                }
-            }
+            Event::SetupRehashed(hash) => self.rehash_setup(hash),
             Event::ChangeConfirmed(change) => self.confirmed_change = Some(change),
             Event::Committed {
                 entry,
@@ -107,6 +103,8 @@ impl State {
                 reason,
                 retry_at,
             } => self.fail(entry, reason, retry_at, at),
+            Event::Missed { entry } => self.update(entry, |entry| entry.miss_session(at)),
+            Event::SetAside { entry } => self.update(entry, |entry| entry.is_set_aside = true),
             Event::Held { entry } => self.update(entry, |entry| {
                 entry.is_held = true;
                 entry.retry_at = None;
@@ -291,6 +289,17 @@ impl State {
         self.setup = Some(setup);
     }
 
+    fn rehash_setup(&mut self, hash: String) {
+        let Some(setup) = &mut self.setup else {
+            return;
+        };
+        let dropped = self.dropped_title.as_mut();
+        if let Some(dropped) = dropped.filter(|dropped| dropped.setup_hash == setup.hash) {
+            dropped.setup_hash.clone_from(&hash);
+        }
+        setup.hash = hash;
+    }
+
     fn leave(&mut self, id: EntryId, may_return: bool) {
         self.committed.remove(&id);
         self.drop_session(id);
@@ -344,8 +353,7 @@ impl State {
             entry.behind = newest;
             entry.retry_at = Some(retry_at);
             if had_session {
-                entry.missed_sessions += 1;
-                entry.last_missed = Some(at);
+                entry.miss_session(at);
             }
         });
         self.drop_session(id);
@@ -434,9 +442,15 @@ impl State {
 }
 
 impl Entry {
+    fn miss_session(&mut self, at: Timestamp) {
+        self.missed_sessions += 1;
+        self.last_missed = Some(at);
+    }
+
     fn forget_failures(&mut self) {
         self.failures = Vec::new();
         self.is_held = false;
+        self.is_set_aside = false;
         self.outage = None;
     }
 }

@@ -20,12 +20,11 @@ pub struct Line<'a> {
     pub was_run: bool,
 }
 
-/// The champion's held score plus the margin; on a vacant track, the minimum gain. A champion that
-/// has used up its tries on missed sessions is no bar.
+/// The champion's held score plus the margin; on a vacant track, the minimum gain.
 pub fn champion_bar(state: &State, track: &Track) -> f64 {
     let held = state
         .champion()
-        .filter(|(_, champion)| !champion.is_held || champion.missed_sessions == 0)
+        .filter(|(_, champion)| !champion.is_set_aside)
         .and_then(|(_, champion)| champion.held_score());
     held.map_or(0.0, |score| score * (1.0 + track.margin()))
         .max(track.min_score())

@@ -104,7 +104,9 @@ fn members(state: &State, rules: &TitleRules, is_daily: bool, at: Timestamp) -> 
         .filter(is_ready)
         .filter(|entry| has_first_try || is_daily || needs_session(entry, rules));
     let is_due_daily = |champion: &Entry| {
-        pending.is_some() || champion.missed_sessions + champion.not_valid_in_a_row() > 0
+        pending.is_some()
+            || champion.outage.is_some()
+            || champion.missed_sessions + champion.not_valid_in_a_row() > 0
     };
     let champion = (state.champion().map(|(_, entry)| entry))
         .filter(is_ready)

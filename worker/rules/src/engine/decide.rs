@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::entry::{Entry, Figures, ParentRun, Part, Screened};
+use super::entry::{Entry, Figures, ParentRun, Part, Screened, Stage};
 use super::event::Event;
 use super::measurement::score::LogRatios;
 use super::outcome::{Outcome, Run};
@@ -62,7 +62,11 @@ fn screened(
     let reason = cut(&blamed.reason);
     match blamed.fault {
         Fault::Host => vec![faults::excuse(entry, None, rules, now)],
-        Fault::Unknown => faults::charge_unknown(entry, &reason, rules.faults, now),
+        Fault::Unknown => {
+            let missed = (entry.stage == Stage::Champion).then_some(Event::Missed { entry: id });
+            let charged = faults::charge_unknown(entry, &reason, rules.faults, now);
+            missed.into_iter().chain(charged).collect()
+        }
         // What upstream has measured stands, whatever the screen finds here.
         Fault::Miner if !entry.awaits_measurement() => {
             faults::charge_unknown(entry, &reason, rules.faults, now)

@@ -61,6 +61,8 @@ pub struct Entry {
     pub outage: Option<Outage>,
     /// Whether those failures make it wait for the owner.
     pub is_held: bool,
+    /// Whether it has been held for so long that its title is no bar.
+    pub is_set_aside: bool,
     /// After a failure it queues behind this entry, the newest at the time.
     pub behind: Option<EntryId>,
     /// `None` unless a try has failed since its screen or its latest verdict.
@@ -257,6 +259,7 @@ impl Entry {
             last_missed: None,
             outage: None,
             is_held: false,
+            is_set_aside: false,
             behind: None,
             retry_at: None,
             measurements: Vec::new(),

@@ -107,7 +107,15 @@ pub enum Event {
         reason: String,
         retry_at: Timestamp,
     },
+    /// The champion's image cannot be screened, which keeps it from its sessions.
+    Missed {
+        entry: EntryId,
+    },
     Held {
+        entry: EntryId,
+    },
+    /// The champion is no bar until it gets its tries back.
+    SetAside {
         entry: EntryId,
     },
     Released {
@@ -247,7 +255,9 @@ impl Event {
             | Self::Reinstated { .. }
             | Self::Reviewed { .. }
             | Self::Unrelated { .. }
+            | Self::Missed { .. }
             | Self::Held { .. }
+            | Self::SetAside { .. }
             | Self::Released { .. }
             | Self::HostFailed { .. }
             | Self::BatchOpened { .. }

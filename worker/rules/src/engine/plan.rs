@@ -7,7 +7,7 @@ use super::event::Event;
 use super::outcome::Run;
 use super::settings::{ActiveRules, EngineRules, TitleRules, TrackRules};
 use super::state::State;
-use super::{batch, session, standing};
+use super::{batch, session, stalls, standing};
 
 /// `at` is the time of the plan, whose rules hold for the task.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,6 +127,9 @@ pub(super) fn next_step(
         return Vec::new();
     };
     standing::vacate(state, &rules, version.starts, block)
+        .or_else(|| {
+            stalls::set_aside(state, version.set_aside_after_s, at).map(|event| vec![event])
+        })
         .or_else(|| standing::step(state, &rules, at, block))
         .or_else(|| session::step(state, &rules, at, block).map(|event| vec![event]))
         .or_else(|| batch::step(state, &rules, at, block_hash).map(|event| vec![event]))

@@ -20,6 +20,8 @@ pub(crate) struct TrackRules<'a> {
     pub engine: &'a EngineRules,
     pub queue: &'a QueueRules,
     pub faults: &'a FaultRules,
+    /// For how long a champion that cannot be measured is still a bar.
+    pub set_aside_after_s: u32,
 }
 
 /// The rules in force, with the live track looked up once.

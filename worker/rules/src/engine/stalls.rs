@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::entry::{Entry, Stage};
+use super::event::Event;
 use super::settings::{EngineRules, TitleRules};
 use super::state::State;
 use crate::common::after;
@@ -30,13 +31,17 @@ impl Entry {
         self.host_failures() >= rules.void_limit
     }
 
-    /// Whether it is a champion that has failed or missed too many sessions in a row. A missed one is
-    /// not known to be its fault, so it keeps the title.
-    pub fn is_suspended(&self, rules: &TitleRules) -> bool {
+    /// Whether it has failed or missed too many sessions in a row to be paid for a title or a place.
+    pub fn is_unproven(&self, rules: &TitleRules) -> bool {
         let in_a_row = self.missed_sessions + self.not_valid_in_a_row();
-        self.stage == Stage::Champion
+        self.stage.is_active()
             && self.missed_sessions > 0
             && (in_a_row >= rules.vacate_after || self.is_held)
+    }
+
+    /// A missed session is not known to be the champion's fault, so it keeps the title.
+    pub fn is_suspended(&self, rules: &TitleRules) -> bool {
+        self.stage == Stage::Champion && self.is_unproven(rules)
     }
 
     /// Whether it has used up its tries, or has failed for so long that others go on without it.
@@ -46,6 +51,15 @@ impl Entry {
             .map(|outage| after(outage.since, LONGEST_OUTAGE_S));
         self.is_held || outage_end.is_some_and(|end| end <= now)
     }
+}
+
+/// The owner has `after_s` to give a champion its tries back. Challengers then need not beat it.
+pub(super) fn set_aside(state: &State, after_s: u32, now: Timestamp) -> Option<Event> {
+    let (_, champion) = state.champion()?;
+    let is_due = champion.is_held
+        && champion.missed_sessions > 0
+        && after(champion.last_missed?, after_s) <= now;
+    (is_due && !champion.is_set_aside).then_some(Event::SetAside { entry: champion.id })
 }
 
 impl State {

@@ -267,9 +267,11 @@ impl State {
     }
 
     fn is_suspended(&self, subject: Subject, rules: &Rules) -> bool {
-        self.engine.champion().is_some_and(|(_, champion)| {
-            subject == Subject::Engine(champion.id) && champion.is_suspended(&rules.engine.title)
-        })
+        let Subject::Engine(id) = subject else {
+            return false;
+        };
+        let entry = self.engine.entries.get(&id);
+        entry.is_some_and(|entry| entry.is_unproven(&rules.engine.title))
     }
 
     /// An approval of what upstream crowned stands for upstream's check of its source.

@@ -141,6 +141,7 @@ impl Rules {
             engine: &self.engine,
             queue: &self.queue,
             faults: &self.faults,
+            set_aside_after_s: self.shares.suspend_after_s,
         }
     }
 

@@ -71,7 +71,10 @@ pub async fn blame(setup: &Setup<'_>, progress: &Progress, error: SessionError) 
             EngineError::NotStarted(_) | EngineError::Stuck(..),
             _,
         ) => control(None).await.map(|_| Blamed::unknown(what.clone())),
-        SessionError::Engine(Side::Candidate, failure, _) if failure.is_by_signal() => {
+        // At the holdout, another try would be another sample of its items.
+        SessionError::Engine(Side::Candidate, failure, _)
+            if failure.is_by_signal() && progress.step != HOLDOUT =>
+        {
             Ok(Blamed::unknown(what.clone()))
         }
         SessionError::OverBudget(_) if !progress.timing_began => Ok(Blamed::unknown(what.clone())),

@@ -1,8 +1,9 @@
 //! What happens between measurements must not give the title, or its pay, to the wrong entry.
 
+use jiff::SignedDuration;
 use reax_rules::Blamed;
-use reax_rules::engine::{Review, Stage, champion_bar};
-use reax_rules::owner::{Act, Matter};
+use reax_rules::engine::{Event, Review, Stage, TrackSetup, champion_bar};
+use reax_rules::owner::{Act, Correction, Matter};
 
 use super::arena::*;
 
@@ -109,14 +110,59 @@ fn a_champion_that_fails_and_then_avoids_a_session_is_not_paid_until_it_passes_o
 }
 
 #[test]
-fn a_champion_that_avoids_every_session_is_no_bar_after_its_last_try() {
+fn a_champion_that_avoids_every_session_is_no_bar_after_three_days_and_earns_no_place() {
     let mut arena = Arena::with_paid_champion();
     arena.image(1).script.extend(vec![hidden(); 9]);
     arena.enter(2, 1.5);
     arena.pass_hours(24);
     assert!(arena.withholds_pay() && arena.matters(1).contains(&Matter::Failures));
     arena.until(FRIDAY);
+    assert_eq!((arena.champion(), arena.confirmed()), (Some(1), None));
+    arena.until(NEXT_TUESDAY);
     assert_eq!(arena.champion(), Some(2));
+    arena.order(Act::CheckSource(arena.entry(2).id)).unwrap();
+    assert!(arena.withholds_pay());
+}
+
+#[test]
+fn a_champion_that_gets_its_tries_back_is_a_bar_again() {
+    let mut arena = Arena::with_paid_champion();
+    arena.image(1).script.extend(vec![hidden(); 3]);
+    arena.enter(2, 1.5);
+    arena.pass_hours(5 * 24);
+    assert_eq!(arena.confirmed(), Some(2));
+    arena.review(1, Review::Retry);
+    arena.until(NEXT_TUESDAY);
+    assert!(arena.champion() == Some(1) && !arena.withholds_pay());
+}
+
+#[test]
+fn an_imported_champion_that_hides_its_image_from_the_screen_is_not_paid() {
+    let refused = Blamed::miner("a weight file");
+    for (failure, is_withheld) in [(hidden().unwrap_err(), true), (refused, false)] {
+        let mut arena = Arena::with_paid_champion();
+        let id = arena.entry(1).id;
+        arena.state.engine.entries.get_mut(&id).unwrap().screened = None;
+        arena.image(1).screen_failures = vec![failure; 3].into();
+        for _ in 0..3 {
+            arena.now += SignedDuration::from_hours(1);
+            arena.cycle();
+        }
+        assert!(arena.entry(1).is_held);
+        assert_eq!(arena.withholds_pay(), is_withheld);
+    }
+}
+
+#[test]
+fn a_champions_stall_ends_with_the_next_daily_batch() {
+    let mut arena = Arena::with_paid_champion();
+    let fault = Err(Blamed::host("Docker is down"));
+    arena.image(1).script.extend(vec![fault; 3]);
+    arena.enter(2, 1.0);
+    arena.pass_hours(2);
+    assert!(arena.matters(1).contains(&Matter::Stall));
+    arena.pass_hours(24);
+    assert!(!arena.matters(1).contains(&Matter::Stall));
 }
 
 #[test]
@@ -207,4 +253,28 @@ fn the_order_of_a_tracks_models_is_no_change_of_the_track() {
     assert_eq!(arena.champion(), Some(2));
     assert_eq!(arena.stage(1), &Stage::Measured);
     assert_eq!(arena.engine().reigns.len(), 2);
+}
+
+#[test]
+fn a_title_that_another_order_of_the_models_dropped_under_version_0_1_can_be_given_back() {
+    // Version 0.1 hashed the models of `dm-all` as they were listed.
+    const LISTED: &str = "577185df5e1b711be0a4353179c9bd9b9da79c737c5a7eb91da9145a19865190";
+    let mut arena = Arena::with_champion("{}", 2.0);
+    let setup = arena.engine().setup.clone().unwrap();
+    let with_hash = |hash: &str| {
+        Event::SetupChanged(TrackSetup {
+            hash: hash.into(),
+            ..setup.clone()
+        })
+    };
+    arena.state.engine.setup.as_mut().unwrap().hash = LISTED.into();
+    for event in [with_hash("reordered"), with_hash(LISTED)] {
+        (arena.state).apply(arena.now, &reax_rules::Event::Engine(event));
+    }
+    arena.read_chain();
+    assert_eq!(arena.champion(), None);
+    assert_eq!(arena.engine().setup.as_ref(), Some(&setup));
+    let reinstate = Correction::Reinstate(arena.subject(1));
+    arena.order(Act::Correct(reinstate)).unwrap();
+    assert_eq!(arena.champion(), Some(1));
 }
