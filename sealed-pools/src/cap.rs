@@ -24,10 +24,8 @@ impl Item {
             if question.option_count() <= MAX_OPTIONS {
                 return question.clone();
             }
-            cut(
-                question,
-                &mut seed.stream("cap", format!("{}#{index}", self.id).as_bytes()),
-            )
+            let mut stream = seed.stream("cap", format!("{}#{index}", self.id).as_bytes());
+            cut(question, choose_options(question, &mut stream))
         });
         Item {
             id: self.id.clone(),
@@ -37,7 +35,24 @@ impl Item {
     }
 }
 
-fn cut(question: &Question, stream: &mut Stream) -> Question {
+impl Question {
+    /// The question with the options at these places. `None` unless some seed could have chosen them.
+    pub(crate) fn served_with(&self, kept: Option<&[usize]>) -> Option<Question> {
+        let Some(kept) = kept else {
+            return (self.option_count() <= MAX_OPTIONS).then(|| self.clone());
+        };
+        let must_stay = [self.expected, self.idk];
+        let is_possible = kept.len() == MAX_OPTIONS
+            && kept.is_sorted_by(|earlier, later| earlier < later)
+            && self.option_count() > MAX_OPTIONS
+            && kept.iter().all(|&place| place < self.option_count())
+            && must_stay.iter().flatten().all(|place| kept.contains(place));
+        is_possible.then(|| cut(self, kept.into()))
+    }
+}
+
+/// The places of the options that stay, ascending.
+fn choose_options(question: &Question, stream: &mut Stream) -> Vec<usize> {
     let must_stay = |place: &usize| [question.expected, question.idk].contains(&Some(*place));
     let (mut kept, mut others): (Vec<_>, Vec<_>) =
         (0..question.option_count()).partition(must_stay);
@@ -45,7 +60,10 @@ fn cut(question: &Question, stream: &mut Stream) -> Question {
     others.truncate(MAX_OPTIONS - kept.len());
     kept.append(&mut others);
     kept.sort_unstable();
+    kept
+}
 
+fn cut(question: &Question, kept: Vec<usize>) -> Question {
     let new_place = |old: usize| kept.binary_search(&old).ok();
     let options = (question.options.iter().enumerate())
         .filter(|(place, _)| new_place(*place).is_some())

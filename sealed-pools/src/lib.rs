@@ -2,9 +2,10 @@
 //!
 //! [`Pool::load`] reads the owner's files, [`Pool::draw`] picks the items of one [`Draw`], and the
 //! draw scores the [`Answers`] that models gave. Nothing that comes from a pool, errors and `Debug`
-//! output included, quotes an item's id or text.
+//! output included, quotes an item's id or text. Only [`disclosure`] gives items out, when asked to.
 
 mod cap;
+pub mod disclosure;
 mod draw;
 pub mod engine;
 mod fields;

@@ -27,6 +27,11 @@ impl DrawSeed {
         Self(digest(&[b"reax-public-seed/1", &n.to_be_bytes()]))
     }
 
+    /// It hides one item's leaves, and tells nothing of the seed or of another item's salt.
+    pub(crate) fn salt(&self, item_id: &str) -> [u8; 32] {
+        digest(&[&self.0, b"salt", item_id.as_bytes()])
+    }
+
     /// Streams for different purposes, or for different subjects of one, are independent.
     pub(crate) fn stream(&self, purpose: &str, subject: &[u8]) -> Stream {
         Stream::from_seed(digest(&[&self.0, purpose.as_bytes(), subject]))
@@ -40,13 +45,19 @@ impl fmt::Debug for DrawSeed {
 }
 
 /// Each part is hashed with its length, so that no two lists share an encoding.
-fn digest(parts: &[&[u8]]) -> [u8; 32] {
+pub(crate) fn digest(parts: &[&[u8]]) -> [u8; 32] {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
     }
     hasher.finalize().into()
+}
+
+/// The first 64 bits of [`digest`].
+pub(crate) fn short_digest(parts: &[&[u8]]) -> u64 {
+    let [a, b, c, d, e, f, g, h, ..] = digest(parts);
+    u64::from_be_bytes([a, b, c, d, e, f, g, h])
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The closed sets by which rows are classed, each in the order that breaks ties.
 
+use serde::{Deserialize, Serialize};
+
 /// A closed set whose members have a name in row files.
 pub(crate) trait Named: Copy + 'static {
     const ALL: &[Self];
@@ -16,8 +18,8 @@ pub(crate) trait Named: Copy + 'static {
 
 macro_rules! named {
     ($set:ident { $($member:ident = $name:literal),+ $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub(crate) enum $set { $($member),+ }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub(crate) enum $set { $(#[serde(rename = $name)] $member),+ }
 
         impl Named for $set {
             const ALL: &[Self] = &[$(Self::$member),+];
@@ -83,7 +85,7 @@ impl Tier {
 }
 
 /// One weight for each of [`Area::ALL`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct AreaWeights(pub [f64; 5]);
 
 impl AreaWeights {
@@ -95,7 +97,7 @@ impl AreaWeights {
 }
 
 /// What all v5 rows of one type share.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct TaskType {
     pub name: String,
     pub part: Part,
@@ -110,7 +112,7 @@ impl TaskType {
 }
 
 /// How a v4 row is classed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct V4Class {
     pub category: Category,
     pub tier: Tier,

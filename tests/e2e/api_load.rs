@@ -94,7 +94,7 @@ fn a_later_view_reads_no_run_again() {
     site.enter(1, "novice");
     site.run_once().expect(0, "");
     let config = site.config();
-    let key = paths::read_signing_key(&config).unwrap();
+    let key = paths::read_signer(&config).unwrap();
     let journal = Journal::open(&config.store_path(), Access::Signing(key.clone())).unwrap();
     let runtime = Runtime::new().unwrap();
     let _inside = runtime.enter();

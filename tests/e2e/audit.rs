@@ -2,32 +2,17 @@
 
 use std::fs;
 
-use ed25519_dalek::Signer;
 use reax_common::clock::Clock;
 use reax_rules::model::{DrawNumber, SandboxKind};
-use reax_store::StoreError;
-use reax_worker::config::paths;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use crate::support::forger::{Forger, log_entries, signed_anew};
 use crate::support::mock_node::{BLOCK, MockNode, hash_of, raw};
-use crate::support::mock_site::{MockSite, response};
 use crate::support::*;
-
-fn log(site: &Site) -> Vec<Value> {
-    let mut lines = Vec::new();
-    site.store()
-        .read_log(0, |line| {
-            lines.push(serde_json::from_str(line)?);
-            Ok::<_, StoreError>(())
-        })
-        .unwrap();
-    lines
-}
 
 fn kinds(site: &Site) -> Vec<String> {
     let kind = |line: &Value| {
-        line["entry"]["record"]
+        line["record"]
             .as_object()
             .unwrap()
             .keys()
@@ -35,7 +20,7 @@ fn kinds(site: &Site) -> Vec<String> {
             .unwrap()
             .clone()
     };
-    log(site).iter().map(kind).collect()
+    log_entries(site).iter().map(kind).collect()
 }
 
 fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
@@ -48,21 +33,6 @@ fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
             site.status()["public_key"].as_str().unwrap(),
         ])
         .args(flags))
-}
-
-/// As an owner could, who has the key.
-fn signed_anew(site: &Site, lines: &[Value]) -> Vec<Value> {
-    let key = paths::read_signing_key(&site.config()).unwrap();
-    let mut previous = [0; 32];
-    let sign = |(line, number): (&Value, u64)| {
-        let mut entry = line["entry"].clone();
-        entry["number"] = number.into();
-        entry["previous"] = hex::encode(previous).into();
-        previous = Sha256::digest(entry.to_string()).into();
-        let signature = key.sign(format!("reax-log/1\n{entry}").as_bytes());
-        json!({"entry": entry, "signature": hex::encode(signature.to_bytes())})
-    };
-    lines.iter().zip(1..).map(sign).collect()
 }
 
 #[test]
@@ -88,9 +58,15 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
     );
     assert!(tally["decisions"].as_u64().unwrap() >= 8, "{tally}");
 
-    let honest = log(&site);
+    let forger = Forger::of(&site);
+    let sign = |entries: &[Value]| signed_anew(&forger.key, entries).0;
+    let honest = sign(&log_entries(&site));
+    let signed_anew = |lines: &[Value]| {
+        sign(&Vec::from_iter(
+            lines.iter().map(|line| line["entry"].clone()),
+        ))
+    };
     let kinds = kinds(&site);
-    let mock = MockSite::start();
     let place = |kind: &str| kinds.iter().position(|logged| logged == kind).unwrap();
     let text = |lines: &[Value]| json!(lines).to_string();
     let edited = |from: &str, to: &str| {
@@ -99,15 +75,11 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
     };
     let without = |place: usize| [&honest[..place], &honest[place + 1..]].concat();
     let serve = |lines: &[Value]| {
-        let page =
-            |items: &[Value]| response(200, &[], json!({ "items": items }).to_string().as_bytes());
-        mock.put("/healthz", page(&[]));
-        mock.put("/v1/log?offset=0", page(lines));
-        mock.put(&format!("/v1/log?offset={}", lines.len()), page(&[]));
-        audit(&mock.url, &site, &[])
+        forger.serve_lines(lines);
+        forger.audit(&[])
     };
-    serve(&signed_anew(&site, &honest)).expect(0, "");
-    let claims_future = signed_anew(&site, &edited(r#""known":1000"#, r#""future":1000"#));
+    serve(&signed_anew(&honest)).expect(0, "");
+    let claims_future = signed_anew(&edited(r#""known":1000"#, r#""future":1000"#));
     assert!(
         serve(&claims_future)
             .expect(0, "")
@@ -142,9 +114,9 @@ fn an_honest_log_passes_and_each_kind_of_doctoring_is_named() {
         (without(place("pool")), "precedes its pool's root"),
         (without(place("seeded")), "without its seed"),
     ] {
-        serve(&signed_anew(&site, &lines)).expect(1, defect);
+        serve(&signed_anew(&lines)).expect(1, defect);
     }
-    mock.put(
+    forger.mock.put(
         "/v1/remote/spec-state.json",
         request(&running.address, "GET /v1/remote/spec-state.json", "").into(),
     );
@@ -163,7 +135,7 @@ fn a_draw_is_logged_before_its_block_is_made_and_is_abandoned_if_its_pool_change
     running.wait_for_log("draw 1: first draw");
     assert_eq!(kinds(&site).last_chunk().unwrap(), &["pool", "draw"]);
     assert_eq!(
-        log(&site).pop().unwrap()["entry"]["record"]["draw"]["seed_block"],
+        log_entries(&site).pop().unwrap()["record"]["draw"]["seed_block"],
         json!({"future": BLOCK + 3})
     );
     assert_eq!(running.terminate(), Some(0));

@@ -1,5 +1,6 @@
 //! Reading commitments and the metagraph from a node.
 
+mod audit;
 mod failures;
 mod file;
 mod limits;

@@ -159,7 +159,7 @@ fn a_linked_entry_that_is_crowned_later_becomes_a_parent_on_their_first_shared_d
             ..CopyFindings::default()
         },
     });
-    let key = paths::read_signing_key(&config).unwrap();
+    let key = paths::read_signer(&config).unwrap();
     let mut journal = Journal::open(&config.store_path(), Access::Signing(key)).unwrap();
     let public = Public {
         at: clock.now(),

@@ -67,6 +67,13 @@ fn follow(dir: &Path, workers: &[(&str, String)]) -> Command {
     command
 }
 
+/// For the files of [`signed`], which have no log behind them.
+fn follow_unaudited(dir: &Path, workers: &[(&str, String)]) -> Command {
+    let mut command = follow(dir, workers);
+    command.arg("--no-audit");
+    command
+}
+
 #[test]
 fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals() {
     let mut site = Site::new(SandboxKind::Process);
@@ -111,7 +118,28 @@ fn the_files_beat_during_an_evaluation_and_reach_a_validator_with_the_approvals(
         [&state, &state.join(MODELS), &own].map(|path| mode(path)),
         [0o755, 0o644, 0o644]
     );
-    run(follow(&state, &[]).arg("--check")).expect(0, "");
+    let check = || run(follow(&state, &[]).arg("--check"));
+    assert!(check().expect(0, "").stdout.contains("audited up to entry"));
+    fs::remove_file(state.join("approvals.json")).unwrap();
+    check().expect(1, "no title is paid without the approvals");
+
+    let own_approvals = dir.path().join("approvals/approvals.json");
+    let with_variable = |workers, flags: &[&str]| {
+        run(follow(&state, workers)
+            .args(flags)
+            .env("REAX_AWARD_APPROVALS", &own_approvals))
+    };
+    with_variable(
+        &workers,
+        &[
+            "--once",
+            "--token-file",
+            site.path("token").to_str().unwrap(),
+        ],
+    )
+    .expect(0, "");
+    assert!(own_approvals.exists() && !state.join("approvals.json").exists());
+    with_variable(&[], &["--check"]).expect(0, "");
     fs::write(
         state.join(MODELS),
         json!({"version": 1, "saved_at": now() - 3700, "tracks": {}}).to_string(),
@@ -127,7 +155,7 @@ fn a_forged_old_stale_or_oversized_file_leaves_the_last_good_one() {
     let now = now();
     let once = |reply: Vec<u8>| {
         site.put(ROUTE, reply);
-        run(follow(dir.path(), &[(&site.url, public_key(1))]).arg("--once"))
+        run(follow_unaudited(dir.path(), &[(&site.url, public_key(1))]).arg("--once"))
     };
     once(signed(1, "a", now - 4000, 5)).expect(1, "it is stale");
     once(signed(1, "a", now, 5)).expect(0, "");
@@ -168,7 +196,7 @@ fn an_outage_has_one_warning_and_an_unchanged_file_is_not_fetched_again() {
     let dir = tempfile::tempdir().unwrap();
     let log = dir.path().join("log");
     site.put(ROUTE, signed(1, "a", now(), 1));
-    let mut command = follow(dir.path(), &[(&site.url, public_key(1))]);
+    let mut command = follow_unaudited(dir.path(), &[(&site.url, public_key(1))]);
     let mut child = command
         .args(["--interval-s", "1"])
         .stderr(fs::File::create(&log).unwrap())
@@ -232,7 +260,10 @@ fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
                 },
             );
         }
-        let code = run(follow(dir.path(), &workers).arg("--once").args(flags)).code;
+        let code = run(follow_unaudited(dir.path(), &workers)
+            .arg("--once")
+            .args(flags))
+        .code;
         let file = read(&dir.path().join(MODELS));
         (
             code,
@@ -263,7 +294,7 @@ fn a_file_is_copied_only_from_a_worker_that_a_quorum_agrees_with() {
         dir.path().join(name).exists(),
         "workers without approvals outvote none"
     );
-    run(follow(dir.path(), &[workers[0].clone(), workers[0].clone()]).arg("--once"))
+    run(follow_unaudited(dir.path(), &[workers[0].clone(), workers[0].clone()]).arg("--once"))
         .expect(2, "one vote");
 }
 
@@ -299,8 +330,8 @@ fn over_https_the_certificate_must_be_trusted() {
     });
     let state = dir.path().join("state");
     let workers = [(url.as_str(), public_key(1))];
-    let untrusted = run(follow(&state, &workers).arg("--once"));
-    let trusted = run(follow(&state, &workers)
+    let untrusted = run(follow_unaudited(&state, &workers).arg("--once"));
+    let trusted = run(follow_unaudited(&state, &workers)
         .arg("--once")
         .env("SSL_CERT_FILE", dir.path().join("cert.pem")));
     server.kill().unwrap();

@@ -115,7 +115,7 @@ fn a_store_of_a_later_format_is_refused_and_left_alone() {
 fn a_worker_does_not_write_to_the_log_of_a_later_logic() {
     let site = Site::new(SandboxKind::Process);
     let config = site.config();
-    let access = Access::Signing(paths::read_signing_key(&config).unwrap());
+    let access = Access::Signing(paths::read_signer(&config).unwrap());
     let later = Public {
         at: Timestamp::now(),
         rules: config.rules_now(),

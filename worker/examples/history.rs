@@ -4,6 +4,7 @@
 //! Each draw takes the pool's next items. Every fifth entry is an engine, which is never measured. The
 //! latest entries stay committed.
 
+use std::collections::BTreeMap;
 use std::iter::Cycle;
 use std::vec;
 
@@ -12,10 +13,11 @@ use jiff::{SignedDuration, Timestamp};
 use reax_protocol::answer::{DeviceKind, Dtype};
 use reax_protocol::device::Card;
 use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_QUESTIONS, Part, Sha256};
-use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
+use reax_rules::SeedBlock;
+use reax_rules::audit::{LOGIC_VERSION, Record};
 use reax_rules::model::{
     self, AdmissionOutcome, Admitted, DrawOutcome, EntryId, FingerprintHashes, Group, Measured,
-    NearestBase, ProbeKey, Provenance, RunResult, SandboxKind,
+    NearestBase, ProbeKey, Provenance, RunResult, SandboxKind, Seal,
 };
 use reax_rules::{
     BLOCK_S, Coldkey, Event, Hotkey, Metagraph, Neuron, Outcome, Rules, Submission, Task, plan,
@@ -207,7 +209,10 @@ impl History<'_> {
         })?;
 
         let mut outcome = DrawOutcome::default();
+        let mut roots = BTreeMap::new();
         for id in group.members {
+            let package = &self.journal.state().model.entries[&id].package;
+            roots.extend(package.iter().map(|package| (package.base.clone(), pool)));
             let model = &self.journal.state().model.entries[&id]
                 .commitment
                 .model
@@ -218,10 +223,15 @@ impl History<'_> {
                 Try::Answered(&provenance(self.pool), &self.no_answers),
             ))?;
             outcome.shown_to.push(model.clone());
+            roots.insert(model.clone(), pool);
             outcome
                 .run_results
                 .insert(id, RunResult::Answered(self.measured.clone()));
         }
+        outcome.seal = Some(Seal {
+            roots,
+            sample_block: seed_block,
+        });
         Ok(commit_outcome(
             &mut self.journal,
             self.config,
@@ -245,7 +255,7 @@ fn main() -> anyhow::Result<()> {
     let secret = paths::read_secret(&config)?;
     let end = Timestamp::now();
     let pool = Pool::load(&config.pool_paths(), rules.evaluation, &rules.score)?;
-    let access = Access::Signing(paths::read_signing_key(&config)?);
+    let access = Access::Signing(paths::read_signer(&config)?);
     let mut journal = Journal::open(&config.store_path(), access)?;
 
     let tree = pool.tree(&secret);

@@ -34,6 +34,21 @@ impl Pool {
         usage: &Usage,
         rules: &[&DrawRules],
     ) -> Result<Vec<Retired>, PoolError> {
+        self.lines(paths, secret, |id| {
+            let uses = self.rows.find(id).zip(usage.get(id));
+            uses.is_some_and(|(row, uses)| {
+                (rules.iter()).all(|rules| uses.count >= use_limit(&row.class, rules))
+            })
+        })
+    }
+
+    /// The rows whose ids are wanted, sorted by id. `paths` are the pool's own.
+    pub fn lines(
+        &self,
+        paths: &PoolPaths,
+        secret: &[u8; 32],
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Retired>, PoolError> {
         let v5 = [Part::T, Part::N]
             .map(|part| paths.v5_rows(part))
             .into_iter();
@@ -42,12 +57,7 @@ impl Pool {
         for path in v5.chain([paths.v4_rows()]) {
             jsonl::for_each_line(&path, MAX_ROWS, |_, line| {
                 let id = Fields::parse(line)?.string("id")?;
-                let uses = self.rows.find(&id).zip(usage.get(&id));
-                if uses.is_some_and(|(row, uses)| {
-                    rules
-                        .iter()
-                        .all(|rules| uses.count >= use_limit(&row.class, rules))
-                }) {
+                if is_wanted(&id) {
                     let salt = salt(secret, &line_hash(line));
                     retired.insert(
                         id.clone(),

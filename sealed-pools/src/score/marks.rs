@@ -48,13 +48,13 @@ impl<'a> Answered<'a> {
 
 /// Probabilities, one for each option, that sum to about 1.
 #[derive(Clone, Copy)]
-pub(super) struct Usable<'a> {
+pub(crate) struct Usable<'a> {
     values: &'a [f64],
     sum: f64,
 }
 
 impl<'a> Usable<'a> {
-    fn new(values: &'a [f64], question: &Question) -> Option<Self> {
+    pub fn new(values: &'a [f64], question: &Question) -> Option<Self> {
         let sum: f64 = values.iter().sum();
         let usable = values.len() == question.option_count()
             && values.iter().all(|value| (0.0..=1.0).contains(value))

@@ -1,5 +1,7 @@
 //! Panel statistics, which put the parts of a v5 score on one scale.
 
+use serde::{Deserialize, Serialize};
+
 use super::figures::Score;
 use crate::fields::Fields;
 use crate::jsonl::Problem;
@@ -10,13 +12,13 @@ pub(crate) const COMMON: Spread = Spread {
     sd: 16.539081,
 };
 
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Spread {
     pub mean: f64,
     pub sd: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Panel {
     pub pool_version: String,
     pub t: Spread,

@@ -1,6 +1,7 @@
 //! The library through its public interface, on real files with synthetic rows.
 
 mod cached_pools;
+mod disclosures;
 mod draws;
 mod engine_items;
 mod generated;

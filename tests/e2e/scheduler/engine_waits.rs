@@ -3,7 +3,7 @@
 use reax_rules::owner::Verdict;
 
 use super::fake::Flaw;
-use super::fake_engines::{Engine, FETCH, RUN, Supply};
+use super::fake_engines::{Conduct, Engine, FETCH, RUN, Supply};
 use super::world::*;
 
 fn without_review(site: &mut crate::support::Site) {
@@ -90,4 +90,34 @@ fn a_change_of_the_track_that_waits_for_the_owner_shows_in_review() {
         .set_rule("engine", "title", toml::toml! { track = "s1-fast" });
     world.run_for(hours(1));
     assert!(world.review().contains("`confirm rulebook`"));
+}
+
+#[test]
+fn the_queue_expects_no_session_while_the_open_one_waits_after_a_host_fault() {
+    let mut world = World::with_settings(&["a"], without_review);
+    world.poll = minutes(1);
+    let script = [Conduct::IsKilled].into();
+    world.enter_engine(
+        1,
+        Engine {
+            script,
+            ..Engine::sound(2.0)
+        },
+    );
+    world.enter_engine(2, Engine::sound(1.0));
+    world.start();
+    let retry_at = (0..120).find_map(|_| {
+        world.run_for(minutes(1));
+        world.engine_entry(1)?.retry_at
+    });
+    world.site.set_time(world.now());
+    let status = world.site.status();
+    let next = |uid: usize| {
+        status["engine"]["entries"][uid - 1]["next"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let minute = retry_at.unwrap().strftime("%H:%M").to_string();
+    assert!(next(2).contains(&minute), "{status:#}");
 }

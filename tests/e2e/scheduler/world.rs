@@ -15,6 +15,7 @@ use reax_rules::model::admission::Listing;
 use reax_rules::model::{Entry, SandboxKind};
 use reax_rules::owner::{Act, Order, Subject, Verdict};
 use reax_store::{LogEntry, Private, StoreError};
+use reax_worker::publish::drafts;
 use reax_worker::scheduler::{Context, Executors, Scheduler, reasons};
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -315,5 +316,10 @@ impl World {
         checked.unwrap();
         assert!(auditor.state.model.crownings == self.state().model.crownings);
         assert!(auditor.state.engine == self.state().engine);
+        let config = self.context().config();
+        for (name, draft) in drafts(&self.state(), &config, self.now()) {
+            let file = serde_json::from_str(&draft).unwrap();
+            assert_eq!(auditor.check_file(name, &file, self.now()), Ok(()));
+        }
     }
 }

@@ -31,6 +31,8 @@ pub struct Node {
     /// For each coming connection, after how many calls it is dropped.
     pub drops: VecDeque<usize>,
     pub is_silent: bool,
+    /// Whether it has only the finalised block's state.
+    pub has_pruned: bool,
     /// How far the finalised block is past [`BLOCK`], and the newest past that.
     pub advanced: u32,
     pub unfinalised: u32,
@@ -149,11 +151,12 @@ impl Node {
             "chain_getBlockHash" => json!(hash_of(params[0].as_u64().unwrap() as u32)),
             "chain_getHeader" if params[0] == HEAD => header(0),
             "chain_getHeader" if params[0].is_null() => header(self.unfinalised),
-            "state_queryStorageAt" if params[1] == HEAD => {
+            // Every block has the state of the finalised one.
+            "state_queryStorageAt" if params[1] == HEAD || !self.has_pruned => {
                 // In another order than they were asked for, which a node is free to do.
                 let keys = params[0].as_array().unwrap().iter().rev();
                 let changes = keys.map(|key| json!([key, self.storage.get(key.as_str().unwrap())]));
-                json!([{ "block": HEAD, "changes": changes.collect::<Vec<_>>() }])
+                json!([{ "block": params[1], "changes": changes.collect::<Vec<_>>() }])
             }
             _ => Value::Null,
         };

@@ -6,6 +6,7 @@ pub mod browser;
 pub mod built_image;
 pub mod driver;
 pub mod engines;
+pub mod forger;
 pub mod image_builder;
 pub mod mock_hub;
 pub mod mock_node;

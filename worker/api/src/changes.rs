@@ -42,7 +42,10 @@ impl Changes {
     fn note_model(&mut self, event: &model::Event) {
         use model::Event;
         match event {
-            Event::DrawOpened { .. } | Event::DrawClosed { .. } | Event::RoundPlayed { .. } => {}
+            Event::DrawOpened { .. }
+            | Event::DrawClosed { .. }
+            | Event::AnswersSealed { .. }
+            | Event::RoundPlayed { .. } => {}
             Event::Committed { entry, .. }
             | Event::OverLimit { entry, .. }
             | Event::Withdrawn { entry, .. }

@@ -151,6 +151,7 @@ fn model_log_line(state: &State, event: &Event) -> Option<String> {
         | Event::CopiesChecked { .. }
         | Event::RunFailed { .. }
         | Event::DrawClosed { .. }
+        | Event::AnswersSealed { .. }
         | Event::RoundPlayed { .. } => {
             return None;
         }

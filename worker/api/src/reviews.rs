@@ -278,6 +278,13 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
             ("requeue", "sent the entry back to the queue".into())
         }
         Act::Correct(Correction::Reinstate(_)) => ("reinstate", "reinstated the entry".into()),
+        Act::Disclose(disclosed) => (
+            "disclose",
+            format!(
+                "disclosed its draws, and retired {} items",
+                disclosed.items.len()
+            ),
+        ),
         Act::ConfirmRulebook(_) => (
             "confirm_rulebook",
             "confirmed a change of the engine track".into(),

@@ -128,6 +128,11 @@ pub fn engine_turns<'a>(facts: &Facts<'a>) -> Vec<(&'a engine::Entry, EngineWait
         .and_then(|batch| Some(batch.closed?.duration_since(batch.opened)))
         .unwrap_or_default();
     let length = length.max(SignedDuration::from_secs(rules.check_s.into()));
+    // The open session keeps its turn while it waits after a host fault.
+    let open = (engines.session.as_ref()).and_then(|session| engines.entries.get(&session.entry));
+    let now = open
+        .and_then(|entry| entry.retry_at)
+        .map_or(now, |retry_at| retry_at.max(now));
     let start = engines
         .batch
         .as_ref()

@@ -11,6 +11,7 @@ pub mod approval;
 pub mod audit;
 mod common;
 mod decide;
+pub mod disclosure;
 pub mod engine;
 mod event;
 mod heal;
@@ -32,11 +33,11 @@ pub use common::{
     Digest, Fault, FaultRules, Hotkey, ImageRef, ImageRefError, Metagraph, ModelRef, Neuron,
     QueueRules, Reason, Repo, Revision, SettingError, Submission, UnknownTrack, parse_commitment,
 };
-pub use common::{Dated, Rewind};
+pub use common::{Dated, Rewind, SeedBlock};
 pub use decide::decide;
 pub use event::Event;
 pub use outcome::Outcome;
 pub use plan::{Task, next_due, plan};
-pub use rulebook::{KeepAliveRules, ReviewRules, Rulebook, Rules, ShareRules};
+pub use rulebook::{DisclosureRules, KeepAliveRules, ReviewRules, Rulebook, Rules, ShareRules};
 pub use slip::{Repair, Slip};
 pub use state::State;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::common::Competition;
 use crate::engine;
-use crate::model::EntryId;
+use crate::model::{DrawNumber, EntryId};
 
 /// An entry of either track.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +41,19 @@ pub enum Act {
     },
     /// Lets a change of the engine track end its title. It holds [`engine::Track::confirmation`].
     ConfirmRulebook(String),
+    Disclose(Disclosed),
+}
+
+/// Retires the items that a disclosure opens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Disclosed {
+    pub entry: EntryId,
+    pub draws: Vec<DrawNumber>,
+    /// The one that the last of those draws has named.
+    pub block: u64,
+    pub block_hash: String,
+    /// Their ids, sorted.
+    pub items: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +128,7 @@ impl Order {
             Act::Rule { subject, .. } => Some(subject),
             Act::CheckSource(entry) => Some(Subject::Engine(entry)),
             Act::Correct(correction) => correction.subject(),
+            Act::Disclose(Disclosed { entry, .. }) => Some(Subject::Model(entry)),
             Act::ActivatePool { .. } | Act::ConfirmRulebook(_) => None,
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use futures_util::future::BoxFuture;
 use reax_common::files;
-use reax_rules::audit::SeedBlock;
+use reax_rules::SeedBlock;
 
 use super::error::ChainError;
 use super::snapshot::{BlockHash, Snapshot};

@@ -12,11 +12,10 @@ mod snapshot;
 mod source;
 mod storage;
 
-use node::Nodes;
-
+pub use endpoint::Endpoint;
 pub use error::ChainError;
 pub use file::{EMPTY_SNAPSHOT, SnapshotFile};
-pub use node::snapshot_from;
+pub use node::{Nodes, snapshot_from};
 pub use plausible::Implausible;
 pub use settings::ChainSettings;
 pub use snapshot::{BlockHash, Row, Snapshot};

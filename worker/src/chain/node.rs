@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use parity_scale_codec::DecodeAll;
-use reax_rules::audit::SeedBlock;
+use reax_rules::SeedBlock;
 use reax_rules::{Coldkey, Hotkey};
 use serde::Deserialize;
 use serde_json::json;
@@ -73,6 +73,27 @@ impl Nodes {
         }
     }
 
+    /// The subnet at a block, which only an archive node still has after a few minutes. `None` until
+    /// that block is finalised.
+    pub async fn snapshot_at(&self, block: u64) -> Result<Option<Snapshot>, ChainError> {
+        let read = move |reading: Reading| async move {
+            match reading.back_to(block).await? {
+                Some(reading) => reading.snapshot().await.map(Some),
+                None => Ok(None),
+            }
+        };
+        self.read(read).await
+    }
+
+    /// A block's hash and time, on the same terms.
+    pub async fn block_at(&self, block: u64) -> Result<Option<(BlockHash, Timestamp)>, ChainError> {
+        let read = move |reading: Reading| async move {
+            let reading = reading.back_to(block).await?;
+            Ok(reading.map(|reading| (reading.hash, reading.time)))
+        };
+        self.read(read).await
+    }
+
     /// Returns the answer of the first node that gives a whole one in time.
     async fn read<T, F>(&self, ask: impl Fn(Reading) -> F) -> Result<T, ChainError>
     where
@@ -122,13 +143,13 @@ impl Header {
     }
 }
 
-/// One node, at its finalised block.
+/// One node, at one finalised block.
 struct Reading {
     node: Connection,
     netuid: u16,
     block: u64,
     hash: BlockHash,
-    time: Option<Timestamp>,
+    time: Timestamp,
 }
 
 impl Reading {
@@ -147,28 +168,46 @@ impl Reading {
             .call::<Header>("chain_getHeader", json!([hash]))
             .await?
             .block()?;
-        let mut reading = Self {
-            node,
-            netuid: settings.netuid,
-            block,
-            hash,
-            time: None,
-        };
-
-        let item = "Timestamp.Now";
-        let time_ms = reading.one(item, storage::time_key()).await?;
-        let time = Timestamp::from_millisecond(time_ms.ok_or(NodeError::Absent(item))?);
-        let time = time.map_err(|_| NodeError::Layout(item))?;
+        let reading = Self::at(node, settings.netuid, block, hash).await?;
+        let time = reading.time;
         let age_s = Timestamp::now().duration_since(time).as_secs();
         if age_s > settings.max_lag_s.into() {
             return Err(NodeError::Lags { block, time });
         } else if -age_s > settings.max_lag_s.into() {
             return Err(NodeError::Ahead { block, time });
         }
-        Ok(Self {
-            time: Some(time),
-            ..reading
-        })
+        Ok(reading)
+    }
+
+    async fn at(
+        node: Connection,
+        netuid: u16,
+        block: u64,
+        hash: BlockHash,
+    ) -> Result<Self, NodeError> {
+        let mut reading = Self {
+            node,
+            netuid,
+            block,
+            hash,
+            time: Timestamp::MIN,
+        };
+        let item = "Timestamp.Now";
+        let time_ms = reading.one(item, storage::time_key()).await?;
+        let time = Timestamp::from_millisecond(time_ms.ok_or(NodeError::Absent(item))?);
+        reading.time = time.map_err(|_| NodeError::Layout(item))?;
+        Ok(reading)
+    }
+
+    /// `None` if that block comes after this one.
+    async fn back_to(mut self, block: u64) -> Result<Option<Self>, NodeError> {
+        if block > self.block {
+            return Ok(None);
+        }
+        let hash = self.node.call("chain_getBlockHash", json!([block])).await?;
+        Self::at(self.node, self.netuid, block, hash)
+            .await
+            .map(Some)
     }
 
     async fn snapshot(mut self) -> Result<Snapshot, NodeError> {
@@ -208,7 +247,7 @@ impl Reading {
             commitment: written.fields,
         });
         let snapshot = Snapshot {
-            time: self.time,
+            time: Some(self.time),
             immunity_blocks: Some(immunity.into()),
             owner_hotkey: owner.as_ref().map(Hotkey::from_account),
             ..Snapshot::new(self.block, self.hash, rows.collect())

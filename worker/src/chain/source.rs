@@ -1,7 +1,7 @@
 //! What every source of commitments gives.
 
 use futures_util::future::BoxFuture;
-use reax_rules::audit::SeedBlock;
+use reax_rules::SeedBlock;
 
 use super::error::ChainError;
 use super::snapshot::{BlockHash, Snapshot};

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::anyhow;
+use ed25519_dalek::VerifyingKey;
 use reax_common::text::sanitize;
 use reax_rules::Hotkey;
 use reax_rules::approval::{Award, OWNER_KEY};
@@ -10,7 +11,7 @@ use reax_rules::approval::{Award, OWNER_KEY};
 use super::output::{print, print_json};
 use crate::config::parse_key;
 use crate::exit;
-use crate::owner::{make_key, new_award, read_approvals, read_key, sign_into};
+use crate::owner::{Authorisation, make_key, new_award, read_approvals, read_key, sign_into};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +34,18 @@ enum Command {
         approvals: PathBuf,
         #[arg(long, value_name = "HEX", env = "REAX_AWARD_APPROVAL_PUBKEY", default_value = OWNER_KEY)]
         pubkey: String,
+    },
+    /// Authorise a worker's new signing key, after the old one was stolen
+    Key {
+        /// The approval key
+        #[arg(long, value_name = "FILE")]
+        key: PathBuf,
+        /// The worker's present public key
+        #[arg(long, value_name = "HEX", value_parser = parse_key)]
+        from: VerifyingKey,
+        /// Its next one
+        #[arg(long, value_name = "HEX", value_parser = parse_key)]
+        to: VerifyingKey,
     },
 }
 
@@ -61,6 +74,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::Keygen { out } => print(hex::encode(make_key(&out)?)),
         Command::Sign(args) => sign(args),
         Command::Verify { approvals, pubkey } => verify(&approvals, &pubkey),
+        Command::Key { key, from, to } => print(Authorisation::sign(from, to, &read_key(&key)?)),
     }
 }
 

@@ -1,16 +1,23 @@
-//! The `audit` command: its flags, and the summary of a checked log.
+//! The `audit` command: its flags, and the order of its checks.
 
 use std::path::PathBuf;
 
 use ed25519_dalek::VerifyingKey;
-use reax_rules::audit::Tally;
+use jiff::Timestamp;
+use reax_rules::model::SandboxKind;
 use reqwest::Url;
-use serde_json::json;
 
+use super::approval_key::ApprovalKey;
+use super::audit_report::{DisclosureReport, Report};
 use super::output::print;
 use super::signals::until_done;
+use crate::chain::{BlockHash, ChainSettings, Endpoint};
 use crate::config::parse_key;
-use crate::validator::{Audited, audit_worker, check_revealed, parse_url};
+use crate::miner::{DeviceChoice, LocalRun};
+use crate::validator::{
+    Audited, Claims, Rerun, audit_worker, check_chain, check_disclosure, check_revealed, parse_url,
+    read_disclosure,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +27,8 @@ pub struct Args {
     /// The worker's public key [default: the one that it names itself]
     #[arg(long, value_name = "HEX", value_parser = parse_key)]
     key: Option<VerifyingKey>,
+    #[command(flatten)]
+    approval_key: ApprovalKey,
     /// Holds the bearer token
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -28,50 +37,132 @@ pub struct Args {
     revealed: Option<PathBuf>,
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    chain: ChainFlags,
+    #[command(flatten)]
+    disclosure: DisclosureFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The chain")]
+struct ChainFlags {
+    /// Also check commitments and block hashes against this archive node
+    #[arg(long, value_name = "URL", value_parser = |text: &str| Endpoint::try_from(text.to_owned()))]
+    chain: Option<Endpoint>,
+    /// Only for the records from this time on, such as 2027-01-04T00:00Z
+    #[arg(long, value_name = "TIME", requires = "chain")]
+    since: Option<Timestamp>,
+    /// [default: 92]
+    #[arg(long, requires = "chain")]
+    netuid: Option<u16>,
+    /// [default: Finney's]
+    #[arg(long, value_name = "HASH", requires = "chain", value_parser = |text: &str| BlockHash::try_from(text.to_owned()))]
+    genesis_hash: Option<BlockHash>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "A disclosure")]
+struct DisclosureFlags {
+    /// Also check what `disclose` has written, and compute the entry's scores again
+    #[arg(long, value_name = "FILE")]
+    disclosure: Option<PathBuf>,
+    /// Have the models answer its whole items on this machine
+    #[arg(long, requires = "disclosure")]
+    rerun: bool,
+    /// Look for the models in DIR/OWNER/NAME/REVISION before the Hub
+    #[arg(long, value_name = "DIR", requires = "rerun")]
+    models: Option<PathBuf>,
+    /// How far a probability may be from the worker's
+    #[arg(long, default_value_t = 0.05, value_parser = parse_tolerance, requires = "rerun")]
+    tolerance: f64,
+    #[arg(long, value_enum, default_value_t, requires = "rerun")]
+    sandbox: SandboxKind,
+    #[arg(long, value_enum, default_value_t, requires = "rerun")]
+    device: DeviceChoice,
+    /// A runner image that the Docker engine has [default: built from the local runner]
+    #[arg(long, requires = "rerun")]
+    image: Option<String>,
+}
+
+fn parse_tolerance(text: &str) -> Result<f64, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..1.0).contains(share));
+    share.ok_or("it must be at least 0, and under 1")
+}
+
+impl ChainFlags {
+    fn settings(&self) -> Option<ChainSettings> {
+        let usual = ChainSettings::default();
+        Some(ChainSettings {
+            endpoints: vec![self.chain.clone()?],
+            netuid: self.netuid.unwrap_or(usual.netuid),
+            genesis_hash: self
+                .genesis_hash
+                .clone()
+                .unwrap_or(usual.genesis_hash.clone()),
+            ..usual
+        })
+    }
+}
+
+impl DisclosureFlags {
+    fn rerun(self) -> Option<Rerun> {
+        self.rerun.then_some(Rerun {
+            run: LocalRun {
+                device: self.device,
+                sandbox: self.sandbox,
+                image: self.image,
+            },
+            models: self.models,
+            tolerance: self.tolerance,
+        })
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let auditing = audit_worker(args.url, args.key, args.token_file.as_deref());
-    let Audited { key, head, auditor } = until_done(auditing)?;
-    let revealed = args
-        .revealed
-        .as_deref()
-        .map(|path| check_revealed(path, &auditor))
-        .transpose()?;
-    let key = hex::encode(key);
-    if auditor.tally.newer_logic > 0 {
-        tracing::warn!("the log names a newer logic, whose decisions are not checked; upgrade");
+    let as_json = args.json;
+    let report = until_done(check(args))?;
+    match as_json {
+        true => print(serde_json::json!(report)),
+        false => print(report.lines().join("\n")),
     }
-    if args.json {
-        return print(
-            json!({ "key": key, "log": head, "tally": auditor.tally, "revealed": revealed }),
-        );
+}
+
+async fn check(args: Args) -> anyhow::Result<Report> {
+    let disclosure = args.disclosure.disclosure.as_deref();
+    let disclosure = disclosure.map(read_disclosure).transpose()?;
+    let chain = args.chain.settings();
+    let mut claims = Claims::default();
+    let keep_claims = |entry| {
+        if chain.is_some() {
+            claims.follow(entry)
+        }
+    };
+    let approval_key = args.approval_key.approval_key;
+    let token_file = args.token_file.as_deref();
+    let Audited { key, head, auditor } =
+        audit_worker(args.url, args.key, approval_key, token_file, keep_claims).await?;
+    let revealed = args.revealed.as_deref();
+    let mut report = Report {
+        key: hex::encode(key),
+        log: head,
+        tally: auditor.tally(Timestamp::now()),
+        revealed: revealed
+            .map(|path| check_revealed(path, &auditor))
+            .transpose()?,
+        chain: None,
+        disclosure: None,
+    };
+    if let Some(settings) = &chain {
+        let since = args.chain.since.unwrap_or(Timestamp::MIN);
+        report.chain = Some(check_chain(settings, claims, &auditor, since).await?);
     }
-    let Tally {
-        decisions,
-        draws,
-        abandoned_draws,
-        draws_on_known_blocks,
-        rulebooks,
-        corrections,
-        slips,
-        imported_events,
-        older_logic,
-        newer_logic,
-    } = auditor.tally;
-    print(format_args!(
-        "The log of {key} holds: {} entries, ending in {}.\n\
-         Decisions derived again: {decisions}. Corrections among them: {corrections}. Rulebooks: {rulebooks}. Imported events, taken on trust: {imported_events}.\n\
-         Repairs after a wrong clock or block number: {slips}.\n\
-         Draws: {draws}; abandoned: {abandoned_draws}; seeded by a block that was known beforehand: {draws_on_known_blocks}.\n\
-         Records of another version of the logic, folded in but not derived again: {older_logic} older, {newer_logic} newer.\n\
-         This checks order and arithmetic, not scores.",
-        head.length,
-        hex::encode(head.hash.0),
-    ))?;
-    revealed.map_or(Ok(()), |rows| {
-        print(format_args!(
-            "Revealed rows that a logged root proves: {rows}."
-        ))
-    })
+    if let Some(disclosure) = &disclosure {
+        let findings = check_disclosure(disclosure, &auditor)?;
+        let reran = match args.disclosure.rerun() {
+            Some(rerun) => Some(rerun.of(&findings).await?),
+            None => None,
+        };
+        report.disclosure = Some(DisclosureReport::new(findings, reran));
+    }
+    Ok(report)
 }

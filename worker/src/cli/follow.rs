@@ -6,11 +6,12 @@ use std::time::Duration;
 use ed25519_dalek::VerifyingKey;
 use reqwest::Url;
 
+use super::approval_key::ApprovalKey;
 use super::output::print;
 use super::signals::until_signal;
-use crate::config::parse_key;
+use crate::config::{APPROVALS_FILE, parse_key};
 use crate::exit;
-use crate::validator::{FollowOptions, Follower, parse_url, state_file_ages};
+use crate::validator::{FollowOptions, Follower, check_folder, parse_url};
 
 /// Validators reject a file that is older than 26 hours.
 const LONGEST_AGE_S: i64 = 24 * 3600;
@@ -27,14 +28,19 @@ pub struct Args {
     #[arg(long, value_name = "DIR", env = "REAX_COMPETITIONS_STATE_DIR")]
     state_dir: PathBuf,
     /// Where the approvals go [default: approvals.json in the state folder]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", env = "REAX_AWARD_APPROVALS")]
     approvals: Option<PathBuf>,
+    #[command(flatten)]
+    approval_key: ApprovalKey,
     /// Holds the bearer token. With several workers give one for each; an empty file means none
     #[arg(long, value_name = "FILE")]
     token_file: Vec<PathBuf>,
-    /// Also keep a copy of the first worker's public log, from which a restored worker can catch up
+    /// The copy of the first worker's public log [default: a hidden file in the state folder]
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
+    /// Install any file that the worker has signed, and keep a log only with --log
+    #[arg(long)]
+    no_audit: bool,
     /// How many workers must agree on holders and places [default: over half]
     #[arg(long)]
     quorum: Option<usize>,
@@ -46,17 +52,16 @@ pub struct Args {
     /// Fetch once, and exit 1 unless every file is current
     #[arg(long)]
     once: bool,
-    /// Fetch nothing, and exit 1 if a file in the folder is stale
+    /// Fetch nothing, and exit 1 if a state file is stale, the approvals are missing or the audit has failed
     #[arg(long, conflicts_with = "once")]
     check: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    let approvals = (args.approvals).unwrap_or_else(|| args.state_dir.join(APPROVALS_FILE));
     if args.check {
-        let ages = state_file_ages(&args.state_dir, args.max_age_s).map_err(exit::refused)?;
-        return ages
-            .iter()
-            .try_for_each(|(name, age_s)| print(format_args!("{name}: saved {age_s} s ago")));
+        let lines = check_folder(&args.state_dir, &approvals, args.max_age_s);
+        return lines.map_err(exit::refused)?.iter().try_for_each(print);
     }
     let follower = Follower::new(FollowOptions {
         urls: args.url,
@@ -64,9 +69,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         token_files: args.token_file,
         quorum: args.quorum,
         state_dir: args.state_dir,
-        approvals: args.approvals,
+        approvals,
+        approval_key: args.approval_key.approval_key,
+        audits: !args.no_audit,
+        log: args.log,
         max_age_s: args.max_age_s,
     })?;
     let interval = (!args.once).then(|| Duration::from_secs(args.interval_s));
-    until_signal(follower.follow(args.log.as_deref(), interval)).map(drop)
+    until_signal(follower.follow(interval)).map(drop)
 }

@@ -1,7 +1,9 @@
 //! The commands. Results go to stdout; progress and logs go to stderr.
 
+mod approval_key;
 mod approve;
 mod audit;
+mod audit_report;
 mod backup;
 mod canary;
 mod check;
@@ -11,10 +13,12 @@ mod confirm;
 mod correct;
 mod cutover;
 mod demo;
+mod disclose;
 mod doctor;
 mod engine_eval;
 mod eval;
 mod follow;
+mod key;
 mod logs;
 mod order;
 mod output;
@@ -74,6 +78,10 @@ enum Command {
     Review(review::Args),
     /// Make a past draw's decision again, and report any difference
     Replay(replay::Args),
+    /// Write what a third party needs to compute an entry's scores again
+    Disclose(disclose::Args),
+    /// Replace the signing key, so that validators keep the log
+    Key(key::Args),
     /// Void a result, requeue or reinstate an entry, lift a strike or have a slot decided again
     Correct(correct::Args),
     /// Accept a drift of the canary's answers
@@ -91,7 +99,7 @@ enum Command {
     /// Keep a validator's state folder current from one or more workers
     Follow(follow::Args),
     /// Verify a worker's public log, and derive its decisions again
-    Audit(audit::Args),
+    Audit(Box<audit::Args>),
     /// Check a model package as admission would, before committing it
     Check(check::Args),
     /// Show whether one model is a copy of another, derived from it, or independent
@@ -146,6 +154,8 @@ impl Cli {
             Command::Status(args) => owner::status(args),
             Command::Review(args) => review::run(args),
             Command::Replay(args) => replay::run(args),
+            Command::Disclose(args) => disclose::run(args),
+            Command::Key(args) => key::run(args),
             Command::Correct(args) => correct::run(args),
             Command::Canary(args) => canary::run(args),
             Command::Pool(args) => pool::run(args),
@@ -154,7 +164,7 @@ impl Cli {
             Command::ImportState(args) => cutover::import(args),
             Command::ExportState(args) => cutover::export(args),
             Command::Follow(args) => follow::run(args),
-            Command::Audit(args) => audit::run(args),
+            Command::Audit(args) => audit::run(*args),
             Command::Check(args) => check::run(args),
             Command::Compare(args) => compare::run(args),
             Command::Eval(args) => eval::run(args),

@@ -46,7 +46,7 @@ pub struct StatusArgs {
 
 pub fn init(args: InitArgs) -> anyhow::Result<()> {
     let config = paths::init(&args.dir)?;
-    let key = hex::encode(paths::read_signing_key(&config)?.verifying_key());
+    let key = hex::encode(paths::read_signer(&config)?.key.verifying_key());
     let file = args.dir.join(FILE_NAME);
     let file = file.display();
     let snapshot = config.chain.snapshot.display();

@@ -53,6 +53,7 @@ fn exit_at_start(error: &StartError) -> Exit {
         | StartError::Store(
             StoreError::Restored
             | StoreError::KeptLogLost(_)
+            | StoreError::BeforeKeyChange(_)
             | StoreError::RolledBack { .. }
             | StoreError::Forked { .. },
         ) => Exit::Refused,

@@ -185,6 +185,10 @@ impl Config {
             .unwrap_or_else(|| self.review_dir().join("engines"))
     }
 
+    pub fn next_signing_key_path(&self) -> PathBuf {
+        self.signing_key_path().with_added_extension("next")
+    }
+
     pub fn signing_key_path(&self) -> PathBuf {
         self.dir.join("signing.key")
     }

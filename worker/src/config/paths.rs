@@ -8,11 +8,14 @@ use ed25519_dalek::SigningKey;
 use rand::TryRngCore;
 use reax_common::files;
 use reax_store::notes::TimesSeen;
-use reax_store::{Access, Journal, Private, Store, StoreError, kept_log_path};
+use reax_store::{Access, Journal, KeyChange, Private, Signer, Store, StoreError, kept_log_path};
 use sha2::{Digest, Sha256};
 
 use super::file::{Config, ConfigError, FILE_NAME, TEMPLATE};
 use crate::chain::EMPTY_SNAPSHOT;
+
+/// Room for over a hundred changes of the signing key.
+const MAX_KEY_FILE_BYTES: usize = 64 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathsError {
@@ -24,6 +27,8 @@ pub enum PathsError {
     SecretExposed(PathBuf),
     #[error("{0} does not hold 64 hex digits; restore it from a backup")]
     SecretDamaged(PathBuf),
+    #[error("the lines after the key in {0} are not its changes; restore it from a backup")]
+    KeyChangesDamaged(PathBuf),
     #[error("cannot use {path}")]
     Io { path: PathBuf, source: io::Error },
     #[error(transparent)]
@@ -63,12 +68,7 @@ pub fn init(dir: &Path) -> Result<Config, PathsError> {
     };
 
     for path in [layout.secret_path(), layout.signing_key_path()] {
-        let mut bytes = [0; 32];
-        rand::rngs::OsRng
-            .try_fill_bytes(&mut bytes)
-            .map_err(io::Error::other)
-            .map_err(io_error(dir))?;
-        create(&path, &format!("{}\n", hex::encode(bytes)))?;
+        create_secret(&path)?;
     }
     // SQLite gives its journal the mode of the file that it finds.
     create(&layout.store_path(), "")?;
@@ -127,20 +127,63 @@ pub async fn wait_for(config: &Config, lock: Lock) -> Result<File, PathsError> {
 
 /// The secret from which every draw's seed is derived.
 pub fn read_secret(config: &Config) -> Result<[u8; 32], PathsError> {
-    read_private(config.secret_path())
+    let path = config.secret_path();
+    parse_secret(&read_private(&path)?, &path)
 }
 
-/// The key that signs the public log and the validators' files.
-pub fn read_signing_key(config: &Config) -> Result<SigningKey, PathsError> {
-    read_private(config.signing_key_path()).map(|seed| SigningKey::from_bytes(&seed))
+/// The key that signs the public log and the validators' files. Its file has the key, and then a line
+/// for each change that has led to it.
+pub fn read_signer(config: &Config) -> Result<Signer, PathsError> {
+    let path = config.signing_key_path();
+    let text = read_private(&path)?;
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    let key = SigningKey::from_bytes(&parse_secret(lines.next().unwrap_or_default(), &path)?);
+    let changes: Result<Vec<KeyChange>, _> = lines.map(serde_json::from_str).collect();
+    let leads_to_key = |changes: &Vec<KeyChange>| {
+        (changes.last()).is_none_or(|last| last.handover.to == key.verifying_key().into())
+    };
+    let changes = changes.ok().filter(leads_to_key);
+    let changes = changes.ok_or(PathsError::KeyChangesDamaged(path))?;
+    Ok(Signer { key, changes })
 }
 
-fn read_private(path: PathBuf) -> Result<[u8; 32], PathsError> {
-    if !files::is_private(&path).map_err(io_error(&path))? {
-        return Err(PathsError::SecretExposed(path));
+/// Replaces that file atomically.
+pub fn write_signer(config: &Config, signer: &Signer) -> Result<(), PathsError> {
+    let path = config.signing_key_path();
+    let mut text = format!("{}\n", hex::encode(signer.key.as_bytes()));
+    for change in &signer.changes {
+        text += &format!("{}\n", serde_json::json!(change));
     }
-    let text = files::read_text(&path, 1024).map_err(io_error(&path))?;
-    hex::FromHex::from_hex(text.trim()).map_err(|_| PathsError::SecretDamaged(path))
+    files::replace_private(&path, text.as_bytes()).map_err(io_error(&path))
+}
+
+/// The key that is to replace the signing key. The first call makes it.
+pub fn next_signing_key(config: &Config) -> Result<SigningKey, PathsError> {
+    let path = config.next_signing_key_path();
+    if !path.exists() {
+        create_secret(&path)?;
+    }
+    parse_secret(&read_private(&path)?, &path).map(|seed| SigningKey::from_bytes(&seed))
+}
+
+fn create_secret(path: &Path) -> Result<(), PathsError> {
+    let mut bytes = [0; 32];
+    let filled = rand::rngs::OsRng.try_fill_bytes(&mut bytes);
+    let text = format!("{}\n", hex::encode(bytes));
+    (filled.map_err(io::Error::other))
+        .and_then(|()| files::create_private(path, text.as_bytes()))
+        .map_err(io_error(path))
+}
+
+fn read_private(path: &Path) -> Result<String, PathsError> {
+    if !files::is_private(path).map_err(io_error(path))? {
+        return Err(PathsError::SecretExposed(path.into()));
+    }
+    files::read_text(path, MAX_KEY_FILE_BYTES).map_err(io_error(path))
+}
+
+fn parse_secret(text: &str, path: &Path) -> Result<[u8; 32], PathsError> {
+    hex::FromHex::from_hex(text.trim()).map_err(|_| PathsError::SecretDamaged(path.into()))
 }
 
 /// The value of the owner label on the containers of the worker in this folder.

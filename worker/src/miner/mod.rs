@@ -12,3 +12,4 @@ pub use check::{CheckReport, check_package};
 pub use compare::{CompareReport, Comparer};
 pub use eval::{EvalOptions, evaluate_model};
 pub use local::{DeviceChoice, LocalRun, open_on};
+pub use locate::locate;

@@ -29,7 +29,7 @@ pub fn back_up(config: &Config, config_file: &Path, dir: &Path) -> anyhow::Resul
         )));
     }
     paths::read_secret(config)?;
-    paths::read_signing_key(config)?;
+    paths::read_signer(config)?;
     let store = Store::open_read_only(&config.store_path())?;
     let write = || {
         files::create_private_dir(parent)?;

@@ -8,6 +8,7 @@ mod catch_up;
 mod confirm;
 mod context;
 mod corrections;
+mod disclose;
 mod doctor;
 mod engine_evidence;
 mod evidence;
@@ -19,6 +20,7 @@ mod review;
 mod rollback;
 mod run;
 mod run_model;
+mod signing_key;
 mod simulate;
 mod status;
 
@@ -29,6 +31,7 @@ pub use catch_up::{CaughtUp, LogSource, catch_up_backup};
 pub use confirm::{confirm_block, confirm_clock, confirm_rulebook};
 pub use context::{ENTRY_HELP, OwnerContext};
 pub use corrections::{redecide_last_slot, void_result};
+pub use disclose::disclose_entry;
 pub use doctor::{Status, examine};
 pub use orders::{Delivery, GivenOrder, Proposal};
 pub use pool::{
@@ -38,5 +41,6 @@ pub use pool::{
 pub use replay::{Replayed, draws_to_replay, replay};
 pub use review::{AwardToSign, Case, cases, ruling, source_check};
 pub use run::{Worker, serve_api};
+pub use signing_key::{Authorisation, prepare_key, replace_key};
 pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
 pub use status::{Standings, standings};

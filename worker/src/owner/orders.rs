@@ -81,11 +81,11 @@ fn deliver(context: &mut OwnerContext, order: &Order) -> anyhow::Result<Delivery
         Err(PathsError::Locked(_)) => None,
         lock => Some(lock?),
     };
-    let key = paths::read_signing_key(config)?;
+    let signer = paths::read_signer(config)?;
     // Opened first, so that a store which refuses the key is left without the order.
     let signing = lock
         .as_ref()
-        .map(|_| Journal::open(&config.store_path(), Access::Signing(key)))
+        .map(|_| Journal::open(&config.store_path(), Access::Signing(signer)))
         .transpose()?;
     context.journal.commit(Private::OrderPlaced(order))?;
     let id = context.store().just_placed_order();

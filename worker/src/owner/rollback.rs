@@ -7,10 +7,10 @@ use crate::config::{Config, paths};
 /// Fails if the store is behind the log's copy beside it. Without that copy it can only warn.
 pub fn require_current(config: &Config, store: &Store) -> Result<(), StoreError> {
     // Some commands need no key, and each that needs one reports its absence.
-    let Ok(key) = paths::read_signing_key(config) else {
+    let Ok(signer) = paths::read_signer(config) else {
         return Ok(());
     };
-    match store.require_caught_up(&key.verifying_key()) {
+    match store.require_caught_up(&signer.keyring()) {
         Err(lost @ StoreError::KeptLogLost(_)) => {
             tracing::warn!("{lost}");
             Ok(())

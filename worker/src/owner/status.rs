@@ -32,7 +32,7 @@ pub fn standings(config: &Config, now: Timestamp) -> anyhow::Result<Standings> {
         activity,
         now,
         chain: &ChainReading::default(),
-        public_key: paths::read_signing_key(config)?.verifying_key(),
+        public_key: paths::read_signer(config)?.key.verifying_key(),
     };
     Ok(Standings {
         view: public_view(&store, &state, config, &situation)?,

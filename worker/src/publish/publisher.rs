@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use ed25519_dalek::{SigningKey, VerifyingKey};
+use ed25519_dalek::VerifyingKey;
 use jiff::Timestamp;
 use reax_api::{Activity, Changes, Feed, LogCopy, Meters, Published};
 use reax_common::clock::Clock;
 use reax_common::text::error_chain;
-use reax_store::{Head, Journal, LogEntry, StoreError};
+use reax_store::{Head, Journal, LogEntry, Signer, StoreError};
 use tokio::sync::watch;
 
 use super::state_files::StateFiles;
@@ -37,14 +37,14 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn start(
-        key: SigningKey,
+        signer: Signer,
         journal: &Journal,
         config: &Config,
         clock: &Clock,
     ) -> Result<Self, PublishError> {
-        let public_key = key.verifying_key();
+        let public_key = signer.key.verifying_key();
         let state_files =
-            StateFiles::start(key, journal.state(), config, clock, journal.kept_head()?);
+            StateFiles::start(signer, journal.state(), config, clock, journal.kept_head()?);
         Ok(Self {
             chain: ChainReading::default(),
             public_key,

@@ -75,13 +75,8 @@ impl Signed {
         ]
     }
 
-    /// `None` unless this key has signed this very file.
-    pub fn verified(
-        key: &VerifyingKey,
-        name: &str,
-        headers: &HeaderMap,
-        body: Bytes,
-    ) -> Option<Self> {
+    /// `None` if a header is missing or malformed. The signature is not checked.
+    pub fn of_reply(headers: &HeaderMap, body: Bytes) -> Option<Self> {
         let text = |header| headers.get(header)?.to_str().ok();
         let log = Head {
             length: text(LOG_LENGTH)?.parse().ok()?,
@@ -91,14 +86,18 @@ impl Signed {
             saved_at: text(SAVED_AT)?.parse().ok()?,
             log,
         };
-        let signature = Signature::from_bytes(&FromHex::from_hex(text(SIGNATURE)?).ok()?);
-        key.verify_strict(stamp.message(name, &body).as_bytes(), &signature)
-            .ok()?;
         Some(Self {
             body,
             stamp,
-            signature,
+            signature: Signature::from_bytes(&FromHex::from_hex(text(SIGNATURE)?).ok()?),
         })
+    }
+
+    /// Whether this key has signed this very file, under this name.
+    pub fn is_signed_by(&self, key: &VerifyingKey, name: &str) -> bool {
+        let message = self.stamp.message(name, &self.body);
+        key.verify_strict(message.as_bytes(), &self.signature)
+            .is_ok()
     }
 }
 

@@ -5,13 +5,13 @@ use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use ed25519_dalek::SigningKey;
+use ed25519_dalek::{SigningKey, VerifyingKey};
 use jiff::Timestamp;
 use reax_api::ServedFiles;
 use reax_common::clock::Clock;
 use reax_common::files;
 use reax_rules::{Neuron, Rules, State};
-use reax_store::Head;
+use reax_store::{Head, Signer};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
@@ -33,6 +33,8 @@ pub struct StateFiles {
 struct Inner {
     settings: RemoteSettings,
     key: SigningKey,
+    /// The worker's first key, which stays its name in the files.
+    author: VerifyingKey,
     clock: Clock,
     /// Of both tracks, from the state at the stamp's head of the log.
     drafts: Drafts,
@@ -48,7 +50,7 @@ struct Inner {
 
 impl StateFiles {
     pub fn start(
-        key: SigningKey,
+        signer: Signer,
         state: &State,
         config: &Config,
         clock: &Clock,
@@ -56,13 +58,15 @@ impl StateFiles {
     ) -> io::Result<Self> {
         let (sender, served) = watch::channel(BTreeMap::new());
         let rules = config.rulebook.at(clock.now());
+        let author = *signer.keyring().first();
         let mut inner = Inner {
             settings: config.remote.clone(),
-            drafts: with_author(drafts_for(state, rules, &[]), &key.verifying_key()),
+            drafts: with_author(drafts_for(state, rules, &[]), &author),
             rules: rules.clone(),
             neurons: Vec::new(),
-            own_files: own_files(state, config, &key.verifying_key()),
-            key,
+            own_files: own_files(state, config, &author),
+            key: signer.key,
+            author,
             clock: clock.clone(),
             approvals: ServedApprovals::new(config),
             stamp: Stamp { saved_at: 0, log },
@@ -126,11 +130,11 @@ impl StateFiles {
     ) {
         let rules = config.rulebook.at(now);
         let mut inner = self.inner.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = inner.key.verifying_key();
-        let own_files = own_files(state, config, &key);
+        let author = inner.author;
+        let own_files = own_files(state, config, &author);
         let mut has_changed = inner.stamp.log != log || inner.own_files != own_files;
         if inner.stamp.log != log || inner.rules != *rules || inner.neurons != neurons {
-            let drafts = with_author(drafts_for(state, rules, neurons), &key);
+            let drafts = with_author(drafts_for(state, rules, neurons), &author);
             has_changed |= inner.drafts != drafts;
             inner.drafts = drafts;
             inner.rules = rules.clone();

@@ -35,7 +35,7 @@ pub enum Cause {
          block was mistyped, run `reax-worker confirm block {block}`"
     )]
     StaleSnapshot { block: u64, highest: u64 },
-    #[error("block {0}, which is to seed the open draw, is not finalised yet")]
+    #[error("block {0}, which the log has named as a seed, is not finalised yet")]
     NoBlock(u64),
     #[error(transparent)]
     Pool(#[from] LoadError),
@@ -56,6 +56,8 @@ pub enum Cause {
     Drift(f64),
     #[error(transparent)]
     Paths(#[from] PathsError),
+    #[error("the slot's first round was drawn from pool version {0:?}, which has been replaced")]
+    PoolReplaced(String),
     #[error("the engine of UID {uid} waits: host fault: {reason}")]
     EngineEntry { uid: u16, reason: String },
     #[error("the engine track waits")]
@@ -102,7 +104,7 @@ impl Cause {
     pub fn scope(&self) -> Scope {
         match self {
             // A group's exclusions may be all that stands in its way, and no pool stops an engine.
-            Self::Draw(_) | Self::Pool(_) => Scope::Task,
+            Self::Draw(_) | Self::Pool(_) | Self::PoolReplaced(_) => Scope::Task,
             // The card is left out, and others may work.
             Self::Canary(_) | Self::Drift(_) | Self::Card { .. } | Self::NoCard => Scope::Task,
             Self::EngineEntry { .. } => Scope::Task,

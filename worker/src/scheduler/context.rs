@@ -5,7 +5,6 @@ use std::fs::File;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_api::{Activity, Feed};
 use reax_common::clock::Clock;
@@ -13,7 +12,7 @@ use reax_jobs::engine::LocalEngines;
 use reax_jobs::model_files::Models;
 use reax_rules::model::ProbeKey;
 use reax_rules::{Outcome, Rulebook, State, Task, model, plan};
-use reax_store::{Access, Commit, Journal, Private, Store, StoreError};
+use reax_store::{Access, Commit, Journal, Private, Signer, Store, StoreError};
 
 use super::decisions::{announce_rulebook, commit_outcome};
 use super::locks::Locks;
@@ -54,7 +53,7 @@ impl Context {
     pub async fn open(
         config: Config,
         clock: Clock,
-        access: fn(SigningKey) -> Access,
+        access: fn(Signer) -> Access,
         executors: Option<Executors>,
     ) -> Result<Self, StartError> {
         let lock = paths::lock_worker(&config)?;
@@ -62,8 +61,8 @@ impl Context {
             return Err(StartError::InStateDir(folder.into()));
         }
         let secret = paths::read_secret(&config)?;
-        let key = paths::read_signing_key(&config)?;
-        let access = access(key.clone());
+        let signer = paths::read_signer(&config)?;
+        let access = access(signer.clone());
         let will_draw = matches!(access, Access::Signing(_)) && config.worker.generalist;
         let journal = Journal::open(&config.store_path(), access)?;
         if will_draw {
@@ -80,7 +79,7 @@ impl Context {
         };
         let config = Rc::new(config);
         Ok(Self {
-            publisher: Publisher::start(key, &journal, &config, &clock)?.into(),
+            publisher: Publisher::start(signer, &journal, &config, &clock)?.into(),
             chain: open_chain(&config.chain),
             models,
             machine: Machine::new(executors, config.clone(), clock.clone()),

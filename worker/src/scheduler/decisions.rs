@@ -2,8 +2,8 @@
 
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256 as Hash;
-use reax_rules::audit::Record;
-use reax_rules::{Event, Outcome, decide};
+use reax_rules::audit::{LOGIC_VERSION, Record};
+use reax_rules::{Event, Outcome, Slip, decide};
 use reax_store::{Journal, Private, Public, StoreError};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +17,11 @@ pub fn commit_outcome(
     now: Timestamp,
     private: Private,
 ) -> Result<(), StoreError> {
+    // An audit refuses any other decision that is dated before an earlier record.
+    let now = match outcome {
+        Outcome::Slip(Slip::Clock { .. }) => now,
+        _ => now.max(journal.log()?.latest_time()),
+    };
     let (events, rules) = decide(journal.state(), &config.rulebook, outcome, now);
     let Some(record) = public_record(journal, config, outcome, &events)? else {
         return Ok(());
@@ -42,7 +47,7 @@ pub fn public_record(
         .then(|| Record::of(outcome, events, logged_neurons, config.api.area_scores)))
 }
 
-/// Logs the owner's edits of the rulebook, if there are any. The config then has the logged rulebook.
+/// Logs the owner's edits of the rulebook, or a new version of the logic. The config then has the logged rulebook.
 pub fn announce_rulebook(
     journal: &mut Journal,
     config: &mut Config,
@@ -55,6 +60,7 @@ pub fn announce_rulebook(
     let record = Record::Rulebook {
         versions: config.rulebook.versions().to_vec(),
         secret_sha256: Hash(Sha256::digest(secret).into()),
+        logic: Some(LOGIC_VERSION),
     };
     if journal.log()?.rulebook() == Some(&record) {
         return Ok(());

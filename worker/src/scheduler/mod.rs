@@ -21,6 +21,7 @@ mod model;
 mod orders;
 mod pinned;
 mod running;
+mod seed_block;
 mod start;
 
 pub use blocked::{Blocked, Cause, Scope, reasons};

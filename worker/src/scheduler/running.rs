@@ -28,6 +28,7 @@ pub enum Job {
     /// A draw or a crowning.
     Turn(model::Task),
     OfficialBase,
+    Disclose,
     Scrub,
     /// Any task of the engine track.
     Engine,

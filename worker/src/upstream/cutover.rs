@@ -47,7 +47,7 @@ pub fn import_state(
     }
     let fields_left_out = fields_left_out(from)?;
     if !is_dry_run {
-        let access = Access::Signing(paths::read_signing_key(config)?);
+        let access = Access::Signing(paths::read_signer(config)?);
         let mut journal = Journal::open(&config.store_path(), access)?;
         note_time(&mut journal, now)?;
         journal.commit(Commit::Import {
@@ -77,8 +77,8 @@ pub fn export_state(
     mut on_written: impl FnMut(&Path) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     let now = Timestamp::now();
-    let key = paths::read_signing_key(config)?.verifying_key();
-    let state = Store::open_read_only(&config.store_path())?.verified_state(&key)?;
+    let keys = paths::read_signer(config)?.keyring();
+    let state = Store::open_read_only(&config.store_path())?.verified_state(&keys)?;
     let drafts = drafts(&state, config, now);
     for name in drafts.keys() {
         spare_upstreams(&to.join(name)).map_err(exit::refused)?;

@@ -1,125 +1,99 @@
-//! Checks a worker's public log from its first entry to its last.
+//! Checks a worker's public log from its first entry to its last, and its state files against it.
 
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ed25519_dalek::{SigningKey, VerifyingKey};
-use reax_common::TextLines;
-use reax_rules::audit::Auditor;
-use reax_store::{Head, Verified};
+use ed25519_dalek::VerifyingKey;
+use reax_rules::audit::{Auditor, Record};
+use reax_store::{Head, LogEntry};
 use reqwest::Url;
-use sealed_pools::{MAX_LINE_BYTES, tree};
 
 use super::client::Client;
 use super::log::{Defect, fetch_log};
+use super::state_file::check_file;
+use super::verifier::{Trust, Verifier};
 use crate::config::parse_key;
 use crate::exit;
-use crate::pools::Revealed;
-use crate::publish::FILES;
+use crate::publish::{FILES, Signed};
 
 const MAX_STATE_BYTES: usize = 1 << 20;
 
 pub struct Audited {
+    /// The worker's present one.
     pub key: VerifyingKey,
     pub head: Head,
     pub auditor: Auditor,
 }
 
-/// Without `key`, the one that the worker names is trusted.
+/// Without `key`, the one that the worker names is trusted. `visit` is shown each entry that has passed.
 pub async fn audit_worker(
     url: Url,
     key: Option<VerifyingKey>,
+    approval_key: VerifyingKey,
     token_file: Option<&Path>,
+    mut visit: impl FnMut(LogEntry<Record>),
 ) -> anyhow::Result<Audited> {
-    let unknown = SigningKey::from_bytes(&[0; 32]).verifying_key();
-    let mut client = Client::new(url, key.unwrap_or(unknown), token_file)?;
-    if key.is_none() {
-        client.key = own_key(&client).await.map_err(exit::bad_input)?;
-        tracing::warn!(
-            "trusting the key that the worker names; pass --key to be sure whose log it is"
-        );
+    let client = Client::new(url, token_file)?;
+    client.body("healthz", MAX_STATE_BYTES).await?;
+    let worker_key = match key {
+        Some(key) => key,
+        None => own_key(&client).await.map_err(exit::bad_input)?,
+    };
+    let trust = Trust {
+        worker_key,
+        approval_key,
+    };
+    let mut verifier = Verifier::new(trust, true, 0);
+    // The files are read first, so the log must lead to the head that each is signed with.
+    for (name, file) in published_files(&client).await? {
+        read_up_to(&client, &mut verifier, file.stamp.log.length, &mut visit).await?;
+        let checked = match file.is_signed_by(&verifier.key, name) {
+            true => check_file(name, &file, Some(&verifier)),
+            false => Err(anyhow!("its signature is not this key's")),
+        };
+        checked.context(name).map_err(exit::refused)?;
     }
-    let (auditor, head) = audit(&client).await?;
+    read_up_to(&client, &mut verifier, u64::MAX, &mut visit).await?;
+    if let Some(notice) = verifier.notice() {
+        tracing::warn!("{notice}");
+    }
     Ok(Audited {
-        key: client.key,
-        head,
-        auditor,
+        key: verifier.key,
+        head: verifier.head,
+        auditor: verifier.auditor.unwrap_or_default(),
     })
 }
 
 async fn own_key(client: &Client) -> anyhow::Result<VerifyingKey> {
     let state: serde_json::Value =
         serde_json::from_slice(&client.body("v1/state", MAX_STATE_BYTES).await?)?;
+    tracing::warn!("trusting the key that the worker names; pass --key to be sure whose log it is");
     parse_key(state["public_key"].as_str().unwrap_or_default()).map_err(anyhow::Error::msg)
 }
 
-/// The state files are read first: the log must lead to the head that validators are given.
-async fn audit(client: &Client) -> anyhow::Result<(Auditor, Head)> {
-    client.body("healthz", MAX_STATE_BYTES).await?;
-    let mut promised = Vec::new();
+async fn published_files(client: &Client) -> anyhow::Result<Vec<(&'static str, Signed)>> {
+    let mut files = Vec::new();
     for name in FILES {
-        let signed = client
-            .signed(name, None)
-            .await
-            .context(name)
-            .map_err(exit::refused)?;
-        promised.extend(signed.map(|file| file.stamp.log));
+        let file = client.file(name, None).await.context(name);
+        files.extend(file.map_err(exit::refused)?.map(|file| (name, file)));
     }
-    let mut auditor = Auditor::default();
-    promised.retain(|named| *named != Head::default());
-    let head = fetch_log(
-        client,
-        Head::default(),
-        |Verified { entry, head, .. }| {
-            promised.retain(|named| *named != head);
-            Ok(auditor
-                .check(entry.at, &entry.record)
-                .map_err(|why| Defect {
-                    number: entry.number,
-                    why: why.to_string(),
-                })?)
-        },
-    );
-    let head = head.await.map_err(|error| {
-        if error.is::<Defect>() {
-            exit::refused(error)
-        } else {
-            error
-        }
-    })?;
-    match promised.first() {
-        Some(missing) => Err(exit::refused(anyhow!(
-            "the state files name an entry {} that this log lacks",
-            missing.length
-        ))),
-        None => Ok((auditor, head)),
-    }
+    files.sort_by_key(|(_, file)| file.stamp.log.length);
+    Ok(files)
 }
 
-/// Checks each row that `pool reveal` wrote against the log's roots, and gives their number.
-pub fn check_revealed(path: &Path, auditor: &Auditor) -> anyhow::Result<usize> {
-    // A row is quoted, which at most doubles it.
-    let mut lines = TextLines::open(path, 3 * MAX_LINE_BYTES)?;
-    let mut rows = 0;
-    while let Some(line) = lines.next_line()? {
-        check_row(&line.text, auditor).context(line.place)?;
-        rows += 1;
-    }
-    Ok(rows)
-}
-
-fn check_row(text: &str, auditor: &Auditor) -> anyhow::Result<()> {
-    let Revealed {
-        row,
-        salt,
-        proof,
-        root,
-    } = serde_json::from_str(text)?;
-    let proof: Vec<_> = proof.iter().map(|hash| hash.0).collect();
-    if tree::root_of(tree::leaf(&salt.0, &row), &proof) != root.0
-        || !auditor.pools.contains_key(&root.0)
-    {
-        return Err(exit::refused(anyhow!("no root in the log proves this row")));
-    }
-    Ok(())
+async fn read_up_to(
+    client: &Client,
+    verifier: &mut Verifier,
+    length: u64,
+    visit: &mut impl FnMut(LogEntry<Record>),
+) -> anyhow::Result<()> {
+    let fetching = fetch_log(client, verifier.head.length..length, |line| {
+        verifier.take(line)?.map(&mut *visit);
+        Ok(())
+    });
+    let read = fetching.await.and_then(|()| Ok(verifier.require_proven()?));
+    read.map_err(|error| match error.is::<Defect>() {
+        true => exit::refused(error),
+        false => error,
+    })
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use bytes::Bytes;
-use ed25519_dalek::VerifyingKey;
 use reax_common::files;
 use reax_rules::upstream::MAX_FILE_BYTES;
 use reqwest::header::{HeaderMap, IF_NONE_MATCH};
@@ -22,7 +21,6 @@ pub struct Client {
     http: reqwest::Client,
     url: Url,
     token: Option<String>,
-    pub key: VerifyingKey,
 }
 
 pub enum Reply {
@@ -39,7 +37,7 @@ pub fn parse_url(text: &str) -> Result<Url, &'static str> {
 
 impl Client {
     /// No redirect is followed, so the token goes to this address alone.
-    pub fn new(url: Url, key: VerifyingKey, token_file: Option<&Path>) -> anyhow::Result<Self> {
+    pub fn new(url: Url, token_file: Option<&Path>) -> anyhow::Result<Self> {
         let http = reqwest::Client::builder().redirect(Policy::none());
         let http = http
             .connect_timeout(CONNECT_TIMEOUT)
@@ -49,7 +47,6 @@ impl Client {
             http,
             url,
             token: token_file.map(files::read_token).transpose()?,
-            key,
         })
     }
 
@@ -106,12 +103,9 @@ impl Client {
         }
     }
 
-    /// `None` if the worker publishes no such file. `held` is given back if it is still current.
-    pub async fn signed(
-        &self,
-        name: &str,
-        held: Option<&Signed>,
-    ) -> anyhow::Result<Option<Signed>> {
+    /// `None` if the worker publishes no such file. `held` is given back if it is still current. The
+    /// signature is not checked, since only the log can say whose it must be.
+    pub async fn file(&self, name: &str, held: Option<&Signed>) -> anyhow::Result<Option<Signed>> {
         let max_bytes = match name {
             APPROVALS_FILE => reax_rules::approval::MAX_FILE_BYTES,
             _ => MAX_FILE_BYTES,
@@ -124,12 +118,12 @@ impl Client {
             )
             .await?
         {
-            Reply::Body(headers, body) => Signed::verified(&self.key, name, &headers, body),
+            Reply::Body(headers, body) => Signed::of_reply(&headers, body),
             Reply::Unchanged => held.cloned(),
             Reply::Absent => return Ok(None),
         };
         signed
             .map(Some)
-            .ok_or_else(|| anyhow!("its signature is not this key's"))
+            .ok_or_else(|| anyhow!("it has no signature"))
     }
 }

@@ -1,56 +1,44 @@
 //! A validator's side: fetch, verify, compare, and write what an unchanged validator reads.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use futures_util::future::join_all;
-use jiff::Timestamp;
-use reax_common::files;
 use reax_common::text::error_chain;
-use reax_rules::approval::ApprovalFile;
-use reax_rules::upstream::{
-    ENGINES_FILE, EngineTrack, MAX_FILE_BYTES, MODELS_FILE, ModelTrack, StateFile, VERSION,
-};
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::client::Client;
-use super::log::Mirror;
+use super::memory::{AUDITS_FILE, Audits, replace_if_changed};
+use super::source::{Offer, Source, Stamps};
 use crate::config::APPROVALS_FILE;
 use crate::exit;
-use crate::publish::{FILES, MAX_AHEAD_S, Signed, Stamp};
+use crate::publish::FILES;
 
-/// The newest stamp of each key and file, so that no restart lets an old file back in.
-const MEMORY_FILE: &str = ".reax-follow.json";
-const MAX_MEMORY_BYTES: usize = 1 << 20;
+pub(super) const STAMPS_FILE: &str = ".reax-follow.json";
 
 pub struct Follower {
-    pub workers: Vec<Client>,
-    pub quorum: usize,
-    pub dir: PathBuf,
-    pub approvals: PathBuf,
-    pub max_age_s: i64,
+    pub(super) sources: Vec<Source>,
+    pub(super) quorum: usize,
+    pub(super) dir: PathBuf,
+    pub(super) approvals: PathBuf,
+    pub(super) max_age_s: i64,
+    pub(super) stamps: Stamps,
+    pub(super) warnings: Warnings,
 }
 
-/// What is kept from one round to the next.
+/// What is failing now.
 #[derive(Default)]
-struct Memory {
-    stamps: BTreeMap<String, Stamp>,
-    held: BTreeMap<String, Signed>,
-    failing: BTreeSet<String>,
-}
+pub(super) struct Warnings(BTreeSet<String>);
 
-impl Memory {
+impl Warnings {
     /// Warns when something starts to fail, and logs when it works again.
     fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
         match &result {
-            Err(error) if self.failing.insert(what.clone()) => {
+            Err(error) if self.0.insert(what.clone()) => {
                 tracing::warn!("{what}: {}", error_chain(&**error))
             }
-            Ok(_) if self.failing.remove(&what) => tracing::info!("{what} is well again"),
+            Ok(_) if self.0.remove(&what) => tracing::info!("{what} is well again"),
             _ => {}
         }
         result.ok()
@@ -58,111 +46,84 @@ impl Memory {
 }
 
 impl Follower {
-    /// Keeps the folder current, and a copy of the first worker's log if `log` names a file. Without an
-    /// `interval` it fetches once, and fails unless every file is current.
-    pub async fn follow(
-        &self,
-        log: Option<&Path>,
-        interval: Option<Duration>,
-    ) -> anyhow::Result<()> {
-        let mut memory = self.load_memory()?;
-        let first = self.workers.first().context("no worker is named")?;
-        let mut mirror = log.map(|path| Mirror::open(path, &first.key)).transpose()?;
+    /// Keeps the folder current. Without an `interval` it fetches once, and fails unless every file is
+    /// current.
+    pub async fn follow(mut self, interval: Option<Duration>) -> anyhow::Result<()> {
         loop {
-            let mut is_current = self.round(&mut memory).await;
-            // After the files, so that the copy reaches every entry that they name.
-            if let Some(mirror) = &mut mirror {
-                let updated = mirror.update(first).await;
-                is_current &= memory.note("the copy of the log".into(), updated).is_some();
-            }
+            let is_current = self.round().await;
+            let is_recorded = self.record_audits();
             match interval {
                 Some(interval) => tokio::time::sleep(interval).await,
-                None if is_current => return Ok(()),
+                None if is_current && is_recorded => return Ok(()),
                 None => return Err(exit::refused(anyhow!("not every file is current"))),
             }
         }
     }
 
-    fn load_memory(&self) -> anyhow::Result<Memory> {
-        let path = self.dir.join(MEMORY_FILE);
-        let stamps = match files::read_text(&path, MAX_MEMORY_BYTES) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(BTreeMap::new()),
-            text => text
-                .map_err(anyhow::Error::from)
-                .and_then(|text| Ok(serde_json::from_str(&text)?)),
-        };
-        Ok(Memory {
-            stamps: stamps.with_context(|| format!("cannot read {}", path.display()))?,
-            ..Memory::default()
-        })
-    }
-
     /// Whether every file is current. One that is not stays as it was.
-    async fn round(&self, memory: &mut Memory) -> bool {
+    async fn round(&mut self) -> bool {
         let mut is_current = true;
         let mut has_state = false;
+        let mut lacks_files = vec![true; self.sources.len()];
         for name in FILES {
-            let slot = |worker: &Client| format!("{}/{name}", hex::encode(worker.key));
-            let fetches = self
-                .workers
-                .iter()
-                .map(|worker| worker.signed(name, memory.held.get(&slot(worker))));
-            let mut offers = Vec::new();
-            for (worker, fetched) in self.workers.iter().zip(join_all(fetches).await) {
-                let seen = memory.stamps.get(&slot(worker));
-                let offer = fetched.and_then(|file| {
-                    file.map(|signed| self.accept(name, signed, seen))
-                        .transpose()
-                });
-                let Some(offer) = memory.note(format!("{name} of {}", worker.name()), offer) else {
-                    continue;
-                };
-                if let Some((signed, _)) = &offer {
-                    memory.stamps.insert(slot(worker), signed.stamp);
-                    memory.held.insert(slot(worker), signed.clone());
-                }
-                offers.push(offer);
-            }
+            let offers = self.offers(name, &mut lacks_files).await;
             // Each worker that failed has had its warning.
-            let written = (offers.len() >= self.quorum).then(|| self.write(name, &offers, memory));
-            let written = written.and_then(|written| memory.note(name.into(), written));
+            let written = (offers.len() >= self.quorum).then(|| self.write(name, &offers));
+            let written = written.and_then(|written| self.warnings.note(name.into(), written));
             is_current &= written.is_some();
             has_state |= written == Some(true) && name != APPROVALS_FILE;
+        }
+        for (source, _) in (self.sources.iter_mut().zip(lacks_files)).filter(|(_, lacks)| *lacks) {
+            let copied = source.copy_rest_of_log().await;
+            self.warnings
+                .note(format!("the log of {}", source.client.name()), copied);
         }
         let found = (has_state || !is_current)
             .then_some(())
             .context("none is published at this address");
-        memory.note("the state files".into(), found).is_some() && is_current
+        self.warnings
+            .note("the state files".into(), found)
+            .is_some()
+            && is_current
     }
 
-    /// The file, and what workers must agree on.
-    fn accept(
-        &self,
-        name: &str,
-        signed: Signed,
-        seen: Option<&Stamp>,
-    ) -> anyhow::Result<(Signed, Value)> {
-        ensure!(
-            !seen.is_some_and(|seen| signed.stamp.rolls_back(seen)),
-            "it is older than one already seen: a rollback"
-        );
-        require_fresh(signed.stamp.saved_at, self.max_age_s)?;
-        let text = str::from_utf8(&signed.body)?;
-        let standings = match name {
-            MODELS_FILE => standings(text, signed.stamp, ModelTrack::standings)?,
-            ENGINES_FILE => standings(text, signed.stamp, EngineTrack::standings)?,
-            _ => json!(ApprovalFile::parse(text)?.approvals),
-        };
-        Ok((signed, standings))
+    /// One for each worker whose answer has passed.
+    async fn offers(&mut self, name: &'static str, lacks_files: &mut [bool]) -> Vec<Option<Offer>> {
+        let sources = self.sources.iter_mut();
+        let fetched =
+            join_all(sources.map(|source| source.offer(name, &self.stamps, self.max_age_s))).await;
+        let mut offers = Vec::new();
+        for ((source, offer), lacks) in self.sources.iter().zip(fetched).zip(lacks_files) {
+            *lacks &= matches!(offer, Ok(None));
+            if let Ok(Some(offer)) = &offer {
+                self.stamps.insert(source.slot(name), offer.file.stamp);
+            }
+            let what = format!("{name} of {}", source.client.name());
+            offers.extend(self.warnings.note(what, offer));
+        }
+        offers
+    }
+
+    /// For `follow --check`, and for the next start. Gives whether that has worked.
+    fn record_audits(&mut self) -> bool {
+        let statuses =
+            (self.sources.iter()).filter_map(|source| Some((source.name(), source.status()?)));
+        let audits: Audits = statuses.collect();
+        for status in audits.values() {
+            let notice = status
+                .notice
+                .clone()
+                .map_or(Ok(()), |notice| Err(anyhow!(notice)));
+            self.warnings
+                .note(format!("the audit of {}", status.worker), notice);
+        }
+        let text = serde_json::json!(audits).to_string();
+        let written = replace_if_changed(&self.dir.join(AUDITS_FILE), text.as_bytes());
+        self.warnings.note(AUDITS_FILE.into(), written).is_some()
     }
 
     /// Whether there is such a file. Of the workers that agree, the first gives it.
-    fn write(
-        &self,
-        name: &str,
-        offers: &[Option<(Signed, Value)>],
-        memory: &Memory,
-    ) -> anyhow::Result<bool> {
+    fn write(&self, name: &str, offers: &[Option<Offer>]) -> anyhow::Result<bool> {
         // Approvals carry the owner's signatures, so a worker that has none gets no vote on them.
         let has_approvals = name == APPROVALS_FILE && offers.iter().any(Option::is_some);
         let offers: Vec<_> = offers
@@ -172,7 +133,7 @@ impl Follower {
         let quorum = self.quorum.min(offers.len());
         let claims: Vec<_> = offers
             .iter()
-            .map(|offer| offer.as_ref().map(|(_, standings)| standings))
+            .map(|offer| offer.as_ref().map(|offer| &offer.standings))
             .collect();
         let has_quorum = |claim: &Option<&Value>| {
             claims.iter().filter(|other| *other == claim).count() >= quorum
@@ -191,79 +152,19 @@ impl Follower {
         } else {
             self.dir.join(name)
         };
-        let Some((signed, _)) = offers[place] else {
+        let Some(offer) = offers[place] else {
             // Approvals that no worker has ever sent are from somewhere else.
-            let was_sent = memory.stamps.keys().any(|slot| slot.ends_with(name));
+            let was_sent = self.stamps.keys().any(|slot| slot.ends_with(name));
             ensure!(
                 !path.exists() || (name == APPROVALS_FILE && !was_sent),
                 "it is no longer published, so the last good one is kept"
             );
             return Ok(false);
         };
-        let replace = |path: &Path, bytes: &[u8]| match std::fs::read(path) {
-            Ok(old) if old == bytes => Ok(()),
-            _ => files::replace_public(path, bytes)
-                .with_context(|| format!("cannot write {}", path.display())),
-        };
-        replace(
-            &self.dir.join(MEMORY_FILE),
-            &serde_json::to_vec(&memory.stamps)?,
+        replace_if_changed(
+            &self.dir.join(STAMPS_FILE),
+            &serde_json::to_vec(&self.stamps)?,
         )?;
-        replace(&path, &signed.body).map(|()| true)
-    }
-}
-
-fn standings<Track: DeserializeOwned>(
-    text: &str,
-    stamp: Stamp,
-    of: fn(&Track) -> Vec<Vec<String>>,
-) -> anyhow::Result<Value> {
-    let file: StateFile<Track> = serde_json::from_str(text).context("it is no state file")?;
-    let is_as_signed = file.saved_at.map(i64::from) == Some(stamp.saved_at);
-    ensure!(
-        file.version == VERSION && is_as_signed,
-        "its version or its saved_at is wrong"
-    );
-    Ok(file
-        .tracks
-        .iter()
-        .map(|(name, track)| (name.clone(), json!(of(track))))
-        .collect())
-}
-
-fn require_fresh(saved_at: i64, max_age_s: i64) -> anyhow::Result<i64> {
-    let age_s = Timestamp::now().as_second().saturating_sub(saved_at);
-    ensure!(
-        age_s <= max_age_s,
-        "it is stale: saved {age_s} s ago, and --max-age-s is {max_age_s}"
-    );
-    ensure!(
-        age_s >= -MAX_AHEAD_S,
-        "it is dated {} s ahead; check both clocks",
-        age_s.unsigned_abs()
-    );
-    Ok(age_s)
-}
-
-/// The age in seconds of each state file in the folder, unless one is too old or there is none.
-pub fn state_file_ages(dir: &Path, max_age_s: i64) -> anyhow::Result<Vec<(&'static str, i64)>> {
-    let age_s = |name| {
-        let file: StateFile<IgnoredAny> =
-            serde_json::from_str(&files::read_text(&dir.join(name), MAX_FILE_BYTES)?)?;
-        require_fresh(
-            file.saved_at.context("it has no saved_at")?.into(),
-            max_age_s,
-        )
-    };
-    let present = [MODELS_FILE, ENGINES_FILE]
-        .into_iter()
-        .filter(|name| dir.join(name).exists());
-    let ages = present
-        .map(|name| Ok((name, age_s(name).context(name)?)))
-        .collect::<anyhow::Result<Vec<_>>>()?;
-    if ages.is_empty() {
-        Err(anyhow!("{} holds no state file", dir.display()))
-    } else {
-        Ok(ages)
+        replace_if_changed(&path, &offer.file.body).map(|()| true)
     }
 }

@@ -1,15 +1,20 @@
-//! Checks which workers a validator follows, and how many of them must agree.
+//! Sets a follower up: its workers, its copies of their logs, and how many of them must agree.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use ed25519_dalek::VerifyingKey;
+use reax_common::files;
 use reqwest::Url;
 
 use super::client::Client;
-use super::follow::Follower;
-use crate::config::APPROVALS_FILE;
+use super::follow::{Follower, STAMPS_FILE, Warnings};
+use super::memory::{AUDITS_FILE, AuditStatus, Audits, read_memory};
+use super::mirror::Mirror;
+use super::source::Source;
+use super::verifier::Trust;
 
 pub struct FollowOptions {
     pub urls: Vec<Url>,
@@ -20,8 +25,11 @@ pub struct FollowOptions {
     /// `None` means over half of the workers.
     pub quorum: Option<usize>,
     pub state_dir: PathBuf,
-    /// `None` puts them in the state folder.
-    pub approvals: Option<PathBuf>,
+    pub approvals: PathBuf,
+    pub approval_key: VerifyingKey,
+    pub audits: bool,
+    /// Where the copy of the first worker's log goes, if not into the state folder.
+    pub log: Option<PathBuf>,
     pub max_age_s: i64,
 }
 
@@ -31,6 +39,47 @@ impl FollowOptions {
         let path = self.token_files.get(place)?;
         let is_empty = path.metadata().is_ok_and(|file| file.len() == 0);
         (self.urls.len() == 1 || !is_empty).then_some(path)
+    }
+
+    fn source(&self, place: usize, audits: &Audits) -> anyhow::Result<Source> {
+        let client = Client::new(self.urls[place].clone(), self.token_file(place))?;
+        let trust = Trust {
+            worker_key: self.keys[place],
+            approval_key: self.approval_key,
+        };
+        let name = hex::encode(trust.worker_key);
+        // The validator may have gone over to a key that the worker has handed over to.
+        let has_led_here = |(_, status): &(_, &AuditStatus)| status.key == trust.worker_key.into();
+        let known = (audits.get_key_value(&name)).or_else(|| audits.iter().find(has_led_here));
+        let named = self.log.clone().filter(|_| place == 0);
+        let path = match named {
+            Some(path) => Some(path),
+            None if self.audits => Some(self.own_copy(&name, known.map(|(former, _)| former))?),
+            None => None,
+        };
+        let audited = known.map(|(_, status)| status.audited_head());
+        let open =
+            |path: PathBuf| Mirror::open(&path, trust, self.audits, audited.unwrap_or_default());
+        let failure = known.and_then(|(_, status)| status.failure.clone());
+        Ok(Source::new(
+            client,
+            trust,
+            path.map(open).transpose()?,
+            failure,
+        ))
+    }
+
+    /// Where the copy of a worker's log lies in the state folder.
+    fn own_copy(&self, key: &str, former_key: Option<&String>) -> anyhow::Result<PathBuf> {
+        let path_of = |key: &str| self.state_dir.join(format!(".reax-log-{key:.16}.jsonl"));
+        let path = path_of(key);
+        let prepare = || match former_key.map(|key| path_of(key)) {
+            _ if path.exists() => Ok(()),
+            Some(former) if former.exists() => fs::rename(former, &path),
+            _ => files::replace_public(&path, b""),
+        };
+        prepare().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
     }
 }
 
@@ -51,15 +100,14 @@ impl Follower {
             (1..=count).contains(&quorum),
             "--quorum must be from 1 to the number of workers"
         );
-        let workers = options.urls.iter().zip(&options.keys).enumerate();
-        let workers = workers
-            .map(|(place, (url, key))| Client::new(url.clone(), *key, options.token_file(place)));
+        let audits: Audits = read_memory(&options.state_dir.join(AUDITS_FILE))?;
+        let sources = (0..count).map(|place| options.source(place, &audits));
         Ok(Self {
-            workers: workers.collect::<anyhow::Result<_>>()?,
+            sources: sources.collect::<anyhow::Result<_>>()?,
             quorum,
-            approvals: options
-                .approvals
-                .unwrap_or_else(|| options.state_dir.join(APPROVALS_FILE)),
+            stamps: read_memory(&options.state_dir.join(STAMPS_FILE))?,
+            warnings: Warnings::default(),
+            approvals: options.approvals,
             dir: options.state_dir,
             max_age_s: options.max_age_s,
         })

@@ -1,14 +1,13 @@
-//! Reading a worker's public log, from its API or from a copy, and keeping such a copy.
+//! Reading the lines of a worker's public log, from its API or from a copy.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::fmt::Display;
+use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
-use ed25519_dalek::VerifyingKey;
+use anyhow::Context;
 use reax_common::text::sanitize;
 use reax_common::{TextLine, TextLines};
-use reax_store::{Head, LogLine, Verified};
+use reax_store::{Head, LogLine};
 use serde::Deserialize;
 
 use super::client::Client;
@@ -24,54 +23,50 @@ pub struct Defect {
     pub why: String,
 }
 
+impl Defect {
+    pub fn after(head: Head, why: impl Display) -> Self {
+        Self {
+            number: head.length + 1,
+            why: why.to_string(),
+        }
+    }
+}
+
 #[derive(Deserialize)]
 struct Page<'a> {
     #[serde(borrow)]
     items: Vec<LogLine<'a>>,
 }
 
-fn verify(line: &LogLine, key: &VerifyingKey, head: &mut Head) -> Result<Verified, Defect> {
-    let number = head.length + 1;
-    let verified = line.verify(key, *head).map_err(|why| Defect {
-        number,
-        why: why.to_string(),
-    })?;
-    *head = verified.head;
-    Ok(verified)
-}
-
-/// Visits each entry after `head`, and gives the log's end.
+/// Visits the lines at these offsets, as far as the log has them.
 pub async fn fetch_log(
     client: &Client,
-    mut head: Head,
-    mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
-) -> anyhow::Result<Head> {
-    loop {
-        let page = client
-            .body(&format!("v1/log?offset={}", head.length), MAX_PAGE_BYTES)
-            .await?;
-        let malformed = |why| Defect {
-            number: head.length + 1,
+    mut offsets: Range<u64>,
+    mut visit: impl FnMut(&LogLine) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    while !offsets.is_empty() {
+        let route = format!("v1/log?offset={}", offsets.start);
+        let page = client.body(&route, MAX_PAGE_BYTES).await?;
+        let Page { items } = serde_json::from_slice(&page).map_err(|why| Defect {
+            number: offsets.start + 1,
             why: format!("its page is malformed: {why}"),
-        };
-        let Page { items } = serde_json::from_slice(&page).map_err(malformed)?;
+        })?;
         if items.is_empty() {
-            return Ok(head);
+            break;
         }
-        items
-            .iter()
-            .try_for_each(|line| visit(verify(line, &client.key, &mut head)?))?;
+        for (line, _) in items.iter().zip(&mut offsets) {
+            visit(line)?;
+        }
     }
+    Ok(())
 }
 
-/// Visits each entry of a copy. Gives the log's end, and the bytes that lead to it: a last line with
-/// no line feed was cut off while it was written.
+/// Visits each line of a copy. Gives the bytes up to its last whole line, or `u64::MAX` if that line
+/// lacks only its line feed. A line that was cut off while it was written does not count.
 pub fn read_log(
     path: &Path,
-    key: &VerifyingKey,
-    mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
-) -> anyhow::Result<(Head, u64)> {
-    let mut head = Head::default();
+    mut visit: impl FnMut(&LogLine) -> anyhow::Result<()>,
+) -> anyhow::Result<u64> {
     let mut bytes = 0;
     let mut lines = TextLines::open(path, MAX_PAGE_BYTES)?;
     while let Some(TextLine { text, place, end }) = lines.next_line()? {
@@ -79,49 +74,9 @@ pub fn read_log(
         if end.is_none() && line.as_ref().is_err_and(serde_json::Error::is_eof) {
             break;
         }
-        let take = || visit(verify(&line?, key, &mut head)?);
+        let take = || visit(&line?);
         take().context(place)?;
         bytes = end.unwrap_or(u64::MAX);
     }
-    Ok((head, bytes))
-}
-
-/// A copy of the log in a file, an entry a line.
-pub struct Mirror {
-    file: File,
-    head: Head,
-    bytes: u64,
-}
-
-impl Mirror {
-    pub fn open(path: &Path, key: &VerifyingKey) -> anyhow::Result<Self> {
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(path);
-        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-        file.try_lock()
-            .map_err(|_| anyhow!("another command is writing {}", path.display()))?;
-        let (head, mut bytes) = read_log(path, key, |_| Ok(()))?;
-        let length = file.metadata()?.len();
-        if bytes > length {
-            file.write_all_at(b"\n", length)?;
-            bytes = length + 1;
-        }
-        Ok(Self { file, head, bytes })
-    }
-
-    pub async fn update(&mut self, client: &Client) -> anyhow::Result<()> {
-        self.file.set_len(self.bytes)?;
-        fetch_log(client, self.head, |Verified { line, head, .. }| {
-            self.file
-                .write_all_at(format!("{line}\n").as_bytes(), self.bytes)?;
-            self.head = head;
-            self.bytes += line.len() as u64 + 1;
-            Ok(())
-        })
-        .await?;
-        Ok(self.file.sync_all()?)
-    }
+    Ok(bytes)
 }

@@ -1,11 +1,11 @@
 //! Compares the store's log with another copy of it, and repairs the store's damaged lines from that.
 
-use ed25519_dalek::VerifyingKey;
 use rusqlite::{OptionalExtension, params};
 
 use crate::connection::Store;
 use crate::error::{Result, StoreError};
 use crate::kept_log::{kept_log_path, read_lines};
+use crate::keys::Keyring;
 use crate::log::{Head, LogLine};
 use crate::notes::LogIsKept;
 
@@ -29,7 +29,7 @@ pub(crate) struct Comparison {
 
 impl Comparison {
     /// Each row is read after the copy's line, so a worker that writes meanwhile never seems to be behind.
-    fn add(&mut self, store: &Store, key: &VerifyingKey, line: &[u8]) -> Result<()> {
+    fn add(&mut self, store: &Store, keys: &Keyring, line: &[u8]) -> Result<()> {
         let is_same_so_far = self.same_lines == self.lines;
         self.lines += 1;
         if is_same_so_far && store.log_line(self.lines)?.as_deref() == Some(line) {
@@ -42,11 +42,11 @@ impl Comparison {
         if is_same_so_far && self.lines > length {
             self.later = Some(self.lines);
         }
-        let Some(head) = LogLine::signed_head(line, key) else {
+        let Some(head) = LogLine::signed_head(line, keys) else {
             return Ok(());
         };
         let number = head.length;
-        match store.signed_head(number, key)? {
+        match store.signed_head(number, keys)? {
             Some(own) if own == head => {}
             Some(_) => self.fork = self.fork.or(Some(number)),
             None if number > length => self.later = self.later.max(Some(number)),
@@ -75,37 +75,37 @@ impl Comparison {
 }
 
 impl Store {
-    pub(crate) fn compare_with_kept_log(&self, key: &VerifyingKey) -> Result<Comparison> {
+    pub(crate) fn compare_with_kept_log(&self, keys: &Keyring) -> Result<Comparison> {
         let mut comparison = Comparison {
             was_kept: self.note::<LogIsKept>("")?.is_some(),
             ..Comparison::default()
         };
         read_lines(&kept_log_path(&self.path), |line| {
-            comparison.add(self, key, line)
+            comparison.add(self, keys, line)
         })?;
         Ok(comparison)
     }
 
     /// Returns the comparison after the repair.
-    pub(crate) fn repair_from_kept_log(&mut self, key: &VerifyingKey) -> Result<Comparison> {
-        let mut comparison = self.compare_with_kept_log(key)?;
+    pub(crate) fn repair_from_kept_log(&mut self, keys: &Keyring) -> Result<Comparison> {
+        let mut comparison = self.compare_with_kept_log(keys)?;
         if !comparison.repairs.is_empty() {
             self.replace_lines(&comparison.repairs)?;
-            comparison = self.compare_with_kept_log(key)?;
+            comparison = self.compare_with_kept_log(keys)?;
         }
         // Under another key every row would seem unsigned.
         if comparison.same_lines == comparison.lines
-            && self.signed_head(comparison.lines, key)?.is_some()
+            && self.signed_head(comparison.lines, keys)?.is_some()
         {
-            self.remove_unsigned_rows(comparison.lines, key)?;
+            self.remove_unsigned_rows(comparison.lines, keys)?;
         }
         Ok(comparison)
     }
 
-    pub(crate) fn repair_from(&mut self, lines: &[String], key: &VerifyingKey) -> Result<()> {
+    pub(crate) fn repair_from(&mut self, lines: &[String], keys: &Keyring) -> Result<()> {
         let mut comparison = Comparison::default();
         for line in lines {
-            comparison.add(self, key, line.as_bytes())?;
+            comparison.add(self, keys, line.as_bytes())?;
         }
         self.replace_lines(&comparison.repairs)
     }
@@ -122,11 +122,11 @@ impl Store {
     }
 
     /// Removes the rows after the first `published` entries, unless one of them is a real entry.
-    fn remove_unsigned_rows(&self, published: u64, key: &VerifyingKey) -> Result<()> {
+    fn remove_unsigned_rows(&self, published: u64, keys: &Keyring) -> Result<()> {
         let query = "SELECT number FROM log WHERE number > ?";
         let mut statement = self.connection.prepare(query)?;
         for number in statement.query_map([published], |row| row.get(0))? {
-            if self.signed_head(number?, key)?.is_some() {
+            if self.signed_head(number?, keys)?.is_some() {
                 return Ok(());
             }
         }
@@ -145,9 +145,9 @@ impl Store {
     }
 
     /// `None` unless the row of this number holds an entry of this number that the key has signed.
-    pub(crate) fn signed_head(&self, number: u64, key: &VerifyingKey) -> Result<Option<Head>> {
+    pub(crate) fn signed_head(&self, number: u64, keys: &Keyring) -> Result<Option<Head>> {
         let line = self.log_line(number)?;
-        let head = line.and_then(|line| LogLine::signed_head(&line, key));
+        let head = line.and_then(|line| LogLine::signed_head(&line, keys));
         Ok(head.filter(|head| head.length == number))
     }
 }

@@ -73,10 +73,15 @@ impl Store {
         let mut statement = self
             .connection
             .prepare("SELECT leaves FROM pools ORDER BY id")?;
-        let tree = |bytes: Vec<u8>| Tree::new(bytes.as_chunks().0.to_vec());
         Ok(statement
-            .query_map([], |row| row.get(0).map(tree))?
+            .query_map([], |row| row.get(0).map(tree_of))?
             .collect::<rusqlite::Result<_>>()?)
+    }
+
+    pub fn pool_tree(&self, root: &Hash) -> Result<Option<Tree>> {
+        let query = "SELECT leaves FROM pools WHERE root = ?";
+        let leaves = self.connection.query_row(query, [root], |row| row.get(0));
+        Ok(leaves.optional()?.map(tree_of))
     }
 
     pub fn announcement(&self, draw: DrawNumber) -> Result<Announcement> {
@@ -111,6 +116,10 @@ impl Store {
                 });
         Ok(record.optional()?)
     }
+}
+
+fn tree_of(leaves: Vec<u8>) -> Tree {
+    Tree::new(leaves.as_chunks().0.to_vec())
 }
 
 pub fn insert_draw(transaction: &Transaction, draw: DrawNumber, record: &DrawRecord) -> Result<()> {
@@ -188,10 +197,11 @@ pub fn insert_upstream_uses(transaction: &Transaction, takeover: &Takeover) -> R
     Ok(())
 }
 
-pub fn mark_revealed(transaction: &Transaction, items: &[&str]) -> Result<()> {
-    let mut update = transaction.prepare("UPDATE item_uses SET count = ? WHERE item = ?")?;
+pub fn mark_revealed(transaction: &Transaction, items: &[impl AsRef<str>]) -> Result<()> {
+    let mark = "INSERT INTO item_uses VALUES (?1, ?2, 0) ON CONFLICT DO UPDATE SET count = ?2";
+    let mut mark = transaction.prepare(mark)?;
     for item in items {
-        update.execute(params![REVEALED, item])?;
+        mark.execute(params![item.as_ref(), REVEALED])?;
     }
     Ok(())
 }

@@ -20,6 +20,11 @@ pub enum StoreError {
     #[error("the store's log was signed with another signing key; restore that one")]
     OtherSigningKey,
     #[error(
+        "the signing key was replaced after entry {0}, which the store's log lacks; run `reax-worker \
+         catch-up`, or restore the former key"
+    )]
+    BeforeKeyChange(u64),
+    #[error(
         "this is a backup, and more of its log may have been published; run `reax-worker catch-up`"
     )]
     Restored,

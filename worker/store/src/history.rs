@@ -1,7 +1,7 @@
 //! Reads the events beside the signed log, which has each of them too, and repairs them from it.
 
 use jiff::Timestamp;
-use reax_rules::audit::{Record, SeedBlock};
+use reax_rules::audit::Record;
 use reax_rules::model::DrawNumber;
 use reax_rules::{Event, Repair, State, model};
 use rusqlite::{Row, Rows, params};
@@ -206,7 +206,7 @@ fn announcement_of(record: &Record) -> Option<(DrawNumber, Announcement)> {
     let &Record::Draw {
         draw,
         pool,
-        seed_block: SeedBlock::Future(seed_block) | SeedBlock::Known(seed_block),
+        seed_block,
         ..
     } = record
     else {
@@ -216,7 +216,7 @@ fn announcement_of(record: &Record) -> Option<(DrawNumber, Announcement)> {
     Some((
         draw,
         Announcement {
-            seed_block,
+            seed_block: seed_block.number(),
             pool_root,
         },
     ))

@@ -1,12 +1,13 @@
 //! The only way to write: one transaction, which the state and the log then follow.
 
+use std::cmp::Ordering;
 use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
-use ed25519_dalek::SigningKey;
 use jiff::Timestamp;
 use reax_rules::audit::Record;
+use reax_rules::owner::{Act, Order};
 use reax_rules::upstream::Takeover;
 use reax_rules::{Event, Repair, Rules, State, model};
 use rusqlite::{Transaction, params};
@@ -15,6 +16,7 @@ use crate::connection::Store;
 use crate::draws;
 use crate::error::{Result, StoreError};
 use crate::kept_log::KeptLog;
+use crate::keys::{KeyChange, Signer};
 use crate::log::{Head, Verified};
 use crate::log_writer::LogWriter;
 use crate::notes::LogIsKept;
@@ -27,9 +29,9 @@ pub enum Access {
     /// because it reads none: the journal's state stays empty.
     Private,
     /// Everything. The caller must hold the lock of the worker's folder.
-    Signing(SigningKey),
+    Signing(Signer),
     /// The same, also for a backup or a rolled-back store, whose log may be behind the published one.
-    CatchingUp(SigningKey),
+    CatchingUp(Signer),
 }
 
 /// What is stored at once, or not at all.
@@ -100,16 +102,16 @@ impl Journal {
             observers: Vec::new(),
         };
         let is_signing = matches!(access, Access::Signing(_));
-        let (Access::Signing(key) | Access::CatchingUp(key)) = access else {
+        let (Access::Signing(signer) | Access::CatchingUp(signer)) = access else {
             return Ok(journal);
         };
         let store = &mut journal.store;
-        let comparison = store.repair_from_kept_log(&key.verifying_key())?;
+        let comparison = store.repair_from_kept_log(&signer.keyring())?;
         if is_signing {
             store.require_not_restored()?;
             comparison.require_caught_up(store)?;
         }
-        let (log, state) = recover(store, key, &comparison)?;
+        let (log, state) = recover(store, &signer, &comparison)?;
         if is_signing {
             journal.kept_log = Some(keep_log(store, &comparison)?);
         }
@@ -117,7 +119,26 @@ impl Journal {
         journal.state = state.into();
         journal.is_marked_as_kept = comparison.was_kept;
         journal.sync_kept_log()?;
+        if let Some(change) = signer.changes.last().filter(|_| is_signing) {
+            journal.log_key_change(change)?;
+        }
         Ok(journal)
+    }
+
+    /// The key's file is replaced first, so no crash leaves a log that needs a key which is lost.
+    fn log_key_change(&mut self, change: &KeyChange) -> Result<()> {
+        let log = self.log()?;
+        match log.head().length.cmp(&change.after) {
+            Ordering::Greater => Ok(()),
+            Ordering::Less => Err(StoreError::BeforeKeyChange(change.after)),
+            Ordering::Equal => self.commit(Public {
+                at: log.latest_time().max(Timestamp::UNIX_EPOCH),
+                rules: &Rules::default(),
+                events: &[],
+                records: &[Record::Key(change.handover.clone())],
+                private: Private::Nothing,
+            }),
+        }
     }
 
     pub fn store(&self) -> &Store {
@@ -280,6 +301,9 @@ fn insert_events(
     rules: &Rules,
     events: &[(Timestamp, Event)],
 ) -> Result<()> {
+    if events.is_empty() {
+        return Ok(());
+    }
     // An upsert would count as a change of the row's id, and SQLite would then read every event.
     let settings = serde_json::to_string(rules)?;
     transaction.execute(
@@ -306,6 +330,10 @@ fn insert_events(
             Event::Repaired(Repair::BlockSetBack { block }) => {
                 set_highest_block(transaction, *block)?
             }
+            Event::Ordered(Order {
+                act: Act::Disclose(disclosed),
+                ..
+            }) => draws::mark_revealed(transaction, &disclosed.items)?,
             _ => {}
         }
     }

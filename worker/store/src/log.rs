@@ -4,10 +4,12 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256 as Hash;
 use reax_rules::audit::Record;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
+
+use crate::keys::Keyring;
 
 const MESSAGE_PREFIX: &str = "reax-log/1\n";
 
@@ -50,6 +52,10 @@ pub struct LogLine<'a> {
 pub enum LineDefect {
     #[error("its signature is not this key's")]
     Signature,
+    #[error(
+        "it replaces the signing key; use the file of the new key, or a log that ends before it"
+    )]
+    KeyReplaced,
     #[error(transparent)]
     Malformed(#[from] serde_json::Error),
     #[error("it does not follow the entry before it")]
@@ -72,7 +78,8 @@ impl<'a> LogLine<'a> {
         }
     }
 
-    pub(crate) fn head(&self, number: u64) -> Head {
+    /// Of the log that ends with this line.
+    pub fn head(&self, number: u64) -> Head {
         Head {
             length: number,
             hash: Hash(Sha256::digest(self.entry.get()).into()),
@@ -85,28 +92,43 @@ impl<'a> LogLine<'a> {
         Some(entry.ok()?.number)
     }
 
-    pub(crate) fn is_signed_by(&self, key: &VerifyingKey) -> bool {
+    pub fn is_signed_by(&self, key: &VerifyingKey) -> bool {
         let signature = Signature::from_bytes(&self.signature);
         key.verify_strict(message(self.entry).as_bytes(), &signature)
             .is_ok()
     }
 
-    /// The head of the log that ends with this text, if it is a line that the key has signed.
-    pub(crate) fn signed_head(text: &[u8], key: &VerifyingKey) -> Option<Head> {
+    /// The head of the log that ends with this text, if it is a line that the worker has signed.
+    pub(crate) fn signed_head(text: &[u8], keys: &Keyring) -> Option<Head> {
         let line = serde_json::from_slice::<LogLine>(text).ok()?;
-        let number = line.number().filter(|_| line.is_signed_by(key))?;
+        let number = line
+            .number()
+            .filter(|&number| line.is_signed_by(keys.of_entry(number)))?;
         Some(line.head(number))
     }
 
-    /// The entry, if this key has signed it and it is the one after `previous`.
-    pub fn verify(&self, key: &VerifyingKey, previous: Head) -> Result<Verified, LineDefect> {
-        if !self.is_signed_by(key) {
-            return Err(LineDefect::Signature);
-        }
-        let entry: LogEntry<Record> = serde_json::from_str(self.entry.get())?;
+    /// The entry, if it is the one after `previous`. Its signature is not checked.
+    pub fn entry_after<R: DeserializeOwned>(
+        &self,
+        previous: Head,
+    ) -> Result<LogEntry<R>, LineDefect> {
+        let entry: LogEntry<R> = serde_json::from_str(self.entry.get())?;
         if entry.number != previous.length + 1 || entry.previous != previous.hash {
             return Err(LineDefect::OutOfOrder);
         }
+        Ok(entry)
+    }
+
+    /// The entry, if the worker has signed it and it is the one after `previous`.
+    pub fn verify(&self, keys: &Keyring, previous: Head) -> Result<Verified, LineDefect> {
+        let entry = self.entry_after::<Record>(previous);
+        if !self.is_signed_by(keys.of_entry(previous.length + 1)) {
+            return Err(match entry.map(|entry| entry.record) {
+                Ok(Record::Key(_)) => LineDefect::KeyReplaced,
+                _ => LineDefect::Signature,
+            });
+        }
+        let entry = entry?;
         Ok(Verified {
             line: serde_json::to_string(self)?,
             head: self.head(entry.number),

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use ed25519_dalek::{SigningKey, VerifyingKey};
 use reax_common::files;
 use reax_rules::State;
 
@@ -10,20 +9,21 @@ use crate::comparison::Comparison;
 use crate::connection::Store;
 use crate::error::{Result, StoreError};
 use crate::kept_log::{self, KeptLog, kept_log_path};
+use crate::keys::{Keyring, Signer};
 use crate::log::{Head, LogLine, Verified};
 use crate::log_writer::LogWriter;
 
 /// The log's writer and the state, once the events and the use counts are as the log has them.
 pub(crate) fn recover(
     store: &mut Store,
-    key: SigningKey,
+    signer: &Signer,
     comparison: &Comparison,
 ) -> Result<(LogWriter, State)> {
-    let public_key = key.verifying_key();
-    let mut log = LogWriter::new(key);
-    let history = store.verified_history(&public_key, comparison.same_lines, |entry, head| {
-        log.advance(head, entry.at, std::slice::from_ref(&entry.record))
-    })?;
+    let mut log = LogWriter::new(signer.key.clone());
+    let history =
+        store.verified_history(&signer.keyring(), comparison.same_lines, |entry, head| {
+            log.advance(head, entry.at, std::slice::from_ref(&entry.record))
+        })?;
     store.repair_uses(&history.spent_draws)?;
     if history.is_sound() {
         return Ok((log, history.into_state()?));
@@ -49,8 +49,8 @@ pub(crate) fn keep_log(store: &Store, comparison: &Comparison) -> Result<KeptLog
 
 /// Replaces each damaged line of the store's log by its copy in `lines`, if the key has signed that.
 /// The caller must hold the lock of the worker's folder.
-pub fn repair_log(store_path: &Path, lines: &[String], key: &VerifyingKey) -> Result<()> {
-    Store::open_for_writing(store_path)?.repair_from(lines, key)
+pub fn repair_log(store_path: &Path, lines: &[String], keys: &Keyring) -> Result<()> {
+    Store::open_for_writing(store_path)?.repair_from(lines, keys)
 }
 
 /// What the kept log has of the entries after `head`.
@@ -62,7 +62,7 @@ pub struct KeptEntries {
 }
 
 impl Store {
-    pub fn kept_entries(&self, key: &VerifyingKey, mut head: Head) -> Result<KeptEntries> {
+    pub fn kept_entries(&self, keys: &Keyring, mut head: Head) -> Result<KeptEntries> {
         let mut kept = KeptEntries {
             lines: 0,
             later: Vec::new(),
@@ -71,7 +71,7 @@ impl Store {
             kept.lines += 1;
             let line = serde_json::from_slice::<LogLine>(text).ok();
             let line = line.filter(|line| line.number() == Some(head.length + 1));
-            if let Some(entry) = line.and_then(|line| line.verify(key, head).ok()) {
+            if let Some(entry) = line.and_then(|line| line.verify(keys, head).ok()) {
                 head = entry.head;
                 kept.later.push(entry);
             }
@@ -81,8 +81,8 @@ impl Store {
     }
 
     /// Fails if the kept log has an entry that the store's log lacks, or is lost.
-    pub fn require_caught_up(&self, key: &VerifyingKey) -> Result<()> {
-        self.compare_with_kept_log(key)?.require_caught_up(self)
+    pub fn require_caught_up(&self, keys: &Keyring) -> Result<()> {
+        self.compare_with_kept_log(keys)?.require_caught_up(self)
     }
 
     /// Gives up the entries that only the kept log has. Returns where that file is now.

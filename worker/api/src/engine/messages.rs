@@ -229,7 +229,11 @@ pub fn engine_log_line(competition: &engine::State, event: &Event) -> Option<Str
             )
         }
         Event::Reinstated { entry } => (entry, "is reinstated".into()),
-        Event::Rewritten { .. } | Event::LinesInherited { .. } | Event::SetupRehashed(_) => {
+        Event::Rewritten { .. }
+        | Event::LinesInherited { .. }
+        | Event::SetupRehashed(_)
+        | Event::SeedNamed(_)
+        | Event::Seeded(_) => {
             return None;
         }
         Event::Left { entry, .. } => (entry, "is no longer committed".into()),

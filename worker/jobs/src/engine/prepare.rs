@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanBytes;
-use reax_rules::engine::{EngineRules, TrackModel};
+use reax_rules::engine::TrackModel;
 use reax_rules::{Blamed, ImageRef, ModelRef, Repo};
 
 use super::image::{DockerImages, compressed_bytes};
@@ -34,8 +34,7 @@ pub enum PrepareError {
 /// Each model's folder under `dir`, in the order of `models`. Nothing is fetched unless all fits.
 #[tracing::instrument(skip_all)]
 pub async fn prepare(
-    docker: &bollard::Docker,
-    rules: &EngineRules,
+    docker_images: DockerImages<'_>,
     models: &[&TrackModel],
     hub_endpoint: Option<String>,
     dir: &Path,
@@ -62,11 +61,6 @@ pub async fn prepare(
             snapshots.push((model, hub.snapshot(model).await.map_err(failed(model))?));
         }
     }
-    let docker_images = DockerImages {
-        docker,
-        rules,
-        pull: true,
-    };
     let references: BTreeSet<_> = models.iter().map(|model| &model.reference).collect();
 
     let missing = snapshots
@@ -74,6 +68,7 @@ pub async fn prepare(
         .map(|(_, snapshot)| snapshot.missing_bytes());
     let mut needs = vec![(dir.to_owned(), missing.fold(0, u64::saturating_add))];
     match docker_images.daemon().await?.image_folder() {
+        _ if !docker_images.pull => {}
         Some(root) => needs.push((root, image_bytes(docker_images, &references).await?)),
         None => tracing::warn!("cannot see Docker's disk, so its room is not checked"),
     }

@@ -2,53 +2,40 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reax_protocol::fingerprint::Sha256;
-use serde::Serialize;
-use serde_json::json;
 
-use super::record::{FIRST_LOGIC_VERSION, LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};
-use crate::common::SettingError;
+use super::error::AuditError;
+use super::host_faults::HostFaultCounts;
+use super::record::{FIRST_LOGIC_VERSION, LOGIC_VERSION, LoggedNeurons, Record};
+use super::tally::{Counts, Tally};
+use super::unplayed::Unplayed;
+use crate::common::SeedBlock;
 use crate::decide::decide;
 use crate::event::Event;
-use crate::order::{Act, Order};
+use crate::model::{DrawNumber, DrawOutcome, Group};
+use crate::order::Act;
 use crate::outcome::Outcome;
 use crate::plan::{Task, plan};
-use crate::rulebook::Rulebook;
+use crate::rulebook::{Rulebook, Rules};
 use crate::slip::Slip;
 use crate::state::State;
 use crate::{engine, model};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Tally {
-    /// Derived again from their figures.
-    pub decisions: usize,
-    pub draws: usize,
-    /// Logged, and then given up without a result.
-    pub abandoned_draws: usize,
-    /// Their owner could have chosen them.
-    pub draws_on_known_blocks: usize,
-    pub rulebooks: usize,
-    /// By the owner, each with its reason in the log.
-    pub corrections: usize,
-    /// Repairs after a clock that was ahead, or a block number that was too high.
-    pub slips: usize,
-    pub imported_events: usize,
-    /// Decisions and draws of an older logic than the auditor's. They are folded in, not derived again.
-    pub older_logic: usize,
-    /// The same, of a newer logic.
-    pub newer_logic: usize,
-}
-
-/// Folds in every record of a log, and decides again those of its own logic.
+/// Folds in every record of a log, and decides again those of its own logic. After an error it must not
+/// be used any further.
 pub struct Auditor {
     pub state: State,
-    pub tally: Tally,
+    pub counts: Counts,
     /// Each root, with its number of rows.
     pub pools: BTreeMap<[u8; 32], usize>,
+    pool_of_draw: BTreeMap<DrawNumber, Sha256>,
     own_logic: u32,
-    /// The logic of the latest decision.
+    /// The logic that the log has last named.
     log_logic: u32,
+    /// Whether the present record is decided again.
+    is_deriving: bool,
+    has_gap: bool,
     rulebook: Rulebook,
     secret: Option<Sha256>,
     logged_neurons: LoggedNeurons,
@@ -58,6 +45,8 @@ pub struct Auditor {
     latest: Timestamp,
     /// The block of the open draw, until it has seeded it.
     unseeded: Option<u64>,
+    host_faults: HostFaultCounts,
+    unplayed: Unplayed,
 }
 
 impl Default for Auditor {
@@ -71,39 +60,128 @@ impl Auditor {
     pub fn of_logic(own_logic: u32) -> Self {
         Self {
             state: State::default(),
-            tally: Tally::default(),
+            counts: Counts::default(),
             pools: BTreeMap::new(),
+            pool_of_draw: BTreeMap::new(),
             own_logic,
             log_logic: FIRST_LOGIC_VERSION,
+            is_deriving: false,
+            has_gap: false,
             rulebook: Rulebook::default(),
             secret: None,
             logged_neurons: LoggedNeurons::default(),
             block: 0,
             latest: Timestamp::MIN,
             unseeded: None,
+            host_faults: HostFaultCounts::default(),
+            unplayed: Unplayed::default(),
         }
     }
 
     pub fn check(&mut self, at: Timestamp, record: &Record) -> Result<(), AuditError> {
+        self.take(at, record, true)
+    }
+
+    /// For a record that has been checked before. The tally is then incomplete.
+    pub fn fold(&mut self, at: Timestamp, record: &Record) -> Result<(), AuditError> {
+        self.take(at, record, false)
+    }
+
+    /// For a record that cannot be read, and that may name its `logic`. Gives whether a newer logic
+    /// explains that. The state is then no longer known, and only versions are checked.
+    pub fn skip(&mut self, logic: Option<u32>) -> bool {
+        let logic = logic.unwrap_or(self.log_logic);
+        let is_newer = logic > self.own_logic && self.follow_logic(logic).is_ok();
+        self.counts.newer_logic += usize::from(is_newer);
+        self.has_gap |= is_newer;
+        is_newer
+    }
+
+    /// What the log has shown until `now`.
+    pub fn tally(&self, now: Timestamp) -> Tally {
+        let mut unplayed = self.unplayed.clone();
+        if self.is_own_logic() {
+            unplayed.pass_time(&self.state, &self.rulebook, now);
+        }
+        let host_faults_by_entry = self.host_faults.by_entry(&self.state);
+        let winners = self.state.winners_to_disclose(&self.rulebook);
+        let undisclosed = winners.filter(|&id| self.state.is_undisclosed(id));
+        Tally {
+            counts: self.counts.clone(),
+            host_faults: host_faults_by_entry.iter().map(|entry| entry.count).sum(),
+            host_faults_by_entry,
+            unplayed_draws: unplayed.into_draws(),
+            undisclosed_winners: undisclosed
+                .filter_map(|id| Some(self.state.model.entries.get(&id)?.commitment.uid))
+                .collect(),
+        }
+    }
+
+    /// The version that the worker has last named.
+    pub fn log_logic(&self) -> u32 {
+        self.log_logic
+    }
+
+    pub fn rulebook(&self) -> &Rulebook {
+        &self.rulebook
+    }
+
+    pub fn latest_time(&self) -> Timestamp {
+        self.latest
+    }
+
+    pub(crate) fn pool_of(&self, draw: DrawNumber) -> Option<[u8; 32]> {
+        self.pool_of_draw.get(&draw).map(|root| root.0)
+    }
+
+    pub(super) fn is_own_logic(&self) -> bool {
+        self.log_logic == self.own_logic
+    }
+
+    pub(super) fn has_gap(&self) -> bool {
+        self.has_gap
+    }
+
+    fn take(&mut self, at: Timestamp, record: &Record, is_new: bool) -> Result<(), AuditError> {
         if let Some(logic) = record.logic() {
             self.follow_logic(logic)?;
+            let is_decision = !matches!(record, Record::Rulebook { .. });
+            self.counts.older_logic += usize::from(is_decision && logic < self.own_logic);
+            self.counts.newer_logic += usize::from(is_decision && logic > self.own_logic);
         }
+        if self.has_gap {
+            return Ok(());
+        }
+        self.is_deriving = is_new && self.is_own_logic();
+        if self.is_deriving {
+            self.unplayed.pass_time(&self.state, &self.rulebook, at);
+        }
+        self.check_record(at, record)?;
+        self.latest = record.latest_time(self.latest, at);
+        for (at, event) in record.events(at) {
+            self.state.apply(at, &event);
+        }
+        Ok(())
+    }
+
+    fn check_record(&mut self, at: Timestamp, record: &Record) -> Result<(), AuditError> {
         match record {
             Record::Rulebook {
                 versions,
                 secret_sha256,
-            } => {
-                let secret = self.secret.get_or_insert(*secret_sha256);
-                require(secret == secret_sha256, AuditError::SecretChanged)?;
-                self.rulebook = versions.clone().try_into()?;
-                self.tally.rulebooks += 1;
+                ..
+            } => self.follow_rulebook(at, versions, *secret_sha256),
+            Record::Key(_) => {
+                self.counts.key_changes += 1;
+                Ok(())
             }
             Record::Import { events } => {
-                require(self.state == State::default(), AuditError::LateImport)?;
-                self.tally.imported_events += events.len();
+                self.counts.imported_events += events.len();
+                require(self.state == State::default(), AuditError::LateImport)
             }
             Record::Pool { rows, root, .. } => {
                 self.pools.insert(root.0, *rows);
+                Ok(())
             }
             Record::Draw {
                 draw,
@@ -113,127 +191,169 @@ impl Auditor {
                 seed_block,
                 ..
             } => {
-                require(
-                    *draw == self.state.model.next_draw(),
-                    AuditError::DrawNumber,
-                )?;
+                let is_next = *draw == self.state.model.next_draw();
+                require(is_next, AuditError::DrawNumber)?;
                 let has_root = self.secret.is_some() && self.pools.contains_key(&pool.0);
                 require(has_root, AuditError::DrawBeforePool)?;
-                let is_due = || {
-                    plan(&self.state, &self.rulebook, *planned)
-                        .contains(&Task::Model(model::Task::Draw(group.clone())))
-                };
-                require(
-                    *planned <= at && (!self.is_own_logic() || is_due()),
-                    AuditError::DrawNotDue,
-                )?;
-                self.count_draw(*seed_block);
+                self.pool_of_draw.insert(*draw, *pool);
+                self.follow_draw(at, group, *planned, *seed_block)
             }
             Record::Seeded { draw, block, .. } => {
                 let open_draw = self.state.model.open_draw.as_ref();
                 let is_open = open_draw.is_some_and(|open| open.number == *draw);
-                require(
-                    is_open && self.unseeded.take() == Some(*block),
-                    AuditError::OtherSeedBlock,
-                )?;
                 self.block = self.block.max(*block);
+                let is_named = is_open && self.unseeded.take() == Some(*block);
+                require(is_named, AuditError::OtherSeedBlock)
             }
             Record::Intake { chain, events, .. } => {
                 self.logged_neurons.follow(record);
                 self.block = self.block.max(chain.block);
+                if !self.is_deriving {
+                    return Ok(());
+                }
                 let snapshot = Outcome::Snapshot(self.logged_neurons.complete(chain));
-                self.derive(at, &snapshot, events)?;
+                self.derive(at, &snapshot, events)
             }
             Record::Decision {
                 outcome, events, ..
             } => {
-                let is_played = matches!(**outcome, Outcome::Model(model::Outcome::Draw(_)));
-                require(!is_played || self.unseeded.is_none(), AuditError::Unseeded)?;
-                if let Outcome::Slip(slip) = &**outcome {
-                    self.follow_slip(at, slip)?;
+                match &**outcome {
+                    Outcome::Model(model::Outcome::Draw(played)) => self.check_played(played)?,
+                    Outcome::Slip(slip) => self.follow_slip(at, slip)?,
+                    _ => {}
                 }
-                self.derive(at, outcome, events)?;
+                self.host_faults.follow(&self.state, outcome, events);
                 self.count_decision(events);
+                self.derive(at, outcome, events)
             }
             Record::Finding { events, .. } => {
                 let is_finding = |event: &Event| {
                     matches!(event, Event::Engine(engine::Event::CopiesChecked { .. }))
                 };
-                require(events.iter().all(is_finding), AuditError::NoFigures)?;
+                require(events.iter().all(is_finding), AuditError::NoFigures)
             }
         }
-        self.latest = record.latest_time(self.latest, at);
-        for (at, event) in record.events(at) {
-            self.state.apply(at, &event);
+    }
+
+    fn follow_logic(&mut self, logic: u32) -> Result<(), AuditError> {
+        let from = self.log_logic;
+        require(logic >= from, AuditError::LogicGoesDown { from, to: logic })?;
+        self.log_logic = logic;
+        Ok(())
+    }
+
+    /// Only the first rulebook may say what held before it.
+    fn follow_rulebook(
+        &mut self,
+        at: Timestamp,
+        versions: &[Rules],
+        secret: Sha256,
+    ) -> Result<(), AuditError> {
+        let rulebook = Rulebook::try_from(versions.to_vec())?;
+        if let Some(known) = self.secret.replace(secret) {
+            require(known == secret, AuditError::SecretChanged)?;
+            let opened = self.state.model.open_draw.as_ref().map(|draw| draw.opened);
+            let after_opening =
+                opened.and_then(|time| time.checked_add(SignedDuration::from_nanos(1)).ok());
+            let from = at.max(self.latest).max(after_opening.unwrap_or(at));
+            let keeps_past = !self.is_deriving || rulebook.has_same_past(&self.rulebook, from);
+            require(keeps_past, AuditError::Backdated)?;
+        }
+        self.rulebook = rulebook;
+        self.counts.rulebooks += 1;
+        Ok(())
+    }
+
+    fn follow_draw(
+        &mut self,
+        at: Timestamp,
+        group: &Group,
+        planned: Timestamp,
+        seed_block: SeedBlock,
+    ) -> Result<(), AuditError> {
+        let task = Task::Model(model::Task::Draw(group.clone()));
+        let is_due =
+            !self.is_deriving || plan(&self.state, &self.rulebook, planned).contains(&task);
+        require(planned <= at && is_due, AuditError::DrawNotDue)?;
+        require(
+            !self.is_deriving || at >= self.latest,
+            AuditError::TimeGoesBack,
+        )?;
+        self.unplayed.played(&self.state, group);
+        self.unseeded = Some(seed_block.number());
+        self.counts.draws += 1;
+        self.counts.draws_on_known_blocks += usize::from(self.was_known(seed_block));
+        Ok(())
+    }
+
+    fn was_known(&self, block: SeedBlock) -> bool {
+        matches!(block, SeedBlock::Known(_)) || block.number() <= self.block
+    }
+
+    fn check_played(&self, played: &DrawOutcome) -> Result<(), AuditError> {
+        require(self.unseeded.is_none(), AuditError::Unseeded)?;
+        let open_draw = self.state.model.open_draw.as_ref();
+        if let Some(open) = open_draw.filter(|_| self.is_deriving) {
+            let rules = self.rulebook.for_draw(open.group.kind, open.opened);
+            played.check(&self.state.model, &rules.for_models())?;
         }
         Ok(())
     }
 
     fn follow_slip(&mut self, at: Timestamp, slip: &Slip) -> Result<(), AuditError> {
         match slip {
-            Slip::Clock { from, not_before } => require(
-                *not_before <= at && at < self.latest && self.latest <= *from,
-                AuditError::ClockNotAhead,
-            )?,
+            Slip::Clock { from, not_before } => {
+                let fits = *not_before <= at && at < self.latest && self.latest <= *from;
+                require(fits, AuditError::ClockNotAhead)?;
+                self.latest = at;
+                self.unplayed.forget_due();
+            }
             Slip::Blocks { chain, .. } => self.block = chain.block,
         }
-        self.tally.slips += 1;
+        self.counts.slips += 1;
         Ok(())
-    }
-
-    fn follow_logic(&mut self, logic: u32) -> Result<(), AuditError> {
-        if logic < self.log_logic {
-            return Err(AuditError::LogicGoesDown {
-                from: self.log_logic,
-                to: logic,
-            });
-        }
-        self.log_logic = logic;
-        self.tally.older_logic += usize::from(logic < self.own_logic);
-        self.tally.newer_logic += usize::from(logic > self.own_logic);
-        Ok(())
-    }
-
-    fn is_own_logic(&self) -> bool {
-        self.log_logic == self.own_logic
-    }
-
-    fn count_draw(&mut self, seed_block: SeedBlock) {
-        let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
-        let was_known = seed_block == SeedBlock::Known(block) || block <= self.block;
-        self.unseeded = Some(block);
-        self.tally.draws += 1;
-        self.tally.draws_on_known_blocks += usize::from(was_known);
     }
 
     fn count_decision(&mut self, events: &[Event]) {
-        let has = |is_wanted: fn(&Event) -> bool| events.iter().any(is_wanted);
-        let corrects = has(|event| {
-            matches!(
-                event,
-                Event::Ordered(Order {
-                    act: Act::Correct(_),
+        let mut is_abandoned = false;
+        for event in events {
+            match event {
+                Event::Ordered(order) => {
+                    self.counts.corrections += usize::from(matches!(order.act, Act::Correct(_)));
+                    self.counts.disclosures += usize::from(matches!(order.act, Act::Disclose(_)));
+                }
+                Event::Model(model::Event::DrawClosed { .. }) => is_abandoned = true,
+                Event::Model(model::Event::Scored { .. }) => is_abandoned = false,
+                Event::Engine(engine::Event::SeedNamed(block)) => {
+                    self.count_batch(self.was_known(*block))
+                }
+                Event::Engine(engine::Event::BatchOpened {
+                    block_hash: Some(_),
                     ..
-                })
-            )
-        });
-        let has_result = has(|event| matches!(event, Event::Model(model::Event::Scored { .. })));
-        let closes = has(|event| matches!(event, Event::Model(model::Event::DrawClosed { .. })));
-        self.tally.corrections += usize::from(corrects);
-        self.tally.abandoned_draws += usize::from(closes && !has_result);
+                }) => self.count_batch(true),
+                _ => {}
+            }
+        }
+        self.counts.abandoned_draws += usize::from(is_abandoned);
     }
 
-    /// Decides the outcome again, if the record is of the auditor's own logic.
+    fn count_batch(&mut self, was_known: bool) {
+        self.counts.batches += 1;
+        self.counts.batches_on_known_blocks += usize::from(was_known);
+    }
+
     fn derive(
         &mut self,
         at: Timestamp,
         outcome: &Outcome,
         logged: &[Event],
     ) -> Result<(), AuditError> {
-        if !self.is_own_logic() {
+        if !self.is_deriving {
             return Ok(());
         }
+        require(at >= self.latest, AuditError::TimeGoesBack)?;
         let (derived, _) = decide(&self.state, &self.rulebook, outcome, at);
+        require(!derived.is_empty(), AuditError::NotDue)?;
         let verdict = |event: Option<&Event>| event.cloned().map(Event::without_wording);
         for place in 0..derived.len().max(logged.len()) {
             if verdict(logged.get(place)) != verdict(derived.get(place)) {
@@ -243,44 +363,11 @@ impl Auditor {
                 });
             }
         }
-        self.tally.decisions += 1;
+        self.counts.decisions += 1;
         Ok(())
     }
 }
 
 fn require(holds: bool, defect: AuditError) -> Result<(), AuditError> {
     if holds { Ok(()) } else { Err(defect) }
-}
-
-/// Why a record does not follow from the log before it.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum AuditError {
-    #[error("the secret has changed")]
-    SecretChanged,
-    #[error(transparent)]
-    Rulebook(#[from] SettingError),
-    #[error("an import follows other events")]
-    LateImport,
-    #[error("the version of the logic goes down from {from} to {to}")]
-    LogicGoesDown { from: u32, to: u32 },
-    #[error("a draw's number is not the next")]
-    DrawNumber,
-    #[error("a draw precedes its pool's root")]
-    DrawBeforePool,
-    #[error("the rules do not call for this draw")]
-    DrawNotDue,
-    #[error("a draw is seeded by another block than it named")]
-    OtherSeedBlock,
-    #[error("a draw is played without its seed")]
-    Unseeded,
-    #[error("the clock is set back, but the log's times do not fit that")]
-    ClockNotAhead,
-    #[error("a decision has no figures")]
-    NoFigures,
-    /// The first event that differs. `None` stands for the end of the decision's events.
-    #[error("the log says {}, but its figures give {}", json!(.logged), json!(.derived))]
-    OtherDecision {
-        logged: Option<Box<Event>>,
-        derived: Option<Box<Event>>,
-    },
 }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256;
 use serde::{Deserialize, Serialize};
 
-use crate::common::{Blamed, Metagraph, Neuron};
+use super::handover::Handover;
+use crate::common::{Blamed, Metagraph, Neuron, SeedBlock};
 use crate::engine;
 use crate::event::Event;
 use crate::model::{self, DrawNumber, Group, Measured, RunResult};
@@ -15,7 +16,8 @@ use crate::rulebook::Rules;
 use crate::slip::Slip;
 
 /// The version of the code that decides. Raise it with any change that makes `plan` or `decide` give
-/// another event, code or figure for the same input. A change of wording needs none.
+/// another event, code or figure for the same input, or that changes a field of the state files. A
+/// change of wording needs none.
 pub const LOGIC_VERSION: u32 = 2;
 /// The logic of a decision that names none, as those of version 0.1 do.
 pub(super) const FIRST_LOGIC_VERSION: u32 = 1;
@@ -28,7 +30,12 @@ pub enum Record {
     Rulebook {
         versions: Vec<Rules>,
         secret_sha256: Sha256,
+        /// So that a worker names its logic before it publishes anything.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
     },
+    /// The new key signs this record and all later ones.
+    Key(Handover),
     /// Taken over from upstream's files, on trust.
     Import { events: Vec<(Timestamp, Event)> },
     /// The Merkle root of a pool's rows, before any is drawn.
@@ -74,15 +81,6 @@ pub enum Record {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum SeedBlock {
-    /// It had not been made when the draw was logged.
-    Future(u64),
-    /// The snapshot file's, which its keeper knew beforehand.
-    Known(u64),
-}
-
 /// The neurons, as the log has last told of them.
 #[derive(Clone, Debug, Default)]
 pub struct LoggedNeurons(BTreeMap<u16, Neuron>);
@@ -113,7 +111,7 @@ impl LoggedNeurons {
     }
 
     /// An intake's snapshot with the neurons that its record leaves out.
-    pub(crate) fn complete(&self, chain: &Metagraph) -> Metagraph {
+    pub fn complete(&self, chain: &Metagraph) -> Metagraph {
         Metagraph {
             neurons: self.0.values().cloned().collect(),
             ..chain.clone()
@@ -189,17 +187,15 @@ impl Record {
         }
     }
 
-    /// The version of the logic that made it, if it is a decision.
+    /// The version of the logic that made it. A decision that names none is of the first.
     pub fn logic(&self) -> Option<u32> {
         match self {
             Self::Draw { logic, .. }
             | Self::Intake { logic, .. }
             | Self::Decision { logic, .. }
             | Self::Finding { logic, .. } => Some(logic.unwrap_or(FIRST_LOGIC_VERSION)),
-            Self::Rulebook { .. }
-            | Self::Import { .. }
-            | Self::Pool { .. }
-            | Self::Seeded { .. } => None,
+            Self::Rulebook { logic, .. } => *logic,
+            Self::Key(_) | Self::Import { .. } | Self::Pool { .. } | Self::Seeded { .. } => None,
         }
     }
 
@@ -218,7 +214,9 @@ impl Record {
     /// All that it does to the state, if it was logged `at` that time.
     pub fn events(&self, at: Timestamp) -> Vec<(Timestamp, Event)> {
         match self {
-            Self::Rulebook { .. } | Self::Pool { .. } | Self::Seeded { .. } => Vec::new(),
+            Self::Rulebook { .. } | Self::Key(_) | Self::Pool { .. } | Self::Seeded { .. } => {
+                Vec::new()
+            }
             Self::Import { events } => events.clone(),
             Self::Draw { draw, group, .. } => {
                 vec![(

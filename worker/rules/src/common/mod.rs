@@ -10,6 +10,7 @@ mod metagraph;
 mod quota;
 mod reason;
 mod rewind;
+mod seed_block;
 mod settings;
 mod time;
 
@@ -26,6 +27,7 @@ pub use metagraph::{BLOCK_S, Metagraph, Neuron};
 pub(crate) use quota::Quota;
 pub use reason::{Code, Reason};
 pub use rewind::{Dated, Rewind};
+pub use seed_block::SeedBlock;
 pub use settings::{FaultRules, QueueRules, SettingError, UnknownTrack};
 pub use time::Day;
 pub(crate) use time::{after, before, next_weekly};

@@ -121,6 +121,16 @@ impl State {
                 self.last_daily = daily.or(self.last_daily);
                 self.batch = Some(Batch::new(batch, daily.is_some(), at, block_hash, members));
             }
+            Event::SeedNamed(block) => {
+                if let Some(batch) = &mut self.batch {
+                    batch.seed_block = Some(block);
+                }
+            }
+            Event::Seeded(block_hash) => {
+                if let Some(batch) = &mut self.batch {
+                    batch.block_hash = Some(block_hash);
+                }
+            }
             Event::BatchClosed => self.close_batch(at),
             Event::SessionOpened { session, entry } => {
                 self.sessions_opened = session;
@@ -460,7 +470,7 @@ impl Batch {
         number: u32,
         is_daily: bool,
         opened: Timestamp,
-        block_hash: String,
+        block_hash: Option<String>,
         members: Vec<EntryId>,
     ) -> Self {
         let closed = None;
@@ -472,6 +482,7 @@ impl Batch {
             is_daily,
             opened,
             closed,
+            seed_block: None,
             block_hash,
             members,
             measured,

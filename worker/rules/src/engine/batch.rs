@@ -44,15 +44,10 @@ fn needs_session(entry: &Entry, rules: &TitleRules) -> bool {
     }
 }
 
-pub(super) fn step(
-    state: &State,
-    rules: &ActiveRules,
-    at: Timestamp,
-    block_hash: &str,
-) -> Option<Event> {
+pub(super) fn step(state: &State, rules: &ActiveRules, at: Timestamp) -> Option<Event> {
     match &state.batch {
         _ if state.session.is_some() => None,
-        None => open(state, rules.title, at, block_hash),
+        None => open(state, rules.title, at),
         Some(batch) => Some(match next_entry(state, batch, rules.title, at) {
             Some(entry) => Event::SessionOpened {
                 session: state.sessions_opened + 1,
@@ -65,7 +60,7 @@ pub(super) fn step(
 
 /// A check starts a batch if an entry needs a session. The daily batch starts in any case, and leaves
 /// its receipt.
-fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> Option<Event> {
+fn open(state: &State, rules: &TitleRules, at: Timestamp) -> Option<Event> {
     let previous = state.last_daily.unwrap_or(state.setup.as_ref()?.since);
     let daily = Some(rules.last_daily(at)).filter(|&daily| previous < daily);
     let check = rules.last_check(at);
@@ -80,7 +75,7 @@ fn open(state: &State, rules: &TitleRules, at: Timestamp, block_hash: &str) -> O
     (daily.is_some() || !members.is_empty()).then(|| Event::BatchOpened {
         batch: state.batches_opened + 1,
         daily,
-        block_hash: block_hash.into(),
+        block_hash: None,
         members,
     })
 }

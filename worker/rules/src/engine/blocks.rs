@@ -69,6 +69,13 @@ impl State {
         if let Some(setup) = &mut self.setup {
             correct(&mut setup.block, setup.since);
         }
+        if let Some(batch) = self
+            .batch
+            .as_mut()
+            .filter(|batch| batch.block_hash.is_none())
+        {
+            batch.seed_block = None;
+        }
         for reign in &mut self.reigns {
             correct(&mut reign.crowned_block, reign.crowned);
             if let Some(end) = &mut reign.end {

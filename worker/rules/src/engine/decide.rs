@@ -6,9 +6,10 @@ use super::entry::{Entry, Figures, ParentRun, Part, Screened, Stage};
 use super::event::Event;
 use super::measurement::score::LogRatios;
 use super::outcome::{Outcome, Run};
-use super::settings::TrackRules;
+use super::plan::Task;
+use super::settings::{ActiveRules, TrackRules};
 use super::state::State;
-use super::{copies, faults, plan, review};
+use super::{copies, faults, plan, review, session};
 use crate::common::{Blamed, Fault, cut};
 
 /// An outcome that nothing waits for any more gives no event.
@@ -20,11 +21,16 @@ pub(crate) fn decide(
 ) -> Vec<Event> {
     let entry = |id| state.entries.get(id);
     let events = match outcome {
-        Outcome::Advance {
-            at,
-            block,
-            block_hash,
-        } => Some(plan::next_step(state, rules, *at, *block, block_hash)),
+        Outcome::Advance { at, block, .. } => {
+            (*at <= now).then(|| plan::next_step(state, rules, *at, *block))
+        }
+        Outcome::SeedNamed(block) => {
+            (state.seeding() == Some(Task::NameSeed)).then(|| vec![Event::SeedNamed(*block)])
+        }
+        Outcome::Seeded { block, block_hash } => {
+            let is_awaited = state.seeding() == Some(Task::Seed { block: *block });
+            is_awaited.then(|| vec![Event::Seeded(block_hash.clone())])
+        }
         Outcome::CopiesChecked(id, shared) => entry(id).map(|entry| {
             vec![Event::CopiesChecked {
                 entry: *id,
@@ -89,7 +95,9 @@ fn measured(
         .filter(|session| session.number == run.session)?;
     let entry = state.entries.get(&session.entry)?;
     let parent = session.parent.as_ref().map(|(parent, _)| *parent);
-    if run.entry != session.subject() {
+    let is_due = ActiveRules::of(state, rules.engine, now)
+        .is_none_or(|live| session::next_run(state, &live, now).as_ref() == Some(run));
+    if run.entry != session.subject() || !is_due || state.seeding().is_some() {
         return None;
     }
     let track = rules.engine.live_track();

@@ -7,7 +7,7 @@ use super::entry::{
     Commitment, CopyFindings, EntryId, InheritedLines, Measurement, ParentRun, Part, Screened,
 };
 use super::state::{Pause, TrackSetup};
-use crate::common::{Code, Coldkey, ImageRef, Reason};
+use crate::common::{Code, Coldkey, ImageRef, Reason, SeedBlock};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -131,9 +131,15 @@ pub enum Event {
     BatchOpened {
         batch: u32,
         daily: Option<Timestamp>,
-        block_hash: String,
+        /// Version 0.1 seeded a batch with the latest block.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        block_hash: Option<String>,
         members: Vec<EntryId>,
     },
+    /// The block that is to seed the open batch.
+    SeedNamed(SeedBlock),
+    /// That block's hash.
+    Seeded(String),
     BatchClosed,
     SessionOpened {
         session: u32,
@@ -261,6 +267,8 @@ impl Event {
             | Self::Released { .. }
             | Self::HostFailed { .. }
             | Self::BatchOpened { .. }
+            | Self::SeedNamed(_)
+            | Self::Seeded(_)
             | Self::BatchClosed
             | Self::SessionOpened { .. }
             | Self::PartMeasured(_)

@@ -7,7 +7,7 @@ use super::copies::SharedFiles;
 use super::entry::{EntryId, Figures, Screened};
 use super::measurement::score::LogRatios;
 use super::review::Review;
-use crate::common::Blamed;
+use crate::common::{Blamed, SeedBlock};
 
 /// One model of one image, beside its reference.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -26,6 +26,13 @@ pub enum Outcome {
     /// `at` is the task's. The block is the latest snapshot's.
     Advance {
         at: Timestamp,
+        block: u64,
+        /// Only version 0.1 gave it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        block_hash: Option<String>,
+    },
+    SeedNamed(SeedBlock),
+    Seeded {
         block: u64,
         block_hash: String,
     },

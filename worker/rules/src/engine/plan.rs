@@ -18,6 +18,10 @@ pub enum Task {
     CheckCopies { at: Timestamp, entry: EntryId },
     /// Check the image without running it.
     Screen { at: Timestamp, entry: EntryId },
+    /// Name a block that has not been made, to seed the batch.
+    NameSeed,
+    /// Wait for that block's hash.
+    Seed { block: u64 },
     Measure {
         at: Timestamp,
         run: Run,
@@ -29,8 +33,8 @@ impl Task {
     /// The longest that it may hold the GPU; `None` if it needs none.
     pub fn gpu_s(&self) -> Option<u32> {
         match self {
-            Self::Advance { .. } | Self::CheckCopies { .. } | Self::Screen { .. } => None,
             Self::Measure { limit_s, .. } => Some(*limit_s),
+            _ => None,
         }
     }
 }
@@ -59,10 +63,22 @@ impl State {
         }
     }
 
+    /// What the open batch needs before its first run.
+    pub(super) fn seeding(&self) -> Option<Task> {
+        let batch = self
+            .batch
+            .as_ref()
+            .filter(|batch| batch.block_hash.is_none())?;
+        Some(batch.seed_block.map_or(Task::NameSeed, |named| Task::Seed {
+            block: named.number(),
+        }))
+    }
+
     /// Whether a task that has begun should go on. Nothing else may show an image the holdout.
     pub fn still_needs(&self, task: &Task, rules: &TitleRules) -> bool {
         match task {
-            Task::Advance { .. } | Task::CheckCopies { .. } => true,
+            Task::Advance { .. } | Task::CheckCopies { .. } | Task::NameSeed => true,
+            Task::Seed { .. } => self.seeding().as_ref() == Some(task),
             Task::Screen { entry, .. } => self.entries[entry].stage.is_active(),
             Task::Measure { run, .. } => self.session.as_ref().is_some_and(|session| {
                 session.number == run.session
@@ -73,7 +89,7 @@ impl State {
     }
 }
 
-/// A copy check and the next step come alone, since all else depends on them.
+/// A copy check, the next step and a seed come alone, since all else depends on them.
 ///
 /// `step_rules` are those under which that step would be taken.
 pub(crate) fn due(
@@ -95,8 +111,12 @@ pub(crate) fn due(
             at,
             entry: entry.id,
         }];
-    } else if !next_step(state, step_rules, at, 0, "").is_empty() {
+    } else if !next_step(state, step_rules, at, 0).is_empty() {
         return vec![Task::Advance { at }];
+    }
+    let run = session::next_run(state, &live, at);
+    if let Some(seeding) = state.seeding().filter(|_| run.is_some()) {
+        return vec![seeding];
     }
     let unscreened = active().filter(|entry| entry.screened.is_none() && state.may_try(entry, at));
     // A first try goes before any retry, and retries go round.
@@ -108,7 +128,7 @@ pub(crate) fn due(
         at,
         entry: entry.id,
     });
-    let measure = session::next_run(state, &live, at).map(|run| {
+    let measure = run.map(|run| {
         let limit_s = session::limit_s(&run, live.track);
         Task::Measure { at, run, limit_s }
     });
@@ -121,7 +141,6 @@ pub(super) fn next_step(
     version: &TrackRules,
     at: Timestamp,
     block: u64,
-    block_hash: &str,
 ) -> Vec<Event> {
     let Some(rules) = ActiveRules::of(state, version.engine, at) else {
         return Vec::new();
@@ -132,7 +151,7 @@ pub(super) fn next_step(
         })
         .or_else(|| standing::step(state, &rules, at, block))
         .or_else(|| session::step(state, &rules, at, block).map(|event| vec![event]))
-        .or_else(|| batch::step(state, &rules, at, block_hash).map(|event| vec![event]))
+        .or_else(|| batch::step(state, &rules, at).map(|event| vec![event]))
         .unwrap_or_default()
 }
 

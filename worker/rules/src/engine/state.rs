@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, EntryId, Measurement, ParentRun, Part, Stage};
-use crate::common::{Coldkey, Digest, Hotkey};
+use crate::common::{Coldkey, Digest, Hotkey, SeedBlock};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -94,8 +94,10 @@ pub struct Batch {
     pub is_daily: bool,
     pub opened: Timestamp,
     pub closed: Option<Timestamp>,
-    /// Goes into the seeds of its sessions.
-    pub block_hash: String,
+    /// It is named before the batch's first run.
+    pub seed_block: Option<SeedBlock>,
+    /// That block's hash, which goes into the seeds of its sessions.
+    pub block_hash: Option<String>,
     /// In the order of their sessions. Confirmations follow them.
     pub members: Vec<EntryId>,
     /// The entry of each session that came to a verdict.

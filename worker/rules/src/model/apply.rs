@@ -155,6 +155,9 @@ impl State {
             Event::Delayed { entry, wait, .. } => {
                 self.update(*entry, |entry| entry.delay(wait, at))
             }
+            Event::AnswersSealed { draw, sealed } => {
+                self.sealed_draws.insert(*draw, sealed.clone());
+            }
             Event::SetAside { entry } => self.update(*entry, |entry| entry.is_set_aside = true),
             Event::RunFailed { entry, fault } => self.update(*entry, |e| e.runs.push(Some(*fault))),
             Event::Scored { entry, result } => self.update(*entry, |entry| {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use reax_protocol::fingerprint::Sha256;
 use sealed_pools::{Answers, Draw, Gain, v4_penalty};
 
 use super::copies::answers::{Agreement, Logits};
@@ -87,6 +88,15 @@ impl Assessment<'_> {
                 }
             }
         }
+    }
+
+    /// The root of each run.
+    pub fn roots(&self) -> BTreeMap<ModelRef, Sha256> {
+        let marked = self.draw.marked(&Vec::from_iter(self.answers.values()));
+        let models = self.answers.keys().cloned().enumerate();
+        models
+            .map(|(run, model)| (model, marked.root(run)))
+            .collect()
     }
 
     fn challenge(

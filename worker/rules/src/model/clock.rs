@@ -210,6 +210,7 @@ impl State {
         for entry in self.entries.values_mut() {
             entry.set_clock_back(rewind);
         }
+        rewind.correct(self.sealed_draws.values_mut().map(|draw| &mut draw.opened));
         // A slot that is reopened before its time has not begun.
         let early = self.reopened.take_if(|(slot, _)| rewind.is_ahead(*slot));
         if early.is_some_and(|(_, at)| at == rewind.to) {

@@ -2,13 +2,13 @@
 
 use jiff::Timestamp;
 
-use super::draw::{DrawKind, DrawResult, Measured, OpenDraw, Round};
+use super::draw::{DrawKind, DrawResult, Measured, OpenDraw, Round, SealedDraw};
 use super::entry::{Entry, Hold, Stage};
 use super::event::Event;
 use super::outcome::{DrawOutcome, Outcome, RunResult};
 use super::settings::TrackRules;
 use super::state::State;
-use super::{challenge, faults, holders, intake, parents, recheck, review, slot, unready};
+use super::{challenge, faults, holders, intake, parents, plan, recheck, review, slot, unready};
 use crate::common::{Code, Fault};
 
 /// An outcome that nothing waits for any more gives no event.
@@ -31,7 +31,9 @@ pub(crate) fn decide(
             entry(id).map(|entry| recheck::decide(state, entry, found, rules, now))
         }
         Outcome::Unready(unready) => Some(unready::decide(state, unready, rules, now)),
-        Outcome::SlotEnded => Some(slot::crown(state, rules.slot, now)),
+        Outcome::SlotEnded => {
+            plan::may_end_slot(state, rules.slot, now).then(|| slot::crown(state, rules.slot, now))
+        }
         Outcome::Draw(outcome) => open_draw.map(|draw| {
             let finished = FinishedDraw {
                 state,
@@ -71,6 +73,13 @@ impl FinishedDraw<'_> {
             spent,
             runs,
         }];
+        events.extend(self.outcome.seal.clone().map(|seal| Event::AnswersSealed {
+            draw: self.draw.number,
+            sealed: SealedDraw {
+                opened: self.draw.opened,
+                seal,
+            },
+        }));
         for (entry, run_result) in self.members() {
             if let Some(RunResult::Answered(measured)) = run_result {
                 events.extend(parents::add_twins(entry, measured));

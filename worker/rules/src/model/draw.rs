@@ -1,12 +1,14 @@
 //! A draw: who shares it, and the figures that it gives.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
+use reax_protocol::fingerprint::Sha256;
 use sealed_pools::{Evaluation, Gain, Score};
 use serde::{Deserialize, Serialize};
 
 use super::ids::{DrawNumber, EntryId};
+use crate::common::{ModelRef, SeedBlock};
 
 /// The entries that share a draw.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,6 +37,22 @@ pub struct OpenDraw {
     pub number: DrawNumber,
     pub opened: Timestamp,
     pub group: Group,
+}
+
+/// Binds the worker to the answers on a draw, before it can know which of them a disclosure opens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seal {
+    /// The salted Merkle root of each run.
+    pub roots: BTreeMap<ModelRef, Sha256>,
+    /// Its hash chooses the items to open.
+    pub sample_block: SeedBlock,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SealedDraw {
+    /// The draw was made and scored under the rules of this time.
+    pub opened: Timestamp,
+    pub seal: Seal,
 }
 
 /// One shared draw of a slot.

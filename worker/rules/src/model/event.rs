@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::draw::{DrawResult, Group, Round};
+use super::draw::{DrawResult, Group, Round, SealedDraw};
 use super::entry::{Admitted, Commitment, CopyFindings, Departure, Hold, Wait, WaitReason};
 use super::hashes::NearestBase;
 use super::ids::{DrawNumber, EntryId};
@@ -117,6 +117,10 @@ pub enum Event {
     DrawOpened {
         draw: DrawNumber,
         group: Group,
+    },
+    AnswersSealed {
+        draw: DrawNumber,
+        sealed: SealedDraw,
     },
     /// `spent` says whether the draw counts as one use of each of its items.
     DrawClosed {
@@ -241,6 +245,7 @@ impl Event {
             | Self::Cleared { .. }
             | Self::DrawOpened { .. }
             | Self::DrawClosed { .. }
+            | Self::AnswersSealed { .. }
             | Self::Scored { .. }
             | Self::CloseCall { .. }
             | Self::Passed { .. }

@@ -17,6 +17,7 @@ mod entry;
 mod event;
 mod evidence;
 mod faults;
+mod figures;
 mod forecast;
 mod hashes;
 mod holders;
@@ -46,7 +47,8 @@ mod unready;
 pub use assess::Assessment;
 pub(crate) use decide::decide;
 pub use draw::{
-    DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round,
+    DrawKind, DrawResult, Group, Measured, OpenDraw, OverNear, OverParent, PairSe, Round, Seal,
+    SealedDraw,
 };
 pub use entry::{
     Admitted, Commitment, CopyFindings, Departure, Dispute, Entry, Hold, Stage, Wait, WaitReason,
@@ -54,6 +56,7 @@ pub use entry::{
 pub use event::Event;
 pub use evidence::{Bar, Pooled};
 pub(crate) use faults::{charge_holder, delay};
+pub use figures::Contradiction;
 pub use forecast::{Turn, forecast};
 pub use hashes::{FingerprintHashes, NearestBase};
 pub(crate) use holders::with_bars_followed;

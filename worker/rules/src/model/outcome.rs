@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::admission::{Finding, NotAModel};
-use super::draw::{Group, Measured, PairSe};
+use super::draw::{Group, Measured, PairSe, Seal};
 use super::entry::Admitted;
 use super::ids::EntryId;
 use super::recheck::Recheck;
@@ -24,7 +24,7 @@ pub enum Outcome {
     Draw(DrawOutcome),
     /// The open draw cannot be rebuilt from the pool as it is now.
     DrawLost,
-    /// The due slot needs no further round, or no draw is left for one.
+    /// The due slot needs no further round.
     SlotEnded,
 }
 
@@ -77,6 +77,9 @@ pub struct DrawOutcome {
     pub pair_se: Vec<PairSe>,
     #[serde(default)]
     pub pool_version: String,
+    /// `None` if no model has answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seal: Option<Seal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -108,6 +108,10 @@ impl State {
     }
 }
 
+pub(super) fn may_end_slot(state: &State, rules: &SlotRules, now: Timestamp) -> bool {
+    state.open_draw.is_none() && slot_task(state, rules, now) == Some(Task::EndSlot)
+}
+
 fn slot_task(state: &State, rules: &SlotRules, now: Timestamp) -> Option<Task> {
     let (slot, members) = slot::due(state, now)?;
 

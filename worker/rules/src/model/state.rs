@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Hashes;
 
-use super::draw::{DrawKind, OpenDraw, Round};
+use super::draw::{DrawKind, OpenDraw, Round, SealedDraw};
 use super::entry::{Entry, Stage};
 use super::ids::{DrawNumber, EntryId};
 use super::index::Index;
@@ -29,6 +29,8 @@ pub struct State {
     pub crownings: Vec<(Timestamp, Vec<EntryId>)>,
     pub draws_opened: u32,
     pub open_draw: Option<OpenDraw>,
+    /// The draws of version 0.1 have no seal.
+    pub sealed_draws: BTreeMap<DrawNumber, SealedDraw>,
     /// The latest slot at which a round was played or an entry crowned, and its rounds.
     pub latest_slot: Option<(Timestamp, Vec<Round>)>,
     /// The slot that a correction last reopened, and when.

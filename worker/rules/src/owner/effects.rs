@@ -7,7 +7,7 @@ use super::error::{MAX_REASON_CHARS, OrderError};
 use crate::common::Competition;
 use crate::engine;
 use crate::event::Event;
-use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
+use crate::order::{Act, Correction, Disclosed, Matter, Order, Subject, Verdict};
 use crate::rulebook::Rules;
 use crate::state::State;
 
@@ -80,9 +80,27 @@ impl Order {
                     .ok_or(OrderError::NothingToConfirm)?;
                 effects.push(Event::Engine(engine::Event::ChangeConfirmed(track.clone())));
             }
+            Act::Disclose(disclosed) => check_disclosure(state, disclosed)?,
             // Draws that are on record keep their version.
             Act::ActivatePool { starts, .. } => *starts = now.max(*starts),
         }
         Ok([vec![Event::Ordered(order)], effects].concat())
+    }
+}
+
+/// One set of draws has one sample, so that the owner cannot try again for a luckier one.
+fn check_disclosure(state: &State, disclosed: &Disclosed) -> Result<(), OrderError> {
+    let due = state.to_disclose(disclosed.entry);
+    let (draws, block) = due.ok_or(OrderError::NothingToDisclose)?;
+    let known_hash = state.disclosed_hash(disclosed.entry, block);
+    if state.disclosure_of(disclosed.entry, &draws).is_some() {
+        Err(OrderError::AlreadyDisclosed)
+    } else if draws != disclosed.draws
+        || block != disclosed.block
+        || known_hash.is_some_and(|known| known != disclosed.block_hash)
+    {
+        Err(OrderError::OtherDisclosure)
+    } else {
+        Ok(())
     }
 }

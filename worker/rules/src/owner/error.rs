@@ -59,4 +59,10 @@ pub enum OrderError {
     StillNotValid,
     #[error("no change of the rulebook waits for a confirmation")]
     NothingToConfirm,
+    #[error("it has no result on a draw whose answers this worker has sealed")]
+    NothingToDisclose,
+    #[error("its draws have changed meanwhile, or the log has another hash of their block")]
+    OtherDisclosure,
+    #[error("these draws of it are disclosed already")]
+    AlreadyDisclosed,
 }

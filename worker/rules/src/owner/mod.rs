@@ -10,7 +10,7 @@ mod error;
 mod reinstate;
 mod ruling;
 
-pub use crate::order::{Act, Correction, Matter, Order, Subject, Verdict};
+pub use crate::order::{Act, Correction, Disclosed, Matter, Order, Subject, Verdict};
 pub use crate::review_queue::ReviewQueue;
 pub use awaiting::{Awaiting, Status};
 pub use error::{MAX_REASON_CHARS, OrderError};

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use sealed_pools::{DrawRules, Evaluation, ScoreRules};
 use serde::{Deserialize, Serialize};
 
+use super::disclosure::DisclosureRules;
 use super::review::ReviewRules;
 use super::shares::{self, KeepAliveRules, ShareRules};
 use crate::common::{FaultRules, QueueRules, SettingError, before};
@@ -67,6 +68,13 @@ impl Rulebook {
         }
     }
 
+    /// Whether both have the same rules at every time before `end`.
+    pub(crate) fn has_same_past(&self, other: &Self, end: Timestamp) -> bool {
+        let versions = self.versions.iter().chain(&other.versions);
+        let mut changes = versions.map(|version| version.starts);
+        changes.all(|time| time >= end || self.at(time) == other.at(time))
+    }
+
     /// The first engine track, in force or to come, that waits for the owner's confirmation.
     pub fn unconfirmed(&self, state: &engine::State, now: Timestamp) -> Option<&Track> {
         let later = self.versions.iter().filter(|later| later.starts > now);
@@ -115,6 +123,8 @@ pub struct Rules {
     pub review: ReviewRules,
     pub shares: ShareRules,
     pub keep_alive: KeepAliveRules,
+    #[serde(skip_serializing_if = "DisclosureRules::is_default")]
+    pub disclosure: DisclosureRules,
 }
 
 impl Rules {
@@ -214,6 +224,7 @@ impl Rules {
             ("queue.new_per_coldkey", queue.new_per_coldkey == 0),
             ("the length of slot.days", slot.days.is_empty()),
             ("slot.max_rounds", slot.max_rounds == 0),
+            ("disclosure.items", self.disclosure.items == 0),
             ("faults.retry_s", faults.retry_s == 0),
             ("faults.base_retry_s", faults.base_retry_s == 0),
             ("faults.strikes", faults.strikes == 0),

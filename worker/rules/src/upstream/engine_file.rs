@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::state_file::IsoTime;
 use crate::common::{Digest, Hotkey};
 
 /// Validators read no more of the history.
@@ -54,7 +55,7 @@ pub(super) struct Challenger {
     /// Each a block, a score and a session.
     pub measurements: Vec<(u64, f64, String)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub slot_utc: Option<jiff::Timestamp>,
+    pub slot_utc: Option<IsoTime>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +66,9 @@ pub(super) enum Row {
         digest: Digest,
         hotkey: Hotkey,
         score: f64,
+        /// Validators count a pause's fade from it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        slot_utc: Option<IsoTime>,
     },
     Vacated {
         block: u64,
@@ -128,6 +132,16 @@ impl EngineTrack {
             .into_iter()
             .chain(places)
             .collect()
+    }
+
+    /// Of the crowning in this block, if its row gives one.
+    pub(super) fn slot_of(&self, crowned_block: u64) -> Option<jiff::Timestamp> {
+        self.history.iter().find_map(|row| match row {
+            Row::Crowned {
+                block, slot_utc, ..
+            } if *block == crowned_block => slot_utc.map(|slot| slot.0),
+            _ => None,
+        })
     }
 
     pub(super) fn highest_block(&self) -> u64 {

@@ -4,10 +4,18 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::engine_file::{Challenger, Champion, EngineTrack, HISTORY_ROWS, Row, Verdict};
 use super::listed;
+use super::state_file::StateFile;
 use crate::common::cut;
 use crate::engine::{Ending, Entry, Reign, Stage, State};
+use crate::rulebook::Rules;
 
-pub(super) fn track(state: &State, name: &str) -> EngineTrack {
+pub(super) fn file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {
+    let setup = state.setup.as_ref();
+    let name = setup.map_or(&rules.engine.title.track, |setup| &setup.track);
+    StateFile::of(name, track(state, name))
+}
+
+fn track(state: &State, name: &str) -> EngineTrack {
     let mut track = EngineTrack {
         champion: state.champion().map(|(reign, entry)| Champion {
             digest: entry.digest().clone(),
@@ -125,7 +133,7 @@ fn challenger(entry: &Entry) -> Challenger {
             })
             .collect(),
         slot_utc: if let Stage::Confirmed { slot } = entry.stage {
-            Some(slot)
+            Some(slot.into())
         } else {
             None
         },
@@ -150,6 +158,7 @@ fn rows(state: &State, reign: &Reign) -> Vec<Row> {
         digest,
         hotkey,
         score: reign.score,
+        slot_utc: Some(reign.slot.into()),
     };
     [crowned].into_iter().chain(vacated).collect()
 }

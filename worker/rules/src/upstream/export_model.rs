@@ -1,13 +1,13 @@
 //! The model track in the terms from which validators work out its pay.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use reax_protocol::fingerprint::Sha256;
 use sealed_pools::Evaluation;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::listed::{self, Newest};
+use super::listed::{self, MAX_PAST, Newest};
 use super::model_file::{
     FormerSet, ModelTrack, NO_WEIGHTS, NOT_FOUND, OTHER_REVISION, REPO_WAIT, SAME_AS_BASE,
     Standing, Status, Submission,
@@ -22,15 +22,44 @@ use crate::rulebook::Rules;
 /// In place of the private score, on either side of any floor.
 const NONPROC: [f64; 2] = [0.0, 100.0];
 
+fn own_key(entry: &Entry) -> String {
+    format!(
+        "{}|{}",
+        entry.commitment.hotkey.as_str(),
+        entry.commitment.model.commitment_text()
+    )
+}
+
 pub(super) fn track(state: &State, rules: &Rules, neurons: &[Neuron]) -> ModelTrack {
-    let own_key = |entry: &Entry| {
-        format!(
-            "{}|{}",
-            entry.commitment.hotkey.as_str(),
-            entry.commitment.model.commitment_text()
-        )
-    };
     let newest = Newest::of(state);
+    let listed = listed::models(state, &newest, neurons, MAX_PAST);
+    track_of(state, rules, &newest, listed)
+}
+
+/// For a reader who lacks the worker's view of the chain: each entry that must be listed whatever that
+/// view is, and each other one that has one of these keys.
+pub(super) fn track_with(state: &State, rules: &Rules, keys: &Map<String, Value>) -> ModelTrack {
+    let newest = Newest::of(state);
+    // In a full file, that view decides which of the past entries are left out.
+    let max_past = if keys.len() < MAX_PAST { MAX_PAST } else { 0 };
+    let mut listed = listed::models(state, &newest, &[], max_past);
+    let is_named = |entry: &&Entry| newest.has(entry) && keys.contains_key(&own_key(entry));
+    listed.extend(
+        state
+            .entries
+            .values()
+            .filter(is_named)
+            .map(|entry| entry.id),
+    );
+    track_of(state, rules, &newest, listed)
+}
+
+fn track_of(
+    state: &State,
+    rules: &Rules,
+    newest: &Newest,
+    listed: BTreeSet<EntryId>,
+) -> ModelTrack {
     // A holder that left and commits its model again is a new entry, and must not pass for the member.
     let key = |id: &EntryId| {
         let entry = state.entries.get(id)?;
@@ -47,7 +76,7 @@ pub(super) fn track(state: &State, rules: &Rules, neurons: &[Neuron]) -> ModelTr
         .flat_map(|title| title.members.iter().map(|&id| (id, title.crowned)))
         .collect();
 
-    let listed = listed::models(state, &newest, neurons)
+    let listed = listed
         .into_iter()
         .chain(crowned.keys().copied())
         .filter_map(|id| state.entries.get(&id));

@@ -304,6 +304,7 @@ impl Importer<'_> {
                     digest,
                     hotkey,
                     score,
+                    ..
                 } => changes.push((*block, self.id(digest, hotkey), *score)),
                 Row::Vacated { block, .. } => changes.push((*block, None, 0.0)),
                 Row::ContextChanged { .. } | Row::Other => {}
@@ -328,7 +329,7 @@ impl Importer<'_> {
                     Event::Crowned {
                         entry,
                         score,
-                        slot: self.time(block),
+                        slot: track.slot_of(block).unwrap_or(self.time(block)),
                         block,
                     },
                 )),
@@ -367,7 +368,7 @@ impl Importer<'_> {
             let slot = confirmed.map(|(block, ..)| rules.engine.title.slot_from(self.time(*block)));
             events.extend(slot.map(|slot| Event::Confirmed {
                 entry,
-                slot: challenger.slot_utc.unwrap_or(slot),
+                slot: challenger.slot_utc.map_or(slot, |own| own.0),
             }));
         }
         for (digest, verdict) in track.results.iter().filter(|(_, verdict)| !verdict.ok) {

@@ -12,7 +12,7 @@ use crate::model::{Entry, EntryId, Stage, State};
 /// One that is committed again is then known before the worker has seen that.
 const RECENT: usize = 1000;
 /// Of the models that are neither committed nor ever crowned. It keeps the file under half its limit.
-const MAX_PAST: usize = 20_000;
+pub(super) const MAX_PAST: usize = 20_000;
 /// Validators count no further.
 const FAKES_PER_COLDKEY: usize = 2;
 /// Validators give a hotkey one provisional window in this time.
@@ -47,7 +47,12 @@ fn key(entry: &Entry) -> (&Hotkey, &ModelRef) {
 }
 
 /// The titles' members aside. Each UID's newest entry stands in for a chain that has not been read.
-pub(super) fn models(state: &State, newest: &Newest, neurons: &[Neuron]) -> BTreeSet<EntryId> {
+pub(super) fn models(
+    state: &State,
+    newest: &Newest,
+    neurons: &[Neuron],
+    max_past: usize,
+) -> BTreeSet<EntryId> {
     let latest_first = || state.entries.values().rev();
     let committed = neurons.iter().filter_map(|neuron| {
         let id = newest.0.get(&(&neuron.hotkey, neuron.model()?))?;
@@ -78,7 +83,7 @@ pub(super) fn models(state: &State, newest: &Newest, neurons: &[Neuron]) -> BTre
         .collect();
 
     let current = current.iter().filter(|entry| newest.has(entry));
-    let past = past.into_iter().rev().take(MAX_PAST);
+    let past = past.into_iter().rev().take(max_past);
     current.map(|entry| entry.id).chain(past).collect()
 }
 

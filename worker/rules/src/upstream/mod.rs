@@ -3,6 +3,7 @@
 //!
 //! One set of types serves both ways. Fields that only upstream writes are never written here.
 
+mod compare;
 mod engine_file;
 mod export_engine;
 mod export_model;
@@ -21,6 +22,7 @@ use crate::common::{CATEGORY, Neuron};
 use crate::rulebook::Rules;
 use crate::state::State;
 
+pub use compare::{Depth, Difference, compare_file, standings};
 pub use engine_file::EngineTrack;
 pub(crate) use inherited::admit;
 pub use left_out::{engine_fields_left_out, model_fields_left_out};
@@ -39,12 +41,7 @@ pub fn models_file_for(state: &State, rules: &Rules, neurons: &[Neuron]) -> Stat
 }
 
 pub fn engines_file(state: &State, rules: &Rules) -> StateFile<EngineTrack> {
-    let name = state
-        .engine
-        .setup
-        .as_ref()
-        .map_or(&rules.engine.title.track, |setup| &setup.track);
-    StateFile::of(name, export_engine::track(&state.engine, name))
+    export_engine::file(&state.engine, rules)
 }
 
 pub fn take_over(

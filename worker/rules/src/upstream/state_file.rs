@@ -37,6 +37,23 @@ impl From<Seconds> for i64 {
     }
 }
 
+/// As upstream writes it, with `+00:00`. Python reads a `Z` only from version 3.11 on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "Timestamp", into = "String")]
+pub struct IsoTime(pub Timestamp);
+
+impl From<Timestamp> for IsoTime {
+    fn from(time: Timestamp) -> Self {
+        Self(time)
+    }
+}
+
+impl From<IsoTime> for String {
+    fn from(IsoTime(time): IsoTime) -> Self {
+        time.strftime("%Y-%m-%dT%H:%M:%S+00:00").to_string()
+    }
+}
+
 impl<Track> StateFile<Track> {
     pub(super) fn of(name: &str, track: Track) -> Self {
         Self {

@@ -1,14 +1,23 @@
 //! The log outlives the rules' code: versions of the logic, codes, and wording.
 
-use reax_rules::audit::{AuditError, LOGIC_VERSION, Record, Tally};
-use reax_rules::model::{CopyFindings, EntryId, Review, RunResult, Stage};
+use reax_rules::audit::{AuditError, Counts, LOGIC_VERSION, Record};
+use reax_rules::model::{CopyFindings, EntryId, Measured, Review, RunResult, Stage};
 use reax_rules::owner::{Act, Correction, Order, Subject};
 use reax_rules::*;
+use sealed_pools::Gain;
 use serde_json::{Value, json};
 
 use crate::engine_track::arena::{Arena, FRIDAY, SINGLE};
 use crate::log::Log;
 use crate::world::*;
+
+/// The others' gains of 9 imply this score of the base.
+fn as_good_as_base() -> RunResult {
+    RunResult::Answered(Measured {
+        over_base: Some(Gain { gain: 0.0, se: 1.0 }),
+        ..scoring(41.0)
+    })
+}
 
 /// Entry 1 passes, 2 is not better, 3 is struck out, 4 is flagged, and the base of 5 fails.
 fn models() -> World {
@@ -24,7 +33,7 @@ fn models() -> World {
     let strike = || (3, RunResult::Failed(Fault::Miner));
     world.run_draw([
         (1, over_base(9.0, 1.0)),
-        (2, over_base(0.0, 1.0)),
+        (2, as_good_as_base()),
         strike(),
         (4, over_base(9.0, 1.0)),
         (5, RunResult::BaseFailed(Fault::Host)),
@@ -98,7 +107,7 @@ fn count_of_decisions(log: &Log) -> usize {
 fn the_released_log_passes_and_leads_to_its_two_titles() {
     let log = Log::released();
     let auditor = log.audit(LOGIC_VERSION).unwrap();
-    let tally = &auditor.tally;
+    let tally = &auditor.counts;
     assert_eq!(
         [tally.decisions, tally.older_logic, tally.draws],
         [0, count_of_decisions(&log), 3]
@@ -132,8 +141,8 @@ fn a_reworded_log_passes() {
     lift_strike(&mut world, 3);
     assert_eq!(world.stage(3), Stage::Queued);
     for log in [world.public_log, engines()] {
-        let tally = log.audit(LOGIC_VERSION).unwrap().tally;
-        assert_eq!(log.reworded().audit(LOGIC_VERSION).unwrap().tally, tally);
+        let tally = log.audit(LOGIC_VERSION).unwrap().counts;
+        assert_eq!(log.reworded().audit(LOGIC_VERSION).unwrap().counts, tally);
     }
 }
 
@@ -201,7 +210,7 @@ fn records_without_logic_and_codes_count_as_version_1_and_fold_to_the_same_state
     for log in [models().public_log, world.public_log, engines()] {
         let named = log.audit(LOGIC_VERSION).unwrap();
         let released = without_logic_and_codes(&log).audit(LOGIC_VERSION).unwrap();
-        assert_eq!(released.tally.older_logic, count_of_decisions(&log));
+        assert_eq!(released.counts.older_logic, count_of_decisions(&log));
         assert!(released.state == named.state);
     }
 }
@@ -226,12 +235,12 @@ fn an_old_log_passes_under_a_later_logic_that_decides_otherwise() {
     assert!(log.audit(LOGIC_VERSION).is_err());
 
     let auditor = log.audit(LOGIC_VERSION + 1).unwrap();
-    let Tally {
+    let Counts {
         decisions,
         older_logic,
         newer_logic,
         ..
-    } = auditor.tally;
+    } = auditor.counts;
     assert_eq!(
         [decisions, older_logic, newer_logic],
         [0, count_of_decisions(&log), 0]
@@ -252,12 +261,12 @@ fn records_of_a_newer_logic_are_counted_even_with_a_code_that_is_not_known_yet()
     );
     let mut versions = [LOGIC_VERSION; 2].into_iter();
     let log = with_logic(&log, || versions.next().unwrap_or(LOGIC_VERSION + 1));
-    let Tally {
+    let Counts {
         decisions,
         older_logic,
         newer_logic,
         ..
-    } = log.audit(LOGIC_VERSION).unwrap().tally;
+    } = log.audit(LOGIC_VERSION).unwrap().counts;
     assert_eq!(
         [decisions, older_logic, newer_logic],
         [2, 0, count_of_decisions(&log) - 2]

@@ -35,7 +35,7 @@ impl World {
     #[track_caller]
     fn assert_slips_audited(&self) {
         let auditor = self.public_log.audit(LOGIC_VERSION).unwrap();
-        assert!(auditor.tally.slips > 0 && auditor.state == self.state);
+        assert!(auditor.counts.slips > 0 && auditor.state == self.state);
     }
 
     fn next_draw_kind(&self) -> Option<DrawKind> {
@@ -86,7 +86,8 @@ fn an_early_crowning_is_undone_and_its_rivals_keep_their_evidence() {
         world.end_slot();
         world.enter(4);
         let losing = over_both((-5.0, 1.0), (9.0, 1.0));
-        world.run_draw([(3, losing.clone()), (4, losing)]);
+        let holder = model::RunResult::Answered(scoring(55.0));
+        world.run_draw([(2, holder), (3, losing.clone()), (4, losing)]);
         assert!(world.holders() == [2] && world.is_not_better(3) && world.is_not_better(4));
     });
     let slot = time(MONDAY);

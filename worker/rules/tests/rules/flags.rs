@@ -64,7 +64,8 @@ fn an_entry_whose_review_was_overdue_can_join_the_slot_that_is_decided_again() {
     world.end_slot();
     assert_eq!((world.holders(), world.stage(1)), (vec![2], Stage::Queued));
     // Against the new holder it needs a margin, which in the slot it would not have needed.
-    world.run_draw([(1, over_both((0.8, 1.0), (9.0, 1.0)))]);
+    let holder = RunResult::Answered(scoring(49.2));
+    world.run_draw([(1, over_both((0.8, 1.0), (9.0, 1.0))), (2, holder)]);
     assert!(world.is_not_better(1));
 
     world.redecide(THURSDAY, Some(1)).unwrap();

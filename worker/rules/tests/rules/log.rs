@@ -1,7 +1,7 @@
 //! A public log as JSON, which a test can reword, alter and audit.
 
 use jiff::Timestamp;
-use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, LoggedNeurons, Record, SeedBlock};
+use reax_rules::audit::{AuditError, Auditor, LOGIC_VERSION, LoggedNeurons, Record};
 use reax_rules::model::{DrawNumber, Group};
 use reax_rules::*;
 use serde_json::{Value, from_value, json};
@@ -37,6 +37,7 @@ impl Log {
             &Record::Rulebook {
                 versions: rulebook.versions().to_vec(),
                 secret_sha256: Default::default(),
+                logic: None,
             },
         );
         log.push(

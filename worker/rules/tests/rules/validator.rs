@@ -99,6 +99,7 @@ const EVENT: Shape = &[
     ("digest", "text!"),
     ("hotkey", "text!"),
     ("score", "number"),
+    ("slot_utc", "text"),
 ];
 const STATUSES: &str = "queued pending_verification pending_confirm champion former_champion not_better rejected withdrawn";
 const FAKES: [&str; 3] = [

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use reax_rules::model::{
     AdmissionOutcome, Admitted, Commitment, DrawOutcome, Entry, EntryId, Group, Measured, PairSe,
-    RunResult, Stage,
+    RunResult, Seal, Stage,
 };
 use reax_rules::*;
 use sealed_pools::{Gain, Score};
@@ -33,8 +33,8 @@ pub fn commitment(uid: u8) -> Commitment {
 
 pub fn scoring(total: f64) -> Measured {
     let areas = Default::default();
-    let t_eq = None;
-    let n_eq = None;
+    let t_eq = Some(total);
+    let n_eq = Some(total);
     let public = None;
     let non_procedural = None;
     Measured::score_only(Score {
@@ -45,6 +45,19 @@ pub fn scoring(total: f64) -> Measured {
         areas,
         non_procedural,
     })
+}
+
+/// Gives the base, and each model that was shown the items, a root.
+pub fn seal(outcome: &mut DrawOutcome) {
+    let models = outcome
+        .shown_to
+        .iter()
+        .cloned()
+        .chain([commitment(0).model]);
+    outcome.seal = Some(Seal {
+        roots: models.map(|model| (model, Default::default())).collect(),
+        sample_block: SeedBlock::Future(1),
+    });
 }
 
 pub fn over_base(gain: f64, se: f64) -> RunResult {
@@ -220,6 +233,7 @@ impl World {
             });
             outcome.run_results.insert(EntryId(id), run_result);
         }
+        seal(&mut outcome);
         self.report(Outcome::Model(model::Outcome::Draw(outcome)));
     }
 
@@ -236,7 +250,9 @@ impl World {
         } else {
             over_both((9.0, 1.0), (9.0, 1.0))
         };
-        self.close(group.members.iter().map(|id| (id.0, win.clone())));
+        let holders = (group.holders.iter()).map(|id| (id.0, RunResult::Answered(scoring(41.0))));
+        let members = group.members.iter().map(|id| (id.0, win.clone()));
+        self.close(holders.chain(members));
     }
 
     /// Plays a slot round in which entry `i + 1` scores `scores[i]` and every pair has this `se`.
@@ -252,7 +268,11 @@ impl World {
             outcome
                 .run_results
                 .insert(id, RunResult::Answered(scoring(scores[id.0 as usize - 1])));
+            outcome
+                .shown_to
+                .push(self.entry(id.0).commitment.model.clone());
         }
+        seal(&mut outcome);
         self.report(Outcome::Model(model::Outcome::Draw(outcome)));
         group
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
+use reax_jobs::engine::image::DockerImages;
 use reax_jobs::engine::prepare;
 use reax_jobs::sandbox::image::connect;
 use reax_rules::engine::Track;
@@ -38,7 +39,12 @@ pub async fn prepare_track(config: &Config, options: PrepareOptions) -> anyhow::
 
     let docker = connect().await.map_err(exit::host_fault)?;
     let endpoint = config.models.hub_endpoint.clone();
-    let folders = prepare(&docker, &rules, &models, endpoint, &dir)
+    let docker_images = DockerImages {
+        docker: &docker,
+        rules: &rules,
+        pull: config.engine.pull,
+    };
+    let folders = prepare(docker_images, &models, endpoint, &dir)
         .await
         .map_err(exit::host_fault)?;
     let values = names

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context as _, bail};
 use reax_common::text::error_chain;
-use reax_rules::audit::{Record, SeedBlock};
+use reax_rules::audit::Record;
 use reax_rules::model::DrawNumber;
 use reax_rules::{Outcome, Rulebook, engine};
 use reax_store::notes::{LostDraw, PoolFolder, Unlisted};
@@ -103,9 +103,8 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
             seed_block,
             ..
         } => {
-            let (SeedBlock::Future(seed_block) | SeedBlock::Known(seed_block)) = seed_block;
             announcement = Announcement {
-                seed_block,
+                seed_block: seed_block.number(),
                 pool_root: pool.0,
             };
             Private::Announced(draw, &announcement)
@@ -122,7 +121,7 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
         }
         Record::Intake { chain, .. } => Private::BlockSeen(chain.block),
         Record::Decision { outcome, .. } => behind_decision(context.store(), outcome)?,
-        Record::Rulebook { .. } | Record::Finding { .. } => Private::Nothing,
+        Record::Rulebook { .. } | Record::Key(_) | Record::Finding { .. } => Private::Nothing,
     };
     context.commit(Commit::Adopted {
         entry,

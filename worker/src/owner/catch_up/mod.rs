@@ -7,16 +7,17 @@ mod rebuild;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow};
-use ed25519_dalek::VerifyingKey;
 use reax_common::clock::Clock;
 use reax_store::notes::{LogIsKept, LostDraw, Restored};
-use reax_store::{Access, Head, Private, StoreError, StoreFailure, Verified, repair_log};
+use reax_store::{
+    Access, Head, Keyring, LogLine, Private, StoreError, StoreFailure, Verified, repair_log,
+};
 use reqwest::Url;
 
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::scheduler::{Context, StartError};
-use crate::validator::{Client, fetch_log, read_log};
+use crate::validator::{Client, Defect, fetch_log, read_log};
 use entries::{adopt, check_pool_versions, check_rulebook, register_pool, take_logged_rulebook};
 use losses::Losses;
 use rebuild::{relist_images, retake_fingerprints};
@@ -45,20 +46,20 @@ pub async fn catch_up_backup(
     pools: &[PathBuf],
     accepts_loss: bool,
 ) -> anyhow::Result<CaughtUp> {
-    let key = paths::read_signing_key(&config)?.verifying_key();
+    let keys = &paths::read_signer(&config)?.keyring();
     // Like a shadow worker, it publishes nothing.
     let config = Config {
         shadow: Some(config.remote.dir.clone()),
         ..config
     };
-    let context = open(config, source.clone(), key).await?;
+    let context = open(config, source.clone(), keys).await?;
     let own = context.journal().log()?.head();
     let is_backup = context.store().note::<Restored>("")?.is_some();
     let needs_log = is_backup || !matches!(source, LogSource::Nothing);
-    let (mut later, end) = entries_after(own, source.clone(), key).await?;
+    let (mut later, end) = entries_after(own, source.clone(), keys).await?;
     let kept = context
         .store()
-        .kept_entries(&key, later.last().map_or(own, |entry| entry.head))?;
+        .kept_entries(keys, later.last().map_or(own, |entry| entry.head))?;
     later.extend(kept.later);
     let mut losses = Losses {
         are_accepted: accepts_loss,
@@ -80,7 +81,7 @@ pub async fn catch_up_backup(
         );
         losses.add(why).map_err(exit::refused)?;
     }
-    adopt_all(&context, &later, pools, &key, &mut losses)
+    adopt_all(&context, &later, pools, keys, &mut losses)
         .await
         .map_err(exit::refused)?;
     Ok(CaughtUp {
@@ -91,20 +92,20 @@ pub async fn catch_up_backup(
 }
 
 /// Opening repairs the store from its kept log. What that cannot repair, the published log may.
-async fn open(config: Config, source: LogSource<'_>, key: VerifyingKey) -> anyhow::Result<Context> {
+async fn open(config: Config, source: LogSource<'_>, keys: &Keyring) -> anyhow::Result<Context> {
     let open = || Context::open(config.clone(), Clock::default(), Access::CatchingUp, None);
     match open().await {
         Err(StartError::Store(StoreError::Failed(StoreFailure::LogEntry(_)))) => {}
         opened => return Ok(opened?),
     }
     let mut lines = Vec::new();
-    read_source(source, key, |entry| {
+    read_source(source, keys, |entry| {
         lines.push(entry.line);
         Ok(())
     })
     .await?;
     let lock = paths::lock_worker(&config)?;
-    repair_log(&config.store_path(), &lines, &key)?;
+    repair_log(&config.store_path(), &lines, keys)?;
     drop(lock);
     Ok(open().await?)
 }
@@ -113,7 +114,7 @@ async fn open(config: Config, source: LogSource<'_>, key: VerifyingKey) -> anyho
 async fn entries_after(
     own: Head,
     source: LogSource<'_>,
-    key: VerifyingKey,
+    keys: &Keyring,
 ) -> anyhow::Result<(Vec<Verified>, Head)> {
     let mut later = Vec::new();
     let visit = |entry: Verified| {
@@ -123,31 +124,35 @@ async fn entries_after(
         later.extend((entry.head.length > own.length).then_some(entry));
         Ok(())
     };
-    let end = read_source(source, key, visit).await?;
+    let end = read_source(source, keys, visit).await?;
     Ok((later, end))
 }
 
 async fn read_source(
     source: LogSource<'_>,
-    key: VerifyingKey,
-    visit: impl FnMut(Verified) -> anyhow::Result<()>,
+    keys: &Keyring,
+    mut visit: impl FnMut(Verified) -> anyhow::Result<()>,
 ) -> anyhow::Result<Head> {
-    Ok(match source {
-        LogSource::File(path) => read_log(path, &key, visit)?.0,
+    let mut head = Head::default();
+    let verify = |line: &LogLine| {
+        let verified = line.verify(keys, head);
+        let verified = verified.map_err(|why| Defect::after(head, why))?;
+        head = verified.head;
+        visit(verified)
+    };
+    match source {
+        LogSource::File(path) => drop(read_log(path, verify)?),
         LogSource::Worker { url, token_file } => {
-            fetch_log(&Client::new(url, key, token_file)?, Head::default(), visit).await?
+            fetch_log(&Client::new(url, token_file)?, 0..u64::MAX, verify).await?
         }
-        LogSource::Nothing => Head::default(),
-    })
+        LogSource::Nothing => {}
+    }
+    Ok(head)
 }
 
 /// The kept log may be lost, or have entries that no source has given, or others than the store.
-fn check_kept_log(
-    context: &Context,
-    key: &VerifyingKey,
-    losses: &mut Losses,
-) -> anyhow::Result<()> {
-    let what = match context.store().require_caught_up(key) {
+fn check_kept_log(context: &Context, keys: &Keyring, losses: &mut Losses) -> anyhow::Result<()> {
+    let what = match context.store().require_caught_up(keys) {
         Err(StoreError::RolledBack { stored, .. }) => {
             format!("the log after entry {stored}, which only a validator's copy has whole")
         }
@@ -173,7 +178,7 @@ async fn adopt_all(
     context: &Context,
     later: &[Verified],
     pools: &[PathBuf],
-    key: &VerifyingKey,
+    keys: &Keyring,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
     let is_restored = context.store().note::<Restored>("")?.is_some();
@@ -188,7 +193,7 @@ async fn adopt_all(
     for entry in later {
         adopt(context, entry, losses).with_context(|| format!("entry {}", entry.entry.number))?;
     }
-    check_kept_log(context, key, losses)?;
+    check_kept_log(context, keys, losses)?;
     check_pool_versions(context, losses)?;
     retake_fingerprints(context, losses).await?;
     relist_images(context, losses).await?;

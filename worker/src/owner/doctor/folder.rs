@@ -19,8 +19,9 @@ const TOP_UP: &str = "add items with `reax-worker pool add`, or switch with `poo
 pub fn keys(config: &Config) -> Finding {
     const REMEDY: &str = "restore the file from a backup, with mode 600";
     paths::read_secret(config).or_remedy(REMEDY)?;
-    let key = paths::read_signing_key(config)
+    let key = paths::read_signer(config)
         .or_remedy(REMEDY)?
+        .key
         .verifying_key();
     match config.exposed_folder() {
         Some(path) => Err(failed(
@@ -41,28 +42,24 @@ pub fn open(config: &Config) -> Result<Store, CheckProblem> {
 pub fn store(config: &Config) -> Finding {
     let store = open(config)?;
     store.check_pages().or_remedy(RESTORE)?;
-    let keys = paths::read_secret(config)
-        .and_then(|secret| Ok((secret, paths::read_signing_key(config)?)));
-    let (secret, key) = keys.map_err(|_| skipped("it needs the keys"))?;
+    let keys =
+        paths::read_secret(config).and_then(|secret| Ok((secret, paths::read_signer(config)?)));
+    let (secret, signer) = keys.map_err(|_| skipped("it needs the keys"))?;
     store
         .check_key(&ProbeKey::of_secret(&secret))
         .or_remedy(RESTORE)?;
-    store
-        .verified_state(&key.verifying_key())
-        .map_err(|error| {
-            let remedy = match error {
-                StoreError::RolledBack { .. }
-                | StoreError::Restored
-                | StoreError::KeptLogLost(_)
-                | StoreError::Failed(
-                    StoreFailure::Event(_)
-                    | StoreFailure::Announcement(_)
-                    | StoreFailure::LogEntry(_),
-                ) => CATCH_UP,
-                _ => RESTORE,
-            };
-            failed(error_chain(&error), remedy)
-        })?;
+    store.verified_state(&signer.keyring()).map_err(|error| {
+        let remedy = match error {
+            StoreError::RolledBack { .. }
+            | StoreError::Restored
+            | StoreError::KeptLogLost(_)
+            | StoreError::Failed(
+                StoreFailure::Event(_) | StoreFailure::Announcement(_) | StoreFailure::LogEntry(_),
+            ) => CATCH_UP,
+            _ => RESTORE,
+        };
+        failed(error_chain(&error), remedy)
+    })?;
     let entries = store.log_length().or_remedy(RESTORE)?;
     Ok(format!(
         "format {FORMAT}, with {entries} entries in the log"

@@ -17,7 +17,7 @@ use super::cards::Wish;
 use super::context::Context;
 use super::engine::EngineTrack;
 use super::intake::take_in;
-use super::model::{self, BaseFailures, Examined, OfficialBase};
+use super::model::{self, BaseFailures, Disclosures, Examined, OfficialBase};
 use super::orders::carry_out_orders;
 use super::pinned::InUse;
 use super::running::{Done, Job, Running};
@@ -29,6 +29,7 @@ pub struct Dispatcher {
     abstentions: Abstentions,
     engines: Rc<EngineTrack>,
     official_base: Rc<OfficialBase>,
+    disclosures: Rc<Disclosures>,
     base_failures: Rc<BaseFailures>,
     /// The latest that could be read.
     snapshot: Option<Rc<Snapshot>>,
@@ -57,6 +58,7 @@ impl Dispatcher {
             abstentions: Abstentions::default(),
             engines: Rc::default(),
             official_base: Rc::default(),
+            disclosures: Rc::default(),
             base_failures: Rc::default(),
             snapshot: None,
             owes_bases: false,
@@ -207,11 +209,22 @@ impl Dispatcher {
                 });
             }
         }
+        self.start_disclosure();
         let tasks = self.context.plan();
         self.start_engine_task(&tasks);
         self.start_turn(&tasks);
         if self.is_idle() && self.can_run_models() && std::mem::take(&mut self.owes_scrub) {
             self.start(Job::Scrub, model::scrub);
+        }
+    }
+
+    fn start_disclosure(&mut self) {
+        let disclosures = self.disclosures.clone();
+        let has_read_chain = self.context.planned.get().is_some();
+        if let Some(entry) = disclosures.due(&self.context).filter(|_| has_read_chain) {
+            self.start(Job::Disclose, async move |context| {
+                disclosures.disclose(context, entry).await
+            });
         }
     }
 

@@ -52,8 +52,8 @@ fn run_job(
     let state = context.state();
     let competition = &state.engine;
     let model = (image.track.models.iter()).find(|model| model.name == run.model);
-    let (Some(batch), Some(session), Some(entry), Some(model)) = (
-        &competition.batch,
+    let (Some(block_hash), Some(session), Some(entry), Some(model)) = (
+        (competition.batch.as_ref()).and_then(|batch| batch.block_hash.as_ref()),
         &competition.session,
         competition.entries.get(&run.entry),
         model,
@@ -61,7 +61,7 @@ fn run_job(
         return Err(EngineTaskError::Missing.into());
     };
     // A parent's run has its child's session, and so its items. No draw's hash starts like this.
-    let purpose = format!("engine {}", batch.block_hash);
+    let purpose = format!("engine {block_hash}");
     let mut parts = session.parts.iter();
     let first_run = parts.find(|part| run.is_repeat && part.model == run.model);
     // Only a lone model's score decides the whole. The rules order a composite's further pairs.

@@ -17,6 +17,7 @@ use crate::chain::Snapshot;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 use crate::scheduler::running::Done;
+use crate::scheduler::seed_block::await_block;
 
 #[derive(Default)]
 pub struct EngineTrack {
@@ -154,8 +155,14 @@ impl Claim {
             Task::Advance { at } => Outcome::Advance {
                 at,
                 block: snapshot.block,
-                block_hash: snapshot.block_hash.as_str().into(),
+                block_hash: None,
             },
+            Task::NameSeed => Outcome::SeedNamed(context.chain.seed_block().await?),
+            Task::Seed { block } => {
+                context.publish();
+                let block_hash = await_block(context, block).await?.as_str().into();
+                Outcome::Seeded { block, block_hash }
+            }
             Task::CheckCopies { at, entry } => {
                 let config = context.config();
                 let min_bytes = config.rulebook.at(at).engine.title.min_shared_bytes;

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use reax_jobs::model_files::FetchError;
 use reax_protocol::fingerprint::Sha256;
-use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
+use reax_rules::audit::{LOGIC_VERSION, Record};
 use reax_rules::model::{
     self, DrawKind, EntryId, Group, OpenDraw, Outcome, RunResult, Task, Unready,
 };
@@ -21,16 +20,12 @@ use super::blame::blame;
 use super::cast::Cast;
 use super::choose_items::{choose_items, load_pool, select};
 use super::run_draw::run_draw;
-use crate::chain::BlockHash;
 use crate::config::paths::{self, Lock};
 use crate::pools::PreparedDraw;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::cards::{Rank, Wish};
 use crate::scheduler::context::Context;
-
-const BLOCK_POLL: Duration = Duration::from_secs(2);
-/// After this many polls the cycle is blocked, and the next cycle waits for the same block.
-const BLOCK_POLLS: usize = 90;
+use crate::scheduler::seed_block::await_block;
 
 /// Logs the pool's root if it is new, and then the draw, if the pool can supply one. Then runs it.
 #[tracing::instrument(name = "draw", skip_all, fields(number = context.state().model.next_draw().0))]
@@ -50,9 +45,7 @@ pub async fn open_draw(context: &Context, cast: Cast) -> Result<(), Cause> {
     let rules = &context.config().rulebook.for_draw(group.kind, now).clone();
     let pool = load_pool(context, group.kind, now)?;
     context.with_pools(|pools| pools.require_real(Some(pool.version()), rules))?;
-    if !can_supply(context, &pool, group, now)? {
-        return Ok(context.commit_for_model(Outcome::SlotEnded)?);
-    }
+    require_supply(context, &pool, group, now)?;
     let root = announce_pool(context, pool, rules, now)?;
 
     let seed_block = context.chain.seed_block().await?;
@@ -61,13 +54,13 @@ pub async fn open_draw(context: &Context, cast: Cast) -> Result<(), Cause> {
         return Ok(());
     };
     let draw = context.state().model.next_draw();
-    let (SeedBlock::Future(block) | SeedBlock::Known(block)) = seed_block;
+    let latest = context.journal().log()?.latest_time();
     let announcement = Announcement {
-        seed_block: block,
+        seed_block: seed_block.number(),
         pool_root: root.0,
     };
     context.commit(Public {
-        at: context.clock.now().max(planned),
+        at: context.clock.now().max(planned).max(latest),
         rules,
         events: &[Event::Model(model::Event::DrawOpened {
             draw,
@@ -118,27 +111,23 @@ async fn closed_repos(
     Ok(failures)
 }
 
-/// False if a slot must end with the rounds that it has had. Any other draw that the pool cannot
-/// supply is an error.
-fn can_supply(
+/// A slot whose next round cannot be drawn waits until its grace is over. Nobody could check a reason to
+/// end it early.
+fn require_supply(
     context: &Context,
     pool: &Pool,
     group: &Group,
     now: Timestamp,
-) -> Result<bool, Cause> {
+) -> Result<(), Cause> {
     let is_round = matches!(group.kind, DrawKind::SlotRound { .. });
-    let first_round = group.disjoint_from.first().filter(|_| is_round);
-    if let Some(&first_round) = first_round
+    if let Some(&first_round) = group.disjoint_from.first().filter(|_| is_round)
         && let Some(record) = context.store().draw(first_round)?
         && record.pool_version != pool.version()
     {
-        return Ok(false);
+        return Err(Cause::PoolReplaced(record.pool_version));
     }
-    match select(context, pool, group, now, DrawSeed::from_number(0))? {
-        Ok(_) => Ok(true),
-        Err(_) if first_round.is_some() => Ok(false),
-        Err(error) => Err(error.into()),
-    }
+    select(context, pool, group, now, DrawSeed::from_number(0))??;
+    Ok(())
 }
 
 /// Returns the pool's root, which the log then has. It takes the pool, to free its memory.
@@ -203,7 +192,12 @@ async fn finish_draw(context: &Context, cast: &Cast, pool_lock: File) -> Result<
         return give_up(context, &open, "no card works of the kind that it began on");
     }
     let outcome = run_draw(&sitting, cast, rules).await?;
-    Ok(context.commit_for_model(Outcome::Draw(outcome))?)
+    // Such a record would fail every audit for good.
+    let checked = outcome.check(&context.state().model, &rules.for_models());
+    match checked {
+        Ok(()) => Ok(context.commit_for_model(Outcome::Draw(outcome))?),
+        Err(contradiction) => give_up(context, &open, &contradiction.to_string()),
+    }
 }
 
 fn give_up(context: &Context, open: &OpenDraw, why: &str) -> Result<(), Cause> {
@@ -251,14 +245,4 @@ async fn seed(
     })?;
     context.publish();
     Ok(Some(chosen.draw))
-}
-
-async fn await_block(context: &Context, block: u64) -> Result<BlockHash, Cause> {
-    for _ in 0..BLOCK_POLLS {
-        if let Some(hash) = context.chain.finalised_hash(block).await? {
-            return Ok(hash);
-        }
-        context.machine.executor.sleep(BLOCK_POLL).await;
-    }
-    Err(Cause::NoBlock(block))
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use reax_rules::model::{Assessment, DrawOutcome, EntryId, RunResult};
+use reax_rules::model::{Assessment, DrawOutcome, EntryId, RunResult, Seal};
 use reax_rules::{Fault, ModelRef, Rules};
 use sealed_pools::Answers;
 
@@ -50,20 +50,31 @@ pub async fn run_draw(
         is_void: (has_lost_members || cast.failures.keys().any(is_needed)).into(),
     };
     run.all().await?;
+    let answers = run.answers.take();
+    // Named last, so that it is made after the roots are in the log.
+    let sample_block = match answers.is_empty() {
+        true => None,
+        false => Some(context.chain.seed_block().await?),
+    };
     let mut outcome = DrawOutcome {
         run_results: run.failures.take(),
         shown_to: context.store().shown_to(draw.number)?,
         pool_version: draw.pool_version.clone(),
         ..DrawOutcome::default()
     };
-    Assessment {
-        state: &context.state().model,
+    let state = context.state();
+    let assessment = Assessment {
+        state: &state.model,
         rules: rules.for_models(),
         group: &cast.group,
         draw: &draw.draw,
-        answers: &run.answers.take(),
-    }
-    .complete(&mut outcome);
+        answers: &answers,
+    };
+    assessment.complete(&mut outcome);
+    outcome.seal = sample_block.map(|sample_block| Seal {
+        roots: assessment.roots(),
+        sample_block,
+    });
     Ok(outcome)
 }
 

@@ -42,15 +42,17 @@ fn recheck(world: &mut World, id: u32, change: impl FnOnce(&mut Recheck)) {
 /// Gains `over_base` on its base, and nothing on these parents.
 fn level_with(parents: &[u32], over_base: f64) -> RunResult {
     let gain = |gain| Gain { gain, se: 1.0 };
+    // A parent has gained 9 on the base, and scores 50.
+    let behind = over_base - 9.0;
     let over_parents = parents.iter().map(|&parent| OverParent {
         parent: EntryId(parent),
-        gain: gain(0.0),
+        gain: gain(behind),
         competence: gain(0.0),
     });
     RunResult::Answered(Measured {
         over_base: Some(gain(over_base)),
         over_parents: over_parents.collect(),
-        ..scoring(50.0)
+        ..scoring(50.0 + behind)
     })
 }
 

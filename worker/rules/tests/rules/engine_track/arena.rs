@@ -302,6 +302,13 @@ impl Arena {
             engine::Task::Advance { at } => engine::Outcome::Advance {
                 at,
                 block: self.chain.block,
+                block_hash: None,
+            },
+            engine::Task::NameSeed => {
+                engine::Outcome::SeedNamed(SeedBlock::Future(self.chain.block + 1))
+            }
+            engine::Task::Seed { block } => engine::Outcome::Seeded {
+                block,
                 block_hash: "0x01".into(),
             },
             engine::Task::CheckCopies { entry, .. } => {

@@ -25,8 +25,8 @@ impl Arena {
             self.read_chain();
             let task = self.step();
             self.now += match task {
-                Some(Task::Advance { .. } | Task::CheckCopies { .. }) => SignedDuration::ZERO,
-                _ => task_time,
+                Some(Task::Screen { .. } | Task::Measure { .. }) | None => task_time,
+                _ => SignedDuration::ZERO,
             };
         }
     }

@@ -125,8 +125,8 @@ impl Simulation<'_> {
             1 => self.broken_until = self.real + span,
             2 => {
                 let skew = minutes(self.rng.random_range(-120..120));
-                // The hours that a clock repeats are lost to the queue.
-                self.uptime -= (self.skew - skew).max(SignedDuration::ZERO);
+                // A worker's time never goes back, so the hours that a clock repeats are lost.
+                self.real += (self.skew - skew).max(SignedDuration::ZERO);
                 self.skew = skew;
                 self.seen.count("clock jump");
             }
@@ -233,6 +233,7 @@ fn ninety_days_keep_every_promise() {
     simulation.log(Record::Rulebook {
         versions,
         secret_sha256: root,
+        logic: None,
     });
     simulation.log(Record::Pool {
         version: String::new(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use reax_rules::model::{Entry, Stage, Title};
-use reax_rules::upstream::{engines_file, models_file, take_over};
+use reax_rules::upstream::{ENGINES_FILE, MODELS_FILE, engines_file, models_file, take_over};
 use reax_rules::*;
 use serde_json::{from_value, json};
 
@@ -24,6 +24,9 @@ impl Simulation<'_> {
         let rules = self.rulebook.at(self.now());
         let models = json!(models_file(state, rules));
         let engines = json!(engines_file(state, rules));
+        for (name, file) in [(MODELS_FILE, &models), (ENGINES_FILE, &engines)] {
+            assert_eq!(self.auditor.check_file(name, file, self.now()), Ok(()));
+        }
         let of_models = read_models(&models);
         let of_engines = read_engines(&engines);
 

@@ -208,6 +208,7 @@ impl Simulation<'_> {
             self.log(Record::Rulebook {
                 versions: rulebook.versions().to_vec(),
                 secret_sha256: Default::default(),
+                logic: None,
             });
             self.rulebook = rulebook;
             self.report(Outcome::Snapshot(chain.clone()));

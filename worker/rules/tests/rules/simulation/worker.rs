@@ -1,7 +1,7 @@
 //! The worker's part: real draws from a real pool, and made-up figures.
 
 use rand::Rng;
-use reax_rules::audit::{LOGIC_VERSION, Record, SeedBlock};
+use reax_rules::audit::{LOGIC_VERSION, Record};
 use reax_rules::engine::LogRatios;
 use reax_rules::model::{
     AdmissionOutcome, Admitted, DrawKind, DrawOutcome, EntryId, Group, OpenDraw, PairSe, RunResult,
@@ -11,7 +11,7 @@ use sealed_pools::{DrawSeed, Gain};
 
 use super::miners::Truth;
 use super::{Simulation, minutes};
-use crate::world::{commitment, scoring};
+use crate::world::{commitment, scoring, seal};
 
 /// Of one model's score. A gain's is √2 times as much.
 const SCORE_SE: f64 = 0.6;
@@ -139,8 +139,9 @@ impl Simulation<'_> {
             if is_holder {
                 best_holder = Some(score.max(best_holder.unwrap_or(score)));
             } else if let DrawKind::SlotRound { .. } = group.kind {
-                let earlier = outcome.run_results.keys();
-                outcome.pair_se.extend(earlier.map(|&other| PairSe {
+                let mut earlier = outcome.run_results.clone();
+                earlier.retain(|_, result| matches!(result, RunResult::Answered(_)));
+                outcome.pair_se.extend(earlier.keys().map(|&other| PairSe {
                     entries: [other, id],
                     se,
                 }));
@@ -161,6 +162,7 @@ impl Simulation<'_> {
         if is_shown {
             self.show(number);
         }
+        seal(&mut outcome);
         let stored = self.stored.len();
         self.report(Outcome::Model(model::Outcome::Draw(outcome)));
         // As the store does.
@@ -179,6 +181,11 @@ impl Simulation<'_> {
         let done = match task {
             Task::Advance { at } => Done::Advance {
                 at,
+                block,
+                block_hash: None,
+            },
+            Task::NameSeed => Done::SeedNamed(SeedBlock::Future(block + 1)),
+            Task::Seed { block } => Done::Seeded {
                 block,
                 block_hash: String::new(),
             },
