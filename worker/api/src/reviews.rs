@@ -11,7 +11,6 @@ use reax_rules::{Competition, State, engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::engine::messages;
 use crate::facts::Facts;
 use crate::time::minute;
 
@@ -152,11 +151,27 @@ fn matter_name(matter: Option<Matter>) -> &'static str {
 
 fn stall_detail(state: &State, subject: Subject, of_engine: Option<engine::Stall>) -> String {
     if let (Subject::Engine(id), Some(stall)) = (subject, of_engine) {
-        return messages::stall(&state.engine.entries[&id], stall);
+        return engine_stall_message(&state.engine.entries[&id], stall);
     }
     let mut stalls = state.model.stalls(Timestamp::MAX);
     let stall = stalls.find(|(entry, _)| Subject::Model(entry.id) == subject);
     stall.map_or_else(String::new, |(entry, stall)| stall_message(entry, stall))
+}
+
+/// What keeps the entry where it is, and what ends that.
+pub(crate) fn engine_stall_message(entry: &engine::Entry, stall: engine::Stall) -> String {
+    let uid = entry.commitment.uid;
+    match stall {
+        engine::Stall::HostFaults => format!(
+            "UID {uid} cannot be fetched or measured, by the host's fault; it goes after the other entries"
+        ),
+        engine::Stall::Suspended => format!(
+            "UID {uid} has failed or missed its latest sessions, so it is not paid until one is valid"
+        ),
+        engine::Stall::UnconfirmedChange => format!(
+            "a change of the track would end the title of UID {uid}, so nothing is measured until the owner undoes it or runs `confirm rulebook`"
+        ),
+    }
 }
 
 /// Who waits for this entry, and for how long.

@@ -36,17 +36,20 @@ enum Command {
         pubkey: String,
     },
     /// Authorise a worker's new signing key, after the old one was stolen
-    Key {
-        /// The approval key
-        #[arg(long, value_name = "FILE")]
-        key: PathBuf,
-        /// The worker's present public key
-        #[arg(long, value_name = "HEX", value_parser = parse_key)]
-        from: VerifyingKey,
-        /// Its next one
-        #[arg(long, value_name = "HEX", value_parser = parse_key)]
-        to: VerifyingKey,
-    },
+    Key(Box<NewKey>),
+}
+
+#[derive(clap::Args)]
+struct NewKey {
+    /// The approval key
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    /// The worker's present public key
+    #[arg(long, value_name = "HEX", value_parser = parse_key)]
+    from: VerifyingKey,
+    /// Its next one
+    #[arg(long, value_name = "HEX", value_parser = parse_key)]
+    to: VerifyingKey,
 }
 
 #[derive(clap::Args)]
@@ -74,7 +77,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::Keygen { out } => print(hex::encode(make_key(&out)?)),
         Command::Sign(args) => sign(args),
         Command::Verify { approvals, pubkey } => verify(&approvals, &pubkey),
-        Command::Key { key, from, to } => print(Authorisation::sign(from, to, &read_key(&key)?)),
+        Command::Key(new) => print(Authorisation::sign(new.from, new.to, &read_key(&new.key)?)),
     }
 }
 

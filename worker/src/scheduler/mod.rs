@@ -13,6 +13,7 @@ mod cycle;
 mod decisions;
 mod dispatch;
 mod engine;
+mod engine_markers;
 mod host;
 mod intake;
 mod locks;

@@ -8,7 +8,7 @@ use reax_store::{Journal, OrderId, Private, Store, StoreError};
 use super::blocked::Cause;
 use super::context::Context;
 use super::decisions::commit_outcome;
-use super::engine::retire_findings;
+use super::engine_markers::retire_findings;
 use crate::config::Config;
 
 /// The orders that can be carried out now. None overtakes a waiting one on the same entry.

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use reax_rules::engine::{Entry, EntryId, Event, Stage, Stall, quoted};
 use reax_rules::{Rules, engine};
 
-use crate::schedule::EngineWait;
+use super::queue::EngineWait;
+use crate::reviews::engine_stall_message;
 use crate::time::minute;
 
 /// Its status, and the detail.
@@ -26,7 +27,7 @@ pub fn standing(
         Stage::Copy { reason } => ("copy", reason.clone()),
         Stage::Withdrawn => ("withdrawn", String::new()),
         Stage::Champion if entry.is_suspended(&rules.engine.title) => {
-            ("champion", stall(entry, Stall::Suspended))
+            ("champion", engine_stall_message(entry, Stall::Suspended))
         }
         Stage::Champion if entry.is_held => ("champion", format!("awaiting review; {held}")),
         Stage::Champion => ("champion", String::new()),
@@ -101,22 +102,6 @@ fn waiting(
         ("measuring", format!("in session {}", session.number))
     } else {
         ("queued", "waiting for its turn in a batch".into())
-    }
-}
-
-/// What keeps the entry where it is, and what ends that.
-pub fn stall(entry: &Entry, stall: Stall) -> String {
-    let uid = entry.commitment.uid;
-    match stall {
-        Stall::HostFaults => format!(
-            "UID {uid} cannot be fetched or measured, by the host's fault; it goes after the other entries"
-        ),
-        Stall::Suspended => format!(
-            "UID {uid} has failed or missed its latest sessions, so it is not paid until one is valid"
-        ),
-        Stall::UnconfirmedChange => format!(
-            "a change of the track would end the title of UID {uid}, so nothing is measured until the owner undoes it or runs `confirm rulebook`"
-        ),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The views and messages of the engine track.
 
 pub(crate) mod messages;
+pub(crate) mod queue;
 mod view;
 
 pub use messages::engine_log_line;

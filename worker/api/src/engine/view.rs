@@ -13,9 +13,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::messages;
+use super::queue::{EngineWait, waiting_engines};
 use crate::facts::Facts;
 use crate::reviews::{EntryReview, Reviews};
-use crate::schedule::{self, EngineWait};
 use crate::shares::SharesView;
 
 const MAX_SESSIONS: usize = 5;
@@ -225,7 +225,7 @@ fn batch_view(competition: &engine::State, batch: &Batch) -> BatchView {
 pub type EngineTurns = HashMap<EntryId, (usize, EngineWait)>;
 
 pub fn engine_turns(facts: &Facts) -> EngineTurns {
-    let turns = schedule::engine_turns(facts).into_iter().zip(1..);
+    let turns = waiting_engines(facts).into_iter().zip(1..);
     turns
         .map(|((entry, wait), place)| (entry.id, (place, wait)))
         .collect()

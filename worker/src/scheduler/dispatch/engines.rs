@@ -5,7 +5,8 @@ use reax_rules::engine::{self, EntryId};
 
 use super::Dispatcher;
 use crate::scheduler::blocked::{Blocked, Cause, Scope};
-use crate::scheduler::engine::{take_in_engine_markers, unconfirmed_track};
+use crate::scheduler::engine::unconfirmed_track;
+use crate::scheduler::engine_markers::take_in_engine_markers;
 use crate::scheduler::running::Job;
 
 impl Dispatcher {
