@@ -27,6 +27,7 @@ fn audit(url: &str, site: &Site, flags: &[&str]) -> Ran {
     run(worker()
         .args([
             "audit",
+            ANY_DATE,
             "--url",
             url,
             "--key",

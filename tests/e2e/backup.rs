@@ -28,6 +28,7 @@ fn follow(site: &Site, running: &Running) {
     let mut follow = site.worker();
     follow.args([
         "follow",
+        ANY_DATE,
         "--once",
         "--state-dir",
         "validator",

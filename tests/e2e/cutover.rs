@@ -193,11 +193,13 @@ fn a_round_trip_keeps_every_title_and_status_and_a_failed_import_keeps_nothing()
         ours["submissions"][key(4)]["history"][0]["slot"],
         4_000_000_000_u64
     );
+    // Our rows of crownings have one more field.
+    let mut track = engines["dm-all"].clone();
+    for row in track["history"].as_array_mut().unwrap() {
+        row.as_object_mut().unwrap().remove("slot_utc");
+    }
     for field in ["champion", "history", "results", "first_seen", "owners"] {
-        assert_eq!(
-            engines["dm-all"][field],
-            files[1]["tracks"]["dm-all"][field]
-        );
+        assert_eq!(track[field], files[1]["tracks"]["dm-all"][field]);
     }
 }
 
@@ -307,8 +309,13 @@ fn after_an_import_holders_are_fetched_first_and_no_retired_item_is_drawn() {
     assert_eq!(site.entry(5)["evidence"]["over"], "holder");
     assert!(site.items_of(1).iter().all(|id| !retired.contains(id)));
     let running = site.start();
-    let audited = run(worker().args(["audit", "--url", &format!("http://{}", running.address)]))
-        .expect(0, "trusting the key");
+    let audited = run(worker().args([
+        "audit",
+        ANY_DATE,
+        "--url",
+        &format!("http://{}", running.address),
+    ]))
+    .expect(0, "trusting the key");
     assert!(
         !audited.stdout.contains("on trust: 0"),
         "{}",

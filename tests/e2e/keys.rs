@@ -70,7 +70,7 @@ fn validators_keep_the_log_through_two_changes_of_the_key_and_may_name_any_of_th
     }
     assert!(keys[0] != keys[1] && keys[1] != keys[2]);
     let own_log = || vec![fs::read_to_string(site.path("signed-log.jsonl")).unwrap()];
-    for key in [&keys[0], &keys[2]] {
+    for key in [&keys[0], &keys[1], &keys[2], &keys[0]] {
         follow(&site, key).expect(0, "");
         assert!(copies_of_the_log(&site) == own_log());
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::seals::{answers_seal, item_seal};
-use super::shape::{Mark, Shape, ShapeClass};
+use super::shape::{Mark, Shape, ShapeClass, StandIns};
 use crate::draw::{Answers, Draw};
 use crate::item::Item;
 use crate::pool::tree::{self, Tree};
@@ -72,14 +72,14 @@ pub(super) struct Served<'a> {
 }
 
 impl Served<'_> {
-    pub fn marked(&self) -> MarkedItem {
+    pub fn marked(&self, stand_ins: &mut StandIns) -> MarkedItem {
         let run = |answers: &Answers| RunMarks {
             seal: answers_seal(&self.salt, answers),
             marks: Mark::all(self.item, self.class, answers),
         };
         MarkedItem {
             seal: item_seal(&self.salt, self.item),
-            shape: Shape::of(self.item, self.class),
+            shape: Shape::of(self.item, self.class, stand_ins),
             runs: self.runs.iter().map(run).collect(),
         }
     }
@@ -87,8 +87,10 @@ impl Served<'_> {
 
 impl Draw {
     pub fn marked(&self, runs: &[&Answers]) -> MarkedDraw {
-        let mut items: Vec<_> = self.served(runs).map(|item| item.marked()).collect();
-        items.sort_by_key(|item| item.seal);
+        let mut served: Vec<_> = self.served(runs).collect();
+        served.sort_by_cached_key(|served| item_seal(&served.salt, served.item));
+        let stand_ins = &mut StandIns::default();
+        let items = served.iter().map(|item| item.marked(stand_ins)).collect();
         let scale = Scale {
             area_weights: self.scoring.area_weights,
             panel: self.scoring.panel.clone(),

@@ -14,3 +14,4 @@ mod shape;
 pub use lottery::{Lottery, Stake};
 pub use marked::{Malformed, MarkedDraw};
 pub use opening::{Mismatch, Opening};
+pub use shape::StandIns;

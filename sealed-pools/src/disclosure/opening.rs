@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::marked::{MarkedDraw, Served};
 use super::seals::item_seal;
-use super::shape::ShapeClass;
+use super::shape::{ShapeClass, StandIns};
 use crate::draw::{Answers, Draw};
 use crate::fields::Fields;
 use crate::item::Item;
@@ -64,7 +64,14 @@ impl Draw {
 
 impl MarkedDraw {
     /// The item as it was served, if `row` and `opening` give just what is marked at this place.
-    pub fn check(&self, place: usize, row: &str, opening: &Opening) -> Result<Item, Mismatch> {
+    /// `stand_ins` are those of the draw's items that were opened before.
+    pub fn check(
+        &self,
+        place: usize,
+        row: &str,
+        opening: &Opening,
+        stand_ins: &mut StandIns,
+    ) -> Result<Item, Mismatch> {
         let marked = self.items.get(place).ok_or(Mismatch::Item)?;
         let Row { mut item, class } = read_row(row, &marked.shape.class)
             .map_err(|problem| Mismatch::Row(problem.to_string()))?;
@@ -79,11 +86,12 @@ impl MarkedDraw {
             salt: opening.salt,
             runs: opening.answers.clone(),
         };
-        let found = served.marked();
+        let has_stand_ins = stand_ins.learn(&item, &marked.shape);
+        let found = served.marked(stand_ins);
         let is_whole = |answers: &Answers| answers.len() == item.questions.len();
         if found.seal != marked.seal {
             Err(Mismatch::Item)
-        } else if found.shape != marked.shape {
+        } else if !has_stand_ins || found.shape != marked.shape {
             Err(Mismatch::Shape)
         } else if found.runs != marked.runs || !opening.answers.iter().all(is_whole) {
             Err(Mismatch::Marks)

@@ -1,6 +1,7 @@
 //! What a score needs of an item and of an answer. It holds none of the item's text.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use reax_protocol::{MAX_OPTIONS, MIN_OPTIONS};
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use crate::item::{Item, Question};
 use crate::row::Class;
 use crate::score::Usable;
-use crate::seed::short_digest;
 use crate::taxonomy::{TaskType, V4Class};
 
 const YES_OR_NO: [&str; 2] = ["yes", "no"];
@@ -48,14 +48,48 @@ pub(super) enum Mark {
     Probabilities(Vec<f64>),
 }
 
+/// The stand-in of each key that the items of one draw expect. It is a number, since a hash of a key
+/// could be guessed.
+#[derive(Default)]
+pub struct StandIns(BTreeMap<String, String>);
+
+impl StandIns {
+    fn of(&mut self, key: &str) -> String {
+        let next = format!("m{}", self.0.len());
+        self.0.entry(key.into()).or_insert(next).clone()
+    }
+
+    /// Takes the stand-ins that `shape` has for the keys of an opened item, unless they are taken.
+    /// Gives whether each key now has its own.
+    pub(super) fn learn(&mut self, item: &Item, shape: &Shape) -> bool {
+        let mut questions = item.questions.iter().zip(&shape.questions);
+        questions.all(|(question, shape)| {
+            let key = question.expected_key().unwrap_or_default();
+            if YES_OR_NO.contains(&key) || self.0.contains_key(key) {
+                return true;
+            }
+            let stand_in = shape.keys.get(shape.expected);
+            let is_free =
+                |new: &&String| new.starts_with('m') && !self.0.values().any(|old| old == *new);
+            let Some(stand_in) = stand_in.filter(is_free) else {
+                return false;
+            };
+            self.0.insert(key.into(), stand_in.clone());
+            true
+        })
+    }
+}
+
 impl Shape {
-    pub fn of(item: &Item, class: &Class) -> Self {
+    pub fn of(item: &Item, class: &Class, stand_ins: &mut StandIns) -> Self {
         Self {
             class: match class {
                 Class::V5(task) => ShapeClass::V5(TaskType::clone(task)),
                 Class::V4(class) => ShapeClass::V4(*class),
             },
-            questions: item.questions.iter().map(QuestionShape::of).collect(),
+            questions: (item.questions.iter())
+                .map(|question| QuestionShape::of(question, stand_ins))
+                .collect(),
         }
     }
 
@@ -92,12 +126,12 @@ impl Shape {
 impl QuestionShape {
     /// A score reads three things from keys: which items expect the same one, which option is yes,
     /// and whether a key sorts before the expected one. The stand-ins keep just those.
-    fn of(question: &Question) -> Self {
+    fn of(question: &Question, stand_ins: &mut StandIns) -> Self {
         let expected = question.expected_key().unwrap_or_default();
         let stand_in = |key: &str| match key.cmp(expected) {
             _ if YES_OR_NO.contains(&expected) && YES_OR_NO.contains(&key) => key.into(),
             Ordering::Less => "a".into(),
-            Ordering::Equal => format!("m{:016x}", short_digest(&[b"reax-key/1", key.as_bytes()])),
+            Ordering::Equal => stand_ins.of(key),
             Ordering::Greater => "z".into(),
         };
         Self {

@@ -80,7 +80,12 @@ fn marks_give_every_figure_again_and_hold_no_text_of_an_item() {
             .split(r#""keys":["#)
             .skip(1)
             .map(|rest| rest.split(']').next().unwrap());
-        let is_stand_in = |key: &str| ["a", "z", "yes", "no"].contains(&key) || key.len() == 17;
+        let is_stand_in = |key: &str| {
+            ["a", "z", "yes", "no"].contains(&key)
+                || key
+                    .strip_prefix('m')
+                    .is_some_and(|number| number.parse::<u8>().is_ok())
+        };
         assert!(
             keys.flat_map(|keys| keys.split(','))
                 .all(|key| is_stand_in(key.trim_matches('"')))
@@ -121,10 +126,28 @@ fn an_opening_fits_only_its_own_row_options_and_answers() {
         .unwrap();
     let row_of = |id: &str| &lines.iter().find(|row| row.id == id).unwrap().line;
     assert_eq!(openings.len(), 16);
+    let stand_ins = &mut disclosure::StandIns::default();
     for (place, (id, opening)) in openings.iter().enumerate() {
-        let served = marked.check(place, row_of(id), opening).unwrap();
+        let served = marked.check(place, row_of(id), opening, stand_ins).unwrap();
         assert!(real.items().contains(&served));
     }
+
+    // A stand-in is a small number, which no list of keys gives away. No key may have two.
+    let text = json!(marked).to_string();
+    let quotes = text.split('"').filter_map(|quote| quote.strip_prefix('m'));
+    let numbers: Vec<_> = quotes
+        .filter_map(|rest| u64::from_str_radix(rest, 16).ok())
+        .collect();
+    assert!(numbers.iter().all(|&number| number < 0x100));
+    let repeated = numbers
+        .iter()
+        .find(|one| numbers.iter().filter(|other| one == other).count() > 1);
+    let split = text.replacen(&format!(r#""m{:x}""#, repeated.unwrap()), r#""m99""#, 1);
+    let split: disclosure::MarkedDraw = serde_json::from_str(&split).unwrap();
+    let stand_ins = &mut disclosure::StandIns::default();
+    let mut checked = (openings.iter().enumerate())
+        .map(|(place, (id, opening))| split.check(place, row_of(id), opening, stand_ins));
+    assert!(checked.any(|item| matches!(item, Err(Mismatch::Shape))));
 
     let is_wide = |(id, opening): &(String, disclosure::Opening)| {
         id.starts_with("wide") && opening.answers[0][0].is_some()
@@ -135,7 +158,12 @@ fn an_opening_fits_only_its_own_row_options_and_answers() {
         let mut opening = json!(opening);
         *opening.pointer_mut(pointer).unwrap() = value;
         marked
-            .check(place, row, &from_value(opening).unwrap())
+            .check(
+                place,
+                row,
+                &from_value(opening).unwrap(),
+                &mut Default::default(),
+            )
             .err()
     };
     let row = row_of(id);

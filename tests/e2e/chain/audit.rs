@@ -21,7 +21,7 @@ fn a_node_shows_a_false_commitment_hash_or_time_and_an_entry_that_was_left_out()
     running.wait_for_log("draw 1: first draw");
     node.change(|chain| chain.advanced = 1);
     running.wait_for_log("is pending_confirm");
-    node.change(|chain| chain.advanced = 2);
+    node.change(|chain| chain.advanced = 12);
     site.owner("disclose 1 --to disclosure.json", "")
         .expect(0, "");
     drop(running);
@@ -44,7 +44,7 @@ fn a_node_shows_a_false_commitment_hash_or_time_and_an_entry_that_was_left_out()
         assert!(text.contains(from), "{from}");
         serde_json::from_str::<Vec<Value>>(&text.replace(from, to)).unwrap()
     };
-    let [seed, sample] = [BLOCK + 1, BLOCK + 2];
+    let [seed, sample] = [BLOCK + 1, BLOCK + 12];
     for (entries, defect) in [
         (
             edited("miner/entry", "miner/other"),

@@ -19,6 +19,8 @@ struct Preparation {
     hub: MockHub,
     /// Where the snapshot is to be.
     folder: PathBuf,
+    /// The config's tables, other than its rulebook.
+    settings: &'static str,
 }
 
 impl Preparation {
@@ -34,6 +36,7 @@ impl Preparation {
             hub: MockHub::serving(model_ref("pinned"), on_hub),
             bench,
             folder,
+            settings: "",
         })
     }
 
@@ -51,7 +54,7 @@ impl Preparation {
         let config = BTreeMap::from([("rulebook", [BTreeMap::from([("engine", rules)])])]);
         fs::write(
             dir.path().join("worker.toml"),
-            toml::to_string(&config).unwrap(),
+            toml::to_string(&config).unwrap() + self.settings,
         )
         .unwrap();
         let mut command = worker();
@@ -184,5 +187,15 @@ fn nothing_is_fetched_unless_the_disk_has_room() {
             .iter()
             .any(|path| path.contains("/resolve/"))
     );
+    assert!(preparation.bench.registry.pulled().is_empty());
+}
+
+#[test]
+fn no_image_is_pulled_where_the_config_says_so() {
+    let Some(mut preparation) = Preparation::start() else {
+        return;
+    };
+    preparation.settings = "[engine]\npull = false\n";
+    preparation.run(&[]).expect(3, "reference");
     assert!(preparation.bench.registry.pulled().is_empty());
 }

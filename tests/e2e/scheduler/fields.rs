@@ -72,6 +72,7 @@ fn passes(key: &SigningKey, entries: &[Value]) -> bool {
     let trust = Trust {
         worker_key: key.verifying_key(),
         approval_key: key.verifying_key(),
+        max_ahead_s: i64::MAX,
     };
     let mut verifier = Verifier::new(trust, true, 0);
     let (lines, _) = signed_anew(key, entries);
@@ -98,7 +99,7 @@ fn documented() -> BTreeSet<String> {
     let rows = section.lines().skip_while(|line| !line.starts_with('|'));
     let cells = rows.map_while(|row| row.strip_suffix('|')?.rsplit('|').next());
     let codes = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
-    codes.map(String::from).collect()
+    codes.map(|code| code.replace('/', ".")).collect()
 }
 
 #[test]

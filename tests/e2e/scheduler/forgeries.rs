@@ -5,11 +5,12 @@ use std::path::Path;
 
 use jiff::SignedDuration;
 use reax_rules::audit::LOGIC_VERSION;
+use reax_worker::publish::{Signed, Stamp};
 use serde_json::{Value, json};
 
 use super::history::honest_week;
 use super::world::*;
-use crate::support::forger::{Forger, decide_last_again, log_entries, time_of};
+use crate::support::forger::{Forger, decide_last_again, log_entries, signed_anew, time_of};
 use crate::support::*;
 
 const MODELS: &str = "spec-state.json";
@@ -94,6 +95,19 @@ fn a_state_file_with_any_other_field_of_pay_than_the_log_gives_is_not_installed(
         "/v1/remote/spec-state.json",
         mock_site::response(500, &[], b""),
     );
+    let log = signed_anew(&forger.key, &entries).1;
+    let saved_at = jiff::Timestamp::now().as_second();
+    let none = r#"{"version":1,"approvals":[]}"#;
+    let approvals = Signed::new(
+        &forger.key,
+        "approvals.json",
+        none.into(),
+        Stamp { saved_at, log },
+    );
+    forger.mock.put(
+        "/v1/remote/approvals.json",
+        mock_site::response(200, &approvals.headers(), &approvals.body),
+    );
     forger.follow(dir.path()).expect(1, "500");
     check(dir.path()).expect(1, "has failed");
     forger.serve(&entries);
@@ -152,6 +166,55 @@ fn a_tied_slot_that_ends_after_its_first_round_fails_or_is_reported() {
         report.contains("): a slot's round, due from 2030-01-10T1"),
         "{report}"
     );
+
+    // The worker cannot skip that wait by dating the record ahead.
+    let until_round_end = round_end.duration_since(jiff::Timestamp::now()).as_secs();
+    let dir = tempfile::tempdir().unwrap();
+    for command in [&["audit"][..], &["follow", "--once"]] {
+        run(worker()
+            .args(command)
+            .args(["--url", &forger.mock.url, "--key", &forger.public_key()])
+            .arg(format!("--max-ahead-s={}", until_round_end.max(0) + 600))
+            .env("REAX_COMPETITIONS_STATE_DIR", dir.path()))
+        .expect(1, "ahead of this machine's clock");
+    }
+    assert!(!dir.path().join(MODELS).exists());
+}
+
+#[test]
+fn a_snapshot_that_is_logged_as_a_decision_fails() {
+    let (forger, entries) = honest();
+    let mut entries = up_to(&entries, r#""intake":"#);
+    let record = &mut entries.last_mut().unwrap()["record"];
+    let mut intake = record["intake"].take();
+    *record = json!({"decision": {
+        "outcome": {"snapshot": intake["chain"].take()},
+        "events": intake["events"].take(),
+        "logic": LOGIC_VERSION,
+    }});
+    forger.serve(&entries);
+    assert_refused(&forger, "is logged as a decision");
+}
+
+#[test]
+fn a_clock_that_is_set_back_after_a_draws_seed_gives_the_draw_up() {
+    let (forger, entries) = honest();
+    let mut entries = up_to(&entries, r#""over_holder":{"#);
+    let verdict = entries.pop().unwrap();
+    let from = time_of(entries.last().unwrap());
+    let at = from - hours(2);
+    let slip = json!({"slip": {"clock": {"from": from, "not_before": at}}});
+    entries
+        .push(json!({"at": at, "record": {"decision": {"outcome": slip, "logic": LOGIC_VERSION}}}));
+    decide_last_again(&mut entries);
+    forger.serve(&entries);
+    assert_eq!(
+        forger.audit(&["--json"]).expect(0, "").json()["tally"]["abandoned_draws"],
+        1
+    );
+    entries.push(verdict);
+    forger.serve(&entries);
+    assert_refused(&forger, "the rules do not call for this decision");
 }
 
 #[test]
@@ -172,17 +235,22 @@ fn results_that_are_dropped_as_host_faults_are_counted_by_entry() {
             Vec::from_iter(of_models.map(|row| row["uid"].clone())),
         )
     };
-    assert_eq!(count(&entries), (1, vec![]));
+    // The honest week has a host fault of an engine's, and a model that hangs.
+    assert_eq!(count(&entries), (2, vec![json!(5)]));
+    let mut void = entries.clone();
+    draw_outcome(void.last_mut().unwrap())["servings"] = json!({"1": {"failed": "unknown"}});
+    decide_last_again(&mut void);
+    assert_eq!(count(&void), (6, Vec::from_iter((1..=5).map(Value::from))));
     let results = draw_outcome(entries.last_mut().unwrap())["servings"]
         .as_object_mut()
         .unwrap();
     results["2"] = json!({"failed": "host"});
     results.remove("3");
     decide_last_again(&mut entries);
-    assert_eq!(count(&entries), (3, vec![json!(2), json!(3)]));
+    assert_eq!(count(&entries), (4, vec![json!(2), json!(3), json!(5)]));
     let report = forger.audit(&[]).expect(0, "").stdout;
     assert!(
-        report.contains("host's fault: 3.\n  UID 2 (miner/uid2@"),
+        report.contains("host's fault: 4.\n  UID 2 (miner/uid2@"),
         "{report}"
     );
 }
@@ -308,7 +376,7 @@ fn a_follower_goes_on_behind_a_newer_logic_and_reports_a_return_to_an_older_one(
         .follow(dir.path())
         .expect(0, "only signatures are checked; upgrade");
     forger.audit(&[]).expect(0, "upgrade");
-    assert!(check(dir.path()).expect(0, "").stdout.contains("upgrade"));
+    check(dir.path()).expect(1, "upgrade");
 
     entries.push(entries[0].clone());
     forger.serve(&entries);

@@ -15,7 +15,7 @@ use serde_json::{Value, from_value, json};
 use sha2::{Digest, Sha256};
 
 use super::mock_site::{MockSite, response};
-use super::{Ran, Site, run, worker};
+use super::{ANY_DATE, Ran, Site, run, worker};
 
 /// Each entry of the site's log, without its signature.
 pub fn log_entries(site: &Site) -> Vec<Value> {
@@ -119,12 +119,24 @@ impl Forger {
     }
 
     pub fn audit(&self, flags: &[&str]) -> Ran {
-        let of = ["--url", &self.mock.url, "--key", &self.public_key()];
+        let of = [
+            "--url",
+            &self.mock.url,
+            "--key",
+            &self.public_key(),
+            ANY_DATE,
+        ];
         run(worker().arg("audit").args(of).args(flags))
     }
 
     pub fn follow(&self, dir: &Path) -> Ran {
-        let of = ["--url", &self.mock.url, "--key", &self.public_key()];
+        let of = [
+            "--url",
+            &self.mock.url,
+            "--key",
+            &self.public_key(),
+            ANY_DATE,
+        ];
         run(worker()
             .args(["follow", "--once", "--state-dir"])
             .arg(dir)

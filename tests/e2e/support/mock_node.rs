@@ -136,6 +136,18 @@ impl Node {
         (self.limited_until.or(window_end)?).checked_duration_since(now)
     }
 
+    /// Every block has the state of the finalised one. Those after [`BLOCK`] come half a minute apart.
+    fn value(&self, key: &str, hash: &Value) -> Option<String> {
+        let stored = self.storage.get(key)?;
+        let later = (1..=self.advanced).find(|later| *hash == hash_of(BLOCK + later));
+        let Some(later) = later.filter(|_| key == TIME_KEY) else {
+            return Some(stored.clone());
+        };
+        let time_ms = u64::from_le_bytes(hex::FromHex::from_hex(&stored[2..]).unwrap());
+        let time_ms = time_ms + 30_000 * u64::from(later);
+        Some(format!("0x{}", hex::encode(time_ms.encode())))
+    }
+
     fn reply(&mut self, call: Value) -> Value {
         if let Some(wait) = self.lacking_wait() {
             self.refusals += 1;
@@ -151,11 +163,11 @@ impl Node {
             "chain_getBlockHash" => json!(hash_of(params[0].as_u64().unwrap() as u32)),
             "chain_getHeader" if params[0] == HEAD => header(0),
             "chain_getHeader" if params[0].is_null() => header(self.unfinalised),
-            // Every block has the state of the finalised one.
             "state_queryStorageAt" if params[1] == HEAD || !self.has_pruned => {
                 // In another order than they were asked for, which a node is free to do.
                 let keys = params[0].as_array().unwrap().iter().rev();
-                let changes = keys.map(|key| json!([key, self.storage.get(key.as_str().unwrap())]));
+                let changes =
+                    keys.map(|key| json!([key, self.value(key.as_str().unwrap(), &params[1])]));
                 json!([{ "block": params[1], "changes": changes.collect::<Vec<_>>() }])
             }
             _ => Value::Null,

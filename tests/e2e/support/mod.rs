@@ -34,6 +34,9 @@ pub use site::{Site, model_ref};
 /// Nothing listens on this loopback port, so no test can reach a real Hub.
 pub const NO_HUB: &str = "http://127.0.0.1:1";
 
+/// For `follow` and `audit` on a log whose clock has skipped ahead.
+pub const ANY_DATE: &str = "--max-ahead-s=9999999999";
+
 pub fn worker() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_reax-worker"));
     command.env("HF_ENDPOINT", NO_HUB).env("RUST_LOG", "trace");

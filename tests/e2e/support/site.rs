@@ -297,6 +297,7 @@ impl Site {
             &url,
             "--key",
             state["public_key"].as_str().unwrap(),
+            super::ANY_DATE,
         ];
         run(self
             .worker()

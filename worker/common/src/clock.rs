@@ -59,6 +59,13 @@ impl Clock {
         clock
     }
 
+    /// A clock that can skip this much before it is ahead of other machines.
+    pub fn behind(time: SignedDuration) -> Self {
+        let clock = Self::default();
+        clock.setting().skipped = -time;
+        clock
+    }
+
     /// What the system's clock shows.
     pub fn system(&self) -> Timestamp {
         let setting = self.setting();

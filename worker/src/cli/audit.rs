@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use reax_rules::model::SandboxKind;
 use reqwest::Url;
 
-use super::approval_key::ApprovalKey;
 use super::audit_report::{DisclosureReport, Report};
 use super::output::print;
 use super::signals::until_done;
+use super::trust::TrustFlags;
 use crate::chain::{BlockHash, ChainSettings, Endpoint};
 use crate::config::parse_key;
 use crate::miner::{DeviceChoice, LocalRun};
@@ -28,13 +28,14 @@ pub struct Args {
     #[arg(long, value_name = "HEX", value_parser = parse_key)]
     key: Option<VerifyingKey>,
     #[command(flatten)]
-    approval_key: ApprovalKey,
+    trust: TrustFlags,
     /// Holds the bearer token
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Also check what `pool reveal` has written against the log's roots
     #[arg(long, value_name = "FILE")]
     revealed: Option<PathBuf>,
+    /// Print the report as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -66,7 +67,7 @@ struct DisclosureFlags {
     /// Also check what `disclose` has written, and compute the entry's scores again
     #[arg(long, value_name = "FILE")]
     disclosure: Option<PathBuf>,
-    /// Have the models answer its whole items on this machine
+    /// Have the models answer its opened items on this machine
     #[arg(long, requires = "disclosure")]
     rerun: bool,
     /// Look for the models in DIR/OWNER/NAME/REVISION before the Hub
@@ -137,10 +138,20 @@ async fn check(args: Args) -> anyhow::Result<Report> {
             claims.follow(entry)
         }
     };
-    let approval_key = args.approval_key.approval_key;
+    let TrustFlags {
+        approval_key,
+        max_ahead_s,
+    } = args.trust;
     let token_file = args.token_file.as_deref();
-    let Audited { key, head, auditor } =
-        audit_worker(args.url, args.key, approval_key, token_file, keep_claims).await?;
+    let Audited { key, head, auditor } = audit_worker(
+        args.url,
+        args.key,
+        approval_key,
+        max_ahead_s,
+        token_file,
+        keep_claims,
+    )
+    .await?;
     let revealed = args.revealed.as_deref();
     let mut report = Report {
         key: hex::encode(key),

@@ -40,7 +40,7 @@ impl Report {
         let Head { length, hash } = self.log;
         let hash = hex::encode(hash.0);
         let mut lines = vec![format!(
-            "The log of {} holds: {length} entries, ending in {hash}.",
+            "The log of {} passes. It ends at entry {length}, with the hash {hash}.",
             self.key
         )];
         lines.extend(count_lines(&self.tally.counts));
@@ -73,7 +73,10 @@ impl Report {
         let undisclosed = tally.undisclosed_winners.iter().map(|uid| {
             format!("The rulebook asks for a disclosure of UID {uid}, and the log has none.")
         });
-        let host_faults = format!("Tries dropped as the host's fault: {}.", tally.host_faults);
+        let host_faults = format!(
+            "Tries dropped as an unknown fault or the host's fault: {}.",
+            tally.host_faults
+        );
         let not_played = format!(
             "Draws that were due and not played: {}.",
             tally.unplayed_draws.len()

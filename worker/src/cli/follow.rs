@@ -6,9 +6,9 @@ use std::time::Duration;
 use ed25519_dalek::VerifyingKey;
 use reqwest::Url;
 
-use super::approval_key::ApprovalKey;
 use super::output::print;
 use super::signals::until_signal;
+use super::trust::TrustFlags;
 use crate::config::{APPROVALS_FILE, parse_key};
 use crate::exit;
 use crate::validator::{FollowOptions, Follower, check_folder, parse_url};
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", env = "REAX_AWARD_APPROVALS")]
     approvals: Option<PathBuf>,
     #[command(flatten)]
-    approval_key: ApprovalKey,
+    trust: TrustFlags,
     /// Holds the bearer token. With several workers give one for each; an empty file means none
     #[arg(long, value_name = "FILE")]
     token_file: Vec<PathBuf>,
@@ -52,7 +52,7 @@ pub struct Args {
     /// Fetch once, and exit 1 unless every file is current
     #[arg(long)]
     once: bool,
-    /// Fetch nothing, and exit 1 if a state file is stale, the approvals are missing or the audit has failed
+    /// Fetch nothing, and exit 1 if a state file is stale, the approvals are missing or the audit has failed or is too old for the worker
     #[arg(long, conflicts_with = "once")]
     check: bool,
 }
@@ -70,7 +70,8 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         quorum: args.quorum,
         state_dir: args.state_dir,
         approvals,
-        approval_key: args.approval_key.approval_key,
+        approval_key: args.trust.approval_key,
+        max_ahead_s: args.trust.max_ahead_s,
         audits: !args.no_audit,
         log: args.log,
         max_age_s: args.max_age_s,

@@ -34,9 +34,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             ))
         }
         Command::Replace { authorisation } => {
+            let effect = match authorisation {
+                Some(_) => {
+                    "Validators whose --approval-key is remote.approval_key follow it, and drop what a thief has signed."
+                }
+                None => {
+                    "Validators follow it. If the former key was stolen, this is not enough: run `key prepare`."
+                }
+            };
             let key = hex::encode(replace_key(&config, authorisation)?);
             print(format_args!(
-                "The public key is now {key}. Validators need no change. Make a new backup."
+                "The public key is now {key}. {effect} Make a new backup."
             ))
         }
     }

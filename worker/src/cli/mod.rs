@@ -1,6 +1,5 @@
 //! The commands. Results go to stdout; progress and logs go to stderr.
 
-mod approval_key;
 mod approve;
 mod audit;
 mod audit_report;
@@ -31,6 +30,7 @@ mod score;
 mod shadow;
 mod signals;
 mod simulate;
+mod trust;
 
 use clap::{CommandFactory, Parser, Subcommand};
 

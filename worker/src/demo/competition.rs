@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use anyhow::anyhow;
+use jiff::SignedDuration;
 use reax_api::View;
 use reax_common::clock::Clock;
 use reax_common::text::sanitize;
@@ -18,6 +19,8 @@ use crate::scheduler::{Scheduler, Scope};
 
 /// A first draw, a close call, a confirmation and a slot need four; the rest is for engines and retries.
 const MAX_CYCLES: usize = 40;
+/// Validators refuse a log that is dated ahead, so the skipped waits lie in the past.
+const HEAD_START: SignedDuration = SignedDuration::from_hours(14 * 24);
 
 /// A demo that has ended. It serves the API for as long as it is kept.
 pub struct Demo {
@@ -32,7 +35,7 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
     tell("Setting up a worker, a pool of generated items, and a few miners.");
     let (config, engine) = set_up_worker(options).await?;
     enter_all(&config, engine, options.is_offline).await?;
-    let clock = Clock::default();
+    let clock = Clock::behind(HEAD_START);
     let mut scheduler = Scheduler::open(config.clone(), clock.clone()).await?;
     scheduler
         .context
@@ -44,7 +47,7 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
         }));
     let address = serve_api(&scheduler, &config.api).await?;
     tell(&format!(
-        "The clock skips every wait. Watch at http://{address}/\n"
+        "The clock starts two weeks ago, and skips every wait. Watch at http://{address}/\n"
     ));
     compete(&mut scheduler).await?;
 

@@ -1,6 +1,8 @@
 //! Writes what a third party needs to compute an entry's scores again.
 
+use std::fs::Permissions;
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -47,11 +49,13 @@ pub async fn disclose_entry(
     }
     if (context.store().state()?).disclosure_of(entry, &order.draws) != Some(&order) {
         return Err(exit::refused(anyhow!(
-            "the worker has not retired the items yet; run this again in a minute"
+            "the order that retires the items is queued; run this again once `run` has carried it out"
         )));
     }
     let mut write = || {
         out.write_all(serde_json::json!(file).to_string().as_bytes())?;
+        out.as_file()
+            .set_permissions(Permissions::from_mode(0o644))?;
         out.as_file().sync_all()
     };
     write()

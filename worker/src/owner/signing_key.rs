@@ -96,7 +96,11 @@ fn authorised(
     let approval_key = approval_key.map_err(|defect| anyhow!("remote.approval_key: {defect}"))?;
     if !handover.holds(&approval_key) {
         return Err(exit::refused(anyhow!(
-            "remote.approval_key has not authorised this change; sign the keys that `key prepare` prints"
+            "remote.approval_key, which is {}, has not authorised a change from {} to {}; an \
+             authorisation holds once, for the keys that `key prepare` has printed",
+            config.remote.approval_key,
+            hex::encode(from),
+            hex::encode(to)
         )));
     }
     Ok(handover)

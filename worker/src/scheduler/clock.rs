@@ -63,10 +63,8 @@ pub fn follow_system_clock(context: &Context, block_time: Option<Timestamp>) -> 
         || is_confirmed_by_owner(context.store(), system)?;
     let witness = block_time.or(is_vouched_for.then_some(system));
     context.clock.follow_system(witness)?;
-    Ok(note_time(
-        &mut context.journal(),
-        context.clock.unskipped(),
-    )?)
+    let reached = context.clock.unskipped().min(context.clock.without_floor());
+    Ok(note_time(&mut context.journal(), reached)?)
 }
 
 fn is_confirmed_by_owner(store: &Store, now: Timestamp) -> Result<bool, StoreError> {

@@ -147,6 +147,11 @@ impl Context {
         self.planned.get().filter(|_| is_due)
     }
 
+    /// The time for a record. An audit refuses one that is dated before an earlier record.
+    pub fn time_to_log(&self) -> Result<Timestamp, StoreError> {
+        Ok(self.clock.now().max(self.journal().log()?.latest_time()))
+    }
+
     pub fn commit<'a>(&self, commit: impl Into<Commit<'a>>) -> Result<(), StoreError> {
         self.journal().commit(commit)
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use ed25519_dalek::VerifyingKey;
 use reax_rules::audit::{Auditor, Record};
 use reax_store::{Head, LogEntry};
@@ -10,7 +10,7 @@ use reqwest::Url;
 
 use super::client::Client;
 use super::log::{Defect, fetch_log};
-use super::state_file::check_file;
+use super::state_file::{Unfounded, check_file};
 use super::verifier::{Trust, Verifier};
 use crate::config::parse_key;
 use crate::exit;
@@ -30,6 +30,7 @@ pub async fn audit_worker(
     url: Url,
     key: Option<VerifyingKey>,
     approval_key: VerifyingKey,
+    max_ahead_s: i64,
     token_file: Option<&Path>,
     mut visit: impl FnMut(LogEntry<Record>),
 ) -> anyhow::Result<Audited> {
@@ -42,6 +43,7 @@ pub async fn audit_worker(
     let trust = Trust {
         worker_key,
         approval_key,
+        max_ahead_s,
     };
     let mut verifier = Verifier::new(trust, true, 0);
     // The files are read first, so the log must lead to the head that each is signed with.
@@ -49,11 +51,12 @@ pub async fn audit_worker(
         read_up_to(&client, &mut verifier, file.stamp.log.length, &mut visit).await?;
         let checked = match file.is_signed_by(&verifier.key, name) {
             true => check_file(name, &file, Some(&verifier)),
-            false => Err(anyhow!("its signature is not this key's")),
+            false => Err(Unfounded::unsigned().into()),
         };
         checked.context(name).map_err(exit::refused)?;
     }
     read_up_to(&client, &mut verifier, u64::MAX, &mut visit).await?;
+    verifier.require_past().map_err(exit::refused)?;
     if let Some(notice) = verifier.notice() {
         tracing::warn!("{notice}");
     }

@@ -15,8 +15,6 @@ use crate::exit;
 
 /// How far a worker's clock may be from the chain's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
-/// How long before its record a block may have been made that was named as a future one.
-const NAMING_LAG: SignedDuration = SignedDuration::from_mins(1);
 /// How old a snapshot may be when it is taken in, and a commitment when the log still lacks it.
 const INTAKE_LAG: SignedDuration = SignedDuration::from_hours(1);
 
@@ -79,19 +77,23 @@ async fn check(
     neurons: &LoggedNeurons,
     report: &mut ChainReport,
 ) -> Result<Option<String>, ChainError> {
-    let lacks = |block| Some(format!("the chain has no final block {block}"));
     Ok(match &claim.what {
         Claimed::Snapshot(record) => {
             let Record::Intake { chain, .. } = &**record else {
                 return Ok(None);
             };
             report.snapshots += 1;
-            match nodes.snapshot_at(chain.block).await? {
-                Some(real) => compare(&neurons.complete(chain), &real.metagraph().0, claim.at),
-                None => lacks(chain.block),
-            }
+            check_snapshot(nodes, &neurons.complete(chain), claim.at).await?
         }
-        Claimed::Block { block, hash, named } => {
+        Claimed::Repair(chain) => {
+            report.snapshots += 1;
+            check_snapshot(nodes, chain, claim.at).await?
+        }
+        Claimed::Block {
+            block,
+            hash,
+            not_before,
+        } => {
             report.blocks += 1;
             let Some((real, made)) = nodes.block_at(*block).await? else {
                 return Ok(lacks(*block));
@@ -103,10 +105,25 @@ async fn check(
             } else if hash.is_none() && claim.at.duration_since(made) > INTAKE_LAG {
                 Some(format!("block {block} was made long before, at {made:.0}"))
             } else {
-                let was_known = named.is_some_and(|named| named.duration_since(made) > NAMING_LAG);
+                let was_known = not_before.is_some_and(|earliest| made < earliest);
                 was_known.then(|| format!("block {block} was made before the log named it"))
             }
         }
+    })
+}
+
+fn lacks(block: u64) -> Option<String> {
+    Some(format!("the chain has no final block {block}"))
+}
+
+async fn check_snapshot(
+    nodes: &Nodes,
+    logged: &Metagraph,
+    at: Timestamp,
+) -> Result<Option<String>, ChainError> {
+    Ok(match nodes.snapshot_at(logged.block).await? {
+        Some(real) => compare(logged, &real.metagraph().0, at),
+        None => lacks(logged.block),
     })
 }
 

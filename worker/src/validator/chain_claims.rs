@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use reax_rules::audit::Record;
 use reax_rules::owner::{Act, Order};
-use reax_rules::{Event, SeedBlock, engine};
+use reax_rules::{Event, Metagraph, Outcome, SeedBlock, Slip, engine};
 use reax_store::LogEntry;
+
+/// How long before its record a seed's block may have been made, since it is the very next one.
+const SEED_LAG: SignedDuration = SignedDuration::from_mins(1);
 
 pub struct Claim {
     /// The entry of the log, and its time.
@@ -18,20 +21,22 @@ pub struct Claim {
 pub enum Claimed {
     /// The record of an intake, which has only the neurons that have changed.
     Snapshot(Box<Record>),
+    /// The snapshot by which a mistyped block was repaired.
+    Repair(Metagraph),
     Block {
         block: u64,
         /// Without one, the block is claimed to be the latest.
         hash: Option<String>,
-        /// When the log has named it as a block that was yet to be made.
-        named: Option<Timestamp>,
+        /// If the log has named it as a block that was yet to be made.
+        not_before: Option<Timestamp>,
     },
 }
 
 #[derive(Default)]
 pub struct Claims {
     pub all: Vec<Claim>,
-    /// When each future block was last named.
-    named: BTreeMap<u64, Timestamp>,
+    /// The earliest time of each block that was named as a future one.
+    not_before: BTreeMap<u64, Timestamp>,
 }
 
 impl Claims {
@@ -39,17 +44,22 @@ impl Claims {
         let LogEntry { number, at, .. } = entry;
         let mut blocks = Vec::new();
         match entry.record {
-            Record::Draw { seed_block, .. } => self.name(seed_block, at),
+            Record::Draw { seed_block, .. } => self.name(seed_block, at, SEED_LAG),
             Record::Seeded {
                 block, block_hash, ..
             } => blocks.push((block, Some(block_hash))),
             Record::Decision {
                 outcome, events, ..
             } => {
-                if let reax_rules::Outcome::Engine(engine::Outcome::Seeded { block, block_hash }) =
-                    *outcome
-                {
-                    blocks.push((block, Some(block_hash)));
+                match *outcome {
+                    Outcome::Engine(engine::Outcome::Seeded { block, block_hash }) => {
+                        blocks.push((block, Some(block_hash)))
+                    }
+                    Outcome::Slip(Slip::Blocks { chain, .. }) => {
+                        let what = Claimed::Repair(chain);
+                        self.all.push(Claim { number, at, what })
+                    }
+                    _ => {}
                 }
                 blocks.extend(
                     events
@@ -65,8 +75,12 @@ impl Claims {
             _ => {}
         }
         for (block, hash) in blocks {
-            let named = hash.as_ref().and(self.named.get(&block)).copied();
-            let what = Claimed::Block { block, hash, named };
+            let not_before = hash.as_ref().and(self.not_before.get(&block)).copied();
+            let what = Claimed::Block {
+                block,
+                hash,
+                not_before,
+            };
             self.all.push(Claim { number, at, what });
         }
     }
@@ -75,9 +89,9 @@ impl Claims {
     fn follow_event(&mut self, event: Event, at: Timestamp) -> Option<(u64, Option<String>)> {
         match event {
             Event::Model(reax_rules::model::Event::AnswersSealed { sealed, .. }) => {
-                self.name(sealed.seal.sample_block, at)
+                self.name(sealed.seal.sample_block, at, SignedDuration::ZERO)
             }
-            Event::Engine(engine::Event::SeedNamed(block)) => self.name(block, at),
+            Event::Engine(engine::Event::SeedNamed(block)) => self.name(block, at, SEED_LAG),
             // The champion's share falls from this block on.
             Event::Engine(engine::Event::Crowned { block, .. }) => return Some((block, None)),
             Event::Ordered(Order {
@@ -89,9 +103,11 @@ impl Claims {
         None
     }
 
-    fn name(&mut self, block: SeedBlock, at: Timestamp) {
+    fn name(&mut self, block: SeedBlock, at: Timestamp, lag: SignedDuration) {
         if let SeedBlock::Future(block) = block {
-            self.named.insert(block, at);
+            let earliest = at.checked_sub(lag).unwrap_or(at);
+            let known = self.not_before.entry(block).or_insert(earliest);
+            *known = earliest.max(*known);
         }
     }
 }

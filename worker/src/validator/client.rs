@@ -99,7 +99,11 @@ impl Client {
         let reply = self.get(path, None, max_bytes).await;
         match reply.with_context(|| format!("cannot read {}", self.name()))? {
             Reply::Body(_, body) => Ok(body),
-            Reply::Unchanged | Reply::Absent => bail!("{} is no REAX worker", self.name()),
+            Reply::Unchanged | Reply::Absent => bail!(
+                "{}{} is no REAX worker",
+                self.name(),
+                self.url.path().trim_end_matches('/')
+            ),
         }
     }
 

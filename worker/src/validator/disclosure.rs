@@ -48,6 +48,10 @@ pub fn check_disclosure(disclosure: &Disclosure, auditor: &Auditor) -> anyhow::R
 
 impl Rerun {
     pub async fn of(&self, findings: &Findings) -> anyhow::Result<Vec<Reran>> {
+        if let Some(folder) = self.models.as_ref().filter(|folder| !folder.is_dir()) {
+            let missing = anyhow!("--models: {} is not a folder", folder.display());
+            return Err(exit::bad_input(missing));
+        }
         let sandbox = self.run.open().await?;
         let mut all = Vec::new();
         for run in findings.runs.iter().filter(|run| !run.items.is_empty()) {

@@ -1,6 +1,6 @@
 //! A validator's side: fetch, verify, compare, and write what an unchanged validator reads.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -27,19 +27,24 @@ pub struct Follower {
     pub(super) warnings: Warnings,
 }
 
-/// What is failing now.
+/// What is failing now, and why.
 #[derive(Default)]
-pub(super) struct Warnings(BTreeSet<String>);
+pub(super) struct Warnings(BTreeMap<String, String>);
 
 impl Warnings {
-    /// Warns when something starts to fail, and logs when it works again.
+    /// Warns when something starts to fail or fails for a new reason, and logs when it works again.
     fn note<T>(&mut self, what: String, result: anyhow::Result<T>) -> Option<T> {
         match &result {
-            Err(error) if self.0.insert(what.clone()) => {
-                tracing::warn!("{what}: {}", error_chain(&**error))
+            Err(error) => {
+                let why = error_chain(&**error);
+                // An age that grows is no new reason.
+                let reason = why.replace(char::is_numeric, "");
+                if self.0.insert(what.clone(), reason.clone()) != Some(reason) {
+                    tracing::warn!("{what}: {why}");
+                }
             }
-            Ok(_) if self.0.remove(&what) => tracing::info!("{what} is well again"),
-            _ => {}
+            Ok(_) if self.0.remove(&what).is_some() => tracing::info!("{what} is well again"),
+            Ok(_) => {}
         }
         result.ok()
     }

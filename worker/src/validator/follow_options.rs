@@ -27,6 +27,7 @@ pub struct FollowOptions {
     pub state_dir: PathBuf,
     pub approvals: PathBuf,
     pub approval_key: VerifyingKey,
+    pub max_ahead_s: i64,
     pub audits: bool,
     /// Where the copy of the first worker's log goes, if not into the state folder.
     pub log: Option<PathBuf>,
@@ -46,10 +47,12 @@ impl FollowOptions {
         let trust = Trust {
             worker_key: self.keys[place],
             approval_key: self.approval_key,
+            max_ahead_s: self.max_ahead_s,
         };
         let name = hex::encode(trust.worker_key);
-        // The validator may have gone over to a key that the worker has handed over to.
-        let has_led_here = |(_, status): &(_, &AuditStatus)| status.key == trust.worker_key.into();
+        // The validator may have gone over to another of the worker's keys.
+        let has_led_here =
+            |(_, status): &(_, &AuditStatus)| status.other_keys.contains(&trust.worker_key.into());
         let known = (audits.get_key_value(&name)).or_else(|| audits.iter().find(has_led_here));
         let named = self.log.clone().filter(|_| place == 0);
         let path = match named {
@@ -60,12 +63,12 @@ impl FollowOptions {
         let audited = known.map(|(_, status)| status.audited_head());
         let open =
             |path: PathBuf| Mirror::open(&path, trust, self.audits, audited.unwrap_or_default());
-        let failure = known.and_then(|(_, status)| status.failure.clone());
+        let failures = known.map(|(_, status)| status.failures.clone());
         Ok(Source::new(
             client,
             trust,
             path.map(open).transpose()?,
-            failure,
+            failures.unwrap_or_default(),
         ))
     }
 

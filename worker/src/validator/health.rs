@@ -9,28 +9,16 @@ use reax_rules::approval::{self, ApprovalFile};
 use reax_rules::upstream::{ENGINES_FILE, MAX_FILE_BYTES, MODELS_FILE, StateFile};
 use serde::de::IgnoredAny;
 
-use super::memory::{AUDITS_FILE, Audits, read_memory};
+use super::memory::{AUDITS_FILE, AuditStatus, Audits, read_memory};
 use super::state_file::require_fresh;
 
 /// Gives a line for each thing that has passed.
 pub fn check_folder(dir: &Path, approvals: &Path, max_age_s: i64) -> anyhow::Result<Vec<String>> {
     let audits: Audits = read_memory(&dir.join(AUDITS_FILE))?;
-    let mut audited = Vec::new();
-    for status in audits.values() {
-        let worker = sanitize(&status.worker);
-        if let Some(failure) = &status.failure {
-            bail!("the audit of {worker} has failed: {}", sanitize(failure));
-        }
-        let notice = status
-            .notice
-            .iter()
-            .map(|notice| format!("; {}", sanitize(notice)));
-        let length = status.head.length;
-        audited.push(format!(
-            "{worker}: audited up to entry {length}{}",
-            String::from_iter(notice)
-        ));
-    }
+    let audited: Vec<_> = audits
+        .values()
+        .map(audit_line)
+        .collect::<anyhow::Result<_>>()?;
 
     let age_s = |name| {
         let file: StateFile<IgnoredAny> =
@@ -50,14 +38,39 @@ pub fn check_folder(dir: &Path, approvals: &Path, max_age_s: i64) -> anyhow::Res
     ensure!(!lines.is_empty(), "{} holds no state file", dir.display());
 
     let read = || {
-        anyhow::Ok(ApprovalFile::parse(&files::read_text(
-            approvals,
-            approval::MAX_FILE_BYTES,
-        )?)?)
+        let text = files::read_text(approvals, approval::MAX_FILE_BYTES)?;
+        ApprovalFile::parse(&text).context("it is malformed")
     };
     let place = approvals.display();
     let file =
         read().with_context(|| format!("no title is paid without the approvals, {place}"))?;
-    lines.push(format!("{place}: {} approvals", file.approvals.len()));
+    lines.push(format!("approvals in {place}: {}", file.approvals.len()));
     Ok([lines, audited].concat())
+}
+
+fn audit_line(status: &AuditStatus) -> anyhow::Result<String> {
+    let worker = sanitize(&status.worker);
+    if let Some((what, why)) = status.failures.last_key_value() {
+        bail!(
+            "the audit of {worker} has failed: {}: {}",
+            sanitize(what),
+            sanitize(why)
+        );
+    }
+    let mut line = format!("{worker}: audited up to entry {}", status.head.length);
+    if status.older_records > 0 {
+        line += &format!(
+            "; decisions of an older logic, taken on trust: {}",
+            status.older_records
+        );
+    }
+    line.extend(
+        status
+            .notice
+            .iter()
+            .map(|notice| format!("; {}", sanitize(notice))),
+    );
+    // Any worker can name a newer logic, so someone must look whether a release has it.
+    ensure!(!status.is_behind, line);
+    Ok(line)
 }

@@ -49,7 +49,7 @@ pub async fn fetch_log(
         let page = client.body(&route, MAX_PAGE_BYTES).await?;
         let Page { items } = serde_json::from_slice(&page).map_err(|why| Defect {
             number: offsets.start + 1,
-            why: format!("its page is malformed: {why}"),
+            why: format!("its page is malformed, or was cut off: {why}"),
         })?;
         if items.is_empty() {
             break;

@@ -20,12 +20,18 @@ pub type Audits = BTreeMap<String, AuditStatus>;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AuditStatus {
     pub worker: String,
-    /// The end of the copy, and the worker's key there.
+    /// The end of the copy.
     pub head: Head,
-    pub key: PublicKey,
+    /// Those that the copy hands over from or to.
+    pub other_keys: Vec<PublicKey>,
     /// That of the program which has audited it.
     pub logic: u32,
-    pub failure: Option<String>,
+    /// By what has failed: a file, or the log.
+    pub failures: BTreeMap<String, String>,
+    /// Decisions of an older logic, which are not derived again.
+    pub older_records: usize,
+    /// Whether the worker has a newer logic.
+    pub is_behind: bool,
     pub notice: Option<String>,
 }
 

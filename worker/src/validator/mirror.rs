@@ -4,14 +4,18 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use reax_common::files;
 use reax_store::{Head, LogLine};
 
 use super::client::Client;
 use super::log::{Defect, fetch_log, read_log};
 use super::verifier::{Trust, Verifier};
+
+/// The other workers' files wait meanwhile.
+const LONGEST_READ: Duration = Duration::from_secs(300);
 
 pub struct Mirror {
     path: PathBuf,
@@ -21,6 +25,8 @@ pub struct Mirror {
     trust: Trust,
     audits: bool,
     verifier: Verifier,
+    /// The end of the other log that was last read, and had no new authority.
+    refused_log: Option<Head>,
 }
 
 impl Mirror {
@@ -38,6 +44,7 @@ impl Mirror {
             trust,
             audits,
             verifier: Verifier::new(trust, audits, 0),
+            refused_log: None,
         };
         if !mirror.load(audited).is_ok_and(|has_reached| has_reached) {
             mirror.load(Head::default())?;
@@ -78,7 +85,12 @@ impl Mirror {
         let mut unwritten = String::new();
         let mut rejected = None;
         let verifier = &mut self.verifier;
+        let start = Instant::now();
         let fetching = fetch_log(client, passed.length..length, |line: &LogLine| {
+            ensure!(
+                start.elapsed() < LONGEST_READ,
+                "its log is not read to the end yet"
+            );
             let text = serde_json::to_string(line)? + "\n";
             verifier
                 .take(line)
@@ -112,16 +124,17 @@ impl Mirror {
     pub async fn follow_new_authority(
         &mut self,
         client: &Client,
-        length: u64,
+        end: Head,
     ) -> anyhow::Result<bool> {
-        if self.verifier.head.length == 0 {
+        if self.verifier.head.length == 0 || self.refused_log == Some(end) {
             return Ok(false);
         }
         let path = self.path.with_added_extension("new");
         fs::write(&path, "")?;
         let mut other = Self::open(&path, self.trust, self.audits, Head::default())?;
-        let extended = other.extend(client, length).await;
+        let extended = other.extend(client, end.length).await;
         if extended.is_err() || other.verifier.authorised_at <= self.verifier.authorised_at {
+            self.refused_log = Some(end).filter(|end| *end == other.verifier.head);
             fs::remove_file(&path)?;
             fs::remove_file(path.with_added_extension("rejected")).ok();
             return extended

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use ed25519_dalek::VerifyingKey;
 use reax_common::text::error_chain;
 use reax_rules::audit::LOGIC_VERSION;
@@ -33,29 +33,24 @@ pub struct Source {
     /// The files that have passed.
     held: BTreeMap<&'static str, Offer>,
     /// By what has failed the audit: a file, or the log.
-    failures: BTreeMap<&'static str, String>,
+    failures: BTreeMap<String, String>,
 }
 
 const LOG: &str = "the log";
-/// What had failed before this start.
-const EARLIER: &str = "";
 
 impl Source {
     pub fn new(
         client: Client,
         trust: Trust,
         mirror: Option<Mirror>,
-        failure: Option<String>,
+        failures: BTreeMap<String, String>,
     ) -> Self {
         Self {
             client,
             trust,
             mirror,
             held: BTreeMap::new(),
-            failures: failure
-                .map(|failure| (EARLIER, failure))
-                .into_iter()
-                .collect(),
+            failures,
         }
     }
 
@@ -77,12 +72,14 @@ impl Source {
     /// `None` if it is not audited.
     pub fn status(&self) -> Option<AuditStatus> {
         let verifier = self.mirror.as_ref()?.verifier();
-        verifier.auditor.as_ref().map(|_| AuditStatus {
+        verifier.auditor.as_ref().map(|auditor| AuditStatus {
             worker: self.client.name(),
             head: verifier.head,
-            key: verifier.key.into(),
+            other_keys: verifier.other_keys.clone(),
             logic: LOGIC_VERSION,
-            failure: self.failures.values().next_back().cloned(),
+            failures: self.failures.clone(),
+            older_records: auditor.counts.older_logic,
+            is_behind: verifier.is_behind(),
             notice: verifier.notice(),
         })
     }
@@ -97,6 +94,8 @@ impl Source {
         let held = self.held.get(name).cloned();
         let fetched = self.client.file(name, held.as_ref().map(|held| &held.file));
         let Some(file) = fetched.await? else {
+            // A file that has passed before and is gone now goes stale.
+            self.failures.remove(name);
             return Ok(None);
         };
         let standings = match held
@@ -127,20 +126,22 @@ impl Source {
     }
 
     async fn check(&mut self, name: &str, file: &Signed) -> anyhow::Result<Value> {
-        let unsigned = || anyhow!("its signature is not this key's");
         let Some(mirror) = &mut self.mirror else {
-            ensure!(file.is_signed_by(&self.trust.worker_key, name), unsigned());
+            ensure!(
+                file.is_signed_by(&self.trust.worker_key, name),
+                Unfounded::unsigned()
+            );
             return check_file(name, file, None);
         };
-        let length = file.stamp.log.length;
-        let mut extended = mirror.extend(&self.client, length).await;
+        let end = file.stamp.log;
+        let mut extended = mirror.extend(&self.client, end.length).await;
         let is_signed = |mirror: &Mirror| file.is_signed_by(&mirror.verifier().key, name);
-        if !is_signed(mirror) && mirror.follow_new_authority(&self.client, length).await? {
+        if !is_signed(mirror) && mirror.follow_new_authority(&self.client, end).await? {
             self.held.clear();
             extended = Ok(());
         }
         extended?;
-        ensure!(is_signed(mirror), unsigned());
+        ensure!(is_signed(mirror), Unfounded::unsigned());
         check_file(name, file, Some(mirror.verifier()))
     }
 
@@ -149,10 +150,9 @@ impl Source {
         match &result {
             Ok(_) => self
                 .failures
-                .retain(|failed, _| ![what, LOG, EARLIER].contains(failed)),
+                .retain(|failed, _| failed != what && failed != LOG),
             Err(error) if error.is::<Defect>() || error.is::<Unfounded>() => {
-                let failure = format!("{what}: {}", error_chain(&**error));
-                self.failures.insert(what, failure);
+                self.failures.insert(what.into(), error_chain(&**error));
             }
             Err(_) => {}
         }

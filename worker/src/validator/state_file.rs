@@ -12,10 +12,16 @@ use super::verifier::Verifier;
 use crate::config::APPROVALS_FILE;
 use crate::publish::{MAX_AHEAD_S, Signed};
 
-/// The worker has signed a file that does not follow from its log.
+/// A file that does not follow from the worker's log.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", sanitize(.0))]
 pub struct Unfounded(String);
+
+impl Unfounded {
+    pub fn unsigned() -> Self {
+        Self("its signature is not this key's".into())
+    }
+}
 
 /// Gives what several workers must agree on. `log` has read just up to the file's head, if it could.
 pub fn check_file(name: &str, file: &Signed, log: Option<&Verifier>) -> anyhow::Result<Value> {
@@ -45,6 +51,7 @@ pub fn check_file(name: &str, file: &Signed, log: Option<&Verifier>) -> anyhow::
     let saved = saved.filter(|_| outline.version == VERSION);
     let saved = saved.context("its version or its saved_at is wrong")?;
     let json = serde_json::from_str(text)?;
+    log.map(Verifier::require_past).transpose()?;
     if let Some(auditor) = log.and_then(|log| log.auditor.as_ref()) {
         let checked = auditor.check_file(name, &json, saved.0);
         checked.map_err(|difference| Unfounded(difference.to_string()))?;

@@ -1,18 +1,23 @@
 //! Takes a log in line by line: its chain of hashes, its keys, and its audit.
 
 use ed25519_dalek::VerifyingKey;
-use reax_rules::audit::{Auditor, Authority, Handover, LOGIC_VERSION, Record};
+use jiff::Timestamp;
+use reax_rules::audit::{Auditor, Authority, Handover, LOGIC_VERSION, PublicKey, Record};
 use reax_store::{Head, LineDefect, LogEntry, LogLine};
 use serde_json::Value;
 
 use super::log::Defect;
 
-/// The keys that a validator has from the owner.
+/// Anyone can make up the lines before the trusted key's first.
+const MAX_UNPROVEN_BYTES: usize = 512 << 20;
+
+/// The keys that a validator has from the owner, and how far it trusts the worker's clock.
 #[derive(Clone, Copy)]
 pub struct Trust {
     /// Any key that the worker has had. The log leads from each to the next.
     pub worker_key: VerifyingKey,
     pub approval_key: VerifyingKey,
+    pub max_ahead_s: i64,
 }
 
 /// After a defect it must not be used any further.
@@ -20,13 +25,16 @@ pub struct Verifier {
     pub head: Head,
     /// The worker's key at `head`.
     pub key: VerifyingKey,
+    /// Those of its handovers.
+    pub other_keys: Vec<PublicKey>,
     /// When the approval key has last authorised a key of this log.
     pub authorised_at: Option<i64>,
     /// `None` if only signatures are checked.
     pub auditor: Option<Auditor>,
-    approval_key: VerifyingKey,
+    trust: Trust,
     /// False while the lines are from before the trusted key. Its handover vouches for them all.
     is_proven: bool,
+    unproven_bytes: usize,
     /// So many lines have passed before, and are only folded in.
     known_lines: u64,
 }
@@ -38,8 +46,10 @@ impl Verifier {
             key: trust.worker_key,
             authorised_at: None,
             auditor: audits.then(Auditor::default),
-            approval_key: trust.approval_key,
+            other_keys: Vec::new(),
+            trust,
             is_proven: true,
+            unproven_bytes: 0,
             known_lines,
         }
     }
@@ -57,6 +67,12 @@ impl Verifier {
             _ if !is_new || !self.is_proven || line.is_signed_by(&self.key) => {}
             _ if head.length == 0 && entry.is_ok() => self.is_proven = false,
             _ => return Err(Defect::after(head, LineDefect::Signature)),
+        }
+        if !self.is_proven {
+            self.unproven_bytes += line.entry.get().len();
+            if self.unproven_bytes > MAX_UNPROVEN_BYTES {
+                self.require_proven()?;
+            }
         }
         let entry = match entry {
             Ok(entry) => Some(entry),
@@ -77,8 +93,34 @@ impl Verifier {
 
     /// Call it before anything that the lines say is used.
     pub fn require_proven(&self) -> Result<(), Defect> {
-        let defect = Defect::after(Head::default(), LineDefect::Signature);
-        self.is_proven.then_some(()).ok_or(defect)
+        let why = format!(
+            "{}, nor does the log hand over to it; check --key",
+            LineDefect::Signature
+        );
+        (self.is_proven.then_some(())).ok_or(Defect::after(Head::default(), why))
+    }
+
+    /// A record that is dated ahead would end any wait that the rules ask for.
+    pub fn require_past(&self) -> Result<(), Defect> {
+        let is_ahead =
+            |auditor: &&Auditor| auditor.lead_s(Timestamp::now()) > self.trust.max_ahead_s;
+        let Some(latest) = self
+            .auditor
+            .as_ref()
+            .filter(is_ahead)
+            .map(Auditor::latest_time)
+        else {
+            return Ok(());
+        };
+        Err(Defect {
+            number: self.head.length,
+            why: format!("the log has reached {latest:.0}, which is ahead of this machine's clock"),
+        })
+    }
+
+    /// Whether the worker's decisions are of a logic that this program does not have yet.
+    pub fn is_behind(&self) -> bool {
+        (self.auditor.as_ref()).is_some_and(|auditor| auditor.log_logic() > LOGIC_VERSION)
     }
 
     /// What a user must know of a worker whose logic is not this program's.
@@ -115,7 +157,7 @@ impl Verifier {
         let defect = |why| Defect::after(self.head, why);
         let new_key = handover.to.parse().filter(|key| line.is_signed_by(key));
         let new_key = new_key.ok_or(defect("the key that it hands over to has not signed it"))?;
-        let holds = handover.holds(&self.approval_key);
+        let holds = handover.holds(&self.trust.approval_key);
         if self.is_proven && is_new && handover.from != self.key.into() {
             return Err(defect("it hands over another key than the worker's"));
         } else if self.is_proven && is_new && !holds {
@@ -126,6 +168,7 @@ impl Verifier {
         if holds && handover.by == Authority::ApprovalKey {
             self.authorised_at = self.authorised_at.max(Some(handover.signed_at));
         }
+        self.other_keys.extend([handover.from, handover.to]);
         if self.is_proven || new_key == self.key {
             self.key = new_key;
             self.is_proven = true;

@@ -43,6 +43,8 @@ pub struct Auditor {
     block: u64,
     /// The latest time in the log since the clock was last set back.
     latest: Timestamp,
+    /// How much of that an older logic has reached.
+    inherited: Timestamp,
     /// The block of the open draw, until it has seeded it.
     unseeded: Option<u64>,
     host_faults: HostFaultCounts,
@@ -72,6 +74,7 @@ impl Auditor {
             logged_neurons: LoggedNeurons::default(),
             block: 0,
             latest: Timestamp::MIN,
+            inherited: Timestamp::MIN,
             unseeded: None,
             host_faults: HostFaultCounts::default(),
             unplayed: Unplayed::default(),
@@ -130,6 +133,12 @@ impl Auditor {
         self.latest
     }
 
+    /// By how many seconds the log is dated ahead. Records of an older logic are taken on trust, and no
+    /// later one can be dated before them.
+    pub fn lead_s(&self, now: Timestamp) -> i64 {
+        self.latest.as_second() - now.max(self.inherited).as_second()
+    }
+
     pub(crate) fn pool_of(&self, draw: DrawNumber) -> Option<[u8; 32]> {
         self.pool_of_draw.get(&draw).map(|root| root.0)
     }
@@ -158,6 +167,9 @@ impl Auditor {
         }
         self.check_record(at, record)?;
         self.latest = record.latest_time(self.latest, at);
+        if self.log_logic < self.own_logic || self.latest < self.inherited {
+            self.inherited = self.latest;
+        }
         for (at, event) in record.events(at) {
             self.state.apply(at, &event);
         }
@@ -220,6 +232,7 @@ impl Auditor {
                 match &**outcome {
                     Outcome::Model(model::Outcome::Draw(played)) => self.check_played(played)?,
                     Outcome::Slip(slip) => self.follow_slip(at, slip)?,
+                    Outcome::Snapshot(_) => return Err(AuditError::SnapshotAsDecision),
                     _ => {}
                 }
                 self.host_faults.follow(&self.state, outcome, events);

@@ -34,6 +34,8 @@ pub enum AuditError {
     Figures(#[from] Contradiction),
     #[error("the clock is set back, but the log's times do not fit that")]
     ClockNotAhead,
+    #[error("a snapshot of the chain is logged as a decision")]
+    SnapshotAsDecision,
     #[error("a decision has no figures")]
     NoFigures,
     #[error("the rules do not call for this decision")]

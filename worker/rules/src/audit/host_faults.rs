@@ -1,4 +1,4 @@
-//! Counts the tries that were dropped as the host's fault. An owner could drop results that way.
+//! Counts the tries that were dropped as an unknown fault or the host's. An owner could drop results that way.
 
 use std::collections::BTreeMap;
 
@@ -77,14 +77,20 @@ fn models_hit(state: &model::State, outcome: &model::Outcome) -> Vec<EntryId> {
     }
 }
 
-fn failed(results: &BTreeMap<EntryId, RunResult>) -> impl Iterator<Item = EntryId> {
-    results.iter().filter_map(|(id, result)| match result {
-        RunResult::Failed(Fault::Host) | RunResult::BaseFailed(Fault::Host) => Some(*id),
-        _ => None,
-    })
+/// Such a failure costs an entry only its turn.
+fn is_excused(result: &RunResult) -> bool {
+    let (RunResult::Failed(fault) | RunResult::BaseFailed(fault)) = result else {
+        return false;
+    };
+    matches!(fault, Fault::Host | Fault::Unknown)
 }
 
-/// The members that have no result, although no bar's failure explains that.
+fn failed(results: &BTreeMap<EntryId, RunResult>) -> impl Iterator<Item = EntryId> {
+    let excused = results.iter().filter(|(_, result)| is_excused(result));
+    excused.map(|(id, _)| *id)
+}
+
+/// The members that have no result, or one that a bar's excused failure makes void.
 fn left_out(
     state: &model::State,
     group: &Group,
@@ -94,11 +100,16 @@ fn left_out(
         DrawKind::SlotRound { .. } => &group.members,
         _ => &group.holders,
     };
-    let is_explained = state
-        .active(bars)
-        .any(|bar| !bar.is_set_aside && matches!(results.get(&bar.id), Some(RunResult::Failed(_))));
+    let (excused, charged): (Vec<_>, Vec<_>) = (state.active(bars))
+        .filter(|bar| !bar.is_set_aside)
+        .filter_map(|bar| results.get(&bar.id))
+        .filter(|result| matches!(result, RunResult::Failed(_)))
+        .partition(|result| is_excused(result));
+    let is_dropped = |id: &EntryId| match results.get(id) {
+        None => charged.is_empty(),
+        Some(RunResult::Answered(_)) => !excused.is_empty(),
+        Some(_) => false,
+    };
     let members = state.active(&group.members).map(|entry| entry.id);
-    members
-        .filter(|id| !is_explained && !results.contains_key(id))
-        .collect()
+    members.filter(is_dropped).collect()
 }

@@ -16,4 +16,12 @@ impl SeedBlock {
         let (Self::Future(number) | Self::Known(number)) = self;
         number
     }
+
+    /// A snapshot file has only its one block.
+    pub fn later_by(self, blocks: u64) -> Self {
+        match self {
+            Self::Future(number) => Self::Future(number + blocks),
+            Self::Known(_) => self,
+        }
+    }
 }

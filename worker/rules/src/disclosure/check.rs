@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sealed_pools::disclosure::{Malformed, Mismatch};
+use sealed_pools::disclosure::{Malformed, Mismatch, StandIns};
 use sealed_pools::{Answers, Item, tree};
 
 use super::file::{DisclosedDraw, Disclosure, FORMAT, OpenedItem};
@@ -138,6 +138,7 @@ impl DisclosedDraw {
     /// The opened items, as they were served.
     fn open(&self, auditor: &Auditor) -> Result<Vec<Item>, DrawDefect> {
         let mut rows = BTreeSet::new();
+        let stand_ins = &mut StandIns::default();
         let open = |opened: &OpenedItem| {
             let place = opened.place;
             let leaf = tree::leaf(&opened.row_salt.0, &opened.row);
@@ -146,7 +147,9 @@ impl DisclosedDraw {
             {
                 return Err(DrawDefect::Row(place));
             }
-            let item = self.marks.check(place, &opened.row, &opened.opening);
+            let item = self
+                .marks
+                .check(place, &opened.row, &opened.opening, stand_ins);
             item.map_err(|mismatch| DrawDefect::Item(place, mismatch))
         };
         self.opened.iter().map(open).collect()

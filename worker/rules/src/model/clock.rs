@@ -93,10 +93,12 @@ impl EarlySlot {
     }
 }
 
-/// Undoes an early slot, and gives up an open draw that rests on one.
+/// Undoes an early slot, and gives up an open draw that rests on one. A draw that was opened under
+/// the wrong clock goes too, since its true time could have other rules.
 pub(crate) fn undo(state: &State, early: Option<&EarlySlot>, rewind: &Rewind) -> Vec<Event> {
     let lost = state.open_draw.as_ref().filter(|draw| {
         early.is_some()
+            || rewind.is_ahead(draw.opened)
             || matches!(draw.group.kind, DrawKind::SlotRound { slot } if rewind.is_ahead(slot))
     });
     let closed = lost.map(|draw| Event::DrawClosed {

@@ -493,3 +493,25 @@ fn an_import_keeps_the_lines_that_parents_set() {
         ["5.182", "4.844", "2.153"]
     );
 }
+
+#[test]
+fn the_slot_of_an_engines_crowning_survives_a_takeover() {
+    let digest = format!("{:064x}", 1);
+    let hotkey = commitment(1).hotkey;
+    let slot = "2026-12-28T12:00:00+00:00";
+    let track = json!({
+        "champion": {"digest": digest, "hotkey": hotkey, "uid": 1, "score": 2.0, "crowned_block": 9},
+        "history": [{"event": "crowned", "block": 9, "digest": digest, "hotkey": hotkey, "score": 2.0, "slot_utc": slot}],
+        "results": {&digest: {"digest": digest, "track": "dm-all", "ok": true, "score": 2.0}},
+        "owners": {&digest: hotkey},
+    });
+    let rules = Rules::default();
+    let upstreams = from_value(json!({"version": 1, "tracks": {"dm-all": track}})).unwrap();
+    let takeover = take_over(None, Some(&upstreams), &rules, time(START)).unwrap();
+    let mut state = State::default();
+    for (at, event) in &takeover.events {
+        state.apply(*at, event);
+    }
+    let file = json!(engines_file(&state, &rules));
+    assert_eq!(file["tracks"]["dm-all"]["history"][0]["slot_utc"], slot);
+}

@@ -30,7 +30,7 @@ pub fn commit_admission(context: &Context, examined: &Examined) -> Result<(), St
         id,
         outcome_of(context, bases, examined)?,
     ));
-    let now = context.clock.now();
+    let now = context.time_to_log()?;
     let mut state = State::clone(&context.state());
     let (mut events, rules) = decide(&state, &config.rulebook, &outcome, now);
     let mut records = Vec::from_iter(public_record(

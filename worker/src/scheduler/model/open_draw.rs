@@ -54,13 +54,12 @@ pub async fn open_draw(context: &Context, cast: Cast) -> Result<(), Cause> {
         return Ok(());
     };
     let draw = context.state().model.next_draw();
-    let latest = context.journal().log()?.latest_time();
     let announcement = Announcement {
         seed_block: seed_block.number(),
         pool_root: root.0,
     };
     context.commit(Public {
-        at: context.clock.now().max(planned).max(latest),
+        at: context.time_to_log()?.max(planned),
         rules,
         events: &[Event::Model(model::Event::DrawOpened {
             draw,

@@ -20,7 +20,7 @@ pub fn recheck_entries(context: &Context) -> Result<(), StoreError> {
     if bases == old {
         return Ok(());
     }
-    let now = context.clock.now();
+    let now = context.time_to_log()?;
     let mut pass = Pass {
         context,
         old: &old,

@@ -15,6 +15,8 @@ use crate::scheduler::blocked::Cause;
 /// A title holder and a slot's entry get a second try on the same items.
 const WITH_RETRY: usize = 2;
 const ONCE: usize = 1;
+/// Blocks. In those two minutes the roots are logged, and followers copy them.
+const SAMPLE_LEAD: u64 = 10;
 
 enum Step<'a> {
     Holder(&'a Contender),
@@ -51,10 +53,9 @@ pub async fn run_draw(
     };
     run.all().await?;
     let answers = run.answers.take();
-    // Named last, so that it is made after the roots are in the log.
     let sample_block = match answers.is_empty() {
         true => None,
-        false => Some(context.chain.seed_block().await?),
+        false => Some(context.chain.seed_block().await?.later_by(SAMPLE_LEAD)),
     };
     let mut outcome = DrawOutcome {
         run_results: run.failures.take(),
