@@ -20,6 +20,8 @@ use super::fake_engines::Supply;
 use super::world::*;
 
 const QUICK_SEEDS: Range<u64> = 0..20;
+/// They have rare cases: a run that is cancelled, and a parent that returns before its child's slot.
+const RARE_SEEDS: [u64; 2] = [5091, 5243];
 /// From the honest engine's commitment to its confirmation, less the host's outages meanwhile.
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(24);
 /// What a parent that cannot be measured adds to that.
@@ -240,7 +242,8 @@ fn only_a_sound_engine_is_crowned_and_paid_and_an_honest_one_within_a_bound() {
     let mut cases = Cases::new();
     let mut longest_waits = [SignedDuration::ZERO; 2];
     let mut failed = Vec::new();
-    for seed in seeds.clone() {
+    let rare = RARE_SEEDS.into_iter().filter(|_| seeds == QUICK_SEEDS);
+    for seed in seeds.clone().chain(rare) {
         let checked = catch_unwind(AssertUnwindSafe(|| {
             let simulation = Simulation::run(seed);
             let (wait, has_parent) = simulation.check_honest_engine();

@@ -158,6 +158,7 @@ impl State {
                 entry.stage = Stage::Contending {
                     sessions: entry.measurements.len(),
                 };
+                entry.passed_parents = entry.parents();
                 entry.passed = entry
                     .passed
                     .or(entry.measurements.last().map(|latest| latest.at));

@@ -86,6 +86,7 @@ impl State {
     }
 
     /// An earlier parent holds its child back while its own first measurement is still to be expected.
+    /// If it returns to the queue after the child has contended, only its score can stop the child.
     pub fn unscored_parent(&self, child: &Entry, now: Timestamp) -> Option<&Entry> {
         let is_expected = |parent: &&Entry| {
             !parent.is_given_up(now) && self.paused_until(&parent.commitment.hotkey, now).is_none()
@@ -93,7 +94,7 @@ impl State {
         let earlier = child
             .parents()
             .into_iter()
-            .filter(|&parent| parent < child.id);
+            .filter(|parent| *parent < child.id && !child.passed_parents.contains(parent));
         earlier
             .filter_map(|id| self.entries.get(&id))
             .filter(|parent| parent.awaits_measurement() && parent.best_score().is_none())

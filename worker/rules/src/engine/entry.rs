@@ -50,6 +50,8 @@ pub struct Entry {
     pub copies: Option<CopyFindings>,
     /// Detected parents that the review has dismissed.
     pub unrelated: Vec<EntryId>,
+    /// Its parents when it last began to contend. It waits for none of them again.
+    pub passed_parents: BTreeSet<EntryId>,
     pub is_reviewed: bool,
     /// When it was last screened or reviewed. It joins a batch at the next check.
     pub cleared: Timestamp,
@@ -252,6 +254,7 @@ impl Entry {
             screened: None,
             copies: None,
             unrelated: Vec::new(),
+            passed_parents: BTreeSet::new(),
             is_reviewed: false,
             cleared: made,
             failures: Vec::new(),

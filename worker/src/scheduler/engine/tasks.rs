@@ -178,7 +178,11 @@ impl Claim {
                 ref run,
                 limit_s,
             } if self.track.is_timing() => {
-                Outcome::Measured(run.clone(), measure(context, at, run, limit_s).await?)
+                // A run that is cancelled may leave its engines behind.
+                let kept = self.track.kept.take();
+                let measured = measure(context, at, run, limit_s).await?;
+                self.track.kept.replace(kept);
+                Outcome::Measured(run.clone(), measured)
             }
             Task::Measure { at, ref run, .. } => {
                 if let Some(kept) = &mut *self.track.kept.borrow_mut() {
