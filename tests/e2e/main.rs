@@ -31,6 +31,7 @@ mod in_container;
 mod keys;
 mod kills;
 mod lost_models;
+mod notify;
 mod outages;
 mod owner;
 mod page;

@@ -11,6 +11,7 @@ pub mod image_builder;
 pub mod mock_hub;
 pub mod mock_node;
 pub mod mock_site;
+pub mod mock_webhook;
 pub mod registry;
 pub mod relay;
 mod running;

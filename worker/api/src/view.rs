@@ -16,7 +16,7 @@ use crate::entries::Entries;
 pub(crate) use crate::entries::Entry;
 use crate::facts::{Activity, Facts, Supply};
 use crate::model::{Identity, ModelEntry, ResultRow};
-use crate::reviews::Reviews;
+use crate::reviews::{ReviewView, Reviews};
 use crate::schedule::{self, QueueRow, SlotView};
 use crate::shares::SharesView;
 
@@ -93,6 +93,11 @@ impl View {
             assert_eq!(view.kept_parts(), whole.kept_parts(), "a change was missed");
         }
         view
+    }
+
+    /// The longest waiting first.
+    pub fn awaiting(&self) -> &[ReviewView] {
+        &self.reviews.awaiting
     }
 
     fn kept_parts(&self) -> Option<String> {

@@ -62,6 +62,7 @@ fn exit_at_start(error: &StartError) -> Exit {
         | StartError::Hub(_)
         | StartError::Probe(_)
         | StartError::PathsDiffer(_)
+        | StartError::Webhook(_)
         | StartError::Publish(_) => Exit::HostFault,
     }
 }

@@ -13,6 +13,7 @@ use reax_rules::{Rulebook, Rules};
 use sealed_pools::PoolPaths;
 use serde::Deserialize;
 
+use super::notify::NotifySettings;
 use super::remote::{RemoteSettings, parse_key};
 use super::tables::{CanarySettings, PoolSettings, WorkerSettings};
 use super::{rulebook, variables};
@@ -36,6 +37,14 @@ pub enum ConfigError {
     },
     #[error("{0}")]
     Value(String),
+}
+
+/// An error quotes its line, and a service's errors go into its log.
+fn without_webhook(error: toml::de::Error) -> toml::de::Error {
+    if !error.to_string().to_lowercase().contains("hook") {
+        return error;
+    }
+    serde::de::Error::custom("the webhook's line must be `webhook_url = \"URL\"`, under [notify]")
 }
 
 /// A hint for serde's error about an unknown key or value. That error quotes the unknown name first,
@@ -79,6 +88,7 @@ pub struct Config {
     pub canary: CanarySettings,
     pub engine: EngineSettings,
     pub remote: RemoteSettings,
+    pub notify: NotifySettings,
     pub rulebook: Rulebook,
 }
 
@@ -92,7 +102,7 @@ impl Config {
         let text = files::read_text(path, MAX_BYTES).map_err(unreadable)?;
         let invalid = |source| ConfigError::Parse {
             path: path.into(),
-            source,
+            source: without_webhook(source),
         };
         let mut table: toml::Table = text.parse().map_err(invalid)?;
         rulebook::inherit(&mut table);
@@ -108,6 +118,8 @@ impl Config {
         })?;
         parse_key(&config.remote.approval_key)
             .map_err(|cause| ConfigError::Value(format!("remote.approval_key: {cause}")))?;
+        (config.notify.webhook_url())
+            .map_err(|cause| ConfigError::Value(format!("notify.webhook_url: {cause}")))?;
         let is_real_chain = !config.chain.endpoints.is_empty();
         config.models.settle_bases(is_real_chain);
         let gpus = &config.sandbox.gpus;

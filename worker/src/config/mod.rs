@@ -1,6 +1,7 @@
 //! `worker.toml`, upstream's variables, and the files in a worker's folder.
 
 mod file;
+mod notify;
 pub mod paths;
 mod remote;
 mod rulebook;

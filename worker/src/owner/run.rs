@@ -63,6 +63,7 @@ impl Worker {
     /// Fails if the cycle leaves anything undone.
     pub async fn run_once(&mut self) -> anyhow::Result<()> {
         let reasons = reasons(&self.scheduler.cycle().await).join("; ");
+        self.scheduler.flush_notices().await?;
         if reasons.is_empty() {
             Ok(())
         } else {

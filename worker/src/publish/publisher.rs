@@ -65,6 +65,10 @@ impl Publisher {
         }
     }
 
+    pub fn latest(&self) -> Option<Arc<Published>> {
+        self.published.borrow().clone()
+    }
+
     /// Brings only the approvals up to date.
     pub fn follow_holds(&self, journal: &Journal, config: &Config, now: Timestamp) {
         let rules = config.rulebook.at(now);

@@ -41,6 +41,11 @@ impl Abstentions {
             .any(|blocked| blocked.scope == scope)
     }
 
+    pub fn has_failed_check(&self) -> bool {
+        let mut jobs = self.of_this_cycle.keys().chain(self.of_last_cycle.keys());
+        jobs.any(|job| matches!(job, Job::Check(_)))
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Blocked> {
         self.of_this_cycle
             .values()

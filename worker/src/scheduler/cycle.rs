@@ -11,7 +11,7 @@ use reax_common::clock::Clock;
 use reax_common::text::{error_chain, sanitize};
 use reax_rules::model::{self, Stall};
 use reax_rules::{Event, State};
-use reax_store::{Access, Private};
+use reax_store::{Access, Private, StoreError};
 
 use super::blocked::{Blocked, Scope, reasons};
 use super::context::Context;
@@ -21,6 +21,7 @@ use super::orders::due_orders;
 use super::start::StartError;
 use crate::config::Config;
 use crate::pools::SupplyWatch;
+use crate::publish::{Notifier, Watched, Webhook};
 
 const ORDER_POLL: Duration = Duration::from_millis(250);
 
@@ -29,6 +30,7 @@ pub struct Scheduler {
     dispatcher: Dispatcher,
     pub context: Rc<Context>,
     supply: SupplyWatch,
+    notifier: Option<Notifier>,
     /// What was last told, so that the log says each reason only once.
     told_reasons: Vec<String>,
     published_length: u64,
@@ -55,7 +57,16 @@ impl Scheduler {
         }));
         context.announce_rulebook()?;
         context.publish();
+        let config = context.config();
+        let url = config.notify.webhook_url().ok().flatten();
+        let url = url.filter(|_| config.shadow.is_none());
+        let webhook = url
+            .map(Webhook::start)
+            .transpose()
+            .map_err(StartError::Webhook)?;
+        let start = |webhook| Notifier::start(webhook, &context.journal());
         Ok(Self {
+            notifier: webhook.map(start).transpose()?,
             dispatcher: Dispatcher::new(context.clone()),
             context,
             supply: SupplyWatch::default(),
@@ -86,10 +97,20 @@ impl Scheduler {
         self.count_supply();
         let blocked = self.report();
         self.context.publish();
+        self.notify(!blocked.is_empty());
         if self.log_length() != logged || !std::mem::replace(&mut self.has_released_memory, true) {
             release_freed_memory();
         }
         blocked
+    }
+
+    /// For a worker that is about to end.
+    pub async fn flush_notices(&mut self) -> Result<(), StoreError> {
+        let Some(notifier) = &mut self.notifier else {
+            return Ok(());
+        };
+        notifier.flush().await;
+        notifier.store(&mut self.context.journal())
     }
 
     pub fn is_idle(&self) -> bool {
@@ -121,6 +142,25 @@ impl Scheduler {
         if length != self.published_length || activity != self.context.activity.get() {
             self.published_length = length;
             self.context.publish();
+        }
+    }
+
+    fn notify(&mut self, is_blocked: bool) {
+        let context = &self.context;
+        let published = context.publisher.borrow().latest();
+        let Some((notifier, published)) = self.notifier.as_mut().zip(published) else {
+            return;
+        };
+        let watched = Watched {
+            config: &context.config(),
+            state: &context.state(),
+            view: &published.view,
+            now: context.clock.now(),
+            is_blocked,
+            has_failed_canary: self.dispatcher.has_failed_canary(),
+        };
+        if let Err(error) = notifier.update(&mut context.journal(), &watched) {
+            tracing::debug!("cannot store the owner's notices: {}", error_chain(&error));
         }
     }
 

@@ -20,6 +20,8 @@ use crate::publish::PublishError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
+    #[error("cannot set up the client for notify.webhook_url")]
+    Webhook(#[source] reqwest::Error),
     #[error(transparent)]
     Paths(#[from] PathsError),
     #[error(transparent)]

@@ -311,3 +311,17 @@ pub struct ConfirmedBlock(pub u64);
 impl Note for ConfirmedBlock {
     const KIND: &str = "confirmed block";
 }
+
+/// What the owner has been told, or is yet to be.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Notified {
+    /// Each notice that still holds, by its name, with the message for its end.
+    pub holding: BTreeMap<String, Option<String>>,
+    /// The messages that the webhook has not taken, oldest first.
+    pub outbox: Vec<String>,
+    pub blocked_since: Option<Timestamp>,
+}
+
+impl Note for Notified {
+    const KIND: &str = "notified";
+}

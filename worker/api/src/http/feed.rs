@@ -19,7 +19,7 @@ pub struct Feed {
 }
 
 pub struct Published {
-    pub(crate) view: View,
+    pub view: View,
     /// The body of the most polled route.
     pub(crate) state: Bytes,
     pub(crate) log: LogCopy,

@@ -87,6 +87,10 @@ impl Dispatcher {
         self.abstentions.all().cloned().collect()
     }
 
+    pub fn has_failed_canary(&self) -> bool {
+        self.abstentions.has_failed_check()
+    }
+
     pub fn begin_cycle(&mut self) {
         // An order must not wait for the chain.
         self.take_orders();
