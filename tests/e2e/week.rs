@@ -1,5 +1,6 @@
 //! The owner's week: each command through the real program, beside a running worker.
 
+mod awards;
 mod complaints;
 pub mod engines;
 mod pools;

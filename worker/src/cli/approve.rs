@@ -1,4 +1,4 @@
-//! The `approve` command: makes the owner's key, and signs and verifies award approvals.
+//! The `approve` command: makes the owner's key, and signs, lists, revokes and verifies award approvals.
 
 use std::path::{Path, PathBuf};
 
@@ -8,10 +8,14 @@ use reax_common::text::sanitize;
 use reax_rules::Hotkey;
 use reax_rules::approval::{Award, OWNER_KEY};
 
+use super::config_arg::ConfigArg;
 use super::output::{print, print_json};
 use crate::config::parse_key;
 use crate::exit;
-use crate::owner::{Authorisation, make_key, new_award, read_approvals, read_key, sign_into};
+use crate::owner::{
+    Authorisation, ENTRY_HELP, ListedApproval, Standing, list_approvals, make_key, new_award,
+    read_approvals, read_key, revoke_approval, sign_into,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +32,21 @@ enum Command {
     },
     /// Approve one entry's award
     Sign(Sign),
+    /// List a worker's approvals, and whether each counts
+    List {
+        /// Print the list as JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
+    /// End an entry's approval, for followers too. It needs no key
+    Revoke {
+        #[arg(help = ENTRY_HELP)]
+        entry: String,
+        #[command(flatten)]
+        config: ConfigArg,
+    },
     /// Check every signature in a file; expiry is not tested
     Verify {
         #[arg(long, value_name = "FILE")]
@@ -76,6 +95,15 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     match args.command {
         Command::Keygen { out } => print(hex::encode(make_key(&out)?)),
         Command::Sign(args) => sign(args),
+        Command::List { json, config } => match list_approvals(&config.open()?)? {
+            listed if json => print_json(&listed),
+            listed if listed.is_empty() => print("There is no approval."),
+            listed => listed.iter().map(listed_line).try_for_each(print),
+        },
+        Command::Revoke { entry, config } => {
+            let award = revoke_approval(&config.open()?, &entry)?;
+            print(format_args!("revoked {}", award_line(&award)))
+        }
         Command::Verify { approvals, pubkey } => verify(&approvals, &pubkey),
         Command::Key(new) => print(Authorisation::sign(new.from, new.to, &read_key(&new.key)?)),
     }
@@ -116,6 +144,23 @@ fn verify(path: &Path, pubkey: &str) -> anyhow::Result<()> {
             results.len()
         ))),
     }
+}
+
+fn listed_line(listed: &ListedApproval) -> String {
+    let standing = match listed.standing {
+        Standing::Valid => "valid",
+        Standing::Held => "held",
+        Standing::Expired => "expired",
+        Standing::NoEntry => "no entry",
+        Standing::Bad => "bad",
+    };
+    let uid = listed
+        .uid
+        .map(|uid| format!("UID {uid}"))
+        .unwrap_or_default();
+    let award = listed.award.as_ref().map(award_line);
+    let award = award.unwrap_or("`approve verify` says why".into());
+    format!("{standing:8}  {uid:7}  {award}")
 }
 
 fn award_line(award: &Award) -> String {

@@ -11,7 +11,7 @@ use crate::owner::{ENTRY_HELP, disclose_entry};
 pub struct Args {
     #[arg(help = ENTRY_HELP)]
     entry: String,
-    /// The file to write. Its whole items are never drawn again
+    /// The file to write. Its opened items are never drawn again
     #[arg(long, value_name = "FILE")]
     to: PathBuf,
     /// It is published
@@ -26,7 +26,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let disclosing = disclose_entry(&mut context, &args.entry, &args.reason, &args.to);
     let disclosed = until_done(disclosing)?;
     print(format_args!(
-        "Wrote {}: the marks of {} draws, and {} whole items, which block {} chose and which are retired.",
+        "Wrote {}: the marks of {} draws, and {} opened items, which block {} chose and which are retired.",
         args.to.display(),
         disclosed.draws.len(),
         disclosed.items.len(),

@@ -1,6 +1,7 @@
 //! The logic of the owner's commands.
 
 mod approvals;
+mod awards;
 mod backup;
 mod base_evidence;
 mod canary;
@@ -25,6 +26,7 @@ mod simulate;
 mod status;
 
 pub use approvals::{make_key, new_award, read_approvals, read_key, sign_into};
+pub use awards::{ListedApproval, Standing, list_approvals, revoke_approval};
 pub use backup::back_up;
 pub use canary::reset_canary;
 pub use catch_up::{CaughtUp, LogSource, catch_up_backup};

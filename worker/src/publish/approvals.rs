@@ -116,6 +116,31 @@ impl OwnersApprovals {
         }
     }
 
+    /// Ends every approval of the award, also one that is held. Gives whether there was one.
+    pub fn revoke(&self, award: Award) -> Result<bool, ApprovalsProblem> {
+        let (path, _lock) = lock_approvals(&self.path).map_err(unwritable(&self.path))?;
+        self.check_kept()?;
+        let mut reading = self.read(std::slice::from_ref(&award));
+        if let Err(problem) = &reading.own
+            && !matches!(problem, ApprovalsProblem::Missing(_))
+        {
+            return reading.own.map(|_| false);
+        }
+        let revoked = std::mem::take(&mut reading.held);
+        if revoked.is_empty() {
+            return Ok(false);
+        }
+        // The other held approvals stay held.
+        let is_other = |entry: &&Value| !revoked.contains(entry);
+        reading.held = reading.kept.held.iter().filter(is_other).cloned().collect();
+        let mut file = (reading.wanted.as_deref())
+            .and_then(|text| ApprovalFile::parse(text).ok())
+            .unwrap_or_default();
+        file.approvals.retain(|entry| !reading.held.contains(entry));
+        reading.wanted = serde_json::to_string_pretty(&file).ok();
+        self.write(&path, &reading).map(|()| true)
+    }
+
     /// Fails if the worker's own file is damaged. [`Self::reconcile`] sets such a file aside.
     pub fn check_kept(&self) -> Result<(), ApprovalsProblem> {
         let path = self.kept_path.clone();
