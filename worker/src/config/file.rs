@@ -113,7 +113,11 @@ impl Config {
             match in_text.filter(|in_text| in_text.message() == error.message()) {
                 Some(in_text) => invalid(in_text),
                 None if variables.is_empty() => invalid(error),
-                None => ConfigError::Value(format!("with {}: {error}", variables.join(", "))),
+                None => ConfigError::Value(format!(
+                    "with {}: {}",
+                    variables.join(", "),
+                    without_webhook(error)
+                )),
             }
         })?;
         parse_key(&config.remote.approval_key)

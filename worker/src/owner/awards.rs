@@ -66,7 +66,9 @@ pub fn list_approvals(context: &OwnerContext) -> anyhow::Result<Vec<ListedApprov
 
 /// Gives the award that is no longer approved.
 pub fn revoke_approval(context: &OwnerContext, entry: &str) -> anyhow::Result<Award> {
-    let award = context.state.award(context.find(entry)?, Timestamp::now());
+    let award = context
+        .state
+        .award(context.find_exactly(entry)?, Timestamp::now());
     let unapproved = || exit::refused(anyhow!("that entry has no approval; see `approve list`"));
     let award = award.ok_or_else(unapproved)?;
     let revoked = OwnersApprovals::of(&context.config).revoke(award.clone());

@@ -5,16 +5,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_api::{ReviewView, View};
+use reax_api::{ReviewView, Supply, View};
 use reax_jobs::model_files::folder::{free_bytes, nearest_existing};
 use reax_rules::owner::{Matter, Status};
 use reax_rules::{Competition, State};
+use reax_store::notes::Notified;
 
 use crate::config::Config;
 
 const LASTING: SignedDuration = SignedDuration::from_mins(15);
 const NEARLY_OVERDUE: SignedDuration = SignedDuration::from_hours(1);
 const LOW_STORE_BYTES: u64 = 2 << 30;
+/// A notice of something low ends only this far over its limit, so that it does not come and go.
+const RECOVERY: f64 = 1.25;
 
 /// By names that stay the same for as long as the notice holds.
 pub type Notices = BTreeMap<String, Notice>;
@@ -35,12 +38,19 @@ pub struct Watched<'a> {
 }
 
 impl Watched<'_> {
-    pub fn notices(&self, blocked_since: Option<Timestamp>) -> Notices {
+    pub fn notices(&self, before: &Notified) -> Notices {
+        let margin = |name| {
+            if before.holding.contains_key(name) {
+                RECOVERY
+            } else {
+                1.0
+            }
+        };
         let reviews = self.view.awaiting().iter();
         let mut notices: Notices = self.titles().collect();
         notices.extend(reviews.flat_map(|review| self.of_review(review)));
         if let Some(since) =
-            blocked_since.filter(|&since| self.now.duration_since(since) >= LASTING)
+            (before.blocked_since).filter(|&since| self.now.duration_since(since) >= LASTING)
         {
             let notice = Notice {
                 message: format!(
@@ -55,16 +65,20 @@ impl Watched<'_> {
             let message = "The canary has failed, so a device runs no models. Run `reax-worker status`, and then `reax-worker doctor`.";
             notices.extend([once("canary".into(), message.into())]);
         }
-        if let Some(supply) = self.view.supply.as_ref().filter(|supply| supply.is_low) {
+        let stays_low = |supply: &Supply| {
+            before.holding.contains_key("low pool") && supply.days_left < 7.0 * RECOVERY
+        };
+        let is_low = |supply: &&Supply| supply.is_low || stays_low(supply);
+        if let Some(supply) = self.view.supply.as_ref().filter(is_low) {
             let message = "The pool will be used up within a week. Run `reax-worker pool status`, and add items with `reax-worker pool add`.";
             notices.extend([once("low pool".into(), message.into())]);
-            if supply.days_left < 1.0 {
+            if supply.is_low && supply.days_left < margin("nearly empty pool") {
                 let message =
                     "The pool will be used up within a day. Add items with `reax-worker pool add`.";
                 notices.extend([once("nearly empty pool".into(), message.into())]);
             }
         }
-        if self.has_low_disk() {
+        if self.has_low_disk(margin("low disk")) {
             let message =
                 "A disk of the worker's is nearly full. Run `reax-worker doctor`, and make room.";
             notices.extend([once("low disk".into(), message.into())]);
@@ -123,9 +137,11 @@ impl Watched<'_> {
         [once(name, message)].into_iter().chain(reminder).collect()
     }
 
-    fn has_low_disk(&self) -> bool {
-        let is_under =
-            |path: &Path, floor| free_bytes(nearest_existing(path)).is_ok_and(|free| free < floor);
+    fn has_low_disk(&self, margin: f64) -> bool {
+        let is_under = |path: &Path, floor: u64| {
+            free_bytes(nearest_existing(path))
+                .is_ok_and(|free| (free as f64) < floor as f64 * margin)
+        };
         let models = &self.config.models;
         is_under(&self.config.dir, LOW_STORE_BYTES)
             || (models.hub && is_under(&models.cache, models.min_free_gib.bytes()))

@@ -29,13 +29,12 @@ impl Notifier {
     }
 
     pub fn update(&mut self, journal: &mut Journal, watched: &Watched) -> Result<(), StoreError> {
+        let since = self.notified.blocked_since.unwrap_or(watched.now);
+        self.notified.blocked_since = watched.is_blocked.then_some(since);
+        let notices = watched.notices(&self.notified);
         let Notified {
-            holding,
-            outbox,
-            blocked_since,
+            holding, outbox, ..
         } = &mut self.notified;
-        *blocked_since = (watched.is_blocked).then(|| blocked_since.unwrap_or(watched.now));
-        let notices = watched.notices(*blocked_since);
         let waiting = outbox.len();
         let ended = holding.extract_if(.., |name, _| !notices.contains_key(name));
         outbox.extend(ended.filter_map(|(_, ending)| ending));

@@ -16,6 +16,8 @@ use super::verifier::{Trust, Verifier};
 
 /// The other workers' files wait meanwhile.
 const LONGEST_READ: Duration = Duration::from_secs(300);
+/// For lines that are lost if the read is broken off.
+const LONGEST_UNKEPT_READ: Duration = Duration::from_secs(1800);
 
 pub struct Mirror {
     path: PathBuf,
@@ -78,6 +80,15 @@ impl Mirror {
 
     /// Takes the worker's lines until the copy has `length`, or the log ends.
     pub async fn extend(&mut self, client: &Client, length: u64) -> anyhow::Result<()> {
+        self.extend_within(client, length, LONGEST_READ).await
+    }
+
+    async fn extend_within(
+        &mut self,
+        client: &Client,
+        length: u64,
+        longest: Duration,
+    ) -> anyhow::Result<()> {
         if length <= self.verifier.head.length {
             return Ok(());
         }
@@ -87,8 +98,12 @@ impl Mirror {
         let verifier = &mut self.verifier;
         let start = Instant::now();
         let fetching = fetch_log(client, passed.length..length, |line: &LogLine| {
+            let longest = match unwritten.is_empty() {
+                true => longest,
+                false => LONGEST_UNKEPT_READ,
+            };
             ensure!(
-                start.elapsed() < LONGEST_READ,
+                start.elapsed() < longest,
                 "its log is not read to the end yet"
             );
             let text = serde_json::to_string(line)? + "\n";
@@ -132,7 +147,9 @@ impl Mirror {
         let path = self.path.with_added_extension("new");
         fs::write(&path, "")?;
         let mut other = Self::open(&path, self.trust, self.audits, Head::default())?;
-        let extended = other.extend(client, end.length).await;
+        let extended = other
+            .extend_within(client, end.length, LONGEST_UNKEPT_READ)
+            .await;
         if extended.is_err() || other.verifier.authorised_at <= self.verifier.authorised_at {
             self.refused_log = Some(end).filter(|end| *end == other.verifier.head);
             fs::remove_file(&path)?;

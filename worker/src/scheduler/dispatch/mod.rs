@@ -137,7 +137,7 @@ impl Dispatcher {
 
     fn finish(&mut self, job: Job, done: Result<Done, Cause>) {
         if job == Job::Intake {
-            self.abstentions.begin_cycle();
+            self.abstentions.begin_cycle(|job| self.running.has(job));
             self.context
                 .planned
                 .set(done.is_ok().then(|| self.context.clock.now()));
