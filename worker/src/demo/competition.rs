@@ -59,7 +59,7 @@ pub async fn run_demo(options: &DemoOptions, tell: fn(&str)) -> anyhow::Result<D
         .and_then(|id| state.model.entries.get(id));
     let champion = champion.ok_or_else(|| exit::refused(anyhow!("no entry was crowned")))?;
     let champion_uid = champion.commitment.uid;
-    approve(&config, &champion.commitment)?;
+    approve(&config, &champion.commitment, clock.now())?;
     tell(&format!(
         "The owner signs the award, so validators would now pay UID {champion_uid}."
     ));

@@ -66,10 +66,10 @@ fn owner_key() -> SigningKey {
     SigningKey::from_bytes(&[1; 32])
 }
 
-pub fn approve(config: &Config, champion: &Commitment) -> anyhow::Result<()> {
+pub fn approve(config: &Config, champion: &Commitment, now: jiff::Timestamp) -> anyhow::Result<()> {
     let hotkey = champion.hotkey.as_str().into();
     let submission_id = champion.model.to_string();
-    let approved_at = jiff::Timestamp::now().as_second();
+    let approved_at = now.as_second();
     let award = Award {
         approved_at,
         expires_at: None,
