@@ -1,6 +1,7 @@
 //! An owner who has the worker's key, and serves whatever log and files it likes.
 
 use std::path::Path;
+use std::process::Command;
 
 use ed25519_dalek::{Signer, SigningKey};
 use jiff::Timestamp;
@@ -119,27 +120,15 @@ impl Forger {
     }
 
     pub fn audit(&self, flags: &[&str]) -> Ran {
-        let of = [
-            "--url",
-            &self.mock.url,
-            "--key",
-            &self.public_key(),
-            ANY_DATE,
-        ];
-        run(worker().arg("audit").args(of).args(flags))
+        self.visit(worker().arg("audit").args(flags))
     }
 
     pub fn follow(&self, dir: &Path) -> Ran {
-        let of = [
-            "--url",
-            &self.mock.url,
-            "--key",
-            &self.public_key(),
-            ANY_DATE,
-        ];
-        run(worker()
-            .args(["follow", "--once", "--state-dir"])
-            .arg(dir)
-            .args(of))
+        self.visit(worker().args(["follow", "--once", "--state-dir"]).arg(dir))
+    }
+
+    fn visit(&self, command: &mut Command) -> Ran {
+        let key = self.public_key();
+        run(command.args(["--url", &self.mock.url, "--key", &key, ANY_DATE]))
     }
 }

@@ -33,4 +33,5 @@ pub use meters::{Meters, Stage, Waited};
 pub use reviews::{ReviewView, identify_entry, stall_message};
 pub use settings::{ApiSettings, DEFAULT_LISTEN};
 pub use table::status_table;
+pub use time::minute;
 pub use view::View;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
-use reax_api::{ReviewView, Supply, View};
+use reax_api::{ReviewView, Supply, View, minute};
 use reax_jobs::model_files::folder::{free_bytes, nearest_existing};
 use reax_rules::owner::{Matter, Status};
 use reax_rules::{Competition, State};
@@ -158,8 +158,4 @@ fn track_name(track: Competition) -> &'static str {
         Competition::Engine => "engine",
         _ => "generalist",
     }
-}
-
-fn minute(time: Timestamp) -> String {
-    time.strftime("%a %Y-%m-%d %H:%M UTC").to_string()
 }
