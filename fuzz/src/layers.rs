@@ -76,6 +76,7 @@ fn list(saved: bool, count: usize) -> bool {
                 );
                 assert!(installed.insert((layers.len(), path)));
             }
+            Reply::Link(link) => assert!(link.url.bytes().all(|byte| byte.is_ascii_graphic())),
             Reply::Layer { bytes, .. } => {
                 assert!(
                     entries
@@ -170,7 +171,7 @@ fn pack(members: &[impl AsRef<[u8]>]) -> Vec<u8> {
 
 const DESCRIPTIONS: [&[&[u8]]; 5] = [
     &[b"5app/", b"0app/vocab.json\n{}", b"1srv/config.json\napp/vocab.json", b"2model\n../app"],
-    &[b"0opt/model/merges.txt\na", b"6pipe", b"", b"0opt/.wh.model", b"0opt/.wh..wh..opq"],
+    &[b"0opt/model/merges.txt\na", b"6pipe", b"0README.md\n[a](https://b.c/d).", b"", b"0opt/.wh.model", b"0opt/.wh..wh..opq"],
     &[
         b"xpax\n21 path=app/long.txt\n10 size=2\n",
         b"0short\nab",

@@ -12,12 +12,17 @@ use crate::support::arena::Arena;
 use crate::support::mock_hub::MockHub;
 use crate::support::*;
 
-/// Puts `from`'s backup, pool, models and commitments in another machine's folder.
+/// Puts `from`'s backup in another machine's folder, with the models and commitments of today.
 fn restore(from: &Site) -> Site {
-    let to = Site::new(SandboxKind::Process);
+    let to = Site::without_models(&std::env::temp_dir(), SandboxKind::Process);
     let mut copy = Command::new("cp");
-    copy.arg("-a")
-        .args(["backup/.", "pools", "models", "commitments.json"].map(|name| from.path(name)));
+    copy.args(["-a", "--remove-destination"])
+        .arg(from.path("backup/."))
+        .arg(to.path(""));
+    run(&mut copy).expect(0, "");
+    let mut copy = Command::new("cp");
+    copy.args(["-a", "--remove-destination"])
+        .args(["models", "commitments.json"].map(|name| from.path(name)));
     run(copy.arg(to.path(""))).expect(0, "");
     to
 }
@@ -110,7 +115,10 @@ fn a_restored_worker_draws_nothing_until_it_has_caught_up_and_then_goes_on_with_
         log.replace('\n', "\r\n")
     ))
     .expect(0, "")
-    .says("Caught up by");
+    .says("Caught up by")
+    .says("Lost: the models' answers on draw 3,")
+    .says("Lost: the approval of UID 1, if")
+    .says("Lost: the history of shares since");
     assert_eq!(summary(&new), summary(&old));
     assert_eq!(
         (new.items_of(3), new.store().usage().unwrap()),
@@ -174,7 +182,7 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
 }
 
 #[test]
-fn a_restored_config_does_not_take_back_a_later_rulebook_unasked() {
+fn a_restore_keeps_the_rules_that_were_logged_after_the_backup() {
     let (mut old, clock) = lost_worker();
     old.set_rule("copies", "by_likeness", false);
     follow(&old, &old.start());
@@ -182,14 +190,133 @@ fn a_restored_config_does_not_take_back_a_later_rulebook_unasked() {
     new.set_time(clock.now());
     fs::copy(old.path("log.jsonl"), new.path("log.jsonl")).unwrap();
     new.owner("catch-up --log log.jsonl", "")
-        .expect(1, "logged-rulebook.toml");
+        .expect(0, "")
+        .says("now has the log's latest rulebook");
+    new.owner("rules diff", "").says("would change nothing");
+    assert!(
+        !new.config()
+            .rulebook
+            .at(clock.now() + jiff::SignedDuration::from_hours(1))
+            .copies
+            .by_likeness
+    );
+    assert_eq!(new.config().worker, old.config().worker);
+    assert!(new.path("worker.toml.before-catch-up").exists());
+}
 
-    let config = fs::read_to_string(new.path("worker.toml")).unwrap();
-    let mut config: toml::Table = config.parse().unwrap();
-    let logged = fs::read_to_string(new.path("logged-rulebook.toml")).unwrap();
-    config.extend(logged.parse::<toml::Table>().unwrap());
-    fs::write(new.path("worker.toml"), config.to_string()).unwrap();
-    new.owner("catch-up --log log.jsonl", "").expect(0, "");
+#[test]
+fn draws_from_before_a_top_up_and_after_a_retirement_are_chosen_again() {
+    let mut old = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
+    old.owner("backup backup", "").expect(0, "");
+    let text = fs::read_to_string(old.path("pools/v51.T.jsonl")).unwrap();
+    for uid in 1..=3 {
+        old.enter(uid, "novice");
+        old.cycle(&clock);
+        old.set_time(clock.now());
+        let fresh = text.lines().take(100).map(|line| {
+            let mut row: Value = serde_json::from_str(line).unwrap();
+            row["state"] = serde_json::json!([row["state"], uid]);
+            row["id"] = format!("{uid}-{}", row["id"].as_str().unwrap()).into();
+            format!("{row}\n")
+        });
+        let rows = Vec::from_iter(fresh);
+        fs::write(old.path("new.jsonl"), rows.concat()).unwrap();
+        fs::write(old.path("bad.jsonl"), rows[..50].concat()).unwrap();
+        old.owner("pool add new.jsonl", "").expect(0, "");
+        old.owner("pool retire bad.jsonl", "wrong keys")
+            .expect(0, "");
+        clock.skip_to(clock.now() + jiff::SignedDuration::from_mins(1));
+    }
+
+    let new = restore(&old);
+    new.set_time(clock.now());
+    let catch_up = format!("catch-up --log {}", old.path("signed-log.jsonl").display());
+    new.owner(&catch_up, "")
+        .expect(1, "the retirement of 50 items");
+    run(Command::new("cp")
+        .arg("-a")
+        .arg(old.path("pools"))
+        .arg(new.path("")))
+    .expect(0, "");
+    new.owner(&catch_up, "").expect(0, "");
+    assert!((1..=3).all(|draw| new.items_of(draw) == old.items_of(draw)));
+    assert!(new.store().usage().unwrap() == old.store().usage().unwrap());
+}
+
+#[test]
+fn an_encrypted_backup_alone_gives_a_worker_that_goes_on_and_age_opens_it_too() {
+    if !has_program(Command::new("age").arg("--version"), "age") {
+        return;
+    }
+    let mut old = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
+    let outside = tempfile::tempdir().unwrap();
+    let pools = outside.path().join("pools");
+    fs::rename(old.path("pools"), &pools).unwrap();
+    for key in ["v5_dir", "sealed_dir"] {
+        old.set("pools", key, pools.to_str().unwrap());
+    }
+    old.make_owner_key();
+    old.enter(1, "expert");
+    old.crown(&clock);
+    old.set_time(clock.now());
+    old.owner("review clear 1 --key owner.pem", "fine")
+        .expect(0, "");
+    let marker = format!("review/engines/COPY/{}", "ab".repeat(32));
+    fs::create_dir_all(old.path("review/engines/COPY")).unwrap();
+    fs::write(old.path(&marker), "taken").unwrap();
+
+    let safe = tempfile::tempdir().unwrap();
+    let shell = |line: &str| {
+        run(Command::new("sh").args(["-c", line]).current_dir(&safe))
+            .expect(0, "")
+            .stdout
+    };
+    let recipient = shell("age-keygen -o key && age-keygen -o other && age-keygen -y key");
+    let file = safe.path().join("backup.age");
+    let backup = |recipient: &str| {
+        old.owner(
+            &format!("backup {} --encrypt-to {recipient}", file.display()),
+            "",
+        )
+    };
+    backup("age1mistyped").expect(2, "age-keygen prints");
+    backup(recipient.trim()).expect(0, "");
+    let names = shell("age -d -i key backup.age | tar -t");
+    assert!(
+        names.contains("secret\n") && !names.contains("owner.pem"),
+        "{names}"
+    );
+    fs::copy(old.path("signed-log.jsonl"), safe.path().join("log")).unwrap();
+    drop(old);
+    fs::remove_dir_all(&pools).unwrap();
+
+    let mut new = Site::without_models(safe.path(), SandboxKind::Process);
+    new.set_time(clock.now());
+    let restore = |line: &str| {
+        run(worker()
+            .arg("restore")
+            .args(line.split(' '))
+            .current_dir(&safe))
+    };
+    restore("backup.age worker --identity other").expect(2, "cannot decrypt");
+    shell("head -c -1 backup.age > cut.age");
+    restore("cut.age worker --identity key").expect(2, "cannot unpack");
+    restore("backup.age worker --identity key").expect(0, "");
+    restore("backup.age worker --identity key").expect(1, "replaces nothing");
+    shell(&format!("cp -a worker/. {}", new.path("").display()));
+    let caught_up = new
+        .owner("catch-up --log ../log", "")
+        .expect(0, "")
+        .says("put back outside");
+    assert!(!caught_up.stdout.contains("the approval") && new.path(&marker).exists());
+    new.owner("replay 1", "").expect(0, "");
+    new.commit(1, &model_ref("uid1").commitment_text());
+    new.enter(2, "novice");
+    new.cycle(&clock);
+    assert_eq!(new.entry(2)["status"], "not_better");
+    new.owner("approve list", "").says("valid");
 }
 
 #[test]

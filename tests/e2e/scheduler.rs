@@ -11,6 +11,8 @@ mod fields;
 mod forgeries;
 mod history;
 mod hostile;
+mod losses;
+mod month;
 mod stalls;
 mod timers;
 mod world;

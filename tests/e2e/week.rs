@@ -4,7 +4,9 @@ mod awards;
 mod complaints;
 pub mod engines;
 mod pools;
+mod rebuild;
 mod reviews;
+mod rules;
 mod runners;
 
 use reax_common::clock::Clock;

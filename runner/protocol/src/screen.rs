@@ -13,6 +13,8 @@ pub const MAX_ENTRIES: usize = 500_000;
 pub const MAX_PATH_BYTES: usize = 1024;
 /// All paths and link targets together, which the worker keeps in memory.
 pub const MAX_NAMES_BYTES: usize = 128 << 20;
+/// In the READMEs of one layer. Later ones are left out.
+pub const MAX_LINKS: usize = 256;
 /// A path and a link's target, with every byte escaped.
 pub const MAX_LINE_BYTES: usize = 16 * MAX_PATH_BYTES;
 
@@ -32,6 +34,8 @@ pub enum Reply {
     Entry(Entry),
     /// After a layer's entries, the path of each file that a package manager has installed in it.
     Installed(String),
+    /// A web address in a README of the layer, which may be that of the image's source.
+    Link(Link),
     /// Ends a layer. `diff_id` is the SHA-256 in hex of its `bytes` decompressed bytes.
     Layer {
         diff_id: String,
@@ -39,6 +43,13 @@ pub enum Reply {
     },
     /// The last line, if the layer that was being read is at fault.
     Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// The README's.
+    pub path: String,
+    pub url: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

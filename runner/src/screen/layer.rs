@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
 use super::content;
+use super::links::Links;
 use super::packages::Records;
 use super::stream::{Meter, Metered, decompressed, too_large};
 
@@ -73,6 +74,7 @@ pub fn list(
     let mut earlier = HashMap::new();
     let mut folders = HashSet::new();
     let mut records = Records::default();
+    let mut links = Links::default();
     for entry in tar::Archive::new(&mut stream).entries()? {
         let mut entry = entry?;
         if entry.header().entry_type().is_pax_global_extensions() {
@@ -83,12 +85,12 @@ pub fn list(
         }
         meter.headers_end.set(None);
         let path = absolute(&entry.path_bytes())?;
-        let kind = kind(&mut entry, &path, &earlier, &mut records).map_err(|error| match error
-            .raw_os_error()
-        {
-            Some(_) => error,
-            None => refuse(format!("{path:.100}: {error}")),
-        })?;
+        let kind = kind(&mut entry, &path, &earlier, &mut records, &mut links).map_err(
+            |error| match error.raw_os_error() {
+                Some(_) => error,
+                None => refuse(format!("{path:.100}: {error}")),
+            },
+        )?;
         meter
             .headers_end
             .set(Some(meter.bytes.get().saturating_add(MAX_HEADER_BYTES)));
@@ -115,6 +117,11 @@ pub fn list(
         .installed(&earlier)
         .into_iter()
         .try_for_each(|file| reply(Reply::Installed(file.into())))?;
+    links
+        .0
+        .into_iter()
+        .map(Reply::Link)
+        .try_for_each(&mut reply)?;
     // The digest also covers whatever follows the last entry.
     meter.headers_end.set(None);
     io::copy(&mut stream, &mut io::sink())?;
@@ -131,6 +138,7 @@ fn kind(
     path: &str,
     earlier: &HashMap<String, Kind>,
     records: &mut Records,
+    links: &mut Links,
 ) -> io::Result<Kind> {
     check_prefix(entry.header())?;
     check_extensions(entry)?;
@@ -155,6 +163,12 @@ fn kind(
         _ if is_file && let Some(record) = records.room_for(path, size) => {
             entry.read_to_end(record)?;
             Kind::File(content::read(&mut record.as_slice(), size)?)
+        }
+        _ if is_file && Links::wants(path, size) => {
+            let mut readme = Vec::new();
+            entry.read_to_end(&mut readme)?;
+            links.add(path, &readme);
+            Kind::File(content::read(&mut readme.as_slice(), size)?)
         }
         _ if is_file => Kind::File(content::read(entry, size)?),
         EntryType::Regular | EntryType::Directory => Kind::Folder,

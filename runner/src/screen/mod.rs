@@ -2,6 +2,7 @@
 
 mod content;
 mod layer;
+mod links;
 mod packages;
 mod saved;
 mod stream;

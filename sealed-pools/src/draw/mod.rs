@@ -1,5 +1,6 @@
 //! Draws: which items of a pool one group of models answers.
 
+mod costs;
 mod drawn;
 mod eligibility;
 mod error;
@@ -75,3 +76,4 @@ impl Pool {
         })
     }
 }
+pub use costs::ItemCost;

@@ -141,7 +141,11 @@ impl Draw {
         items
     }
 
-    fn answered<'a>(&'a self, first: &'a Answers, second: &'a Answers) -> Vec<Answered<'a>> {
+    pub(super) fn answered<'a>(
+        &'a self,
+        first: &'a Answers,
+        second: &'a Answers,
+    ) -> Vec<Answered<'a>> {
         let mut rest = [first.as_slice(), second.as_slice()];
         let answered = self.items.iter().zip(&self.classes).map(|(item, class)| {
             let answers = rest.each_mut().map(|rest| {

@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use sha2::{Digest, Sha256};
 
-use super::checks;
 use super::contents::Pool;
 use super::error::PoolError;
 use super::files::{PoolPaths, is_present};
 use super::rows::PoolRow;
 use super::tree::Hash;
+use super::{checks, history};
 use crate::fields::Fields;
 use crate::item::Item;
 use crate::jsonl::{self, MAX_ROWS, Problem, ReadError};
@@ -59,9 +60,14 @@ impl Pool {
         self.rows.with_item(self.rows.find(id)?, content)
     }
 
-    /// How many of its items have been drawn under another id, and would so lose their use counts.
-    /// `earlier` is the pool that it follows.
-    pub fn renamed_items(&self, earlier: Option<&Pool>, used: &Used) -> usize {
+    /// `FILE:LINE` of each item that has been drawn under another id, and would so lose its use count.
+    /// `paths` are the pool's own, and `earlier` is the pool that it follows.
+    pub fn renamed_items(
+        &self,
+        paths: &PoolPaths,
+        earlier: Option<&Pool>,
+        used: &Used,
+    ) -> Result<Vec<String>, ReadError> {
         let of_earlier = earlier.iter().flat_map(|pool| {
             let drawn = pool.rows.all().filter(|row| used.ids.contains(&*row.id));
             drawn.filter_map(|row| Some((pool.rows.with_item(row, content)?, &*row.id)))
@@ -79,7 +85,26 @@ impl Pool {
             let ids = || drawn_as.get(&self.rows.with_item(row, content)?);
             is_new && ids().is_some_and(|ids| !ids.contains(&&*row.id))
         };
-        self.rows.all().filter(is_renamed).count()
+        let renamed: HashSet<_> = self
+            .rows
+            .all()
+            .filter(is_renamed)
+            .map(|row| &*row.id)
+            .collect();
+        let mut places = Vec::new();
+        for path in paths
+            .row_files()
+            .iter()
+            .filter(|path| !renamed.is_empty() && is_present(path))
+        {
+            jsonl::for_each_line(path, MAX_ROWS, |number, line| {
+                if renamed.contains(Fields::parse(line)?.string("id")?.as_str()) {
+                    places.push(format!("{}:{number}", path.display()));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(places)
     }
 
     /// Checks v5 and v4 rows as loading would. `paths` are the pool's own. One bad row refuses all.
@@ -184,13 +209,18 @@ impl Additions {
         let staged = self.0.iter().map(|(path, lines)| {
             extend(path, lines).map_err(|error| PoolError::Write(path.clone(), error))
         });
-        staged
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .try_for_each(|(new, path)| {
-                new.persist(&path)
-                    .map(drop)
-                    .map_err(|failure| PoolError::Write(path, failure.error))
-            })
+        let staged = staged.collect::<Result<Vec<_>, _>>()?;
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        for (path, lines) in &self.0 {
+            history::note_addition(path, now.as_nanos() as u64, lines.len())
+                .map_err(|error| PoolError::Write(history::path_of(path), error))?;
+        }
+        staged.into_iter().try_for_each(|(new, path)| {
+            new.persist(&path)
+                .map(drop)
+                .map_err(|failure| PoolError::Write(path, failure.error))
+        })
     }
 }

@@ -6,6 +6,7 @@ mod checks;
 mod contents;
 mod error;
 mod files;
+mod history;
 mod identity;
 mod load;
 mod retire;

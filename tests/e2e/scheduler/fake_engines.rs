@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use jiff::SignedDuration;
-use reax_jobs::engine::{EngineExecutor, ImageJob, RunJob, RunReport};
+use reax_jobs::engine::{EngineExecutor, ImageJob, RunJob, RunReport, ScreenReport};
 use reax_jobs::model::Pending;
 use reax_jobs::sandbox::SandboxError;
 use reax_rules::engine::labels::Parent;
-use reax_rules::engine::{LogRatios, Screened, ScreenedFile};
+use reax_rules::engine::{LogRatios, Screened};
 use reax_rules::{Blamed, Digest, ImageRef};
 
 use super::fake::Machine;
@@ -123,7 +123,7 @@ impl Docker {
         }
     }
 
-    async fn screen(&self, job: ImageJob) -> Result<(Screened, Vec<ScreenedFile>), Blamed> {
+    async fn screen(&self, job: ImageJob) -> Result<ScreenReport, Blamed> {
         let uid = job.commitment.uid as u8;
         self.download(uid).await?;
         let parent = self.with(uid, |engine| engine.parent).map(|uid| Parent {
@@ -136,7 +136,10 @@ impl Docker {
             parents: Vec::from_iter(parent),
             ..Screened::default()
         };
-        Ok((facts, Vec::new()))
+        Ok(ScreenReport {
+            facts,
+            ..ScreenReport::default()
+        })
     }
 
     async fn pull(&self, job: ImageJob) -> Result<(), Blamed> {
@@ -181,7 +184,7 @@ impl Docker {
 }
 
 impl EngineExecutor for FakeEngines {
-    fn screen(&self, job: ImageJob) -> Pending<'_, Result<(Screened, Vec<ScreenedFile>), Blamed>> {
+    fn screen(&self, job: ImageJob) -> Pending<'_, Result<ScreenReport, Blamed>> {
         self.0.screen(job).boxed_local()
     }
 

@@ -220,6 +220,27 @@ impl World {
         timers.run(timers.sleep(end.duration_since(self.now())));
     }
 
+    /// Posts what the worker has to tell the owner.
+    pub fn flush_notices(&mut self) {
+        let scheduler = self.scheduler.as_mut().unwrap();
+        self.runtime.block_on(scheduler.flush_notices()).unwrap();
+    }
+
+    /// Runs a command of the owner's that must succeed. The worker goes on meanwhile, so that it takes an order.
+    pub fn command(&mut self, line: &str) -> String {
+        self.site.set_time(self.now());
+        let mut command = self.site.command(&Vec::from_iter(line.split(' ')));
+        command.current_dir(self.site.path(""));
+        let ran = std::thread::spawn(move || run(&mut command));
+        eventually(line, || {
+            if !self.site.store().waiting_orders().unwrap().is_empty() {
+                self.run_for(minutes(1));
+            }
+            ran.is_finished().then_some(())
+        });
+        ran.join().unwrap().expect(0, "").stdout
+    }
+
     pub fn context(&self) -> &Context {
         &self.scheduler.as_ref().unwrap().context
     }

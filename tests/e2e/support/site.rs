@@ -129,6 +129,16 @@ impl Site {
         self.save_settings();
     }
 
+    /// Adds a later version of the rules.
+    pub fn add_rules(&mut self, version: &str) {
+        let version: toml::Table = version.parse().unwrap();
+        self.settings["rulebook"]
+            .as_array_mut()
+            .unwrap()
+            .push(version.into());
+        self.save_settings();
+    }
+
     fn save_settings(&self) {
         fs::write(self.path("worker.toml"), self.settings.to_string()).unwrap();
     }

@@ -144,3 +144,45 @@ fn lifting_the_strike_that_ended_an_entry_has_it_run_again() {
     running.wait_for_status(1, "pending_confirm");
     assert_eq!(site.verify(&running)["corrections"], 1);
 }
+
+#[test]
+fn the_items_whose_keys_are_wrong_are_those_that_cost_a_good_model_most() {
+    let mut site = Site::new(SandboxKind::Process);
+    site.enter(1, "expert");
+    site.cycle(&Clock::default());
+    let costs = || site.owner("replay 1 --items --json", "").json()[0]["costs"].take();
+    let before = costs();
+    let items = before["items"].as_array().unwrap();
+    assert!(before["other"] == "its base" && items.len() == site.items_of(1).len());
+    let best = items.iter().rfind(|item| item["kind"] == "mood").unwrap();
+    assert!(
+        best["cost"].as_f64() < Some(0.0) && best["on_key"][0].as_f64() > Some(0.5),
+        "{best}"
+    );
+
+    let path = site.path("pools/v51.T.jsonl");
+    let rows = fs::read_to_string(&path).unwrap();
+    let edited = rows.lines().map(|line| {
+        let mut row: Value = serde_json::from_str(line).unwrap();
+        if row["id"] == best["id"] {
+            let key = &mut row["questions"][0]["expected"];
+            *key = if *key == "A" { "B" } else { "A" }.into();
+        }
+        format!("{row}\n")
+    });
+    fs::write(&path, edited.collect::<String>()).unwrap();
+    let after = costs();
+    let mut of_type = after["items"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|item| item["kind"] == "mood");
+    let worst = of_type.next().unwrap();
+    assert!(
+        worst["id"] == best["id"] && worst["cost"].as_f64() > Some(0.0),
+        "{worst}"
+    );
+    site.owner("replay 1 --items", "")
+        .says(best["id"].as_str().unwrap());
+    site.owner("replay --draw 1 --items", "").expect(2, "ENTRY");
+}

@@ -212,7 +212,14 @@ fn a_new_version_gets_its_panel_and_restarts_the_entries_under_way_when_it_start
         .unwrap()["id"] = "other".into();
     write(&path, &renamed);
     site.owner("pool activate --dir next --at now", "")
-        .expect(1, "1 of its items have been drawn under other ids");
+        .expect(1, "1 of its items have been drawn under other ids")
+        .expect(
+            1,
+            &format!(
+                "next/v51.N.jsonl:{}\n",
+                1 + renamed.iter().position(|row| row["id"] == "other").unwrap()
+            ),
+        );
     write(&path, &kept);
     site.owner("pool activate --dir next --at 2020-01-01T00:00Z", "")
         .expect(2, "it has passed");
@@ -262,4 +269,53 @@ fn exit_of_an_interrupted_panel(site: &Site) -> Option<i32> {
     let mut panel = Running::spawn(command.current_dir(site.path("")), site.path("panel.log"));
     panel.wait_for_log("waiting for a turn on the GPU");
     panel.terminate()
+}
+
+#[test]
+fn a_retired_item_is_never_drawn_or_published_and_its_draws_still_replay() {
+    let mut site = Site::new(SandboxKind::Process);
+    let clock = Clock::default();
+    site.enter(1, "novice");
+    site.cycle(&clock);
+    let drawn = site.items_of(1);
+    let all = rows(&site.path("pools/v51.T.jsonl"));
+    let retired = Vec::from_iter(all.iter().step_by(2).map(|row| row["id"].as_str().unwrap()));
+    let list = |more: &str| {
+        let text = format!(
+            "\u{feff}{}\r\n\r\n{}\r\n{more}",
+            retired[1..].join("\r\n"),
+            json!({"id": retired[0], "why": "key"})
+        );
+        fs::write(site.path("bad.txt"), text).unwrap();
+    };
+    list("mistyped");
+    site.owner("pool retire bad.txt", "wrong keys")
+        .expect(1, &format!("bad.txt:{}: no pool", retired.len() + 2));
+    list("");
+    site.owner("pool retire bad.txt --dry-run", "wrong keys")
+        .expect(0, "")
+        .says("Would record");
+    assert!(site.store().retired_items().unwrap().is_empty());
+    site.owner("pool retire bad.txt", "wrong keys")
+        .expect(0, "")
+        .says(&format!("retired {} items", retired.len()));
+
+    site.enter(2, "novice");
+    site.cycle_when_due(&clock);
+    let is_retired = |id: &String| retired.contains(&id.as_str());
+    assert!(drawn.iter().any(is_retired) && !site.items_of(2).iter().any(is_retired));
+    site.set_time(clock.now());
+    site.owner("replay 1", "").expect(0, "");
+    site.owner("pool reveal --out shown.jsonl", "")
+        .expect(0, "");
+    let running = site.start();
+    assert_eq!(
+        running.get("/v1/orders")["items"][0]["reason"],
+        "wrong keys"
+    );
+    let public = ["signed-log.jsonl", "shown.jsonl"]
+        .map(|name| fs::read_to_string(site.path(name)).unwrap())
+        .concat();
+    assert!(retired.iter().all(|id| !public.contains(id)));
+    site.verify(&running);
 }

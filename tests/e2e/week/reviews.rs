@@ -205,3 +205,43 @@ fn a_uid_that_has_changed_its_entry_does_not_name_what_the_owner_clears() {
     site.owner(&format!("review clear {}", model_ref("other")), "fine")
         .expect(0, "");
 }
+
+#[test]
+fn a_derived_model_is_shown_with_its_draws_areas_merge_share_and_credit() {
+    let mut site = Site::new(SandboxKind::Process);
+    site.set_rule("copies", "by_likeness", true);
+    site.enter(1, "expert");
+    let readme = site.enter(2, "expert").join("README.md");
+    site.cycle(&Clock::default());
+    let case = || site.owner("review 2 --json", "").expect(0, "").json()[0].take();
+    let unnamed = ("its README does not name miner/uid1, of UID 1".into(), true);
+    assert!(
+        evidence(&case(), "credit").contains(&unnamed),
+        "{:#}",
+        case()
+    );
+
+    fs::write(readme, "# Mine\r\nMerged from \u{1b}Miner/UID1.\r\n").unwrap();
+    let case = case();
+    let texts = |topic| Vec::from_iter(evidence(&case, topic).into_iter().map(|(text, _)| text));
+    assert_eq!(
+        texts("credit"),
+        [
+            "its README names miner/uid1, of UID 1",
+            r#"its README says "Merged from \u{1b}Miner/UID1.""#
+        ]
+    );
+    assert_eq!(
+        texts("merge share"),
+        ["it holds 1.00 times the change of UID 1, at a cosine of 1.00"]
+    );
+    assert!(
+        texts("draws")[0].starts_with("draw 1, a first draw"),
+        "{case:#}"
+    );
+    let areas = texts("areas");
+    assert!(
+        areas.len() == 6 && areas[0] == "its gain over its base on draw 1",
+        "{areas:?}"
+    );
+}

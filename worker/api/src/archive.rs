@@ -21,6 +21,7 @@ use crate::reviews::Reviews;
 use crate::schedule::{self, SlotView};
 use crate::settings::ApiSettings;
 use crate::shares::SharesView;
+use crate::titles::{TenureView, tenures};
 
 #[derive(Default)]
 pub struct Archive {
@@ -32,6 +33,7 @@ pub struct Archive {
     pub(crate) results: Arc<[ResultRow]>,
     pub(crate) measurements: Arc<[Arc<MeasurementRow>]>,
     pub(crate) slots: Arc<[SlotView]>,
+    pub(crate) tenures: Arc<[TenureView]>,
 }
 
 /// What the views of entries that are not live, and the slots, depend on besides their own events.
@@ -178,6 +180,7 @@ impl Archive {
         self.list_entries(&live_subjects(maker.facts));
         self.list_rows();
         self.slots = schedule::slots(maker.facts).into();
+        self.tenures = tenures(state).into();
     }
 
     fn list_entries(&mut self, live: &BTreeSet<Subject>) {

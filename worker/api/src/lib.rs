@@ -21,6 +21,7 @@ mod settings;
 mod shares;
 mod table;
 mod time;
+mod titles;
 mod view;
 
 pub use archive::Archive;
@@ -30,8 +31,9 @@ pub use facts::{Activity, Facts, Provenances, Supply};
 pub use http::{Feed, Published, ServedFile, ServedFiles, serve};
 pub use log_copy::LogCopy;
 pub use meters::{Meters, Stage, Waited};
-pub use reviews::{ReviewView, identify_entry, stall_message};
+pub use reviews::{ReviewView, identify_entry, order_log_line, stall_message};
 pub use settings::{ApiSettings, DEFAULT_LISTEN};
+pub use shares::SharesView;
 pub use table::status_table;
 pub use time::minute;
 pub use view::View;

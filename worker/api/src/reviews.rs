@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use reax_rules::approval::Approvals;
 use reax_rules::model::{Entry, Stall};
 use reax_rules::owner::{Act, Awaiting, Correction, Matter, Order, Status, Subject, Verdict};
-use reax_rules::{Competition, State, engine};
+use reax_rules::{Competition, Rules, State, engine};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -26,12 +26,12 @@ pub struct ReviewView {
     /// `first_run`, `failures`, `flag`, `award` or `stall`.
     #[schema(value_type = String)]
     pub matter: Matter,
-    /// `open`, `held`, `source_unchecked` or `unsigned`.
+    /// `open`, `held`, `source_unchecked`, `unsigned` or `revoked`.
     #[schema(value_type = String)]
     pub status: Status,
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
-    /// Null during a hold.
+    /// Null during a hold, and after a revocation.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub deadline: Option<Timestamp>,
     /// All of this in words, with the reason of a hold.
@@ -42,7 +42,7 @@ pub struct ReviewView {
 pub struct OrderView {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
-    /// `clear`, `hold`, `reject`, `copy`, `derived`, `source_checked`, `void`, `requeue`, `reinstate`, `lift_strike`, `redecide`, `activate_pool` or `confirm_rulebook`.
+    /// `clear`, `hold`, `reject`, `copy`, `derived`, `source_checked`, `revoke`, `void`, `requeue`, `reinstate`, `lift_strike`, `redecide`, `activate_pool`, `retire_items`, `disclose` or `confirm_rulebook`.
     pub order: &'static str,
     pub uid: Option<u16>,
     pub submission: Option<String>,
@@ -73,7 +73,8 @@ impl Reviews {
     pub fn of(facts: &Facts, approvals: &Approvals) -> Self {
         let state = facts.state;
         let mut by_subject = BTreeMap::<_, (_, Vec<_>)>::new();
-        let awaiting = state.awaiting(approvals, facts.rulebook.at(facts.now), facts.now);
+        let rules = facts.rulebook.at(facts.now);
+        let awaiting = state.awaiting(approvals, rules, facts.now);
         for (place, review) in awaiting.iter().enumerate() {
             // An entry shows what needs a ruling rather than its stall.
             let shown = &mut by_subject.entry(review.subject).or_default().0;
@@ -98,7 +99,7 @@ impl Reviews {
         Self {
             awaiting: awaiting
                 .iter()
-                .map(|review| ReviewView::of(state, review))
+                .map(|review| ReviewView::of(state, rules, review))
                 .collect(),
             orders,
             by_subject,
@@ -189,6 +190,7 @@ pub fn stall_message(entry: &Entry, stall: Stall) -> String {
 impl ReviewView {
     pub fn of(
         state: &State,
+        rules: &Rules,
         &Awaiting {
             subject,
             matter,
@@ -198,26 +200,22 @@ impl ReviewView {
             stall,
         }: &Awaiting,
     ) -> Self {
-        let is_hold = |(_, order): &&(_, Order)| {
-            matches!(
-                order.act,
-                Act::Rule {
-                    verdict: Verdict::Hold,
-                    ..
-                }
-            )
-        };
         let what = matter_name(Some(matter));
         let due = deadline.map(|deadline| format!(", due by {}", minute(deadline)));
         let detail = match status {
             _ if matter == Matter::Stall => stall_detail(state, subject, stall),
             Status::Open => format!("the owner reviews {what}"),
             Status::Held => {
-                let hold = state.review_queue.orders_on(subject).rfind(is_hold);
+                let hold = state.hold_on(subject, rules);
                 format!(
                     "the review of {what} is on hold: {}",
-                    hold.map_or("", |(_, order)| &order.reason)
+                    hold.map_or("", |order| &order.reason)
                 )
+            }
+            Status::Revoked => {
+                let revocation = state.revocation_of(subject);
+                let reason = revocation.map_or("", |order| &order.reason);
+                format!("its approval is revoked: {reason}")
             }
             Status::SourceUnchecked => {
                 "its award is held until the owner has checked its source".into()
@@ -280,6 +278,7 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
             verdict: Verdict::Derived,
             ..
         } => ("derived", "decided that the entry is derived".into()),
+        Act::Revoke { .. } => ("revoke", "revoked its approval".into()),
         Act::CheckSource(_) => ("source_checked", "checked its source".into()),
         Act::Correct(Correction::Void { subject, result }) => {
             let kind = if let Subject::Model(_) = subject {
@@ -299,6 +298,10 @@ fn code_and_detail(act: &Act) -> (&'static str, String) {
                 "disclosed its draws, and retired {} items",
                 disclosed.items.len()
             ),
+        ),
+        Act::RetireItems(tags) => (
+            "retire_items",
+            format!("retired {} items of the pool", tags.len()),
         ),
         Act::ConfirmRulebook(_) => (
             "confirm_rulebook",

@@ -19,6 +19,7 @@ use crate::model::{Identity, ModelEntry, ResultRow};
 use crate::reviews::{ReviewView, Reviews};
 use crate::schedule::{self, QueueRow, SlotView};
 use crate::shares::SharesView;
+use crate::titles::TenureView;
 
 /// So that the state stays small even if a whole slot ties. `/v1/slots` names them all.
 const MAX_HOLDERS: usize = 16;
@@ -31,6 +32,7 @@ pub struct View {
     pub(crate) results: Arc<[ResultRow]>,
     pub(crate) measurements: Arc<[Arc<MeasurementRow>]>,
     pub(crate) slots: Arc<[SlotView]>,
+    pub(crate) tenures: Arc<[TenureView]>,
     pub(crate) rulebook: Vec<RulesView>,
     pub(crate) ignored: Vec<Ignored>,
     pub(crate) shares: SharesView,
@@ -100,9 +102,20 @@ impl View {
         &self.reviews.awaiting
     }
 
+    pub fn shares(&self) -> &SharesView {
+        &self.shares
+    }
+
     fn kept_parts(&self) -> Option<String> {
         let entries = Vec::from_iter(&self.entries);
-        serde_json::to_string(&(entries, &self.results, &self.measurements, &self.slots)).ok()
+        serde_json::to_string(&(
+            entries,
+            &self.results,
+            &self.measurements,
+            &self.slots,
+            &self.tenures,
+        ))
+        .ok()
     }
 
     fn make(facts: &Facts, archive: &mut Archive, changes: &Changes) -> Self {
@@ -168,6 +181,7 @@ impl View {
                     .then(|| EngineView::of(&state.engine, rules, now)),
             },
             slots: archive.slots.clone(),
+            tenures: archive.tenures.clone(),
             rulebook: versions.collect(),
             ignored: facts
                 .ignored

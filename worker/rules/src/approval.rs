@@ -48,7 +48,34 @@ struct Signed {
     signature: String,
 }
 
+/// Approvals that do not count, and that are not passed on to validators.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Withheld {
+    /// Every approval of this award.
+    Held(Award),
+    /// Only the one that was signed at this award's time.
+    Revoked(Award),
+}
+
+impl Withheld {
+    pub fn covers(&self, approved: &Award) -> bool {
+        match self {
+            Self::Held(award) => award.is_same(approved),
+            Self::Revoked(award) => {
+                award.is_same(approved) && award.approved_at == approved.approved_at
+            }
+        }
+    }
+}
+
 impl Award {
+    /// Whether both are of one entry, whenever they were approved.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.track_id == other.track_id
+            && self.hotkey == other.hotkey
+            && self.submission_id == other.submission_id
+    }
+
     /// The prefix and compact JSON, in which all but printable ASCII is escaped.
     pub fn message(&self) -> Result<String, ApprovalError> {
         let texts = [&self.hotkey, &self.submission_id, &self.track_id];
@@ -121,17 +148,23 @@ impl ApprovalFile {
         }
     }
 
-    /// Takes out every approval of these awards, and says whether there was one.
-    pub fn withhold(&mut self, awards: &[Award]) -> bool {
-        let is_of = |entry: &serde_json::Value, award: &Award| {
-            let payload = &entry["payload"];
-            payload["track_id"] == award.track_id
-                && payload["hotkey"] == award.hotkey
-                && payload["submission_id"] == award.submission_id
+    /// Takes these approvals out, and says whether there was one.
+    pub fn withhold(&mut self, withheld: &[Withheld]) -> bool {
+        // A validator may accept a payload that has other fields, or lacks some.
+        let award_of = |payload: &serde_json::Value| {
+            let text = |field: &str| payload[field].as_str().map(String::from);
+            Some(Award {
+                approved_at: payload["approved_at"].as_i64().unwrap_or_default(),
+                expires_at: None,
+                hotkey: text("hotkey")?,
+                submission_id: text("submission_id")?,
+                track_id: text("track_id")?,
+            })
         };
+        let is_withheld = |award: Award| withheld.iter().any(|one| one.covers(&award));
         let count = self.approvals.len();
         self.approvals
-            .retain(|entry| !awards.iter().any(|award| is_of(entry, award)));
+            .retain(|entry| !award_of(&entry["payload"]).is_some_and(is_withheld));
         self.approvals.len() < count
     }
 
@@ -148,9 +181,20 @@ impl ApprovalFile {
 #[derive(Clone, Debug, Default)]
 pub struct Approvals(Vec<Award>);
 
+impl FromIterator<Award> for Approvals {
+    fn from_iter<I: IntoIterator<Item = Award>>(awards: I) -> Self {
+        Self(awards.into_iter().collect())
+    }
+}
+
 impl Approvals {
     pub fn of(file: &ApprovalFile, key: &VerifyingKey) -> Self {
-        Self(file.verify(key).into_iter().flatten().collect())
+        file.verify(key).into_iter().flatten().collect()
+    }
+
+    /// Also those that have expired, or are dated ahead.
+    pub fn of_award<'a>(&'a self, award: &'a Award) -> impl Iterator<Item = &'a Award> {
+        self.0.iter().filter(|approved| approved.is_same(award))
     }
 
     pub fn covers(&self, track: &str, hotkey: &str, submission: &str, now: Timestamp) -> bool {

@@ -26,6 +26,7 @@ pub mod shares;
 mod slip;
 mod state;
 mod tagged;
+mod title_history;
 pub mod upstream;
 
 pub use common::{
@@ -41,3 +42,4 @@ pub use plan::{Task, next_due, plan};
 pub use rulebook::{DisclosureRules, KeepAliveRules, ReviewRules, Rulebook, Rules, ShareRules};
 pub use slip::{Repair, Slip};
 pub use state::State;
+pub use title_history::{Tenure, TitleHistory};

@@ -34,6 +34,11 @@ pub enum Act {
         verdict: Verdict,
     },
     CheckSource(engine::EntryId),
+    /// Ends the approvals of the entry's award that were signed at these times.
+    Revoke {
+        subject: Subject,
+        approved_at: Vec<i64>,
+    },
     Correct(Correction),
     ActivatePool {
         version: String,
@@ -42,6 +47,8 @@ pub enum Act {
     /// Lets a change of the engine track end its title. It holds [`engine::Track::confirmation`].
     ConfirmRulebook(String),
     Disclose(Disclosed),
+    /// Takes items out of every later draw. Only the worker's secret ties a tag to an item.
+    RetireItems(Vec<String>),
 }
 
 /// Retires the items that a disclosure opens.
@@ -125,11 +132,11 @@ impl Subject {
 impl Order {
     pub fn subject(&self) -> Option<Subject> {
         match self.act {
-            Act::Rule { subject, .. } => Some(subject),
+            Act::Rule { subject, .. } | Act::Revoke { subject, .. } => Some(subject),
             Act::CheckSource(entry) => Some(Subject::Engine(entry)),
             Act::Correct(correction) => correction.subject(),
             Act::Disclose(Disclosed { entry, .. }) => Some(Subject::Model(entry)),
-            Act::ActivatePool { .. } | Act::ConfirmRulebook(_) => None,
+            Act::ActivatePool { .. } | Act::ConfirmRulebook(_) | Act::RetireItems(_) => None,
         }
     }
 }

@@ -6,6 +6,7 @@ use crate::event::Event;
 use crate::order::{Act, Subject};
 use crate::review_queue::ReviewQueue;
 use crate::slip::Repair;
+use crate::title_history::TitleHistory;
 use crate::{engine, model};
 
 /// Change it only through [`State::apply`].
@@ -14,6 +15,7 @@ pub struct State {
     pub model: model::State,
     pub engine: engine::State,
     pub review_queue: ReviewQueue,
+    pub title_history: TitleHistory,
     /// Whether a draw was the last to have the GPU.
     pub is_engines_turn: bool,
     /// Whether an engine has run since the last screen.
@@ -43,6 +45,12 @@ impl State {
                 self.model.apply(at, event);
             }
         }
+        let models = self.model.holders().iter().copied().map(Subject::Model);
+        let engine = self
+            .engine
+            .champion()
+            .map(|(reign, _)| Subject::Engine(reign.entry));
+        self.title_history.follow(at, models.chain(engine));
     }
 
     fn repair(&mut self, at: Timestamp, repair: &Repair) {
@@ -59,6 +67,7 @@ impl State {
                     }
                 }
                 self.review_queue.set_clock_back(rewind);
+                self.title_history.set_clock_back(rewind);
                 self.model.set_clock_back(rewind);
                 self.engine.set_clock_back(rewind, paused);
             }

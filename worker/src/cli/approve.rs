@@ -1,21 +1,27 @@
 //! The `approve` command: makes the owner's key, and signs, lists, revokes and verifies award approvals.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::anyhow;
-use ed25519_dalek::VerifyingKey;
-use reax_common::text::sanitize;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use reax_common::text::{error_chain, sanitize};
 use reax_rules::Hotkey;
 use reax_rules::approval::{Award, OWNER_KEY};
+use reqwest::Url;
 
 use super::config_arg::ConfigArg;
+use super::order::OrderFlags;
 use super::output::{print, print_json};
-use crate::config::parse_key;
+use super::signals::{until_done, until_signal};
+use crate::config::{FILE_NAME, parse_key};
 use crate::exit;
 use crate::owner::{
-    Authorisation, ENTRY_HELP, ListedApproval, Standing, list_approvals, make_key, new_award,
-    read_approvals, read_key, revoke_approval, sign_into,
+    Authorisation, ENTRY_HELP, ListedApproval, Standing, approve_clear_awards, check_at_api,
+    check_in_folder, list_approvals, make_key, new_award, read_approvals, read_key, revocation,
+    sign_into,
 };
+use crate::validator::{Client, parse_url};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +37,7 @@ enum Command {
         out: PathBuf,
     },
     /// Approve one entry's award
-    Sign(Sign),
+    Sign(Box<Sign>),
     /// List a worker's approvals, and whether each counts
     List {
         /// Print the list as JSON
@@ -44,9 +50,16 @@ enum Command {
     Revoke {
         #[arg(help = ENTRY_HELP)]
         entry: String,
+        /// It is published
+        #[arg(long, default_value = "by the owner's decision")]
+        reason: String,
+        #[command(flatten)]
+        flags: OrderFlags,
         #[command(flatten)]
         config: ConfigArg,
     },
+    /// Keep signing each award whose review shows no concern. Run it beside the worker
+    Auto(Auto),
     /// Check every signature in a file; expiry is not tested
     Verify {
         #[arg(long, value_name = "FILE")]
@@ -89,29 +102,120 @@ struct Sign {
     /// Add the approval to this file, instead of printing it
     #[arg(long, value_name = "FILE")]
     approvals: Option<PathBuf>,
+    /// Check the award against this worker's entries [default: a worker.toml beside --approvals, or here]
+    #[arg(long, value_name = "FILE", conflicts_with = "url")]
+    config: Option<PathBuf>,
+    /// Check it against this worker's API
+    #[arg(long, value_parser = parse_url)]
+    url: Option<Url>,
+    /// Holds that API's bearer token
+    #[arg(long, value_name = "FILE", requires = "url")]
+    token_file: Option<PathBuf>,
+    /// Sign an award that no worker knows, such as one of another track
+    #[arg(long, conflicts_with_all = ["config", "url"])]
+    unchecked: bool,
+}
+
+#[derive(clap::Args)]
+struct Auto {
+    /// The approval key
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    /// Look once and exit
+    #[arg(long)]
+    once: bool,
+    /// The time between two looks
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=3600))]
+    every_s: u64,
+    #[command(flatten)]
+    config: ConfigArg,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.command {
         Command::Keygen { out } => print(hex::encode(make_key(&out)?)),
-        Command::Sign(args) => sign(args),
+        Command::Sign(args) => sign(*args),
+        Command::Auto(args) => auto(args),
         Command::List { json, config } => match list_approvals(&config.open()?)? {
             listed if json => print_json(&listed),
             listed if listed.is_empty() => print("There is no approval."),
             listed => listed.iter().map(listed_line).try_for_each(print),
         },
-        Command::Revoke { entry, config } => {
-            let award = revoke_approval(&config.open()?, &entry)?;
-            print(format_args!("revoked {}", award_line(&award)))
+        Command::Revoke {
+            entry,
+            reason,
+            flags,
+            config,
+        } => {
+            let mut context = config.open()?;
+            let act = revocation(&context, &entry)?;
+            flags.give(&mut context, act, &reason).map(drop)
         }
         Command::Verify { approvals, pubkey } => verify(&approvals, &pubkey),
         Command::Key(new) => print(Authorisation::sign(new.from, new.to, &read_key(&new.key)?)),
     }
 }
 
-fn sign(args: Sign) -> anyhow::Result<()> {
-    let award = new_award(args.track, &args.hotkey, args.submission, args.expires_days)?;
+impl Sign {
+    fn worker_config(&self) -> Option<PathBuf> {
+        let beside = self
+            .approvals
+            .iter()
+            .map(|path| path.with_file_name(FILE_NAME));
+        let found = beside.chain([FILE_NAME.into()]).find(|path| path.exists());
+        self.config.clone().or(found)
+    }
+
+    /// Returns the award as it is to be signed.
+    fn check(&self, award: Award, key: &SigningKey) -> anyhow::Result<Award> {
+        if self.unchecked {
+            Ok(award)
+        } else if let Some(url) = &self.url {
+            let client = Client::new(url.clone(), self.token_file.as_deref())?;
+            until_done(check_at_api(&client, &award, &self.hotkey))?;
+            Ok(award)
+        } else if let Some(config) = self.worker_config() {
+            check_in_folder(&ConfigArg { config }.open()?, award, key)
+        } else {
+            tracing::warn!(
+                "no worker's entries confirm this award; --config or --url would check it"
+            );
+            Ok(award)
+        }
+    }
+}
+
+fn auto(args: Auto) -> anyhow::Result<()> {
     let key = read_key(&args.key)?;
+    let look = || {
+        let signed = approve_clear_awards(args.config.load()?, &key)?;
+        signed.iter().try_for_each(print_approved)
+    };
+    let watch = async {
+        // Only the first failure is fatal, so that a wrong key or config shows at once.
+        look()?;
+        if args.once {
+            return Ok(());
+        }
+        loop {
+            tokio::time::sleep(Duration::from_secs(args.every_s)).await;
+            if let Err(error) = look() {
+                tracing::error!("cannot look for awards: {}", error_chain(&*error));
+            }
+        }
+    };
+    until_signal(watch).map(drop)
+}
+
+fn sign(args: Sign) -> anyhow::Result<()> {
+    let award = new_award(
+        args.track.clone(),
+        &args.hotkey,
+        args.submission.clone(),
+        args.expires_days,
+    )?;
+    let key = read_key(&args.key)?;
+    let award = args.check(award, &key)?;
     match args.approvals {
         Some(path) => {
             sign_into(&path, &award, &key)?;
@@ -150,6 +254,7 @@ fn listed_line(listed: &ListedApproval) -> String {
     let standing = match listed.standing {
         Standing::Valid => "valid",
         Standing::Held => "held",
+        Standing::Revoked => "revoked",
         Standing::Expired => "expired",
         Standing::NoEntry => "no entry",
         Standing::Bad => "bad",

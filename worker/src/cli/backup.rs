@@ -1,4 +1,4 @@
-//! The `backup` and `catch-up` commands.
+//! The `backup`, `restore` and `catch-up` commands.
 
 use std::path::PathBuf;
 
@@ -8,15 +8,36 @@ use reqwest::Url;
 use super::config_arg::ConfigArg;
 use super::output::print;
 use super::signals::until_done;
-use crate::owner::{CaughtUp, LogSource, back_up, catch_up_backup};
+use crate::config::FILE_NAME;
+use crate::owner::{
+    BackupOptions, CaughtUp, LogSource, Recipient, back_up, catch_up_backup, unpack_backup,
+};
 use crate::validator::parse_url;
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
-    /// A new folder. It is as private as the pools
-    dir: PathBuf,
+    /// A new folder, which is as private as the pools; or a new file, with --encrypt-to
+    #[arg(value_name = "PATH")]
+    to: PathBuf,
+    /// Write one file that only the holder of this age key can open. May be repeated
+    #[arg(long, value_name = "age1...")]
+    encrypt_to: Vec<Recipient>,
+    /// Leave out models.folder, and the title holders' cached files
+    #[arg(long)]
+    no_models: bool,
     #[command(flatten)]
     config: ConfigArg,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// What `backup --encrypt-to` has written
+    file: PathBuf,
+    /// A new folder
+    dir: PathBuf,
+    /// The private key, as `age-keygen` writes it
+    #[arg(long, value_name = "FILE")]
+    identity: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -41,12 +62,25 @@ pub struct CatchUpArgs {
 }
 
 pub fn backup(args: BackupArgs) -> anyhow::Result<()> {
-    let dir = std::path::absolute(args.dir)?;
-    let entries = back_up(&args.config.load()?, &args.config.config, &dir)?;
+    let to = std::path::absolute(args.to)?;
+    let options = BackupOptions {
+        config_file: &args.config.config,
+        recipients: &args.encrypt_to,
+        has_models: !args.no_models,
+    };
+    let entries = back_up(&args.config.load()?, &to, &options)?;
     print(format_args!(
-        "Backed up to {}, as of entry {entries} of the log. It holds no pool, and of the models \
-         only the cached files of the title's holders.",
-        dir.display()
+        "Backed up to {}, as of entry {entries} of the log.",
+        to.display()
+    ))
+}
+
+pub fn restore(args: RestoreArgs) -> anyhow::Result<()> {
+    let dir = std::path::absolute(args.dir)?;
+    unpack_backup(&args.file, &args.identity, &dir)?;
+    print(format_args!(
+        "Unpacked. Now run `reax-worker catch-up --config {} --log FILE`, with a copy of the public log.",
+        dir.join(FILE_NAME).display()
     ))
 }
 
@@ -63,13 +97,18 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     let CaughtUp {
         entries,
         losses,
+        remarks,
         was_backup,
     } = until_done(catch_up_backup(
         config,
+        &args.config.config,
         source,
         &args.pool,
         args.accept_loss,
     ))?;
+    remarks
+        .iter()
+        .try_for_each(|remark| print(sanitize(remark)))?;
     losses
         .iter()
         .try_for_each(|loss| print(format_args!("Lost: {}", sanitize(loss))))?;
@@ -80,6 +119,6 @@ pub fn catch_up(args: CatchUpArgs) -> anyhow::Result<()> {
     }
     print(format_args!(
         "Caught up by {entries} entries. If the old worker still runs, stop it for good, and catch up again from \
-         a copy of its whole log.\nBefore you start this one, put back any approval that was signed after the backup."
+         a copy of its whole log."
     ))
 }

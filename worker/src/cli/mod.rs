@@ -26,8 +26,10 @@ mod pool;
 mod replay;
 mod report;
 mod review;
+mod rules;
 mod score;
 mod shadow;
+mod shares;
 mod signals;
 mod simulate;
 mod trust;
@@ -68,8 +70,12 @@ enum Command {
     Run(owner::RunArgs),
     /// Show the title and every entry
     Status(owner::StatusArgs),
-    /// Copy the store, the keys, the secret and the config, also while the worker runs
+    /// Show the history of the published shares
+    Shares(shares::Args),
+    /// Copy all that a restore needs, also while the worker runs
     Backup(backup::BackupArgs),
+    /// Decrypt and unpack a backup
+    Restore(backup::RestoreArgs),
     /// Sync a restored backup or a damaged store with its published log, so that it can run
     CatchUp(backup::CatchUpArgs),
     /// Say that a clock, a block or a rulebook is right, although it looks like a slip
@@ -84,13 +90,15 @@ enum Command {
     Key(key::Args),
     /// Void a result, requeue or reinstate an entry, lift a strike or have a slot decided again
     Correct(correct::Args),
+    /// Show what an edit of the rulebook would change
+    Rules(rules::Args),
     /// Accept a drift of the canary's answers
     Canary(canary::Args),
     /// Make, check, top up and switch sealed pools
     Pool(pool::Args),
     /// Show what a rulebook and a pool would mean for entries
     Simulate(simulate::Args),
-    /// Sign and verify award approvals
+    /// Sign, list, revoke and verify award approvals
     Approve(approve::Args),
     /// Take over entries, titles and item use counts from upstream's state files
     ImportState(cutover::ImportArgs),
@@ -131,6 +139,7 @@ impl Cli {
             Command::Run(_)
                 | Command::Demo(_)
                 | Command::Replay(_)
+                | Command::Review(_)
                 | Command::Doctor(_)
                 | Command::CatchUp(_)
         )
@@ -148,6 +157,9 @@ impl Cli {
             Command::Init(args) => owner::init(args),
             Command::Doctor(args) => doctor::run(args),
             Command::Backup(args) => backup::backup(args),
+            Command::Restore(args) => backup::restore(args),
+            Command::Rules(args) => rules::run(args),
+            Command::Shares(args) => shares::run(args),
             Command::CatchUp(args) => backup::catch_up(args),
             Command::Confirm(args) => confirm::run(args),
             Command::Run(args) => owner::run(args),

@@ -7,7 +7,7 @@ use reax_rules::owner::Act;
 
 use super::output::print_order;
 use crate::exit;
-use crate::owner::{OwnerContext, Proposal};
+use crate::owner::{Delivery, OwnerContext, Proposal};
 
 #[derive(clap::Args)]
 pub struct OrderFlags {
@@ -20,12 +20,19 @@ pub struct OrderFlags {
 }
 
 impl OrderFlags {
-    pub fn give(&self, context: &mut OwnerContext, act: Act, reason: &str) -> anyhow::Result<()> {
+    pub fn give(
+        &self,
+        context: &mut OwnerContext,
+        act: Act,
+        reason: &str,
+    ) -> anyhow::Result<Delivery> {
         let proposal = Proposal::new(context, act, reason)?;
         if proposal.ends_a_title && !self.dry_run && !self.yes && io::stdin().is_terminal() {
             ask(&proposal.effects)?;
         }
-        print_order(&proposal.give(context, self.dry_run)?)
+        let given = proposal.give(context, self.dry_run)?;
+        print_order(&given)?;
+        Ok(given.delivery)
     }
 }
 

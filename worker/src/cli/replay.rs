@@ -1,6 +1,6 @@
 //! The `replay` command: prints where a past draw differs when it is decided again.
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use reax_common::text::sanitize;
 
 use super::config_arg::ConfigArg;
@@ -8,7 +8,7 @@ use super::output::{print, print_json};
 use super::signals::until_done;
 use crate::config::paths;
 use crate::exit;
-use crate::owner::{ENTRY_HELP, Replayed, draws_to_replay, replay};
+use crate::owner::{ENTRY_HELP, ItemCosts, Replayed, draws_to_replay, item_costs, replay};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +20,9 @@ pub struct Args {
     /// Have the models answer again, between the worker's tasks
     #[arg(long)]
     rerun: bool,
+    /// Also list the items that have cost the entry points. They are sealed, so keep this to yourself
+    #[arg(long, requires = "entry")]
+    items: bool,
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -40,15 +43,19 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             draw,
             args.rerun,
         ));
+        let cannot_replay = || format!("cannot replay draw {}", draw.0);
+        let replayed = all.push_mut(replayed.with_context(cannot_replay)?);
+        if let Some(entry) = args.entry.as_ref().filter(|_| args.items) {
+            replayed.costs = Some(item_costs(&context, entry, draw).with_context(cannot_replay)?);
+        }
         let Replayed {
             pool_version,
             items,
             models,
             differences,
+            costs,
             ..
-        } = all.push_mut(
-            replayed.map_err(|why| why.context(format!("cannot replay draw {}", draw.0)))?,
-        );
+        } = replayed;
         if !args.json {
             let how = if args.rerun {
                 "run again"
@@ -63,6 +70,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             differences
                 .iter()
                 .try_for_each(|difference| print(format_args!("  {}", sanitize(difference))))?;
+            costs.iter().map(costs_table).try_for_each(print)?;
         }
     }
     if args.json {
@@ -79,4 +87,39 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             all.len()
         ))),
     }
+}
+
+fn costs_table(costs: &ItemCosts) -> String {
+    let percentages = |on_key: &[Option<f64>]| {
+        let each = on_key
+            .iter()
+            .map(|mass| mass.map_or("failed".into(), |mass| format!("{:.0} %", 100.0 * mass)));
+        each.collect::<Vec<_>>().join(", ")
+    };
+    let other = &costs.other;
+    let mut table = comfy_table::Table::new();
+    table.load_preset(comfy_table::presets::NOTHING);
+    table.set_header([
+        "item",
+        "type",
+        "cost",
+        &format!("in the gain over {other}"),
+        "on the key",
+        other,
+    ]);
+    for item in costs
+        .items
+        .iter()
+        .filter(|item| item.cost.max(item.cost_in_gain) > 0.0)
+    {
+        table.add_row([
+            sanitize(&item.id),
+            sanitize(&item.kind),
+            format!("{:+.3}", item.cost),
+            format!("{:+.3}", item.cost_in_gain),
+            percentages(&item.on_key),
+            percentages(&item.others_on_key),
+        ]);
+    }
+    table.trim_fmt()
 }

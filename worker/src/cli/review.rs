@@ -1,15 +1,21 @@
 //! The `review` command: lists what awaits the owner, and takes the owner's decision.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use reax_common::text::sanitize;
+use reax_jobs::engine::{Recipe, Source};
 use reax_rules::owner::{Matter, Verdict};
 
 use super::approve::print_approved;
 use super::config_arg::ConfigArg;
 use super::order::OrderFlags;
 use super::output::{print, print_json};
-use crate::owner::{AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, ruling, source_check};
+use super::signals::until_done;
+use crate::owner::{
+    AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, image_files, read_key, rebuild_source,
+    ruling, source_check,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +26,11 @@ pub struct Args {
     /// An engine's published source, to compare with its image
     #[arg(long, value_name = "DIR")]
     source: Option<PathBuf>,
+    #[command(flatten)]
+    rebuild: RebuildFlags,
+    /// List every file of an engine's image that the reference lacks
+    #[arg(long, requires = "entry", conflicts_with = "source")]
+    files: bool,
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -28,9 +39,40 @@ pub struct Args {
     config: ConfigArg,
 }
 
+#[derive(clap::Args)]
+struct RebuildFlags {
+    /// Rebuild the image's native files from --source with this shell line, and compare them byte for byte
+    #[arg(long, value_name = "LINE", requires_all = ["entry", "source", "toolchain"])]
+    build: Option<String>,
+    /// The image to build in. Docker must have it, and it needs sh and tar
+    #[arg(long, value_name = "IMAGE", requires = "build")]
+    toolchain: Option<String>,
+    /// Where the source lies during the build
+    #[arg(long, value_name = "PATH", default_value = "/src", value_parser = parse_folder)]
+    at: String,
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u64).range(1..=14_400))]
+    build_timeout_s: u64,
+}
+
+impl RebuildFlags {
+    fn recipe(&self) -> Option<Recipe> {
+        Some(Recipe {
+            toolchain: self.toolchain.clone()?,
+            build_line: self.build.clone()?,
+            folder: self.at.clone(),
+            timeout: Duration::from_secs(self.build_timeout_s),
+        })
+    }
+}
+
+fn parse_folder(text: &str) -> Result<String, &'static str> {
+    let folder = text.trim_end_matches('/');
+    (folder.starts_with('/').then(|| folder.into())).ok_or("it must be an absolute path below /")
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Let an image run, end a model's hold, or clear an award
+    /// End any hold, let an image run, or clear an award
     Clear {
         #[command(flatten)]
         decision: Decision,
@@ -51,7 +93,13 @@ enum Command {
     /// Decide that a model derives from the entries in dispute, and end its hold
     Derived(Decision),
     /// Mark an engine's published source as checked, which its award waits for
-    SourceChecked(Decision),
+    SourceChecked {
+        #[command(flatten)]
+        decision: Decision,
+        /// Although not all its native files were rebuilt here
+        #[arg(long)]
+        without_rebuild: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -66,7 +114,10 @@ struct Decision {
 pub fn run(args: Args) -> anyhow::Result<()> {
     let mut context = args.config.open()?;
     let Some(command) = &args.command else {
-        return list(&context, &args);
+        return match &args.entry {
+            Some(entry) if args.files => list_files(&context, entry, args.json),
+            _ => until_done(list(&mut context, &args)),
+        };
     };
     let rule = |decision: &Decision, verdict| ruling(&context, &decision.entry, verdict);
     let mut signing = None;
@@ -74,7 +125,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::Clear { decision, key } => {
             let act = rule(decision, Verdict::Clear)?;
             if let Some(key) = key {
-                signing = Some(AwardToSign::of(&context, &decision.entry, key)?);
+                signing = Some(AwardToSign::of(
+                    &context,
+                    context.find(&decision.entry)?,
+                    read_key(key)?,
+                )?);
             }
             (act, &decision.reason)
         }
@@ -88,9 +143,13 @@ pub fn run(args: Args) -> anyhow::Result<()> {
             };
             (rule(decision, verdict)?, &decision.reason)
         }
-        Command::SourceChecked(decision) => {
-            (source_check(&context, &decision.entry)?, &decision.reason)
-        }
+        Command::SourceChecked {
+            decision,
+            without_rebuild,
+        } => (
+            source_check(&context, &decision.entry, *without_rebuild)?,
+            &decision.reason,
+        ),
     };
     args.flags.give(&mut context, act, reason)?;
     match signing.filter(|_| !args.flags.dry_run) {
@@ -99,8 +158,27 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
 }
 
-fn list(context: &OwnerContext, args: &Args) -> anyhow::Result<()> {
-    let cases = cases(context, args.entry.as_deref(), args.source.as_deref())?;
+fn list_files(context: &OwnerContext, entry: &str, json: bool) -> anyhow::Result<()> {
+    let files = image_files(context, entry)?;
+    if json {
+        return print_json(&files);
+    }
+    files.iter().try_for_each(|file| {
+        let origin = if file.is_common { "package" } else { "own" };
+        print(format_args!(
+            "{} {:>12} {origin:7} {:?}",
+            file.sha256, file.size, file.path
+        ))
+    })
+}
+
+async fn list(context: &mut OwnerContext, args: &Args) -> anyhow::Result<()> {
+    let entry = args.entry.as_deref();
+    let source = args.source.as_deref().map(Source::read).transpose()?;
+    if let (Some(entry), Some(source), Some(recipe)) = (entry, &source, args.rebuild.recipe()) {
+        rebuild_source(context, entry, source, &recipe).await?;
+    }
+    let cases = cases(context, entry, source.as_ref()).await?;
     if args.json {
         return print_json(&cases);
     } else if cases.is_empty() {

@@ -11,4 +11,4 @@ pub mod variables;
 pub use file::{Config, FILE_NAME};
 pub use remote::{APPROVALS_FILE, RemoteSettings, parse_key};
 pub use rulebook::effective_rulebook;
-pub use tables::EntryPattern;
+pub use tables::{EntryPattern, WorkerSettings};

@@ -1,11 +1,10 @@
 //! The approvals that a worker has, and the end of one.
 
 use anyhow::anyhow;
-use jiff::Timestamp;
+use reax_api::identify_entry;
 use reax_common::text::error_chain;
-use reax_rules::State;
-use reax_rules::approval::{ApprovalFile, Award};
-use reax_rules::owner::Subject;
+use reax_rules::approval::{ApprovalFile, Award, Withheld};
+use reax_rules::owner::Act;
 use serde::Serialize;
 
 use super::context::OwnerContext;
@@ -18,6 +17,7 @@ use crate::publish::OwnersApprovals;
 pub enum Standing {
     Valid,
     Held,
+    Revoked,
     Expired,
     /// The worker has no such entry, so the approval pays nobody.
     NoEntry,
@@ -34,28 +34,29 @@ pub struct ListedApproval {
 }
 
 pub fn list_approvals(context: &OwnerContext) -> anyhow::Result<Vec<ListedApproval>> {
-    let OwnerContext { config, state, .. } = context;
+    let OwnerContext {
+        config, state, now, ..
+    } = context;
     let found = OwnersApprovals::of(config).look(&[]);
     if let Some(problem) = found.problem {
         tracing::warn!("{}", error_chain(&problem));
     }
     let file = found.text.as_deref().map(ApprovalFile::parse).transpose()?;
     let key = parse_key(&config.remote.approval_key).map_err(anyhow::Error::msg)?;
-    let withheld = state.withheld(config.rules_now());
-    let now = Timestamp::now();
-    let list = |award: Option<Award>| {
-        let uid = award.as_ref().and_then(|award| uid_of(state, award));
-        let standing = match &award {
-            None => Standing::Bad,
-            Some(award) if award.expires_at.is_some_and(|end| end <= now.as_second()) => {
-                Standing::Expired
-            }
-            Some(award) if withheld.iter().any(|held| is_same(held, award)) => Standing::Held,
-            Some(_) if uid.is_none() => Standing::NoEntry,
-            Some(_) => Standing::Valid,
+    let withheld = state.withheld(context.rules());
+    let standing_of =
+        |award: &Award, uid: Option<u16>| match withheld.iter().rfind(|one| one.covers(award)) {
+            Some(Withheld::Revoked(_)) => Standing::Revoked,
+            _ if award.expires_at.is_some_and(|end| end <= now.as_second()) => Standing::Expired,
+            Some(Withheld::Held(_)) => Standing::Held,
+            None if uid.is_none() => Standing::NoEntry,
+            None => Standing::Valid,
         };
+    let list = |award: Option<Award>| {
+        let subject = award.as_ref().and_then(|award| state.subject_of(award));
+        let uid = subject.map(|subject| identify_entry(state, subject).0);
         ListedApproval {
-            standing,
+            standing: (award.as_ref()).map_or(Standing::Bad, |award| standing_of(award, uid)),
             uid,
             award,
         }
@@ -64,30 +65,20 @@ pub fn list_approvals(context: &OwnerContext) -> anyhow::Result<Vec<ListedApprov
     Ok(awards.into_iter().map(Result::ok).map(list).collect())
 }
 
-/// Gives the award that is no longer approved.
-pub fn revoke_approval(context: &OwnerContext, entry: &str) -> anyhow::Result<Award> {
-    let award = context
-        .state
-        .award(context.find_exactly(entry)?, Timestamp::now());
-    let unapproved = || exit::refused(anyhow!("that entry has no approval; see `approve list`"));
-    let award = award.ok_or_else(unapproved)?;
-    let revoked = OwnersApprovals::of(&context.config).revoke(award.clone());
-    (revoked.map_err(exit::host_fault)?.then_some(award)).ok_or_else(unapproved)
-}
-
-fn is_same(one: &Award, other: &Award) -> bool {
-    (one.track_id == other.track_id && one.hotkey == other.hotkey)
-        && one.submission_id == other.submission_id
-}
-
-/// That of the award's latest entry.
-fn uid_of(state: &State, award: &Award) -> Option<u16> {
-    let models = (state.model.entries.values())
-        .map(|entry| (Subject::Model(entry.id), entry.commitment.uid));
-    let engines = (state.engine.entries.values())
-        .map(|entry| (Subject::Engine(entry.id), entry.commitment.uid));
-    let is_of_award = |(subject, _): &(Subject, u16)| {
-        (state.award(*subject, Timestamp::UNIX_EPOCH)).is_some_and(|own| is_same(&own, award))
-    };
-    models.chain(engines).rfind(is_of_award).map(|(_, uid)| uid)
+/// The order that ends every approval of the entry, also one that is held.
+pub fn revocation(context: &OwnerContext, entry: &str) -> anyhow::Result<Act> {
+    let subject = context.find_exactly(entry)?;
+    let approvals = context.approvals();
+    let award = context.state.award(subject, context.now);
+    let approved = award.iter().flat_map(|award| approvals.of_award(award));
+    let approved_at: Vec<_> = approved.map(|approved| approved.approved_at).collect();
+    if approved_at.is_empty() {
+        return Err(exit::refused(anyhow!(
+            "that entry has no approval; see `approve list`"
+        )));
+    }
+    Ok(Act::Revoke {
+        subject,
+        approved_at,
+    })
 }

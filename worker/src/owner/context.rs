@@ -4,8 +4,9 @@ use anyhow::{anyhow, bail};
 use jiff::Timestamp;
 use reax_api::{identify_entry, log_line};
 use reax_common::text::sanitize;
+use reax_rules::approval::Approvals;
 use reax_rules::model::Stage;
-use reax_rules::owner::{Order, Subject};
+use reax_rules::owner::{Awaiting, Order, Subject};
 use reax_rules::{Rules, State};
 use reax_store::{Access, Journal, Store};
 
@@ -13,6 +14,7 @@ use super::rollback::require_current;
 use crate::config::Config;
 use crate::exit;
 use crate::pools::Pools;
+use crate::publish::counted_approvals;
 
 pub const ENTRY_HELP: &str =
     "A UID, for its newest entry; or OWNER/NAME@REVISION or a digest, of which 12 digits will do";
@@ -60,6 +62,16 @@ impl OwnerContext {
 
     pub fn rules(&self) -> &Rules {
         self.config.rulebook.at(self.now)
+    }
+
+    /// Those that are not revoked, also if they are held.
+    pub fn approvals(&self) -> Approvals {
+        counted_approvals(&self.config, &Vec::from_iter(self.state.revoked()))
+    }
+
+    pub fn awaiting(&self) -> Vec<Awaiting> {
+        self.state
+            .awaiting(&self.approvals(), self.rules(), self.now)
     }
 
     /// Applies an order to this copy of the state, and returns a message for each effect.

@@ -15,12 +15,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::context::OwnerContext;
+use super::differences::{SAME, differences};
+use super::item_costs::ItemCosts;
 use super::run_model::run_model;
 use crate::config::Config;
 use crate::pools::Pools;
-
-/// Figures that differ by no more than this count as equal.
-const SAME: f64 = 1e-9;
 
 #[derive(Serialize)]
 pub struct Replayed {
@@ -29,6 +28,8 @@ pub struct Replayed {
     pub items: usize,
     pub models: usize,
     pub differences: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub costs: Option<ItemCosts>,
 }
 
 /// A draw's end, as it is on record.
@@ -105,6 +106,7 @@ pub async fn replay(
         items,
         models: 0,
         differences: Vec::new(),
+        costs: None,
     };
     let Some(prepared) = Pools { config, store }.rebuild(secret, number, &record, &rules)? else {
         replayed
@@ -178,7 +180,16 @@ pub async fn replay(
     }
     let before = by_subject(&state, &events);
     let after = by_subject(&state, &again);
-    differences("", &before, &after, &mut replayed.differences);
+    replayed
+        .differences
+        .extend(differences(&before, &after).iter().map(|found| {
+            format!(
+                "{}: was {}, is {}",
+                found.path.join("/"),
+                found.before,
+                found.after
+            )
+        }));
     Ok(replayed)
 }
 
@@ -199,33 +210,6 @@ fn by_subject(state: &State, events: &[Event]) -> Value {
         }
     }
     all
-}
-
-fn differences(path: &str, before: &Value, after: &Value, found: &mut Vec<String>) {
-    match (before, after) {
-        (Value::Object(old), Value::Object(new)) => {
-            let keys = old
-                .keys()
-                .chain(new.keys().filter(|key| !old.contains_key(*key)));
-            for key in keys {
-                differences(&format!("{path}/{key}"), &before[key], &after[key], found);
-            }
-        }
-        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            for (place, (old, new)) in old.iter().zip(new).enumerate() {
-                differences(&format!("{path}/{place}"), old, new, found);
-            }
-        }
-        _ if before
-            .as_f64()
-            .zip(after.as_f64())
-            .is_some_and(|(a, b)| (a - b).abs() <= SAME) => {}
-        _ if before == after => {}
-        _ => found.push(format!(
-            "{}: was {before}, is {after}",
-            path.trim_start_matches('/')
-        )),
-    }
 }
 
 /// The entry's draws that were made here, or only `number`.

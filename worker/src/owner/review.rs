@@ -1,21 +1,18 @@
 //! What awaits the owner, with its evidence, and the owner's decision on it.
 
-use std::path::Path;
-
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, ensure};
 use ed25519_dalek::SigningKey;
 use reax_api::{ReviewView, identify_entry};
 use reax_jobs::engine::Source;
 use reax_rules::approval::Award;
-use reax_rules::owner::{Act, Matter, Status, Subject, Verdict};
+use reax_rules::owner::{Act, Awaiting, Matter, Subject, Verdict};
 use serde::Serialize;
 
-use super::approvals::{read_key, sign_into};
+use super::approvals::sign_into;
 use super::context::OwnerContext;
-use super::evidence::{Evidence, EvidenceSource};
+use super::evidence::{Evidence, evidence_of, evidence_of_stall, origins_of};
 use crate::config::{Config, parse_key};
 use crate::exit;
-use crate::publish::counted_approvals;
 
 #[derive(Serialize)]
 pub struct Case {
@@ -29,16 +26,12 @@ pub struct Case {
 }
 
 /// The named entry's case, or else each that awaits the owner. `source` is an engine's published source.
-pub fn cases(
+pub async fn cases(
     context: &OwnerContext,
     entry: Option<&str>,
-    source: Option<&Path>,
+    source: Option<&Source>,
 ) -> anyhow::Result<Vec<Case>> {
-    let OwnerContext {
-        config, state, now, ..
-    } = context;
-    let rules = context.rules();
-    let awaiting = state.awaiting(&counted_approvals(config, &[]), rules, *now);
+    let awaiting = context.awaiting();
     let named = entry.map(|text| context.find(text)).transpose()?;
     let mut subjects: Vec<_> = (awaiting.iter())
         .filter(|review| named.is_none_or(|named| named == review.subject))
@@ -47,7 +40,6 @@ pub fn cases(
     if subjects.is_empty() {
         subjects.extend(named.map(|subject| (subject, None)));
     }
-    let source = source.map(Source::read).transpose()?;
     if source.is_some() {
         subjects.retain(|(subject, _)| matches!(subject, Subject::Engine(_)));
         ensure!(
@@ -55,41 +47,45 @@ pub fn cases(
             "--source is of one engine; name its entry"
         );
     }
-    let evidence_source = EvidenceSource {
-        config,
-        store: context.store(),
-        state,
-        rules,
-        source: source.as_ref(),
-        now: *now,
-    };
     let mut cases = Vec::new();
     for (subject, review) in subjects {
-        let is_stall = review.is_some_and(|review| review.matter == Matter::Stall);
-        let evidence = match is_stall {
-            true => evidence_source.of_stall(subject)?,
-            false => evidence_source.evidence(subject, matter(context, subject))?,
-        };
-        let (uid, submission) = identify_entry(state, subject);
-        let ready = review.is_some_and(|review| review.status != Status::Held)
-            && !is_stall
-            && !evidence.iter().any(|evidence| evidence.is_concern);
-        cases.push(Case {
-            uid,
-            submission,
-            review: review.map(|review| ReviewView::of(state, review)),
-            ready,
-            evidence,
-        });
+        let case = cases.push_mut(case_of(context, subject, review, source)?);
+        if let Subject::Model(id) = subject
+            && !is_stall(review)
+        {
+            case.evidence
+                .extend(origins_of(context, &context.state.model.entries[&id]).await?);
+        }
     }
     Ok(cases)
 }
 
-fn matter(context: &OwnerContext, subject: Subject) -> Option<Matter> {
-    context
-        .state
-        .matter(subject, context.rules())
-        .map(|(matter, _)| matter)
+/// It lacks a model's merge share and credit, which never change whether it is ready.
+pub fn case_of(
+    context: &OwnerContext,
+    subject: Subject,
+    review: Option<&Awaiting>,
+    source: Option<&Source>,
+) -> anyhow::Result<Case> {
+    let evidence = match is_stall(review) {
+        true => evidence_of_stall(context, subject)?,
+        false => evidence_of(context, subject, source)?,
+    };
+    let (uid, submission) = identify_entry(&context.state, subject);
+    let ready = review.is_some_and(|review| !review.status.is_owners_doing())
+        && !is_stall(review)
+        && !evidence.iter().any(|evidence| evidence.is_concern);
+    Ok(Case {
+        uid,
+        submission,
+        review: review.map(|review| ReviewView::of(&context.state, context.rules(), review)),
+        ready,
+        evidence,
+    })
+}
+
+fn is_stall(review: Option<&Awaiting>) -> bool {
+    review.is_some_and(|review| review.matter == Matter::Stall)
 }
 
 /// The owner's verdict on whatever is open about the entry now.
@@ -98,20 +94,15 @@ pub fn ruling(context: &OwnerContext, entry: &str, verdict: Verdict) -> anyhow::
         Verdict::Clear | Verdict::Derived => context.find_exactly(entry)?,
         _ => context.find(entry)?,
     };
-    let (matter, since) = context.state.matter(subject, context.rules()).unzip();
-    Ok(Act::Rule {
-        subject,
-        matter,
-        since,
-        verdict,
-    })
+    Ok(context.state.ruling(subject, verdict, context.rules()))
 }
 
-pub fn source_check(context: &OwnerContext, entry: &str) -> anyhow::Result<Act> {
-    match context.find_exactly(entry)? {
-        Subject::Engine(entry) => Ok(Act::CheckSource(entry)),
-        Subject::Model(_) => bail!("only an engine has a source to check"),
-    }
+pub fn require_approval_key(config: &Config, key: &SigningKey) -> anyhow::Result<()> {
+    ensure!(
+        parse_key(&config.remote.approval_key) == Ok(key.verifying_key()),
+        "--key is not the key of remote.approval_key, so its signature would not count"
+    );
+    Ok(())
 }
 
 /// An award, and a key whose signature of it would count.
@@ -122,22 +113,21 @@ pub struct AwardToSign {
 
 impl AwardToSign {
     /// Fails unless the entry's award is what awaits the owner.
-    pub fn of(context: &OwnerContext, entry: &str, key_file: &Path) -> anyhow::Result<Self> {
-        let subject = context.find(entry)?;
-        let award = context
-            .state
-            .award(subject, context.now)
-            .filter(|_| matter(context, subject) == Some(Matter::Award));
+    pub fn of(context: &OwnerContext, subject: Subject, key: SigningKey) -> anyhow::Result<Self> {
+        let state = &context.state;
+        let is_next = matches!(
+            state.matter(subject, context.rules()),
+            Some((Matter::Award, _))
+        );
+        let award = state.award(subject, context.now).filter(|_| is_next);
         let award = award.ok_or_else(|| {
             exit::refused(anyhow!("no award of it is next; clear it without --key"))
         })?;
-        let key = read_key(key_file)?;
-        let is_owners = parse_key(&context.config.remote.approval_key) == Ok(key.verifying_key());
-        ensure!(
-            is_owners,
-            "--key is not the key of remote.approval_key, so its signature would not count"
-        );
-        Ok(Self { award, key })
+        require_approval_key(&context.config, &key)?;
+        Ok(Self {
+            award: state.unrevoked(award),
+            key,
+        })
     }
 
     pub fn sign(self, config: &Config) -> anyhow::Result<Award> {

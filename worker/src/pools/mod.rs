@@ -4,10 +4,12 @@ mod disclose;
 mod generated;
 mod revealed;
 mod supply;
+mod tags;
 mod versions;
 
 pub use disclose::{DiscloseError, Prepared};
 pub use generated::{GeneratedRow, refuse_generated};
 pub use revealed::Revealed;
-pub use supply::{SupplyWatch, counted_supply, supply};
+pub use supply::{SupplyWatch, WARNING_DAYS, counted_supply, supply};
+pub use tags::item_tag;
 pub use versions::{LoadError, Pools, PreparedDraw, load_pool_files, pool_folder};

@@ -12,7 +12,7 @@ use reax_store::{Journal, Private, Store, StoreError};
 use super::versions::{LoadError, Pools};
 use crate::config::Config;
 
-const WARNING_DAYS: f64 = 7.0;
+pub const WARNING_DAYS: f64 = 7.0;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 /// At the pace of the last day or of the last week, whichever is faster, and a draw a day at least.
@@ -80,7 +80,8 @@ impl SupplyWatch {
                 version,
                 changed,
                 rules.starts,
-                state.model.spent_draws.last()
+                state.model.spent_draws.last(),
+                state.review_queue.orders.len()
             )
         );
         if inputs != self.counted {

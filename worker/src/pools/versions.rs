@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use reax_jobs::model::Questions;
-use reax_rules::Rules;
 use reax_rules::model::DrawNumber;
+use reax_rules::{Rules, State};
 use reax_store::notes::PoolFolder;
 use reax_store::{DrawRecord, Store, StoreError};
+use sealed_pools::tree::Hash;
 use sealed_pools::{Draw, DrawError, DrawSeed, Evaluation, Pool, PoolCache, PoolError, PoolPaths};
 
 use super::generated::{GeneratedRow, refuse_generated};
@@ -87,6 +88,50 @@ impl Pools<'_> {
             }
             _ => Ok(pool),
         }
+    }
+
+    /// The version as it was when its tree had this root. `None` if it has changed by more than additions.
+    pub fn load_with_root(
+        &self,
+        version: Option<&str>,
+        rules: &Rules,
+        secret: &[u8; 32],
+        root: &Hash,
+    ) -> Result<Option<Pool>, LoadError> {
+        let has_root = |pool: &Pool| pool.tree(secret).root() == *root;
+        let pool = self.load(version, rules)?;
+        if has_root(&pool) {
+            return Ok(Some(pool));
+        }
+        let paths = self.paths(version)?;
+        let dir = &self.config.dir;
+        for addition in paths.addition_times()? {
+            let copy = tempfile::Builder::new()
+                .prefix(".earlier-pool-")
+                .tempdir_in(dir);
+            let copy = copy.map_err(|error| PoolError::Write(dir.clone(), error))?;
+            let earlier = paths.copy_before(addition, copy.path())?;
+            // After an edit by hand, a length from before it may end in the middle of a row.
+            let earlier = Pool::load(&earlier, rules.evaluation, &rules.score).ok();
+            if let Some(pool) = earlier.filter(has_root) {
+                return Ok(Some(pool));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the config's pool lies, and each version that was activated.
+    pub fn all_paths(&self, state: &State) -> Result<Vec<PoolPaths>, StoreError> {
+        let versions = state
+            .model
+            .pool_versions
+            .iter()
+            .map(|(_, version)| Some(version.as_str()));
+        [None]
+            .into_iter()
+            .chain(versions)
+            .map(|version| self.paths(version))
+            .collect()
     }
 
     /// Fails if the version has generated rows that the config forbids.

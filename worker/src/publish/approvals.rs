@@ -1,4 +1,4 @@
-//! Keeps held awards out of the owner's approvals file, which an unchanged validator reads itself.
+//! Keeps held and revoked approvals out of the owner's approvals file, which an unchanged validator reads itself.
 //!
 //! Their signatures wait in a private file of the worker's, with the last approvals file that was whole.
 
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use reax_common::files;
 use reax_common::text::error_chain;
 use reax_rules::State;
-use reax_rules::approval::{ApprovalError, ApprovalFile, Award, MAX_FILE_BYTES};
+use reax_rules::approval::{ApprovalError, ApprovalFile, MAX_FILE_BYTES, Withheld};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -87,7 +87,7 @@ impl OwnersApprovals {
     }
 
     /// What [`Self::reconcile`] would give. It changes nothing.
-    pub fn look(&self, withheld: &[Award]) -> Reconciled {
+    pub fn look(&self, withheld: &[Withheld]) -> Reconciled {
         let Reading { own, wanted, .. } = self.read(withheld);
         Reconciled {
             problem: problem_of(own, wanted.is_some()),
@@ -97,7 +97,7 @@ impl OwnersApprovals {
 
     /// Takes the approvals of `withheld` out of the owner's file, and puts all others back. A missing file is
     /// written again. A malformed one is left for the owner, who may be editing it.
-    pub fn reconcile(&self, withheld: &[Award]) -> Reconciled {
+    pub fn reconcile(&self, withheld: &[Withheld]) -> Reconciled {
         let lock = lock_approvals(&self.path);
         let reading = self.read(withheld);
         let written = match lock {
@@ -116,31 +116,6 @@ impl OwnersApprovals {
         }
     }
 
-    /// Ends every approval of the award, also one that is held. Gives whether there was one.
-    pub fn revoke(&self, award: Award) -> Result<bool, ApprovalsProblem> {
-        let (path, _lock) = lock_approvals(&self.path).map_err(unwritable(&self.path))?;
-        self.check_kept()?;
-        let mut reading = self.read(std::slice::from_ref(&award));
-        if let Err(problem) = &reading.own
-            && !matches!(problem, ApprovalsProblem::Missing(_))
-        {
-            return reading.own.map(|_| false);
-        }
-        let revoked = std::mem::take(&mut reading.held);
-        if revoked.is_empty() {
-            return Ok(false);
-        }
-        // The other held approvals stay held.
-        let is_other = |entry: &&Value| !revoked.contains(entry);
-        reading.held = reading.kept.held.iter().filter(is_other).cloned().collect();
-        let mut file = (reading.wanted.as_deref())
-            .and_then(|text| ApprovalFile::parse(text).ok())
-            .unwrap_or_default();
-        file.approvals.retain(|entry| !reading.held.contains(entry));
-        reading.wanted = serde_json::to_string_pretty(&file).ok();
-        self.write(&path, &reading).map(|()| true)
-    }
-
     /// Fails if the worker's own file is damaged. [`Self::reconcile`] sets such a file aside.
     pub fn check_kept(&self) -> Result<(), ApprovalsProblem> {
         let path = self.kept_path.clone();
@@ -148,7 +123,7 @@ impl OwnersApprovals {
         read.map_err(|source| ApprovalsProblem::KeptUnreadable { path, source })
     }
 
-    fn read(&self, withheld: &[Award]) -> Reading {
+    fn read(&self, withheld: &[Withheld]) -> Reading {
         let own = self.read_own();
         let kept = self.read_kept().unwrap_or_default();
         let text = own.as_ref().ok().or(kept.last_good.as_ref());

@@ -1,6 +1,6 @@
 //! The approvals that count for followers of this worker.
 
-use reax_rules::approval::{ApprovalFile, Approvals, Award};
+use reax_rules::approval::{ApprovalFile, Approvals, Withheld};
 
 use super::approvals::OwnersApprovals;
 use crate::config::{Config, parse_key};
@@ -14,7 +14,7 @@ pub struct CountedApprovals {
 }
 
 impl CountedApprovals {
-    pub fn update(&mut self, config: &Config, withheld: &[Award]) -> &Approvals {
+    pub fn update(&mut self, config: &Config, withheld: &[Withheld]) -> &Approvals {
         let text = OwnersApprovals::of(config).look(withheld).text;
         if text != self.text || config.remote.approval_key != self.key {
             let file = (text.as_ref()).and_then(|text| ApprovalFile::parse(text).ok());
@@ -28,6 +28,6 @@ impl CountedApprovals {
     }
 }
 
-pub fn counted_approvals(config: &Config, withheld: &[Award]) -> Approvals {
+pub fn counted_approvals(config: &Config, withheld: &[Withheld]) -> Approvals {
     CountedApprovals::default().update(config, withheld).clone()
 }

@@ -7,11 +7,12 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use reax_api::{ReviewView, Supply, View, minute};
 use reax_jobs::model_files::folder::{free_bytes, nearest_existing};
-use reax_rules::owner::{Matter, Status};
+use reax_rules::owner::Matter;
 use reax_rules::{Competition, State};
 use reax_store::notes::Notified;
 
 use crate::config::Config;
+use crate::pools::WARNING_DAYS;
 
 const LASTING: SignedDuration = SignedDuration::from_mins(15);
 const NEARLY_OVERDUE: SignedDuration = SignedDuration::from_hours(1);
@@ -66,7 +67,7 @@ impl Watched<'_> {
             notices.extend([once("canary".into(), message.into())]);
         }
         let stays_low = |supply: &Supply| {
-            before.holding.contains_key("low pool") && supply.days_left < 7.0 * RECOVERY
+            before.holding.contains_key("low pool") && supply.days_left < WARNING_DAYS * RECOVERY
         };
         let is_low = |supply: &&Supply| supply.is_low || stays_low(supply);
         if let Some(supply) = self.view.supply.as_ref().filter(is_low) {
@@ -113,7 +114,7 @@ impl Watched<'_> {
 
     /// The owner has made each hold, and needs no word of it.
     fn of_review(&self, review: &ReviewView) -> Vec<(String, Notice)> {
-        if review.status == Status::Held {
+        if review.status.is_owners_doing() {
             return Vec::new();
         }
         let uid = review.uid;

@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 
 use reax_common::text::error_chain;
-use reax_rules::approval::{ApprovalFile, Award};
+use reax_rules::approval::{ApprovalFile, Withheld};
 use reax_rules::{Rules, State};
 
 use super::approvals::{OwnersApprovals, Reconciled};
@@ -13,7 +13,7 @@ pub struct ServedApprovals {
     owners: OwnersApprovals,
     /// A shadow worker leaves the owner's file alone.
     is_shadow: bool,
-    withheld: Vec<Award>,
+    withheld: Vec<Withheld>,
     has_held_award: bool,
     /// The inode, size and time of change of the owner's file when it was last read.
     read_version: Option<(u64, u64, i64, i64)>,

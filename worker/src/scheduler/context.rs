@@ -11,6 +11,7 @@ use reax_common::clock::Clock;
 use reax_jobs::engine::LocalEngines;
 use reax_jobs::model_files::Models;
 use reax_rules::model::ProbeKey;
+use reax_rules::owner::{MAX_REASON_CHARS, Order, Subject, Verdict};
 use reax_rules::{Outcome, Rulebook, State, Task, model, plan};
 use reax_store::{Access, Commit, Journal, Private, Signer, Store, StoreError};
 
@@ -22,7 +23,7 @@ use super::start::{StartError, open_executor, require_real_pool};
 use crate::chain::{Chain, open_chain};
 use crate::config::{Config, paths};
 use crate::pools::Pools;
-use crate::publish::Publisher;
+use crate::publish::{Publisher, record_shares};
 
 /// Tasks take turns on one thread, and no borrow of a cell lasts over an `await`.
 pub struct Context {
@@ -171,6 +172,18 @@ impl Context {
         self.commit_outcome(&Outcome::Model(outcome))
     }
 
+    /// Records the order that `review` would give, unless the rules refuse it.
+    pub fn rule(&self, subject: Subject, verdict: Verdict, reason: &str) -> Result<(), StoreError> {
+        let config = self.config();
+        let rules = config.rulebook.at(self.clock.now());
+        let order = Order {
+            act: self.state().ruling(subject, verdict, rules),
+            reason: reason.chars().take(MAX_REASON_CHARS).collect(),
+        };
+        let block = self.store.highest_block()?;
+        self.commit_outcome(&Outcome::Order { order, block })
+    }
+
     /// Logs the owner's edits of the rulebook, if there are any.
     pub fn announce_rulebook(&self) -> Result<(), StoreError> {
         let mut config = Config::clone(&self.config());
@@ -195,5 +208,14 @@ impl Context {
         let now = self.clock.now();
         let mut publisher = self.publisher.borrow_mut();
         publisher.publish(&self.journal(), &self.config(), now, self.activity.get());
+        let Some(published) = publisher.latest() else {
+            return;
+        };
+        let shares = published.view.shares();
+        if let Err(error) =
+            record_shares(&mut self.journal(), shares, publisher.chain.neurons(), now)
+        {
+            tracing::debug!("cannot add to the history of shares: {error}");
+        }
     }
 }

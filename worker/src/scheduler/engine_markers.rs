@@ -1,14 +1,14 @@
-//! The owner's decision on an image: a file `review/engines/KIND/DIGEST`.
+//! Turns the owner's marker files on images, `review/engines/KIND/DIGEST`, into orders.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use reax_common::files;
 use reax_common::text::sanitize;
-use reax_rules::Digest;
-use reax_rules::engine::{Outcome, Review, quoted};
-use reax_rules::owner::Subject;
+use reax_rules::engine::{EntryId, Outcome, Review, quoted};
+use reax_rules::owner::{Act, Correction, Matter, Order, Subject, Verdict};
+use reax_rules::{Digest, State};
 
 use crate::config::Config;
 use crate::scheduler::blocked::Cause;
@@ -18,67 +18,100 @@ const MAX_MARKER_BYTES: usize = 16 << 10;
 const MAX_MARKERS: usize = 100_000;
 const USED: &str = "done";
 
-type Reader = fn(&Path) -> io::Result<Review>;
+const USUAL_REASON: &str = "by the owner's review";
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// It ends the entry, and its file has the reason.
+    Finding(Verdict),
+    /// Its file lists digests.
+    Unrelated,
+    Clears(Matter),
+}
 
 /// A finding against an image is read before any decision in its favour.
-const KINDS: [(&str, Reader); 5] = [
-    ("COPY", |path| read_reason(path).map(Review::Copy)),
-    ("REJECTED", |path| read_reason(path).map(Review::Reject)),
-    ("UNRELATED", |path| {
-        read_digests(path).map(Review::Unrelated)
-    }),
-    ("RETRY", |_| Ok(Review::Retry)),
-    ("REVIEWED", |_| Ok(Review::Pass)),
+const KINDS: [(&str, Kind); 5] = [
+    ("COPY", Kind::Finding(Verdict::Copy)),
+    ("REJECTED", Kind::Finding(Verdict::Reject)),
+    ("UNRELATED", Kind::Unrelated),
+    ("RETRY", Kind::Clears(Matter::Failures)),
+    ("REVIEWED", Kind::Clears(Matter::FirstRun)),
 ];
 
 /// A marker stays, and acts on each entry of its digest once it can. Only a retry is used up.
 pub fn take_in_engine_markers(context: &Context) -> Result<(), Cause> {
-    let block = context.store().highest_block()?;
-    for (kind, read) in KINDS {
-        let folder = context.config().engine_review_dir().join(kind);
+    let config = context.config();
+    for (name, kind) in KINDS {
+        let is_retry = matches!(kind, Kind::Clears(Matter::Failures));
+        let folder = config.engine_review_dir().join(name);
         let markers = list(&folder).map_err(unusable(&folder))?;
-        if markers.is_empty() {
+        // Upstream's worker may read the same folder, and is the one to use a retry up.
+        if markers.is_empty() || is_retry && config.shadow.is_some() {
             continue;
         }
         let marked: Vec<_> = (context.state().engine.entries.values())
-            .filter_map(|entry| Some((entry.id, entry.is_held, markers.get(entry.digest())?)))
+            .filter_map(|entry| Some((entry.id, markers.get(entry.digest())?)))
             .collect();
-        let mut used = Vec::new();
-        for (entry, is_held, path) in marked {
-            let review = read(path).map_err(unusable(path))?;
-            // Upstream's worker may read the same folder, and is the one to use a retry up.
-            if review == Review::Retry && context.config().shadow.is_some() {
-                continue;
+        let mut used = BTreeSet::new();
+        for (entry, path) in marked {
+            if apply(context, kind, entry, path)? && is_retry {
+                used.insert(path);
             }
-            let config = context.config();
-            let rules = config.rulebook.at(context.clock.now());
-            if review == Review::Pass
-                && context
-                    .state()
-                    .is_held_by_order(Subject::Engine(entry), rules)
-            {
-                continue;
-            }
-            if review == Review::Retry && is_held && !used.contains(&path) {
-                used.push(path);
-            }
-            context.commit_outcome(&reax_rules::Outcome::Engine(Outcome::Review {
-                entry,
-                review,
-                block,
-            }))?;
         }
         for path in used {
             fs::rename(path, path.with_added_extension(USED)).map_err(unusable(path))?;
         }
     }
-
     Ok(())
+}
+
+/// Returns false if the marker has nothing to clear.
+fn apply(context: &Context, kind: Kind, entry: EntryId, path: &Path) -> Result<bool, Cause> {
+    let subject = Subject::Engine(entry);
+    match kind {
+        Kind::Finding(verdict) => context.rule(
+            subject,
+            verdict,
+            &read_reason(path).map_err(unusable(path))?,
+        )?,
+        Kind::Unrelated => {
+            context.commit_outcome(&reax_rules::Outcome::Engine(Outcome::Review {
+                entry,
+                review: Review::Unrelated(read_digests(path).map_err(unusable(path))?),
+                block: context.store().highest_block()?,
+            }))?
+        }
+        Kind::Clears(matter) if can_clear(context, subject, matter) => {
+            context.rule(subject, Verdict::Clear, USUAL_REASON)?
+        }
+        Kind::Clears(_) => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// A marker that stays in place must not undo a hold that the owner gives later.
+fn can_clear(context: &Context, subject: Subject, matter: Matter) -> bool {
+    let config = context.config();
+    let rules = config.rulebook.at(context.clock.now());
+    let state = context.state();
+    state
+        .matter(subject, rules)
+        .is_some_and(|(open, _)| open == matter)
+        && (matter == Matter::Failures || state.hold_on(subject, rules).is_none())
 }
 
 /// Renames the markers against an image, or they would undo a correction in its favour. A shadow
 /// worker leaves them, since they may be upstream's.
-pub fn retire_findings(config: &Config, digest: &Digest) -> Result<(), Cause> {
+pub fn retire_findings(config: &Config, state: &State, order: &Order) -> Result<(), Cause> {
+    let Act::Correct(
+        Correction::Requeue(Subject::Engine(entry))
+        | Correction::LiftStrike(Subject::Engine(entry))
+        | Correction::Reinstate(Subject::Engine(entry)),
+    ) = order.act
+    else {
+        return Ok(());
+    };
+    let digest = state.engine.entries[&entry].digest();
     for kind in ["COPY", "REJECTED"]
         .into_iter()
         .filter(|_| config.shadow.is_none())
@@ -141,7 +174,7 @@ fn read_reason(path: &Path) -> io::Result<String> {
         .filter(|line| !line.is_empty())
         .collect();
     Ok(if lines.is_empty() {
-        "by the owner's review".into()
+        USUAL_REASON.into()
     } else {
         sanitize(&lines.join(" "))
     })

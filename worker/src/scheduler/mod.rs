@@ -31,6 +31,7 @@ pub use context::Context;
 pub use cycle::Scheduler;
 pub use decisions::{announce_rulebook, commit_outcome};
 pub use engine::admit_image;
+pub use engine_markers::retire_findings;
 pub use machine::Executors;
 pub use model::{
     Chosen, base_comparison, canary_names, choose_items, retake_fingerprint, run_on_any_card,

@@ -1,7 +1,7 @@
 //! Carries out the orders that the owner's commands have left in the store.
 
 use jiff::Timestamp;
-use reax_rules::owner::{Act, Correction, Order, OrderError, Subject};
+use reax_rules::owner::{Order, OrderError};
 use reax_rules::{Outcome, State};
 use reax_store::{Journal, OrderId, Private, Store, StoreError};
 
@@ -54,14 +54,7 @@ pub fn take_in_orders(
             refusals.push(why);
             continue;
         }
-        if let Act::Correct(
-            Correction::Requeue(Subject::Engine(entry))
-            | Correction::LiftStrike(Subject::Engine(entry))
-            | Correction::Reinstate(Subject::Engine(entry)),
-        ) = order.act
-        {
-            retire_findings(config, journal.state().engine.entries[&entry].digest())?;
-        }
+        retire_findings(config, journal.state(), &order)?;
         commit_outcome(
             journal,
             config,

@@ -13,7 +13,6 @@ use reax_rules::{Event, Repair, Rules, State, model};
 use rusqlite::{Transaction, params};
 
 use crate::connection::Store;
-use crate::draws;
 use crate::error::{Result, StoreError};
 use crate::kept_log::KeptLog;
 use crate::keys::{KeyChange, Signer};
@@ -22,6 +21,7 @@ use crate::log_writer::LogWriter;
 use crate::notes::LogIsKept;
 use crate::private::{Private, set_highest_block};
 use crate::recovery::{keep_log, recover};
+use crate::{draws, retired_items, share_history};
 
 /// What a journal may commit.
 pub enum Access {
@@ -325,7 +325,8 @@ fn insert_events(
                 draw, spent: true, ..
             }) => draws::count_uses(transaction, *draw, *at)?,
             Event::Repaired(Repair::ClockSetBack { rewind, .. }) => {
-                draws::set_uses_back(transaction, rewind)?
+                draws::set_uses_back(transaction, rewind)?;
+                share_history::set_back(transaction, rewind)?
             }
             Event::Repaired(Repair::BlockSetBack { block }) => {
                 set_highest_block(transaction, *block)?
@@ -334,6 +335,10 @@ fn insert_events(
                 act: Act::Disclose(disclosed),
                 ..
             }) => draws::mark_revealed(transaction, &disclosed.items)?,
+            Event::Ordered(Order {
+                act: Act::RetireItems(tags),
+                ..
+            }) => retired_items::use_up(transaction, tags)?,
             _ => {}
         }
     }

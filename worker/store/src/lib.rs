@@ -20,8 +20,10 @@ pub mod notes;
 mod orders;
 mod private;
 mod recovery;
+mod retired_items;
 mod rulebook;
 mod runs;
+mod share_history;
 mod use_counts;
 mod verify;
 
@@ -39,3 +41,4 @@ pub use orders::OrderId;
 pub use private::Private;
 pub use recovery::{KeptEntries, repair_log};
 pub use runs::Try;
+pub use share_history::{PaidShare, SharePeriod};

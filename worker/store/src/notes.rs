@@ -5,8 +5,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use reax_protocol::inspect::Inspection;
+use reax_protocol::screen::Link;
 use reax_rules::ModelRef;
 use reax_rules::engine::TrackModel;
+use reax_rules::engine::labels::{HOTKEY, MODELS, OWNERSHIP, PARENTS};
 use reax_rules::model::DrawNumber;
 use reax_rules::model::copies::Shape;
 use rusqlite::Transaction;
@@ -217,6 +219,53 @@ pub struct Unlisted;
 
 impl Note for Unlisted {
     const KIND: &str = "unlisted image";
+}
+
+/// What an engine entry's image says of itself. The note's name is the entry's number.
+#[derive(Serialize, Deserialize)]
+pub struct ImageTexts {
+    pub labels: Vec<(String, String)>,
+    pub links: Vec<Link>,
+}
+
+impl ImageTexts {
+    const MAX_LABELS: usize = 24;
+    const MAX_LABEL_CHARS: usize = 200;
+    const MAX_LINKS: usize = 16;
+
+    /// The competition's own labels come first, so that others cannot crowd them out.
+    pub fn first_of(labels: BTreeMap<String, String>, mut links: Vec<Link>) -> Self {
+        let cut = |text: String| text.chars().take(Self::MAX_LABEL_CHARS).collect::<String>();
+        let mut labels: Vec<_> = (labels.into_iter())
+            .map(|(name, value)| (cut(name), cut(value)))
+            .collect();
+        labels.sort_by_key(|(name, _)| {
+            ![HOTKEY, MODELS, PARENTS, OWNERSHIP].contains(&name.as_str())
+        });
+        labels.truncate(Self::MAX_LABELS);
+        links.truncate(Self::MAX_LINKS);
+        Self { labels, links }
+    }
+}
+
+impl Note for ImageTexts {
+    const KIND: &str = "image texts";
+}
+
+/// The latest rebuild of an image's native files. The note's name is the image's digest.
+#[derive(Serialize, Deserialize)]
+pub struct Rebuilt {
+    pub at: Timestamp,
+    /// Docker's id of the image.
+    pub toolchain: String,
+    pub build_line: String,
+    /// The paths of those that came out byte for byte.
+    pub matched: BTreeSet<String>,
+    pub problems: Vec<String>,
+}
+
+impl Note for Rebuilt {
+    const KIND: &str = "rebuilt";
 }
 
 /// An engine's speed over the reference's on the holdout, for one model of a session.

@@ -1,5 +1,7 @@
 //! Everything that a commit can store without publishing it.
 
+use std::collections::BTreeMap;
+
 use reax_rules::ModelRef;
 use reax_rules::engine::{EntryId, ScreenedFile};
 use reax_rules::model::DrawNumber;
@@ -15,7 +17,9 @@ use crate::error::Result;
 use crate::fingerprints::{self, TakenFingerprint};
 use crate::notes::{Note, NoteChange};
 use crate::orders::{self, OrderId};
+use crate::retired_items;
 use crate::runs::{self, Try};
+use crate::share_history::{self, SharePeriod};
 
 pub enum Private<'a> {
     Nothing,
@@ -28,6 +32,9 @@ pub enum Private<'a> {
     Try(DrawNumber, &'a ModelRef, Try<'a>),
     /// Items that were made public.
     Revealed(&'a [&'a str]),
+    /// The ids of items that an order will retire, by their tags.
+    Tagged(&'a BTreeMap<String, String>),
+    Shares(&'a SharePeriod),
     Fingerprint(TakenFingerprint<'a>),
     EngineFiles(EntryId, &'a [ScreenedFile]),
     OrderPlaced(&'a Order),
@@ -64,6 +71,8 @@ impl Private<'_> {
             Self::Lost(draw) => draws::insert_draw(transaction, draw, &DrawRecord::default()),
             Self::Try(draw, model, progress) => runs::write(transaction, draw, model, progress),
             Self::Revealed(items) => draws::mark_revealed(transaction, items),
+            Self::Tagged(items) => retired_items::insert(transaction, items),
+            Self::Shares(period) => share_history::insert(transaction, period),
             Self::Fingerprint(taken) => fingerprints::replace(transaction, &taken),
             Self::EngineFiles(entry, files) => engine_files::replace(transaction, entry, files),
             Self::OrderPlaced(order) => orders::insert(transaction, order),

@@ -21,6 +21,7 @@ use crate::model::ResultRow;
 use crate::reviews::{OrderView, ReviewView};
 use crate::schedule::{QueueRow, SlotView};
 use crate::shares::SharesView;
+use crate::titles::TenureView;
 use crate::view::{Entry, Ignored, RulesView, StateView, View};
 use crate::{metrics, page};
 
@@ -32,6 +33,7 @@ pub fn router() -> Router<Feed> {
     let info = Info::new("REAX competition worker", env!("CARGO_PKG_VERSION"));
     let (router, document) = OpenApiRouter::with_openapi(OpenApiBuilder::new().info(info).build())
         .routes(routes!(live_page))
+        .routes(routes!(rules_page))
         .routes(routes!(health))
         .routes(routes!(prometheus))
         .routes(routes!(state))
@@ -40,6 +42,7 @@ pub fn router() -> Router<Feed> {
         .routes(routes!(queue))
         .routes(routes!(results))
         .routes(routes!(slots))
+        .routes(routes!(titles))
         .routes(routes!(measurements))
         .routes(routes!(reviews))
         .routes(routes!(orders))
@@ -81,12 +84,21 @@ async fn live_page(
     Latest(latest): Latest,
     search: Result<Query<Search>, QueryRejection>,
 ) -> Result<Response, Problem> {
-    let page = page::render(&latest.view, query(search)?.as_deref());
-    Ok((
+    Ok(html(page::live(&latest.view, query(search)?.as_deref())))
+}
+
+/// The rules in force, as a page
+#[utoipa::path(get, path = "/rules", responses((status = OK, content_type = "text/html", body = String)))]
+async fn rules_page(Latest(latest): Latest) -> Response {
+    html(page::rules(&latest.view))
+}
+
+fn html(page: String) -> Response {
+    (
         [(header::CONTENT_SECURITY_POLICY, POLICY)],
         typed("text/html; charset=utf-8", page),
     )
-        .into_response())
+        .into_response()
 }
 
 /// Whether the process answers; it needs no token
@@ -163,6 +175,12 @@ async fn results(Latest(latest): Latest, paging: Paging) -> Response {
 #[utoipa::path(get, path = "/v1/slots", params(Paging), responses((status = OK, body = Page<SlotView>), (status = BAD_REQUEST, body = Problem)))]
 async fn slots(Latest(latest): Latest, paging: Paging) -> Response {
     paging.of_list(latest, |view| &view.slots)
+}
+
+/// Who has held each title when, the latest first
+#[utoipa::path(get, path = "/v1/titles", params(Paging), responses((status = OK, body = Page<TenureView>), (status = BAD_REQUEST, body = Problem)))]
+async fn titles(Latest(latest): Latest, paging: Paging) -> Response {
+    paging.of_list(latest, |view| &view.tenures)
 }
 
 /// Engines' sessions, newest first

@@ -12,6 +12,7 @@ use reax_rules::{Competition, Hotkey, ModelRef, Rules};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::decided_by::DecidedBy;
 use super::messages;
 use crate::facts::Facts;
 use crate::reviews::{EntryReview, Reviews};
@@ -39,6 +40,8 @@ pub struct Summary {
     /// On the latest draw.
     pub score: Option<f64>,
     pub evidence: Option<Evidence>,
+    /// The bar that it has missed, or has cleared most narrowly. Null if no gain has decided where it stands.
+    pub decided_by: Option<DecidedBy>,
 }
 
 /// Pooled over the attempt's first-stage and confirmation draws, against the harder bar.
@@ -170,6 +173,7 @@ pub fn model_entry(
                 .results
                 .last()
                 .map(|result| result.measured.score.total),
+            decided_by: DecidedBy::of(&state.model, facts.rulebook, entry),
             evidence: evidence(
                 entry,
                 facts.rulebook.at(entry

@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use super::charts;
 use super::labels::{status, step, uid};
+use super::{areas, charts};
 use crate::engine::EngineEntry;
 use crate::model::ModelEntry;
 use crate::reviews::{EntryReview, OrderView};
@@ -77,6 +77,7 @@ fn model(entry: &ModelEntry) -> Markup {
                 }
             }
         }
+        @if let Some(table) = areas::table(&[entry]) { (table) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Small pieces that the whole page uses: a UID's link, a status and a step's name.
 
 use maud::{Markup, html};
+use reax_rules::Competition;
 
 pub fn uid(uid: u16) -> Markup {
     html! { a href={ "?q=" (uid) } { "UID\u{a0}" (uid) } }
@@ -26,4 +27,11 @@ pub fn status(status: &str) -> Markup {
         _ => (step(status), "open"),
     };
     html! { span class={ "status " (mood) } { (label) } }
+}
+
+pub fn track(track: Competition) -> &'static str {
+    match track {
+        Competition::Generalist => "generalist",
+        Competition::Engine => "engine",
+    }
 }

@@ -35,7 +35,9 @@ pub fn table(view: &View) -> String {
     }
     let mut table = Table::new();
     table.load_preset(presets::NOTHING);
-    table.set_header(["UID", "Model", "Status", "Score", "Gain", "z", "Detail"]);
+    table.set_header([
+        "UID", "Model", "Status", "Score", "Gain", "Needed", "Over", "Detail",
+    ]);
     table.add_rows(entries.into_iter().map(row));
     for (index, column) in table.column_iter_mut().enumerate() {
         if matches!(index, 0 | 3..=5) {
@@ -45,7 +47,7 @@ pub fn table(view: &View) -> String {
     format!("{header}\n\n{}", table.trim_fmt())
 }
 
-fn row(entry: &Summary) -> [String; 7] {
+fn row(entry: &Summary) -> [String; 8] {
     let model = &entry.identity.model;
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
     [
@@ -53,12 +55,12 @@ fn row(entry: &Summary) -> [String; 7] {
         format!("{}@{:.8}", model.repo, model.revision.as_str()),
         entry.status.into(),
         or_dash(entry.score.map(|score| format!("{score:.1}"))),
-        or_dash(
-            entry
-                .evidence
-                .map(|evidence| format!("{:+.1} ± {:.1}", evidence.gain, evidence.se)),
-        ),
-        or_dash(entry.evidence.map(|evidence| format!("{:.1}", evidence.z))),
+        or_dash(entry.decided_by.map(|bar| match bar.se {
+            Some(se) => format!("{:+.1} ± {se:.1}", bar.gain),
+            None => format!("{:+.1}", bar.gain),
+        })),
+        or_dash(entry.decided_by.map(|bar| format!("{:.1}", bar.needed))),
+        or_dash(entry.decided_by.map(|bar| bar.bar_name())),
         sanitize(&entry.detail),
     ]
 }

@@ -1,8 +1,9 @@
 //! The jobs of the engine track, apart from where they run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use reax_protocol::screen::Link;
 use reax_rules::engine::{
     Commitment, EngineRules, Figures, LogRatios, Screened, ScreenedFile, Track,
 };
@@ -19,6 +20,15 @@ pub struct ImageJob {
     pub rules: EngineRules,
     pub track: Track,
     pub commitment: Commitment,
+}
+
+/// Only `facts` may be published.
+#[derive(Default)]
+pub struct ScreenReport {
+    pub facts: Screened,
+    pub files: Vec<ScreenedFile>,
+    pub labels: BTreeMap<String, String>,
+    pub links: Vec<Link>,
 }
 
 /// One model of an image that has been pulled.
@@ -60,7 +70,7 @@ impl From<Result<(LogRatios, Figures), Blamed>> for RunReport {
 /// The caller runs one of these jobs at a time.
 pub trait EngineExecutor {
     /// Checks an image and lists its files. Docker is not told of it.
-    fn screen(&self, job: ImageJob) -> Pending<'_, Result<(Screened, Vec<ScreenedFile>), Blamed>>;
+    fn screen(&self, job: ImageJob) -> Pending<'_, Result<ScreenReport, Blamed>>;
 
     /// Gets the image and the references ready to run. The image stays until it is tidied away, and
     /// its registry is not asked for it again meanwhile.

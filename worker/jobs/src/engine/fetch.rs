@@ -6,9 +6,9 @@ use std::time::Duration;
 use bollard::Docker;
 use reax_common::text::error_chain;
 use reax_rules::Blamed;
-use reax_rules::engine::{Screened, ScreenedFile};
+use reax_rules::engine::Screened;
 
-use super::executor::ImageJob;
+use super::executor::{ImageJob, ScreenReport};
 use super::image::{Candidate, DockerImages, FetchDepth, Images, KeptImages};
 use super::job::HostSettings;
 use super::launch::Workdir;
@@ -23,12 +23,14 @@ struct Bench<'a> {
     snapshots: Snapshots,
 }
 
-pub async fn screen(job: &ImageJob) -> Result<(Screened, Vec<ScreenedFile>), Blamed> {
+pub async fn screen(job: &ImageJob) -> Result<ScreenReport, Blamed> {
     let bench = Bench::open(job).await?;
     let Candidate {
         declared,
         notes,
         files,
+        labels,
+        links,
         parents,
         ownership,
         ..
@@ -39,7 +41,12 @@ pub async fn screen(job: &ImageJob) -> Result<(Screened, Vec<ScreenedFile>), Bla
         parents,
         ownership,
     };
-    Ok((facts, files))
+    Ok(ScreenReport {
+        facts,
+        files,
+        labels,
+        links,
+    })
 }
 
 pub async fn pull(job: &ImageJob) -> Result<(), Blamed> {

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use reax_common::text::error_chain;
-use reax_rules::engine::{Figures, Screened, ScreenedFile};
+use reax_rules::engine::Figures;
 use reax_rules::{Blamed, Digest};
 use tokio::time::timeout;
 
 use super::evaluate::evaluate;
-use super::executor::{EngineExecutor, ImageJob, RunJob, RunReport};
+use super::executor::{EngineExecutor, ImageJob, RunJob, RunReport, ScreenReport};
 use super::fetch::{open_workdir, pull, screen, within};
 use super::holdout::read_holdout;
 use super::image::KeptImages;
@@ -27,7 +27,7 @@ const TIDY_WAIT: Duration = Duration::from_secs(10);
 pub struct LocalEngines;
 
 impl EngineExecutor for LocalEngines {
-    fn screen(&self, job: ImageJob) -> Pending<'_, Result<(Screened, Vec<ScreenedFile>), Blamed>> {
+    fn screen(&self, job: ImageJob) -> Pending<'_, Result<ScreenReport, Blamed>> {
         on_own_thread(move || async move { screen(&job).await }).boxed_local()
     }
 

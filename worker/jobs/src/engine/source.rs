@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -67,8 +68,11 @@ enum SourceDefect {
     Io(#[from] io::Error),
 }
 
-/// The code files of a source folder.
+/// A source folder, and its code files.
 pub struct Source {
+    dir: PathBuf,
+    /// Each plain file, by its path in the folder.
+    files: Vec<PathBuf>,
     /// Their paths in the folder, by file name.
     by_name: HashMap<String, Vec<String>>,
     hashes: HashSet<String>,
@@ -102,6 +106,8 @@ impl Source {
             return Err(SourceDefect::NotAFolder);
         }
         let mut source = Self {
+            dir: dir.into(),
+            files: Vec::new(),
             by_name: HashMap::new(),
             hashes: HashSet::new(),
             has_licence: false,
@@ -127,20 +133,15 @@ impl Source {
                 .iter()
                 .any(|prefix| name.to_lowercase().starts_with(prefix));
             source.has_licence |= is_licence && size > 0 && entry.depth() == 1;
+            let path = entry.path().strip_prefix(dir).map_err(io::Error::other)?;
+            source.files.push(path.into());
             if is_code(&name) {
                 bytes = size.saturating_add(bytes);
                 if bytes > MAX_BYTES {
                     return Err(SourceDefect::TooLarge);
                 }
-                let mut hash = Sha256::new();
-                io::copy(&mut File::open(entry.path())?, &mut hash)?;
-                source.hashes.insert(hex::encode(hash.finalize()));
-                let path = entry
-                    .path()
-                    .strip_prefix(dir)
-                    .map_err(io::Error::other)?
-                    .to_string_lossy()
-                    .into_owned();
+                source.hashes.insert(sha256(entry.path())?);
+                let path = path.to_string_lossy().into_owned();
                 source.by_name.entry(name.into()).or_default().push(path);
             }
         }
@@ -159,7 +160,7 @@ impl Source {
             };
             if file.is_common && extension(name) == "pyc" {
                 return count_as_packaged();
-            } else if file.is_native || NATIVE.contains(&&*extension(name)) {
+            } else if is_native(file) {
                 let is_packaged = file.is_common;
                 let lacks = !self.can_build(name);
                 return lacks.then_some(Finding::NativeWithoutSource { path, is_packaged });
@@ -202,6 +203,59 @@ impl Source {
         findings
     }
 
+    /// The image's native files that this source must give. A package's count if it has their name.
+    pub(super) fn natives<'a>(&self, files: &'a [ScreenedFile]) -> Vec<&'a ScreenedFile> {
+        let has_source = |file: &ScreenedFile| {
+            let name = file.path.rsplit('/').next().unwrap_or_default();
+            extension(name) != "pyc" && self.can_build(name)
+        };
+        let natives = files.iter().filter(|file| is_native(file));
+        natives
+            .filter(|file| !file.is_common || has_source(file))
+            .collect()
+    }
+
+    /// Writes a tar of its files, less any copy of the `natives`. With `is_blank`, each file that a
+    /// compiler would read is empty.
+    pub(super) fn pack(
+        &self,
+        natives: &[&ScreenedFile],
+        is_blank: bool,
+        to: File,
+    ) -> io::Result<()> {
+        let mut archive = tar::Builder::new(io::BufWriter::new(to));
+        let mut bytes = 0;
+        for name in &self.files {
+            let path = self.dir.join(name);
+            let metadata = path.symlink_metadata()?;
+            bytes = metadata.len().saturating_add(bytes);
+            if bytes > MAX_BYTES {
+                return Err(io::Error::other(format!(
+                    "the source is over {} GiB",
+                    MAX_BYTES >> 30
+                )));
+            }
+            let mut of_same_size = natives
+                .iter()
+                .filter(|native| native.size == metadata.len())
+                .peekable();
+            if of_same_size.peek().is_some() {
+                let hash = sha256(&path)?;
+                if of_same_size.any(|native| native.sha256 == hash) {
+                    continue;
+                }
+            }
+            let mut header = tar::Header::new_gnu();
+            header.set_metadata(&metadata);
+            if is_blank && is_compiled(&name.to_string_lossy()) {
+                header.set_size(0);
+            }
+            let content = File::open(path)?.take(header.size()?);
+            archive.append_data(&mut header, name, content)?;
+        }
+        archive.into_inner()?.flush()
+    }
+
     /// `libops.so.1` and `ops.cpython-312-x86_64-linux-gnu.so` are both of `ops.cu`.
     fn can_build(&self, native: &str) -> bool {
         let stem = native.split('.').next().unwrap_or(native);
@@ -230,6 +284,23 @@ fn extension(name: &str) -> String {
     name.rsplit_once('.')
         .map_or("", |(_, extension)| extension)
         .to_ascii_lowercase()
+}
+
+/// Whether a compiler has made it, by its content or its name.
+pub fn is_native(file: &ScreenedFile) -> bool {
+    file.is_native || NATIVE.contains(&&*extension(&file.path))
+}
+
+fn sha256(path: &Path) -> io::Result<String> {
+    let mut hash = Sha256::new();
+    io::copy(&mut File::open(path)?, &mut hash)?;
+    Ok(hex::encode(hash.finalize()))
+}
+
+fn is_compiled(name: &str) -> bool {
+    let extension = extension(name);
+    // `setup.py` is the build itself.
+    COMPILED.contains(&&*extension) || extension == "py" && !name.ends_with("setup.py")
 }
 
 fn is_code(name: &str) -> bool {

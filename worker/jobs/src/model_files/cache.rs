@@ -20,7 +20,7 @@ use super::settings::ModelSettings;
 
 #[derive(Clone)]
 pub struct Cache {
-    hub: Hub,
+    pub(super) hub: Hub,
     limits: Limits,
     download_time: Duration,
 }

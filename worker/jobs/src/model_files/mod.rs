@@ -2,7 +2,6 @@
 
 mod api;
 mod cache;
-mod cache_copy;
 mod client;
 mod control;
 mod default_bases;
@@ -14,6 +13,7 @@ mod fetched;
 mod file_hash;
 pub mod folder;
 mod hub;
+mod readme;
 mod settings;
 pub mod snapshot;
 mod transfer;
@@ -24,8 +24,8 @@ use reax_rules::model::copies::Shape;
 use reax_rules::{Fault, ModelRef, Repo};
 
 pub use cache::Cache;
-pub use cache_copy::copy_cached;
 pub use default_bases::DefaultBase;
+pub use download_lock::listing_path;
 pub use error::{FetchError, HubError};
 pub use eviction::{Pinned, Pins};
 pub use fetched::{Fetched, Role, path_in};
@@ -87,6 +87,16 @@ impl Models {
             Some(cache) => cache.shape_of(model).await,
             None => Err(FetchError::Unreachable),
         }
+    }
+
+    /// `None` if its repo has none, or is closed.
+    pub async fn readme(&self, model: &ModelRef) -> Result<Option<String>, FetchError> {
+        let dir = path_in(&self.folder, model);
+        let bytes = match &self.cache {
+            Some(cache) if !dir.try_exists()? => readme::at_hub(&cache.hub, model).await?,
+            _ => readme::in_folder(&dir)?,
+        };
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into()))
     }
 
     /// The model's folder, if a fetch would download nothing.

@@ -1,4 +1,4 @@
-//! What awaits the owner, and which awards are on hold.
+//! What awaits the owner.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::approval::{Approvals, Award};
-use crate::common::CATEGORY;
+use crate::common::{CATEGORY, Hotkey};
 use crate::engine;
 use crate::model::{EntryId, Hold, Stage};
-use crate::order::{Act, Matter, Subject, Verdict};
+use crate::order::{Matter, Subject, Verdict};
 use crate::rulebook::Rules;
 use crate::state::State;
 
@@ -22,6 +22,15 @@ pub enum Status {
     SourceUnchecked,
     /// An award that is cleared, and lacks its signature.
     Unsigned,
+    /// An award whose approval the owner has ended.
+    Revoked,
+}
+
+impl Status {
+    /// Whether the owner has chosen that the entry waits.
+    pub fn is_owners_doing(self) -> bool {
+        matches!(self, Self::Held | Self::Revoked)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,45 +39,13 @@ pub struct Awaiting {
     pub matter: Matter,
     pub status: Status,
     pub since: Timestamp,
-    /// None runs during a hold.
+    /// None runs during a hold, or after a revocation.
     pub deadline: Option<Timestamp>,
     /// The kind of an engine's stall.
     pub stall: Option<engine::Stall>,
 }
 
 impl State {
-    /// A ruling on an award is of its hotkey and submission, as an approval is, so it outlasts a second
-    /// commitment or crowning. Any other is of this matter alone.
-    fn verdict(&self, subject: Subject, matter: Matter, since: Timestamp) -> Option<Verdict> {
-        let award = |subject| self.award(subject, Timestamp::UNIX_EPOCH);
-        self.review_queue
-            .orders
-            .iter()
-            .rev()
-            .find_map(|(at, order)| match order.act {
-                Act::Rule {
-                    subject: other,
-                    matter: ruled,
-                    verdict,
-                    ..
-                } if ruled.unwrap_or(Matter::Flag) == matter => {
-                    let applies = match matter {
-                        Matter::Award => award(other) == award(subject),
-                        _ => other == subject && *at >= since,
-                    };
-                    applies.then_some(verdict)
-                }
-                _ => None,
-            })
-    }
-
-    /// Whether the owner's latest decision on what it now awaits is to hold it.
-    pub fn is_held_by_order(&self, subject: Subject, rules: &Rules) -> bool {
-        self.matter(subject, rules).is_some_and(|(matter, since)| {
-            self.verdict(subject, matter, since) == Some(Verdict::Hold)
-        })
-    }
-
     /// All that awaits the owner, the longest waiting first.
     pub fn awaiting(&self, approvals: &Approvals, rules: &Rules, now: Timestamp) -> Vec<Awaiting> {
         let active = self
@@ -90,8 +67,10 @@ impl State {
             {
                 return None;
             }
-            let status = match (self.verdict(subject, matter, since), matter, subject) {
+            let verdict = self.verdict(subject, matter, since);
+            let status = match (verdict.map(|(verdict, _)| verdict), matter, subject) {
                 (Some(Verdict::Hold), ..) => Status::Held,
+                (_, Matter::Award, _) if self.revocation_of(subject).is_some() => Status::Revoked,
                 (_, Matter::Award, Subject::Engine(id)) if !self.is_source_checked(id) => {
                     Status::SourceUnchecked
                 }
@@ -101,7 +80,7 @@ impl State {
             let deadline = rules
                 .review
                 .deadline(since)
-                .filter(|_| status != Status::Held);
+                .filter(|_| !status.is_owners_doing());
             Some(Awaiting {
                 subject,
                 matter,
@@ -148,7 +127,7 @@ impl State {
                     Hold::Flagged(_) => held(Matter::Flag),
                 }),
                 Subject::Engine(id) => self.engine.entries.get(&id).and_then(|entry| {
-                    let is_unreviewed = entry.awaits_measurement()
+                    let is_unreviewed = entry.stage.is_open()
                         && entry.copies.is_some()
                         && rules.engine.title.requires_review
                         && !entry.is_reviewed;
@@ -167,7 +146,7 @@ impl State {
             .filter(|&subject| self.crowned(subject, rules).is_some())
     }
 
-    fn ever_crowned(&self) -> impl Iterator<Item = Subject> {
+    pub(super) fn ever_crowned(&self) -> impl Iterator<Item = Subject> {
         let titles = self.model.title.iter().chain(&self.model.former_titles);
         let holders = titles.flat_map(|title| &title.holders);
         let reigns = self.engine.reigns.iter();
@@ -203,6 +182,22 @@ impl State {
         matches!(stage, Stage::Champion | Stage::FormerChampion).then_some(title.crowned)
     }
 
+    /// The latest entry that has this award.
+    pub fn subject_of(&self, award: &Award) -> Option<Subject> {
+        let hotkey = Hotkey::try_from(award.hotkey.clone()).ok()?;
+        let models = self
+            .model
+            .of_hotkey(&hotkey)
+            .map(|entry| Subject::Model(entry.id));
+        let engines = self
+            .engine
+            .entries_of(&hotkey)
+            .map(|entry| Subject::Engine(entry.id));
+        models.chain(engines).rfind(|&subject| {
+            (self.award(subject, Timestamp::UNIX_EPOCH)).is_some_and(|own| own.is_same(award))
+        })
+    }
+
     /// What the owner would sign for this entry.
     pub fn award(&self, subject: Subject, now: Timestamp) -> Option<Award> {
         let (track_id, hotkey, submission_id) = match subject {
@@ -232,60 +227,5 @@ impl State {
             submission_id,
             track_id,
         })
-    }
-
-    /// The awards that are on hold or suspended. No approval of one counts, or is passed on to validators.
-    pub fn withheld(&self, rules: &Rules) -> Vec<Award> {
-        let withheld = self.ever_crowned().filter(|&subject| {
-            self.is_withheld(subject, rules) || self.is_suspended(subject, rules)
-        });
-        withheld
-            .filter_map(|subject| self.award(subject, Timestamp::UNIX_EPOCH))
-            .collect()
-    }
-
-    /// Whether the owner's latest decision on any award is to hold it.
-    pub fn has_award_held_by_order(&self) -> bool {
-        let orders = self.review_queue.orders.iter();
-        let mut subjects = orders.filter_map(|(_, order)| order.subject());
-        subjects.any(|subject| {
-            self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
-        })
-    }
-
-    /// A check is of the hotkey's image, as an approval is, so it outlasts a second commitment.
-    pub fn is_source_checked(&self, id: engine::EntryId) -> bool {
-        self.of_same_image(id).any(|entry| {
-            let mut orders = self.review_queue.orders_on(Subject::Engine(entry.id));
-            orders.any(|(_, order)| order.act == Act::CheckSource(entry.id))
-        })
-    }
-
-    fn of_same_image(&self, id: engine::EntryId) -> impl Iterator<Item = &engine::Entry> {
-        let entry = self.engine.entries.get(&id);
-        (entry.into_iter()).flat_map(|entry| self.engine.of_same_image(entry))
-    }
-
-    fn is_suspended(&self, subject: Subject, rules: &Rules) -> bool {
-        let Subject::Engine(id) = subject else {
-            return false;
-        };
-        let entry = self.engine.entries.get(&id);
-        entry.is_some_and(|entry| entry.is_unproven(&rules.engine.title))
-    }
-
-    /// An approval of what upstream crowned stands for upstream's check of its source.
-    fn is_withheld(&self, subject: Subject, rules: &Rules) -> bool {
-        let imported_to = self.engine.setup.as_ref().map_or(0, |setup| setup.block);
-        let is_upstreams = |entry: &engine::Entry| {
-            let mut reigns = self.engine.reigns.iter();
-            entry.is_inherited
-                && reigns.any(|reign| reign.entry == entry.id && reign.crowned_block <= imported_to)
-        };
-        let lacks_source =
-            |id| !self.of_same_image(id).any(is_upstreams) && !self.is_source_checked(id);
-        self.verdict(subject, Matter::Award, Timestamp::MIN) == Some(Verdict::Hold)
-            || self.is_held_by_order(subject, rules)
-            || matches!(subject, Subject::Engine(id) if lacks_source(id))
     }
 }

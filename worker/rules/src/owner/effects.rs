@@ -22,6 +22,8 @@ impl Order {
                 verdict: Verdict::Derived,
                 ..
             } => Some(Competition::Generalist),
+            // An open draw may hold them, or be about to choose from them.
+            Act::RetireItems(_) => Some(Competition::Generalist),
             _ => None,
         };
         track == Some(Competition::Generalist) && state.model.open_draw.is_some()
@@ -72,6 +74,9 @@ impl Order {
             Act::CheckSource(entry) => {
                 case.engine(*entry)?;
             }
+            Act::Revoke { subject, .. } => {
+                state.award(*subject, now).ok_or(OrderError::NoSuchEntry)?;
+            }
             Act::Correct(correction) => effects = case.correct(*correction)?,
             Act::ConfirmRulebook(track) => {
                 state
@@ -80,6 +85,7 @@ impl Order {
                     .ok_or(OrderError::NothingToConfirm)?;
                 effects.push(Event::Engine(engine::Event::ChangeConfirmed(track.clone())));
             }
+            Act::RetireItems(_) => {}
             Act::Disclose(disclosed) => check_disclosure(state, disclosed)?,
             // Draws that are on record keep their version.
             Act::ActivatePool { starts, .. } => *starts = now.max(*starts),

@@ -7,6 +7,7 @@ mod case;
 mod correction;
 mod effects;
 mod error;
+mod holds;
 mod reinstate;
 mod ruling;
 

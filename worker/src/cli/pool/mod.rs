@@ -3,6 +3,7 @@
 mod activate;
 mod add;
 mod panel;
+mod retire;
 mod reveal;
 mod version;
 
@@ -36,10 +37,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write out the retired items, with proofs against the public log's roots
+    /// Write out the used-up items, with proofs against the public log's roots
     Reveal(reveal::Args),
     /// Top the pool up, refusing any item that it has or has had
     Add(add::Args),
+    /// Take items out of every later draw, such as those with a wrong key
+    Retire(retire::Args),
     /// Run stock models on a version, and write its panel statistics
     Panel(panel::Args),
     /// Switch to a new version at a stated time
@@ -80,6 +83,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::Status { which, json } => status(&which, json),
         Command::Reveal(args) => reveal::run(args),
         Command::Add(args) => add::run(args),
+        Command::Retire(args) => retire::run(args),
         Command::Panel(args) => panel::run(args),
         Command::Activate(args) => activate::run(args),
     }

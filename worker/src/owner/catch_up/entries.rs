@@ -1,52 +1,22 @@
 //! Stores the published entries that a backup lacks, with the private records behind them.
 
-use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context as _, bail};
 use reax_common::text::error_chain;
 use reax_rules::audit::Record;
 use reax_rules::model::DrawNumber;
-use reax_rules::{Outcome, Rulebook, engine};
+use reax_rules::owner::{Act, Order};
+use reax_rules::{Outcome, engine};
 use reax_store::notes::{LostDraw, PoolFolder, Unlisted};
 use reax_store::{Announcement, Commit, Private, Store, StoreError, Verified};
 use sealed_pools::Pool;
 
 use super::losses::Losses;
+use super::rulebook::take_logged_rulebook;
+use crate::config::Config;
 use crate::pools::pool_folder;
-use crate::scheduler::{Cause, Chosen, Context, choose_items};
-
-pub fn take_logged_rulebook(context: &Context) -> anyhow::Result<()> {
-    let logged = context.journal().log()?.rulebook().cloned();
-    if let Some(Record::Rulebook { versions, .. }) = logged {
-        context.set_rulebook(Rulebook::try_from(versions)?);
-    }
-    Ok(())
-}
-
-/// A backup has the config of its day, and `run` would log that rulebook as a new edit.
-pub fn check_rulebook(
-    context: &Context,
-    configured: &Rulebook,
-    losses: &mut Losses,
-) -> anyhow::Result<()> {
-    let logged = &context.config().rulebook;
-    let now = context
-        .clock
-        .now()
-        .max(context.journal().log()?.latest_time());
-    if logged.amended(configured, now) == *logged {
-        return Ok(());
-    }
-    let path = context.config().dir.join("logged-rulebook.toml");
-    let versions = BTreeMap::from([("rulebook", logged.versions())]);
-    fs::write(&path, toml::to_string(&versions)?)?;
-    losses.add(format!(
-        "the config's rulebook is not the log's latest; put the versions of {} in its place",
-        path.display()
-    ))
-}
+use crate::scheduler::{Cause, Chosen, Context, choose_items, retire_findings};
 
 pub fn register_pool(context: &Context, dir: &Path) -> anyhow::Result<()> {
     let dir = dir
@@ -88,10 +58,10 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
             bail!("the backup is from before the import, whose use counts it lacks")
         }
         Record::Pool { version, root, .. } => {
-            let pool = context.with_pools(|pools| pools.load(Some(version), rules).ok());
-            tree = pool
-                .map(|pool| pool.tree(&context.secret))
-                .filter(|tree| tree.root() == root.0);
+            let pool = context.with_pools(|pools| {
+                pools.load_with_root(Some(version), rules, &context.secret, &root.0)
+            });
+            tree = pool.ok().flatten().map(|pool| pool.tree(&context.secret));
             let is_new = !context.store().has_pool(&root.0)?;
             tree.as_ref()
                 .filter(|_| is_new)
@@ -120,7 +90,12 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
             })
         }
         Record::Intake { chain, .. } => Private::BlockSeen(chain.block),
-        Record::Decision { outcome, .. } => behind_decision(context.store(), outcome)?,
+        Record::Decision { outcome, .. } => {
+            if let Outcome::Order { order, .. } = &**outcome {
+                prepare_order(context, order, losses)?;
+            }
+            behind_decision(context.store(), outcome)?
+        }
         Record::Rulebook { .. } | Record::Key(_) | Record::Finding { .. } => Private::Nothing,
     };
     context.commit(Commit::Adopted {
@@ -129,6 +104,32 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
         private,
     })?;
     take_logged_rulebook(context)
+}
+
+/// Does what was done beside an order.
+fn prepare_order(context: &Context, order: &Order, losses: &mut Losses) -> anyhow::Result<()> {
+    let config = Config {
+        shadow: None,
+        ..Config::clone(&context.config())
+    };
+    let state = context.state();
+    retire_findings(&config, &state, order)?;
+    if let Act::RetireItems(tags) = &order.act {
+        let mut known = context
+            .with_pools(|pools| pools.items_by_tag(&state, config.rules_now(), &context.secret))?;
+        let items: std::collections::BTreeMap<_, _> = tags
+            .iter()
+            .filter_map(|tag| known.remove_entry(tag))
+            .collect();
+        if items.len() < tags.len() {
+            losses.add(format!(
+                "the retirement of {} items, which no pool here has",
+                tags.len() - items.len()
+            ))?;
+        }
+        context.commit(Private::Tagged(&items))?;
+    }
+    Ok(())
 }
 
 /// `None` if the draw's items are lost.

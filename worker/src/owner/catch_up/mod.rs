@@ -3,6 +3,7 @@
 mod entries;
 mod losses;
 mod rebuild;
+mod rulebook;
 
 use std::path::{Path, PathBuf};
 
@@ -14,13 +15,15 @@ use reax_store::{
 };
 use reqwest::Url;
 
+use super::backup::put_back_outside_files;
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::scheduler::{Context, StartError};
 use crate::validator::{Client, Defect, fetch_log, read_log};
-use entries::{adopt, check_pool_versions, check_rulebook, register_pool, take_logged_rulebook};
-use losses::Losses;
+use entries::{adopt, check_pool_versions, register_pool};
+use losses::{Losses, certain_losses};
 use rebuild::{relist_images, retake_fingerprints};
+use rulebook::{keep_logged_rulebook, take_logged_rulebook};
 
 /// Where the published log is read from, besides the copy that the worker keeps.
 #[derive(Clone)]
@@ -36,17 +39,24 @@ pub enum LogSource<'a> {
 pub struct CaughtUp {
     pub entries: usize,
     pub losses: Vec<String>,
+    /// What else it has changed.
+    pub remarks: Vec<String>,
     pub was_backup: bool,
 }
 
 /// It may fail or be stopped anywhere, and then be run again.
 pub async fn catch_up_backup(
     config: Config,
+    config_file: &Path,
     source: LogSource<'_>,
     pools: &[PathBuf],
     accepts_loss: bool,
 ) -> anyhow::Result<CaughtUp> {
     let keys = &paths::read_signer(&config)?.keyring();
+    let put_back = put_back_outside_files(&config)?;
+    let mut remarks = Vec::from_iter(
+        (put_back > 0).then(|| format!("Files put back outside the worker's folder: {put_back}.")),
+    );
     // Like a shadow worker, it publishes nothing.
     let config = Config {
         shadow: Some(config.remote.dir.clone()),
@@ -81,12 +91,22 @@ pub async fn catch_up_backup(
         );
         losses.add(why).map_err(exit::refused)?;
     }
+    let configured = context.config().rulebook.clone();
     adopt_all(&context, &later, pools, keys, &mut losses)
         .await
         .map_err(exit::refused)?;
+    if is_backup {
+        remarks.extend(keep_logged_rulebook(&context, &configured, config_file)?);
+    }
+    losses
+        .list
+        .extend(certain_losses(&context, &later, is_backup)?);
+    context.commit(Private::remove_note::<LostDraw>(""))?;
+    context.commit(Private::remove_note::<Restored>(""))?;
     Ok(CaughtUp {
         entries: later.len(),
         losses: losses.list,
+        remarks,
         was_backup: is_backup,
     })
 }
@@ -181,8 +201,6 @@ async fn adopt_all(
     keys: &Keyring,
     losses: &mut Losses,
 ) -> anyhow::Result<()> {
-    let is_restored = context.store().note::<Restored>("")?.is_some();
-    let restored_rulebook = is_restored.then(|| context.config().rulebook.clone());
     take_logged_rulebook(context)?;
     for dir in pools {
         register_pool(context, dir)?;
@@ -196,10 +214,5 @@ async fn adopt_all(
     check_kept_log(context, keys, losses)?;
     check_pool_versions(context, losses)?;
     retake_fingerprints(context, losses).await?;
-    relist_images(context, losses).await?;
-    if let Some(configured) = restored_rulebook {
-        check_rulebook(context, &configured, losses)?;
-    }
-    context.commit(Private::remove_note::<LostDraw>(""))?;
-    Ok(context.commit(Private::remove_note::<Restored>(""))?)
+    relist_images(context, losses).await
 }

@@ -13,6 +13,8 @@ use crate::owner::context::OwnerContext;
 use crate::owner::orders::{GivenOrder, Proposal};
 use crate::pools::{Pools, pool_folder, refuse_generated};
 
+const MAX_NAMED_LINES: usize = 100;
+
 pub fn activate_pool(
     context: &mut OwnerContext,
     dir: &Path,
@@ -66,10 +68,17 @@ fn check(context: &OwnerContext, dir: &Path, at: Timestamp) -> anyhow::Result<St
             "version {version:?} is in use, or was; give this one another `pool_version`"
         ));
     }
-    let renamed = pool.renamed_items(earlier.as_ref(), &store.used()?);
+    let renamed = pool.renamed_items(&paths, earlier.as_ref(), &store.used()?)?;
     anyhow::ensure!(
-        renamed == 0,
-        "{renamed} of its items have been drawn under other ids; give them those, so that they keep their use counts"
+        renamed.is_empty(),
+        "{} of its items have been drawn under other ids; give them those, so that they keep their use counts: {}{}",
+        renamed.len(),
+        renamed[..renamed.len().min(MAX_NAMED_LINES)].join(", "),
+        if renamed.len() > MAX_NAMED_LINES {
+            ", and more"
+        } else {
+            ""
+        }
     );
     pool.draw(
         &rules.draw,

@@ -5,6 +5,7 @@ mod add;
 mod generate;
 mod inspect;
 mod panel;
+mod retire;
 mod reveal;
 
 pub use activate::activate_pool;
@@ -12,4 +13,5 @@ pub use add::{Added, add_items};
 pub use generate::{configured_folder, write_trial_pool};
 pub use inspect::InspectedPool;
 pub use panel::measure_panel;
+pub use retire::retire_items;
 pub use reveal::reveal_items;

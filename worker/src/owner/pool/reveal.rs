@@ -50,6 +50,9 @@ pub fn reveal_items(
         .flatten();
     retired.retain(|item| open.iter().all(|draw| !draw.item_ids.contains(&item.id)));
 
+    // The owner may have taken an item out because it must not be shown.
+    let taken_out = store.retired_items()?;
+    retired.retain(|item| !taken_out.contains(&item.id));
     let trees = store.pool_trees()?;
     let mut lines = String::new();
     let mut shown = Vec::new();

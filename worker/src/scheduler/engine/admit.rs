@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use reax_api::Stage;
-use reax_jobs::engine::ImageJob;
+use reax_jobs::engine::{ImageJob, ScreenReport};
 use reax_rules::Blamed;
 use reax_rules::engine::{EntryId, Screened};
 use reax_store::Private;
+use reax_store::notes::ImageTexts;
 
 use crate::scheduler::blocked::{Cause, EngineTaskError};
 use crate::scheduler::context::Context;
@@ -19,7 +20,14 @@ pub async fn admit_image(
     let machine = &context.machine;
     let screen = machine.engines.screen(image_job(context, at, id)?);
     Ok(match machine.timed(Stage::EngineImage, screen).await {
-        Ok((facts, files)) => {
+        Ok(ScreenReport {
+            facts,
+            files,
+            labels,
+            links,
+        }) => {
+            let texts = ImageTexts::first_of(labels, links);
+            context.commit(Private::set_note(&id.0.to_string(), &texts))?;
             context.commit(Private::EngineFiles(id, &files))?;
             Ok(facts)
         }

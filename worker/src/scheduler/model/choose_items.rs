@@ -63,11 +63,20 @@ pub fn choose_items(
     block_hash: &str,
 ) -> Result<Option<Chosen>, Cause> {
     let announced = context.store().announcement(open.number)?;
-    let pool = load_pool(context, open.group.kind, open.opened)?;
+    let config = context.config();
+    let rules = config.rulebook.for_draw(open.group.kind, open.opened);
+    let state = context.state();
+    let version = state
+        .model
+        .pool_for(&rules.for_models(), open.group.kind, open.opened);
+    let pool = context.with_pools(|pools| {
+        pools.load_with_root(version, rules, &context.secret, &announced.pool_root)
+    })?;
+    let Some(pool) = pool else {
+        return Ok(None);
+    };
     let seed = DrawSeed::derive(&context.secret, block_hash, open.number.0.into());
-    let draw = select(context, &pool, &open.group, open.opened, seed)?.ok();
-    let Some(draw) = draw.filter(|_| pool.tree(&context.secret).root() == announced.pool_root)
-    else {
+    let Ok(draw) = select(context, &pool, &open.group, open.opened, seed)? else {
         return Ok(None);
     };
     let draw = PreparedDraw::new(open.number, draw, &pool);

@@ -1,96 +1,119 @@
-//! The owner's decision on a model: a file `review/models/HOTKEY@REVISION.hold`, `.clear` or `.reject`.
+//! Turns the owner's marker files on models, and the config's two lists, into orders.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
 use reax_common::files;
 use reax_common::text::sanitize;
-use reax_rules::Outcome;
-use reax_rules::model::{self, Entry, Hold, Review};
-use reax_rules::owner::Subject;
+use reax_rules::model::{Commitment, EntryId};
+use reax_rules::owner::{Act, Matter, Subject, Verdict};
+use reax_rules::{Rules, State};
 
-use crate::config::EntryPattern;
+use crate::config::{EntryPattern, WorkerSettings};
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::context::Context;
 
 const MAX_REASON_BYTES: usize = 1000;
 const USUAL_REASON: &str = "by the owner's review";
+/// The lists know their own orders by these words. Never reword them.
+const LISTED: &str = "by a list in the owner's config";
 
-/// A marker's ending, and the review that it makes of the reason in the file.
-type Verb = (&'static str, fn(String) -> Review);
-const VERBS: [Verb; 3] = [
-    ("clear", |_| Review::Clear),
-    ("hold", Review::Hold),
-    ("reject", Review::Reject),
+const ENDINGS: [(&str, Verdict); 3] = [
+    ("clear", Verdict::Clear),
+    ("hold", Verdict::Hold),
+    ("reject", Verdict::Reject),
 ];
 
-fn is_listed(patterns: &[EntryPattern], entry: &Entry) -> bool {
-    patterns
-        .iter()
-        .any(|pattern| pattern.matches(&entry.commitment))
-}
-
-/// A marker acts once: it is renamed when its event is stored. One that names no active entry
+/// A marker acts once: it is renamed when its order is stored. One that names no open or paid entry
 /// waits for such an entry.
 pub fn take_in_model_markers(context: &Context) -> Result<(), Cause> {
-    let dir = context.config().review_dir().join("models");
-    let name = |entry: &Entry| {
-        let hotkey = &entry.commitment.hotkey;
-        let model = &entry.commitment.model;
-        (
-            entry.id,
-            format!("{}@{}", hotkey.as_str(), model.revision.as_str()),
-        )
-    };
     let config = context.config();
-    let hold = &config.worker.hold;
-    let clear = &config.worker.clear;
     let rules = config.rulebook.at(context.clock.now());
-    let is_held = |entry: &Entry| {
-        is_listed(hold, entry)
-            || context
-                .state()
-                .is_held_by_order(Subject::Model(entry.id), rules)
-    };
-    let listed: Vec<_> = context
-        .state()
-        .model
-        .all_active()
-        .filter_map(|entry| match &entry.hold {
-            None if is_listed(hold, entry) => Some((entry.id, Review::Hold(USUAL_REASON.into()))),
-            Some(Hold::Flagged(_)) if is_listed(clear, entry) && !is_held(entry) => {
-                Some((entry.id, Review::Clear))
-            }
-            _ => None,
-        })
-        .collect();
-    for (entry, review) in listed {
-        context.commit_outcome(&Outcome::Model(model::Outcome::Review(entry, review)))?;
-    }
-    let names: Vec<_> = context.state().model.all_active().map(name).collect();
-    for (entry, name) in names {
-        for (verb, review) in VERBS {
-            let path = dir.join(format!("{name}.{verb}"));
+    let dir = config.review_dir().join("models");
+    let entries = open_or_paid(&context.state(), rules);
+    for (id, commitment) in entries {
+        let subject = Subject::Model(id);
+        let listed = listed_verdict(&context.state(), &config.worker, rules, id);
+        if let Some(verdict) = listed {
+            context.rule(subject, verdict, LISTED)?;
+        }
+        let hotkey = commitment.hotkey.as_str();
+        let revision = commitment.model.revision.as_str();
+        for (ending, verdict) in ENDINGS {
+            let path = dir.join(format!("{hotkey}@{revision}.{ending}"));
             let failed = |source| Cause::Marker {
                 path: path.clone(),
                 source,
             };
-            if let Some(reason) = read_reason(&path).map_err(failed)? {
-                context.commit_outcome(&Outcome::Model(model::Outcome::Review(
-                    entry,
-                    review(reason),
-                )))?;
-                fs::rename(&path, path.with_added_extension("done")).map_err(failed)?;
+            let Some(reason) = read_reason(&path).map_err(failed)? else {
+                continue;
+            };
+            if verdict != Verdict::Clear || is_held(&context.state(), subject, rules) {
+                context.rule(subject, verdict, &reason)?;
             }
+            fs::rename(&path, path.with_added_extension("done")).map_err(failed)?;
         }
     }
     Ok(())
 }
 
+fn open_or_paid(state: &State, rules: &Rules) -> Vec<(EntryId, Commitment)> {
+    let active = state.model.all_active().map(|entry| entry.id);
+    let paid = state.placed(rules).filter_map(|subject| match subject {
+        Subject::Model(id) => Some(id),
+        Subject::Engine(_) => None,
+    });
+    let ids = BTreeSet::from_iter(active.chain(paid)).into_iter();
+    ids.map(|id| (id, state.model.entries[&id].commitment.clone()))
+        .collect()
+}
+
+/// An award that nobody holds is cleared only by a look at its evidence, since `approve auto` signs it.
+fn is_held(state: &State, subject: Subject, rules: &Rules) -> bool {
+    let matter = state.matter(subject, rules);
+    matter.is_some_and(|(matter, _)| matter != Matter::Award)
+        || state.hold_on(subject, rules).is_some()
+}
+
+/// A name stays in its list, so it must not undo what the owner decides later.
+fn listed_verdict(
+    state: &State,
+    lists: &WorkerSettings,
+    rules: &Rules,
+    id: EntryId,
+) -> Option<Verdict> {
+    let subject = Subject::Model(id);
+    let commitment = &state.model.entries[&id].commitment;
+    let is_in = |list: &[EntryPattern]| list.iter().any(|pattern| pattern.matches(commitment));
+    if is_in(&lists.hold) {
+        let mut orders = state.review_queue.orders_on(subject);
+        let latest = orders.rfind(|(_, order)| order.reason == LISTED);
+        let has_acted = latest.is_some_and(|(_, order)| {
+            matches!(
+                order.act,
+                Act::Rule {
+                    verdict: Verdict::Hold,
+                    ..
+                }
+            )
+        });
+        return (!has_acted).then_some(Verdict::Hold);
+    }
+    let can_clear = || match state.hold_on(subject, rules) {
+        Some(hold) => hold.reason == LISTED,
+        None => matches!(state.matter(subject, rules), Some((Matter::Flag, _))),
+    };
+    (is_in(&lists.clear) && can_clear()).then_some(Verdict::Clear)
+}
+
 fn read_reason(path: &Path) -> io::Result<Option<String>> {
     match files::read_text(path, MAX_REASON_BYTES) {
-        Ok(text) if text.trim().is_empty() => Ok(Some(USUAL_REASON.into())),
-        Ok(text) => Ok(Some(sanitize(text.trim()))),
+        Ok(text) => {
+            let reason = sanitize(&text);
+            let reason = Some(reason.trim()).filter(|reason| !reason.is_empty());
+            Ok(Some(reason.unwrap_or(USUAL_REASON).into()))
+        }
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
     }

@@ -97,7 +97,7 @@ impl Pass<'_> {
             nearest_base,
             found: found.clone(),
             refused: upload.map(|upload| upload.problem()),
-            is_held_by_order: self.state.is_held_by_order(Subject::Model(id), rules),
+            is_held_by_order: self.state.hold_on(Subject::Model(id), rules).is_some(),
         };
         self.decide(model::Outcome::Recheck(id, recheck.into()))?;
         if claims::is_checked_here(&self.state.model.entries[&id]) {

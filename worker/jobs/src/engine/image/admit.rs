@@ -12,9 +12,9 @@ use super::candidate::{Candidate, FetchDepth};
 use super::docker::{Local, Pulled};
 use super::host::Images;
 use super::judge::Judge;
+use super::layers::Staging;
 use super::manifest::{Layer, Manifest, compressed_bytes};
 use super::registry::{ImageError, Repository};
-use super::screen::Staging;
 use super::shared::{self, Shared};
 use crate::model_files::folder;
 

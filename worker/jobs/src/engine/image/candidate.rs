@@ -1,5 +1,8 @@
 //! An image that has passed the checks, and how far an image is taken.
 
+use std::collections::BTreeMap;
+
+use reax_protocol::screen::Link;
 use reax_rules::engine::labels::{Ownership, Parent};
 use reax_rules::engine::{Notes, ScreenedFile};
 
@@ -25,6 +28,9 @@ pub struct Candidate {
     pub notes: Notes,
     /// Every version of every file in the layers that no reference has, sorted by path.
     pub files: Vec<ScreenedFile>,
+    pub labels: BTreeMap<String, String>,
+    /// In its own READMEs.
+    pub links: Vec<Link>,
     pub parents: Vec<Parent>,
     pub ownership: Vec<Ownership>,
     pub(crate) _pulled: Option<Pulled>,

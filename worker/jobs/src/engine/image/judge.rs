@@ -100,6 +100,8 @@ impl Judge<'_> {
             declared,
             notes,
             files,
+            labels: settings.labels.clone(),
+            links: listing.links.clone(),
             parents,
             ownership,
             _pulled: None,

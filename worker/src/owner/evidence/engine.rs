@@ -7,7 +7,7 @@ use reax_rules::engine::{self, Use, classify, quoted};
 use reax_store::StoreError;
 use reax_store::notes::{EngineFailure, HoldoutSpeedup};
 
-use super::evidence::{Evidence, EvidenceSource, concern, fact};
+use super::row::{Evidence, EvidenceSource, concern, fact};
 
 const MAX_EXAMPLES: usize = 3;
 
@@ -63,19 +63,7 @@ impl EvidenceSource<'_> {
         all.extend(self.shared_files(entry)?);
         all.extend(self.holdout_speed(entry, is_award)?);
         all.extend(self.ties_to_predecessor(entry)?);
-        if let Some(source) = self.source {
-            let findings = source.findings(&self.store.engine_files(entry.id)?);
-            all.extend(
-                findings
-                    .is_empty()
-                    .then(|| fact("source", "nothing is missing or different")),
-            );
-            all.extend(
-                findings
-                    .iter()
-                    .map(|finding| concern("source", finding.to_string())),
-            );
-        }
+        all.extend(self.image_rows(entry, is_award)?);
         all.push(match self.state.is_source_checked(entry.id) {
             true => fact("source", "marked as checked"),
             false => Evidence {

@@ -1,74 +1,18 @@
-//! The evidence on what awaits the owner. It is private: the public gets the status and the reasons.
+//! The evidence on a model's holds, its lineage and the official base.
 
-use jiff::Timestamp;
-use reax_jobs::engine::Source;
 use reax_rules::model::{Entry, EntryId, Hold};
-use reax_rules::owner::{Matter, Subject};
-use reax_rules::{Rules, State};
-use reax_store::{Store, StoreError};
-use sealed_pools::Gain;
-use serde::Serialize;
+use reax_store::StoreError;
 
-use super::base_evidence::{Remark, about_bases};
-use crate::config::Config;
+use super::bases::about_bases;
+use super::row::{Evidence, EvidenceSource, concern, fact, gain_row};
 use crate::scheduler::base_comparison;
 
-/// Standard errors by which a champion is clearly worse than the official base.
-const CLEARLY_SE: f64 = 2.0;
-
-#[derive(Serialize)]
-pub struct Evidence {
-    pub topic: &'static str,
-    pub text: String,
-    /// Whether it calls for a closer look by the owner.
-    pub is_concern: bool,
-}
-
-pub struct EvidenceSource<'a> {
-    pub config: &'a Config,
-    pub store: &'a Store,
-    pub state: &'a State,
-    pub rules: &'a Rules,
-    pub source: Option<&'a Source>,
-    pub now: Timestamp,
-}
-
-pub(super) fn fact(topic: &'static str, text: impl Into<String>) -> Evidence {
-    Evidence {
-        topic,
-        text: text.into(),
-        is_concern: false,
-    }
-}
-
-pub(super) fn concern(topic: &'static str, text: impl Into<String>) -> Evidence {
-    Evidence {
-        is_concern: true,
-        ..fact(topic, text)
-    }
-}
-
 impl EvidenceSource<'_> {
-    pub fn evidence(
+    pub(super) fn of_model(
         &self,
-        subject: Subject,
-        matter: Option<Matter>,
+        entry: &Entry,
+        is_award: bool,
     ) -> Result<Vec<Evidence>, StoreError> {
-        let is_award = matter == Some(Matter::Award);
-        match subject {
-            Subject::Model(id) => self.of_model(&self.state.model.entries[&id], is_award),
-            Subject::Engine(id) => self.of_engine(&self.state.engine.entries[&id], is_award),
-        }
-    }
-
-    pub fn of_stall(&self, subject: Subject) -> Result<Vec<Evidence>, StoreError> {
-        match subject {
-            Subject::Model(_) => Ok(Vec::new()),
-            Subject::Engine(id) => self.latest_failure(&self.state.engine.entries[&id]),
-        }
-    }
-
-    fn of_model(&self, entry: &Entry, is_award: bool) -> Result<Vec<Evidence>, StoreError> {
         let holds = entry
             .hold
             .iter()
@@ -81,11 +25,12 @@ impl EvidenceSource<'_> {
                 Hold::Flagged(why) => concern("hold", why),
             });
         let mut all: Vec<_> = holds.chain(self.copies(entry)).collect();
-        let bases = about_bases(self.config, self.store, &self.state.model, entry)?;
-        all.extend(bases.into_iter().map(|remark| match remark {
-            Remark::Fact(text) => fact("bases", text),
-            Remark::Concern(text) => concern("bases", text),
-        }));
+        all.extend(about_bases(
+            self.config,
+            self.store,
+            &self.state.model,
+            entry,
+        )?);
         all.push(match entry.gap_flag() {
             Some(true) => concern(
                 "gap flag",
@@ -156,21 +101,14 @@ impl EvidenceSource<'_> {
                 "not compared yet; the worker does that after the crowning",
             )]);
         };
-        let row = |(name, &Gain { gain, se }): (&str, _)| Evidence {
-            is_concern: gain + CLEARLY_SE * se < 0.0,
-            ..fact(TOPIC, format!("{name}: {gain:+.1} ± {se:.1}"))
-        };
+        let total = format!("total, on draw {}", comparison.draw.0);
         let areas = comparison
             .areas
             .iter()
-            .map(|(name, gain)| (name.as_str(), gain));
-        Ok([(
-            &*format!("total, on draw {}", comparison.draw.0),
-            &comparison.total,
-        )]
-        .into_iter()
-        .chain(areas)
-        .map(row)
-        .collect())
+            .map(|(name, gain)| gain_row(TOPIC, name, gain));
+        Ok([gain_row(TOPIC, &total, &comparison.total)]
+            .into_iter()
+            .chain(areas)
+            .collect())
     }
 }
