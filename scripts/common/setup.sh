@@ -103,6 +103,7 @@ set_up_tests() {
   need g++ has c++
   need openssl has openssl
   need mount has mount
+  need age has age
   need chromium has chromium
   need fonts-dejavu-core has_font
   need python3-venv python3 -c 'import ensurepip, venv'

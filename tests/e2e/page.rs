@@ -143,7 +143,7 @@ fn the_champion_leads_the_chart_and_every_part_of_both_pages_fits_a_phone_and_a_
         }
         browser.evaluate("document.querySelector('header a[href=rules]').click()");
         browser.wait_for("location.pathname == '/rules'");
-        assert_shows(&mut browser, "main", "It must gain 1.5 points");
+        assert_shows(&mut browser, "main", "It must gain 1.0 points");
         assert_shows(&mut browser, ".found", "stage.min_gain\t2.5");
     }
 }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::drawn::{Answers, Draw};
+use crate::item::Question;
 use crate::row::Class;
 use crate::rules::Evaluation;
 use crate::score::v4::{Ties, V4Marks};
@@ -16,10 +17,10 @@ pub struct ItemCost {
     pub id: String,
     /// Its task type, or a v4 row's category.
     pub kind: String,
-    /// By how many points the entry's total would be higher in a draw without this item.
+    /// By how many points the entry's total would be higher, had it been sure of this item's keys.
     pub cost: f64,
-    /// The same for its gain over the other model.
-    pub cost_in_gain: f64,
+    /// By how many points its gain over the other model would be higher in a draw without this item.
+    pub gain_without: f64,
     /// The entry's probability for the key of each question. `None` is a failed question.
     pub on_key: Vec<Option<f64>>,
     pub others_on_key: Vec<Option<f64>>,
@@ -31,7 +32,15 @@ impl Draw {
         let items = self.answered(entry, other);
         let [own, others] = self.totals(&items);
         let cost_of = |(place, item): (usize, &Answered<'_>)| {
+            let keys = item
+                .item
+                .questions
+                .iter()
+                .map(sure_of_key)
+                .collect::<Answers>();
             let mut rest = items.clone();
+            rest[place].answers[0] = &keys;
+            let [if_right, _] = self.totals(&rest);
             rest.remove(place);
             let [own_without, others_without] = self.totals(&rest);
             let [on_key, others_on_key] = item.answers.map(|answers| {
@@ -46,8 +55,8 @@ impl Draw {
                     Class::V5(task) => task.name.clone(),
                     Class::V4(v4) => v4.category.name().into(),
                 },
-                cost: own_without - own,
-                cost_in_gain: (own_without - others_without) - (own - others),
+                cost: if_right - own,
+                gain_without: (own_without - others_without) - (own - others),
                 on_key,
                 others_on_key,
             }
@@ -67,4 +76,10 @@ impl Draw {
         let [t, n, ..] = marks.once_each();
         marks.private(&t, &n).total
     }
+}
+
+fn sure_of_key(question: &Question) -> Option<Vec<f64>> {
+    let key = question.expected?;
+    let places = question.options.iter().enumerate();
+    Some(places.map(|(place, _)| f64::from(place == key)).collect())
 }

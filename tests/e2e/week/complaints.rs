@@ -156,7 +156,7 @@ fn the_items_whose_keys_are_wrong_are_those_that_cost_a_good_model_most() {
     assert!(before["other"] == "its base" && items.len() == site.items_of(1).len());
     let best = items.iter().rfind(|item| item["kind"] == "mood").unwrap();
     assert!(
-        best["cost"].as_f64() < Some(0.0) && best["on_key"][0].as_f64() > Some(0.5),
+        best["cost"] == 0.0 && best["on_key"][0].as_f64() > Some(0.5),
         "{best}"
     );
 

@@ -301,7 +301,7 @@ fn a_retired_item_is_never_drawn_or_published_and_its_draws_still_replay() {
         .says(&format!("retired {} items", retired.len()));
 
     site.enter(2, "novice");
-    site.cycle_when_due(&clock);
+    site.cycle(&clock);
     let is_retired = |id: &String| retired.contains(&id.as_str());
     assert!(drawn.iter().any(is_retired) && !site.items_of(2).iter().any(is_retired));
     site.set_time(clock.now());

@@ -13,7 +13,7 @@ use crate::support::image_builder::ImageBuilder;
 use crate::support::*;
 
 const CODE: &str = "int scale(int value) { return 3 * value; }\n";
-const BUILD: &str = "cc -O2 -fPIC -c ops.c && ld -shared -o libops.so ops.o";
+const BUILD: &str = "cc -O2 -ffreestanding -fPIC -c ops.c && ld -shared -o libops.so ops.o";
 const README: &[u8] = b"The source is [here](https://example.org/miner/engine).";
 
 /// This machine's compiler, with a shell that can open a socket.

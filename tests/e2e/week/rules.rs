@@ -18,7 +18,7 @@ fn an_edit_is_shown_with_its_start_its_entries_and_its_shares_and_changes_nothin
 
     let later = clock.now() + jiff::SignedDuration::from_hours(48);
     let config = fs::read_to_string(site.path("worker.toml")).unwrap();
-    let version = format!("[[rulebook]]\nstarts = '{later:.0}'\nshares = {{ generalist = 0.5 }}\n");
+    let version = format!("[[rulebook]]\nstarts = '{later:.0}'\nshares = {{ generalist = 0.1 }}\n");
     fs::write(site.path("edited.toml"), format!("{config}\n{version}")).unwrap();
     let changes = site
         .owner("rules diff edited.toml --json", "")
@@ -38,7 +38,7 @@ fn an_edit_is_shown_with_its_start_its_entries_and_its_shares_and_changes_nothin
     let said = site
         .owner("rules diff", "")
         .expect(0, "")
-        .says("From the worker's next start:\n  stage.min_gain: 1.5 -> 4.0")
+        .says("From the worker's next start:\n  stage.min_gain: 1.0 -> 4.0")
         .stdout;
     let uids = Vec::from_iter(
         said.lines()

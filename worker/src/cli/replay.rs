@@ -10,6 +10,9 @@ use crate::config::paths;
 use crate::exit;
 use crate::owner::{ENTRY_HELP, ItemCosts, Replayed, draws_to_replay, item_costs, replay};
 
+/// An item that has cost less is left out of the table.
+const LEAST_POINTS: f64 = 0.0005;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(help = ENTRY_HELP, required_unless_present = "draw")]
@@ -103,20 +106,20 @@ fn costs_table(costs: &ItemCosts) -> String {
         "item",
         "type",
         "cost",
-        &format!("in the gain over {other}"),
+        &format!("gain over {other} without it"),
         "on the key",
         other,
     ]);
     for item in costs
         .items
         .iter()
-        .filter(|item| item.cost.max(item.cost_in_gain) > 0.0)
+        .filter(|item| item.cost.max(item.gain_without) >= LEAST_POINTS)
     {
         table.add_row([
             sanitize(&item.id),
             sanitize(&item.kind),
             format!("{:+.3}", item.cost),
-            format!("{:+.3}", item.cost_in_gain),
+            format!("{:+.3}", item.gain_without),
             percentages(&item.on_key),
             percentages(&item.others_on_key),
         ]);

@@ -10,9 +10,10 @@ use crate::error::{Result, StoreFailure};
 const SCHEMA: &str = include_str!("schema.sql");
 /// Step N makes format N + 2 of the one before. A released step is never edited, and each format has
 /// a sample in `tests/stores`.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("migrations/to-format-2.sql"),
     include_str!("migrations/to-format-3.sql"),
+    include_str!("migrations/to-format-4.sql"),
 ];
 pub const FORMAT: usize = MIGRATIONS.len() + 1;
 

@@ -48,11 +48,11 @@ fn models(rules: &Rules) -> Markup {
             h2 { "How a model wins the title" }
             dl {
                 dt { "First draw" }
-                dd { "It must gain " (stage.min_gain) " points, at a z of " (stage.pass_z) ", over each bar: the title holder and its base. From a z of " (stage.close_call_z) " it gets one more draw." }
+                dd { "It must gain " (format!("{:?}", stage.min_gain)) " points, at a z of " (stage.pass_z) ", over each bar: the title holder and its base. From a z of " (stage.close_call_z) " it gets one more draw." }
                 dt { "Confirmation" }
                 dd { "On fresh items, " (hours(stage.confirm_after_s)) " later. Its draws together need a z of " (stage.confirm_z) "." }
                 dt { "Derived" }
-                dd { "It must also beat each parent by " (stage.min_gain) " points, and by " (stage.copy_margin_se) " standard errors." }
+                dd { "It must also beat each parent by " (format!("{:?}", stage.min_gain)) " points, and by " (stage.copy_margin_se) " standard errors." }
                 dt { "Slot" }
                 dd { "Commit " (hours(rules.slot.cutoff_s)) " before it. Confirmed entries play up to " (rules.slot.max_rounds) " shared rounds. The leader is crowned, with any that ends within " (rules.slot.tie_gap) " points." }
             }

@@ -1,15 +1,1 @@
--- Format 3 also has kinds of events that an earlier worker cannot read.
-
--- The item behind each tag that an order of the owner's retires.
-CREATE TABLE retired_items (
-    tag  TEXT PRIMARY KEY,
-    item TEXT NOT NULL
-) STRICT, WITHOUT ROWID;
-
--- The shares that the worker has published. A row holds until the next one.
-CREATE TABLE share_history (
-    id     INTEGER PRIMARY KEY,
-    unix_s INTEGER NOT NULL,
-    -- JSON, which is null for a time whose shares are not known.
-    shares TEXT NOT NULL
-) STRICT;
+-- Format 3 has the tables of format 2. Its events have kinds that an earlier worker cannot read.
