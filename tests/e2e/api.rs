@@ -183,7 +183,7 @@ fn every_route_answers_as_the_openapi_document_says() {
         }
         checked += 1;
     }
-    assert_eq!(checked, 17);
+    assert_eq!(checked, 19);
 
     let column = |path: &str, pointer: &str| -> Vec<Value> {
         running.get(path)["items"]

@@ -184,11 +184,15 @@ fn what_cannot_be_had_again_is_named_and_given_up_only_on_the_owners_word() {
 #[test]
 fn a_restore_keeps_the_rules_that_were_logged_after_the_backup() {
     let (mut old, clock) = lost_worker();
+    let shorter = old.path("shorter.jsonl");
+    fs::copy(old.path("log.jsonl"), &shorter).unwrap();
     old.set_rule("copies", "by_likeness", false);
     follow(&old, &old.start());
     let new = restore(&old);
     new.set_time(clock.now());
     fs::copy(old.path("log.jsonl"), new.path("log.jsonl")).unwrap();
+    new.owner(&format!("catch-up --log {}", shorter.display()), "")
+        .expect(0, "");
     new.owner("catch-up --log log.jsonl", "")
         .expect(0, "")
         .says("now has the log's latest rulebook");
@@ -309,7 +313,7 @@ fn an_encrypted_backup_alone_gives_a_worker_that_goes_on_and_age_opens_it_too() 
     let caught_up = new
         .owner("catch-up --log ../log", "")
         .expect(0, "")
-        .says("put back outside");
+        .says("put where the config names");
     assert!(!caught_up.stdout.contains("the approval") && new.path(&marker).exists());
     new.owner("replay 1", "").expect(0, "");
     new.commit(1, &model_ref("uid1").commitment_text());
@@ -380,4 +384,34 @@ fn a_restored_worker_runs_a_holder_whose_repo_is_gone() {
     new.enter(2, "expert");
     new.cycle(&clock);
     assert!(new.entry(2)["score"].is_number(), "{}", new.entry(2));
+}
+
+#[test]
+fn a_restore_finds_pools_that_the_config_names_from_above_or_by_the_lost_folders_path() {
+    let disk = tempfile::tempdir().unwrap();
+    let mut old = Site::under(disk.path(), SandboxKind::Process);
+    fs::create_dir(disk.path().join("v4")).unwrap();
+    fs::rename(
+        old.path("pools/generalist"),
+        disk.path().join("v4/generalist"),
+    )
+    .unwrap();
+    old.set("pools", "sealed_dir", "../v4");
+    old.set("pools", "v5_dir", old.path("pools").to_str().unwrap());
+    std::os::unix::fs::symlink("nowhere", old.enter(1, "novice").join("link")).unwrap();
+    let safe = tempfile::tempdir().unwrap();
+    let backup = safe.path().join("backup");
+    old.owner(&format!("backup {}", backup.display()), "")
+        .expect(0, "the backup lacks")
+        .says("not encrypted");
+    old.owner("backup plain.age", "").expect(2, "--encrypt-to");
+    assert!(
+        backup.join("models/miner/base").exists(),
+        "one bad model has cost the others"
+    );
+    drop(old);
+
+    let command = |line: &str| run(worker().args(line.split(' ')).current_dir(&backup));
+    command("catch-up --accept-loss").expect(0, "");
+    command("pool check").expect(0, "");
 }

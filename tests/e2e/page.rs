@@ -155,7 +155,7 @@ fn assert_shows(browser: &mut Browser, part: &str, words: &str) {
         text.as_str().is_some_and(|text| text.contains(words)),
         "{part}: {text}"
     );
-    let is_sound = "document.documentElement.scrollWidth <= screen.width && !document.querySelector('#planted')";
+    let is_sound = "document.documentElement.scrollWidth <= document.documentElement.clientWidth && !document.querySelector('#planted')";
     assert_eq!(
         browser.evaluate(is_sound),
         true,

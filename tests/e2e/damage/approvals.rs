@@ -27,7 +27,7 @@ fn with_signed_award() -> Site {
 
 fn sign(site: &Site, uid: u8) {
     let line = format!(
-        "approve sign --key owner.pem --track generalist --approvals {OWN} --hotkey {} --submission {}",
+        "approve sign --unchecked --key owner.pem --track generalist --approvals {OWN} --hotkey {} --submission {}",
         Hotkey::from_account(&[uid; 32]).as_str(),
         model_ref(&format!("uid{uid}"))
     );

@@ -99,3 +99,54 @@ fn the_winner_of_a_slot_that_is_decided_again_has_lost_its_share_since_that_slot
                 .div_duration_f64(hours(24)),
     );
 }
+
+#[test]
+fn a_champion_that_was_beaten_while_it_was_out_has_lost_a_champions_share_until_then() {
+    let mut world = with_paid_champion();
+    let share = champions_share(&mut world, 1);
+    world.enter(2, BEST);
+    world.run_until(time(THURSDAY) - hours(12));
+    world.command("review reject 1 --reason mistaken");
+    world.run_until(time(THURSDAY) + hours(1));
+    world.command("review clear 2 --key owner.pem --reason fine");
+    world.run_until(time(THURSDAY) + hours(24));
+    world.command("correct reinstate 1 --reason upheld");
+    let second_place = share * 17.0 / 75.0;
+    let report = json(&mut world, "correct losses --json")[0].take();
+    let stated = report["losses"][0]["emission_days"].as_f64().unwrap();
+    // UID 2's keep-alive comes out of the track's share, and the crowning waits for a cycle.
+    assert!(
+        (stated / (0.5 * share + second_place) - 1.0).abs() < 0.06,
+        "{report:#}"
+    );
+}
+
+#[test]
+fn a_new_attempt_is_no_loss() {
+    let mut world = World::new(&["a"]);
+    world.enter(1, WEAK);
+    world.run_for(hours(30));
+    assert!(
+        world
+            .command("correct requeue 1 --reason upheld")
+            .contains("Nobody has lost")
+    );
+}
+
+#[test]
+fn the_rounds_of_a_slot_that_is_decided_again_are_no_longer_shown_as_its_gain() {
+    let mut world = World::new(&["a"]);
+    world.poll = hours(2);
+    world.enter(1, GOOD);
+    world.enter(2, BEST);
+    world.run_until(time(MONDAY) + hours(2));
+    world.command("correct redecide generalist --reason upheld");
+    world.run_for(hours(2));
+    let entries = json(&mut world, "status --json")["entries"].take();
+    let score = |place: usize| entries[place]["score"].as_f64().unwrap();
+    assert_eq!(
+        entries[0]["decided_by"]["gain"],
+        score(0) - score(1),
+        "{entries:#}"
+    );
+}

@@ -60,7 +60,9 @@ fn a_revocation_reaches_a_follower_and_no_copy_brings_the_approval_back() {
     );
 
     let signed = fs::read(site.path("approvals.json")).unwrap();
-    site.owner("approve revoke 1", "").expect(0, "");
+    site.owner("approve revoke 1", "")
+        .expect(0, "")
+        .says("UID 1 is no longer paid");
     running.wait_for("/v1/remote/approvals.json", |file| {
         file["approvals"][0].is_null()
     });
@@ -152,6 +154,10 @@ fn only_an_award_without_a_concern_a_hold_or_a_revocation_is_signed_automaticall
         .expect(2, "would not count");
     assert!(!signs(&site), "it was not compared with an official base");
 
+    site.owner("review clear 1", "fine").expect(0, "");
+    site.owner("approve auto --once --key owner.pem", "")
+        .expect(0, "left to you: official base: none is set");
+
     site.owner("review hold 1", "a question").expect(0, "");
     samples::write("novice", &site.model_dir("official")).unwrap();
     site.set("models", "official_base", model_ref("official").to_string());
@@ -167,6 +173,11 @@ fn only_an_award_without_a_concern_a_hold_or_a_revocation_is_signed_automaticall
 
     site.owner("approve revoke 1", "a complaint").expect(0, "");
     assert!(!signs(&site), "it is revoked");
+    for verdict in ["hold", "clear"] {
+        site.owner(&format!("review {verdict} 1"), "again")
+            .expect(0, "");
+    }
+    assert!(!signs(&site), "it was revoked");
 }
 
 #[test]
@@ -194,6 +205,10 @@ fn a_marker_and_a_list_give_the_hold_that_a_command_does() {
         "whose data?",
     )
     .unwrap();
+    let misspelt = site.path(&format!("review/models/{name}.hodl"));
+    fs::write(&misspelt, "").unwrap();
+    site.run_once().expect(3, "is not named HOTKEY@REVISION");
+    fs::remove_file(misspelt).unwrap();
     is_held_until_cleared(&site, "whose data?");
     site.set("worker", "hold", vec![name]);
     is_held_until_cleared(&site, "by a list in the owner's config");

@@ -300,6 +300,10 @@ fn a_retired_item_is_never_drawn_or_published_and_its_draws_still_replay() {
         .expect(0, "")
         .says(&format!("retired {} items", retired.len()));
 
+    site.owner("pool retire bad.txt", "again")
+        .expect(1, "out for good already");
+    site.owner("pool retire pools/v51.T.jsonl", "the wrong file")
+        .expect(1, "no draw left");
     site.enter(2, "novice");
     site.cycle(&clock);
     let is_retired = |id: &String| retired.contains(&id.as_str());

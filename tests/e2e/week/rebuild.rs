@@ -67,7 +67,11 @@ fn a_native_file_passes_only_if_its_published_code_builds_it_byte_for_byte() {
     run(Command::new("sh").args(["-c", BUILD]).current_dir(&source)).expect(0, "");
     fs::remove_file(source.join("ops.o")).unwrap();
     let library = fs::read(source.join("libops.so")).unwrap();
-    let files = [("/app/libops.so", &*library), ("/app/README.md", README)];
+    let files = [
+        ("/app/libops.so", &*library),
+        ("/app/README.md", README),
+        ("/etc/libhidden.so", b"\x7fELF"),
+    ];
     let image = arena
         .image(1, "honest 1")
         .files(&files)
@@ -91,7 +95,8 @@ fn a_native_file_passes_only_if_its_published_code_builds_it_byte_for_byte() {
     let mark_as_checked =
         |more: &str| site.owner(&format!("review source-checked 1 --dry-run{more}"), "fine");
     mark_as_checked("").expect(1, "no rebuild has given: 1");
-    mark_as_checked(" --without-rebuild").expect(0, "");
+    mark_as_checked(" --without-rebuild").expect(1, "pass for a package's: 1");
+    mark_as_checked(" --without-rebuild --trust-packages").expect(0, "");
 
     let loaded = toolchain().load();
     let rebuild_in = |toolchain: &str, line: &str, more: &[&str]| {
@@ -131,7 +136,7 @@ fn a_native_file_passes_only_if_its_published_code_builds_it_byte_for_byte() {
         format!("printf '{escaped}' > libops.so"),
     )
     .unwrap();
-    rebuild("sh make.sh").says("also when the source's code is emptied");
+    rebuild("sh make.sh && [ -s ops.c ]").says("also when the source's code is emptied");
     mark_as_checked("").expect(1, "no rebuild has given");
 
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -151,7 +156,7 @@ fn a_native_file_passes_only_if_its_published_code_builds_it_byte_for_byte() {
         .expect(0, "")
         .says("came out byte for byte: 1")
         .stdout;
-    assert!(!listing.contains("! rebuild"), "{listing}");
-    mark_as_checked("").expect(0, "");
+    assert_eq!(listing.matches("! rebuild").count(), 1, "{listing}");
+    mark_as_checked(" --trust-packages").expect(0, "");
     assert_eq!(containers(&arena.kept.owner), [""; 0]);
 }

@@ -45,7 +45,8 @@ fn an_edit_is_shown_with_its_start_its_entries_and_its_shares_and_changes_nothin
             .filter_map(|line| line.strip_prefix("  UID ")?.split(' ').next()),
     );
     assert_eq!(uids, ["1", "3"], "{said}");
-    site.set_rule("stage", "min_gain", -1.0);
-    site.owner("rules diff", "").expect(2, "stage.min_gain");
+    site.set_rule("draw", "t_items", 54_000);
+    site.owner("rules diff", "")
+        .says("the pool could not supply one draw");
     assert_eq!(site.store().log_length().unwrap(), logged);
 }

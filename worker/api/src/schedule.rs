@@ -92,7 +92,9 @@ pub fn slots(facts: &Facts) -> Vec<SlotView> {
             models.entry(slot).or_default().entry(entry.id).or_default();
         }
         for result in &entry.results {
-            if let DrawKind::SlotRound { slot } = result.kind {
+            if let DrawKind::SlotRound { slot } = result.kind
+                && !state.model.undone_rounds.contains(&result.draw)
+            {
                 models
                     .entry(slot)
                     .or_default()

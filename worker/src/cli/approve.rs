@@ -139,7 +139,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::List { json, config } => match list_approvals(&config.open()?)? {
             listed if json => print_json(&listed),
             listed if listed.is_empty() => print("There is no approval."),
-            listed => listed.iter().map(listed_line).try_for_each(print),
+            listed => listed.iter().zip(1..).map(listed_line).try_for_each(print),
         },
         Command::Revoke {
             entry,
@@ -175,7 +175,18 @@ impl Sign {
             until_done(check_at_api(&client, &award, &self.hotkey))?;
             Ok(award)
         } else if let Some(config) = self.worker_config() {
-            check_in_folder(&ConfigArg { config }.open()?, award, key)
+            let context = ConfigArg { config }.open()?;
+            let read = &context.config.remote.approvals;
+            if let Some(path) = &self.approvals
+                && !is_same_file(path, read)
+            {
+                tracing::warn!(
+                    "the worker reads {}, and not {}",
+                    read.display(),
+                    path.display()
+                );
+            }
+            check_in_folder(&context, award, key)
         } else {
             tracing::warn!(
                 "no worker's entries confirm this award; --config or --url would check it"
@@ -185,11 +196,26 @@ impl Sign {
     }
 }
 
+/// Neither need exist yet.
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let real = |path: &Path| {
+        path.canonicalize()
+            .or_else(|_| std::path::absolute(path))
+            .ok()
+    };
+    real(one) == real(other)
+}
+
 fn auto(args: Auto) -> anyhow::Result<()> {
     let key = read_key(&args.key)?;
-    let look = || {
-        let signed = approve_clear_awards(args.config.load()?, &key)?;
-        signed.iter().try_for_each(print_approved)
+    let mut told = Vec::new();
+    let mut look = || {
+        let outcome = approve_clear_awards(args.config.load()?, &key)?;
+        for why in outcome.left.iter().filter(|why| !told.contains(*why)) {
+            tracing::info!("{}", sanitize(why));
+        }
+        told = outcome.left;
+        outcome.signed.iter().try_for_each(print_approved)
     };
     let watch = async {
         // Only the first failure is fatal, so that a wrong key or config shows at once.
@@ -244,13 +270,13 @@ fn verify(path: &Path, pubkey: &str) -> anyhow::Result<()> {
     match results.iter().filter(|result| result.is_err()).count() {
         0 => Ok(()),
         bad => Err(exit::refused(anyhow!(
-            "{bad} of {} approvals are bad",
+            "{bad} of {} approvals are bad, by the key {pubkey}",
             results.len()
         ))),
     }
 }
 
-fn listed_line(listed: &ListedApproval) -> String {
+fn listed_line((listed, number): (&ListedApproval, usize)) -> String {
     let standing = match listed.standing {
         Standing::Valid => "valid",
         Standing::Held => "held",
@@ -264,7 +290,9 @@ fn listed_line(listed: &ListedApproval) -> String {
         .map(|uid| format!("UID {uid}"))
         .unwrap_or_default();
     let award = listed.award.as_ref().map(award_line);
-    let award = award.unwrap_or("`approve verify` says why".into());
+    let award = award.unwrap_or(format!(
+        "number {number} is malformed, or is not signed by remote.approval_key"
+    ));
     format!("{standing:8}  {uid:7}  {award}")
 }
 

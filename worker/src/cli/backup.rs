@@ -63,14 +63,24 @@ pub struct CatchUpArgs {
 
 pub fn backup(args: BackupArgs) -> anyhow::Result<()> {
     let to = std::path::absolute(args.to)?;
+    let is_encrypted = !args.encrypt_to.is_empty();
+    anyhow::ensure!(
+        is_encrypted || to.extension().is_none_or(|suffix| suffix != "age"),
+        "the name is that of an encrypted file; give the key with --encrypt-to"
+    );
     let options = BackupOptions {
         config_file: &args.config.config,
         recipients: &args.encrypt_to,
         has_models: !args.no_models,
     };
+    let how = if is_encrypted {
+        "It is encrypted"
+    } else {
+        "It is not encrypted"
+    };
     let entries = back_up(&args.config.load()?, &to, &options)?;
     print(format_args!(
-        "Backed up to {}, as of entry {entries} of the log.",
+        "Backed up to {}, as of entry {entries} of the log. {how}.",
         to.display()
     ))
 }

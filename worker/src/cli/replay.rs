@@ -106,9 +106,9 @@ fn costs_table(costs: &ItemCosts) -> String {
         "item",
         "type",
         "cost",
-        &format!("gain over {other} without it"),
-        "on the key",
-        other,
+        "change of gain if left out",
+        "its p(key)",
+        &format!("p(key) of {other}"),
     ]);
     for item in costs
         .items
@@ -118,7 +118,7 @@ fn costs_table(costs: &ItemCosts) -> String {
         table.add_row([
             sanitize(&item.id),
             sanitize(&item.kind),
-            format!("{:+.3}", item.cost),
+            format!("{:.3}", item.cost.max(0.0) + 0.0),
             format!("{:+.3}", item.gain_without),
             percentages(&item.on_key),
             percentages(&item.others_on_key),

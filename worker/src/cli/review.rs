@@ -13,8 +13,8 @@ use super::order::OrderFlags;
 use super::output::{print, print_json};
 use super::signals::until_done;
 use crate::owner::{
-    AwardToSign, Case, ENTRY_HELP, OwnerContext, cases, image_files, read_key, rebuild_source,
-    ruling, source_check,
+    AwardToSign, Case, ENTRY_HELP, OwnerContext, Vouched, cases, image_files, read_key,
+    rebuild_source, ruling, source_check,
 };
 
 #[derive(clap::Args)]
@@ -99,6 +99,9 @@ enum Command {
         /// Although not all its native files were rebuilt here
         #[arg(long)]
         without_rebuild: bool,
+        /// Although it has native files that only the image says are a package's
+        #[arg(long)]
+        trust_packages: bool,
     },
 }
 
@@ -146,10 +149,17 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Command::SourceChecked {
             decision,
             without_rebuild,
-        } => (
-            source_check(&context, &decision.entry, *without_rebuild)?,
-            &decision.reason,
-        ),
+            trust_packages,
+        } => {
+            let vouched = Vouched {
+                own_natives: *without_rebuild,
+                packaged_natives: *trust_packages,
+            };
+            (
+                source_check(&context, &decision.entry, vouched)?,
+                &decision.reason,
+            )
+        }
     };
     args.flags.give(&mut context, act, reason)?;
     match signing.filter(|_| !args.flags.dry_run) {

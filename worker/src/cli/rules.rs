@@ -75,6 +75,10 @@ fn change_lines(change: &RulesChange, is_at_once: bool) -> Vec<String> {
             100.0 * share.edited
         ));
     }
+    lines.extend(change.draws_left.map(|draws| match draws {
+        0 => "  Warning: the pool could not supply one draw.".into(),
+        _ => format!("  The pool would have {draws} draws left."),
+    }));
     if change.needs_confirmation {
         lines.push(
             "  It would end the engine title, so it waits for `reax-worker confirm rulebook`."

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use reax_api::order_log_line;
 use reax_rules::audit::Record;
 use reax_rules::owner::{Act, Correction, Order, Subject};
-use reax_rules::{Competition, Event, Hotkey, Metagraph, State, model};
+use reax_rules::shares::Reason;
+use reax_rules::{Competition, Event, Hotkey, Metagraph, State, engine, model};
 use reax_store::{LogEntry, SharePeriod, StoreError};
 use serde::Serialize;
 
@@ -39,84 +40,182 @@ pub struct Loss {
     pub emission_days: f64,
 }
 
-/// A correction whose effect is not known yet.
-struct Pending {
-    place: usize,
+/// One correction, while the log is read.
+struct Account<'a> {
+    order: &'a Order,
     correction: Correction,
-    before: State,
+    /// Its entry's, in words.
+    stage: String,
+    /// The loss until then is in `lost`.
+    counted_to: Timestamp,
+    lost: BTreeMap<(u16, Hotkey), f64>,
+    /// The state that the correction has met, until it has had its effect.
+    before: Option<State>,
+    is_given: bool,
+    report: CorrectionLosses,
+}
+
+/// What the shares of one stretch of time are worked out from.
+struct Books<'a> {
+    config: &'a Config,
+    history: Vec<SharePeriod>,
+    chain: Metagraph,
 }
 
 /// Oldest first.
 pub fn correction_losses(context: &OwnerContext) -> anyhow::Result<Vec<CorrectionLosses>> {
-    let history = context.store().share_history()?;
-    let orders = context.state.review_queue.orders.iter();
-    let corrected: BTreeSet<_> = orders
-        .filter_map(|(_, order)| correction_in(order)?.subject())
+    let recorded = context.store().state()?;
+    let orders = recorded.review_queue.orders.iter();
+    let mut accounts: Vec<_> = orders
+        .filter_map(|(at, order)| Account::new(&recorded, *at, order))
         .collect();
-    let mut stages = BTreeMap::<Subject, (String, Timestamp)>::new();
+    let mut books = Books {
+        config: &context.config,
+        history: context.store().share_history()?,
+        chain: Metagraph::default(),
+    };
     let mut state = State::default();
-    let mut chain = Metagraph::default();
-    let mut pending = Vec::new();
-    let mut all = Vec::new();
     context.store().read_log(0, |line| {
         let LogEntry { at, record, .. } = LogEntry::<Record>::of_line(line)?;
-        follow_chain(&mut chain, &record);
+        follow_chain(&mut books.chain, &record);
         for (at, event) in record.events(at) {
-            if let Event::Ordered(order) = &event
-                && let Some(correction) = correction_in(order)
-            {
-                let from = match correction {
-                    Correction::Redecide { slot, .. } => slot,
-                    _ => (correction
-                        .subject()
-                        .and_then(|subject| stages.get(&subject)))
-                    .map_or(at, |(_, since)| *since),
-                };
-                pending.push(Pending {
-                    place: all.len(),
-                    correction,
-                    before: state.clone(),
-                });
-                let correction = order_log_line(&state, order);
-                all.push(CorrectionLosses {
-                    at,
-                    correction,
-                    from,
-                    until: None,
-                    is_estimated: false,
-                    losses: Vec::new(),
-                });
+            let mut to_come = accounts.iter_mut().filter(|account| !account.is_given);
+            match &event {
+                Event::Ordered(Order {
+                    act: Act::Correct(_),
+                    ..
+                }) => to_come
+                    .next()
+                    .into_iter()
+                    .for_each(|account| account.give(&state)),
+                Event::Model(model::Event::Crowned { .. })
+                | Event::Engine(engine::Event::Crowned { .. }) => {
+                    to_come.for_each(|account| account.count_until_crowning(&books, &state, at))
+                }
+                _ => {}
             }
             state.apply(at, &event);
         }
-        for &subject in &corrected {
-            let stage = stage_of(&state, subject);
-            if stages
-                .get(&subject)
-                .is_none_or(|(known, _)| *known != stage)
-            {
-                stages.insert(subject, (stage, at));
-            }
-        }
-        for settled in pending.extract_if(.., |one| !awaits_slot(&state, one.correction)) {
-            let comparison = Comparison {
-                config: &context.config,
-                before: &settled.before,
-                after: &state,
-                chain: &chain,
-                history: &history,
-            };
-            comparison.measure(&mut all[settled.place], at);
-        }
+        accounts
+            .iter_mut()
+            .for_each(|account| account.follow(&books, &state, at));
         Ok::<_, StoreError>(())
     })?;
-    Ok(all)
+    Ok(accounts.into_iter().map(|account| account.report).collect())
 }
 
-fn correction_in(order: &Order) -> Option<Correction> {
-    match order.act {
-        Act::Correct(correction) => Some(correction),
-        _ => None,
+impl<'a> Account<'a> {
+    fn new(state: &State, at: Timestamp, order: &'a Order) -> Option<Self> {
+        let Act::Correct(correction) = order.act else {
+            return None;
+        };
+        let from = match correction {
+            Correction::Redecide { slot, .. } => slot,
+            _ => at,
+        };
+        Some(Self {
+            order,
+            correction,
+            stage: String::new(),
+            counted_to: from,
+            lost: BTreeMap::new(),
+            before: None,
+            is_given: false,
+            report: CorrectionLosses {
+                at,
+                correction: order_log_line(state, order),
+                from,
+                until: None,
+                is_estimated: false,
+                losses: Vec::new(),
+            },
+        })
+    }
+
+    /// The entry that gets back what it had. One that only gets a new attempt gets its keep-alives anew.
+    fn restored(&self) -> Option<Subject> {
+        match self.correction {
+            Correction::Reinstate(subject) | Correction::LiftStrike(subject) => Some(subject),
+            Correction::Void { .. } | Correction::Requeue(_) | Correction::Redecide { .. } => None,
+        }
+    }
+
+    fn give(&mut self, state: &State) {
+        self.is_given = true;
+        self.before = Some(state.clone());
+    }
+
+    /// After each record.
+    fn follow(&mut self, books: &Books, state: &State, at: Timestamp) {
+        if let Some(subject) = self.restored().filter(|_| !self.is_given) {
+            let stage = stage_of(state, subject);
+            if stage != self.stage {
+                self.stage = stage;
+                self.lost.clear();
+                self.counted_to = at;
+                self.report.from = at;
+                self.report.is_estimated = false;
+            }
+        } else if let Some(before) = self
+            .before
+            .take_if(|_| !awaits_slot(state, self.correction))
+        {
+            self.count(books, [&before, state], at);
+            let lost = std::mem::take(&mut self.lost)
+                .into_iter()
+                .filter(|(_, days)| *days > 0.0);
+            self.report.losses = lost
+                .map(|((uid, hotkey), emission_days)| Loss {
+                    uid,
+                    hotkey,
+                    emission_days,
+                })
+                .collect();
+            self.report.until = Some(at);
+        }
+    }
+
+    /// A crowning changes what the entry is owed. Until then it is owed what the correction would have given it.
+    fn count_until_crowning(&mut self, books: &Books, state: &State, at: Timestamp) {
+        let rules = books.config.rulebook.at(at);
+        if self.restored().is_some()
+            && let Ok(events) = self.order.events(state, rules, at, books.chain.block)
+        {
+            let mut corrected = state.clone();
+            events.iter().for_each(|event| corrected.apply(at, event));
+            self.count(books, [state, &corrected], at);
+        }
+    }
+
+    /// A loss is what was due in the corrected state, less what was paid. It is no more than the correction adds,
+    /// so that a wait for an approval does not count.
+    fn count(&mut self, books: &Books, states: [&State; 2], until: Timestamp) {
+        let from = std::mem::replace(&mut self.counted_to, until).min(until);
+        let step = until.duration_since(from) / STEPS;
+        let steps = (0..STEPS).map(|count| from + step * count);
+        let changes = books
+            .history
+            .iter()
+            .map(|period| period.since)
+            .filter(|since| (from..until).contains(since));
+        let times = Vec::from_iter(BTreeSet::from_iter(steps.chain(changes).chain([until])));
+        for &[start, end] in times.array_windows() {
+            let span = end.duration_since(start);
+            let middle = start + span / 2;
+            let rules = books.config.rulebook.at(middle);
+            let counts = |reason| reason != Reason::AwaitsFirstResult;
+            let [before, after] = states
+                .map(|state| due_shares(books.config, state, &books.chain, rules, middle, counts));
+            for (miner, due) in after {
+                let added = due - before.get(&miner).unwrap_or(&0.0);
+                if added > 0.0 {
+                    let paid = books.paid(&miner.1, middle);
+                    self.report.is_estimated |= paid.is_none();
+                    let loss = paid.map_or(added, |paid| (due - paid).clamp(0.0, added));
+                    *self.lost.entry(miner).or_default() += loss * span.as_secs_f64() / DAY_S;
+                }
+            }
+        }
     }
 }
 
@@ -149,56 +248,7 @@ fn awaits_slot(state: &State, correction: Correction) -> bool {
     }
 }
 
-struct Comparison<'a> {
-    config: &'a Config,
-    before: &'a State,
-    after: &'a State,
-    chain: &'a Metagraph,
-    history: &'a [SharePeriod],
-}
-
-impl Comparison<'_> {
-    /// A loss is what was due after the correction, less what was paid. It is no more than the correction adds,
-    /// so that a wait for an approval does not count.
-    fn measure(&self, report: &mut CorrectionLosses, until: Timestamp) {
-        let from = report.from.min(until);
-        let step = until.duration_since(from) / STEPS;
-        let steps = (0..STEPS).map(|count| from + step * count);
-        let changes = self
-            .history
-            .iter()
-            .map(|period| period.since)
-            .filter(|since| (from..until).contains(since));
-        let times = Vec::from_iter(BTreeSet::from_iter(steps.chain(changes).chain([until])));
-        let mut lost = BTreeMap::<_, f64>::new();
-        for &[start, end] in times.array_windows() {
-            let span = end.duration_since(start);
-            let middle = start + span / 2;
-            let rules = self.config.rulebook.at(middle);
-            let [before, after] = [self.before, self.after]
-                .map(|state| due_shares(self.config, state, self.chain, rules, middle));
-            for (miner, due) in after {
-                let added = due - before.get(&miner).unwrap_or(&0.0);
-                if added <= 0.0 {
-                    continue;
-                }
-                let paid = self.paid(&miner.1, middle);
-                report.is_estimated |= paid.is_none();
-                let loss = paid.map_or(added, |paid| (due - paid).clamp(0.0, added));
-                *lost.entry(miner).or_default() += loss * span.as_secs_f64() / DAY_S;
-            }
-        }
-        lost.retain(|_, days| *days > 0.0);
-        report.until = Some(until);
-        report.losses = (lost.into_iter())
-            .map(|((uid, hotkey), emission_days)| Loss {
-                uid,
-                hotkey,
-                emission_days,
-            })
-            .collect();
-    }
-
+impl Books<'_> {
     fn paid(&self, hotkey: &Hotkey, at: Timestamp) -> Option<f64> {
         let begun = self.history.partition_point(|period| period.since <= at);
         let shares = self.history[..begun].last()?.shares.as_ref()?;

@@ -57,5 +57,5 @@ pub use rules_diff::{RulesChange, rules_diff};
 pub use run::{Worker, serve_api};
 pub use signing_key::{Authorisation, prepare_key, replace_key};
 pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
-pub use source_check::{image_files, rebuild_source, source_check};
+pub use source_check::{Vouched, image_files, rebuild_source, source_check};
 pub use status::{Standings, standings};

@@ -9,7 +9,7 @@ use reax_rules::owner::{Act, Order, Subject};
 use reax_store::{Access, Journal, Private};
 
 use super::context::OwnerContext;
-use super::places::{Place, changes_of_place, places};
+use super::places::{Place, approved_places, changes_of_approval, changes_of_place, places};
 use crate::config::paths::{self, PathsError};
 use crate::exit;
 use crate::publish::apply_holds;
@@ -47,9 +47,11 @@ impl Proposal {
             reason: sanitize(reason.trim()),
         };
         let before = places(context);
+        let was_paid = approved_places(context);
         let mut effects = context.preview(&order)?;
         let after = places(context);
         effects.extend(changes_of_place(context, &before, &after));
+        effects.extend(changes_of_approval(context, &was_paid, &after));
         let is_lower = |(subject, place): (&Subject, &Place)| after.get(subject) < Some(place);
         Ok(Self {
             order,

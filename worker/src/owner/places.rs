@@ -7,6 +7,7 @@ use reax_rules::Competition;
 use reax_rules::owner::Subject;
 
 use super::context::OwnerContext;
+use crate::publish::counted_approvals;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
@@ -48,4 +49,39 @@ pub fn changes_of_place(context: &OwnerContext, before: &Places, after: &Places)
         Some(format!("UID {uid} {what}"))
     };
     subjects.into_iter().filter_map(change).collect()
+}
+
+/// The entries with a title or a place whose approvals count.
+pub fn approved_places(context: &OwnerContext) -> BTreeSet<Subject> {
+    let OwnerContext {
+        config, state, now, ..
+    } = context;
+    let approvals = counted_approvals(config, &state.withheld(context.rules()));
+    let is_approved = |subject: &Subject| {
+        let award = state.award(*subject, *now);
+        award.is_some_and(|award| {
+            approvals.covers(&award.track_id, &award.hotkey, &award.submission_id, *now)
+        })
+    };
+    state.placed(context.rules()).filter(is_approved).collect()
+}
+
+/// Of the entries that still have a place. `before` are those that were approved.
+pub fn changes_of_approval(
+    context: &OwnerContext,
+    before: &BTreeSet<Subject>,
+    places: &Places,
+) -> Vec<String> {
+    let after = approved_places(context);
+    let changed = before
+        .symmetric_difference(&after)
+        .filter(|subject| places.contains_key(subject));
+    let change = |subject: &Subject| {
+        let (uid, _) = identify_entry(&context.state, *subject);
+        match after.contains(subject) {
+            true => format!("UID {uid} is paid its share again"),
+            false => format!("UID {uid} is no longer paid its share"),
+        }
+    };
+    changed.map(change).collect()
 }

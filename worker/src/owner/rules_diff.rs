@@ -27,6 +27,8 @@ pub struct RulesChange {
     pub shares: Vec<ChangedShare>,
     /// Whether it would end the engine title, and so waits for `confirm rulebook`.
     pub needs_confirmation: bool,
+    /// What the pool has left under the edited rules. `None` if they draw as the logged ones do.
+    pub draws_left: Option<u64>,
 }
 
 #[derive(Clone, PartialEq, Serialize)]
@@ -74,7 +76,16 @@ pub fn rules_diff(context: &OwnerContext, edited: &Rulebook) -> anyhow::Result<V
         }
         so_far.clone_from(&settings);
         let new_track = new.engine.live_track();
+        let mut draws_left = None;
+        if (new.evaluation, &new.draw) != (old.evaluation, &old.draw) {
+            let pool = context
+                .pools()
+                .load(state.model.pool_at(&new.for_models(), from), new);
+            let usage = context.store().usage()?;
+            draws_left = Some(pool.map_or(0, |pool| pool.runway(&new.draw, &usage).draws_left));
+        }
         changes.push(RulesChange {
+            draws_left,
             from,
             entries: affected_entries(context, &settings, from),
             shares: changed_shares(context, &chain, [old, new], from),
@@ -181,8 +192,11 @@ fn changed_shares(
     rules: [&Rules; 2],
     from: Timestamp,
 ) -> Vec<ChangedShare> {
-    let [logged, edited] =
-        rules.map(|rules| due_shares(&context.config, &context.state, chain, rules, from));
+    let [logged, edited] = rules.map(|rules| {
+        due_shares(&context.config, &context.state, chain, rules, from, |_| {
+            true
+        })
+    });
     let miners = BTreeSet::from_iter(logged.keys().chain(edited.keys()));
     let shares = miners.into_iter().map(|miner| ChangedShare {
         uid: miner.0,

@@ -8,7 +8,7 @@ use reax_store::Private;
 use reax_store::notes::Rebuilt;
 
 use super::context::OwnerContext;
-use super::evidence::unrebuilt_natives;
+use super::evidence::{Unrebuilt, unrebuilt_natives};
 use crate::exit;
 
 fn engine(context: &OwnerContext, subject: Subject) -> anyhow::Result<&Entry> {
@@ -55,20 +55,31 @@ pub async fn rebuild_source(
     Ok(context.journal.commit(note)?)
 }
 
-pub fn source_check(
-    context: &OwnerContext,
-    entry: &str,
-    without_rebuild: bool,
-) -> anyhow::Result<Act> {
+/// What the owner vouches for, although no rebuild has shown it.
+#[derive(Clone, Copy)]
+pub struct Vouched {
+    pub own_natives: bool,
+    pub packaged_natives: bool,
+}
+
+pub fn source_check(context: &OwnerContext, entry: &str, vouched: Vouched) -> anyhow::Result<Act> {
     let entry = engine(context, context.find_exactly(entry)?)?;
-    let unrebuilt = unrebuilt_natives(context.store(), entry)?;
-    if let Some(example) = unrebuilt.first().filter(|_| !without_rebuild) {
-        return Err(exit::refused(anyhow!(
-            "native files that no rebuild has given: {}, such as {}. Run `review` with --source, \
-             --toolchain and --build, or add --without-rebuild if you have checked them elsewhere",
-            unrebuilt.len(),
+    let Unrebuilt { own, packaged } = unrebuilt_natives(context.store(), entry)?;
+    let refuse = |what: &str, paths: &[String], remedy: &str| match paths.first() {
+        Some(example) => Err(exit::refused(anyhow!(
+            "{what}: {}, such as {}. {remedy}",
+            paths.len(),
             quoted(example)
-        )));
+        ))),
+        None => Ok(()),
+    };
+    if !vouched.own_natives {
+        let remedy = "Run `review` with --source, --toolchain and --build, or add --without-rebuild if you have checked them elsewhere";
+        refuse("native files that no rebuild has given", &own, remedy)?;
+    }
+    if !vouched.packaged_natives {
+        let remedy = "A miner can pass any file off as one. Look at them with `review --files`, and then add --trust-packages";
+        refuse("native files that pass for a package's", &packaged, remedy)?;
     }
     Ok(Act::CheckSource(entry.id))
 }

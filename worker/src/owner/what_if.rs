@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use reax_rules::audit::Record;
-use reax_rules::shares::{Inference, Payroll};
+use reax_rules::shares::{Inference, Payroll, Reason};
 use reax_rules::{Hotkey, Metagraph, Rules, State};
 
 use crate::config::Config;
@@ -33,6 +33,7 @@ pub fn due_shares(
     chain: &Metagraph,
     rules: &Rules,
     now: Timestamp,
+    counts: impl Fn(Reason) -> bool,
 ) -> BTreeMap<(u16, Hotkey), f64> {
     let awards = state
         .placed(rules)
@@ -56,7 +57,11 @@ pub fn due_shares(
     .shares()
     .paid
     {
-        if let Some(neuron) = chain.neurons.iter().find(|neuron| neuron.uid == share.uid) {
+        if let Some(neuron) = chain
+            .neurons
+            .iter()
+            .find(|neuron| neuron.uid == share.uid && counts(share.reason))
+        {
             *due.entry((share.uid, neuron.hotkey.clone())).or_default() += share.amount;
         }
     }

@@ -189,6 +189,14 @@ impl Note for Restored {
     const KIND: &str = "restored";
 }
 
+/// The folder that a backup is of, until its files are where its config names them.
+#[derive(Serialize, Deserialize)]
+pub struct BackedUpFrom(pub PathBuf);
+
+impl Note for BackedUpFrom {
+    const KIND: &str = "backed up from";
+}
+
 /// Marks that the file beside the store has had lines of the log. Without them a rollback would not show.
 #[derive(Serialize, Deserialize)]
 pub struct LogIsKept;
@@ -259,7 +267,7 @@ pub struct Rebuilt {
     /// Docker's id of the image.
     pub toolchain: String,
     pub build_line: String,
-    /// The paths of those that came out byte for byte.
+    /// The SHA-256 of those that came out byte for byte.
     pub matched: BTreeSet<String>,
     pub problems: Vec<String>,
 }

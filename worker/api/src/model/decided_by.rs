@@ -37,10 +37,10 @@ impl DecidedBy {
             Stage::NotBetter { .. } => true,
             _ => false,
         };
-        let as_challenger = entry
-            .attempt()
-            .iter()
-            .filter(|result| !result.holders.contains(&entry.id));
+        let counts = |result: &&DrawResult| {
+            !result.holders.contains(&entry.id) && !state.undone_rounds.contains(&result.draw)
+        };
+        let as_challenger = entry.attempt().iter().filter(counts);
         let latest = as_challenger.clone().next_back()?;
         let rules = rulebook.for_draw(latest.kind, latest.at);
         let mut bars = match latest.kind {
@@ -63,6 +63,11 @@ impl DecidedBy {
                 pooled(entry.evidence(), |se| rules.stage.min_gain.max(z * se))
             }
         };
+        if bars.is_empty() && !has_lost {
+            bars = pooled(entry.evidence(), |se| {
+                rules.stage.min_gain.max(rules.stage.confirm_z * se)
+            });
+        }
         // A slot counts only some parents, so the others must not show as missed bars of its winner.
         let own_bars = single_draw_bars(state, latest, rules).into_iter();
         bars.extend(own_bars.filter(|bar| has_lost || bar.margin() >= 0.0));

@@ -77,7 +77,7 @@ fn model(entry: &ModelEntry) -> Markup {
                 }
             }
         }
-        @if let Some(table) = areas::table(&[entry]) { (table) }
+        @if let Some(table) = areas::table(&[entry]) { h3 { "By area, on its latest draw" } (table) }
     }
 }
 

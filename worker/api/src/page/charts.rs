@@ -64,7 +64,8 @@ pub fn latest_models(view: &View) -> Vec<&ModelEntry> {
             .map_or(f64::MIN, |bar| bar.margin())
     };
     let is_decided = |entry: &&ModelEntry| {
-        entry.summary.decided_by.is_some() || entry.summary.status == "not_better"
+        entry.summary.decided_by.is_some()
+            || ["champion", "not_better"].contains(&entry.summary.status)
     };
     let mut entries: Vec<_> = view.models().filter(is_decided).collect();
     entries.sort_by_key(|entry| (rank(entry) > 0, std::cmp::Reverse(entry.commit_block)));

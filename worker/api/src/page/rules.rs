@@ -1,7 +1,11 @@
 //! The page of the rules in force: the main ones in words, and then every setting.
 
+use std::fmt::Debug;
+
+use jiff::civil::Time;
 use maud::{Markup, html};
 use reax_rules::Rules;
+use sealed_pools::Evaluation;
 use serde_json::{Value, json};
 
 use super::frame::frame;
@@ -20,7 +24,7 @@ pub fn rules(view: &View) -> String {
             @for version in coming {
                 section.found {
                     h2 { "From " (minute(version.rules.starts)) ", these differ" }
-                    (table(settings(&version.rules).iter().filter(|setting| !now.contains(setting))))
+                    (table(changes(&now, settings(&version.rules)).iter()))
                 }
             }
             section {
@@ -37,6 +41,19 @@ fn hours(seconds: u32) -> String {
     format!("{} h", (f64::from(seconds) / 36.0).round() / 100.0)
 }
 
+fn days(seconds: u32) -> String {
+    format!("{} days", (f64::from(seconds) / 864.0).round() / 100.0)
+}
+
+fn weekly(days: &[impl Debug], time: Time) -> String {
+    let days = Vec::from_iter(days.iter().map(|day| format!("{day:?}")));
+    format!(
+        "Each {}, at {} UTC.",
+        days.join(" and "),
+        time.strftime("%H:%M")
+    )
+}
+
 fn percent(part: f64) -> String {
     format!("{}\u{a0}%", (part * 1e4).round() / 100.0)
 }
@@ -48,13 +65,17 @@ fn models(rules: &Rules) -> Markup {
             h2 { "How a model wins the title" }
             dl {
                 dt { "First draw" }
-                dd { "It must gain " (format!("{:?}", stage.min_gain)) " points, at a z of " (stage.pass_z) ", over each bar: the title holder and its base. From a z of " (stage.close_call_z) " it gets one more draw." }
+                dd {
+                    "It must gain " (format!("{:?}", stage.min_gain)) " points, at a z of " (stage.pass_z) ", over the title holder"
+                    @if rules.evaluation == Evaluation::V4 { ", and score above " (stage.v4_entry_floor) } @else { " and over its base" }
+                    ". From a z of " (stage.close_call_z) " it gets one more draw."
+                }
                 dt { "Confirmation" }
                 dd { "On fresh items, " (hours(stage.confirm_after_s)) " later. Its draws together need a z of " (stage.confirm_z) "." }
                 dt { "Derived" }
-                dd { "It must also beat each parent by " (format!("{:?}", stage.min_gain)) " points, and by " (stage.copy_margin_se) " standard errors." }
+                dd { "It must also beat each parent by " (format!("{:?}", stage.min_gain)) " points, and by " (stage.copy_margin_se) " standard errors. On competence alone it needs " (stage.min_competence_gain) " points. If it is very close to a holder, it needs " (stage.near_champion_gain) " points on that one." }
                 dt { "Slot" }
-                dd { "Commit " (hours(rules.slot.cutoff_s)) " before it. Confirmed entries play up to " (rules.slot.max_rounds) " shared rounds. The leader is crowned, with any that ends within " (rules.slot.tie_gap) " points." }
+                dd { (weekly(&rules.slot.days, rules.slot.time_utc)) " Commit " (hours(rules.slot.cutoff_s)) " before it. Confirmed entries play up to " (rules.slot.max_rounds) " shared rounds. The leader is crowned, with any that ends within " (rules.slot.tie_gap) " points." }
             }
         }
     }
@@ -71,6 +92,8 @@ fn engines(rules: &Rules) -> Markup {
                     @if rules.engine.title.requires_review { dt { "Review" } dd { "The owner looks at an image before its first run." } }
                     dt { "Speed" }
                     dd { "It must give the reference's answers, and be " (percent(track.margin())) " faster than the champion, in each of " (rules.engine.title.sessions) " sessions." }
+                    dt { "Slot" }
+                    dd { (weekly(&rules.engine.title.slot_days, rules.engine.title.slot_time_utc)) }
                     dt { "Source" }
                     dd { "It is paid once the owner has checked its published source." }
                 }
@@ -86,6 +109,7 @@ fn pay(rules: &Rules) -> Markup {
         section {
             h2 { "Pay" }
             p { "The generalist track has " (percent(shares.generalist)) " of the miners' emission, and the engine track " (percent(shares.engine)) ". A track's champion and its latest former champions get " (places.join(", ")) " of that, each once the owner has approved it." }
+            p { "The engine track's share falls to " (percent(shares.engine_decay_floor)) " of itself in the " (days(shares.engine_decay_s)) " after a crowning. A former engine champion keeps its place for " (days(shares.engine_place_s)) " at most." }
         }
     }
 }
@@ -104,6 +128,19 @@ fn settings(rules: &Rules) -> Vec<(String, String)> {
         flatten(table.clone(), value, &mut flat);
     }
     flat
+}
+
+fn changes(now: &[(String, String)], later: Vec<(String, String)>) -> Vec<(String, String)> {
+    let changed = later.into_iter().filter(|setting| !now.contains(setting));
+    let with_old = |(name, value): (String, String)| {
+        let old = now
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map_or("none", |(_, old)| old);
+        let text = format!("{value}, in place of {old}");
+        (name, text)
+    };
+    changed.map(with_old).collect()
 }
 
 fn flatten(name: String, value: &Value, flat: &mut Vec<(String, String)>) {

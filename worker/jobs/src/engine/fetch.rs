@@ -119,6 +119,13 @@ pub async fn open_workdir(host: &HostSettings) -> Result<Workdir, Blamed> {
     Workdir::open(&host.workdir).await.map_err(unusable)
 }
 
+/// A failure shows when the job itself opens the folder.
+pub async fn wait_for_workdir(host: &HostSettings) {
+    if Workdir::was_used(&host.workdir) {
+        Workdir::open(&host.workdir).await.ok();
+    }
+}
+
 /// Holds a job to the time that the scheduler has planned for it. Each of its steps has a shorter
 /// limit of its own, which also says whose fault a timeout is.
 pub async fn within<T>(

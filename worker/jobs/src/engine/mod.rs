@@ -27,6 +27,7 @@ pub use client::Client;
 pub use error::EngineError;
 pub use evaluate::evaluate;
 pub use executor::{EngineExecutor, ImageJob, RunJob, RunReport, ScreenReport};
+pub use fetch::wait_for_workdir;
 pub use gpu::Gpu;
 pub use holdout::{lines_of, read_holdout};
 pub use job::{EngineJob, HostSettings, Mode, Part, Report, WorstItem, geometric_mean};

@@ -24,8 +24,9 @@ use crate::sandbox::{Container, Ending, Sandbox, SandboxError, bind, image, lock
 
 const USER: &str = "10002:10002";
 const SOURCE_MOUNT: &str = "/reax-source";
-/// Its argument is the build line.
-const SCRIPT: &str = r#"tar -xf /reax-source/0 && sh -c "$1" >&2 && exec tar -cf - ."#;
+/// Its argument is the build line. What a failed build has made counts for the control.
+const SCRIPT: &str =
+    r#"tar -xf /reax-source/0 || exit; sh -c "$1" >&2; code=$?; tar -cf - . && exit $code"#;
 const FOLDER_OPTIONS: &str = "rw,exec,nosuid,nodev,size=16g,uid=10002,gid=10002,mode=0755";
 const MAX_OUTPUT_BYTES: u64 = 8 << 30;
 /// The end of what a failed build has printed.
@@ -43,7 +44,7 @@ pub struct Recipe {
 
 pub struct Rebuild {
     pub toolchain_id: String,
-    /// The paths of the native files that came out byte for byte.
+    /// The SHA-256 of the native files that came out byte for byte.
     pub matched: BTreeSet<String>,
     pub problems: Vec<String>,
 }
@@ -116,7 +117,7 @@ pub async fn rebuild(
     for native in &builder.natives {
         match problem_of(native, &built, &without_code) {
             Some(problem) => problems.push(format!("{} {problem}", quoted(&native.path))),
-            None => drop(matched.insert(native.path.clone())),
+            None => drop(matched.insert(native.sha256.clone())),
         }
     }
     Ok(Rebuild {
@@ -179,7 +180,7 @@ impl Builder<'_> {
         let mut log = Vec::new();
         let run = tokio::time::timeout(self.recipe.timeout, self.run(&input, &output, &mut log));
         let how = match run.await.unwrap_or(Ok(Ending::TimedOut))? {
-            Ending::Exited(0) => return self.list(&output).await,
+            Ending::Exited(code) if code == 0 || is_blank => return self.list(&output).await,
             Ending::Exited(code) => format!("exited with code {code}"),
             Ending::OutOfMemory => "ran out of memory".into(),
             Ending::TimedOut => format!("took over {} s", self.recipe.timeout.as_secs()),

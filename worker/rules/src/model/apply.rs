@@ -252,7 +252,13 @@ impl State {
                     entry.runs.remove(place);
                 }
             }),
-            Event::SlotReopened { slot } => self.reopen(*slot, at),
+            Event::SlotReopened { slot } => {
+                let results = self.entries.values().flat_map(|entry| &entry.results);
+                let rounds =
+                    results.filter(|result| result.kind == DrawKind::SlotRound { slot: *slot });
+                self.undone_rounds.extend(rounds.map(|result| result.draw));
+                self.reopen(*slot, at)
+            }
         }
     }
 

@@ -35,6 +35,8 @@ pub struct State {
     pub latest_slot: Option<(Timestamp, Vec<Round>)>,
     /// The slot that a correction last reopened, and when.
     pub reopened: Option<(Timestamp, Timestamp)>,
+    /// The rounds of each slot that a correction has reopened.
+    pub undone_rounds: BTreeSet<DrawNumber>,
     /// When each recent draw that used up items opened.
     pub spent_draws: Vec<Timestamp>,
     /// The draws that may still count against the budget: when each opened, and its model runs.

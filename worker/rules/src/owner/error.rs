@@ -25,7 +25,7 @@ pub enum OrderError {
     NoSuchResult,
     #[error("it has no such session")]
     NoSuchSession,
-    #[error("a round is shared by its slot; have that decided again")]
+    #[error("a round is shared by its slot; have that decided again, with `correct redecide`")]
     SharedRound,
     #[error("a title needs a result; have its slot decided again first")]
     OnlyResult,

@@ -16,6 +16,9 @@ pub struct Args {
     /// Check the ids, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Also if the pool then has no draw left
+    #[arg(long)]
+    even_the_last: bool,
     #[command(flatten)]
     config: ConfigArg,
 }
@@ -27,5 +30,6 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         &args.file,
         &args.reason,
         args.dry_run,
+        args.even_the_last,
     )?)
 }

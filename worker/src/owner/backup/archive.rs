@@ -74,6 +74,11 @@ pub fn unpack_backup(file: &Path, identity: &Path, dir: &Path) -> anyhow::Result
             dir.display()
         )));
     }
+    anyhow::ensure!(
+        !file.is_dir(),
+        "{} is not encrypted, and needs only `catch-up`",
+        file.display()
+    );
     let read_identities = || {
         let text = files::read_text(identity, MAX_IDENTITY_BYTES)?;
         anyhow::Ok(age::IdentityFile::from_buffer(text.as_bytes())?.into_identities()?)

@@ -12,6 +12,9 @@ use super::outside::name_in_backup;
 use crate::config::Config;
 use crate::pools::Pools;
 
+/// `OWNER/NAME/REVISION`
+const MODEL_DEPTH: usize = 3;
+
 /// A file, or a folder with all that is in it.
 pub struct Part {
     pub path: PathBuf,
@@ -77,12 +80,17 @@ pub fn parts(config: &Config, store: &Store, has_models: bool) -> anyhow::Result
     let mut models = Vec::from_iter(config.engine.pins.clone());
     // A missing model folder tells the worker that its models must still be restored.
     let folder = &config.models.folder;
-    if has_models
-        || folder
-            .read_dir()
-            .is_ok_and(|mut models| models.next().is_none())
+    if folder
+        .read_dir()
+        .is_ok_and(|mut models| models.next().is_none())
     {
         models.push(folder.clone());
+    } else if has_models {
+        let revisions = WalkDir::new(folder)
+            .follow_links(true)
+            .min_depth(MODEL_DEPTH)
+            .max_depth(MODEL_DEPTH);
+        models.extend(revisions.into_iter().flatten().map(DirEntry::into_path));
     }
     // Their miners can delete the repos, and a holder that cannot be run blocks every challenge.
     for holder in state
@@ -100,7 +108,7 @@ pub fn parts(config: &Config, store: &Store, has_models: bool) -> anyhow::Result
     let mut taken = HashSet::<PathBuf>::new();
     let mut parts = Vec::new();
     for (path, is_model) in private.chain(models.into_iter().map(|path| (path, true))) {
-        let name = name_in_backup(config, &path);
+        let name = name_in_backup(&config.dir, &path);
         if path.exists() && !name.ancestors().any(|above: &Path| taken.contains(above)) {
             taken.insert(name.clone());
             parts.push(Part {
@@ -110,5 +118,14 @@ pub fn parts(config: &Config, store: &Store, has_models: bool) -> anyhow::Result
             });
         }
     }
+    parts.retain(|part| {
+        let defect = part
+            .entries()
+            .find_map(Result::err)
+            .filter(|_| part.is_model);
+        defect
+            .inspect(|error| tracing::warn!("the backup lacks {}: {error}", part.path.display()))
+            .is_none()
+    });
     Ok(parts)
 }

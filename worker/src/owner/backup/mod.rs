@@ -7,5 +7,5 @@ mod outside;
 mod write;
 
 pub use archive::{Recipient, unpack_backup};
-pub use outside::put_back_outside_files;
+pub use outside::put_back_moved_files;
 pub use write::{BackupOptions, back_up};

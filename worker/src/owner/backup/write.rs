@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use jiff::Timestamp;
 use reax_common::files;
-use reax_store::notes::Restored;
+use reax_store::notes::{BackedUpFrom, Restored};
 use reax_store::{Access, Journal, Private, SharePeriod, Store};
 
 use super::archive::{Recipient, encrypt_parts};
@@ -80,7 +80,7 @@ pub fn back_up(config: &Config, to: &Path, options: &BackupOptions) -> anyhow::R
 
 /// Copies what the worker may change at any moment, and returns the copy of the store.
 fn stage(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyhow::Result<Journal> {
-    let place_of = |path: &Path| to.join(name_in_backup(config, path));
+    let place_of = |path: &Path| to.join(name_in_backup(&config.dir, path));
     // So that no signature moves from one of these files to the other meanwhile.
     let lock = lock_approvals(&config.remote.approvals).ok();
     let approvals = [
@@ -102,6 +102,7 @@ fn stage(config: &Config, config_file: &Path, store: &Store, to: &Path) -> anyho
     store.copy_to(&path)?;
     let mut copy = Journal::open(&path, Access::Private)?;
     copy.commit(Private::set_note("", &Restored))?;
+    copy.commit(Private::set_note("", &BackedUpFrom(config.dir.clone())))?;
     copy.commit(Private::Shares(&SharePeriod {
         since: Timestamp::now(),
         shares: None,

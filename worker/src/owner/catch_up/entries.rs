@@ -152,7 +152,7 @@ fn choose_again(
     ) {
         (Some(LostDraw), _) => "it follows a draw that is lost".into(),
         (None, Err(Cause::Pool(why))) => error_chain(&why),
-        (None, Ok(None)) => "the pool's files are not as they were then".into(),
+        (None, Ok(None)) => "the pool's files are not as they were then, as when a `pool add` since the backup is not repeated".into(),
         (None, chosen) => return Ok(chosen?),
     };
     losses.add(format!("the items of draw {}: {why}", draw.0))?;

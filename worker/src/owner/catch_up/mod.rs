@@ -15,7 +15,7 @@ use reax_store::{
 };
 use reqwest::Url;
 
-use super::backup::put_back_outside_files;
+use super::backup::put_back_moved_files;
 use crate::config::{Config, paths};
 use crate::exit;
 use crate::scheduler::{Context, StartError};
@@ -53,9 +53,9 @@ pub async fn catch_up_backup(
     accepts_loss: bool,
 ) -> anyhow::Result<CaughtUp> {
     let keys = &paths::read_signer(&config)?.keyring();
-    let put_back = put_back_outside_files(&config)?;
+    let put_back = put_back_moved_files(&config)?;
     let mut remarks = Vec::from_iter(
-        (put_back > 0).then(|| format!("Files put back outside the worker's folder: {put_back}.")),
+        (put_back > 0).then(|| format!("Files put where the config names them: {put_back}.")),
     );
     // Like a shadow worker, it publishes nothing.
     let config = Config {
@@ -91,6 +91,8 @@ pub async fn catch_up_backup(
         );
         losses.add(why).map_err(exit::refused)?;
     }
+    // Until a restored worker has started, it has no kept log, and may catch up again from a longer one.
+    let is_backup = is_backup || kept.lines == 0 && !later.is_empty();
     let configured = context.config().rulebook.clone();
     adopt_all(&context, &later, pools, keys, &mut losses)
         .await

@@ -45,11 +45,13 @@ fn kind_name(kind: DrawKind) -> &'static str {
     }
 }
 
-/// On its latest full draw. An entry need not be better, so only a winner's loss is a concern.
+/// On its latest full draw as a challenger, which no later entry can change. An entry need not be better, so only a winner's loss is a concern.
 pub fn area_rows(context: &OwnerContext, entry: &Entry, is_award: bool) -> Vec<Evidence> {
     const TOPIC: &str = "areas";
     let is_full = |result: &&DrawResult| {
-        result.draw != DrawNumber::UPSTREAM && result.kind != DrawKind::Screening
+        result.draw != DrawNumber::UPSTREAM
+            && result.kind != DrawKind::Screening
+            && result.measured.over_base.is_some()
     };
     let Some(result) = entry.results.iter().rfind(is_full) else {
         return Vec::new();

@@ -10,16 +10,31 @@ use super::row::{Evidence, EvidenceSource, concern, fact};
 /// `review --files` lists them all.
 const MAX_LISTED: usize = 12;
 
-/// The image's own native files that its latest rebuild has not given.
-pub fn unrebuilt_natives(store: &Store, entry: &Entry) -> Result<Vec<String>, StoreError> {
+/// The paths of an image's native files that its latest rebuild has not given.
+pub struct Unrebuilt {
+    pub own: Vec<String>,
+    /// Only the image says that a package or a base has brought these, by their paths or by a record in it.
+    pub packaged: Vec<String>,
+}
+
+pub fn unrebuilt_natives(store: &Store, entry: &Entry) -> Result<Unrebuilt, StoreError> {
     let rebuilt = store.note::<Rebuilt>(entry.digest().as_str())?;
     let matched = rebuilt.map(|rebuilt| rebuilt.matched).unwrap_or_default();
-    let files = store.engine_files(entry.id)?.into_iter();
-    let natives = files.filter(|file| is_native(file) && !file.is_common);
-    Ok(natives
-        .map(|file| file.path)
-        .filter(|path| !matched.contains(path))
-        .collect())
+    let mut files = store.engine_files(entry.id)?;
+    files.retain(|file| is_native(file) && !matched.contains(&file.sha256));
+    // A package's byte code is listed with its other code.
+    files.retain(|file| !file.is_common || file.is_native || !file.path.ends_with(".pyc"));
+    let paths = |is_common| {
+        files
+            .iter()
+            .filter(|file| file.is_common == is_common)
+            .map(|file| file.path.clone())
+            .collect()
+    };
+    Ok(Unrebuilt {
+        own: paths(false),
+        packaged: paths(true),
+    })
 }
 
 impl EvidenceSource<'_> {
@@ -54,34 +69,39 @@ impl EvidenceSource<'_> {
     fn rebuild_rows(&self, entry: &Entry, is_award: bool) -> Result<Vec<Evidence>, StoreError> {
         const TOPIC: &str = "rebuild";
         let is_due = self.source.is_some() || is_award && !self.state.is_source_checked(entry.id);
-        let Some(rebuilt) = self.store.note::<Rebuilt>(entry.digest().as_str())? else {
-            return Ok(vec![match unrebuilt_natives(self.store, entry)?.len() {
-                0 => fact(TOPIC, "it has no native file of its own"),
-                count => Evidence {
-                    is_concern: is_due,
-                    ..fact(
-                        TOPIC,
-                        format!(
-                            "native files not rebuilt: {count}; give --source, --toolchain and --build"
-                        ),
-                    )
-                },
-            }]);
+        let due = |text: String| Evidence {
+            is_concern: is_due,
+            ..fact(TOPIC, text)
         };
-        let Rebuilt {
-            at,
-            toolchain,
-            build_line,
-            matched,
-            problems,
-        } = rebuilt;
-        let summary = format!(
-            "native files that came out byte for byte: {}, by {} in {toolchain:.19}, at {at:.0}",
-            matched.len(),
-            quoted(&build_line)
-        );
-        let problems = problems.into_iter().map(|problem| concern(TOPIC, problem));
-        Ok([fact(TOPIC, summary)].into_iter().chain(problems).collect())
+        let Unrebuilt { own, packaged } = unrebuilt_natives(self.store, entry)?;
+        let mut rows = Vec::new();
+        match self.store.note(entry.digest().as_str())? {
+            Some(Rebuilt {
+                at,
+                toolchain,
+                build_line,
+                matched,
+                problems,
+            }) => {
+                let count = matched.len();
+                let line = quoted(&build_line);
+                rows.push(fact(TOPIC, format!("native files that came out byte for byte: {count}, by {line} in {toolchain:.19}, at {at:.0}")));
+                rows.extend(problems.into_iter().map(|problem| concern(TOPIC, problem)));
+            }
+            None if own.is_empty() => rows.push(fact(TOPIC, "it shows no native file as its own")),
+            None => rows.push(due(format!(
+                "native files not rebuilt: {}; give --source, --toolchain and --build",
+                own.len()
+            ))),
+        }
+        rows.extend(packaged.first().map(|example| {
+            due(format!(
+                "native files that pass for a package's, on the image's word: {}, such as {}",
+                packaged.len(),
+                quoted(example)
+            ))
+        }));
+        Ok(rows)
     }
 }
 

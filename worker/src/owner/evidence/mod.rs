@@ -10,6 +10,6 @@ mod origins;
 mod row;
 
 pub use gather::{evidence_of, evidence_of_stall};
-pub use image::unrebuilt_natives;
+pub use image::{Unrebuilt, unrebuilt_natives};
 pub use origins::origins_of;
 pub use row::Evidence;

@@ -1,7 +1,7 @@
 //! One run of a session: one model of one image, measured officially.
 
 use jiff::Timestamp;
-use reax_jobs::engine::{RunJob, RunReport};
+use reax_jobs::engine::{RunJob, RunReport, wait_for_workdir};
 use reax_rules::Blamed;
 use reax_rules::engine::{Figures, LogRatios, Run};
 use reax_store::Private;
@@ -25,6 +25,8 @@ pub async fn measure(
     let is_own = context.state().engine.session_of(run.entry).is_some();
     tracing::info!("engine session {}: measuring {}", run.session, run.model);
     let machine = &context.machine;
+    // A preview or a rebuild may have the folder. Draws go on while this waits, and not once it has the host.
+    wait_for_workdir(&job.image.host).await;
     let RunReport {
         measured,
         holdout_speedup,

@@ -6,9 +6,10 @@ use std::{fs, io};
 
 use reax_common::files;
 use reax_common::text::sanitize;
+use reax_rules::engine::quoted;
 use reax_rules::model::{Commitment, EntryId};
 use reax_rules::owner::{Act, Matter, Subject, Verdict};
-use reax_rules::{Rules, State};
+use reax_rules::{Hotkey, Revision, Rules, State};
 
 use crate::config::{EntryPattern, WorkerSettings};
 use crate::scheduler::blocked::Cause;
@@ -31,6 +32,7 @@ pub fn take_in_model_markers(context: &Context) -> Result<(), Cause> {
     let config = context.config();
     let rules = config.rulebook.at(context.clock.now());
     let dir = config.review_dir().join("models");
+    require_right_names(&dir)?;
     let entries = open_or_paid(&context.state(), rules);
     for (id, commitment) in entries {
         let subject = Subject::Model(id);
@@ -58,6 +60,41 @@ pub fn take_in_model_markers(context: &Context) -> Result<(), Cause> {
     Ok(())
 }
 
+/// A hold that is passed over would have its entry crowned or paid.
+fn require_right_names(dir: &Path) -> Result<(), Cause> {
+    let unusable = |source| Cause::Marker {
+        path: dir.into(),
+        source,
+    };
+    let files = match fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        files => files.map_err(unusable)?,
+    };
+    for file in files {
+        let name = file.map_err(unusable)?.file_name();
+        let name = name.to_string_lossy();
+        if !name.starts_with('.') && !name.ends_with(".done") && !is_marker_name(&name) {
+            let form = "HOTKEY@REVISION with 40 digits, and then .hold, .clear or .reject";
+            return Err(unusable(io::Error::other(format!(
+                "{} is not named {form}",
+                quoted(&name)
+            ))));
+        }
+    }
+    Ok(())
+}
+
+fn is_marker_name(name: &str) -> bool {
+    let parts = name
+        .split_once('@')
+        .and_then(|(hotkey, rest)| Some((hotkey, rest.split_once('.')?)));
+    parts.is_some_and(|(hotkey, (revision, ending))| {
+        Hotkey::try_from(hotkey.to_owned()).is_ok()
+            && revision.parse::<Revision>().is_ok()
+            && ENDINGS.iter().any(|(known, _)| *known == ending)
+    })
+}
+
 fn open_or_paid(state: &State, rules: &Rules) -> Vec<(EntryId, Commitment)> {
     let active = state.model.all_active().map(|entry| entry.id);
     let paid = state.placed(rules).filter_map(|subject| match subject {
@@ -69,7 +106,7 @@ fn open_or_paid(state: &State, rules: &Rules) -> Vec<(EntryId, Commitment)> {
         .collect()
 }
 
-/// An award that nobody holds is cleared only by a look at its evidence, since `approve auto` signs it.
+/// An award that nobody holds is cleared only by a look at its evidence.
 fn is_held(state: &State, subject: Subject, rules: &Rules) -> bool {
     let matter = state.matter(subject, rules);
     matter.is_some_and(|(matter, _)| matter != Matter::Award)
