@@ -92,6 +92,8 @@ fn validators_keep_the_log_through_two_changes_of_the_key_and_may_name_any_of_th
             .args(catch_up.split(' '))
             .current_dir(site.path("")))
     };
+    fs::remove_dir_all(site.path("old/models")).unwrap();
+    std::os::unix::fs::symlink(site.path("models"), site.path("old/models")).unwrap();
     in_old().expect(2, "it replaces the signing key");
     fs::copy(
         site.config().signing_key_path(),
