@@ -174,6 +174,7 @@ fn from_numbers((bytes, number): (&[u8], u16)) -> Option<Fingerprint> {
             backbone: hash,
         },
         has_usual_tokenizer: true,
+        has_early_rope_switch: false,
         embedding: embedding.clone(),
         layers: blocks.as_chunks().0.into(),
         head: head.clone(),

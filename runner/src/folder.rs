@@ -1,9 +1,12 @@
 //! Reads a model folder's files within size limits.
 
+use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::bytes::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
@@ -81,7 +84,7 @@ impl Folder {
         name: &str,
         max_bytes: u64,
     ) -> Result<T, ModelError> {
-        serde_json::from_slice(&self.text(name, max_bytes)?)
+        serde_json::from_slice(&quote_non_finite(&self.text(name, max_bytes)?))
             .map_err(|cause| ModelError::refused(name, cause))
     }
 
@@ -91,4 +94,17 @@ impl Folder {
         io::copy(&mut file, &mut hasher).map_err(|cause| ModelError::io(name, cause))?;
         Ok(hex::encode(hasher.finalize()))
     }
+}
+
+/// Python writes `NaN` and `Infinity` into JSON, and transformers reads them. As strings they are
+/// harmless under a key that nothing reads, and a key that needs a number is refused by its name.
+fn quote_non_finite(json: &[u8]) -> Cow<'_, [u8]> {
+    // A string matches as a whole, so that the words inside one are passed over.
+    static STRING_OR_WORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"?|(NaN|-?Infinity)"#).expect("the pattern is valid")
+    });
+    STRING_OR_WORD.replace_all(json, |found: &Captures| match found.get(1) {
+        Some(word) => [b"\"", word.as_bytes(), b"\""].concat(),
+        None => found[0].to_vec(),
+    })
 }

@@ -1,8 +1,9 @@
 //! The prefill loop: for a wave of prompts, layer by layer, micro-batch by micro-batch.
 
+use std::collections::BTreeMap;
 use std::{io, panic, thread};
 
-use crate::decoder::{Decoder, Layer, Readout, Weights};
+use crate::decoder::{Carried, Decoder, Layer, Readout, Weights};
 use crate::error::RunError;
 use crate::ops::{Backend, Matrix};
 use crate::source::{Source, Stored};
@@ -36,6 +37,16 @@ pub struct WaveOutput {
     pub computed_tokens: usize,
     /// Multiplications by the layers' matrix weights.
     pub products: u64,
+}
+
+/// The prompts of a wave that have one rope regime. Nearly every model has only one regime.
+struct Group {
+    /// The place of each of its prompts among those given.
+    places: Vec<usize>,
+    wave: Wave,
+    carried: Carried,
+    /// For each batch that has been embedded, the rows that the next layer needs.
+    residuals: Vec<Option<Matrix>>,
 }
 
 /// Takes a wave through one layer.
@@ -123,45 +134,72 @@ impl<'a> Engine<'a> {
             source,
             ..
         } = self;
-        let wave = Wave::plan(prompts, self.budget.batch_rows, decoder.sharing());
-        let mut carried = decoder.begin(&wave, *source, backend)?;
-        let mut residuals: Vec<Option<Matrix>> = Vec::new();
-
+        let mut groups = self.group(prompts)?;
+        let rows: usize = groups.iter().map(|group| group.wave.rows).sum();
         let mut rows_done = 0;
-        let rows_due = wave.rows * decoder.layers.len();
+        let rows_due = rows * decoder.layers.len();
         let mut products = 0;
         visit_layers(&mut |layer, weights| {
-            let pass = layer.begin(weights, *source, &wave, &mut carried)?;
-            for (index, batch) in wave.batches.iter().enumerate() {
-                // Embedded only now, so that a GPU computes one batch while the next is read.
-                if index == residuals.len() {
-                    residuals.push(Some(decoder.embed(&batch.tokens, *source, backend)?));
+            for Group {
+                wave,
+                carried,
+                residuals,
+                ..
+            } in &mut groups
+            {
+                let pass = layer.begin(weights, *source, wave, carried)?;
+                for (index, batch) in wave.batches.iter().enumerate() {
+                    // Embedded only now, so that a GPU computes one batch while the next is read.
+                    if index == residuals.len() {
+                        residuals.push(Some(decoder.embed(&batch.tokens, *source, backend)?));
+                    }
+                    if let Some(hidden) = residuals[index].take() {
+                        residuals[index] = pass.forward(batch, &hidden)?;
+                    }
+                    rows_done += batch.tokens.len();
+                    progress(prompts.len() * rows_done / rows_due)?;
                 }
-                if let Some(hidden) = residuals[index].take() {
-                    residuals[index] = pass.forward(batch, &hidden)?;
-                }
-                rows_done += batch.tokens.len();
-                progress(prompts.len() * rows_done / rows_due)?;
             }
             products += weights.take_products();
             Ok(())
         })?;
 
         let mut logits = vec![Vec::new(); prompts.len()];
-        for (batch, last_rows) in wave.batches.iter().zip(&residuals) {
-            let Some(last_rows) = last_rows else { continue };
-            let endings = batch.spans.iter().filter(|span| !span.ends.is_empty());
-            for (span, row) in endings.zip(self.readout.logits(last_rows)?) {
-                span.ends
-                    .iter()
-                    .for_each(|&prompt| logits[prompt].clone_from(&row));
+        for group in &groups {
+            for (batch, last_rows) in group.wave.batches.iter().zip(&group.residuals) {
+                let Some(last_rows) = last_rows else { continue };
+                let endings = batch.spans.iter().filter(|span| !span.ends.is_empty());
+                for (span, row) in endings.zip(self.readout.logits(last_rows)?) {
+                    for &prompt in &span.ends {
+                        logits[group.places[prompt]].clone_from(&row);
+                    }
+                }
             }
         }
         Ok(WaveOutput {
             logits,
-            computed_tokens: wave.rows,
+            computed_tokens: rows,
             products,
         })
+    }
+
+    fn group(&self, prompts: &[&[u32]]) -> Result<Vec<Group>, RunError> {
+        let mut by_regime = BTreeMap::<usize, Vec<usize>>::new();
+        for (place, prompt) in prompts.iter().enumerate() {
+            let regime = self.decoder.config.rope_regime(prompt.len());
+            by_regime.entry(regime).or_default().push(place);
+        }
+        let group = |places: Vec<usize>| {
+            let prompts: Vec<_> = places.iter().map(|&place| prompts[place]).collect();
+            let wave = Wave::plan(&prompts, self.budget.batch_rows, self.decoder.sharing());
+            Ok(Group {
+                places,
+                carried: self.decoder.begin(&wave, self.source, &self.backend)?,
+                wave,
+                residuals: Vec::new(),
+            })
+        };
+        by_regime.into_values().map(group).collect()
     }
 
     fn visit_layers(

@@ -1,18 +1,19 @@
 //! `reax-runner inspect`: reports what a model folder holds, without running the model.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
 use rayon::prelude::*;
+use reax_protocol::fingerprint::Outline;
 use reax_protocol::inspect::{Inspection, MANIFEST_FILE, Manifest, ModelFacts, Reason, ReasonKind};
 
 use crate::config::Form;
 use crate::error::{Findings, ModelError};
 use crate::folder::Folder;
 use crate::licence;
-use crate::package::Package;
 use crate::package::listing::Listing;
 use crate::package::shard::Shard;
+use crate::package::{INDEX_FILE, Package, SINGLE_FILE};
 
 // With the listing's limits, these keep a report within `MAX_INSPECTION_BYTES`.
 const MAX_REASONS: usize = 40;
@@ -27,20 +28,29 @@ pub struct Options {
     /// Leave out the files' hashes, for which all weights must be read.
     #[arg(long)]
     no_hashes: bool,
+    /// Look only at the files that the model uses.
+    #[arg(long, conflicts_with = "licences")]
+    model_only: bool,
 }
 
 /// Fails only for a fault of the host. A refused model is a result.
 pub fn inspect(path: &Path, options: Options) -> Result<Inspection, ModelError> {
     let folder = Folder::open(path)?;
     let mut findings = Findings::default();
-    let listing = Listing::read(&folder, &mut findings)?;
+    let listing = if options.model_only {
+        Listing::empty()
+    } else {
+        Listing::read(&folder, &mut findings)?
+    };
     let model = reportable(facts(&folder, &listing, findings, options))?;
     let reasons = model.as_ref().err().into_iter().flatten();
     let reason_kinds = reasons.map(|reason| reason.kind).collect();
+    let outline = model.as_ref().ok().map(|(_, outline)| *outline);
     let manifest = reportable(manifest(&folder, &listing))?;
     Ok(Inspection {
         runner_version: crate::VERSION.into(),
-        model: model.map_err(texts),
+        model: model.map(|(facts, _)| facts).map_err(texts),
+        outline,
         reason_kinds,
         manifest: manifest.map_err(|reasons| texts(reasons).concat()),
         licences: if options.licences {
@@ -56,17 +66,28 @@ fn facts(
     listing: &Listing,
     mut findings: Findings,
     options: Options,
-) -> Result<ModelFacts, ModelError> {
+) -> Result<(ModelFacts, Outline), ModelError> {
     if !listing.is_plain {
         return findings.conclude(None);
     }
     let package = findings.note(Package::open(folder.path()))?;
-    let names = listing.weight_files();
+    let used = package.iter().flat_map(Package::files);
+    let used = used.filter(|name| name.ends_with(".safetensors"));
+    let names: BTreeSet<&str> = listing.weight_files().chain(used).collect();
+    if let Some(package) = &package {
+        let stale = package.checkpoint.stale_shards().iter();
+        for name in stale.filter(|name| names.contains(name.as_str())) {
+            let cause = format!(
+                "it and {INDEX_FILE} are left from an earlier save; {SINGLE_FILE} is the model"
+            );
+            findings.add_as(ReasonKind::RepeatedTensor, name, cause);
+        }
+    }
     if let Some(package) = package
         .as_ref()
         .filter(|package| package.architecture.form == Form::ReadoutHead)
     {
-        for name in names.clone().filter(|name| !package.files().contains(name)) {
+        for name in names.iter().filter(|name| !package.files().contains(name)) {
             findings.add_as(
                 ReasonKind::ReadoutHead,
                 name,
@@ -83,7 +104,7 @@ fn facts(
         package.files()
     };
     let hash = |name: &str| Ok((name.to_owned(), folder.sha256(name)?));
-    Ok(ModelFacts {
+    let facts = ModelFacts {
         architecture: package.architecture.name.into(),
         parameters: shards.iter().map(Shard::parameters).sum(),
         weight_bytes: shards.iter().map(|shard| shard.size_bytes).sum(),
@@ -91,7 +112,8 @@ fn facts(
             .into_par_iter()
             .map(hash)
             .collect::<Result<_, ModelError>>()?,
-    })
+    };
+    Ok((facts, package.outline()))
 }
 
 fn manifest(folder: &Folder, listing: &Listing) -> Result<Manifest, ModelError> {

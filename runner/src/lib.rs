@@ -23,6 +23,7 @@ pub mod screen;
 pub mod serve;
 pub mod source;
 pub mod start;
+pub mod tokenize;
 pub mod tokenizer;
 pub mod wave;
 

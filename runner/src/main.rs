@@ -17,7 +17,9 @@ use reax_runner::ops::{Backend, Device, cuda};
 use reax_runner::package::Package;
 use reax_runner::serve::ServeError;
 use reax_runner::start::{Hardware, enter_sandbox};
-use reax_runner::{VERSION, answer, bench, fingerprint, inspect, lines, probe, screen, serve};
+use reax_runner::{
+    VERSION, answer, bench, fingerprint, inspect, lines, probe, screen, serve, tokenize,
+};
 
 const REFUSED: u8 = 1;
 const BAD_INPUT: u8 = 2;
@@ -91,6 +93,11 @@ enum Command {
         #[command(flatten)]
         hardware: Hardware,
     },
+    /// Write the text and the tokens that `answer` would make of the prompts on stdin.
+    Tokenize {
+        #[arg(long, value_name = "DIR")]
+        model: PathBuf,
+    },
     /// Print the version.
     Version,
 }
@@ -137,6 +144,7 @@ fn main() -> ExitCode {
         Command::Probe { model } => run_probe(confine, model.as_deref()),
         Command::Screen { model } => run_screen(confine, &model),
         Command::Serve { options, hardware } => run_serve(confine, &options, hardware),
+        Command::Tokenize { model } => run_tokenize(confine, &model),
         Command::Version => writeln!(io::stdout(), "{VERSION}").map_err(Into::into),
     };
     let Err(cause) = outcome else {
@@ -156,6 +164,12 @@ fn failure_code(cause: &anyhow::Error) -> u8 {
             BenchError::Run(cause) => of_run(cause),
             BenchError::BadPrompts(_) | BenchError::NoModel => BAD_INPUT,
             BenchError::Shape(_) => HOST_FAULT,
+        };
+    }
+    if let Some(cause) = cause.downcast_ref() {
+        return match cause {
+            RunError::BadInput => BAD_INPUT,
+            _ => of_run(cause),
         };
     }
     if let Some(ServeError::Run(cause)) = cause.downcast_ref() {
@@ -254,6 +268,16 @@ fn run_inspect(
     Hardware::default().start(strictness, Some(model))?;
     let line = serde_json::to_string(&inspect::inspect(model, options)?)?;
     Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+fn run_tokenize(strictness: Option<Strictness>, model: &Path) -> anyhow::Result<()> {
+    enter_sandbox(strictness, Some(model), &Device::Cpu)?;
+    let package = Package::open(model).map_err(RunError::Model)?;
+    Ok(tokenize::run(
+        &package.tokenizer,
+        io::stdin().lock(),
+        io::stdout().lock(),
+    )?)
 }
 
 fn run_bench(

@@ -73,9 +73,10 @@ impl<'a> Fields<'a> {
         T::from_name(&self.string(name)?).ok_or_else(|| not_one_of::<T>(name))
     }
 
-    /// The field as prompt text, or `absent`.
+    /// The field as prompt text, or `absent`. Arrow writes an absent field as null.
     pub fn text_or(&self, name: &'static str, absent: &str) -> Result<String, Problem> {
         self.raw(name)
+            .filter(|_| self.has(name))
             .map_or_else(|| Ok(absent.to_owned()), |value| text(name, value))
     }
 

@@ -145,8 +145,18 @@ fn keyed_options(question: &Fields<'_>) -> Result<Options, Problem> {
     let criteria = question.object("criteria")?;
     criteria
         .iter()
-        .map(|(key, text)| Ok((key, fields::text("criteria", text)?)))
+        .map(|(key, text)| Ok((key, option_text(text)?)))
         .collect()
+}
+
+/// Dropping a null would not give the original question, because Arrow also reorders the keys.
+fn option_text(text: &RawValue) -> Result<String, Problem> {
+    if text.get() == "null" {
+        let rule = "free of null options. Arrow and `datasets` add those to give all rows the \
+                    same keys; use the original file";
+        return Err(Problem::invalid("criteria", rule));
+    }
+    fields::text("criteria", text)
 }
 
 fn no_and_yes(question: &Fields<'_>) -> Result<Options, Problem> {
@@ -163,7 +173,7 @@ fn no_and_yes(question: &Fields<'_>) -> Result<Options, Problem> {
 fn levels(question: &Fields<'_>) -> Result<Options, Problem> {
     let texts: Vec<&RawValue> = question.get("criteria", "a list of level texts")?;
     (texts.iter().enumerate())
-        .map(|(level, text)| Ok((level.to_string(), fields::text("criteria", text)?)))
+        .map(|(level, text)| Ok((level.to_string(), option_text(text)?)))
         .collect()
 }
 

@@ -35,6 +35,7 @@ fn changed(from: Option<&Fingerprint>, length: f32) -> Fingerprint {
             backbone: hash(),
         },
         has_usual_tokenizer: true,
+        has_early_rope_switch: false,
         embedding: part(from.map(|original| &original.embedding)),
         layers: (0..LAYERS)
             .map(|at| [0, 1].map(|block| part(from.map(|original| &original.layers[at][block]))))

@@ -71,6 +71,7 @@ fn fingerprint() -> Fingerprint {
             backbone: hash(),
         },
         has_usual_tokenizer: true,
+        has_early_rope_switch: false,
         embedding: part(),
         layers: (0..LAYERS).map(|_| [part(), part()]).collect(),
         head: part(),

@@ -12,9 +12,10 @@ use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 /// The top-level folders that hold the project's own files.
-const FOLDERS: [&str; 9] = [
+const FOLDERS: [&str; 10] = [
     ".ci",
     "docs",
+    "examples",
     "fuzz",
     "images",
     "runner",

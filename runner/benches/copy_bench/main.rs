@@ -7,6 +7,7 @@
 mod population;
 mod quick;
 mod repack;
+mod respell;
 mod rewrite;
 mod trials;
 mod weights;

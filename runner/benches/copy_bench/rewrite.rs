@@ -17,7 +17,7 @@ fn mixers(model: &Weights) -> Result<Vec<(String, MixerConfig)>> {
         } else {
             "linear_attn"
         };
-        (format!("model.layers.{at}.{module}."), layer.mixer)
+        (format!("model.layers.{at}.{module}."), layer.mixer.clone())
     };
     Ok(model
         .decoder()?
@@ -58,7 +58,7 @@ pub fn permute_units(model: &mut Weights) -> Result<()> {
 /// The groups that share keys move as a whole, and the heads within them.
 pub fn permute_heads(model: &mut Weights) -> Result<()> {
     for (module, mixer) in mixers(model)? {
-        let (groups, heads) = match mixer {
+        let (groups, heads) = match &mixer {
             MixerConfig::Attention(attention) => (attention.shape.kv_heads, attention.shape.heads),
             MixerConfig::DeltaNet { shape, .. } => (shape.key_heads, shape.value_heads),
         };

@@ -7,7 +7,7 @@ use reax_rules::model::copies::{Comparison, CopyRules, Relation};
 
 use crate::population::{Population, Seen};
 use crate::weights::Weights;
-use crate::{repack, rewrite};
+use crate::{repack, respell, rewrite};
 
 /// What a disguise may know of the model.
 pub struct Known<'a> {
@@ -71,8 +71,17 @@ const COMBINED: Disguise = Disguise {
     },
 };
 
+/// These rule one another out, so they are not part of [`COMBINED`].
+const SPELLINGS: [Disguise; 5] = [
+    exact("head only", |model, _| respell::store_only_the_head(model)),
+    exact("older files", |model, _| respell::add_older_files(model)),
+    exact("yarn", |model, _| respell::use_yarn(model)),
+    exact("dynamic rope", |model, _| respell::use_dynamic_rope(model)),
+    exact("longrope", |model, _| respell::use_long_rope(model)),
+];
+
 pub fn disguises() -> impl Iterator<Item = &'static Disguise> {
-    SINGLE.iter().chain([&COMBINED])
+    SINGLE.iter().chain([&COMBINED]).chain(&SPELLINGS)
 }
 
 /// The part of a fine-tune's change that makes a light fine-tune of it.

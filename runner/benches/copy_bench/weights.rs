@@ -27,6 +27,8 @@ pub struct Weights {
     pub dtype: DType,
     pub shards: usize,
     pub has_stray_file: bool,
+    /// Names and texts.
+    pub other_files: Vec<(&'static str, String)>,
     rng: ChaCha8Rng,
 }
 
@@ -45,6 +47,7 @@ impl Weights {
             dtype: DType::F32,
             shards: 1,
             has_stray_file: false,
+            other_files: Vec::new(),
             rng: ChaCha8Rng::seed_from_u64(seed),
         })
     }
@@ -58,6 +61,9 @@ impl Weights {
             self.folder.join("tokenizer_config.json"),
             path("tokenizer_config.json"),
         )?;
+        for (name, text) in &self.other_files {
+            fs::write(path(name), text)?;
+        }
         let mut files = HashMap::<_, HashMap<_, _>>::new();
         let mut index = Map::new();
         for (number, (name, tensor)) in self.tensors.iter().enumerate() {

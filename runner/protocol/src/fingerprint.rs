@@ -14,6 +14,9 @@ pub const PROBE_QUESTIONS: usize = 48;
 pub const PROBE_OPTIONS: usize = 6;
 /// The most that a config may have. Aligning two models takes the product of their layers.
 pub const MAX_LAYERS: usize = 1024;
+/// A fingerprint sees short prompts only. It speaks for a model whose rope is the same for prompts
+/// of up to this many tokens.
+pub const STEADY_ROPE_TOKENS: usize = 2048;
 /// Large enough for [`MAX_LAYERS`].
 pub const MAX_REPLY_BYTES: usize = 32 << 20;
 
@@ -36,6 +39,9 @@ pub struct Fingerprint {
     pub hashes: Hashes,
     /// Whether its tokenizer splits text as a published family's does.
     pub has_usual_tokenizer: bool,
+    /// Whether its rope changes with the length of a prompt before [`STEADY_ROPE_TOKENS`].
+    #[serde(default)]
+    pub has_early_rope_switch: bool,
     pub embedding: Part,
     /// For each layer, its mixer and then its feed-forward block.
     pub layers: Vec<[Part; 2]>,
@@ -44,7 +50,23 @@ pub struct Fingerprint {
     pub answers: Vec<Option<[f32; PROBE_OPTIONS]>>,
 }
 
+/// The part of a fingerprint that is known without reading any weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outline {
+    pub layers: usize,
+    pub has_usual_tokenizer: bool,
+    pub has_early_rope_switch: bool,
+}
+
 impl Fingerprint {
+    pub fn outline(&self) -> Outline {
+        Outline {
+            layers: self.layers.len(),
+            has_usual_tokenizer: self.has_usual_tokenizer,
+            has_early_rope_switch: self.has_early_rope_switch,
+        }
+    }
+
     /// Whether an honest runner could give it for a whole [`Request`].
     pub fn is_well_formed(&self) -> bool {
         self.answers.len() == PROBE_QUESTIONS && self.layers.len() <= MAX_LAYERS

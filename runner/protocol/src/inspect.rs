@@ -6,9 +6,12 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::Outline;
+
 /// The longest inspection line that the worker reads.
 pub const MAX_INSPECTION_BYTES: usize = 256 << 10;
 pub const MANIFEST_FILE: &str = "reax-specialist.json";
+pub const ADAPTER_FILE: &str = "adapter_config.json";
 /// The names under which a licence file counts.
 pub const LICENCE_FILES: [&str; 5] = [
     "LICENSE",
@@ -17,6 +20,9 @@ pub const LICENCE_FILES: [&str; 5] = [
     "COPYING",
     "COPYING.txt",
 ];
+/// Files of older releases of transformers, which still reads them for some tokenizers.
+pub const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
+pub const ADDED_TOKENS_FILE: &str = "added_tokens.json";
 /// A longer licence file is not read, and so is of no known licence.
 pub const MAX_LICENCE_BYTES: u64 = 64 << 10;
 
@@ -28,6 +34,9 @@ pub struct Inspection {
     /// The kind of each of those reasons, in their order.
     #[serde(default)]
     pub reason_kinds: Vec<ReasonKind>,
+    /// `None` if the model is refused.
+    #[serde(default)]
+    pub outline: Option<Outline>,
     /// The manifest, or why it is absent or unreadable. Only entries need one.
     pub manifest: Result<Manifest, String>,
     /// With `--licences`, each of [`LICENCE_FILES`] that is at the root and not empty.
@@ -65,6 +74,14 @@ impl Reason {
         }
     }
 
+    /// For a folder that has an adapter in place of a model. `has` says whether a file is there.
+    pub fn of_bare_adapter(has: impl Fn(&str) -> bool) -> Option<Self> {
+        let has_weights = has("model.safetensors") || has("model.safetensors.index.json");
+        let cause = "this is a LoRA adapter that has not been merged, not a whole model";
+        (has(ADAPTER_FILE) && !has_weights)
+            .then(|| Self::new(ReasonKind::UnmergedLora, ADAPTER_FILE, cause))
+    }
+
     /// For a defect that has no kind of its own.
     pub fn in_file(file: &str, cause: impl Display) -> Self {
         Self::new(ReasonKind::of_file(file), file, cause)
@@ -87,6 +104,9 @@ pub enum ReasonKind {
     Architecture,
     /// Two files hold the same tensor.
     RepeatedTensor,
+    UnmergedLora,
+    /// The tensors' names have the prefix of a training wrapper.
+    WrappedNames,
 
     // Any other defect of one part of the package.
     Manifest,
@@ -108,10 +128,12 @@ impl ReasonKind {
             MANIFEST_FILE => Self::Manifest,
             "config.json" => Self::Config,
             "tokenizer.json" => Self::Tokenizer,
-            "tokenizer_config.json" => Self::TokenizerConfig,
+            "tokenizer_config.json" | SPECIAL_TOKENS_FILE | ADDED_TOKENS_FILE => {
+                Self::TokenizerConfig
+            }
             "decision_config.json" | "readout.safetensors" => Self::ReadoutHead,
             "joint_config.json" => Self::JointConfig,
-            "adapter_config.json" => Self::Adapter,
+            ADAPTER_FILE => Self::Adapter,
             "model.safetensors.index.json" => Self::Weights,
             _ if file.ends_with(".safetensors") => Self::Weights,
             _ => Self::Other,

@@ -14,5 +14,6 @@ pub mod probe;
 pub mod prompt;
 pub mod python_json;
 pub mod screen;
+pub mod tokenize;
 
 pub use prompt::{MAX_OPTIONS, MIN_OPTIONS, Prompt};

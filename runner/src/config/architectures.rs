@@ -8,6 +8,7 @@ use super::fields::Fields;
 use super::gemma;
 use super::llama;
 use super::qwen35;
+use super::tokenizer_class::TokenizerClass;
 
 pub struct Architecture {
     pub name: &'static str,
@@ -23,6 +24,8 @@ pub struct Family {
     pub wrappers: &'static [Wrapper],
     /// The modules beside the text tower, which never run.
     pub other_modules: &'static [&'static str],
+    /// The class that transformers takes when `tokenizer_config.json` names none.
+    pub tokenizer_class: TokenizerClass,
     pub(super) tied_by_default: bool,
 }
 
@@ -36,26 +39,31 @@ pub enum Form {
 }
 
 static LLAMA: Family = Family {
+    tokenizer_class: TokenizerClass::Generic,
     wrappers: &[Wrapper::Llama, Wrapper::ChatMl],
     other_modules: &[],
     tied_by_default: false,
 };
 static QWEN3: Family = Family {
+    tokenizer_class: TokenizerClass::Qwen2,
     wrappers: &[Wrapper::Qwen],
     other_modules: &[],
     tied_by_default: false,
 };
 static QWEN35: Family = Family {
+    tokenizer_class: TokenizerClass::Qwen35,
     wrappers: &[Wrapper::Qwen],
     other_modules: &["visual", "mtp"],
     tied_by_default: false,
 };
 static GEMMA3: Family = Family {
+    tokenizer_class: TokenizerClass::Gemma,
     wrappers: &[Wrapper::Gemma3],
     other_modules: &["vision_tower", "multi_modal_projector"],
     tied_by_default: true,
 };
 static GEMMA4: Family = Family {
+    tokenizer_class: TokenizerClass::Generic,
     wrappers: &[Wrapper::Gemma4],
     other_modules: &[
         "vision_tower",

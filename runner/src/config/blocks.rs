@@ -24,20 +24,37 @@ pub struct DecoderConfig {
     pub layers: Vec<LayerConfig>,
 }
 
-#[derive(Clone, Copy)]
+impl DecoderConfig {
+    pub fn attentions(&self) -> impl Iterator<Item = &AttentionConfig> {
+        self.layers.iter().filter_map(|layer| match &layer.mixer {
+            MixerConfig::Attention(attention) => Some(attention),
+            MixerConfig::DeltaNet { .. } => None,
+        })
+    }
+
+    /// Prompts whose lengths have the same regime rotate alike in every layer, so they can share a
+    /// wave. No layer's regime falls as a prompt grows, so equal sums mean equal regimes.
+    pub fn rope_regime(&self, prompt_tokens: usize) -> usize {
+        self.attentions()
+            .map(|attention| attention.rope.regime(prompt_tokens))
+            .sum()
+    }
+}
+
+#[derive(Clone)]
 pub struct LayerConfig {
     pub mixer: MixerConfig,
     pub feed_forward: FeedForwardConfig,
 }
 
 /// How a layer passes information between positions.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum MixerConfig {
     Attention(AttentionConfig),
     DeltaNet { shape: DeltaShape, taps: usize },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct AttentionConfig {
     pub shape: AttentionShape,
     pub rope: RopeConfig,

@@ -10,7 +10,7 @@ use super::blocks::{
 use super::common::{self, FULL, SLIDING};
 use super::error::ConfigError;
 use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS, MAX_WIDTH};
-use super::rope::RopeConfig;
+use super::rope::{Inherited, RopeConfig};
 use crate::ops::{Activation, AttentionShape, Mask};
 
 type Object = Map<String, Value>;
@@ -71,7 +71,9 @@ pub fn gemma4(config: &Fields) -> Result<DecoderConfig, ConfigError> {
 pub fn gemma4_unified(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     config.expect("hidden_size_per_layer_input", &[json!(0)])?;
     config.expect("enable_moe_block", &[json!(false)])?;
-    gemma4_tower(&Fields(&config.or(json!({"sliding_window": 1024}))))
+    gemma4_tower(&Fields(&config.or(
+        json!({"sliding_window": 1024, "max_position_embeddings": 262_144}),
+    )))
 }
 
 fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, ConfigError> {
@@ -89,7 +91,9 @@ fn gemma4_tower(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = &Fields(&config);
     // Text is causal under "vision".
     config.expect("use_bidirectional_attention", &[json!("vision")])?;
-    config.expect("rope_scaling", &[])?;
+    if old_scaling(config)?.is_some() {
+        config.expect("rope_scaling", &[])?;
+    }
     let mut kinds = common::full_layers(config, SLIDING, |layer| (layer + 1).is_multiple_of(6))?;
     // transformers overrules the config here.
     kinds.iter_mut().rev().take(1).for_each(|full| *full = true);
@@ -236,17 +240,14 @@ fn gemma3_rope(
     } else {
         "rope_local_base_freq"
     })?;
-    let scaling = config.section("rope_scaling")?.filter(|_| full);
-    let none = Object::new();
-    let rope = match (rope_section(config, full)?, scaling) {
-        (Some(_), Some(_)) => {
-            return Err(ConfigError::UnsupportedModel(
-                "rope_parameters and rope_scaling are both set".into(),
-            ));
-        }
-        (new, old) => new.or(old).unwrap_or(Fields(&none)),
-    };
-    RopeConfig::read(&rope, shape.head_dim, theta, 1.0)?.whole(shape.head_dim)
+    let scaling = old_scaling(config)?.filter(|_| full);
+    let section = rope_section(config, full)?;
+    // transformers merges the older spelling into the newer one, whose base therefore holds.
+    let own_theta = section
+        .map(|section| section.positive("rope_theta"))
+        .transpose()?;
+    let inherited = Inherited::per_layer_type(config, own_theta.flatten().unwrap_or(theta))?;
+    RopeConfig::of_spellings(section, scaling, shape.head_dim, inherited)?.whole(shape.head_dim)
 }
 
 fn gemma4_rope(
@@ -257,8 +258,15 @@ fn gemma4_rope(
     let rope = rope_section(config, full)?.ok_or_else(|| {
         ConfigError::UnsupportedModel("rope_parameters lacks a layer type".into())
     })?;
-    let theta = rope.required_positive("rope_theta")?;
-    RopeConfig::read(&rope, shape.head_dim, theta, 1.0)?.whole(shape.head_dim)
+    let inherited = Inherited::per_layer_type(config, rope.required_positive("rope_theta")?)?;
+    RopeConfig::read(&rope, shape.head_dim, inherited)?.whole(shape.head_dim)
+}
+
+/// `rope_scaling`, unless it is empty or repeats `rope_parameters`.
+fn old_scaling<'a>(config: &Fields<'a>) -> Result<Option<Fields<'a>>, ConfigError> {
+    let is_repeat = config.get("rope_scaling") == config.get("rope_parameters");
+    let scaling = config.section("rope_scaling")?;
+    Ok(scaling.filter(|scaling| !scaling.0.is_empty() && !is_repeat))
 }
 
 fn rope_section<'a>(config: &Fields<'a>, full: bool) -> Result<Option<Fields<'a>>, ConfigError> {

@@ -9,13 +9,13 @@ use super::blocks::{
 use super::common::{self, SLIDING};
 use super::error::ConfigError;
 use super::fields::{Fields, MAX_LAYERS, MAX_POSITIONS};
-use super::rope::RopeConfig;
+use super::rope::{LLAMA_POSITIONS, QWEN_POSITIONS, RopeConfig};
 use crate::ops::{AttentionShape, Mask};
 
 pub fn llama(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let attention = AttentionConfig {
         qk_norm: false,
-        ..attention(config, Mask::Causal)?
+        ..attention(config, Mask::Causal, LLAMA_POSITIONS)?
     };
     let mlp = MlpConfig {
         bias: config.flag("mlp_bias")?,
@@ -40,7 +40,7 @@ pub fn qwen3(config: &Fields) -> Result<DecoderConfig, ConfigError> {
         let mask = mask.ok_or_else(|| {
             ConfigError::UnsupportedModel("layer_types needs a sliding window; none is on".into())
         })?;
-        let mixer = MixerConfig::Attention(attention(config, mask)?);
+        let mixer = MixerConfig::Attention(attention(config, mask, QWEN_POSITIONS)?);
         Ok(LayerConfig {
             mixer,
             feed_forward: FeedForwardConfig::Dense(mlp),
@@ -55,7 +55,8 @@ pub fn qwen3(config: &Fields) -> Result<DecoderConfig, ConfigError> {
 pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, ConfigError> {
     let config = config.or(json!({"sliding_window": 4096}));
     let config = &Fields(&config);
-    let mixer = MixerConfig::Attention(attention(config, window(config)?.unwrap_or(Mask::Causal))?);
+    let mask = window(config)?.unwrap_or(Mask::Causal);
+    let mixer = MixerConfig::Attention(attention(config, mask, QWEN_POSITIONS)?);
     // transformers writes the first name and the Hub's models have the second.
     let count_key = match (config.get("num_local_experts"), config.get("num_experts")) {
         (Some(new), Some(old)) if new != old => {
@@ -82,7 +83,7 @@ pub fn qwen3_moe(config: &Fields) -> Result<DecoderConfig, ConfigError> {
             FeedForwardConfig::Dense(dense(config)?)
         };
         Ok(LayerConfig {
-            mixer,
+            mixer: mixer.clone(),
             feed_forward,
         })
     };
@@ -115,11 +116,16 @@ fn window(config: &Fields) -> Result<Option<Mask>, ConfigError> {
     .transpose()
 }
 
-fn attention(config: &Fields, mask: Mask) -> Result<AttentionConfig, ConfigError> {
+fn attention(
+    config: &Fields,
+    mask: Mask,
+    default_positions: usize,
+) -> Result<AttentionConfig, ConfigError> {
     let shape = AttentionShape {
         mask,
         ..common::attention_shape(config)?
     };
-    let rope = RopeConfig::parse(config, shape.head_dim)?.whole(shape.head_dim)?;
+    let rope =
+        RopeConfig::parse(config, shape.head_dim, default_positions)?.whole(shape.head_dim)?;
     common::attention(config, shape, rope)
 }

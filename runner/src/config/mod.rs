@@ -9,12 +9,13 @@ mod gemma;
 mod llama;
 mod qwen35;
 mod rope;
+mod tokenizer_class;
 
 use serde_json::{Map, Value, json};
 
 use crate::error::ModelError;
 use crate::folder::Folder;
-pub use architectures::{Architecture, Form};
+pub use architectures::{Architecture, Family, Form};
 pub use blocks::{
     AttentionConfig, DecoderConfig, ExpertsConfig, FeedForwardConfig, Keys, LayerConfig,
     MixerConfig, MlpConfig,
@@ -22,6 +23,7 @@ pub use blocks::{
 use error::ConfigError;
 use fields::Fields;
 pub use rope::{RopeConfig, RopeScaling};
+pub use tokenizer_class::TokenizerClass;
 
 pub const CONFIG_FILE: &str = "config.json";
 /// Real ones have a few KiB. Parts of it are read once for each layer.

@@ -9,7 +9,7 @@ use super::fields::{
     Fields, MAX_DELTA_DIM, MAX_DELTA_STATE, MAX_HEADS, MAX_LAYERS, MAX_TAPS, MAX_WIDTH,
 };
 use super::llama;
-use super::rope::RopeConfig;
+use super::rope::{QWEN_POSITIONS, RopeConfig};
 use crate::ops::{AttentionShape, DeltaShape, Mask};
 
 pub fn dense(config: &Fields) -> Result<DecoderConfig, ConfigError> {
@@ -46,7 +46,7 @@ fn decoder(
         ..common::attention_shape(config)?
     };
     // The three axes of its multimodal rope hold the same position for text.
-    let rope = RopeConfig::parse(config, shape.head_dim)?;
+    let rope = RopeConfig::parse(config, shape.head_dim, QWEN_POSITIONS)?;
     let attention = AttentionConfig {
         gated: true,
         ..common::attention(config, shape, rope)?
@@ -59,7 +59,7 @@ fn decoder(
     let layers =
         (common::full_layers(config, "linear_attention", is_full)?.into_iter()).map(|full| {
             LayerConfig {
-                mixer: if full { attention } else { delta_net },
+                mixer: if full { &attention } else { &delta_net }.clone(),
                 feed_forward,
             }
         });

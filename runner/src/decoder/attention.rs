@@ -84,7 +84,7 @@ impl Attention {
         let q_norm = qk_norm.then(|| scope.rms_norm("q_norm", head_dim));
         let o_proj = scope.linear("o_proj", width, hidden, bias);
         Self {
-            config: *config,
+            config: config.clone(),
             q_proj,
             gate_proj,
             q_norm,

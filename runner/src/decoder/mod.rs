@@ -17,7 +17,7 @@ mod weights;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use crate::config::{DecoderConfig, FeedForwardConfig, MixerConfig};
+use crate::config::{DecoderConfig, FeedForwardConfig};
 use crate::error::Result;
 use crate::ops::{Backend, Mask, Matrix, Weight};
 use crate::source::{Source, Stored};
@@ -88,13 +88,8 @@ impl Decoder {
     }
 
     pub fn sharing(&self) -> Sharing {
-        let looks_ahead = |mixer| matches!(mixer, MixerConfig::Attention(attention) if attention.shape.mask == Mask::Open);
-        if self
-            .config
-            .layers
-            .iter()
-            .any(|layer| looks_ahead(layer.mixer))
-        {
+        let mut attentions = self.config.attentions();
+        if attentions.any(|attention| attention.shape.mask == Mask::Open) {
             Sharing::Nothing
         } else {
             Sharing::Prefixes

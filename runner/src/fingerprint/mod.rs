@@ -103,9 +103,11 @@ pub fn take(
         ..letters
     };
     let readout = decoder.load_readout(&letters, source, &Backend::fused_cpu(Isa::best()))?;
+    let outline = package.outline();
     Ok(Fingerprint {
         hashes,
-        has_usual_tokenizer: package.tokenizer.cuts_as_usual(),
+        has_usual_tokenizer: outline.has_usual_tokenizer,
+        has_early_rope_switch: outline.has_early_rope_switch,
         embedding,
         layers,
         head: parts::of_head(&readout.logits(&words.in_order(&input)?)?),

@@ -12,8 +12,8 @@ use crate::error::{Findings, ModelError};
 use crate::folder::Folder;
 use crate::source::Source;
 
-const SINGLE_FILE: &str = "model.safetensors";
-const INDEX_FILE: &str = "model.safetensors.index.json";
+pub const SINGLE_FILE: &str = "model.safetensors";
+pub const INDEX_FILE: &str = "model.safetensors.index.json";
 const MAX_SHARDS: usize = 256;
 const COMPARE_BYTES: usize = 4 << 20;
 
@@ -25,6 +25,10 @@ struct Index {
 pub struct Checkpoint {
     shards: Vec<Shard>,
     holders: HashMap<String, usize>,
+    /// A name that no tensor is stored under, and the stored tensor that it stands for.
+    alias: Option<(String, &'static str)>,
+    /// The shards that an index names although the single file is used.
+    stale_shards: Vec<String>,
     /// The index, or the only shard.
     main_file: &'static str,
 }
@@ -36,6 +40,13 @@ impl Checkpoint {
         }
         let Index { weight_map } = folder.json(INDEX_FILE)?;
         let names: BTreeSet<&str> = weight_map.values().map(String::as_str).collect();
+        // transformers prefers the single file. The index is then left over from an earlier save.
+        if folder.has(SINGLE_FILE) && !names.contains(SINGLE_FILE) {
+            return Ok(Self {
+                stale_shards: names.into_iter().map(Into::into).collect(),
+                ..Self::single(folder, SINGLE_FILE)?
+            });
+        }
         if names.len() > MAX_SHARDS {
             return Err(ModelError::refused(
                 INDEX_FILE,
@@ -46,10 +57,20 @@ impl Checkpoint {
             let cause = format!("{name:?} is not a safetensors file at the root");
             return Err(ModelError::refused(INDEX_FILE, cause));
         }
+        let mut findings = Findings::default();
+        for name in names.iter().filter(|name| !folder.has(name)) {
+            findings.add(
+                name,
+                format!("the file is missing, but {INDEX_FILE} lists it"),
+            );
+        }
+        findings.conclude(Some(()))?;
         let (shards, holders) = Shard::open_all(folder, names)?;
         let checkpoint = Self {
             shards,
             holders,
+            alias: None,
+            stale_shards: Vec::new(),
             main_file: INDEX_FILE,
         };
         let mut findings = Findings::default();
@@ -69,8 +90,19 @@ impl Checkpoint {
         Ok(Self {
             shards,
             holders,
+            alias: None,
+            stale_shards: Vec::new(),
             main_file: file,
         })
+    }
+
+    /// From now on, `name` reads the tensor `stored`.
+    pub(super) fn alias(&mut self, name: &str, stored: &'static str) {
+        self.alias = Some((name.into(), stored));
+    }
+
+    pub fn stale_shards(&self) -> &[String] {
+        &self.stale_shards
     }
 
     pub fn main_file(&self) -> &str {
@@ -126,7 +158,10 @@ impl Checkpoint {
             same = ours == theirs;
             start += length;
         }
-        let cause = format!("{copy} differs from {original}, but tie_word_embeddings is set");
+        let cause = format!(
+            "{copy} differs from {original}, but tie_word_embeddings is set. If the head was \
+             trained, set that key to false in config.json"
+        );
         if same {
             Ok(())
         } else {
@@ -135,6 +170,10 @@ impl Checkpoint {
     }
 
     fn find(&self, tensor: &str) -> Result<(&Shard, &TensorInfo), ModelError> {
+        let tensor = match &self.alias {
+            Some((name, stored)) if name == tensor => stored,
+            _ => tensor,
+        };
         let shard = self
             .holders
             .get(tensor)

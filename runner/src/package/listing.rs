@@ -23,6 +23,13 @@ pub struct Listing {
 }
 
 impl Listing {
+    pub fn empty() -> Self {
+        Self {
+            files: BTreeMap::new(),
+            is_plain: true,
+        }
+    }
+
     /// Every safetensors file, also one that the model does not use.
     pub fn weight_files(&self) -> impl Iterator<Item = &str> + Clone {
         self.files
@@ -33,10 +40,7 @@ impl Listing {
 
     pub fn read(folder: &Folder, findings: &mut Findings) -> Result<Self, ModelError> {
         let io = |cause: walkdir::Error| ModelError::io(folder.path().display(), cause.into());
-        let mut listing = Self {
-            files: BTreeMap::new(),
-            is_plain: true,
-        };
+        let mut listing = Self::empty();
         let walk = WalkDir::new(folder.path())
             .min_depth(1)
             .sort_by_file_name()

@@ -10,8 +10,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use reax_protocol::MAX_OPTIONS;
+use reax_protocol::fingerprint::{Outline, STEADY_ROPE_TOKENS};
+use reax_protocol::inspect::Reason;
 
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Checkpoint, INDEX_FILE, SINGLE_FILE};
 use naming::Naming;
 
 use crate::config::{Architecture, CONFIG_FILE, Form, ModelConfig};
@@ -42,9 +44,12 @@ enum Head {
 impl Package {
     pub fn open(path: &Path) -> Result<Self, ModelError> {
         let folder = Folder::open(path)?;
+        if let Some(reason) = Reason::of_bare_adapter(|name| folder.has(name)) {
+            return Err(ModelError::Refused(vec![reason]));
+        }
         let mut findings = Findings::default();
         let config = findings.note(ModelConfig::read(&folder))?;
-        let checkpoint = findings.note(Checkpoint::open(&folder))?;
+        let mut checkpoint = findings.note(Checkpoint::open(&folder))?;
         let Some(config) = config else {
             return findings.conclude(None);
         };
@@ -62,7 +67,11 @@ impl Package {
         };
         let naming = Naming::of(architecture.form, &has);
         let decoder = Decoder::new(decoder, naming.tower, &has);
-        if let Some(checkpoint) = &checkpoint {
+        if let Some(checkpoint) = &mut checkpoint {
+            // Of two tied tensors, a checkpoint may store either one.
+            if tied_head && !checkpoint.has(&decoder.embedding) && checkpoint.has(naming.head) {
+                checkpoint.alias(&decoder.embedding, naming.head);
+            }
             findings.note(naming.check(checkpoint, &decoder, architecture, tied_head))?;
         }
         let head = if architecture.form == Form::ReadoutHead {
@@ -101,12 +110,23 @@ impl Package {
         }
     }
 
+    /// What the copy checks need to know before they can compare this model.
+    pub fn outline(&self) -> Outline {
+        let config = &self.decoder.config;
+        Outline {
+            layers: config.layers.len(),
+            has_usual_tokenizer: self.tokenizer.cuts_as_usual(),
+            has_early_rope_switch: config.rope_regime(STEADY_ROPE_TOKENS) > 0,
+        }
+    }
+
     /// Every file that an answer depends on.
     pub fn files(&self) -> Vec<&str> {
         let mut files = vec![CONFIG_FILE, TOKENIZER_FILE, TOKENIZER_CONFIG_FILE];
         if let Head::Readout(_) = self.head {
             files.extend([readout::DECISION_FILE, readout::HEAD_FILE]);
         }
+        files.extend(self.tokenizer.older_files());
         files.extend(self.checkpoint.files());
         files
     }

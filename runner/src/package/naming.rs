@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
+use reax_protocol::inspect::ReasonKind;
+
 use super::checkpoint::Checkpoint;
 use crate::config::{Architecture, Form};
-use crate::decoder::{Decoder, EMBEDDING};
+use crate::decoder::Decoder;
 use crate::error::{Findings, ModelError};
 
 /// A buffer that old checkpoints stored. It follows from the config.
@@ -12,6 +14,14 @@ const IGNORED_SUFFIX: &str = ".rotary_emb.inv_freq";
 
 /// Some releases of transformers saved the vision tower inside the text tower.
 const STRAY_NESTING: &str = "language_model.";
+
+/// What a training wrapper puts into the names of the model that it holds, and the wrapper.
+const WRAPPER_PREFIXES: [(&str, &str); 3] = [
+    ("base_model.model.", "PEFT"),
+    ("_orig_mod.", "torch.compile"),
+    ("module.", "DataParallel"),
+];
+const LORA_PARTS: [&str; 4] = [".lora_A.", ".lora_B.", ".lora_embedding_", ".base_layer."];
 
 #[derive(Clone, Copy)]
 pub struct Naming {
@@ -38,7 +48,7 @@ const WRAPPED: Naming = Naming {
 };
 
 impl Naming {
-    /// The naming whose embedding is in the checkpoint, or else the form's usual one.
+    /// The naming whose final norm is in the checkpoint, or else the form's usual one.
     pub fn of(form: Form, has: &dyn Fn(&str) -> bool) -> Self {
         let namings: &[Self] = match form {
             Form::Text => &[TEXT, NESTED],
@@ -47,7 +57,7 @@ impl Naming {
         };
         let found = namings
             .iter()
-            .find(|naming| has(&format!("{}.{EMBEDDING}", naming.tower)));
+            .find(|naming| has(&format!("{}.norm.weight", naming.tower)));
         *found.unwrap_or(&namings[0])
     }
 
@@ -60,6 +70,7 @@ impl Naming {
         architecture: &Architecture,
         tied_head: bool,
     ) -> Result<(), ModelError> {
+        refuse_wrapped(checkpoint)?;
         let mut findings = Findings::default();
         let mut known = HashSet::new();
         if architecture.form != Form::ReadoutHead {
@@ -104,6 +115,35 @@ impl Naming {
         }
         findings.conclude(Some(()))
     }
+}
+
+/// Names the one cause that would otherwise show as every tensor missing and every tensor extra.
+fn refuse_wrapped(checkpoint: &Checkpoint) -> Result<(), ModelError> {
+    let is_lora = |tensor: &str| LORA_PARTS.iter().any(|part| tensor.contains(part));
+    if let Some((file, tensor)) = checkpoint.tensors().find(|(_, tensor)| is_lora(tensor)) {
+        let cause = format!("{tensor} belongs to a LoRA that has not been merged");
+        return Err(ModelError::refused_as(
+            ReasonKind::UnmergedLora,
+            file,
+            cause,
+        ));
+    }
+    for (file, tensor) in checkpoint.tensors() {
+        for (prefix, wrapper) in WRAPPER_PREFIXES {
+            if let Some(name) = tensor.strip_prefix(prefix) {
+                let cause = format!(
+                    "{tensor} must be called {name}: the model was saved inside its {wrapper} \
+                     wrapper, which adds {prefix:?}"
+                );
+                return Err(ModelError::refused_as(
+                    ReasonKind::WrappedNames,
+                    file,
+                    cause,
+                ));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn top_module(tensor: &str) -> &str {

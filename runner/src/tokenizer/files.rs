@@ -1,79 +1,74 @@
-//! Reads a tokenizer from its two files, and refuses one that could do more than split text.
+//! Reads a tokenizer as `AutoTokenizer` does, and refuses one that could do more than split text.
 
-use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 
-use serde::Deserialize;
 use serde_json::{Value, json};
-use tokenizers::{AddedToken, ModelWrapper, Tokenizer};
+use tokenizers::{ModelWrapper, Tokenizer};
 
+use super::class::{QWEN3_PATTERN, QWEN35_PATTERN};
+use super::settings::Settings;
+use crate::config::{ModelConfig, TokenizerClass};
 use crate::error::ModelError;
 use crate::folder::Folder;
 
 pub const TOKENIZER_FILE: &str = "tokenizer.json";
-pub const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
 const MAX_TOKENIZER_BYTES: u64 = 64 << 20;
-const MAX_BOS_BYTES: usize = 256;
 /// Of each kind. A stage can lengthen the text, so a chain of them could do so without bound.
 const MAX_STAGES: usize = 4;
-/// Qwen3's, Qwen3.5's and Llama 3's.
-const USUAL_PATTERNS: [&str; 3] = [
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-];
+const LLAMA3_PATTERN: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
+const USUAL_PATTERNS: [&str; 3] = [QWEN3_PATTERN, QWEN35_PATTERN, LLAMA3_PATTERN];
 
-#[derive(Deserialize)]
-struct Settings {
-    /// A string, or an object with `content`.
-    #[serde(default)]
-    bos_token: Value,
-    /// By id.
-    added_tokens_decoder: Option<BTreeMap<u32, Added>>,
+pub struct Loaded {
+    pub tokenizer: Tokenizer,
+    /// The text of the BOS token. Empty if there is none.
+    pub bos: String,
+    /// Whether `tokenizer.json` splits text as a published family's does.
+    pub cuts_as_usual: bool,
+    /// The files that were read besides `tokenizer.json` and `tokenizer_config.json`.
+    pub older_files: Vec<&'static str>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Added {
-    content: String,
-    single_word: bool,
-    lstrip: bool,
-    rstrip: bool,
-    normalized: bool,
-    special: bool,
-}
-
-/// The tokenizer, and the text of its BOS token, which is empty if it has none.
-pub fn read(folder: &Folder) -> Result<(Tokenizer, String), ModelError> {
-    let Settings {
-        bos_token,
-        added_tokens_decoder,
-    } = folder.json(TOKENIZER_CONFIG_FILE)?;
-    let bos = match bos_token.get("content").unwrap_or(&bos_token) {
-        Value::Null => String::new(),
-        Value::String(text) if text.len() <= MAX_BOS_BYTES => text.clone(),
-        _ => {
-            let cause = format!("bos_token must be text of at most {MAX_BOS_BYTES} bytes");
-            return Err(ModelError::refused(TOKENIZER_CONFIG_FILE, cause));
-        }
-    };
+pub fn read(folder: &Folder, config: &ModelConfig) -> Result<Loaded, ModelError> {
+    let settings = Settings::read(folder)?;
     let json = folder.text(TOKENIZER_FILE, MAX_TOKENIZER_BYTES)?;
     let load = || {
-        let mut tokenizer = Tokenizer::from_bytes(json)?;
-        check_stages(&tokenizer)?;
-        // transformers appends those that only the config lists, in the order of their ids.
+        let stored = Tokenizer::from_bytes(json)?;
+        check_stages(&stored)?;
+        let cuts_as_usual = cuts_as_usual(&stored);
+        let class = TokenizerClass::of(
+            &settings,
+            config.architecture.family,
+            is_byte_level(&stored),
+        );
+        let added = settings.added_tokens(&stored);
+        let mut tokenizer = class.build(stored, &settings)?;
+        tokenizer.add_tokens(added)?;
         let known = tokenizer.get_added_vocabulary().get_vocab();
-        let listed = added_tokens_decoder
-            .into_iter()
-            .flat_map(BTreeMap::into_values);
-        let missing: Vec<_> = listed
-            .filter(|token| !known.contains_key(&token.content))
-            .map(Into::into)
-            .collect();
-        tokenizer.add_tokens(missing)?;
-        Ok((tokenizer, bos))
+        let mut named = settings.named_tokens(class);
+        named.retain(|token| !known.contains_key(&token.content));
+        tokenizer.add_tokens(named)?;
+        Ok(Loaded {
+            tokenizer,
+            bos: settings.bos(class),
+            cuts_as_usual,
+            older_files: settings.older_files,
+        })
     };
     unwinding(load).map_err(|cause| ModelError::refused(TOKENIZER_FILE, cause))
+}
+
+fn is_byte_level(tokenizer: &Tokenizer) -> bool {
+    let has_stage = |json: serde_json::Result<Value>, key| {
+        json.is_ok_and(|json| {
+            stages(&json, key)
+                .iter()
+                .any(|stage| stage["type"] == "ByteLevel")
+        })
+    };
+    has_stage(
+        serde_json::to_value(tokenizer.get_pre_tokenizer()),
+        "pretokenizers",
+    ) || has_stage(serde_json::to_value(tokenizer.get_decoder()), "decoders")
 }
 
 /// A normalizer's rules could put a miner's own words, or answers, into every prompt.
@@ -107,7 +102,7 @@ fn check_stages(tokenizer: &Tokenizer) -> tokenizers::Result<()> {
 
 /// Whether the text is split as in the published families. A pattern of the miner's own could tell
 /// a fingerprint's words from a prompt's.
-pub fn cuts_as_usual(tokenizer: &Tokenizer) -> bool {
+fn cuts_as_usual(tokenizer: &Tokenizer) -> bool {
     let is_usual = |stage: &&Value| match stage["type"].as_str() {
         Some("ByteLevel" | "Digits" | "Metaspace") => true,
         Some("Split") => {
@@ -129,28 +124,6 @@ fn stages<'a>(stage: &'a Value, key: &str) -> Vec<&'a Value> {
         (Value::Null, _) => Vec::new(),
         (_, Value::Array(inner)) => inner.iter().flat_map(|stage| stages(stage, key)).collect(),
         _ => vec![stage],
-    }
-}
-
-impl From<Added> for AddedToken {
-    fn from(
-        Added {
-            content,
-            single_word,
-            lstrip,
-            rstrip,
-            normalized,
-            special,
-        }: Added,
-    ) -> Self {
-        Self {
-            content,
-            single_word,
-            lstrip,
-            rstrip,
-            normalized,
-            special,
-        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! Turns a user turn into the token ids of the whole wrapped prompt.
 
+mod class;
 mod files;
+mod settings;
 
 use std::collections::HashSet;
 
@@ -14,8 +16,9 @@ use tokenizers::{
 use crate::config::ModelConfig;
 use crate::error::ModelError;
 use crate::folder::Folder;
-use files::unwinding;
-pub use files::{TOKENIZER_CONFIG_FILE, TOKENIZER_FILE};
+pub use files::TOKENIZER_FILE;
+use files::{Loaded, unwinding};
+pub use settings::TOKENIZER_CONFIG_FILE;
 
 /// One of the 8,192 positions is kept for the answer.
 pub const MAX_PROMPT_TOKENS: usize = 8191;
@@ -34,6 +37,8 @@ pub struct PromptTokenizer {
     frame: Frame,
     letters: Vec<u32>,
     vocab_size: usize,
+    cuts_as_usual: bool,
+    older_files: Vec<&'static str>,
 }
 
 /// The wrapper up to its last control token before the user turn, and from its first one after.
@@ -48,14 +53,20 @@ struct Frame {
 
 impl PromptTokenizer {
     pub(crate) fn read(folder: &Folder, config: &ModelConfig) -> Result<Self, ModelError> {
-        let (tokenizer, bos) = files::read(folder)?;
-        unwinding(|| Self::new(tokenizer, &bos, config))
+        let loaded = files::read(folder, config)?;
+        unwinding(|| Self::new(loaded, config))
             .map_err(|cause| ModelError::refused(TOKENIZER_FILE, cause))
     }
 
-    fn new(tokenizer: Tokenizer, bos: &str, config: &ModelConfig) -> tokenizers::Result<Self> {
+    fn new(loaded: Loaded, config: &ModelConfig) -> tokenizers::Result<Self> {
+        let Loaded {
+            tokenizer,
+            bos,
+            cuts_as_usual,
+            older_files,
+        } = loaded;
         let added = tokenizer.get_added_vocabulary();
-        let (before, after) = choose_wrapper(added, config)?.around_user(bos);
+        let (before, after) = choose_wrapper(added, config)?.around_user(&bos);
         // Gemma adds runs of line feeds as tokens; those are text, not markers.
         let is_marker = |text: &str| {
             text.starts_with('<')
@@ -82,6 +93,8 @@ impl PromptTokenizer {
             frame,
             letters,
             vocab_size,
+            cuts_as_usual,
+            older_files,
         };
         this.frame = this.find_frame()?;
         this.letters = (LETTERS
@@ -118,7 +131,12 @@ impl PromptTokenizer {
     }
 
     pub fn cuts_as_usual(&self) -> bool {
-        files::cuts_as_usual(&self.tokenizer)
+        self.cuts_as_usual
+    }
+
+    /// The files that it was read from besides `tokenizer.json` and `tokenizer_config.json`.
+    pub fn older_files(&self) -> &[&'static str] {
+        &self.older_files
     }
 
     /// The tokens of a question that can be answered.
@@ -197,7 +215,8 @@ impl PromptTokenizer {
         (id as usize) < self.vocab_size
     }
 
-    fn wrap(&self, user: &str) -> String {
+    /// The whole text of a prompt.
+    pub fn wrap(&self, user: &str) -> String {
         [&self.before, user, self.after].concat()
     }
 

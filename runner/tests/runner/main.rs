@@ -16,3 +16,4 @@ mod serve;
 mod spellings;
 mod support;
 mod tokens;
+mod variants;

@@ -1,6 +1,7 @@
 //! Broken models: `inspect` names the file and the cause, and `answer` refuses them too.
 
 use candle_core::DType;
+use reax_protocol::inspect::ReasonKind;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -34,8 +35,8 @@ fn what_the_runner_does_not_support_is_refused_by_name() {
             "spiral",
         ),
         (
-            json!({"rope_parameters": null, "rope_scaling": {"type": "yarn"}}),
-            "yarn",
+            json!({"rope_parameters": null, "rope_scaling": {"type": "longrope", "short_factor": [1]}}),
+            "short_factor must hold",
         ),
         (
             json!({"rope_scaling": {"type": "linear", "factor": 2}}),
@@ -132,7 +133,7 @@ fn damaged_safetensors_files_are_refused() {
 #[test]
 fn shards_that_disagree_with_each_other_or_the_index_are_refused() {
     let sharded = || Model::copy("llama-chatml");
-    assert_refused(sharded().remove(SHARDS[1]), SHARDS[1], "missing");
+    assert_refused(sharded().remove(SHARDS[1]), SHARDS[1], INDEX);
     let twice = sharded().tensors(SHARDS[1], |tensors| {
         tensors.insert(EMBEDDING.into(), tensors["model.norm.weight"].clone());
     });
@@ -351,4 +352,35 @@ fn a_large_value_in_place_of_a_size_is_refused_before_each_layer_copies_it() {
         config["global_head_dim"] = json!(vec![0; 1000]);
     });
     assert_refused(model, "config.json", "global_head_dim");
+}
+
+#[test]
+fn a_model_saved_inside_a_wrapper_gets_one_reason_with_a_stored_name() {
+    for prefix in ["base_model.model.", "_orig_mod.", "module."] {
+        let model = Model::copy("qwen3").rename(|name| format!("{prefix}{name}"));
+        assert_eq!(
+            inspect(model.path()).reason_kinds,
+            [ReasonKind::WrappedNames]
+        );
+        assert_refused(
+            model,
+            WEIGHTS,
+            &format!("{prefix}{EMBEDDING} must be called {EMBEDDING}"),
+        );
+    }
+    let unmerged = Model::copy("qwen3").rename(|name| {
+        format!(
+            "base_model.model.{}",
+            name.replace("q_proj.", "q_proj.base_layer.")
+        )
+    });
+    assert_refused(unmerged, WEIGHTS, "a LoRA that has not been merged");
+}
+
+#[test]
+fn a_setting_that_python_wrote_as_nan_is_refused_by_its_key() {
+    let model = Model::copy("qwen3").config(json!({"rms_norm_eps": "here"}));
+    let text = String::from_utf8(model.read("config.json")).unwrap();
+    let model = model.write("config.json", text.replace("\"here\"", "NaN"));
+    assert_refused(model, "config.json", "rms_norm_eps");
 }

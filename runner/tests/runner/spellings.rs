@@ -162,3 +162,59 @@ fn a_vision_tower_may_be_saved_inside_the_text_tower() {
         .rename(|name| name.replace(".visual.", ".language_model.visual."));
     assert_folder_answers_as("qwen35-moe-vl", model.path());
 }
+
+#[test]
+fn a_tied_model_may_store_only_its_head() {
+    for (name, embedding, head) in [
+        ("qwen3", EMBEDDING, "lm_head.weight"),
+        ("gemma4", EMBEDDING, "lm_head.weight"),
+        (
+            "gemma3-vl",
+            "language_model.model.embed_tokens.weight",
+            "language_model.lm_head.weight",
+        ),
+    ] {
+        let model = Model::copy(name).tensors(WEIGHTS, |tensors| {
+            let tensor = tensors.remove(embedding).unwrap();
+            tensors.insert(head.into(), tensor);
+        });
+        assert_folder_answers_as(name, model.path());
+    }
+}
+
+#[test]
+fn a_single_file_wins_over_the_index_of_an_earlier_save() {
+    const INDEX: &str = "model.safetensors.index.json";
+    let model = Model::copy("qwen3").write(INDEX, Model::copy("llama-chatml").read(INDEX));
+    assert_folder_answers_as("qwen3", model.path());
+    assert!(inspect(model.path()).model.is_ok());
+}
+
+#[test]
+fn pythons_nan_and_infinity_are_harmless_under_a_key_that_nothing_reads() {
+    let mut model = Model::copy("llama");
+    for file in ["config.json", "tokenizer_config.json"] {
+        let text = String::from_utf8(model.read(file)).unwrap();
+        let odd = r#"{"note": "a \" NaN\\", "limits": [NaN, Infinity,-Infinity],"#;
+        model = model.write(file, text.replacen('{', odd, 1));
+    }
+    assert_folder_answers_as("llama", model.path());
+}
+
+#[test]
+fn both_rope_spellings_may_stand_if_they_agree() {
+    for name in ["llama", "qwen35", "gemma3", "gemma4"] {
+        let repeated = Model::copy(name).json("config.json", |config| {
+            config["rope_scaling"] = config["rope_parameters"].clone();
+        });
+        assert_folder_answers_as(name, repeated.path());
+        let empty = Model::copy(name).config(json!({"rope_scaling": {}}));
+        assert_folder_answers_as(name, empty.path());
+    }
+    let model = Model::copy("gemma3").json("config.json", |config| {
+        let mut full = config["rope_parameters"]["full_attention"].clone();
+        remove(&mut full, "rope_theta");
+        config["rope_scaling"] = full;
+    });
+    assert_folder_answers_as("gemma3", model.path());
+}

@@ -5,14 +5,17 @@ mod items;
 mod options;
 mod report;
 mod responses;
+mod summary;
 
 use serde_json::Value;
 
 pub use self::error::ScorerError;
 pub use self::options::ScorerOptions;
 use self::responses::Responses;
+pub use self::summary::Summary;
 use crate::score::Answered;
 use crate::score::v5::V5Marks;
+use crate::seed::DrawSeed;
 use crate::taxonomy::{Named, Part};
 
 /// The share of the items that each response file must list.
@@ -20,8 +23,9 @@ const MIN_COVERAGE: f64 = 0.95;
 
 #[derive(Debug)]
 pub struct Scored {
-    /// Upstream's output, with sorted keys.
+    /// Upstream's output and the summary's figures, with sorted keys.
     pub report: Value,
+    pub summary: Summary,
     /// One for each response file with unusable answers, which the report does not tell from wrong.
     pub warnings: Vec<String>,
 }
@@ -48,7 +52,9 @@ pub fn score_files(options: &ScorerOptions) -> Result<Scored, ScorerError> {
             .iter()
             .try_for_each(|of_model| of_model.require_coverage(MIN_COVERAGE))?;
     }
+    let summary = Summary::of(&answered, &marks, &DrawSeed::from_number(options.seed));
     let run = report::Run {
+        summary: &summary,
         options,
         scoring: &scoring,
         answered: &answered,
@@ -61,6 +67,7 @@ pub fn score_files(options: &ScorerOptions) -> Result<Scored, ScorerError> {
     Ok(Scored {
         warnings: warnings.collect(),
         report: run.report(&responses, items.ignored),
+        summary,
     })
 }
 

@@ -14,7 +14,7 @@ pub struct ScorerOptions {
     pub items: Vec<PathBuf>,
     pub responses: PathBuf,
     pub base_responses: PathBuf,
-    /// A file or inline JSON. `None` leaves scores unscaled.
+    /// The published panel's version, a file or inline JSON. `None` leaves scores unscaled.
     pub panel_stats: Option<String>,
     /// A file or inline JSON: the task types on which the entry scores at most what its base does.
     pub exclude_types: Option<String>,
@@ -73,7 +73,11 @@ impl ScorerOptions {
             excluded_types: inline_or_file("--exclude-types", &self.exclude_types, names)?
                 .unwrap_or_default(),
         };
-        let panel = inline_or_file("--panel-stats", &self.panel_stats, panel)?;
+        let published = Panel::built_in();
+        let panel = match &self.panel_stats {
+            Some(name) if name.eq_ignore_ascii_case(&published.pool_version) => Some(published),
+            other => inline_or_file("--panel-stats", other, panel)?,
+        };
         Ok(Scoring {
             panel,
             variants,

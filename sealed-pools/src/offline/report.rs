@@ -1,4 +1,4 @@
-//! The scorer's output, under upstream's keys.
+//! The scorer's output, under upstream's keys, and the summary's figures.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +6,12 @@ use serde_json::{Map, Value, json};
 
 use super::options::ScorerOptions;
 use super::responses::Responses;
+use super::summary::Summary;
 use crate::score::part::PartMarks;
 use crate::score::task::TaskMarks;
 use crate::score::v4::{Ties, V4Marks};
 use crate::score::v5::V5Marks;
 use crate::score::{Answered, Pair, Scoring};
-use crate::seed::DrawSeed;
 use crate::taxonomy::{Named, Tier};
 
 const ENTRY: usize = 0;
@@ -22,6 +22,7 @@ pub(super) struct Run<'a> {
     pub scoring: &'a Scoring,
     pub answered: &'a [Answered<'a>],
     pub marks: &'a V5Marks<'a>,
+    pub summary: &'a Summary,
 }
 
 impl Run<'_> {
@@ -31,9 +32,12 @@ impl Run<'_> {
         let weights = marks.once_each();
         let private = marks.private(&weights[0], &weights[1]);
         let public = marks.public(&weights);
-        let gap = marks.gap_check(&DrawSeed::from_number(self.options.seed));
+        let gap = self.summary.gap;
         let public_scaled = public.is_some() && panel.is_some_and(|panel| panel.public.is_some());
         let mut report = json!({
+            "gain": self.summary.gain.gain,
+            "gain_se": self.summary.gain.se,
+            "z": self.summary.z(),
             "G": gap.map(|gap| gap.g),
             "SE_G": gap.map(|gap| gap.se),
             "A": gap.map(|gap| gap.allowance),
@@ -63,6 +67,7 @@ impl Run<'_> {
             ("T_eq", private.t_eq),
             ("N_eq", private.n_eq),
             ("Pub", public),
+            ("accuracy", Some(self.summary.accuracy)),
         ] {
             report[name] = json!(pair.map(|pair| pair[ENTRY]));
             report["detail"][format!("{name}_base")] = json!(pair.map(|pair| pair[BASE]));

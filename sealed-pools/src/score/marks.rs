@@ -86,6 +86,19 @@ pub(super) fn mass_on(place: Option<usize>, answer: Option<Usable<'_>>) -> f64 {
     }
 }
 
+/// The share of all questions that each model gets right, with no weights and no baseline.
+pub(crate) fn accuracy<'a>(items: impl Iterator<Item = &'a Answered<'a>>) -> Pair {
+    let marks = items
+        .flat_map(Answered::questions)
+        .map(|(question, answers)| {
+            (
+                answers.map(|answer| mass_on(question.expected, answer)),
+                1.0,
+            )
+        });
+    Mean::of(marks).unwrap_or_default()
+}
+
 /// How much of the way from `baseline` to 1 the share `merit` goes, in points from 0 to 100.
 pub(super) fn above_baseline(merit: f64, baseline: f64) -> f64 {
     if baseline >= 1.0 - 1e-12 {

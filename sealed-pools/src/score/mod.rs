@@ -15,5 +15,5 @@ pub(crate) mod v4;
 pub(crate) mod v5;
 
 pub use figures::{Gain, GapCheck, Score, v4_penalty};
-pub(crate) use marks::{Answered, Pair, Usable};
+pub(crate) use marks::{Answered, Pair, Usable, accuracy};
 pub(crate) use scoring::{Scoring, Variants};

@@ -38,6 +38,10 @@ impl<'a> V5Marks<'a> {
         }
     }
 
+    pub fn is_scaled(&self) -> bool {
+        self.scoring.panel.is_some()
+    }
+
     fn sizes(&self) -> [usize; 4] {
         [
             self.t.items(),

@@ -224,6 +224,7 @@ impl Machine {
                 backbone: hash,
             },
             has_usual_tokenizer: true,
+            has_early_rope_switch: false,
             embedding: part(),
             layers: vec![[part(), part()]],
             head: part(),

@@ -110,7 +110,7 @@ impl DisclosureFlags {
         self.rerun.then_some(Rerun {
             run: LocalRun {
                 device: self.device,
-                sandbox: self.sandbox,
+                sandbox: Some(self.sandbox),
                 image: self.image,
             },
             models: self.models,

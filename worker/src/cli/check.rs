@@ -8,22 +8,26 @@ use reax_rules::Hotkey;
 use reax_rules::model::SandboxKind;
 use reax_rules::model::admission::Finding;
 
+use super::local_args::SANDBOX_HELP;
 use super::output::{print, print_json};
 use super::signals::until_done;
 use crate::exit;
-use crate::miner::{CheckReport, DeviceChoice, check_package};
+use crate::miner::{CheckOptions, CheckReport, DeviceChoice, check_package};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A model folder, or a Hub repo at a commit, branch or tag
-    #[arg(value_name = "DIR|REPO@REV")]
+    /// A model folder, or a Hub repo at a commit, branch or tag [default: main]
+    #[arg(value_name = "DIR|REPO[@REV]")]
     model: PathBuf,
     /// The hotkey that will commit it
     #[arg(long, value_name = "SS58", value_parser = |text: &str| Hotkey::try_from(text.to_owned()))]
     hotkey: Hotkey,
-    #[arg(long, value_enum, default_value_t)]
-    sandbox: SandboxKind,
-    /// Also have the model answer a question there [default: it is not run]
+    /// The model that it was trained from [default: for a repo, the one in its manifest]
+    #[arg(long, value_name = "DIR|REPO[@REV]")]
+    base: Option<PathBuf>,
+    #[arg(long, value_enum, help = SANDBOX_HELP)]
+    sandbox: Option<SandboxKind>,
+    /// Also run the model there, and compare its weights with its base's [default: it is not run]
     #[arg(long, value_enum)]
     device: Option<DeviceChoice>,
     /// Print one JSON object
@@ -32,12 +36,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let report = until_done(check_package(
-        &args.model,
-        &args.hotkey,
-        args.sandbox,
-        args.device,
-    ))?;
+    let report = until_done(check_package(&CheckOptions {
+        model: args.model,
+        hotkey: args.hotkey,
+        base: args.base,
+        sandbox: args.sandbox,
+        device: args.device,
+    }))?;
     if args.json {
         print_json(&report)?;
     } else {
@@ -58,6 +63,9 @@ fn lines(report: &CheckReport) -> Vec<String> {
     if let (true, Some(name), Some(count)) = (report.ok, &report.architecture, report.parameters) {
         lines.push(format!("No findings: {name}, {count} parameters."));
     }
+    let hold = |why| format!("It would be held for the owner's review: {why}.");
+    lines.extend(report.holds.iter().map(hold));
+    lines.extend(report.notes.iter().map(|note| format!("Note: {note}.")));
     lines.extend(report.unchecked.map(|what| format!("Not checked: {what}.")));
     lines.extend(
         report

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use reax_rules::model::SandboxKind;
 use reax_rules::model::copies::{CopyRules, Likeness, PartLikeness, Place, Relation};
 
+use super::local_args::LocalRunArgs;
 use super::output::print;
 use super::signals::until_done;
 use crate::config::Config;
-use crate::miner::{CompareReport, Comparer, DeviceChoice, LocalRun};
+use crate::miner::{CompareReport, Comparer};
 
 const MODEL: &str = "DIR|REPO[@REV]";
 
@@ -27,24 +27,14 @@ pub struct Args {
     /// Picks the words and questions, in place of a worker's secret
     #[arg(long, default_value_t = 0, conflicts_with = "config")]
     seed: u64,
-    #[arg(long, value_enum, default_value_t)]
-    sandbox: SandboxKind,
-    /// Where the probe questions are answered
-    #[arg(long, value_enum, default_value_t)]
-    device: DeviceChoice,
-    /// A runner image that the Docker engine has [default: built from the local runner]
-    #[arg(long)]
-    image: Option<String>,
+    #[command(flatten)]
+    run: LocalRunArgs,
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let run = LocalRun {
-        device: args.device,
-        sandbox: args.sandbox,
-        image: args.image,
-    };
+    let run = args.run.into();
     let mut comparer = match &args.config {
         Some(path) => Comparer::of_worker(&Config::load(path)?, run)?,
         None => Comparer::public(args.seed, run),

@@ -15,9 +15,9 @@ mod demo;
 mod disclose;
 mod doctor;
 mod engine_eval;
-mod eval;
 mod follow;
 mod key;
+mod local_args;
 mod logs;
 mod order;
 mod output;
@@ -34,12 +34,17 @@ mod signals;
 mod simulate;
 mod trust;
 
+use std::path::PathBuf;
+
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::miner::{evaluate_model, write_examples, write_prompts};
 pub use engine_eval::EngineEval;
+use local_args::ItemRunArgs;
 use output::print;
 use report::EXIT_CODES;
 pub use report::report;
+use signals::until_done;
 
 /// The competition worker of the REAX subnet
 #[derive(Parser)]
@@ -108,12 +113,20 @@ enum Command {
     Follow(follow::Args),
     /// Verify a worker's public log, and derive its decisions again
     Audit(Box<audit::Args>),
+    /// Write what the miners' walk-throughs use: sample models, a LoRA recipe and an engine template
+    Examples {
+        /// A new or empty folder
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
     /// Check a model package as admission would, before committing it
     Check(check::Args),
     /// Show whether one model is a copy of another, derived from it, or independent
     Compare(compare::Args),
     /// Answer an item file with a model, as the worker would
-    Eval(eval::Args),
+    Eval(ItemRunArgs),
+    /// Write the text and the tokens that a model is given for each question, to train on
+    Prompts(ItemRunArgs),
     /// Score an entry's answers against its base's
     Score(score::Args),
     /// Measure engine images against the reference, as the worker does
@@ -179,7 +192,9 @@ impl Cli {
             Command::Audit(args) => audit::run(*args),
             Command::Check(args) => check::run(args),
             Command::Compare(args) => compare::run(args),
-            Command::Eval(args) => eval::run(args),
+            Command::Examples { out } => write_examples(&out),
+            Command::Eval(args) => until_done(evaluate_model(&args.into())),
+            Command::Prompts(args) => until_done(write_prompts(&args.into())),
             Command::Score(args) => score::run(args),
             Command::EngineEval(command) => engine_eval::run(*command),
             Command::Completions { shell } => {

@@ -8,6 +8,7 @@ use sealed_pools::offline::{Scored, ScorerError, ScorerOptions, score_files};
 
 use super::output::print_json;
 use crate::exit;
+use crate::miner::standing;
 
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("scale").required(true).args(["panel_stats", "unscaled"])))]
@@ -21,8 +22,8 @@ pub struct Args {
     /// The responses of the entry's base
     #[arg(long, value_name = "FILE")]
     base_responses: PathBuf,
-    /// Panel statistics, which put scores on the competition's scale
-    #[arg(long, value_name = "FILE|JSON")]
+    /// Panel statistics, which put scores on the competition's scale; v0.1 is the published panel
+    #[arg(long, value_name = "v0.1|FILE|JSON")]
     panel_stats: Option<String>,
     /// Leave scores unscaled
     #[arg(long)]
@@ -113,12 +114,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         raw_wildguard: args.wildguard_mode == WildguardMode::Raw,
         max_rows: args.max_rows,
     };
-    let Scored { report, warnings } = score_files(&options).map_err(|error| match error {
+    let Scored {
+        report,
+        summary,
+        warnings,
+    } = score_files(&options).map_err(|error| match error {
         ScorerError::IncompleteItem(_) => exit::refused(error),
         _ => exit::bad_input(error),
     })?;
     for warning in warnings {
         eprintln!("warning: {warning}");
     }
-    print_json(&report)
+    print_json(&report)?;
+    for line in standing(&summary) {
+        eprintln!("{line}");
+    }
+    Ok(())
 }

@@ -1,30 +1,49 @@
 //! Everything that admission would find in a package, each finding with its remedy.
 
-use std::path::Path;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use reax_common::text::error_chain;
 use reax_jobs::model::runner;
 use reax_jobs::model_files::{Cache, FetchError, Fetched, Hub, Pinned, Role, folder};
-use reax_jobs::sandbox::{Sandbox, SandboxSettings};
+use reax_jobs::sandbox::Sandbox;
 use reax_protocol::answer::Abort;
-use reax_protocol::inspect::{Inspection, ModelFacts};
-use reax_rules::model::SandboxKind;
+use reax_protocol::fingerprint::Outline;
+use reax_protocol::inspect::Inspection;
 use reax_rules::model::admission::{
-    Finding, Listing, check_against_base, check_entry, check_model, declared_base,
+    Finding, Listing, NotAModel, check_against_base, check_entry, check_model, declared_base,
 };
+use reax_rules::model::copies::{Comparison, CopyRules, Sameness, outline_obstacles};
+use reax_rules::model::{ProbeKey, SandboxKind};
 use reax_rules::{Hotkey, ModelRef, Repo, parse_commitment};
 use serde::Serialize;
 
 use super::default_bases::uploaded_base;
-use super::local::{DeviceChoice, open_local_sandbox, open_on};
-use super::locate::mountable;
+use super::local::{DeviceChoice, LocalRun, run_exit};
+use super::locate::{locate, whole_folder};
+use super::notes;
 use crate::exit;
+
+pub struct CheckOptions {
+    /// A folder, or `REPO[@REVISION]`.
+    pub model: PathBuf,
+    pub hotkey: Hotkey,
+    /// Where to read the base, in place of the repo that the manifest declares.
+    pub base: Option<PathBuf>,
+    pub sandbox: Option<SandboxKind>,
+    /// Where the model is run. Without one, it is not.
+    pub device: Option<DeviceChoice>,
+}
 
 #[derive(Default, Serialize)]
 pub struct CheckReport {
     pub ok: bool,
     pub findings: Vec<Finding>,
+    /// Why the entry would wait for the owner's review once it is admitted.
+    pub holds: Vec<String>,
+    /// What is neither refused nor held, but may be a mistake.
+    pub notes: Vec<String>,
     /// What admission would still look at.
     pub unchecked: Option<&'static str>,
     pub architecture: Option<String>,
@@ -33,44 +52,34 @@ pub struct CheckReport {
     pub commitment: Option<String>,
 }
 
-/// `model` is a folder or `REPO@REVISION`. With a `device`, the model also answers a question there.
-pub async fn check_package(
-    model: &Path,
-    hotkey: &Hotkey,
-    sandbox: SandboxKind,
-    device: Option<DeviceChoice>,
-) -> anyhow::Result<CheckReport> {
-    let name = model.to_string_lossy();
-    let on_hub = match name
-        .split_once('@')
-        .map(|(repo, revision)| (repo.parse(), revision))
-    {
-        _ if model.is_dir() => None,
-        Some((Ok(repo), revision)) if !revision.is_empty() => Some((repo, revision)),
-        _ => anyhow::bail!("{name} is not a folder, nor a Hub repo written OWNER/NAME@REVISION"),
+pub async fn check_package(options: &CheckOptions) -> anyhow::Result<CheckReport> {
+    let name = options.model.to_string_lossy();
+    let (repo, revision) = name.split_once('@').unwrap_or((&name, "main"));
+    let on_hub = match repo.parse() {
+        _ if options.model.is_dir() => None,
+        Ok(repo) if !revision.is_empty() => Some(repo),
+        _ => anyhow::bail!("{name} is not a folder, nor a Hub repo written OWNER/NAME[@REVISION]"),
     };
-    let sandbox = match device {
-        Some(device) => open_on(device, sandbox, None).await?,
-        None => {
-            open_local_sandbox(SandboxSettings {
-                kind: sandbox,
-                ..Default::default()
-            })
-            .await?
-        }
+    let run = LocalRun {
+        device: options.device.unwrap_or_default(),
+        sandbox: options.sandbox,
+        image: None,
     };
-    let runs_model = device.is_some();
+    let sandbox = match options.device {
+        Some(_) => run.open().await?,
+        None => run.open_for_reading().await?,
+    };
     let mut check = Check {
         sandbox,
-        hotkey,
-        runs_model,
+        options,
         report: CheckReport::default(),
     };
     match on_hub {
-        Some((repo, revision)) => check.repo(&repo, revision).await?,
-        None => check.folder(model).await?,
+        Some(repo) => check.repo(&repo, revision).await?,
+        None => check.folder(&options.model).await?,
     }
     let mut report = check.report;
+    notes::fold_checkpoints(&mut report.findings);
     report.ok = report.findings.is_empty();
     report.commitment.take_if(|_| !report.ok);
     Ok(report)
@@ -78,31 +87,36 @@ pub async fn check_package(
 
 struct Check<'a> {
     sandbox: Sandbox,
-    hotkey: &'a Hotkey,
-    runs_model: bool,
+    options: &'a CheckOptions,
     report: CheckReport,
+}
+
+/// A model's folder, and what the runner says of it.
+struct Inspected<'a> {
+    dir: &'a Path,
+    inspection: Inspection,
 }
 
 impl Check<'_> {
     async fn folder(&mut self, dir: &Path) -> anyhow::Result<()> {
         let cannot_read = || format!("cannot read the model folder {}", dir.display());
         let listing = folder::listing(dir).with_context(cannot_read)?;
-        let (mounted, _staged) = mountable(dir)?;
-        self.package(&mounted, &listing).await?;
-        self.report.unchecked = Some("the base itself; check REPO@REV once you have uploaded");
+        let located = whole_folder(&self.sandbox, dir)?;
+        let (model, _) = self.package(&located.dir, &listing).await?;
+        match &self.options.base {
+            Some(base) => self.named_base(&model, base).await?,
+            None => {
+                self.report.unchecked =
+                    Some("its base; give --base, or check the repo once you have uploaded");
+            }
+        }
         Ok(())
     }
 
     async fn repo(&mut self, repo: &Repo, revision: &str) -> anyhow::Result<()> {
         let hub = Hub::of_user().map_err(exit::host_fault)?.public_only();
         let fetched = async {
-            let model = match revision.parse() {
-                Ok(revision) => ModelRef {
-                    repo: repo.clone(),
-                    revision,
-                },
-                Err(_) => hub.resolve(repo, revision).await?,
-            };
+            let model = pin(&hub, repo, revision).await?;
             self.commitment(&model);
             let fetched = fetch(&hub, &model, Role::Draft).await?;
             Ok::<_, FetchError>((uploaded_base(&hub, &model).await?, fetched))
@@ -114,13 +128,18 @@ impl Check<'_> {
                     .findings
                     .extend(error.into_findings().map_err(exit::host_fault)?);
                 self.report.unchecked = Some("what its files hold, and its base");
+                if let Some(listing) = refused_listing(&hub, repo, revision).await {
+                    self.report.notes = notes::of(&listing);
+                }
                 return Ok(());
             }
         };
         self.report.findings.extend(upload);
-        match self.package(&dir, &listing).await? {
-            (inspection, Some(base)) => self.base(&hub, &base, inspection.model.ok()).await?,
-            (_, None) => self.report.unchecked = Some("its base"),
+        let (model, declared) = self.package(&dir, &listing).await?;
+        match (&self.options.base, declared) {
+            (Some(base), _) => self.named_base(&model, base).await?,
+            (None, Some(base)) => self.declared_base(&model, &hub, &base).await?,
+            (None, None) => self.report.unchecked = Some("its base"),
         }
         Ok(())
     }
@@ -138,16 +157,18 @@ impl Check<'_> {
     }
 
     /// Also returns the declared base, if the manifest pins one.
-    async fn package(
+    async fn package<'a>(
         &mut self,
-        dir: &Path,
+        dir: &'a Path,
         listing: &Listing,
-    ) -> anyhow::Result<(Inspection, Option<ModelRef>)> {
+    ) -> anyhow::Result<(Inspected<'a>, Option<ModelRef>)> {
         let inspection = runner::inspect_entry(&self.sandbox, dir).await;
         let inspection = inspection.map_err(exit::host_fault)?;
+        self.report.notes = notes::of(listing);
+        self.hold_for_outline(inspection.outline, None);
         let findings = &mut self.report.findings;
         findings.extend(
-            check_entry(listing, &inspection, self.hotkey)
+            check_entry(listing, &inspection, &self.options.hotkey)
                 .err()
                 .unwrap_or_default(),
         );
@@ -156,11 +177,11 @@ impl Check<'_> {
         if let Ok(model) = &inspection.model {
             self.report.architecture = Some(model.architecture.clone());
             self.report.parameters = Some(model.parameters);
-            if self.runs_model {
+            if self.options.device.is_some() {
                 self.run_model(dir).await?;
             }
         }
-        Ok((inspection, base))
+        Ok((Inspected { dir, inspection }, base))
     }
 
     async fn run_model(&mut self, dir: &Path) -> anyhow::Result<()> {
@@ -181,34 +202,105 @@ impl Check<'_> {
         Ok(())
     }
 
-    async fn base(
+    fn hold_for_outline(&mut self, model: Option<Outline>, base: Option<Outline>) {
+        let obstacles = model.map(|model| outline_obstacles(model, base));
+        self.report.holds = obstacles.into_iter().flatten().collect();
+    }
+
+    async fn named_base(&mut self, model: &Inspected<'_>, base: &Path) -> anyhow::Result<()> {
+        let located = if base.is_dir() {
+            whole_folder(&self.sandbox, base)?
+        } else {
+            locate(base).await?
+        };
+        self.base(model, &located.dir, base.display()).await
+    }
+
+    async fn declared_base(
         &mut self,
+        model: &Inspected<'_>,
         hub: &Hub,
         base: &ModelRef,
-        model: Option<ModelFacts>,
     ) -> anyhow::Result<()> {
-        let checked = match fetch(hub, base, Role::Other).await {
-            Ok(Fetched { dir, .. }) => {
-                let inspection = runner::inspect(&self.sandbox, &dir).await;
-                check_model(&inspection.map_err(exit::host_fault)?).cloned()
-            }
-            Err(error) => Err(error.into_findings().map_err(exit::host_fault)?),
-        };
-        match (checked, model) {
-            (Ok(base), Some(model)) => {
-                self.report
-                    .findings
-                    .extend(check_against_base(&model, &base).err());
-            }
-            (Ok(_), None) => {}
-            (Err(findings), _) => self.report.findings.extend(findings.iter().map(|finding| {
-                let remedy = "declare a public, ungated base that the worker can run, or ask the \
-                              subnet's owner to place this one; until then the entry waits";
-                Finding::new(format!("its base {base}: {}", finding.problem), remedy)
-            })),
+        match fetch(hub, base, Role::Other).await {
+            Ok(Fetched { dir, .. }) => return self.base(model, &dir, base).await,
+            Err(error) => self.refuse_base(base, &error.into_findings().map_err(exit::host_fault)?),
         }
         Ok(())
     }
+
+    async fn base(
+        &mut self,
+        model: &Inspected<'_>,
+        dir: &Path,
+        name: impl Display,
+    ) -> anyhow::Result<()> {
+        let base = runner::inspect(&self.sandbox, dir).await;
+        let base = base.map_err(exit::host_fault)?;
+        self.hold_for_outline(model.inspection.outline, base.outline);
+        match (check_model(&base), &model.inspection.model) {
+            (Err(findings), _) => self.refuse_base(name, &findings),
+            (Ok(base), Ok(facts)) => self
+                .report
+                .findings
+                .extend(check_against_base(facts, base).err()),
+            (Ok(_), Err(_)) => {}
+        }
+        if self.options.device.is_some() && self.report.findings.is_empty() {
+            return self.compare_weights(model.dir, dir).await;
+        }
+        self.report.unchecked = Some("how its weights relate to its base's; give --device");
+        Ok(())
+    }
+
+    fn refuse_base(&mut self, name: impl Display, findings: &[Finding]) {
+        let remedy = "declare a public, ungated base that the worker can run, or ask the \
+                      subnet's owner to place this one; until then the entry waits";
+        let of_base = |finding: &Finding| {
+            Finding::new(format!("its base {name}: {}", finding.problem), remedy)
+        };
+        self.report.findings.extend(findings.iter().map(of_base));
+    }
+
+    /// As the copy checks do, with the published rules and a key of no secret.
+    async fn compare_weights(&mut self, model: &Path, base: &Path) -> anyhow::Result<()> {
+        tracing::info!("taking the fingerprints of the model and its base");
+        let key = ProbeKey::from_number(0);
+        let rules = CopyRules::default();
+        let take = |dir| runner::fingerprint(&self.sandbox, dir, &key);
+        let base = take(base).await.map_err(run_exit)?;
+        let model = take(model).await.map_err(run_exit)?;
+        if Sameness::of(&base, &model, &rules).is_some() {
+            self.report
+                .findings
+                .push(Finding::not_a_model(NotAModel::SameAsBase));
+        }
+        let obstacle = Comparison::obstacle(&base, &model, &rules);
+        let obstacle = obstacle.filter(|obstacle| !self.report.holds.contains(obstacle));
+        self.report.holds.extend(obstacle);
+        Ok(())
+    }
+}
+
+async fn pin(hub: &Hub, repo: &Repo, revision: &str) -> Result<ModelRef, FetchError> {
+    match revision.parse() {
+        Ok(revision) => Ok(ModelRef {
+            repo: repo.clone(),
+            revision,
+        }),
+        Err(_) => hub.resolve(repo, revision).await,
+    }
+}
+
+/// The files of a repo that was not downloaded, if the Hub lists them.
+async fn refused_listing(hub: &Hub, repo: &Repo, revision: &str) -> Option<Listing> {
+    let files = hub.list(&pin(hub, repo, revision).await.ok()?).await.ok()?;
+    Some(Listing(
+        files
+            .into_iter()
+            .map(|file| (file.path, file.size))
+            .collect(),
+    ))
 }
 
 /// The Hub is asked even for a cached model, which may have been fetched with a token.

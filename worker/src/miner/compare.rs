@@ -13,6 +13,7 @@ use serde::Serialize;
 use super::local::{LocalRun, run_exit};
 use super::locate::{locate, require_runnable};
 use crate::config::{Config, paths};
+use crate::exit;
 
 #[derive(Serialize)]
 pub struct CompareReport {
@@ -88,14 +89,15 @@ impl Comparer {
         {
             return Ok(store.fingerprint(&self.key, &pinned)?);
         }
-        let (dir, _staged) = locate(model).await?;
+        let located = locate(model).await?;
         let sandbox = match &mut self.sandbox {
             Some(sandbox) => sandbox,
             none => none.insert(self.run.open().await?),
         };
-        require_runnable(sandbox, &dir, model.display()).await?;
+        let inspection = runner::inspect_unhashed(sandbox, &located.dir).await;
+        require_runnable(&inspection.map_err(exit::host_fault)?, model.display())?;
         tracing::info!("taking the fingerprint of {}", model.display());
-        runner::fingerprint(sandbox, &dir, &self.key)
+        runner::fingerprint(sandbox, &located.dir, &self.key)
             .await
             .map_err(run_exit)
     }

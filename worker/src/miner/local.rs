@@ -2,7 +2,7 @@
 
 use reax_common::text::error_chain;
 use reax_jobs::model::{RunError, runner};
-use reax_jobs::sandbox::{Sandbox, SandboxSettings};
+use reax_jobs::sandbox::{Sandbox, SandboxSettings, image};
 use reax_protocol::answer::{Abort, DeviceKind};
 use reax_protocol::device::Card;
 use reax_rules::model::SandboxKind;
@@ -53,7 +53,7 @@ async fn open_on_gpu(settings: SandboxSettings) -> anyhow::Result<(Sandbox, Opti
     Ok((sandbox, card))
 }
 
-pub async fn open_local_sandbox(settings: SandboxSettings) -> anyhow::Result<Sandbox> {
+async fn open_local_sandbox(settings: SandboxSettings) -> anyhow::Result<Sandbox> {
     let settings = SandboxSettings {
         // A preview takes all cores and as long as it needs.
         cpus: std::num::NonZeroU32::MAX,
@@ -87,13 +87,35 @@ pub fn run_exit(error: RunError) -> anyhow::Error {
 /// Where a command's model is to run.
 pub struct LocalRun {
     pub device: DeviceChoice,
-    pub sandbox: SandboxKind,
+    /// `None` for Docker where an engine is available, and the process sandbox elsewhere.
+    pub sandbox: Option<SandboxKind>,
     /// A runner image, in place of one built from the local runner.
     pub image: Option<String>,
 }
 
 impl LocalRun {
     pub async fn open(&self) -> anyhow::Result<Sandbox> {
-        open_on(self.device, self.sandbox, self.image.clone()).await
+        open_on(self.device, self.kind().await, self.image.clone()).await
+    }
+
+    /// For work that runs no model, and so needs no device.
+    pub async fn open_for_reading(&self) -> anyhow::Result<Sandbox> {
+        open_local_sandbox(SandboxSettings {
+            kind: self.kind().await,
+            image: self.image.clone(),
+            ..Default::default()
+        })
+        .await
+    }
+
+    async fn kind(&self) -> SandboxKind {
+        match self.sandbox {
+            Some(kind) => kind,
+            None if self.image.is_some() || image::connect().await.is_ok() => SandboxKind::Docker,
+            None => {
+                tracing::info!("using the process sandbox, since no Docker engine is available");
+                SandboxKind::Process
+            }
+        }
     }
 }

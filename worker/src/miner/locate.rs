@@ -1,28 +1,30 @@
 //! Finds the files of a model that a miner names, and refuses one that cannot be run.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow};
 use reax_common::text::sanitize;
-use reax_jobs::model::runner;
 use reax_jobs::model_files::{Cache, FetchError, Hub, Pinned, Role, folder};
 use reax_jobs::sandbox::Sandbox;
+use reax_protocol::inspect::Inspection;
 use reax_rules::Repo;
 use reax_rules::model::admission::{Finding, check_model};
 use tempfile::TempDir;
 
+use super::notes;
 use crate::exit;
 
-pub async fn require_runnable(
-    sandbox: &Sandbox,
-    model: &Path,
-    name: impl Display,
-) -> anyhow::Result<()> {
-    let inspection = runner::inspect_unhashed(sandbox, model)
-        .await
-        .map_err(exit::host_fault)?;
-    check_model(&inspection).map(drop).map_err(|findings| {
+/// A folder that a sandbox can read.
+pub struct Located {
+    pub dir: PathBuf,
+    /// Keeps `dir`, if that is a temporary copy.
+    _staged: Option<TempDir>,
+}
+
+pub fn require_runnable(inspection: &Inspection, name: impl Display) -> anyhow::Result<()> {
+    check_model(inspection).map(drop).map_err(|findings| {
         let line =
             |finding: &Finding| format!("\n  {} ({})", sanitize(&finding.problem), finding.remedy);
         let findings: String = findings.iter().map(line).collect();
@@ -30,22 +32,60 @@ pub async fn require_runnable(
     })
 }
 
-/// Returns the folder to mount. If `dir` cannot be mounted as it is, that is a temporary copy, which
-/// lasts as long as the returned guard.
-pub fn mountable(dir: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
+/// Says whether a folder can be used as it is.
+type IsUsable = fn(&Path) -> io::Result<bool>;
+
+/// Weights are large, so a folder is copied only if the sandbox could not read it.
+fn readable_by(sandbox: &Sandbox) -> IsUsable {
+    match sandbox {
+        Sandbox::Docker(_) => folder::is_plain,
+        Sandbox::Process(_) => folder::has_no_links,
+    }
+}
+
+/// Every file of the folder that admission would read.
+pub fn whole_folder(sandbox: &Sandbox, dir: &Path) -> anyhow::Result<Located> {
+    mountable(dir, readable_by(sandbox), folder::stage)
+}
+
+/// A folder or a Hub repo, to be run. It may hold files that admission would refuse.
+pub async fn locate_to_run(sandbox: &Sandbox, model: &Path) -> anyhow::Result<Located> {
+    let located = locate_with(model, readable_by(sandbox)).await?;
+    if let Ok(listing) = folder::listing(&located.dir) {
+        notes::unused_adapter(&listing).inspect(|note| tracing::warn!("{note}"));
+    }
+    Ok(located)
+}
+
+/// A folder or a Hub repo, without the files of a format that admission would refuse.
+pub async fn locate(model: &Path) -> anyhow::Result<Located> {
+    locate_with(model, folder::is_plain).await
+}
+
+fn mountable(
+    dir: &Path,
+    is_usable: IsUsable,
+    stage: fn(&Path, &Path) -> io::Result<()>,
+) -> anyhow::Result<Located> {
     let cannot_read = || format!("cannot read the model folder {}", dir.display());
-    if folder::is_plain(dir).with_context(cannot_read)? {
-        return Ok((dir.into(), None));
+    if is_usable(dir).with_context(cannot_read)? {
+        return Ok(Located {
+            dir: dir.into(),
+            _staged: None,
+        });
     }
     let guard = TempDir::new().map_err(exit::host_fault)?;
     let staged = guard.path().join("model");
-    folder::stage(dir, &staged).with_context(cannot_read)?;
-    Ok((staged, Some(guard)))
+    stage(dir, &staged).with_context(cannot_read)?;
+    Ok(Located {
+        dir: staged,
+        _staged: Some(guard),
+    })
 }
 
-pub async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> {
+async fn locate_with(model: &Path, is_usable: IsUsable) -> anyhow::Result<Located> {
     if model.is_dir() {
-        return mountable(model);
+        return mountable(model, is_usable, folder::stage_root);
     }
     let name = model.to_string_lossy();
     let (repo, revision) = name.split_once('@').unwrap_or((&name, "main"));
@@ -72,5 +112,8 @@ pub async fn locate(model: &Path) -> anyhow::Result<(PathBuf, Option<TempDir>)> 
             "{name} is not a folder, and the Hub does not give it"
         )))
     })?;
-    Ok((fetched.dir, None))
+    Ok(Located {
+        dir: fetched.dir,
+        _staged: None,
+    })
 }

@@ -67,8 +67,9 @@ impl Rerun {
             .as_ref()
             .map(|folder| path_in(folder, &run.model));
         let place = own.filter(|dir| dir.is_dir());
-        let (dir, _staged) = locate(&place.unwrap_or(run.model.to_string().into())).await?;
-        let inspection = runner::inspect(sandbox, &dir).await;
+        let located = locate(&place.unwrap_or(run.model.to_string().into())).await?;
+        let dir = &located.dir;
+        let inspection = runner::inspect(sandbox, dir).await;
         let facts = inspection.map_err(exit::host_fault)?.model;
         if !facts.is_ok_and(|facts| digest(&facts) == run.digest) {
             return Err(exit::refused(anyhow!(
@@ -76,7 +77,7 @@ impl Rerun {
             )));
         }
         tracing::info!("{} answers {} items", run.model, run.items.len());
-        let answered = runner::answer(sandbox, &dir, &Questions::of(&run.items), |_| {}).await;
+        let answered = runner::answer(sandbox, dir, &Questions::of(&run.items), |_| {}).await;
         let answers = answered.map_err(exit::host_fault)?.into_answers();
         let moved = largest_difference(&answers, &run.answers);
         if moved > self.tolerance {

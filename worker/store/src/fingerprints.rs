@@ -4,12 +4,21 @@ use reax_protocol::fingerprint::{Fingerprint, Hashes, PART_VALUES, PROBE_OPTIONS
 use reax_rules::ModelRef;
 use reax_rules::model::ProbeKey;
 use rusqlite::{OptionalExtension, Transaction, params};
+use serde::Deserialize;
 
 use crate::connection::Store;
 use crate::error::{Result, StoreError, StoreFailure};
 use crate::notes::LostFingerprint;
 
-type Summary = (Hashes, bool, Vec<Option<[f32; PROBE_OPTIONS]>>);
+/// The hashes, `has_usual_tokenizer`, the answers and `has_early_rope_switch`. Before store format
+/// 4 no model could have the last.
+#[derive(Deserialize)]
+struct Summary(
+    Hashes,
+    bool,
+    Vec<Option<[f32; PROBE_OPTIONS]>>,
+    #[serde(default)] bool,
+);
 
 impl Store {
     /// Whether the model's fingerprint was lost with a disk, and could not be taken again.
@@ -52,7 +61,8 @@ impl Store {
         let summary: String = row.get(1)?;
         // A copy check reads every fingerprint, so the parts are not copied first.
         let parts = row.get_ref(2)?.as_blob().map_err(|_| unusable())?;
-        let (hashes, has_usual_tokenizer, answers): Summary = serde_json::from_str(&summary)?;
+        let Summary(hashes, has_usual_tokenizer, answers, has_early_rope_switch) =
+            serde_json::from_str(&summary)?;
         let part = |bytes: &[[u8; 4]]| {
             let values: Vec<_> = bytes
                 .iter()
@@ -71,6 +81,7 @@ impl Store {
         Ok(Fingerprint {
             hashes,
             has_usual_tokenizer,
+            has_early_rope_switch,
             embedding,
             layers,
             head,
@@ -92,6 +103,7 @@ pub fn replace(transaction: &Transaction, taken: &TakenFingerprint) -> Result<()
     let Fingerprint {
         hashes,
         has_usual_tokenizer,
+        has_early_rope_switch,
         embedding,
         layers,
         head,
@@ -102,7 +114,8 @@ pub fn replace(transaction: &Transaction, taken: &TakenFingerprint) -> Result<()
         .flat_map(Part::values)
         .flat_map(|value| value.to_le_bytes())
         .collect();
-    let summary = serde_json::to_string(&(hashes, has_usual_tokenizer, answers))?;
+    let summary =
+        serde_json::to_string(&(hashes, has_usual_tokenizer, answers, has_early_rope_switch))?;
     let values = params![
         taken.model.to_string(),
         taken.digest,

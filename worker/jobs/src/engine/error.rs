@@ -76,6 +76,14 @@ impl EngineError {
         matches!(self, Self::Exited(137 | 143))
     }
 
+    /// Whether it is no use to ask again an engine that fails so while it starts.
+    pub fn outlasts_a_start(&self) -> bool {
+        matches!(
+            self,
+            Self::Host(_) | Self::NotASocket | Self::Malformed(_) | Self::TooLarge
+        )
+    }
+
     /// With none of the engine's own text.
     pub fn scrubbed(&self) -> Self {
         match self {

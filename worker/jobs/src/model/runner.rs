@@ -1,15 +1,16 @@
-//! The worker's side of the protocol: asking the runner to inspect, answer, fingerprint or probe,
-//! and for its card.
+//! The worker's side of the protocol: asking the runner to inspect, answer, tokenize, fingerprint
+//! or probe, and for its card.
 
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use reax_common::text::sanitize;
-use reax_protocol::answer::{Abort, DeviceKind, MAX_REPLY_LINE_BYTES};
+use reax_protocol::answer::{Abort, DeviceKind, MAX_REPLY_LINE_BYTES, QuestionFailure};
 use reax_protocol::device::{Card, MAX_REPORT_BYTES, Report};
 use reax_protocol::fingerprint::{self, Fingerprint};
 use reax_protocol::inspect::{Inspection, MAX_INSPECTION_BYTES};
 use reax_protocol::probe::{Attempt, Outcome};
+use reax_protocol::tokenize;
 
 use reax_rules::model::ProbeKey;
 use serde::de::DeserializeOwned;
@@ -188,6 +189,11 @@ pub async fn inspect_unhashed(sandbox: &Sandbox, model: &Path) -> Result<Inspect
     inspection(sandbox, model, &["inspect", "--no-hashes"]).await
 }
 
+/// Judges only the files that the model uses, and leaves out their hashes.
+pub async fn inspect_model_only(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
+    inspection(sandbox, model, &["inspect", "--no-hashes", "--model-only"]).await
+}
+
 /// Also identifies the licence files, which only admission needs.
 pub async fn inspect_entry(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
     inspection(sandbox, model, &["inspect", "--licences"]).await
@@ -212,6 +218,29 @@ async fn inspection(
         .await?
         .pop()
         .ok_or(RunError::Ended(Ending::OutputRefused))
+}
+
+/// One reply for each question. Only for a miner's own items, since a failure may quote one.
+pub async fn tokenize(
+    sandbox: &Sandbox,
+    model: &Path,
+    questions: &Questions,
+) -> Result<Vec<tokenize::Reply>, RunError> {
+    let job = Job {
+        args: &["tokenize"],
+        model: Some(model),
+        input: &questions.input,
+        private: false,
+        computes: false,
+        max_line_bytes: tokenize::MAX_REPLY_BYTES,
+        max_lines: questions.asked(),
+    };
+    let mut replies = public_run(sandbox, &job).await?.into_iter();
+    let reply = |options: &Option<usize>| {
+        let reply = options.and_then(|_| replies.next());
+        reply.unwrap_or(Err(QuestionFailure::OptionCount))
+    };
+    Ok(questions.options.iter().map(reply).collect())
 }
 
 /// Has a model that is known to be sound answer a public question.

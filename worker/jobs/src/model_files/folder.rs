@@ -76,10 +76,25 @@ pub fn is_plain(dir: &Path) -> io::Result<bool> {
     Ok(true)
 }
 
+/// Whether a process of this user can read the folder as it is, when it may not leave the folder.
+pub fn has_no_links(dir: &Path) -> io::Result<bool> {
+    let is_link = |entry: &DirEntry| entry.path_is_symlink() && entry.depth() > 0;
+    Ok(!entries(dir)?.iter().any(is_link))
+}
+
 /// Puts the files that the worker would download from `from` into `to`, following links.
 pub fn stage(from: &Path, to: &Path) -> io::Result<()> {
+    stage_to_depth(from, to, MAX_DEPTH)
+}
+
+/// As [`stage`], without the folders. A model's own files are all at the root.
+pub fn stage_root(from: &Path, to: &Path) -> io::Result<()> {
+    stage_to_depth(from, to, 1)
+}
+
+fn stage_to_depth(from: &Path, to: &Path, depth: usize) -> io::Result<()> {
     create_readable_dir(to)?;
-    for entry in entries(from)? {
+    for entry in entries(from)?.iter().filter(|entry| entry.depth() <= depth) {
         if !entry.file_type().is_file() || !is_downloaded(&entry.file_name().to_string_lossy()) {
             continue;
         }

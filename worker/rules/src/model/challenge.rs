@@ -24,8 +24,7 @@ enum Verdict {
 fn first_stage(evidence: Pooled, draws: usize, rules: &StageRules) -> Verdict {
     if evidence.clears(rules.pass_z, rules.min_gain) {
         Verdict::Pass
-    } else if draws == 1 && evidence.reaches(rules.close_call_z) && !evidence.reaches(rules.pass_z)
-    {
+    } else if draws == 1 && evidence.is_close_call(rules) {
         Verdict::CloseCall
     } else {
         Verdict::NotBetter

@@ -1,5 +1,6 @@
 //! An entry's gains, pooled over its draws against each model that it has to beat.
 
+use super::settings::StageRules;
 use std::fmt;
 
 use sealed_pools::{Evaluation, Gain};
@@ -80,7 +81,11 @@ impl Pooled {
         self.gain > 0.0 && self.gain >= z * self.se
     }
 
-    pub(crate) fn clears(self, z: f64, min_gain: f64) -> bool {
+    pub fn clears(self, z: f64, min_gain: f64) -> bool {
         self.reaches(z) && self.gain >= min_gain
+    }
+
+    pub fn is_close_call(self, rules: &StageRules) -> bool {
+        self.reaches(rules.close_call_z) && !self.reaches(rules.pass_z)
     }
 }

@@ -50,6 +50,7 @@ fn problems(change: impl FnOnce(&mut Inspection)) -> Vec<String> {
         licence: " Apache-2.0\n".into(),
     };
     let mut inspection = Inspection {
+        outline: None,
         runner_version: "0".into(),
         model: Ok(facts(&[])),
         reason_kinds: Vec::new(),

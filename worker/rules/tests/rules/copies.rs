@@ -50,6 +50,7 @@ fn model(changes: &[(u64, f32)]) -> Fingerprint {
             backbone: Sha256(rng.random()),
         },
         has_usual_tokenizer: true,
+        has_early_rope_switch: false,
         embedding: part(0),
         head: part(1),
         layers: (1..=LAYERS)

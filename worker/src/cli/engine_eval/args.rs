@@ -8,8 +8,12 @@ use reax_common::files;
 use reax_jobs::engine::HostSettings;
 use reax_rules::engine::{EngineRules, Track};
 
+use crate::config::Config;
+use crate::exit;
 use crate::miner::engine_eval::{TrackChoice, Weights, existing_folder, list};
 
+/// Upstream's default.
+pub const DEFAULT_TRACK: &str = "s1-fast";
 const MAX_MAP_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
@@ -17,9 +21,9 @@ pub struct Args {
     /// An image to measure; may be repeated
     #[arg(long, value_name = "IMAGE@sha256:HEX", required = true)]
     pub candidate: Vec<String>,
-    /// s1-fast, dm-all, or a track from --config
-    #[arg(long, default_value = "s1-fast")]
-    pub track: String,
+    /// s1-fast, dm-all, or a track from --config [default: s1-fast, which is retired]
+    #[arg(long)]
+    pub track: Option<String>,
     /// s1-fast needs it. For a composite: MODEL=IMAGE,... in place of the track's own
     #[arg(long, value_name = "IMAGE@sha256:HEX")]
     pub reference: Option<String>,
@@ -106,7 +110,7 @@ impl Args {
 
     pub fn track_choice(&self) -> TrackChoice<'_> {
         TrackChoice {
-            name: &self.track,
+            name: self.track.as_deref().unwrap_or(DEFAULT_TRACK),
             reference: self.reference.as_deref(),
             params: self.params.as_deref(),
             is_official: self.official,
@@ -152,6 +156,15 @@ impl Args {
             commands,
         })
     }
+}
+
+/// The published rules, or those of a worker's config.
+pub fn engine_rules(config: Option<&Path>) -> anyhow::Result<EngineRules> {
+    let Some(path) = config else {
+        return Ok(EngineRules::default());
+    };
+    let config = Config::load(path).map_err(exit::refused)?;
+    Ok(config.rules_now().engine.clone())
 }
 
 fn read_commands(path: &Path) -> anyhow::Result<HashMap<String, Vec<String>>> {

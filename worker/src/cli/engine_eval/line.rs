@@ -58,7 +58,7 @@ pub fn line(outcome: &EngineOutcome, track: &Track) -> Value {
         json!({
             "verdict": verdict,
             "interval": estimate.map(|estimate| estimate.interval),
-            "commitment": candidate.commitment_text(&track.name).ok(),
+            "commitment": outcome.commitment.as_ref().ok(),
             "unmeasured": report.unmeasured,
             "notes": report.notes,
             "seed": outcome.seed,

@@ -1,6 +1,7 @@
 //! The `engine-eval` command, also installed as `reax-engine-eval`. It has upstream's flags.
 
 mod args;
+mod items;
 mod line;
 mod prepare;
 mod table;
@@ -14,10 +15,9 @@ use reax_rules::engine::{EngineRules, Track};
 
 use super::output::print;
 use super::signals::until_done;
-use crate::config::Config;
 use crate::exit;
 use crate::miner::engine_eval::{EngineOutcome, EnginePlan, require_clean};
-use args::Args;
+use args::{Args, DEFAULT_TRACK, engine_rules};
 
 const EXIT_HELP: &str = "Exit codes: 0 whatever the verdicts, 1 a bad value, missing weights or, \
     with --strict, a candidate that is not valid; 2 bad usage.";
@@ -37,24 +37,23 @@ pub struct EngineEval {
 enum Command {
     /// Fetch and verify a track's snapshots and reference images, and print the --weights value
     Prepare(prepare::Args),
+    /// Write the public items that the reference is checked on, one request a line, to profile on
+    Items(items::Args),
 }
 
 pub fn run(command: EngineEval) -> anyhow::Result<()> {
-    let args = match command {
-        EngineEval {
-            command: Some(Command::Prepare(args)),
-            ..
-        } => return prepare::run(args),
-        EngineEval { args, .. } => args.context("name a --candidate")?,
+    let args = match command.command {
+        Some(Command::Prepare(args)) => return prepare::run(args),
+        Some(Command::Items(args)) => return items::run(args),
+        None => command.args.context("name a --candidate")?,
     };
-    let rules = match &args.config {
-        Some(path) => Config::load(path)
-            .map_err(exit::refused)?
-            .rules_now()
-            .engine
-            .clone(),
-        None => EngineRules::default(),
-    };
+    if args.track.is_none() {
+        tracing::warn!(
+            "using the default track, {DEFAULT_TRACK}, which is retired on the subnet; for the \
+             live one, give --track dm-all"
+        );
+    }
+    let rules = engine_rules(args.config.as_deref())?;
     let track = args.track_choice().find(&rules)?;
     let plan = plan(&args, args.rules(rules), track).map_err(exit::refused)?;
     let mut summary = line::header(&plan);

@@ -65,8 +65,9 @@ pub fn table(outcome: &EngineOutcome, track: &Track) -> String {
     }
     add(
         "Commitment",
-        &candidate
-            .commitment_text(&track.name)
+        &outcome
+            .commitment
+            .clone()
             .unwrap_or_else(|cause| format!("none: {cause}")),
     );
     lines.join("\n")

@@ -33,6 +33,8 @@ pub struct EngineOutcome {
     pub source: Option<Vec<Finding>>,
     pub min_score: f64,
     pub session: String,
+    /// The text to commit, or why there is none.
+    pub commitment: Result<String, String>,
     /// `None` where it is secret.
     pub seed: Option<u64>,
 }
@@ -82,6 +84,11 @@ impl EnginePlan {
             part.holdout_speedup
                 .take_if(|_| self.mode == Mode::Official);
         }
+        if self.host.commands.is_some() {
+            let warning = "a process ran in place of the image; commit only the digest of an \
+                           image that you have pushed";
+            report.notes.warnings.push(warning.into());
+        }
         let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
         let verdict = report.verdict(min_score);
         let session = hex::encode(rand::random::<[u8; 8]>());
@@ -89,6 +96,7 @@ impl EnginePlan {
         let source = source.map(|source| source.findings(&report.files));
         EngineOutcome {
             candidate: candidate.clone(),
+            commitment: self.commitment(candidate, verdict),
             report,
             verdict,
             source,
@@ -96,6 +104,21 @@ impl EnginePlan {
             session,
             seed,
         }
+    }
+
+    fn commitment(&self, candidate: &ImageRef, verdict: Verdict) -> Result<String, String> {
+        let obstacle = match verdict {
+            Verdict::Invalid => "the image is invalid",
+            Verdict::Inconclusive | Verdict::Void => "the image was not measured",
+            Verdict::Valid | Verdict::NoGain if !self.host.pull => {
+                "the worker cannot fetch a local image; push it, and measure it without --no-pull"
+            }
+            Verdict::Valid | Verdict::NoGain => {
+                let text = candidate.commitment_text(&self.track.name);
+                return text.map_err(|cause| cause.to_string());
+            }
+        };
+        Err(obstacle.into())
     }
 }
 

@@ -74,7 +74,7 @@ impl Engine {
                 }
                 attempt = attempt => match attempt {
                     Ok(_) => return Ok(()),
-                    Err(failure @ (EngineError::Host(_) | EngineError::NotASocket)) => return Err(failure),
+                    Err(failure) if failure.outlasts_a_start() => return Err(failure),
                     Err(failure) => last = failure,
                 },
             }
@@ -142,6 +142,10 @@ impl Engine {
             EngineHandle::Container(container) => container.is_disturbed().await,
             EngineHandle::Process(_) => false,
         }
+    }
+
+    pub async fn last_log_lines(&self) -> Vec<String> {
+        self.log.last_lines().await
     }
 
     /// From now on, what it prints is dropped.

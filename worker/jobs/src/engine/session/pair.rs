@@ -141,7 +141,10 @@ impl<'a> EnginePair<'a> {
             }
             self.rest(side).await
         });
-        ready.await?;
+        if let Err(error) = ready.await {
+            self.show_log(side, &error, log_name).await;
+            return Err(error);
+        }
         if side == Side::Reference {
             self.set_time_left(time_left);
         }
@@ -204,6 +207,18 @@ impl<'a> EnginePair<'a> {
 
     pub fn seal_logs(&self) {
         self.engines.iter().flatten().for_each(Engine::seal_log);
+    }
+
+    /// Only a preview shows an engine's own text.
+    async fn show_log(&self, side: Side, error: &SessionError, log_name: &str) {
+        let is_of_other = matches!(error, SessionError::Engine(failed, ..) if *failed != side);
+        if let (Mode::Preview, false, Ok(engine)) =
+            (self.setup.mode, is_of_other, self.engine(side))
+        {
+            for line in engine.last_log_lines().await {
+                tracing::warn!("the {log_name} printed: {line}");
+            }
+        }
     }
 
     async fn set_paused(&self, side: Side, paused: bool) -> Result<(), SessionError> {

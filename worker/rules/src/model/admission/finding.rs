@@ -57,11 +57,21 @@ fn remedy(kind: ReasonKind) -> &'static str {
             "use Qwen3, Qwen3.5, Gemma 3, Gemma 4 or Llama; see docs/model-miner/package.md"
         }
         RepeatedTensor => "delete the safetensors files that the model does not use",
+        UnmergedLora => {
+            "merge it into its base with PEFT's merge_and_unload(), then call save_pretrained on \
+             the merged model and on its tokenizer"
+        }
+        WrappedNames => {
+            "save the model inside the wrapper, or rename the tensors; for PEFT, call \
+             merge_and_unload().save_pretrained(DIR)"
+        }
         Manifest => {
             "write it as a JSON object with the strings schema, category, hotkey, base_model and \
              licence"
         }
-        Config => "use the config.json that save_pretrained writes for these weights",
+        Config => {
+            "correct that setting, or use the config.json that save_pretrained writes for these weights"
+        }
         Tokenizer => "copy it unchanged from your base; tokenizer.model is not read",
         TokenizerConfig => "copy it unchanged from your base",
         Weights => "save the whole model again with save_pretrained, as BF16, F16 or F32",

@@ -70,6 +70,13 @@ impl Listing {
         } else {
             None
         };
+        if let Some(reason) = Reason::of_bare_adapter(has) {
+            let no_weights = weights.filter(|finding| finding.cause.is_some());
+            return no_weights
+                .into_iter()
+                .chain([Finding::of_reason(reason)])
+                .collect();
+        }
         let files = MODEL_FILES
             .into_iter()
             .filter_map(|(name, mib)| self.needed(name, mib));

@@ -20,7 +20,7 @@ mod weights;
 pub use bases::{BaseSearch, NamedBy, Sameness, Upload};
 pub use checker::CopyChecker;
 pub(crate) use disputes::uphold;
-pub use pair::{Comparison, Flag, Relation};
+pub use pair::{Comparison, Flag, Relation, outline_obstacles};
 pub use settings::CopyRules;
 pub use shape::Shape;
 pub use weights::{Likeness, PartLikeness, Place, nearest};

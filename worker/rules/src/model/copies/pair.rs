@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use reax_protocol::fingerprint::Fingerprint;
+use reax_protocol::fingerprint::{Fingerprint, Outline, STEADY_ROPE_TOKENS};
 use serde::Serialize;
 
 use super::answers::{Agreement, Logits, MIN_QUESTIONS};
@@ -95,19 +95,31 @@ impl Comparison {
             Some(format!(
                 "its weights come from no known base (cosine {kinship:.2})"
             ))
-        } else if !model.has_usual_tokenizer {
-            Some("its tokenizer cuts text up by rules of its own".into())
-        } else if model.layers.len() != base.layers.len() {
-            Some(format!(
-                "it has {} layers, and its base {}",
-                model.layers.len(),
-                base.layers.len()
-            ))
+        } else if let Some(obstacle) =
+            outline_obstacles(model.outline(), Some(base.outline())).next()
+        {
+            Some(obstacle)
         } else {
             (answered < MIN_QUESTIONS)
                 .then(|| format!("it answers only {answered} probe questions"))
         }
     }
+}
+
+/// The obstacles to a comparison that show without reading any weights.
+pub fn outline_obstacles(model: Outline, base: Option<Outline>) -> impl Iterator<Item = String> {
+    let tokenizer = (!model.has_usual_tokenizer)
+        .then(|| "its tokenizer cuts text up by rules of its own".to_owned());
+    let rope = model.has_early_rope_switch.then(|| {
+        format!("its rope changes with the length of a prompt, before {STEADY_ROPE_TOKENS} tokens")
+    });
+    let layers = base.filter(|base| base.layers != model.layers).map(|base| {
+        format!(
+            "it has {} layers, and its base {}",
+            model.layers, base.layers
+        )
+    });
+    [tokenizer, rope, layers].into_iter().flatten()
 }
 
 /// Rewriting a model rounds its weights anew, and that noise can be as large as a light fine-tune.
