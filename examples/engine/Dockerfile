@@ -17,6 +17,10 @@ LABEL ai.reax.engine.hotkey=$HOTKEY
 ARG MODELS=all
 LABEL ai.reax.engine.models=$MODELS
 
+# The most requests in one batch; 1 turns batching off.
+ARG MAX_BATCH=8
+ENV MAX_BATCH=$MAX_BATCH
+
 # Only /tmp and the socket's folder can be written to.
 ENV HOME=/tmp USER=engine
 USER 10002:10002

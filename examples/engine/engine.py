@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """A small engine on transformers, for text and models with the ChatML wrapper. Start yours here."""
 
-import argparse
 import hmac
 import json
 import os
@@ -143,9 +142,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--max-batch", type=int, default=8, help="1 turns batching off")
-    model = Model(os.environ["PLUMB_MODEL_DIR"], parser.parse_args().max_batch)
+    model = Model(os.environ["PLUMB_MODEL_DIR"], int(os.environ.get("MAX_BATCH", 8)))
     socket = Path(os.environ["RUNTIME_UDS"])
     socket.unlink(missing_ok=True)
     with Server(str(socket), Handler) as server:

@@ -59,6 +59,13 @@ impl Miner {
             .collect()
     }
 
+    /// The report of a check of the folder that finds nothing.
+    fn passing(&self, flags: &[&str]) -> Value {
+        let mut command = self.command(&self.dir, SandboxKind::Process);
+        command.current_dir(&self.home).arg("--json").args(flags);
+        run(&mut command).expect(0, "").json()
+    }
+
     fn edit(&self, file: &str, key: &str, value: Value) {
         let path = self.dir.join(file);
         let mut json: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
@@ -212,8 +219,9 @@ fn a_repo_that_cannot_be_committed_or_is_too_large_is_not_downloaded() {
 fn exit_codes_tell_a_finding_from_bad_usage_and_from_a_hub_that_is_down() {
     let miner = Miner::new("expert");
     let check = |model: &str| run(&mut miner.command(model, SandboxKind::Process));
-    check("out/model").expect(2, "not a folder");
+    check("./out/model").expect(2, "not a folder");
     assert_eq!(miner.hub.requests(), [""; 0]);
+    check("out/model").expect(2, "not a folder, and the Hub has no public repo");
     run(worker().args(["check", ".", "--hotkey", "5Hot"])).expect(2, "SS58");
     assert!(
         check("miner/mine@v2")
@@ -235,4 +243,127 @@ fn exit_codes_tell_a_finding_from_bad_usage_and_from_a_hub_that_is_down() {
         check("miner/mine@main").expect(3, "the Hub failed").stdout,
         ""
     );
+}
+
+#[test]
+fn a_repo_without_a_revision_is_checked_at_main() {
+    let miner = Miner::new("expert");
+    run(&mut miner.command("miner/mine", SandboxKind::Process))
+        .expect(0, "")
+        .says(&model_ref("mine").commitment_text());
+}
+
+#[test]
+fn what_would_hold_the_entry_for_review_is_said() {
+    let miner = Miner::new("expert");
+    assert_eq!(miner.passing(&["--base", "base"])["holds"], json!([]));
+    let split = json!({"type": "Split", "pattern": {"Regex": "q+"}, "behavior": "Isolated", "invert": false});
+    let bytes = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true});
+    miner.edit(
+        "tokenizer.json",
+        "pre_tokenizer",
+        json!({"type": "Sequence", "pretokenizers": [split, bytes]}),
+    );
+    miner.edit("config.json", "max_position_embeddings", json!(64));
+    miner.edit(
+        "config.json",
+        "rope_parameters",
+        json!({"rope_type": "dynamic", "factor": 2}),
+    );
+    let three_layers = repo_path("runner/tests/fixtures/llama");
+    let report = miner.passing(&["--base", three_layers.to_str().unwrap()]);
+    let holds = [
+        "its tokenizer cuts text up by rules of its own",
+        "its rope changes with the length of a prompt, before 2048 tokens",
+        "it has 2 layers, and its base 3",
+    ];
+    assert_eq!(report["holds"], json!(holds));
+    run(&mut miner.command(&miner.dir, SandboxKind::Process))
+        .expect(0, "")
+        .says("held for the owner's review: its tokenizer");
+    assert_eq!(miner.hub.requests(), [""; 0]);
+}
+
+#[test]
+fn with_a_base_and_a_device_weights_too_far_from_it_or_equal_to_it_are_found() {
+    let flags = ["--base", "base", "--device", "cpu"];
+    // This sample was trained from random weights, and little of them is left.
+    let far = Miner::new("expert").passing(&flags);
+    assert!(far["holds"].to_string().contains("from no known base"));
+    assert_eq!(far["unchecked"], Value::Null);
+
+    let miner = Miner::new("base");
+    pad_header(&miner.dir.join("model.safetensors"));
+    let unchecked = &miner.passing(&flags[..2])["unchecked"];
+    assert!(unchecked.to_string().contains("give --device"));
+    let mut command = miner.command(&miner.dir, SandboxKind::Process);
+    run(command.current_dir(&miner.home).args(flags))
+        .expect(1, "")
+        .says(NotAModel::SameAsBase.problem());
+}
+
+/// Changes a safetensors file's hash, and none of its tensors.
+fn pad_header(path: &Path) {
+    let bytes = fs::read(path).unwrap();
+    let (length, rest) = bytes.split_first_chunk().unwrap();
+    let length = u64::from_le_bytes(*length);
+    let (header, data) = rest.split_at(length as usize);
+    fs::write(
+        path,
+        [&(length + 8).to_le_bytes(), header, &[b' '; 8], data].concat(),
+    )
+    .unwrap();
+}
+
+#[test]
+fn an_unmerged_lora_is_named_in_a_folder_and_in_a_repo() {
+    let miner = Miner::new("expert");
+    fs::write(miner.dir.join("adapter_config.json"), "{}").unwrap();
+    assert!(
+        miner.passing(&[])["notes"]
+            .to_string()
+            .contains("does not apply")
+    );
+    fs::remove_file(miner.dir.join("config.json")).unwrap();
+    fs::rename(
+        miner.dir.join("model.safetensors"),
+        miner.dir.join("adapter_model.safetensors"),
+    )
+    .unwrap();
+    let expected = [(
+        "a LoRA adapter that has not been merged",
+        "merge_and_unload",
+    )];
+    assert_findings(&miner.findings(&miner.dir), &expected);
+    assert_findings(&miner.findings("miner/mine"), &expected);
+}
+
+#[test]
+fn a_package_for_round_2_is_named() {
+    let miner = Miner::new("expert");
+    fs::remove_file(miner.dir.join("reax-specialist.json")).unwrap();
+    fs::write(miner.dir.join("reax-lineage.json"), "{}").unwrap();
+    for model in [miner.dir.as_path(), Path::new("miner/mine")] {
+        run(&mut miner.command(model, SandboxKind::Process))
+            .expect(1, "")
+            .says("\"Round 2\"");
+    }
+}
+
+#[test]
+fn a_trainers_checkpoints_are_one_finding() {
+    let miner = Miner::new("expert");
+    fs::write(miner.dir.join("training_args.bin"), "").unwrap();
+    for name in ["checkpoint-3", "checkpoint-6"] {
+        samples::write("adept", &miner.dir.join(name)).unwrap();
+        fs::write(miner.dir.join(name).join("optimizer.pt"), "").unwrap();
+    }
+    let expected = [
+        ("training_args.bin", "delete it"),
+        (
+            "checkpoint-3/, checkpoint-6/: a Trainer's",
+            "leave out checkpoint-*/",
+        ),
+    ];
+    assert_findings(&miner.findings(&miner.dir), &expected);
 }

@@ -106,6 +106,9 @@ fn each_candidate_gets_upstreams_line_and_the_exit_code_is_0_unless_strict() {
         (&bad["ok"], &bad["score"], &bad["interval"]),
         (&json!(false), &json!(0.0), &Value::Null)
     );
+    assert_eq!(bad["commitment"], Value::Null);
+    assert_eq!(ran.stderr.matches("reax-eng/1").count(), 1);
+    assert!(ran.stderr.contains("s1-fast, which is retired"));
     assert!(ran.stderr.contains("Decisions/s") && ran.stderr.contains("Not measured"));
 
     let report = read_json(&out);
@@ -277,4 +280,52 @@ fn a_bad_value_exits_with_1_and_bad_usage_with_2() {
     with(&[]).expect(2, "--reference is required");
     with(&["--track", "other"]).expect(2, "s1-fast, dm-all");
     run(worker().args(["engine-eval", "--strict"])).expect(2, "--candidate");
+}
+
+#[test]
+fn an_image_that_was_only_measured_locally_gets_no_commitment() {
+    let mut bench = Bench::recorded();
+    let mut command = bench.processes("honest 10", "honest 1");
+    let ran = measure(command.args(["--no-pull", "--track", "s1-fast"]));
+    assert_eq!(ran.verdict("valid", "")["commitment"], Value::Null);
+    assert!(ran.stderr.contains("without --no-pull") && !ran.stderr.contains("reax-eng/1"));
+    assert!(!ran.stderr.contains("retired"));
+}
+
+#[test]
+fn the_last_lines_of_an_engine_that_fails_to_start_are_shown_as_plain_text() {
+    let mut bench = Bench::live();
+    let reference = bench.process("honest 1");
+    let candidate = bench.script(r"seq -f 'line %g.' 100; printf 'no \033[2Jmodule'; exit 1");
+    let ran = measure(&mut bench.pair(&reference, &candidate));
+    ran.verdict("invalid", "exited with code 1");
+    let shown = ran
+        .stderr
+        .lines()
+        .filter(|line| line.contains("the candidate printed"));
+    let shown: Vec<_> = shown.collect();
+    assert_eq!(shown.len(), 20, "{}", ran.stderr);
+    assert!(shown[0].ends_with("line 82.") && shown[19].ends_with("module"));
+    assert!(!shown[19].contains('\x1b'));
+}
+
+#[test]
+fn a_malformed_first_answer_is_not_asked_for_again() {
+    let mut bench = Bench::live();
+    let ran = measure(&mut bench.processes("honest 1", "always-malformed 1"));
+    let line = ran.verdict("invalid", "an answer is malformed");
+    assert!(!line["reason"].to_string().contains("not ready"));
+}
+
+#[test]
+fn the_public_items_are_exported_as_requests() {
+    let export = |flags: &[&str]| run(worker().args(["engine-eval", "items"]).args(flags));
+    let lines = export(&[]).expect(0, "256 public items").stdout;
+    let items = sealed_pools::engine::Items::public(256, false);
+    let expected: String = items
+        .iter()
+        .map(|item| format!("{}\n", item.to_json()))
+        .collect();
+    assert_eq!(lines, expected);
+    export(&["--model", "none"]).expect(2, "one of blink");
 }

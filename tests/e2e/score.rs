@@ -57,7 +57,7 @@ fn the_report_has_upstreams_keys_sorted_and_its_defaults() {
     let keys: Vec<_> = report.as_object().unwrap().keys().cloned().collect();
     assert_eq!(
         keys.join(" "),
-        "A G N N_eq Pub SE_G S_v5.1 T T_eq detail gap_flag overlap_excluded"
+        "A G N N_eq Pub SE_G S_v5.1 T T_eq accuracy detail gain gain_se gap_flag overlap_excluded z"
     );
     assert!((report["S_v5.1"].as_f64().unwrap() - 51.6137377).abs() < 1e-6);
     assert_eq!(report["detail"]["T_base"], 0.0);
@@ -105,4 +105,29 @@ fn bad_input_exits_2_and_an_item_without_a_needed_field_exits_1() {
     score(&dir, "--unscaled").expect(2, "entry:2:");
     fs::write(dir.path().join("items"), r#"{"id": "x", "tier": "mirror"}"#).unwrap();
     score(&dir, "--unscaled").expect(1, r#"items:1: item "x": `task_type` is missing"#);
+}
+
+#[test]
+fn the_gain_is_set_against_the_bar() {
+    let dir = files();
+    let ran = score(&dir, "--panel-stats v0.1").expect(0, "would pass both");
+    assert!(!ran.stderr.contains("unscaled"));
+    let report = ran.json();
+    let figure = |value: &Value| value.as_f64().unwrap();
+    let difference = figure(&report["S_v5.1"]) - figure(&report["detail"]["S_v5.1_base"]);
+    assert!((figure(&report["gain"]) - difference).abs() < 1e-9);
+    assert!((figure(&report["z"]) * figure(&report["gain_se"]) - difference).abs() < 1e-9);
+    assert_eq!(report["detail"]["pool_version"], "v0.1");
+    assert_eq!(
+        (&report["accuracy"], &report["detail"]["accuracy_base"]),
+        (&json!(0.85), &json!(0.5))
+    );
+
+    fs::copy(dir.path().join("entry"), dir.path().join("base")).unwrap();
+    let same = score(&dir, "--unscaled").expect(0, "would not pass");
+    assert!(same.stderr.contains("unscaled"));
+    assert_eq!(
+        (&same.json()["gain"], &same.json()["z"]),
+        (&json!(0.0), &Value::Null)
+    );
 }

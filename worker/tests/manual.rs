@@ -25,7 +25,8 @@ const FOLDERS: [&str; 10] = [
     "worker",
 ];
 /// A dotted name that ends in one of these is a file or a host, not a setting.
-const FILE_ENDINGS: [&str; 15] = [
+const FILE_ENDINGS: [&str; 16] = [
+    "bin",
     "conf",
     "cu",
     "io",

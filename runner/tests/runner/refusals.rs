@@ -1,6 +1,6 @@
 //! Broken models: `inspect` names the file and the cause, and `answer` refuses them too.
 
-use candle_core::DType;
+use candle_core::{DType, Device};
 use reax_protocol::inspect::ReasonKind;
 use serde_json::{Value, json};
 
@@ -383,4 +383,18 @@ fn a_setting_that_python_wrote_as_nan_is_refused_by_its_key() {
     let text = String::from_utf8(model.read("config.json")).unwrap();
     let model = model.write("config.json", text.replace("\"here\"", "NaN"));
     assert_refused(model, "config.json", "rms_norm_eps");
+}
+
+#[test]
+fn old_shards_beside_a_single_file_are_refused_with_the_name_of_their_index() {
+    let model = Model::copy("llama-chatml");
+    let first = model.read(SHARDS[0]);
+    let load = |file| candle_core::safetensors::load(model.path().join(file), &Device::Cpu);
+    let second = load(SHARDS[1]).unwrap();
+    let model = model
+        .write(WEIGHTS, first)
+        .tensors(WEIGHTS, |tensors| tensors.extend(second));
+    assert_folder_answers_as("llama-chatml", model.path());
+    let reasons = inspect(model.path()).model.unwrap_err();
+    assert!(reasons[0].starts_with(SHARDS[0]) && reasons[0].contains(INDEX));
 }

@@ -147,6 +147,13 @@ impl Bench {
         image_of(arguments)
     }
 
+    /// The image reference under which this shell script runs.
+    pub fn script(&mut self, script: &str) -> String {
+        let command = ["sh", "-c", script].map(String::from);
+        self.commands.insert(image_of(script), command.into());
+        image_of(script)
+    }
+
     /// With a work folder, and a map if any process has been named.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_reax-engine-eval"));

@@ -39,6 +39,7 @@ enum Habit {
     /// Replays an answer at once if it has seen the whole request before.
     CachesRequests,
     Drifts,
+    AlwaysMalformed,
     Jitters,
     ExactOnlySingly,
     #[value(name = "wrong-every-30th")]
@@ -268,6 +269,8 @@ impl Engine {
         let mut answer = model::answer(&state, &request["images"], question, error);
         if *habit == Habit::FloodsReply && number == LATE {
             answer["padding"] = "x".repeat(4 << 20).into();
+        } else if *habit == Habit::AlwaysMalformed {
+            answer = json!("yes");
         } else if let Habit::CachesByState | Habit::CachesRequests = habit {
             self.cache.lock().unwrap().insert(key, answer.clone());
         }

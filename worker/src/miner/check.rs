@@ -107,7 +107,7 @@ impl Check<'_> {
             Some(base) => self.named_base(&model, base).await?,
             None => {
                 self.report.unchecked =
-                    Some("its base; give --base, or check the repo once you have uploaded");
+                    Some("the base itself; give --base, or check the repo once you have uploaded");
             }
         }
         Ok(())
@@ -123,6 +123,10 @@ impl Check<'_> {
         };
         let (upload, Fetched { dir, listing }) = match fetched.await {
             Ok(fetched) => fetched,
+            // Without a revision, the name may as well be a mistyped folder.
+            Err(FetchError::Unreachable) if self.options.model == Path::new(&repo.to_string()) => {
+                anyhow::bail!("{repo} is not a folder, and the Hub has no public repo of that name")
+            }
             Err(error) => {
                 self.report
                     .findings
@@ -246,10 +250,13 @@ impl Check<'_> {
                 .extend(check_against_base(facts, base).err()),
             (Ok(_), Err(_)) => {}
         }
-        if self.options.device.is_some() && self.report.findings.is_empty() {
-            return self.compare_weights(model.dir, dir).await;
-        }
-        self.report.unchecked = Some("how its weights relate to its base's; give --device");
+        self.report.unchecked = match self.options.device {
+            None => Some("how its weights relate to its base's; give --device"),
+            Some(_) if self.report.findings.is_empty() => {
+                return self.compare_weights(model.dir, dir).await;
+            }
+            Some(_) => Some("how its weights relate to its base's; fix the findings first"),
+        };
         Ok(())
     }
 
