@@ -21,14 +21,14 @@ def read_rows(path: Path) -> list[Row]:
     return [row for row in rows if row["answer"] is not None]
 
 
-def loss_of(model: Any, row: Row) -> torch.Tensor:
+def loss_of(model: torch.nn.Module, row: Row) -> torch.Tensor:
     """The worker reads only the options' letters at the last position, so only they are trained."""
-    tokens = torch.tensor([row["token_ids"]], device=model.device)
+    tokens = torch.tensor([row["token_ids"]], device=next(model.parameters()).device)
     logits = model(input_ids=tokens, use_cache=False, logits_to_keep=1).logits[0, -1]
     return -(logits[row["letters"]].float() / TEMPERATURE).log_softmax(0)[row["answer"]]
 
 
-def train(model: Any, rows: list[Row], args: argparse.Namespace) -> None:
+def train(model: torch.nn.Module, rows: list[Row], args: argparse.Namespace) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), lr=args.rate)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, args.steps)
     model.train()

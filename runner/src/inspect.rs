@@ -78,9 +78,9 @@ fn facts(
         let stale = package.checkpoint.stale_shards().iter();
         for name in stale.filter(|name| names.contains(name.as_str())) {
             let cause = format!(
-                "it and {INDEX_FILE} are left from an earlier save; {SINGLE_FILE} is the model"
+                "{INDEX_FILE} lists it, but {SINGLE_FILE} is another save, and is the one that runs"
             );
-            findings.add_as(ReasonKind::RepeatedTensor, name, cause);
+            findings.add_as(ReasonKind::TwoSaves, name, cause);
         }
     }
     if let Some(package) = package

@@ -104,6 +104,8 @@ pub enum ReasonKind {
     Architecture,
     /// Two files hold the same tensor.
     RepeatedTensor,
+    /// There are shards and a single file.
+    TwoSaves,
     UnmergedLora,
     /// The tensors' names have the prefix of a training wrapper.
     WrappedNames,

@@ -246,7 +246,7 @@ fn gemma3_rope(
     let own_theta = section
         .map(|section| section.positive("rope_theta"))
         .transpose()?;
-    let inherited = Inherited::per_layer_type(config, own_theta.flatten().unwrap_or(theta))?;
+    let inherited = Inherited::per_layer_type(config, own_theta.flatten().unwrap_or(theta));
     RopeConfig::of_spellings(section, scaling, shape.head_dim, inherited)?.whole(shape.head_dim)
 }
 
@@ -258,7 +258,7 @@ fn gemma4_rope(
     let rope = rope_section(config, full)?.ok_or_else(|| {
         ConfigError::UnsupportedModel("rope_parameters lacks a layer type".into())
     })?;
-    let inherited = Inherited::per_layer_type(config, rope.required_positive("rope_theta")?)?;
+    let inherited = Inherited::per_layer_type(config, rope.required_positive("rope_theta")?);
     RopeConfig::read(&rope, shape.head_dim, inherited)?.whole(shape.head_dim)
 }
 

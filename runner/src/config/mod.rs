@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 
 use crate::error::ModelError;
 use crate::folder::Folder;
-pub use architectures::{Architecture, Family, Form};
+pub use architectures::{Architecture, Form};
 pub use blocks::{
     AttentionConfig, DecoderConfig, ExpertsConfig, FeedForwardConfig, Keys, LayerConfig,
     MixerConfig, MlpConfig,
@@ -33,6 +33,8 @@ pub struct ModelConfig {
     pub architecture: &'static Architecture,
     /// Whether the embedding is also the output matrix.
     pub tied_head: bool,
+    /// Whether transformers takes the tokenizer class of Qwen3.5 where the files name that of Qwen2.
+    pub corrects_qwen2_class: bool,
     pub decoder: DecoderConfig,
 }
 
@@ -67,6 +69,10 @@ impl ModelConfig {
         Ok(Self {
             architecture,
             tied_head: tied.unwrap_or(architecture.family.tied_by_default),
+            corrects_qwen2_class: matches!(
+                root.get("model_type").and_then(Value::as_str),
+                Some("qwen3_5" | "qwen3_5_moe" | "qwen3_5_moe_text")
+            ),
             decoder: (architecture.decoder)(&text)?,
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use super::error::ConfigError;
-use super::fields::{Fields, MAX_POSITIONS};
+use super::fields::Fields;
 
 const DEFAULT_THETA: f32 = 10_000.0;
 /// transformers' defaults for `max_position_embeddings`.
@@ -63,41 +63,54 @@ pub enum RopeScaling {
 
 /// What a section of rope settings takes from the config around it.
 #[derive(Clone, Copy)]
-pub(super) struct Inherited {
+pub(super) struct Inherited<'a> {
+    config: Fields<'a>,
     theta: f32,
     /// The part of a head that rotates.
     share: f64,
-    positions: usize,
-    /// Overrules the section's own value.
-    original_positions: Option<usize>,
-    /// Whether the section is one of several. transformers then ignores its `truncate`.
+    default_positions: usize,
+    /// Whether the section is one of several. transformers then ignores its `truncate`, and the
+    /// config's own `original_max_position_embeddings`.
     is_per_layer_type: bool,
 }
 
-impl Inherited {
+impl<'a> Inherited<'a> {
     /// For a Gemma, which has a section for each layer type.
-    pub fn per_layer_type(config: &Fields, theta: f32) -> Result<Self, ConfigError> {
-        Ok(Self {
+    pub fn per_layer_type(config: &Fields<'a>, theta: f32) -> Self {
+        Self {
+            config: *config,
             theta,
             share: 1.0,
-            positions: config.size_or(POSITIONS, GEMMA_POSITIONS, MAX_POSITIONS)?,
-            original_positions: None,
+            default_positions: GEMMA_POSITIONS,
             is_per_layer_type: true,
-        })
+        }
+    }
+
+    fn positions(&self) -> Result<usize, ConfigError> {
+        Ok(length(&self.config, POSITIONS)?.unwrap_or(self.default_positions))
     }
 
     fn original_positions(&self, rope: &Fields) -> Result<usize, ConfigError> {
-        match self.original_positions {
-            Some(positions) => Ok(positions),
-            None => rope.size_or(ORIGINAL_POSITIONS, self.positions, MAX_POSITIONS),
-        }
+        let at_top = match self.is_per_layer_type {
+            true => None,
+            false => length(&self.config, ORIGINAL_POSITIONS)?,
+        };
+        let stated = at_top.or(length(rope, ORIGINAL_POSITIONS)?);
+        stated.map_or_else(|| self.positions(), Ok)
     }
 
     /// How much longer the model's context is than the one that it was first trained for.
     fn extension(&self, rope: &Fields) -> Result<f64, ConfigError> {
-        let ratio = self.positions as f64 / self.original_positions(rope)? as f64;
-        Ok(rope.positive("factor")?.map_or(ratio, f64::from))
+        match rope.positive("factor")? {
+            Some(factor) => Ok(factor.into()),
+            None => Ok(self.positions()? as f64 / self.original_positions(rope)? as f64),
+        }
     }
+}
+
+/// A number of tokens, which may be written as `8192.0`.
+fn length(section: &Fields, key: &str) -> Result<Option<usize>, ConfigError> {
+    Ok(section.positive(key)?.map(|tokens| tokens.ceil() as usize))
 }
 
 impl RopeConfig {
@@ -107,14 +120,11 @@ impl RopeConfig {
         head_dim: usize,
         default_positions: usize,
     ) -> Result<Self, ConfigError> {
-        let original_positions = config
-            .get(ORIGINAL_POSITIONS)
-            .map(|_| config.size(ORIGINAL_POSITIONS, MAX_POSITIONS));
         let inherited = Inherited {
+            config: *config,
             theta: config.positive("rope_theta")?.unwrap_or(DEFAULT_THETA),
             share: config.optional("partial_rotary_factor")?.unwrap_or(1.0),
-            positions: config.size_or(POSITIONS, default_positions, MAX_POSITIONS)?,
-            original_positions: original_positions.transpose()?,
+            default_positions,
             is_per_layer_type: false,
         };
         let new = config.section("rope_parameters")?;
@@ -241,7 +251,7 @@ impl RopeConfig {
         }
         Ok(self.with(RopeScaling::Dynamic {
             factor: rope.required_positive("factor")?,
-            positions: inherited.positions,
+            positions: inherited.positions()?,
         }))
     }
 
@@ -292,7 +302,11 @@ impl RopeConfig {
                          beta_slow and mscale_all_dim";
             return Err(ConfigError::UnsupportedModel(cause.into()));
         }
-        if inherited.is_per_layer_type || rope.optional("truncate")?.unwrap_or(true) {
+        // Python takes a null for false.
+        if inherited.is_per_layer_type
+            || !rope.0.contains_key("truncate")
+            || rope.flag("truncate")?
+        {
             start = start.floor();
             end = end.ceil();
         }

@@ -22,6 +22,8 @@ pub struct Hasher {
     /// The shard of each tensor that has not been hashed.
     left: HashMap<String, usize>,
     done: BTreeMap<String, Digests>,
+    /// The embedding's name and the head's, if the tied weights are stored only as the head.
+    alias: Option<(String, &'static str)>,
 }
 
 /// In hex.
@@ -43,7 +45,13 @@ impl Hasher {
             shards,
             left,
             done: BTreeMap::new(),
+            alias: None,
         })
+    }
+
+    /// Without this, the backbone's hash would lack an embedding that is stored as the head.
+    pub fn with_alias(self, alias: Option<(String, &'static str)>) -> Self {
+        Self { alias, ..self }
     }
 
     /// Hashes these tensors now. Gives the bytes of as many as fit in `room_bytes`, by name.
@@ -64,7 +72,11 @@ impl Hasher {
             due.push((name, shard, info, kept));
         }
         let hashed = due.into_par_iter().map(|(name, shard, info, mut kept)| {
-            let digests = digests(shard, &name, info, kept.as_deref_mut())?;
+            let role = match &self.alias {
+                Some((embedding, head)) if name == *head => embedding,
+                _ => &name,
+            };
+            let digests = digests(shard, &name, canonical(role), info, kept.as_deref_mut())?;
             Ok((name, digests, kept))
         });
         let mut held = HashMap::new();
@@ -125,10 +137,10 @@ fn canonical(name: &str) -> String {
 fn digests(
     shard: &Shard,
     name: &str,
+    canonical: String,
     info: &TensorInfo,
     mut kept: Option<&mut [u8]>,
 ) -> Result<Digests, ModelError> {
-    let canonical = canonical(name);
     let sizes: Vec<_> = info.shape.iter().map(usize::to_string).collect();
     let header = format!("{}\0{}\0", info.dtype, sizes.join(","));
     let under = |name: &str| Sha256::new_with_prefix(format!("{name}\0{header}"));

@@ -81,7 +81,7 @@ pub fn take(
         Ok::<_, RunError>(())
     };
     let (hashes, answers) = if *is_whole {
-        let mut hasher = Hasher::open(folder)?;
+        let mut hasher = Hasher::open(folder)?.with_alias(package.checkpoint.alias.clone());
         let answers = answers(package, &backend, key, |layer| {
             let held = Arc::new(Held {
                 tensors: hasher.take(layer.tensors(), MAX_HELD_BYTES)?,

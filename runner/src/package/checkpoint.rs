@@ -19,6 +19,7 @@ const COMPARE_BYTES: usize = 4 << 20;
 
 #[derive(Deserialize)]
 struct Index {
+    #[serde(default)]
     weight_map: BTreeMap<String, String>,
 }
 
@@ -26,7 +27,7 @@ pub struct Checkpoint {
     shards: Vec<Shard>,
     holders: HashMap<String, usize>,
     /// A name that no tensor is stored under, and the stored tensor that it stands for.
-    alias: Option<(String, &'static str)>,
+    pub(crate) alias: Option<(String, &'static str)>,
     /// The shards that an index names although the single file is used.
     stale_shards: Vec<String>,
     /// The index, or the only shard.
@@ -94,11 +95,6 @@ impl Checkpoint {
             stale_shards: Vec::new(),
             main_file: file,
         })
-    }
-
-    /// From now on, `name` reads the tensor `stored`.
-    pub(super) fn alias(&mut self, name: &str, stored: &'static str) {
-        self.alias = Some((name.into(), stored));
     }
 
     pub fn stale_shards(&self) -> &[String] {

@@ -59,6 +59,7 @@ impl Package {
             architecture,
             tied_head,
             decoder,
+            ..
         } = config;
         let has = |tensor: &str| {
             checkpoint
@@ -70,7 +71,7 @@ impl Package {
         if let Some(checkpoint) = &mut checkpoint {
             // Of two tied tensors, a checkpoint may store either one.
             if tied_head && !checkpoint.has(&decoder.embedding) && checkpoint.has(naming.head) {
-                checkpoint.alias(&decoder.embedding, naming.head);
+                checkpoint.alias = Some((decoder.embedding.to_string(), naming.head));
             }
             findings.note(naming.check(checkpoint, &decoder, architecture, tied_head))?;
         }

@@ -6,7 +6,7 @@ use reax_protocol::inspect::ReasonKind;
 
 use super::checkpoint::Checkpoint;
 use crate::config::{Architecture, Form};
-use crate::decoder::Decoder;
+use crate::decoder::{Decoder, EMBEDDING};
 use crate::error::{Findings, ModelError};
 
 /// A buffer that old checkpoints stored. It follows from the config.
@@ -127,6 +127,11 @@ fn refuse_wrapped(checkpoint: &Checkpoint) -> Result<(), ModelError> {
             file,
             cause,
         ));
+    }
+    if checkpoint.has(EMBEDDING) {
+        let cause =
+            format!("{EMBEDDING} must be called model.{EMBEDDING}: only the inner model was saved");
+        return Err(ModelError::refused(checkpoint.main_file(), cause));
     }
     for (file, tensor) in checkpoint.tensors() {
         for (prefix, wrapper) in WRAPPER_PREFIXES {

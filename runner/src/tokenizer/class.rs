@@ -6,22 +6,21 @@ use serde_json::{Value, json};
 use tokenizers::{ModelWrapper, NormalizerWrapper, PreTokenizerWrapper, Tokenizer};
 
 use super::settings::Settings;
-use crate::config::{Family, TokenizerClass};
+use crate::config::{ModelConfig, TokenizerClass};
 
 pub const QWEN3_PATTERN: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 pub const QWEN35_PATTERN: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
 
 impl TokenizerClass {
-    pub(super) fn of(settings: &Settings, family: &Family, is_byte_level: bool) -> Self {
+    pub(super) fn of(settings: &Settings, config: &ModelConfig, is_byte_level: bool) -> Self {
         let Some(name) = &settings.tokenizer_class else {
-            return family.tokenizer_class;
+            return config.architecture.family.tokenizer_class;
         };
         match name.trim_end_matches("Fast") {
             "GemmaTokenizer" => Self::Gemma,
             "GPT2Tokenizer" => Self::Gpt2,
             "LlamaTokenizer" if !is_byte_level => Self::Llama,
-            // The published Qwen3.5 models name the class of Qwen2, and transformers corrects that.
-            "Qwen2Tokenizer" if family.tokenizer_class != Self::Qwen35 => Self::Qwen2,
+            "Qwen2Tokenizer" if !config.corrects_qwen2_class => Self::Qwen2,
             "Qwen2Tokenizer" | "Qwen3_5Tokenizer" => Self::Qwen35,
             _ => Self::Generic,
         }

@@ -35,11 +35,7 @@ pub fn read(folder: &Folder, config: &ModelConfig) -> Result<Loaded, ModelError>
         let stored = Tokenizer::from_bytes(json)?;
         check_stages(&stored)?;
         let cuts_as_usual = cuts_as_usual(&stored);
-        let class = TokenizerClass::of(
-            &settings,
-            config.architecture.family,
-            is_byte_level(&stored),
-        );
+        let class = TokenizerClass::of(&settings, config, is_byte_level(&stored));
         let added = settings.added_tokens(&stored);
         let mut tokenizer = class.build(stored, &settings)?;
         tokenizer.add_tokens(added)?;

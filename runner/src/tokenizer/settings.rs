@@ -13,6 +13,7 @@ use crate::folder::Folder;
 
 pub const TOKENIZER_CONFIG_FILE: &str = "tokenizer_config.json";
 const MAX_BOS_BYTES: usize = 256;
+const MAX_NAMED_TOKENS: usize = 1 << 16;
 const BOS: &str = "bos_token";
 /// In the order in which transformers adds their tokens.
 const STANDARD_NAMES: [&str; 7] = [
@@ -60,7 +61,7 @@ impl Settings {
         let mut settings: Self = folder.json(TOKENIZER_CONFIG_FILE)?;
         check_bos(&settings.others, TOKENIZER_CONFIG_FILE)?;
         if settings.added_tokens_decoder.is_some() {
-            return Ok(settings);
+            return settings.within_limit();
         }
         if folder.has(SPECIAL_TOKENS_FILE) {
             let special = folder.json(SPECIAL_TOKENS_FILE)?;
@@ -72,7 +73,16 @@ impl Settings {
             settings.older_ids = folder.json(ADDED_TOKENS_FILE)?;
             settings.older_files.push(ADDED_TOKENS_FILE);
         }
-        Ok(settings)
+        settings.within_limit()
+    }
+
+    fn within_limit(self) -> Result<Self, ModelError> {
+        let count = self.older_ids.len() + self.named_tokens(TokenizerClass::Generic).len();
+        if count > MAX_NAMED_TOKENS {
+            let cause = format!("it and the older files name over {MAX_NAMED_TOKENS} tokens");
+            return Err(ModelError::refused(TOKENIZER_CONFIG_FILE, cause));
+        }
+        Ok(self)
     }
 
     pub fn bos(&self, class: TokenizerClass) -> String {

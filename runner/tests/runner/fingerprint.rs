@@ -197,3 +197,14 @@ fn a_tokenizer_with_a_pattern_of_its_own_is_reported() {
     let qwen = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+";
     assert!(is_usual(qwen) && !is_usual(r"\Athe \w+ of\z"));
 }
+
+#[test]
+fn tied_weights_that_are_stored_as_the_head_count_in_the_backbones_hash() {
+    let renamed = Model::copy("qwen3").rename(|name| name.replace(EMBEDDING, "lm_head.weight"));
+    let original = take(&fixture("qwen3"), 1).hashes;
+    let hashes = take(renamed.path(), 1).hashes;
+    assert_eq!(
+        (hashes.backbone, hashes.unnamed),
+        (original.backbone, original.unnamed)
+    );
+}

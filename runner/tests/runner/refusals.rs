@@ -368,6 +368,8 @@ fn a_model_saved_inside_a_wrapper_gets_one_reason_with_a_stored_name() {
             &format!("{prefix}{EMBEDDING} must be called {EMBEDDING}"),
         );
     }
+    let bare = Model::copy("qwen3").rename(|name| name.replacen("model.", "", 1));
+    assert_refused(bare, WEIGHTS, &format!("must be called {EMBEDDING}"));
     let unmerged = Model::copy("qwen3").rename(|name| {
         format!(
             "base_model.model.{}",
@@ -397,4 +399,11 @@ fn old_shards_beside_a_single_file_are_refused_with_the_name_of_their_index() {
     assert_folder_answers_as("llama-chatml", model.path());
     let reasons = inspect(model.path()).model.unwrap_err();
     assert!(reasons[0].starts_with(SHARDS[0]) && reasons[0].contains(INDEX));
+}
+
+#[test]
+fn a_flood_of_named_tokens_is_refused() {
+    let tokens = json!({"extra_special_tokens": vec!["<a>"; (1 << 16) + 1]});
+    let model = Model::copy("qwen3").write("special_tokens_map.json", tokens.to_string());
+    assert_refused(model, "tokenizer_config.json", "over 65536 tokens");
 }

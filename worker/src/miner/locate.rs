@@ -52,7 +52,7 @@ pub fn whole_folder(sandbox: &Sandbox, dir: &Path) -> anyhow::Result<Located> {
 pub async fn locate_to_run(sandbox: &Sandbox, model: &Path) -> anyhow::Result<Located> {
     let located = locate_with(model, readable_by(sandbox)).await?;
     if let Ok(listing) = folder::listing(&located.dir) {
-        notes::unused_adapter(&listing).inspect(|note| tracing::warn!("{note}"));
+        notes::unused_weights(&listing).for_each(|note| tracing::warn!("{note}"));
     }
     Ok(located)
 }

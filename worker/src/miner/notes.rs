@@ -3,17 +3,34 @@
 use std::collections::BTreeSet;
 
 use reax_protocol::inspect::{ADAPTER_FILE, Reason};
-use reax_rules::model::admission::{Finding, Listing};
+use reax_rules::model::admission::{Finding, Listing, WEIGHTS_SUFFIX};
 
 const ROUND_2_FILE: &str = "reax-lineage.json";
 const CHECKPOINT_PREFIX: &str = "checkpoint-";
 
 /// None of these keeps a package from being admitted.
 pub fn of(listing: &Listing) -> Vec<String> {
-    [round_2(listing), unused_adapter(listing)]
+    round_2(listing)
         .into_iter()
-        .flatten()
+        .chain(unused_adapter(listing))
         .collect()
+}
+
+/// Why a run may not show the miner's latest training.
+pub fn unused_weights(listing: &Listing) -> impl Iterator<Item = String> {
+    unused_adapter(listing)
+        .into_iter()
+        .chain(unused_shards(listing))
+}
+
+/// A sharded save leaves an earlier single file in place, and transformers then loads that.
+fn unused_shards(listing: &Listing) -> Option<String> {
+    let is_shard = |path: &String| path.starts_with("model-") && path.ends_with(WEIGHTS_SUFFIX);
+    (listing.0.contains_key("model.safetensors") && listing.0.keys().any(is_shard)).then(|| {
+        "the folder holds two saves, and model.safetensors is the one that runs. If the shards \
+         are newer, delete that file"
+            .into()
+    })
 }
 
 fn round_2(listing: &Listing) -> Option<String> {
@@ -25,7 +42,7 @@ fn round_2(listing: &Listing) -> Option<String> {
     })
 }
 
-pub fn unused_adapter(listing: &Listing) -> Option<String> {
+fn unused_adapter(listing: &Listing) -> Option<String> {
     let has = |name: &str| listing.0.contains_key(name);
     (has(ADAPTER_FILE) && Reason::of_bare_adapter(has).is_none()).then(|| {
         format!(
@@ -50,7 +67,8 @@ pub fn fold_checkpoints(findings: &mut Vec<Finding>) {
                 "{}: a Trainer's checkpoint, not part of the model",
                 Vec::from_iter(folders).join(", ")
             ),
-            "leave out checkpoint-*/ when you upload, or move it out of the folder",
+            "leave out checkpoint-*/ when you upload; if it is your only save, check and upload \
+             that folder, without its .pt, .pth and .bin files",
         ));
     }
 }

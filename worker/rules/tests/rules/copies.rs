@@ -591,3 +591,19 @@ fn a_copy_with_a_mistyped_low_block_that_is_admitted_first_refuses_nobody() {
     assert_eq!(lab.copy_of(1), None);
     assert!(lab.flag(2).contains("weights of UID 1"), "{}", lab.flag(2));
 }
+
+#[test]
+fn a_rope_that_changes_early_is_an_obstacle_in_a_model_and_in_its_base() {
+    let rules = CopyRules::default();
+    let switching = |steady: &Fingerprint| Fingerprint {
+        has_early_rope_switch: true,
+        ..steady.clone()
+    };
+    let base = model(&[]);
+    let tuned = model(&[(1, 0.1)]);
+    assert_eq!(Comparison::obstacle(&base, &tuned, &rules), None);
+    let of_model = Comparison::obstacle(&base, &switching(&tuned), &rules);
+    assert!(of_model.unwrap().starts_with("its rope"));
+    let of_base = Comparison::obstacle(&switching(&base), &tuned, &rules);
+    assert!(of_base.unwrap().starts_with("its base's rope"));
+}

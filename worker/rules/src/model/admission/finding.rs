@@ -56,13 +56,14 @@ fn remedy(kind: ReasonKind) -> &'static str {
         Architecture => {
             "use Qwen3, Qwen3.5, Gemma 3, Gemma 4 or Llama; see docs/model-miner/package.md"
         }
-        RepeatedTensor => "delete the safetensors files that the model does not use",
+        RepeatedTensor => "keep one save of the model, and delete the other safetensors files",
+        TwoSaves => "keep only the newer save: the shards with their index, or the single file",
         UnmergedLora => {
             "merge it into its base with PEFT's merge_and_unload(), then call save_pretrained on \
              the merged model and on its tokenizer"
         }
         WrappedNames => {
-            "save the model inside the wrapper, or rename the tensors; for PEFT, call \
+            "unwrap the model before you save it, or rename the tensors; for PEFT, call \
              merge_and_unload().save_pretrained(DIR)"
         }
         Manifest => {
@@ -70,7 +71,7 @@ fn remedy(kind: ReasonKind) -> &'static str {
              licence"
         }
         Config => {
-            "correct that setting, or use the config.json that save_pretrained writes for these weights"
+            "use the config.json that save_pretrained writes for these weights, or correct it"
         }
         Tokenizer => "copy it unchanged from your base; tokenizer.model is not read",
         TokenizerConfig => "copy it unchanged from your base",

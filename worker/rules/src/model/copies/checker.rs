@@ -7,7 +7,7 @@ use reax_protocol::fingerprint::Fingerprint;
 use super::bases::{is_another_entry, undeclared_start};
 use super::claims::{self, Declaration};
 use super::merge::Mix;
-use super::pair::{Comparison, Relation};
+use super::pair::{Comparison, Relation, base_obstacle};
 use super::settings::CopyRules;
 use super::weights::nearest;
 use crate::model::entry::{CopyFindings, Dispute, Entry, Stage};
@@ -70,6 +70,10 @@ impl<'a> CopyChecker<'a> {
 
     /// Flags the entry if its nearest base is not the one that it declares.
     pub fn compare_declared_base(&mut self, declared: &Fingerprint) {
+        let obstacle = base_obstacle(declared.outline());
+        let is_new = |flag: &String| self.rules.by_likeness && !self.copies.flags.contains(flag);
+        let obstacle = obstacle.filter(is_new);
+        self.copies.flags.extend(obstacle);
         if self.is_base_trusted || !is_another_entry(self.state, self.entry, &self.base.hashes) {
             let flag = undeclared_start(self.entry, self.model, self.base, declared, self.rules);
             self.copies.flags.extend(flag);

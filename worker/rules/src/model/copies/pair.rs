@@ -119,7 +119,17 @@ pub fn outline_obstacles(model: Outline, base: Option<Outline>) -> impl Iterator
             model.layers, base.layers
         )
     });
-    [tokenizer, rope, layers].into_iter().flatten()
+    let bases_rope = base.and_then(base_obstacle);
+    [tokenizer, rope.or(bases_rope), layers]
+        .into_iter()
+        .flatten()
+}
+
+/// Such a base could look sound, and yet fail on a draw's prompts.
+pub(super) fn base_obstacle(base: Outline) -> Option<String> {
+    base.has_early_rope_switch.then(|| {
+        format!("its base's rope changes with the length of a prompt, before {STEADY_ROPE_TOKENS} tokens")
+    })
 }
 
 /// Rewriting a model rounds its weights anew, and that noise can be as large as a light fine-tune.
