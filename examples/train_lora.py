@@ -43,7 +43,7 @@ def train(model: torch.nn.Module, rows: list[Row], args: argparse.Namespace) -> 
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-        if step % 20 == 0:
+        if step % 20 == 0 or step == args.steps:
             print(f"step {step}: loss {mean_loss:.3f}", flush=True)
 
 

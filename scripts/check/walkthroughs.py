@@ -43,7 +43,7 @@ def require(holds: bool, failure: str) -> None:
 
 
 def check_model_miner(venv: Path) -> None:
-    output = run(commands("model-miner/README.md", "### 6. "), venv)
+    output = run(commands("model-miner/README.md", "### 6. ") + "cat score.json\n", venv)
     require("No findings" in output and "held" not in output, f"check objects:\n{output}")
     score, _ = json.JSONDecoder().raw_decode(output, output.index("{\n"))
     require(score["z"] >= 2, f"the LoRA does not pass the first stage: z is {score['z']}")

@@ -2,7 +2,8 @@
 //!
 //! [`Pool::load`] reads the owner's files, [`Pool::draw`] picks the items of one [`Draw`], and the
 //! draw scores the [`Answers`] that models gave. Nothing that comes from a pool, errors and `Debug`
-//! output included, quotes an item's id or text. Only [`disclosure`] gives items out, when asked to.
+//! output included, quotes an item's id or text. Only [`disclosure`] gives items out, and
+//! [`health`] their ids, when asked to.
 
 mod cap;
 pub mod disclosure;
@@ -10,6 +11,7 @@ mod draw;
 pub mod engine;
 mod fields;
 mod generate;
+pub mod health;
 mod item;
 mod item_file;
 mod item_ids;
@@ -29,7 +31,9 @@ pub use item::{Item, Question};
 pub use item_file::read_items;
 pub use item_ids::read_item_ids;
 pub use jsonl::{MAX_LINE_BYTES, MAX_ROWS, Problem, ReadError};
-pub use pool::{Additions, FilesIdentity, Pool, PoolCache, PoolError, PoolPaths, Used, tree};
+pub use pool::{
+    Additions, FilesIdentity, ItemGroup, Pool, PoolCache, PoolError, PoolPaths, Used, tree,
+};
 pub use rules::{DrawRules, Evaluation, OutOfRange, ScoreRules};
 pub use score::panel::{NoSpread, panel_statistics};
 pub use score::{Gain, GapCheck, Score, v4_penalty};

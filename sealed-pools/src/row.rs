@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::fields::{self, Fields};
 use crate::item::{Item, Options, Question};
 use crate::jsonl::Problem;
-use crate::taxonomy::{Kind, TaskType, Tier, V4Class};
+use crate::taxonomy::{Kind, Named, TaskType, Tier, V4Class};
 
 /// An item with what decides how it is scored.
 #[derive(Clone, Debug)]
@@ -25,6 +25,14 @@ pub(crate) enum Class {
 }
 
 impl Class {
+    /// The task type, or a v4 row's category.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::V5(task) => &task.name,
+            Self::V4(class) => class.category.name(),
+        }
+    }
+
     pub fn v4(&self) -> Option<V4Class> {
         match self {
             Self::V4(class) => Some(*class),

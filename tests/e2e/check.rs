@@ -299,7 +299,8 @@ fn with_a_base_and_a_device_weights_too_far_from_it_or_equal_to_it_are_found() {
     let mut command = miner.command(&miner.dir, SandboxKind::Process);
     run(command.current_dir(&miner.home).args(flags))
         .expect(1, "")
-        .says(NotAModel::SameAsBase.problem());
+        .says("it counts as the base")
+        .says("train for longer");
 }
 
 /// Changes a safetensors file's hash, and none of its tensors.

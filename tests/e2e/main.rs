@@ -36,6 +36,7 @@ mod outages;
 mod owner;
 mod page;
 mod pool;
+mod pool_health;
 mod released;
 mod restarts;
 mod rulebook;

@@ -108,3 +108,36 @@ fn with_a_config_the_status_follows_its_rules_and_use_counts() {
     assert_eq!(report["draws_left"], 1);
     assert_eq!(report["first_out"], "weekday");
 }
+
+#[test]
+fn check_names_the_lines_of_near_duplicates_and_lists_them_for_retiring() {
+    let dir = tempdir().unwrap();
+    let dir = dir.path();
+    in_dir(dir, "init .").expect(0, "");
+    in_dir(dir, &format!("pool generate --seed 1 {SMALL}")).expect(0, "");
+    let file = dir.join("pools/v51.T.jsonl");
+    let text = fs::read_to_string(&file).unwrap();
+    let mut rows: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
+    let story: String = (0..40).map(|number| format!("word{number} ")).collect();
+    rows[2]["state"] = story.as_str().into();
+    rows[5] = rows[2].clone();
+    rows[5]["id"] = "the-repeat".into();
+    rows[5]["state"] = story.replace("word20", "other").into();
+    fs::write(
+        file,
+        String::from_iter(rows.iter().map(|row| format!("{row}\n"))),
+    )
+    .unwrap();
+
+    let ran = in_dir(dir, "pool check --out repeats.jsonl").expect(0, "");
+    let ran = ran
+        .says("near-duplicates")
+        .says("v51.T.jsonl:3, ")
+        .says("v51.T.jsonl:6");
+    assert!(!ran.stdout.contains("the-repeat") && !ran.stdout.contains("word1"));
+    let repeats = fs::read_to_string(dir.join("repeats.jsonl")).unwrap();
+    assert!(repeats.contains("the-repeat"), "{repeats}");
+    in_dir(dir, "pool retire repeats.jsonl --reason repeats").expect(0, "");
+    let after = in_dir(dir, "pool check").expect(0, "").stdout;
+    assert!(!after.contains("near-duplicates"), "{after}");
+}

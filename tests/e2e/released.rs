@@ -156,7 +156,12 @@ fn the_released_store_has_the_same_status() {
     let mut status = run(folder.worker().args(["status", "--json"]))
         .expect(0, "")
         .json();
-    assert_keeps(&status, &released_json("status.json"), "");
+    let mut released = released_json("status.json");
+    // It promised 170 days from the three draws of its first day.
+    let days_left = status["pool"]["days_left"].clone();
+    assert!(days_left.as_f64() < Some(30.0), "{days_left}");
+    released["pool"]["days_left"] = days_left;
+    assert_keeps(&status, &released, "");
     status["updated"] = "the time of day".into();
     insta::assert_snapshot!("status", format!("{status:#}"));
 }

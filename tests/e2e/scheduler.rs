@@ -13,6 +13,7 @@ mod history;
 mod hostile;
 mod losses;
 mod month;
+mod runway;
 mod stalls;
 mod timers;
 mod world;

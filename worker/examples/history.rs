@@ -200,6 +200,7 @@ impl History<'_> {
             draw,
             block,
             block_hash: format!("0x{block:064x}"),
+            logic: Some(LOGIC_VERSION),
         };
         self.journal.commit(Public {
             at: now,

@@ -173,6 +173,7 @@ impl MarkedDraw {
             .map(|item| item.shape.blank_item())
             .unzip();
         Draw {
+            groups: Vec::new(),
             evaluation,
             items,
             classes,

@@ -4,12 +4,10 @@ use serde::Serialize;
 
 use super::drawn::{Answers, Draw};
 use crate::item::Question;
-use crate::row::Class;
 use crate::rules::Evaluation;
 use crate::score::v4::{Ties, V4Marks};
 use crate::score::v5::V5Marks;
 use crate::score::{Answered, Pair};
-use crate::taxonomy::Named;
 
 /// Private.
 #[derive(Serialize)]
@@ -51,10 +49,7 @@ impl Draw {
             });
             ItemCost {
                 id: item.item.id.clone(),
-                kind: match item.class {
-                    Class::V5(task) => task.name.clone(),
-                    Class::V4(v4) => v4.category.name().into(),
-                },
+                kind: item.class.name().into(),
                 cost: if_right - own,
                 gain_without: (own_without - others_without) - (own - others),
                 on_key,

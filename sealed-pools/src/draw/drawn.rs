@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::item::Item;
+use crate::pool::ItemGroup;
 use crate::row::Class;
 use crate::rules::Evaluation;
 use crate::score::Scoring;
@@ -18,6 +19,7 @@ pub struct Draw {
     pub(crate) items: Vec<Item>,
     /// One for each item.
     pub(crate) classes: Vec<Class>,
+    pub(crate) groups: Vec<ItemGroup>,
     pub(crate) scoring: Arc<Scoring>,
     pub(crate) seed: DrawSeed,
 }
@@ -26,6 +28,11 @@ impl Draw {
     /// Capped, and sorted by id.
     pub fn items(&self) -> &[Item] {
         &self.items
+    }
+
+    /// One for each item. A draw that is made from a disclosure has none.
+    pub fn groups(&self) -> &[ItemGroup] {
+        &self.groups
     }
 }
 

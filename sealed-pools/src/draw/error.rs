@@ -22,6 +22,15 @@ pub enum DrawError {
         needed: usize,
         available: usize,
     },
+    #[error(
+        "task type {task_type:?} can supply {available} of the {needed} items that a draw needs, \
+         since a whole draw takes one item of a passage or a `group`; add items with other passages"
+    )]
+    FewGroups {
+        task_type: String,
+        needed: usize,
+        available: usize,
+    },
     #[error("the public tiers can supply {available} of the {needed} items that a draw needs")]
     ShortPublic { needed: usize, available: usize },
     #[error("category {category} can supply {available} of the {needed} items that a draw needs")]

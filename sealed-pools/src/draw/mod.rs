@@ -7,11 +7,13 @@ mod error;
 mod quota;
 mod runway;
 mod scores;
+mod size;
 mod v4;
 mod v5;
 
 use std::collections::HashSet;
 
+pub use costs::ItemCost;
 pub use drawn::{Answers, Draw};
 use eligibility::Eligibility;
 pub use error::DrawError;
@@ -33,16 +35,11 @@ impl Pool {
         seed: DrawSeed,
     ) -> Result<Draw, DrawError> {
         rules.validate().map_err(DrawError::Rules)?;
-        let eligibility = Eligibility {
-            rules,
-            usage,
-            exclude,
-            now_unix_s,
-        };
+        let mut eligibility = Eligibility::new(self, rules, usage, exclude, now_unix_s);
         let mut stream = seed.stream("select", b"");
         let rows = match self.evaluation {
-            Evaluation::V5 => v5::select(self, &eligibility, &mut stream)?,
-            Evaluation::V4 => v4::select(&self.rows.v4_rows, &eligibility, &mut stream)?,
+            Evaluation::V5 => v5::select(self, &mut eligibility, &mut stream)?,
+            Evaluation::V4 => v4::select(&self.rows.v4_rows, &mut eligibility, &mut stream)?,
         };
         self.assemble(rows, seed)
     }
@@ -71,9 +68,9 @@ impl Pool {
             evaluation: self.evaluation,
             items: items.collect::<Option<_>>().ok_or(DrawError::Unreadable)?,
             classes: rows.iter().map(|row| row.class.clone()).collect(),
+            groups: rows.iter().map(|row| row.group).collect(),
             scoring: self.scoring.clone(),
             seed,
         })
     }
 }
-pub use costs::ItemCost;

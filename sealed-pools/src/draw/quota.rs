@@ -8,7 +8,7 @@ use crate::rules::DrawRules;
 use crate::taxonomy::{Area, Named, Part};
 
 pub(super) struct Quota<'a> {
-    pub group: &'a TypeRows,
+    pub of_type: &'a TypeRows,
     pub items: usize,
 }
 
@@ -31,11 +31,11 @@ pub(super) fn v5_quotas<'a>(
         pool.rows
             .types
             .iter()
-            .filter(move |group| group.task.part == part)
+            .filter(move |of_type| of_type.task.part == part)
     };
     let mut areas: IndexMap<Area, Vec<&TypeRows>> = IndexMap::new();
-    for group in of_part(Part::T) {
-        areas.entry(group.task.area).or_default().push(group);
+    for of_type in of_part(Part::T) {
+        areas.entry(of_type.task.area).or_default().push(of_type);
     }
     let lacks_types =
         |area: Area| scoring.area_weights.of(area) > 0.0 && !areas.contains_key(&area);
@@ -48,15 +48,15 @@ pub(super) fn v5_quotas<'a>(
         .map(|area| scoring.area_weights.of(*area))
         .collect();
     let mut quotas = Vec::new();
-    for ((area, groups), items) in areas
+    for ((area, type_rows), items) in areas
         .iter()
         .zip(largest_remainder(rules.t_items, &area_weights))
     {
-        let weight = |group: &&TypeRows| group.task.weight(scoring.rules.gold_weight);
-        let weights: Vec<_> = groups.iter().map(weight).collect();
+        let weight = |of_type: &&TypeRows| of_type.task.weight(scoring.rules.gold_weight);
+        let weights: Vec<_> = type_rows.iter().map(weight).collect();
         quotas.extend(split(
             &format!("area {}", area.name()),
-            groups,
+            type_rows,
             items,
             &weights,
             rules,
@@ -67,13 +67,13 @@ pub(super) fn v5_quotas<'a>(
         return Err(DrawError::ThinPart(Part::N.name()));
     }
     if rules.n_items > 0 {
-        let mut groups: Vec<_> = of_part(Part::N).collect();
-        groups.sort_by_key(|group| &group.task.name);
+        let mut type_rows: Vec<_> = of_part(Part::N).collect();
+        type_rows.sort_by_key(|of_type| &of_type.task.name);
         quotas.extend(split(
             "part N",
-            &groups,
+            &type_rows,
             rules.n_items,
-            &vec![1.0; groups.len()],
+            &vec![1.0; type_rows.len()],
             rules,
         )?);
     }
@@ -82,12 +82,12 @@ pub(super) fn v5_quotas<'a>(
 
 fn split<'a>(
     name: &str,
-    groups: &[&'a TypeRows],
+    type_rows: &[&'a TypeRows],
     items: usize,
     weights: &[f64],
     rules: &DrawRules,
 ) -> Result<Vec<Quota<'a>>, DrawError> {
-    let types = groups.len();
+    let types = type_rows.len();
     let minimum = rules.min_per_type;
     if items < types * minimum {
         return Err(DrawError::BelowMinimum {
@@ -98,15 +98,15 @@ fn split<'a>(
         });
     }
     let mut counts = largest_remainder(items, weights);
-    let names: Vec<_> = groups
+    let names: Vec<_> = type_rows
         .iter()
-        .map(|group| group.task.name.as_str())
+        .map(|of_type| of_type.task.name.as_str())
         .collect();
     raise_to_minimum(&mut counts, &names, minimum);
-    Ok(groups
+    Ok(type_rows
         .iter()
         .zip(counts)
-        .map(|(group, items)| Quota { group, items })
+        .map(|(of_type, items)| Quota { of_type, items })
         .collect())
 }
 

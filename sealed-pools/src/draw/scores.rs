@@ -126,7 +126,7 @@ impl Draw {
     }
 
     /// Miners can train on the public items.
-    fn private_answered<'a>(
+    pub(crate) fn private_answered<'a>(
         &'a self,
         first: &'a Answers,
         second: &'a Answers,

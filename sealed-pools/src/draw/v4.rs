@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rand::seq::SliceRandom;
 
-use super::eligibility::Eligibility;
+use super::eligibility::{Eligibility, Rank};
 use super::error::DrawError;
 use super::quota::largest_remainder;
 use crate::pool::PoolRow;
@@ -14,7 +14,7 @@ use crate::taxonomy::{Category, Kind, Named, Tier, V4Class};
 
 pub(super) fn select<'a>(
     rows: &'a [PoolRow],
-    eligibility: &Eligibility<'_>,
+    eligibility: &mut Eligibility<'_>,
     stream: &mut Stream,
 ) -> Result<Vec<&'a PoolRow>, DrawError> {
     let rules = eligibility.rules;
@@ -29,27 +29,25 @@ pub(super) fn select<'a>(
                 Some(Candidate {
                     row,
                     class,
-                    uses: eligibility.uses(row)?,
+                    rank: eligibility.rank(row)?,
                 })
             })
             .collect();
-        if candidates.len() < needed {
-            let category = category.name();
-            let available = candidates.len();
-            return Err(DrawError::ShortCategory {
-                category,
-                needed,
-                available,
-            });
-        }
         let mut picker = Picker::new(candidates, needed);
         for &tier in Tier::ALL {
             let quota = tiers.iter().filter(|place| **place == tier).count();
-            picker.take(|other| other == tier, quota, stream);
+            picker.take(|other| other == tier, quota, eligibility, stream);
         }
         let authored = |tier| !matches!(tier, Tier::ProcSealed | Tier::CrossAuthor);
-        picker.take(authored, needed - picker.picked.len(), stream);
-        picker.take(|_| true, needed - picker.picked.len(), stream);
+        picker.take(authored, needed - picker.picked.len(), eligibility, stream);
+        picker.take(|_| true, needed - picker.picked.len(), eligibility, stream);
+        if picker.picked.len() < needed {
+            return Err(DrawError::ShortCategory {
+                category: category.name(),
+                needed,
+                available: picker.picked.len(),
+            });
+        }
         drawn.append(&mut picker.picked);
     }
     Ok(drawn)
@@ -92,7 +90,7 @@ fn tier_sequence(rules: &DrawRules) -> Vec<Tier> {
 struct Candidate<'a> {
     row: &'a PoolRow,
     class: V4Class,
-    uses: u32,
+    rank: Rank,
 }
 
 /// The unpicked rows of one question type, and how many more of that type the category wants.
@@ -132,19 +130,30 @@ impl<'a> Picker<'a> {
     }
 
     /// Picks up to `count` rows of the admitted tiers, each from the type furthest below its target.
-    fn take(&mut self, admits: impl Fn(Tier) -> bool, count: usize, stream: &mut Stream) {
+    fn take(
+        &mut self,
+        admits: impl Fn(Tier) -> bool,
+        count: usize,
+        eligibility: &mut Eligibility<'_>,
+        stream: &mut Stream,
+    ) {
         for lane in &mut self.lanes {
             lane.rows.shuffle(stream);
             lane.rows
-                .sort_by_key(|row| (admits(row.class.tier), Reverse(row.uses)));
+                .sort_by_key(|row| (admits(row.class.tier), Reverse(row.rank)));
         }
         for _ in 0..count {
             let offers = self.lanes.iter_mut().filter_map(|lane| {
+                while lane
+                    .rows
+                    .pop_if(|next| eligibility.has_group_of(next.row))
+                    .is_some()
+                {}
                 let next = lane.rows.last().filter(|row| admits(row.class.tier))?;
                 Some((
                     (
                         lane.picked.cast_signed() - lane.target.cast_signed(),
-                        next.uses,
+                        next.rank,
                     ),
                     lane,
                 ))
@@ -153,8 +162,10 @@ impl<'a> Picker<'a> {
                 break;
             };
             lane.picked += 1;
-            self.picked
-                .extend(lane.rows.pop().map(|candidate| candidate.row));
+            if let Some(Candidate { row, .. }) = lane.rows.pop() {
+                eligibility.take(row);
+                self.picked.push(row);
+            }
         }
     }
 }

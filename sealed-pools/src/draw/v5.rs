@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rand::seq::SliceRandom;
 
-use super::eligibility::Eligibility;
+use super::eligibility::{Eligibility, Rank};
 use super::error::DrawError;
 use super::quota::{self, Quota};
 use crate::pool::{Pool, PoolRow};
@@ -12,7 +12,7 @@ use crate::seed::Stream;
 
 pub(super) fn select<'a>(
     pool: &'a Pool,
-    eligibility: &Eligibility<'_>,
+    eligibility: &mut Eligibility<'_>,
     stream: &mut Stream,
 ) -> Result<Vec<&'a PoolRow>, DrawError> {
     let mut rows = Vec::new();
@@ -20,29 +20,32 @@ pub(super) fn select<'a>(
         rows.extend(fill(&quota, eligibility, stream)?);
     }
     let needed = eligibility.rules.public_items;
-    let public = least_used_first(&pool.rows.v4_rows, |row| eligibility.uses(row), stream);
+    let mut public = Vec::new();
+    for row in best_first(&pool.rows.v4_rows, |row| eligibility.rank(row), stream) {
+        if public.len() < needed && !eligibility.has_group_of(row) {
+            eligibility.take(row);
+            public.push(row);
+        }
+    }
     if public.len() < needed {
         return Err(DrawError::ShortPublic {
             needed,
             available: public.len(),
         });
     }
-    rows.extend(public.take(needed));
+    rows.extend(public);
     Ok(rows)
 }
 
 fn fill<'a>(
     quota: &Quota<'a>,
-    eligibility: &Eligibility<'_>,
+    eligibility: &mut Eligibility<'_>,
     stream: &mut Stream,
 ) -> Result<Vec<&'a PoolRow>, DrawError> {
-    let task_type = quota.group.task.name.clone();
+    let task_type = quota.of_type.task.name.clone();
     let needed = quota.items;
-    let ranked = least_used_first(
-        &quota.group.rows,
-        |entry| eligibility.uses(&entry.row),
-        stream,
-    );
+    let all = &quota.of_type.rows;
+    let ranked = best_first(all, |entry| eligibility.rank(&entry.row), stream);
     if ranked.len() < needed {
         return Err(DrawError::ShortType {
             task_type,
@@ -52,33 +55,47 @@ fn fill<'a>(
     }
     let per_source = quota.per_source(eligibility.rules);
     let mut offered: HashMap<usize, usize> = HashMap::new();
-    let within_share = ranked.filter(|entry| {
+    let mut rows = Vec::new();
+    for entry in ranked {
+        if rows.len() == needed || eligibility.has_group_of(&entry.row) {
+            continue;
+        }
         let count = offered.entry(entry.source).or_default();
         *count += 1;
-        *count <= per_source
-    });
-    let rows: Vec<_> = within_share.take(needed).map(|entry| &entry.row).collect();
-    if rows.len() < needed {
-        return Err(DrawError::FewSources {
+        if *count <= per_source {
+            eligibility.take(&entry.row);
+            rows.push(&entry.row);
+        }
+    }
+    let available = rows.len();
+    if available == needed {
+        Ok(rows)
+    } else if offered.values().any(|count| *count > per_source) {
+        Err(DrawError::FewSources {
             task_type,
             needed,
-            available: rows.len(),
-        });
+            available,
+        })
+    } else {
+        Err(DrawError::FewGroups {
+            task_type,
+            needed,
+            available,
+        })
     }
-    Ok(rows)
 }
 
-/// The rows for which `uses` gives a count; equally used ones are in random order.
-fn least_used_first<'a, T>(
+/// The rows that have a rank; equal ones are in random order.
+fn best_first<'a, T>(
     rows: &'a [T],
-    uses: impl Fn(&T) -> Option<u32>,
+    rank: impl Fn(&T) -> Option<Rank>,
     stream: &mut Stream,
-) -> impl ExactSizeIterator<Item = &'a T> {
+) -> Vec<&'a T> {
     let mut eligible: Vec<_> = rows
         .iter()
-        .filter_map(|row| Some((uses(row)?, row)))
+        .filter_map(|row| Some((rank(row)?, row)))
         .collect();
     eligible.shuffle(stream);
-    eligible.sort_by_key(|(uses, _)| *uses);
-    eligible.into_iter().map(|(_, row)| row)
+    eligible.sort_by_key(|(rank, _)| *rank);
+    eligible.into_iter().map(|(_, row)| row).collect()
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 
 use super::contents::Pool;
@@ -34,7 +35,7 @@ pub struct Used {
 pub struct Additions(BTreeMap<PathBuf, Vec<String>>);
 
 /// The same whatever the case, the spacing, and the options' keys and order.
-fn content(item: &Item) -> Hash {
+pub(super) fn content(item: &Item) -> Hash {
     let plain = |text: &str| {
         text.split_whitespace()
             .collect::<Vec<_>>()
@@ -52,6 +53,27 @@ fn content(item: &Item) -> Hash {
     });
     let whole = serde_json::json!([plain(&item.state), questions.collect::<Vec<_>>()]);
     Sha256::digest(whole.to_string()).into()
+}
+
+impl PoolPaths {
+    /// `FILE:LINE` of each of these items, in the order of the files.
+    pub fn places_of(&self, ids: &HashSet<&str>) -> Result<IndexMap<String, String>, ReadError> {
+        let mut places = IndexMap::new();
+        let files = self.row_files();
+        for path in files
+            .iter()
+            .filter(|path| !ids.is_empty() && is_present(path))
+        {
+            jsonl::for_each_line(path, MAX_ROWS, |number, line| {
+                let id = Fields::parse(line)?.string("id")?;
+                if ids.contains(id.as_str()) {
+                    places.insert(id, format!("{}:{number}", path.display()));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(places)
+    }
 }
 
 impl Pool {
@@ -91,20 +113,7 @@ impl Pool {
             .filter(is_renamed)
             .map(|row| &*row.id)
             .collect();
-        let mut places = Vec::new();
-        for path in paths
-            .row_files()
-            .iter()
-            .filter(|path| !renamed.is_empty() && is_present(path))
-        {
-            jsonl::for_each_line(path, MAX_ROWS, |number, line| {
-                if renamed.contains(Fields::parse(line)?.string("id")?.as_str()) {
-                    places.push(format!("{}:{number}", path.display()));
-                }
-                Ok(())
-            })?;
-        }
-        Ok(places)
+        Ok(paths.places_of(&renamed)?.into_values().collect())
     }
 
     /// Checks v5 and v4 rows as loading would. `paths` are the pool's own. One bad row refuses all.

@@ -12,6 +12,7 @@ use super::checks;
 use super::contents::Pool;
 use super::error::PoolError;
 use super::files::{PoolPaths, is_present, require_private, require_private_under};
+use super::groups::GroupFinder;
 use super::rows::{Line, Origin, PoolRow, Rows, SourcedRow, TypeRows};
 use super::tree;
 use crate::fields::Fields;
@@ -80,6 +81,7 @@ impl Pool {
             version,
             scoring: Arc::new(scoring),
             rows: rows()?,
+            has_groups: true,
         })
     }
 }
@@ -96,6 +98,8 @@ pub(super) fn read_rows(
     }
     reader.rows.v4_rows = v4_rows(paths, evaluation, &mut reader)?;
     reader.rows.line_hashes.shrink_to_fit();
+    drop(reader.seen);
+    reader.rows.join_groups(reader.groups);
     Ok(reader.rows.into())
 }
 
@@ -132,15 +136,15 @@ fn v5_types(
         require_private(&path)?;
         let rows = reader.read(&path, |fields, origin| {
             let (item, task) = checks::v5_row(fields, part)?;
-            let group = types.entry(task.name.clone()).or_insert_with(|| TypeRows {
+            let of_type = types.entry(task.name.clone()).or_insert_with(|| TypeRows {
                 task: Arc::new(task.clone()),
                 rows: Vec::new(),
             });
-            checks::same_type(&group.task, &task)?;
+            checks::same_type(&of_type.task, &task)?;
             // The format leaves `source` unchecked, so no value of it may refuse a row.
             let (source, _) = sources.insert_full(fields.text_or("source", "null").ok());
-            let row = PoolRow::new(item, Class::V5(group.task.clone()), origin);
-            group.rows.push(SourcedRow { row, source });
+            let row = PoolRow::new(item, Class::V5(of_type.task.clone()), origin);
+            of_type.rows.push(SourcedRow { row, source });
             Ok(())
         })?;
         if needed && rows == 0 {
@@ -148,11 +152,13 @@ fn v5_types(
         }
     }
     let mut types: Vec<_> = types.into_values().collect();
-    for group in &mut types {
-        group.rows.sort_unstable_by(|a, b| a.row.id.cmp(&b.row.id));
-        group.rows.shrink_to_fit();
+    for of_type in &mut types {
+        of_type
+            .rows
+            .sort_unstable_by(|a, b| a.row.id.cmp(&b.row.id));
+        of_type.rows.shrink_to_fit();
     }
-    types.sort_by_cached_key(|group| group.rows.first().map(|first| first.row.id.clone()));
+    types.sort_by_cached_key(|of_type| of_type.rows.first().map(|first| first.row.id.clone()));
     Ok(types)
 }
 
@@ -189,6 +195,7 @@ struct Reader {
     texts: Texts,
     /// Where each id was first seen. Uses are counted by id, so ids are unique across a pool's files.
     seen: HashMap<Arc<str>, (Rc<Path>, usize)>,
+    groups: GroupFinder,
     rows: Rows,
 }
 
@@ -197,6 +204,7 @@ impl Reader {
         Self {
             texts,
             seen: HashMap::new(),
+            groups: GroupFinder::default(),
             rows: Rows::default(),
         }
     }
@@ -205,7 +213,7 @@ impl Reader {
     fn read(
         &mut self,
         path: &Path,
-        mut visit: impl FnMut(&Fields<'_>, Origin) -> Result<(), Problem>,
+        mut visit: impl FnMut(&Fields<'_>, Origin<'_>) -> Result<(), Problem>,
     ) -> Result<usize, ReadError> {
         let is_left = self.texts == Texts::LeftInFiles && path.is_file();
         let place = self.rows.files.len() as u8;
@@ -226,6 +234,8 @@ impl Reader {
             let origin = Origin {
                 id: fields.string("id")?.into(),
                 line: is_left.then_some(line),
+                group_field: fields.text_or("group", "")?,
+                groups: &mut self.groups,
             };
             match self.seen.insert(origin.id.clone(), (file.clone(), number)) {
                 None => visit(&fields, origin),

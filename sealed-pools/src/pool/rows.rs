@@ -1,10 +1,11 @@
-//! A pool's rows, grouped as draws need them. Their texts may stay in the files until they are drawn.
+//! A pool's rows, ordered as draws need them. Their texts may stay in the files until they are drawn.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use super::groups::{GroupFinder, ItemGroup};
 use super::tree::{self, Tree};
 use crate::fields::Fields;
 use crate::item::Item;
@@ -42,6 +43,7 @@ pub(crate) struct SourcedRow {
 pub(crate) struct PoolRow {
     pub id: Arc<str>,
     pub class: Class,
+    pub group: ItemGroup,
     content: Content,
 }
 
@@ -62,33 +64,47 @@ pub(super) struct Line {
 }
 
 /// What the reader knows of a row before it is checked.
-pub(super) struct Origin {
+pub(super) struct Origin<'a> {
     /// The reader shares it. Its own copies would leave a hole in the heap beside each id that stays.
     pub id: Arc<str>,
     /// Without it, the row holds its item.
     pub line: Option<Line>,
+    /// Empty if the row has no `group`.
+    pub group_field: String,
+    pub groups: &'a mut GroupFinder,
 }
 
 impl PoolRow {
-    pub(super) fn new(item: Item, class: Class, Origin { id, line }: Origin) -> Self {
+    pub(super) fn new(item: Item, class: Class, origin: Origin<'_>) -> Self {
         Self {
-            id,
+            id: origin.id,
+            group: origin.groups.add(&item, &class, &origin.group_field),
             class,
-            content: line.map_or_else(|| Content::Held(item.into()), Content::InFile),
+            content: (origin.line).map_or_else(|| Content::Held(item.into()), Content::InFile),
         }
     }
 }
 
 impl Rows {
     pub fn all(&self) -> impl Iterator<Item = &PoolRow> {
-        let v5 = self.types.iter().flat_map(|group| &group.rows);
+        let v5 = self.types.iter().flat_map(|of_type| &of_type.rows);
         v5.map(|sourced| &sourced.row).chain(&self.v4_rows)
     }
 
+    pub(super) fn join_groups(&mut self, finder: GroupFinder) {
+        let mut shared = finder.finish();
+        let v5 = self.types.iter_mut().flat_map(|of_type| &mut of_type.rows);
+        for row in v5.map(|sourced| &mut sourced.row).chain(&mut self.v4_rows) {
+            row.group = shared(row.group);
+        }
+    }
+
     pub fn find(&self, id: &str) -> Option<&PoolRow> {
-        let in_types = self.types.iter().find_map(|group| {
-            let place = group.rows.binary_search_by_key(&id, |entry| &entry.row.id);
-            Some(&group.rows.get(place.ok()?)?.row)
+        let in_types = self.types.iter().find_map(|of_type| {
+            let place = of_type
+                .rows
+                .binary_search_by_key(&id, |entry| &entry.row.id);
+            Some(&of_type.rows.get(place.ok()?)?.row)
         });
         in_types.or_else(|| {
             let place = self.v4_rows.binary_search_by_key(&id, |row| &row.id);

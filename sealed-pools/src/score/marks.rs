@@ -29,9 +29,7 @@ impl<'a> Answered<'a> {
     }
 
     /// Each question with the two models' usable answers.
-    pub(super) fn questions(
-        &self,
-    ) -> impl Iterator<Item = (&'a Question, [Option<Usable<'a>>; 2])> {
+    pub fn questions(&self) -> impl Iterator<Item = (&'a Question, [Option<Usable<'a>>; 2])> {
         let answers = self.answers;
         self.item
             .questions

@@ -5,6 +5,7 @@ mod disclosures;
 mod draws;
 mod engine_items;
 mod generated;
+mod groups;
 mod item_files;
 mod pool_files;
 mod scorer_inputs;

@@ -39,6 +39,14 @@ fn assert_blamed_by_the_control(reply: BadReply, stall_s: u32) {
         shelf.settings.stall_s = stall_s.try_into().unwrap();
         let (fault, error) = failure(&shelf);
         assert_eq!(fault, expected, "{reply:?} at {route:?}: {error:?}");
+        let hides_cause = matches!(
+            error,
+            FetchError::HubDown {
+                repos_own: None,
+                ..
+            }
+        );
+        assert!(!hides_cause, "{reply:?} at {route:?}: {error:?}");
     };
     std::thread::scope(|scope| {
         for route in ROUTES {

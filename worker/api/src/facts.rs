@@ -1,6 +1,7 @@
 //! The plain values that the views are made from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use ed25519_dalek::VerifyingKey;
@@ -27,8 +28,26 @@ pub enum Activity {
 pub struct Supply {
     pub draws_left: u64,
     pub days_left: f64,
+    pub pace: Pace,
     /// Whether it is used up within a week, and before a new version starts.
     pub is_low: bool,
+}
+
+/// What the days that are left are counted from.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    Expected,
+    Recent,
+}
+
+impl fmt::Display for Pace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Expected => "at the load of `pools.expected_entries_per_day`",
+            Self::Recent => "at the recent pace",
+        })
+    }
 }
 
 impl Supply {
@@ -36,11 +55,12 @@ impl Supply {
         let Self {
             draws_left,
             days_left,
+            pace,
             ..
         } = self;
         self.is_low.then(|| {
             format!(
-                "the pool will be used up in about {days_left:.1} days (draws left: {draws_left}); see `pool status`, `pool add` and `pool activate`"
+                "the pool will be used up in about {days_left:.1} days {pace} (draws left: {draws_left}); see `pool status`, `pool add` and `pool activate`"
             )
         })
     }

@@ -27,7 +27,7 @@ mod view;
 pub use archive::Archive;
 pub use changes::Changes;
 pub use event_lines::log_line;
-pub use facts::{Activity, Facts, Provenances, Supply};
+pub use facts::{Activity, Facts, Pace, Provenances, Supply};
 pub use http::{Feed, Published, ServedFile, ServedFiles, serve};
 pub use log_copy::LogCopy;
 pub use meters::{Meters, Stage, Waited};

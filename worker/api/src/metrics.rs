@@ -29,7 +29,11 @@ pub fn metrics(view: &View, log_length: usize, meters: &Meters) -> String {
         );
         let days_left = Gauge::<f64, AtomicU64>::default();
         days_left.set(supply.days_left);
-        registry.register("pool_days_left", "At the recent pace of draws", days_left);
+        registry.register(
+            "pool_days_left",
+            "At the recent or the expected pace of draws",
+            days_left,
+        );
         let help = "1 from a week before the pool is used up";
         add(&mut registry, "pool_low", help, supply.is_low.into());
     }

@@ -159,6 +159,7 @@ impl Config {
             v5_dir,
             sealed_dir,
             panel,
+            ..
         } = self.pools.clone();
         PoolPaths {
             v5_dir,

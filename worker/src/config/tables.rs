@@ -69,6 +69,7 @@ pub struct PoolSettings {
     pub v5_dir: PathBuf,
     pub sealed_dir: PathBuf,
     pub panel: Option<PathBuf>,
+    pub expected_entries_per_day: u16,
 }
 
 impl Default for PoolSettings {
@@ -77,6 +78,7 @@ impl Default for PoolSettings {
             v5_dir: "pools".into(),
             sealed_dir: "pools".into(),
             panel: None,
+            expected_entries_per_day: 30,
         }
     }
 }

@@ -277,11 +277,16 @@ impl Check<'_> {
         let take = |dir| runner::fingerprint(&self.sandbox, dir, &key);
         let base = take(base).await.map_err(run_exit)?;
         let model = take(model).await.map_err(run_exit)?;
-        if Sameness::of(&base, &model, &rules).is_some() {
-            self.report
-                .findings
-                .push(Finding::not_a_model(NotAModel::SameAsBase));
-        }
+        let sameness = Sameness::of(&base, &model, &rules);
+        self.report
+            .findings
+            .extend(sameness.map(|sameness| match sameness {
+                Sameness::Tensors => Finding::not_a_model(NotAModel::SameAsBase),
+                Sameness::Function | Sameness::Rounded => Finding::new(
+                    "its weights and answers are so close to its base's that it counts as the base",
+                    "train for longer, or at a higher rate",
+                ),
+            }));
         let obstacle = Comparison::obstacle(&base, &model, &rules);
         let obstacle = obstacle.filter(|obstacle| !self.report.holds.contains(obstacle));
         self.report.holds.extend(obstacle);

@@ -27,7 +27,7 @@ mod rules_diff;
 mod run;
 mod run_model;
 mod signing_key;
-mod simulate;
+pub mod simulate;
 mod source_check;
 mod status;
 mod what_if;
@@ -48,14 +48,13 @@ pub use item_costs::{ItemCosts, item_costs};
 pub use losses::{CorrectionLosses, correction_losses};
 pub use orders::{Delivery, GivenOrder, Proposal};
 pub use pool::{
-    Added, InspectedPool, activate_pool, add_items, configured_folder, measure_panel, retire_items,
-    reveal_items, write_trial_pool,
+    Added, InspectedPool, MAX_RETIRED_ITEMS, PlacedItem, PoolHealth, activate_pool, add_items,
+    configured_folder, measure_panel, pool_health, retire_items, reveal_items, write_trial_pool,
 };
 pub use replay::{Replayed, draws_to_replay, replay};
 pub use review::{AwardToSign, Case, cases, ruling};
 pub use rules_diff::{RulesChange, rules_diff};
 pub use run::{Worker, serve_api};
 pub use signing_key::{Authorisation, prepare_key, replace_key};
-pub use simulate::{Arrivals, Chance, Load, Simulation, StudyOptions, study};
 pub use source_check::{Vouched, image_files, rebuild_source, source_check};
 pub use status::{Standings, standings};

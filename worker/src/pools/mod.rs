@@ -2,6 +2,7 @@
 
 mod disclose;
 mod generated;
+mod pace;
 mod revealed;
 mod supply;
 mod tags;

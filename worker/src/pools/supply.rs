@@ -5,34 +5,27 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use reax_api::Supply;
 use reax_rules::State;
-use reax_rules::model::PACE_WINDOW_S;
 use reax_store::notes::DrawsLeft;
 use reax_store::{Journal, Private, Store, StoreError};
 
+use super::pace::draws_per_day;
 use super::versions::{LoadError, Pools};
 use crate::config::Config;
 
 pub const WARNING_DAYS: f64 = 7.0;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
-/// At the pace of the last day or of the last week, whichever is faster, and a draw a day at least.
-pub fn supply(draws_left: u64, state: &State, now: Timestamp) -> Supply {
-    let per_day = |window: SignedDuration| {
-        let recent = state
-            .model
-            .spent_draws
-            .iter()
-            .filter(|&&at| now.duration_since(at) < window);
-        recent.count() as f64 / window.div_duration_f64(DAY)
-    };
-    let pace = per_day(DAY).max(per_day(SignedDuration::from_secs(PACE_WINDOW_S.into())));
-    let days_left = draws_left as f64 / pace.max(1.0);
+pub fn supply(draws_left: u64, state: &State, config: &Config, now: Timestamp) -> Supply {
+    let entries_per_day = config.pools.expected_entries_per_day.into();
+    let (per_day, pace) = draws_per_day(&state.model, &config.rulebook, entries_per_day, now);
+    let days_left = draws_left as f64 / per_day;
     let is_replaced_in_time = state.model.pool_versions.last().is_some_and(|(starts, _)| {
         now < *starts && starts.duration_since(now).div_duration_f64(DAY) < days_left
     });
     Supply {
         draws_left,
         days_left,
+        pace,
         is_low: days_left <= WARNING_DAYS && !is_replaced_in_time,
     }
 }
@@ -41,11 +34,12 @@ pub fn supply(draws_left: u64, state: &State, now: Timestamp) -> Supply {
 pub fn counted_supply(
     store: &Store,
     state: &State,
+    config: &Config,
     now: Timestamp,
 ) -> Result<Option<Supply>, StoreError> {
     Ok(store
         .note("")?
-        .map(|DrawsLeft(draws_left)| supply(draws_left, state, now)))
+        .map(|DrawsLeft(draws_left)| supply(draws_left, state, config, now)))
 }
 
 #[derive(Default)]
@@ -97,8 +91,8 @@ impl SupplyWatch {
             let runway = pool.runway(&rules.draw, &store.usage()?);
             journal.commit(Private::set_note("", &DrawsLeft(runway.draws_left)))?;
         }
-        let warning =
-            counted_supply(journal.store(), &state, now)?.and_then(|supply| supply.warning());
+        let warning = counted_supply(journal.store(), &state, config, now)?
+            .and_then(|supply| supply.warning());
         let today = Offset::UTC.to_datetime(now).date();
         if let Some(warning) = warning.as_ref().filter(|_| self.warned != Some(today)) {
             tracing::warn!("{warning}");

@@ -52,6 +52,24 @@ impl PreparedDraw {
             pool_version: pool.version().into(),
         }
     }
+
+    /// `None` if the pool no longer gives exactly the same questions. The stored answers fit no others.
+    pub fn rebuilt(
+        pool: &Pool,
+        secret: &[u8; 32],
+        number: DrawNumber,
+        record: &DrawRecord,
+    ) -> Result<Option<Self>, LoadError> {
+        let seed = DrawSeed::derive(secret, &record.block_hash, number.0.into());
+        let prepared = match pool.rebuild(&record.item_ids, seed) {
+            Err(error @ DrawError::Unreadable) => return Err(LoadError::Draw(error)),
+            draw => draw.ok().map(|draw| Self::new(number, draw, pool)),
+        };
+        Ok(prepared.filter(|prepared| {
+            prepared.pool_version == record.pool_version
+                && prepared.questions.sha256() == record.prompts_sha256
+        }))
+    }
 }
 
 /// A version that was never activated, or `None`, stands for the config's pool.
@@ -144,7 +162,7 @@ impl Pools<'_> {
         Ok(refuse_generated(self.config, &files)?)
     }
 
-    /// `None` if the pool no longer gives exactly the same questions. The stored answers fit no others.
+    /// [`PreparedDraw::rebuilt`], from the version that the draw was made of.
     pub fn rebuild(
         &self,
         secret: &[u8; 32],
@@ -153,15 +171,7 @@ impl Pools<'_> {
         rules: &Rules,
     ) -> Result<Option<PreparedDraw>, LoadError> {
         let pool = self.load(Some(&record.pool_version), rules)?;
-        let seed = DrawSeed::derive(secret, &record.block_hash, number.0.into());
-        let prepared = match pool.rebuild(&record.item_ids, seed) {
-            Err(error @ DrawError::Unreadable) => return Err(LoadError::Draw(error)),
-            draw => draw.ok().map(|draw| PreparedDraw::new(number, draw, &pool)),
-        };
-        Ok(prepared.filter(|prepared| {
-            prepared.pool_version == record.pool_version
-                && prepared.questions.sha256() == record.prompts_sha256
-        }))
+        PreparedDraw::rebuilt(&pool, secret, number, record)
     }
 }
 

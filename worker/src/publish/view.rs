@@ -76,7 +76,7 @@ impl Views {
             has_engine_track: config.engine.enabled,
             approvals: self.approvals.update(config, &withheld),
             provenances: &self.provenances,
-            supply: counted_supply(store, state, now)?,
+            supply: counted_supply(store, state, config, now)?,
             activity: situation.activity,
             now,
             chain: situation.chain.metagraph.as_ref(),

@@ -61,6 +61,12 @@ impl Store {
         Ok(statement.exists([pool_version])?)
     }
 
+    /// Oldest first.
+    pub fn draws_from(&self, pool_version: &str) -> Result<Vec<DrawNumber>> {
+        let query = "SELECT json_quote(number) FROM draws WHERE pool_version = ? ORDER BY number";
+        self.json_column(query, [pool_version])
+    }
+
     pub fn has_pool(&self, root: &Hash) -> Result<bool> {
         Ok(self
             .connection

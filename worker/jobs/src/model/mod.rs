@@ -13,5 +13,5 @@ pub use digest::{digest, digest_of};
 pub use error::{ModelError, RunError};
 pub use executor::{CardIndex, Executor, Pending, Setup, SharedPins};
 pub use local::LocalExecutor;
-pub use questions::{Answer, Answered, Questions, largest_difference};
+pub use questions::{Answer, Answered, Questions, json_lines, largest_difference};
 pub use replies::Replies;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use reax_common::text::error_chain;
 use reax_rules::Repo;
 use tokio::time::{Instant, timeout};
 
@@ -52,9 +53,17 @@ impl Control {
     where
         F: Future<Output = Result<T, FetchError>>,
     {
+        let after = async |own: &FetchError| {
+            self.run(step).await.map_err(|mut error| {
+                if let FetchError::HubDown { repos_own, .. } = &mut error {
+                    *repos_own = Some(error_chain(own));
+                }
+                error
+            })
+        };
         let error = match attempt().await {
             Err(error) if error.is_denial() => {
-                self.run(step).await?;
+                after(&error).await?;
                 match attempt().await {
                     Err(error) if error.is_bad_reply() => error,
                     outcome => return outcome,
@@ -63,7 +72,7 @@ impl Control {
             Err(error) if error.is_bad_reply() => error,
             outcome => return outcome,
         };
-        self.run(step).await?;
+        after(&error).await?;
         Err(error)
     }
 
@@ -91,6 +100,7 @@ impl Control {
             FetchError::RateLimited(_) => error,
             _ => FetchError::HubDown {
                 control: self.repo.clone(),
+                repos_own: None,
                 source: error.into(),
             },
         })

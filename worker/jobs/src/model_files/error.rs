@@ -30,9 +30,14 @@ pub enum FetchError {
     RevisionMissing,
     #[error("the Hub failed")]
     Hub(#[from] HubError),
-    #[error("the Hub failed, also for the control repo {control} (models.hub_control)")]
+    #[error(
+        "the Hub failed{}, also for the control repo {control} (models.hub_control)",
+        .repos_own.as_ref().map_or(String::new(), |own| format!(" ({own})"))
+    )]
     HubDown {
         control: Repo,
+        /// What had gone wrong with the repo that was asked for.
+        repos_own: Option<String>,
         source: Box<FetchError>,
     },
     #[error("the Hub makes us wait")]

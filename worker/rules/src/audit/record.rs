@@ -58,6 +58,9 @@ pub enum Record {
         draw: DrawNumber,
         block: u64,
         block_hash: String,
+        /// From version 2 on, a draw takes one item of a group.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        logic: Option<u32>,
     },
     /// `chain` holds only the neurons that are new or changed since the last such record.
     Intake {

@@ -96,6 +96,7 @@ impl Log {
                 draw,
                 block: 1,
                 block_hash: String::new(),
+                logic: None,
             },
         );
     }

@@ -1,11 +1,14 @@
-//! The `pool` command, and its subcommands `generate`, `check` and `status`.
+//! The `pool` command, and its subcommands `generate` and `status`.
 
 mod activate;
 mod add;
+mod check;
+mod health;
 mod panel;
 mod retire;
 mod reveal;
 mod version;
+mod which;
 
 use std::path::PathBuf;
 
@@ -14,8 +17,8 @@ use sealed_pools::GenerateOptions;
 
 use super::config_arg::ConfigArg;
 use super::output::{print, print_json};
-use crate::owner::{InspectedPool, configured_folder, write_trial_pool};
-use version::Version;
+use crate::owner::{configured_folder, write_trial_pool};
+use which::Which;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,8 +30,8 @@ pub struct Args {
 enum Command {
     /// Make a pool with computed answers, for trials
     Generate(Generate),
-    /// Check a pool's files, and that an unused copy of it could supply a draw
-    Check(Which),
+    /// Check a pool's files, and that an unused copy of it could supply a draw; report near-duplicates
+    Check(check::Args),
     /// Say how many draws are left, and which task type runs out first
     Status {
         #[command(flatten)]
@@ -37,6 +40,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Find wrong keys, leaks, and what no longer separates models, from the stored answers
+    Health(health::Args),
     /// Write out the used-up items, with proofs against the public log's roots
     Reveal(reveal::Args),
     /// Top the pool up, refusing any item that it has or has had
@@ -67,19 +72,11 @@ struct Generate {
     v4_items: usize,
 }
 
-#[derive(clap::Args)]
-struct Which {
-    /// Take the pool in this folder, unused and under the published rules, not the config's
-    #[arg(long, conflicts_with = "pool_version")]
-    dir: Option<PathBuf>,
-    #[command(flatten)]
-    version: Version,
-}
-
 pub fn run(args: Args) -> anyhow::Result<()> {
     match args.command {
         Command::Generate(args) => generate(args),
-        Command::Check(which) => check(&which),
+        Command::Check(args) => check::run(args),
+        Command::Health(args) => health::run(args),
         Command::Status { which, json } => status(&which, json),
         Command::Reveal(args) => reveal::run(args),
         Command::Add(args) => add::run(args),
@@ -116,17 +113,6 @@ fn generate(args: Generate) -> anyhow::Result<()> {
     print(format_args!("wrote a pool to {}", dir.display()))
 }
 
-fn check(which: &Which) -> anyhow::Result<()> {
-    let inspected = which.load()?;
-    inspected.check()?;
-    let pool = inspected.pool;
-    print(format_args!(
-        "pool {} is valid: {} items to draw from",
-        pool.version(),
-        pool.item_count()
-    ))
-}
-
 fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     let inspected = which.load()?;
     let (runway, supply) = inspected.runway()?;
@@ -135,16 +121,20 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
         let mut report = serde_json::to_value(&runway)?;
         report["pool_version"] = pool.version().into();
         report["days_left"] = supply.map(|supply| supply.days_left).into();
+        report["pace"] = serde_json::json!(supply.map(|supply| supply.pace));
         return print_json(&report);
     }
     print(format_args!("pool {}: {runway}", pool.version()))?;
     if let Some(Supply {
-        days_left, is_low, ..
+        days_left,
+        is_low,
+        pace,
+        ..
     }) = supply
     {
         let warning = if is_low { "Warning: that" } else { "That" };
         print(format_args!(
-            "{warning} is about {days_left:.1} days at the recent pace."
+            "{warning} is about {days_left:.1} days {pace}."
         ))?;
     }
     if runway.types.is_empty() {
@@ -159,16 +149,4 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
         table.add_row([row.name, items, per_draw, row.draws_left.to_string()]);
     }
     print(table.trim_fmt())
-}
-
-impl Which {
-    fn load(&self) -> anyhow::Result<InspectedPool> {
-        match &self.dir {
-            Some(dir) => InspectedPool::in_folder(dir),
-            None => InspectedPool::of_worker(
-                self.version.config.open()?,
-                self.version.pool_version.as_deref(),
-            ),
-        }
-    }
 }

@@ -89,6 +89,16 @@ impl EnginePlan {
                            image that you have pushed";
             report.notes.warnings.push(warning.into());
         }
+        let published = EngineRules::default().registries;
+        if self.mode == Mode::Preview
+            && self.host.pull
+            && !published.iter().any(|name| name == candidate.registry())
+        {
+            report.notes.warnings.push(format!(
+                "under the published rules, the worker fetches only from {}",
+                published.join(", ")
+            ));
+        }
         let min_score = self.track.min_score().max(self.bar.unwrap_or(0.0));
         let verdict = report.verdict(min_score);
         let session = hex::encode(rand::random::<[u8; 8]>());

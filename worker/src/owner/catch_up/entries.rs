@@ -82,9 +82,12 @@ pub fn adopt(context: &Context, entry: &Verified, losses: &mut Losses) -> anyhow
         // The store has lost only the line.
         Record::Seeded { draw, .. } if context.store().draw(*draw)?.is_some() => Private::Nothing,
         Record::Seeded {
-            draw, block_hash, ..
+            draw,
+            block_hash,
+            logic,
+            ..
         } => {
-            chosen = choose_again(context, *draw, block_hash, losses)?;
+            chosen = choose_again(context, *draw, block_hash, *logic, losses)?;
             chosen.as_ref().map_or(Private::Lost(*draw), |chosen| {
                 Private::Drawn(*draw, &chosen.record, &chosen.pool)
             })
@@ -137,6 +140,7 @@ fn choose_again(
     context: &Context,
     draw: DrawNumber,
     block_hash: &str,
+    logic: Option<u32>,
     losses: &mut Losses,
 ) -> anyhow::Result<Option<Chosen>> {
     check_pool_versions(context, losses)?;
@@ -148,7 +152,7 @@ fn choose_again(
         .context("no draw is open")?;
     let why = match (
         context.store().note("")?,
-        choose_items(context, open, block_hash),
+        choose_items(context, open, block_hash, logic),
     ) {
         (Some(LostDraw), _) => "it follows a draw that is lost".into(),
         (None, Err(Cause::Pool(why))) => error_chain(&why),

@@ -104,10 +104,10 @@ pub fn pool(config: &Config) -> (Finding, Finding) {
         pool.draw(&rules.draw, &usage, &Default::default(), i64::MAX, seed)
             .or_remedy(TOP_UP)?;
         let runway = pool.runway(&rules.draw, &usage);
-        let supply = supply(runway.draws_left, &state, now);
+        let supply = supply(runway.draws_left, &state, config, now);
         let detail = format!(
-            "{runway}; about {:.0} days at the recent pace",
-            supply.days_left
+            "{runway}; about {:.0} days {}",
+            supply.days_left, supply.pace
         );
         if supply.is_low {
             Err(warning(detail, TOP_UP))

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::ensure;
 use reax_api::Supply;
-use sealed_pools::{DrawRules, DrawSeed, Evaluation, Pool, PoolPaths, Runway, ScoreRules, Usage};
+use sealed_pools::{
+    DrawError, DrawRules, DrawSeed, Evaluation, Pool, PoolPaths, Runway, ScoreRules, Usage,
+};
 
 use crate::exit;
 use crate::owner::context::OwnerContext;
@@ -31,8 +33,15 @@ pub fn load_version(
     Ok((pool, context.pools().paths(version)?))
 }
 
+pub struct PlacedItem {
+    pub id: String,
+    /// `FILE:LINE`.
+    pub place: String,
+}
+
 pub struct InspectedPool {
     pub pool: Pool,
+    paths: PoolPaths,
     rules: DrawRules,
     /// The worker that has its use counts, if it has any.
     worker: Option<OwnerContext>,
@@ -40,8 +49,10 @@ pub struct InspectedPool {
 
 impl InspectedPool {
     pub fn of_worker(context: OwnerContext, version: Option<&str>) -> anyhow::Result<Self> {
+        let (pool, paths) = load_version(&context, version)?;
         Ok(Self {
-            pool: load_version(&context, version)?.0,
+            pool,
+            paths,
             rules: context.rules().draw.clone(),
             worker: Some(context),
         })
@@ -49,13 +60,11 @@ impl InspectedPool {
 
     /// Unused, and under the published rules.
     pub fn in_folder(dir: &Path) -> anyhow::Result<Self> {
-        let pool = Pool::load(
-            &PoolPaths::in_dir(dir),
-            Evaluation::default(),
-            &ScoreRules::default(),
-        );
+        let paths = PoolPaths::in_dir(dir);
+        let pool = Pool::load(&paths, Evaluation::default(), &ScoreRules::default());
         Ok(Self {
             pool: pool.map_err(exit::refused)?,
+            paths,
             rules: DrawRules::default(),
             worker: None,
         })
@@ -73,13 +82,34 @@ impl InspectedPool {
         draw.map(drop).map_err(exit::refused)
     }
 
+    /// Items that the owner has retired are left out.
+    pub fn near_duplicates(&self) -> anyhow::Result<Vec<Vec<PlacedItem>>> {
+        let retired = self
+            .worker
+            .as_ref()
+            .map(|worker| worker.store().retired_items());
+        let retired = retired.transpose()?.unwrap_or_default();
+        let sets = self.pool.near_duplicates(&retired);
+        let sets = sets.ok_or_else(|| exit::refused(DrawError::Unreadable))?;
+        let ids = sets.iter().flatten().copied().collect();
+        let mut places = self.paths.places_of(&ids).map_err(exit::refused)?;
+        let mut placed = |id: &&str| {
+            let (id, place) = places.swap_remove_entry(*id)?;
+            Some(PlacedItem { id, place })
+        };
+        let sets = sets.iter();
+        Ok(sets
+            .map(|ids| ids.iter().filter_map(&mut placed).collect())
+            .collect())
+    }
+
     /// Only a worker's pool has a supply in days.
     pub fn runway(&self) -> anyhow::Result<(Runway, Option<Supply>)> {
         let Some(worker) = &self.worker else {
             return Ok((self.pool.runway(&self.rules, &Usage::new()), None));
         };
         let runway = self.pool.runway(&self.rules, &worker.store().usage()?);
-        let supply = supply(runway.draws_left, &worker.state, worker.now);
+        let supply = supply(runway.draws_left, &worker.state, &worker.config, worker.now);
         Ok((runway, Some(supply)))
     }
 }

@@ -16,7 +16,7 @@ use crate::owner::orders::{GivenOrder, Proposal};
 use crate::pools::item_tag;
 
 /// One order is one line of the public log.
-const MAX_ITEMS: usize = 10_000;
+pub const MAX_RETIRED_ITEMS: usize = 10_000;
 
 pub fn retire_items(
     context: &mut OwnerContext,
@@ -30,7 +30,7 @@ pub fn retire_items(
         .pools()
         .items_by_tag(&context.state, context.rules(), &secret)?;
     let mut items = BTreeMap::new();
-    for (line, id) in read_item_ids(list, MAX_ITEMS)? {
+    for (line, id) in read_item_ids(list, MAX_RETIRED_ITEMS)? {
         let tag = item_tag(&secret, &id);
         if !known.contains_key(&tag) {
             return Err(exit::refused(anyhow!(

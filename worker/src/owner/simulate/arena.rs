@@ -18,8 +18,11 @@ pub struct Arena<'a> {
     pub state: State,
     pub now: Timestamp,
     pub usage: Usage,
-    /// How long one model takes on one draw.
+    /// How long one model takes on a full draw.
     pub run_time: SignedDuration,
+    /// The sums over all draws so far.
+    pub gpu_time: SignedDuration,
+    pub items_drawn: usize,
     rulebook: &'a Rulebook,
     pool: &'a Pool,
     seed: u64,
@@ -49,6 +52,8 @@ impl<'a> Arena<'a> {
             now,
             usage: Usage::new(),
             run_time: SignedDuration::ZERO,
+            gpu_time: SignedDuration::ZERO,
+            items_drawn: 0,
             rulebook,
             pool,
             seed: champion.seed,
@@ -187,7 +192,12 @@ impl<'a> Arena<'a> {
             answers: &answers,
         }
         .complete(&mut outcome);
-        self.now += self.run_time * answers.len() as i32;
+        let size = draw.items().len();
+        let share = size as f64 / rules.draw.all_items(rules.evaluation) as f64;
+        let gpu_time = self.run_time.mul_f64(share * answers.len() as f64);
+        self.now += gpu_time;
+        self.gpu_time += gpu_time;
+        self.items_drawn += size;
         self.apply_outcome(&Outcome::Model(model::Outcome::Draw(outcome)));
         // A close call's second draw belongs to a later cycle.
         self.now += SignedDuration::from_secs(1);

@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use sealed_pools::{Answers, Draw, Item, Question};
+use sealed_pools::{Answers, Draw, Item, ItemGroup, Question};
 
-/// A model always gives an item the same answers.
+/// A model always gives an item the same answers. It gets all the items of a group right, or none.
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
     pub seed: u64,
@@ -33,20 +33,21 @@ impl Model {
     }
 
     pub fn answer(&self, draw: &Draw) -> Answers {
-        let of_item = |item: &Item| {
-            let is_alone = uniform(("alone", self.seed, &item.id)) < self.independence;
+        let of_item = |(item, group): (&Item, &ItemGroup)| {
+            let is_alone = uniform(("alone", self.seed, group)) < self.independence;
             let luck = if is_alone {
                 ("own", self.seed)
             } else {
                 ("kin", self.family)
             };
-            let is_right = uniform((luck, &item.id)) < self.accuracy;
+            let is_right = uniform((luck, group)) < self.accuracy;
             item.questions
                 .iter()
                 .map(|question| answer(question, is_right))
                 .collect::<Vec<_>>()
         };
-        draw.items().iter().flat_map(of_item).collect()
+        let items = draw.items().iter().zip(draw.groups());
+        items.flat_map(of_item).collect()
     }
 }
 

@@ -6,35 +6,35 @@ use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use reax_rules::Rulebook;
 use reax_rules::model::Stage;
-use sealed_pools::{DrawError, DrawSeed, Pool, Usage};
+use reax_rules::{Rulebook, Rules};
+use sealed_pools::{DrawError, DrawSeed, Usage};
 use serde::Serialize;
 
 use super::arena::Arena;
 use super::model::Model;
+use super::scenario::Scenario;
 
 /// The base is so far behind that the champion is the bar, which is when a false crown is likeliest.
 const BASE_ACCURACY_BEHIND: f64 = 0.15;
 /// The true gains of arriving entries over the current champion are uniform in this range.
 const ARRIVING_GAINS: std::ops::Range<f64> = -8.0..2.0;
-const CALIBRATION_DRAWS: u64 = 100;
+const CALIBRATION_DRAWS: u64 = 20;
+const CALIBRATION_MODELS: u64 = 25;
 const CALIBRATION_STEP: f64 = 0.03;
 /// No rulebook takes this long over one entry, unless it is broken.
 const LONGEST_ATTEMPT: SignedDuration = SignedDuration::from_hours(24 * 365);
 const DAY_S: f64 = 86_400.0;
 
 pub struct Simulation<'a> {
-    rulebook: &'a Rulebook,
-    pool: &'a Pool,
-    start: Timestamp,
-    champion: Model,
+    scenario: &'a Scenario,
+    rulebook: Rulebook,
     /// Points of score for a whole unit of accuracy, near the champion's.
     slope: f64,
 }
 
 /// Independent attempts by entries that are `gain` points better than the champion.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Chance {
     pub gain: f64,
     pub attempts: u32,
@@ -47,12 +47,6 @@ pub struct Chance {
     pub se: f64,
 }
 
-pub struct Arrivals {
-    pub days: u32,
-    pub entries_per_day: f64,
-    pub run_time: SignedDuration,
-}
-
 #[derive(Debug, Serialize)]
 pub struct Load {
     pub days: f64,
@@ -63,41 +57,52 @@ pub struct Load {
     pub median_wait_h: Option<f64>,
     pub p95_wait_h: Option<f64>,
     pub draws_per_day: f64,
+    /// Each use of an item counts.
+    pub items_per_day: f64,
+    pub gpu_hours_per_day: f64,
     pub crownings: usize,
     /// The day on which the pool ran out, or else on which it would at this rate.
     pub pool_days: Option<f64>,
 }
 
-impl<'a> Simulation<'a> {
-    pub fn most_disagreement(accuracy: f64) -> f64 {
-        Model::most_disagreement(accuracy)
+impl Chance {
+    /// The rate and its interval.
+    pub fn in_percent(&self, digits: usize) -> String {
+        let [rate, low, high] =
+            [self.rate, self.interval[0], self.interval[1]].map(|rate| 100.0 * rate);
+        format!("{rate:.digits$} % ({low:.digits$} to {high:.digits$})")
     }
+}
 
-    pub fn new(
-        rulebook: &'a Rulebook,
-        pool: &'a Pool,
-        start: Timestamp,
-        champion: Model,
-    ) -> Result<Self, DrawError> {
-        let accuracy = champion.accuracy;
-        let slope_on = |number: u64| {
-            let quotas = &rulebook.at(start).draw;
+impl Load {
+    /// For a figure that too few entries leave unknown.
+    pub fn figure(value: Option<f64>) -> String {
+        value.map_or("?".into(), |value| format!("{value:.1}"))
+    }
+}
+
+impl<'a> Simulation<'a> {
+    pub fn new(scenario: &'a Scenario) -> anyhow::Result<Self> {
+        let Scenario {
+            rules,
+            pool,
+            champion,
+            ..
+        } = scenario;
+        let slope_on = |number: u64| -> Result<_, DrawError> {
             let seed = DrawSeed::from_number(number);
-            let draw = pool.draw(quotas, &Usage::new(), &HashSet::new(), 0, seed)?;
-            let score = |accuracy| {
-                draw.score(
-                    &Model {
-                        accuracy,
-                        seed: number,
-                        family: number,
-                        ..champion
-                    }
-                    .answer(&draw),
-                )
+            let draw = pool.draw(&rules.draw, &Usage::new(), &HashSet::new(), 0, seed)?;
+            let rise = |seed: u64| {
+                let [lower, higher] = [-CALIBRATION_STEP, CALIBRATION_STEP].map(|step| Model {
+                    accuracy: champion.accuracy + step,
+                    seed,
+                    family: seed,
+                    ..*champion
+                });
+                draw.score(&higher.answer(&draw)).total - draw.score(&lower.answer(&draw)).total
             };
-            let rise =
-                score(accuracy + CALIBRATION_STEP).total - score(accuracy - CALIBRATION_STEP).total;
-            Ok(rise / (2.0 * CALIBRATION_STEP))
+            let seeds = (0..CALIBRATION_MODELS).map(|model| number * CALIBRATION_MODELS + model);
+            Ok(seeds.map(rise).sum::<f64>() / CALIBRATION_MODELS as f64 / (2.0 * CALIBRATION_STEP))
         };
         let slopes: Vec<f64> = (0..CALIBRATION_DRAWS)
             .into_par_iter()
@@ -105,23 +110,24 @@ impl<'a> Simulation<'a> {
             .collect::<Result<_, _>>()?;
         let slope = slopes.iter().sum::<f64>() / slopes.len() as f64;
         Ok(Self {
-            rulebook,
-            pool,
-            start,
-            champion,
+            scenario,
+            rulebook: Rulebook::try_from(vec![Rules {
+                starts: Timestamp::MIN,
+                ..rules.clone()
+            }])?,
             slope,
         })
     }
 
     /// Each attempt has a champion, a challenger and an unused copy of the pool to itself.
     pub fn chance(&self, gain: f64, attempts: u32) -> Result<Chance, DrawError> {
-        let mut rng = StdRng::seed_from_u64(self.champion.seed ^ gain.to_bits());
+        let mut rng = StdRng::seed_from_u64(self.scenario.champion.seed ^ gain.to_bits());
         let seeds: Vec<u64> = (0..attempts).map(|_| rng.random()).collect();
         let attempt = |seed| {
             let mut rng = StdRng::seed_from_u64(seed);
             let mut arena = self.arena(&mut rng);
-            let id = arena.commit(self.challenger(&arena, gain, &mut rng), self.start);
-            let end = self.start + LONGEST_ATTEMPT;
+            let id = arena.commit(self.challenger(&arena, gain, &mut rng), self.scenario.start);
+            let end = self.scenario.start + LONGEST_ATTEMPT;
             while arena.state.model.entries[&id].stage.is_open() && arena.now < end {
                 arena.step(end)?;
             }
@@ -149,25 +155,28 @@ impl<'a> Simulation<'a> {
         })
     }
 
-    /// Entries arrive at random, from the pool's `usage` on, until the days or the items are over.
-    pub fn load(&self, arrivals: &Arrivals, usage: Usage) -> Load {
-        let mut rng = StdRng::seed_from_u64(self.champion.seed);
+    /// Entries arrive at random, from the pool's use counts on, until the days or the items are over.
+    pub fn load(&self) -> Load {
+        let Scenario {
+            arrivals,
+            usage,
+            rules,
+            pool,
+            ..
+        } = self.scenario;
+        let mut rng = StdRng::seed_from_u64(self.scenario.champion.seed);
         let mut arena = self.arena(&mut rng);
-        let draws_left = |usage: &Usage| {
-            self.pool
-                .runway(&self.rulebook.at(self.start).draw, usage)
-                .draws_left as f64
-        };
-        let left_before = draws_left(&usage);
-        arena.usage = usage;
+        let draws_left = |usage: &Usage| pool.runway(&rules.draw, usage).draws_left as f64;
+        let left_before = draws_left(usage);
+        arena.usage.clone_from(usage);
         arena.run_time = arrivals.run_time;
 
-        let end = self.start + SignedDuration::from_hours(24) * arrivals.days as i32;
+        let end = self.scenario.start + SignedDuration::from_hours(24) * arrivals.days as i32;
         let pause = |rng: &mut StdRng| {
             let days = -(1.0 - rng.random::<f64>()).ln() / arrivals.entries_per_day;
             SignedDuration::from_secs_f64(days.min(arrivals.days.into()) * DAY_S)
         };
-        let mut next = self.start + pause(&mut rng);
+        let mut next = self.scenario.start + pause(&mut rng);
         let mut is_used_up = false;
         while arena.now < end && !is_used_up {
             if next <= arena.now {
@@ -179,7 +188,12 @@ impl<'a> Simulation<'a> {
             }
         }
 
-        let days = arena.now.duration_since(self.start).as_secs_f64().max(1.0) / DAY_S;
+        let days = arena
+            .now
+            .duration_since(self.scenario.start)
+            .as_secs_f64()
+            .max(1.0)
+            / DAY_S;
         let used = left_before - draws_left(&arena.usage);
         let entries = || arena.state.model.entries.values().skip(1);
         let waits = entries().map(|entry| {
@@ -195,6 +209,8 @@ impl<'a> Simulation<'a> {
             median_wait_h: waits.get(waits.len() / 2).copied(),
             p95_wait_h: waits.get(waits.len() * 95 / 100).copied(),
             draws_per_day: f64::from(arena.state.model.draws_opened) / days,
+            items_per_day: arena.items_drawn as f64 / days,
+            gpu_hours_per_day: arena.gpu_time.as_secs_f64() / 3600.0 / days,
             crownings: arena.state.model.former_titles.len(),
             pool_days: if is_used_up {
                 Some(days)
@@ -204,11 +220,11 @@ impl<'a> Simulation<'a> {
         }
     }
 
-    fn arena(&self, rng: &mut StdRng) -> Arena<'a> {
+    fn arena(&self, rng: &mut StdRng) -> Arena<'_> {
         let champion = Model {
             seed: rng.random(),
             family: rng.random(),
-            ..self.champion
+            ..self.scenario.champion
         };
         let accuracy = champion.accuracy - BASE_ACCURACY_BEHIND;
         let base = Model {
@@ -216,11 +232,17 @@ impl<'a> Simulation<'a> {
             accuracy,
             ..champion
         };
-        Arena::new(self.rulebook, self.pool, base, champion, self.start)
+        Arena::new(
+            &self.rulebook,
+            &self.scenario.pool,
+            base,
+            champion,
+            self.scenario.start,
+        )
     }
 
     fn challenger(&self, arena: &Arena, gain: f64, rng: &mut StdRng) -> Model {
-        let champion = arena.champion().unwrap_or(self.champion);
+        let champion = arena.champion().unwrap_or(self.scenario.champion);
         let step = if self.slope > 0.0 {
             gain / self.slope
         } else {

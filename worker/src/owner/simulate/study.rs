@@ -1,65 +1,47 @@
-//! A whole study of a worker's rulebook and pool.
+//! A whole study of one scenario.
 
-use jiff::Timestamp;
-use reax_rules::{Rulebook, Rules};
-use reax_store::Store;
-use sealed_pools::Pool;
 use serde::Serialize;
 
-use super::model::Model;
-use super::simulation::{Arrivals, Chance, Load, Simulation};
-use crate::config::Config;
+use super::scenario::Scenario;
+use super::simulation::{Chance, Load, Simulation};
+use super::thresholds::confirmation_chance;
 use crate::exit;
 
-pub struct StudyOptions {
-    /// The study uses the rulebook version of this time.
-    pub start: Timestamp,
-    /// The share of items that the champion gets right.
-    pub accuracy: f64,
-    /// The share of items that just one of two equally good models gets right.
-    pub disagreement: f64,
-    pub seed: u64,
+pub struct Attempts {
     pub gains: Vec<f64>,
-    /// At each of the gains.
-    pub attempts: u32,
-    /// At a gain of 0.
-    pub null_attempts: u32,
-    pub arrivals: Arrivals,
+    pub at_each_gain: u32,
+    /// By an entry that is as good as the champion.
+    pub at_no_gain: u32,
 }
 
 #[derive(Serialize)]
 pub struct Study {
     pub false_crowns: Chance,
+    /// The rate of false crowns if the standard errors were exact.
+    pub false_crowns_by_thresholds: f64,
     pub chances: Vec<Chance>,
     pub load: Load,
 }
 
-pub fn study(config: &Config, options: &StudyOptions) -> anyhow::Result<Study> {
-    let rules = Rules {
-        starts: Timestamp::MIN,
-        ..config.rulebook.at(options.start).clone()
-    };
-    let pool =
-        Pool::load(&config.pool_paths(), rules.evaluation, &rules.score).map_err(exit::refused)?;
-    let usage = Store::open_read_only(&config.store_path())?.usage()?;
-    let rulebook = Rulebook::try_from(vec![rules])?;
-    let champion = Model::new(options.seed, options.accuracy, options.disagreement);
-    let simulation =
-        Simulation::new(&rulebook, &pool, options.start, champion).map_err(exit::refused)?;
+pub fn study(scenario: &Scenario, attempts: &Attempts) -> anyhow::Result<Study> {
+    let simulation = Simulation::new(scenario).map_err(exit::refused)?;
     let chance = |gain: f64, attempts: u32| {
         tracing::info!("playing {attempts} attempts at a true gain of {gain}");
         simulation.chance(gain, attempts).map_err(exit::refused)
     };
-    let false_crowns = chance(0.0, options.null_attempts)?;
-    let chances = options
-        .gains
-        .iter()
-        .map(|&gain| chance(gain, options.attempts));
+    let false_crowns = chance(0.0, attempts.at_no_gain)?;
+    let chances = attempts.gains.iter();
+    let chances = chances.map(|&gain| chance(gain, attempts.at_each_gain));
     let chances = chances.collect::<anyhow::Result<_>>()?;
-    tracing::info!("playing {} days of arrivals", options.arrivals.days);
+    tracing::info!("playing {} days of arrivals", scenario.arrivals.days);
     Ok(Study {
+        false_crowns_by_thresholds: confirmation_chance(
+            0.0,
+            false_crowns.se,
+            &scenario.rules.stage,
+        ),
         false_crowns,
         chances,
-        load: simulation.load(&options.arrivals, usage),
+        load: simulation.load(),
     })
 }

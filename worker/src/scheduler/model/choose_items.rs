@@ -56,11 +56,13 @@ pub fn select(
     }
 }
 
-/// `None` if the pool is not the announced one, or cannot supply the draw.
+/// `None` if the pool is not the announced one, or cannot supply the draw. `logic` is that of the
+/// draw's `seeded` record.
 pub fn choose_items(
     context: &Context,
     open: &OpenDraw,
     block_hash: &str,
+    logic: Option<u32>,
 ) -> Result<Option<Chosen>, Cause> {
     let announced = context.store().announcement(open.number)?;
     let config = context.config();
@@ -74,6 +76,11 @@ pub fn choose_items(
     })?;
     let Some(pool) = pool else {
         return Ok(None);
+    };
+    let pool = if logic.is_some() {
+        pool
+    } else {
+        pool.without_groups()
     };
     let seed = DrawSeed::derive(&context.secret, block_hash, open.number.0.into());
     let Ok(draw) = select(context, &pool, &open.group, open.opened, seed)? else {

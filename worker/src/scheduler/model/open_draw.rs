@@ -228,7 +228,7 @@ async fn seed(
     if !is_open(context, open) {
         return Ok(None);
     }
-    let Some(chosen) = choose_items(context, open, &block_hash)? else {
+    let Some(chosen) = choose_items(context, open, &block_hash, Some(LOGIC_VERSION))? else {
         return Ok(None);
     };
     context.commit(Public {
@@ -239,6 +239,7 @@ async fn seed(
             draw: open.number,
             block,
             block_hash,
+            logic: Some(LOGIC_VERSION),
         }],
         private: Private::Drawn(open.number, &chosen.record, &chosen.pool),
     })?;

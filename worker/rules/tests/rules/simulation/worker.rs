@@ -99,6 +99,7 @@ impl Simulation<'_> {
             draw: number,
             block: 1,
             block_hash: String::new(),
+            logic: Some(LOGIC_VERSION),
         });
         self.record(Event::Model(model::Event::DrawOpened {
             draw: number,
