@@ -18,6 +18,7 @@ mod licence;
 pub mod lines;
 pub mod ops;
 pub mod package;
+pub mod pod;
 pub mod probe;
 pub mod screen;
 pub mod serve;

@@ -18,7 +18,7 @@ use reax_runner::package::Package;
 use reax_runner::serve::ServeError;
 use reax_runner::start::{Hardware, enter_sandbox};
 use reax_runner::{
-    VERSION, answer, bench, fingerprint, inspect, lines, probe, screen, serve, tokenize,
+    VERSION, answer, bench, fingerprint, inspect, lines, pod, probe, screen, serve, tokenize,
 };
 
 const REFUSED: u8 = 1;
@@ -74,6 +74,9 @@ enum Command {
     },
     /// List the CUDA libraries that an image needs, besides the driver's.
     Libraries,
+    /// Serve a pod of the Kubernetes sandbox.
+    #[command(subcommand)]
+    Pod(pod::Action),
     /// Make the attempts on stdin, to show what the sandbox allows.
     Probe {
         /// The folder that stays readable under --confine.
@@ -141,6 +144,7 @@ fn main() -> ExitCode {
         Command::Device { hardware } => run_device(confine, hardware),
         Command::Libraries => run_libraries(),
         Command::Inspect { model, options } => run_inspect(confine, &model, options),
+        Command::Pod(action) => pod::run(action),
         Command::Probe { model } => run_probe(confine, model.as_deref()),
         Command::Screen { model } => run_screen(confine, &model),
         Command::Serve { options, hardware } => run_serve(confine, &options, hardware),

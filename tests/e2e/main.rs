@@ -30,6 +30,7 @@ mod images;
 mod in_container;
 mod keys;
 mod kills;
+mod kubernetes;
 mod lost_models;
 mod notify;
 mod outages;

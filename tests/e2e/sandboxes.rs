@@ -38,6 +38,7 @@ fn small_job<'a>(args: &'a [&'a str], input: &'a [u8], private: bool) -> Job<'a>
         computes: false,
         max_line_bytes: 100,
         max_lines: 1,
+        timeout: None,
     }
 }
 

@@ -12,6 +12,7 @@ mod forgeries;
 mod history;
 mod hostile;
 mod losses;
+mod many_cards;
 mod month;
 mod runway;
 mod stalls;

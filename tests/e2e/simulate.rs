@@ -104,7 +104,7 @@ fn the_advice_is_a_version_that_reaches_its_power_on_another_seed_and_keeps_the_
     let after = simulate(&site, &check);
     let [power_before, power] = [&before, &after].map(|of| number(&of["chances"][0]["rate"]));
     assert!(
-        power_before < 0.2 && (0.3..0.42).contains(&power),
+        power_before < 0.2 && (0.3..0.45).contains(&power),
         "{power_before} {power}"
     );
     let [life_before, life] = [&before, &after].map(|of| number(&of["load"]["pool_days"]));

@@ -107,6 +107,7 @@ impl Plan {
             image: None,
             device: DeviceKind::Cpu,
             card: None,
+            node: None,
             dtype: Dtype::F32,
             pool_version: pool.version().into(),
         };

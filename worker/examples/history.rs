@@ -102,6 +102,7 @@ fn provenance(pool: &Pool) -> Provenance {
             cuda: "13.0".into(),
             cublas: "13.1.0".into(),
         }),
+        node: None,
         dtype: Dtype::Bf16,
         pool_version: pool.version().into(),
     }

@@ -61,6 +61,7 @@ fn main() -> anyhow::Result<()> {
         examining.div_duration_f64(reading)
     );
     print_rates(&plan, &pool, &health.report);
+    print_harmful_leaks(&plan, &pool, &health.report)?;
     print_later_disagreement(&plan, &pool, &health.report)
 }
 
@@ -102,6 +103,35 @@ fn print_rates(plan: &Plan, pool: &Pool, report: &HealthReport) {
             println!("{}: {symptom:?}", of_type.name);
         }
     }
+}
+
+/// A leak gains a model nothing on an item that it would get right anyway.
+fn print_harmful_leaks(plan: &Plan, pool: &Pool, report: &HealthReport) -> anyhow::Result<()> {
+    let mut harmful = Vec::new();
+    for id in pool
+        .item_ids()
+        .filter(|id| plan.sickness(id) == Some(Sickness::Leaked))
+    {
+        let draw = pool.rebuild(&[id.into()], DrawSeed::from_number(0))?;
+        let earlier = 0..plan.models() / 2;
+        let failed = earlier.clone().filter(|&model| {
+            draw.top_hits(&plan.answers(model, &draw)) < draw.items()[0].questions.len()
+        });
+        if 2 * failed.count() > earlier.len() {
+            harmful.push(id);
+        }
+    }
+    let leaked = report
+        .items
+        .iter()
+        .filter(|item| item.symptom == Symptom::Leaked);
+    let found = leaked.filter(|item| harmful.contains(&item.id.as_str()));
+    println!(
+        "of {} leaked items that most earlier models fail, {} are found",
+        harmful.len(),
+        found.count()
+    );
+    Ok(())
 }
 
 fn print_later_disagreement(plan: &Plan, pool: &Pool, report: &HealthReport) -> anyhow::Result<()> {

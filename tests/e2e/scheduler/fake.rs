@@ -268,6 +268,8 @@ impl Machine {
         };
         let prompts = serde_json::Deserializer::from_slice(questions.input()).into_iter();
         Ok(Answered {
+            node: None,
+            card: None,
             answers: prompts.map(Result::unwrap).map(answer).collect(),
             summary: Summary {
                 device: DeviceKind::Cuda,

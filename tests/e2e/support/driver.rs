@@ -19,7 +19,7 @@ pub const ALL_THREADS: &str = "candle_threads auto";
 const RELEASE: &str = "580.0.0";
 
 /// The folder of the stand-in's libraries.
-static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut build = Command::new(repo_path("tests/gallery/cuda/build"));
     run(build.arg(env!("CARGO_TARGET_TMPDIR")))
         .expect(0, "")

@@ -30,7 +30,7 @@ use reax_rules::model::SandboxKind;
 use sha2::{Digest, Sha256};
 
 pub use running::Running;
-pub use site::{Site, model_ref};
+pub use site::{Site, model_ref, runner_image};
 
 /// Nothing listens on this loopback port, so no test can reach a real Hub.
 pub const NO_HUB: &str = "http://127.0.0.1:1";

@@ -212,7 +212,7 @@ impl Site {
         let source = fs::read_to_string(repo_path("tests/gallery").join(script)).unwrap();
         let in_docker = self.config().sandbox.kind == SandboxKind::Docker;
         let runner = if in_docker {
-            "/reax-runner".into()
+            "/bin/real-runner".into()
         } else {
             runner_path()
         };
@@ -233,23 +233,13 @@ impl Site {
             );
         }
 
-        let build = async {
-            image::build(
-                &image::connect().await.unwrap(),
-                &runner_path(),
-                DeviceKind::Cpu,
-            )
-            .await
-        };
-        let real = tokio::runtime::Runtime::new()
-            .unwrap()
-            .block_on(build)
-            .unwrap();
+        let real = runner_image();
         for program in ["sh", "sleep"] {
             fs::copy(Path::new("/bin").join(program), context.join(program)).unwrap();
         }
-        let dockerfile =
-            format!("FROM {real}\nCOPY sh sleep script /bin/\nENTRYPOINT [\"/bin/script\"]\n");
+        let dockerfile = format!(
+            "FROM {real}\nCOPY --from={real} /reax-runner /bin/real-runner\nCOPY sh sleep /bin/\nCOPY script /reax-runner\n"
+        );
         fs::write(context.join("Dockerfile"), dockerfile).unwrap();
         let tag = format!("reax-test:{}", paths::container_label(&self.config()));
         run(Command::new("docker")
@@ -411,6 +401,16 @@ impl Site {
             self.path("worker.log"),
         )
     }
+}
+
+/// The tag of the image that the worker builds for the CPU.
+pub fn runner_image() -> String {
+    let build = async {
+        let docker = image::connect().await.unwrap();
+        image::build(&docker, &runner_path(), DeviceKind::Cpu).await
+    };
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(build).unwrap()
 }
 
 impl Drop for Site {

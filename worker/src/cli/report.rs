@@ -8,7 +8,7 @@ use super::logs;
 use crate::config::paths::PathsError;
 use crate::exit::{Exit, Marked};
 use crate::pools::LoadError;
-use crate::scheduler::StartError;
+use crate::scheduler::{StartError, VolumeError};
 
 pub const EXIT_CODES: &str = "Exit codes: 0 done, 1 a refusal or failed check, 2 bad usage or unreadable input, 3 a host fault.";
 
@@ -48,6 +48,8 @@ fn exit_at_start(error: &StartError) -> Exit {
     match error {
         StartError::Paths(error) => exit_of_paths(error),
         StartError::Exposed
+        | StartError::Breach(_)
+        | StartError::Volume(VolumeError::ModelsOutside(_) | VolumeError::PrivateInside(_))
         | StartError::InStateDir(_)
         | StartError::Pool(LoadError::Generated(_))
         | StartError::Store(
@@ -62,6 +64,7 @@ fn exit_at_start(error: &StartError) -> Exit {
         | StartError::Hub(_)
         | StartError::Probe(_)
         | StartError::PathsDiffer(_)
+        | StartError::Volume(_)
         | StartError::Webhook(_)
         | StartError::Publish(_) => Exit::HostFault,
     }

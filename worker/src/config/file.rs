@@ -1,6 +1,5 @@
 //! `worker.toml`. The folder that holds it also holds the store and the secret.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use reax_api::ApiSettings;
@@ -126,11 +125,7 @@ impl Config {
             .map_err(|cause| ConfigError::Value(format!("notify.webhook_url: {cause}")))?;
         let is_real_chain = !config.chain.endpoints.is_empty();
         config.models.settle_bases(is_real_chain);
-        let gpus = &config.sandbox.gpus;
-        if gpus.iter().collect::<HashSet<_>>().len() < gpus.len() {
-            return Err(ConfigError::Value("sandbox.gpus names a card twice".into()));
-        }
-        config.sandbox.gpu = gpus.first().unwrap_or(&config.engine.gpu).clone();
+        (config.sandbox.settle_cards(&config.engine.gpu)).map_err(ConfigError::Value)?;
         config.dir = path.canonicalize().map_err(unreadable)?;
         config.dir.pop();
         let paths = [
@@ -141,6 +136,8 @@ impl Config {
             Some(&mut config.remote.dir),
             Some(&mut config.remote.approvals),
             config.sandbox.runner.as_mut(),
+            config.sandbox.kubernetes.kubeconfig.as_mut(),
+            Some(&mut config.sandbox.kubernetes.volume_dir),
         ];
         for path in paths
             .into_iter()

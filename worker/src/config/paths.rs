@@ -191,3 +191,12 @@ pub fn container_label(config: &Config) -> String {
     let hash = Sha256::digest(config.dir.as_os_str().as_encoded_bytes());
     format!("{:.16}", hex::encode(hash))
 }
+
+/// For the worker's own files that a sandbox has to read. In a cluster, that is a folder in its volume.
+pub fn mountable_dir(config: &Config) -> PathBuf {
+    match config.sandbox.node() {
+        Some(_) => (config.sandbox.kubernetes.volume_dir)
+            .join(format!(".worker-{}", container_label(config))),
+        None => config.dir.clone(),
+    }
+}

@@ -32,7 +32,7 @@ pub async fn set_up_worker(options: &DemoOptions) -> anyhow::Result<(Config, Opt
     let weights = paths::init(&options.dir)?.engine.weights;
     let engine = match sandbox {
         SandboxKind::Docker => Some(build_engine(&weights).await.map_err(exit::host_fault)?),
-        SandboxKind::Process => None,
+        SandboxKind::Process | SandboxKind::Kubernetes => None,
     };
     let settings = json!({
         "api": { "listen": options.listen },

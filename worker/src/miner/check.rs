@@ -166,7 +166,7 @@ impl Check<'_> {
         dir: &'a Path,
         listing: &Listing,
     ) -> anyhow::Result<(Inspected<'a>, Option<ModelRef>)> {
-        let inspection = runner::inspect_entry(&self.sandbox, dir).await;
+        let inspection = runner::inspect_entry(&self.sandbox, dir, None).await;
         let inspection = inspection.map_err(exit::host_fault)?;
         self.report.notes = notes::of(listing);
         self.hold_for_outline(inspection.outline, None);

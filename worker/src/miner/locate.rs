@@ -38,7 +38,7 @@ type IsUsable = fn(&Path) -> io::Result<bool>;
 /// Weights are large, so a folder is copied only if the sandbox could not read it.
 fn readable_by(sandbox: &Sandbox) -> IsUsable {
     match sandbox {
-        Sandbox::Docker(_) => folder::is_plain,
+        Sandbox::Docker(_) | Sandbox::Kubernetes(_) => folder::is_plain,
         Sandbox::Process(_) => folder::has_no_links,
     }
 }

@@ -31,7 +31,9 @@ pub async fn run_model(
         .await
         .map_err(|error| match error {
             // For `replay`, the exit code of a refusal means that a draw differs.
-            StartError::Exposed => exit::bad_input(error),
+            StartError::Exposed | StartError::Breach(_) | StartError::Volume(_) => {
+                exit::bad_input(error)
+            }
             _ => error.into(),
         })?;
     let facts = runner::inspect(&sandbox, &dir)

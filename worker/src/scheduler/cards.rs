@@ -40,6 +40,7 @@ pub enum Rank {
 struct Place {
     /// `None` until the card has passed its check, and after it has failed.
     working: Option<Kind>,
+    has_failed: bool,
     leased_for: Option<Rank>,
 }
 
@@ -95,9 +96,15 @@ impl Cards {
         rank.is_some_and(|rank| rank != Rank::Check)
     }
 
+    pub fn is_left_out(&self, card: CardIndex) -> bool {
+        self.places.borrow()[card.0].has_failed
+    }
+
     /// `None` leaves the card out.
     pub fn set_working(&self, card: CardIndex, kind: Option<Kind>) {
-        self.places.borrow_mut()[card.0].working = kind;
+        let mut places = self.places.borrow_mut();
+        places[card.0].has_failed = kind.is_none();
+        places[card.0].working = kind;
         self.changed.notify_waiters();
     }
 

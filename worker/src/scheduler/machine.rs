@@ -50,10 +50,7 @@ pub struct Machine {
 impl Machine {
     pub fn new(executors: Executors, config: Rc<Config>, clock: Clock) -> Self {
         let card_names: Vec<_> = (config.sandbox.for_each_card().into_iter())
-            .map(|sandbox| match sandbox.device {
-                DeviceKind::Cpu => sandbox.device.as_str().into(),
-                DeviceKind::Cuda => sandbox.gpu,
-            })
+            .map(|sandbox| sandbox.card_name().to_owned())
             .collect();
         Self {
             executor: executors.models,

@@ -24,6 +24,7 @@ mod pinned;
 mod running;
 mod seed_block;
 mod start;
+mod volume;
 
 pub use blocked::{Blocked, Cause, Scope, reasons};
 pub use clock::note_time;
@@ -38,4 +39,5 @@ pub use model::{
 };
 pub use orders::take_in_orders;
 pub use pinned::pinned_models;
-pub use start::{StartError, open_sandbox};
+pub use start::{StartError, open_sandbox, require_isolation, require_shared_volume};
+pub use volume::{VolumeError, check_volume_paths};

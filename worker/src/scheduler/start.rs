@@ -13,6 +13,7 @@ use reax_rules::model::SandboxKind;
 use reax_store::{Journal, StoreError};
 use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 
+use super::volume::{VolumeError, check_volume_paths};
 use crate::config::Config;
 use crate::config::paths::{self, PathsError};
 use crate::pools::{LoadError, Pools};
@@ -39,6 +40,12 @@ pub enum StartError {
          folder at the path that it has on the host"
     )]
     PathsDiffer(PathBuf),
+    #[error(
+        "a job in the cluster can {0}; its nodes need seccomp and Landlock, and sandbox.image our runner"
+    )]
+    Breach(&'static str),
+    #[error(transparent)]
+    Volume(#[from] VolumeError),
     #[error("{0} lies in remote.dir, which validators copy; move one of them")]
     InStateDir(PathBuf),
     #[error(transparent)]
@@ -61,6 +68,13 @@ pub fn require_real_pool(
 
 /// Opens a sandbox, and checks that the runner starts, cannot read the secret, and sees its mounts.
 pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, StartError> {
+    if config.sandbox.kind == SandboxKind::Kubernetes {
+        check_volume_paths(config)?;
+        let sandbox = Sandbox::open(&config.sandbox, owner).await?;
+        require_isolation(&sandbox).await?;
+        require_shared_volume(config, &sandbox, owner).await?;
+        return Ok(sandbox);
+    }
     let sandbox = Sandbox::open(&config.sandbox, owner).await?;
     if !runner::hides(&sandbox, &config.secret_path()).await? {
         return Err(StartError::Exposed);
@@ -77,11 +91,27 @@ pub async fn open_sandbox(config: &Config, owner: &str) -> Result<Sandbox, Start
 pub async fn open_executor(config: &Config, models: Models) -> Result<LocalExecutor, StartError> {
     let owner = paths::container_label(config);
     let first = open_sandbox(config, &owner).await?;
-    let mut others = Vec::new();
-    for settings in config.sandbox.for_each_card().iter().skip(1) {
-        others.push(Sandbox::open(settings, &owner).await?);
+    Ok(LocalExecutor::new(
+        models,
+        first.for_each_card(&owner).await?,
+    ))
+}
+
+pub async fn require_isolation(in_cluster: &Sandbox) -> Result<(), StartError> {
+    let breach = runner::breach_in_pod(in_cluster).await?;
+    breach.map_or(Ok(()), |what| Err(StartError::Breach(what)))
+}
+
+pub async fn require_shared_volume(
+    config: &Config,
+    in_cluster: &Sandbox,
+    owner: &str,
+) -> Result<(), StartError> {
+    let dir = paths::mountable_dir(config);
+    match is_shared(in_cluster, &dir, owner).await? {
+        true => Ok(()),
+        false => Err(VolumeError::OtherFiles.into()),
     }
-    Ok(LocalExecutor::new(models, first, others))
 }
 
 /// One folder from each mount whose folders are given to Docker.
@@ -106,7 +136,8 @@ fn mounted_folders(config: &Config) -> Vec<&Path> {
         .collect()
 }
 
-/// Docker resolves a path on its own host, where a worker in a container may have put nothing.
+/// Docker resolves a path on its own host, where a worker in a container may have put nothing. Likewise a
+/// cluster's claim may be of another volume.
 async fn is_shared(sandbox: &Sandbox, folder: &Path, owner: &str) -> Result<bool, RunError> {
     let dir = folder.join(format!(".probe-{owner}"));
     let nonce = rand::random::<u64>().to_string();

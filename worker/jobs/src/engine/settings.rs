@@ -78,8 +78,8 @@ impl EngineSettings {
     pub fn host(&self, sandbox: &SandboxSettings, track: &Track) -> HostSettings {
         let snapshot =
             |model: &TrackModel| (model.name.clone(), path_in(&self.weights, &model.snapshot));
-        let SandboxSettings { runner, image, .. } = sandbox.clone();
-        let image = self.screen_image.clone().or(image);
+        let runner = sandbox.runner.clone();
+        let image = self.screen_image.clone().or(sandbox.docker_image());
         HostSettings {
             workdir: self.workdir.clone(),
             gpu: self.gpu.clone(),

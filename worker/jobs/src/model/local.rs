@@ -1,4 +1,4 @@
-//! The executor that runs every job on this machine.
+//! The executor that downloads on this machine, and runs every other job in a real sandbox.
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use super::questions::{Answered, Questions};
 use super::runner;
 use crate::model_files::{FetchError, Fetched, Models, Role, folder};
 use crate::on_own_thread;
-use crate::sandbox::{Ending, Sandbox};
+use crate::sandbox::Sandbox;
 
 /// An inspection has this long, and the time in which a slow disk reads the weights.
 const INSPECTION_TIME: Duration = Duration::from_secs(120);
@@ -33,11 +33,12 @@ pub struct LocalExecutor {
 }
 
 impl LocalExecutor {
-    pub fn new(models: Models, first: Sandbox, others: Vec<Sandbox>) -> Self {
+    /// There is at least one sandbox.
+    pub fn new(models: Models, sandboxes: Vec<Sandbox>) -> Self {
         Self {
             models,
-            setup: setup_of(&first).into(),
-            sandboxes: Arc::new(RwLock::new([first].into_iter().chain(others).collect())),
+            setup: setup_of(&sandboxes[0]).into(),
+            sandboxes: Arc::new(RwLock::new(sandboxes)),
         }
     }
 
@@ -105,8 +106,7 @@ impl Executor for LocalExecutor {
         self.in_sandbox(CardIndex(0), async move |sandbox| {
             let bytes = folder::listing(&dir).map_or(0, |listing| listing.weight_bytes());
             let limit = INSPECTION_TIME + Duration::from_secs(bytes / SLOW_DISK_BYTES_PER_S);
-            let ended = tokio::time::timeout(limit, runner::inspect_entry(sandbox, &dir)).await;
-            ended.unwrap_or(Err(RunError::Ended(Ending::TimedOut)))
+            runner::inspect_entry(sandbox, &dir, Some(limit)).await
         })
     }
 

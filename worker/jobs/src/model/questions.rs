@@ -2,6 +2,7 @@
 
 use reax_protocol::Prompt;
 use reax_protocol::answer::{QuestionFailure, Summary};
+use reax_protocol::device::Card;
 use sealed_pools::{Answers, Item};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -66,6 +67,9 @@ pub struct Answered {
     /// One for each question.
     pub answers: Vec<Answer>,
     pub summary: Summary,
+    /// Where a cluster has run it.
+    pub node: Option<String>,
+    pub card: Option<Card>,
 }
 
 impl Answered {

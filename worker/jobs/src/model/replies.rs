@@ -80,6 +80,11 @@ impl<'a> Replies<'a> {
         let answers = answers
             .collect::<Option<_>>()
             .ok_or(RunError::Ended(Ending::OutputRefused))?;
-        Ok(Answered { answers, summary })
+        Ok(Answered {
+            answers,
+            summary,
+            node: None,
+            card: None,
+        })
     }
 }

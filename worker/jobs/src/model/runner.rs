@@ -1,8 +1,10 @@
 //! The worker's side of the protocol: asking the runner to inspect, answer, tokenize, fingerprint
 //! or probe, and for its card.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 use reax_common::text::sanitize;
 use reax_protocol::answer::{Abort, DeviceKind, MAX_REPLY_LINE_BYTES, QuestionFailure};
@@ -28,14 +30,13 @@ pub async fn card(sandbox: &Sandbox) -> Result<Option<Card>, RunError> {
     if sandbox.settings().device == DeviceKind::Cpu {
         return Ok(None);
     }
+    if let Some(card) = sandbox.checked_card() {
+        return Ok(Some(card));
+    }
+    let args = ["device", "--device", DeviceKind::Cuda.as_str()];
     let job = Job {
-        args: &["device", "--device", DeviceKind::Cuda.as_str()],
-        model: None,
-        input: &[],
-        private: false,
         computes: true,
-        max_line_bytes: MAX_REPORT_BYTES,
-        max_lines: 1,
+        ..Job::for_one_line(&args, MAX_REPORT_BYTES)
     };
     let card = public_run::<Report>(sandbox, &job)
         .await
@@ -46,18 +47,18 @@ pub async fn card(sandbox: &Sandbox) -> Result<Option<Card>, RunError> {
                 .ok_or(RunError::Ended(Ending::OutputRefused))
         });
     let card = card.map_err(|error| RunError::NoCard(error.into()))?;
-    match sandbox.card_choice().pin(&card.uuid) {
-        pinned if pinned == card.uuid => Ok(Some(card)),
-        pinned => Err(RunError::OtherCard {
+    match sandbox.pin(&card) {
+        Ok(()) => Ok(Some(card)),
+        Err(pinned) => Err(RunError::OtherCard {
             given: card.uuid,
-            pinned: pinned.into(),
+            pinned,
         }),
     }
 }
 
 /// So that no model is given its card by an index.
 async fn pin_card(sandbox: &Sandbox) -> Result<(), RunError> {
-    if sandbox.card_choice().is_pinned() {
+    if sandbox.is_pinned() {
         Ok(())
     } else {
         card(sandbox).await.map(drop)
@@ -125,18 +126,28 @@ async fn answer_once(
         computes: true,
         max_line_bytes: MAX_REPLY_LINE_BYTES,
         max_lines: 2 * questions.asked() + 2,
+        timeout: None,
     };
     let mut replies = Replies::to(questions);
     let mut on_line = |line: &[u8]| flow(replies.accept(line, &mut on_progress));
     let Finished { ending, stderr } = sandbox.run(&job, &mut on_line).await?;
-    replies.finish(ending).map_err(|error| error.saying(stderr))
+    let answered = replies
+        .finish(ending)
+        .map_err(|error| error.saying(stderr))?;
+    Ok(Answered {
+        node: sandbox.settings().node().map(Into::into),
+        card: sandbox.given_card(),
+        ..answered
+    })
 }
 
 fn threads(sandbox: &Sandbox) -> String {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores
-        .min(sandbox.settings().cpus.get() as usize)
-        .to_string()
+    let settings = sandbox.settings();
+    let cores = match settings.node() {
+        Some(_) => usize::MAX,
+        None => std::thread::available_parallelism().map_or(1, usize::from),
+    };
+    cores.min(settings.cpus.get() as usize).to_string()
 }
 
 #[tracing::instrument(skip_all)]
@@ -164,6 +175,7 @@ pub async fn fingerprint(
         computes: true,
         max_line_bytes: fingerprint::MAX_REPLY_BYTES,
         max_lines: 1,
+        timeout: None,
     };
     let mut reply: Option<fingerprint::Reply> = None;
     let mut on_line = |line: &[u8]| {
@@ -181,22 +193,32 @@ pub async fn fingerprint(
 }
 
 pub async fn inspect(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
-    inspection(sandbox, model, &["inspect"]).await
+    inspection(sandbox, model, &["inspect"], None).await
 }
 
 /// Leaves out the hashes, which take a read of all weights and which only a stored result needs.
 pub async fn inspect_unhashed(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
-    inspection(sandbox, model, &["inspect", "--no-hashes"]).await
+    inspection(sandbox, model, &["inspect", "--no-hashes"], None).await
 }
 
 /// Judges only the files that the model uses, and leaves out their hashes.
 pub async fn inspect_model_only(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
-    inspection(sandbox, model, &["inspect", "--no-hashes", "--model-only"]).await
+    inspection(
+        sandbox,
+        model,
+        &["inspect", "--no-hashes", "--model-only"],
+        None,
+    )
+    .await
 }
 
 /// Also identifies the licence files, which only admission needs.
-pub async fn inspect_entry(sandbox: &Sandbox, model: &Path) -> Result<Inspection, RunError> {
-    inspection(sandbox, model, &["inspect", "--licences"]).await
+pub async fn inspect_entry(
+    sandbox: &Sandbox,
+    model: &Path,
+    timeout: Option<Duration>,
+) -> Result<Inspection, RunError> {
+    inspection(sandbox, model, &["inspect", "--licences"], timeout).await
 }
 
 #[tracing::instrument(name = "inspect", skip_all)]
@@ -204,15 +226,12 @@ async fn inspection(
     sandbox: &Sandbox,
     model: &Path,
     args: &[&str],
+    timeout: Option<Duration>,
 ) -> Result<Inspection, RunError> {
     let job = Job {
-        args,
         model: Some(model),
-        input: &[],
-        private: false,
-        computes: false,
-        max_line_bytes: MAX_INSPECTION_BYTES,
-        max_lines: 1,
+        timeout,
+        ..Job::for_one_line(args, MAX_INSPECTION_BYTES)
     };
     public_run(sandbox, &job)
         .await?
@@ -234,6 +253,7 @@ pub async fn tokenize(
         computes: false,
         max_line_bytes: tokenize::MAX_REPLY_BYTES,
         max_lines: questions.asked(),
+        timeout: None,
     };
     let mut replies = public_run(sandbox, &job).await?.into_iter();
     let reply = |options: &Option<usize>| {
@@ -269,6 +289,7 @@ pub async fn probe(
         computes: false,
         max_line_bytes: MAX_PROBE_LINE_BYTES,
         max_lines: attempts.len(),
+        timeout: None,
     };
     public_run(sandbox, &job).await
 }
@@ -277,6 +298,35 @@ pub async fn probe(
 pub async fn hides(sandbox: &Sandbox, file: &Path) -> Result<bool, RunError> {
     let outcomes = probe(sandbox, None, &[Attempt::Read(file.into())]).await?;
     Ok(outcomes.iter().all(Result::is_err))
+}
+
+/// What a runner in a pod can do that it must not, if anything. A pod has a network, so a failure to connect
+/// proves nothing: the kernel must refuse to make the socket. Each address is the pod's own.
+pub async fn breach_in_pod(sandbox: &Sandbox) -> Result<Option<&'static str>, RunError> {
+    let own = SocketAddr::from((Ipv4Addr::LOCALHOST, 9));
+    let (names, attempts): (Vec<_>, Vec<_>) = [
+        ("open a TCP socket", Attempt::ConnectTcp(own)),
+        ("open a UDP socket", Attempt::SendUdp(own)),
+        ("open a Unix socket", Attempt::ConnectUnix("/absent".into())),
+        ("start a program", Attempt::Exec("/reax-runner".into())),
+        (
+            "write its pod's status",
+            Attempt::Write("/dev/termination-log".into()),
+        ),
+        ("write its pod's log", Attempt::Write("/proc/1/fd/1".into())),
+        ("read outside its model", Attempt::Read("/etc/hosts".into())),
+    ]
+    .into_iter()
+    .unzip();
+    let is_denied = |outcome: &Outcome| {
+        let codes = [libc::EPERM, libc::EACCES].map(|code| format!("(os error {code})"));
+        (outcome.as_ref()).is_err_and(|error| codes.iter().any(|code| error.ends_with(code)))
+    };
+    let outcomes = probe(sandbox, None, &attempts).await?;
+    let mut named = names.into_iter().zip(outcomes);
+    Ok(named
+        .find(|(_, outcome)| !is_denied(outcome))
+        .map(|(name, _)| name))
 }
 
 /// A run that is given nothing private and must write exactly `max_lines` lines.

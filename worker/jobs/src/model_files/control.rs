@@ -56,7 +56,7 @@ impl Control {
         let after = async |own: &FetchError| {
             self.run(step).await.map_err(|mut error| {
                 if let FetchError::HubDown { repos_own, .. } = &mut error {
-                    *repos_own = Some(error_chain(own));
+                    *repos_own = Some(error_chain(own).into());
                 }
                 error
             })

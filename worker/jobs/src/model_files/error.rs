@@ -37,7 +37,7 @@ pub enum FetchError {
     HubDown {
         control: Repo,
         /// What had gone wrong with the repo that was asked for.
-        repos_own: Option<String>,
+        repos_own: Option<Box<str>>,
         source: Box<FetchError>,
     },
     #[error("the Hub makes us wait")]

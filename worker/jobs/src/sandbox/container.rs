@@ -128,14 +128,14 @@ impl Drop for Container {
 
 /// Finishes a request before returning, on a thread and a runtime of its own. That works in `drop`,
 /// and while the caller's runtime shuts down.
-pub fn uninterrupted<T: Send>(
-    request: impl Future<Output = Result<T, Error>> + Send,
+pub fn uninterrupted<T: Send, E: Into<SandboxError>>(
+    request: impl Future<Output = Result<T, E>> + Send,
 ) -> Result<T, SandboxError> {
     let finish = || {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
-        Ok(runtime.block_on(request)?)
+        runtime.block_on(request).map_err(Into::into)
     };
     let joined = std::thread::scope(|scope| scope.spawn(finish).join());
     joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::ops::ControlFlow;
 
 use bollard::Docker;
 use bollard::container::LogOutput;
@@ -14,15 +13,13 @@ use tokio::task::JoinSet;
 
 use super::card::{CardChoice, device_request};
 use super::container::{Container, bind, locked_down, remove_leftovers};
-use super::error::{SandboxError, VERSION};
+use super::error::SandboxError;
 use super::image;
-use super::job::{Ending, Finished, Job, OnLine};
+use super::job::{Finished, Job, OnLine};
+use super::limits::{MODEL_MOUNT, RUNNER_UID};
 use super::output::{Chunk, exchange};
 use super::settings::SandboxSettings;
 
-pub const MODEL_MOUNT: &str = "/model";
-const USER: &str = "10003:10003";
-const MAX_VERSION_BYTES: usize = 64;
 const DRIVER_TMP_OPTIONS: &str = "rw,noexec,nosuid,nodev,size=256m";
 const DRIVER_SHM_BYTES: i64 = 64 << 20;
 
@@ -30,8 +27,8 @@ pub struct DockerSandbox {
     pub settings: SandboxSettings,
     pub image_id: String,
     pub card: CardChoice,
+    pub owner: String,
     docker: Docker,
-    owner: String,
     cpus: i64,
 }
 
@@ -57,58 +54,20 @@ impl DockerSandbox {
             .unwrap_or(1)
             .min(settings.cpus.get().into());
         let card = CardChoice::new(&settings.gpu);
-        let sandbox = Self {
+        Ok(Self {
             settings: settings.clone(),
             image_id,
             card,
             docker,
             owner: owner.into(),
             cpus,
-        };
-        if let Some(name) = &settings.image {
-            sandbox.check_version(name).await?;
-        }
-        Ok(sandbox)
+        })
     }
 
-    async fn check_version(&self, image: &str) -> Result<(), SandboxError> {
-        let job = Job {
-            args: &["version"],
-            model: None,
-            input: &[],
-            private: false,
-            computes: false,
-            max_line_bytes: MAX_VERSION_BYTES,
-            max_lines: 1,
-        };
-        let mut found = String::new();
-        let mut on_line = |line: &[u8]| {
-            found = String::from_utf8_lossy(line).into();
-            ControlFlow::Continue(())
-        };
-        let Finished { ending, stderr } = self.run(&job, &mut on_line).await?;
-        if ending != Ending::Exited(0) {
-            Err(SandboxError::NoRunnerInImage {
-                image: image.into(),
-                ending,
-                stderr,
-            })
-        } else if found != VERSION {
-            Err(SandboxError::OtherVersion {
-                image: image.into(),
-                found,
-            })
-        } else {
-            Ok(())
-        }
-    }
-
-    pub async fn tidy(&mut self) -> Result<(), SandboxError> {
+    /// Whether the image is still there.
+    pub async fn tidy(&self) -> Result<bool, SandboxError> {
         remove_leftovers(&self.docker, &self.owner).await?;
-        if self.docker.inspect_image(&self.image_id).await.is_err() {
-            self.image_id = Self::open(&self.settings, &self.owner).await?.image_id;
-        }
-        Ok(())
+        Ok(self.docker.inspect_image(&self.image_id).await.is_ok())
     }
 
     pub async fn run(&self, job: &Job<'_>, on_line: OnLine<'_>) -> Result<Finished, SandboxError> {
@@ -158,7 +117,7 @@ impl DockerSandbox {
         };
         exchange(
             job,
-            self.settings.timeout(),
+            self.settings.timeout_of(job),
             attached.input,
             output,
             exit,
@@ -197,7 +156,7 @@ impl DockerSandbox {
             env: card.map(|_| vec!["HOME=/tmp".into()]),
             image: Some(self.image_id.clone()),
             cmd: Some(cmd),
-            user: Some(USER.into()),
+            user: Some(format!("{RUNNER_UID}:{RUNNER_UID}")),
             open_stdin: Some(true),
             stdin_once: Some(true),
             attach_stdin: Some(true),

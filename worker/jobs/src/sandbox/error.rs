@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::cluster_error::ClusterError;
 use super::job::Ending;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -17,7 +18,7 @@ pub enum SandboxError {
     NoImage(String, #[source] bollard::errors::Error),
     #[error(
         "the image {image} holds runner {found:?}, and this worker is {VERSION}; build the image \
-         again, or name none"
+         again, or under Docker name none"
     )]
     OtherVersion { image: String, found: String },
     #[error("the image {image} holds no runner that starts: {ending}: {stderr:?}")]
@@ -26,6 +27,8 @@ pub enum SandboxError {
         ending: Ending,
         stderr: String,
     },
+    #[error(transparent)]
+    Cluster(#[from] ClusterError),
     #[error("libcuda.so.1 cannot be loaded; install NVIDIA's driver")]
     NoDriver,
     #[error("CUDA_VISIBLE_DEVICES hides every card")]

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
 /// One run of the runner.
 pub struct Job<'a> {
@@ -16,6 +17,24 @@ pub struct Job<'a> {
     pub computes: bool,
     pub max_line_bytes: usize,
     pub max_lines: usize,
+    /// If it is shorter than the sandbox's. A wait for the sandbox does not count.
+    pub timeout: Option<Duration>,
+}
+
+impl<'a> Job<'a> {
+    /// It has no model, no input and no card, and writes one line.
+    pub fn for_one_line(args: &'a [&'a str], max_line_bytes: usize) -> Self {
+        Self {
+            args,
+            model: None,
+            input: &[],
+            private: false,
+            computes: false,
+            max_line_bytes,
+            max_lines: 1,
+            timeout: None,
+        }
+    }
 }
 
 /// Takes each line of stdout. `Break` refuses the line and ends the run.

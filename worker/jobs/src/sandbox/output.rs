@@ -1,4 +1,4 @@
-//! The bounded exchange with a running sandbox, which both kinds share.
+//! The bounded exchange with a running sandbox, which all kinds share.
 
 use std::io;
 use std::pin::pin;

@@ -65,7 +65,15 @@ impl ProcessSandbox {
                 .unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
             Ok(Ending::Exited(code.into()))
         };
-        let finished = exchange(job, self.settings.timeout(), stdin, output, exit, on_line).await;
+        let finished = exchange(
+            job,
+            self.settings.timeout_of(job),
+            stdin,
+            output,
+            exit,
+            on_line,
+        )
+        .await;
         if child.try_wait()?.is_none() {
             let stuck = |_| io::Error::other("the runner does not stop");
             tokio::time::timeout(STOP_LIMIT, child.kill())

@@ -14,6 +14,9 @@ pub enum SandboxKind {
     Docker,
     /// A child process under Landlock and seccomp, for machines without Docker
     Process,
+    /// A Job in a cluster. Only a worker can use it.
+    #[value(skip)]
+    Kubernetes,
 }
 
 /// What made a result. All of it is public.
@@ -27,6 +30,9 @@ pub struct Provenance {
     /// As the runner reported it just before the run. Results from before version 0.2.0 have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub card: Option<Card>,
+    /// Only in a cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
     pub dtype: Dtype,
     pub pool_version: String,
 }

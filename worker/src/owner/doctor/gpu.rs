@@ -18,6 +18,8 @@ pub async fn card(config: &Config) -> Finding {
         .and_then(|track| track.gpu.as_ref());
     if wanted.is_none() && config.sandbox.device == DeviceKind::Cpu {
         return Err(skipped("everything runs on the CPU"));
+    } else if wanted.is_none() && config.sandbox.node().is_some() {
+        return Err(skipped("the GPUs are in the cluster"));
     }
     let gpu = Gpu::open(&config.engine.gpu).await.or_remedy(REMEDY)?;
     let free_mib = gpu.reading().await.or_remedy(REMEDY)?.free_mib;
@@ -53,8 +55,7 @@ pub async fn under_engine_runtime(config: &Config) -> Finding {
         runner: config.sandbox.runner.clone(),
         image: config
             .sandbox
-            .image
-            .clone()
+            .docker_image()
             .filter(|_| config.sandbox.device == DeviceKind::Cuda),
         runtime: config.engine_host(track).runtime,
         ..Default::default()

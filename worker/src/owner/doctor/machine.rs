@@ -29,7 +29,7 @@ const GPU_WAIT: Duration = Duration::from_secs(5);
 
 async fn engine_info(config: &Config) -> Result<SystemInfo, CheckProblem> {
     if config.sandbox.kind != SandboxKind::Docker && !config.engine.enabled {
-        return Err(skipped("the process sandbox needs no Docker"));
+        return Err(skipped("this sandbox needs no Docker"));
     }
     image::connect()
         .await
@@ -109,7 +109,7 @@ pub async fn answer_sample(
     remedy: &str,
 ) -> Result<(), CheckProblem> {
     const NO_SPACE: &str = "make room in the worker's folder";
-    let dir = tempfile::tempdir_in(&config.dir).or_remedy(NO_SPACE)?;
+    let dir = tempfile::tempdir_in(paths::mountable_dir(config)).or_remedy(NO_SPACE)?;
     let model = dir.path().join("sample");
     samples::write(samples::EXPERT, &model).or_remedy(NO_SPACE)?;
     runner::control(sandbox, &model).await.or_remedy(remedy)
@@ -118,6 +118,10 @@ pub async fn answer_sample(
 pub async fn sandbox(config: &Config) -> Finding {
     const REMEDY: &str =
         "check the settings under [sandbox]; docs/owner/install.md says how to build the images";
+    if config.sandbox.kind == SandboxKind::Kubernetes {
+        check_screen(config).await?;
+        return Err(skipped("models run in the cluster"));
+    }
     let _lock = gpu_lock(config).await?;
     let owner = doctor_label(config);
     let sandbox = open_sandbox(config, &owner).await.or_remedy(REMEDY)?;
@@ -138,19 +142,8 @@ pub async fn sandbox(config: &Config) -> Finding {
     if outcomes[0].is_ok() || has_route {
         return Err(failed("the runner has a network", REMEDY));
     }
-    if let Ok(track) = engines::track(config) {
-        const REMEDY: &str = "name a runner image in engine.screen_image";
-        let screen = Sandbox::open(&config.engine_host(track).sandbox, &owner)
-            .await
-            .or_remedy(REMEDY)?;
-        runner::probe(&screen, None, &[Attempt::Identity])
-            .await
-            .or_remedy(REMEDY)?;
-    }
-    let mut sandboxes = vec![sandbox];
-    for settings in config.sandbox.for_each_card().iter().skip(1) {
-        sandboxes.push(Sandbox::open(settings, &owner).await.or_remedy(REMEDY)?);
-    }
+    check_screen(config).await?;
+    let sandboxes = sandbox.for_each_card(&owner).await.or_remedy(REMEDY)?;
     let mut devices = Vec::new();
     for sandbox in &sandboxes {
         let card = runner::card(sandbox).await.or_remedy(CUDA_REMEDY)?;
@@ -162,6 +155,19 @@ pub async fn sandbox(config: &Config) -> Finding {
         "a model answers on {}, and reaches neither the secret nor the network",
         devices.join(" and on ")
     ))
+}
+
+/// The sandbox that lists the layers of engines.
+async fn check_screen(config: &Config) -> Result<(), CheckProblem> {
+    const REMEDY: &str = "name a runner image in engine.screen_image";
+    let Ok(track) = engines::track(config) else {
+        return Ok(());
+    };
+    let screen = Sandbox::open(&config.engine_host(track).sandbox, &doctor_label(config))
+        .await
+        .or_remedy(REMEDY)?;
+    let outcomes = runner::probe(&screen, None, &[Attempt::Identity]).await;
+    outcomes.map(drop).or_remedy(REMEDY)
 }
 
 pub fn disk(config: &Config) -> Finding {

@@ -30,7 +30,8 @@ struct Demand {
 /// choice, and the entry that was running gets a failure of no known cause.
 pub fn memory(config: &Config) -> Finding {
     let total_mib = total_mib(config).ok_or(skipped("the kernel does not say how much it has"))?;
-    let models = config.worker.generalist.then(|| Demand {
+    let runs_models = config.worker.generalist && config.sandbox.node().is_none();
+    let models = runs_models.then(|| Demand {
         setting: "sandbox.memory_mib",
         each_mib: config.sandbox.memory_mib.get().into(),
         at_once: config.sandbox.for_each_card().len() as u64,

@@ -1,6 +1,7 @@
 //! Checks all that a worker needs. The checks change none of its data, and can run while it does.
 
 mod approvals;
+mod cluster;
 mod engines;
 mod finding;
 mod folder;
@@ -69,5 +70,11 @@ pub async fn examine(config: &Config) -> Vec<Check> {
             remedy,
         },
     };
-    findings.into_iter().chain(more).map(check).collect()
+    let of_cluster = cluster::findings(config).await;
+    findings
+        .into_iter()
+        .chain(of_cluster)
+        .chain(more)
+        .map(check)
+        .collect()
 }

@@ -15,6 +15,8 @@ const PILOT_ATTEMPTS: u32 = 100;
 const PROOF_ATTEMPTS: u32 = 2000;
 /// A size aims this many standard errors of the proof above the goal, so that it mostly passes.
 const AIM_ABOVE: f64 = 3.0;
+/// A size that is more standard errors than this above the aim is made smaller.
+const NEAR_ENOUGH: f64 = 2.0;
 const MAX_PROOFS: usize = 4;
 /// Each size that may be tried is this factor larger than the one before it.
 const STEP: f64 = 1.005;
@@ -63,7 +65,10 @@ pub fn advise(present: &Scenario, goal: &Goal) -> anyhow::Result<Advice> {
 fn smallest_size(present: &Scenario, power: f64) -> anyhow::Result<(Scenario, Chance)> {
     let play = |items: usize, attempts| {
         let sized = present.resized(items);
-        let chance = Simulation::new(&sized)
+        // The gap check decides no title, and takes a third of the time.
+        let mut private = sized.clone();
+        private.rules.draw.public_items = 0;
+        let chance = Simulation::new(&private)
             .and_then(|simulation| Ok(simulation.chance(ADVISED_GAIN, attempts)?))
             .with_context(|| format!("this pool cannot give one entry its draws of {items} items, which that power needs; add items, or lower --power"))?;
         anyhow::Ok((sized, chance))
@@ -91,7 +96,7 @@ fn smallest_size(present: &Scenario, power: f64) -> anyhow::Result<(Scenario, Ch
         let (sized, chance) = play(size, PROOF_ATTEMPTS)?;
         if chance.interval[0] >= power {
             proven = Some((sized, chance.clone()));
-            if chance.rate <= wanted + proof_se {
+            if chance.rate <= wanted + NEAR_ENOUGH * proof_se {
                 break;
             }
         }

@@ -45,6 +45,8 @@ pub struct Chance {
     /// The mean, over the champion on the first draw.
     pub measured_gain: f64,
     pub se: f64,
+    /// The standard deviation of those gains. It is what `se` estimates.
+    pub spread: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -144,13 +146,18 @@ impl<'a> Simulation<'a> {
         let crowned = ends.iter().filter(|(is_crowned, _)| *is_crowned).count() as u32;
         let firsts: Vec<_> = ends.iter().filter_map(|(_, first)| *first).collect();
         let mean = |sum: f64| sum / firsts.len().max(1) as f64;
+        let measured_gain = mean(firsts.iter().map(|first| first.gain).sum());
+        let squares = firsts
+            .iter()
+            .map(|first| (first.gain - measured_gain).powi(2));
         Ok(Chance {
             gain,
             attempts,
             crowned,
             rate: f64::from(crowned) / f64::from(attempts),
             interval: wilson(crowned.into(), attempts.into()),
-            measured_gain: mean(firsts.iter().map(|first| first.gain).sum()),
+            measured_gain,
+            spread: mean(squares.sum()).sqrt(),
             se: mean(firsts.iter().map(|first| first.se).sum()),
         })
     }

@@ -232,10 +232,14 @@ impl Dispatcher {
         }
     }
 
-    /// Nothing starts while a card that is not busy is being checked, so that no draw opens in vain.
+    /// Nothing starts while a card that is not busy is being checked, so that no draw opens in vain. The
+    /// check of a lost node takes long, so one that has failed is not waited for while another card works.
     fn awaits_a_check(&mut self) -> bool {
         let cards = &self.context.machine.cards;
-        let idle = cards.all().filter(|&card| !cards.is_busy(card));
+        let is_spare = |card| cards.is_left_out(card) && cards.count(&Wish::Any) > 0;
+        let idle = cards
+            .all()
+            .filter(|&card| !cards.is_busy(card) && !is_spare(card));
         let latest = idle
             .filter_map(|card| self.running.since(&Job::Check(card)))
             .max();

@@ -94,7 +94,8 @@ impl Sitting<'_> {
             sandbox: setup.kind,
             image: setup.image,
             device: answered.summary.device,
-            card,
+            card: answered.card.clone().or(card),
+            node: answered.node.clone(),
             dtype: answered.summary.dtype,
             pool_version: draw.pool_version.clone(),
         };

@@ -11,6 +11,7 @@ use reax_store::Private;
 use reax_store::notes::CanaryPass;
 
 use super::files::forget_inspection;
+use crate::config::paths;
 use crate::scheduler::blocked::Cause;
 use crate::scheduler::cards::{Lease, Rank, Wish};
 use crate::scheduler::context::Context;
@@ -78,7 +79,7 @@ async fn run_control(context: &Context, lease: Option<&Lease<'_>>) -> Result<(),
 
 /// Writes the sample model, and gives its folder.
 pub fn sample_dir(context: &Context) -> Result<PathBuf, RunError> {
-    let dir = context.config().dir.join("control");
+    let dir = paths::mountable_dir(&context.config()).join("control");
     samples::write(samples::EXPERT, &dir).map_err(SandboxError::from)?;
     Ok(dir)
 }

@@ -91,6 +91,7 @@ pub async fn list_layers(
         computes: false,
         max_line_bytes: MAX_LINE_BYTES,
         max_lines: 2 * MAX_ENTRIES + (1 + MAX_LINKS) * request.layers.len(),
+        timeout: None,
     };
     let mut layers = Vec::new();
     let mut entries = Vec::new();
