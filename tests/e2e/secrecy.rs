@@ -8,12 +8,12 @@ use serde_json::Value;
 use crate::support::*;
 
 /// Both marks start with it, and `tests/gallery/snoops.sh` knows them.
-pub const CANARY: &str = "canary7f3a";
+const CANARY: &str = "canary7f3a";
 const IN_IDS: &str = "canary7f3a-id";
 const IN_PROMPTS: &str = "canary7f3a-prompt";
 
 /// Marks every item's id and every question.
-pub fn plant(site: &Site) {
+fn plant(site: &Site) {
     for file in [
         "v51.T.jsonl",
         "v51.N.jsonl",

@@ -12,7 +12,6 @@ use reax_worker::scheduler::Scheduler;
 use serde_json::Value;
 
 use super::cluster::*;
-use crate::secrecy::{CANARY, plant};
 use crate::support::driver::FIRST_CARD;
 use crate::support::*;
 
@@ -20,7 +19,6 @@ use crate::support::*;
 fn twins(set_up: impl Fn(&mut Site)) -> [Site; 2] {
     [false, true].map(|is_in_cluster| {
         let mut site = Site::new(SandboxKind::Docker);
-        plant(&site);
         set_up(&mut site);
         if is_in_cluster {
             move_to_cluster(&mut site);
@@ -44,7 +42,10 @@ fn assert_cluster_has_no_item() {
         holds("miner/uid1").contains("etcd"),
         "the search finds a Job's spec"
     );
-    assert_eq!(holds(CANARY) + &holds("\"logits\""), "");
+    // Every draw has these two questions, and every answer the last word.
+    for text in ["Which feeling is this", "How many remain", "logits"] {
+        assert_eq!(holds(text), "", "{text}");
+    }
 }
 
 #[test]
@@ -113,8 +114,9 @@ fn play_until_crowned(site: &Site) -> usize {
             failures += 1;
             assert!(failures < 200, "it does not recover");
             std::thread::sleep(Duration::from_secs(1));
-        } else if let Some(due) = next_due(&state, &site.config().rulebook, clock.now()) {
-            clock.skip_to(due);
+        } else if state.model.title.is_none() {
+            let due = next_due(&state, &site.config().rulebook, clock.now());
+            clock.skip_to(due.expect("an entry is still under way"));
         }
     }
     failures
