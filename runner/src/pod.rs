@@ -5,7 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::fd::FromRawFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
+
+use reax_protocol::folder;
 
 use crate::confine::forbid_core_dumps;
 
@@ -25,6 +28,8 @@ pub enum Action {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
     },
+    /// Print the number and the size of the files in a folder.
+    Files { dir: PathBuf },
     /// Print how many processes the kernel has killed for the container's memory.
     OomKills,
 }
@@ -43,6 +48,7 @@ pub fn run(action: Action) -> anyhow::Result<()> {
                 .exec()
                 .into());
         }
+        Action::Files { dir } => writeln!(io::stdout(), "{}", folder::summary(&dir)?)?,
         Action::OomKills => writeln!(io::stdout(), "{}", oom_kills())?,
     }
     Ok(())

@@ -9,6 +9,7 @@ pub mod answer;
 pub mod device;
 pub mod engine;
 pub mod fingerprint;
+pub mod folder;
 pub mod inspect;
 pub mod probe;
 pub mod prompt;

@@ -64,7 +64,13 @@ impl Drop for Outage {
         fs::remove_file(&self.0).unwrap();
         let ready = format!("get --raw /api/v1/nodes/{NODE}/proxy/healthz");
         eventually("the cluster", || (kubectl(&ready).code == 0).then_some(()));
-        kubectl(&format!("wait --for condition=Ready node/{NODE}")).expect(0, "");
+        // Each controller comes back after a wait of its own.
+        let job = format!("try-{:x}", rand::random::<u32>());
+        let in_default = |line: &str| kubectl(&format!("--namespace default {line}"));
+        in_default(&format!("create job {job} --image localhost/pause:1")).expect(0, "");
+        let is_ready = format!("wait --for jsonpath={{.status.ready}}=1 job/{job} --timeout 180s");
+        in_default(&is_ready).expect(0, "");
+        in_default(&format!("delete job {job} --wait=false")).expect(0, "");
     }
 }
 
@@ -89,6 +95,8 @@ pub fn set_nodes(site: &mut Site, nodes: &[(&str, u8)]) {
 /// Moves a Docker site's models into the volume, and its image into the node. The worker gets the
 /// token of `images/kubernetes.yaml`.
 pub fn move_to_cluster(site: &mut Site) {
+    // A test that has failed may have left some.
+    kubectl("delete jobs --all").expect(0, "");
     let config = site.config();
     let models = cluster_path("volume").join(paths::container_label(&config));
     fs::rename(site.path("models"), &models).unwrap();

@@ -122,21 +122,22 @@ fn play_until_crowned(site: &Site) -> usize {
     failures
 }
 
-/// Every five seconds it deletes all pods, and twice it restarts the API server instead.
-fn disrupt(is_over: &AtomicBool) -> usize {
+/// Every three seconds it deletes all pods, and twice it restarts the API server instead. Counts both.
+fn disrupt(is_over: &AtomicBool) -> [usize; 2] {
     let mut deleted = 0;
-    for round in (1..=24).take_while(|_| !is_over.load(Ordering::Relaxed)) {
-        std::thread::sleep(Duration::from_secs(if round == 1 { 12 } else { 5 }));
-        if round % 8 == 4 && round < 16 {
+    let mut restarts = 0;
+    std::thread::sleep(Duration::from_secs(5));
+    for round in (1..=16).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+        std::thread::sleep(Duration::from_secs(3));
+        if round == 2 || round == 6 {
             drop(Outage::of("kube-apiserver"));
+            restarts += 1;
         } else {
-            deleted += kubectl("delete pods --all --wait=false")
-                .stdout
-                .matches("deleted")
-                .count();
+            let said = kubectl("delete pods --all --wait=false").stdout;
+            deleted += said.matches("deleted").count();
         }
     }
-    deleted
+    [deleted, restarts]
 }
 
 #[test]
@@ -149,14 +150,14 @@ fn a_competition_gives_the_same_title_while_pods_are_deleted_and_the_api_server_
     });
     assert_eq!(play_until_crowned(&under_docker), 0);
     let is_over = AtomicBool::new(false);
-    let (failures, deleted) = std::thread::scope(|scope| {
+    let (failures, [deleted, restarts]) = std::thread::scope(|scope| {
         let chaos = scope.spawn(|| disrupt(&is_over));
         let failures = play_until_crowned(&in_cluster);
         is_over.store(true, Ordering::Relaxed);
         (failures, chaos.join().unwrap())
     });
     println!("{deleted} pods were deleted, and {failures} starts or cycles left something undone");
-    assert!(deleted >= 5 && failures > 0);
+    assert!(deleted >= 5 && restarts == 2 && failures > 0);
 
     let statuses = |site: &Site| [1, 2, 3].map(|uid| site.entry(uid)["status"].clone());
     assert_eq!(statuses(&in_cluster), statuses(&under_docker));

@@ -145,3 +145,55 @@ fn a_node_that_takes_no_pod_is_left_out_and_the_other_does_the_work() {
     );
     await_no_job_or_pod();
 }
+
+/// A node that says it is ready and has much room, but has no kubelet. It is gone when this is dropped.
+struct Ghost;
+
+impl Ghost {
+    fn appear(site: &Site) -> Self {
+        let room = serde_json::json!({"cpu": "1000", "memory": "1000Gi", "pods": "100"});
+        let node = serde_json::json!({
+            "apiVersion": "v1", "kind": "Node", "metadata": {"name": "ghost"},
+            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+        });
+        fs::write(site.path("ghost.json"), node.to_string()).unwrap();
+        kubectl(&format!(
+            "create --filename {}",
+            site.path("ghost.json").display()
+        ))
+        .expect(0, "");
+        eventually("its taint to go", || {
+            let node = kubectl("get node ghost --output json").json();
+            node["spec"]["taints"].is_null().then_some(())
+        });
+        Self
+    }
+}
+
+impl Drop for Ghost {
+    fn drop(&mut self) {
+        kubectl("delete node ghost");
+        kubectl("delete pods --all --force");
+    }
+}
+
+#[test]
+#[ignore = "run scripts/check-kubernetes"]
+fn a_node_that_takes_pods_and_starts_none_does_not_stop_the_other() {
+    let mut site = Site::new(SandboxKind::Docker);
+    move_to_cluster(&mut site);
+    set_in_cluster(&mut site, "start_s", 8);
+    set_nodes(&mut site, &[("ghost", 1), (NODE, 1)]);
+    site.enter(1, "expert");
+    let _ghost = Ghost::appear(&site);
+    let log = site
+        .run_once()
+        .expect(3, "the card ghost/0 is left out")
+        .stderr;
+    assert_eq!(
+        log.matches("a job tries another node than ghost").count(),
+        1,
+        "{log}"
+    );
+    assert_eq!(site.entry(1)["status"], "pending_confirm");
+}

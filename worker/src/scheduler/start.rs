@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use reax_jobs::model::{LocalExecutor, RunError, runner};
 use reax_jobs::model_files::{FetchError, Models, folder};
-use reax_jobs::sandbox::{MODEL_MOUNT, Sandbox, SandboxError};
+use reax_jobs::sandbox::{ClusterError, MODEL_MOUNT, Sandbox, SandboxError};
 use reax_protocol::probe::Attempt;
 use reax_rules::model::SandboxKind;
 use reax_store::{Journal, StoreError};
@@ -157,6 +157,7 @@ async fn is_shared(sandbox: &Sandbox, folder: &Path, owner: &str) -> Result<bool
                 status_code: 400, ..
             },
         ))) => Ok(false),
+        Err(RunError::Sandbox(SandboxError::Cluster(ClusterError::OtherFiles { .. }))) => Ok(false),
         seen => Ok(seen? == [Ok(nonce)]),
     }
 }

@@ -62,6 +62,11 @@ pub trait Executor {
     /// The card as it is now; `None` for the CPU.
     fn describe(&self, card: CardIndex) -> Pending<'_, Result<Option<Card>, RunError>>;
 
+    /// The card's latest job was a canary or a control, and this was its result.
+    fn note_check(&self, _card: CardIndex, _has_passed: bool) -> Pending<'_, ()> {
+        Box::pin(async {})
+    }
+
     fn fingerprint(
         &self,
         card: CardIndex,

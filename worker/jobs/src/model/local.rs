@@ -105,13 +105,21 @@ impl Executor for LocalExecutor {
     fn inspect(&self, dir: PathBuf) -> Pending<'_, Result<Inspection, RunError>> {
         self.in_sandbox(CardIndex(0), async move |sandbox| {
             let bytes = folder::listing(&dir).map_or(0, |listing| listing.weight_bytes());
-            let limit = INSPECTION_TIME + Duration::from_secs(bytes / SLOW_DISK_BYTES_PER_S);
+            // In a cluster, as many inspections as there are cards read the one volume.
+            let settings = sandbox.settings();
+            let readers = settings.node().map_or(1, |_| settings.gpus.len()) as u64;
+            let limit =
+                INSPECTION_TIME + Duration::from_secs(readers * bytes / SLOW_DISK_BYTES_PER_S);
             runner::inspect_entry(sandbox, &dir, Some(limit)).await
         })
     }
 
     fn describe(&self, card: CardIndex) -> Pending<'_, Result<Option<Card>, RunError>> {
         self.in_sandbox(card, async |sandbox| runner::card(sandbox).await)
+    }
+
+    fn note_check(&self, card: CardIndex, has_passed: bool) -> Pending<'_, ()> {
+        self.in_sandbox(card, async move |sandbox| sandbox.note_check(has_passed))
     }
 
     fn fingerprint(

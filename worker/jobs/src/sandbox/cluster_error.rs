@@ -28,6 +28,12 @@ pub enum ClusterError {
          {pinned}; name the image by its digest"
     )]
     OtherImage { found: String, pinned: String },
+    #[error(
+        "the job sees {seen:?} in its model's folder, and the worker {own:?}; mount the volume on every node"
+    )]
+    OtherFiles { seen: String, own: String },
+    #[error("the job was given the card {0}, which has failed its check")]
+    BarredCard(String),
     #[error("the job's GPU cannot be opened: {0:?}")]
     NoCard(String),
     #[error("the job was given a {given:?}, and the card that passed the check was a {checked:?}")]

@@ -162,6 +162,13 @@ impl Sandbox {
         }
     }
 
+    /// A cluster could give a card that has failed its check to any job, so it has to be told.
+    pub fn note_check(&self, has_passed: bool) {
+        if let Self::Kubernetes(cluster) = self {
+            cluster.note_check(has_passed);
+        }
+    }
+
     /// The id of the image that runs, if any.
     pub fn image(&self) -> Option<&str> {
         match self {

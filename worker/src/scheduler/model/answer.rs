@@ -138,6 +138,9 @@ pub async fn cause_of(
     checked: &CheckedModel,
     error: RunError,
 ) -> Result<ModelError, StoreError> {
+    if error.stops_every_run() {
+        return Ok(error.into());
+    }
     let read = read_files(context, &ready.model, &checked.dir).await?;
     let checked_again = read.and_then(|inspection| {
         CheckedModel::of(checked.dir.clone(), inspection, &ready.admitted_digest)

@@ -71,6 +71,7 @@ async fn run_control(context: &Context, lease: Option<&Lease<'_>>) -> Result<(),
         .answer(lease, &dir, &samples::one_question())
         .await;
     if answered.is_err() {
+        context.machine.executor.note_check(lease.card, false).await;
         let name = canary_name(context, lease.card);
         context.commit(Private::remove_note::<CanaryPass>(name))?;
     }

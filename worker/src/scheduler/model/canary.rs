@@ -54,7 +54,13 @@ async fn check_canary(context: &Context, lease: &Lease<'_>, dir: &Path) -> Resul
         .filter(|&ago| ago < settings.every_cycles.get());
     if cycles_ago.is_none() {
         context.commit(Private::remove_note::<CanaryPass>(name))?;
-        run_canary(context, lease, dir, card.as_ref()).await?;
+        let passed = run_canary(context, lease, dir, card.as_ref()).await;
+        (context
+            .machine
+            .executor
+            .note_check(lease.card, passed.is_ok()))
+        .await;
+        passed?;
     }
     let pass = CanaryPass {
         setup,

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::ControlFlow;
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -10,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube::Api;
 use kube::api::AttachParams;
 use reax_protocol::device::{Card, MAX_REPORT_BYTES, Report};
+use reax_protocol::folder;
 use tokio_util::io::ReaderStream;
 
 use super::cluster::in_time;
@@ -23,6 +25,8 @@ use crate::sandbox::output::{Chunk, exchange};
 const BUFFER_BYTES: usize = 64 << 10;
 /// For a question to the pod that involves no model.
 const QUESTION_LIMIT: Duration = Duration::from_secs(120);
+const HEARTBEAT: Duration = Duration::from_secs(15);
+const MAX_MISSED_BEATS: u32 = 3;
 
 pub struct Shell {
     pub pods: Api<Pod>,
@@ -52,6 +56,17 @@ impl Shell {
         Ok(card.ok_or(ClusterError::NoCard(format!("{ending}: {stderr}")))?)
     }
 
+    /// A node that lacks the volume mounts an empty folder, and the model would be refused for that.
+    pub async fn require_files_of(&self, model: &Path) -> Result<(), SandboxError> {
+        let own = folder::summary(model)?;
+        let (finished, line) = self.ask(&[RUNNER, "pod", "files", MODEL_MOUNT]).await?;
+        if line == own {
+            return Ok(());
+        }
+        let seen = line + &finished.stderr;
+        Err(ClusterError::OtherFiles { seen, own }.into())
+    }
+
     /// An answer also proves that the pod has outlived the run, so that nothing from outside has ended that.
     pub async fn has_run_out_of_memory(&self) -> Result<bool, SandboxError> {
         let (Finished { ending, stderr }, line) = self.ask(&[RUNNER, "pod", "oom-kills"]).await?;
@@ -59,6 +74,21 @@ impl Shell {
             Ok(kills) => Ok(kills > 0),
             Err(_) => Err(ClusterError::Exec(format!("{ending}: {stderr}")).into()),
         }
+    }
+
+    /// A stream to a lost node can stay open and silent, while the pod's status stays as it was.
+    pub async fn until_silent(&self) -> ClusterError {
+        let mut missed = 0;
+        while missed < MAX_MISSED_BEATS {
+            tokio::time::sleep(HEARTBEAT).await;
+            let answer = tokio::time::timeout(2 * HEARTBEAT, self.has_run_out_of_memory()).await;
+            missed = if matches!(answer, Ok(Ok(_))) {
+                0
+            } else {
+                missed + 1
+            };
+        }
+        ClusterError::Lost("it no longer answers".into())
     }
 
     async fn ask(&self, command: &[&str]) -> Result<(Finished, String), SandboxError> {

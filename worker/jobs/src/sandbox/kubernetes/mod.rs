@@ -3,20 +3,23 @@
 mod cluster;
 mod exec;
 mod spec;
+mod trust;
 mod watch;
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
-use reax_protocol::device::Card;
 use tokio::sync::Semaphore;
 
 use super::cluster_error::ClusterError;
 use super::error::SandboxError;
 use super::job::{Ending, Finished, Job, OnLine};
 use super::settings::SandboxSettings;
+use cluster::OwnedJob;
 use exec::Shell;
+use trust::{Failed, SeenCards};
 use watch::{PodEnd, PodWatch};
 
 pub use cluster::Cluster;
@@ -38,15 +41,14 @@ struct Shared {
     image: OnceLock<String>,
     /// Jobs that compute nothing have no card. There is room for as many as there are cards.
     light_jobs: Semaphore,
+    failed: Mutex<Failed>,
 }
 
-/// Each job gets any free card of the node.
-#[derive(Clone, Default)]
-pub struct SeenCards {
-    /// What the card's check has seen. Every job's card must be like it. A failure clears it.
-    pub checked: Option<Card>,
-    /// The card of the latest run of a model.
-    pub latest: Option<Card>,
+/// A pod that is ready for its run.
+struct ReadyPod<'a> {
+    shell: Shell,
+    watch: PodWatch,
+    _job: OwnedJob<'a>,
 }
 
 impl KubernetesSandbox {
@@ -59,6 +61,7 @@ impl KubernetesSandbox {
             owner: owner.into(),
             image: OnceLock::new(),
             light_jobs: Semaphore::new(settings.gpus.len().max(1)),
+            failed: Mutex::default(),
         };
         Ok(Self {
             settings: settings.clone(),
@@ -83,6 +86,25 @@ impl KubernetesSandbox {
         self.cards.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn failed(&self) -> MutexGuard<'_, Failed> {
+        self.shared
+            .failed
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The latest run was a canary or a control.
+    pub fn note_check(&self, has_passed: bool) {
+        let Some(card) = self.cards().latest.take() else {
+            return;
+        };
+        if has_passed {
+            self.failed().cards.remove(&card.uuid);
+        } else {
+            self.failed().cards.insert(card.uuid);
+        }
+    }
+
     pub async fn tidy(&self) -> Result<(), SandboxError> {
         Ok(self.shared.cluster.delete_undeleted().await?)
     }
@@ -92,27 +114,89 @@ impl KubernetesSandbox {
             true => None,
             false => self.shared.light_jobs.acquire().await.ok(),
         };
-        let finished = self.run_in_new_pod(job, on_line).await;
+        if job.computes {
+            self.cards().latest = None;
+        }
+        let finished = async {
+            let ReadyPod { shell, watch, .. } = &mut self.ready_pod(job).await?;
+            tokio::select! {
+                biased;
+                finished = self.finish(shell, job, on_line) => finished,
+                lost = shell.until_silent() => Err(lost.into()),
+                end = watch.until_ended() => match end {
+                    PodEnd::OutOfMemory => Ok(Finished {
+                        ending: Ending::OutOfMemory,
+                        stderr: String::new(),
+                    }),
+                    PodEnd::Lost(why) => Err(ClusterError::Lost(why).into()),
+                },
+            }
+        };
+        let finished = finished.await;
         if finished.is_err() && job.computes {
             self.cards().checked = None;
         }
         finished
     }
 
-    async fn run_in_new_pod(
-        &self,
-        job: &Job<'_>,
-        on_line: OnLine<'_>,
-    ) -> Result<Finished, SandboxError> {
+    /// A job with no card may go to any node. The cluster prefers an idle one, which a broken one is. So
+    /// it is kept from the nodes that have failed, and tries the others in turn.
+    async fn ready_pod(&self, job: &Job<'_>) -> Result<ReadyPod<'_>, SandboxError> {
         let Shared { cluster, owner, .. } = &*self.shared;
         self.tidy().await?;
-        let owned = cluster.create(&spec::job_spec(&self.settings, owner, job)?)?;
-        let pods = Api::default_namespaced(cluster.client()?);
-        let mut watch = PodWatch::new(pods.clone(), &owned.name);
+        let all = self.settings.kubernetes.nodes.iter();
+        let mut nodes = match self.settings.node().filter(|_| job.computes) {
+            Some(own) => vec![own],
+            None => all.map(|node| &*node.name).collect(),
+        };
+        loop {
+            let wanted = self.failed().best_of(&nodes);
+            let owned = cluster.create(&spec::job_spec(&self.settings, owner, &wanted, job)?)?;
+            let pods = Api::default_namespaced(cluster.client()?);
+            let mut watch = PodWatch::new(pods.clone(), &owned.name);
+            let shell = self.await_shell(pods, &mut watch, job).await;
+            let tried = watch.node().map_or(wanted, |node| vec![node]);
+            match shell {
+                Ok(shell) => {
+                    self.failed()
+                        .nodes
+                        .retain(|node| !tried.contains(&node.as_str()));
+                    return Ok(ReadyPod {
+                        shell,
+                        watch,
+                        _job: owned,
+                    });
+                }
+                Err(error) => {
+                    self.failed()
+                        .nodes
+                        .extend(tried.iter().copied().map(String::from));
+                    let left_before = nodes.len();
+                    nodes.retain(|node| !tried.contains(node));
+                    if nodes.is_empty() || nodes.len() == left_before {
+                        return Err(error);
+                    }
+                    tracing::warn!(
+                        "a job tries another node than {}: {error}",
+                        tried.join(", ")
+                    );
+                }
+            }
+        }
+    }
+
+    /// The pod must have the worker's image and model, and a card that is fit.
+    async fn await_shell(
+        &self,
+        pods: Api<Pod>,
+        watch: &mut PodWatch,
+        job: &Job<'_>,
+    ) -> Result<Shell, SandboxError> {
+        let Shared { cluster, image, .. } = &*self.shared;
         let running = watch
             .until_running(cluster, &self.settings.kubernetes)
             .await?;
-        let pinned = self.shared.image.get_or_init(|| running.image.clone());
+        let pinned = image.get_or_init(|| running.image.clone());
         if *pinned != running.image {
             let found = running.image;
             let pinned = pinned.clone();
@@ -122,29 +206,14 @@ impl KubernetesSandbox {
             pods,
             pod: running.name,
         };
-        if self.settings.uses_gpu(job) && job.model.is_some() {
-            self.accept_card(shell.card().await?)?;
-        }
-
-        watch.failure = None;
-        let finished = tokio::select! {
-            biased;
-            finished = self.finish(&shell, job, on_line) => finished?,
-            end = watch.until_ended() => match end {
-                PodEnd::OutOfMemory => Finished {
-                    ending: Ending::OutOfMemory,
-                    stderr: String::new(),
-                },
-                PodEnd::Lost(why) => return Err(ClusterError::Lost(why).into()),
-            },
-        };
-        match watch.failure {
-            // The answers may have been on their way all that time.
-            Some(failure) if finished.ending == Ending::TimedOut => {
-                Err(ClusterError::Exec(failure).into())
+        if let Some(model) = job.model {
+            shell.require_files_of(model).await?;
+            if self.settings.uses_gpu(job) {
+                let card = shell.card().await?;
+                self.cards().accept(card, job.private, &self.failed())?;
             }
-            _ => Ok(finished),
         }
+        Ok(shell)
     }
 
     /// A run that has failed counts against its model only if the pod is still sound.
@@ -169,25 +238,5 @@ impl KubernetesSandbox {
             tokio::time::sleep(STATUS_DELAY).await;
         }
         checked
-    }
-
-    /// Before the model is sent anything.
-    fn accept_card(&self, card: Card) -> Result<(), ClusterError> {
-        let kind = |card: &Card| {
-            let driver = card.driver.as_ref().unwrap_or(&card.cuda);
-            format!("{} with driver {driver}", card.name)
-        };
-        let mut cards = self.cards();
-        let given = kind(&card);
-        if let Some(checked) = cards
-            .checked
-            .as_ref()
-            .map(kind)
-            .filter(|checked| *checked != given)
-        {
-            return Err(ClusterError::OtherCard { given, checked });
-        }
-        cards.latest = Some(card);
-        Ok(())
     }
 }

@@ -7,7 +7,6 @@ use k8s_openapi::api::batch::v1::Job as KubeJob;
 use serde_json::json;
 
 use crate::sandbox::cluster_error::ClusterError;
-use crate::sandbox::cluster_settings::node_of;
 use crate::sandbox::container::OWNER_LABEL;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::job::Job;
@@ -23,9 +22,11 @@ const DEADLINE_SLACK_S: u64 = 300;
 /// After this, the cluster evicts a pod from a node that it has lost.
 const LOST_NODE_S: u32 = 30;
 
+/// The pod may go to any of `nodes`.
 pub fn job_spec(
     settings: &SandboxSettings,
     owner: &str,
+    nodes: &[&str],
     job: &Job<'_>,
 ) -> Result<KubeJob, SandboxError> {
     let cluster = &settings.kubernetes;
@@ -40,15 +41,13 @@ pub fn job_spec(
         volumes.push(json!({"name": "models", "persistentVolumeClaim": claim}));
     }
 
-    let mut nodes = vec![node_of(&settings.gpu)];
     let mut memory_mib = settings.memory_mib.get();
     if !job.computes {
-        nodes = cluster.nodes.iter().map(|node| &*node.name).collect();
         memory_mib = memory_mib.min(LIGHT_MEMORY_MIB);
     }
     // A term takes only one name, and any one term may match.
     let term = |node| json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-    let terms = json!({"nodeSelectorTerms": Vec::from_iter(nodes.into_iter().map(term))});
+    let terms = json!({"nodeSelectorTerms": Vec::from_iter(nodes.iter().map(term))});
     // A pod that stays within its request is the last to be evicted, so no model can cause its own eviction.
     let memory = format!("{memory_mib}Mi");
     let mut limits = json!({"memory": memory, "cpu": settings.cpus.to_string()});

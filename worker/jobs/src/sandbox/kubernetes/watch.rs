@@ -23,6 +23,8 @@ const HOPELESS: [&str; 5] = [
     "RunContainerError",
 ];
 
+const KILLED: i32 = 128 + libc::SIGKILL;
+
 pub struct PodWatch {
     job: String,
     /// It lists the pods again by itself whenever the API server ends a watch or has forgotten its place.
@@ -31,7 +33,7 @@ pub struct PodWatch {
     /// Whether the list that is being read has had the pod.
     is_listed: bool,
     /// The latest failure to reach the API server.
-    pub failure: Option<String>,
+    failure: Option<String>,
 }
 
 pub struct RunningPod {
@@ -59,6 +61,11 @@ impl PodWatch {
         }
     }
 
+    /// Once the pod has been given one.
+    pub fn node(&self) -> Option<&str> {
+        self.pod.as_ref()?.spec.as_ref()?.node_name.as_deref()
+    }
+
     pub async fn until_running(
         &mut self,
         cluster: &Cluster,
@@ -66,8 +73,7 @@ impl PodWatch {
     ) -> Result<RunningPod, ClusterError> {
         let start = Instant::now();
         loop {
-            let spec = self.pod.as_ref().and_then(|pod| pod.spec.as_ref());
-            let has_node = spec.is_some_and(|spec| spec.node_name.is_some());
+            let has_node = self.node().is_some();
             let limit_s = if has_node {
                 settings.start_s
             } else {
@@ -185,6 +191,8 @@ fn end_of(pod: &Pod) -> Option<PodEnd> {
         // Under cgroups v2 the kernel kills every process of a container that is over its limit.
         Some(match terminated.reason.as_deref() {
             Some("OOMKilled") => PodEnd::OutOfMemory,
+            // A runtime can miss the kernel's notice. Nothing else kills a process that only waits.
+            Some("Error") if terminated.exit_code == KILLED => PodEnd::OutOfMemory,
             _ => PodEnd::Lost(explained(&terminated.reason, &terminated.message)),
         })
     } else {
