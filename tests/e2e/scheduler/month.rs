@@ -50,7 +50,7 @@ impl Owner {
         self.top_ups += 1;
         let fresh = |row: &Value| {
             let mut row = row.clone();
-            row["state"] = json!([row["state"], self.top_ups]);
+            row["state"] = json!([row["state"], row["id"], self.top_ups]);
             row["id"] = format!("{}-{}", self.top_ups, row["id"].as_str().unwrap()).into();
             format!("{row}\n")
         };

@@ -14,6 +14,7 @@ fn pace(world: &mut World) -> (String, f64) {
 #[test]
 fn the_runway_rests_on_the_expected_load_until_a_week_has_had_the_same_cycle() {
     let mut world = World::with_settings(&["a"], |site| {
+        site.set("pools", "expected_entries_per_day", 30);
         site.set_rule("queue", "cycle_s", 3600);
         site.add_rules("starts = '2030-01-15T00:00:00Z'\nstage = { min_gain = 1.5 }");
         site.add_rules("starts = '2030-01-17T00:00:00Z'\nqueue = { cycle_s = 86400 }");

@@ -76,6 +76,8 @@ impl Site {
         site.set("worker", "poll_s", 1);
         // Its pool is generated, also beside a mock node.
         site.set("worker", "trial", true);
+        // Its small pool would be low from the start.
+        site.set("pools", "expected_entries_per_day", 0);
         site.set("models", "hub", false);
         site.set("models", "hub_endpoint", NO_HUB);
         site.set("sandbox", "kind", toml::Value::try_from(sandbox).unwrap());
