@@ -67,6 +67,7 @@ fn check_fails_on_a_short_type_a_bad_row_and_an_open_file() {
     )
     .expect(0, "");
     in_dir(dir, "pool check --dir p").expect(1, "\"tool_choice\" can supply 64 of the 65");
+    in_dir(dir, "pool status --dir p").says("Even with no item used, task type");
 
     let file = dir.join("p/v51.N.jsonl");
     fs::write(&file, "\n{\"id\": \"canary\", \"tier\": \"canary\"}\n").unwrap();

@@ -154,7 +154,7 @@ impl Auditor {
     fn take(&mut self, at: Timestamp, record: &Record, is_new: bool) -> Result<(), AuditError> {
         if let Some(logic) = record.logic() {
             self.follow_logic(logic)?;
-            let is_decision = !matches!(record, Record::Rulebook { .. });
+            let is_decision = !matches!(record, Record::Rulebook { .. } | Record::Seeded { .. });
             self.counts.older_logic += usize::from(is_decision && logic < self.own_logic);
             self.counts.newer_logic += usize::from(is_decision && logic > self.own_logic);
         }

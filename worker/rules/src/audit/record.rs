@@ -197,8 +197,8 @@ impl Record {
             | Self::Intake { logic, .. }
             | Self::Decision { logic, .. }
             | Self::Finding { logic, .. } => Some(logic.unwrap_or(FIRST_LOGIC_VERSION)),
-            Self::Rulebook { logic, .. } => *logic,
-            Self::Key(_) | Self::Import { .. } | Self::Pool { .. } | Self::Seeded { .. } => None,
+            Self::Rulebook { logic, .. } | Self::Seeded { logic, .. } => *logic,
+            Self::Key(_) | Self::Import { .. } | Self::Pool { .. } => None,
         }
     }
 

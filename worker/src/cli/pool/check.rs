@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let sizes = pool.group_sizes();
     if let Some(largest) = sizes.iter().max() {
         print(format_args!(
-            "{} items share a passage or a `group`. They are in {} groups of up to {largest}, and a draw takes one item of a group.",
+            "{} items share a passage or a `group`. A draw takes one item of a group (groups: {}; the largest has {largest}).",
             sizes.iter().sum::<usize>(),
             sizes.len()
         ))?;
@@ -40,7 +40,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let sets = inspected.near_duplicates()?;
     if !sets.is_empty() {
         print(format_args!(
-            "Warning: {} items are near-duplicates, in {} sets. Give each set one `group`, or retire the repeats that --out lists.",
+            "Warning: {} items are near-duplicates (sets: {}). Give each set one `group`, or retire the repeats that --out lists.",
             sets.iter().map(Vec::len).sum::<usize>(),
             sets.len()
         ))?;

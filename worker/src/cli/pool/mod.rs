@@ -116,7 +116,7 @@ fn generate(args: Generate) -> anyhow::Result<()> {
 fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     let inspected = which.load()?;
     let (runway, supply) = inspected.runway()?;
-    let pool = inspected.pool;
+    let pool = &inspected.pool;
     if json {
         let mut report = serde_json::to_value(&runway)?;
         report["pool_version"] = pool.version().into();
@@ -139,6 +139,10 @@ fn status(which: &Which, json: bool) -> anyhow::Result<()> {
     }
     if runway.types.is_empty() {
         return Ok(());
+    } else if runway.draws_left == 0
+        && let Err(why) = inspected.check()
+    {
+        print(format_args!("Even with no item used, {why}."))?;
     }
     let mut table = comfy_table::Table::new();
     table.load_preset(comfy_table::presets::NOTHING);

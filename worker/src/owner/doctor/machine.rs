@@ -163,6 +163,12 @@ async fn check_screen(config: &Config) -> Result<(), CheckProblem> {
     let Ok(track) = engines::track(config) else {
         return Ok(());
     };
+    if image::connect().await.is_err() {
+        return Err(failed(
+            "the engine track needs Docker, whatever the models run in",
+            START_DOCKER,
+        ));
+    }
     let screen = Sandbox::open(&config.engine_host(track).sandbox, &doctor_label(config))
         .await
         .or_remedy(REMEDY)?;
