@@ -31,7 +31,7 @@ fn write(path: &Path, rows: &[Value]) {
 /// The same item with another id and another state.
 fn fresh(row: &Value) -> Value {
     let mut row = row.clone();
-    row["state"] = json!([row["state"], "new"]);
+    row["state"] = json!([row["state"], row["id"], "new"]);
     row["id"] = format!("new-{}", row["id"].as_str().unwrap()).into();
     row
 }
