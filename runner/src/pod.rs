@@ -24,6 +24,9 @@ pub enum Action {
     Wait,
     /// Read all of stdin, and then become this program.
     Run {
+        /// The most files that the program may have open.
+        #[arg(long, value_name = "N")]
+        open_files: libc::rlim_t,
         program: OsString,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<OsString>,
@@ -41,7 +44,12 @@ pub fn run(action: Action) -> anyhow::Result<()> {
         Action::Wait => wait_for_sigterm(),
         // An `exec` that ends with input unread can lose its exit code, and one that blocks on input can
         // stop reading the output.
-        Action::Run { program, args } => {
+        Action::Run {
+            open_files,
+            program,
+            args,
+        } => {
+            limit_open_files(open_files)?;
             return Err(Command::new(program)
                 .args(args)
                 .stdin(whole_stdin()?)
@@ -63,6 +71,19 @@ fn wait_for_sigterm() {
         libc::sigaddset(&mut signals, libc::SIGTERM);
         libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
         libc::sigwait(&signals, &mut 0);
+    }
+}
+
+/// A pod's spec has no setting for this.
+fn limit_open_files(most: libc::rlim_t) -> io::Result<()> {
+    let limit = libc::rlimit {
+        rlim_cur: most,
+        rlim_max: most,
+    };
+    // SAFETY: the pointer is to a live `rlimit`, which the call only reads.
+    match unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

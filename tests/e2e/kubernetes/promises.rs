@@ -70,6 +70,10 @@ fn even_an_unconfined_job_has_no_privilege_no_token_and_only_its_own_model_to_re
         assert!(status.contains(line), "{status}");
     }
     assert!(outcomes[2].is_ok());
+    let limits = probe(&site, &[Attempt::Read("/proc/self/limits".into())]).unwrap();
+    let mut limits = limits[0].as_ref().unwrap().lines();
+    let open_files = limits.find_map(|line| line.strip_prefix("Max open files"));
+    assert_eq!(open_files.unwrap().split_whitespace().nth(1), Some("4096"));
     let refusals = ["Read-only", "Read-only", "No such file", "denied"];
     for (outcome, refusal) in outcomes[3..].iter().zip(refusals) {
         assert!(

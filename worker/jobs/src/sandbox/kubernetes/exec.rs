@@ -19,7 +19,7 @@ use super::spec::RUNNER;
 use crate::sandbox::cluster_error::ClusterError;
 use crate::sandbox::error::SandboxError;
 use crate::sandbox::job::{Ending, Finished, Job, OnLine};
-use crate::sandbox::limits::MODEL_MOUNT;
+use crate::sandbox::limits::{MAX_OPEN_FILES, MODEL_MOUNT};
 use crate::sandbox::output::{Chunk, exchange};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -41,7 +41,8 @@ impl Shell {
         timeout: Duration,
         on_line: OnLine<'_>,
     ) -> Result<Finished, SandboxError> {
-        let mut command = vec![RUNNER, "pod", "run", RUNNER];
+        let open_files = format!("--open-files={MAX_OPEN_FILES}");
+        let mut command = vec![RUNNER, "pod", "run", &open_files, RUNNER];
         command.extend(job.args);
         command.push("--confine");
         command.extend(job.model.iter().flat_map(|_| ["--model", MODEL_MOUNT]));
