@@ -12,11 +12,11 @@ use crate::error::{Result, RunError};
 use crate::source::Stored;
 
 /// A linear layer's weight.
-pub struct Weight(Layout<Tensor, cpu::Panels, cpu::Unread, CardMatrix>);
+pub struct Weight(Layout<Tensor, cpu::Packed, cpu::Unread, CardMatrix>);
 
 /// The weights of all a layer's experts.
 pub struct Experts(
-    Layout<Gated<Tensor>, OfEach<cpu::Panels>, OfEach<cpu::Unread>, Gated<CardMatrix>>,
+    Layout<Gated<Tensor>, OfEach<cpu::Packed>, OfEach<cpu::Unread>, Gated<CardMatrix>>,
 );
 
 /// A weight for each expert, in place of one matrix for all.
@@ -38,9 +38,9 @@ pub struct Projection<'a> {
 }
 
 impl Weight {
-    fn packed(&self) -> Option<&cpu::Panels> {
+    fn packed(&self) -> Option<&cpu::Packed> {
         match &self.0 {
-            Layout::Packed(panels) => Some(panels),
+            Layout::Packed(packed) => Some(packed),
             _ => None,
         }
     }
@@ -52,7 +52,7 @@ impl Backend {
         Ok(Weight(match &self.kernels {
             _ if let Some(probing) = &self.probing => Layout::Unread(probing.unread(stored)),
             Kernels::Portable => Layout::Plain(self.upload(stored)?.host()?.clone()),
-            &Kernels::Cpu(isa) => Layout::Packed(cpu::pack(isa, stored)?),
+            &Kernels::Cpu(isa) => Layout::Packed(cpu::Packed::new(isa, stored)?),
             Kernels::Cuda(gpu) => Layout::OnCard(gpu.upload(stored)?),
         }))
     }
@@ -85,7 +85,7 @@ impl Backend {
             stored.try_map(|all| {
                 all.split(all.rows() / count)
                     .iter()
-                    .map(|one| cpu::pack(isa, one))
+                    .map(|one| cpu::Packed::new(isa, one))
                     .collect()
             })
         };

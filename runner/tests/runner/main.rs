@@ -8,6 +8,7 @@ mod inspection;
 mod kernels;
 mod licences;
 mod parity;
+mod products;
 mod readout;
 mod reads;
 mod refusals;

@@ -1,5 +1,6 @@
 //! Builds matrices in parallel, a block of rows at a time.
 
+use std::convert::identity;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -25,10 +26,11 @@ pub fn by_row_blocks(
         rows,
         &[width],
         |_| block_rows,
+        identity,
         |_, rows, block| {
             // Zeroed by the thread that fills it, so that the block is already in that core's cache.
             let block = zeroed(block);
-            fill(rows, block);
+            fill(rows.clone(), block);
             block
         },
     )?;
@@ -39,13 +41,14 @@ pub fn by_row_blocks(
 /// made from is fetched once.
 ///
 /// Threads take the blocks in order. `block_rows` gives the next one's size from the rows left.
-/// `fill` gets a matrix's index, the range of a block of rows, and that block. It initialises the
-/// block, and shows that by giving it back.
-pub fn matrices_by_row_blocks(
+/// `read` turns the range of a block of rows into what they are made from. `fill` gets a matrix's
+/// index, that source, and the block. It initialises the block, and shows that by giving it back.
+pub fn matrices_by_row_blocks<Source>(
     rows: usize,
     widths: &[usize],
     block_rows: impl Fn(usize) -> usize,
-    fill: impl Fn(usize, Range<usize>, &mut [MaybeUninit<f32>]) -> &mut [f32] + Sync,
+    read: impl Fn(Range<usize>) -> Source + Sync,
+    fill: impl for<'a> Fn(usize, &Source, &'a mut [MaybeUninit<f32>]) -> &'a mut [f32] + Sync,
 ) -> Result<Vec<Tensor>> {
     let mut matrices: Vec<Vec<f32>> = widths
         .iter()
@@ -67,9 +70,10 @@ pub fn matrices_by_row_blocks(
     }
     // From one queue, since a thread may lose its core to the one that loads weights.
     tasks.into_iter().par_bridge().for_each(|(rows, blocks)| {
+        let source = read(rows);
         for (index, block) in blocks.into_iter().enumerate() {
             let whole = std::ptr::from_ref(block) as *const [f32];
-            assert!(std::ptr::eq(whole, fill(index, rows.clone(), block)));
+            assert!(std::ptr::eq(whole, fill(index, &source, block)));
         }
     });
     let finish = |(mut values, &width): (Vec<f32>, &usize)| {

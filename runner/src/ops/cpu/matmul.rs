@@ -41,6 +41,15 @@ impl Panels {
         }
     }
 
+    /// Packs a linear layer's weight, reading one panel at a time so that no second copy is made.
+    pub fn pack(isa: Isa, weight: &Stored) -> Result<Self, ModelError> {
+        let mut panels = Self::with_capacity(isa, weight.width, weight.rows());
+        for rows in weight.split(tile::width(isa)) {
+            panels.push_panel(&rows.floats()?);
+        }
+        Ok(panels)
+    }
+
     /// From one column after the other, of `depth` values each.
     pub fn from_columns(isa: Isa, depth: usize, columns: &[f32]) -> Self {
         let mut panels = Self::with_capacity(isa, depth, columns.len() / depth);
@@ -48,18 +57,6 @@ impl Panels {
             panels.push_panel(columns);
         }
         panels
-    }
-
-    pub fn isa(&self) -> Isa {
-        self.isa
-    }
-
-    pub fn depth(&self) -> usize {
-        self.depth
-    }
-
-    pub fn columns(&self) -> usize {
-        self.columns
     }
 
     /// Only the last panel may have fewer columns than a tile's width.
@@ -70,16 +67,6 @@ impl Panels {
         let columns: Vec<_> = columns.chunks_exact(self.depth).collect();
         fill_panel(&mut self.values[start..], tile::width(self.isa), &columns);
         self.columns += columns.len();
-    }
-
-    /// `rows * self` on one thread, for whole rows without gaps.
-    pub fn product(&self, rows: &[f32]) -> Vec<f32> {
-        let length = rows.len() / self.depth * self.columns;
-        let mut values = Vec::with_capacity(length);
-        self.write_product(rows, &mut values.spare_capacity_mut()[..length]);
-        // SAFETY: `write_product` has initialised these elements.
-        unsafe { values.set_len(length) };
-        values
     }
 
     /// Fills all of `out`, which is not empty, with the first rows of `rows * self`, and gives it back.
@@ -123,13 +110,4 @@ impl Panels {
             product.run(self.isa);
         }
     }
-}
-
-/// Packs a linear layer's weight, reading one panel at a time so that no second copy is made.
-pub fn pack(isa: Isa, weight: &Stored) -> Result<Panels, ModelError> {
-    let mut panels = Panels::with_capacity(isa, weight.width, weight.rows());
-    for rows in weight.split(tile::width(isa)) {
-        panels.push_panel(&rows.floats()?);
-    }
-    Ok(panels)
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::blocks::{BLOCK_ROWS, by_row_blocks};
 use super::floats::Floats;
-use super::matmul::Panels;
+use super::packed::{Packed, Rows};
 use super::rowwise::gate_in_place;
 use crate::ops::shapes::{Activation, Gated, Routing, route};
 
@@ -19,7 +19,7 @@ struct Group {
 
 pub fn mixture(
     input: &Tensor,
-    experts: &Gated<Vec<Panels>>,
+    experts: &Gated<Vec<Packed>>,
     routing: &Routing,
     activation: Activation,
 ) -> Result<Tensor> {
@@ -75,17 +75,18 @@ impl Group {
         &self,
         input: &[f32],
         width: usize,
-        experts: &Gated<Vec<Panels>>,
+        experts: &Gated<Vec<Packed>>,
         activation: Activation,
     ) -> Vec<f32> {
         let [gate, up, down] =
-            [&experts.gate, &experts.up, &experts.down].map(|panels| &panels[self.expert]);
+            [&experts.gate, &experts.up, &experts.down].map(|all| &all[self.expert]);
         let mut rows = Vec::with_capacity(self.rows.len() * width);
         self.rows
             .iter()
             .for_each(|row| rows.extend_from_slice(&input[row * width..][..width]));
+        let rows = Rows::new(&rows);
         let mut inner = gate.product(&rows);
-        gate_in_place(gate.isa(), activation, &mut inner, &up.product(&rows));
-        down.product(&inner)
+        gate_in_place(gate.isa, activation, &mut inner, &up.product(&rows));
+        down.product(&Rows::new(&inner))
     }
 }

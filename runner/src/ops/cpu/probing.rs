@@ -7,7 +7,7 @@ use candle_core::{Device, Error, Result, Tensor};
 use rayon::prelude::*;
 
 use super::floats::Floats;
-use super::matmul::Panels;
+use super::packed::{Packed, Rows};
 use super::rowwise::gate_in_place;
 use super::simd::Isa;
 use super::tile;
@@ -61,8 +61,8 @@ impl Unread {
 
     /// Here the input is the packed side, since the weights are used only once.
     fn apply(&self, input: &[f32]) -> Result<Vec<f32>> {
-        let packed = Panels::from_columns(self.probing.isa, self.width, input);
-        let rows = packed.columns();
+        let packed = Packed::from_columns(self.probing.isa, self.width, input);
+        let rows = packed.columns;
         let source = &*self.probing.source;
         let pieces = self.pieces.clone();
         let weight = Stored {
@@ -79,7 +79,7 @@ impl Unread {
             .zip(weight.split(block_rows))
             .try_for_each(|(out, block)| {
                 let weights = block.floats().map_err(Error::wrap)?;
-                out.copy_from_slice(&packed.product(&weights));
+                out.copy_from_slice(&packed.product(&Rows::new(&weights)));
                 Ok::<_, Error>(())
             })?;
         let row = |row| transposed.iter().skip(row).step_by(rows).copied();

@@ -1,5 +1,6 @@
 //! Ops in which each row stands alone, each as one pass over memory.
 
+use std::convert::identity;
 use std::ops::Range;
 
 use candle_core::{Result, Tensor};
@@ -22,9 +23,10 @@ fn changed_copy(
         rows,
         &[width],
         |_| ROWS_PER_TASK,
+        identity,
         |_, rows, block| {
             let block = block.write_copy_of_slice(&input[rows.start * width..rows.end * width]);
-            change(rows, block);
+            change(rows.clone(), block);
             block
         },
     )?;
@@ -52,6 +54,7 @@ pub fn add_norm(
         rows,
         &[width; 2],
         |_| ROWS_PER_TASK,
+        identity,
         |index, rows, block| {
             let range = rows.start * width..rows.end * width;
             let block = block.write_copy_of_slice(&left[range.clone()]);

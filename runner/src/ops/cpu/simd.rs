@@ -5,7 +5,11 @@ pub const LANES: usize = 16;
 
 /// An instruction set that this CPU has. It can only be had by detection.
 #[derive(Clone, Copy, Debug)]
-pub struct Isa(Level);
+pub struct Isa {
+    level: Level,
+    /// Whether products with weights trade multiplications for additions. Only with AVX2.
+    pairs_products: bool,
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Level {
@@ -16,29 +20,67 @@ pub(super) enum Level {
     Avx512,
 }
 
-impl Isa {
+impl Level {
     /// Slowest first.
-    pub fn available() -> Vec<Self> {
-        let mut levels = vec![Level::Baseline];
+    fn available() -> Vec<Self> {
+        let mut levels = vec![Self::Baseline];
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-            levels.push(Level::Avx2);
-            levels.extend(is_x86_feature_detected!("avx512f").then_some(Level::Avx512));
+            levels.push(Self::Avx2);
+            levels.extend(is_x86_feature_detected!("avx512f").then_some(Self::Avx512));
         }
-        levels.into_iter().map(Self).collect()
+        levels
+    }
+
+    fn gains_from_pairs(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => super::paired::is_faster_here(),
+            _ => false,
+        }
+    }
+}
+
+impl Isa {
+    /// Every way to compute that this CPU can run, whether or not it is fast here.
+    pub fn available() -> Vec<Self> {
+        let mut all = Vec::new();
+        for level in Level::available() {
+            all.push(Self {
+                level,
+                pairs_products: false,
+            });
+            #[cfg(target_arch = "x86_64")]
+            if let Level::Avx2 = level {
+                all.push(Self {
+                    level,
+                    pairs_products: true,
+                });
+            }
+        }
+        all
     }
 
     pub fn best() -> Self {
-        Self::available().pop().unwrap_or(Self(Level::Baseline))
+        let level = Level::available().pop().unwrap_or(Level::Baseline);
+        Self {
+            level,
+            pairs_products: level.gains_from_pairs(),
+        }
     }
 
     pub(super) fn level(self) -> Level {
-        self.0
+        self.level
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(super) fn pairs_products(self) -> bool {
+        self.pairs_products
     }
 
     /// The floats in one register.
     pub(super) fn lanes(self) -> usize {
-        match self.0 {
+        match self.level {
             Level::Baseline => 4,
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => 8,
@@ -60,7 +102,7 @@ impl Isa {
         fn avx512(work: impl FnOnce(Math)) {
             work(Math { fused: true });
         }
-        match self.0 {
+        match self.level {
             Level::Baseline => work(Math { fused: false }),
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `available` detected AVX2 and FMA.

@@ -71,6 +71,45 @@ impl<'a> Out<'a> {
         }
     }
 
+    /// Asks for the cache lines of `count` values from `offset` on, which need not exist.
+    #[inline(always)]
+    pub fn prefetch(&self, offset: usize, count: usize) {
+        // One more, for values that do not start on a cache line.
+        prefetch(self.start.wrapping_add(offset), count + 1);
+    }
+
+    /// Stores or adds the first `rows` by `columns` values of a tile, in rows that are `stride` apart.
+    ///
+    /// # Safety
+    /// The CPU has `V`.
+    #[inline(always)]
+    pub unsafe fn put<V: Vector, const ROWS: usize, const N: usize>(
+        &mut self,
+        sums: [[V; N]; ROWS],
+        (rows, columns): (usize, usize),
+        stride: usize,
+    ) {
+        assert!(rows > 0 && (rows - 1) * stride + columns <= self.length);
+        // SAFETY: the size was just checked. `accumulate` is set only for initialised values.
+        unsafe {
+            if (rows, columns) == (ROWS, N * V::LANES) {
+                return store(sums, self.start, stride, self.accumulate);
+            }
+            let mut whole = [[0.0; MAX_WIDTH]; ROWS];
+            store(sums, whole.as_mut_ptr().cast(), MAX_WIDTH, false);
+            for (row, sums) in whole[..rows].iter().enumerate() {
+                for (column, &sum) in sums[..columns].iter().enumerate() {
+                    let to = self.start.add(row * stride + column);
+                    to.write(if self.accumulate {
+                        to.read() + sum
+                    } else {
+                        sum
+                    });
+                }
+            }
+        }
+    }
+
     /// The part from `offset` on.
     pub fn skip(&mut self, offset: usize) -> Out<'_> {
         assert!(offset <= self.length);
@@ -182,18 +221,8 @@ impl PanelProduct<'_> {
             for first in (whole_tiles * ROWS..self.rows).step_by(ROWS) {
                 let rows = ROWS.min(self.rows - first);
                 let sums = self.sums::<V, ROWS, N, PANEL>(first, rows);
-                let mut whole = [[0.0; MAX_WIDTH]; ROWS];
-                store(sums, whole.as_mut_ptr().cast(), MAX_WIDTH, false);
-                for (row, sums) in (first..first + rows).zip(&whole) {
-                    for (column, &sum) in sums[..self.columns].iter().enumerate() {
-                        let to = self.out.start.add(row * self.out_stride + column);
-                        to.write(if self.out.accumulate {
-                            to.read() + sum
-                        } else {
-                            sum
-                        });
-                    }
-                }
+                let mut out = self.out.skip(first * self.out_stride);
+                out.put(sums, (rows, self.columns), self.out_stride);
             }
         }
     }
@@ -214,10 +243,7 @@ impl PanelProduct<'_> {
             for (row, start) in left.iter_mut().enumerate() {
                 let row = first + row.min(rows - 1);
                 *start = start.add(row * self.left_stride);
-                prefetch(
-                    self.out.start.wrapping_add(row * self.out_stride),
-                    N * V::LANES + 1,
-                );
+                self.out.prefetch(row * self.out_stride, N * V::LANES);
             }
             let mut sums = [[V::splat(0.0); N]; ROWS];
             // Not unrolled: the compiler would start the next step's loads early. It has no
