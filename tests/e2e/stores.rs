@@ -10,6 +10,7 @@ use reax_store::{Access, FORMAT, Journal, Private, Public, Store};
 use reax_worker::config::paths;
 use rusqlite::Connection;
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::support::*;
 
@@ -44,15 +45,19 @@ fn schema(store: &Path) -> Vec<String> {
     rows.map(Result::unwrap).collect()
 }
 
+fn sample_folder(format: usize) -> TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    let sample = File::open(repo_path(&format!("tests/stores/format-{format}.tar.gz"))).unwrap();
+    tar::Archive::new(flate2::read::GzDecoder::new(sample))
+        .unpack(&dir)
+        .unwrap();
+    dir
+}
+
 #[test]
 fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_log() {
     for format in 1..=FORMAT {
-        let dir = tempfile::tempdir().unwrap();
-        let sample =
-            File::open(repo_path(&format!("tests/stores/format-{format}.tar.gz"))).unwrap();
-        tar::Archive::new(flate2::read::GzDecoder::new(sample))
-            .unpack(&dir)
-            .unwrap();
+        let dir = sample_folder(format);
         let path = |name: &str| dir.path().join(name);
         let expected: Value =
             serde_json::from_slice(&fs::read(path("expected.json")).unwrap()).unwrap();
@@ -95,6 +100,22 @@ fn every_format_has_a_sample_that_opens_with_its_titles_results_use_counts_and_l
                 >= expected["log_entries"].as_u64()
         );
     }
+}
+
+#[test]
+fn a_store_is_not_upgraded_under_a_worker_of_an_earlier_release() {
+    let dir = sample_folder(2);
+    let earlier_worker = Connection::open(dir.path().join("store.sqlite")).unwrap();
+    let format = || earlier_worker.pragma_query_value(None, "user_version", |row| row.get(0));
+    assert_eq!(format(), Ok(2));
+    let status = || run(worker().arg("status").current_dir(&dir));
+
+    status().expect(2, "stop that program");
+    assert_eq!(format(), Ok(2));
+    assert!(!dir.path().join("store.sqlite.format-2").exists());
+
+    drop(earlier_worker);
+    status().expect(0, "upgrading the store from format 2");
 }
 
 #[test]

@@ -9,6 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::error::{Result, StoreError, StoreFailure};
 use crate::format::{self, FORMAT};
 
+const WRITING_SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;";
+
 pub struct Store {
     pub(crate) connection: Connection,
     pub(crate) path: PathBuf,
@@ -24,29 +26,45 @@ impl Store {
         format::copy(&self.connection, path)
     }
 
-    /// A store of an earlier format is copied to `PATH.format-N`, and then upgraded.
     pub(crate) fn open_for_writing(path: &Path) -> Result<Self> {
-        let (mut store, found) = Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        store
-            .connection
-            .execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
-        if found < FORMAT {
-            tracing::info!("upgrading the store from format {found} to {FORMAT}");
-            format::copy(
-                &store.connection,
-                &path.with_added_extension(format!("format-{found}")),
-            )?;
-            format::upgrade(&mut store.connection)?;
-        }
+        let store = Self::open_upgraded(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        store.connection.execute_batch(WRITING_SETTINGS)?;
         Ok(store)
     }
 
     /// Works beside a running worker.
     pub fn open_read_only(path: &Path) -> Result<Self> {
-        match Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_ONLY)? {
-            (store, FORMAT) => Ok(store),
-            _ => Self::open_for_writing(path),
+        Self::open_upgraded(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+    }
+
+    fn open_upgraded(path: &Path, flags: OpenFlags) -> Result<Self> {
+        if let (store, FORMAT) = Self::open_with(path, flags)? {
+            return Ok(store);
         }
+        Self::upgrade(path)?;
+        Ok(Self::open_with(path, flags)?.0)
+    }
+
+    /// Copies the store to `PATH.format-N` first. It must be open nowhere else, because a worker of
+    /// an earlier release would go on writing in its own format.
+    fn upgrade(path: &Path) -> Result<()> {
+        let (Self { mut connection, .. }, _) =
+            Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.execute_batch(WRITING_SETTINGS)?;
+        let is_alone = format::lock_out_others(&connection)?;
+        // Another command may have upgraded it meanwhile.
+        let found = format::of(&connection)?;
+        if found == FORMAT {
+            return Ok(());
+        } else if !is_alone {
+            return Err(StoreError::InUse(path.into()));
+        }
+        tracing::info!("upgrading the store from format {found} to {FORMAT}");
+        format::copy(
+            &connection,
+            &path.with_added_extension(format!("format-{found}")),
+        )?;
+        format::upgrade(&mut connection)
     }
 
     fn open_with(path: &Path, flags: OpenFlags) -> Result<(Self, usize)> {

@@ -15,6 +15,11 @@ pub enum StoreError {
         found: usize,
         latest: usize,
     },
+    #[error(
+        "the store {0} needs an upgrade, but another program has it open, such as a worker of an \
+         earlier release; stop that program first"
+    )]
+    InUse(PathBuf),
     #[error("the store's fingerprints were taken with another secret; restore that one")]
     OtherSecret,
     #[error("the store's log was signed with another signing key; restore that one")]

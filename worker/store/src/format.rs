@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use reax_common::files;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use crate::error::{Result, StoreFailure};
 
@@ -19,6 +19,18 @@ pub const FORMAT: usize = MIGRATIONS.len() + 1;
 
 pub fn of(connection: &Connection) -> rusqlite::Result<usize> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
+}
+
+/// Keeps every other connection out until this one is closed. False if another is open.
+pub fn lock_out_others(connection: &Connection) -> Result<bool> {
+    match connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;") {
+        Ok(()) => Ok(true),
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+            connection.pragma_update(None, "locking_mode", "NORMAL")?;
+            Ok(false)
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Takes every step that is left, or none.
