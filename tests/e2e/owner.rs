@@ -122,3 +122,14 @@ fn bash_completes_a_command_from_the_printed_script() {
         "doctor\n"
     );
 }
+
+#[test]
+fn an_entry_can_be_named_as_status_shows_it() {
+    let mut site = Site::new(SandboxKind::Process);
+    site.enter(1, "adept");
+    site.admit();
+    let status = site.owner("status", "").expect(0, "").stdout;
+    let shown = status.split_whitespace().find(|word| word.contains('@'));
+    let hold = format!("review hold {}", shown.unwrap());
+    site.owner(&hold, "odd").expect(0, "");
+}

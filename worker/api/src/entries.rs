@@ -9,6 +9,9 @@ use utoipa::ToSchema;
 use crate::engine::EngineEntry;
 use crate::model::{Identity, ModelEntry};
 
+/// How much of a revision or a digest is shown, and is enough to name it.
+pub const SHORT_DIGITS: usize = 12;
+
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "track", rename_all = "snake_case")]
 pub enum Entry {
@@ -46,7 +49,7 @@ impl Entry {
         }
     }
 
-    /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first 12 digits will do.
+    /// By UID, hotkey, repo, `REPO@REVISION`, image or digest. A digest's first [`SHORT_DIGITS`] will do.
     pub fn matches(&self, query: &str) -> bool {
         let is_named = match self {
             Self::Generalist(entry) => {
@@ -68,7 +71,7 @@ impl Entry {
                 let image = &entry.identity.image;
                 entry.identity.hotkey.as_str() == query
                     || image.to_string().split('@').next() == Some(query)
-                    || (digest.len() >= 12 && image.digest.as_str().starts_with(digest))
+                    || (digest.len() >= SHORT_DIGITS && image.digest.as_str().starts_with(digest))
             }
         };
         is_named || query.parse() == Ok(self.uid())

@@ -26,6 +26,7 @@ mod view;
 
 pub use archive::Archive;
 pub use changes::Changes;
+pub use entries::SHORT_DIGITS;
 pub use event_lines::log_line;
 pub use facts::{Activity, Facts, Pace, Provenances, Supply};
 pub use http::{Feed, Published, ServedFile, ServedFiles, serve};

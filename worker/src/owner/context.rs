@@ -2,7 +2,7 @@
 
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
-use reax_api::{identify_entry, log_line};
+use reax_api::{SHORT_DIGITS, identify_entry, log_line};
 use reax_common::text::sanitize;
 use reax_rules::approval::Approvals;
 use reax_rules::model::Stage;
@@ -18,7 +18,7 @@ use crate::publish::counted_approvals;
 
 pub const ENTRY_HELP: &str =
     "A UID, for its newest entry; or OWNER/NAME@REVISION or a digest, of which 12 digits will do";
-const MIN_DIGITS: usize = 12;
+
 /// A worker's folder, whether or not the worker is running.
 pub struct OwnerContext {
     pub config: Config,
@@ -109,7 +109,7 @@ impl OwnerContext {
             let (own_place, own) = submission.split_once('@').unwrap_or_default();
             uid.map_or_else(
                 || {
-                    digits.len() >= MIN_DIGITS
+                    digits.len() >= SHORT_DIGITS
                         && own.trim_start_matches("sha256:").starts_with(digits)
                         && (place.is_empty() || place.eq_ignore_ascii_case(own_place))
                 },

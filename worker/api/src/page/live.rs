@@ -8,6 +8,7 @@ use super::frame::frame;
 use super::labels::{step, uid};
 use super::{areas, card, charts, past};
 use crate::engine::EngineView;
+use crate::entries::SHORT_DIGITS;
 use crate::time::minute;
 use crate::view::{TitleView, View};
 
@@ -35,7 +36,10 @@ pub fn live(view: &View, query: Option<&str>) -> String {
 fn short(submission: impl ToString) -> String {
     let submission = submission.to_string();
     let (name, hash) = submission.split_once('@').unwrap_or((&submission, ""));
-    format!("{name}@{:.8}", hash.trim_start_matches("sha256:"))
+    format!(
+        "{name}@{:.SHORT_DIGITS$}",
+        hash.trim_start_matches("sha256:")
+    )
 }
 
 fn found(view: &View, query: &str) -> Markup {

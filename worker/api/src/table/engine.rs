@@ -4,6 +4,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use reax_common::text::sanitize;
 
 use crate::engine::{EngineEntry, EngineView};
+use crate::entries::SHORT_DIGITS;
 use crate::time::minute;
 
 pub fn table(view: &EngineView, entries: Vec<&EngineEntry>) -> String {
@@ -42,7 +43,7 @@ fn score(score: Option<f64>) -> String {
 fn row(entry: &EngineEntry) -> [String; 5] {
     [
         entry.identity.uid.to_string(),
-        format!("{:.12}", entry.identity.image.digest.as_str()),
+        format!("{:.SHORT_DIGITS$}", entry.identity.image.digest.as_str()),
         entry.status.into(),
         score(entry.score),
         sanitize(&entry.detail),

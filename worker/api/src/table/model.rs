@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 use reax_common::text::sanitize;
 
+use crate::entries::SHORT_DIGITS;
 use crate::model::Summary;
 use crate::time::minute;
 use crate::view::View;
@@ -52,7 +53,7 @@ fn row(entry: &Summary) -> [String; 8] {
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".into());
     [
         entry.identity.uid.to_string(),
-        format!("{}@{:.8}", model.repo, model.revision.as_str()),
+        format!("{}@{:.SHORT_DIGITS$}", model.repo, model.revision.as_str()),
         entry.status.into(),
         or_dash(entry.score.map(|score| format!("{score:.1}"))),
         or_dash(entry.decided_by.map(|bar| match bar.se {
