@@ -168,9 +168,7 @@ impl KubernetesSandbox {
                     });
                 }
                 Err(error) => {
-                    self.failed()
-                        .nodes
-                        .extend(tried.iter().copied().map(String::from));
+                    self.failed().note(&tried, &error);
                     let left_before = nodes.len();
                     nodes.retain(|node| !tried.contains(node));
                     if nodes.is_empty() || nodes.len() == left_before {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use reax_protocol::device::Card;
 
+use crate::sandbox::SandboxError;
 use crate::sandbox::cluster_error::ClusterError;
 
 #[derive(Default)]
@@ -24,6 +25,17 @@ pub struct SeenCards {
 }
 
 impl Failed {
+    /// After a pod did not get ready. A node whose card was refused can still run jobs without one.
+    pub fn note(&mut self, nodes: &[&str], error: &SandboxError) {
+        use ClusterError::{BarredCard, OtherCard};
+        if !matches!(
+            error,
+            SandboxError::Cluster(BarredCard(_) | OtherCard { .. })
+        ) {
+            self.nodes.extend(nodes.iter().copied().map(String::from));
+        }
+    }
+
     /// Those that have not failed, or all if all have.
     pub fn best_of<'a>(&self, nodes: &[&'a str]) -> Vec<&'a str> {
         let sound = nodes.iter().filter(|node| !self.nodes.contains(**node));
@@ -74,6 +86,14 @@ mod tests {
             cuda: String::new(),
             cublas: String::new(),
         }
+    }
+
+    #[test]
+    fn a_refused_card_does_not_keep_other_jobs_from_its_node() {
+        let mut failed = Failed::default();
+        failed.note(&["a"], &ClusterError::BarredCard("card".into()).into());
+        failed.note(&["b"], &std::io::Error::other("no exec").into());
+        assert_eq!(failed.best_of(&["a", "b", "c"]), ["a", "c"]);
     }
 
     #[test]
