@@ -170,6 +170,16 @@ fn an_engine_that_burns_cpu_when_idle_is_frozen_whenever_the_reference_is_asked(
 }
 
 #[test]
+fn a_preview_warns_of_a_registry_that_the_published_rules_do_not_list() {
+    let Some(gallery) = Gallery::open(json!({})) else {
+        return;
+    };
+    let result = run(&mut gallery.preview(&gallery.push("honest 1")));
+    let warning = "under the published rules, the worker fetches only from";
+    assert!(result.stdout.contains(warning), "{}", result.stdout);
+}
+
+#[test]
 fn weights_that_a_label_needs_are_a_bad_value() {
     let Some(gallery) = Gallery::open(json!({})) else {
         return;

@@ -10,6 +10,7 @@ mod versions;
 
 pub use disclose::{DiscloseError, Prepared};
 pub use generated::{GeneratedRow, refuse_generated};
+pub use pace::DAY;
 pub use revealed::Revealed;
 pub use supply::{SupplyWatch, WARNING_DAYS, counted_supply, supply};
 pub use tags::item_tag;

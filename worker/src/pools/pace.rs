@@ -5,7 +5,7 @@ use reax_api::Pace;
 use reax_rules::model::{PACE_WINDOW_S, State};
 use reax_rules::{Rulebook, Rules};
 
-const DAY: SignedDuration = SignedDuration::from_hours(24);
+pub const DAY: SignedDuration = SignedDuration::from_hours(24);
 const WEEK: SignedDuration = SignedDuration::from_secs(PACE_WINDOW_S as i64);
 /// The chance that an entry gets a close call's draw, and likewise a confirmation. It is fitted to `simulate`.
 const FURTHER_DRAW_CHANCE: f64 = 0.06;

@@ -1,19 +1,18 @@
 //! Counts the draws that the pool has left, and warns a week before it is used up.
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp};
 use reax_api::Supply;
 use reax_rules::State;
 use reax_store::notes::DrawsLeft;
 use reax_store::{Journal, Private, Store, StoreError};
 
-use super::pace::draws_per_day;
+use super::pace::{DAY, draws_per_day};
 use super::versions::{LoadError, Pools};
 use crate::config::Config;
 
 pub const WARNING_DAYS: f64 = 7.0;
-const DAY: SignedDuration = SignedDuration::from_hours(24);
 
 pub fn supply(draws_left: u64, state: &State, config: &Config, now: Timestamp) -> Supply {
     let entries_per_day = config.pools.expected_entries_per_day.into();

@@ -40,6 +40,14 @@ impl<'a> Job<'a> {
 /// Takes each line of stdout. `Break` refuses the line and ends the run.
 pub type OnLine<'a> = &'a mut dyn FnMut(&[u8]) -> ControlFlow<()>;
 
+/// For a job that writes one line of text.
+pub fn keep_line_in(text: &mut String) -> impl FnMut(&[u8]) -> ControlFlow<()> {
+    |line| {
+        *text = String::from_utf8_lossy(line).into();
+        ControlFlow::Continue(())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Ending {
     /// A death by signal reads 128 plus the signal.

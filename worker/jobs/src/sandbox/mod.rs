@@ -15,7 +15,6 @@ mod output;
 mod process;
 mod settings;
 
-use std::ops::ControlFlow;
 use std::os::unix::fs::MetadataExt;
 
 use reax_protocol::device::Card;
@@ -23,7 +22,7 @@ use reax_rules::model::SandboxKind;
 
 use docker::DockerSandbox;
 use error::VERSION;
-use job::OnLine;
+use job::{OnLine, keep_line_in};
 use kubernetes::KubernetesSandbox;
 use process::ProcessSandbox;
 
@@ -76,11 +75,7 @@ impl Sandbox {
     async fn check_version(&self, image: &str) -> Result<(), SandboxError> {
         let job = Job::for_one_line(&["version"], MAX_VERSION_BYTES);
         let mut found = String::new();
-        let mut on_line = |line: &[u8]| {
-            found = String::from_utf8_lossy(line).into();
-            ControlFlow::Continue(())
-        };
-        let Finished { ending, stderr } = self.run(&job, &mut on_line).await?;
+        let Finished { ending, stderr } = self.run(&job, &mut keep_line_in(&mut found)).await?;
         if ending != Ending::Exited(0) {
             Err(SandboxError::NoRunnerInImage {
                 image: image.into(),

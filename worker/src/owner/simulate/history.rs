@@ -6,10 +6,10 @@ use sealed_pools::health::disagreement;
 
 use crate::owner::context::OwnerContext;
 use crate::owner::pairing::Pairing;
+use crate::pools::DAY;
 
 /// Only the entries of this long before the latest one count.
 const WINDOW: SignedDuration = SignedDuration::from_hours(28 * 24);
-const DAY: SignedDuration = SignedDuration::from_hours(24);
 /// Less history than this says too little.
 const MIN_ENTRIES: usize = 10;
 const MAX_COMPARED_ENTRIES: usize = 60;

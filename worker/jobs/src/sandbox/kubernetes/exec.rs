@@ -1,7 +1,6 @@
 //! Runs the runner in a pod that waits. Unlike a main process's output, that of `exec` is in no log.
 
 use std::io;
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use super::cluster::in_time;
 use super::spec::RUNNER;
 use crate::sandbox::cluster_error::ClusterError;
 use crate::sandbox::error::SandboxError;
-use crate::sandbox::job::{Ending, Finished, Job, OnLine};
+use crate::sandbox::job::{Ending, Finished, Job, OnLine, keep_line_in};
 use crate::sandbox::limits::{MAX_OPEN_FILES, MODEL_MOUNT};
 use crate::sandbox::output::{Chunk, exchange};
 
@@ -95,12 +94,15 @@ impl Shell {
     async fn ask(&self, command: &[&str]) -> Result<(Finished, String), SandboxError> {
         let job = Job::for_one_line(&[], MAX_REPORT_BYTES);
         let mut answer = String::new();
-        let mut on_line = |line: &[u8]| {
-            answer = String::from_utf8_lossy(line).into();
-            ControlFlow::Continue(())
-        };
-        let finished = self.exec(command.into(), &job, QUESTION_LIMIT, &mut on_line);
-        Ok((finished.await?, answer))
+        let finished = self
+            .exec(
+                command.into(),
+                &job,
+                QUESTION_LIMIT,
+                &mut keep_line_in(&mut answer),
+            )
+            .await?;
+        Ok((finished, answer))
     }
 
     async fn exec(
