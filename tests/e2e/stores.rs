@@ -111,11 +111,29 @@ fn a_store_is_not_upgraded_under_a_worker_of_an_earlier_release() {
     let status = || run(worker().arg("status").current_dir(&dir));
 
     status().expect(2, "stop that program");
+    let report = run(worker().arg("doctor").current_dir(&dir)).stdout;
+    assert!(
+        report.contains("remedy: stop the worker of the earlier release"),
+        "{report}"
+    );
     assert_eq!(format(), Ok(2));
     assert!(!dir.path().join("store.sqlite.format-2").exists());
 
     drop(earlier_worker);
     status().expect(0, "upgrading the store from format 2");
+}
+
+#[test]
+fn commands_that_start_together_upgrade_a_store_once() {
+    let dir = sample_folder(2);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| run(worker().arg("status").current_dir(&dir)).expect(0, ""));
+        }
+    });
+    let copy = Connection::open(dir.path().join("store.sqlite.format-2")).unwrap();
+    let format = copy.pragma_query_value(None, "user_version", |row| row.get(0));
+    assert_eq!(format, Ok(2));
 }
 
 #[test]

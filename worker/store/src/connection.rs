@@ -1,5 +1,7 @@
 //! An open store, and the queries on its events and its log. Only a `Journal` writes to it.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use reax_rules::{Event, Rules, State};
@@ -48,15 +50,18 @@ impl Store {
     /// Copies the store to `PATH.format-N` first. It must be open nowhere else, because a worker of
     /// an earlier release would go on writing in its own format.
     fn upgrade(path: &Path) -> Result<()> {
-        let (Self { mut connection, .. }, _) =
-            Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        connection.execute_batch(WRITING_SETTINGS)?;
-        let is_alone = format::lock_out_others(&connection)?;
-        // Another command may have upgraded it meanwhile.
-        let found = format::of(&connection)?;
+        // Commands that start together take turns, so that neither takes the other for that worker.
+        let _turn = lock_folder_of(path).map_err(|source| StoreFailure::Lock {
+            path: path.into(),
+            source,
+        })?;
+        let (store, found) = Self::open_with(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         if found == FORMAT {
             return Ok(());
-        } else if !is_alone {
+        }
+        let mut connection = store.connection;
+        connection.execute_batch(WRITING_SETTINGS)?;
+        if !format::lock_out_others(&connection)? {
             return Err(StoreError::InUse(path.into()));
         }
         tracing::info!("upgrading the store from format {found} to {FORMAT}");
@@ -170,4 +175,11 @@ impl Store {
             .query_map([], |row| row.get(0))?
             .collect::<rusqlite::Result<_>>()?)
     }
+}
+
+/// Not the file itself: closing it would drop the locks that SQLite holds on it.
+fn lock_folder_of(path: &Path) -> io::Result<File> {
+    let folder = File::open(path.with_file_name("."))?;
+    folder.lock()?;
+    Ok(folder)
 }

@@ -73,6 +73,11 @@ pub enum StoreFailure {
         path: PathBuf,
         source: rusqlite::Error,
     },
+    #[error("cannot lock the folder of {path}")]
+    Lock {
+        path: PathBuf,
+        source: std::io::Error,
+    },
     #[error("cannot copy it to {path}")]
     Copy {
         path: PathBuf,

@@ -1,6 +1,7 @@
 //! The store's format, and the steps from each earlier one.
 
 use std::path::Path;
+use std::time::Duration;
 
 use reax_common::files;
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
@@ -16,6 +17,8 @@ const MIGRATIONS: [&str; 3] = [
     include_str!("migrations/to-format-4.sql"),
 ];
 pub const FORMAT: usize = MIGRATIONS.len() + 1;
+/// Long enough for a command that only reads the format's number.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub fn of(connection: &Connection) -> rusqlite::Result<usize> {
     connection.pragma_query_value(None, "user_version", |row| row.get(0))
@@ -23,12 +26,10 @@ pub fn of(connection: &Connection) -> rusqlite::Result<usize> {
 
 /// Keeps every other connection out until this one is closed. False if another is open.
 pub fn lock_out_others(connection: &Connection) -> Result<bool> {
+    connection.busy_timeout(LOCK_TIMEOUT)?;
     match connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;") {
         Ok(()) => Ok(true),
-        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-            connection.pragma_update(None, "locking_mode", "NORMAL")?;
-            Ok(false)
-        }
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(false),
         Err(error) => Err(error.into()),
     }
 }

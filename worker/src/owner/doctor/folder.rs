@@ -36,7 +36,12 @@ pub fn keys(config: &Config) -> Finding {
 }
 
 pub fn open(config: &Config) -> Result<Store, CheckProblem> {
-    Store::open_read_only(&config.store_path()).or_remedy(RESTORE)
+    let store = Store::open_read_only(&config.store_path());
+    let remedy = match store {
+        Err(StoreError::InUse(_)) => "stop the worker of the earlier release",
+        _ => RESTORE,
+    };
+    store.or_remedy(remedy)
 }
 
 pub fn store(config: &Config) -> Finding {
