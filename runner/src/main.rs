@@ -13,7 +13,7 @@ use reax_protocol::device::Report;
 use reax_runner::bench::BenchError;
 use reax_runner::confine::Strictness;
 use reax_runner::error::RunError;
-use reax_runner::ops::{Backend, Device, cuda};
+use reax_runner::ops::{Backend, Device, Isa, cuda};
 use reax_runner::package::Package;
 use reax_runner::serve::ServeError;
 use reax_runner::start::{Hardware, enter_sandbox};
@@ -275,7 +275,7 @@ fn run_inspect(
 }
 
 fn run_tokenize(strictness: Option<Strictness>, model: &Path) -> anyhow::Result<()> {
-    enter_sandbox(strictness, Some(model), &Device::Cpu)?;
+    enter_sandbox(strictness, Some(model), &Device::Cpu(Isa::best()))?;
     let package = Package::open(model).map_err(RunError::Model)?;
     Ok(tokenize::run(
         &package.tokenizer,
@@ -322,12 +322,12 @@ fn run_libraries() -> anyhow::Result<()> {
 }
 
 fn run_probe(strictness: Option<Strictness>, model: Option<&Path>) -> anyhow::Result<()> {
-    enter_sandbox(strictness, model, &Device::Cpu)?;
+    enter_sandbox(strictness, model, &Device::Cpu(Isa::best()))?;
     Ok(probe::run(io::stdin().lock(), io::stdout().lock())?)
 }
 
 fn run_screen(strictness: Option<Strictness>, folder: &Path) -> anyhow::Result<()> {
-    enter_sandbox(strictness, Some(folder), &Device::Cpu)?;
+    enter_sandbox(strictness, Some(folder), &Device::Cpu(Isa::best()))?;
     Ok(screen::run(
         folder,
         io::stdin().lock(),

@@ -10,7 +10,7 @@ use reax_protocol::answer::{Abort, DeviceKind};
 
 use crate::confine::{ConfineError, Strictness, confine, forbid_core_dumps};
 use crate::error::CudaError;
-use crate::ops::{self, Device};
+use crate::ops::{self, Device, Isa};
 
 const MAX_THREADS: i64 = 1024;
 /// Only CUDA needs it, so it comes after the nodes that a display or `nvidia-smi` needs.
@@ -28,6 +28,9 @@ pub struct Hardware {
     /// [default: all available cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS))]
     threads: Option<u16>,
+    /// With cpu: multiply faster where the processor allows. The last bits then differ from other hosts'.
+    #[arg(long)]
+    paired_products: bool,
     /// With cuda: a fatbin from scripts/build-kernels, in place of the built-in kernels.
     #[arg(long, value_name = "FILE")]
     kernels: Option<PathBuf>,
@@ -68,7 +71,12 @@ impl Hardware {
         // Counted before confinement, which then need not expose `/proc` or the cgroup files.
         let cores = || thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let threads = self.threads.map_or_else(cores, usize::from);
-        let device = Device::prepare(self.device, self.kernels.as_deref())?;
+        let isa = if self.paired_products {
+            Isa::best().paired_if_faster()
+        } else {
+            Isa::best()
+        };
+        let device = Device::prepare(self.device, isa, self.kernels.as_deref())?;
         if strictness.is_some() && self.device == DeviceKind::Cuda {
             make_device_nodes();
         }

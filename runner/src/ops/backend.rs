@@ -32,7 +32,7 @@ impl Backend {
     /// The fastest backend for the device. A GPU must pass [`Self::check`] before it is trusted.
     pub fn open(device: &Device) -> Result<Self> {
         Ok(match device {
-            Device::Cpu => Self::fused_cpu(Isa::best()),
+            &Device::Cpu(isa) => Self::fused_cpu(isa),
             Device::Cuda { libraries, fatbin } => {
                 let card = Card::open(libraries, fatbin.clone())?;
                 Self::gpu(Gpu::new(Arc::new(card), DType::BF16))

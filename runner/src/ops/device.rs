@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use reax_protocol::answer::DeviceKind;
 
+use super::cpu::Isa;
 use super::cuda::{Fatbin, Libraries};
 use crate::error::CudaError;
 
@@ -11,7 +12,7 @@ use crate::error::CudaError;
 /// a card, and they must be confined too.
 #[derive(Clone, Debug)]
 pub enum Device {
-    Cpu,
+    Cpu(Isa),
     Cuda {
         libraries: Libraries,
         fatbin: Fatbin,
@@ -19,10 +20,10 @@ pub enum Device {
 }
 
 impl Device {
-    /// `kernels` names a fatbin to use in place of the built-in one.
-    pub fn prepare(kind: DeviceKind, kernels: Option<&Path>) -> Result<Self, CudaError> {
+    /// `isa` is for the CPU. `kernels` names a fatbin to use in place of the built-in one.
+    pub fn prepare(kind: DeviceKind, isa: Isa, kernels: Option<&Path>) -> Result<Self, CudaError> {
         Ok(match kind {
-            DeviceKind::Cpu => Self::Cpu,
+            DeviceKind::Cpu => Self::Cpu(isa),
             DeviceKind::Cuda => Self::Cuda {
                 fatbin: kernels.map_or_else(|| Ok(Fatbin::built_in()), Fatbin::read)?,
                 libraries: Libraries::load()?,
@@ -32,7 +33,7 @@ impl Device {
 
     pub fn kind(&self) -> DeviceKind {
         match self {
-            Self::Cpu => DeviceKind::Cpu,
+            Self::Cpu(_) => DeviceKind::Cpu,
             Self::Cuda { .. } => DeviceKind::Cuda,
         }
     }
@@ -40,7 +41,7 @@ impl Device {
     /// The libraries that it may still open.
     pub fn library_files(&self) -> Vec<PathBuf> {
         match self {
-            Self::Cpu => Vec::new(),
+            Self::Cpu(_) => Vec::new(),
             Self::Cuda { libraries, .. } => libraries.files(),
         }
     }

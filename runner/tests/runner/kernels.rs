@@ -43,7 +43,7 @@ fn assert_fused_equals_portable(op: impl Fn(&Backend) -> Result<Matrix>) {
 
 #[test]
 fn products_agree_across_depth_blocks_and_ragged_edges() {
-    for (rows, inputs, outputs) in [(1, 1, 1), (6, 1024, 64), (205, 1601, 131)] {
+    for (rows, inputs, outputs) in [(1, 1, 1), (6, 1024, 64), (205, 1601, 131), (205, 1600, 131)] {
         let input = noise(rows, inputs, 1);
         let weight = InMemory::noise(outputs, inputs, 1.0, 2);
         assert_fused_equals_portable(|backend| {
@@ -54,15 +54,15 @@ fn products_agree_across_depth_blocks_and_ragged_edges() {
 
 #[test]
 fn an_mlp_agrees_with_biases_over_several_blocks_of_rows() {
-    let input = noise(205, 70, 1);
+    let input = noise(205, 68, 1);
     let stored = Gated {
-        gate: InMemory::noise(1101, 70, 0.2, 2),
-        up: InMemory::noise(1101, 70, 0.2, 3),
-        down: InMemory::noise(41, 1101, 0.1, 4),
+        gate: InMemory::noise(1100, 68, 0.2, 2),
+        up: InMemory::noise(1100, 68, 0.2, 3),
+        down: InMemory::noise(41, 1100, 0.1, 4),
     };
     let biases = Gated {
-        gate: noise(1, 1101, 5),
-        up: noise(1, 1101, 6),
+        gate: noise(1, 1100, 5),
+        up: noise(1, 1100, 6),
         down: noise(1, 41, 7),
     };
     assert_fused_equals_portable(|backend| {

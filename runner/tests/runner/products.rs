@@ -127,6 +127,41 @@ fn a_huge_input_with_tiny_weights_takes_no_digits_from_the_others() {
 }
 
 #[test]
+fn an_output_that_reads_only_the_huge_input_does_not_hide_it() {
+    let input = input().map(|_, place, value| if place == 9 { value * 1e6 } else { value });
+    let weights = weights().map(|column, place, weight| match (column, place) {
+        (3, 9) => 1.0,
+        (3, _) => 0.0,
+        (_, 9) => weight / 1e6,
+        _ => weight,
+    });
+    assert_precise(&input, &weights);
+}
+
+#[test]
+fn a_huge_weight_of_an_idle_input_takes_no_digits_from_its_column() {
+    let input = input().map(|_, place, value| if place == 9 { 0.0 } else { value });
+    let weights = weights().map(|column, place, weight| {
+        if (column, place) == (3, 9) {
+            1e6
+        } else {
+            weight
+        }
+    });
+    assert_precise(&input, &weights);
+}
+
+/// Which also shows that the other tests reach the paired form.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn only_the_paired_form_changes_the_last_bits_among_wide_instruction_sets() {
+    let usual = product(Isa::best(), &input(), &weights());
+    let wide = Isa::available().into_iter().skip(1);
+    let differing = wide.filter(|&isa| product(isa, &input(), &weights()) != usual);
+    assert_eq!(differing.count(), usize::from(Isa::available().len() > 1));
+}
+
+#[test]
 fn an_outlier_costs_no_more_digits_than_if_it_met_a_typical_weight() {
     let spiked = input().map(|row, place, value| if place == row { 1e4 } else { value });
     assert_precise_for_size(&spiked, &weights(), 1e4 * 0.5);

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use ed25519_dalek::SigningKey;
+use reax_jobs::sandbox::SandboxSettings;
 use reax_jobs::sandbox::image;
 use reax_rules::CATEGORY;
 use reax_rules::approval::{ApprovalFile, Award};
@@ -25,10 +26,11 @@ pub async fn set_up_worker(options: &DemoOptions) -> anyhow::Result<(Config, Opt
             SandboxKind::Process
         }
     };
-    let device = open_on(options.device, sandbox, None)
-        .await?
-        .settings()
-        .device;
+    let settings = SandboxSettings {
+        kind: sandbox,
+        ..Default::default()
+    };
+    let device = open_on(options.device, settings).await?.settings().device;
     let weights = paths::init(&options.dir)?.engine.weights;
     let engine = match sandbox {
         SandboxKind::Docker => Some(build_engine(&weights).await.map_err(exit::host_fault)?),

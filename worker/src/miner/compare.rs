@@ -92,7 +92,7 @@ impl Comparer {
         let located = locate(model).await?;
         let sandbox = match &mut self.sandbox {
             Some(sandbox) => sandbox,
-            none => none.insert(self.run.open().await?),
+            none => none.insert(self.run.open_for_preview().await?),
         };
         let inspection = runner::inspect_unhashed(sandbox, &located.dir).await;
         require_runnable(&inspection.map_err(exit::host_fault)?, model.display())?;

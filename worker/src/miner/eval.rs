@@ -33,7 +33,7 @@ pub async fn evaluate_model(options: &ItemRun) -> anyhow::Result<()> {
 }
 
 async fn answer(options: &ItemRun, questions: &Questions) -> anyhow::Result<Vec<Answer>> {
-    let sandbox = options.run.open().await?;
+    let sandbox = options.run.open_for_preview().await?;
     let model = locate_to_run(&sandbox, &options.model).await?;
 
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} questions, {eta} left")?;

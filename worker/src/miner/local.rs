@@ -20,16 +20,10 @@ pub enum DeviceChoice {
 }
 
 /// Opens a sandbox on the device, and says which that is.
-pub async fn open_on(
-    choice: DeviceChoice,
-    kind: SandboxKind,
-    image: Option<String>,
-) -> anyhow::Result<Sandbox> {
+pub async fn open_on(choice: DeviceChoice, settings: SandboxSettings) -> anyhow::Result<Sandbox> {
     let on = |device| SandboxSettings {
-        kind,
         device,
-        image: image.clone(),
-        ..Default::default()
+        ..settings.clone()
     };
     let why_not_gpu = match choice {
         DeviceChoice::Cpu => String::new(),
@@ -95,17 +89,29 @@ pub struct LocalRun {
 
 impl LocalRun {
     pub async fn open(&self) -> anyhow::Result<Sandbox> {
-        open_on(self.device, self.kind().await, self.image.clone()).await
+        open_on(self.device, self.settings().await).await
+    }
+
+    /// For answers that nobody checks to the last bit, so the CPU may take its fastest product.
+    pub async fn open_for_preview(&self) -> anyhow::Result<Sandbox> {
+        let settings = SandboxSettings {
+            paired_products: true,
+            ..self.settings().await
+        };
+        open_on(self.device, settings).await
     }
 
     /// For work that runs no model, and so needs no device.
     pub async fn open_for_reading(&self) -> anyhow::Result<Sandbox> {
-        open_local_sandbox(SandboxSettings {
+        open_local_sandbox(self.settings().await).await
+    }
+
+    async fn settings(&self) -> SandboxSettings {
+        SandboxSettings {
             kind: self.kind().await,
             image: self.image.clone(),
             ..Default::default()
-        })
-        .await
+        }
     }
 
     async fn kind(&self) -> SandboxKind {

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 
 use super::tile;
 
-/// The most rows in one thread's share of a matrix product. They stay in its L2 cache.
+/// The rows in one thread's share of a matrix product, before rounding up to whole tiles. They stay
+/// in its L2 cache.
 pub const BLOCK_ROWS: usize = 8 * tile::ROW_MULTIPLE;
 
 pub fn batch_rows() -> usize {

@@ -44,8 +44,7 @@ impl Packed {
         })
     }
 
-    /// From one column after the other, of `depth` values each. Never paired, so that a fingerprint
-    /// does not depend on the CPU's make.
+    /// From one column after the other, of `depth` values each. Never paired.
     pub(super) fn from_columns(isa: Isa, depth: usize, columns: &[f32]) -> Self {
         Self {
             isa,

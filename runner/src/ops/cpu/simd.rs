@@ -8,6 +8,7 @@ pub const LANES: usize = 16;
 pub struct Isa {
     level: Level,
     /// Whether products with weights trade multiplications for additions. Only with AVX2.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
     pairs_products: bool,
 }
 
@@ -61,11 +62,19 @@ impl Isa {
         all
     }
 
+    /// The widest, with plain products. AVX2 and AVX-512 then take their sums in the same order.
     pub fn best() -> Self {
-        let level = Level::available().pop().unwrap_or(Level::Baseline);
         Self {
-            level,
-            pairs_products: level.gains_from_pairs(),
+            level: Level::available().pop().unwrap_or(Level::Baseline),
+            pairs_products: false,
+        }
+    }
+
+    /// Pairs products if this CPU gains from that.
+    pub fn paired_if_faster(self) -> Self {
+        Self {
+            pairs_products: self.level.gains_from_pairs(),
+            ..self
         }
     }
 

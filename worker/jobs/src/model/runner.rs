@@ -118,8 +118,13 @@ async fn answer_once(
     mut on_progress: impl FnMut(usize),
 ) -> Result<Answered, RunError> {
     let device = sandbox.settings().device.as_str();
+    let threads = threads(sandbox);
+    let mut args = vec!["answer", "--device", device, "--threads", &threads];
+    if sandbox.settings().paired_products {
+        args.push("--paired-products");
+    }
     let job = Job {
-        args: &["answer", "--device", device, "--threads", &threads(sandbox)],
+        args: &args,
         model: Some(model),
         input: &questions.input,
         private: !questions.is_public,

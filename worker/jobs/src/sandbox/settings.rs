@@ -24,6 +24,9 @@ pub struct SandboxSettings {
     /// The card that this sandbox gets.
     #[serde(skip)]
     pub gpu: String,
+    /// Only for a miner's preview. A verdict's answers must come out the same on a validator's CPU.
+    #[serde(skip)]
+    pub paired_products: bool,
     pub memory_mib: NonZeroU32,
     pub cpus: NonZeroU32,
     pub timeout_s: NonZeroU32,
@@ -43,6 +46,7 @@ impl Default for SandboxSettings {
             device: DeviceKind::default(),
             gpus: Vec::new(),
             gpu: FIRST_CARD.into(),
+            paired_products: false,
             memory_mib: const { NonZeroU32::new(48 << 10).unwrap() },
             cpus: const { NonZeroU32::new(8).unwrap() },
             timeout_s: const { NonZeroU32::new(3600).unwrap() },

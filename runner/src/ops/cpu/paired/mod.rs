@@ -37,9 +37,12 @@ use tile::{Inputs, Quad, STEP_DEPTH, Sums, WIDTH, Weights};
 /// The steps of a panel that are used in one go. They stay in L2 while the tiles pass through it.
 const BLOCK_STEPS: usize = 384;
 const CACHE_LINE_BYTES: usize = CACHE_LINE_FLOATS * size_of::<f32>();
-/// Among scaled weights, the smallest root mean square that those of one input may have. An input
-/// with smaller weights may be huge without mattering, and would take the other inputs' digits.
-const MIN_INPUT_WEIGHT: f32 = 0.1;
+/// A scaled weight below this counts as small. An input whose weights are nearly all small may be
+/// huge without mattering, and would take the other inputs' digits. Likewise, a column that is
+/// nearly all small owes its scale to a few huge weights.
+const SMALL_WEIGHT: f32 = 0.1;
+/// In an even matrix, one in so many of each input's and each column's weights is not small.
+const ONE_LARGE_IN: usize = 4;
 
 /// A `depth` by `columns` matrix. It is only made on a CPU that has AVX2 and FMA.
 pub struct PairedPanels {
@@ -78,22 +81,26 @@ pub fn is_faster_here() -> bool {
 
 impl PairedPanels {
     /// `None` if `isa` does not pair products, or if pairs would cost this weight its precision.
+    /// That shows only as the weight is read, so the caller may have to read it again.
     pub fn pack(isa: Isa, weight: &Stored) -> Result<Option<Self>, ModelError> {
         let depth = weight.width;
         if !isa.pairs_products() || !depth.is_multiple_of(STEP_DEPTH) {
             return Ok(None);
         }
-        let mut squares = vec![0.0; depth];
+        let mut large_by_input = vec![0; depth];
         let mut panels = Vec::new();
         for columns in weight.split(WIDTH) {
             let columns = columns.floats()?;
             // SAFETY: an `Isa` pairs products only if the CPU has AVX2 and FMA.
-            panels.push(unsafe { Panel::new(columns, &mut squares) });
+            let Some(panel) = (unsafe { Panel::new(columns, &mut large_by_input) }) else {
+                return Ok(None);
+            };
+            panels.push(panel);
         }
         let columns = weight.rows();
-        let least = MIN_INPUT_WEIGHT.powi(2) * columns as f32;
-        // False also if a weight is not finite.
-        let is_even = squares.iter().all(|&sum| sum >= least);
+        let is_even = large_by_input
+            .iter()
+            .all(|&large| is_enough(large, columns));
         Ok(is_even.then_some(Self {
             depth,
             columns,
@@ -160,17 +167,28 @@ impl PairedPanels {
     }
 }
 
+fn is_enough(large: u32, all: usize) -> bool {
+    large as usize * ONE_LARGE_IN >= all
+}
+
 impl Panel {
-    /// From one column after the other. Adds the squares of each input's scaled weights to `squares`.
+    /// From one column after the other. Counts each input's weights that are not small. `None` if a
+    /// column is uneven or not finite.
     #[target_feature(enable = "avx2,fma")]
-    fn new(mut columns: Vec<f32>, squares: &mut [f32]) -> Self {
-        let depth = squares.len();
+    fn new(mut columns: Vec<f32>, large_by_input: &mut [u32]) -> Option<Self> {
+        let depth = large_by_input.len();
         let mut measures = [Measure::default(); WIDTH];
         for (column, measure) in columns.chunks_exact_mut(depth).zip(&mut measures) {
             *measure = Measure::of(column.as_chunks().0);
-            for (weight, sum) in column.iter_mut().zip(&mut *squares) {
+            let mut large = 0;
+            for (weight, of_input) in column.iter_mut().zip(&mut *large_by_input) {
                 *weight *= measure.factor;
-                *sum += *weight * *weight;
+                let is_large = u32::from(weight.abs() >= SMALL_WEIGHT);
+                *of_input += is_large;
+                large += is_large;
+            }
+            if measure.scale != 0.0 && !is_enough(large, depth) {
+                return None;
             }
         }
         let mut steps = vec![Weights::default(); depth / STEP_DEPTH];
@@ -180,11 +198,11 @@ impl Panel {
         let vectors = |values: [f32; WIDTH]| unsafe { __m256::load_padded::<2>(&values) };
         let [left, _] = vectors(measures.map(|column| column.surpluses[0]));
         let [_, right] = vectors(measures.map(|column| column.surpluses[1]));
-        Self {
+        Some(Self {
             steps,
             scales: vectors(measures.map(|column| column.scale)),
             surpluses: [left, right],
-        }
+        })
     }
 
     #[target_feature(enable = "avx2,fma")]
