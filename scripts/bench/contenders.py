@@ -14,7 +14,7 @@ import llama_cpp_peer
 from common.prompt_text import Prompt, write_lines
 from common.reference import Reference, probabilities
 from common.runner_process import logits_by_index
-from common.torch_peer import Peer, Tokens
+from common.torch_peer import BATCH_SIZES, Peer, Tokens
 from item_prompts import read_prompts
 
 MAX_PROMPT_TOKENS = 8191
@@ -107,14 +107,17 @@ def best_of(name: str, rates: dict[Setting, float]) -> Setting:
     return max(rates, key=rates.__getitem__)
 
 
-def pytorch(workload: Workload) -> Contender:
+def pytorch(workload: Workload) -> list[Contender]:
+    """One for each batch size. A single trial on a shared host could pick a slow one."""
     peer = Peer.from_reference(workload.reference, "cpu")
-    size = best_of("PyTorch by batch size", peer.try_batch_sizes(workload.tokens))
 
-    def run() -> tuple[float, None]:
-        return workload.token_count / peer.tokens_per_s(workload.tokens, size), None
+    def in_batches_of(size: int) -> Contender:
+        def run() -> tuple[float, None]:
+            return workload.token_count / peer.tokens_per_s(workload.tokens, size), None
 
-    return Contender(f"PyTorch, batch {size}", run)
+        return Contender(f"PyTorch, batch {size}", run)
+
+    return [in_batches_of(size) for size in BATCH_SIZES]
 
 
 def llama_cpp(program: Path, workload: Workload) -> Contender:

@@ -84,14 +84,15 @@ def compare(args: argparse.Namespace, workload: Workload) -> None:
     field = [
         contenders.runner(args.runner, workload, reports),
         contenders.whole_eval(args.worker, workload),
-        pytorch,
+        *pytorch,
         *optional_peers(args, workload),
     ]
     # They take turns, so that a drift in the machine's speed reaches all.
     for _ in range(args.rounds):
         for contender in field:
             contender.take_turn()
-    print_table(field, pytorch, workload.token_count, ours)
+    fastest = min(pytorch, key=lambda contender: statistics.median(contender.seconds))
+    print_table(field, fastest, workload.token_count, ours)
     print_share(reports)
     for contender in field:
         if contender.answers and largest_difference(ours, contender.answers) > PEER_TOLERANCE:
