@@ -36,10 +36,24 @@ impl Level {
     fn gains_from_pairs(self) -> bool {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => super::paired::is_faster_here(),
+            Self::Avx2 => has_separate_adders(),
             _ => false,
         }
     }
+}
+
+/// Whether this is an AMD core from Zen 3 on, which does two additions and two multiply-adds in a
+/// cycle. On a core whose adders are its multipliers, pairs are slower.
+#[cfg(target_arch = "x86_64")]
+fn has_separate_adders() -> bool {
+    use std::arch::x86_64::__cpuid;
+
+    const ZEN_3_FAMILY: u32 = 0x19;
+    let vendor = __cpuid(0);
+    let vendor = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes);
+    let signature = __cpuid(1).eax;
+    let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+    vendor.as_flattened() == b"AuthenticAMD" && family >= ZEN_3_FAMILY
 }
 
 impl Isa {

@@ -18,9 +18,7 @@
 mod measure;
 mod tile;
 
-use std::arch::x86_64::{
-    __cpuid, __m256, _mm256_add_ps, _mm256_mul_ps, _mm256_set1_ps, _mm256_sub_ps,
-};
+use std::arch::x86_64::{__m256, _mm256_add_ps, _mm256_mul_ps, _mm256_set1_ps, _mm256_sub_ps};
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -66,17 +64,6 @@ pub struct Tiles(Vec<Tile>);
 struct Tile {
     steps: Vec<Inputs>,
     measures: [Measure; TILE_ROWS],
-}
-
-/// Whether this is an AMD core from Zen 3 on, which does two additions and two multiply-adds in a
-/// cycle. On a core whose adders are its multipliers, pairs are slower.
-pub fn is_faster_here() -> bool {
-    const ZEN_3_FAMILY: u32 = 0x19;
-    let vendor = __cpuid(0);
-    let vendor = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes);
-    let signature = __cpuid(1).eax;
-    let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-    vendor.as_flattened() == b"AuthenticAMD" && family >= ZEN_3_FAMILY
 }
 
 impl PairedPanels {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use reax_protocol::device::Card;
 
-use crate::sandbox::SandboxError;
 use crate::sandbox::cluster_error::ClusterError;
+use crate::sandbox::error::SandboxError;
 
 #[derive(Default)]
 pub struct Failed {
