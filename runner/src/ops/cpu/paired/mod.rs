@@ -222,14 +222,10 @@ impl Tile {
         let rows: [&[Quad]; TILE_ROWS] =
             std::array::from_fn(|row| rows[row.min(last) * depth..][..depth].as_chunks().0);
         let measures = rows.map(|row| Measure::of(row));
-        let mut steps = Vec::with_capacity(depth / STEP_DEPTH);
-        for step in 0..depth / STEP_DEPTH {
-            let mut inputs = Inputs::default();
-            for row in 0..TILE_ROWS {
-                inputs[row] = rows[row][step].map(|value| value * measures[row].factor);
-            }
-            steps.push(inputs);
-        }
+        let inputs_of = |step: usize| -> Inputs {
+            std::array::from_fn(|row| rows[row][step].map(|value| value * measures[row].factor))
+        };
+        let steps = (0..depth / STEP_DEPTH).map(inputs_of).collect();
         Self { steps, measures }
     }
 }
